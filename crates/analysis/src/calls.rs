@@ -1,0 +1,93 @@
+//! Finds calls, reading only the blocks that the index says may hold them.
+
+use crate::number_set::NumberSet;
+use framelight_capture::{Block, Call, Capture, FrameSpan, Summary};
+use std::ops::{Range, RangeInclusive};
+
+/// Calls that meet every condition that is set.
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub pid: Option<u32>,
+    pub ids: Option<NumberSet>,
+    pub frames: Option<NumberSet>,
+    pub starts_ns: Option<RangeInclusive<u64>>,
+}
+
+impl Selection {
+    fn may_be_in(&self, summary: &Summary) -> bool {
+        let has_frames = |span: &FrameSpan| {
+            self.pid.is_none_or(|pid| pid == span.pid)
+                && self.frames.as_ref().is_none_or(|frames| frames.overlaps(span.before..=span.after))
+        };
+        self.ids
+            .as_ref()
+            .is_none_or(|ids| ids.overlaps(summary.calls.start..=summary.calls.end.saturating_sub(1)))
+            && self.starts_ns.as_ref().is_none_or(|starts| {
+                summary.first_start_ns <= *starts.end() && *starts.start() <= summary.last_start_ns
+            })
+            && (self.pid.is_none() && self.frames.is_none() || summary.frames.iter().any(has_frames))
+    }
+
+    /// The numbers of the blocks worth reading.
+    pub fn blocks<'a>(&'a self, capture: &'a Capture) -> impl Iterator<Item = usize> + 'a {
+        capture
+            .summaries()
+            .enumerate()
+            .filter(|(_, summary)| self.may_be_in(summary))
+            .map(|(number, _)| number)
+    }
+
+    /// The part of a block worth looking at.
+    pub fn places(&self, block: &Block) -> Range<usize> {
+        let mut places = 0..block.len();
+        if let Some(starts) = &self.starts_ns {
+            places.start = block.starts.partition_point(|start| start < starts.start());
+            places.end = block.starts.partition_point(|start| start <= starts.end());
+        }
+        if let Some(ids) = self.ids.as_ref().map(NumberSet::bounds) {
+            let place = |id: u64| id.saturating_sub(block.first_call).min(block.len() as u64) as usize;
+            places =
+                places.start.max(place(*ids.start()))..places.end.min(place(ids.end().saturating_add(1)));
+        }
+        if let Some(frames) = self.frames.as_ref().map(NumberSet::bounds) {
+            let within = block.places_of_frames(frames);
+            places = places.start.max(within.start)..places.end.min(within.end);
+        }
+        places
+    }
+
+    /// For a call among the block's `places`.
+    pub fn accepts(&self, call: &Call) -> bool {
+        self.pid.is_none_or(|pid| pid == call.thread.pid)
+            && self.ids.as_ref().is_none_or(|ids| ids.contains(call.id))
+            && self
+                .frames
+                .as_ref()
+                .is_none_or(|frames| call.frame().is_some_and(|frame| frames.contains(frame)))
+    }
+
+    pub fn try_for_each<E>(
+        &self,
+        capture: &Capture,
+        mut visit: impl FnMut(Call) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for block in self.blocks(capture).filter_map(|number| capture.block(number)) {
+            let calls = self.places(&block).filter_map(|index| block.call(capture.names(), index));
+            calls.filter(|call| self.accepts(call)).try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+
+    pub fn for_each(&self, capture: &Capture, mut visit: impl FnMut(Call)) {
+        let Ok(()) = self.try_for_each(capture, |call| {
+            visit(call);
+            Ok::<_, std::convert::Infallible>(())
+        });
+    }
+}
+
+/// Looks at one call.
+pub fn with_call<R>(capture: &Capture, id: u64, look: impl FnOnce(Call) -> R) -> Option<R> {
+    let block = capture.block(capture.seek(|summary| summary.calls.end <= id))?;
+    block.call(capture.names(), id.checked_sub(block.first_call)? as usize).map(look)
+}

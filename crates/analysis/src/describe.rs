@@ -1,0 +1,181 @@
+//! A call's arguments and result, as a line of text and as JSON.
+
+use crate::units;
+use framelight_capture::{Call, Form, Meaning, Names, Number, Value};
+use serde_json::{Value as Json, json};
+use std::fmt::Write;
+
+/// One scalar, as it is shown.
+enum Shown<'a> {
+    Number(Number),
+    Boolean(bool),
+    Address(u64),
+    Name(&'a str),
+}
+
+fn shown<'a>(names: &'a Names, value: &Value, number: Number, index: usize) -> Shown<'a> {
+    match (&value.param.meaning, number.whole()) {
+        (Meaning::Boolean, Some(truth @ 0..=1)) => Shown::Boolean(truth == 1),
+        (Meaning::Address, Some(address)) => Shown::Address(address),
+        _ => names.name_of(value, number, index).map_or(Shown::Number(number), Shown::Name),
+    }
+}
+
+fn address(value: &Value) -> Shown<'static> {
+    Shown::Address(value.number.whole().unwrap_or(0))
+}
+
+impl Shown<'_> {
+    fn write(&self, out: &mut String) {
+        let _ = match self {
+            Self::Number(Number::Signed(value)) => write!(out, "{value}"),
+            Self::Number(Number::Unsigned(value)) => write!(out, "{value}"),
+            Self::Number(Number::Single(value)) => write!(out, "{value:?}"),
+            Self::Number(Number::Double(value)) => write!(out, "{value:?}"),
+            Self::Boolean(truth) => write!(out, "{truth}"),
+            Self::Address(0) => out.write_str("NULL"),
+            Self::Address(address) => write!(out, "{address:#x}"),
+            Self::Name(name) => out.write_str(&units::printable(name)),
+        };
+    }
+
+    fn json(&self) -> Json {
+        let float = |value: f64| if value.is_finite() { json!(value) } else { json!(value.to_string()) };
+        match *self {
+            Self::Number(Number::Signed(value)) => json!(value),
+            Self::Number(Number::Unsigned(value)) => json!(value),
+            // By way of its shortest decimal, so that 0.1 does not become 0.10000000149011612.
+            Self::Number(Number::Single(value)) => float(value.to_string().parse().unwrap_or(f64::NAN)),
+            Self::Number(Number::Double(value)) => float(value),
+            Self::Boolean(truth) => json!(truth),
+            Self::Address(0) => Json::Null,
+            Self::Address(address) => json!(format!("{address:#x}")),
+            Self::Name(name) => json!(name),
+        }
+    }
+}
+
+fn write_quoted(out: &mut String, text: &[u8]) {
+    out.push('"');
+    for chunk in text.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            if units::is_unprintable(character) || matches!(character, '"' | '\\') {
+                out.extend(character.escape_default());
+            } else {
+                out.push(character);
+            }
+        }
+        out.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    out.push('"');
+}
+
+fn write_list<T>(out: &mut String, items: impl Iterator<Item = T>, mut write: impl FnMut(&mut String, T)) {
+    for (index, item) in items.enumerate() {
+        out.push_str(if index == 0 { "" } else { ", " });
+        write(out, item);
+    }
+}
+
+fn write_value(out: &mut String, names: &Names, value: &Value) {
+    match (value.param.form, value.total_bytes()) {
+        (Form::Value, _) => return shown(names, value, value.number, 0).write(out),
+        (_, None) => return address(value).write(out),
+        (Form::Payload, _) => address(value).write(out),
+        (Form::Text, _) => write_quoted(out, value.kept()),
+        (Form::Array | Form::Texts, _) => {
+            out.push('{');
+            match value.param.form {
+                Form::Texts => write_list(out, value.texts(), write_quoted),
+                _ => write_list(out, value.elements().enumerate(), |out, (index, number)| {
+                    shown(names, value, number, index).write(out);
+                }),
+            }
+            out.push('}');
+        }
+    }
+    if let Some(total) = value.total_bytes().filter(|_| !value.is_whole()) {
+        let cut = if value.param.form == Form::Payload { "" } else { "…" };
+        let _ = write!(out, "{cut} ({total} bytes)");
+    }
+}
+
+/// Appends `name(param = value, …) = result`, on one line and safe for a terminal.
+pub fn write_call(out: &mut String, call: &Call) {
+    out.push_str(&units::printable(&call.signature.name));
+    out.push('(');
+    write_list(out, call.arguments(), |out, value| {
+        out.push_str(&units::printable(&value.param.name));
+        out.push_str(" = ");
+        write_value(out, call.names, &value);
+    });
+    out.push(')');
+    if let Some(result) = call.result() {
+        out.push_str(" = ");
+        write_value(out, call.names, &result);
+    }
+}
+
+/// The same, cut to about `limit` characters.
+pub fn call_text(call: &Call, limit: usize) -> String {
+    let mut text = String::new();
+    write_call(&mut text, call);
+    if let Some((cut, _)) = text.char_indices().nth(limit) {
+        text.replace_range(cut.., "…");
+    }
+    text
+}
+
+fn value_json(names: &Names, value: &Value) -> Json {
+    let text = |bytes| json!(String::from_utf8_lossy(bytes));
+    let kept = match (value.param.form, value.total_bytes()) {
+        (Form::Value, _) => return shown(names, value, value.number, 0).json(),
+        (_, None) => return address(value).json(),
+        (Form::Payload, bytes) => return json!({ "address": address(value).json(), "bytes": bytes }),
+        (Form::Text, _) => text(value.kept()),
+        (Form::Texts, _) => value.texts().map(text).collect(),
+        (Form::Array, _) => value
+            .elements()
+            .enumerate()
+            .map(|(index, number)| shown(names, value, number, index).json())
+            .collect(),
+    };
+    if value.is_whole() { kept } else { json!({ "start": kept, "bytes": value.total_bytes() }) }
+}
+
+/// An object keyed by the parameters' names.
+pub fn arguments_json(call: &Call) -> Json {
+    Json::Object(
+        call.arguments().map(|value| (value.param.name.clone(), value_json(call.names, &value))).collect(),
+    )
+}
+
+pub fn result_json(call: &Call) -> Json {
+    call.result().map_or(Json::Null, |result| value_json(call.names, &result))
+}
+
+/// A row of the `calls` table.
+pub fn call_json(call: &Call) -> Json {
+    json!({
+        "id": call.id,
+        "pid": call.thread.pid,
+        "tid": call.thread.tid,
+        "api": call.signature.api,
+        "name": call.signature.name,
+        "frame": call.frame(),
+        "start_ns": call.start_ns,
+        "dur_ns": call.duration_ns,
+        "args": arguments_json(call),
+        "result": result_json(call),
+        "payload_bytes": payload_bytes(call),
+    })
+}
+
+/// How much bulk data the call moves. A null pointer moves none, except where it can only be the
+/// start of a bound buffer.
+pub fn payload_bytes(call: &Call) -> Option<u64> {
+    let position = call.signature.params.iter().position(|param| param.form == Form::Payload)?;
+    let payload = call.arguments().nth(position)?;
+    let always_moves = ["Sub", "Read"].iter().any(|part| call.signature.name.contains(part));
+    payload.total_bytes().filter(|_| always_moves || payload.number.whole() != Some(0))
+}

@@ -1,0 +1,160 @@
+//! What a frame's time can go to.
+
+use serde::ser::{Serialize, Serializer};
+use std::ops::{AddAssign, Index, IndexMut};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    AppCpu,
+    AppBlocked,
+    DriverCpu,
+    ShaderCompile,
+    Upload,
+    Readback,
+    Gpu,
+    PresentWait,
+    Preempted,
+    Profiler,
+    Unknown,
+}
+
+impl Cause {
+    pub const ALL: [Self; 11] = [
+        Self::AppCpu,
+        Self::AppBlocked,
+        Self::DriverCpu,
+        Self::ShaderCompile,
+        Self::Upload,
+        Self::Readback,
+        Self::Gpu,
+        Self::PresentWait,
+        Self::Preempted,
+        Self::Profiler,
+        Self::Unknown,
+    ];
+
+    /// As in SQL and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::AppCpu => "app-cpu",
+            Self::AppBlocked => "app-blocked",
+            Self::DriverCpu => "driver-cpu",
+            Self::ShaderCompile => "shader-compile",
+            Self::Upload => "upload",
+            Self::Readback => "readback",
+            Self::Gpu => "gpu",
+            Self::PresentWait => "present-wait",
+            Self::Preempted => "preempted",
+            Self::Profiler => "profiler",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Completes "the time went to …".
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::AppCpu => "the program's own code",
+            Self::AppBlocked => "the program sleeping or waiting",
+            Self::DriverCpu => "the driver's work on the CPU",
+            Self::ShaderCompile => "compiling shaders",
+            Self::Upload => "uploading data",
+            Self::Readback => "reading data back",
+            Self::Gpu => "waiting for rendering to finish",
+            Self::PresentWait => "waiting in the buffer swap",
+            Self::Preempted => "waiting for a free processor",
+            Self::Profiler => "waiting for framelight",
+            Self::Unknown => "waits that framelight cannot explain",
+        }
+    }
+
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::AppCpu => {
+                "Profile the code between those calls with a CPU profiler; spread it over frames or move it to another thread."
+            }
+            Self::AppBlocked => {
+                "Move file reads, locks and sleeps off the rendering thread. A program that was only waiting for input needs no change."
+            }
+            Self::DriverCpu => {
+                "Make fewer calls: batch draws and keep state changes out of the frame. One long draw may be a shader variant being compiled."
+            }
+            Self::ShaderCompile => {
+                "Compile, link and draw once with every program while loading, or cache program binaries."
+            }
+            Self::Upload => {
+                "Upload while loading or in smaller parts, and stream through buffers that the GPU has finished with."
+            }
+            Self::Readback => "Read into a pixel buffer object and map it a frame or two later.",
+            Self::Gpu => {
+                "Draw less in those frames (pixels, overdraw, shader cost), or wait on an older frame's fence instead of this one's."
+            }
+            Self::PresentWait => {
+                "The swap waited for the GPU, the compositor or the display. If a smaller window cures it, rendering is too heavy."
+            }
+            Self::Preempted => {
+                "Other threads or programs had the processors. Close them, or run fewer threads than there are cores."
+            }
+            Self::Profiler => {
+                "The recorder fell behind. Write the capture to a faster disk, and leave a core free."
+            }
+            Self::Unknown => {
+                "The driver slept inside a call that should not wait. Look at that call, and at the display server."
+            }
+        }
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+/// Nanoseconds by cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Times([u64; Cause::ALL.len()]);
+
+impl Times {
+    pub fn total(&self) -> u64 {
+        self.0.iter().fold(0, |total, &ns| total.saturating_add(ns))
+    }
+
+    /// The causes that have any time, the largest first.
+    pub fn ranked(&self) -> Vec<(Cause, u64)> {
+        let mut ranked: Vec<_> = Cause::ALL.into_iter().zip(self.0).filter(|&(_, ns)| ns > 0).collect();
+        ranked.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
+        ranked
+    }
+
+    pub fn map(mut self, change: impl Fn(Cause, u64) -> u64) -> Self {
+        Cause::ALL.into_iter().for_each(|cause| self[cause] = change(cause, self[cause]));
+        self
+    }
+}
+
+impl Index<Cause> for Times {
+    type Output = u64;
+
+    fn index(&self, cause: Cause) -> &u64 {
+        &self.0[cause as usize]
+    }
+}
+
+impl IndexMut<Cause> for Times {
+    fn index_mut(&mut self, cause: Cause) -> &mut u64 {
+        &mut self.0[cause as usize]
+    }
+}
+
+impl AddAssign for Times {
+    fn add_assign(&mut self, other: Self) {
+        *self = self.map(|cause, ns| ns.saturating_add(other[cause]));
+    }
+}
+
+/// An object keyed by cause, the largest first.
+impl Serialize for Times {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.ranked())
+    }
+}

@@ -1,0 +1,76 @@
+//! Decides what a call's time is spent on where its name is not enough.
+
+use framelight_api::{Role, Work, gl};
+use framelight_capture::{Call, Number};
+use std::collections::HashSet;
+
+/// Forgetting only makes a later draw look like a first one.
+const MOST_PROGRAMS: usize = 1 << 16;
+
+/// The programs that a process has drawn with. Names are per share group, which is not tracked, so
+/// linking a name anywhere makes it new again.
+#[derive(Default)]
+pub struct Programs {
+    drawn_with: HashSet<u64>,
+    links: u64,
+}
+
+/// One thread's context, as far as its calls show.
+#[derive(Default)]
+pub struct Bindings {
+    program: u64,
+    /// The number of links at the time when `program` was last known to have been drawn with.
+    warm_at: Option<u64>,
+    compiling_list: bool,
+}
+
+impl Bindings {
+    /// Returns the kind of work, and whether the call draws.
+    pub fn classify<'a>(
+        &mut self,
+        programs: &mut Programs,
+        work: Work,
+        role: Role,
+        call: impl FnOnce() -> Option<Call<'a>>,
+    ) -> (Work, bool) {
+        let argument = |name: Option<&str>| {
+            let call = call()?;
+            let position = name.map_or(Some(0), |name| call.signature.position(name))?;
+            call.row().scalar(call.signature, position).and_then(Number::whole)
+        };
+        match role {
+            Role::Draw if self.compiling_list => return (Work::Other, false),
+            Role::Draw | Role::Dispatch => {
+                let is_first = self.warm_at.replace(programs.links) != Some(programs.links)
+                    && programs.first_use(self.program);
+                return (if is_first { Work::Compile } else { work }, role == Role::Draw);
+            }
+            Role::UseProgram => (self.program, self.warm_at) = (argument(None).unwrap_or(0), None),
+            Role::LinkProgram => {
+                programs.drawn_with.remove(&argument(None).unwrap_or(0));
+                programs.links += 1;
+            }
+            Role::MapBuffer => {
+                // `glMapBuffer` takes an enum, and the ranged forms a mask, whose bits are all lower.
+                let access = argument(Some("access")).unwrap_or(0) as u32;
+                let only_reads = access == gl::READ_ONLY
+                    || access < gl::READ_ONLY
+                        && access & (gl::MAP_READ_BIT | gl::MAP_WRITE_BIT) == gl::MAP_READ_BIT;
+                return (if only_reads { Work::Readback } else { work }, false);
+            }
+            Role::BeginList => self.compiling_list = argument(Some("mode")) == Some(gl::COMPILE.into()),
+            Role::EndList => self.compiling_list = false,
+            Role::None => {}
+        }
+        (work, false)
+    }
+}
+
+impl Programs {
+    fn first_use(&mut self, program: u64) -> bool {
+        if self.drawn_with.len() >= MOST_PROGRAMS {
+            self.drawn_with.clear();
+        }
+        self.drawn_with.insert(program)
+    }
+}

@@ -1,0 +1,205 @@
+//! Decides which frames are slow, and why, by comparing each with its neighbours on its surface.
+
+use super::account::Tally;
+use super::{Cause, Frame, Slow, Times};
+use std::collections::{HashMap, VecDeque};
+
+/// One and a half refreshes at 60 Hz: a shorter frame does not hold up a picture that is noticed.
+const NOTICEABLE_NS: u64 = 25_000_000;
+/// A missed refresh doubles a frame. This leaves room for jitter.
+const TIMES_TYPICAL: f64 = 1.8;
+/// On each side.
+const NEIGHBOURS: usize = 30;
+/// A side with fewer frames than this is not trusted alone.
+const FEWEST_NEIGHBOURS: usize = 5;
+/// Start-up is over after this many ordinary frames in a row, or after `STARTUP_FRAMES` at most.
+const SETTLING_FRAMES: u64 = 3;
+const STARTUP_FRAMES: u64 = 15;
+/// A surface that stops presenting holds up no more frames than this.
+const MOST_WAITING: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub struct Ticket(u64);
+
+struct Waiting {
+    frame: Frame,
+    is_first: bool,
+    is_complete: bool,
+}
+
+#[derive(Default)]
+struct Surface {
+    /// Its frames that are waiting.
+    waiting: usize,
+    history: VecDeque<(u64, Times)>,
+    /// How many frames it has had, and how many ordinary ones in a row, while it is starting up.
+    starting: Option<(u64, u64)>,
+}
+
+#[derive(Default)]
+pub struct Judge {
+    queue: VecDeque<Waiting>,
+    /// The ticket of the front of the queue.
+    front: u64,
+    /// Frames with a lower ticket wait for nothing more.
+    settled: u64,
+    surfaces: HashMap<(u32, u64), Surface>,
+}
+
+impl Judge {
+    /// `is_first` tells that it is its surface's first frame.
+    pub fn add(&mut self, frame: Frame, is_first: bool) -> Ticket {
+        self.surfaces.entry((frame.pid, frame.surface)).or_default().waiting += 1;
+        self.queue.push_back(Waiting { frame, is_first, is_complete: false });
+        Ticket(self.front + self.queue.len() as u64 - 1)
+    }
+
+    pub fn complete(&mut self, ticket: Ticket, tally: Tally) {
+        if let Some(waiting) =
+            ticket.0.checked_sub(self.front).and_then(|place| self.queue.get_mut(place as usize))
+        {
+            (waiting.frame.time, waiting.frame.spans, waiting.is_complete) = (tally.time, tally.spans, true);
+        }
+    }
+
+    pub fn settle_all(&mut self) {
+        self.settled = self.front + self.queue.len() as u64;
+    }
+
+    pub fn next_frame(&mut self) -> Option<Frame> {
+        let Waiting { frame, is_complete, .. } = self.queue.front()?;
+        let key = (frame.pid, frame.surface);
+        let surface = self.surfaces.get_mut(&key)?;
+        let is_candidate = frame.duration_ns >= Some(NOTICEABLE_NS);
+        let is_ready = *is_complete && (!is_candidate || surface.waiting > NEIGHBOURS + 1);
+        if !is_ready && self.front >= self.settled && self.queue.len() <= MOST_WAITING {
+            return None;
+        }
+        let Waiting { mut frame, is_first, .. } = self.queue.pop_front()?;
+        self.front += 1;
+        surface.waiting -= 1;
+        if is_first {
+            (surface.history, surface.starting) = (VecDeque::new(), Some((0, 0)));
+        }
+        frame.startup = is_first;
+        let Some(duration_ns) = frame.duration_ns else { return Some(frame) };
+        frame.time = fitted(frame.time, duration_ns);
+
+        if is_candidate {
+            let same_surface =
+                self.queue.iter().filter(|later| (later.frame.pid, later.frame.surface) == key);
+            let later = same_surface.take_while(|later| !later.is_first).take(NEIGHBOURS);
+            let later: Vec<_> =
+                later.filter_map(|later| Some((later.frame.duration_ns?, later.frame.time))).collect();
+            frame.slow = verdict(duration_ns, frame.time, surface.history.make_contiguous(), &later);
+        }
+        if let Some((frames, ordinary)) = surface.starting {
+            frame.startup |= frame.slow.is_some();
+            let progress = (frames + 1, if frame.startup { 0 } else { ordinary + 1 });
+            surface.starting = Some(progress)
+                .filter(|&(frames, ordinary)| frames < STARTUP_FRAMES && ordinary < SETTLING_FRAMES);
+        }
+        if !frame.startup {
+            surface.history.drain(..(surface.history.len() + 1).saturating_sub(NEIGHBOURS));
+            surface.history.push_back((duration_ns, frame.time));
+        }
+        Some(frame)
+    }
+}
+
+/// Makes the parts add up to the frame. They differ by a few microseconds as a rule, and by more
+/// where a surface passes between threads.
+fn fitted(mut time: Times, duration_ns: u64) -> Times {
+    let total_ns = time.total();
+    if total_ns < duration_ns - duration_ns / 10 {
+        time[Cause::Unknown] += duration_ns - total_ns;
+        return time;
+    }
+    let scale = duration_ns as f64 / total_ns.max(1) as f64;
+    time.map(|_, ns| (ns as f64 * scale) as u64)
+}
+
+fn median(frames: &[(u64, Times)], part: impl Fn(&(u64, Times)) -> u64) -> u64 {
+    let mut values: Vec<_> = frames.iter().map(part).collect();
+    values.sort_unstable();
+    values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(0)
+}
+
+fn verdict(duration_ns: u64, time: Times, before: &[(u64, Times)], after: &[(u64, Times)]) -> Option<Slow> {
+    // The slower side counts, so that the first frames of a heavier scene are not hitches.
+    let both = [before, after].concat();
+    let trusted = [before, after].into_iter().filter(|side| side.len() >= FEWEST_NEIGHBOURS);
+    let neighbours = trusted.max_by_key(|side| median(side, |frame| frame.0)).unwrap_or(&both);
+    let typical_ns = median(neighbours, |frame| frame.0);
+    if neighbours.is_empty() || (duration_ns as f64) < typical_ns as f64 * TIMES_TYPICAL {
+        return None;
+    }
+    let usual = Times::default().map(|cause, _| median(neighbours, |frame| frame.1[cause]));
+    let excess = time.map(|cause, ns| ns.saturating_sub(usual[cause]));
+    // On a busy machine extra work brings extra preemption with it, so that must lead clearly.
+    let weighed = excess.map(|cause, ns| if cause == Cause::Preempted { ns / 3 * 2 } else { ns });
+    let cause = weighed.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
+    Some(Slow { cause, typical_ns, usual_ns: usual[cause] })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The numbers of the hitches, and of the start-up frames, among frames of these lengths.
+    fn judge(milliseconds: &[f64]) -> (Vec<u64>, Vec<u64>) {
+        let mut judge = Judge::default();
+        let mut frames = Vec::new();
+        for (number, ms) in (0..).zip(milliseconds) {
+            let frame = Frame {
+                pid: 1,
+                tid: 1,
+                surface: 1,
+                number,
+                start_ns: 0,
+                duration_ns: Some((ms * 1e6) as u64),
+                first_call: 0,
+                last_call: 0,
+                calls: 1,
+                draws: 0,
+                api_ns: 0,
+                time: Times::default(),
+                spans: Vec::new(),
+                startup: false,
+                slow: None,
+            };
+            let ticket = judge.add(frame, number == 0);
+            judge.complete(ticket, Tally::default());
+            frames.extend(std::iter::from_fn(|| judge.next_frame()));
+        }
+        judge.settle_all();
+        frames.extend(std::iter::from_fn(|| judge.next_frame()));
+        assert_eq!(frames.len(), milliseconds.len());
+        let numbers = |test: fn(&Frame) -> bool| {
+            frames.iter().filter(|frame| test(frame)).map(|frame| frame.number).collect()
+        };
+        (numbers(Frame::is_hitch), numbers(|frame| frame.startup))
+    }
+
+    #[test]
+    fn one_missed_refresh_is_a_hitch_even_in_the_last_frame() {
+        assert_eq!(judge(&[&[16.7; 50][..], &[33.3], &[16.7; 50], &[33.3]].concat()).0, [50, 101]);
+    }
+
+    #[test]
+    fn a_spike_that_nobody_could_see_is_no_hitch() {
+        assert_eq!(judge(&[&[0.5; 50][..], &[12.0], &[0.5; 50]].concat()).0, [0; 0]);
+    }
+
+    #[test]
+    fn a_heavier_scene_is_no_hitch_but_a_short_run_of_slow_frames_is() {
+        assert_eq!(judge(&[[5.0; 60], [60.0; 60], [5.0; 60]].concat()).0, [0; 0]);
+        assert_eq!(judge(&[&[5.0; 60][..], &[60.0; 3], &[5.0; 60]].concat()).0, [60, 61, 62]);
+    }
+
+    #[test]
+    fn slow_frames_before_the_program_settles_are_start_up() {
+        let frames = [&[300.0, 5.0, 90.0, 5.0, 5.0, 5.0, 90.0][..], &[5.0; 40]].concat();
+        assert_eq!(judge(&frames), (vec![6], vec![0, 2]));
+    }
+}

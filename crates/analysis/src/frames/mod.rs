@@ -1,0 +1,68 @@
+//! Cuts the calls into frames, splits each frame's time by cause, and picks out the slow ones.
+
+mod account;
+mod cause;
+mod classify;
+mod fold;
+mod judge;
+mod statistics;
+
+pub use cause::{Cause, Times};
+pub use fold::FrameFold;
+pub use statistics::{Bar, CauseTotal, Distribution, FrameStatistics};
+
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub pid: u32,
+    /// The thread that presented it, whose time `time` splits.
+    pub tid: u32,
+    pub surface: u64,
+    pub number: u64,
+    pub start_ns: u64,
+    /// `None` if the present never returned.
+    pub duration_ns: Option<u64>,
+    pub first_call: u64,
+    /// The present.
+    pub last_call: u64,
+    /// These three cover all of the process's threads.
+    pub calls: u64,
+    pub draws: u64,
+    pub api_ns: u64,
+    pub time: Times,
+    /// The longest stretches of its thread, in no order.
+    pub spans: Vec<Span>,
+    /// It is a surface's first frame, or a slow one before the program has settled.
+    pub startup: bool,
+    pub slow: Option<Slow>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Slow {
+    pub cause: Cause,
+    /// The usual length of the frames round it.
+    pub typical_ns: u64,
+    /// What `cause` usually takes in them.
+    pub usual_ns: u64,
+}
+
+/// One long call, or one long stretch of the program's own code.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    /// The call itself or, for a gap, the call before it.
+    pub call: u64,
+    pub is_gap: bool,
+    pub duration_ns: u64,
+    pub cause: Cause,
+}
+
+impl Frame {
+    /// A slow frame in the middle of the run.
+    pub fn is_hitch(&self) -> bool {
+        self.slow.is_some() && !self.startup
+    }
+
+    /// How much longer than its neighbours a slow frame took.
+    pub fn excess_ns(&self) -> u64 {
+        self.slow.as_ref().zip(self.duration_ns).map_or(0, |(slow, ns)| ns.saturating_sub(slow.typical_ns))
+    }
+}

@@ -1,0 +1,212 @@
+//! Sums up any number of frames in bounded memory.
+
+use super::{Cause, Frame, Times};
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The most slow frames that are kept whole: the worst ones.
+const MOST_KEPT: usize = 1000;
+const MOST_BARS: usize = 2048;
+/// Frame times that agree in this many leading bits share a bucket, so percentiles are within 0.1%.
+const SIGNIFICANT_BITS: u32 = 11;
+
+#[derive(Default)]
+pub struct Distribution {
+    /// The count and the sum of each bucket, by its lower bound.
+    buckets: BTreeMap<u64, (u64, u64)>,
+    pub count: u64,
+    pub total_ns: u64,
+    pub worst_ns: u64,
+}
+
+impl Distribution {
+    fn add(&mut self, ns: u64) {
+        let dropped = (u64::BITS - ns.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
+        let (count, sum) = self.buckets.entry(ns >> dropped << dropped).or_default();
+        (*count, *sum) = (*count + 1, sum.saturating_add(ns));
+        self.count += 1;
+        self.total_ns = self.total_ns.saturating_add(ns);
+        self.worst_ns = self.worst_ns.max(ns);
+    }
+
+    /// Each distinct time and how often it occurs, the shortest first.
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = (u64, u64)> {
+        self.buckets.values().map(|&(count, sum)| (sum / count, count))
+    }
+
+    /// By nearest rank.
+    pub fn percentile(&self, percent: u64) -> Option<u64> {
+        let mut remaining = (self.count * percent).div_ceil(100);
+        let reached = |&(_, count): &(u64, u64)| {
+            remaining = remaining.saturating_sub(count);
+            remaining == 0
+        };
+        self.values().find(reached).map(|(ns, _)| ns)
+    }
+
+    /// The mean of the slowest hundredth.
+    pub fn slowest_percent_ns(&self) -> Option<u64> {
+        let wanted = self.count.div_ceil(100);
+        let (sum, _) = self.values().rev().fold((0u64, wanted), |(sum, left), (ns, count)| {
+            (sum.saturating_add(ns.saturating_mul(count.min(left))), left.saturating_sub(count))
+        });
+        sum.checked_div(wanted)
+    }
+}
+
+/// The longest of a run of frames.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Bar {
+    pub pid: u32,
+    pub frame: u64,
+    pub dur_ns: u64,
+    pub cause: Option<Cause>,
+}
+
+impl Bar {
+    /// A hitch always shows, even beside a longer frame of a heavier scene.
+    pub fn worse(self, other: Self) -> Self {
+        std::cmp::max_by_key(self, other, |bar| (bar.cause.is_some(), bar.dur_ns))
+    }
+}
+
+pub struct CauseTotal {
+    pub frames: u64,
+    pub excess_ns: u64,
+    pub worst: Frame,
+}
+
+#[derive(Default)]
+pub struct FrameStatistics {
+    pub count: u64,
+    pub surfaces: BTreeSet<(u32, u64)>,
+    /// Of the frames after start-up.
+    pub distribution: Distribution,
+    /// The same frames in order, `1 << bar_shift` to a bar.
+    pub bars: Vec<Bar>,
+    bar_shift: u32,
+    /// The frames that are neither slow nor start-up: how many, and their sums.
+    pub ordinary: u64,
+    pub ordinary_time: Times,
+    pub ordinary_calls: u64,
+    pub ordinary_draws: u64,
+    pub hitches: BTreeMap<Cause, CauseTotal>,
+    pub startup_count: u64,
+    pub startup_ns: u64,
+    kept_hitches: Vec<Frame>,
+    kept_startup: Vec<Frame>,
+}
+
+fn keep_worst(kept: &mut Vec<Frame>, limit: usize) {
+    kept.sort_by_key(|frame| std::cmp::Reverse(frame.duration_ns));
+    kept.truncate(limit);
+}
+
+fn worst_in_order(kept: &[Frame], limit: usize) -> Vec<Frame> {
+    let mut worst = kept.to_vec();
+    keep_worst(&mut worst, limit.min(MOST_KEPT));
+    worst.sort_by_key(|frame| frame.last_call);
+    worst
+}
+
+impl FrameStatistics {
+    pub fn add(&mut self, frame: Frame) {
+        self.count += 1;
+        self.surfaces.insert((frame.pid, frame.surface));
+        let Some(dur_ns) = frame.duration_ns else { return };
+        let cause = frame.slow.as_ref().map(|slow| slow.cause);
+        let kept = if frame.startup {
+            self.startup_count += 1;
+            self.startup_ns = self.startup_ns.saturating_add(dur_ns);
+            &mut self.kept_startup
+        } else {
+            self.add_bar(Bar { pid: frame.pid, frame: frame.number, dur_ns, cause });
+            self.distribution.add(dur_ns);
+            let Some(cause) = cause else {
+                self.ordinary += 1;
+                self.ordinary_time += frame.time;
+                self.ordinary_calls += frame.calls;
+                self.ordinary_draws += frame.draws;
+                return;
+            };
+            let total = self.hitches.entry(cause).or_insert_with(|| CauseTotal {
+                frames: 0,
+                excess_ns: 0,
+                worst: frame.clone(),
+            });
+            total.frames += 1;
+            total.excess_ns = total.excess_ns.saturating_add(frame.excess_ns());
+            if frame.duration_ns > total.worst.duration_ns {
+                total.worst = frame.clone();
+            }
+            &mut self.kept_hitches
+        };
+        kept.push(frame);
+        if kept.len() >= 2 * MOST_KEPT {
+            keep_worst(kept, MOST_KEPT);
+        }
+    }
+
+    fn add_bar(&mut self, bar: Bar) {
+        if self.distribution.count >> self.bar_shift == MOST_BARS as u64 {
+            self.bars = self
+                .bars
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&[first, second]: &[Bar; 2]| first.worse(second))
+                .collect();
+            self.bar_shift += 1;
+        }
+        match self.bars.get_mut((self.distribution.count >> self.bar_shift) as usize) {
+            Some(shared) => *shared = shared.worse(bar),
+            None => self.bars.push(bar),
+        }
+    }
+
+    pub fn hitch_count(&self) -> u64 {
+        self.hitches.values().map(|total| total.frames).sum()
+    }
+
+    /// The causes of hitches, the costliest first.
+    pub fn ranked_causes(&self) -> Vec<(Cause, &CauseTotal)> {
+        let mut ranked: Vec<_> = self.hitches.iter().map(|(&cause, total)| (cause, total)).collect();
+        ranked.sort_by_key(|(_, total)| std::cmp::Reverse(total.excess_ns));
+        ranked
+    }
+
+    /// The worst `limit` of them, in order of time.
+    pub fn worst_hitches(&self, limit: usize) -> Vec<Frame> {
+        worst_in_order(&self.kept_hitches, limit)
+    }
+
+    pub fn worst_startup_frames(&self, limit: usize) -> Vec<Frame> {
+        worst_in_order(&self.kept_startup, limit)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn percentiles_are_within_a_thousandth_of_the_exact_ones(mut times in prop::collection::vec(0..50_000_000u64, 1..400)) {
+            let mut distribution = Distribution::default();
+            times.iter().for_each(|&ns| distribution.add(ns));
+            times.sort_unstable();
+            let slowest = &times[times.len() - times.len().div_ceil(100)..];
+            for (found, exact) in [
+                (distribution.percentile(50), times[times.len().div_ceil(2) - 1]),
+                (distribution.percentile(99), times[(times.len() * 99).div_ceil(100) - 1]),
+                (distribution.slowest_percent_ns(), slowest.iter().sum::<u64>() / slowest.len() as u64),
+            ] {
+                prop_assert!(found.unwrap().abs_diff(exact) <= exact / 1000);
+            }
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Time and count by function.
+
+use framelight_capture::{Block, Ending, FunctionId, Names};
+use serde::Serialize;
+use std::ops::Range;
+
+#[derive(Clone, Copy, Default)]
+struct Total {
+    count: u64,
+    total_ns: u64,
+    worst_ns: u64,
+    worst_call: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FunctionCost {
+    pub name: String,
+    pub api: String,
+    pub count: u64,
+    pub total_ns: u64,
+    /// These three are absent if no call returned.
+    pub mean_ns: Option<u64>,
+    pub worst_ns: Option<u64>,
+    pub worst_call: Option<u64>,
+}
+
+#[derive(Clone)]
+pub struct FunctionTotals {
+    /// Of the calls that returned, by function.
+    totals: Vec<Total>,
+    /// The calls that did not.
+    pub unreturned: Vec<(u64, FunctionId)>,
+}
+
+impl FunctionTotals {
+    pub fn new(names: &Names) -> Self {
+        Self { totals: vec![Total::default(); names.function_limit()], unreturned: Vec::new() }
+    }
+
+    /// Adds the calls at `places` whose thread is wanted. `wanted` goes by the block's threads.
+    pub fn add(&mut self, block: &Block, places: Range<usize>, wanted: &[bool]) {
+        for index in places.filter(|&index| wanted[usize::from(block.callers[index])]) {
+            let (id, function) = (block.first_call + index as u64, block.functions[index]);
+            match block.ending(index) {
+                Ending::Returned { duration_ns } => {
+                    let total = &mut self.totals[usize::from(function)];
+                    total.count += 1;
+                    total.total_ns = total.total_ns.saturating_add(duration_ns);
+                    if duration_ns > total.worst_ns || total.count == 1 {
+                        (total.worst_ns, total.worst_call) = (duration_ns, id);
+                    }
+                }
+                Ending::Never => self.unreturned.push((id, function)),
+                Ending::Lost => {}
+            }
+        }
+    }
+
+    /// The costliest first.
+    pub fn ranked(&self, names: &Names) -> Vec<FunctionCost> {
+        let mut counts: Vec<_> = self.totals.iter().map(|total| total.count).collect();
+        self.unreturned.iter().for_each(|&(_, function)| counts[usize::from(function)] += 1);
+        let called = names.functions().filter(|&(id, _)| counts[usize::from(id)] > 0);
+        let mut costs: Vec<_> = called
+            .map(|(id, signature)| {
+                let total = self.totals[usize::from(id)];
+                FunctionCost {
+                    name: signature.name.clone(),
+                    api: signature.api.clone(),
+                    count: counts[usize::from(id)],
+                    total_ns: total.total_ns,
+                    mean_ns: total.total_ns.checked_div(total.count),
+                    worst_ns: (total.count > 0).then_some(total.worst_ns),
+                    worst_call: (total.count > 0).then_some(total.worst_call),
+                }
+            })
+            .collect();
+        costs.sort_by_key(|cost| std::cmp::Reverse(cost.total_ns));
+        costs
+    }
+}

@@ -1,0 +1,16 @@
+//! Works out what a capture means: frames and their causes, findings, the report and SQL.
+//!
+//! Invariant: memory does not grow with the number of calls or frames. All of it is a fold over
+//! blocks or a seek by the index.
+
+pub mod calls;
+pub mod describe;
+pub mod findings;
+pub mod frames;
+pub mod functions;
+pub mod number_set;
+mod read_ahead;
+pub mod report;
+pub mod sql;
+pub mod survey;
+pub mod units;

@@ -1,0 +1,162 @@
+//! The report as data. The terminal, `--json` and the viewer all show this and add nothing to it.
+
+mod evidence;
+mod verdict;
+
+pub use evidence::{Evidence, ExplainedFrame};
+
+use crate::findings::Finding;
+use crate::frames::{Bar, FrameStatistics, Times};
+use crate::functions::FunctionCost;
+use crate::survey::Survey;
+use framelight_capture::{Capture, Status};
+use serde::Serialize;
+use std::collections::BTreeSet;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub capture: CaptureSummary,
+    pub verdict: String,
+    /// Absent if there is no frame after start-up.
+    pub frame_times: Option<FrameTimes>,
+    pub typical_frame: Option<TypicalFrame>,
+    pub slow_frame_count: u64,
+    /// The worst hitches, in order of time.
+    pub slow_frames: Vec<ExplainedFrame>,
+    pub startup_frame_count: u64,
+    pub startup_ns: u64,
+    pub startup_frames: Vec<ExplainedFrame>,
+    pub functions: Vec<FunctionCost>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct CaptureSummary {
+    pub complete: bool,
+    pub damage: Vec<String>,
+    pub calls: u64,
+    pub frames: u64,
+    pub apis: BTreeSet<String>,
+    pub command: Vec<String>,
+    /// From starting the program to its end or, failing that, to its last call.
+    pub duration_ns: u64,
+    /// `CLOCK_MONOTONIC` at time 0.
+    pub origin_monotonic_ns: u64,
+    pub file_bytes: u64,
+    /// How the program that `record` started ended.
+    pub exit: Option<Status>,
+    pub processes: Vec<ProcessSummary>,
+    pub surfaces: usize,
+    pub renderers: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+pub struct ProcessSummary {
+    pub pid: u32,
+    pub name: Option<String>,
+}
+
+/// Of the frames after start-up.
+#[derive(Serialize)]
+pub struct FrameTimes {
+    pub frames: u64,
+    pub median_ns: u64,
+    pub p99_ns: u64,
+    pub worst_ns: u64,
+    pub mean_fps: f64,
+    /// The rate of the slowest hundredth of the frames.
+    pub one_percent_low_fps: f64,
+    #[serde(skip)]
+    pub bars: Vec<Bar>,
+}
+
+/// The mean of the frames that are neither slow nor start-up.
+#[derive(Serialize)]
+pub struct TypicalFrame {
+    pub dur_ns: u64,
+    pub calls: u64,
+    pub draws: u64,
+    pub time_ns: Times,
+}
+
+impl FrameTimes {
+    fn of(frames: &FrameStatistics) -> Option<Self> {
+        let distribution = &frames.distribution;
+        Some(Self {
+            frames: distribution.count,
+            median_ns: distribution.percentile(50)?,
+            p99_ns: distribution.percentile(99)?,
+            worst_ns: distribution.worst_ns,
+            mean_fps: 1e9 * distribution.count as f64 / distribution.total_ns.max(1) as f64,
+            one_percent_low_fps: 1e9 / distribution.slowest_percent_ns()?.max(1) as f64,
+            bars: frames.bars.clone(),
+        })
+    }
+}
+
+impl TypicalFrame {
+    fn of(frames: &FrameStatistics) -> Option<Self> {
+        let mean = |sum: u64| sum.saturating_add(frames.ordinary / 2).checked_div(frames.ordinary);
+        let time_ns = frames.ordinary_time.map(|_, ns| mean(ns).unwrap_or(0));
+        Some(Self {
+            dur_ns: time_ns.total(),
+            calls: mean(frames.ordinary_calls)?,
+            draws: mean(frames.ordinary_draws)?,
+            time_ns,
+        })
+    }
+}
+
+impl CaptureSummary {
+    fn of(capture: &Capture, survey: &Survey) -> Self {
+        let facts = capture.facts();
+        let is_wanted = |candidate| survey.pid.is_none_or(|pid| pid == candidate);
+        let ends = facts.exits.values().map(|exit| exit.time_ns);
+        let damage = capture.damage();
+        let process = |pid| ProcessSummary { pid, name: facts.process_name(pid).map(str::to_owned) };
+        let contexts =
+            facts.contexts.iter().filter(|context| is_wanted(context.pid) && !context.renderer.is_empty());
+        Self {
+            complete: damage.is_empty(),
+            damage,
+            calls: survey.calls,
+            frames: survey.frames.count,
+            apis: survey.functions.iter().map(|function| function.api.clone()).collect(),
+            command: facts.recording.command.clone(),
+            duration_ns: ends
+                .chain(capture.summaries().next_back().map(|last| last.last_start_ns))
+                .max()
+                .unwrap_or(0),
+            origin_monotonic_ns: facts.recording.origin_monotonic_ns,
+            file_bytes: capture.file_bytes(),
+            exit: facts.exits.values().find(|exit| exit.launched).and_then(|exit| exit.status),
+            processes: capture.pids().into_iter().filter(|&pid| is_wanted(pid)).map(process).collect(),
+            surfaces: survey.frames.surfaces.len(),
+            renderers: contexts.map(|context| context.renderer.clone()).collect(),
+        }
+    }
+}
+
+impl Report {
+    /// Explains at most `most_frames` hitches, and as many start-up frames.
+    pub fn new(capture: &Capture, survey: &Survey, most_frames: usize) -> Self {
+        let frames = &survey.frames;
+        let explain =
+            |frames: Vec<_>| frames.iter().map(|frame| ExplainedFrame::new(capture, frame)).collect();
+        let mut report = Self {
+            verdict: String::new(),
+            frame_times: FrameTimes::of(frames),
+            typical_frame: TypicalFrame::of(frames),
+            slow_frame_count: frames.hitch_count(),
+            slow_frames: explain(frames.worst_hitches(most_frames)),
+            startup_frame_count: frames.startup_count,
+            startup_ns: frames.startup_ns,
+            startup_frames: explain(frames.worst_startup_frames(most_frames)),
+            functions: survey.functions.clone(),
+            findings: survey.findings.clone(),
+            capture: CaptureSummary::of(capture, survey),
+        };
+        report.verdict = verdict::sentences(&report, frames).join(" ");
+        report
+    }
+}

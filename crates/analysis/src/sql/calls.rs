@@ -1,0 +1,198 @@
+//! The `calls` table. Conditions on `id`, `pid`, `frame` and `start_ns` choose the blocks to read;
+//! SQLite still checks them on each row.
+
+use crate::calls::Selection;
+use crate::describe;
+use framelight_capture::{Block, Call, Capture};
+use rusqlite::types::{Null, ValueRef};
+use rusqlite::vtab::{
+    Context, CreateVTab, Filters, IndexConstraintOp as Op, IndexInfo, VTab, VTabConnection, VTabCursor,
+    VTabKind, read_only_module, sqlite3_vtab, sqlite3_vtab_cursor,
+};
+use rusqlite::{Connection, Result};
+use serde_json::Value as Json;
+use std::ffi::c_int;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+const SCHEMA: &str =
+    "CREATE TABLE x(id INTEGER, pid INTEGER, tid INTEGER, api TEXT, name TEXT, frame INTEGER,
+    start_ns INTEGER, dur_ns INTEGER, args TEXT, result, payload_bytes INTEGER)";
+const ID: c_int = 0;
+const PID: c_int = 1;
+const FRAME: c_int = 5;
+const START: c_int = 6;
+
+type Source = (Arc<Capture>, Option<u32>);
+
+pub fn register(connection: &Connection, capture: Arc<Capture>, pid: Option<u32>) -> Result<()> {
+    connection.create_module("capture_calls", read_only_module::<Table>(), Some((capture, pid)))
+}
+
+#[repr(C)]
+struct Table {
+    base: sqlite3_vtab,
+    source: Source,
+}
+
+// SAFETY: `Table` is `repr(C)` and begins with `sqlite3_vtab`.
+unsafe impl<'a> VTab<'a> for Table {
+    type Aux = Source;
+    type Cursor = Cursor<'a>;
+
+    fn connect(_: &mut VTabConnection, source: Option<&Source>, _: &[&[u8]]) -> Result<(String, Self)> {
+        let source = source.cloned().ok_or(rusqlite::Error::InvalidQuery)?;
+        Ok((SCHEMA.into(), Self { base: sqlite3_vtab::default(), source }))
+    }
+
+    /// The plan has two characters for each condition: the column's digit, then `=`, `<` or `>`.
+    fn best_index(&self, info: &mut IndexInfo) -> Result<()> {
+        let mut plan = String::new();
+        let mut rows = self.source.0.summaries().next_back().map_or(0, |last| last.calls.end) as f64 + 1000.0;
+        for (constraint, mut usage) in info.constraints_and_usages() {
+            let (operator, selectivity) = match (constraint.column(), constraint.operator()) {
+                _ if !constraint.is_usable() => continue,
+                (PID, Op::SQLITE_INDEX_CONSTRAINT_EQ) => ('=', 1.0),
+                (ID | START, Op::SQLITE_INDEX_CONSTRAINT_EQ) => ('=', rows),
+                (FRAME, Op::SQLITE_INDEX_CONSTRAINT_EQ) => ('=', 1000.0),
+                (ID | FRAME | START, Op::SQLITE_INDEX_CONSTRAINT_LE | Op::SQLITE_INDEX_CONSTRAINT_LT) => {
+                    ('<', 10.0)
+                }
+                (ID | FRAME | START, Op::SQLITE_INDEX_CONSTRAINT_GE | Op::SQLITE_INDEX_CONSTRAINT_GT) => {
+                    ('>', 10.0)
+                }
+                _ => continue,
+            };
+            plan += &format!("{}{operator}", constraint.column());
+            usage.set_argv_index(plan.len() as c_int / 2);
+            rows = (rows / selectivity).max(1.0);
+        }
+        let by_id =
+            info.order_bys().map(|order| order.column() == ID && !order.is_order_by_desc()).eq([true]);
+        info.set_order_by_consumed(by_id);
+        info.set_idx_str(&plan);
+        info.set_estimated_rows(rows as i64);
+        info.set_estimated_cost(rows + 100.0);
+        Ok(())
+    }
+
+    fn open(&'a mut self) -> Result<Cursor<'a>> {
+        let (base, selection, blocks, block, places) = Default::default();
+        Ok(Cursor { base, capture: &self.source.0, pid: self.source.1, selection, blocks, block, places })
+    }
+}
+
+impl CreateVTab<'_> for Table {
+    const KIND: VTabKind = VTabKind::Default;
+}
+
+#[repr(C)]
+struct Cursor<'a> {
+    base: sqlite3_vtab_cursor,
+    capture: &'a Capture,
+    pid: Option<u32>,
+    selection: Selection,
+    /// Those still to read.
+    blocks: std::vec::IntoIter<usize>,
+    /// With its number. It is kept between scans, since a join asks for one block many times.
+    block: Option<(usize, Block)>,
+    /// Begins at the current row.
+    places: Range<usize>,
+}
+
+impl Cursor<'_> {
+    fn call(&self) -> Option<Call<'_>> {
+        self.block.as_ref()?.1.call(self.capture.names(), self.places.start)
+    }
+
+    /// Moves forward until the cursor is on a selected call, or at the end.
+    fn settle(&mut self) {
+        loop {
+            while !self.places.is_empty() {
+                if self.call().is_some_and(|call| self.selection.accepts(&call)) {
+                    return;
+                }
+                self.places.start += 1;
+            }
+            let Some(number) = self.blocks.next() else { return };
+            if self.block.as_ref().is_none_or(|(held, _)| *held != number) {
+                self.block = self.capture.block(number).map(|block| (number, block));
+            }
+            self.places = self.block.as_ref().map_or(0..0, |(_, block)| self.selection.places(block));
+        }
+    }
+}
+
+/// The bounds that the plan puts on one column. A bound that is not a plain integer is left to SQLite.
+fn bounds(column: c_int, plan: &str, values: &Filters) -> Option<RangeInclusive<u64>> {
+    let conditions = plan.as_bytes().as_chunks().0.iter().zip(values.iter());
+    conditions.fold(None, |bounds, (&[digit, operator], value)| match value {
+        ValueRef::Integer(value @ 0..) if c_int::from(digit - b'0') == column => {
+            let (low, high) = bounds.map_or((0, u64::MAX), RangeInclusive::into_inner);
+            let value = value as u64;
+            Some(
+                if operator == b'<' { low } else { low.max(value) }..=if operator == b'>' {
+                    high
+                } else {
+                    high.min(value)
+                },
+            )
+        }
+        _ => bounds,
+    })
+}
+
+// SAFETY: `Cursor` is `repr(C)` and begins with `sqlite3_vtab_cursor`.
+unsafe impl VTabCursor for Cursor<'_> {
+    fn filter(&mut self, _: c_int, plan: Option<&str>, values: &Filters) -> Result<()> {
+        let bounds = |column| bounds(column, plan.unwrap_or_default(), values);
+        self.selection = Selection {
+            pid: self.pid.or_else(|| (*bounds(PID)?.start()).try_into().ok()),
+            ids: bounds(ID).map(Into::into),
+            frames: bounds(FRAME).map(Into::into),
+            starts_ns: bounds(START),
+        };
+        self.blocks = self.selection.blocks(self.capture).collect::<Vec<_>>().into_iter();
+        self.places = 0..0;
+        self.settle();
+        Ok(())
+    }
+
+    fn next(&mut self) -> Result<()> {
+        self.places.start += 1;
+        self.settle();
+        Ok(())
+    }
+
+    fn eof(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    fn column(&self, out: &mut Context, column: c_int) -> Result<()> {
+        let Some(call) = self.call() else { return out.set_result(&Null) };
+        match column {
+            ID => out.set_result(&call.id),
+            PID => out.set_result(&call.thread.pid),
+            2 => out.set_result(&call.thread.tid),
+            3 => out.set_result(&call.signature.api),
+            4 => out.set_result(&call.signature.name),
+            FRAME => out.set_result(&call.frame()),
+            START => out.set_result(&call.start_ns),
+            7 => out.set_result(&call.duration_ns),
+            8 => out.set_result(&describe::arguments_json(&call).to_string()),
+            9 => match describe::result_json(&call) {
+                Json::Null => out.set_result(&Null),
+                Json::Bool(truth) => out.set_result(&truth),
+                Json::Number(number) if number.is_i64() => out.set_result(&number.as_i64()),
+                Json::Number(number) => out.set_result(&number.as_f64()),
+                Json::String(text) => out.set_result(&text),
+                other => out.set_result(&other.to_string()),
+            },
+            _ => out.set_result(&describe::payload_bytes(&call).and_then(|bytes| i64::try_from(bytes).ok())),
+        }
+    }
+
+    fn rowid(&self) -> Result<i64> {
+        Ok(self.call().map_or(0, |call| call.id as i64))
+    }
+}

@@ -1,0 +1,188 @@
+//! Read-only SQL over a capture.
+//!
+//! `calls` is a virtual table that streams from the file. The others need a survey, so they are
+//! filled the first time that a statement reads one, in a temporary database that spills to disk.
+
+mod calls;
+mod tables;
+
+pub use rusqlite::types::ValueRef as Cell;
+
+use framelight_capture::Capture;
+use rusqlite::Connection;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::limits::Limit;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// The longest statement, and the longest text or blob that one may make.
+const MAX_SQL_BYTES: i32 = 1 << 20;
+const MAX_VALUE_BYTES: i32 = 64 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SqlError {
+    #[error("{message}; the tables are {tables}")]
+    UnknownName { message: String, tables: String },
+    #[error("a capture is read-only; give a SELECT statement")]
+    NotReadOnly,
+    #[error("give exactly one SQL statement, such as `SELECT * FROM frames WHERE slow`")]
+    NotOneStatement,
+    #[error("the query was stopped after {} s; narrow it, or run it with `framelight query`", .0.as_secs())]
+    TooSlow(Duration),
+    #[error("{0}")]
+    Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Output(#[from] std::io::Error),
+}
+
+/// Takes the result of a query as it comes.
+pub trait RowSink {
+    fn columns(&mut self, names: &[&str]) -> std::io::Result<()>;
+    /// Returns whether more rows are wanted.
+    fn row(&mut self, cells: &[Cell]) -> std::io::Result<bool>;
+}
+
+/// What a statement turned out to do, as SQLite prepared it.
+#[derive(Default)]
+struct Seen {
+    needs_survey: AtomicBool,
+    was_refused: AtomicBool,
+}
+
+pub struct Database {
+    connection: Connection,
+    capture: Arc<Capture>,
+    pid: Option<u32>,
+    is_surveyed: bool,
+}
+
+impl Database {
+    /// With a `pid`, the tables hold that process alone.
+    pub fn new(capture: Arc<Capture>, pid: Option<u32>) -> Result<Self, SqlError> {
+        let connection = Connection::open("")?;
+        calls::register(&connection, capture.clone(), pid)?;
+        tables::create(&connection, &capture, pid)?;
+        connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
+        connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
+        connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+        Ok(Self { connection, capture, pid, is_surveyed: false })
+    }
+
+    /// Each table with its columns.
+    pub fn schema(&self) -> Result<Vec<(String, Vec<String>)>, SqlError> {
+        let columns = |table: &str| {
+            let statement = self.connection.prepare(&format!("SELECT * FROM {table}"))?;
+            Ok((table.to_owned(), statement.column_names().into_iter().map(str::to_owned).collect()))
+        };
+        std::iter::once("calls").chain(tables::SURVEYED).chain(tables::DESCRIPTIVE).map(columns).collect()
+    }
+
+    pub fn query(
+        &mut self,
+        sql: &str,
+        limit: Option<Duration>,
+        sink: &mut dyn RowSink,
+    ) -> Result<(), SqlError> {
+        let sql = sql.trim_start_matches('\u{feff}');
+        if self.guarded(None, |connection| connection.prepare(sql).map(drop).map_err(SqlError::from))?
+            && !self.is_surveyed
+        {
+            tables::fill(&mut self.connection, &self.capture, self.pid)?;
+            self.is_surveyed = true;
+        }
+        self.guarded(limit, |connection| run(connection, sql, sink)).map(drop)
+    }
+
+    /// Runs `action` with everything but reading forbidden. Returns whether it needs the survey.
+    fn guarded(
+        &self,
+        limit: Option<Duration>,
+        action: impl FnOnce(&Connection) -> Result<(), SqlError>,
+    ) -> Result<bool, SqlError> {
+        let seen = Arc::new(Seen::default());
+        let noted = seen.clone();
+        self.connection.authorizer(Some(move |context: AuthContext| authorize(context.action, &noted)));
+        let deadline = limit.map(|limit| Instant::now() + limit);
+        let is_late = move || deadline.is_some_and(|deadline| Instant::now() > deadline);
+        self.connection.progress_handler(1000, deadline.map(|_| is_late));
+        let outcome = action(&self.connection);
+        self.connection.authorizer(None::<fn(AuthContext) -> Authorization>);
+        self.connection.progress_handler(0, None::<fn() -> bool>);
+
+        let Err(SqlError::Sqlite(error)) = outcome else {
+            return outcome.map(|()| seen.needs_survey.load(Relaxed));
+        };
+        let message = match &error {
+            rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
+            other => other.to_string(),
+        };
+        Err(match limit {
+            Some(limit) if is_late() => SqlError::TooSlow(limit),
+            _ if seen.was_refused.load(Relaxed) || message.ends_with("may not be modified") => {
+                SqlError::NotReadOnly
+            }
+            _ if error == rusqlite::Error::MultipleStatement => SqlError::NotOneStatement,
+            _ if message.starts_with("no such table") || message.starts_with("no such column") => {
+                let tables: Vec<_> = self
+                    .schema()?
+                    .iter()
+                    .map(|(table, columns)| format!("{table}({})", columns.join(", ")))
+                    .collect();
+                SqlError::UnknownName { message, tables: tables.join(", ") }
+            }
+            _ => error.into(),
+        })
+    }
+}
+
+fn authorize(action: AuthAction, seen: &Seen) -> Authorization {
+    match action {
+        AuthAction::Read { table_name, .. } => {
+            seen.needs_survey.fetch_or(
+                tables::SURVEYED.iter().any(|table| table.eq_ignore_ascii_case(table_name)),
+                Relaxed,
+            );
+        }
+        AuthAction::Select | AuthAction::Function { .. } | AuthAction::Recursive => {}
+        AuthAction::Pragma { pragma_name, .. }
+            if ["table_info", "table_xinfo", "table_list"].contains(&&*pragma_name.to_lowercase()) => {}
+        // SQLite asks this for itself on the first use of `json_each`, and never lets a statement do it.
+        AuthAction::Update { table_name: "sqlite_master", .. } => {}
+        _ => {
+            seen.was_refused.store(true, Relaxed);
+            return Authorization::Deny;
+        }
+    }
+    Authorization::Allow
+}
+
+fn run(connection: &Connection, sql: &str, sink: &mut dyn RowSink) -> Result<(), SqlError> {
+    let mut statement = connection.prepare(sql)?;
+    let width = statement.column_count();
+    if !statement.readonly() {
+        return Err(SqlError::NotReadOnly);
+    } else if width == 0 {
+        return Err(SqlError::NotOneStatement);
+    }
+    sink.columns(&statement.column_names())?;
+    let mut rows = statement.query([])?;
+    while let Some(row) = rows.next()? {
+        let cells: Vec<_> = (0..width).map(|column| row.get_ref(column)).collect::<Result<_, _>>()?;
+        if !sink.row(&cells)? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// A blob becomes hexadecimal text.
+pub fn cell_json(cell: &Cell) -> serde_json::Value {
+    match *cell {
+        Cell::Null => serde_json::Value::Null,
+        Cell::Integer(value) => value.into(),
+        Cell::Real(value) => value.into(),
+        Cell::Text(text) => String::from_utf8_lossy(text).into(),
+        Cell::Blob(bytes) => bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
+    }
+}

@@ -1,0 +1,132 @@
+//! The tables that are stored, not streamed.
+
+use crate::frames::Frame;
+use crate::survey::{Observer, Survey};
+use framelight_capture::{Capture, Status};
+use rusqlite::{Connection, Result, Statement, params};
+
+pub const SURVEYED: [&str; 3] = ["frames", "findings", "functions"];
+pub const DESCRIPTIVE: [&str; 3] = ["processes", "threads", "contexts"];
+
+const SCHEMA: &str = "
+    CREATE TABLE frames(pid INTEGER, surface INTEGER, frame INTEGER, start_ns INTEGER, dur_ns INTEGER,
+        calls INTEGER, draws INTEGER, api_ns INTEGER, gpu_ns INTEGER, slow INTEGER, cause TEXT,
+        startup INTEGER, tid INTEGER, first_call INTEGER, last_call INTEGER);
+    CREATE TABLE findings(kind TEXT, severity TEXT, frame INTEGER, call INTEGER, subject TEXT, count INTEGER,
+        message TEXT, advice TEXT, pid INTEGER);
+    CREATE TABLE functions(name TEXT, api TEXT, count INTEGER, total_ns INTEGER, mean_ns INTEGER,
+        worst_ns INTEGER, worst_call INTEGER);
+    CREATE TABLE processes(pid INTEGER, name TEXT, command TEXT, end_ns INTEGER, exit_code INTEGER, signal INTEGER);
+    CREATE TABLE threads(pid INTEGER, tid INTEGER, name TEXT);
+    CREATE TABLE contexts(pid INTEGER, handle INTEGER, api TEXT, vendor TEXT, renderer TEXT, version TEXT, direct INTEGER);
+    CREATE VIRTUAL TABLE calls USING capture_calls;
+";
+
+fn inserter<'a>(connection: &'a Connection, table: &str, columns: usize) -> Result<Statement<'a>> {
+    connection.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns].join(",")))
+}
+
+/// Makes every table, and fills those that need no survey.
+pub fn create(connection: &Connection, capture: &Capture, only: Option<u32>) -> Result<()> {
+    connection.execute_batch(&format!("PRAGMA journal_mode = OFF; BEGIN; {SCHEMA}"))?;
+    let facts = capture.facts();
+    let is_wanted = |pid| only.is_none_or(|only| only == pid);
+
+    let mut insert = inserter(connection, "processes", 6)?;
+    for pid in capture.pids().into_iter().filter(|&pid| is_wanted(pid)) {
+        let command = facts
+            .processes
+            .get(&pid)
+            .map(|process| process.command.join(" "))
+            .filter(|command| !command.is_empty());
+        let exit = facts.exits.get(&pid);
+        let (code, signal) = match exit.and_then(|exit| exit.status) {
+            Some(Status::Code(code)) => (Some(code), None),
+            Some(Status::Signal(signal)) => (None, Some(signal)),
+            None => (None, None),
+        };
+        insert.execute(params![
+            pid,
+            facts.process_name(pid),
+            command,
+            exit.map(|exit| exit.time_ns),
+            code,
+            signal
+        ])?;
+    }
+    let mut insert = inserter(connection, "threads", 3)?;
+    for (thread, name) in facts.threads.iter().filter(|(thread, _)| is_wanted(thread.pid)) {
+        insert.execute(params![thread.pid, thread.tid, name])?;
+    }
+    let mut insert = inserter(connection, "contexts", 7)?;
+    for context in facts.contexts.iter().filter(|context| is_wanted(context.pid)) {
+        let framelight_capture::Context { pid, handle, api, vendor, renderer, version, direct } = context;
+        insert.execute(params![pid, *handle as i64, api, vendor, renderer, version, direct])?;
+    }
+    connection.execute_batch("COMMIT")
+}
+
+struct FrameRows<'a> {
+    insert: Statement<'a>,
+    outcome: Result<usize>,
+}
+
+impl Observer for FrameRows<'_> {
+    fn frame(&mut self, frame: &Frame) {
+        if self.outcome.is_ok() {
+            self.outcome = self.insert.execute(params![
+                frame.pid,
+                frame.surface as i64,
+                frame.number,
+                frame.start_ns,
+                frame.duration_ns,
+                frame.calls,
+                frame.draws,
+                frame.api_ns,
+                None::<u64>,
+                frame.slow.is_some(),
+                frame.slow.as_ref().map(|slow| slow.cause.name()),
+                frame.startup,
+                frame.tid,
+                frame.first_call,
+                frame.last_call,
+            ]);
+        }
+    }
+}
+
+pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) -> Result<()> {
+    let transaction = connection.transaction()?;
+    {
+        let mut frames = FrameRows { insert: inserter(&transaction, "frames", 15)?, outcome: Ok(0) };
+        let survey = Survey::run(capture, pid, &mut frames);
+        frames.outcome?;
+        let mut insert = inserter(&transaction, "findings", 9)?;
+        for f in &survey.findings {
+            insert.execute(params![
+                f.kind,
+                f.severity.name(),
+                f.frame,
+                f.call,
+                f.subject,
+                f.count,
+                f.message,
+                f.advice,
+                f.pid
+            ])?;
+        }
+        let mut insert = inserter(&transaction, "functions", 7)?;
+        for f in &survey.functions {
+            insert.execute(params![
+                f.name,
+                f.api,
+                f.count,
+                f.total_ns,
+                f.mean_ns,
+                f.worst_ns,
+                f.worst_call
+            ])?;
+        }
+    }
+    transaction.commit()
+}

@@ -1,0 +1,84 @@
+//! Numbers and foreign text as people read them.
+
+use std::borrow::Cow;
+
+fn three_figures(value: f64, unit: &str) -> String {
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$} {unit}")
+}
+
+pub fn duration(ns: u64) -> String {
+    match ns {
+        0..1000 => format!("{ns} ns"),
+        1000..999_500 => three_figures(ns as f64 / 1e3, "µs"),
+        999_500..999_500_000 => three_figures(ns as f64 / 1e6, "ms"),
+        _ => three_figures(ns as f64 / 1e9, "s"),
+    }
+}
+
+pub fn bytes(count: u64) -> String {
+    match count.checked_ilog2().unwrap_or(0) / 10 {
+        0 => format!("{count} B"),
+        1 => three_figures(count as f64 / 1024.0, "KiB"),
+        2 => three_figures(count as f64 / (1 << 20) as f64, "MiB"),
+        _ => three_figures(count as f64 / (1 << 30) as f64, "GiB"),
+    }
+}
+
+pub fn rate(frames_per_second: f64) -> String {
+    three_figures(frames_per_second, "fps")
+}
+
+/// With commas between the thousands.
+pub fn number(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", number(count / 1000), count % 1000),
+    }
+}
+
+/// `1 call`, `2 calls`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", number(count))
+}
+
+pub fn percent(part: u64, whole: u64) -> String {
+    format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
+}
+
+/// Whether a character could steer a terminal, break a line or reorder the text round it.
+pub fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Text from a profiled program, made safe for one line of a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unprintable) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if is_unprintable(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_never_adds_a_figure() {
+        let shown = [999, 9_996, 99_960, 999_600, 16_666_667, 12_340_000_000].map(duration);
+        assert_eq!(shown, ["999 ns", "10.0 µs", "100 µs", "1.00 ms", "16.7 ms", "12.3 s"]);
+        assert_eq!((number(1_002_003), bytes(16 << 20)), ("1,002,003".into(), "16.0 MiB".into()));
+    }
+
+    #[test]
+    fn escape_sequences_become_text() {
+        assert_eq!(printable("é\x1b[2J\n\u{202e}"), "é\\u{1b}[2J\\n\\u{202e}");
+    }
+}

@@ -1,0 +1,162 @@
+//! The shape of the function table. A parameter refers to another by its position.
+
+use crate::Group;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Api {
+    Gl,
+    Egl,
+    Glx,
+}
+
+impl Api {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gl => "gl",
+            Self::Egl => "egl",
+            Self::Glx => "glx",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub name: &'static str,
+    pub api: Api,
+    pub hook: Hook,
+    /// The probe has nothing to do but copy the scalars: no hook and no memory to look at.
+    pub plain: bool,
+    pub params: &'static [Param],
+    pub result: Option<Kind>,
+}
+
+impl Function {
+    pub(crate) const fn new(
+        name: &'static str,
+        api: Api,
+        hook: Hook,
+        result: Option<Kind>,
+        params: &'static [Param],
+    ) -> Self {
+        let mut plain = matches!(hook, Hook::None) && matches!(result, None | Some(Kind::Value(_)));
+        let mut index = 0;
+        while index < params.len() {
+            plain &= matches!(params[index].kind, Kind::Value(_));
+            index += 1;
+        }
+        Self { name, api, hook, plain, params, result }
+    }
+}
+
+/// What the probe does around a call, besides recording it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hook {
+    None,
+    Present { surface: Option<u8> },
+    GetProcAddress,
+    MakeCurrent { context: u8 },
+    DestroyContext { context: u8 },
+}
+
+#[derive(Debug)]
+pub struct Param {
+    pub name: &'static str,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A number, or a pointer of which only the address is kept.
+    Value(Type),
+    /// An array that the driver reads.
+    In(Type, Count),
+    /// An array that the driver fills.
+    Out(Type, Count),
+    /// A string that the driver reads or returns. A negative length means "up to the NUL".
+    Text { length: Option<u8> },
+    /// The same, where it is a length of 0 that means "up to the NUL".
+    Marker { length: u8 },
+    /// A buffer that the driver fills with a NUL-terminated string.
+    TextOut { capacity: u8 },
+    /// An array of strings, perhaps with an array of their lengths.
+    Texts { count: u8, lengths: Option<u8> },
+    /// Bulk data, going either way, of which only the size is kept.
+    Payload(Size),
+}
+
+impl Kind {
+    /// Whether the memory behind the pointer is looked at after the call, not before it.
+    pub fn is_output(self) -> bool {
+        matches!(self, Self::Out(..) | Self::TextOut { .. })
+    }
+}
+
+/// How many elements an array has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Count {
+    Fixed(u8),
+    /// A parameter times a factor.
+    Times(u8, u8),
+    /// As many as the state that this parameter names has.
+    OfState(u8),
+    /// Pairs of a key and a value, up to and including this key.
+    PairsUntil(u16),
+    /// `glXChooseVisual`'s list, in which some keys have no value.
+    VisualAttributes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Size {
+    Bytes(u8),
+    /// A box of pixels, without the padding that pixel-store settings add.
+    Pixels {
+        format: u8,
+        component: u8,
+        extents: &'static [u8],
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type {
+    pub scalar: Scalar,
+    pub meaning: Meaning,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    U32,
+    I64,
+    U64,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    pub const fn bytes(self) -> usize {
+        match self {
+            Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Number,
+    Boolean,
+    /// A pointer or an opaque handle.
+    Address,
+    Enum(Group),
+    Mask(Group),
+    /// An element of a list of pairs whose keys are in this group.
+    Attribute(Group),
+    /// A number or an enum, depending on the state that this parameter names.
+    Setting(u8),
+}

@@ -1,0 +1,278 @@
+//! A run of calls in order of entry, decoded into columns.
+
+use crate::bytes::Input;
+use crate::columns::{Packed, take_column};
+use crate::event::{Event, EventKind, take_events};
+use crate::names::{FunctionId, Names};
+use crate::signature::{Layout, Signature};
+use crate::summary::{LateReturn, MAX_NUMBER, Summary, ThreadId};
+use crate::value::{Row, Value};
+use std::collections::{BTreeMap, HashMap};
+use std::ops::{Range, RangeInclusive};
+use std::sync::OnceLock;
+
+/// In `Block::durations`, any other value is a duration plus one.
+const NEVER: u64 = 0;
+const LOST: u64 = u64::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Returned {
+        duration_ns: u64,
+    },
+    Never,
+    /// The part of the file that told is damaged.
+    Lost,
+}
+
+/// What the rest of the capture knows about a block's calls.
+#[derive(Default)]
+pub(crate) struct Hindsight {
+    pub returns: HashMap<u64, LateReturn>,
+    /// How many presents each process began.
+    pub frames: HashMap<u32, u64>,
+}
+
+/// One process's frames in a block.
+struct Frames {
+    first: u64,
+    /// The places of its presents among the block's calls.
+    presents: Vec<usize>,
+    /// How many it has in the whole capture.
+    total: u64,
+}
+
+struct Rows {
+    bytes: Vec<u8>,
+    /// For each call, where its row begins.
+    offsets: Vec<u32>,
+}
+
+pub struct Block {
+    pub first_call: u64,
+    pub threads: Vec<ThreadId>,
+    /// For each call, its function.
+    pub functions: Vec<FunctionId>,
+    /// For each call, its thread's place in `threads`.
+    pub callers: Vec<u16>,
+    /// For each call, when it began.
+    pub starts: Vec<u64>,
+    pub events: Vec<Event>,
+    durations: Vec<u64>,
+    /// For each thread, its process's place in `frames`.
+    processes: Vec<usize>,
+    frames: Vec<Frames>,
+    late_outputs: BTreeMap<usize, Vec<u8>>,
+    /// Where each function's rows begin, by id.
+    sections: Vec<usize>,
+    packed_rows: (usize, Vec<u8>),
+    rows: OnceLock<Rows>,
+}
+
+impl Block {
+    pub(crate) fn decode(payload: &[u8], names: &Names, hindsight: &Hindsight) -> Option<Self> {
+        let input = &mut Input(payload);
+        let summary = Summary::take(input)?;
+        let count = (summary.calls.end - summary.calls.start) as usize;
+        let threads = input.list(|input| Some(ThreadId { pid: input.varint()?, tid: input.varint()? }))?;
+        let functions: Vec<FunctionId> = take_column(input, count)?;
+        let callers: Vec<u16> = take_column(input, count)?;
+        let mut starts: Vec<u64> = take_column(input, count)?;
+        let mut durations: Vec<u64> = take_column(input, count)?;
+
+        if starts.iter().chain(&durations).fold(0, |all, &number| all | number) >= MAX_NUMBER {
+            return None;
+        }
+        let mut idle_since = vec![summary.first_start_ns; threads.len()];
+        let mut open = Vec::new();
+        for (index, ((start, &duration), &caller)) in
+            starts.iter_mut().zip(&durations).zip(&callers).enumerate()
+        {
+            let idle_since = idle_since.get_mut(usize::from(caller)).filter(|since| **since < MAX_NUMBER)?;
+            *start += *idle_since;
+            *idle_since = *start + duration.saturating_sub(1);
+            if duration == NEVER {
+                open.push(index);
+            }
+        }
+        let mut late_outputs = BTreeMap::new();
+        for index in open {
+            let late = hindsight.returns.get(&(summary.calls.start + index as u64));
+            durations[index] = late.map_or(LOST, |late| late.duration_ns.map_or(NEVER, |ns| ns + 1));
+            late_outputs.insert(index, late.map(|late| late.outputs.clone()).unwrap_or_default());
+        }
+        let events = take_events(Input(&Packed::take(input)?.unpack()?), &starts, threads.len())?;
+
+        let mut sections = vec![usize::MAX; names.function_limit()];
+        let mut offset = 0usize;
+        for (function, bytes) in
+            input.list(|input| Some((input.varint::<FunctionId>()?, input.varint::<usize>()?)))?
+        {
+            names.function(function)?;
+            sections[usize::from(function)] = offset;
+            offset = offset.checked_add(bytes)?;
+        }
+        let rows = Packed::take(input).filter(|rows| rows.raw_bytes == offset)?;
+        if !functions
+            .iter()
+            .all(|&function| sections.get(usize::from(function)).is_some_and(|&at| at <= offset))
+        {
+            return None;
+        }
+
+        let places: HashMap<_, _> =
+            summary.frames.iter().enumerate().map(|(place, span)| (span.pid, place)).collect();
+        let processes: Vec<_> =
+            threads.iter().map(|thread| places.get(&thread.pid).copied()).collect::<Option<_>>()?;
+        let total = |pid| hindsight.frames.get(&pid).copied().unwrap_or(0);
+        let frames = summary.frames.iter().map(|span| Frames {
+            first: span.before,
+            presents: Vec::new(),
+            total: total(span.pid),
+        });
+        let mut frames: Vec<_> = frames.collect();
+        for event in events.iter().filter(|event| matches!(event.kind, EventKind::Present { .. })) {
+            frames[processes[usize::from(event.thread)]].presents.push(event.position);
+        }
+        Some(Self {
+            first_call: summary.calls.start,
+            processes,
+            frames,
+            threads,
+            functions,
+            callers,
+            starts,
+            events,
+            durations,
+            late_outputs,
+            sections,
+            packed_rows: (rows.raw_bytes, rows.packed.to_vec()),
+            rows: OnceLock::new(),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.functions.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.functions.is_empty()
+    }
+
+    #[inline]
+    pub fn ending(&self, index: usize) -> Ending {
+        match self.durations[index] {
+            NEVER => Ending::Never,
+            LOST => Ending::Lost,
+            stored => Ending::Returned { duration_ns: stored - 1 },
+        }
+    }
+
+    /// The frame that the process of the thread at this place was in when the block began.
+    pub fn first_frame(&self, thread: usize) -> u64 {
+        self.frames[self.processes[thread]].first
+    }
+
+    /// The part of the block that holds every call, of any process, in these frames.
+    pub fn places_of_frames(&self, wanted: RangeInclusive<u64>) -> Range<usize> {
+        let start_of = |frames: &Frames, frame: u64| match frame.checked_sub(frames.first + 1) {
+            None => 0,
+            Some(before) => frames.presents.get(before as usize).map_or(self.len(), |present| present + 1),
+        };
+        let parts = self.frames.iter().map(|frames| {
+            start_of(frames, *wanted.start())..start_of(frames, wanted.end().saturating_add(1))
+        });
+        parts
+            .filter(|part| !part.is_empty())
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+            .unwrap_or(0..0)
+    }
+
+    /// `None` if its return was lost to damage.
+    pub fn call<'a>(&'a self, names: &'a Names, index: usize) -> Option<Call<'a>> {
+        let function = *self.functions.get(index)?;
+        Some(Call {
+            id: self.first_call + index as u64,
+            thread: self.threads[usize::from(self.callers[index])],
+            function,
+            signature: names.function(function)?,
+            start_ns: self.starts[index],
+            duration_ns: match self.ending(index) {
+                Ending::Returned { duration_ns } => Some(duration_ns),
+                Ending::Never => None,
+                Ending::Lost => return None,
+            },
+            block: self,
+            names,
+        })
+    }
+
+    pub fn calls<'a>(&'a self, names: &'a Names) -> impl Iterator<Item = Call<'a>> {
+        (0..self.len()).filter_map(|index| self.call(names, index))
+    }
+
+    fn unpack_rows(&self, names: &Names) -> Rows {
+        let (raw_bytes, packed) = &self.packed_rows;
+        let bytes = Packed { raw_bytes: *raw_bytes, packed }.unpack().unwrap_or_default();
+        let mut next = self.sections.clone();
+        let offset_of = |&function: &FunctionId| {
+            let next = &mut next[usize::from(function)];
+            let mut input = Input(bytes.get(*next..).unwrap_or_default());
+            names.described(function).and_then(|&(_, layout)| take_row(&mut input, layout));
+            std::mem::replace(next, bytes.len() - input.0.len()) as u32
+        };
+        Rows { offsets: self.functions.iter().map(offset_of).collect(), bytes }
+    }
+}
+
+pub(crate) fn take_row<'a>(input: &mut Input<'a>, layout: Layout) -> Option<Row<'a>> {
+    let mut part = |fixed| match fixed {
+        Some(bytes) => input.take(bytes),
+        None => input.sized(),
+    };
+    Some(Row { inputs: part(layout.inputs)?, outputs: part(layout.outputs)? })
+}
+
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub id: u64,
+    pub thread: ThreadId,
+    pub function: FunctionId,
+    pub signature: &'a Signature,
+    pub start_ns: u64,
+    /// `None` if it never returned.
+    pub duration_ns: Option<u64>,
+    pub names: &'a Names,
+    block: &'a Block,
+}
+
+impl<'a> Call<'a> {
+    fn index(&self) -> usize {
+        (self.id - self.block.first_call) as usize
+    }
+
+    /// `None` after the process's last present.
+    pub fn frame(&self) -> Option<u64> {
+        let (block, index) = (self.block, self.index());
+        let frames = &block.frames[block.processes[usize::from(block.callers[index])]];
+        let frame = frames.first + frames.presents.partition_point(|&present| present < index) as u64;
+        (frame < frames.total).then_some(frame)
+    }
+
+    /// The first use in a block unpacks the arguments of all its calls.
+    pub fn row(&self) -> Row<'a> {
+        let rows = self.block.rows.get_or_init(|| self.block.unpack_rows(self.names));
+        let mut input = Input(rows.bytes.get(rows.offsets[self.index()] as usize..).unwrap_or_default());
+        let row = self.names.described(self.function).and_then(|&(_, layout)| take_row(&mut input, layout));
+        let row = row.unwrap_or_default();
+        self.block.late_outputs.get(&self.index()).map_or(row, |outputs| Row { outputs, ..row })
+    }
+
+    pub fn arguments(&self) -> impl Iterator<Item = Value<'a>> + use<'a> {
+        self.row().arguments(self.signature)
+    }
+
+    pub fn result(&self) -> Option<Value<'a>> {
+        self.signature.result.as_ref().and_then(|_| self.row().result(self.signature))
+    }
+}

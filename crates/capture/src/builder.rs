@@ -1,0 +1,155 @@
+//! Gathers calls into the columns of one block.
+
+use crate::block::take_row;
+use crate::bytes::{Input, put_sized, put_varint, put_varints};
+use crate::columns::Packer;
+use crate::event::{Event, put_events};
+use crate::names::FunctionId;
+use crate::signature::Layout;
+use crate::summary::{FrameSpan, Summary, ThreadId};
+use crate::value::Row;
+use std::io;
+
+/// Stands for a thread while its calls are written, so that a call needs no lookup.
+#[derive(Debug)]
+pub struct ThreadWriter {
+    pub(crate) id: ThreadId,
+    /// The block that `place` refers to.
+    pub(crate) block: Option<u64>,
+    pub(crate) place: u16,
+    /// When its last call began or, if that has returned, ended.
+    pub(crate) busy_until_ns: u64,
+}
+
+impl ThreadWriter {
+    pub fn new(id: ThreadId) -> Self {
+        Self { id, block: None, place: 0, busy_until_ns: 0 }
+    }
+
+    pub fn id(&self) -> ThreadId {
+        self.id
+    }
+}
+
+/// The rows of one function.
+pub struct Section {
+    pub layout: Layout,
+    pub bytes: Vec<u8>,
+}
+
+impl Section {
+    /// A part of the wrong size can only come from a program that wrote over the probe's memory.
+    #[inline(always)]
+    fn put_part(&mut self, fixed: Option<usize>, part: &[u8]) {
+        match fixed {
+            Some(0) => {}
+            Some(bytes) if bytes == part.len() => self.bytes.extend_from_slice(part),
+            Some(bytes) => self.bytes.resize(self.bytes.len() + bytes, 0),
+            None => put_sized(&mut self.bytes, part),
+        }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        let mut input = Input(&self.bytes);
+        std::iter::from_fn(move || if input.0.is_empty() { None } else { take_row(&mut input, self.layout) })
+    }
+}
+
+#[derive(Default)]
+pub struct Builder {
+    pub summary: Summary,
+    pub threads: Vec<ThreadId>,
+    pub functions: Vec<FunctionId>,
+    callers: Vec<u16>,
+    starts: Vec<u64>,
+    /// Each plus one, or 0 for a call that is still running.
+    pub durations: Vec<u64>,
+    pub events: Vec<Event>,
+    /// By function id.
+    pub sections: Vec<Section>,
+    /// The size of the rows and of the late returns.
+    pub variable_bytes: usize,
+}
+
+impl Builder {
+    #[inline(always)]
+    pub fn push(
+        &mut self,
+        caller: u16,
+        function: FunctionId,
+        start_ns: u64,
+        duration_ns: Option<u64>,
+        row: Row,
+    ) {
+        self.functions.push(function);
+        self.callers.push(caller);
+        self.starts.push(start_ns);
+        self.durations.push(duration_ns.map_or(0, |ns| ns + 1));
+        let section = &mut self.sections[usize::from(function)];
+        section.put_part(section.layout.inputs, row.inputs);
+        section.put_part(section.layout.outputs, row.outputs);
+        self.variable_bytes += row.inputs.len() + row.outputs.len();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.functions.is_empty() && self.events.is_empty() && self.summary.returns.is_empty()
+    }
+
+    pub fn frames_of(&mut self, pid: u32) -> Option<&mut FrameSpan> {
+        self.summary.frames.iter_mut().rfind(|span| span.pid == pid)
+    }
+
+    /// Returns the block's summary and payload, and starts the next block.
+    pub fn finish(&mut self, packer: &mut Packer) -> io::Result<(Summary, Vec<u8>)> {
+        let mut summary = std::mem::take(&mut self.summary);
+        summary.calls.end = summary.calls.start + self.functions.len() as u64;
+        summary.first_start_ns = self.starts.first().copied().unwrap_or(summary.last_start_ns);
+        summary.last_start_ns = self.starts.last().copied().unwrap_or(summary.last_start_ns);
+        self.summary.calls.start = summary.calls.end;
+        self.summary.last_start_ns = summary.last_start_ns;
+
+        let events = put_events(&self.events, &self.starts);
+        let mut idle_since = vec![summary.first_start_ns; self.threads.len()];
+        for ((start, &duration), &caller) in self.starts.iter_mut().zip(&self.durations).zip(&self.callers) {
+            let end_ns = *start + duration.saturating_sub(1);
+            *start -= std::mem::replace(&mut idle_since[usize::from(caller)], end_ns);
+        }
+
+        let mut out = Vec::new();
+        summary.put(&mut out);
+        put_varint(&mut out, self.threads.len() as u64);
+        self.threads
+            .drain(..)
+            .for_each(|thread| put_varints(&mut out, [thread.pid.into(), thread.tid.into()]));
+        packer.put_column(&mut out, &self.functions)?;
+        packer.put_column(&mut out, &self.callers)?;
+        packer.put_column(&mut out, &self.starts)?;
+        packer.put_column(&mut out, &self.durations)?;
+        packer.put_stream(&mut out, &events)?;
+        self.put_rows(&mut out, packer)?;
+
+        self.functions.clear();
+        self.callers.clear();
+        self.starts.clear();
+        self.durations.clear();
+        self.events.clear();
+        self.variable_bytes = 0;
+        Ok((summary, out))
+    }
+
+    fn put_rows(&mut self, out: &mut Vec<u8>, packer: &mut Packer) -> io::Result<()> {
+        let mut used = vec![false; self.sections.len()];
+        self.functions.iter().for_each(|&function| used[usize::from(function)] = true);
+        put_varint(out, used.iter().filter(|&&used| used).count() as u64);
+        let mut rows = Vec::with_capacity(self.variable_bytes);
+        for (function, section) in self.sections.iter_mut().enumerate() {
+            // Keep about the room that this block needed, and no more.
+            section.bytes.shrink_to(section.bytes.len() * 2);
+            if used[function] {
+                put_varints(out, [function as u64, section.bytes.len() as u64]);
+                rows.append(&mut section.bytes);
+            }
+        }
+        packer.put_stream(out, &rows)
+    }
+}

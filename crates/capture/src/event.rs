@@ -1,0 +1,108 @@
+//! What happens between calls.
+
+use crate::bytes::{Input, put_varints, unzigzag, zigzag};
+use crate::summary::MAX_NUMBER;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// How many of the block's calls come before it.
+    pub position: usize,
+    /// Its thread's place in the block's list.
+    pub thread: u16,
+    pub kind: EventKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    /// The call at this position ends a frame.
+    Present {
+        surface: u64,
+    },
+    Usage(Usage),
+    ThreadEnd,
+    /// The thread's process runs a new program image, whose handles mean new things.
+    NewImage,
+}
+
+/// What a thread did since its previous `Usage`. Its first one only sets the starting time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub time_ns: u64,
+    pub cpu_ns: u64,
+    /// Time spent waiting for the recorder.
+    pub stalled_ns: u64,
+    /// Voluntary context switches.
+    pub sleeps: u64,
+    /// Involuntary context switches.
+    pub preemptions: u64,
+    /// Time spent waiting for a processor, where the scheduler was asked.
+    pub runnable_ns: Option<u64>,
+}
+
+/// `starts` are the block's start times. An event's time is kept relative to the call before it.
+fn reference_ns(starts: &[u64], position: usize) -> u64 {
+    starts.get(position.saturating_sub(1)).copied().unwrap_or(0)
+}
+
+pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
+    let (mut out, mut body) = (Vec::new(), Vec::new());
+    let mut position = 0;
+    for event in events {
+        let kind = match event.kind {
+            EventKind::Present { surface } => {
+                put_varints(&mut body, [surface]);
+                1
+            }
+            EventKind::Usage(usage) => {
+                let time = zigzag(usage.time_ns.wrapping_sub(reference_ns(starts, event.position)) as i64);
+                let runnable = usage.runnable_ns.map_or(0, |ns| ns + 1);
+                put_varints(
+                    &mut body,
+                    [time, usage.cpu_ns, usage.stalled_ns, usage.sleeps, usage.preemptions, runnable],
+                );
+                2
+            }
+            EventKind::ThreadEnd => 3,
+            EventKind::NewImage => 4,
+        };
+        put_varints(
+            &mut out,
+            [kind, (event.position - position) as u64, event.thread.into(), body.len() as u64],
+        );
+        out.append(&mut body);
+        position = event.position;
+    }
+    out
+}
+
+pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> Option<Vec<Event>> {
+    let mut events = Vec::new();
+    let mut position = 0usize;
+    while !input.0.is_empty() {
+        let kind: u64 = input.varint()?;
+        position = position.checked_add(input.varint()?).filter(|&position| position <= starts.len())?;
+        let thread = input.varint().filter(|&thread| usize::from(thread) < threads)?;
+        let mut body = Input(input.sized()?);
+        let kind = match kind {
+            1 if position == starts.len() => return None,
+            1 => EventKind::Present { surface: body.varint()? },
+            2 => {
+                let time_ns = reference_ns(starts, position).checked_add_signed(unzigzag(body.varint()?))?;
+                let mut number = || body.varint().filter(|&number| number < MAX_NUMBER);
+                EventKind::Usage(Usage {
+                    time_ns: Some(time_ns).filter(|&ns| ns < MAX_NUMBER)?,
+                    cpu_ns: number()?,
+                    stalled_ns: number()?,
+                    sleeps: number()?,
+                    preemptions: number()?,
+                    runnable_ns: number()?.checked_sub(1),
+                })
+            }
+            3 => EventKind::ThreadEnd,
+            4 => EventKind::NewImage,
+            _ => continue,
+        };
+        events.push(Event { position, thread, kind });
+    }
+    Some(events)
+}

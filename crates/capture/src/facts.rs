@@ -1,0 +1,166 @@
+//! What a capture knows besides its calls: who made them, with what, and how it all ended.
+
+use crate::summary::ThreadId;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "fact", rename_all = "kebab-case")]
+pub enum Fact {
+    Recording(Recording),
+    Process(Process),
+    Thread {
+        pid: u32,
+        tid: u32,
+        name: String,
+    },
+    Context(Context),
+    Exit(Exit),
+    /// The program obtained a function whose calls could not be seen.
+    Unrecorded {
+        function: String,
+    },
+    Obstacle(Obstacle),
+    /// Calls were made that the capture lacks.
+    Missing {
+        message: String,
+    },
+    /// From a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recording {
+    pub command: Vec<String>,
+    /// The release of framelight that wrote the capture.
+    pub writer: String,
+    /// `CLOCK_MONOTONIC` at the capture's time 0.
+    pub origin_monotonic_ns: u64,
+    /// `CLOCK_REALTIME` at the capture's time 0.
+    pub origin_unix_ns: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    /// Empty if the process was gone before it could be read.
+    pub command: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Context {
+    pub pid: u32,
+    pub handle: u64,
+    /// `glx` or `egl`.
+    pub api: String,
+    pub vendor: String,
+    pub renderer: String,
+    pub version: String,
+    /// Known for GLX only.
+    pub direct: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exit {
+    pub pid: u32,
+    pub time_ns: u64,
+    /// The kernel may not tell the status of a process that is not the recorder's child.
+    pub status: Option<Status>,
+    /// It is the process that `record` started.
+    pub launched: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Code(i32),
+    Signal(i32),
+}
+
+/// Something that keeps the probe out of a program.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Obstacle {
+    pub kind: ObstacleKind,
+    /// The program or, for a Flatpak or a Snap, its name.
+    pub subject: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ObstacleKind {
+    Flatpak,
+    Snap,
+    SteamContainer,
+    ThirtyTwoBit,
+    Setuid,
+    Static,
+    Musl,
+    /// A launcher removed the probe from the environment.
+    PreloadDropped,
+    /// The program draws with an API that is not recorded.
+    OtherApi,
+    /// A launcher's child was still running when the recorder gave up.
+    StillRunning,
+    #[serde(other)]
+    Unknown,
+}
+
+/// The facts of a capture. A later fact about the same thing replaces an earlier one.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub recording: Recording,
+    pub processes: BTreeMap<u32, Process>,
+    pub threads: BTreeMap<ThreadId, String>,
+    pub contexts: BTreeSet<Context>,
+    pub exits: BTreeMap<u32, Exit>,
+    pub unrecorded: BTreeSet<String>,
+    pub obstacles: BTreeSet<Obstacle>,
+    pub missing: BTreeSet<String>,
+}
+
+impl Facts {
+    /// Returns whether the fact is news.
+    pub(crate) fn add(&mut self, fact: &Fact) -> bool {
+        match fact.clone() {
+            Fact::Recording(new) => std::mem::replace(&mut self.recording, new) != self.recording,
+            Fact::Process(new) => self.processes.insert(new.pid, new.clone()) != Some(new),
+            Fact::Thread { pid, tid, name } => {
+                self.threads.insert(ThreadId { pid, tid }, name.clone()) != Some(name)
+            }
+            Fact::Context(new) => self.contexts.insert(new),
+            Fact::Exit(new) => self.exits.insert(new.pid, new) != Some(new),
+            Fact::Unrecorded { function } => self.unrecorded.insert(function),
+            Fact::Obstacle(new) => self.obstacles.insert(new),
+            Fact::Missing { message } => self.missing.insert(message),
+            Fact::Unknown => false,
+        }
+    }
+
+    pub(crate) fn forget_process(&mut self, pid: u32) {
+        self.processes.remove(&pid);
+        self.exits.remove(&pid);
+        self.contexts.retain(|context| context.pid != pid);
+    }
+
+    /// What a checkpoint repeats.
+    pub(crate) fn lasting(&self) -> Vec<Fact> {
+        let mut facts = vec![Fact::Recording(self.recording.clone())];
+        facts.extend(self.processes.values().cloned().map(Fact::Process));
+        facts.extend(self.threads.iter().map(|(id, name)| Fact::Thread {
+            pid: id.pid,
+            tid: id.tid,
+            name: name.clone(),
+        }));
+        facts.extend(self.contexts.iter().cloned().map(Fact::Context));
+        facts.extend(self.unrecorded.iter().map(|function| Fact::Unrecorded { function: function.clone() }));
+        facts
+    }
+
+    /// A short name for a process: its program's or, failing that, its main thread's.
+    pub fn process_name(&self, pid: u32) -> Option<&str> {
+        let program = self.processes.get(&pid).and_then(|process| process.command.first());
+        let thread = || Some(self.threads.get(&ThreadId { pid, tid: pid })?.as_str());
+        program.and_then(|path| path.rsplit('/').next()).or_else(thread)
+    }
+}

@@ -1,0 +1,45 @@
+//! Reads and writes `.frl` captures. `docs/format.md` gives the bytes.
+//!
+//! ```no_run
+//! let capture = framelight_capture::Capture::open("game.frl".as_ref())?;
+//! for block in capture.blocks() {
+//!     for call in block.calls(capture.names()) {
+//!         println!("{} {} {:?}", call.id, call.signature.name, call.duration_ns);
+//!     }
+//! }
+//! for message in capture.damage() {
+//!     eprintln!("warning: {message}");
+//! }
+//! # Ok::<(), framelight_capture::OpenError>(())
+//! ```
+//!
+//! Invariants: whatever is returned passed a checksum, and what did not is named in
+//! [`Capture::damage`]. Neither reading nor writing holds more than one block of calls.
+
+mod block;
+mod builder;
+mod bytes;
+mod columns;
+mod container;
+mod event;
+mod facts;
+mod index;
+mod names;
+mod naming;
+mod reader;
+mod signature;
+mod summary;
+mod value;
+mod writer;
+
+pub use block::{Block, Call, Ending};
+pub use builder::ThreadWriter;
+pub use container::VERSION;
+pub use event::{Event, EventKind, Usage};
+pub use facts::{Context, Exit, Fact, Facts, Obstacle, ObstacleKind, Process, Recording, Status};
+pub use names::{FunctionId, Names, Vocabulary};
+pub use reader::{Capture, OpenError};
+pub use signature::{Form, Meaning, Param, Scalar, Signature};
+pub use summary::{FrameSpan, Summary, ThreadId};
+pub use value::{Number, Row, Value};
+pub use writer::{OpenCall, Writer};

@@ -1,0 +1,164 @@
+//! Opens a capture and hands out its blocks.
+
+use crate::block::{Block, Hindsight};
+use crate::bytes::Input;
+use crate::columns::Packed;
+use crate::container::{self, PREAMBLE_BYTES, Preamble, Records, VERSION, kind};
+use crate::facts::Facts;
+use crate::index::Index;
+use crate::names::{Names, Tables};
+use crate::summary::Summary;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("{path}: {cause}; check the path and its permissions")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{path}: not a regular file; give the path of a capture, and save a piped one to a file first")]
+    NotAFile { path: PathBuf },
+    #[error("{path}: the file is empty; record again, with room on the disk")]
+    Empty { path: PathBuf },
+    #[error("{path}: not a framelight capture; make one with `framelight record -- PROGRAM`")]
+    Foreign { path: PathBuf },
+    #[error(
+        "{path}: capture format {found} is newer than this build reads (up to {VERSION}); \
+         upgrade framelight to open it"
+    )]
+    TooNew { path: PathBuf, found: u32 },
+}
+
+pub struct Capture {
+    records: Records,
+    blocks: Vec<(u64, Summary)>,
+    names: Names,
+    facts: Facts,
+    hindsight: Hindsight,
+    damage: Mutex<Vec<String>>,
+}
+
+impl Capture {
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        /// Enough to get past a first sector that was overwritten.
+        const SEARCH_BYTES: u64 = 1 << 20;
+        let unreadable = |cause| OpenError::Unreadable { path: path.into(), cause };
+        let metadata = path.metadata().map_err(unreadable)?;
+        if !metadata.is_file() {
+            return Err(OpenError::NotAFile { path: path.into() });
+        } else if metadata.len() == 0 {
+            return Err(OpenError::Empty { path: path.into() });
+        }
+        let records = Records { file: File::open(path).map_err(unreadable)?, bytes: metadata.len() };
+
+        let mut damage = Vec::new();
+        match container::read_preamble(&records.read(0, PREAMBLE_BYTES as usize).map_err(unreadable)?) {
+            Preamble::Version(found) if found > VERSION => {
+                return Err(OpenError::TooNew { path: path.into(), found });
+            }
+            Preamble::Version(_) => {}
+            Preamble::Foreign if records.next_header(0, SEARCH_BYTES).is_none() => {
+                return Err(OpenError::Foreign { path: path.into() });
+            }
+            _ => damage.push("the first bytes of the file are damaged".to_owned()),
+        }
+        let Index { tables, mut blocks } =
+            Index::read(&records).unwrap_or_else(|| Index::scan(&records, &mut damage));
+
+        let (mut names, mut facts) = (Names::default(), Facts::default());
+        for offset in tables {
+            let Some(tables) = read_tables(&records, offset) else {
+                damage.push(format!(
+                    "the name table at byte {offset} is damaged; its second copy is used if intact"
+                ));
+                continue;
+            };
+            tables.functions.into_iter().for_each(|(id, signature)| names.add_function(id, signature));
+            tables.values.into_iter().for_each(|value| names.add_value(value));
+            for fact in &tables.facts {
+                facts.add(fact);
+            }
+        }
+        damage.extend(facts.missing.iter().cloned());
+
+        let mut hindsight = Hindsight::default();
+        for (_, summary) in &mut blocks {
+            hindsight
+                .returns
+                .extend(std::mem::take(&mut summary.returns).into_iter().map(|late| (late.call, late)));
+            hindsight.frames.extend(summary.frames.iter().map(|span| (span.pid, span.after)));
+        }
+        Ok(Self { records, blocks, names, facts, hindsight, damage: Mutex::new(damage) })
+    }
+
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    pub fn file_bytes(&self) -> u64 {
+        self.records.bytes
+    }
+
+    /// In order of call ids, which is also the order of start times.
+    pub fn summaries(&self) -> impl ExactSizeIterator<Item = &Summary> + DoubleEndedIterator {
+        self.blocks.iter().map(|(_, summary)| summary)
+    }
+
+    /// The number of the first block for which `is_before` is false.
+    pub fn seek(&self, is_before: impl Fn(&Summary) -> bool) -> usize {
+        self.blocks.partition_point(|(_, summary)| is_before(summary))
+    }
+
+    pub fn summary(&self, number: usize) -> Option<&Summary> {
+        Some(&self.blocks.get(number)?.1)
+    }
+
+    /// The processes that made calls.
+    pub fn pids(&self) -> Vec<u32> {
+        let mut pids: Vec<_> = self.hindsight.frames.keys().copied().collect();
+        pids.sort_unstable();
+        pids
+    }
+
+    /// `None` if there is no such block or it is damaged, which [`Capture::damage`] then tells.
+    pub fn block(&self, number: usize) -> Option<Block> {
+        let (offset, summary) = self.blocks.get(number)?;
+        let payload = self.records.payload(*offset, kind::BLOCK);
+        let block = payload.and_then(|payload| Block::decode(&payload, &self.names, &self.hindsight));
+        let block =
+            block.filter(|block| (block.first_call..block.first_call + block.len() as u64) == summary.calls);
+        if block.is_none() {
+            let message = match summary.calls.clone().last() {
+                Some(last) => {
+                    format!("calls {} to {last} are missing: their block is damaged", summary.calls.start)
+                }
+                None => format!("the block at byte {offset} is damaged; it held no calls"),
+            };
+            let mut damage = self.damage.lock().unwrap_or_else(PoisonError::into_inner);
+            if !damage.contains(&message) {
+                damage.push(message);
+            }
+        }
+        block
+    }
+
+    /// Every intact block.
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        (0..self.blocks.len()).filter_map(|number| self.block(number))
+    }
+
+    /// What is missing, as far as the file has been read.
+    pub fn damage(&self) -> Vec<String> {
+        self.damage.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+fn read_tables(records: &Records, offset: u64) -> Option<Tables> {
+    let payload = records.payload(offset, kind::TABLES)?;
+    serde_json::from_slice(&Packed::take(&mut Input(&payload))?.unpack()?).ok()
+}

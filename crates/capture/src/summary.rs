@@ -1,0 +1,81 @@
+//! What a block says of itself. The index holds a copy, so that a reader can seek by call, frame or
+//! time, and can finish a call whose return lies in a later block, without reading other blocks.
+
+use crate::bytes::{Input, put_sized, put_varint, put_varints};
+use std::ops::Range;
+
+pub const MAX_CALLS: usize = 65_536;
+/// Far above any real time or call number, and low enough that sums of them cannot overflow.
+pub const MAX_NUMBER: u64 = 1 << 60;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadId {
+    pub pid: u32,
+    pub tid: u32,
+}
+
+/// How many presents a process had begun before the block, and by its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameSpan {
+    pub pid: u32,
+    pub before: u64,
+    pub after: u64,
+}
+
+/// The end of a call that was stored while it was still running.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LateReturn {
+    pub call: u64,
+    /// `None` if it never returned.
+    pub duration_ns: Option<u64>,
+    pub outputs: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    pub calls: Range<u64>,
+    /// When the first and the last of them began.
+    pub first_start_ns: u64,
+    pub last_start_ns: u64,
+    /// One for each process that has a thread in the block.
+    pub frames: Vec<FrameSpan>,
+    pub(crate) returns: Vec<LateReturn>,
+}
+
+impl Summary {
+    pub(crate) fn put(&self, out: &mut Vec<u8>) {
+        let times = [self.first_start_ns, self.last_start_ns - self.first_start_ns];
+        put_varints(out, [self.calls.start, self.calls.end - self.calls.start, times[0], times[1]]);
+        put_varint(out, self.frames.len() as u64);
+        for span in &self.frames {
+            put_varints(out, [span.pid.into(), span.before, span.after - span.before]);
+        }
+        put_varint(out, self.returns.len() as u64);
+        for late in &self.returns {
+            put_varints(out, [late.call, late.duration_ns.map_or(0, |ns| ns + 1)]);
+            put_sized(out, &late.outputs);
+        }
+    }
+
+    pub(crate) fn take(input: &mut Input) -> Option<Self> {
+        let number = |input: &mut Input| input.varint().filter(|&number| number < MAX_NUMBER);
+        let span = |input: &mut Input| {
+            let start = number(input)?;
+            Some(start..start + number(input)?)
+        };
+        let calls = span(input).filter(|calls| calls.end - calls.start <= MAX_CALLS as u64)?;
+        let starts = span(input)?;
+        let frames = input.list(|input| {
+            let (pid, frames) = (input.varint()?, span(input)?);
+            Some(FrameSpan { pid, before: frames.start, after: frames.end })
+        })?;
+        let returns = input.list(|input| {
+            Some(LateReturn {
+                call: number(input)?,
+                duration_ns: number(input)?.checked_sub(1),
+                outputs: input.sized()?.to_vec(),
+            })
+        })?;
+        Some(Self { calls, first_start_ns: starts.start, last_start_ns: starts.end, frames, returns })
+    }
+}

@@ -1,0 +1,308 @@
+//! Writes a capture front to back, so that whatever reached the disk can be read.
+
+use crate::builder::{Builder, Section, ThreadWriter};
+use crate::columns::Packer;
+use crate::container::{self, MAX_PAYLOAD_BYTES, VERSION, kind, put_record};
+use crate::event::{Event, EventKind};
+use crate::facts::{Fact, Facts};
+use crate::index::IndexWriter;
+use crate::names::{FunctionId, Tables, Vocabulary};
+use crate::naming::Naming;
+use crate::summary::{FrameSpan, LateReturn, ThreadId};
+use crate::value::Row;
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+const BLOCK_CALLS: usize = 32_768;
+const BLOCK_BYTES: usize = 4 << 20;
+const BLOCK_EVENTS: usize = 32_768;
+/// A block this old ends at the next present, and at twice the age it ends anyway. That bounds what
+/// the recorder's own death can cost.
+const BLOCK_AGE_NS: u64 = 200_000_000;
+const BLOCKS_PER_CHECKPOINT: u64 = 64;
+
+/// A call that was written while it was still running.
+#[derive(Debug)]
+pub struct OpenCall {
+    id: u64,
+    function: FunctionId,
+    start_ns: u64,
+    /// Where its row ends in its function's section.
+    row_end: usize,
+    /// Outputs can only be named together with the inputs.
+    inputs: Vec<u8>,
+}
+
+/// Calls must come in order of entry. After a failure to write, all is dropped and
+/// [`Writer::error`] tells why.
+pub struct Writer<W> {
+    out: W,
+    error: Option<io::Error>,
+    offset: u64,
+    index: IndexWriter,
+    packer: Packer,
+    builder: Builder,
+    block_number: u64,
+    /// The number of calls at which the block ends.
+    block_limit: usize,
+    block_since_ns: Option<u64>,
+    block_is_old: bool,
+    last_start_ns: u64,
+    frames: HashMap<u32, u64>,
+    naming: Naming,
+    facts: Facts,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(out: W, vocabulary: Box<dyn Vocabulary>) -> io::Result<Self> {
+        let mut writer = Self {
+            out,
+            error: None,
+            offset: 0,
+            index: IndexWriter::default(),
+            packer: Packer::new()?,
+            builder: Builder::default(),
+            block_number: 0,
+            block_limit: BLOCK_CALLS,
+            block_since_ns: None,
+            block_is_old: false,
+            last_start_ns: 0,
+            frames: HashMap::new(),
+            naming: Naming::new(vocabulary),
+            facts: Facts::default(),
+        };
+        writer.error = writer.write(&container::preamble(VERSION)).err();
+        Ok(writer)
+    }
+
+    pub fn error(&self) -> Option<&io::Error> {
+        self.error.as_ref()
+    }
+
+    /// The number of calls so far.
+    pub fn calls(&self) -> u64 {
+        self.builder.summary.calls.start + self.builder.functions.len() as u64
+    }
+
+    /// The id for the function that the vocabulary knows by `number`.
+    #[inline]
+    pub fn function(&mut self, number: u16) -> Option<FunctionId> {
+        self.naming.id_of(number).or_else(|| self.add_function(number))
+    }
+
+    #[cold]
+    fn add_function(&mut self, number: u16) -> Option<FunctionId> {
+        let (id, layout) = self.naming.add_function(number)?;
+        self.builder.sections.push(Section { layout, bytes: Vec::new() });
+        Some(id)
+    }
+
+    /// Ends the block if it is due, and gives the thread its place in the current one.
+    #[inline(always)]
+    fn make_room(&mut self, thread: &mut ThreadWriter) {
+        if self.builder.functions.len() >= self.block_limit || self.builder.variable_bytes >= BLOCK_BYTES {
+            self.flush();
+        }
+        self.place(thread);
+    }
+
+    #[inline(always)]
+    fn place(&mut self, thread: &mut ThreadWriter) {
+        if thread.block != Some(self.block_number) {
+            self.add_thread(thread);
+        }
+    }
+
+    #[cold]
+    fn add_thread(&mut self, thread: &mut ThreadWriter) {
+        let pid = thread.id.pid;
+        (thread.block, thread.place) = (Some(self.block_number), self.builder.threads.len() as u16);
+        self.builder.threads.push(thread.id);
+        if self.builder.frames_of(pid).is_none() {
+            let before = self.frames.get(&pid).copied().unwrap_or(0);
+            self.builder.summary.frames.push(FrameSpan { pid, before, after: before });
+        }
+    }
+
+    /// Writes a call that has returned. A time that is out of order is moved up to its place: the
+    /// driver cannot have been entered before the call was seen.
+    #[inline(always)]
+    pub fn call(
+        &mut self,
+        thread: &mut ThreadWriter,
+        function: FunctionId,
+        start_ns: u64,
+        end_ns: u64,
+        row: Row,
+    ) {
+        self.make_room(thread);
+        let start_ns = self.begin(thread, start_ns);
+        thread.busy_until_ns = end_ns.max(start_ns);
+        self.builder.push(thread.place, function, start_ns, Some(thread.busy_until_ns - start_ns), row);
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, thread: &ThreadWriter, start_ns: u64) -> u64 {
+        self.last_start_ns = start_ns.max(self.last_start_ns).max(thread.busy_until_ns);
+        self.last_start_ns
+    }
+
+    /// Writes a call that is still running. Pass it to [`Writer::close`] before the thread's next
+    /// call. With a `surface`, the call presents a frame.
+    pub fn open(
+        &mut self,
+        thread: &mut ThreadWriter,
+        function: FunctionId,
+        start_ns: u64,
+        inputs: &[u8],
+        surface: Option<u64>,
+    ) -> OpenCall {
+        self.make_room(thread);
+        if let Some(surface) = surface {
+            self.add_present(thread, surface);
+        }
+        let (id, start_ns) = (self.calls(), self.begin(thread, start_ns));
+        thread.busy_until_ns = start_ns;
+        self.builder.push(thread.place, function, start_ns, None, Row { inputs, outputs: &[] });
+        let section = &self.builder.sections[usize::from(function)];
+        let inputs = if section.layout.outputs.is_none() { inputs.to_vec() } else { Vec::new() };
+        OpenCall { id, function, start_ns, row_end: section.bytes.len(), inputs }
+    }
+
+    fn add_present(&mut self, thread: &ThreadWriter, surface: u64) {
+        let position = self.builder.functions.len();
+        self.builder.events.push(Event {
+            position,
+            thread: thread.place,
+            kind: EventKind::Present { surface },
+        });
+        self.builder.frames_of(thread.id.pid).into_iter().for_each(|span| span.after += 1);
+        // Blocks that end with a frame leave no call of unknown frame in a file that is cut short.
+        if position >= BLOCK_CALLS / 2 || self.block_is_old {
+            self.block_limit = position + 1;
+        }
+    }
+
+    /// `ending` is the time of the return and the outputs, or `None` if the call will never return.
+    pub fn close(&mut self, thread: &mut ThreadWriter, call: OpenCall, ending: Option<(u64, &[u8])>) {
+        let duration_ns = ending.map(|(end_ns, _)| end_ns.saturating_sub(call.start_ns));
+        let outputs = ending.map_or(&[][..], |(_, outputs)| outputs);
+        thread.busy_until_ns = call.start_ns + duration_ns.unwrap_or(0);
+        let section = &mut self.builder.sections[usize::from(call.function)];
+        match (call.id.checked_sub(self.builder.summary.calls.start), duration_ns) {
+            (Some(index), Some(duration_ns)) if section.layout.outputs == Some(outputs.len()) => {
+                self.builder.durations[index as usize] = duration_ns + 1;
+                section.bytes[call.row_end - outputs.len()..call.row_end].copy_from_slice(outputs);
+            }
+            _ => {
+                self.naming.name_values(call.function, Row { inputs: &call.inputs, outputs });
+                self.builder.variable_bytes += outputs.len();
+                self.builder.summary.returns.push(LateReturn {
+                    call: call.id,
+                    duration_ns,
+                    outputs: outputs.to_vec(),
+                });
+            }
+        }
+    }
+
+    /// For anything but a present, which [`Writer::open`] writes.
+    pub fn event(&mut self, thread: &mut ThreadWriter, kind: EventKind) {
+        if self.builder.events.len() >= BLOCK_EVENTS {
+            self.flush();
+        }
+        self.place(thread);
+        self.builder.events.push(Event {
+            position: self.builder.functions.len(),
+            thread: thread.place,
+            kind,
+        });
+    }
+
+    pub fn fact(&mut self, fact: Fact) {
+        if self.facts.add(&fact) {
+            self.naming.news.facts.push(fact);
+        }
+    }
+
+    /// Leaves an ended thread out of later checkpoints.
+    pub fn forget_thread(&mut self, thread: ThreadId) {
+        self.facts.threads.remove(&thread);
+    }
+
+    /// Leaves an ended process out of later checkpoints.
+    pub fn forget_process(&mut self, pid: u32) {
+        self.facts.forget_process(pid);
+    }
+
+    /// Call this often, so that calls reach the disk even when they are few.
+    pub fn tick(&mut self, now_ns: u64) {
+        if self.builder.is_empty() && self.naming.news.is_empty() {
+            return;
+        }
+        let age_ns = now_ns.saturating_sub(*self.block_since_ns.get_or_insert(now_ns));
+        self.block_is_old = age_ns >= BLOCK_AGE_NS;
+        if age_ns >= 2 * BLOCK_AGE_NS {
+            self.flush();
+        }
+    }
+
+    /// Ends the block and writes it.
+    #[cold]
+    pub fn flush(&mut self) {
+        if let Err(error) = self.write_block() {
+            self.error.get_or_insert(error);
+        }
+        (self.block_limit, self.block_since_ns, self.block_is_old) = (BLOCK_CALLS, None, false);
+    }
+
+    fn write_block(&mut self) -> io::Result<()> {
+        let mut block = None;
+        if !self.builder.is_empty() {
+            (0..).zip(&self.builder.sections).for_each(|(id, section)| self.naming.name_section(id, section));
+            self.block_number += 1;
+            block = Some(self.builder.finish(&mut self.packer)?);
+        }
+        let mut tables = std::mem::take(&mut self.naming.news);
+        if block.is_some() && self.block_number.is_multiple_of(BLOCKS_PER_CHECKPOINT) {
+            let names = &self.naming.names;
+            let functions = names.functions().map(|(id, signature)| (id, signature.clone())).collect();
+            let facts = [tables.facts, self.facts.lasting()].concat();
+            tables = Tables { checkpoint: true, functions, values: names.values(), facts };
+        }
+
+        let mut bytes = Vec::new();
+        if !tables.is_empty() {
+            let mut payload = Vec::new();
+            self.packer.put_stream(&mut payload, &serde_json::to_vec(&tables)?)?;
+            for _copy in 0..2 {
+                self.index.add(self.offset + bytes.len() as u64, None);
+                put_record(&mut bytes, kind::TABLES, &payload);
+            }
+        }
+        if let Some((summary, payload)) = block {
+            self.frames.extend(summary.frames.iter().map(|span| (span.pid, span.after)));
+            self.index.add(self.offset + bytes.len() as u64, Some(&summary));
+            put_record(&mut bytes, kind::BLOCK, &payload);
+        }
+        self.write(&bytes)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.offset += bytes.len() as u64;
+        if self.error.is_some() { Ok(()) } else { self.out.write_all(bytes) }
+    }
+
+    /// Writes the last block and the index.
+    pub fn finish(mut self) -> io::Result<W> {
+        self.flush();
+        let mut bytes = Vec::new();
+        if self.index.0.len() <= MAX_PAYLOAD_BYTES {
+            put_record(&mut bytes, kind::INDEX, &self.index.0);
+        }
+        put_record(&mut bytes, kind::FOOTER, &self.offset.to_le_bytes());
+        self.write(&bytes)?;
+        self.out.flush()?;
+        self.error.map_or(Ok(self.out), Err)
+    }
+}

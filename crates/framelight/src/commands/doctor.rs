@@ -1,0 +1,203 @@
+use super::{print_json, record};
+use crate::scene;
+use crate::terminal::{self, Screen, Stream};
+use framelight_analysis::findings;
+use framelight_capture::{Capture, Context, Obstacle, ObstacleKind, Status};
+use framelight_wire::clock::TickSource;
+use rustix::fs::{Access, access};
+use serde::Serialize;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// Says what this machine can measure, what it cannot, and how to fix that
+#[derive(clap::Args)]
+pub struct Doctor {
+    /// Print the checks as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Health {
+    Ok,
+    Note,
+    Warning,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    status: Health,
+    message: String,
+    advice: Option<String>,
+}
+
+impl Check {
+    fn ok(name: &'static str, message: impl Into<String>) -> Self {
+        Self { name, status: Health::Ok, message: message.into(), advice: None }
+    }
+
+    fn note(name: &'static str, message: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { name, status: Health::Note, message: message.into(), advice: Some(advice.into()) }
+    }
+
+    fn warning(name: &'static str, message: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { status: Health::Warning, ..Self::note(name, message, advice) }
+    }
+}
+
+fn system_path(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("FRAMELIGHT_SYSROOT").unwrap_or_else(|| "/".into())).join(path)
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var(variable).is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()))
+}
+
+fn probe() -> Check {
+    match record::install_probe() {
+        Ok(probe) if probe.rejected.is_empty() => {
+            Check::ok("probe", format!("It loads from {}.", probe.path.display()))
+        }
+        Ok(probe) => Check::note(
+            "probe",
+            format!("It loads from {}.", probe.path.display()),
+            format!("Passed over: {}.", probe.rejected.join("; ")),
+        ),
+        Err(error) => Check::warning(
+            "probe",
+            "It cannot be put anywhere, so nothing can be recorded.",
+            error.to_string(),
+        ),
+    }
+}
+
+fn clock() -> Check {
+    match framelight_record::tick_source() {
+        TickSource::CycleCounter => Check::ok("clock", "Calls are timed by the processor's cycle counter."),
+        TickSource::Monotonic => Check::note(
+            "clock",
+            "Calls are timed by CLOCK_MONOTONIC, since the kernel does not keep time by an x86 cycle counter.",
+            "Times are just as right, and each call costs a little more to record.",
+        ),
+    }
+}
+
+fn scheduler() -> Check {
+    match system_path("proc/self/schedstat").exists() {
+        true => Check::ok("scheduler", "The kernel tells how long a thread waits for a processor."),
+        false => Check::note(
+            "scheduler",
+            "The kernel keeps no scheduler statistics, so `preempted` is estimated from context switches.",
+            "Use a kernel with CONFIG_SCHED_INFO, and mount /proc.",
+        ),
+    }
+}
+
+/// Makes a context in a child process, under the probe: a broken driver cannot take `doctor` down,
+/// and an answer proves that recording works.
+fn try_context(scene: &str) -> anyhow::Result<Context> {
+    let mut program = scene::program(scene)?;
+    program.silent = true;
+    let file = tempfile::NamedTempFile::new()?;
+    let (path, outcome) = record::capture(&program, Some(file.path()), scene.as_ref())?;
+    let context = Capture::open(&path)?.facts().contexts.first().cloned();
+    context.ok_or_else(|| match outcome.status {
+        Status::Signal(signal) => anyhow::anyhow!("the driver died of {}", findings::signal_name(signal)),
+        Status::Code(0) => anyhow::anyhow!("the probe saw none"),
+        Status::Code(_) => anyhow::anyhow!("its libraries or a driver are missing, or the display refused"),
+    })
+}
+
+fn why_software() -> String {
+    let forcing = ["LIBGL_ALWAYS_SOFTWARE", "GALLIUM_DRIVER", "MESA_LOADER_DRIVER_OVERRIDE"]
+        .into_iter()
+        .find(|name| is_set(name));
+    let devices = std::fs::read_dir("/dev/dri").into_iter().flatten().flatten().map(|entry| entry.path());
+    let renderers: Vec<_> = devices.filter(|path| path.to_string_lossy().contains("renderD")).collect();
+    match (forcing, renderers.first()) {
+        (Some(variable), _) => format!("{variable} chooses the driver: unset it."),
+        (_, None) => "There is no GPU in /dev/dri. If the machine has one, install its kernel driver and firmware; in a container, pass /dev/dri in.".into(),
+        (_, Some(device)) if renderers.iter().all(|path| access(path, Access::READ_OK | Access::WRITE_OK).is_err()) => {
+            format!("You may not open {}. Run `sudo usermod -aG render $USER`, then log in again.", device.display())
+        }
+        _ => "There is a GPU, but it is not used here. Install its OpenGL driver, and use a local display: Xvfb and VNC render in software.".into(),
+    }
+}
+
+fn window_system(name: &'static str, packages: &str) -> Vec<Check> {
+    let context = match try_context(name) {
+        Ok(context) => context,
+        Err(error) => {
+            let advice = format!("On Debian or Ubuntu: `sudo apt install {packages} libgl1-mesa-dri`.");
+            return vec![Check::warning(name, format!("No context could be recorded: {error:#}."), advice)];
+        }
+    };
+    let direct = if context.direct == Some(true) { ", direct rendering" } else { "" };
+    let works =
+        Check::ok(name, format!("Recording works: {}, {}{direct}.", context.renderer, context.version));
+    let problems =
+        findings::about_contexts([&context].into_iter()).into_iter().map(|finding| match finding.kind {
+            findings::kind::SOFTWARE_RENDERER => Check::warning(
+                finding.kind,
+                "This is a software renderer: the CPU does the rendering.",
+                why_software(),
+            ),
+            _ => Check::warning(finding.kind, finding.message, finding.advice),
+        });
+    std::iter::once(works).chain(problems).collect()
+}
+
+/// How to record inside each container that is installed.
+fn containers() -> Vec<Check> {
+    let home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
+    let installed = [
+        ("flatpak", ObstacleKind::Flatpak, "APP", Path::new("/usr/bin/flatpak").exists()),
+        ("snap", ObstacleKind::Snap, "NAME", Path::new("/usr/bin/snap").exists()),
+        ("steam", ObstacleKind::SteamContainer, "steam", home.join(".steam").exists()),
+    ];
+    let check = |(name, kind, subject, is_installed): (_, _, &str, bool)| {
+        let finding =
+            findings::about_obstacle(&Obstacle { kind, subject: subject.into() }).filter(|_| is_installed)?;
+        Some(Check::note(name, finding.message, finding.advice))
+    };
+    installed.into_iter().filter_map(check).collect()
+}
+
+impl Doctor {
+    pub fn run(self) -> anyhow::Result<()> {
+        let mut checks = vec![probe(), clock(), scheduler()];
+        checks.extend(window_system("egl", "libegl1 libegl-mesa0"));
+        checks.extend(match is_set("DISPLAY") {
+            true => window_system("glx", "libgl1 libglx-mesa0"),
+            false => vec![Check::note(
+                "glx",
+                "Not tried, since DISPLAY is not set.",
+                "With no screen, run X programs as `xvfb-run framelight record -- PROGRAM`.",
+            )],
+        });
+        checks.push(Check::note(
+            "programs",
+            "Static, setuid, 32-bit and musl programs run unharmed but unrecorded, and so do those in Flatpak, Snap or Steam's container.",
+            "`record` says which of these it met, and what to do about it.",
+        ));
+        checks.extend(containers());
+        if self.json {
+            return print_json(&serde_json::json!({ "checks": checks }));
+        }
+
+        let mut out = anstream::stdout();
+        let mut screen = Screen::new(out.columns());
+        for check in checks {
+            let label = match check.status {
+                Health::Ok => terminal::paint(terminal::GOOD, "ok     "),
+                Health::Note => terminal::paint(terminal::DIM, "note   "),
+                Health::Warning => terminal::paint(terminal::CAUTION, "warning"),
+            };
+            screen.paragraph(&format!("{label}  {:<18}  ", check.name), &check.message);
+            check.advice.inspect(|advice| screen.advice(29, advice));
+        }
+        Ok(out.write_all(screen.text().as_bytes())?)
+    }
+}

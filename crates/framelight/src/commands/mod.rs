@@ -1,0 +1,88 @@
+//! One module for each command.
+
+pub mod demo;
+pub mod doctor;
+pub mod dump;
+pub mod manual;
+pub mod query;
+pub mod record;
+pub mod report;
+
+use crate::terminal;
+use anyhow::ensure;
+use clap::ValueHint;
+use framelight_capture::Capture;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The capture that a command reads.
+#[derive(clap::Args)]
+pub struct Source {
+    /// A capture made by `record`
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+    /// Only this process, in a capture that has several
+    #[arg(long)]
+    pid: Option<u32>,
+}
+
+impl Source {
+    /// Runs `action`, then warns of the damage that it met.
+    fn read(&self, action: impl FnOnce(&Arc<Capture>) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let capture = Arc::new(Capture::open(&self.file)?);
+        if let Some(pid) = self.pid {
+            let known = capture.pids();
+            ensure!(
+                known.contains(&pid),
+                "{}: process {pid} made no calls; choose among {known:?}",
+                self.file.display()
+            );
+        }
+        let outcome = action(&capture);
+        warn_of_damage(&self.file, &capture);
+        outcome
+    }
+}
+
+fn warn_of_damage(path: &Path, capture: &Capture) {
+    const MOST_SHOWN: usize = 10;
+    let damage = capture.damage();
+    for message in damage.iter().take(MOST_SHOWN) {
+        terminal::warning(format_args!("{}: {message}", path.display()));
+    }
+    if let more @ 1.. = damage.len().saturating_sub(MOST_SHOWN) {
+        terminal::warning(format_args!(
+            "{}: and {more} more; `report --json` lists them all",
+            path.display()
+        ));
+    }
+}
+
+/// Writes results to standard output, buffered.
+fn print(write: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    write(&mut out)?;
+    Ok(out.flush()?)
+}
+
+fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    print(|out| Ok(writeln!(out, "{}", serde_json::to_string_pretty(value)?)?))
+}
+
+/// Writes a JSON array, an element a line, as the elements come.
+#[derive(Default)]
+struct JsonArray {
+    is_open: bool,
+}
+
+impl JsonArray {
+    fn push(&mut self, out: &mut dyn Write, element: &serde_json::Value) -> io::Result<()> {
+        let separator = if std::mem::replace(&mut self.is_open, true) { ",\n " } else { "[" };
+        write!(out, "{separator}{element}")
+    }
+
+    fn finish(self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "{}]", if self.is_open { "" } else { "[" })
+    }
+}

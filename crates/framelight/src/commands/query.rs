@@ -1,0 +1,151 @@
+use super::{JsonArray, Source, print};
+use crate::terminal::{Align, Table};
+use framelight_analysis::sql::{Cell, Database, RowSink, SqlError, cell_json};
+use framelight_analysis::units;
+use serde_json::Value as Json;
+use std::io::{self, Write};
+
+/// Runs SQL (SQLite's dialect) over the tables of a capture
+///
+/// The tables are calls, frames, findings, functions, processes, threads and contexts. Times are in
+/// nanoseconds. For example: framelight query game.frl "SELECT frame, dur_ns, cause FROM frames WHERE slow"
+#[derive(clap::Args)]
+pub struct Query {
+    #[command(flatten)]
+    source: Source,
+    /// One SELECT statement
+    #[arg(allow_hyphen_values = true, value_parser = not_a_flag)]
+    sql: String,
+    /// Print an array of objects
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Print CSV with a header row
+    #[arg(long)]
+    csv: bool,
+}
+
+/// SQL may begin with a `--` comment, but a mistyped flag is not SQL.
+fn not_a_flag(text: &str) -> Result<String, &'static str> {
+    if text.starts_with('-') && !text.contains('\n') { Err("there is no such flag") } else { Ok(text.into()) }
+}
+
+enum Format {
+    Json(Vec<String>, JsonArray),
+    Csv,
+    /// Rows are held until there are enough to size the columns by.
+    Table(Table),
+}
+
+struct Printer<'a> {
+    out: &'a mut dyn Write,
+    format: Format,
+}
+
+fn plain(cell: &Cell) -> Option<String> {
+    match cell_json(cell) {
+        Json::Null => None,
+        Json::String(text) => Some(text),
+        number => Some(number.to_string()),
+    }
+}
+
+/// A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
+fn inert(text: String) -> String {
+    if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) {
+        format!("'{text}")
+    } else {
+        text
+    }
+}
+
+impl Printer<'_> {
+    fn write_csv(&mut self, fields: impl Iterator<Item = String>) -> io::Result<()> {
+        let mut line = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
+        line.write_record(fields)?;
+        self.out.write_all(&line.into_inner().map_err(|error| error.into_error())?)
+    }
+
+    fn finish(self) -> io::Result<()> {
+        match self.format {
+            Format::Json(_, array) => array.finish(self.out),
+            Format::Csv => Ok(()),
+            Format::Table(mut table) => table.take_lines().try_for_each(|line| writeln!(self.out, "{line}")),
+        }
+    }
+}
+
+impl RowSink for Printer<'_> {
+    fn columns(&mut self, names: &[&str]) -> io::Result<()> {
+        let owned = names.iter().map(|&name| name.to_owned());
+        match &mut self.format {
+            Format::Json(keys, _) => {
+                // `SELECT *` over a join repeats names, and an object would keep only the last.
+                for name in owned {
+                    let numbered = (2..).map(|number| format!("{name}:{number}"));
+                    keys.extend(
+                        std::iter::once(name.clone()).chain(numbered).find(|key| !keys.contains(key)),
+                    );
+                }
+            }
+            Format::Csv => return self.write_csv(owned.map(inert)),
+            Format::Table(table) => table.row(names.iter().map(|name| units::printable(name).into_owned())),
+        }
+        Ok(())
+    }
+
+    fn row(&mut self, cells: &[Cell]) -> io::Result<bool> {
+        const ROWS_HELD: usize = 1000;
+        match &mut self.format {
+            Format::Json(keys, array) => {
+                array.push(
+                    self.out,
+                    &Json::Object(keys.iter().cloned().zip(cells.iter().map(cell_json)).collect()),
+                )?;
+            }
+            Format::Csv => self.write_csv(cells.iter().map(|cell| {
+                let text = plain(cell).unwrap_or_default();
+                if matches!(cell, Cell::Text(_)) { inert(text) } else { text }
+            }))?,
+            Format::Table(table) => {
+                for (column, cell) in cells.iter().enumerate().filter(|(_, cell)| !matches!(cell, Cell::Null))
+                {
+                    table.align(
+                        column,
+                        if matches!(cell, Cell::Integer(_) | Cell::Real(_)) {
+                            Align::Right
+                        } else {
+                            Align::Left
+                        },
+                    );
+                }
+                table.row(cells.iter().map(|cell| {
+                    plain(cell).map_or("NULL".into(), |text| units::printable(&text).into_owned())
+                }));
+                if table.rows() >= ROWS_HELD {
+                    table.take_lines().try_for_each(|line| writeln!(self.out, "{line}"))?;
+                }
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Query {
+    pub fn run(self) -> anyhow::Result<()> {
+        let format = match (self.json, self.csv) {
+            (true, _) => Format::Json(Vec::new(), JsonArray::default()),
+            (_, true) => Format::Csv,
+            _ => Format::Table(Table::default()),
+        };
+        self.source.read(|capture| {
+            print(|out| {
+                let mut printer = Printer { out, format };
+                match Database::new(capture.clone(), self.source.pid)?.query(&self.sql, None, &mut printer) {
+                    Ok(()) => Ok(printer.finish()?),
+                    Err(SqlError::Output(error)) => Err(error.into()),
+                    Err(error) => anyhow::bail!("{}: {error}", self.source.file.display()),
+                }
+            })
+        })
+    }
+}

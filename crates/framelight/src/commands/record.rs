@@ -1,0 +1,137 @@
+use super::report;
+use crate::terminal;
+use crate::vocabulary::ApiVocabulary;
+use anyhow::Context;
+use clap::ValueHint;
+use framelight_capture::{Capture, Status};
+use framelight_record::{Notice, Outcome, Probe, ProbeError, Program, ProgramError, RecordError};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+const OWN_FAILURE: u8 = 125;
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// Records a program and its children, then reports on standard error
+///
+/// The program keeps its standard streams, and framelight exits with its status (128 plus the number
+/// of a fatal signal). 125 is a failure of framelight's, 126 a program that cannot run, and 127 one
+/// that was not found.
+#[derive(clap::Args)]
+pub struct Record {
+    /// Where to write the capture, replacing what is there [default: PROGRAM.frl, or PROGRAM.1.frl if
+    /// that exists]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
+    /// Print no report
+    #[arg(short, long)]
+    quiet: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn install_probe() -> Result<Probe, ProbeError> {
+    Probe::install(include_bytes!(env!("FRAMELIGHT_EMBEDDED_PROBE")))
+}
+
+/// A file on a disk that was too full even to create it.
+struct NoRoom(ErrorKind);
+
+impl Write for NoRoom {
+    fn write(&mut self, _: &[u8]) -> io::Result<usize> {
+        Err(self.0.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Opens `chosen`, or else the first of `STEM.frl`, `STEM.1.frl` … that does not exist.
+fn create(chosen: Option<&Path>, stem: &Path) -> anyhow::Result<(PathBuf, Box<dyn Write>)> {
+    let (path, opened) = match chosen {
+        Some(path) => (path.to_owned(), File::create(path)),
+        None => (0..)
+            .map(|number| {
+                let mut name = stem.file_name().unwrap_or_default().to_owned();
+                name.push(if number == 0 { ".frl".into() } else { format!(".{number}.frl") });
+                (PathBuf::from(&name), File::create_new(name))
+            })
+            .find(|(_, opened)| !opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists))
+            .context("every name is taken")?,
+    };
+    match opened {
+        Ok(file) => Ok((path, Box::new(file))),
+        Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+            Ok((path, Box::new(NoRoom(error.kind()))))
+        }
+        Err(error) => anyhow::bail!(
+            "{}: cannot create the capture: {error}; choose another place with -o",
+            path.display()
+        ),
+    }
+}
+
+/// Records `program` into `chosen`, or a new file named after `stem`. Returns the file's path.
+pub fn capture(program: &Program, chosen: Option<&Path>, stem: &Path) -> anyhow::Result<(PathBuf, Outcome)> {
+    let probe = install_probe()?;
+    let (path, out) = create(chosen, stem)?;
+    let notify = |notice: Notice| match notice {
+        Notice::WaitingForLauncher { limit } => terminal::note(format_args!(
+            "the program has ended with nothing recorded, but a child of it still runs; waiting up to {} s for its first call",
+            limit.as_secs()
+        )),
+        Notice::WriteFailed(error) => {
+            terminal::warning(format_args!(
+                "{}: cannot write: {error}; the program runs on unrecorded",
+                path.display()
+            ));
+        }
+    };
+    let outcome = framelight_record::record(program, &probe, out, Box::<ApiVocabulary>::default(), notify)?;
+    Ok((path, outcome))
+}
+
+impl Record {
+    pub fn run(self) -> ExitCode {
+        ExitCode::from(self.record().unwrap_or_else(|error| {
+            terminal::error(format_args!("{error:#}"));
+            match error.downcast_ref() {
+                Some(RecordError::Program(ProgramError::NotFound(_))) => NOT_FOUND,
+                Some(RecordError::Program(ProgramError::CannotRun { .. })) => CANNOT_RUN,
+                _ => OWN_FAILURE,
+            }
+        }))
+    }
+
+    fn record(self) -> anyhow::Result<u8> {
+        let program = Program::find(self.command).map_err(RecordError::from)?;
+        let (path, outcome) = capture(&program, self.output.as_deref(), program.path())?;
+        // A pipe or a device cannot be read back.
+        if !self.quiet && path.is_file() {
+            match Capture::open(&path) {
+                Ok(capture) => {
+                    let _ = report::print_text(&mut anstream::stderr(), &path, &capture, None, false);
+                    super::warn_of_damage(&path, &capture);
+                }
+                Err(error) => terminal::warning(error),
+            }
+        } else if !self.quiet && outcome.write_error.is_none() {
+            terminal::note(format_args!("{} cannot be read back, so there is no report", path.display()));
+        }
+        if let Some(error) = outcome.write_error {
+            anyhow::bail!(
+                "{}: the capture is incomplete, because writing failed: {error}; make room or choose another place with -o",
+                path.display()
+            );
+        }
+        Ok(match outcome.status {
+            Status::Code(code) => code as u8,
+            Status::Signal(signal) => 128 + signal as u8,
+        })
+    }
+}

@@ -1,0 +1,55 @@
+//! The command line: it parses, connects the parts and prints.
+
+mod commands;
+mod scene;
+mod terminal;
+mod vocabulary;
+
+use clap::Parser;
+use commands::{demo, doctor, dump, manual, query, record, report};
+use std::io;
+use std::process::ExitCode;
+
+const BAD_INPUT: u8 = 2;
+
+/// Records an unmodified program and says where each frame went, and what to change
+#[derive(Parser)]
+#[command(name = "framelight", version, max_term_width = 100)]
+#[command(after_help = "Start with `framelight demo`, or `framelight record -- ./game`.")]
+enum Command {
+    Demo(demo::Demo),
+    Record(record::Record),
+    Report(report::Report),
+    Dump(dump::Dump),
+    Query(query::Query),
+    Doctor(doctor::Doctor),
+    Completions(manual::Completions),
+    Man(manual::Man),
+    #[command(hide = true)]
+    Scene(scene::Scene),
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Record(command) => return command.run(),
+        Command::Demo(command) => command.run(),
+        Command::Report(command) => command.run(),
+        Command::Dump(command) => command.run(),
+        Command::Query(command) => command.run(),
+        Command::Doctor(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Man(command) => command.run(),
+        Command::Scene(command) => command.run(),
+    };
+    match outcome {
+        Err(error) if !is_closed_pipe(&error) => {
+            terminal::error(format_args!("{error:#}"));
+            ExitCode::from(BAD_INPUT)
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

@@ -1,0 +1,90 @@
+//! A steady scene with five mistakes that games make.
+
+use super::egl::{Canvas, SIDE};
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+const FRAMES: u64 = 240;
+
+#[derive(Clone, Copy)]
+enum Mistake {
+    Compile,
+    Upload,
+    Compute,
+    Sleep,
+    ReadBack,
+}
+
+#[derive(Clone, Copy)]
+pub struct Planted {
+    pub frame: u64,
+    pub story: &'static str,
+    mistake: Mistake,
+    /// The work is repeated for this long, so that a fast machine has the problem too.
+    milliseconds: u64,
+}
+
+pub const PLANTED: [Planted; 5] = [
+    Planted {
+        frame: 40,
+        mistake: Mistake::Compile,
+        milliseconds: 120,
+        story: "built shaders for a new effect when it was first seen",
+    },
+    Planted {
+        frame: 80,
+        mistake: Mistake::Upload,
+        milliseconds: 90,
+        story: "uploaded a level's textures all at once",
+    },
+    Planted {
+        frame: 120,
+        mistake: Mistake::Compute,
+        milliseconds: 70,
+        story: "did a long computation between two draws",
+    },
+    Planted {
+        frame: 160,
+        mistake: Mistake::Sleep,
+        milliseconds: 100,
+        story: "slept on the rendering thread, as if loading a file",
+    },
+    Planted {
+        frame: 200,
+        mistake: Mistake::ReadBack,
+        milliseconds: 80,
+        story: "read the picture back, again and again",
+    },
+];
+
+fn shader(seed: u32, steps: u32) -> String {
+    let body: String = (1..=steps).map(|step| format!("c = fract(c.yzwx * {step}.5 + c);\n")).collect();
+    format!(
+        "precision mediump float;\nvoid main() {{\nvec4 c = gl_FragCoord / {seed}.3;\n{body}gl_FragColor = c;\n}}\n"
+    )
+}
+
+pub fn run(canvas: &Canvas) -> anyhow::Result<()> {
+    let background = canvas.link(&shader(0, 40))?;
+    let mut pixels = vec![[0x55; 4]; 2048 * 2048];
+    for frame in 0..FRAMES {
+        canvas.draw(background, SIDE);
+        for planted in PLANTED.iter().filter(|planted| planted.frame == frame) {
+            let (start, length) = (Instant::now(), Duration::from_millis(planted.milliseconds));
+            for round in (1..).take_while(|_| start.elapsed() < length) {
+                match planted.mistake {
+                    Mistake::Compile => canvas.draw(canvas.link(&shader(round, 200))?, 2),
+                    Mistake::Upload => canvas.upload(&pixels),
+                    Mistake::Compute => {
+                        _ = black_box((0..10_000).fold(round, |mixed, step| black_box(mixed ^ step)))
+                    }
+                    Mistake::Sleep => std::thread::sleep(length),
+                    Mistake::ReadBack => canvas.read_back(&mut pixels),
+                }
+            }
+        }
+        canvas.draw(background, SIDE / 2);
+        canvas.present();
+    }
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! Text for people. It is written with colours, which `anstream` removes where they do not belong.
+
+mod plot;
+pub mod report;
+mod screen;
+mod table;
+
+pub use screen::Screen;
+pub use table::{Align, Table};
+
+use anstyle::{AnsiColor, Style};
+use framelight_analysis::units::printable;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const CAUTION: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+fn message(label: String, text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "framelight: {label}{}", printable(&text.to_string()));
+}
+
+pub fn error(text: impl Display) {
+    message(paint(BAD.bold(), "error: "), text);
+}
+
+pub fn warning(text: impl Display) {
+    message(paint(CAUTION.bold(), "warning: "), text);
+}
+
+pub fn note(text: impl Display) {
+    message(String::new(), text);
+}
+
+pub trait Stream {
+    /// How wide a screen written here should be.
+    fn columns(&self) -> usize;
+}
+
+fn columns_of(stream: impl AsFd) -> usize {
+    match rustix::termios::tcgetwinsize(stream).map(|size| size.ws_col) {
+        Ok(columns @ 1..) => usize::from(columns).clamp(60, 140),
+        _ => 110,
+    }
+}
+
+impl Stream for anstream::Stdout {
+    fn columns(&self) -> usize {
+        columns_of(io::stdout())
+    }
+}
+
+impl Stream for anstream::Stderr {
+    fn columns(&self) -> usize {
+        columns_of(io::stderr())
+    }
+}

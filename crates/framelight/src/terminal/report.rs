@@ -1,0 +1,195 @@
+//! The report on one screen.
+
+use super::{Align, BAD, BOLD, CAUTION, DIM, Screen, Table, paint, plot};
+use framelight_analysis::findings::{Finding, Severity, kind, signal_name};
+use framelight_analysis::report::{CaptureSummary, ExplainedFrame, Report};
+use framelight_analysis::units::{self, counted, duration, percent, printable, rate};
+use framelight_capture::Status;
+use std::path::Path;
+
+const FUNCTIONS_ON_SCREEN: usize = 6;
+const STARTUP_FRAMES_ON_SCREEN: usize = 2;
+
+pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
+    screen.blank();
+    screen.styled("", BOLD, &report.verdict);
+    screen.styled("", DIM, &overview(&report.capture, path));
+    frame_times(screen, report);
+    slow_frames(screen, report);
+    startup(screen, report, if all { usize::MAX } else { STARTUP_FRAMES_ON_SCREEN });
+    functions(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
+    findings(screen, report, path, all);
+
+    let worst = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns);
+    if let Some(ExplainedFrame { frame, pid, .. }) = worst {
+        let process =
+            if report.capture.processes.len() > 1 { format!(" --pid {pid}") } else { String::new() };
+        screen.blank();
+        screen.paragraph(
+            "",
+            &format!("See the worst frame: framelight dump {}{process} --frames {frame}", quoted(path)),
+        );
+    }
+}
+
+/// As a shell needs it.
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {
+        true => text.into_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
+
+fn overview(capture: &CaptureSummary, path: &Path) -> String {
+    const PROCESSES_NAMED: usize = 4;
+    let mut parts = vec![format!(
+        "{}: {} and {} in {}",
+        path.display(),
+        counted(capture.calls, "call"),
+        counted(capture.frames, "frame"),
+        duration(capture.duration_ns)
+    )];
+    if capture.processes.len() > 1 {
+        let named = capture.processes.iter().take(PROCESSES_NAMED);
+        let mut named: Vec<_> = named
+            .map(|process| format!("{} {}", process.name.as_deref().unwrap_or("pid"), process.pid))
+            .collect();
+        named.extend((capture.processes.len() > PROCESSES_NAMED).then(|| "…".into()));
+        parts.push(format!(
+            "{} ({}; --pid picks one)",
+            counted(capture.processes.len() as u64, "process"),
+            named.join(", ")
+        ));
+    } else if capture.surfaces > 1 {
+        parts.push(counted(capture.surfaces as u64, "surface"));
+    }
+    parts.extend(capture.renderers.iter().cloned());
+    parts.extend(match capture.exit {
+        Some(Status::Signal(signal)) => Some(format!("ended by {}", signal_name(signal))),
+        Some(Status::Code(code @ 1..)) => Some(format!("exit status {code}")),
+        _ => None,
+    });
+    parts.extend((!capture.complete).then(|| "incomplete".into()));
+    parts.join(" · ")
+}
+
+fn frame_times(screen: &mut Screen, report: &Report) {
+    let Some(times) = &report.frame_times else { return };
+    screen.blank();
+    let figures = format!(
+        "median {} · 99th percentile {} · worst {} · mean {} · 1% low {}",
+        duration(times.median_ns),
+        duration(times.p99_ns),
+        duration(times.worst_ns),
+        rate(times.mean_fps),
+        rate(times.one_percent_low_fps)
+    );
+    screen.paragraph(&format!("{}  ", paint(BOLD, "Frame times")), &figures);
+    plot::draw(screen, &times.bars);
+    if let Some(typical) = &report.typical_frame {
+        let parts = typical.time_ns.ranked().into_iter().filter(|&(_, ns)| ns > typical.dur_ns / 100);
+        let parts: Vec<_> =
+            parts.map(|(cause, ns)| format!("{} {}", cause.name(), percent(ns, typical.dur_ns))).collect();
+        let text = format!(
+            "{} ({}, {})",
+            parts.join(", "),
+            counted(typical.calls, "call"),
+            counted(typical.draws, "draw")
+        );
+        screen.paragraph(&format!("  {}  ", paint(DIM, "An ordinary frame")), &text);
+    }
+}
+
+fn frame(screen: &mut Screen, frame: &ExplainedFrame, with_pid: bool) {
+    let style = if frame.startup { CAUTION } else { BAD };
+    let label = format!(
+        "  frame {:<5} {:>7}  {} ",
+        frame.frame,
+        frame.dur_ns.map(duration).unwrap_or_default(),
+        paint(style, format!("{:<14}", frame.cause.name()))
+    );
+    let process = if with_pid { format!("pid {}: ", frame.pid) } else { String::new() };
+    screen.paragraph(&label, &format!("{process}{}", frame.summary));
+    if let Some(proof) = frame.evidence.first() {
+        let place = if proof.after { "after" } else { "in" };
+        screen.clipped(
+            &" ".repeat(14),
+            DIM,
+            &format!("{:>7}  {place} call {}, {}", duration(proof.dur_ns), proof.call, proof.text),
+        );
+    }
+}
+
+fn slow_frames(screen: &mut Screen, report: &Report) {
+    let (shown, count) = (report.slow_frames.len() as u64, report.slow_frame_count);
+    if count > 0 {
+        let remark = format!(
+            "the worst {} of {}; `report --all` and `query` give more",
+            units::number(shown),
+            units::number(count)
+        );
+        screen.heading("Slow frames", if shown < count { &remark } else { "" });
+        report.slow_frames.iter().for_each(|slow| frame(screen, slow, report.capture.processes.len() > 1));
+    }
+}
+
+fn startup(screen: &mut Screen, report: &Report, limit: usize) {
+    if report.startup_frame_count > 0 {
+        let remark = format!(
+            "{} in {}, left out of the frame times",
+            duration(report.startup_ns),
+            counted(report.startup_frame_count, "frame")
+        );
+        screen.heading("Start-up", &remark);
+        let mut frames: Vec<_> = report.startup_frames.iter().collect();
+        frames.sort_by_key(|frame| std::cmp::Reverse(frame.dur_ns));
+        frames.truncate(limit);
+        frames.sort_by_key(|frame| frame.last_call);
+        frames.into_iter().for_each(|startup| frame(screen, startup, report.capture.processes.len() > 1));
+    }
+}
+
+fn functions(screen: &mut Screen, report: &Report, limit: usize) {
+    if report.functions.is_empty() {
+        return;
+    }
+    let all_ns = report.functions.iter().fold(0u64, |sum, function| sum.saturating_add(function.total_ns));
+    let mut table = Table::default();
+    (1..6).for_each(|column| table.align(column, Align::Right));
+    table.row(["function", "calls", "total", "share", "mean", "worst"].map(Into::into));
+    for function in report.functions.iter().take(limit) {
+        let optional = |ns: Option<u64>| ns.map_or("n/a".into(), duration);
+        table.row([
+            printable(&function.name).into_owned(),
+            units::number(function.count),
+            optional(function.worst_ns.and(Some(function.total_ns))),
+            percent(function.total_ns, all_ns),
+            optional(function.mean_ns),
+            optional(function.worst_ns),
+        ]);
+    }
+    screen.heading("Costliest functions", "");
+    screen.table(table);
+}
+
+fn findings(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
+    if !report.findings.is_empty() {
+        screen.heading("Findings", "");
+    }
+    for group in report.findings.chunk_by(|a, b| a.kind == b.kind && a.severity == Severity::Note && !all) {
+        let Finding { kind, severity, subject, message, advice, .. } = &group[0];
+        let name = if *kind == kind::SLOW_FRAMES { subject } else { *kind };
+        let label = format!(
+            "  {}  ",
+            paint(if *severity == Severity::Warning { CAUTION } else { DIM }, format!("{name:<19}"))
+        );
+        let advice = advice.replace(" FILE ", &format!(" {} ", quoted(path)));
+        match group.len() - 1 {
+            // The frames themselves are listed above.
+            0 if *kind == kind::SLOW_FRAMES => screen.paragraph(&label, &advice),
+            0 => screen.paragraph(&label, &format!("{message} {advice}")),
+            more => screen.paragraph(&label, &format!("{message} There are {more} more like it. {advice}")),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The two things that need assembly: a thread-local pointer, and the entry of `dlsym`.
+//!
+//! `dlsym` searches from its caller's library, so the hook must reach it by a jump that leaves the
+//! return address alone. Other processors get a slower slot and no hook: there, functions that the
+//! program looks up by library handle go unrecorded.
+
+use core::ffi::c_void;
+
+/// The versions that glibc has given `dlsym`, newest first.
+pub const DLSYM_VERSIONS: [&core::ffi::CStr; 4] =
+    [c"GLIBC_2.34", c"GLIBC_2.27", c"GLIBC_2.17", c"GLIBC_2.2.5"];
+
+#[cfg(target_arch = "x86_64")]
+pub use x86_64::thread_slot;
+
+#[cfg(target_arch = "x86_64")]
+mod x86_64 {
+    use super::c_void;
+    use core::arch::{asm, global_asm, naked_asm};
+
+    global_asm!(
+        ".pushsection .tbss,\"awT\",@nobits",
+        ".p2align 3",
+        ".globl framelight_thread",
+        ".hidden framelight_thread",
+        "framelight_thread: .zero 8",
+        ".popsection",
+    );
+
+    pub mod thread_slot {
+        use super::{asm, c_void};
+
+        #[inline(always)]
+        pub fn get() -> *mut c_void {
+            let value;
+            // SAFETY: an initial-exec load of the thread's own copy of the variable above.
+            unsafe {
+                asm!(
+                    "mov {0}, qword ptr [rip + framelight_thread@GOTTPOFF]",
+                    "mov {0}, qword ptr fs:[{0}]",
+                    out(reg) value,
+                    options(nostack, readonly, preserves_flags),
+                );
+            }
+            value
+        }
+
+        pub fn set(value: *mut c_void) {
+            // SAFETY: an initial-exec store to the thread's own copy of the variable above.
+            unsafe {
+                asm!(
+                    "mov {0}, qword ptr [rip + framelight_thread@GOTTPOFF]",
+                    "mov qword ptr fs:[{0}], {1}",
+                    out(reg) _,
+                    in(reg) value,
+                    options(nostack, preserves_flags),
+                );
+            }
+        }
+    }
+
+    /// Asks `loader::look_up`, whose two-word answer comes back in `rax` and `rdx`.
+    #[unsafe(naked)]
+    #[unsafe(no_mangle)]
+    unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const core::ffi::c_char) -> *mut c_void {
+        naked_asm!(
+            ".cfi_startproc",
+            "mov rdx, [rsp]",
+            "sub rsp, 24",
+            ".cfi_adjust_cfa_offset 24",
+            "mov [rsp], rdi",
+            "mov [rsp + 8], rsi",
+            "call {look_up}",
+            "mov rdi, [rsp]",
+            "mov rsi, [rsp + 8]",
+            "add rsp, 24",
+            ".cfi_adjust_cfa_offset -24",
+            "test rdx, rdx",
+            "jz 2f",
+            "jmp rdx",
+            "2: ret",
+            ".cfi_endproc",
+            look_up = sym crate::loader::look_up,
+        )
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub mod thread_slot {
+    use super::c_void;
+
+    /// The key that runs the thread's destructor already holds the pointer.
+    pub fn get() -> *mut c_void {
+        // SAFETY: the key was made by `pthread_key_create` and is never deleted.
+        crate::process::thread_key()
+            .map_or(core::ptr::null_mut(), |key| unsafe { libc::pthread_getspecific(key) })
+    }
+
+    pub fn set(_: *mut c_void) {}
+}

@@ -1,0 +1,127 @@
+//! Writes what lies behind a call's pointers, as the function table describes it.
+
+use crate::memory::{self, Span};
+use crate::stream::Pieces;
+use framelight_api::{Count, Kind, Size, sizes};
+use framelight_wire::attachment::{self, Attachment};
+
+/// Enough for four matrices. Longer arrays keep this much, and their size.
+const ARRAY_BYTES: usize = 256;
+const TEXT_BYTES: usize = 1 << 20;
+/// A string with no NUL this far in is taken for a bad pointer.
+const LONGEST_STRING: usize = 64 << 20;
+const MOST_STRINGS: usize = 1 << 16;
+const MOST_ATTRIBUTES: usize = 1024;
+
+/// `words` are the call's arguments, and `address` is the pointer's own value.
+pub fn write(out: &mut Pieces, kind: Kind, address: u64, words: &[u64]) {
+    let signed = |position: u8| words[usize::from(position)] as i64;
+    let written = match kind {
+        Kind::Value(_) => return,
+        Kind::In(element, count) | Kind::Out(element, count) => {
+            let bytes = element.scalar.bytes();
+            elements(count, address, bytes, words).and_then(|count| array(out, address, count, bytes))
+        }
+        Kind::Text { length } => string(address, length.map(signed)).map(|text| one_text(out, text)),
+        Kind::Marker { length } => string(address, Some(signed(length)).filter(|&length| length != 0))
+            .map(|text| one_text(out, text)),
+        Kind::TextOut { capacity } => {
+            let capacity = usize::try_from(signed(capacity)).ok().filter(|&capacity| capacity > 0);
+            capacity.and_then(|capacity| Span::string(address, capacity)).map(|text| one_text(out, text))
+        }
+        Kind::Texts { count, lengths } => {
+            texts(out, address, signed(count), lengths.map_or(0, |position| words[usize::from(position)]))
+        }
+        Kind::Payload(size) => payload_bytes(size, words).map(|bytes| out.put(&Attachment::header(bytes, 0))),
+    };
+    if written.is_none() {
+        out.put(&attachment::UNKNOWN);
+    }
+}
+
+fn unsigned(words: &[u64], position: u8) -> Option<u64> {
+    u64::try_from(words[usize::from(position)] as i64).ok()
+}
+
+fn elements(count: Count, address: u64, element_bytes: usize, words: &[u64]) -> Option<u64> {
+    let list = |end: u64, stands_alone: fn(u64) -> bool| {
+        let mut index = 0;
+        while index < MOST_ATTRIBUTES {
+            match memory::element(address, index, element_bytes)? {
+                key if key == end => return Some(index as u64 + 1),
+                key => index += if stands_alone(key) { 1 } else { 2 },
+            }
+        }
+        None
+    };
+    match count {
+        Count::Fixed(count) => Some(count.into()),
+        Count::Times(position, factor) => unsigned(words, position)?.checked_mul(factor.into()),
+        Count::OfState(position) => sizes::state_values(words[usize::from(position)] as u32),
+        Count::PairsUntil(end) => list(end.into(), |_| false),
+        // GLX_USE_GL, GLX_RGBA, GLX_DOUBLEBUFFER and GLX_STEREO.
+        Count::VisualAttributes => list(0, |key| matches!(key, 1 | 4 | 5 | 6)),
+    }
+}
+
+fn array(out: &mut Pieces, address: u64, count: u64, element_bytes: usize) -> Option<()> {
+    let total = count.checked_mul(element_bytes as u64)?;
+    let readable = Span::readable_part(address, (total as usize).min(ARRAY_BYTES));
+    let (kept, _) = readable.split_at(readable.len() & !(element_bytes - 1));
+    if address == 0 || kept.len() == 0 && total > 0 {
+        return None;
+    }
+    out.put(&Attachment::header(total, kept.len() as u32));
+    out.put_span(kept);
+    Some(())
+}
+
+fn string(address: u64, length: Option<i64>) -> Option<Span> {
+    match length.map(usize::try_from) {
+        Some(Ok(length)) if length <= LONGEST_STRING && address != 0 => {
+            Some(Span::readable_part(address, length)).filter(|text| text.len() == length)
+        }
+        Some(Ok(_)) => None,
+        _ => Span::string(address, LONGEST_STRING).filter(|text| text.len() < LONGEST_STRING),
+    }
+}
+
+fn one_text(out: &mut Pieces, text: Span) {
+    let (kept, _) = text.split_at(TEXT_BYTES);
+    out.put(&Attachment::header(text.len() as u64, kept.len() as u32));
+    out.put_span(kept);
+}
+
+/// Each string is followed by a NUL.
+fn texts(out: &mut Pieces, array: u64, count: i64, lengths: u64) -> Option<()> {
+    let count = usize::try_from(count).ok().filter(|&count| count <= MOST_STRINGS && array != 0)?;
+    let text = |index| {
+        let length = match lengths {
+            0 => None,
+            _ => Some(i64::from(memory::element(lengths, index, 4)? as i32)),
+        };
+        string(memory::element(array, index, 8)?, length)
+    };
+    let total = (0..count).try_fold(0, |total, index| Some(total + text(index)?.len() + 1))?;
+    let mut room = total.min(TEXT_BYTES);
+    out.put(&Attachment::header(total as u64, room as u32));
+    for part in (0..count).filter_map(text).flat_map(|text| [text, Span::of(&[0])]) {
+        let (kept, _) = part.split_at(room);
+        out.put_span(kept);
+        room -= kept.len();
+    }
+    Some(())
+}
+
+fn payload_bytes(size: Size, words: &[u64]) -> Option<u64> {
+    match size {
+        Size::Bytes(position) => unsigned(words, position),
+        Size::Pixels { format, component, extents } => {
+            let bits =
+                sizes::pixel_bits(words[usize::from(format)] as u32, words[usize::from(component)] as u32)?;
+            let (&width, rest) = extents.split_first()?;
+            let row = (unsigned(words, width)? * bits).div_ceil(8);
+            rest.iter().try_fold(row, |bytes, &extent| bytes.checked_mul(unsigned(words, extent)?))
+        }
+    }
+}

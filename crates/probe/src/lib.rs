@@ -1,0 +1,55 @@
+//! The library that `framelight record` preloads into a program.
+//!
+//! Invariants: the program behaves as it would alone, and an ordinary call takes no lock,
+//! allocates nothing and makes no system call. When in doubt, forward the call.
+//!
+//! A call arrives in a `shim`, finds the real function in `routes`, and is written by its `thread`
+//! to a `stream` of chunks in the pool that its `process` shares with the recorder.
+
+// Only the `probe` profile is shipped. The others unwind, which needs `std`.
+#![cfg_attr(panic = "abort", no_std)]
+
+#[cfg(not(all(
+    target_os = "linux",
+    target_env = "gnu",
+    target_pointer_width = "64",
+    target_endian = "little"
+)))]
+compile_error!("the probe needs 64-bit little-endian Linux with glibc");
+
+mod arch;
+mod attachments;
+mod gl;
+mod loader;
+mod memory;
+mod process;
+mod routes;
+mod shim;
+mod stream;
+mod sys;
+mod thread;
+mod usage;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = {
+    extern "C" fn construct() {
+        process::remember_address();
+    }
+    construct
+};
+
+#[cfg(panic = "abort")]
+#[link(name = "c")]
+unsafe extern "C" {}
+
+#[cfg(panic = "abort")]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    const MESSAGE: &str = "framelight: internal error in the probe\n";
+    // SAFETY: the message is valid for its length.
+    unsafe {
+        libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
+        libc::abort()
+    }
+}

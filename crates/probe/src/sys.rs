@@ -1,0 +1,66 @@
+//! Small wrappers over libc.
+
+use core::cell::UnsafeCell;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Acquire, Release};
+
+/// Puts `errno` back as it was when dropped. Every path that calls libc holds one.
+pub struct KeepErrno(i32);
+
+impl KeepErrno {
+    pub fn new() -> Self {
+        Self(errno())
+    }
+}
+
+impl Drop for KeepErrno {
+    fn drop(&mut self) {
+        // SAFETY: libc returns the calling thread's own `errno`.
+        unsafe { *libc::__errno_location() = self.0 };
+    }
+}
+
+pub fn errno() -> i32 {
+    // SAFETY: libc returns the calling thread's own `errno`.
+    unsafe { *libc::__errno_location() }
+}
+
+/// Unlike libc's `nanosleep`, this is no cancellation point.
+pub fn nap() {
+    let pause = libc::timespec { tv_sec: 0, tv_nsec: 200_000 };
+    // SAFETY: `pause` is valid, and the remainder may be null.
+    unsafe { libc::syscall(libc::SYS_nanosleep, &pause, 0usize) };
+}
+
+/// A lock for state that is touched rarely and briefly, and that a forked child can take over.
+pub struct Lock<T> {
+    held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: `with` gives the value to one thread at a time.
+unsafe impl<T> Sync for Lock<T> {}
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Self {
+        Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
+        while self.held.swap(true, Acquire) {
+            let _errno = KeepErrno::new();
+            nap();
+        }
+        // SAFETY: this thread changed `held` from false to true, so it alone has the value.
+        let result = action(unsafe { &mut *self.value.get() });
+        self.held.store(false, Release);
+        result
+    }
+
+    /// # Safety
+    /// Only in the child of a fork, where the thread that may have held the lock is gone.
+    pub unsafe fn take_over(&self, action: impl FnOnce(&mut T)) {
+        self.held.store(false, Release);
+        self.with(action);
+    }
+}

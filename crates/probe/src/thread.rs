@@ -1,0 +1,267 @@
+//! What each thread keeps, and the records that it writes round a call.
+//!
+//! Invariant: only its own thread touches a `State`, and no reference to one is held while the
+//! driver runs, since the driver may call back into the probe.
+
+use crate::arch::thread_slot;
+use crate::shim::{Arguments, Scalar};
+use crate::stream::{Pieces, Stream};
+use crate::sys::KeepErrno;
+use crate::{memory, process, usage};
+use core::ffi::c_void;
+use core::ptr::NonNull;
+use framelight_wire::clock::TickSource;
+use framelight_wire::record::{Header, tag};
+
+struct State {
+    /// The address of the `Marker` of the call in progress, or 0.
+    outer: usize,
+    clock: TickSource,
+    next_usage_ticks: u64,
+    /// `None` in the child of a fork, until its first call.
+    stream: Option<Stream>,
+    meter: usage::Meter,
+}
+
+/// A word on the stack of the call in progress. A count of depth would stay wrong for good after a
+/// `longjmp` or an exception out of the driver; a marker that is gone or overwritten tells of it.
+pub struct Marker(usize);
+
+impl Marker {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self(0)
+    }
+
+    #[inline(always)]
+    fn plant(&mut self) -> usize {
+        let address = (&raw mut self.0).expose_provenance();
+        self.0 = !address;
+        address
+    }
+
+    /// Whether `outer` belongs to a call that is still running beneath this marker.
+    #[inline(always)]
+    fn is_inside(&self, outer: usize) -> bool {
+        (&raw const self.0).addr() < outer && memory::element(outer as u64, 0, 8) == Some(!outer as u64)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Thread(NonNull<State>);
+
+impl Thread {
+    #[inline(always)]
+    fn existing() -> Option<Self> {
+        NonNull::new(thread_slot::get().cast()).map(Self)
+    }
+
+    #[inline(always)]
+    fn with<R>(self, action: impl FnOnce(&mut State) -> R) -> R {
+        // SAFETY: by the invariant. No action calls the driver, and a signal handler that calls GL
+        // in the middle of one finds the marker and only forwards.
+        action(unsafe { &mut *self.0.as_ptr() })
+    }
+
+    #[cold]
+    fn create() -> Option<Self> {
+        let _errno = KeepErrno::new();
+        let (clock, key) = process::prepare()?;
+        // SAFETY: the block is large enough and aligned for a `State`, and the key is live.
+        unsafe {
+            let state = NonNull::new(libc::malloc(size_of::<State>()).cast::<State>())?;
+            state.write(State {
+                outer: 0,
+                clock,
+                next_usage_ticks: 0,
+                stream: None,
+                meter: Default::default(),
+            });
+            libc::pthread_setspecific(key, state.as_ptr().cast());
+            thread_slot::set(state.as_ptr().cast());
+            Some(Self(state))
+        }
+    }
+
+    /// `None` if the call is not the program's own, or nothing is being recorded.
+    #[inline(always)]
+    pub fn begin_call(marker: &mut Marker) -> Option<Self> {
+        if process::is_off() {
+            return None;
+        }
+        let thread = Self::existing().or_else(Self::create)?;
+        thread.with(|state| {
+            (!marker.is_inside(state.outer)).then(|| {
+                state.outer = marker.plant();
+                thread
+            })
+        })
+    }
+
+    #[inline(always)]
+    pub fn end_call(self) {
+        self.with(|state| state.outer = 0);
+    }
+
+    pub fn is_in_call() -> bool {
+        Self::existing().is_some_and(|thread| thread.with(|state| Marker::new().is_inside(state.outer)))
+    }
+
+    /// Records the entry into a plain function, and returns whether that worked.
+    #[inline(always)]
+    pub fn enter<A: Arguments>(self, function: usize, arguments: A) -> bool {
+        self.with(|state| {
+            let mut ticks = state.clock.now();
+            if ticks >= state.next_usage_ticks
+                || state.stream.as_ref().and_then(|stream| stream.room(A::BYTES)).is_none()
+            {
+                ticks = state.get_ready(A::BYTES);
+            }
+            state.write(function as u16, ticks, arguments)
+        })
+    }
+
+    #[inline(always)]
+    pub fn leave<R: Scalar>(self, result: R) {
+        self.with(|state| {
+            let ticks = state.clock.now();
+            state.write(tag::LEAVE, ticks, (result,));
+            if ticks >= state.next_usage_ticks {
+                state.write_usage();
+            }
+        });
+    }
+
+    #[inline]
+    pub fn now(self) -> u64 {
+        self.with(|state| state.clock.now())
+    }
+
+    /// Writes the thread's CPU time if a reading is due at `ticks`.
+    #[inline]
+    pub fn account_for(self, ticks: u64) {
+        self.with(|state| {
+            if ticks >= state.next_usage_ticks {
+                state.write_usage();
+            }
+        });
+    }
+
+    /// Writes a record of any size, stamped with `ticks` or else with the time when it is done.
+    /// `fill` must not call the driver.
+    #[inline]
+    pub fn record(self, tag: u16, ticks: Option<u64>, fill: impl FnOnce(&mut Pieces)) -> Option<u64> {
+        self.with(|state| state.record(tag, ticks, fill))
+    }
+
+    #[cold]
+    pub fn count_lost_call(self) {
+        self.with(|state| state.stream.as_ref().map(Stream::count_lost_call));
+    }
+}
+
+impl State {
+    #[inline(always)]
+    fn write<A: Arguments>(&mut self, tag: u16, ticks: u64, body: A) -> bool {
+        let Some(stream) = &mut self.stream else { return false };
+        let Some(chunk) = stream.room(A::BYTES).or_else(|| stream.refill()) else { return false };
+        // SAFETY: `chunk` is the current chunk and has room; even an empty one holds any scalars.
+        unsafe {
+            body.store(stream.body(chunk));
+            stream.commit(chunk, Header { tag, body_bytes: A::BYTES, more: false, ticks });
+        }
+        true
+    }
+
+    /// Does all that could take time before a call, so that the call is not charged for it.
+    #[cold]
+    fn get_ready(&mut self, body_bytes: usize) -> u64 {
+        if self.stream.is_none() || self.clock.now() >= self.next_usage_ticks {
+            self.write_usage();
+        }
+        if let Some(stream) = &mut self.stream
+            && stream.room(body_bytes).is_none()
+        {
+            stream.refill();
+        }
+        self.clock.now()
+    }
+
+    #[inline]
+    fn record(&mut self, tag: u16, ticks: Option<u64>, fill: impl FnOnce(&mut Pieces)) -> Option<u64> {
+        if self.stream.is_none() {
+            self.write_usage();
+        }
+        let mut pieces = self.stream.as_mut()?.record(tag);
+        fill(&mut pieces);
+        let ticks = ticks.unwrap_or_else(|| self.clock.now());
+        pieces.finish(ticks).then_some(ticks)
+    }
+
+    #[cold]
+    fn write_usage(&mut self) {
+        if self.stream.is_none() {
+            self.stream = process::open_stream();
+        }
+        let Some(stream) = &mut self.stream else { return };
+        // The wait for room, if there is one, belongs in this very reading.
+        if stream.room(size_of::<framelight_wire::record::Usage>()).is_none() {
+            stream.refill();
+        }
+        let ticks = self.clock.now();
+        let usage = self.meter.read(stream.stalled_ns);
+        self.next_usage_ticks = ticks + usage::interval_ticks(self.clock);
+        self.record(tag::USAGE, Some(ticks), |out| out.put(usage.to_words().as_flattened()));
+        self.write_name(false);
+    }
+
+    fn write_name(&mut self, check_now: bool) {
+        if let (Some(stream), Some(name)) = (&mut self.stream, self.meter.new_name(check_now)) {
+            let mut pieces = stream.record(tag::THREAD_NAME);
+            pieces.put(name);
+            pieces.finish(self.clock.now());
+        }
+    }
+}
+
+/// Tells the recorder of a function that the program can now call unseen.
+pub fn note_unrecorded(name: &[u8]) {
+    let write = |thread: Thread| thread.record(tag::UNRECORDED, None, |out| out.put(name));
+    let mut marker = Marker::new();
+    match Thread::begin_call(&mut marker) {
+        Some(thread) => {
+            write(thread);
+            thread.end_call();
+        }
+        None => drop(Thread::existing().map(write)),
+    }
+}
+
+/// The destructor of the thread's key.
+///
+/// # Safety
+/// `state` is the calling thread's own.
+pub unsafe extern "C" fn finish(state: *mut c_void) {
+    let _errno = KeepErrno::new();
+    thread_slot::set(core::ptr::null_mut());
+    // SAFETY: the block came from `create`, and nothing refers to it now.
+    let mut state = unsafe {
+        let owned = state.cast::<State>().read();
+        libc::free(state);
+        owned
+    };
+    if state.stream.is_some() {
+        state.write_name(true);
+        state.record(tag::THREAD_END, None, |_| {});
+        state.stream.map(Stream::close);
+    }
+}
+
+/// In the child of a fork, lets go of the parent's chunk.
+pub fn forget_parent() {
+    if let Some(thread) = Thread::existing() {
+        thread.with(|state| {
+            (state.stream, state.meter, state.next_usage_ticks) = (None, Default::default(), 0)
+        });
+    }
+}

@@ -1,0 +1,64 @@
+//! Reads how much of the time a thread was running. This takes system calls, so it is done only at
+//! a present and at the edge of a call that comes some milliseconds after the last reading.
+
+use crate::sys::KeepErrno;
+use framelight_wire::clock::{TickSource, monotonic_ns, thread_cpu_ns};
+use framelight_wire::record::Usage;
+
+/// With less time than this off the processor, the context switches are not worth asking for.
+const NOTICEABLE_ABSENCE_NS: u64 = 50_000;
+const NAME_INTERVAL_NS: u64 = 1_000_000_000;
+
+/// About 2 ms: any span that is longer gets a reading at its end.
+pub fn interval_ticks(source: TickSource) -> u64 {
+    match source {
+        TickSource::CycleCounter => 5_000_000,
+        TickSource::Monotonic => 2_000_000,
+    }
+}
+
+#[derive(Default)]
+pub struct Meter {
+    last: Usage,
+    /// Wall time minus CPU time, when the switches were last read.
+    absent_ns: u64,
+    name: [u8; 16],
+    next_name_check_ns: u64,
+}
+
+impl Meter {
+    pub fn read(&mut self, stalled_ns: u64) -> Usage {
+        let _errno = KeepErrno::new();
+        let cpu_ns = thread_cpu_ns();
+        let absent_ns = monotonic_ns().wrapping_sub(cpu_ns);
+        self.last = Usage { cpu_ns, stalled_ns, ..self.last };
+        if absent_ns.abs_diff(self.absent_ns) > NOTICEABLE_ABSENCE_NS {
+            self.absent_ns = absent_ns;
+            // SAFETY: zeros are a valid `rusage`, which the kernel then fills.
+            let usage = unsafe {
+                let mut usage: libc::rusage = core::mem::zeroed();
+                libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+                usage
+            };
+            (self.last.sleeps, self.last.preemptions) = (usage.ru_nvcsw as u64, usage.ru_nivcsw as u64);
+        }
+        self.last
+    }
+
+    /// The thread's name, if it has changed. Unless `now` is set, this looks once a second.
+    pub fn new_name(&mut self, now: bool) -> Option<&[u8]> {
+        let time_ns = monotonic_ns();
+        if !now && time_ns < self.next_name_check_ns {
+            return None;
+        }
+        self.next_name_check_ns = time_ns + NAME_INTERVAL_NS;
+        let _errno = KeepErrno::new();
+        let mut name = [0; 16];
+        // SAFETY: the kernel writes at most 16 bytes.
+        unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+        if core::mem::replace(&mut self.name, name) == name {
+            return None;
+        }
+        self.name.split(|&byte| byte == 0).next()
+    }
+}

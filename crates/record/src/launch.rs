@@ -1,0 +1,98 @@
+//! Finds the program and starts it with the probe in its environment.
+
+use crate::signals::Original;
+use framelight_wire::address::{self, Address};
+use rustix::fs::Access;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProgramError {
+    #[error("{0}: no such program; check the name, and write ./NAME for one in this folder")]
+    NotFound(PathBuf),
+    #[error("{path}: cannot run it: {cause}; check that it is a program for this machine, and executable")]
+    CannotRun { path: PathBuf, cause: io::Error },
+}
+
+pub struct Program {
+    pub(crate) path: PathBuf,
+    pub(crate) words: Vec<OsString>,
+    /// Set for this run only.
+    pub environment: Vec<(&'static str, &'static str)>,
+    /// Its standard streams go nowhere.
+    pub silent: bool,
+}
+
+fn check_runnable(path: &Path) -> io::Result<()> {
+    if path.metadata()?.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    Ok(rustix::fs::access(path, Access::EXEC_OK)?)
+}
+
+impl Program {
+    /// Looks for the first word as a shell would, so that a mistake costs no output file.
+    pub fn find(words: Vec<OsString>) -> Result<Self, ProgramError> {
+        let name = PathBuf::from(words.first().cloned().unwrap_or_default());
+        let candidates: Vec<_> = if name.as_os_str().as_bytes().contains(&b'/') {
+            vec![name.clone()]
+        } else {
+            let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+            let paths = std::env::split_paths(&folders).map(|folder| Path::new(".").join(folder).join(&name));
+            paths.filter(|path| path.is_file()).collect()
+        };
+        let mut failure = ProgramError::NotFound(name);
+        for path in candidates {
+            match check_runnable(&path) {
+                Ok(()) => return Ok(Self { path, words, environment: Vec::new(), silent: false }),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                Err(cause) => failure = ProgramError::CannotRun { path, cause },
+            }
+        }
+        Err(failure)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Returns its pid. With no `probe`, it runs as it would alone.
+    pub(crate) fn start(
+        &self,
+        probe: Option<(&Path, Address)>,
+        signals: Original,
+    ) -> Result<u32, ProgramError> {
+        let mut command = Command::new(&self.path);
+        command.arg0(&self.words[0]).args(&self.words[1..]).envs(self.environment.iter().copied());
+        if let Some((probe, address)) = probe {
+            command.env(OsStr::from_bytes(address::VARIABLE.to_bytes()), address.to_string());
+            // First, so that another preloaded library's own calls are not taken for the program's.
+            command.env("LD_PRELOAD", prepended("LD_PRELOAD", probe.as_os_str()));
+            // AddressSanitizer refuses to start behind any preloaded library unless told this.
+            command.env("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+        }
+        if self.silent {
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        }
+        // SAFETY: `restore` makes only async-signal-safe calls.
+        unsafe {
+            command.pre_exec(move || {
+                signals.restore();
+                Ok(())
+            })
+        };
+        command
+            .spawn()
+            .map(|child| child.id())
+            .map_err(|cause| ProgramError::CannotRun { path: self.path.clone(), cause })
+    }
+}
+
+fn prepended(variable: &str, first: &OsStr) -> OsString {
+    let rest = std::env::var_os(variable).filter(|rest| !rest.is_empty());
+    rest.map_or_else(|| first.to_owned(), |rest| [first, &rest].join(OsStr::new(":")))
+}

@@ -1,0 +1,22 @@
+//! Runs a program under the probe and writes what it does to a capture.
+//!
+//! The recorder is one thread. Every few milliseconds it notes the time, then merges all that the
+//! program's threads wrote before that time. It knows nothing of any graphics API.
+
+mod cache;
+mod launch;
+mod listener;
+mod merge;
+mod obstacles;
+mod process;
+mod procfs;
+mod scheduling;
+mod session;
+mod signals;
+mod stream;
+mod timebase;
+
+pub use cache::{Probe, ProbeError};
+pub use launch::{Program, ProgramError};
+pub use session::{Notice, Outcome, RecordError, record};
+pub use timebase::tick_source;

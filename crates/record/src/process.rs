@@ -1,0 +1,181 @@
+//! One program image that has connected: its pool, its threads and its end.
+
+use crate::procfs;
+use crate::stream::Stream;
+use crate::timebase::Timebase;
+use framelight_capture::{Fact, Status, ThreadId, Writer};
+use framelight_wire::pool::{self, Pool};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::SealFlags;
+use rustix::mm::{MapFlags, ProtFlags};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+
+struct Mapping {
+    base: NonNull<std::ffi::c_void>,
+    bytes: usize,
+    pool: Pool,
+}
+
+impl Mapping {
+    fn attach(memory: &OwnedFd) -> io::Result<Self> {
+        let bytes = rustix::fs::fstat(memory)?.st_size as usize;
+        let sealed = rustix::fs::fcntl_get_seals(memory)?.contains(SealFlags::SHRINK);
+        if !sealed || !(Pool::bytes_for(1)..=Pool::bytes_for(pool::MAX_CHUNKS)).contains(&bytes) {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        // SAFETY: a new mapping of a file that cannot shrink. It stays until `drop`, and the
+        // streams that use it are dropped first.
+        let (base, pool) = unsafe {
+            let protection = ProtFlags::READ | ProtFlags::WRITE;
+            let base =
+                rustix::mm::mmap(std::ptr::null_mut(), bytes, protection, MapFlags::SHARED, memory, 0)?;
+            let base = NonNull::new(base).ok_or(io::ErrorKind::OutOfMemory)?;
+            (base, Pool::new(base.cast(), bytes))
+        };
+        pool.attach();
+        Ok(Self { base, bytes, pool })
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        self.pool.detach();
+        // SAFETY: this is the mapping made in `attach`, and nothing uses it any more.
+        let _ = unsafe { rustix::mm::munmap(self.base.as_ptr(), self.bytes) };
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Life {
+    Running,
+    /// The process has connected again, from another program.
+    Replaced,
+    Dead,
+}
+
+pub struct Process {
+    pub pid: u32,
+    pub life: Life,
+    pidfd: Option<OwnedFd>,
+    garbled: bool,
+    has_had_threads: bool,
+    // Declared before `mapping`, so that they are dropped before it.
+    streams: BTreeMap<u32, Stream>,
+    mapping: Mapping,
+}
+
+impl Process {
+    pub fn attach(pid: u32, memory: &OwnedFd) -> io::Result<Self> {
+        Ok(Self {
+            pid,
+            life: Life::Running,
+            pidfd: Pid::from_raw(pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()),
+            garbled: false,
+            has_had_threads: false,
+            streams: BTreeMap::new(),
+            mapping: Mapping::attach(memory)?,
+        })
+    }
+
+    /// Becomes readable when the process ends.
+    pub fn pidfd(&self) -> Option<&OwnedFd> {
+        self.pidfd.as_ref()
+    }
+
+    pub fn has_exited(&self) -> bool {
+        match &self.pidfd {
+            Some(pidfd) => {
+                poll(&mut [PollFd::new(pidfd, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+            }
+            None => procfs::stat_field(self.pid, 3).is_none_or(|state| state == "Z"),
+        }
+    }
+
+    /// How a process ended that is not the recorder's child: from its zombie or, once that has been
+    /// reaped, from its pidfd (Linux 6.15).
+    pub fn exit_status(&self) -> Option<Status> {
+        const PIDFD_GET_INFO: libc::Ioctl = 0xc040_ff0b;
+        const PIDFD_INFO_EXIT: i32 = 1 << 3;
+        let from_pidfd = || {
+            let mut info = [0; 16];
+            info[0] = PIDFD_INFO_EXIT;
+            // SAFETY: the request names a structure of 64 bytes, which is the size of `info`.
+            let failed =
+                unsafe { libc::ioctl(self.pidfd.as_ref()?.as_raw_fd(), PIDFD_GET_INFO, &mut info) } != 0;
+            (!failed && info[0] & PIDFD_INFO_EXIT != 0).then_some(info[15])
+        };
+        procfs::stat_field(self.pid, 52)
+            .and_then(|code| code.parse().ok())
+            .or_else(from_pidfd)
+            .map(status_from_wait)
+    }
+
+    /// Hands each chunk that was claimed since the last round to its thread's stream.
+    pub fn collect_chunks(&mut self) {
+        let pool = self.mapping.pool;
+        let mut claimed: Vec<_> = pool.claimed().collect();
+        claimed.sort_unstable_by_key(|(owner, _)| (owner.stream, owner.sequence));
+        for (owner, chunk) in claimed {
+            let stream = self.streams.entry(owner.stream).or_insert_with(|| {
+                let is_first = !std::mem::replace(&mut self.has_had_threads, true);
+                Stream::new(pool, ThreadId { pid: self.pid, tid: owner.tid }, is_first)
+            });
+            // An earlier one is known already. A later one was seen before its turn, and can wait.
+            if owner.sequence == stream.next_sequence {
+                stream.add_chunk(chunk);
+            }
+        }
+    }
+
+    pub fn streams(&mut self) -> impl Iterator<Item = &mut Stream> {
+        self.streams.values_mut()
+    }
+
+    pub fn forget_ended_threads(&mut self) {
+        self.streams.retain(|_, stream| {
+            self.garbled |= stream.garbled;
+            !stream.is_finished()
+        });
+    }
+
+    /// Writes what was left unfinished, and lets a probe that still runs turn itself off.
+    pub fn finish(mut self, timebase: &Timebase, writer: &mut Writer<impl Write>) {
+        for stream in self.streams.values_mut() {
+            stream.abandon(self.life != Life::Replaced, timebase, writer);
+        }
+        let (pid, header) = (self.pid, self.mapping.pool.header());
+        let mut missing = |message| writer.fact(Fact::Missing { message });
+        if let lost @ 1.. = header.lost_calls.load(Relaxed) {
+            let limit = self.mapping.pool.chunks();
+            missing(format!(
+                "{lost} calls of process {pid} are missing: more than {limit} threads made calls at once"
+            ));
+        }
+        if header.gave_up.load(Relaxed) != 0 {
+            missing(format!(
+                "the later calls of process {pid} are missing: the recorder did not answer in time"
+            ));
+        }
+        if self.garbled {
+            missing(format!("some calls of process {pid} are missing: it wrote over the probe's memory"));
+        }
+        if self.life == Life::Running {
+            missing(format!(
+                "any later calls of process {pid} are missing: it was still running when recording stopped"
+            ));
+        }
+    }
+}
+
+pub fn status_from_wait(status: i32) -> Status {
+    if libc::WIFSIGNALED(status) {
+        Status::Signal(libc::WTERMSIG(status))
+    } else {
+        Status::Code(libc::WEXITSTATUS(status))
+    }
+}

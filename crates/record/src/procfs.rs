@@ -1,0 +1,36 @@
+//! What `/proc` says of the program's processes. Any of them may be gone by the time it is read.
+
+use std::fs;
+
+/// A file of NUL-terminated words, such as `cmdline` or `environ`.
+pub fn words(pid: u32, file: &str) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let words = bytes.split_inclusive(|&byte| byte == 0);
+    words.map(|word| String::from_utf8_lossy(word.strip_suffix(&[0]).unwrap_or(word)).into_owned()).collect()
+}
+
+/// A field of `stat`, by its number in proc(5). The name, field 2, may hold anything.
+pub fn stat_field(pid: u32, number: usize) -> Option<String> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    Some(stat.rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.to_owned())
+}
+
+/// How long a thread has waited for a processor, in all.
+pub fn run_delay_ns(pid: u32, tid: u32) -> Option<u64> {
+    fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?.split(' ').nth(1)?.parse().ok()
+}
+
+pub fn descendants(ancestor: u32) -> Vec<u32> {
+    const MOST: usize = 1000;
+    let mut found = vec![ancestor];
+    let mut next = 0;
+    while let Some(pid) = found.get(next).filter(|_| next < MOST) {
+        for task in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
+            found.extend(children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()));
+        }
+        next += 1;
+    }
+    found.split_off(1)
+}

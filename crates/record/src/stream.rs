@@ -1,0 +1,233 @@
+//! Reads one thread's records out of its chunks and writes them to the capture.
+//!
+//! The program can write anywhere in the pool, so nothing read here is trusted.
+
+use crate::procfs;
+use crate::scheduling::Scheduling;
+use crate::timebase::Timebase;
+use framelight_capture::{Context, EventKind, Fact, OpenCall, Row, ThreadId, ThreadWriter, Writer};
+use framelight_wire::pool::{Chunk, Pool};
+use framelight_wire::record::{Directness, Header, Usage, tag};
+use std::collections::VecDeque;
+use std::io::Write;
+
+/// Several times the most that the probe attaches to one call.
+const MAX_BODY_BYTES: usize = 16 << 20;
+
+/// Invariant: `unread` is the end of the first `seen` bytes of the first chunk, and the stream is
+/// dropped before its pool is unmapped.
+pub struct Stream {
+    pool: Pool,
+    chunks: VecDeque<Chunk>,
+    pub next_sequence: u32,
+    seen: usize,
+    unread: &'static [u8],
+    /// The tag of a record that is arriving in pieces, and those so far.
+    piece_tag: Option<u16>,
+    pieces: Vec<u8>,
+    thread: ThreadWriter,
+    open: Option<OpenCall>,
+    presenting: Option<u64>,
+    scheduling: Scheduling,
+    /// Its first record is the first of a program image.
+    starts_image: bool,
+    pub ended: bool,
+    pub garbled: bool,
+}
+
+impl Stream {
+    pub fn new(pool: Pool, id: ThreadId, starts_image: bool) -> Self {
+        Self {
+            pool,
+            chunks: VecDeque::new(),
+            next_sequence: 0,
+            seen: 0,
+            unread: &[],
+            piece_tag: None,
+            pieces: Vec::new(),
+            thread: ThreadWriter::new(id),
+            open: None,
+            presenting: None,
+            scheduling: Scheduling::default(),
+            starts_image,
+            ended: false,
+            garbled: false,
+        }
+    }
+
+    pub fn add_chunk(&mut self, chunk: Chunk) {
+        self.chunks.push_back(chunk);
+        self.next_sequence = self.next_sequence.wrapping_add(1);
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.ended && self.chunks.is_empty()
+    }
+
+    /// The ticks of the next whole record, if one has been committed.
+    #[inline(always)]
+    pub fn peek(&mut self, timebase: &Timebase) -> Option<u64> {
+        match Header::split(self.unread) {
+            Some((header, ..)) if !header.more => Some(header.ticks),
+            _ => self.peek_further(),
+        }
+        .map(|ticks| timebase.plausible(ticks))
+    }
+
+    fn peek_further(&mut self) -> Option<u64> {
+        loop {
+            if let Some((header, body, rest)) = Header::split(self.unread) {
+                if !header.more {
+                    return Some(header.ticks);
+                }
+                self.unread = rest;
+                self.add_piece(header.tag, body);
+                continue;
+            }
+            self.garbled |= !std::mem::take(&mut self.unread).is_empty();
+            let chunk = *self.chunks.front()?;
+            // SAFETY: the bytes are kept only in `unread`, which is empty when the chunk is freed
+            // below, and by the invariant does not outlive the pool.
+            let (committed, sealed) = unsafe { chunk.committed() };
+            if committed.len() > self.seen {
+                self.unread = &committed[self.seen..];
+                self.seen = committed.len();
+            } else if sealed {
+                self.chunks.pop_front();
+                self.pool.free(chunk);
+                self.seen = 0;
+            } else {
+                return None;
+            }
+        }
+    }
+
+    fn add_piece(&mut self, tag: u16, body: &[u8]) {
+        if self.piece_tag.replace(tag) != Some(tag) {
+            self.pieces.clear();
+        }
+        let room = MAX_BODY_BYTES.saturating_sub(self.pieces.len());
+        self.pieces.extend_from_slice(&body[..body.len().min(room)]);
+    }
+
+    /// Writes the record that `peek` found.
+    #[inline(always)]
+    pub fn step(&mut self, timebase: &Timebase, writer: &mut Writer<impl Write>) {
+        let Some((header, body, rest)) = Header::split(self.unread) else { return };
+        self.unread = rest;
+        if self.piece_tag.is_none() {
+            return self.write(header, body, timebase, writer);
+        }
+        self.add_piece(header.tag, body);
+        self.write_pieces(header, timebase, writer);
+    }
+
+    #[inline(never)]
+    fn write_pieces(&mut self, header: Header, timebase: &Timebase, writer: &mut Writer<impl Write>) {
+        self.piece_tag = None;
+        let pieces = std::mem::take(&mut self.pieces);
+        self.write(header, &pieces, timebase, writer);
+        self.pieces = pieces;
+    }
+
+    #[inline(always)]
+    fn write(&mut self, header: Header, body: &[u8], timebase: &Timebase, writer: &mut Writer<impl Write>) {
+        let time_ns = timebase.to_ns(header.ticks);
+        if header.tag >= tag::FIRST_SPECIAL {
+            return self.write_special(header.tag, time_ns, body, writer);
+        }
+        let Some(function) = writer.function(header.tag) else {
+            self.garbled = true;
+            return;
+        };
+        if self.open.is_some() {
+            // The program left that call by `longjmp` or an exception.
+            self.close(None, writer);
+        }
+        match Header::split(self.unread) {
+            Some((Header { tag: tag::LEAVE, more: false, ticks, .. }, outputs, rest))
+                if self.presenting.is_none() =>
+            {
+                self.unread = rest;
+                writer.call(
+                    &mut self.thread,
+                    function,
+                    time_ns,
+                    timebase.to_ns(ticks),
+                    Row { inputs: body, outputs },
+                );
+            }
+            _ => {
+                self.open =
+                    Some(writer.open(&mut self.thread, function, time_ns, body, self.presenting.take()))
+            }
+        }
+    }
+
+    fn close(&mut self, ending: Option<(u64, &[u8])>, writer: &mut Writer<impl Write>) {
+        if let Some(call) = self.open.take() {
+            writer.close(&mut self.thread, call, ending);
+        }
+    }
+
+    #[inline(never)]
+    fn write_special(&mut self, tag: u16, time_ns: u64, body: &[u8], writer: &mut Writer<impl Write>) {
+        let ThreadId { pid, tid } = self.thread.id();
+        let text = || String::from_utf8_lossy(body).into_owned();
+        if std::mem::take(&mut self.starts_image) {
+            writer.event(&mut self.thread, EventKind::NewImage);
+        }
+        match tag {
+            tag::LEAVE => self.close(Some((time_ns, body)), writer),
+            tag::PRESENT => self.presenting = body.first_chunk().copied().map(u64::from_le_bytes),
+            tag::USAGE => {
+                let totals = Usage::parse(body).unwrap_or_default();
+                let usage = self.scheduling.interval(time_ns, totals, || procfs::run_delay_ns(pid, tid));
+                writer.event(&mut self.thread, EventKind::Usage(usage));
+            }
+            tag::THREAD_NAME => writer.fact(Fact::Thread { pid, tid, name: text() }),
+            tag::THREAD_END => self.end(true, writer),
+            tag::CONTEXT => {
+                parse_context(pid, body).into_iter().for_each(|context| writer.fact(Fact::Context(context)))
+            }
+            tag::UNRECORDED => writer.fact(Fact::Unrecorded { function: text() }),
+            _ => self.garbled = true,
+        }
+    }
+
+    /// The process has died or run another program, perhaps in the middle of a record.
+    pub fn abandon(&mut self, died: bool, timebase: &Timebase, writer: &mut Writer<impl Write>) {
+        if let Some(tag) = self.piece_tag.filter(|&tag| tag < tag::FIRST_SPECIAL) {
+            self.write_pieces(
+                Header { tag, body_bytes: 0, more: false, ticks: timebase.watermark() },
+                timebase,
+                writer,
+            );
+        }
+        self.end(died, writer);
+    }
+
+    /// After an `exec`, the thread's id lives on in the new image, so its end is not announced.
+    fn end(&mut self, announce: bool, writer: &mut Writer<impl Write>) {
+        self.close(None, writer);
+        if !std::mem::replace(&mut self.ended, true) && announce {
+            writer.event(&mut self.thread, EventKind::ThreadEnd);
+            writer.forget_thread(self.thread.id());
+        }
+    }
+}
+
+fn parse_context(pid: u32, body: &[u8]) -> Option<Context> {
+    let (handle, rest) = body.split_first_chunk()?;
+    let (&directness, rest) = rest.split_first()?;
+    let mut texts = rest.split(|&byte| byte == 0).map(|text| String::from_utf8_lossy(text).into_owned());
+    Some(Context {
+        pid,
+        handle: u64::from_le_bytes(*handle),
+        api: texts.next()?,
+        vendor: texts.next()?,
+        renderer: texts.next()?,
+        version: texts.next()?,
+        direct: (directness != Directness::Unknown as u8).then_some(directness == Directness::Direct as u8),
+    })
+}

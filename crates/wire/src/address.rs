@@ -1,0 +1,63 @@
+//! How a probe finds its recorder.
+//!
+//! The recorder listens on a Unix socket under one name, both as a path and in the abstract
+//! namespace, so that a sandbox has to hide both to cut the probe off. A probe connects once,
+//! sends the token with its pool's descriptor, and hangs up.
+
+use crate::clock::TickSource;
+use core::ffi::CStr;
+use core::fmt;
+
+pub const VARIABLE: &CStr = c"FRAMELIGHT_RECORDER";
+pub const TOKEN_BYTES: usize = 32;
+/// Leaves room in `sockaddr_un` for a leading or a trailing NUL.
+pub const MAX_SOCKET_BYTES: usize = 107;
+
+/// The value of [`VARIABLE`]: `SOURCE,TOKEN,SOCKET`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address<'a> {
+    pub ticks: TickSource,
+    /// Abstract sockets have no permissions, so this is what keeps other users out.
+    pub token: &'a str,
+    pub socket: &'a str,
+}
+
+impl<'a> Address<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let (ticks, rest) = text.split_once(',')?;
+        let (token, socket) = rest.split_once(',')?;
+        let ticks = match ticks {
+            "counter" => TickSource::CycleCounter,
+            "monotonic" => TickSource::Monotonic,
+            _ => return None,
+        };
+        (token.len() == TOKEN_BYTES && socket.len() <= MAX_SOCKET_BYTES).then_some(Self {
+            ticks,
+            token,
+            socket,
+        })
+    }
+}
+
+impl fmt::Display for Address<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ticks = match self.ticks {
+            TickSource::CycleCounter => "counter",
+            TickSource::Monotonic => "monotonic",
+        };
+        write!(f, "{ticks},{},{}", self.token, self.socket)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_survives_the_environment_even_with_a_comma_in_its_path() {
+        let token = "7".repeat(TOKEN_BYTES);
+        let address = Address { ticks: TickSource::Monotonic, token: &token, socket: "/a,b/c" };
+        assert_eq!(Address::parse(&address.to_string()), Some(address));
+        assert_eq!(Address::parse("counter,short,/a"), None);
+    }
+}

@@ -1,0 +1,72 @@
+//! What is kept of the memory behind a pointer argument.
+//!
+//! ```text
+//! 00                                   nothing is known
+//! 01 total:u64 kept:u32 byte*kept      it covers `total` bytes, and these are the first of them
+//! ```
+
+/// The whole encoding of an attachment about which nothing is known.
+pub const UNKNOWN: [u8; 1] = [0];
+const SIZED: u8 = 1;
+const SIZED_HEADER_BYTES: usize = 13;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attachment<'a> {
+    pub total_bytes: u64,
+    pub kept: &'a [u8],
+}
+
+impl<'a> Attachment<'a> {
+    /// What precedes the `kept_bytes` bytes themselves.
+    #[inline]
+    pub fn header(total_bytes: u64, kept_bytes: u32) -> [u8; SIZED_HEADER_BYTES] {
+        let mut header = [SIZED; SIZED_HEADER_BYTES];
+        header[1..9].copy_from_slice(&total_bytes.to_le_bytes());
+        header[9..].copy_from_slice(&kept_bytes.to_le_bytes());
+        header
+    }
+
+    /// Takes one attachment off the front of `input`. One that is cut short, because the program
+    /// died while the probe was writing it, is unknown, and so are all after it.
+    pub fn take(input: &mut &'a [u8]) -> Option<Self> {
+        let whole = core::mem::take(input);
+        let (&form, rest) = whole.split_first()?;
+        if form != SIZED {
+            *input = rest;
+            return None;
+        }
+        let (total, rest) = rest.split_first_chunk()?;
+        let (kept, rest) = rest.split_first_chunk()?;
+        let (kept, rest) = rest.split_at_checked(u32::from_le_bytes(*kept) as usize)?;
+        *input = rest;
+        Some(Self { total_bytes: u64::from_le_bytes(*total), kept })
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.kept.len() as u64 == self.total_bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn an_attachment_is_read_whole_or_not_at_all(total: u64, kept: Vec<u8>, cut: prop::sample::Index) {
+            let bytes = [&UNKNOWN[..], &Attachment::header(total, kept.len() as u32), &kept].concat();
+            let mut input = &bytes[..];
+            prop_assert_eq!(Attachment::take(&mut input), None);
+            prop_assert_eq!(Attachment::take(&mut input), Some(Attachment { total_bytes: total, kept: &kept }));
+            prop_assert!(input.is_empty());
+
+            let mut input = &bytes[1..1 + cut.index(bytes.len() - 1)];
+            prop_assert_eq!(Attachment::take(&mut input), None);
+            prop_assert!(input.is_empty());
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! What the probe and the recorder agree on: how they meet ([`address`]), the memory they share
+//! ([`pool`]), the records that pass through it ([`record`]) and the clock on them ([`clock`]).
+//!
+//! All of that is private to one build. Only [`attachment`] also appears in capture files.
+
+#![cfg_attr(not(test), no_std)]
+
+pub mod address;
+pub mod attachment;
+pub mod clock;
+pub mod pool;
+pub mod record;

@@ -1,0 +1,373 @@
+//! Decides what each parameter is, and holds the rules for what the registries leave out.
+
+use super::registry::{Command, Declaration, Registry};
+use anyhow::bail;
+use std::collections::BTreeSet;
+
+/// A function with its descriptions spelt as the Rust expressions of `framelight_api`.
+pub struct Function {
+    pub name: String,
+    pub api: &'static str,
+    pub hook: String,
+    pub result: Option<Value>,
+    pub params: Vec<Value>,
+}
+
+pub struct Value {
+    pub name: String,
+    pub kind: String,
+    /// The Rust type that carries it through a call.
+    pub carrier: &'static str,
+    pub group: Option<String>,
+}
+
+/// Sorted by name.
+pub fn functions(registry: &Registry) -> anyhow::Result<Vec<Function>> {
+    let groups = |bits: bool| -> BTreeSet<&str> {
+        let members = registry.enums.iter().filter(|member| member.is_bit || !bits);
+        members.flat_map(|member| &member.groups).map(String::as_str).collect()
+    };
+    let (groups, masks) = (groups(false), groups(true));
+    let mut functions = Vec::new();
+    for command in &registry.commands {
+        let rules = Rules { command, groups: &groups, masks: &masks };
+        let returns = command.proto.base != "void" || command.proto.stars > 0;
+        functions.push(Function {
+            name: command.proto.name.clone(),
+            api: command.api,
+            hook: hook(command),
+            result: returns.then(|| rules.value(&command.proto)).transpose()?,
+            params: command.params.iter().map(|param| rules.value(param)).collect::<Result<_, _>>()?,
+        });
+    }
+    functions.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(functions)
+}
+
+fn hook(command: &Command) -> String {
+    let name = command.proto.name.as_str();
+    let context = || command.params.iter().position(|param| param.base.ends_with("Context"));
+    let presents = ["glXSwapBuffers", "eglSwapBuffers", "eglPostSubBuffer"];
+    match (name, context()) {
+        _ if presents.iter().any(|prefix| name.starts_with(prefix)) => {
+            "Hook::Present { surface: Some(1) }".into()
+        }
+        ("glFrameTerminatorGREMEDY", _) => "Hook::Present { surface: None }".into(),
+        ("glXGetProcAddress" | "glXGetProcAddressARB" | "eglGetProcAddress", _) => {
+            "Hook::GetProcAddress".into()
+        }
+        (
+            "glXMakeCurrent" | "glXMakeContextCurrent" | "glXMakeCurrentReadSGI" | "eglMakeCurrent",
+            Some(at),
+        ) => {
+            format!("Hook::MakeCurrent {{ context: {at} }}")
+        }
+        ("glXDestroyContext" | "eglDestroyContext", Some(at)) => {
+            format!("Hook::DestroyContext {{ context: {at} }}")
+        }
+        _ => "Hook::None".into(),
+    }
+}
+
+/// The scalar and the default meaning of a C type, on 64-bit Linux.
+fn scalar(base: &str) -> Option<(&'static str, &'static str)> {
+    let number = |scalar| Some((scalar, "Number"));
+    match base.trim_end_matches("ARB").trim_end_matches("EXT").trim_end_matches("KHR").trim_end_matches("NV")
+    {
+        "GLboolean" => Some(("U8", "Boolean")),
+        "EGLBoolean" | "Bool" => Some(("U32", "Boolean")),
+        "GLbyte" => number("I8"),
+        "GLubyte" => number("U8"),
+        "GLshort" => number("I16"),
+        "GLushort" | "GLhalf" => number("U16"),
+        "GLint"
+        | "GLsizei"
+        | "GLfixed"
+        | "GLclampx"
+        | "EGLint"
+        | "EGLNativeFileDescriptor"
+        | "int"
+        | "int32_t"
+        | "Status"
+        | "VLPath"
+        | "VLNode" => number("I32"),
+        "GLuint" | "GLenum" | "GLbitfield" | "GLhandle" | "EGLenum" | "unsigned int" | "GLXVideoDevice" => {
+            number("U32")
+        }
+        "GLint64" | "GLintptr" | "GLsizeiptr" | "GLvdpauSurface" | "EGLAttrib" | "EGLnsecsANDROID"
+        | "int64_t" => number("I64"),
+        "GLuint64" | "EGLuint64" | "EGLTime" | "unsigned long" => number("U64"),
+        "GLfloat" | "GLclampf" | "float" => number("F32"),
+        "GLdouble" | "GLclampd" => number("F64"),
+        "GLsync"
+        | "GLDEBUGPROC"
+        | "GLDEBUGPROCAMD"
+        | "GLVULKANPROC"
+        | "GLeglClientBuffer"
+        | "GLeglImageOES"
+        | "EGLClientBuffer"
+        | "EGLConfig"
+        | "EGLContext"
+        | "EGLDEBUGPROC"
+        | "EGLDevice"
+        | "EGLDisplay"
+        | "EGLGetBlobFuncANDROID"
+        | "EGLSetBlobFuncANDROID"
+        | "EGLImage"
+        | "EGLLabel"
+        | "EGLNativeDisplayType"
+        | "EGLNativePixmapType"
+        | "EGLNativeWindowType"
+        | "EGLObject"
+        | "EGLOutputLayer"
+        | "EGLOutputPort"
+        | "EGLStream"
+        | "EGLSurface"
+        | "EGLSync"
+        | "__eglMustCastToProperFunctionPointerType"
+        | "__GLXextFuncPtr"
+        | "Colormap"
+        | "DMbuffer"
+        | "Font"
+        | "Pixmap"
+        | "VLServer"
+        | "Window"
+        | "GLXContext"
+        | "GLXContextID"
+        | "GLXDrawable"
+        | "GLXFBConfig"
+        | "GLXFBConfigSGIX"
+        | "GLXPbuffer"
+        | "GLXPbufferSGIX"
+        | "GLXPixmap"
+        | "GLXVideoCaptureDevice"
+        | "GLXVideoSourceSGIX"
+        | "GLXWindow" => Some(("U64", "Address")),
+        _ => None,
+    }
+}
+
+fn carrier(scalar: &str) -> &'static str {
+    match scalar {
+        "I8" => "i8",
+        "U8" => "u8",
+        "I16" => "i16",
+        "U16" => "u16",
+        "I32" => "i32",
+        "U32" => "u32",
+        "F32" => "f32",
+        "F64" => "f64",
+        _ => "u64",
+    }
+}
+
+struct Rules<'a> {
+    command: &'a Command,
+    groups: &'a BTreeSet<&'a str>,
+    masks: &'a BTreeSet<&'a str>,
+}
+
+impl Rules<'_> {
+    fn function(&self) -> &str {
+        &self.command.proto.name
+    }
+
+    /// The position of a parameter that is passed by value.
+    fn scalar_at(&self, name: &str) -> Option<usize> {
+        self.command.position(name).filter(|&at| self.command.params[at].stars == 0)
+    }
+
+    fn value(&self, declaration: &Declaration) -> anyhow::Result<Value> {
+        let value = |kind, carrier, group| Value { name: declaration.name.clone(), kind, carrier, group };
+        let element = self.element(declaration);
+        if declaration.stars == 0 {
+            let Some((scalar, description, group)) = element else {
+                bail!("{}: unknown type {}", self.function(), declaration.base);
+            };
+            return Ok(value(format!("Value({description})"), carrier(scalar), group));
+        }
+        if let Some(kind) = self.text(declaration).or_else(|| self.payload(declaration)) {
+            return Ok(value(kind, "u64", None));
+        }
+        Ok(match (element, self.count(declaration)) {
+            (Some((_, description, group)), Some(count)) if declaration.stars == 1 => {
+                let reads = declaration.is_const || self.is_attribute_list(declaration);
+                value(format!("{}({description}, {count})", if reads { "In" } else { "Out" }), "u64", group)
+            }
+            _ => value("Value(t(U64, Address))".into(), "u64", None),
+        })
+    }
+
+    /// The scalar, the `Type` expression and the group of a value, or of an array's elements.
+    fn element(&self, declaration: &Declaration) -> Option<(&'static str, String, Option<String>)> {
+        let (scalar, default) = scalar(&declaration.base)?;
+        let is_setting = matches!(scalar, "I32" | "F32") && declaration.name.starts_with("param");
+        let (meaning, group) = match (self.naming(declaration), self.scalar_at("pname")) {
+            (Some((meaning, group)), _) if default == "Number" => {
+                (format!("{meaning}(G::{group})"), Some(group))
+            }
+            (_, Some(pname)) if is_setting => (format!("Setting({pname})"), None),
+            _ => (default.to_owned(), None),
+        };
+        Some((scalar, format!("t({scalar}, {meaning})"), group))
+    }
+
+    /// Whether the value is an enum, a mask or an attribute, and of which group.
+    fn naming(&self, declaration: &Declaration) -> Option<(&'static str, String)> {
+        let api = self.command.api;
+        let (base, name) = (declaration.base.as_str(), declaration.name.as_str());
+        let stated = declaration.group.as_deref().filter(|group| self.groups.contains(group));
+        let (meaning, group) = match stated {
+            _ if self.is_attribute_list(declaration) && self.function() != "glXChooseVisual" => {
+                ("Attribute", api)
+            }
+            Some(group) if base == "GLbitfield" || base != "GLenum" && self.masks.contains(group) => {
+                ("Mask", group)
+            }
+            Some(group) => ("Enum", group),
+            None if base == "GLenum" => ("Enum", "Gl"),
+            None if base == "EGLenum" || name == "eglGetError" => ("Enum", "Egl"),
+            None if base == "GLint" && name.eq_ignore_ascii_case("internalformat") => ("Enum", "Gl"),
+            None if api == "Glx" && base == "int" && name == "name" => ("Enum", "GLXStringName"),
+            None if api != "Gl"
+                && declaration.stars == 0
+                && ["attribute", "attrib", "name", "render_type", "readdraw"].contains(&name) =>
+            {
+                ("Enum", api)
+            }
+            None => return None,
+        };
+        Some((meaning, group.to_owned()))
+    }
+
+    fn is_attribute_list(&self, declaration: &Declaration) -> bool {
+        declaration.stars == 1 && ["attrib_list", "attribList"].contains(&declaration.name.as_str())
+    }
+
+    fn text(&self, declaration: &Declaration) -> Option<String> {
+        let is_result = declaration.name == self.function();
+        let is_text = match declaration.base.as_str() {
+            "GLchar" | "GLcharARB" | "char" => true,
+            "GLubyte" => is_result || declaration.name == "procName",
+            "void" => declaration.is_const && declaration.name == "string",
+            _ => false,
+        };
+        if !is_text {
+            return None;
+        }
+        let stated = declaration.len.as_deref().and_then(|len| self.scalar_at(len));
+        if declaration.stars == 2 {
+            let count = self.scalar_at("count").or(self.scalar_at("uniformCount"))?;
+            return Some(format!(
+                "Texts {{ count: {count}, lengths: {:?} }}",
+                self.command.position("length")
+            ));
+        }
+        if !declaration.is_const && !is_result && self.function() != "glGetPerfQueryIdByNameINTEL" {
+            return Some(format!("TextOut {{ capacity: {} }}", stated?));
+        }
+        let length = stated.or(self.scalar_at("length")).filter(|_| !is_result);
+        let zero_means_terminated =
+            ["glInsertEventMarkerEXT", "glPushGroupMarkerEXT", "glLabelObjectEXT", "glDebugMessageInsertAMD"];
+        Some(match length {
+            Some(length) if zero_means_terminated.contains(&self.function()) => {
+                format!("Marker {{ length: {length} }}")
+            }
+            _ => format!("Text {{ length: {length:?} }}"),
+        })
+    }
+
+    fn payload(&self, declaration: &Declaration) -> Option<String> {
+        let bulk = ["data", "pixels", "bits", "image", "img", "table", "binary"]
+            .contains(&declaration.name.as_str());
+        if declaration.base != "void"
+            || declaration.stars != 1
+            || !bulk
+            || self.function().starts_with("glClear")
+        {
+            return None;
+        }
+        let extents: Vec<_> =
+            ["width", "height", "depth"].iter().filter_map(|name| self.scalar_at(name)).collect();
+        if let (Some(format), Some(component), false) =
+            (self.scalar_at("format"), self.scalar_at("type"), extents.is_empty())
+        {
+            return Some(format!(
+                "Payload(Pixels {{ format: {format}, component: {component}, extents: &{extents:?} }})"
+            ));
+        }
+        let bytes = ["imageSize", "size", "length"].iter().find_map(|name| self.scalar_at(name))?;
+        Some(format!("Payload(Bytes({bytes}))"))
+    }
+
+    fn count(&self, declaration: &Declaration) -> Option<String> {
+        let function = self.function();
+        if declaration.name == function {
+            return None;
+        }
+        if self.is_attribute_list(declaration) {
+            return Some(match self.command.api {
+                _ if function == "glXChooseVisual" => "VisualAttributes".into(),
+                "Egl" => "PairsUntil(0x3038)".into(),
+                _ => "PairsUntil(0)".into(),
+            });
+        }
+        let len = self.length_formula(declaration)?;
+        if let Ok(fixed) = len.parse::<u8>() {
+            return Some(format!("Fixed({fixed})"));
+        }
+        if let Some(state @ ("pname" | "buffer")) =
+            len.strip_prefix("COMPSIZE(").and_then(|rest| rest.strip_suffix(')'))
+        {
+            return Some(format!("OfState({})", self.scalar_at(state)?));
+        }
+        // For other outputs the length is a capacity, and what lies past the answer is rubbish.
+        if !declaration.is_const
+            && !function.starts_with("glCreate")
+            && (function.starts_with("glGet") || !function.starts_with("glGen"))
+        {
+            return None;
+        }
+        let len = len.trim_start_matches("COMPSIZE(").trim_end_matches(')');
+        let (name, factor) = len.split_once('*').unwrap_or((len, "1"));
+        let counts = ["n", "count", "primcount", "drawcount", "size", "mapsize"].contains(&name)
+            || name.starts_with("num")
+            || name.starts_with("n_")
+            || name.ends_with("Count");
+        Some(format!("Times({}, {})", self.scalar_at(name).filter(|_| counts)?, factor.parse::<u8>().ok()?))
+    }
+
+    /// The registry's `len`, or what it should have been.
+    fn length_formula<'d>(&self, declaration: &'d Declaration) -> Option<&'d str> {
+        let (function, name) = (self.function(), declaration.name.as_str());
+        let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix));
+        match declaration.len.as_deref() {
+            _ if is_any(&["glViewportArray", "glScissorArray", "glWindowRectangles"]) => Some("count*4"),
+            _ if is_any(&["glDepthRangeArray"]) => Some("count*2"),
+            _ if is_any(&["glGetActiveUniformsiv", "glGetInternalformat"]) => None,
+            Some(len) => Some(len),
+            None if self.command.api == "Gl" => name.starts_with("param").then_some("COMPSIZE(pname)"),
+            None if name == "rects" => Some("n_rects*4"),
+            None if !declaration.is_const
+                && (name.starts_with("num_")
+                    || [
+                        "value",
+                        "major",
+                        "minor",
+                        "maj",
+                        "min",
+                        "nelements",
+                        "errorb",
+                        "event",
+                        "ust",
+                        "msc",
+                        "sbc",
+                    ]
+                    .contains(&name)) =>
+            {
+                Some("1")
+            }
+            None => None,
+        }
+    }
+}

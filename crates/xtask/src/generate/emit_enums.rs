@@ -1,0 +1,87 @@
+//! Writes GL's constants, and the tables that give a value its name.
+
+use super::classify::Function;
+use super::registry::{Enumerant, Registry};
+use std::collections::{BTreeMap, BTreeSet};
+
+const APIS: [&str; 3] = ["Gl", "Egl", "Glx"];
+/// Groups that `setting_name` needs, though no parameter has them.
+const SETTING_GROUPS: [&str; 2] = ["TextureSwizzle", "TextureCompareMode"];
+
+type Table<'a> = BTreeMap<u32, &'a str>;
+
+pub fn constants(registry: &Registry) -> String {
+    let named =
+        registry.enums.iter().filter_map(|member| Some((member.name.strip_prefix("GL_")?, member.value)));
+    let unique: BTreeMap<_, _> = named.filter(|(name, _)| name.starts_with(char::is_alphabetic)).collect();
+    let lines = unique.iter().map(|(name, value)| format!("pub const {name}: u32 = {value:#x};\n"));
+    format!(
+        "//! GL's enums, without the `GL_` prefix.\n#![allow(non_upper_case_globals)]\n\n{}",
+        lines.collect::<String>()
+    )
+}
+
+/// Lower is better: the core name, then Khronos's extensions, then shared ones, then a vendor's.
+fn rank(name: &str) -> u8 {
+    const VENDORS: &str = "3DFX 3DL AMD ANDROID ANGLE APPLE ARM ATI DMP FJ GREMEDY HI HP IBM IMG INGR INTEL MESA MESAX \
+                           NOK NV NVX OML OVR PGI QCOM REND S3 SGI SGIS SGIX SUN SUNX VIV WIN WL";
+    match name.rsplit('_').next().unwrap_or_default() {
+        "ARB" | "KHR" => 1,
+        "EXT" | "OES" => 2,
+        suffix if VENDORS.split_whitespace().any(|vendor| vendor == suffix) => 3,
+        _ => 0,
+    }
+}
+
+fn best_names<'a>(members: impl Iterator<Item = &'a Enumerant>) -> Table<'a> {
+    let mut table = Table::new();
+    for member in members {
+        let best = table.entry(member.value).or_insert(&member.name);
+        if rank(&member.name) < rank(best) || *best == "GL_FALSE" || *best == "GL_TRUE" {
+            *best = &member.name;
+        }
+    }
+    table
+}
+
+pub fn groups(registry: &Registry, functions: &[Function]) -> String {
+    let values = functions.iter().flat_map(|function| function.params.iter().chain(&function.result));
+    let used: BTreeSet<&str> =
+        values.filter_map(|value| value.group.as_deref()).chain(APIS).chain(SETTING_GROUPS).collect();
+    let api_wide: BTreeMap<_, _> = APIS
+        .map(|api| {
+            (api, best_names(registry.enums.iter().filter(|member| member.api == api && member.api_wide)))
+        })
+        .into();
+
+    let mut arms = String::new();
+    for &group in &used {
+        let members =
+            || registry.enums.iter().filter(move |member| member.groups.iter().any(|name| name == group));
+        let api = members().next().map_or(group, |member| member.api);
+        let mut own = best_names(members());
+        own.retain(|value, name| {
+            api_wide[api].get(value).is_none_or(|shared| {
+                let is_bit = members().any(|member| member.is_bit);
+                is_bit || shared != name && rank(name) <= rank(shared)
+            })
+        });
+        let own: Vec<_> = own.iter().map(|(value, name)| format!("({value:#x}, {name:?})")).collect();
+        arms += &format!("Self::{group} => (&[{}], {}),\n", own.join(", "), api.to_uppercase());
+    }
+
+    let variants: String = used.iter().map(|group| format!("{group},\n")).collect();
+    let mut text = format!(
+        "type Table = &'static [(u32, &'static str)];\n\n\
+         /// A set of values that a parameter takes. `Gl`, `Egl` and `Glx` are those of a whole API.\n\
+         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]\npub enum Group {{\n{variants}}}\n\n\
+         impl Group {{\n\
+         /// The names that are the group's own, and those of its API. Both are sorted by value.\n\
+         pub(crate) fn tables(self) -> (Table, Table) {{\nmatch self {{\n{arms}}}\n}}\n}}\n"
+    );
+    for (api, table) in &api_wide {
+        let rows: String = table.iter().map(|(value, name)| format!("({value:#x}, {name:?}),\n")).collect();
+        text += &format!("\nstatic {}: Table = &[\n{rows}];\n", api.to_uppercase());
+    }
+    text
+}

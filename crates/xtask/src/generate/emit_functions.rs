@@ -1,0 +1,34 @@
+//! Writes the function table and the probe's shims, one function a line.
+
+use super::classify::Function;
+
+pub fn table(functions: &[Function]) -> String {
+    let mut text = format!(
+        "use crate::Api::*;\nuse crate::Count::*;\nuse crate::Kind::*;\nuse crate::Meaning::*;\n\
+         use crate::Scalar::*;\nuse crate::Size::*;\n\
+         use crate::{{Function as F, Group as G, Hook, Kind, Meaning, Param, Scalar, Type}};\n\n\
+         const fn p(name: &'static str, kind: Kind) -> Param {{ Param {{ name, kind }} }}\n\
+         const fn t(scalar: Scalar, meaning: Meaning) -> Type {{ Type {{ scalar, meaning }} }}\n\n\
+         pub const FUNCTION_COUNT: usize = {};\n\n\
+         /// Sorted by name.\npub static FUNCTIONS: [F; FUNCTION_COUNT] = [\n",
+        functions.len()
+    );
+    for Function { name, api, hook, result, params } in functions {
+        let result = result.as_ref().map_or("None".into(), |result| format!("Some({})", result.kind));
+        let params: Vec<_> =
+            params.iter().map(|param| format!("p({:?}, {})", param.name, param.kind)).collect();
+        text += &format!("F::new({name:?}, {api}, {hook}, {result}, &[{}]),\n", params.join(", "));
+    }
+    text + "];\n"
+}
+
+pub fn shims(functions: &[Function]) -> String {
+    let mut text = String::from("shims! {\n");
+    for (number, function) in functions.iter().enumerate() {
+        let params = ('a'..).zip(&function.params).map(|(name, param)| format!("{name}: {}", param.carrier));
+        let result = function.result.as_ref().map_or("()", |result| result.carrier);
+        text +=
+            &format!("{number} {}({}) -> {result};\n", function.name, params.collect::<Vec<_>>().join(", "));
+    }
+    text + "}\n"
+}

@@ -1,0 +1,106 @@
+//! The parts of a Khronos registry that the tables need, as the XML states them.
+
+use anyhow::Context;
+use roxmltree::{Document, Node};
+
+#[derive(Default)]
+pub struct Registry {
+    pub commands: Vec<Command>,
+    pub enums: Vec<Enumerant>,
+}
+
+pub struct Command {
+    pub api: &'static str,
+    /// Its name is the command's, and its type the result's.
+    pub proto: Declaration,
+    pub params: Vec<Declaration>,
+}
+
+pub struct Declaration {
+    pub name: String,
+    /// The type without `const`, `struct` and stars.
+    pub base: String,
+    pub is_const: bool,
+    pub stars: usize,
+    pub group: Option<String>,
+    pub len: Option<String>,
+}
+
+pub struct Enumerant {
+    pub api: &'static str,
+    pub name: String,
+    pub value: u32,
+    pub groups: Vec<String>,
+    /// It belongs to the API's one large space of values, not to a mask or a private space.
+    pub api_wide: bool,
+    pub is_bit: bool,
+}
+
+impl Command {
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.params.iter().position(|param| param.name == name)
+    }
+}
+
+fn children<'a, 'i>(node: Node<'a, 'i>, tag: &'static str) -> impl Iterator<Item = Node<'a, 'i>> {
+    node.children().filter(move |child| child.has_tag_name(tag))
+}
+
+impl Registry {
+    pub fn add(&mut self, api: &'static str, xml: &str) -> anyhow::Result<()> {
+        let document = Document::parse(xml)?;
+        let root = document.root_element();
+        for command in children(root, "commands").flat_map(|list| children(list, "command")) {
+            let proto = children(command, "proto").next().context("a command has no proto")?;
+            let params = children(command, "param").map(declaration).collect::<Result<_, _>>()?;
+            self.commands.push(Command { api, proto: declaration(proto)?, params });
+        }
+        for block in children(root, "enums") {
+            self.enums.extend(children(block, "enum").filter_map(|node| enumerant(api, block, node)));
+        }
+        Ok(())
+    }
+}
+
+fn declaration(node: Node) -> anyhow::Result<Declaration> {
+    let name =
+        children(node, "name").next().and_then(|name| name.text()).context("a declaration has no name")?;
+    let c_type: String = node
+        .children()
+        .filter(|child| !child.has_tag_name("name"))
+        .filter_map(|child| child.text())
+        .collect();
+    let words = c_type.split([' ', '*']).filter(|word| !["", "const", "struct"].contains(word));
+    Ok(Declaration {
+        name: name.to_owned(),
+        base: words.collect::<Vec<_>>().join(" "),
+        is_const: c_type.trim_start().starts_with("const"),
+        stars: c_type.matches('*').count(),
+        group: node.attribute("group").map(str::to_owned),
+        len: node.attribute("len").map(str::to_owned),
+    })
+}
+
+/// `None` for the few that are casts, strings, negative or wider than 32 bits.
+fn enumerant(api: &'static str, block: Node, node: Node) -> Option<Enumerant> {
+    let text = node.attribute("value")?;
+    let value = match text.strip_prefix("0x") {
+        Some(digits) => u32::from_str_radix(digits, 16).ok()?,
+        None => text.parse().ok()?,
+    };
+    let namespace = block.attribute("namespace")?;
+    let shared_space = namespace.eq_ignore_ascii_case(api);
+    let is_bit = block.attribute("type") == Some("bitmask");
+    let listed = node.attribute("group").or((!shared_space).then_some(namespace));
+    let special = matches!(block.attribute("group"), Some("SpecialNumbers" | "Boolean"));
+    // GL numbers many unrelated things from 0, so there only a group can tell them apart.
+    let ambiguous = api == "Gl" && value < 0x100;
+    Some(Enumerant {
+        api,
+        name: node.attribute("name")?.to_owned(),
+        value,
+        groups: listed.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect(),
+        api_wide: shared_space && !is_bit && !special && !ambiguous,
+        is_bit,
+    })
+}
