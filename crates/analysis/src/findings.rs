@@ -123,10 +123,8 @@ pub fn about_contexts<'a>(contexts: impl Iterator<Item = &'a Context>) -> Vec<Fi
             Finding::warning(
                 kind::SOFTWARE_RENDERER,
                 renderer,
-                format!(
-                    "The CPU is doing the rendering ({renderer}), so these times say little about a GPU."
-                ),
-                "If this machine has a GPU, run `framelight doctor` to see why it is not used.",
+                format!("The CPU is doing the rendering, as {renderer}."),
+                "If there is a GPU, `framelight doctor` says why it is not used.",
             )
         });
         let indirect = (context.direct == Some(false)).then(|| {

@@ -26,6 +26,8 @@ pub enum Role {
     UseProgram,
     /// Its `access` argument tells an upload from a readback.
     MapBuffer,
+    Enable,
+    Disable,
     BeginList,
     EndList,
 }
@@ -47,6 +49,8 @@ impl Role {
             "UseProgram" | "UseProgramObjectARB" | "BindProgramPipeline" | "BindProgramPipelineEXT" => {
                 Self::UseProgram
             }
+            "Enable" => Self::Enable,
+            "Disable" => Self::Disable,
             "NewList" => Self::BeginList,
             "EndList" => Self::EndList,
             _ if name.starts_with("DrawBuffer") => Self::None,

@@ -2,13 +2,15 @@
 
 use crate::block::take_row;
 use crate::bytes::{Input, put_sized, put_varint, put_varints};
-use crate::columns::Packer;
+use crate::columns::{Effort, Packer};
 use crate::event::{Event, put_events};
 use crate::names::FunctionId;
 use crate::signature::Layout;
 use crate::summary::{FrameSpan, Summary, ThreadId};
 use crate::value::Row;
 use std::io;
+
+const STORM_NS_PER_CALL: u64 = 400;
 
 /// Stands for a thread while its calls are written, so that a call needs no lookup.
 #[derive(Debug)]
@@ -115,18 +117,23 @@ impl Builder {
             *start -= std::mem::replace(&mut idle_since[usize::from(caller)], end_ns);
         }
 
+        // At millions of calls a second, the recorder's time matters more than the file's size.
+        let is_storm =
+            summary.last_start_ns - summary.first_start_ns < self.functions.len() as u64 * STORM_NS_PER_CALL;
+        let effort = if is_storm { Effort::Skim } else { Effort::Normal };
+
         let mut out = Vec::new();
         summary.put(&mut out);
         put_varint(&mut out, self.threads.len() as u64);
         self.threads
             .drain(..)
             .for_each(|thread| put_varints(&mut out, [thread.pid.into(), thread.tid.into()]));
-        packer.put_column(&mut out, &self.functions)?;
-        packer.put_column(&mut out, &self.callers)?;
-        packer.put_column(&mut out, &self.starts)?;
-        packer.put_column(&mut out, &self.durations)?;
-        packer.put_stream(&mut out, &events)?;
-        self.put_rows(&mut out, packer)?;
+        packer.put_column(&mut out, &self.functions, Effort::Normal)?;
+        packer.put_column(&mut out, &self.callers, effort)?;
+        packer.put_column(&mut out, &self.starts, Effort::Skim)?;
+        packer.put_column(&mut out, &self.durations, Effort::Skim)?;
+        packer.put_stream(&mut out, &events, Effort::Normal)?;
+        self.put_rows(&mut out, packer, effort)?;
 
         self.functions.clear();
         self.callers.clear();
@@ -137,7 +144,7 @@ impl Builder {
         Ok((summary, out))
     }
 
-    fn put_rows(&mut self, out: &mut Vec<u8>, packer: &mut Packer) -> io::Result<()> {
+    fn put_rows(&mut self, out: &mut Vec<u8>, packer: &mut Packer, effort: Effort) -> io::Result<()> {
         let mut used = vec![false; self.sections.len()];
         self.functions.iter().for_each(|&function| used[usize::from(function)] = true);
         put_varint(out, used.iter().filter(|&&used| used).count() as u64);
@@ -150,6 +157,6 @@ impl Builder {
                 rows.append(&mut section.bytes);
             }
         }
-        packer.put_stream(out, &rows)
+        packer.put_stream(out, &rows, effort)
     }
 }

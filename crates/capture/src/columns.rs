@@ -6,30 +6,45 @@
 use crate::bytes::{Input, put_sized, put_varint};
 use std::cell::RefCell;
 use zstd::bulk::{Compressor, Decompressor};
-use zstd::zstd_safe::CParameter;
+use zstd::zstd_safe::{CParameter, ParamSwitch};
 
 /// No stream unpacks to more than this.
 pub const MAX_STREAM_BYTES: usize = 64 << 20;
 const ESCAPE: u64 = 0xffff;
 
+/// How hard to look for repeats in a stream.
+#[derive(Clone, Copy)]
+pub enum Effort {
+    Normal,
+    /// Finds only long repeats. Noise is full of short chance ones, which cost much time and save
+    /// little over coding its bytes by frequency.
+    Skim,
+}
+
 pub struct Packer {
-    compressor: Compressor<'static>,
+    normal: Compressor<'static>,
+    skim: Compressor<'static>,
     packed: Vec<u8>,
 }
 
 impl Packer {
     pub fn new() -> std::io::Result<Self> {
-        let mut compressor = Compressor::new(1)?;
-        // Times and noisy floats are full of short chance matches, which cost time and save nothing.
-        compressor.set_parameter(CParameter::MinMatch(7))?;
-        Ok(Self { compressor, packed: Vec::new() })
+        let mut skim = Compressor::new(-20)?;
+        skim.set_parameter(CParameter::MinMatch(7))?;
+        skim.set_parameter(CParameter::HashLog(12))?;
+        skim.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
+        Ok(Self { normal: Compressor::new(1)?, skim, packed: Vec::new() })
     }
 
-    pub fn put_stream(&mut self, out: &mut Vec<u8>, raw: &[u8]) -> std::io::Result<()> {
+    pub fn put_stream(&mut self, out: &mut Vec<u8>, raw: &[u8], effort: Effort) -> std::io::Result<()> {
         self.packed.clear();
         if raw.chunks(256).any(|part| part.iter().fold(0, |all, byte| all | byte) != 0) {
             self.packed.reserve(zstd::zstd_safe::compress_bound(raw.len()));
-            self.compressor.compress_to_buffer(raw, &mut self.packed)?;
+            let compressor = match effort {
+                Effort::Normal => &mut self.normal,
+                Effort::Skim => &mut self.skim,
+            };
+            compressor.compress_to_buffer(raw, &mut self.packed)?;
         }
         put_varint(out, raw.len() as u64);
         put_sized(out, &self.packed);
@@ -40,10 +55,15 @@ impl Packer {
         &mut self,
         out: &mut Vec<u8>,
         values: &[T],
+        effort: Effort,
     ) -> std::io::Result<()> {
         let short: Vec<u16> = values.iter().map(|&value| value.into().min(ESCAPE) as u16).collect();
-        self.put_stream(out, &short.iter().map(|&value| value as u8).collect::<Vec<_>>())?;
-        self.put_stream(out, &short.iter().map(|&value| (value >> 8) as u8).collect::<Vec<_>>())?;
+        self.put_stream(out, &short.iter().map(|&value| value as u8).collect::<Vec<_>>(), effort)?;
+        self.put_stream(
+            out,
+            &short.iter().map(|&value| (value >> 8) as u8).collect::<Vec<_>>(),
+            Effort::Normal,
+        )?;
         let mut large = Vec::new();
         for value in values.iter().filter_map(|&value| value.into().checked_sub(ESCAPE)) {
             put_varint(&mut large, value);
@@ -102,7 +122,7 @@ mod tests {
             values in prop::collection::vec(prop_oneof![Just(0), 0xff00..0x10100u64, any::<u64>()], 0..300)
         ) {
             let mut bytes = Vec::new();
-            Packer::new().unwrap().put_column(&mut bytes, &values).unwrap();
+            Packer::new().unwrap().put_column(&mut bytes, &values, Effort::Skim).unwrap();
             prop_assert_eq!(take_column::<u64>(&mut Input(&bytes), values.len() + 1), None);
             prop_assert_eq!(take_column(&mut Input(&bytes), values.len()), Some(values));
         }

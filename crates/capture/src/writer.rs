@@ -1,7 +1,7 @@
 //! Writes a capture front to back, so that whatever reached the disk can be read.
 
 use crate::builder::{Builder, Section, ThreadWriter};
-use crate::columns::Packer;
+use crate::columns::{Effort, Packer};
 use crate::container::{self, MAX_PAYLOAD_BYTES, VERSION, kind, put_record};
 use crate::event::{Event, EventKind};
 use crate::facts::{Fact, Facts};
@@ -274,7 +274,7 @@ impl<W: Write> Writer<W> {
         let mut bytes = Vec::new();
         if !tables.is_empty() {
             let mut payload = Vec::new();
-            self.packer.put_stream(&mut payload, &serde_json::to_vec(&tables)?)?;
+            self.packer.put_stream(&mut payload, &serde_json::to_vec(&tables)?, Effort::Normal)?;
             for _copy in 0..2 {
                 self.index.add(self.offset + bytes.len() as u64, None);
                 put_record(&mut bytes, kind::TABLES, &payload);

@@ -28,8 +28,15 @@ impl Stream {
         Self { chunk: None, used: 0, next: Owner { stream, sequence: 0, tid }, pool, stalled_ns: 0 }
     }
 
-    pub fn close(self) {
-        self.chunk.map(Chunk::seal);
+    fn seal(&mut self) {
+        if let Some(chunk) = self.chunk.take() {
+            chunk.seal();
+        }
+        self.used = 0;
+    }
+
+    pub fn close(mut self) {
+        self.seal();
         self.pool.header().threads.fetch_sub(1, Relaxed);
     }
 
@@ -47,8 +54,7 @@ impl Stream {
     #[cold]
     pub fn refill(&mut self) -> Option<Chunk> {
         let _errno = KeepErrno::new();
-        self.chunk.take().map(Chunk::seal);
-        self.used = 0;
+        self.seal();
         let mut waiting_since = None;
         while self.chunk.is_none() {
             let waited_ns = waiting_since.map_or(0, |since| monotonic_ns() - since);

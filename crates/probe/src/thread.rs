@@ -253,7 +253,9 @@ pub unsafe extern "C" fn finish(state: *mut c_void) {
     if state.stream.is_some() {
         state.write_name(true);
         state.record(tag::THREAD_END, None, |_| {});
-        state.stream.map(Stream::close);
+    }
+    if let Some(stream) = state.stream {
+        stream.close();
     }
 }
 

@@ -19,7 +19,7 @@ use std::time::{Duration, SystemTime};
 
 const MS: u64 = 1_000_000;
 /// The pool outlasts the idle pause at any rate of calls. The busy one keeps its chunks in cache.
-const IDLE_PAUSE_NS: u64 = 10 * MS;
+const IDLE_PAUSE_NS: u64 = 5 * MS;
 const BUSY_PAUSE_NS: u64 = 2 * MS;
 const BUSY_CALLS: u64 = 5000;
 /// How long a launcher's child has to make the first call of the capture.

@@ -24,7 +24,7 @@ pub const CHUNK_CAPACITY: usize = CHUNK_BYTES - size_of::<ChunkHeader>();
 /// Also the most threads that can be recorded at once. Only chunks that were used take memory.
 pub const MAX_CHUNKS: usize = 4096;
 /// How far the program may run ahead of the recorder, beyond one chunk for each thread.
-const BACKLOG_CHUNKS: usize = 512;
+const BACKLOG_CHUNKS: usize = 256;
 const SEALED: u32 = 1 << 31;
 
 #[repr(C)]

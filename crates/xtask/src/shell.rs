@@ -17,3 +17,18 @@ pub fn run(command: &mut Command) -> anyhow::Result<()> {
     ensure!(status.success(), "{command:?} failed: {status}");
     Ok(())
 }
+
+/// What the command prints, trimmed.
+pub fn output(command: &mut Command) -> anyhow::Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+}
+
+/// Builds the release binary and returns its path.
+pub fn build_release() -> anyhow::Result<PathBuf> {
+    run(Command::new(env!("CARGO"))
+        .args(["build", "--release", "--locked", "--package", "framelight"])
+        .current_dir(root()))?;
+    Ok(target_folder().join("release/framelight"))
+}

@@ -1,5 +1,7 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod bench;
+mod dist;
 mod generate;
 mod shell;
 
@@ -14,10 +16,19 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Measures framelight beside its peers, and fails if a target is missed
+    Bench {
+        /// Run only these groups
+        groups: Vec<bench::Group>,
+    },
+    /// Builds a tarball and a .deb in target/dist
+    Dist,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Generate { check } => generate::run(check),
+        Task::Bench { groups } => bench::run(&groups),
+        Task::Dist => dist::run(),
     }
 }

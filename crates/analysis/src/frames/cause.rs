@@ -69,25 +69,21 @@ impl Cause {
 
     pub fn advice(self) -> &'static str {
         match self {
-            Self::AppCpu => {
-                "Profile the code between those calls with a CPU profiler; spread it over frames or move it to another thread."
-            }
+            Self::AppCpu => "Profile the code after that call; spread it over frames or move it to a thread.",
             Self::AppBlocked => {
-                "Move file reads, locks and sleeps off the rendering thread. A program that was only waiting for input needs no change."
+                "Move file reads, locks and sleeps off this thread, unless it only awaited input."
             }
             Self::DriverCpu => {
                 "Make fewer calls: batch draws and keep state changes out of the frame. One long draw may be a shader variant being compiled."
             }
             Self::ShaderCompile => {
-                "Compile, link and draw once with every program while loading, or cache program binaries."
+                "Link and draw once with every program while loading, or cache the binaries."
             }
             Self::Upload => {
-                "Upload while loading or in smaller parts, and stream through buffers that the GPU has finished with."
+                "Upload while loading or in smaller parts, into buffers that the GPU is done with."
             }
             Self::Readback => "Read into a pixel buffer object and map it a frame or two later.",
-            Self::Gpu => {
-                "Draw less in those frames (pixels, overdraw, shader cost), or wait on an older frame's fence instead of this one's."
-            }
+            Self::Gpu => "Draw fewer or cheaper pixels in those frames, or wait on an older frame's fence.",
             Self::PresentWait => {
                 "The swap waited for the GPU, the compositor or the display. If a smaller window cures it, rendering is too heavy."
             }

@@ -11,7 +11,7 @@ const MOST_PROGRAMS: usize = 1 << 16;
 /// linking a name anywhere makes it new again.
 #[derive(Default)]
 pub struct Programs {
-    drawn_with: HashSet<u64>,
+    drawn_with: HashSet<(u64, u64)>,
     links: u64,
 }
 
@@ -19,6 +19,9 @@ pub struct Programs {
 #[derive(Default)]
 pub struct Bindings {
     program: u64,
+    /// What was enabled while no program was in use, a hashed bit for each capability. The driver
+    /// makes a program for each combination of fixed functions.
+    enabled: u64,
     /// The number of links at the time when `program` was last known to have been drawn with.
     warm_at: Option<u64>,
     compiling_list: bool,
@@ -42,12 +45,12 @@ impl Bindings {
             Role::Draw if self.compiling_list => return (Work::Other, false),
             Role::Draw | Role::Dispatch => {
                 let is_first = self.warm_at.replace(programs.links) != Some(programs.links)
-                    && programs.first_use(self.program);
+                    && programs.first_use((self.program, if self.program == 0 { self.enabled } else { 0 }));
                 return (if is_first { Work::Compile } else { work }, role == Role::Draw);
             }
             Role::UseProgram => (self.program, self.warm_at) = (argument(None).unwrap_or(0), None),
             Role::LinkProgram => {
-                programs.drawn_with.remove(&argument(None).unwrap_or(0));
+                programs.drawn_with.remove(&(argument(None).unwrap_or(0), 0));
                 programs.links += 1;
             }
             Role::MapBuffer => {
@@ -60,14 +63,19 @@ impl Bindings {
             }
             Role::BeginList => self.compiling_list = argument(Some("mode")) == Some(gl::COMPILE.into()),
             Role::EndList => self.compiling_list = false,
-            Role::None => {}
+            Role::Enable | Role::Disable if self.program == 0 => {
+                let bit = 1 << (argument(None).unwrap_or(0).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58);
+                self.enabled = if role == Role::Enable { self.enabled | bit } else { self.enabled & !bit };
+                self.warm_at = None;
+            }
+            Role::Enable | Role::Disable | Role::None => {}
         }
         (work, false)
     }
 }
 
 impl Programs {
-    fn first_use(&mut self, program: u64) -> bool {
+    fn first_use(&mut self, program: (u64, u64)) -> bool {
         if self.drawn_with.len() >= MOST_PROGRAMS {
             self.drawn_with.clear();
         }

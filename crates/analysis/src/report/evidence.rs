@@ -123,7 +123,9 @@ impl ExplainedFrame {
 
         let mut summary = format!("{} {}", units::duration(frame.time[cause]), short_phrase(cause));
         match (proof.first(), guilty) {
-            (Some(first), _) if is_first_draw(first) => summary += ", at the first draw with a new program",
+            (Some(first), _) if is_first_draw(first) => {
+                summary += ", at the first draw with a new program or state"
+            }
             (_, Some((&function, share))) => {
                 summary += &format!(": {} × {}", units::number(share.count), name(function));
                 if share.bytes > 0 {

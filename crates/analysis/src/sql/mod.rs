@@ -122,7 +122,7 @@ impl Database {
             _ if seen.was_refused.load(Relaxed) || message.ends_with("may not be modified") => {
                 SqlError::NotReadOnly
             }
-            _ if error == rusqlite::Error::MultipleStatement => SqlError::NotOneStatement,
+            _ if matches!(error, rusqlite::Error::MultipleStatement) => SqlError::NotOneStatement,
             _ if message.starts_with("no such table") || message.starts_with("no such column") => {
                 let tables: Vec<_> = self
                     .schema()?

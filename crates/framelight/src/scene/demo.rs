@@ -60,12 +60,12 @@ pub const PLANTED: [Planted; 5] = [
 fn shader(seed: u32, steps: u32) -> String {
     let body: String = (1..=steps).map(|step| format!("c = fract(c.yzwx * {step}.5 + c);\n")).collect();
     format!(
-        "precision mediump float;\nvoid main() {{\nvec4 c = gl_FragCoord / {seed}.3;\n{body}gl_FragColor = c;\n}}\n"
+        "precision highp float;\nvoid main() {{\nvec4 c = gl_FragCoord / {seed}.3;\n{body}gl_FragColor = c;\n}}\n"
     )
 }
 
 pub fn run(canvas: &Canvas) -> anyhow::Result<()> {
-    let background = canvas.link(&shader(0, 40))?;
+    let background = canvas.link(&shader(0, 24))?;
     let mut pixels = vec![[0x55; 4]; 2048 * 2048];
     for frame in 0..FRAMES {
         canvas.draw(background, SIDE);
@@ -73,7 +73,7 @@ pub fn run(canvas: &Canvas) -> anyhow::Result<()> {
             let (start, length) = (Instant::now(), Duration::from_millis(planted.milliseconds));
             for round in (1..).take_while(|_| start.elapsed() < length) {
                 match planted.mistake {
-                    Mistake::Compile => canvas.draw(canvas.link(&shader(round, 200))?, 2),
+                    Mistake::Compile => canvas.draw(canvas.link(&shader(round, 100))?, 2),
                     Mistake::Upload => canvas.upload(&pixels),
                     Mistake::Compute => {
                         _ = black_box((0..10_000).fold(round, |mixed, step| black_box(mixed ^ step)))

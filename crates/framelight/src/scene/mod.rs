@@ -68,8 +68,8 @@ fn library(name: &'static str, package: &str) -> anyhow::Result<impl Fn(&std::ff
     let opened = opened
         .map_err(|error| anyhow::anyhow!("{error}; on Debian or Ubuntu, run `sudo apt install {package}`"))?;
     let library: &libloading::Library = Box::leak(Box::new(opened));
-    // SAFETY: only the address is read.
     Ok(move |name: &std::ffi::CStr| {
+        // SAFETY: only the address is read.
         unsafe { library.get::<usize>(name.to_bytes_with_nul()) }.map_or(0, |symbol| *symbol)
     })
 }

@@ -1,0 +1,10 @@
+//! Runs the real binary on real programs, with Mesa's software driver. `./x test` installs them.
+
+mod causes;
+mod commands;
+mod damage;
+mod endings;
+mod habits;
+mod obstacles;
+mod real_programs;
+mod support;

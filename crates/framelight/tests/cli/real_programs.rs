@@ -1,0 +1,117 @@
+//! Programs and peers that this project did not write.
+
+use crate::support::{Lab, repository};
+use serde_json::json;
+
+fn on_x() -> Lab {
+    let mut lab = Lab::new();
+    lab.start_x();
+    for (name, value) in
+        [("NO_AT_BRIDGE", "1"), ("GTK_A11Y", "none"), ("SDL_AUDIODRIVER", "dummy"), ("GSK_RENDERER", "gl")]
+    {
+        lab.set(name, value);
+    }
+    lab
+}
+
+#[track_caller]
+fn assert_draws_frames(lab: &Lab, command: &str, status: i32, window_system: &str) {
+    lab.record(&command.split(' ').collect::<Vec<_>>()).exits(status).says("Costliest functions");
+    assert_eq!(lab.report()["capture"]["complete"], true, "{command}");
+    assert!(lab.number("SELECT count(*) FROM frames WHERE draws > 0") > 0, "{command}");
+    assert_eq!(
+        lab.rows("SELECT DISTINCT api FROM calls WHERE name LIKE '%SwapBuffers%'"),
+        json!([[window_system]]),
+        "{command}"
+    );
+}
+
+#[test]
+fn gears_record_through_glx_and_egl() {
+    let lab = on_x();
+    assert_draws_frames(&lab, "timeout 2 glxgears", 124, "glx");
+    assert_eq!(lab.rows("SELECT DISTINCT draws FROM frames"), json!([[3]]));
+    assert_draws_frames(&lab, "timeout 2 es2gears_x11", 124, "egl");
+}
+
+#[test]
+fn gears_record_on_wayland() {
+    let mut lab = Lab::new();
+    lab.start_wayland();
+    assert_draws_frames(&lab, "timeout 3 es2gears_wayland", 124, "egl");
+}
+
+#[test]
+fn gtk_records_through_libepoxy() {
+    let mut lab = on_x();
+    lab.set("GDK_DEBUG", "gl-glx");
+    assert_draws_frames(&lab, "gtk4-demo --run=fishbowl --autoquit", 0, "glx");
+    lab.start_wayland();
+    lab.set("GDK_DEBUG", "");
+    assert_draws_frames(&lab, "gtk4-demo --run=fishbowl --autoquit", 0, "egl");
+}
+
+#[test]
+fn a_video_player_records() {
+    let mpv = "mpv --no-config --vo=gpu --gpu-context=x11egl --gpu-sw=yes --ao=null --frames=10 av://lavfi:testsrc=size=320x240:rate=10";
+    assert_draws_frames(&on_x(), mpv, 0, "egl");
+}
+
+#[test]
+fn glmark2_makes_the_calls_that_apitrace_sees() {
+    let lab = on_x();
+    let glmark2 = ["glmark2", "-s", "320x240", "-b", "shadow:nframes=3", "-b", "texture:nframes=2"];
+    lab.run(&[&["apitrace", "trace", "-o", "peer.trace"][..], &glmark2].concat()).exits(0);
+    let dump = lab
+        .run(&[
+            "apitrace",
+            "dump",
+            "--verbose",
+            "--multiline=no",
+            "--call-nos=no",
+            "--color=never",
+            "peer.trace",
+        ])
+        .exits(0)
+        .out;
+    let made = dump.lines().filter(|line| line.starts_with("gl") && !line.ends_with("// fake"));
+    // apitrace hides some extensions, which changes the functions that glmark2 asks for.
+    let expected: Vec<_> = made
+        .filter_map(|line| line.split('(').next())
+        .filter(|name| !name.contains("GetProcAddress"))
+        .map(|name| [name])
+        .collect();
+    assert!(expected.len() > 200);
+
+    lab.record(&glmark2).exits(0);
+    assert_eq!(lab.rows("SELECT name FROM calls WHERE name NOT LIKE '%GetProcAddress%'"), json!(expected));
+    assert_eq!(lab.number("SELECT count(*) FROM frames"), 5);
+}
+
+#[test]
+fn piglit_gives_the_same_results_recorded_as_alone() {
+    let mut lab = on_x();
+    let piglit = format!("/usr/lib/{}-linux-gnu/piglit", std::env::consts::ARCH);
+    lab.set("PIGLIT_PLATFORM", "glx");
+    lab.set("PIGLIT_SOURCE_DIR", &piglit);
+    let mut passes = 0;
+    for name in std::fs::read_to_string(repository("workloads/piglit.txt")).unwrap().lines() {
+        let program = format!("{piglit}/bin/{name}");
+        // Other releases of piglit have other programs.
+        if std::fs::exists(&program).unwrap() {
+            let (alone, recorded) = (lab.run(&[&program, "-auto"]), lab.record(&[&program, "-auto"]));
+            assert_eq!(
+                (recorded.status, recorded.out.lines().last()),
+                (alone.status, alone.out.lines().last()),
+                "{name}"
+            );
+            assert!(
+                recorded.err.contains("Costliest functions") && !recorded.err.contains("framelight: warning"),
+                "{name}: {}",
+                recorded.err
+            );
+            passes += usize::from(alone.out.contains(r#""result": "pass""#));
+        }
+    }
+    assert!(passes > 100, "only {passes} programs passed; run `./x setup`");
+}

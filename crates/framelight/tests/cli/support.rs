@@ -1,0 +1,232 @@
+use rustix::fs::{FlockOperation, flock};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+pub const FRAMELIGHT: &str = env!("CARGO_BIN_EXE_framelight");
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+pub struct Ran {
+    pub status: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "stdout:\n{}\nstderr:\n{}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, part: &str) -> Self {
+        let unwrapped = self.err.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(unwrapped.contains(part), "no {part:?} in:\n{}", self.err);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap()
+    }
+
+    /// The last `key=value` pair with this key.
+    pub fn printed(&self, key: &str) -> &str {
+        let mut pairs = self.out.split_whitespace().rev();
+        pairs
+            .find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+            .unwrap_or_else(|| panic!("no {key} in {}", self.out))
+    }
+}
+
+pub fn run(command: &mut Command) -> Ran {
+    command.output().unwrap_or_else(|error| panic!("{command:?}: {error}; run `./x setup`")).into()
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+}
+
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// A server that ends with the test.
+pub struct Server(pub Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        signal(self.0.id(), Signal::TERM);
+        self.0.wait().unwrap();
+    }
+}
+
+/// A folder, a home and an environment of one test's own. Its capture is `out.frl`.
+pub struct Lab {
+    servers: Vec<Server>,
+    folder: tempfile::TempDir,
+    environment: Vec<(String, String)>,
+    _turn: File,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        Self::with_turn(FlockOperation::LockShared)
+    }
+
+    /// For a test whose frames other tests would disturb.
+    pub fn undisturbed() -> Self {
+        Self::with_turn(FlockOperation::LockExclusive)
+    }
+
+    fn with_turn(turn: FlockOperation) -> Self {
+        let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("turn")).unwrap();
+        flock(&lock, turn).unwrap();
+        let mut lab = Self {
+            servers: Vec::new(),
+            folder: tempfile::tempdir().unwrap(),
+            environment: Vec::new(),
+            _turn: lock,
+        };
+        let home = lab.path("");
+        for name in ["HOME", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME"] {
+            lab.set(name, &home);
+        }
+        lab.set("LIBGL_ALWAYS_SOFTWARE", "1");
+        lab.set("__EGL_VENDOR_LIBRARY_FILENAMES", "/usr/share/glvnd/egl_vendor.d/50_mesa.json");
+        lab
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.environment.push((name.into(), value.into()));
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.folder.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).current_dir(&self.folder).stdin(Stdio::null());
+        command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").envs(self.environment.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, words: &[&str]) -> Ran {
+        run(&mut self.command(words))
+    }
+
+    pub fn framelight(&self, arguments: &[&str]) -> Ran {
+        self.run(&[&[FRAMELIGHT], arguments].concat())
+    }
+
+    pub fn recorder(&self, program: &[&str]) -> Command {
+        self.command(&[&[FRAMELIGHT, "record", "-o", "out.frl", "--"], program].concat())
+    }
+
+    pub fn record(&self, program: &[&str]) -> Ran {
+        run(&mut self.recorder(program))
+    }
+
+    /// Each row as an array.
+    pub fn rows(&self, sql: &str) -> Value {
+        let rows = self.framelight(&["query", "out.frl", sql, "--json"]).exits(0).json();
+        rows.as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row.as_object().unwrap().values().cloned().collect::<Value>())
+            .collect()
+    }
+
+    pub fn number(&self, sql: &str) -> i64 {
+        self.rows(sql)[0][0].as_i64().unwrap_or_else(|| panic!("{sql} gave no number"))
+    }
+
+    pub fn report(&self) -> Value {
+        self.framelight(&["report", "out.frl", "--json"]).exits(0).json()
+    }
+
+    /// Compiles a file of `tests/programs`.
+    pub fn compile(&self, name: &str, flags: &[&str]) -> String {
+        let (source, out) = (
+            repository("crates/framelight/tests/programs").join(name),
+            self.path(name.split('.').next().unwrap()),
+        );
+        let mut cc = Command::new("cc");
+        cc.args(["-O1", "-D_GNU_SOURCE", "-pthread", "-o", &out, "-I"])
+            .arg(repository("workloads"))
+            .arg(source);
+        run(cc.args(flags)).exits(0);
+        out
+    }
+
+    pub fn compile_gl(&self, name: &str) -> String {
+        self.compile(name, &["-lEGL", "-lOpenGL"])
+    }
+
+    pub fn workload_with(&self, name: &str, flags: &str) -> String {
+        let mut make = Command::new("make");
+        make.arg("-C").arg(repository("workloads")).arg(format!("OUT={}", self.folder.path().display()));
+        run(make.arg(format!("CFLAGS={flags}")).arg(self.path(name))).exits(0);
+        self.path(name)
+    }
+
+    pub fn workload(&self, name: &str) -> String {
+        self.workload_with(name, "-O1")
+    }
+
+    pub fn start_x(&mut self) {
+        let xvfb = [
+            "Xvfb",
+            "-displayfd",
+            "1",
+            "-noreset",
+            "+iglx",
+            "-nolisten",
+            "tcp",
+            "-screen",
+            "0",
+            "1280x1024x24",
+        ];
+        let mut server = self.command(&xvfb).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let number = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        self.servers.push(Server(server));
+        self.set("DISPLAY", &format!(":{number}"));
+    }
+
+    pub fn start_wayland(&mut self) {
+        let weston = ["weston", "--backend=headless-backend.so", "--socket=wayland-test", "--no-config"];
+        self.servers
+            .push(Server(self.command(&weston).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()));
+        wait_until("Weston listens", || Path::new(&self.path("wayland-test")).exists());
+        self.set("WAYLAND_DISPLAY", "wayland-test");
+    }
+
+    /// The capture is whole, and its `glUniform1f` calls count from 0 to one less than `calls`.
+    #[track_caller]
+    pub fn assert_counts_to(&self, calls: i64) {
+        let sql = "SELECT count(*), total(value != place) FROM (
+            SELECT args ->> 'v0' AS value, row_number() OVER (ORDER BY id) - 1 AS place FROM calls WHERE name = 'glUniform1f')";
+        assert_eq!(self.rows(sql), serde_json::json!([[calls, 0.0]]));
+        assert_eq!(self.report()["capture"]["damage"], serde_json::json!([]));
+    }
+}

@@ -1,0 +1,98 @@
+//! Measures framelight and its peers in one run. Only ratios carry over between machines.
+
+mod gl;
+mod run;
+
+use crate::shell;
+use anyhow::ensure;
+use clap::ValueEnum;
+use std::path::PathBuf;
+use std::process::Command;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Group {
+    /// What recording adds to a call and to start-up, and the file's size
+    Record,
+    /// Reading a capture of 30 million calls, and peak memory
+    Read,
+}
+
+/// Where the programs under test are.
+pub struct Bench {
+    framelight: PathBuf,
+    workloads: PathBuf,
+    scratch: tempfile::TempDir,
+    missed: usize,
+}
+
+enum Target {
+    /// At most the peer's figure divided by this.
+    Fraction {
+        peer: f64,
+        divisor: f64,
+    },
+    Below(f64),
+}
+
+impl Bench {
+    fn path(&self, name: &str) -> String {
+        self.scratch.path().join(name).display().to_string()
+    }
+
+    fn workload(&self, name: &str, arguments: &[u64]) -> Vec<String> {
+        let program = self.workloads.join(name).display().to_string();
+        std::iter::once(program).chain(arguments.iter().map(u64::to_string)).collect()
+    }
+
+    fn framelight(&self, arguments: &[&str]) -> Vec<String> {
+        [&[&*self.framelight.to_string_lossy()], arguments].concat().into_iter().map(Into::into).collect()
+    }
+
+    /// Prints a row of the table.
+    fn report(&mut self, measure: &str, unit: &str, ours: f64, target: Target) {
+        let figure = |value: f64| format!("{value:.*} {unit}", usize::from(value < 100.0));
+        let (peer, ratio, wanted, holds) = match target {
+            Target::Fraction { peer, divisor } => (
+                figure(peer),
+                format!("1/{:.1}", peer / ours),
+                format!("1/{divisor}"),
+                ours * divisor <= peer,
+            ),
+            Target::Below(limit) => {
+                (String::new(), String::new(), format!("under {limit} {unit}"), ours < limit)
+            }
+        };
+        self.missed += usize::from(!holds);
+        let verdict = if holds { "yes" } else { "NO" };
+        println!(
+            "| {measure:<52} | {:>10} | {peer:>10} | {ratio:>8} | {wanted:>12} | {verdict:<5} |",
+            figure(ours)
+        );
+    }
+}
+
+pub fn run(groups: &[Group]) -> anyhow::Result<()> {
+    let workloads = shell::target_folder().join("workloads");
+    shell::run(
+        Command::new("make")
+            .arg("-s")
+            .arg(format!("OUT={}", workloads.display()))
+            .current_dir(shell::root().join("workloads")),
+    )?;
+    let scratch = tempfile::tempdir_in(shell::target_folder())?;
+    let mut bench = Bench { framelight: shell::build_release()?, workloads, scratch, missed: 0 };
+
+    println!(
+        "| {:<52} | {:>10} | {:>10} | {:>8} | {:>12} | Holds |",
+        "Measure", "framelight", "Peer", "Ratio", "Target"
+    );
+    println!("|{0:-<54}|{0:-<11}:|{0:-<11}:|{0:-<9}:|{0:-<13}:|{0:-<7}|", "");
+    for group in Group::value_variants().iter().filter(|group| groups.is_empty() || groups.contains(group)) {
+        match group {
+            Group::Record => gl::recording(&mut bench)?,
+            Group::Read => gl::reading(&mut bench)?,
+        }
+    }
+    ensure!(bench.missed == 0, "{} of the targets did not hold", bench.missed);
+    Ok(())
+}

@@ -1,0 +1,89 @@
+#!/usr/bin/env bash
+# Installs what is missing on Debian or Ubuntu, then does one job.
+#
+#   ./x demo      build framelight and run its demo
+#   ./x install   put framelight in ~/.cargo/bin
+#   ./x test      run the linters and the tests
+#   ./x setup     only install what the tests and the benchmarks need
+set -euo pipefail
+cd "$(dirname "$0")"
+
+BUILD_PACKAGES=(build-essential ca-certificates curl libegl1 libegl-mesa0 libgl1-mesa-dri)
+TEST_PACKAGES=(
+    apitrace glmark2-x11 glslang-tools gtk-4-examples libcairo2-dev libegl-dev libgl-dev libgles2
+    libglx-mesa0 libopengl-dev libvulkan-dev mesa-utils mpv piglit pkg-config python3-pip shellcheck
+    weston xvfb
+)
+RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu, so install the equivalents of these yourself: $*" >&2
+        return
+    fi
+    local package missing=()
+    for package in "$@"; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    if [ ${#missing[@]} -gt 0 ]; then
+        echo "Installing ${missing[*]}" >&2
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    fi
+}
+
+is_new_enough() {
+    [ -n "$1" ] && printf '%s\n' "$RUST_VERSION" "$1" | sort --check=quiet --version-sort
+}
+
+install_rust() {
+    is_new_enough "$(cargo --version 2>/dev/null | cut -d ' ' -f 2)" && return
+    if command -v rustup >/dev/null; then
+        rustup toolchain install stable
+        export RUSTUP_TOOLCHAIN=stable
+    elif as_root apt-get update -qq && is_new_enough "$(apt-cache policy rustc-web | sed -n 's/ *Candidate: \([0-9]\)/\1/p')"; then
+        install_packages rustc-web cargo-web rustfmt-web rust-web-clippy
+    else
+        echo "Installing Rust with rustup, in your home folder" >&2
+        curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
+        PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
+    fi
+    hash -r
+}
+
+set_up() {
+    install_packages "${BUILD_PACKAGES[@]}" "$@"
+    install_rust
+}
+
+case ${1:-} in
+demo)
+    set_up
+    cargo run --release --locked --package framelight -- demo -o demo.frl
+    echo "To put framelight on your PATH: ./x install"
+    ;;
+install)
+    set_up
+    cargo install --locked --path crates/framelight
+    ;;
+setup)
+    set_up "${TEST_PACKAGES[@]}"
+    ;;
+test)
+    set_up "${TEST_PACKAGES[@]}"
+    shellcheck x .ci/run
+    cargo fmt --all --check
+    cargo xtask generate --check
+    cargo clippy --workspace --all-targets --locked -- --deny warnings
+    cargo test --workspace --locked
+    ;;
+*)
+    sed -n '4,7s/^# *//p' x >&2
+    exit 2
+    ;;
+esac
