@@ -1,7 +1,9 @@
 //! Finds calls, reading only the blocks that the index says may hold them.
 
+use crate::describe;
 use crate::number_set::NumberSet;
-use framelight_capture::{Block, Call, Capture, FrameSpan, Summary};
+use framelight_capture::{Block, Call, Capture, FrameSpan, Names, Summary};
+use regex::Regex;
 use std::ops::{Range, RangeInclusive};
 
 /// Calls that meet every condition that is set.
@@ -83,6 +85,35 @@ impl Selection {
             visit(call);
             Ok::<_, std::convert::Infallible>(())
         });
+    }
+}
+
+/// Functions whose name matches or, if no name in the capture does, calls whose text matches.
+pub enum Search {
+    /// By function id.
+    Functions(Vec<bool>),
+    Text(Regex),
+}
+
+impl Search {
+    pub fn new(names: &Names, pattern: Option<Regex>) -> Self {
+        let mut matches = vec![pattern.is_none(); names.function_limit()];
+        let Some(pattern) = pattern else { return Self::Functions(matches) };
+        for (id, function) in names.functions() {
+            matches[usize::from(id)] = pattern.is_match(&function.name);
+        }
+        if matches.contains(&true) { Self::Functions(matches) } else { Self::Text(pattern) }
+    }
+
+    pub fn finds(&self, call: &Call) -> bool {
+        match self {
+            Self::Functions(matches) => matches[usize::from(call.function)],
+            Self::Text(pattern) => {
+                let mut text = String::new();
+                describe::write_call(&mut text, call);
+                pattern.is_match(&text)
+            }
+        }
     }
 }
 

@@ -37,8 +37,10 @@ impl FunctionTotals {
         Self { totals: vec![Total::default(); names.function_limit()], unreturned: Vec::new() }
     }
 
-    /// Adds the calls at `places` whose thread is wanted. `wanted` goes by the block's threads.
-    pub fn add(&mut self, block: &Block, places: Range<usize>, wanted: &[bool]) {
+    /// Adds the calls at `places`, or only those of one process.
+    pub fn add(&mut self, block: &Block, places: Range<usize>, pid: Option<u32>) {
+        let wanted: Vec<_> =
+            block.threads.iter().map(|thread| pid.is_none_or(|pid| pid == thread.pid)).collect();
         for index in places.filter(|&index| wanted[usize::from(block.callers[index])]) {
             let (id, function) = (block.first_call + index as u64, block.functions[index]);
             match block.ending(index) {
@@ -54,6 +56,27 @@ impl FunctionTotals {
                 Ending::Lost => {}
             }
         }
+    }
+
+    /// `other` covers later calls.
+    pub fn merge(&mut self, other: &Self) {
+        for (total, more) in self.totals.iter_mut().zip(&other.totals).filter(|(_, more)| more.count > 0) {
+            if more.worst_ns > total.worst_ns || total.count == 0 {
+                (total.worst_ns, total.worst_call) = (more.worst_ns, more.worst_call);
+            }
+            total.count += more.count;
+            total.total_ns = total.total_ns.saturating_add(more.total_ns);
+        }
+        self.unreturned.extend(&other.unreturned);
+    }
+
+    /// How many calls there are of the functions that `wanted` picks, and the longest of them.
+    pub fn of_functions(&self, wanted: impl Fn(FunctionId) -> bool) -> (u64, u64) {
+        let unreturned = self.unreturned.iter().filter(|&&(_, function)| wanted(function)).count() as u64;
+        let totals = (0..).zip(&self.totals).filter(|&(function, _)| wanted(function));
+        totals.fold((unreturned, 0), |(count, worst_ns), (_, total)| {
+            (count + total.count, worst_ns.max(total.worst_ns))
+        })
     }
 
     /// The costliest first.

@@ -1,8 +1,9 @@
 //! Works out what a capture means: frames and their causes, findings, the report and SQL.
 //!
 //! Invariant: memory does not grow with the number of calls or frames. All of it is a fold over
-//! blocks or a seek by the index.
+//! blocks or a seek by the index. Only `browse` keeps more: an index of its own, for the viewer.
 
+pub mod browse;
 pub mod calls;
 pub mod describe;
 pub mod findings;

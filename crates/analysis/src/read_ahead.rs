@@ -1,28 +1,34 @@
-//! Decodes blocks on a second thread while the first folds them.
+//! Decodes and digests blocks on other threads while this one folds them in order.
 
 use framelight_capture::{Block, Capture};
 use std::sync::mpsc::sync_channel;
 
-/// Below this, starting a thread takes longer than it saves.
+/// Below this, starting threads takes longer than it saves.
 const FEWEST_BLOCKS: usize = 16;
+/// The fold cannot keep up with more.
+const MOST_WORKERS: usize = 3;
 
-/// Gives every block in order, and `None` for each one that is damaged.
-pub fn for_each_block(capture: &Capture, mut visit: impl FnMut(Option<Block>)) {
+/// Gives every block with its digest, and `None` for each one that is damaged.
+pub fn for_each_block<T: Send>(
+    capture: &Capture,
+    digest: impl Fn(&Block) -> T + Sync,
+    visit: impl FnMut(Option<(T, Block)>),
+) {
     let count = capture.summaries().len();
+    let read = |number| capture.block(number).map(|block| (digest(&block), block));
     if count < FEWEST_BLOCKS {
-        return (0..count).map(|number| capture.block(number)).for_each(visit);
+        return (0..count).map(read).for_each(visit);
     }
-    // Decoding takes longer than folding, so this thread decodes a share too.
-    let is_own = |number: usize| number.is_multiple_of(4);
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
     std::thread::scope(|scope| {
-        let (sender, receiver) = sync_channel(6);
-        scope.spawn(move || {
-            (0..count)
-                .filter(|&number| !is_own(number))
-                .all(|number| sender.send(capture.block(number)).is_ok())
-        });
-        for number in 0..count {
-            visit(if is_own(number) { capture.block(number) } else { receiver.recv().ok().flatten() });
-        }
+        let start = |first| {
+            let (sender, receiver) = sync_channel(4);
+            scope.spawn(move || {
+                (first..count).step_by(workers).all(|number| sender.send(read(number)).is_ok())
+            });
+            receiver
+        };
+        let receivers: Vec<_> = (0..workers).map(start).collect();
+        receivers.iter().cycle().take(count).map(|receiver| receiver.recv().ok().flatten()).for_each(visit);
     });
 }

@@ -16,33 +16,53 @@ pub struct Survey {
     pub findings: Vec<Finding>,
 }
 
-/// Sees what passes through a survey.
-pub trait Observer {
-    fn block(&mut self, _: &Block) {}
+/// Sees what passes through a survey. `T` is what it wanted worked out of each block.
+pub trait Observer<T> {
+    /// Comes for every block in order, with `None` for one that is damaged.
+    fn block(&mut self, _: Option<(FunctionTotals, T)>) {}
     fn frame(&mut self, _: &Frame) {}
 }
 
-impl Observer for () {}
+impl Observer<()> for () {}
 
 impl Survey {
-    pub fn run(capture: &Capture, pid: Option<u32>, observer: &mut impl Observer) -> Self {
+    pub fn run(capture: &Capture, pid: Option<u32>) -> Self {
+        Self::observed(capture, pid, |_| (), &mut ())
+    }
+
+    /// `digest` runs on other threads, and its results reach the observer in order.
+    pub fn observed<T: Send>(
+        capture: &Capture,
+        pid: Option<u32>,
+        digest: impl Fn(&Block) -> T + Sync,
+        observer: &mut impl Observer<T>,
+    ) -> Self {
         let names = capture.names();
-        let is_wanted = |candidate| pid.is_none_or(|pid| pid == candidate);
         let mut totals = FunctionTotals::new(names);
         let mut fold = FrameFold::new(names);
         let mut frames = FrameStatistics::default();
-        let mut take_frames = |fold: &mut FrameFold, observer: &mut dyn Observer| {
-            for frame in std::iter::from_fn(|| fold.next_frame()).filter(|frame| is_wanted(frame.pid)) {
+        let mut take_frames = |fold: &mut FrameFold, observer: &mut dyn Observer<T>| {
+            for frame in std::iter::from_fn(|| fold.next_frame())
+                .filter(|frame| pid.is_none_or(|pid| pid == frame.pid))
+            {
                 observer.frame(&frame);
                 frames.add(frame);
             }
         };
-        read_ahead::for_each_block(capture, |block| {
-            let Some(block) = block else { return fold.interrupt() };
-            let wanted: Vec<_> = block.threads.iter().map(|thread| is_wanted(thread.pid)).collect();
-            totals.add(&block, 0..block.len(), &wanted);
-            fold.add(&block);
-            observer.block(&block);
+        let digest = |block: &Block| {
+            let mut totals = FunctionTotals::new(names);
+            totals.add(block, 0..block.len(), pid);
+            (totals, digest(block))
+        };
+        read_ahead::for_each_block(capture, digest, |read| {
+            match &read {
+                Some(((block_totals, _), block)) => {
+                    totals.merge(block_totals);
+                    fold.add(block);
+                }
+                None => fold.interrupt(),
+            }
+            observer.block(read.map(|(digests, _)| digests));
             take_frames(&mut fold, observer);
         });
         fold.interrupt();

@@ -6,7 +6,7 @@ mod terminal;
 mod vocabulary;
 
 use clap::Parser;
-use commands::{demo, doctor, dump, manual, query, record, report};
+use commands::{demo, doctor, dump, manual, query, record, report, view};
 use std::io;
 use std::process::ExitCode;
 
@@ -20,6 +20,7 @@ enum Command {
     Demo(demo::Demo),
     Record(record::Record),
     Report(report::Report),
+    View(view::View),
     Dump(dump::Dump),
     Query(query::Query),
     Doctor(doctor::Doctor),
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         Command::Record(command) => return command.run(),
         Command::Demo(command) => command.run(),
         Command::Report(command) => command.run(),
+        Command::View(command) => command.run(),
         Command::Dump(command) => command.run(),
         Command::Query(command) => command.run(),
         Command::Doctor(command) => command.run(),

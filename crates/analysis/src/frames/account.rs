@@ -44,6 +44,15 @@ fn causes(part: Option<Work>) -> (Cause, Cause) {
 }
 
 impl Cause {
+    /// What a long call of this function is usually blamed on.
+    pub fn usual_for(function: &str) -> Option<Self> {
+        match Work::of(function) {
+            Work::Other => None,
+            Work::Render => Some(Self::DriverCpu),
+            work => Some(causes(Some(work)).1),
+        }
+    }
+
     /// Whether calls of this kind can have this cause.
     pub fn can_come_from(self, work: Work) -> bool {
         let (running, asleep) = causes(Some(work));

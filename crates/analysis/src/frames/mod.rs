@@ -9,7 +9,7 @@ mod statistics;
 
 pub use cause::{Cause, Times};
 pub use fold::FrameFold;
-pub use statistics::{Bar, CauseTotal, Distribution, FrameStatistics};
+pub use statistics::{Bar, Bin, CauseTotal, Distribution, FrameStatistics};
 
 #[derive(Clone, Debug)]
 pub struct Frame {

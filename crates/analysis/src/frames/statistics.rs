@@ -34,6 +34,20 @@ impl Distribution {
         self.buckets.values().map(|&(count, sum)| (sum / count, count))
     }
 
+    /// Counts in bins of equal width on a logarithmic scale: frame times have a long tail.
+    pub fn histogram(&self, bins: usize) -> Vec<Bin> {
+        let Some((least_ns, _)) = self.values().next() else { return Vec::new() };
+        let low = (least_ns.max(1) as f64 / 1.05).ln();
+        let step = ((self.worst_ns.max(1) as f64 * 1.05).ln() - low) / bins as f64;
+        let edge = |bin: usize| (low + step * bin as f64).exp() as u64;
+        let mut histogram: Vec<_> =
+            (0..bins).map(|bin| Bin { from_ns: edge(bin), to_ns: edge(bin + 1), count: 0 }).collect();
+        for (ns, count) in self.values() {
+            histogram[((((ns as f64).ln() - low) / step) as usize).min(bins - 1)].count += count;
+        }
+        histogram
+    }
+
     /// By nearest rank.
     pub fn percentile(&self, percent: u64) -> Option<u64> {
         let mut remaining = (self.count * percent).div_ceil(100);
@@ -52,6 +66,13 @@ impl Distribution {
         });
         sum.checked_div(wanted)
     }
+}
+
+#[derive(Serialize)]
+pub struct Bin {
+    pub from_ns: u64,
+    pub to_ns: u64,
+    pub count: u64,
 }
 
 /// The longest of a run of frames.

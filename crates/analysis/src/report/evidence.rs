@@ -15,6 +15,7 @@ const CALL_CHARACTERS: usize = 300;
 pub struct ExplainedFrame {
     pub pid: u32,
     pub tid: u32,
+    pub thread_name: Option<String>,
     pub surface: u64,
     pub frame: u64,
     pub start_ns: u64,
@@ -143,6 +144,12 @@ impl ExplainedFrame {
         if let Some(slow) = frame.slow.as_ref().filter(|slow| slow.usual_ns > frame.time[cause] / 100) {
             summary += &format!(" (usually {})", units::duration(slow.usual_ns));
         }
+        let compiled_ns = frame.time[Cause::ShaderCompile];
+        if matches!(cause, Cause::Gpu | Cause::PresentWait) && compiled_ns > frame.time[cause] / 50 {
+            let compiled = units::duration(compiled_ns);
+            summary +=
+                &format!("; it also compiled shaders for {compiled}, which a driver may finish in this wait");
+        }
         // The other thread may be what this one waited for. That cannot be known, so it is only told.
         if let Some((ns, id)) =
             contents.elsewhere.filter(|&(ns, _)| cause == Cause::AppBlocked && ns > frame.time[cause] / 2)
@@ -161,6 +168,7 @@ impl ExplainedFrame {
         Self {
             pid: frame.pid,
             tid: frame.tid,
+            thread_name: capture.facts().threads.get(&ThreadId { pid: frame.pid, tid: frame.tid }).cloned(),
             surface: frame.surface,
             frame: frame.number,
             start_ns: frame.start_ns,

@@ -71,7 +71,7 @@ struct FrameRows<'a> {
     outcome: Result<usize>,
 }
 
-impl Observer for FrameRows<'_> {
+impl Observer<()> for FrameRows<'_> {
     fn frame(&mut self, frame: &Frame) {
         if self.outcome.is_ok() {
             self.outcome = self.insert.execute(params![
@@ -99,7 +99,7 @@ pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) ->
     let transaction = connection.transaction()?;
     {
         let mut frames = FrameRows { insert: inserter(&transaction, "frames", 15)?, outcome: Ok(0) };
-        let survey = Survey::run(capture, pid, &mut frames);
+        let survey = Survey::observed(capture, pid, |_| (), &mut frames);
         frames.outcome?;
         let mut insert = inserter(&transaction, "findings", 9)?;
         for f in &survey.findings {

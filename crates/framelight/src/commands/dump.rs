@@ -1,8 +1,8 @@
 use super::{JsonArray, Source, print};
-use framelight_analysis::calls::Selection;
+use framelight_analysis::calls::{Search, Selection};
 use framelight_analysis::describe;
 use framelight_analysis::number_set::NumberSet;
-use framelight_capture::{Call, Capture};
+use framelight_capture::Call;
 use regex::Regex;
 use std::fmt::Write;
 
@@ -28,32 +28,6 @@ pub struct Dump {
     json: bool,
 }
 
-enum Search<'a> {
-    Everything,
-    /// By function id.
-    Functions(Vec<bool>),
-    Text(&'a Regex),
-}
-
-impl<'a> Search<'a> {
-    fn new(capture: &Capture, pattern: Option<&'a Regex>) -> Self {
-        let Some(pattern) = pattern else { return Self::Everything };
-        let mut matches = vec![false; capture.names().function_limit()];
-        for (id, function) in capture.names().functions() {
-            matches[usize::from(id)] = pattern.is_match(&function.name);
-        }
-        if matches.contains(&true) { Self::Functions(matches) } else { Self::Text(pattern) }
-    }
-
-    fn finds(&self, call: &Call) -> bool {
-        match self {
-            Self::Everything => true,
-            Self::Functions(matches) => matches[usize::from(call.function)],
-            Self::Text(pattern) => pattern.is_match(&describe::call_text(call, usize::MAX)),
-        }
-    }
-}
-
 fn write_line(line: &mut String, call: &Call, id_width: usize, with_thread: bool) -> std::fmt::Result {
     write!(line, "{:<id_width$} ", call.id)?;
     if with_thread {
@@ -77,7 +51,7 @@ impl Dump {
         let selection =
             Selection { pid: self.source.pid, ids: self.calls, frames: self.frames, starts_ns: None };
         self.source.read(|capture| {
-            let search = Search::new(capture, self.grep.as_ref());
+            let search = Search::new(capture.names(), self.grep);
             let id_width = capture.summaries().next_back().map_or(1, |last| last.calls.end.to_string().len());
             let with_thread = capture.facts().threads.len() > 1;
             let (mut line, mut array) = (String::new(), JsonArray::default());

@@ -7,12 +7,14 @@ pub mod manual;
 pub mod query;
 pub mod record;
 pub mod report;
+pub mod view;
 
 use crate::terminal;
 use anyhow::ensure;
 use clap::ValueHint;
 use framelight_capture::Capture;
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -42,6 +44,17 @@ impl Source {
         let outcome = action(&capture);
         warn_of_damage(&self.file, &capture);
         outcome
+    }
+
+    /// Refuses an output that is the capture itself, under any name.
+    fn protect_from(&self, output: &Path) -> anyhow::Result<()> {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        ensure!(
+            identity(output) != identity(&self.file),
+            "{}: that is the capture itself; choose another name",
+            output.display()
+        );
+        Ok(())
     }
 }
 

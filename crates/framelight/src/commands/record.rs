@@ -1,4 +1,4 @@
-use super::report;
+use super::{report, view};
 use crate::terminal;
 use crate::vocabulary::ApiVocabulary;
 use anyhow::Context;
@@ -10,6 +10,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
@@ -29,6 +30,9 @@ pub struct Record {
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
+    /// Open the viewer when the program has ended
+    #[arg(long)]
+    view: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -128,6 +132,16 @@ impl Record {
                 "{}: the capture is incomplete, because writing failed: {error}; make room or choose another place with -o",
                 path.display()
             );
+        }
+        if self.view {
+            // Standard output is the program's.
+            view::serve(
+                &path,
+                Arc::new(Capture::open(&path)?),
+                None,
+                &view::Serving::default(),
+                &mut io::stderr(),
+            )?;
         }
         Ok(match outcome.status {
             Status::Code(code) => code as u8,

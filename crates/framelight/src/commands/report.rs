@@ -1,10 +1,12 @@
 use super::{Source, print_json};
 use crate::terminal::{self, Screen};
+use anyhow::Context;
+use framelight_analysis::browse::Browser;
 use framelight_analysis::report::Report as Content;
 use framelight_analysis::survey::Survey;
 use framelight_capture::Capture;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// As many slow frames as fit on a screen with the rest.
 const FRAMES_ON_SCREEN: usize = 12;
@@ -20,6 +22,9 @@ pub struct Report {
     /// Print everything as JSON
     #[arg(long)]
     json: bool,
+    /// Write one self-contained web page instead, with the overview and the slow frames in detail
+    #[arg(long, value_name = "OUT", value_hint = clap::ValueHint::FilePath, conflicts_with_all = ["json", "all"])]
+    html: Option<PathBuf>,
 }
 
 pub fn print_text(
@@ -29,11 +34,8 @@ pub fn print_text(
     pid: Option<u32>,
     all: bool,
 ) -> io::Result<Content> {
-    let content = Content::new(
-        capture,
-        &Survey::run(capture, pid, &mut ()),
-        if all { usize::MAX } else { FRAMES_ON_SCREEN },
-    );
+    let content =
+        Content::new(capture, &Survey::run(capture, pid), if all { usize::MAX } else { FRAMES_ON_SCREEN });
     let mut screen = Screen::new(out.columns());
     terminal::report::draw(&mut screen, &content, path, all);
     out.write_all(screen.text().as_bytes())?;
@@ -44,8 +46,13 @@ impl Report {
     pub fn run(self) -> anyhow::Result<()> {
         let Source { file, pid } = &self.source;
         self.source.read(|capture| {
-            if self.json {
-                return print_json(&Content::new(capture, &Survey::run(capture, *pid, &mut ()), usize::MAX));
+            if let Some(out) = &self.html {
+                self.source.protect_from(out)?;
+                let page = framelight_viewer::standalone_page(&Browser::new(capture.clone(), *pid), file);
+                return std::fs::write(out, page)
+                    .with_context(|| format!("{}: cannot write the page", out.display()));
+            } else if self.json {
+                return print_json(&Content::new(capture, &Survey::run(capture, *pid), usize::MAX));
             }
             print_text(&mut anstream::stdout(), file, capture, *pid, self.all)?;
             Ok(())

@@ -27,7 +27,10 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
         screen.blank();
         screen.paragraph(
             "",
-            &format!("See the worst frame: framelight dump {}{process} --frames {frame}", quoted(path)),
+            &format!(
+                "Next: framelight view {0}, or framelight dump {0}{process} --frames {frame}",
+                quoted(path)
+            ),
         );
     }
 }

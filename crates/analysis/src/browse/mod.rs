@@ -1,0 +1,134 @@
+//! Random access to a capture, at the speed of a mouse. One survey builds the indexes: about 100
+//! bytes for each frame, and under a byte for each call.
+
+mod call_list;
+mod frame_index;
+mod timeline;
+
+pub use call_list::{CallPage, CallQuery};
+pub use timeline::{Track, TrackItems, Window};
+
+use crate::calls::Selection;
+use crate::frames::Frame;
+use crate::functions::{FunctionCost, FunctionTotals};
+use crate::report::ExplainedFrame;
+use crate::survey::{Observer, Survey};
+use call_list::CallList;
+use frame_index::FrameIndex;
+use framelight_capture::{Block, Call, Capture, ThreadId};
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, PoisonError};
+use timeline::Cell;
+
+/// The values that were last used.
+struct Recent<K, V> {
+    limit: usize,
+    kept: Mutex<VecDeque<(K, Arc<V>)>>,
+}
+
+impl<K: PartialEq, V> Recent<K, V> {
+    fn new(limit: usize) -> Self {
+        Self { limit, kept: Mutex::default() }
+    }
+
+    fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
+        let lock = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = lock().iter().find(|(known, _)| *known == key).map(|(_, value)| value.clone());
+        let value = known.unwrap_or_else(|| Arc::new(make()));
+        let mut kept = lock();
+        kept.retain(|(known, _)| *known != key);
+        kept.truncate(self.limit - 1);
+        kept.push_front((key, value.clone()));
+        value
+    }
+}
+
+#[derive(Default)]
+struct Indexes {
+    /// For each block that is intact.
+    totals: Vec<Option<FunctionTotals>>,
+    /// In order of time.
+    cells: BTreeMap<ThreadId, Vec<Cell>>,
+    frames: FrameIndex,
+}
+
+impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
+    fn block(&mut self, digests: Option<(FunctionTotals, Vec<(ThreadId, Vec<Cell>)>)>) {
+        let (totals, cells) = digests.unzip();
+        self.totals.push(totals);
+        for (thread, cells) in cells.into_iter().flatten().filter(|(_, cells)| !cells.is_empty()) {
+            self.cells.entry(thread).or_default().extend(cells);
+        }
+    }
+
+    fn frame(&mut self, frame: &Frame) {
+        self.frames.add(frame);
+    }
+}
+
+pub struct Browser {
+    pub capture: Arc<Capture>,
+    pub survey: Survey,
+    pub tracks: Vec<Track>,
+    indexes: Indexes,
+    blocks: Recent<usize, Option<Block>>,
+    lists: Recent<CallQuery, CallList>,
+}
+
+impl Browser {
+    pub fn new(capture: Arc<Capture>, pid: Option<u32>) -> Self {
+        let mut indexes = Indexes::default();
+        let cell_ns = timeline::longest_cell_ns(&capture);
+        let survey = Survey::observed(&capture, pid, |block| timeline::cells(block, cell_ns), &mut indexes);
+        indexes.cells.retain(|thread, _| pid.is_none_or(|pid| pid == thread.pid));
+        let tracks = timeline::tracks(&capture, &indexes);
+        Self { capture, survey, tracks, indexes, blocks: Recent::new(32), lists: Recent::new(4) }
+    }
+
+    fn with_block<R>(&self, number: usize, look: impl FnOnce(&Block) -> R) -> Option<R> {
+        self.blocks.get(number, || self.capture.block(number)).as_ref().as_ref().map(look)
+    }
+
+    fn block_of(&self, call: u64) -> usize {
+        self.capture.seek(|summary| summary.calls.end <= call)
+    }
+
+    pub fn with_call<R>(&self, id: u64, look: impl FnOnce(Call) -> R) -> Option<R> {
+        self.with_block(self.block_of(id), |block| {
+            block.call(self.capture.names(), id.checked_sub(block.first_call)? as usize).map(look)
+        })?
+    }
+
+    pub fn frame(&self, pid: u32, number: u64) -> Option<ExplainedFrame> {
+        Some(ExplainedFrame::new(&self.capture, &self.indexes.frames.frame(pid, number)?))
+    }
+
+    fn selection(&self, starts_ns: RangeInclusive<u64>) -> Selection {
+        Selection { pid: self.survey.pid, starts_ns: Some(starts_ns), ..Selection::default() }
+    }
+
+    /// The block's totals, if it lies wholly in the span.
+    fn whole_totals(&self, number: usize, starts_ns: &RangeInclusive<u64>) -> Option<&FunctionTotals> {
+        let summary = self.capture.summary(number)?;
+        let is_inside =
+            starts_ns.contains(&summary.first_start_ns) && starts_ns.contains(&summary.last_start_ns);
+        self.indexes.totals[number].as_ref().filter(|_| is_inside)
+    }
+
+    /// Of the calls that began in the span, the costliest function first.
+    pub fn functions(&self, starts_ns: RangeInclusive<u64>) -> Vec<FunctionCost> {
+        let selection = self.selection(starts_ns.clone());
+        let mut totals = FunctionTotals::new(self.capture.names());
+        for number in selection.blocks(&self.capture) {
+            match self.whole_totals(number, &starts_ns) {
+                Some(whole) => totals.merge(whole),
+                None => {
+                    _ = self
+                        .with_block(number, |block| totals.add(block, selection.places(block), selection.pid))
+                }
+            }
+        }
+        totals.ranked(self.capture.names())
+    }
+}

@@ -1,0 +1,273 @@
+//! Tracks, at the detail that a screen can show.
+//!
+//! A thread's calls are kept as cells: short runs, each with its longest call. A query joins the
+//! cells that share a pixel, and goes back to the file for those that are wider than one.
+
+use super::frame_index::Brief;
+use super::{Browser, Indexes};
+use crate::frames::Cause;
+use framelight_capture::{Block, Capture, Ending, FunctionId, ThreadId};
+use serde::Serialize;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+const CELL_CALLS: u32 = 128;
+/// No cell of several calls is longer than this share of the capture.
+const CELLS_IN_TIME: u64 = 1 << 17;
+/// What is narrower than this many pixels is joined to its neighbours.
+const NARROWEST_PIXELS: u64 = 2;
+/// A query that would have to open more blocks than this shows cells as they are.
+const MOST_BLOCKS: usize = 20;
+
+/// One call, or a run of them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Cell {
+    start_ns: u64,
+    end_ns: u64,
+    count: u32,
+    /// The time inside the calls.
+    busy_ns: u64,
+    /// The longest call.
+    call: u64,
+    function: FunctionId,
+    #[serde(skip)]
+    longest_ns: u64,
+    #[serde(skip)]
+    first_call: u64,
+}
+
+impl Cell {
+    #[inline(always)]
+    fn of_call(block: &Block, index: usize) -> Option<Self> {
+        let ns = match block.ending(index) {
+            Ending::Returned { duration_ns } => duration_ns,
+            Ending::Never => 0,
+            Ending::Lost => return None,
+        };
+        let (start_ns, call, function) =
+            (block.starts[index], block.first_call + index as u64, block.functions[index]);
+        Some(Self {
+            start_ns,
+            end_ns: start_ns + ns,
+            count: 1,
+            busy_ns: ns,
+            call,
+            function,
+            longest_ns: ns,
+            first_call: call,
+        })
+    }
+}
+
+/// What can share a pixel with its like.
+trait Item: Copy {
+    fn span(&self) -> Range<u64>;
+    /// Takes in one that comes later. The more notable of the two stands for both.
+    fn join(&mut self, later: Self);
+}
+
+impl Item for Cell {
+    fn span(&self) -> Range<u64> {
+        self.start_ns..self.end_ns
+    }
+
+    #[inline(always)]
+    fn join(&mut self, later: Self) {
+        if later.longest_ns > self.longest_ns {
+            (self.longest_ns, self.call, self.function) = (later.longest_ns, later.call, later.function);
+        }
+        self.end_ns = later.end_ns;
+        self.count = self.count.saturating_add(later.count);
+        self.busy_ns = self.busy_ns.wrapping_add(later.busy_ns);
+    }
+}
+
+/// One frame, or a run of them.
+#[derive(Clone, Copy, Serialize)]
+pub struct FrameRun {
+    start_ns: u64,
+    end_ns: u64,
+    count: u64,
+    /// The rest is of the worst frame.
+    frame: u64,
+    dur_ns: Option<u64>,
+    cause: Option<Cause>,
+}
+
+impl From<&Brief> for FrameRun {
+    fn from(brief: &Brief) -> Self {
+        Self {
+            start_ns: brief.start_ns,
+            end_ns: brief.end_ns(),
+            count: 1,
+            frame: brief.number,
+            dur_ns: brief.duration_ns,
+            cause: brief.cause,
+        }
+    }
+}
+
+impl Item for FrameRun {
+    fn span(&self) -> Range<u64> {
+        self.start_ns..self.end_ns
+    }
+
+    fn join(&mut self, later: Self) {
+        let worst = std::cmp::max_by_key(later, *self, |run| (run.cause.is_some(), run.dur_ns));
+        *self =
+            Self { start_ns: self.start_ns, end_ns: later.end_ns, count: self.count + later.count, ..worst };
+    }
+}
+
+/// Adds an item, joined to the last one if together they are no wider than `grain_ns`.
+#[inline(always)]
+fn push<T: Item>(items: &mut Vec<T>, item: T, grain_ns: u64, has_room: impl FnOnce(&T) -> bool) {
+    match items.last_mut() {
+        Some(last) if item.span().end.saturating_sub(last.span().start) <= grain_ns && has_room(last) => {
+            last.join(item)
+        }
+        _ => items.push(item),
+    }
+}
+
+pub fn longest_cell_ns(capture: &Capture) -> u64 {
+    capture.summaries().next_back().map_or(0, |last| last.last_start_ns) / CELLS_IN_TIME
+}
+
+pub fn cells(block: &Block, longest_ns: u64) -> Vec<(ThreadId, Vec<Cell>)> {
+    let mut threads: Vec<_> = block.threads.iter().map(|&thread| (thread, Vec::new())).collect();
+    for (index, &caller) in block.callers.iter().enumerate() {
+        if let Some(cell) = Cell::of_call(block, index) {
+            push(&mut threads[usize::from(caller)].1, cell, longest_ns, |last| last.count < CELL_CALLS);
+        }
+    }
+    threads
+}
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Track {
+    Frames {
+        pid: u32,
+        name: String,
+        #[serde(skip)]
+        surface: u64,
+    },
+    Calls {
+        pid: u32,
+        tid: u32,
+        name: String,
+    },
+}
+
+/// By process: its surfaces, then its threads.
+pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
+    let mut tracks = Vec::new();
+    for pid in capture.pids() {
+        let surfaces: Vec<_> = indexes
+            .frames
+            .surfaces
+            .range((pid, 0)..=(pid, u64::MAX))
+            .map(|(&(_, surface), _)| surface)
+            .collect();
+        for &surface in &surfaces {
+            let name = if surfaces.len() == 1 { "Frames".into() } else { format!("Frames {surface:#x}") };
+            tracks.push(Track::Frames { pid, name, surface });
+        }
+        for (thread, _) in indexes.cells.range(ThreadId { pid, tid: 0 }..=ThreadId { pid, tid: u32::MAX }) {
+            let name = capture.facts().threads.get(thread).cloned().unwrap_or_else(|| "Thread".into());
+            tracks.push(Track::Calls { pid, tid: thread.tid, name });
+        }
+    }
+    tracks
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum TrackItems {
+    Frames(Vec<FrameRun>),
+    Calls(Vec<Cell>),
+}
+
+/// A span of time, drawn this many pixels wide.
+pub struct Window {
+    pub span_ns: Range<u64>,
+    pub pixels: u64,
+}
+
+impl Window {
+    fn grain_ns(&self) -> u64 {
+        self.span_ns.end.saturating_sub(self.span_ns.start) / (self.pixels / NARROWEST_PIXELS).max(1)
+    }
+
+    fn shows(&self, span: Range<u64>) -> bool {
+        span.end >= self.span_ns.start && span.start <= self.span_ns.end
+    }
+
+    /// The items, which are in order, that touch the window.
+    fn part<'a, T>(&self, items: &'a [T], span: impl Fn(&T) -> Range<u64>) -> &'a [T] {
+        let items = &items[items.partition_point(|item| span(item).end < self.span_ns.start)..];
+        &items[..items.partition_point(|item| span(item).start <= self.span_ns.end)]
+    }
+}
+
+impl Browser {
+    fn cells_in(&self, track: &Track, window: &Window) -> &[Cell] {
+        match *track {
+            Track::Calls { pid, tid, .. } => {
+                window.part(&self.indexes.cells[&ThreadId { pid, tid }], Cell::span)
+            }
+            Track::Frames { .. } => &[],
+        }
+    }
+
+    /// The items of each of `tracks`, which are among this browser's own.
+    pub fn timeline(&self, tracks: &[Track], window: &Window) -> Vec<TrackItems> {
+        let grain_ns = window.grain_ns();
+        let is_coarse = |cell: &Cell| cell.count > 1 && cell.end_ns - cell.start_ns > grain_ns;
+        let mut blocks = BTreeSet::new();
+        let mut coarse =
+            tracks.iter().flat_map(|track| self.cells_in(track, window)).filter(|cell| is_coarse(cell));
+        let can_refine = coarse.all(|cell| {
+            blocks.insert(self.block_of(cell.first_call));
+            blocks.len() <= MOST_BLOCKS
+        });
+
+        let items = |track: &Track| match *track {
+            Track::Frames { pid, surface, .. } => {
+                let mut runs = Vec::new();
+                let frames = window.part(&self.indexes.frames.surfaces[&(pid, surface)], |brief| {
+                    brief.start_ns..brief.end_ns()
+                });
+                frames.iter().for_each(|brief| push(&mut runs, FrameRun::from(brief), grain_ns, |_| true));
+                TrackItems::Frames(runs)
+            }
+            Track::Calls { pid, tid, .. } => {
+                let mut items = Vec::new();
+                let mut add = |cell: Cell| push(&mut items, cell, grain_ns, |_| true);
+                for cell in self.cells_in(track, window) {
+                    match can_refine && is_coarse(cell) {
+                        true => self
+                            .refine(cell, ThreadId { pid, tid })
+                            .into_iter()
+                            .filter(|call| window.shows(call.span()))
+                            .for_each(&mut add),
+                        false => add(*cell),
+                    }
+                }
+                TrackItems::Calls(items)
+            }
+        };
+        tracks.iter().map(items).collect()
+    }
+
+    /// The calls of a cell, one by one.
+    fn refine(&self, cell: &Cell, thread: ThreadId) -> Vec<Cell> {
+        let calls = self.with_block(self.block_of(cell.first_call), |block| {
+            let places = (cell.first_call - block.first_call) as usize..block.len();
+            let own = places.filter(|&index| block.threads[usize::from(block.callers[index])] == thread);
+            own.filter_map(|index| Cell::of_call(block, index)).take(cell.count as usize).collect()
+        });
+        calls.unwrap_or_default()
+    }
+}

@@ -1,0 +1,85 @@
+use super::Source;
+use crate::terminal;
+use anyhow::Context;
+use framelight_capture::Capture;
+use framelight_viewer::Server;
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+/// Opens a capture in the browser, and serves it until Ctrl-C
+///
+/// The viewer's URL is the first line of standard output.
+#[derive(clap::Args)]
+pub struct View {
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    serving: Serving,
+}
+
+#[derive(clap::Args, Default)]
+pub struct Serving {
+    /// The port on 127.0.0.1 [default: any that is free]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// Only print the URL
+    #[arg(long)]
+    no_open: bool,
+}
+
+impl View {
+    pub fn run(self) -> anyhow::Result<()> {
+        let Source { file, pid } = &self.source;
+        self.source.read(|capture| serve(file, capture.clone(), *pid, &self.serving, &mut io::stdout()))
+    }
+}
+
+pub fn serve(
+    path: &Path,
+    capture: Arc<Capture>,
+    pid: Option<u32>,
+    serving: &Serving,
+    out: &mut dyn Write,
+) -> anyhow::Result<()> {
+    let port = serving.port.unwrap_or(0);
+    let server = Server::bind(port)
+        .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
+    writeln!(out, "{}", server.url())?;
+    out.flush()?;
+    terminal::note(format_args!("serving {}; Ctrl-C stops", path.display()));
+    let (url, port, wants_browser) = (server.url(), server.port(), !serving.no_open);
+    // An opener may last as long as the browser does.
+    std::thread::spawn(move || {
+        if !(wants_browser && open_browser(&url)) {
+            let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+            terminal::note(format_args!(
+                "open that URL in a browser; from another machine, first run `ssh -N -L {port}:127.0.0.1:{port} {host}` there"
+            ));
+        }
+    });
+    Ok(server.run(path, capture, pid)?)
+}
+
+/// Returns whether a browser took the URL.
+fn open_browser(url: &str) -> bool {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let has_screen =
+        variable("DISPLAY").or(variable("WAYLAND_DISPLAY")).is_some() && variable("SSH_CONNECTION").is_none();
+    let openers = variable("BROWSER").or(has_screen.then(|| "xdg-open".into())).unwrap_or_default();
+    openers.split(':').any(|opener| {
+        let mut words = opener.split_whitespace().filter(|&word| word != "%s");
+        let Some(mut command) = words.next().map(Command::new) else { return false };
+        // In a group of its own, the browser outlives the Ctrl-C that ends the server.
+        command
+            .args(words)
+            .arg(url)
+            .process_group(0)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        command.status().is_ok_and(|status| status.success())
+    })
+}

@@ -1,0 +1,50 @@
+// Starts framelight and Chromium, for the tests, the benchmark and the screenshots.
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { chromium } from "playwright-core";
+
+export const FRAMELIGHT =
+  process.env.FRAMELIGHT ?? resolve(process.env.CARGO_TARGET_DIR ?? "target", "debug/framelight");
+
+export function launchBrowser() {
+  const names = ["chromium", "chromium-browser", "google-chrome"];
+  const onPath = (process.env.PATH ?? "")
+    .split(":")
+    .flatMap((folder) => names.map((name) => join(folder, name)));
+  const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
+  if (!executablePath) throw new Error("no Chromium on PATH; run `./x setup`, or set CHROMIUM");
+  return chromium.launch({
+    executablePath,
+    args: ["--disable-gpu", "--disable-quic"],
+    ignoreDefaultArgs: ["--hide-scrollbars"],
+  });
+}
+
+/** @param {string[]} words */
+export const framelight = (...words) => execFileSync(FRAMELIGHT, words, { encoding: "utf8", stdio: "pipe" });
+
+/**
+ * Serves a capture.
+ * @param {string} capture
+ */
+export async function serve(capture) {
+  const server = spawn(FRAMELIGHT, ["view", capture, "--no-open"], { stdio: ["ignore", "pipe", "ignore"] });
+  const failed = once(server, "exit").then(() => [null]);
+  const [url] = await Promise.race([once(createInterface(server.stdout), "line"), failed]);
+  if (url === null) throw new Error(`framelight cannot serve ${capture}`);
+  return { url: String(url), pid: server.pid, stop: () => (server.kill(), failed) };
+}
+
+/**
+ * Waits until the page has drawn all that it asked for.
+ * @param {import("playwright-core").Page} page
+ */
+export async function settle(page) {
+  const isBusy = () => page.locator('.loading, [aria-busy="true"]').count();
+  do await page.waitForTimeout(250);
+  while (await isBusy());
+}

@@ -1,0 +1,11 @@
+//! The viewer: a server on loopback, and the page in `web/` that draws what it answers.
+//!
+//! Invariant: there is no analysis here. `routes` only passes on what `framelight_analysis` says.
+
+mod overview;
+mod page;
+mod routes;
+mod server;
+
+pub use page::standalone_page;
+pub use server::Server;

@@ -1,0 +1,29 @@
+//! What the page needs before it can draw anything.
+
+use framelight_analysis::browse::Browser;
+use framelight_analysis::frames::Cause;
+use framelight_analysis::report::Report;
+use serde_json::{Value, json};
+use std::path::Path;
+
+const HISTOGRAM_BINS: usize = 40;
+
+/// Explains at most `most_frames` slow frames. The file's folder is left out, since the page may be shared.
+pub fn overview(browser: &Browser, path: &Path, most_frames: usize) -> (Report, Value) {
+    let (names, frames) = (browser.capture.names(), &browser.survey.frames);
+    let mut functions = vec![Value::Null; names.function_limit()];
+    for (id, function) in names.functions() {
+        functions[usize::from(id)] =
+            json!({ "name": function.name, "cause": Cause::usual_for(&function.name) });
+    }
+    let report = Report::new(&browser.capture, &browser.survey, most_frames);
+    let overview = json!({
+        "file": path.file_name().unwrap_or_default().to_string_lossy(),
+        "report": report,
+        "bars": frames.bars,
+        "histogram": frames.distribution.histogram(HISTOGRAM_BINS),
+        "tracks": browser.tracks,
+        "functions": functions,
+    });
+    (report, overview)
+}

@@ -1,0 +1,218 @@
+//! The questions that the page can ask. `docs/viewer.md` lists them.
+
+use crate::{overview, page};
+use axum::Router;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Json, Response};
+use axum::routing::{MethodRouter, get, post};
+use framelight_analysis::browse::{Browser, CallQuery, Window};
+use framelight_analysis::describe;
+use framelight_analysis::sql::{Cell, Database, RowSink, SqlError, cell_json};
+use framelight_capture::Capture;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+const MOST_SLOW_FRAMES: usize = 100;
+const MOST_PIXELS: u64 = 16_384;
+const MOST_TRACKS: usize = 200;
+const MOST_CALLS: usize = 1000;
+const TOOLTIP_CHARACTERS: usize = 300;
+const SQL_TIME: Duration = Duration::from_secs(10);
+const SQL_ROWS: usize = 1000;
+const SQL_BYTES: usize = 8 << 20;
+
+pub struct Session {
+    path: PathBuf,
+    capture: Arc<Capture>,
+    pid: Option<u32>,
+    browser: OnceLock<Browser>,
+    overview: OnceLock<Value>,
+    database: Mutex<Option<Database>>,
+}
+
+impl Session {
+    pub fn start(path: &Path, capture: Arc<Capture>, pid: Option<u32>) -> Arc<Self> {
+        let (browser, overview, database) = Default::default();
+        let session = Arc::new(Self { path: path.into(), capture, pid, browser, overview, database });
+        let early = session.clone();
+        std::thread::spawn(move || _ = early.overview());
+        session
+    }
+
+    fn browser(&self) -> &Browser {
+        self.browser.get_or_init(|| Browser::new(self.capture.clone(), self.pid))
+    }
+
+    fn overview(&self) -> &Value {
+        self.overview.get_or_init(|| overview::overview(self.browser(), &self.path, MOST_SLOW_FRAMES).1)
+    }
+
+    fn with_database(&self, action: impl FnOnce(&mut Database) -> Result<Value, SqlError>) -> Value {
+        let mut held = self.database.lock().unwrap_or_else(PoisonError::into_inner);
+        let database = held.take().map_or_else(|| Database::new(self.capture.clone(), self.pid), Ok);
+        // A mistake in a query is an answer like any other, not a failure of the request.
+        database
+            .and_then(|database| action(held.insert(database)))
+            .unwrap_or_else(|error| json!({ "error": error.to_string() }))
+    }
+}
+
+async fn in_background<T: Serialize>(work: impl FnOnce() -> T + Send + 'static) -> Response {
+    let answer = tokio::task::spawn_blocking(|| Json(work()).into_response()).await;
+    answer.unwrap_or_else(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response())
+}
+
+/// A route that answers its query string with JSON.
+fn question<Q: DeserializeOwned + Send + 'static, T: Serialize + 'static>(
+    answer: fn(&Session, Q) -> T,
+) -> MethodRouter<Arc<Session>> {
+    get(move |State(session): State<Arc<Session>>, Query(query)| {
+        in_background(move || answer(&session, query))
+    })
+}
+
+pub fn router(session: Arc<Session>) -> Router {
+    Router::new()
+        .route("/", get(async || Html(page::viewer_page())))
+        .route("/api/overview", question(|session, Nothing {}| session.overview().clone()))
+        .route("/api/timeline", question(timeline))
+        .route("/api/frame", question(|session, Frame { pid, frame }| session.browser().frame(pid, frame)))
+        .route("/api/call", question(call))
+        .route("/api/calls", question(calls))
+        .route(
+            "/api/functions",
+            question(|session, Span { from, to }| session.browser().functions(span(from, to))),
+        )
+        .route(
+            "/api/schema",
+            question(|session, Nothing {}| session.with_database(|database| Ok(json!(database.schema()?)))),
+        )
+        .route(
+            "/api/sql",
+            post(|State(session): State<Arc<Session>>, text: String| {
+                in_background(move || sql(&session, &text))
+            }),
+        )
+        .with_state(session)
+}
+
+#[derive(Deserialize)]
+struct Nothing {}
+
+#[derive(Deserialize)]
+struct Frame {
+    pid: u32,
+    frame: u64,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    id: u64,
+}
+
+fn call(session: &Session, Call { id }: Call) -> Option<Value> {
+    session.browser().with_call(id, |call| {
+        let mut row = describe::call_json(&call);
+        row["text"] = describe::call_text(&call, TOOLTIP_CHARACTERS).into();
+        row
+    })
+}
+
+#[derive(Deserialize)]
+struct Span {
+    from: Option<u64>,
+    to: Option<u64>,
+}
+
+fn span(from: Option<u64>, to: Option<u64>) -> RangeInclusive<u64> {
+    from.unwrap_or(0)..=to.unwrap_or(u64::MAX)
+}
+
+#[derive(Deserialize)]
+struct Timeline {
+    from: u64,
+    to: u64,
+    width: u64,
+    #[serde(default)]
+    first_track: usize,
+    tracks: Option<usize>,
+}
+
+fn timeline(session: &Session, query: Timeline) -> impl Serialize + use<> {
+    let browser = session.browser();
+    let tracks = browser.tracks.get(query.first_track..).unwrap_or_default();
+    let count = query.tracks.unwrap_or(MOST_TRACKS).min(MOST_TRACKS).min(tracks.len());
+    browser.timeline(
+        &tracks[..count],
+        &Window { span_ns: query.from..query.to, pixels: query.width.min(MOST_PIXELS) },
+    )
+}
+
+#[derive(Deserialize)]
+struct Calls {
+    from: Option<u64>,
+    to: Option<u64>,
+    #[serde(default)]
+    search: String,
+    #[serde(default)]
+    longest: bool,
+    #[serde(default)]
+    offset: u64,
+    /// Start at this call instead.
+    at: Option<u64>,
+    limit: Option<usize>,
+}
+
+fn calls(session: &Session, query: Calls) -> impl Serialize + use<> {
+    let browser = session.browser();
+    let list = CallQuery {
+        starts_ns: span(query.from, query.to),
+        search: query.search,
+        longest_first: query.longest,
+    };
+    let offset = query.at.and_then(|id| browser.place_of(&list, id)).unwrap_or(query.offset);
+    browser.calls(&list, offset, query.limit.unwrap_or(100).min(MOST_CALLS))
+}
+
+#[derive(Default, Serialize)]
+struct Rows {
+    columns: Vec<String>,
+    rows: Vec<Vec<Value>>,
+    /// There were more than a page can show.
+    truncated: bool,
+    #[serde(skip)]
+    bytes: usize,
+}
+
+impl RowSink for Rows {
+    fn columns(&mut self, names: &[&str]) -> std::io::Result<()> {
+        self.columns = names.iter().map(|&name| name.into()).collect();
+        Ok(())
+    }
+
+    fn row(&mut self, cells: &[Cell]) -> std::io::Result<bool> {
+        self.bytes += cells
+            .iter()
+            .map(|cell| size_of::<Value>() + cell.as_bytes().map_or(0, <[u8]>::len))
+            .sum::<usize>();
+        self.truncated = self.rows.len() == SQL_ROWS || self.bytes > SQL_BYTES;
+        if !self.truncated {
+            self.rows.push(cells.iter().map(cell_json).collect());
+        }
+        Ok(!self.truncated)
+    }
+}
+
+fn sql(session: &Session, text: &str) -> Value {
+    session.with_database(|database| {
+        let mut rows = Rows::default();
+        database.query(text, Some(SQL_TIME), &mut rows)?;
+        Ok(json!(rows))
+    })
+}

@@ -1,0 +1,48 @@
+// Asks the server.
+
+const token = new URLSearchParams(location.search).get("token") ?? "";
+
+/**
+ * @param {string} route
+ * @param {Record<string, string | number | boolean | null | undefined>} [query]
+ * @param {RequestInit} [options]
+ * @returns {Promise<any>}
+ */
+export async function ask(route, query = {}, options = {}) {
+  const parameters = new URLSearchParams({ token });
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== null && value !== undefined) {
+      parameters.set(name, String(typeof value === "number" ? Math.max(0, Math.round(value)) : value));
+    }
+  }
+  const response = await fetch(`/api/${route}?${parameters}`, options).catch(() => {
+    throw new Error(
+      "The server does not answer. Run `framelight view` again, and open the URL that it prints.",
+    );
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+/**
+ * Makes a job that never runs twice at once. Calls that come while it runs make it run once more,
+ * so a quick zoom or scroll asks only for where it ended.
+ * @param {() => Promise<void>} job
+ * @returns {() => Promise<void>}
+ */
+export function coalesced(job) {
+  let [running, wanted] = [false, false];
+  return async () => {
+    wanted = true;
+    if (running) return;
+    running = true;
+    try {
+      while (wanted) {
+        wanted = false;
+        await job();
+      }
+    } finally {
+      running = false;
+    }
+  };
+}

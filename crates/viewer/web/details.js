@@ -1,0 +1,128 @@
+// One frame, one call, or a list of functions, in full.
+
+import { breakdown, chip } from "./causes.js";
+import { el, link, notice, table } from "./dom.js";
+import { counted, duration, moment, number, percent } from "./format.js";
+
+/** @import { Call, Frame, FunctionCost, Links } from "./types.js" */
+
+/**
+ * Text in which `backticks` mark commands.
+ * @param {string} text
+ */
+export function prose(text) {
+  return el("span", {}, ...text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)));
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Links} links
+ */
+export function frameDetails(frame, links) {
+  const usual = frame.typical_ns === null ? "" : `, usually ${duration(frame.typical_ns)}`;
+  const length = frame.dur_ns === null ? "never finished" : `${duration(frame.dur_ns)}${usual}`;
+  const thread = `${frame.thread_name ?? "thread"} (${frame.tid})`;
+  const facts = [length, counted(frame.calls, "call"), counted(frame.draws, "draw"), thread];
+  const within = { pid: frame.pid, frame: frame.frame };
+  const evidence = frame.evidence.map((proof) =>
+    el(
+      "li",
+      {},
+      el("span", "number", duration(proof.dur_ns)),
+      el("span", "dim", `${proof.after ? "after" : "in"} call ${proof.call}`),
+      link(links.call(proof.call, within), el("code", { title: proof.text }, proof.text)),
+    ),
+  );
+  const stands = frame.slow || frame.startup;
+  return el(
+    "article",
+    "details frame-details",
+    el(
+      "h3",
+      {},
+      `Frame ${frame.frame}`,
+      stands && chip(frame.cause),
+      frame.startup && el("span", "tag", "start-up"),
+    ),
+    el("p", "dim", facts.join(" · ")),
+    frame.dur_ns !== null && breakdown(frame.time_ns),
+    stands && el("p", {}, `${frame.summary}.`),
+    evidence.length > 0 && el("ul", "evidence", ...evidence),
+    frame.slow && el("p", "advice", el("strong", {}, "Try: "), prose(frame.advice)),
+  );
+}
+
+/**
+ * @param {unknown} value In the forms that `docs/sql.md` lists.
+ * @returns {string}
+ */
+function argument(value) {
+  if (value === null) return "NULL";
+  if (Array.isArray(value)) {
+    return value.some((item) => String(item).includes("\n"))
+      ? value.join("")
+      : `{${value.map(argument).join(", ")}}`;
+  }
+  if (typeof value !== "object") return String(value);
+  const { start, address, bytes } = /** @type {{start?: unknown, address?: unknown, bytes: number}} */ (
+    value
+  );
+  return `${start === undefined ? argument(address) : `${argument(start)}…`} (${counted(bytes, "byte")})`;
+}
+
+/**
+ * @param {Call} call
+ * @param {Links} links
+ */
+export function callDetails(call, links) {
+  const values = Object.entries(call.args);
+  if (call.result !== null) values.push(["returned", call.result]);
+  const length = call.dur_ns === null ? "never returned" : duration(call.dur_ns);
+  const frame =
+    call.frame === null
+      ? "after the last frame"
+      : link(links.frame(call.pid, call.frame), `frame ${call.frame}`);
+  return el(
+    "article",
+    "details call-details",
+    el("h3", {}, el("code", {}, call.name), el("span", "tag", length)),
+    el("p", "dim", `Call ${call.id} · at ${moment(call.start_ns)} · thread ${call.tid} · `, frame),
+    el("dl", {}, ...values.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, argument(value))])),
+  );
+}
+
+/**
+ * @param {FunctionCost[]} functions
+ * @param {Links} links
+ * @param {object} [options]
+ * @param {number} [options.limit]
+ * @param {(name: string) => string} [options.callsOf] Where a function's calls are listed.
+ * @param {(title: string, field: keyof FunctionCost) => import("./dom.js").Child} [options.heading]
+ */
+export function functionTable(functions, links, { limit, callsOf, heading = (title) => title } = {}) {
+  if (functions.length === 0) return notice("empty", "No calls begin here");
+  const all = functions.reduce((sum, cost) => sum + cost.total_ns, 0);
+  /** @param {FunctionCost} cost */
+  const share = (cost) => {
+    const bar = el("span");
+    bar.style.width = `${(100 * cost.total_ns) / Math.max(all, 1)}%`;
+    return el("span", "share", el("span", "meter", bar), el("span", {}, percent(cost.total_ns, all)));
+  };
+  /** @param {FunctionCost} cost */
+  const worst = (cost) =>
+    link(cost.worst_call === null ? null : links.call(cost.worst_call), duration(cost.worst_ns));
+  return table(
+    [
+      {
+        title: heading("Function", "name"),
+        cell: (cost) => link(callsOf?.(cost.name) ?? null, el("code", {}, cost.name)),
+      },
+      { title: heading("Calls", "count"), cell: (cost) => number(cost.count), className: "number" },
+      { title: heading("Total", "total_ns"), cell: (cost) => duration(cost.total_ns), className: "number" },
+      { title: "Share", cell: share, className: "share-column" },
+      { title: heading("Mean", "mean_ns"), cell: (cost) => duration(cost.mean_ns), className: "number" },
+      { title: heading("Worst", "worst_ns"), cell: worst, className: "number" },
+    ],
+    functions.slice(0, limit),
+  );
+}

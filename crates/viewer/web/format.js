@@ -1,0 +1,61 @@
+// Numbers as the terminal report writes them.
+
+/**
+ * @param {number} value
+ * @param {string} unit
+ */
+function threeFigures(value, unit) {
+  return `${value.toFixed(Number(value < 99.95) + Number(value < 9.995))}\u00a0${unit}`;
+}
+
+/** @param {number | null} ns */
+export function duration(ns) {
+  if (ns === null) return "n/a";
+  if (ns < 1000) return `${Math.round(ns)}\u00a0ns`;
+  if (ns < 999_500) return threeFigures(ns / 1e3, "µs");
+  return ns < 999_500_000 ? threeFigures(ns / 1e6, "ms") : threeFigures(ns / 1e9, "s");
+}
+
+/**
+ * A moment, with just the decimals that tell it from one `step` later.
+ * @param {number} ns
+ * @param {number} step
+ */
+export function moment(ns, step = 1000) {
+  const decimals = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(step))));
+  return `${(ns / 1e9).toFixed(decimals)}\u00a0s`;
+}
+
+/** @param {number} fps */
+export const rate = (fps) => threeFigures(fps, "fps");
+
+/** @param {number} count */
+export const number = (count) => count.toLocaleString("en-US");
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export const percent = (part, whole) => `${Math.round((100 * part) / Math.max(whole, 1))}%`;
+
+/**
+ * The least of 1, 2, 5, 10, 20 … that is at least `rough`.
+ * @param {number} rough
+ */
+export function roundStep(rough) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(rough, 1)));
+  return ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10) * power;
+}
+
+/**
+ * @param {number} value
+ * @param {number} least
+ * @param {number} most
+ */
+export const clamp = (value, least, most) => Math.max(least, Math.min(value, most));

@@ -1,0 +1,49 @@
+// What is shown under the timeline: the selection in detail, and a span summed by function.
+
+import { ask, coalesced } from "./api.js";
+import { callDetails, frameDetails, functionTable } from "./details.js";
+import { el, link, loader, notice } from "./dom.js";
+import { selectedCall, selectedFrame, selectedSpan, spanKey, spanName } from "./selection.js";
+import { address, links, state } from "./state.js";
+
+const FUNCTIONS_SHOWN = 40;
+
+/** @param {string} name */
+export const callsOf = (name) => address({ view: "calls", search: `^${name}$`, sort: "" });
+
+/**
+ * The selected call and frame.
+ * @param {string} hint What to do when there are none.
+ */
+export function selectionPane(hint) {
+  const element = el("aside", "pane");
+  const load = loader(element);
+  const update = () =>
+    load(`${spanKey()},${state.call}`, async () => {
+      const [frame, call] = await Promise.all([selectedFrame(), selectedCall()]);
+      if (frame || call)
+        return el("div", {}, call && callDetails(call, links), frame && frameDetails(frame, links));
+      const isAbsent = state.frame !== null || state.call !== null;
+      return notice("empty", isAbsent ? "That is not in this capture" : "No frame or call is selected", hint);
+    });
+  return { element, update };
+}
+
+/** @param {import("./viewport.js").Viewport} viewport */
+export function functionsPane(viewport) {
+  const element = el("aside", "pane");
+  const load = loader(element);
+  const update = coalesced(() =>
+    load(spanName() === null ? `${viewport.from},${viewport.length}` : spanKey(), async () => {
+      const name = spanName() ?? "view";
+      const span = (await selectedSpan()) ?? { from: viewport.from, to: viewport.from + viewport.length };
+      const functions = functionTable(await ask("functions", span), links, {
+        limit: FUNCTIONS_SHOWN,
+        callsOf,
+      });
+      const list = spanName() !== null && link(address({ view: "calls", search: "" }), "List the calls");
+      return el("div", "details", el("h3", {}, `Functions in ${name}`, list), functions);
+    }),
+  );
+  return { element, update };
+}

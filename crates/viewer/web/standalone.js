@@ -1,0 +1,47 @@
+// The entry of `report --html`: the overview and each slow frame, from data in the page itself.
+
+import { canvas } from "./canvas.js";
+import { topBar } from "./chrome.js";
+import { frameDetails, functionTable } from "./details.js";
+import { el, fill } from "./dom.js";
+import { overviewPage } from "./overview.js";
+import { KINDS } from "./tracks.js";
+
+/** @import { CallItem, Frame, FunctionCost, Links, Overview } from "./types.js" */
+/** @typedef {{frame: Frame, calls: CallItem[] | null, functions: FunctionCost[]}} Detail */
+
+/** @type {{overview: Overview, details: Detail[]}} */
+const { overview, details } = JSON.parse(document.getElementById("data")?.textContent ?? "");
+
+/** @type {(pid: number, frame: number) => string} */
+const anchor = (pid, frame) => `frame-${pid}-${frame}`;
+const anchors = new Set(details.map(({ frame }) => anchor(frame.pid, frame.frame)));
+
+/** @type {Links} */
+const links = {
+  frame: (pid, frame) => (anchors.has(anchor(pid, frame)) ? `#${anchor(pid, frame)}` : null),
+  call: (_, within) => (within ? links.frame(within.pid, within.frame) : null),
+};
+/** @type {Links} */
+const nowhere = { frame: () => null, call: () => null };
+
+/** @param {Detail} detail */
+function section({ frame, calls, functions }) {
+  const strip = canvas(`The calls of frame ${frame.frame}`, (surface) => {
+    const x = (/** @type {number} */ ns) =>
+      ((ns - frame.start_ns) / Math.max(frame.dur_ns ?? 0, 1)) * surface.width;
+    KINDS.calls?.draw({ ...surface, x, top: 0, bottom: surface.height, overview }, calls ?? []);
+  });
+  return el(
+    "section",
+    { className: "card", id: anchor(frame.pid, frame.frame) },
+    el("div", "split even", frameDetails(frame, nowhere), functionTable(functions, nowhere)),
+    el("div", "strip", strip.element),
+  );
+}
+
+const bar = topBar(null);
+bar.showFile(overview.file);
+const page = overviewPage(overview, links, () => null);
+if (details.length > 0) page.append(el("h2", "chapter", "Frames in detail"), ...details.map(section));
+fill(document.body, bar.element, page);

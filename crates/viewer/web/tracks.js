@@ -1,0 +1,138 @@
+// The kinds of track. To add one, send its items from the server and add an entry to `KINDS`.
+
+import { inkOn, write } from "./canvas.js";
+import { chip } from "./causes.js";
+import { el } from "./dom.js";
+import { counted, duration } from "./format.js";
+
+/** @import { Surface } from "./canvas.js" */
+/** @import { CallItem, FrameItem, Item, Overview, Track } from "./types.js" */
+/** @import { State } from "./state.js" */
+
+/**
+ * Where one track is drawn.
+ * @typedef {Surface & {top: number, bottom: number, x: (ns: number) => number, overview: Overview}} Lane
+ */
+
+/**
+ * @template {Item} T
+ * @typedef {object} Kind
+ * @property {number} height
+ * @property {(lane: Lane, items: T[]) => void} draw
+ * @property {(item: T, overview: Overview) => import("./dom.js").Child[]} describe
+ * @property {(item: T, track: Track) => Partial<State>} select
+ */
+
+/**
+ * An item's left edge and width, cut to the canvas and never too thin to see.
+ * @param {Lane} lane
+ * @param {Item} item
+ * @param {number} least
+ * @returns {[number, number]}
+ */
+function extent({ x, width }, item, least) {
+  const left = Math.round(Math.max(x(item.start_ns), -2));
+  return [left, Math.max(Math.round(Math.min(x(item.end_ns), width + 2)) - left, least)];
+}
+
+/**
+ * Writes the first of the texts that fits.
+ * @param {Lane} lane
+ * @param {string[]} texts
+ * @param {[number, number]} place Its left edge and width.
+ * @param {number} y
+ * @param {string} ink
+ */
+function caption(lane, texts, [left, width], y, ink) {
+  const text = texts.find((text) => lane.context.measureText(text).width + 10 < width);
+  if (text) write(lane, text, [left + width / 2, y], "center", ink);
+}
+
+/** @type {Kind<FrameItem>} */
+const frames = {
+  height: 84,
+  draw(lane, items) {
+    const longest = Math.max(1, ...items.map((item) => item.dur_ns ?? 0));
+    const slowLast = [...items].sort((a, b) => Number(a.cause !== null) - Number(b.cause !== null));
+    for (const item of slowLast) {
+      const [left, width] = extent(lane, item, item.cause ? 3 : 1);
+      const height = Math.max(
+        Math.sqrt((item.dur_ns ?? 0) / longest) * (lane.bottom - lane.top),
+        width > 30 ? 18 : 2,
+      );
+      const colour = lane.colour(item.cause ?? "ordinary");
+      lane.context.fillStyle = colour;
+      lane.context.fillRect(left, lane.bottom - height, width > 4 ? width - 1 : width, height);
+      if (width > 20) {
+        const timed = `Frame ${item.frame} · ${duration(item.dur_ns)}`;
+        const texts = [...(item.cause ? [`${timed} · ${item.cause}`] : []), timed, String(item.frame)];
+        if (height >= 18)
+          caption(lane, texts, [left, width], lane.bottom - Math.min(height / 2, 12), inkOn(colour));
+      }
+    }
+  },
+  describe: (item) => [
+    el("strong", {}, `Frame ${item.frame} · ${duration(item.dur_ns)}`),
+    item.cause && chip(item.cause),
+    item.count > 1 && el("span", "dim", `the worst of ${counted(item.count, "frame")}; zoom in for more`),
+  ],
+  select: (item, track) => ({ pid: track.pid, frame: item.frame }),
+};
+
+/** @type {Kind<CallItem>} */
+const calls = {
+  height: 48,
+  draw(lane, items) {
+    const { context, top, bottom } = lane;
+    items.forEach((item, index) => {
+      const [left, width] = extent(lane, item, 1);
+      const { name = "", cause = null } = lane.overview.functions[item.function] ?? {};
+      const colour = lane.colour(cause ?? "call");
+      context.fillStyle = colour;
+      // A run of calls is pale, and solid as high as its share of time inside them.
+      const busy = item.count === 1 ? 1 : item.busy_ns / Math.max(item.end_ns - item.start_ns, 1);
+      context.globalAlpha = 0.35;
+      context.fillRect(left, top, width > 4 ? width - 1 : width, bottom - top);
+      context.globalAlpha = 1;
+      context.fillRect(
+        left,
+        bottom - busy * (bottom - top),
+        width > 4 ? width - 1 : width,
+        busy * (bottom - top),
+      );
+      if (item.count === 1 && width > 30) {
+        caption(
+          lane,
+          [`${name} · ${duration(item.busy_ns)}`, name],
+          [left, width],
+          (top + bottom) / 2,
+          inkOn(colour),
+        );
+      }
+      const next = items[index + 1];
+      const gap = { start_ns: item.end_ns, end_ns: next?.start_ns ?? item.end_ns, count: 1 };
+      const place = extent(lane, gap, 0);
+      if (place[1] > 160) {
+        caption(
+          lane,
+          [`between calls · ${duration(gap.end_ns - gap.start_ns)}`],
+          place,
+          (top + bottom) / 2,
+          lane.colour("dim"),
+        );
+      }
+    });
+  },
+  describe: (item, overview) => {
+    const name = el("code", {}, overview.functions[item.function]?.name);
+    if (item.count === 1) return [el("strong", {}, name, ` · ${duration(item.busy_ns)}`)];
+    return [
+      el("strong", {}, `${counted(item.count, "call")} · ${duration(item.busy_ns)}`),
+      el("span", "dim", "the longest is ", name, "; zoom in for more"),
+    ];
+  },
+  select: (item) => ({ call: item.call }),
+};
+
+/** @type {Record<string, Kind<any>>} */
+export const KINDS = { frames, calls };

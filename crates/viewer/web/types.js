@@ -1,0 +1,55 @@
+// What the server sends. Times are nanoseconds.
+
+/**
+ * @typedef {{call: number, name: string, after: boolean, dur_ns: number, text: string}} Evidence
+ * @typedef {Record<string, number>} Times By cause, the largest first.
+ * @typedef {{pid: number, tid: number, thread_name: string | null, frame: number, start_ns: number,
+ *   dur_ns: number | null, calls: number, draws: number, first_call: number, last_call: number,
+ *   slow: boolean, startup: boolean, cause: string, typical_ns: number | null, time_ns: Times,
+ *   summary: string, advice: string, evidence: Evidence[]}} Frame
+ * @typedef {{name: string, api: string, count: number, total_ns: number, mean_ns: number | null,
+ *   worst_ns: number | null, worst_call: number | null}} FunctionCost
+ * @typedef {{kind: string, severity: string, pid: number | null, frame: number | null, call: number | null,
+ *   subject: string, count: number, message: string, advice: string}} Finding
+ * @typedef {{complete: boolean, damage: string[], calls: number, frames: number, command: string[],
+ *   duration_ns: number, processes: {pid: number, name: string | null}[], renderers: string[]}} Capture
+ * @typedef {{frames: number, median_ns: number, p99_ns: number, worst_ns: number, mean_fps: number,
+ *   one_percent_low_fps: number}} FrameTimes
+ * @typedef {{capture: Capture, verdict: string, frame_times: FrameTimes | null,
+ *   typical_frame: {dur_ns: number, calls: number, draws: number, time_ns: Times} | null,
+ *   slow_frame_count: number, slow_frames: Frame[], startup_frame_count: number, startup_frames: Frame[],
+ *   functions: FunctionCost[], findings: Finding[]}} Report
+ * @typedef {{pid: number, frame: number, dur_ns: number, cause: string | null}} Bar
+ * @typedef {{from_ns: number, to_ns: number, count: number}} Bin
+ * @typedef {{kind: string, pid: number, tid?: number, name: string}} Track
+ * @typedef {{name: string, cause: string | null}} FunctionName
+ * @typedef {{file: string, report: Report, bars: Bar[], histogram: Bin[], tracks: Track[],
+ *   functions: FunctionName[]}} Overview
+ * @typedef {{start_ns: number, end_ns: number, count: number}} Item One thing on a track, or a run of them.
+ * @typedef {Item & {busy_ns: number, call: number, function: number}} CallItem
+ * @typedef {Item & {frame: number, dur_ns: number | null, cause: string | null}} FrameItem
+ * @typedef {{id: number, pid: number, tid: number, api: string, name: string, frame: number | null,
+ *   start_ns: number, dur_ns: number | null, args: Record<string, unknown>, result: unknown,
+ *   payload_bytes: number | null, text: string}} Call
+ * @typedef {{id: number, pid: number, tid: number, frame: number | null, frame_ns: number | null,
+ *   frame_cause: string | null, start_ns: number, dur_ns: number | null, name: string, text: string}} CallRow
+ * @typedef {{rows: number, matches: number, stopped_at: number | null, offset: number,
+ *   calls: CallRow[]}} CallPage
+ */
+
+/**
+ * How a piece of the page leads to evidence. The viewer and the stand-alone report do it differently.
+ * @typedef {object} Links
+ * @property {(pid: number, frame: number) => string | null} frame The address, if there is one.
+ * @property {(call: number, within?: {pid: number, frame: number}) => string | null} call
+ */
+
+/**
+ * One tab of the viewer.
+ * @typedef {object} View
+ * @property {HTMLElement} element
+ * @property {() => void} update Called whenever the view is shown or the state changes.
+ * @property {(event: KeyboardEvent) => boolean} [key] Returns whether it took the key.
+ */
+
+export {};

@@ -1,0 +1,76 @@
+// The span of time that the timeline shows.
+
+import { clamp } from "./format.js";
+import { selectedCall, selectedSpan } from "./selection.js";
+import { adjust, state } from "./state.js";
+
+const NARROWEST_NS = 100;
+
+export class Viewport {
+  /** @param {number} endNs */
+  constructor(endNs) {
+    this.endNs = Math.max(endNs, NARROWEST_NS);
+  }
+
+  get from() {
+    return this.isSet ? (state.from ?? 0) : 0;
+  }
+
+  get length() {
+    return this.isSet ? (state.to ?? 0) - this.from : this.endNs;
+  }
+
+  get isSet() {
+    return state.from !== null && state.to !== null && state.to > state.from;
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} length
+   */
+  show(from, length) {
+    const kept = clamp(length, NARROWEST_NS, this.endNs);
+    const start = clamp(from + (length - kept) / 2, 0, this.endNs - kept);
+    adjust({ from: start, to: start + kept });
+  }
+
+  /**
+   * @param {number} factor Below 1 zooms in.
+   * @param {number} anchor The place that stays still, from 0 at the left to 1 at the right.
+   */
+  zoom(factor, anchor) {
+    const length = clamp(this.length * factor, NARROWEST_NS, this.endNs);
+    this.show(this.from + (this.length - length) * anchor, length);
+  }
+
+  /** @param {number} widths */
+  pan(widths) {
+    this.show(this.from + this.length * widths, this.length);
+  }
+
+  /**
+   * Shows what is selected, or else everything.
+   * @param {boolean} callFirst Prefer the selected call to a selected span.
+   */
+  async fit(callFirst) {
+    const asked = state;
+    const [span, call] = await Promise.all([selectedSpan(), selectedCall()]);
+    if (state !== asked) return;
+    if (call && (callFirst || !span)) {
+      const length = Math.max(call.dur_ns ?? 0, 200);
+      this.show(call.start_ns - length, 3 * length);
+    } else if (span) {
+      this.show(span.from - (span.to - span.from) / 12, ((span.to - span.from) * 7) / 6);
+    } else {
+      this.show(0, this.endNs);
+    }
+  }
+
+  /**
+   * Pans, if need be, to have this moment in sight.
+   * @param {number} ns
+   */
+  reveal(ns) {
+    if (ns < this.from || ns > this.from + this.length) this.show(ns - this.length / 2, this.length);
+  }
+}
