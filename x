@@ -10,7 +10,7 @@ cd "$(dirname "$0")"
 
 BUILD_PACKAGES=(build-essential ca-certificates curl libegl1 libegl-mesa0 libgl1-mesa-dri)
 TEST_PACKAGES=(
-    apitrace glmark2-x11 glslang-tools gtk-4-examples libcairo2-dev libegl-dev libgl-dev libgles2
+    apitrace fonts-dejavu-core glmark2-x11 glslang-tools gtk-4-examples libcairo2-dev libegl-dev libgl-dev libgles2
     libglx-mesa0 libopengl-dev libvulkan-dev mesa-utils mpv piglit pkg-config python3-pip shellcheck
     weston xvfb
 )
@@ -61,6 +61,20 @@ set_up() {
     install_rust
 }
 
+set_up_tests() {
+    set_up "${TEST_PACKAGES[@]}"
+    command -v npm >/dev/null || install_packages npm
+    npm ci --silent --no-audit --no-fund
+    if ! command -v "${CHROMIUM:-chromium}" >/dev/null; then
+        if grep -qi '^id.*ubuntu' /etc/os-release; then
+            # Ubuntu's Chromium is a snap, which cannot read the tests' files.
+            npx playwright-core install --with-deps chromium
+        else
+            install_packages chromium
+        fi
+    fi
+}
+
 case ${1:-} in
 demo)
     set_up
@@ -72,15 +86,17 @@ install)
     cargo install --locked --path crates/framelight
     ;;
 setup)
-    set_up "${TEST_PACKAGES[@]}"
+    set_up_tests
     ;;
 test)
-    set_up "${TEST_PACKAGES[@]}"
+    set_up_tests
     shellcheck x .ci/run
+    npm run --silent lint
     cargo fmt --all --check
     cargo xtask generate --check
     cargo clippy --workspace --all-targets --locked -- --deny warnings
     cargo test --workspace --locked
+    npm run --silent test
     ;;
 *)
     sed -n '4,7s/^# *//p' x >&2

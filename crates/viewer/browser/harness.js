@@ -15,7 +15,8 @@ export function launchBrowser() {
   const onPath = (process.env.PATH ?? "")
     .split(":")
     .flatMap((folder) => names.map((name) => join(folder, name)));
-  const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
+  const executablePath =
+    process.env.CHROMIUM ?? [chromium.executablePath(), ...onPath].find((path) => existsSync(path));
   if (!executablePath) throw new Error("no Chromium on PATH; run `./x setup`, or set CHROMIUM");
   return chromium.launch({
     executablePath,

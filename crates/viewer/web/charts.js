@@ -8,7 +8,7 @@ import { clamp, counted, duration, number, roundStep } from "./format.js";
 /** @import { Surface } from "./canvas.js" */
 /** @import { Bar, Bin, Links } from "./types.js" */
 
-const MARGIN = { left: 54, right: 8, top: 16, bottom: 22 };
+const MARGIN = { left: 50, right: 8, top: 16, bottom: 22 };
 
 /**
  * Draws a grid, and returns the height on the canvas of a value.
@@ -24,7 +24,7 @@ function grid(surface, ticks, label, scale) {
   for (const tick of ticks) {
     surface.context.fillStyle = surface.colour("line");
     surface.context.fillRect(MARGIN.left, Math.round(y(tick)), surface.width - MARGIN.left - MARGIN.right, 1);
-    write(surface, tick === 0 ? "0" : label(tick), [MARGIN.left - 7, y(tick)], "right");
+    write(surface, tick === 0 ? "0" : label(tick).replace(/\.0+\b/, ""), [MARGIN.left - 7, y(tick)], "right");
   }
   return y;
 }
@@ -56,7 +56,6 @@ export function frameChart(bars, links) {
     const step = stepOf(element, bars.length);
     const gap = step > 4 ? Math.min(step / 5, 8) : 0;
     const left = (/** @type {number} */ index) => Math.round(MARGIN.left + index * step);
-    let markedUntil = 0;
     // Slow frames go on top, and are never too thin to see.
     for (const slow of [false, true]) {
       bars.forEach((bar, index) => {
@@ -69,21 +68,27 @@ export function frameChart(bars, links) {
           width,
           Math.max(y(0) - y(bar.dur_ns), 1),
         );
-        if (bar.cause !== null && left(index) > markedUntil) {
-          write(
-            surface,
-            initials(bar.cause),
-            [left(index) + width / 2, y(bar.dur_ns) - 7],
-            "center",
-            colour("text"),
-          );
-          markedUntil = left(index) + 16;
-        }
       });
     }
-    for (let index = 0; index < bars.length - 20 / step; index += roundStep(90 / step)) {
-      write(surface, number(bars[index]?.frame ?? 0), [left(index) + (step - gap) / 2, height - 9], "center");
+    /** @type {number[]} */
+    const marked = [];
+    for (const [index, { cause, dur_ns }] of [...bars.entries()].sort((a, b) => b[1].dur_ns - a[1].dur_ns)) {
+      const middle = left(index) + Math.max(step - gap, 3) / 2;
+      if (cause !== null && marked.every((other) => Math.abs(other - middle) > 18)) {
+        write(surface, initials(cause), [middle, y(dur_ns) - 7], "center", colour("text"));
+        marked.push(middle);
+      }
     }
+    const every = roundStep(((bars.at(-1)?.frame ?? 0) / bars.length / step) * 90);
+    let labelledUntil = 0;
+    bars.forEach(({ frame }, index) => {
+      const tick = Math.floor(frame / every) * every;
+      const isFirstPast = tick > (bars[index - 1]?.frame ?? frame - 1);
+      if (isFirstPast && left(index) > labelledUntil && left(index) < surface.width - 20) {
+        write(surface, number(tick), [left(index) + (step - gap) / 2, height - 9], "center");
+        labelledUntil = left(index) + 50;
+      }
+    });
   });
 
   /** The bar under the pointer or, if one is close, a slow one. */

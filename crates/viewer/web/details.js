@@ -115,7 +115,8 @@ export function functionTable(functions, links, { limit, callsOf, heading = (tit
     [
       {
         title: heading("Function", "name"),
-        cell: (cost) => link(callsOf?.(cost.name) ?? null, el("code", {}, cost.name)),
+        cell: (cost) => link(callsOf?.(cost.name) ?? null, el("code", { title: cost.name }, cost.name)),
+        className: "name",
       },
       { title: heading("Calls", "count"), cell: (cost) => number(cost.count), className: "number" },
       { title: heading("Total", "total_ns"), cell: (cost) => duration(cost.total_ns), className: "number" },

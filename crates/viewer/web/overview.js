@@ -67,7 +67,11 @@ function frameTable(frames, links, withPid) {
   /** @param {Frame} frame */
   const proof = ({ evidence: [first], pid, frame }) =>
     first &&
-    link(links.call(first.call, { pid, frame }), first.after && "after ", el("code", {}, first.name));
+    link(
+      links.call(first.call, { pid, frame }),
+      first.after && el("span", "dim", "after"),
+      el("code", {}, first.name),
+    );
   /** @type {import("./dom.js").Column<Frame>[]} */
   const columns = [
     { title: "Frame", cell: (frame) => link(target(frame), frame.frame), className: "number narrow" },
@@ -151,7 +155,7 @@ export function overviewPage(overview, links, framesOf) {
         el("strong", {}, "This capture is incomplete: "),
         `${capture.damage.slice(0, 3).join("; ")}.`,
       ),
-    el("h1", "verdict", report.verdict),
+    el("h1", "verdict", report.verdict.replace(/(\d) (?=[nµm]?s\b|fps)/g, "$1\u00a0")),
     tiles(report, links),
     charts(overview, links, framesOf),
     slow.length > 0 &&

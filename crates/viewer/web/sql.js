@@ -10,11 +10,11 @@ import { navigate, state } from "./state.js";
 const EXAMPLES = [
   [
     "Slow frames",
-    "SELECT frame, dur_ns / 1e6 AS ms, cause, calls, draws\nFROM frames WHERE slow ORDER BY dur_ns DESC",
+    "SELECT frame, round(dur_ns / 1e6, 1) AS ms, cause, calls, draws\nFROM frames WHERE slow ORDER BY dur_ns DESC",
   ],
   [
     "Frames with most draws",
-    "SELECT frame, draws, calls, dur_ns / 1e6 AS ms\nFROM frames ORDER BY draws DESC LIMIT 20",
+    "SELECT frame, draws, calls, round(dur_ns / 1e6, 1) AS ms\nFROM frames ORDER BY draws DESC LIMIT 20",
   ],
   [
     "Largest transfers",

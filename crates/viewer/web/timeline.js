@@ -25,6 +25,9 @@ function layOut({ tracks, report }) {
   /** @type {Row[]} */
   const rows = [];
   let top = RULER;
+  // A few tracks get more room than many.
+  const needed = tracks.reduce((sum, track) => sum + (KINDS[track.kind]?.height ?? 0), 0);
+  const scale = clamp((innerHeight * 0.28) / needed, 1, 1.5);
   const add = (/** @type {Omit<Row, "top">} */ row) => {
     rows.push({ ...row, top });
     top += row.height;
@@ -39,7 +42,7 @@ function layOut({ tracks, report }) {
       });
     }
     const label = el("div", {}, el("span", { title: track.name }, track.name), el("span", "dim", track.tid));
-    add({ height: KINDS[track.kind]?.height ?? 0, index, track, label });
+    add({ height: Math.round((KINDS[track.kind]?.height ?? 0) * scale), index, track, label });
   });
   return { rows, height: top };
 }
@@ -195,7 +198,8 @@ export class Timeline {
     for (const tick of ticks) {
       context.fillStyle = colour("line");
       context.fillRect(Math.round(x(tick)), 8, 1, RULER - 8);
-      if (x(tick) >= 0) write(surface, moment(tick, step), [x(tick) + 5, RULER / 2 + 2]);
+      if (x(tick) >= 0 && x(tick) + context.measureText(moment(tick, step)).width + 8 < width)
+        write(surface, moment(tick, step), [x(tick) + 5, RULER / 2 + 2]);
     }
     context.fillStyle = colour("line");
     context.fillRect(0, RULER - 1, width, 1);

@@ -23,6 +23,8 @@ import { counted, duration } from "./format.js";
  * @property {(item: T, track: Track) => Partial<State>} select
  */
 
+const CAPTION_HEIGHT = 24;
+
 /**
  * An item's left edge and width, cut to the canvas and never too thin to see.
  * @param {Lane} lane
@@ -62,12 +64,24 @@ const frames = {
       );
       const colour = lane.colour(item.cause ?? "ordinary");
       lane.context.fillStyle = colour;
-      lane.context.fillRect(left, lane.bottom - height, width > 4 ? width - 1 : width, height);
+      // A wide frame is solid only under its caption, or it would outweigh the calls.
+      const solid = width > 60 ? Math.min(height, CAPTION_HEIGHT) : height;
+      const body = width > 4 ? width - 1 : width;
+      lane.context.fillRect(left, lane.bottom - solid, body, solid);
+      lane.context.globalAlpha = 0.35;
+      lane.context.fillRect(left, lane.bottom - height, body, height - solid);
+      lane.context.globalAlpha = 1;
       if (width > 20) {
         const timed = `Frame ${item.frame} · ${duration(item.dur_ns)}`;
         const texts = [...(item.cause ? [`${timed} · ${item.cause}`] : []), timed, String(item.frame)];
         if (height >= 18)
-          caption(lane, texts, [left, width], lane.bottom - Math.min(height / 2, 12), inkOn(colour));
+          caption(
+            lane,
+            texts,
+            [left, width],
+            lane.bottom - Math.min(height, CAPTION_HEIGHT) / 2,
+            inkOn(colour),
+          );
       }
     }
   },
@@ -81,7 +95,7 @@ const frames = {
 
 /** @type {Kind<CallItem>} */
 const calls = {
-  height: 48,
+  height: 44,
   draw(lane, items) {
     const { context, top, bottom } = lane;
     items.forEach((item, index) => {

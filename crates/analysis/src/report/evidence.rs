@@ -128,7 +128,10 @@ impl ExplainedFrame {
                 summary += ", at the first draw with a new program or state"
             }
             (_, Some((&function, share))) => {
-                summary += &format!(": {} × {}", units::number(share.count), name(function));
+                summary += &match share.count {
+                    1 => format!(": {}", name(function)),
+                    count => format!(": {} × {}", units::number(count), name(function)),
+                };
                 if share.bytes > 0 {
                     summary += &format!(", {}", units::bytes(share.bytes));
                 }

@@ -2,6 +2,7 @@
 
 mod gl;
 mod run;
+mod viewer;
 
 use crate::shell;
 use anyhow::ensure;
@@ -15,6 +16,8 @@ pub enum Group {
     Record,
     /// Reading a capture of 30 million calls, and peak memory
     Read,
+    /// The viewer on 30 million calls, in Chromium
+    View,
 }
 
 /// Where the programs under test are.
@@ -90,6 +93,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
     for group in Group::value_variants().iter().filter(|group| groups.is_empty() || groups.contains(group)) {
         match group {
             Group::Record => gl::recording(&mut bench)?,
+            Group::View => viewer::viewing(&mut bench)?,
             Group::Read => gl::reading(&mut bench)?,
         }
     }
