@@ -5,6 +5,7 @@
 #   ./x install   put framelight in ~/.cargo/bin
 #   ./x test      run the linters and the tests
 #   ./x setup     only install what the tests and the benchmarks need
+#   ./x picture   remake the README's screenshot
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -98,8 +99,16 @@ test)
     cargo test --workspace --locked
     npm run --silent test
     ;;
+picture)
+    set_up_tests
+    scratch=$(mktemp -d)
+    trap 'rm -r "$scratch"' EXIT
+    cargo run --quiet --locked --package framelight -- demo -o "$scratch/demo.frl" >/dev/null
+    node crates/viewer/browser/screenshots.js "$scratch/demo.frl" "$scratch" overview
+    cp "$scratch/overview-1280.png" docs/overview.png
+    ;;
 *)
-    sed -n '4,7s/^# *//p' x >&2
+    sed -n '4,8s/^# *//p' x >&2
     exit 2
     ;;
 esac
