@@ -12,5 +12,5 @@ export default [
       "no-restricted-syntax": ["error", "Identifier[name=/^(innerHTML|outerHTML|insertAdjacentHTML)$/]"],
     },
   },
-  { files: ["crates/viewer/browser/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["crates/viewer/browser/*.js", "tools/*.cjs"], languageOptions: { globals: globals.node } },
 ];

@@ -12,7 +12,7 @@ cd "$(dirname "$0")"
 BUILD_PACKAGES=(build-essential ca-certificates curl libegl1 libegl-mesa0 libgl1-mesa-dri)
 TEST_PACKAGES=(
     apitrace fonts-dejavu-core glmark2-x11 glslang-tools gtk-4-examples libcairo2-dev libegl-dev libgl-dev libgles2
-    libglx-mesa0 libopengl-dev libvulkan-dev mesa-utils mpv piglit pkg-config python3-pip shellcheck
+    libglx-mesa0 libopengl-dev libvulkan-dev mesa-utils mesa-vulkan-drivers mpv piglit pkg-config python3-pip shellcheck
     weston xvfb
 )
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
@@ -91,7 +91,7 @@ setup)
     ;;
 test)
     set_up_tests
-    shellcheck x .ci/run
+    shellcheck x .ci/run tools/perfetto-sql
     npm run --silent lint
     cargo fmt --all --check
     cargo xtask generate --check

@@ -3,9 +3,9 @@
 use crate::calls::with_call;
 use crate::survey::Survey;
 use crate::{describe, units};
-use framelight_capture::{Capture, Context, Facts, FunctionId, Obstacle, ObstacleKind, Status};
+use framelight_capture::{Capture, Context, Facts, FunctionId, Obstacle, ObstacleKind, Status, Unavailable};
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Calls that never returned are listed up to this many, the latest first.
 const MOST_UNRETURNED: usize = 64;
@@ -45,6 +45,8 @@ pub mod kind {
     pub const NOTHING_RECORDED: &str = "nothing-recorded";
     pub const SOFTWARE_RENDERER: &str = "software-renderer";
     pub const INDIRECT_RENDERING: &str = "indirect-rendering";
+    pub const NO_GPU_TIME: &str = "no-gpu-time";
+    pub const SLOW_STRETCH: &str = "slow-stretch";
     pub const SLOW_FRAMES: &str = "slow-frames";
     pub const UNRECORDED_FUNCTION: &str = "unrecorded-function";
 }
@@ -104,8 +106,61 @@ pub(crate) fn find(capture: &Capture, survey: &Survey, unreturned: &[(u64, Funct
             "If the program calls it, that time counts as the program's own. It runs as usual.",
         )
     }));
+    findings.extend(slow_stretch(survey));
+    findings.extend(about_timers(facts, survey));
     findings.sort_by_key(|finding| finding.severity);
     findings
+}
+
+fn slow_stretch(survey: &Survey) -> Option<Finding> {
+    let (count, worst) = survey.frames.slow_stretch()?;
+    let &(cause, _) = worst.time.ranked().first()?;
+    let message = format!(
+        "The frame rate drops for a while: {} take far longer than the median of {}, up to {} in frame {}, which goes mostly to {}.",
+        units::counted(count, "frame"),
+        units::duration(survey.frames.distribution.percentile(50)?),
+        units::duration(worst.duration_ns?),
+        worst.number,
+        cause.phrase()
+    );
+    Some(Finding {
+        pid: Some(worst.pid),
+        frame: Some(worst.number),
+        count,
+        ..Finding::warning(kind::SLOW_STRETCH, cause.name(), message, cause.advice())
+    })
+}
+
+fn about_timers(facts: &Facts, survey: &Survey) -> Vec<Finding> {
+    let note = |subject, count, message, advice| Finding {
+        severity: Severity::Note,
+        count,
+        ..Finding::warning(kind::NO_GPU_TIME, subject, message, advice)
+    };
+    let own = facts.no_timers.iter().filter(|(pid, _)| survey.pid.is_none_or(|only| only == *pid));
+    let reasons: BTreeSet<_> = own.map(|(_, reason)| reason).collect();
+    let untimed = reasons.into_iter().map(|reason| {
+        note("timers", 1, format!("GPU time is not measured: {reason}."), "Waits for the GPU still show.")
+    });
+    let spoilt = survey.ranges.unavailable.iter().filter_map(|(&reason, &count)| {
+        let (subject, advice) = match reason {
+            Unavailable::TooMany => {
+                ("too-many", "Record with less detail: `--gpu ranges` or `--gpu frames`.")
+            }
+            Unavailable::Disjoint => {
+                ("disjoint", "That follows a change of power state. Record again, on mains power.")
+            }
+            Unavailable::Impossible => ("impossible", "Do not rely on this driver's timers."),
+            Unavailable::NoWork | Unavailable::NoTimers | Unavailable::Unfinished => return None,
+        };
+        Some(note(
+            subject,
+            count,
+            format!("GPU time is missing for {}: {}.", units::counted(count, "range"), reason.reason()),
+            advice,
+        ))
+    });
+    untimed.chain(spoilt).collect()
 }
 
 pub fn is_software(renderer: &str) -> bool {

@@ -3,8 +3,9 @@
 use crate::findings::{self, Finding};
 use crate::frames::{Frame, FrameFold, FrameStatistics};
 use crate::functions::{FunctionCost, FunctionTotals};
+use crate::ranges::{self, RangeTotals};
 use crate::read_ahead;
-use framelight_capture::{Block, Capture};
+use framelight_capture::{Block, Capture, Range};
 
 pub struct Survey {
     /// The process that it is limited to.
@@ -13,6 +14,7 @@ pub struct Survey {
     /// The costliest first.
     pub functions: Vec<FunctionCost>,
     pub frames: FrameStatistics,
+    pub ranges: RangeTotals,
     pub findings: Vec<Finding>,
 }
 
@@ -21,6 +23,8 @@ pub trait Observer<T> {
     /// Comes for every block in order, with `None` for one that is damaged.
     fn block(&mut self, _: Option<(FunctionTotals, T)>) {}
     fn frame(&mut self, _: &Frame) {}
+    /// Ranges come in the order in which their GPU times were settled.
+    fn range(&mut self, _pid: u32, _: &Range) {}
 }
 
 impl Observer<()> for () {}
@@ -41,6 +45,7 @@ impl Survey {
         let mut totals = FunctionTotals::new(names);
         let mut fold = FrameFold::new(names);
         let mut frames = FrameStatistics::default();
+        let mut ranges = RangeTotals::default();
         let mut take_frames = |fold: &mut FrameFold, observer: &mut dyn Observer<T>| {
             for frame in std::iter::from_fn(|| fold.next_frame())
                 .filter(|frame| pid.is_none_or(|pid| pid == frame.pid))
@@ -59,6 +64,12 @@ impl Survey {
                 Some(((block_totals, _), block)) => {
                     totals.merge(block_totals);
                     fold.add(block);
+                    for (owner, range) in
+                        ranges::in_block(block).filter(|&(owner, _)| pid.is_none_or(|pid| pid == owner))
+                    {
+                        ranges.add(range);
+                        observer.range(owner, range);
+                    }
                 }
                 None => fold.interrupt(),
             }
@@ -70,7 +81,7 @@ impl Survey {
 
         let functions = totals.ranked(names);
         let calls = functions.iter().map(|function| function.count).sum();
-        let mut survey = Self { pid, calls, functions, frames, findings: Vec::new() };
+        let mut survey = Self { pid, calls, functions, frames, ranges, findings: Vec::new() };
         survey.findings = findings::find(capture, &survey, &totals.unreturned);
         survey
     }

@@ -24,7 +24,7 @@ pub struct Function {
     pub name: &'static str,
     pub api: Api,
     pub hook: Hook,
-    /// The probe has nothing to do but copy the scalars: no hook and no memory to look at.
+    /// It has only scalars to record: no memory to look at.
     pub plain: bool,
     pub params: &'static [Param],
     pub result: Option<Kind>,
@@ -38,7 +38,7 @@ impl Function {
         result: Option<Kind>,
         params: &'static [Param],
     ) -> Self {
-        let mut plain = matches!(hook, Hook::None) && matches!(result, None | Some(Kind::Value(_)));
+        let mut plain = matches!(result, None | Some(Kind::Value(_)));
         let mut index = 0;
         while index < params.len() {
             plain &= matches!(params[index].kind, Kind::Value(_));
@@ -52,10 +52,40 @@ impl Function {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hook {
     None,
-    Present { surface: Option<u8> },
+    Present {
+        surface: Option<u8>,
+    },
     GetProcAddress,
-    MakeCurrent { context: u8 },
-    DestroyContext { context: u8 },
+    MakeCurrent {
+        context: u8,
+    },
+    DestroyContext {
+        context: u8,
+    },
+    /// Ends every context of a display.
+    Terminate,
+    /// Gives the GPU something to do.
+    Work {
+        is_draw: bool,
+    },
+    /// Hands what was gathered to the GPU, and may wait for it.
+    Flush,
+    Begin,
+    End,
+    NewList,
+    EndList,
+    /// Opens a debug group, whose name is this parameter.
+    PushLabel {
+        text: u8,
+    },
+    PopLabel,
+    BindFramebuffer,
+    /// Uses the query with this name, which in old OpenGL need not have been generated.
+    UseQuery {
+        name: u8,
+    },
+    /// Reads state, which may be the flag that tells that the GPU's clock jumped.
+    GetState,
 }
 
 #[derive(Debug)]

@@ -1,6 +1,7 @@
 //! What happens between calls.
 
 use crate::bytes::{Input, put_varints, unzigzag, zigzag};
+use crate::range::Range;
 use crate::summary::MAX_NUMBER;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +23,8 @@ pub enum EventKind {
     ThreadEnd,
     /// The thread's process runs a new program image, whose handles mean new things.
     NewImage,
+    /// It comes when its GPU time is known, which is some frames after it ran.
+    Range(Box<Range>),
 }
 
 /// What a thread did since its previous `Usage`. Its first one only sets the starting time.
@@ -64,6 +67,10 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
             }
             EventKind::ThreadEnd => 3,
             EventKind::NewImage => 4,
+            EventKind::Range(ref range) => {
+                range.put(&mut body, reference_ns(starts, event.position));
+                5
+            }
         };
         put_varints(
             &mut out,
@@ -100,6 +107,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
             }
             3 => EventKind::ThreadEnd,
             4 => EventKind::NewImage,
+            5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),
             _ => continue,
         };
         events.push(Event { position, thread, kind });

@@ -21,6 +21,11 @@ pub enum Fact {
         function: String,
     },
     Obstacle(Obstacle),
+    /// Why a context's ranges have no GPU time.
+    NoTimers {
+        pid: u32,
+        reason: String,
+    },
     /// Calls were made that the capture lacks.
     Missing {
         message: String,
@@ -116,6 +121,7 @@ pub struct Facts {
     pub exits: BTreeMap<u32, Exit>,
     pub unrecorded: BTreeSet<String>,
     pub obstacles: BTreeSet<Obstacle>,
+    pub no_timers: BTreeSet<(u32, String)>,
     pub missing: BTreeSet<String>,
 }
 
@@ -132,6 +138,7 @@ impl Facts {
             Fact::Exit(new) => self.exits.insert(new.pid, new) != Some(new),
             Fact::Unrecorded { function } => self.unrecorded.insert(function),
             Fact::Obstacle(new) => self.obstacles.insert(new),
+            Fact::NoTimers { pid, reason } => self.no_timers.insert((pid, reason)),
             Fact::Missing { message } => self.missing.insert(message),
             Fact::Unknown => false,
         }
@@ -140,6 +147,7 @@ impl Facts {
     pub(crate) fn forget_process(&mut self, pid: u32) {
         self.processes.remove(&pid);
         self.exits.remove(&pid);
+        self.no_timers.retain(|&(known, _)| known != pid);
         self.contexts.retain(|context| context.pid != pid);
     }
 
@@ -154,6 +162,7 @@ impl Facts {
         }));
         facts.extend(self.contexts.iter().cloned().map(Fact::Context));
         facts.extend(self.unrecorded.iter().map(|function| Fact::Unrecorded { function: function.clone() }));
+        facts.extend(self.no_timers.iter().cloned().map(|(pid, reason)| Fact::NoTimers { pid, reason }));
         facts
     }
 

@@ -118,6 +118,11 @@ impl Capture {
         Some(&self.blocks.get(number)?.1)
     }
 
+    /// A frame's number, if the process went on to present that frame.
+    pub fn presented(&self, pid: u32, frame: u64) -> Option<u64> {
+        self.hindsight.frames.get(&pid).filter(|&&total| frame < total).map(|_| frame)
+    }
+
     /// The processes that made calls.
     pub fn pids(&self) -> Vec<u32> {
         let mut pids: Vec<_> = self.hindsight.frames.keys().copied().collect();

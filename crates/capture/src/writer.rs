@@ -48,6 +48,7 @@ pub struct Writer<W> {
     block_since_ns: Option<u64>,
     block_is_old: bool,
     last_start_ns: u64,
+    ranges: u64,
     frames: HashMap<u32, u64>,
     naming: Naming,
     facts: Facts,
@@ -67,6 +68,7 @@ impl<W: Write> Writer<W> {
             block_since_ns: None,
             block_is_old: false,
             last_start_ns: 0,
+            ranges: 0,
             frames: HashMap::new(),
             naming: Naming::new(vocabulary),
             facts: Facts::default(),
@@ -82,6 +84,17 @@ impl<W: Write> Writer<W> {
     /// The number of calls so far.
     pub fn calls(&self) -> u64 {
         self.builder.summary.calls.start + self.builder.functions.len() as u64
+    }
+
+    /// The frame that a process is in.
+    pub fn frame(&mut self, pid: u32) -> u64 {
+        self.builder.frames_of(pid).map(|span| span.after).or(self.frames.get(&pid).copied()).unwrap_or(0)
+    }
+
+    /// Numbers ranges in the order in which they begin.
+    pub fn next_range_id(&mut self) -> u64 {
+        self.ranges += 1;
+        self.ranges - 1
     }
 
     /// The id for the function that the vocabulary knows by `number`.
@@ -208,8 +221,11 @@ impl<W: Write> Writer<W> {
 
     /// For anything but a present, which [`Writer::open`] writes.
     pub fn event(&mut self, thread: &mut ThreadWriter, kind: EventKind) {
-        if self.builder.events.len() >= BLOCK_EVENTS {
+        if self.builder.events.len() >= BLOCK_EVENTS || self.builder.variable_bytes >= BLOCK_BYTES {
             self.flush();
+        }
+        if let EventKind::Range(range) = &kind {
+            self.builder.variable_bytes += range.path.len();
         }
         self.place(thread);
         self.builder.events.push(Event {

@@ -6,7 +6,7 @@ mod terminal;
 mod vocabulary;
 
 use clap::Parser;
-use commands::{demo, doctor, dump, manual, query, record, report, view};
+use commands::{demo, doctor, dump, export, manual, query, record, report, view};
 use std::io;
 use std::process::ExitCode;
 
@@ -23,6 +23,7 @@ enum Command {
     View(view::View),
     Dump(dump::Dump),
     Query(query::Query),
+    Export(export::Export),
     Doctor(doctor::Doctor),
     Completions(manual::Completions),
     Man(manual::Man),
@@ -42,6 +43,7 @@ fn main() -> ExitCode {
         Command::View(command) => command.run(),
         Command::Dump(command) => command.run(),
         Command::Query(command) => command.run(),
+        Command::Export(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Completions(command) => command.run(),
         Command::Man(command) => command.run(),

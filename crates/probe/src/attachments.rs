@@ -1,9 +1,11 @@
-//! Writes what lies behind a call's pointers, as the function table describes it.
+//! Records a call together with what lies behind its pointers, as the function table describes it.
 
 use crate::memory::{self, Span};
 use crate::stream::Pieces;
-use framelight_api::{Count, Kind, Size, sizes};
+use crate::thread::Thread;
+use framelight_api::{Count, FUNCTIONS, Kind, Size, sizes};
 use framelight_wire::attachment::{self, Attachment};
+use framelight_wire::record::tag;
 
 /// Enough for four matrices. Longer arrays keep this much, and their size.
 const ARRAY_BYTES: usize = 256;
@@ -13,8 +15,60 @@ const LONGEST_STRING: usize = 64 << 20;
 const MOST_STRINGS: usize = 1 << 16;
 const MOST_ATTRIBUTES: usize = 1024;
 
+fn put_scalar(out: &mut Pieces, kind: Kind, word: u64) {
+    // Constant lengths keep these as single moves.
+    match kind {
+        Kind::Value(value) if value.scalar.bytes() == 1 => out.put(&[word as u8]),
+        Kind::Value(value) if value.scalar.bytes() == 2 => out.put(&(word as u16).to_le_bytes()),
+        Kind::Value(value) if value.scalar.bytes() == 4 => out.put(&(word as u32).to_le_bytes()),
+        _ => out.put(&word.to_le_bytes()),
+    }
+}
+
+/// Returns whether the entry was recorded.
+#[inline(never)]
+pub fn enter(thread: Thread, number: usize, words: &[u64]) -> bool {
+    thread.account_for(thread.now());
+    let params = || FUNCTIONS[number].params.iter().zip(words);
+    let entered = thread.record(number as u16, None, |out| {
+        params().for_each(|(param, &word)| put_scalar(out, param.kind, word));
+        // A page that was readable may have been unmapped since. Even then the call is on record.
+        out.flush();
+        for (param, &word) in params().filter(|(param, _)| !param.kind.is_output()) {
+            write(out, param.kind, word, words);
+        }
+    });
+    entered.is_some()
+}
+
+#[inline(never)]
+pub fn leave(thread: Thread, number: usize, words: &[u64], result: u64) {
+    let ticks = thread.now();
+    let function = &FUNCTIONS[number];
+    thread.record(tag::LEAVE, Some(ticks), |out| {
+        if let Some(kind) = function.result {
+            put_scalar(out, kind, result);
+            write(out, kind, result, words);
+        }
+        for (param, &word) in function.params.iter().zip(words).filter(|(param, _)| param.kind.is_output()) {
+            write(out, param.kind, word, words);
+        }
+    });
+    thread.account_for(ticks);
+}
+
+/// The text of a parameter that is one string going in.
+pub fn text(kind: Kind, address: u64, words: &[u64]) -> Option<Span> {
+    let signed = |position: u8| words[usize::from(position)] as i64;
+    match kind {
+        Kind::Text { length } => string(address, length.map(signed)),
+        Kind::Marker { length } => string(address, Some(signed(length)).filter(|&length| length != 0)),
+        _ => None,
+    }
+}
+
 /// `words` are the call's arguments, and `address` is the pointer's own value.
-pub fn write(out: &mut Pieces, kind: Kind, address: u64, words: &[u64]) {
+fn write(out: &mut Pieces, kind: Kind, address: u64, words: &[u64]) {
     let signed = |position: u8| words[usize::from(position)] as i64;
     let written = match kind {
         Kind::Value(_) => return,
@@ -22,9 +76,7 @@ pub fn write(out: &mut Pieces, kind: Kind, address: u64, words: &[u64]) {
             let bytes = element.scalar.bytes();
             elements(count, address, bytes, words).and_then(|count| array(out, address, count, bytes))
         }
-        Kind::Text { length } => string(address, length.map(signed)).map(|text| one_text(out, text)),
-        Kind::Marker { length } => string(address, Some(signed(length)).filter(|&length| length != 0))
-            .map(|text| one_text(out, text)),
+        Kind::Text { .. } | Kind::Marker { .. } => text(kind, address, words).map(|text| one_text(out, text)),
         Kind::TextOut { capacity } => {
             let capacity = usize::try_from(signed(capacity)).ok().filter(|&capacity| capacity > 0);
             capacity.and_then(|capacity| Span::string(address, capacity)).map(|text| one_text(out, text))

@@ -5,14 +5,20 @@ use crate::sys::{self, KeepErrno, Lock};
 use crate::{gl, thread};
 use core::ffi::{CStr, c_int};
 use core::ptr::{NonNull, null_mut};
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU64};
 use framelight_wire::address::{self, Address};
 use framelight_wire::clock::TickSource;
 use framelight_wire::pool::{self, Pool};
+use framelight_wire::tracepoint::Detail;
 
 const NO_KEY: u64 = u64::MAX;
 
+/// Alone in its page, which the kernel zeroes in any child. `_Fork` and `clone` run no handlers.
+#[repr(align(4096))]
+struct Wiped(AtomicBool);
+
+static IS_RECORDING: Wiped = Wiped(AtomicBool::new(false));
 static OFF: AtomicBool = AtomicBool::new(false);
 static THREAD_KEY: AtomicU64 = AtomicU64::new(NO_KEY);
 static LINK: Lock<Link> = Lock::new(Link { address: [0; 192], address_bytes: 0, pool: None, streams: 0 });
@@ -43,15 +49,33 @@ pub fn remember_address() {
     LINK.with(|link| link.address().is_some());
 }
 
-#[inline(always)]
-pub fn is_off() -> bool {
+fn is_off() -> bool {
     OFF.load(Relaxed)
+}
+
+#[inline(always)]
+pub fn may_record() -> bool {
+    IS_RECORDING.0.load(Relaxed) || may_start()
+}
+
+#[cold]
+fn may_start() -> bool {
+    if !is_off() && LINK.with(|link| link.pool.is_some() && !IS_RECORDING.0.load(Relaxed) && !is_off()) {
+        // SAFETY: a pool whose flag was wiped is the parent's.
+        unsafe { forget_parent() };
+    }
+    !is_off()
 }
 
 /// From now on, calls are only forwarded.
 pub fn switch_off<T>() -> Option<T> {
-    OFF.store(true, Relaxed);
+    OFF.store(true, SeqCst);
+    IS_RECORDING.0.store(false, SeqCst);
     None
+}
+
+pub fn gpu_detail() -> Detail {
+    LINK.with(|link| link.address().map_or(Detail::Off, |address| address.gpu))
 }
 
 pub fn thread_key() -> Option<libc::pthread_key_t> {
@@ -81,6 +105,17 @@ pub fn open_stream() -> Option<Stream> {
     let opened = LINK.with(|link| {
         if link.pool.is_none() && !is_off() {
             link.pool = connect(link.address()?);
+            IS_RECORDING.0.store(link.pool.is_some(), Relaxed);
+            // SAFETY: the page holds only the flag. Where pages are larger, this is skipped.
+            unsafe {
+                if libc::getauxval(libc::AT_PAGESZ) as usize == size_of::<Wiped>() {
+                    libc::madvise(
+                        (&raw const IS_RECORDING).cast_mut().cast(),
+                        size_of::<Wiped>(),
+                        libc::MADV_WIPEONFORK,
+                    );
+                }
+            }
         }
         link.streams += 1;
         // SAFETY: it has no preconditions.
@@ -92,6 +127,7 @@ pub fn open_stream() -> Option<Stream> {
 
 unsafe extern "C" fn forget_parent() {
     let _errno = KeepErrno::new();
+    IS_RECORDING.0.store(false, Relaxed);
     thread::forget_parent();
     // SAFETY: this is the child of a fork, and its one thread has just let go of the pool.
     unsafe {

@@ -5,7 +5,8 @@
 
 use crate::routes::{self, Entry};
 use crate::thread::{Marker, Thread};
-use framelight_api::FUNCTIONS;
+use crate::{attachments, gl};
+use framelight_api::{FUNCTIONS, Function, Hook};
 
 /// A C value that travels in one register or stack slot.
 pub trait Scalar: Copy {
@@ -98,17 +99,23 @@ tuples!(A B C D E F G H I J K L M N O P Q R S T U V W);
 unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     let Some(real) = routes::real(entry) else { return R::from_word(0) };
     let mut marker = Marker::new();
-    let Some(thread) = Thread::begin_call(&mut marker) else {
+    let number = entry.function();
+    let Function { plain, hook, .. } = FUNCTIONS[number];
+    let begun = Thread::begin_call(&mut marker);
+    let Some(thread) =
+        begun.or_else(|| matches!(hook, Hook::Present { .. }).then(|| Thread::recover(&mut marker))?)
+    else {
         // SAFETY: `real` is the function of the same name.
         return unsafe { arguments.call(real) };
     };
-    let number = entry.function();
-    let plain = FUNCTIONS[number].plain;
     let words = arguments.words();
+    if hook != Hook::None {
+        gl::before(thread, number, words.as_ref());
+    }
     let entered = if plain {
         thread.enter(number, arguments)
     } else {
-        crate::gl::enter(thread, number, words.as_ref())
+        attachments::enter(thread, number, words.as_ref())
     };
     // SAFETY: `real` is the function of the same name.
     let mut result: R = unsafe { arguments.call(real) };
@@ -117,7 +124,10 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     } else if plain {
         thread.leave(result);
     } else {
-        result = R::from_word(crate::gl::leave(thread, number, real, words.as_ref(), result.to_word()));
+        attachments::leave(thread, number, words.as_ref(), result.to_word());
+    }
+    if hook != Hook::None {
+        result = R::from_word(gl::after(thread, number, real, words.as_ref(), result.to_word()));
     }
     thread.end_call();
     result

@@ -4,6 +4,7 @@
 //! driver runs, since the driver may call back into the probe.
 
 use crate::arch::thread_slot;
+use crate::gl::Context;
 use crate::shim::{Arguments, Scalar};
 use crate::stream::{Pieces, Stream};
 use crate::sys::KeepErrno;
@@ -21,6 +22,9 @@ struct State {
     /// `None` in the child of a fork, until its first call.
     stream: Option<Stream>,
     meter: usage::Meter,
+    is_presenting: bool,
+    /// The GL context that is current.
+    context: Option<NonNull<Context>>,
 }
 
 /// A word on the stack of the call in progress. A count of depth would stay wrong for good after a
@@ -76,6 +80,8 @@ impl Thread {
                 next_usage_ticks: 0,
                 stream: None,
                 meter: Default::default(),
+                is_presenting: false,
+                context: None,
             });
             libc::pthread_setspecific(key, state.as_ptr().cast());
             thread_slot::set(state.as_ptr().cast());
@@ -86,7 +92,7 @@ impl Thread {
     /// `None` if the call is not the program's own, or nothing is being recorded.
     #[inline(always)]
     pub fn begin_call(marker: &mut Marker) -> Option<Self> {
-        if process::is_off() {
+        if !process::may_record() {
             return None;
         }
         let thread = Self::existing().or_else(Self::create)?;
@@ -101,6 +107,21 @@ impl Thread {
     #[inline(always)]
     pub fn end_call(self) {
         self.with(|state| state.outer = 0);
+    }
+
+    /// For a present that seems to come from inside another call. Only a present presents, so the
+    /// program must have jumped out of that call, and nothing has overwritten its marker since.
+    #[cold]
+    pub fn recover(marker: &mut Marker) -> Option<Self> {
+        let thread = Self::existing().filter(|thread| !thread.with(|state| state.is_presenting))?;
+        thread.end_call();
+        let thread = Self::begin_call(marker)?;
+        thread.record(tag::MISSING, None, |out| out.put(b"it jumped out of the driver, and its calls until its next present looked like the driver's own"));
+        Some(thread)
+    }
+
+    pub fn set_presenting(self, is_presenting: bool) {
+        self.with(|state| state.is_presenting = is_presenting);
     }
 
     pub fn is_in_call() -> bool {
@@ -152,6 +173,15 @@ impl Thread {
     #[inline]
     pub fn record(self, tag: u16, ticks: Option<u64>, fill: impl FnOnce(&mut Pieces)) -> Option<u64> {
         self.with(|state| state.record(tag, ticks, fill))
+    }
+
+    #[inline]
+    pub fn context(self) -> Option<NonNull<Context>> {
+        self.with(|state| state.context)
+    }
+
+    pub fn replace_context(self, context: Option<NonNull<Context>>) -> Option<NonNull<Context>> {
+        self.with(|state| core::mem::replace(&mut state.context, context))
     }
 
     #[cold]
@@ -263,7 +293,8 @@ pub unsafe extern "C" fn finish(state: *mut c_void) {
 pub fn forget_parent() {
     if let Some(thread) = Thread::existing() {
         thread.with(|state| {
-            (state.stream, state.meter, state.next_usage_ticks) = (None, Default::default(), 0)
+            (state.stream, state.meter, state.next_usage_ticks, state.context) =
+                (None, Default::default(), 0, None);
         });
     }
 }

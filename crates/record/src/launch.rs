@@ -2,6 +2,7 @@
 
 use crate::signals::Original;
 use framelight_wire::address::{self, Address};
+use framelight_wire::tracepoint::Detail;
 use rustix::fs::Access;
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -25,6 +26,8 @@ pub struct Program {
     pub environment: Vec<(&'static str, &'static str)>,
     /// Its standard streams go nowhere.
     pub silent: bool,
+    /// How finely its GPU time is measured.
+    pub gpu: Detail,
 }
 
 fn check_runnable(path: &Path) -> io::Result<()> {
@@ -48,7 +51,15 @@ impl Program {
         let mut failure = ProgramError::NotFound(name);
         for path in candidates {
             match check_runnable(&path) {
-                Ok(()) => return Ok(Self { path, words, environment: Vec::new(), silent: false }),
+                Ok(()) => {
+                    return Ok(Self {
+                        path,
+                        words,
+                        environment: Vec::new(),
+                        silent: false,
+                        gpu: Detail::Ranges,
+                    });
+                }
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
                 Err(cause) => failure = ProgramError::CannotRun { path, cause },
             }

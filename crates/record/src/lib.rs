@@ -15,6 +15,7 @@ mod session;
 mod signals;
 mod stream;
 mod timebase;
+mod tracepoints;
 
 pub use cache::{Probe, ProbeError};
 pub use launch::{Program, ProgramError};

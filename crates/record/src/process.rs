@@ -3,16 +3,19 @@
 use crate::procfs;
 use crate::stream::Stream;
 use crate::timebase::Timebase;
-use framelight_capture::{Fact, Status, ThreadId, Writer};
+use crate::tracepoints::Tracepoints;
+use framelight_capture::{Fact, Status, ThreadId, ThreadWriter, Writer};
 use framelight_wire::pool::{self, Pool};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::SealFlags;
 use rustix::mm::{MapFlags, ProtFlags};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::ptr::NonNull;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 struct Mapping {
@@ -64,6 +67,7 @@ pub struct Process {
     pidfd: Option<OwnedFd>,
     garbled: bool,
     has_had_threads: bool,
+    tracepoints: Rc<RefCell<Tracepoints>>,
     // Declared before `mapping`, so that they are dropped before it.
     streams: BTreeMap<u32, Stream>,
     mapping: Mapping,
@@ -77,6 +81,7 @@ impl Process {
             pidfd: Pid::from_raw(pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()),
             garbled: false,
             has_had_threads: false,
+            tracepoints: Rc::default(),
             streams: BTreeMap::new(),
             mapping: Mapping::attach(memory)?,
         })
@@ -123,7 +128,12 @@ impl Process {
         for (owner, chunk) in claimed {
             let stream = self.streams.entry(owner.stream).or_insert_with(|| {
                 let is_first = !std::mem::replace(&mut self.has_had_threads, true);
-                Stream::new(pool, ThreadId { pid: self.pid, tid: owner.tid }, is_first)
+                Stream::new(
+                    pool,
+                    ThreadId { pid: self.pid, tid: owner.tid },
+                    is_first,
+                    self.tracepoints.clone(),
+                )
             });
             // An earlier one is known already. A later one was seen before its turn, and can wait.
             if owner.sequence == stream.next_sequence {
@@ -148,6 +158,9 @@ impl Process {
         for stream in self.streams.values_mut() {
             stream.abandon(self.life != Life::Replaced, timebase, writer);
         }
+        self.tracepoints
+            .take()
+            .finish(&mut ThreadWriter::new(ThreadId { pid: self.pid, tid: self.pid }), writer);
         let (pid, header) = (self.pid, self.mapping.pool.header());
         let mut missing = |message| writer.fact(Fact::Missing { message });
         if let lost @ 1.. = header.lost_calls.load(Relaxed) {

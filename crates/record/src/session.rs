@@ -12,7 +12,7 @@ use framelight_capture::{
 };
 use framelight_wire::address::Address;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::WaitOptions;
+use rustix::process::{Resource, Rlimit, WaitOptions};
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
@@ -79,9 +79,13 @@ pub fn record(
     }));
     writer.flush();
 
-    let address = Address { ticks: timebase.source, token: &listener.token, socket: &listener.name };
+    let address =
+        Address { ticks: timebase.source, gpu: program.gpu, token: &listener.token, socket: &listener.name };
     let preload = !obstacle.as_ref().is_some_and(obstacles::forbids_preload);
     let launched = program.start(preload.then_some((&probe.path, address)), signals.original)?;
+    // Each recorded process costs a descriptor. The program has already taken its own limit along.
+    let limit = rustix::process::getrlimit(Resource::Nofile).maximum;
+    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit });
     let mut session = Session {
         launched,
         ended: None,
@@ -237,8 +241,7 @@ impl<W: Write> Session<W> {
         {
             earlier.life = Life::Replaced;
         }
-        let memory =
-            memory.ok_or(io::Error::other("it could not share memory; check its limits with `ulimit -a`"));
+        let memory = memory.ok_or(io::Error::other("its memory could not be shared; check `ulimit -a`"));
         match memory.and_then(|memory| Process::attach(pid, &memory)) {
             Ok(process) => self.processes.push(process),
             Err(cause) => self

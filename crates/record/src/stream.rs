@@ -5,11 +5,14 @@
 use crate::procfs;
 use crate::scheduling::Scheduling;
 use crate::timebase::Timebase;
+use crate::tracepoints::Tracepoints;
 use framelight_capture::{Context, EventKind, Fact, OpenCall, Row, ThreadId, ThreadWriter, Writer};
 use framelight_wire::pool::{Chunk, Pool};
 use framelight_wire::record::{Directness, Header, Usage, tag};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::Write;
+use std::rc::Rc;
 
 /// Several times the most that the probe attaches to one call.
 const MAX_BODY_BYTES: usize = 16 << 20;
@@ -29,6 +32,8 @@ pub struct Stream {
     open: Option<OpenCall>,
     presenting: Option<u64>,
     scheduling: Scheduling,
+    /// The process's, since a context can pass from thread to thread.
+    tracepoints: Rc<RefCell<Tracepoints>>,
     /// Its first record is the first of a program image.
     starts_image: bool,
     pub ended: bool,
@@ -36,7 +41,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(pool: Pool, id: ThreadId, starts_image: bool) -> Self {
+    pub fn new(pool: Pool, id: ThreadId, starts_image: bool, tracepoints: Rc<RefCell<Tracepoints>>) -> Self {
         Self {
             pool,
             chunks: VecDeque::new(),
@@ -49,6 +54,7 @@ impl Stream {
             open: None,
             presenting: None,
             scheduling: Scheduling::default(),
+            tracepoints,
             starts_image,
             ended: false,
             garbled: false,
@@ -190,6 +196,10 @@ impl Stream {
             tag::CONTEXT => {
                 parse_context(pid, body).into_iter().for_each(|context| writer.fact(Fact::Context(context)))
             }
+            tag::TRACEPOINT => self.tracepoints.borrow_mut().add(&mut self.thread, time_ns, body, writer),
+            tag::MISSING => writer.fact(Fact::Missing {
+                message: format!("some calls of thread {tid} are missing: {}", text()),
+            }),
             tag::UNRECORDED => writer.fact(Fact::Unrecorded { function: text() }),
             _ => self.garbled = true,
         }

@@ -207,6 +207,24 @@ describe("the viewer", () => {
     }).finally(storm.stop);
   });
 
+  it("shows GPU ranges on tracks of their own, which lead to the call that began them", async () => {
+    const file = join(folder, "ranges.frl");
+    framelight("record", "-o", file, "env", "GALLIUM_DRIVER=zink", workload("ranges_gl"), "5");
+    const [range] = rows("SELECT * FROM ranges WHERE path = 'F/A' AND frame = 3", file);
+    const other = await serve(file);
+    const span = `from=${range.gpu_start_ns}&to=${range.gpu_start_ns + range.gpu_dur_ns}`;
+    await visit(`${other.url}#view=timeline&${span}`, async (page, act) => {
+      const label = await page.getByText("GPU labels, level 2").boundingBox();
+      await act(page.mouse.move(700, label.y + label.height / 2));
+      assert.match(
+        await text(page, ".tooltip"),
+        /F\/A · .* on the GPU\s+2 draws, begun by\s+glPushDebugGroup/,
+      );
+      await act(page.mouse.down().then(() => page.mouse.up()));
+      assert.equal(hash(page).get("call"), String(range.first_call));
+    }).finally(other.stop);
+  });
+
   it("runs SQL, but nothing that writes or never ends", () =>
     visit(`${server.url}#view=sql`, async (page, act) => {
       const run = (sql) =>

@@ -23,6 +23,7 @@ export function frameDetails(frame, links) {
   const length = frame.dur_ns === null ? "never finished" : `${duration(frame.dur_ns)}${usual}`;
   const thread = `${frame.thread_name ?? "thread"} (${frame.tid})`;
   const facts = [length, counted(frame.calls, "call"), counted(frame.draws, "draw"), thread];
+  if (frame.gpu_ns !== null) facts.splice(1, 0, `${duration(frame.gpu_ns)} on the GPU`);
   const within = { pid: frame.pid, frame: frame.frame };
   const evidence = frame.evidence.map((proof) =>
     el(

@@ -175,7 +175,15 @@ export class Timeline {
       context.fillStyle = colour("line");
       context.fillRect(0, top + rowHeight - 1, width, 1);
       if (!track) continue;
+      /** @param {number} tid */
+      const threadBottom = (tid) => {
+        const row = this.visibleRows().find(
+          (other) => other.track?.pid === track.pid && other.track.tid === tid,
+        );
+        return row ? row.top + row.height - PADDING - this.scroller.scrollTop : null;
+      };
       const lane = {
+        threadBottom,
         ...surface,
         x,
         top: top + PADDING,

@@ -6,12 +6,13 @@ import { el } from "./dom.js";
 import { counted, duration } from "./format.js";
 
 /** @import { Surface } from "./canvas.js" */
-/** @import { CallItem, FrameItem, Item, Overview, Track } from "./types.js" */
+/** @import { CallItem, FrameItem, Item, Overview, RangeItem, Track } from "./types.js" */
 /** @import { State } from "./state.js" */
 
 /**
  * Where one track is drawn.
- * @typedef {Surface & {top: number, bottom: number, x: (ns: number) => number, overview: Overview}} Lane
+ * @typedef {Surface & {top: number, bottom: number, x: (ns: number) => number, overview: Overview,
+ *   threadBottom?: (tid: number) => number | null}} Lane `threadBottom` is where arrows from a thread begin.
  */
 
 /**
@@ -148,5 +149,53 @@ const calls = {
   select: (item) => ({ call: item.call }),
 };
 
+/**
+ * From the call that began a range to its work on the GPU.
+ * @param {Lane} lane
+ * @param {RangeItem} item
+ */
+function arrow(lane, item) {
+  const { context, top, x, width } = lane;
+  const [from, to, start] = [x(item.cpu_start_ns), x(item.start_ns), lane.threadBottom?.(item.tid) ?? null];
+  if (start === null || to < 0 || to > width) return;
+  Object.assign(context, { strokeStyle: lane.colour("dim"), fillStyle: lane.colour("dim"), lineWidth: 1 });
+  context.stroke(new Path2D(`M ${from} ${start} C ${from} ${top}, ${to} ${start}, ${to} ${top - 4}`));
+  context.fill(new Path2D(`M ${to} ${top + 1} l -3.5 -6 h 7 z`));
+}
+
+/** @type {Kind<RangeItem>} */
+const ranges = {
+  height: 30,
+  draw(lane, items) {
+    for (const item of items) {
+      const [left, width] = extent(lane, item, 1);
+      const colour = lane.colour("gpu");
+      lane.context.fillStyle = colour;
+      lane.context.fillRect(left, lane.top, width > 4 ? width - 1 : width, lane.bottom - lane.top);
+      if (item.count > 1 || width < 24) continue;
+      const name = item.path.slice(item.path.lastIndexOf("/") + 1);
+      caption(
+        lane,
+        [`${name} · ${duration(item.dur_ns)}`, name],
+        [left, width],
+        (lane.top + lane.bottom) / 2,
+        inkOn(colour),
+      );
+      arrow(lane, item);
+    }
+  },
+  describe: (item) => [
+    el("strong", {}, `${item.path} · ${duration(item.dur_ns)} on the GPU`),
+    el(
+      "span",
+      "dim",
+      item.count > 1
+        ? `the longest of ${counted(item.count, "range")}; zoom in for more`
+        : `${counted(item.draws, "draw")}, begun by`,
+    ),
+  ],
+  select: (item) => ({ call: item.first_call }),
+};
+
 /** @type {Record<string, Kind<any>>} */
-export const KINDS = { frames, calls };
+export const KINDS = { frames, calls, ranges };

@@ -4,7 +4,7 @@
  * @typedef {{call: number, name: string, after: boolean, dur_ns: number, text: string}} Evidence
  * @typedef {Record<string, number>} Times By cause, the largest first.
  * @typedef {{pid: number, tid: number, thread_name: string | null, frame: number, start_ns: number,
- *   dur_ns: number | null, calls: number, draws: number, first_call: number, last_call: number,
+ *   dur_ns: number | null, gpu_ns: number | null, calls: number, draws: number, first_call: number, last_call: number,
  *   slow: boolean, startup: boolean, cause: string, typical_ns: number | null, time_ns: Times,
  *   summary: string, advice: string, evidence: Evidence[]}} Frame
  * @typedef {{name: string, api: string, count: number, total_ns: number, mean_ns: number | null,
@@ -27,6 +27,8 @@
  *   functions: FunctionName[]}} Overview
  * @typedef {{start_ns: number, end_ns: number, count: number}} Item One thing on a track, or a run of them.
  * @typedef {Item & {busy_ns: number, call: number, function: number}} CallItem
+ * @typedef {Item & {path: string, dur_ns: number, draws: number, tid: number, cpu_start_ns: number,
+ *   first_call: number}} RangeItem
  * @typedef {Item & {frame: number, dur_ns: number | null, cause: string | null}} FrameItem
  * @typedef {{id: number, pid: number, tid: number, api: string, name: string, frame: number | null,
  *   start_ns: number, dur_ns: number | null, args: Record<string, unknown>, result: unknown,

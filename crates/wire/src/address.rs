@@ -5,6 +5,7 @@
 //! sends the token with its pool's descriptor, and hangs up.
 
 use crate::clock::TickSource;
+use crate::tracepoint::Detail;
 use core::ffi::CStr;
 use core::fmt;
 
@@ -13,10 +14,11 @@ pub const TOKEN_BYTES: usize = 32;
 /// Leaves room in `sockaddr_un` for a leading or a trailing NUL.
 pub const MAX_SOCKET_BYTES: usize = 107;
 
-/// The value of [`VARIABLE`]: `SOURCE,TOKEN,SOCKET`.
+/// The value of [`VARIABLE`]: `SOURCE,DETAIL,TOKEN,SOCKET`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address<'a> {
     pub ticks: TickSource,
+    pub gpu: Detail,
     /// Abstract sockets have no permissions, so this is what keeps other users out.
     pub token: &'a str,
     pub socket: &'a str,
@@ -25,6 +27,8 @@ pub struct Address<'a> {
 impl<'a> Address<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let (ticks, rest) = text.split_once(',')?;
+        let (gpu, rest) = rest.split_once(',')?;
+        let gpu = Detail::ALL.into_iter().find(|detail| detail.name() == gpu)?;
         let (token, socket) = rest.split_once(',')?;
         let ticks = match ticks {
             "counter" => TickSource::CycleCounter,
@@ -33,6 +37,7 @@ impl<'a> Address<'a> {
         };
         (token.len() == TOKEN_BYTES && socket.len() <= MAX_SOCKET_BYTES).then_some(Self {
             ticks,
+            gpu,
             token,
             socket,
         })
@@ -45,7 +50,7 @@ impl fmt::Display for Address<'_> {
             TickSource::CycleCounter => "counter",
             TickSource::Monotonic => "monotonic",
         };
-        write!(f, "{ticks},{},{}", self.token, self.socket)
+        write!(f, "{ticks},{},{},{}", self.gpu.name(), self.token, self.socket)
     }
 }
 
@@ -56,8 +61,9 @@ mod tests {
     #[test]
     fn an_address_survives_the_environment_even_with_a_comma_in_its_path() {
         let token = "7".repeat(TOKEN_BYTES);
-        let address = Address { ticks: TickSource::Monotonic, token: &token, socket: "/a,b/c" };
+        let address =
+            Address { ticks: TickSource::Monotonic, gpu: Detail::Draws, token: &token, socket: "/a,b/c" };
         assert_eq!(Address::parse(&address.to_string()), Some(address));
-        assert_eq!(Address::parse("counter,short,/a"), None);
+        assert_eq!(Address::parse("counter,off,short,/a"), None);
     }
 }

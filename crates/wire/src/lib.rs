@@ -10,3 +10,4 @@ pub mod attachment;
 pub mod clock;
 pub mod pool;
 pub mod record;
+pub mod tracepoint;

@@ -26,6 +26,10 @@ pub mod tag {
     pub const CONTEXT: u16 = 0xff05;
     /// The program obtained a function whose calls the probe cannot see. The body is its name.
     pub const UNRECORDED: u16 = 0xff06;
+    /// The body is a [`Point`](crate::tracepoint::Point), then a label's text or a reason.
+    pub const TRACEPOINT: u16 = 0xff07;
+    /// Some of the thread's calls went unrecorded. The body says why.
+    pub const MISSING: u16 = 0xff08;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,6 +17,7 @@ pub struct Brief {
     calls: u32,
     draws: u32,
     api_ns: u64,
+    gpu_ns: Option<u64>,
     /// Its time by cause, in 65,535ths.
     shares: [u16; Cause::ALL.len()],
 }
@@ -50,6 +51,7 @@ impl FrameIndex {
             calls: frame.calls.try_into().unwrap_or(u32::MAX),
             draws: frame.draws.try_into().unwrap_or(u32::MAX),
             api_ns: frame.api_ns,
+            gpu_ns: frame.gpu_ns,
             shares: Cause::ALL.map(|cause| (frame.time[cause] as f64 * scale).round() as u16),
         });
         if frame.slow.is_some() || frame.startup {
@@ -79,6 +81,7 @@ impl FrameIndex {
                 calls: brief.calls.into(),
                 draws: brief.draws.into(),
                 api_ns: brief.api_ns,
+                gpu_ns: brief.gpu_ns,
                 time: Times::default()
                     .map(|cause, _| (f64::from(brief.shares[cause as usize]) * scale) as u64),
                 spans: Vec::new(),

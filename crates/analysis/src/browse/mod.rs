@@ -1,8 +1,9 @@
 //! Random access to a capture, at the speed of a mouse. One survey builds the indexes: about 100
-//! bytes for each frame, and under a byte for each call.
+//! bytes for each frame and each timed range, and under a byte for each call.
 
 mod call_list;
 mod frame_index;
+mod range_index;
 mod timeline;
 
 pub use call_list::{CallPage, CallQuery};
@@ -15,7 +16,8 @@ use crate::report::ExplainedFrame;
 use crate::survey::{Observer, Survey};
 use call_list::CallList;
 use frame_index::FrameIndex;
-use framelight_capture::{Block, Call, Capture, ThreadId};
+use framelight_capture::{Block, Call, Capture, Range, ThreadId};
+use range_index::RangeIndex;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -51,6 +53,7 @@ struct Indexes {
     /// In order of time.
     cells: BTreeMap<ThreadId, Vec<Cell>>,
     frames: FrameIndex,
+    ranges: RangeIndex,
 }
 
 impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
@@ -60,6 +63,10 @@ impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
         for (thread, cells) in cells.into_iter().flatten().filter(|(_, cells)| !cells.is_empty()) {
             self.cells.entry(thread).or_default().extend(cells);
         }
+    }
+
+    fn range(&mut self, pid: u32, range: &Range) {
+        self.ranges.add(pid, range);
     }
 
     fn frame(&mut self, frame: &Frame) {

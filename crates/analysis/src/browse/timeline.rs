@@ -4,8 +4,10 @@
 //! cells that share a pixel, and goes back to the file for those that are wider than one.
 
 use super::frame_index::Brief;
+use super::range_index::RangeRun;
 use super::{Browser, Indexes};
 use crate::frames::Cause;
+use crate::ranges::Lane;
 use framelight_capture::{Block, Capture, Ending, FunctionId, ThreadId};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -60,7 +62,7 @@ impl Cell {
 }
 
 /// What can share a pixel with its like.
-trait Item: Copy {
+pub(super) trait Item: Clone {
     fn span(&self) -> Range<u64>;
     /// Takes in one that comes later. The more notable of the two stands for both.
     fn join(&mut self, later: Self);
@@ -158,9 +160,15 @@ pub enum Track {
         tid: u32,
         name: String,
     },
+    Ranges {
+        pid: u32,
+        name: String,
+        #[serde(skip)]
+        lane: Lane,
+    },
 }
 
-/// By process: its surfaces, then its threads.
+/// By process: its surfaces, its threads, then its work on the GPU.
 pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
     let mut tracks = Vec::new();
     for pid in capture.pids() {
@@ -178,6 +186,12 @@ pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
             let name = capture.facts().threads.get(thread).cloned().unwrap_or_else(|| "Thread".into());
             tracks.push(Track::Calls { pid, tid: thread.tid, name });
         }
+        let lanes: Vec<_> = indexes.ranges.lanes.keys().filter(|lane| lane.pid == pid).collect();
+        let has_one_queue = lanes.iter().all(|lane| lane.queue == lanes[0].queue);
+        for &&lane in &lanes {
+            let queue = if has_one_queue { String::new() } else { format!(" {}", lane.queue) };
+            tracks.push(Track::Ranges { pid, name: format!("GPU{queue} {}", lane.title()), lane });
+        }
     }
     tracks
 }
@@ -187,6 +201,7 @@ pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
 pub enum TrackItems {
     Frames(Vec<FrameRun>),
     Calls(Vec<Cell>),
+    Ranges(Vec<RangeRun>),
 }
 
 /// A span of time, drawn this many pixels wide.
@@ -217,7 +232,7 @@ impl Browser {
             Track::Calls { pid, tid, .. } => {
                 window.part(&self.indexes.cells[&ThreadId { pid, tid }], Cell::span)
             }
-            Track::Frames { .. } => &[],
+            Track::Frames { .. } | Track::Ranges { .. } => &[],
         }
     }
 
@@ -241,6 +256,12 @@ impl Browser {
                 });
                 frames.iter().for_each(|brief| push(&mut runs, FrameRun::from(brief), grain_ns, |_| true));
                 TrackItems::Frames(runs)
+            }
+            Track::Ranges { lane, .. } => {
+                let mut runs = Vec::new();
+                let ranges = window.part(&self.indexes.ranges.lanes[&lane], RangeRun::span);
+                ranges.iter().for_each(|range| push(&mut runs, range.clone(), grain_ns, |_| true));
+                TrackItems::Ranges(runs)
             }
             Track::Calls { pid, tid, .. } => {
                 let mut items = Vec::new();

@@ -5,7 +5,7 @@ use super::classify::{Bindings, Programs};
 use super::judge::{Judge, Ticket};
 use super::{Frame, Times};
 use framelight_api::{Role, Work};
-use framelight_capture::{Block, Ending, Event, EventKind, Names, ThreadId};
+use framelight_capture::{Block, Ending, Event, EventKind, Names, RangeKind, ThreadId};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -28,6 +28,8 @@ struct Counts {
     calls: u64,
     draws: u64,
     api_ns: u64,
+    /// Known before the present if the program had waited for the GPU.
+    gpu_ns: Option<u64>,
     /// The id and the start of the first call.
     first: Option<(u64, u64)>,
     /// A call's return was lost, so the figures would be wrong.
@@ -201,6 +203,14 @@ impl<'a> FrameFold<'a> {
                 let frame = process.present(block, event.position, id, surface);
                 thread.presented = Some((frame.map(|frame| self.judge.add(frame, is_first)), surface));
             }
+            EventKind::Range(range) if range.kind == RangeKind::Frame => {
+                let gpu_ns = range.gpu.ok().map(|gpu| gpu.busy_ns);
+                match range.frame == process.next_frame {
+                    true => process.counts.gpu_ns = gpu_ns,
+                    false => self.judge.add_gpu_time(id.pid, range.frame, gpu_ns),
+                }
+            }
+            EventKind::Range(_) => {}
             EventKind::ThreadEnd | EventKind::NewImage => {
                 thread.finish_frame(&mut self.judge);
                 *thread = Thread::default();
@@ -247,6 +257,7 @@ impl Process {
             calls: counts.calls,
             draws: counts.draws,
             api_ns: counts.api_ns,
+            gpu_ns: counts.gpu_ns,
             time: Times::default(),
             spans: Vec::new(),
             startup: false,

@@ -14,7 +14,7 @@ const NEIGHBOURS: usize = 30;
 const FEWEST_NEIGHBOURS: usize = 5;
 /// Start-up is over after this many ordinary frames in a row, or after `STARTUP_FRAMES` at most.
 const SETTLING_FRAMES: u64 = 3;
-const STARTUP_FRAMES: u64 = 15;
+pub const STARTUP_FRAMES: u64 = 15;
 /// A surface that stops presenting holds up no more frames than this.
 const MOST_WAITING: usize = 4096;
 
@@ -62,6 +62,15 @@ impl Judge {
         }
     }
 
+    /// It comes a few frames after its frame, while that waits for its neighbours.
+    pub fn add_gpu_time(&mut self, pid: u32, number: u64, gpu_ns: Option<u64>) {
+        let mut own =
+            self.queue.iter_mut().rev().map(|waiting| &mut waiting.frame).filter(|frame| frame.pid == pid);
+        if let Some(frame) = own.find(|frame| frame.number <= number).filter(|frame| frame.number == number) {
+            frame.gpu_ns = gpu_ns;
+        }
+    }
+
     pub fn settle_all(&mut self) {
         self.settled = self.front + self.queue.len() as u64;
     }
@@ -71,7 +80,7 @@ impl Judge {
         let key = (frame.pid, frame.surface);
         let surface = self.surfaces.get_mut(&key)?;
         let is_candidate = frame.duration_ns >= Some(NOTICEABLE_NS);
-        let is_ready = *is_complete && (!is_candidate || surface.waiting > NEIGHBOURS + 1);
+        let is_ready = *is_complete && surface.waiting > NEIGHBOURS + 1;
         if !is_ready && self.front >= self.settled && self.queue.len() <= MOST_WAITING {
             return None;
         }
@@ -107,9 +116,17 @@ impl Judge {
     }
 }
 
+/// The shortest frame that would be slow among frames of this length.
+pub fn slow_threshold_ns(typical_ns: u64) -> u64 {
+    NOTICEABLE_NS.max((typical_ns as f64 * TIMES_TYPICAL) as u64)
+}
+
 /// Makes the parts add up to the frame. They differ by a few microseconds as a rule, and by more
 /// where a surface passes between threads.
 fn fitted(mut time: Times, duration_ns: u64) -> Times {
+    // A thread that takes a surface over was idle until then.
+    let surplus_ns = time.total().saturating_sub(duration_ns.saturating_add(duration_ns / 10));
+    time[Cause::AppBlocked] = time[Cause::AppBlocked].saturating_sub(surplus_ns);
     let total_ns = time.total();
     if total_ns < duration_ns - duration_ns / 10 {
         time[Cause::Unknown] += duration_ns - total_ns;
@@ -131,7 +148,7 @@ fn verdict(duration_ns: u64, time: Times, before: &[(u64, Times)], after: &[(u64
     let trusted = [before, after].into_iter().filter(|side| side.len() >= FEWEST_NEIGHBOURS);
     let neighbours = trusted.max_by_key(|side| median(side, |frame| frame.0)).unwrap_or(&both);
     let typical_ns = median(neighbours, |frame| frame.0);
-    if neighbours.is_empty() || (duration_ns as f64) < typical_ns as f64 * TIMES_TYPICAL {
+    if neighbours.is_empty() || duration_ns < slow_threshold_ns(typical_ns) {
         return None;
     }
     let usual = Times::default().map(|cause, _| median(neighbours, |frame| frame.1[cause]));
@@ -163,6 +180,7 @@ mod tests {
                 calls: 1,
                 draws: 0,
                 api_ns: 0,
+                gpu_ns: None,
                 time: Times::default(),
                 spans: Vec::new(),
                 startup: false,

@@ -1,11 +1,13 @@
 //! Sums up any number of frames in bounded memory.
 
+use super::judge::{STARTUP_FRAMES, slow_threshold_ns};
 use super::{Cause, Frame, Times};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The most slow frames that are kept whole: the worst ones.
 const MOST_KEPT: usize = 1000;
+const FEWEST_IN_A_STRETCH: u64 = 5;
 const MOST_BARS: usize = 2048;
 /// Frame times that agree in this many leading bits share a bucket, so percentiles are within 0.1%.
 const SIGNIFICANT_BITS: u32 = 11;
@@ -111,11 +113,22 @@ pub struct FrameStatistics {
     pub ordinary_time: Times,
     pub ordinary_calls: u64,
     pub ordinary_draws: u64,
+    /// How many of them have a GPU time, and its sum.
+    pub ordinary_gpu: (u64, u64),
     pub hitches: BTreeMap<Cause, CauseTotal>,
     pub startup_count: u64,
     pub startup_ns: u64,
+    /// The worst slow frame that set up a surface in the middle of the run.
+    pub worst_new_surface: Option<Frame>,
+    worst_ordinary: Option<Frame>,
     kept_hitches: Vec<Frame>,
     kept_startup: Vec<Frame>,
+}
+
+fn keep_longer(kept: &mut Option<Frame>, frame: &Frame) {
+    if kept.as_ref().is_none_or(|kept| frame.duration_ns > kept.duration_ns) {
+        *kept = Some(frame.clone());
+    }
 }
 
 fn keep_worst(kept: &mut Vec<Frame>, limit: usize) {
@@ -137,6 +150,9 @@ impl FrameStatistics {
         let Some(dur_ns) = frame.duration_ns else { return };
         let cause = frame.slow.as_ref().map(|slow| slow.cause);
         let kept = if frame.startup {
+            if cause.is_some() && frame.number > STARTUP_FRAMES {
+                keep_longer(&mut self.worst_new_surface, &frame);
+            }
             self.startup_count += 1;
             self.startup_ns = self.startup_ns.saturating_add(dur_ns);
             &mut self.kept_startup
@@ -144,10 +160,14 @@ impl FrameStatistics {
             self.add_bar(Bar { pid: frame.pid, frame: frame.number, dur_ns, cause });
             self.distribution.add(dur_ns);
             let Some(cause) = cause else {
+                keep_longer(&mut self.worst_ordinary, &frame);
                 self.ordinary += 1;
                 self.ordinary_time += frame.time;
                 self.ordinary_calls += frame.calls;
                 self.ordinary_draws += frame.draws;
+                if let Some(gpu_ns) = frame.gpu_ns {
+                    self.ordinary_gpu = (self.ordinary_gpu.0 + 1, self.ordinary_gpu.1.saturating_add(gpu_ns));
+                }
                 return;
             };
             let total = self.hitches.entry(cause).or_insert_with(|| CauseTotal {
@@ -183,6 +203,17 @@ impl FrameStatistics {
             Some(shared) => *shared = shared.worse(bar),
             None => self.bars.push(bar),
         }
+    }
+
+    /// Frames that are far slower than the whole run's median but are no hitches, because their
+    /// neighbours are as slow: about how many, and the worst.
+    pub fn slow_stretch(&self) -> Option<(u64, &Frame)> {
+        let threshold_ns = slow_threshold_ns(self.distribution.percentile(50)?);
+        let worst = self.worst_ordinary.as_ref().filter(|worst| worst.duration_ns >= Some(threshold_ns))?;
+        let slower: u64 =
+            self.distribution.values().filter(|&(ns, _)| ns >= threshold_ns).map(|(_, count)| count).sum();
+        Some((slower.saturating_sub(self.hitch_count()), worst))
+            .filter(|&(count, _)| count >= FEWEST_IN_A_STRETCH)
     }
 
     pub fn hitch_count(&self) -> u64 {

@@ -20,6 +20,7 @@ pub struct ExplainedFrame {
     pub frame: u64,
     pub start_ns: u64,
     pub dur_ns: Option<u64>,
+    pub gpu_ns: Option<u64>,
     pub calls: u64,
     pub draws: u64,
     pub first_call: u64,
@@ -147,6 +148,9 @@ impl ExplainedFrame {
         if let Some(slow) = frame.slow.as_ref().filter(|slow| slow.usual_ns > frame.time[cause] / 100) {
             summary += &format!(" (usually {})", units::duration(slow.usual_ns));
         }
+        if let Some(gpu_ns) = frame.gpu_ns.filter(|_| matches!(cause, Cause::Gpu | Cause::PresentWait)) {
+            summary += &format!("; the GPU worked for {}", units::duration(gpu_ns));
+        }
         let compiled_ns = frame.time[Cause::ShaderCompile];
         if matches!(cause, Cause::Gpu | Cause::PresentWait) && compiled_ns > frame.time[cause] / 50 {
             let compiled = units::duration(compiled_ns);
@@ -176,6 +180,7 @@ impl ExplainedFrame {
             frame: frame.number,
             start_ns: frame.start_ns,
             dur_ns: frame.duration_ns,
+            gpu_ns: frame.gpu_ns,
             calls: frame.calls,
             draws: frame.draws,
             first_call: frame.first_call,

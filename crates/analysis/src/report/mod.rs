@@ -8,6 +8,7 @@ pub use evidence::{Evidence, ExplainedFrame};
 use crate::findings::Finding;
 use crate::frames::{Bar, FrameStatistics, Times};
 use crate::functions::FunctionCost;
+use crate::ranges::RangeCost;
 use crate::survey::Survey;
 use framelight_capture::{Capture, Status};
 use serde::Serialize;
@@ -27,6 +28,8 @@ pub struct Report {
     pub startup_ns: u64,
     pub startup_frames: Vec<ExplainedFrame>,
     pub functions: Vec<FunctionCost>,
+    /// The costliest labels and passes on the GPU.
+    pub ranges: Vec<RangeCost>,
     pub findings: Vec<Finding>,
 }
 
@@ -77,6 +80,8 @@ pub struct TypicalFrame {
     pub calls: u64,
     pub draws: u64,
     pub time_ns: Times,
+    /// Absent unless most of those frames have a GPU time.
+    pub gpu_ns: Option<u64>,
 }
 
 impl FrameTimes {
@@ -103,6 +108,11 @@ impl TypicalFrame {
             calls: mean(frames.ordinary_calls)?,
             draws: mean(frames.ordinary_draws)?,
             time_ns,
+            gpu_ns: frames
+                .ordinary_gpu
+                .1
+                .checked_div(frames.ordinary_gpu.0)
+                .filter(|_| frames.ordinary_gpu.0 * 2 > frames.ordinary),
         })
     }
 }
@@ -153,6 +163,7 @@ impl Report {
             startup_ns: frames.startup_ns,
             startup_frames: explain(frames.worst_startup_frames(most_frames)),
             functions: survey.functions.clone(),
+            ranges: survey.ranges.ranked(),
             findings: survey.findings.clone(),
             capture: CaptureSummary::of(capture, survey),
         };

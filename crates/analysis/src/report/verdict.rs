@@ -8,13 +8,24 @@ use crate::units::{counted, duration, number, percent, rate};
 pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
     let found = |kind| report.findings.iter().find(|finding| finding.kind == kind);
     let mut sentences: Vec<_> = found(kind::CRASH).map(|crash| crash.message.clone()).into_iter().collect();
+    let crashes = sentences.len();
     if report.capture.calls == 0 {
         sentences.push(match found(kind::NOTHING_RECORDED) {
             Some(finding) => format!("Nothing was recorded. {}", finding.message),
             None => "The capture holds no intact calls.".into(),
         });
     } else if let Some(times) = &report.frame_times {
-        sentences.push(hitches(frames, times.frames));
+        sentences.extend(hitches(frames, times.frames));
+        sentences.extend(found(kind::SLOW_STRETCH).map(|stretch| stretch.message.clone()));
+        sentences.extend(frames.worst_new_surface.iter().map(|frame| {
+            format!("A new surface held up frame {} by {}.", frame.number, duration(frame.excess_ns()))
+        }));
+        if sentences.len() == crashes {
+            sentences.push(format!(
+                "No stutter: no frame stands out among the {} after start-up.",
+                number(times.frames)
+            ));
+        }
         let software = found(kind::SOFTWARE_RENDERER).is_some();
         sentences.extend(report.typical_frame.as_ref().and_then(|typical| steady_state(typical, software)));
     } else {
@@ -38,11 +49,9 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
     sentences
 }
 
-fn hitches(frames: &FrameStatistics, judged: u64) -> String {
+fn hitches(frames: &FrameStatistics, judged: u64) -> Option<String> {
     let causes = frames.ranked_causes();
-    let Some((cause, worst)) = causes.first() else {
-        return format!("No stutter: no frame stands out among the {} after start-up.", number(judged));
-    };
+    let (cause, worst) = causes.first()?;
     let (count, lost_ns) = (
         frames.hitch_count(),
         causes.iter().fold(0u64, |sum, (_, total)| sum.saturating_add(total.excess_ns)),
@@ -54,35 +63,50 @@ fn hitches(frames: &FrameStatistics, judged: u64) -> String {
         counted(judged, "frame"),
         duration(lost_ns)
     );
-    match causes.len() {
+    Some(match causes.len() {
         1 => format!("{opening} to {}.", cause.phrase()),
         _ => format!(
             "{opening}. The largest share, {}, went to {}.",
             percent(worst.excess_ns, lost_ns),
             cause.phrase()
         ),
-    }
+    })
 }
 
 fn steady_state(typical: &TypicalFrame, software: bool) -> Option<String> {
     let &(cause, ns) = typical.time_ns.ranked().first()?;
+    // Waiting in the swap is the GPU's doing only if the GPU is busy for nearly all of the frame.
+    let gpu_is_full = typical.gpu_ns.map(|gpu_ns| gpu_ns >= typical.dur_ns - typical.dur_ns / 5);
     let meaning = match cause {
+        Cause::PresentWait if gpu_is_full == Some(false) => {
+            ": the display sets the pace, and both the CPU and the GPU have time to spare"
+        }
+        Cause::Gpu if gpu_is_full == Some(false) && !software => {
+            ": the CPU and the GPU take turns, so let them overlap by waiting a frame later"
+        }
         Cause::Gpu | Cause::PresentWait if software => {
             ": the software renderer sets the pace, so use a GPU or draw fewer pixels"
+        }
+        Cause::PresentWait if gpu_is_full == Some(true) => {
+            ": the GPU sets the pace, so draw fewer pixels or cheaper ones"
         }
         Cause::Gpu => ": the GPU sets the pace, so draw fewer pixels or cheaper ones",
         Cause::PresentWait => ": the display or the GPU sets the pace, not the CPU",
         Cause::AppBlocked => ": the program sets its own pace, or waits for another thread",
-        Cause::AppCpu => ", so a CPU profiler is the next step",
+        Cause::AppCpu => ": the CPU sets the pace, so a CPU profiler is the next step",
         Cause::DriverCpu if software => {
             ": the software renderer handles vertices there, so use a GPU or draw less geometry"
         }
-        Cause::DriverCpu => ", so make fewer calls, beginning with the costliest functions",
+        Cause::DriverCpu => ": the CPU sets the pace, so make fewer calls",
         Cause::Preempted => ": the machine has more work than cores",
         _ => "",
     };
+    let gpu = typical
+        .gpu_ns
+        .map(|gpu_ns| format!(" The GPU works for {} of it.", duration(gpu_ns)))
+        .unwrap_or_default();
     Some(format!(
-        "An ordinary frame takes {} ({}), and {} of it goes to {}{meaning}.",
+        "Ordinary frames average {} ({}), and {} of that goes to {}{meaning}.{gpu}",
         duration(typical.dur_ns),
         rate(1e9 / typical.dur_ns.max(1) as f64),
         percent(ns, typical.dur_ns),

@@ -43,13 +43,6 @@ pub trait RowSink {
     fn row(&mut self, cells: &[Cell]) -> std::io::Result<bool>;
 }
 
-/// What a statement turned out to do, as SQLite prepared it.
-#[derive(Default)]
-struct Seen {
-    needs_survey: AtomicBool,
-    was_refused: AtomicBool,
-}
-
 pub struct Database {
     connection: Connection,
     capture: Arc<Capture>,
@@ -85,41 +78,31 @@ impl Database {
         sink: &mut dyn RowSink,
     ) -> Result<(), SqlError> {
         let sql = sql.trim_start_matches('\u{feff}');
-        if self.guarded(None, |connection| connection.prepare(sql).map(drop).map_err(SqlError::from))?
-            && !self.is_surveyed
-        {
+        // By its text, since SQLite does not tell of a table that is only named in `USING`.
+        let lowered = sql.to_lowercase();
+        if !self.is_surveyed && tables::SURVEYED.iter().any(|table| lowered.contains(table)) {
             tables::fill(&mut self.connection, &self.capture, self.pid)?;
             self.is_surveyed = true;
         }
-        self.guarded(limit, |connection| run(connection, sql, sink)).map(drop)
-    }
 
-    /// Runs `action` with everything but reading forbidden. Returns whether it needs the survey.
-    fn guarded(
-        &self,
-        limit: Option<Duration>,
-        action: impl FnOnce(&Connection) -> Result<(), SqlError>,
-    ) -> Result<bool, SqlError> {
-        let seen = Arc::new(Seen::default());
-        let noted = seen.clone();
+        let was_refused = Arc::new(AtomicBool::new(false));
+        let noted = was_refused.clone();
         self.connection.authorizer(Some(move |context: AuthContext| authorize(context.action, &noted)));
         let deadline = limit.map(|limit| Instant::now() + limit);
         let is_late = move || deadline.is_some_and(|deadline| Instant::now() > deadline);
         self.connection.progress_handler(1000, deadline.map(|_| is_late));
-        let outcome = action(&self.connection);
+        let outcome = run(&self.connection, sql, sink);
         self.connection.authorizer(None::<fn(AuthContext) -> Authorization>);
         self.connection.progress_handler(0, None::<fn() -> bool>);
 
-        let Err(SqlError::Sqlite(error)) = outcome else {
-            return outcome.map(|()| seen.needs_survey.load(Relaxed));
-        };
+        let Err(SqlError::Sqlite(error)) = outcome else { return outcome };
         let message = match &error {
             rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
             other => other.to_string(),
         };
         Err(match limit {
             Some(limit) if is_late() => SqlError::TooSlow(limit),
-            _ if seen.was_refused.load(Relaxed) || message.ends_with("may not be modified") => {
+            _ if was_refused.load(Relaxed) || message.ends_with("may not be modified") => {
                 SqlError::NotReadOnly
             }
             _ if matches!(error, rusqlite::Error::MultipleStatement) => SqlError::NotOneStatement,
@@ -136,21 +119,18 @@ impl Database {
     }
 }
 
-fn authorize(action: AuthAction, seen: &Seen) -> Authorization {
+fn authorize(action: AuthAction, was_refused: &AtomicBool) -> Authorization {
     match action {
-        AuthAction::Read { table_name, .. } => {
-            seen.needs_survey.fetch_or(
-                tables::SURVEYED.iter().any(|table| table.eq_ignore_ascii_case(table_name)),
-                Relaxed,
-            );
-        }
-        AuthAction::Select | AuthAction::Function { .. } | AuthAction::Recursive => {}
+        AuthAction::Read { .. }
+        | AuthAction::Select
+        | AuthAction::Function { .. }
+        | AuthAction::Recursive => {}
         AuthAction::Pragma { pragma_name, .. }
             if ["table_info", "table_xinfo", "table_list"].contains(&&*pragma_name.to_lowercase()) => {}
         // SQLite asks this for itself on the first use of `json_each`, and never lets a statement do it.
         AuthAction::Update { table_name: "sqlite_master", .. } => {}
         _ => {
-            seen.was_refused.store(true, Relaxed);
+            was_refused.store(true, Relaxed);
             return Authorization::Deny;
         }
     }

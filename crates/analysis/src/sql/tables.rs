@@ -2,16 +2,19 @@
 
 use crate::frames::Frame;
 use crate::survey::{Observer, Survey};
-use framelight_capture::{Capture, Status};
+use framelight_capture::{Capture, Range, Status, Unavailable};
 use rusqlite::{Connection, Result, Statement, params};
 
-pub const SURVEYED: [&str; 3] = ["frames", "findings", "functions"];
+pub const SURVEYED: [&str; 4] = ["frames", "ranges", "findings", "functions"];
 pub const DESCRIPTIVE: [&str; 3] = ["processes", "threads", "contexts"];
 
 const SCHEMA: &str = "
     CREATE TABLE frames(pid INTEGER, surface INTEGER, frame INTEGER, start_ns INTEGER, dur_ns INTEGER,
         calls INTEGER, draws INTEGER, api_ns INTEGER, gpu_ns INTEGER, slow INTEGER, cause TEXT,
         startup INTEGER, tid INTEGER, first_call INTEGER, last_call INTEGER);
+    CREATE TABLE ranges(id INTEGER PRIMARY KEY ON CONFLICT IGNORE, pid INTEGER, frame INTEGER, kind TEXT, path TEXT,
+        start_ns INTEGER, dur_ns INTEGER, gpu_start_ns INTEGER, gpu_dur_ns INTEGER, draws INTEGER, limiter TEXT,
+        gpu_unavailable TEXT, tid INTEGER, queue INTEGER, first_call INTEGER);
     CREATE TABLE findings(kind TEXT, severity TEXT, frame INTEGER, call INTEGER, subject TEXT, count INTEGER,
         message TEXT, advice TEXT, pid INTEGER);
     CREATE TABLE functions(name TEXT, api TEXT, count INTEGER, total_ns INTEGER, mean_ns INTEGER,
@@ -66,15 +69,39 @@ pub fn create(connection: &Connection, capture: &Capture, only: Option<u32>) -> 
     connection.execute_batch("COMMIT")
 }
 
-struct FrameRows<'a> {
-    insert: Statement<'a>,
+struct Rows<'a> {
+    capture: &'a Capture,
+    frames: Statement<'a>,
+    ranges: Statement<'a>,
     outcome: Result<usize>,
 }
 
-impl Observer<()> for FrameRows<'_> {
+impl Observer<()> for Rows<'_> {
+    fn range(&mut self, pid: u32, range: &Range) {
+        if self.outcome.is_ok() {
+            self.outcome = self.ranges.execute(params![
+                range.id,
+                pid,
+                self.capture.presented(pid, range.frame),
+                range.kind.name(),
+                range.path,
+                range.start_ns,
+                range.duration_ns,
+                range.gpu.ok().map(|gpu| gpu.start_ns),
+                range.gpu.ok().map(|gpu| gpu.duration_ns),
+                range.draws,
+                None::<&str>,
+                range.gpu.err().map(Unavailable::reason),
+                range.tid,
+                range.queue,
+                range.first_call,
+            ]);
+        }
+    }
+
     fn frame(&mut self, frame: &Frame) {
         if self.outcome.is_ok() {
-            self.outcome = self.insert.execute(params![
+            self.outcome = self.frames.execute(params![
                 frame.pid,
                 frame.surface as i64,
                 frame.number,
@@ -83,7 +110,7 @@ impl Observer<()> for FrameRows<'_> {
                 frame.calls,
                 frame.draws,
                 frame.api_ns,
-                None::<u64>,
+                frame.gpu_ns,
                 frame.slow.is_some(),
                 frame.slow.as_ref().map(|slow| slow.cause.name()),
                 frame.startup,
@@ -98,9 +125,10 @@ impl Observer<()> for FrameRows<'_> {
 pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) -> Result<()> {
     let transaction = connection.transaction()?;
     {
-        let mut frames = FrameRows { insert: inserter(&transaction, "frames", 15)?, outcome: Ok(0) };
-        let survey = Survey::observed(capture, pid, |_| (), &mut frames);
-        frames.outcome?;
+        let (frames, ranges) = (inserter(&transaction, "frames", 15)?, inserter(&transaction, "ranges", 15)?);
+        let mut rows = Rows { capture, frames, ranges, outcome: Ok(0) };
+        let survey = Survey::observed(capture, pid, |_| (), &mut rows);
+        rows.outcome?;
         let mut insert = inserter(&transaction, "findings", 9)?;
         for f in &survey.findings {
             insert.execute(params![

@@ -3,6 +3,7 @@
 pub mod demo;
 pub mod doctor;
 pub mod dump;
+pub mod export;
 pub mod manual;
 pub mod query;
 pub mod record;
@@ -45,17 +46,17 @@ impl Source {
         warn_of_damage(&self.file, &capture);
         outcome
     }
+}
 
-    /// Refuses an output that is the capture itself, under any name.
-    fn protect_from(&self, output: &Path) -> anyhow::Result<()> {
-        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        ensure!(
-            identity(output) != identity(&self.file),
-            "{}: that is the capture itself; choose another name",
-            output.display()
-        );
-        Ok(())
-    }
+/// Refuses an output that is, under any name, the input that is described as `what`.
+fn protect(input: &Path, what: &str, output: &Path) -> anyhow::Result<()> {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    ensure!(
+        identity(output) != identity(input),
+        "{}: that is {what} itself; choose another name",
+        output.display()
+    );
+    Ok(())
 }
 
 fn warn_of_damage(path: &Path, capture: &Capture) {

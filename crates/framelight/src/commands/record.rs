@@ -3,8 +3,10 @@ use crate::terminal;
 use crate::vocabulary::ApiVocabulary;
 use anyhow::Context;
 use clap::ValueHint;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framelight_capture::{Capture, Status};
 use framelight_record::{Notice, Outcome, Probe, ProbeError, Program, ProgramError, RecordError};
+use framelight_wire::tracepoint::Detail;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
@@ -27,6 +29,9 @@ pub struct Record {
     /// that exists]
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
+    /// How finely GPU time is measured
+    #[arg(long, value_name = "DETAIL", default_value = Detail::Ranges.name(), value_parser = gpu_detail())]
+    gpu: Detail,
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
@@ -36,6 +41,12 @@ pub struct Record {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+}
+
+fn gpu_detail() -> impl TypedValueParser<Value = Detail> {
+    let named =
+        |name: String| Detail::ALL.into_iter().find(|detail| detail.name() == name).ok_or("no such detail");
+    PossibleValuesParser::new(Detail::ALL.map(Detail::name)).try_map(named)
 }
 
 pub fn install_probe() -> Result<Probe, ProbeError> {
@@ -82,6 +93,7 @@ fn create(chosen: Option<&Path>, stem: &Path) -> anyhow::Result<(PathBuf, Box<dy
 
 /// Records `program` into `chosen`, or a new file named after `stem`. Returns the file's path.
 pub fn capture(program: &Program, chosen: Option<&Path>, stem: &Path) -> anyhow::Result<(PathBuf, Outcome)> {
+    chosen.map(|output| super::protect(program.path(), "the program", output)).transpose()?;
     let probe = install_probe()?;
     let (path, out) = create(chosen, stem)?;
     let notify = |notice: Notice| match notice {
@@ -113,7 +125,8 @@ impl Record {
     }
 
     fn record(self) -> anyhow::Result<u8> {
-        let program = Program::find(self.command).map_err(RecordError::from)?;
+        let mut program = Program::find(self.command).map_err(RecordError::from)?;
+        program.gpu = self.gpu;
         let (path, outcome) = capture(&program, self.output.as_deref(), program.path())?;
         // A pipe or a device cannot be read back.
         if !self.quiet && path.is_file() {

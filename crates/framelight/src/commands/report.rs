@@ -47,7 +47,7 @@ impl Report {
         let Source { file, pid } = &self.source;
         self.source.read(|capture| {
             if let Some(out) = &self.html {
-                self.source.protect_from(out)?;
+                super::protect(file, "the capture", out)?;
                 let page = framelight_viewer::standalone_page(&Browser::new(capture.clone(), *pid), file);
                 return std::fs::write(out, page)
                     .with_context(|| format!("{}: cannot write the page", out.display()));

@@ -18,6 +18,7 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     slow_frames(screen, report);
     startup(screen, report, if all { usize::MAX } else { STARTUP_FRAMES_ON_SCREEN });
     functions(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
+    ranges(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     findings(screen, report, path, all);
 
     let worst = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns);
@@ -176,11 +177,35 @@ fn functions(screen: &mut Screen, report: &Report, limit: usize) {
     screen.table(table);
 }
 
+fn ranges(screen: &mut Screen, report: &Report, limit: usize) {
+    if report.ranges.is_empty() {
+        return;
+    }
+    let mut table = Table::default();
+    (1..6).for_each(|column| table.align(column, Align::Right));
+    table.row(["range", "runs", "total", "draws", "mean", "worst"].map(Into::into));
+    for range in report.ranges.iter().take(limit) {
+        let [total, mean, worst] =
+            [range.gpu_total_ns, range.gpu_total_ns / range.count, range.gpu_worst_ns].map(duration);
+        table.row([
+            printable(&range.path).into_owned(),
+            units::number(range.count),
+            total,
+            units::number(range.draws),
+            mean,
+            worst,
+        ]);
+    }
+    screen.heading("Costliest ranges", "on the GPU; each includes those inside it");
+    screen.table(table);
+}
+
 fn findings(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     if !report.findings.is_empty() {
         screen.heading("Findings", "");
     }
-    for group in report.findings.chunk_by(|a, b| a.kind == b.kind && a.severity == Severity::Note && !all) {
+    for group in report.findings.chunk_by(|a, b| a.advice == b.advice && a.severity == Severity::Note && !all)
+    {
         let Finding { kind, severity, subject, message, advice, .. } = &group[0];
         let name = if *kind == kind::SLOW_FRAMES { subject } else { *kind };
         let label = format!(

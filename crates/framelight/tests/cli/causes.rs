@@ -81,3 +81,20 @@ fn the_demo_finds_what_it_planted() {
         assert!(ran.out.contains(heading), "no {heading} in:\n{}", ran.out);
     }
 }
+
+#[test]
+fn a_long_drop_in_frame_rate_is_not_called_smooth() {
+    let lab = Lab::undisturbed();
+    let ran = lab
+        .record(&[&lab.compile_gl("changing_pace.c"), "stretch"])
+        .exits(0)
+        .says("drops for a while: 40 frames");
+    assert!(!ran.err.contains("No stutter"));
+}
+
+#[test]
+fn a_thread_that_takes_a_surface_over_is_not_blamed_for_its_idle_past() {
+    let lab = Lab::undisturbed();
+    lab.record(&[&lab.compile_gl("changing_pace.c"), "handover"]).exits(0);
+    assert_eq!(lab.rows("SELECT cause FROM frames WHERE frame = 50"), json!([["app-cpu"]]));
+}

@@ -62,6 +62,10 @@ fn sql_gives_arguments_results_and_sizes() {
         lab.rows("SELECT sum(value) FROM calls, json_each(args, '$.textures') WHERE name = 'glGenTextures'"),
         json!([[3]])
     );
+    assert_eq!(
+        lab.rows("SELECT count(*) FROM calls JOIN frames USING (pid, frame)"),
+        lab.rows("SELECT calls FROM frames")
+    );
     assert_eq!(lab.report()["capture"]["complete"], true);
     assert_eq!(lab.report()["capture"]["apis"], json!(["egl", "gl"]));
 }
@@ -158,6 +162,9 @@ fn record_keeps_old_captures_and_writes_through_links() {
     lab.record(&["false"]).exits(1);
     assert_eq!(fs::metadata(lab.path("out.frl")).unwrap().ino(), inode);
 
+    let program = lab.compile("no_graphics.c", &[]);
+    lab.framelight(&["record", "-o", "no_graphics", &program]).exits(125).says("the program itself");
+    lab.run(&[&program]).exits(7);
     lab.record(&["no-such-program"]).exits(127).says("no such program");
     lab.record(&["./true.1.frl"]).exits(126).says("cannot run it");
     assert_eq!(lab.report()["capture"]["command"], json!(["false"]));

@@ -135,3 +135,20 @@ fn the_program_gets_its_streams_signals_and_descriptors_as_they_were() {
     let (alone, recorded) = (start(""), start(&format!("'{FRAMELIGHT}' record --quiet --")));
     assert_eq!((recorded.out, recorded.err), (alone.out, alone.err));
 }
+
+#[test]
+fn a_child_made_without_fork_handlers_gets_a_pool_of_its_own() {
+    let lab = Lab::new();
+    lab.record(&[&lab.compile_gl("raw_fork.c")]).exits(0);
+    assert_eq!(lab.rows("SELECT count(*) FROM calls GROUP BY pid ORDER BY 1"), json!([[50_000], [50_010]]));
+}
+
+#[test]
+fn a_jump_that_leaves_its_marker_intact_is_noticed_at_the_next_present() {
+    let lab = Lab::new();
+    lab.record(&[&lab.compile_gl("jump_out.c"), "untouched"]).exits(0).says("it jumped out of the driver");
+    assert_eq!(
+        lab.rows("SELECT count(*), max(frame) FROM calls WHERE name = 'glUniform1f'"),
+        json!([[20, 1]])
+    );
+}

@@ -4,6 +4,7 @@ mod causes;
 mod commands;
 mod damage;
 mod endings;
+mod gpu;
 mod habits;
 mod obstacles;
 mod real_programs;

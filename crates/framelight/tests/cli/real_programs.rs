@@ -90,7 +90,15 @@ fn glmark2_makes_the_calls_that_apitrace_sees() {
 
 #[test]
 fn piglit_gives_the_same_results_recorded_as_alone() {
-    let mut lab = on_x();
+    assert_piglit_is_unchanged(on_x());
+}
+
+#[test]
+fn piglit_gives_the_same_results_with_gpu_timers_running() {
+    assert_piglit_is_unchanged(on_x().on_zink());
+}
+
+fn assert_piglit_is_unchanged(mut lab: Lab) {
     let piglit = format!("/usr/lib/{}-linux-gnu/piglit", std::env::consts::ARCH);
     lab.set("PIGLIT_PLATFORM", "glx");
     lab.set("PIGLIT_SOURCE_DIR", &piglit);

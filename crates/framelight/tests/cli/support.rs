@@ -45,6 +45,16 @@ impl Ran {
         serde_json::from_str(&self.out).unwrap()
     }
 
+    /// An array of objects, with each as an array of its values.
+    pub fn rows(&self) -> Value {
+        let rows = self.json();
+        rows.as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row.as_object().unwrap().values().cloned().collect::<Value>())
+            .collect()
+    }
+
     /// The last `key=value` pair with this key.
     pub fn printed(&self, key: &str) -> &str {
         let mut pairs = self.out.split_whitespace().rev();
@@ -116,6 +126,12 @@ impl Lab {
         lab
     }
 
+    /// OpenGL on Vulkan on the CPU.
+    pub fn on_zink(mut self) -> Self {
+        self.set("GALLIUM_DRIVER", "zink");
+        self
+    }
+
     pub fn set(&mut self, name: &str, value: &str) {
         self.environment.push((name.into(), value.into()));
     }
@@ -147,14 +163,8 @@ impl Lab {
         run(&mut self.recorder(program))
     }
 
-    /// Each row as an array.
     pub fn rows(&self, sql: &str) -> Value {
-        let rows = self.framelight(&["query", "out.frl", sql, "--json"]).exits(0).json();
-        rows.as_array()
-            .unwrap()
-            .iter()
-            .map(|row| row.as_object().unwrap().values().cloned().collect::<Value>())
-            .collect()
+        self.framelight(&["query", "out.frl", sql, "--json"]).exits(0).rows()
     }
 
     pub fn number(&self, sql: &str) -> i64 {

@@ -19,15 +19,29 @@ __attribute__((noinline)) static void count_from_deeper(void)
     count(10);
 }
 
-int main(void)
+/* Calls from below the abandoned frame, without writing over it. */
+__attribute__((noinline)) static void present_from_deeper(const struct canvas *canvas)
 {
-    start_drawing();
+    volatile char frame[16384];
+    frame[0] = 0;
+    canvas_swap(canvas);
+    count(10);
+    canvas_swap(canvas);
+    frame[0] = 1;
+}
+
+int main(int argc, char **argv)
+{
+    struct canvas canvas = start_drawing();
     glEnable(GL_DEBUG_OUTPUT);
     glEnable(GL_DEBUG_OUTPUT_SYNCHRONOUS);
     glDebugMessageCallback(on_message, NULL);
     if (setjmp(recovery) == 0)
         glEnable(0xbad);
-    count_from_deeper();
+    if (argc > 1)
+        present_from_deeper(&canvas);
+    else
+        count_from_deeper();
     count(10);
     _exit(finish());
 }

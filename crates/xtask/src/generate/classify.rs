@@ -1,6 +1,7 @@
 //! Decides what each parameter is, and holds the rules for what the registries leave out.
 
 use super::registry::{Command, Declaration, Registry};
+use super::role::{Role, Work};
 use anyhow::bail;
 use std::collections::BTreeSet;
 
@@ -65,7 +66,35 @@ fn hook(command: &Command) -> String {
         ("glXDestroyContext" | "eglDestroyContext", Some(at)) => {
             format!("Hook::DestroyContext {{ context: {at} }}")
         }
-        _ => "Hook::None".into(),
+        ("eglTerminate", _) => "Hook::Terminate".into(),
+        _ => format!("Hook::{}", timing_hook(name)),
+    }
+}
+
+fn timing_hook(name: &str) -> &'static str {
+    let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    match ["ARB", "EXT", "KHR", "OES"].iter().fold(name, |name, suffix| name.trim_end_matches(suffix)) {
+        "glBegin" => "Begin",
+        "glEnd" => "End",
+        "glNewList" => "NewList",
+        "glEndList" => "EndList",
+        "glPushDebugGroup" => "PushLabel { text: 3 }",
+        "glPushGroupMarker" => "PushLabel { text: 1 }",
+        "glPopDebugGroup" | "glPopGroupMarker" => "PopLabel",
+        "glBindFramebuffer" => "BindFramebuffer",
+        "glIsQuery" | "glQueryCounter" => "UseQuery { name: 0 }",
+        "glBeginQuery" => "UseQuery { name: 1 }",
+        "glBeginQueryIndexed" => "UseQuery { name: 2 }",
+        "glGetIntegerv" | "glGetInteger64v" | "glGetBooleanv" => "GetState",
+        "glFlush" | "glFinish" | "glFenceSync" | "glClientWaitSync" | "glReadPixels" | "glReadnPixels"
+        | "glXWaitGL" | "eglWaitGL" | "eglWaitClient" | "eglCreateSync" | "eglClientWaitSync" => "Flush",
+        _ if Role::of(name) == Role::Draw => "Work { is_draw: true }",
+        _ if Work::of(name) == Work::Render && !is_any(&["glCopyPath"])
+            || is_any(&["glGenerateMipmap", "glGenerateTextureMipmap"]) =>
+        {
+            "Work { is_draw: false }"
+        }
+        _ => "None",
     }
 }
 

@@ -5,6 +5,9 @@ mod classify;
 mod emit_enums;
 mod emit_functions;
 mod registry;
+// By path, so that the generator still builds when the tables that it writes do not.
+#[path = "../../../api/src/role.rs"]
+mod role;
 
 use crate::shell;
 use anyhow::{Context, ensure};

@@ -1,0 +1,88 @@
+//! GPU time by range.
+
+use framelight_capture::{Block, EventKind, Range, RangeKind, Unavailable};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// A program that puts a frame's number in its labels has paths without end.
+const MOST_PATHS: usize = 10_000;
+
+/// Each range of a block, with its process.
+pub fn in_block(block: &Block) -> impl Iterator<Item = (u32, &Range)> {
+    block.events.iter().filter_map(|event| match &event.kind {
+        EventKind::Range(range) => Some((block.threads[usize::from(event.thread)].pid, &**range)),
+        _ => None,
+    })
+}
+
+/// A row of a timeline. The ranges in one never overlap, and come in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Lane {
+    pub pid: u32,
+    pub queue: u32,
+    kind: RangeKind,
+    depth: u32,
+}
+
+impl Lane {
+    pub fn of(pid: u32, range: &Range) -> Self {
+        Self {
+            pid,
+            queue: range.queue,
+            kind: range.kind,
+            depth: if range.kind == RangeKind::Label { range.depth } else { 0 },
+        }
+    }
+
+    pub fn title(&self) -> String {
+        match (self.kind, self.depth) {
+            (RangeKind::Pass, _) => "passes".into(),
+            (kind, 0) => format!("{}s", kind.name()),
+            (_, depth) => format!("labels, level {}", depth + 1),
+        }
+    }
+}
+
+/// Of the runs of one path that have a GPU time.
+#[derive(Clone, Default, Serialize)]
+pub struct RangeCost {
+    pub path: String,
+    pub count: u64,
+    pub draws: u64,
+    pub gpu_total_ns: u64,
+    pub gpu_worst_ns: u64,
+}
+
+#[derive(Default)]
+pub struct RangeTotals {
+    costs: BTreeMap<String, RangeCost>,
+    /// How many ranges have no GPU time, by reason.
+    pub unavailable: BTreeMap<Unavailable, u64>,
+}
+
+impl RangeTotals {
+    pub fn add(&mut self, range: &Range) {
+        let gpu = match range.gpu {
+            Err(reason) => return *self.unavailable.entry(reason).or_default() += 1,
+            Ok(_) if range.kind == RangeKind::Frame => return,
+            Ok(gpu) => gpu,
+        };
+        if !self.costs.contains_key(&range.path) && self.costs.len() < MOST_PATHS {
+            self.costs
+                .insert(range.path.clone(), RangeCost { path: range.path.clone(), ..RangeCost::default() });
+        }
+        if let Some(cost) = self.costs.get_mut(&range.path) {
+            cost.count += 1;
+            cost.draws = cost.draws.saturating_add(range.draws);
+            cost.gpu_total_ns = cost.gpu_total_ns.saturating_add(gpu.duration_ns);
+            cost.gpu_worst_ns = cost.gpu_worst_ns.max(gpu.duration_ns);
+        }
+    }
+
+    /// The costliest first.
+    pub fn ranked(&self) -> Vec<RangeCost> {
+        let mut costs: Vec<_> = self.costs.values().cloned().collect();
+        costs.sort_by_key(|cost| std::cmp::Reverse(cost.gpu_total_ns));
+        costs
+    }
+}

@@ -1,0 +1,3 @@
+//! Other tools' files.
+
+pub mod perfetto;

@@ -1,0 +1,105 @@
+//! Writes a Perfetto trace of track events, as a stream.
+//!
+//! Perfetto pairs ends with beginnings by their order on a track, and says nothing when that goes
+//! wrong. So the slices of one track must not overlap, and must be written in order.
+
+mod messages;
+
+use messages::{Annotation, BEGIN, END, Event, INSTANT, Packet, Process, Thread, Trace};
+use prost::Message;
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Track {
+    Process(u32),
+    Thread {
+        pid: u32,
+        tid: u32,
+    },
+    /// A row of a process's own, told apart by its name.
+    Named {
+        pid: u32,
+        name: String,
+    },
+}
+
+#[derive(Default)]
+pub struct Slice<'a> {
+    pub name: &'a str,
+    pub category: &'a str,
+    pub start_ns: u64,
+    /// With none, it is an instant.
+    pub duration_ns: Option<u64>,
+    pub numbers: &'a [(&'a str, Option<u64>)],
+    pub texts: &'a [(&'a str, Option<&'a str>)],
+    /// An arrow leads from the slice with a `flow_out` to the later one with the same `flow_in`.
+    pub flow_out: Option<u64>,
+    pub flow_in: Option<u64>,
+}
+
+pub struct Writer<W> {
+    out: W,
+    uuids: HashMap<Track, u64>,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(out: W) -> Self {
+        Self { out, uuids: HashMap::new() }
+    }
+
+    fn write(&mut self, packet: Packet) -> io::Result<()> {
+        self.out.write_all(&Trace { packet: Some(Packet { sequence: 1, ..packet }) }.encode_to_vec())
+    }
+
+    /// Declares a track, unless that has been done. `name` is for a process or a thread.
+    pub fn declare(&mut self, track: &Track, name: &str) -> io::Result<u64> {
+        if let Some(&uuid) = self.uuids.get(track) {
+            return Ok(uuid);
+        }
+        let mut described = messages::Track::default();
+        match track.clone() {
+            Track::Process(pid) => described.process = Some(Process { pid, name: name.into() }),
+            Track::Thread { pid, tid } => described.thread = Some(Thread { pid, tid, name: name.into() }),
+            Track::Named { pid, name } => {
+                (described.parent, described.name) = (self.declare(&Track::Process(pid), "")?, name)
+            }
+        }
+        let uuid = self.uuids.len() as u64 + 1;
+        self.uuids.insert(track.clone(), uuid);
+        self.write(Packet { track: Some(messages::Track { uuid, ..described }), ..Packet::default() })?;
+        Ok(uuid)
+    }
+
+    pub fn slice(&mut self, track: &Track, slice: &Slice) -> io::Result<()> {
+        let track = self.declare(track, "")?;
+        let numbers =
+            slice.numbers.iter().map(|&(name, number)| Annotation { name: name.into(), number, text: None });
+        let texts = slice.texts.iter().map(|&(name, text)| Annotation {
+            name: name.into(),
+            number: None,
+            text: text.map(Into::into),
+        });
+        let begin = Event {
+            annotations: numbers
+                .chain(texts)
+                .filter(|known| known.number.is_some() || known.text.is_some())
+                .collect(),
+            kind: if slice.duration_ns.is_some() { BEGIN } else { INSTANT },
+            track,
+            category: slice.category.into(),
+            name: Some(slice.name.into()),
+            flow_out: slice.flow_out,
+            flow_in: slice.flow_in,
+        };
+        let end =
+            slice.duration_ns.map(|ns| (slice.start_ns + ns, Event { kind: END, track, ..Event::default() }));
+        std::iter::once((slice.start_ns, begin)).chain(end).try_for_each(|(time_ns, event)| {
+            self.write(Packet { timestamp: Some(time_ns), event: Some(event), ..Packet::default() })
+        })
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}

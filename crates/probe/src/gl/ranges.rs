@@ -1,0 +1,167 @@
+//! Turns a context's calls into the beginnings and ends of ranges.
+
+use super::timers::Timers;
+use crate::memory::Span;
+use crate::thread::Thread;
+use framelight_wire::tracepoint::{Detail, Mark, Scope};
+
+const LONGEST_LABEL: usize = 256;
+
+pub struct Ranges {
+    pub timers: Timers,
+    /// Commands go into a display list, and so would the probe's.
+    pub compiling_list: bool,
+    /// Between `glBegin` and `glEnd`, any call of the probe's would be an error.
+    in_primitive: bool,
+    detail: Detail,
+    draws: u64,
+    /// Which of the frame, the batch, the pass and the draw are open, by `Scope`.
+    open: [bool; 5],
+    labels: u32,
+    /// A program that names its own ranges gets no passes.
+    has_labels: bool,
+    target: u64,
+    /// A range has begun, and no work has come since.
+    awaits_start: bool,
+    /// Work has come since the last stamp.
+    has_work: bool,
+}
+
+impl Ranges {
+    pub fn new(detail: Detail, timers: Timers) -> Self {
+        let (compiling_list, in_primitive, has_labels, awaits_start, has_work) = Default::default();
+        Self {
+            timers,
+            compiling_list,
+            in_primitive,
+            detail,
+            draws: 0,
+            open: [false; 5],
+            labels: 0,
+            has_labels,
+            target: 0,
+            awaits_start,
+            has_work,
+        }
+    }
+
+    pub fn is_outside_primitive(&self) -> bool {
+        !self.in_primitive
+    }
+
+    fn is_live(&self) -> bool {
+        self.detail > Detail::Off && !self.in_primitive && !self.compiling_list
+    }
+
+    fn begin(&mut self, thread: Thread, scope: Scope, label: Option<Span>) {
+        self.timers.mark(thread, Mark::Begin(scope), self.draws, label);
+        self.awaits_start = true;
+    }
+
+    fn end(&mut self, thread: Thread, scope: Scope) {
+        if core::mem::take(&mut self.has_work) {
+            self.timers.stamp(thread, Mark::StampAfterWork);
+        }
+        self.timers.mark(thread, Mark::End(scope), self.draws, None);
+    }
+
+    #[inline]
+    fn ensure(&mut self, thread: Thread, scope: Scope) {
+        if !core::mem::replace(&mut self.open[scope as usize], true) {
+            self.begin(thread, scope, None);
+        }
+    }
+
+    #[inline]
+    fn finish(&mut self, thread: Thread, scope: Scope) {
+        if self.is_live() && core::mem::take(&mut self.open[scope as usize]) {
+            self.end(thread, scope);
+        }
+    }
+
+    pub fn before_work(&mut self, thread: Thread, is_draw: bool) {
+        if !self.is_live() {
+            return;
+        }
+        self.ensure(thread, Scope::Frame);
+        self.ensure(thread, Scope::Batch);
+        if self.detail >= Detail::Ranges && !self.has_labels {
+            self.ensure(thread, Scope::Pass);
+        }
+        if self.detail == Detail::Draws && is_draw {
+            self.ensure(thread, Scope::Draw);
+        }
+        if core::mem::take(&mut self.awaits_start) {
+            self.timers.stamp(thread, Mark::StampBeforeWork);
+        }
+        self.has_work = true;
+    }
+
+    pub fn after_draw(&mut self, thread: Thread) {
+        self.draws += u64::from(!self.compiling_list);
+        self.finish(thread, Scope::Draw);
+    }
+
+    pub fn begin_primitive(&mut self) {
+        self.in_primitive = true;
+    }
+
+    pub fn end_primitive(&mut self, thread: Thread) {
+        if core::mem::take(&mut self.in_primitive) {
+            self.after_draw(thread);
+        }
+    }
+
+    pub fn push_label(&mut self, thread: Thread, label: Option<Span>) {
+        if self.is_live() && self.detail >= Detail::Ranges {
+            self.finish(thread, Scope::Pass);
+            self.ensure(thread, Scope::Frame);
+            (self.labels, self.has_labels) = (self.labels.saturating_add(1), true);
+            self.begin(thread, Scope::Label, label.map(|label| label.split_at(LONGEST_LABEL).0));
+        }
+    }
+
+    pub fn pop_label(&mut self, thread: Thread) {
+        if self.is_live() && self.labels > 0 {
+            self.labels -= 1;
+            self.end(thread, Scope::Label);
+        }
+    }
+
+    pub fn bind_target(&mut self, thread: Thread, framebuffer: u64) {
+        if core::mem::replace(&mut self.target, framebuffer) != framebuffer {
+            self.finish(thread, Scope::Pass);
+        }
+    }
+
+    pub fn flush(&mut self, thread: Thread) {
+        self.finish(thread, Scope::Batch);
+    }
+
+    pub fn end_frame(&mut self, thread: Thread) {
+        [Scope::Pass, Scope::Batch, Scope::Frame].into_iter().for_each(|scope| self.finish(thread, scope));
+    }
+
+    /// Reads the stamps that are ready.
+    pub fn collect(&mut self, thread: Thread) {
+        if self.is_live() {
+            self.timers.collect(thread);
+        }
+    }
+
+    /// The context is about to stop being current, perhaps for good.
+    pub fn leave(&mut self, thread: Thread) {
+        self.flush(thread);
+        self.collect(thread);
+    }
+
+    /// The context is about to end while it is current.
+    pub fn close(&mut self, thread: Thread) {
+        [Scope::Pass, Scope::Batch].into_iter().for_each(|scope| self.finish(thread, scope));
+        if self.is_live() {
+            self.timers.collect_last(thread);
+            self.timers.mark(thread, Mark::Close, self.draws, None);
+        }
+        self.detail = Detail::Off;
+    }
+}

@@ -1,0 +1,334 @@
+//! Timestamp queries: written into the command stream, and read when they are ready, never before.
+//!
+//! Timestamps nest freely with the program's own queries. Invariant: the context is current, and is
+//! neither between `glBegin` and `glEnd` nor compiling a list.
+
+use super::driver::Driver;
+use crate::memory::{self, Span};
+use crate::sys::{self, KeepErrno};
+use crate::thread::Thread;
+use core::ffi::CStr;
+use framelight_api::gl;
+use framelight_wire::clock::monotonic_ns;
+use framelight_wire::record::{Directness, tag};
+use framelight_wire::tracepoint::{Detail, Mark, Point};
+
+/// The most stamps that can await their results. Any more are not written.
+const QUERIES: usize = 2048;
+const CALIBRATION_INTERVAL_NS: u64 = 1_000_000_000;
+/// How long the end of a context waits for the GPU.
+const LAST_WAIT_NS: u64 = 100_000_000;
+
+struct Functions {
+    generate: unsafe extern "C" fn(i32, *mut u32),
+    delete: unsafe extern "C" fn(i32, *const u32),
+    counter: unsafe extern "C" fn(u32, u32),
+    result: unsafe extern "C" fn(u32, u32, *mut u64),
+    integer: unsafe extern "C" fn(u32, *mut i32),
+    integer64: unsafe extern "C" fn(u32, *mut u64),
+    bind_buffer: unsafe extern "C" fn(u32, u32),
+    is_es: bool,
+    has_query_buffers: bool,
+}
+
+fn contains(text: &[u8], part: &[u8]) -> bool {
+    text.windows(part.len()).any(|window| window == part)
+}
+
+impl Functions {
+    fn find(driver: Driver) -> Result<Self, &'static str> {
+        const ABSENT: &str = "the driver has no timestamp queries";
+        let renderer = driver.string(gl::RENDERER);
+        if renderer.starts_with(b"llvmpipe") || renderer.starts_with(b"softpipe") {
+            return Err(
+                "the timers of llvmpipe and softpipe cannot be trusted, since they do not follow the rendering",
+            );
+        }
+        let (is_es, version) = driver.version();
+        if if is_es {
+            !contains(driver.string(gl::EXTENSIONS), b"GL_EXT_disjoint_timer_query")
+        } else {
+            version < 33
+        } {
+            return Err(ABSENT);
+        }
+        let name = |es: &'static CStr, desktop: &'static CStr| if is_es { es } else { desktop };
+        // SAFETY: each has the type that the registry gives it, and the context supports them all.
+        let found = || unsafe {
+            let describe: unsafe extern "C" fn(u32, u32, *mut i32) =
+                driver.function(name(c"glGetQueryivEXT", c"glGetQueryiv"))?;
+            let mut bits = 0;
+            describe(gl::TIMESTAMP, gl::QUERY_COUNTER_BITS, &mut bits);
+            Some(Self {
+                generate: driver.function(name(c"glGenQueriesEXT", c"glGenQueries")).filter(|_| bits > 0)?,
+                delete: driver.function(name(c"glDeleteQueriesEXT", c"glDeleteQueries"))?,
+                counter: driver.function(name(c"glQueryCounterEXT", c"glQueryCounter"))?,
+                result: driver.function(name(c"glGetQueryObjectui64vEXT", c"glGetQueryObjectui64v"))?,
+                integer: driver.function(c"glGetIntegerv")?,
+                integer64: driver.function(if version < 30 {
+                    c"glGetInteger64vEXT"
+                } else {
+                    c"glGetInteger64v"
+                })?,
+                bind_buffer: driver.function(c"glBindBuffer")?,
+                is_es,
+                has_query_buffers: !is_es
+                    && (version >= 44 || has_extension(driver, c"GL_ARB_query_buffer_object")),
+            })
+        };
+        found().ok_or(ABSENT)
+    }
+
+    fn integer(&self, name: u32) -> i32 {
+        let mut value = 0;
+        // SAFETY: by the invariant, and each name that is asked for has one value.
+        unsafe { (self.integer)(name, &mut value) };
+        value
+    }
+
+    fn result(&self, query: u32, name: u32) -> u64 {
+        let mut value = 0;
+        // SAFETY: by the invariant. The query has been written, and no query buffer is bound.
+        unsafe { (self.result)(query, name, &mut value) };
+        value
+    }
+
+    /// A bound query buffer would turn the pointer for a result into an offset.
+    fn without_query_buffer(&self, action: impl FnOnce()) {
+        let bound = if self.has_query_buffers { self.integer(gl::QUERY_BUFFER_BINDING) as u32 } else { 0 };
+        // SAFETY: by the invariant, and the buffer is the one that was bound.
+        let bind = |buffer| (bound != 0).then(|| unsafe { (self.bind_buffer)(gl::QUERY_BUFFER, buffer) });
+        bind(0);
+        action();
+        bind(bound);
+    }
+}
+
+/// For OpenGL 3 and later.
+fn has_extension(driver: Driver, wanted: &CStr) -> bool {
+    // SAFETY: those are their types, and each index is below the count.
+    let found = || unsafe {
+        let integer: unsafe extern "C" fn(u32, *mut u32) = driver.function(c"glGetIntegerv")?;
+        let string: unsafe extern "C" fn(u32, u32) -> *const core::ffi::c_char =
+            driver.function(c"glGetStringi")?;
+        let mut count = 0;
+        integer(gl::NUM_EXTENSIONS, &mut count);
+        (0..count)
+            .map(|index| string(gl::EXTENSIONS, index))
+            .find(|&name| !name.is_null() && CStr::from_ptr(name) == wanted)
+    };
+    found().is_some()
+}
+
+pub struct Timers {
+    stream: u32,
+    functions: Option<Functions>,
+    queries: Queries,
+    next_calibration_ns: u64,
+    /// The probe read the flag that tells of a jump, which cleared it for the program.
+    owes_disjoint: bool,
+}
+
+/// The probe's query names. Those that await results are in a ring, and the rest in a stack.
+struct Queries {
+    ring: [u32; QUERIES],
+    read: usize,
+    written: usize,
+    spare: [u32; QUERIES],
+    spares: usize,
+    /// The least and the greatest of them all.
+    bounds: (u32, u32),
+}
+
+impl Queries {
+    fn waiting(&self) -> impl Iterator<Item = u32> {
+        (self.read..self.written).map(|place| self.ring[place % QUERIES])
+    }
+
+    fn all(&self) -> impl Iterator<Item = u32> {
+        self.waiting().chain(self.spare[..self.spares].iter().copied())
+    }
+
+    fn holds(&self, name: u32) -> bool {
+        (self.bounds.0..=self.bounds.1).contains(&name) && self.all().any(|own| own == name)
+    }
+
+    /// A name for the next stamp.
+    fn next(&mut self, functions: &Functions) -> Option<u32> {
+        let mut name = 0;
+        if self.spares > 0 {
+            self.spares -= 1;
+            name = self.spare[self.spares];
+        } else if self.written - self.read < QUERIES {
+            // SAFETY: by the invariant.
+            unsafe { (functions.generate)(1, &mut name) };
+        }
+        (name != 0).then(|| {
+            self.bounds = (self.bounds.0.min(name), self.bounds.1.max(name));
+            self.ring[self.written % QUERIES] = name;
+            self.written += 1;
+            name
+        })
+    }
+
+    fn retire(&mut self, count: usize) {
+        for place in self.read..self.read + count {
+            self.spare[self.spares] = self.ring[place % QUERIES];
+            self.spares += 1;
+        }
+        self.read += count;
+    }
+}
+
+impl Timers {
+    pub fn open(
+        thread: Thread,
+        stream: u32,
+        driver: Driver,
+        detail: Detail,
+        directness: Directness,
+        is_orphaned: bool,
+    ) -> Self {
+        let queries = Queries {
+            ring: [0; QUERIES],
+            read: 0,
+            written: 0,
+            spare: [0; QUERIES],
+            spares: 0,
+            bounds: (u32::MAX, 0),
+        };
+        let mut timers =
+            Self { stream, functions: None, queries, next_calibration_ns: 0, owes_disjoint: false };
+        let found = match directness {
+            _ if detail == Detail::Off => return timers,
+            _ if is_orphaned => Err(
+                "the process was forked after its parent had used the driver, and reading a timer could hang it",
+            ),
+            Directness::Indirect => Err("rendering is indirect"),
+            _ => Functions::find(driver),
+        };
+        match found {
+            Ok(functions) => timers.functions = Some(functions),
+            Err(reason) => timers.mark(thread, Mark::NoTimers, 0, Some(Span::of(reason.as_bytes()))),
+        }
+        timers
+    }
+
+    pub fn are_running(&self) -> bool {
+        self.functions.is_some()
+    }
+
+    pub fn mark(&self, thread: Thread, mark: Mark, value: u64, text: Option<Span>) {
+        mark_at(thread, None, Point { mark, stream: self.stream, value }, text);
+    }
+
+    pub fn stamp(&mut self, thread: Thread, mark: Mark) {
+        let _errno = KeepErrno::new();
+        self.calibrate(thread);
+        let query =
+            self.functions.as_ref().and_then(|functions| Some((functions, self.queries.next(functions)?)));
+        // The mark comes first, so that its time is before the stamp's.
+        mark_at(thread, None, Point { mark, stream: self.stream, value: query.is_some().into() }, None);
+        if let Some((functions, query)) = query {
+            // SAFETY: by the invariant, and the query is the probe's own.
+            unsafe { (functions.counter)(query, gl::TIMESTAMP) };
+        }
+    }
+
+    fn calibrate(&mut self, thread: Thread) {
+        let Some(functions) = self.functions.as_ref().filter(|_| monotonic_ns() >= self.next_calibration_ns)
+        else {
+            return;
+        };
+        self.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
+        // The quickest of a few tries is the least disturbed.
+        let tries = [(); 3].map(|()| {
+            let (before, mut value) = (thread.now(), 0);
+            // SAFETY: by the invariant.
+            unsafe { (functions.integer64)(gl::TIMESTAMP, &mut value) };
+            (thread.now().saturating_sub(before), before, value)
+        });
+        let (span, before, value) = tries.into_iter().fold(tries[0], Ord::min);
+        mark_at(
+            thread,
+            Some(before + span / 2),
+            Point { mark: Mark::Calibration, stream: self.stream, value },
+            None,
+        );
+    }
+
+    pub fn collect(&mut self, thread: Thread) {
+        let Self { stream, functions: Some(functions), queries, .. } = self else { return };
+        if queries.read == queries.written {
+            return;
+        }
+        let _errno = KeepErrno::new();
+        let tell = |mark, value| mark_at(thread, None, Point { mark, stream: *stream, value }, None);
+        let mut has_jumped = false;
+        functions.without_query_buffer(|| {
+            let ready = queries
+                .waiting()
+                .take_while(|&query| functions.result(query, gl::QUERY_RESULT_AVAILABLE) != 0)
+                .count();
+            has_jumped = ready > 0 && functions.is_es && functions.integer(gl::GPU_DISJOINT_EXT) != 0;
+            if has_jumped {
+                tell(Mark::Disjoint, 0);
+            }
+            queries
+                .waiting()
+                .take(ready)
+                .for_each(|query| tell(Mark::Result, functions.result(query, gl::QUERY_RESULT)));
+            queries.retire(ready);
+        });
+        if has_jumped {
+            (self.owes_disjoint, self.next_calibration_ns) = (true, 0);
+        }
+    }
+
+    /// Polls for a bounded time, since no result can be had after this.
+    pub fn collect_last(&mut self, thread: Thread) {
+        let _errno = KeepErrno::new();
+        let deadline_ns = monotonic_ns() + LAST_WAIT_NS;
+        self.collect(thread);
+        while self.are_running() && self.queries.read < self.queries.written && monotonic_ns() < deadline_ns {
+            sys::nap();
+            self.collect(thread);
+        }
+    }
+
+    /// The program is about to use the query `name`. If that is one of the probe's, timing stops.
+    pub fn give_way_to(&mut self, thread: Thread, name: u32) {
+        if let Some(functions) = self.functions.take_if(|_| self.queries.holds(name)) {
+            let _errno = KeepErrno::new();
+            // SAFETY: by the invariant, and the names are the probe's own.
+            self.queries.all().for_each(|own| unsafe { (functions.delete)(1, &own) });
+            let reason =
+                b"the program uses query names that it did not generate, and needed one of framelight's";
+            self.mark(thread, Mark::NoTimers, 0, Some(Span::of(reason)));
+        }
+    }
+
+    /// The program has just read the flag, to `address`. Each side tells the other what it saw.
+    pub fn share_disjoint_flag(&mut self, thread: Thread, address: u64, bytes: usize) {
+        let Some(seen) = memory::element(address, 0, bytes)
+            .filter(|_| self.functions.as_ref().is_some_and(|found| found.is_es))
+        else {
+            return;
+        };
+        if seen != 0 {
+            self.mark(thread, Mark::Disjoint, 0, None);
+            self.next_calibration_ns = 0;
+        }
+        if core::mem::take(&mut self.owes_disjoint) {
+            // SAFETY: the driver has just written a little-endian 0 or 1 there.
+            unsafe { (address as *mut u8).write(1) };
+        }
+    }
+}
+
+fn mark_at(thread: Thread, ticks: Option<u64>, point: Point, text: Option<Span>) {
+    thread.record(tag::TRACEPOINT, ticks, |out| {
+        out.put(&point.to_bytes());
+        text.into_iter().for_each(|text| out.put_span(text));
+    });
+}
