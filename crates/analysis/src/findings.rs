@@ -281,7 +281,7 @@ fn nothing_recorded(facts: &Facts) -> Vec<Finding> {
         findings.push(Finding::warning(
             kind::NOTHING_RECORDED,
             "no-graphics-calls",
-            "The program made no graphics calls (OpenGL, EGL or GLX).",
+            "The program made no graphics calls (OpenGL, EGL, GLX or Vulkan).",
             advice,
         ));
     }
@@ -328,13 +328,8 @@ pub fn about_obstacle(Obstacle { kind, subject: name }: &Obstacle) -> Option<Fin
         ObstacleKind::Musl => ("musl", format!("{name} uses musl, and the probe needs glibc."), "Record a build that uses glibc.".into()),
         ObstacleKind::PreloadDropped => (
             "preload-dropped",
-            format!("{name} uses OpenGL, but a launcher removed the probe from its environment."),
+            format!("{name} draws, but a launcher removed the probe from its environment."),
             format!("Make the launcher keep LD_PRELOAD and FRAMELIGHT_RECORDER, or put `framelight record --` in it, just before {name}."),
-        ),
-        ObstacleKind::OtherApi => (
-            "other-api",
-            format!("The program made no OpenGL calls. It loaded {name}, which this release does not record."),
-            "If the program has an OpenGL back end, select that.".into(),
         ),
         ObstacleKind::StillRunning => (
             "still-running",

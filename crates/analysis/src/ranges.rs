@@ -37,6 +37,7 @@ impl Lane {
     pub fn title(&self) -> String {
         match (self.kind, self.depth) {
             (RangeKind::Pass, _) => "passes".into(),
+            (RangeKind::Dispatch, _) => "dispatches".into(),
             (kind, 0) => format!("{}s", kind.name()),
             (_, depth) => format!("labels, level {}", depth + 1),
         }

@@ -7,6 +7,7 @@ pub enum Api {
     Gl,
     Egl,
     Glx,
+    Vulkan,
 }
 
 impl Api {
@@ -15,6 +16,7 @@ impl Api {
             Self::Gl => "gl",
             Self::Egl => "egl",
             Self::Glx => "glx",
+            Self::Vulkan => "vulkan",
         }
     }
 }
@@ -86,6 +88,41 @@ pub enum Hook {
     },
     /// Reads state, which may be the flag that tells that the GPU's clock jumped.
     GetState,
+    Vulkan(Vk),
+}
+
+/// The Vulkan commands that the layer follows. Each stands for its aliases too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vk {
+    DestroyDevice,
+    GetDeviceQueue,
+    GetDeviceQueue2,
+    CreateCommandPool,
+    DestroyCommandPool,
+    AllocateCommandBuffers,
+    FreeCommandBuffers,
+    CreateRenderPass,
+    CreateRenderPass2,
+    BeginCommandBuffer,
+    EndCommandBuffer,
+    CmdBeginRenderPass,
+    CmdBeginRenderPass2,
+    CmdBeginRendering,
+    CmdNextSubpass,
+    CmdNextSubpass2,
+    CmdEndPass,
+    CmdExecuteCommands,
+    CmdDraw,
+    CmdDispatch,
+    CmdTransfer,
+    CmdBeginLabel,
+    CmdEndLabel,
+    QueueBeginLabel,
+    QueueEndLabel,
+    QueueSubmit,
+    QueueSubmit2,
+    QueuePresent,
+    Wait,
 }
 
 #[derive(Debug)]

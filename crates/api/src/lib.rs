@@ -1,4 +1,4 @@
-//! Describes every command of OpenGL, OpenGL ES, EGL and GLX.
+//! Describes every command of OpenGL, OpenGL ES, EGL, GLX and Vulkan.
 //!
 //! `generated/` comes from the Khronos registries by `cargo xtask generate`. The other modules
 //! hold what the registries do not say: sizes, and what a function is for.

@@ -70,8 +70,41 @@ impl Work {
         match (window_system, function.strip_prefix("gl")) {
             (Some(name), _) => Self::of_window_system(name),
             (None, Some(name)) => Self::of_gl(name, Role::of(function)),
-            (None, None) => Self::Other,
+            (None, None) => function.strip_prefix("vk").map_or(Self::Other, Self::of_vulkan),
         }
+    }
+
+    fn of_vulkan(name: &str) -> Self {
+        const KINDS: [(Work, &[&str]); 6] = [
+            (
+                Work::Compile,
+                &[
+                    "CreateGraphicsPipelines",
+                    "CreateComputePipelines",
+                    "CreateRayTracingPipelines",
+                    "CreateShader",
+                ],
+            ),
+            (
+                Work::Sync,
+                &[
+                    "WaitForFences",
+                    "WaitSemaphores",
+                    "QueueWaitIdle",
+                    "DeviceWaitIdle",
+                    "GetFenceStatus",
+                    "GetQueryPoolResults",
+                ],
+            ),
+            (Work::Present, &["QueuePresent", "AcquireNextImage", "WaitForPresent"]),
+            (Work::Render, &["QueueSubmit"]),
+            (Work::Upload, &["FlushMappedMemory", "CopyMemoryToImage", "CmdUpdateBuffer"]),
+            (Work::Readback, &["InvalidateMappedMemory", "CopyImageToMemory"]),
+        ];
+        KINDS
+            .iter()
+            .find(|(_, prefixes)| starts_with_any(name, prefixes))
+            .map_or(Self::Other, |&(work, _)| work)
     }
 
     fn of_window_system(name: &str) -> Self {

@@ -4,10 +4,11 @@ use crate::bytes::Input;
 use crate::columns::{Packed, take_column};
 use crate::event::{Event, EventKind, take_events};
 use crate::names::{FunctionId, Names};
+use crate::range::RangeKind;
 use crate::signature::{Layout, Signature};
-use crate::summary::{LateReturn, MAX_NUMBER, Summary, ThreadId};
+use crate::summary::{FrameSpan, LateReturn, MAX_NUMBER, Summary, ThreadId};
 use crate::value::{Row, Value};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::{Range, RangeInclusive};
 use std::sync::OnceLock;
 
@@ -29,8 +30,46 @@ pub enum Ending {
 #[derive(Default)]
 pub(crate) struct Hindsight {
     pub returns: HashMap<u64, LateReturn>,
-    /// How many presents each process began.
+    /// How many frames each process has.
     pub frames: HashMap<u32, u64>,
+    /// The processes that never present.
+    pub framed_by_submits: HashSet<u32>,
+}
+
+impl Hindsight {
+    pub fn choose_frames(&self, summary: &mut Summary) {
+        summary
+            .frames
+            .iter_mut()
+            .filter(|span| self.framed_by_submits.contains(&span.pid))
+            .for_each(FrameSpan::count_submits);
+    }
+
+    /// Gives a process that never presents a present and a frame's range at each submit.
+    fn add_frames(&self, events: Vec<Event>, threads: &[ThreadId]) -> Vec<Event> {
+        let mut framed = Vec::with_capacity(events.len());
+        for mut event in events {
+            let added = match &mut event.kind {
+                _ if !self.framed_by_submits.contains(&threads[usize::from(event.thread)].pid) => None,
+                &mut EventKind::Submit { queue, .. } => Some(EventKind::Present { surface: queue }),
+                EventKind::Range(range) => {
+                    range.frame = range.submits;
+                    let frame = crate::Range {
+                        kind: RangeKind::Frame,
+                        path: "frame".into(),
+                        depth: 0,
+                        id: range.id.saturating_sub(1),
+                        ..(**range).clone()
+                    };
+                    (range.kind == RangeKind::Submit).then(|| EventKind::Range(frame.into()))
+                }
+                _ => None,
+            };
+            let added = added.map(|kind| Event { kind, ..event });
+            framed.extend([Some(event), added].into_iter().flatten());
+        }
+        framed
+    }
 }
 
 /// One process's frames in a block.
@@ -72,7 +111,8 @@ pub struct Block {
 impl Block {
     pub(crate) fn decode(payload: &[u8], names: &Names, hindsight: &Hindsight) -> Option<Self> {
         let input = &mut Input(payload);
-        let summary = Summary::take(input)?;
+        let mut summary = Summary::take(input)?;
+        hindsight.choose_frames(&mut summary);
         let count = (summary.calls.end - summary.calls.start) as usize;
         let threads = input.list(|input| Some(ThreadId { pid: input.varint()?, tid: input.varint()? }))?;
         let functions: Vec<FunctionId> = take_column(input, count)?;
@@ -102,6 +142,7 @@ impl Block {
             late_outputs.insert(index, late.map(|late| late.outputs.clone()).unwrap_or_default());
         }
         let events = take_events(Input(&Packed::take(input)?.unpack()?), &starts, threads.len())?;
+        let events = hindsight.add_frames(events, &threads);
 
         let mut sections = vec![usize::MAX; names.function_limit()];
         let mut offset = 0usize;

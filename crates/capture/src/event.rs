@@ -19,6 +19,11 @@ pub enum EventKind {
     Present {
         surface: u64,
     },
+    /// The call at this position submits commands with this many draws.
+    Submit {
+        queue: u64,
+        draws: u64,
+    },
     Usage(Usage),
     ThreadEnd,
     /// The thread's process runs a new program image, whose handles mean new things.
@@ -65,6 +70,10 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                 );
                 2
             }
+            EventKind::Submit { queue, draws } => {
+                put_varints(&mut body, [queue, draws]);
+                6
+            }
             EventKind::ThreadEnd => 3,
             EventKind::NewImage => 4,
             EventKind::Range(ref range) => {
@@ -91,7 +100,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
         let thread = input.varint().filter(|&thread| usize::from(thread) < threads)?;
         let mut body = Input(input.sized()?);
         let kind = match kind {
-            1 if position == starts.len() => return None,
+            1 | 6 if position == starts.len() => return None,
             1 => EventKind::Present { surface: body.varint()? },
             2 => {
                 let time_ns = reference_ns(starts, position).checked_add_signed(unzigzag(body.varint()?))?;
@@ -105,6 +114,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
                     runnable_ns: number()?.checked_sub(1),
                 })
             }
+            6 => EventKind::Submit { queue: body.varint()?, draws: body.varint::<u32>()?.into() },
             3 => EventKind::ThreadEnd,
             4 => EventKind::NewImage,
             5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),

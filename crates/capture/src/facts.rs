@@ -57,7 +57,7 @@ pub struct Process {
 pub struct Context {
     pub pid: u32,
     pub handle: u64,
-    /// `glx` or `egl`.
+    /// `glx`, `egl` or, for a device, `vulkan`.
     pub api: String,
     pub vendor: String,
     pub renderer: String,
@@ -103,8 +103,6 @@ pub enum ObstacleKind {
     Musl,
     /// A launcher removed the probe from the environment.
     PreloadDropped,
-    /// The program draws with an API that is not recorded.
-    OtherApi,
     /// A launcher's child was still running when the recorder gave up.
     StillRunning,
     #[serde(other)]

@@ -9,13 +9,15 @@ pub enum RangeKind {
     Label,
     Pass,
     Draw,
+    Submit,
+    Dispatch,
 }
 
 impl RangeKind {
-    const ALL: [Self; 4] = [Self::Frame, Self::Label, Self::Pass, Self::Draw];
+    const ALL: [Self; 6] = [Self::Frame, Self::Label, Self::Pass, Self::Draw, Self::Submit, Self::Dispatch];
 
     pub fn name(self) -> &'static str {
-        ["frame", "label", "pass", "draw"][self as usize]
+        ["frame", "label", "pass", "draw", "submit", "dispatch"][self as usize]
     }
 }
 
@@ -37,7 +39,7 @@ impl Unavailable {
     pub fn reason(self) -> &'static str {
         match self {
             Self::NoWork => "it gave the GPU no work",
-            Self::NoTimers => "its context has no usable timers",
+            Self::NoTimers => "no timer could be used there",
             Self::TooMany => "too many timers were in use",
             Self::Unfinished => "its context ended before the result came",
             Self::Disjoint => "the GPU's clock jumped",
@@ -69,6 +71,8 @@ pub struct Range {
     pub tid: u32,
     pub frame: u64,
     pub first_call: u64,
+    /// How many submits the process had made. It is `frame` too, if those are its frames.
+    pub submits: u64,
     pub start_ns: u64,
     /// `None` if it was never ended.
     pub duration_ns: Option<u64>,
@@ -92,6 +96,7 @@ impl Range {
                 self.draws,
             ],
         );
+        put_varints(out, [self.submits]);
         match self.gpu {
             Ok(gpu) => put_varints(
                 out,
@@ -111,6 +116,7 @@ impl Range {
         let (depth, queue, tid, frame) = (input.varint()?, input.varint()?, input.varint()?, number(input)?);
         let (first_call, start_ns) = (number(input)?, time(input, reference_ns)?);
         let (duration_ns, draws) = (number(input)?.checked_sub(1), number(input)?);
+        let submits = number(input)?;
         let gpu = match input.varint::<usize>()?.checked_sub(1) {
             Some(reason) => Err(*Unavailable::ALL.get(reason)?),
             None => {
@@ -119,7 +125,21 @@ impl Range {
             }
         };
         let path = String::from_utf8_lossy(input.sized()?).into_owned();
-        Some(Self { id, kind, path, depth, queue, tid, frame, first_call, start_ns, duration_ns, draws, gpu })
+        Some(Self {
+            id,
+            kind,
+            path,
+            depth,
+            queue,
+            tid,
+            frame,
+            first_call,
+            submits,
+            start_ns,
+            duration_ns,
+            draws,
+            gpu,
+        })
     }
 }
 
@@ -133,10 +153,10 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn a_range_comes_back_whole_or_not_at_all(n in prop::array::uniform8(0..MAX_NUMBER / 2), path: String, kind in 0..4usize, reason in 0..9usize) {
+        fn a_range_comes_back_whole_or_not_at_all(n in prop::array::uniform8(0..MAX_NUMBER / 2), path: String, kind in 0..6usize, reason in 0..9usize) {
             let timed = GpuTime { start_ns: n[0], duration_ns: n[1] + n[2], busy_ns: n[1] };
             let range = Range {
-                id: n[3], kind: RangeKind::ALL[kind], path, depth: 3, queue: 2, tid: 9, frame: n[4], first_call: n[5], start_ns: n[6],
+                id: n[3], kind: RangeKind::ALL[kind], path, depth: 3, queue: 2, tid: 9, frame: n[4], first_call: n[5], submits: 8, start_ns: n[6],
                 duration_ns: Some(n[2]).filter(|_| kind > 0), draws: 5, gpu: Unavailable::ALL.get(reason).map_or(Ok(timed), |&reason| Err(reason)),
             };
             let mut bytes = Vec::new();

@@ -8,6 +8,7 @@ use crate::facts::Facts;
 use crate::index::Index;
 use crate::names::{Names, Tables};
 use crate::summary::Summary;
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -83,7 +84,12 @@ impl Capture {
         damage.extend(facts.missing.iter().cloned());
 
         let mut hindsight = Hindsight::default();
+        let spans = || blocks.iter().flat_map(|(_, summary)| &summary.frames);
+        let presenters: HashSet<_> = spans().filter(|span| span.after > 0).map(|span| span.pid).collect();
+        hindsight.framed_by_submits =
+            spans().map(|span| span.pid).filter(|pid| !presenters.contains(pid)).collect();
         for (_, summary) in &mut blocks {
+            hindsight.choose_frames(summary);
             hindsight
                 .returns
                 .extend(std::mem::take(&mut summary.returns).into_iter().map(|late| (late.call, late)));

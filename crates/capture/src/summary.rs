@@ -14,12 +14,20 @@ pub struct ThreadId {
     pub tid: u32,
 }
 
-/// How many presents a process had begun before the block, and by its end.
+/// How many frames a process had ended before the block, and by its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FrameSpan {
     pub pid: u32,
     pub before: u64,
     pub after: u64,
+    /// The same for its submits, which are its frames if it never presents.
+    pub(crate) submits: (u64, u64),
+}
+
+impl FrameSpan {
+    pub(crate) fn count_submits(&mut self) {
+        (self.before, self.after) = self.submits;
+    }
 }
 
 /// The end of a call that was stored while it was still running.
@@ -48,7 +56,16 @@ impl Summary {
         put_varints(out, [self.calls.start, self.calls.end - self.calls.start, times[0], times[1]]);
         put_varint(out, self.frames.len() as u64);
         for span in &self.frames {
-            put_varints(out, [span.pid.into(), span.before, span.after - span.before]);
+            put_varints(
+                out,
+                [
+                    span.pid.into(),
+                    span.before,
+                    span.after - span.before,
+                    span.submits.0,
+                    span.submits.1 - span.submits.0,
+                ],
+            );
         }
         put_varint(out, self.returns.len() as u64);
         for late in &self.returns {
@@ -66,8 +83,13 @@ impl Summary {
         let calls = span(input).filter(|calls| calls.end - calls.start <= MAX_CALLS as u64)?;
         let starts = span(input)?;
         let frames = input.list(|input| {
-            let (pid, frames) = (input.varint()?, span(input)?);
-            Some(FrameSpan { pid, before: frames.start, after: frames.end })
+            let (pid, frames, submits) = (input.varint()?, span(input)?, span(input)?);
+            Some(FrameSpan {
+                pid,
+                before: frames.start,
+                after: frames.end,
+                submits: (submits.start, submits.end),
+            })
         })?;
         let returns = input.list(|input| {
             Some(LateReturn {

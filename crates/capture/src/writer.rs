@@ -49,7 +49,8 @@ pub struct Writer<W> {
     block_is_old: bool,
     last_start_ns: u64,
     ranges: u64,
-    frames: HashMap<u32, u64>,
+    /// The presents and the submits of each process, up to the last block.
+    frames: HashMap<u32, (u64, u64)>,
     naming: Naming,
     facts: Facts,
 }
@@ -86,9 +87,10 @@ impl<W: Write> Writer<W> {
         self.builder.summary.calls.start + self.builder.functions.len() as u64
     }
 
-    /// The frame that a process is in.
-    pub fn frame(&mut self, pid: u32) -> u64 {
-        self.builder.frames_of(pid).map(|span| span.after).or(self.frames.get(&pid).copied()).unwrap_or(0)
+    /// How many presents and how many submits a process has begun.
+    pub fn progress(&mut self, pid: u32) -> (u64, u64) {
+        let in_block = self.builder.frames_of(pid).map(|span| (span.after, span.submits.1));
+        in_block.or(self.frames.get(&pid).copied()).unwrap_or_default()
     }
 
     /// Numbers ranges in the order in which they begin.
@@ -132,8 +134,13 @@ impl<W: Write> Writer<W> {
         (thread.block, thread.place) = (Some(self.block_number), self.builder.threads.len() as u16);
         self.builder.threads.push(thread.id);
         if self.builder.frames_of(pid).is_none() {
-            let before = self.frames.get(&pid).copied().unwrap_or(0);
-            self.builder.summary.frames.push(FrameSpan { pid, before, after: before });
+            let (before, submits) = self.progress(pid);
+            self.builder.summary.frames.push(FrameSpan {
+                pid,
+                before,
+                after: before,
+                submits: (submits, submits),
+            });
         }
     }
 
@@ -161,18 +168,18 @@ impl<W: Write> Writer<W> {
     }
 
     /// Writes a call that is still running. Pass it to [`Writer::close`] before the thread's next
-    /// call. With a `surface`, the call presents a frame.
+    /// call. A `boundary` says that the call is a present or a submit.
     pub fn open(
         &mut self,
         thread: &mut ThreadWriter,
         function: FunctionId,
         start_ns: u64,
         inputs: &[u8],
-        surface: Option<u64>,
+        boundary: Option<EventKind>,
     ) -> OpenCall {
         self.make_room(thread);
-        if let Some(surface) = surface {
-            self.add_present(thread, surface);
+        if let Some(kind) = boundary {
+            self.add_boundary(thread, kind);
         }
         let (id, start_ns) = (self.calls(), self.begin(thread, start_ns));
         thread.busy_until_ns = start_ns;
@@ -182,16 +189,14 @@ impl<W: Write> Writer<W> {
         OpenCall { id, function, start_ns, row_end: section.bytes.len(), inputs }
     }
 
-    fn add_present(&mut self, thread: &ThreadWriter, surface: u64) {
-        let position = self.builder.functions.len();
-        self.builder.events.push(Event {
-            position,
-            thread: thread.place,
-            kind: EventKind::Present { surface },
-        });
-        self.builder.frames_of(thread.id.pid).into_iter().for_each(|span| span.after += 1);
+    fn add_boundary(&mut self, thread: &ThreadWriter, kind: EventKind) {
+        let (position, presents) = (self.builder.functions.len(), matches!(kind, EventKind::Present { .. }));
+        self.builder.events.push(Event { position, thread: thread.place, kind });
+        let Some(span) = self.builder.frames_of(thread.id.pid) else { return };
+        *(if presents { &mut span.after } else { &mut span.submits.1 }) += 1;
+        let ends_frame = presents || span.after == 0;
         // Blocks that end with a frame leave no call of unknown frame in a file that is cut short.
-        if position >= BLOCK_CALLS / 2 || self.block_is_old {
+        if ends_frame && (position >= BLOCK_CALLS / 2 || self.block_is_old) {
             self.block_limit = position + 1;
         }
     }
@@ -219,7 +224,7 @@ impl<W: Write> Writer<W> {
         }
     }
 
-    /// For anything but a present, which [`Writer::open`] writes.
+    /// For anything but a present or a submit, which [`Writer::open`] writes.
     pub fn event(&mut self, thread: &mut ThreadWriter, kind: EventKind) {
         if self.builder.events.len() >= BLOCK_EVENTS || self.builder.variable_bytes >= BLOCK_BYTES {
             self.flush();
@@ -297,7 +302,7 @@ impl<W: Write> Writer<W> {
             }
         }
         if let Some((summary, payload)) = block {
-            self.frames.extend(summary.frames.iter().map(|span| (span.pid, span.after)));
+            self.frames.extend(summary.frames.iter().map(|span| (span.pid, (span.after, span.submits.1))));
             self.index.add(self.offset + bytes.len() as u64, Some(&summary));
             put_record(&mut bytes, kind::BLOCK, &payload);
         }

@@ -104,7 +104,13 @@ fn write(steps: &[Step]) -> (Vec<u8>, Vec<Seen>) {
             text: format!("f{}{before}", step.function),
         };
         if step.blocks || step.presents {
-            let call = writer.open(thread, function, now_ns, &inputs, step.presents.then_some(1));
+            let call = writer.open(
+                thread,
+                function,
+                now_ns,
+                &inputs,
+                step.presents.then_some(EventKind::Present { surface: 1 }),
+            );
             open[step.thread] = Some((call, calls.len(), outputs, after));
             *frame += u64::from(step.presents);
         } else {

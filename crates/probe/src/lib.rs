@@ -17,10 +17,13 @@
 )))]
 compile_error!("the probe needs 64-bit little-endian Linux with glibc");
 
+extern crate alloc;
+
 mod arch;
 mod attachments;
 mod gl;
 mod loader;
+mod marks;
 mod memory;
 mod process;
 mod routes;
@@ -29,6 +32,7 @@ mod stream;
 mod sys;
 mod thread;
 mod usage;
+mod vulkan;
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -52,4 +56,27 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
         libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
         libc::abort()
     }
+}
+
+/// `alloc` comes compiled for unwinding, and names two symbols of the unwinder. Nothing in the probe
+/// unwinds, so they are defined here, hidden from the program.
+#[cfg(panic = "abort")]
+mod no_unwinding {
+    extern "C" fn personality() -> i32 {
+        const CONTINUE_UNWINDING: i32 = 8;
+        CONTINUE_UNWINDING
+    }
+
+    extern "C" fn resume() -> ! {
+        unreachable!()
+    }
+
+    core::arch::global_asm!(
+        ".globl rust_eh_personality, _Unwind_Resume",
+        ".hidden rust_eh_personality, _Unwind_Resume",
+        ".set rust_eh_personality, {personality}",
+        ".set _Unwind_Resume, {resume}",
+        personality = sym personality,
+        resume = sym resume,
+    );
 }

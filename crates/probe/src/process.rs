@@ -2,7 +2,7 @@
 
 use crate::stream::Stream;
 use crate::sys::{self, KeepErrno, Lock};
-use crate::{gl, thread};
+use crate::{gl, marks, thread, vulkan};
 use core::ffi::{CStr, c_int};
 use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -132,6 +132,8 @@ unsafe extern "C" fn forget_parent() {
     // SAFETY: this is the child of a fork, and its one thread has just let go of the pool.
     unsafe {
         gl::forget_contexts();
+        vulkan::forget_devices();
+        marks::note_fork();
         LINK.take_over(|link| {
             if let Some(pool) = link.pool.take() {
                 libc::munmap(

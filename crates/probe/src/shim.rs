@@ -5,7 +5,7 @@
 
 use crate::routes::{self, Entry};
 use crate::thread::{Marker, Thread};
-use crate::{attachments, gl};
+use crate::{attachments, gl, vulkan};
 use framelight_api::{FUNCTIONS, Function, Hook};
 
 /// A C value that travels in one register or stack slot.
@@ -110,7 +110,7 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     };
     let words = arguments.words();
     if hook != Hook::None {
-        gl::before(thread, number, words.as_ref());
+        before(thread, number, words.as_ref());
     }
     let entered = if plain {
         thread.enter(number, arguments)
@@ -127,17 +127,37 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
         attachments::leave(thread, number, words.as_ref(), result.to_word());
     }
     if hook != Hook::None {
-        result = R::from_word(gl::after(thread, number, real, words.as_ref(), result.to_word()));
+        result = R::from_word(after(thread, number, real, words.as_ref(), result.to_word()));
     }
     thread.end_call();
     result
 }
 
+#[inline(never)]
+fn before(thread: Thread, number: usize, words: &[u64]) {
+    match FUNCTIONS[number].hook {
+        // SAFETY: the words are the arguments of that command.
+        Hook::Vulkan(command) => unsafe { vulkan::before(thread, command, words) },
+        _ => gl::before(thread, number, words),
+    }
+}
+
+/// Returns the result to give the program.
+#[inline(never)]
+fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: u64) -> u64 {
+    let Hook::Vulkan(command) = FUNCTIONS[number].hook else {
+        return gl::after(thread, number, real, words, result);
+    };
+    // SAFETY: the words are the arguments of that command.
+    unsafe { vulkan::after(thread, command, words, result as i32 >= 0) };
+    result
+}
+
 macro_rules! shims {
-    ($($number:literal $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+    ($($number:literal #[$linkage:meta] $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
         #[allow(non_snake_case, clippy::unused_unit)]
         mod exported {$(
-            #[unsafe(no_mangle)]
+            #[$linkage]
             pub unsafe extern "C" fn $name($($argument: $type),*) -> $result {
                 // SAFETY: the signature is the registry's.
                 unsafe { super::intercept(($($argument,)*), const { super::Entry::new($number, 0) }) }

@@ -64,3 +64,27 @@ impl<T> Lock<T> {
         self.with(action);
     }
 }
+
+#[cfg(panic = "abort")]
+mod heap {
+    use core::alloc::{GlobalAlloc, Layout};
+
+    struct Malloc;
+
+    // SAFETY: `aligned_alloc` and `free` keep the trait's promises.
+    unsafe impl GlobalAlloc for Malloc {
+        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+            let layout = layout.align_to(8).unwrap_or(layout).pad_to_align();
+            // SAFETY: the size is a multiple of the alignment.
+            unsafe { libc::aligned_alloc(layout.align(), layout.size()).cast() }
+        }
+
+        unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+            // SAFETY: the block came from `alloc`.
+            unsafe { libc::free(block.cast()) }
+        }
+    }
+
+    #[global_allocator]
+    static HEAP: Malloc = Malloc;
+}

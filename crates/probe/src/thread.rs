@@ -8,6 +8,7 @@ use crate::gl::Context;
 use crate::shim::{Arguments, Scalar};
 use crate::stream::{Pieces, Stream};
 use crate::sys::KeepErrno;
+use crate::vulkan::Remembered;
 use crate::{memory, process, usage};
 use core::ffi::c_void;
 use core::ptr::NonNull;
@@ -23,6 +24,8 @@ struct State {
     stream: Option<Stream>,
     meter: usage::Meter,
     is_presenting: bool,
+    /// The Vulkan command buffer that was last recorded into.
+    recording: Option<Remembered>,
     /// The GL context that is current.
     context: Option<NonNull<Context>>,
 }
@@ -81,6 +84,7 @@ impl Thread {
                 stream: None,
                 meter: Default::default(),
                 is_presenting: false,
+                recording: None,
                 context: None,
             });
             libc::pthread_setspecific(key, state.as_ptr().cast());
@@ -118,6 +122,11 @@ impl Thread {
         let thread = Self::begin_call(marker)?;
         thread.record(tag::MISSING, None, |out| out.put(b"it jumped out of the driver, and its calls until its next present looked like the driver's own"));
         Some(thread)
+    }
+
+    #[inline]
+    pub fn with_recording<R>(self, action: impl FnOnce(&mut Option<Remembered>) -> R) -> R {
+        self.with(|state| action(&mut state.recording))
     }
 
     pub fn set_presenting(self, is_presenting: bool) {

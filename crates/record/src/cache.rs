@@ -2,11 +2,13 @@
 
 use rustix::mm::{MapFlags, ProtFlags};
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
+
+pub const LAYER: &str = "VK_LAYER_FRAMELIGHT_probe";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProbeError {
@@ -21,6 +23,8 @@ pub enum ProbeError {
 
 pub struct Probe {
     pub path: PathBuf,
+    /// Holds the manifest that makes it a Vulkan layer, and nothing else.
+    pub layer_folder: PathBuf,
     /// The folders that were passed over, each with its reason.
     pub rejected: Vec<String>,
 }
@@ -28,21 +32,26 @@ pub struct Probe {
 impl Probe {
     /// Unpacks `library` under a name made of its content, unless `FRAMELIGHT_PROBE` names a file.
     pub fn install(library: &[u8]) -> Result<Self, ProbeError> {
-        if let Some(path) =
-            std::env::var_os("FRAMELIGHT_PROBE").filter(|path| !path.is_empty()).map(PathBuf::from)
-        {
+        let check = |path: PathBuf| {
             let checked = path
                 .canonicalize()
                 .and_then(|path| check_spelling(&path).and(check_loadable(&path)).map(|()| path));
-            return checked
-                .map(|path| Self { path, rejected: Vec::new() })
-                .map_err(|cause| ProbeError::Overridden { path, cause });
-        }
+            checked.map_err(|cause| ProbeError::Overridden { path, cause })
+        };
+        let given = std::env::var_os("FRAMELIGHT_PROBE")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+            .map(check)
+            .transpose()?;
         let name = format!("libframelight-{:016x}.so", xxh3_64(library));
         let mut rejected = Vec::new();
         for folder in candidates() {
-            match unpack(&folder, &name, library) {
-                Ok(path) => return Ok(Self { path, rejected }),
+            let installed = make_private(&folder).and_then(|()| {
+                let path = given.clone().map_or_else(|| unpack(&folder.join(&name), library), Ok)?;
+                Ok((describe_layer(&folder, &path)?, path))
+            });
+            match installed {
+                Ok((layer_folder, path)) => return Ok(Self { path, layer_folder, rejected }),
                 Err(cause) => rejected.push(format!("{}: {cause}", folder.display())),
             }
         }
@@ -83,7 +92,7 @@ fn check_loadable(path: &Path) -> io::Result<()> {
     }
 }
 
-fn unpack(folder: &Path, name: &str, library: &[u8]) -> io::Result<PathBuf> {
+fn make_private(folder: &Path) -> io::Result<()> {
     check_spelling(folder)?;
     DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
     // Whoever can write there could run code in the user's program.
@@ -92,24 +101,42 @@ fn unpack(folder: &Path, name: &str, library: &[u8]) -> io::Result<PathBuf> {
     if link.uid() != user || target.uid() != user || target.mode() & 0o022 != 0 {
         return Err(io::Error::other("other users can write to it"));
     }
-    let path = folder.join(name);
-    if !fs::read(&path).is_ok_and(|present| present == library) {
-        // Writing past that limit would end this process.
-        if rustix::process::getrlimit(rustix::process::Resource::Fsize)
-            .current
-            .is_some_and(|limit| limit < library.len() as u64)
-        {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        let partial = folder.join(format!("{name}.{}", std::process::id()));
-        let written = File::create(&partial).and_then(|mut file| {
-            file.write_all(library)?;
-            // A program that gives up its privileges still has to read it.
-            file.set_permissions(fs::Permissions::from_mode(0o644))?;
-            check_loadable(&partial)?;
-            fs::rename(&partial, &path)
-        });
-        written.inspect_err(|_| drop(fs::remove_file(&partial)))?;
+    Ok(())
+}
+
+/// Another recorder may be reading the file, so it is replaced whole or not at all.
+fn provide(path: &Path, content: &[u8]) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|present| present == content) {
+        return Ok(());
     }
-    check_loadable(&path).map(|()| path)
+    // Writing past that limit would end this process.
+    if rustix::process::getrlimit(rustix::process::Resource::Fsize)
+        .current
+        .is_some_and(|limit| limit < content.len() as u64)
+    {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let partial = path.with_extension(std::process::id().to_string());
+    // A program that gives up its privileges still has to read it.
+    let written = fs::write(&partial, content)
+        .and_then(|()| fs::set_permissions(&partial, fs::Permissions::from_mode(0o644)));
+    written.and_then(|()| fs::rename(&partial, path)).inspect_err(|_| drop(fs::remove_file(&partial)))
+}
+
+fn unpack(path: &Path, library: &[u8]) -> io::Result<PathBuf> {
+    provide(path, library)?;
+    check_loadable(path).map(|()| path.to_owned())
+}
+
+fn describe_layer(cache: &Path, probe: &Path) -> io::Result<PathBuf> {
+    let folder = cache.join(format!("layer-{:016x}", xxh3_64(probe.as_os_str().as_bytes())));
+    let manifest = serde_json::json!({
+        "file_format_version": "1.2.0",
+        "layer": {
+            "name": LAYER, "type": "GLOBAL", "library_path": probe.to_string_lossy(), "api_version": "1.4.999",
+            "implementation_version": "1", "description": "framelight's probe",
+        },
+    });
+    make_private(&folder)?;
+    provide(&folder.join("layer.json"), manifest.to_string().as_bytes()).map(|()| folder)
 }

@@ -1,5 +1,6 @@
 //! Finds the program and starts it with the probe in its environment.
 
+use crate::cache::{LAYER, Probe};
 use crate::signals::Original;
 use framelight_wire::address::{self, Address};
 use framelight_wire::tracepoint::Detail;
@@ -74,7 +75,7 @@ impl Program {
     /// Returns its pid. With no `probe`, it runs as it would alone.
     pub(crate) fn start(
         &self,
-        probe: Option<(&Path, Address)>,
+        probe: Option<(&Probe, Address)>,
         signals: Original,
     ) -> Result<u32, ProgramError> {
         let mut command = Command::new(&self.path);
@@ -82,7 +83,15 @@ impl Program {
         if let Some((probe, address)) = probe {
             command.env(OsStr::from_bytes(address::VARIABLE.to_bytes()), address.to_string());
             // First, so that another preloaded library's own calls are not taken for the program's.
-            command.env("LD_PRELOAD", prepended("LD_PRELOAD", probe.as_os_str()));
+            command.env("LD_PRELOAD", prepended("LD_PRELOAD", probe.path.as_os_str()));
+            // The Vulkan loader ignores the second of these when the first is set.
+            let folders = if std::env::var_os("VK_LAYER_PATH").is_some() {
+                "VK_LAYER_PATH"
+            } else {
+                "VK_ADD_LAYER_PATH"
+            };
+            command.env(folders, prepended(folders, probe.layer_folder.as_os_str()));
+            command.env("VK_INSTANCE_LAYERS", prepended("VK_INSTANCE_LAYERS", LAYER.as_ref()));
             // AddressSanitizer refuses to start behind any preloaded library unless told this.
             command.env("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
         }

@@ -87,12 +87,11 @@ fn of_process(pid: u32, probe: &Path) -> Option<Obstacle> {
         return Some(Obstacle { kind, subject });
     }
     let maps = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps")).ok()?).into_owned();
-    let has_gl = ["/libGL.so", "/libEGL.so", "/libGLX.so"].iter().any(|library| maps.contains(library));
-    if has_gl && !maps.contains(&*probe.file_name()?.to_string_lossy()) {
-        return Some(Obstacle { kind: ObstacleKind::PreloadDropped, subject });
-    }
-    maps.contains("/libvulkan.so")
-        .then(|| Obstacle { kind: ObstacleKind::OtherApi, subject: "Vulkan".into() })
+    let draws = ["/libGL.so", "/libEGL.so", "/libGLX.so", "/libvulkan.so"]
+        .iter()
+        .any(|library| maps.contains(library));
+    (draws && !maps.contains(&*probe.file_name()?.to_string_lossy()))
+        .then_some(Obstacle { kind: ObstacleKind::PreloadDropped, subject })
 }
 
 /// Looks at the program's processes as they are now.

@@ -82,7 +82,7 @@ pub fn record(
     let address =
         Address { ticks: timebase.source, gpu: program.gpu, token: &listener.token, socket: &listener.name };
     let preload = !obstacle.as_ref().is_some_and(obstacles::forbids_preload);
-    let launched = program.start(preload.then_some((&probe.path, address)), signals.original)?;
+    let launched = program.start(preload.then_some((probe, address)), signals.original)?;
     // Each recorded process costs a descriptor. The program has already taken its own limit along.
     let limit = rustix::process::getrlimit(Resource::Nofile).maximum;
     let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit });

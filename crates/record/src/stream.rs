@@ -30,7 +30,8 @@ pub struct Stream {
     pieces: Vec<u8>,
     thread: ThreadWriter,
     open: Option<OpenCall>,
-    presenting: Option<u64>,
+    /// The next call is a present or a submit.
+    boundary: Option<EventKind>,
     scheduling: Scheduling,
     /// The process's, since a context can pass from thread to thread.
     tracepoints: Rc<RefCell<Tracepoints>>,
@@ -52,7 +53,7 @@ impl Stream {
             pieces: Vec::new(),
             thread: ThreadWriter::new(id),
             open: None,
-            presenting: None,
+            boundary: None,
             scheduling: Scheduling::default(),
             tracepoints,
             starts_image,
@@ -152,7 +153,7 @@ impl Stream {
         }
         match Header::split(self.unread) {
             Some((Header { tag: tag::LEAVE, more: false, ticks, .. }, outputs, rest))
-                if self.presenting.is_none() =>
+                if self.boundary.is_none() =>
             {
                 self.unread = rest;
                 writer.call(
@@ -164,8 +165,7 @@ impl Stream {
                 );
             }
             _ => {
-                self.open =
-                    Some(writer.open(&mut self.thread, function, time_ns, body, self.presenting.take()))
+                self.open = Some(writer.open(&mut self.thread, function, time_ns, body, self.boundary.take()))
             }
         }
     }
@@ -180,12 +180,17 @@ impl Stream {
     fn write_special(&mut self, tag: u16, time_ns: u64, body: &[u8], writer: &mut Writer<impl Write>) {
         let ThreadId { pid, tid } = self.thread.id();
         let text = || String::from_utf8_lossy(body).into_owned();
+        let word = |place: usize| body.as_chunks().0.get(place).copied().map_or(0, u64::from_le_bytes);
         if std::mem::take(&mut self.starts_image) {
             writer.event(&mut self.thread, EventKind::NewImage);
         }
         match tag {
             tag::LEAVE => self.close(Some((time_ns, body)), writer),
-            tag::PRESENT => self.presenting = body.first_chunk().copied().map(u64::from_le_bytes),
+            tag::PRESENT => self.boundary = Some(EventKind::Present { surface: word(0) }),
+            tag::SUBMIT => {
+                self.boundary =
+                    Some(EventKind::Submit { queue: word(0), draws: word(1).min(u32::MAX.into()) })
+            }
             tag::USAGE => {
                 let totals = Usage::parse(body).unwrap_or_default();
                 let usage = self.scheduling.interval(time_ns, totals, || procfs::run_delay_ns(pid, tid));

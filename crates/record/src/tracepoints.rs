@@ -2,7 +2,7 @@
 //! them when those arrive. A timestamp that cannot be true never becomes a number.
 
 use framelight_capture::{EventKind, Fact, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer};
-use framelight_wire::tracepoint::{Mark, Point, Scope};
+use framelight_wire::tracepoint::{Mark, Point, Scope, stamp};
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
@@ -115,8 +115,13 @@ impl Stream {
         self.waiting.push_back(Waiting { range, stamps, batches });
     }
 
-    fn stamp(&mut self, is_before_work: bool, was_written: bool, time_ns: u64) {
-        let failure = if self.has_no_timers { Unavailable::NoTimers } else { Unavailable::TooMany };
+    fn stamp(&mut self, is_before_work: bool, outcome: u64, time_ns: u64) {
+        let was_written = outcome == stamp::WRITTEN;
+        let failure = if self.has_no_timers || outcome == stamp::NOT_ALLOWED {
+            Unavailable::NoTimers
+        } else {
+            Unavailable::TooMany
+        };
         let reading = Cell::new((!was_written).then_some(Err(failure)));
         let stamp = Rc::new(Stamp {
             written_ns: time_ns,
@@ -213,7 +218,14 @@ impl Tracepoints {
                     Scope::Label => RangeKind::Label,
                     Scope::Pass => RangeKind::Pass,
                     Scope::Draw => RangeKind::Draw,
+                    Scope::Submit => RangeKind::Submit,
+                    Scope::Dispatch => RangeKind::Dispatch,
                 };
+                if scope == Scope::Submit {
+                    // The id before a submit's is left for its frame, should submits be the frames.
+                    writer.next_range_id();
+                }
+                let (frame, submits) = writer.progress(id.pid);
                 let range = Range {
                     id: if scope == Scope::Batch { 0 } else { writer.next_range_id() },
                     kind,
@@ -221,7 +233,8 @@ impl Tracepoints {
                     depth: 0,
                     queue,
                     tid: id.tid,
-                    frame: writer.frame(id.pid),
+                    frame,
+                    submits,
                     first_call: writer.calls(),
                     start_ns: time_ns,
                     duration_ns: None,
@@ -234,12 +247,12 @@ impl Tracepoints {
                 // Another surface may have been presented meanwhile. This frame is the one that ends now.
                 for open in stream.open.iter_mut().filter(|open| scope == Scope::Frame && open.scope == scope)
                 {
-                    open.range.frame = writer.frame(id.pid);
+                    open.range.frame = writer.progress(id.pid).0;
                 }
                 stream.end(scope, time_ns);
             }
             Mark::StampBeforeWork | Mark::StampAfterWork => {
-                stream.stamp(mark == Mark::StampBeforeWork, value != 0, time_ns)
+                stream.stamp(mark == Mark::StampBeforeWork, value, time_ns)
             }
             Mark::Result => stream.result(value, time_ns),
             Mark::Calibration => stream.calibration = Some((time_ns, value)),

@@ -30,6 +30,8 @@ pub mod tag {
     pub const TRACEPOINT: u16 = 0xff07;
     /// Some of the thread's calls went unrecorded. The body says why.
     pub const MISSING: u16 = 0xff08;
+    /// The thread's next call submits commands. The body is the queue and their draws, two `u64`.
+    pub const SUBMIT: u16 = 0xff09;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

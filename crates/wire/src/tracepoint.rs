@@ -1,7 +1,7 @@
 //! Marks in a stream of GPU commands, and the timestamps that are joined to them later.
 //!
 //! A stamp costs the GPU time, and one that follows a flush says when the next flush came. So
-//! stamps are written only beside work: a range starts at the first `BEFORE_WORK` stamp after its
+//! stamps are written only beside work: a range starts at the first stamp before work after its
 //! beginning, and ends at the last stamp before its end. Results come in the order of the stamps.
 
 /// How finely GPU time is measured. Each includes those before it.
@@ -30,6 +30,15 @@ pub enum Scope {
     Label,
     Pass,
     Draw,
+    Submit,
+    Dispatch,
+}
+
+/// The values of a stamp's mark.
+pub mod stamp {
+    pub const NO_ROOM: u64 = 0;
+    pub const WRITTEN: u64 = 1;
+    pub const NOT_ALLOWED: u64 = 2;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +46,7 @@ pub enum Mark {
     /// The value is the stream's count of draws.
     Begin(Scope),
     End(Scope),
-    /// The value is 1 if a stamp was written, and 0 if none could be.
+    /// The value is one of [`stamp`].
     StampBeforeWork,
     StampAfterWork,
     /// The value is the oldest stamp's time on the GPU's clock.
@@ -52,7 +61,8 @@ pub enum Mark {
     Close,
 }
 
-const SCOPES: [Scope; 5] = [Scope::Frame, Scope::Batch, Scope::Label, Scope::Pass, Scope::Draw];
+const SCOPES: [Scope; 7] =
+    [Scope::Frame, Scope::Batch, Scope::Label, Scope::Pass, Scope::Draw, Scope::Submit, Scope::Dispatch];
 const PLAIN_MARKS: [Mark; 7] = [
     Mark::StampBeforeWork,
     Mark::StampAfterWork,

@@ -206,11 +206,14 @@ impl<'a> FrameFold<'a> {
             EventKind::Range(range) if range.kind == RangeKind::Frame => {
                 let gpu_ns = range.gpu.ok().map(|gpu| gpu.busy_ns);
                 match range.frame == process.next_frame {
-                    true => process.counts.gpu_ns = gpu_ns,
+                    true => process.counts.gpu_ns = gpu_ns.max(process.counts.gpu_ns),
                     false => self.judge.add_gpu_time(id.pid, range.frame, gpu_ns),
                 }
             }
             EventKind::Range(_) => {}
+            EventKind::Submit { draws, .. } => {
+                process.counts.draws = process.counts.draws.saturating_add(*draws)
+            }
             EventKind::ThreadEnd | EventKind::NewImage => {
                 thread.finish_frame(&mut self.judge);
                 *thread = Thread::default();

@@ -67,7 +67,7 @@ impl Judge {
         let mut own =
             self.queue.iter_mut().rev().map(|waiting| &mut waiting.frame).filter(|frame| frame.pid == pid);
         if let Some(frame) = own.find(|frame| frame.number <= number).filter(|frame| frame.number == number) {
-            frame.gpu_ns = gpu_ns;
+            frame.gpu_ns = gpu_ns.max(frame.gpu_ns);
         }
     }
 

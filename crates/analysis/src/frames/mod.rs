@@ -28,7 +28,7 @@ pub struct Frame {
     pub calls: u64,
     pub draws: u64,
     pub api_ns: u64,
-    /// How long the GPU worked on what its context was given.
+    /// How long the GPU worked on what its context, or its busiest queue, was given.
     pub gpu_ns: Option<u64>,
     pub time: Times,
     /// The longest stretches of its thread, in no order.

@@ -7,12 +7,11 @@
 use super::driver::Driver;
 use super::ranges::Ranges;
 use super::timers::Timers;
-use crate::process;
 use crate::sys::{KeepErrno, Lock};
 use crate::thread::{Marker, Thread};
+use crate::{marks, process};
 use core::ptr::NonNull;
 use framelight_api::Api;
-use framelight_wire::record::tag;
 
 type Link = Option<NonNull<Entry>>;
 
@@ -42,13 +41,9 @@ pub struct Identity {
 
 struct List {
     first: Link,
-    /// How many there have ever been, in this process and those that it was forked from.
-    made: u32,
-    /// This process was forked from one that had used the driver, whose threads are gone.
-    is_orphaned: bool,
 }
 
-static LIST: Lock<List> = Lock::new(List { first: None, made: 0, is_orphaned: false });
+static LIST: Lock<List> = Lock::new(List { first: None });
 
 impl List {
     /// Calls `visit` with each entry's identity and its two flags, and frees those that are done with.
@@ -107,20 +102,9 @@ fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
     let Identity { api, display, handle } = identity;
     let driver = Driver::beside(api, make_current)?;
     let (description, directness) = (driver.description(), driver.directness(display, handle));
-    thread.record(tag::CONTEXT, None, |out| {
-        out.put(&handle.to_le_bytes());
-        out.put(&[directness as u8]);
-        out.put(api.name().as_bytes());
-        for text in description {
-            out.put(&[0]);
-            out.put_span(text);
-        }
-    });
+    marks::describe(thread, api, handle, directness, description);
 
-    let (stream, is_orphaned) = LIST.with(|list| {
-        list.made += 1;
-        (list.made, list.is_orphaned)
-    });
+    let (stream, is_orphaned) = (marks::new_stream(), marks::is_orphaned());
     let detail = process::gpu_detail();
     let timers = Timers::open(thread, stream, driver, detail, directness, is_orphaned);
     if timers.are_running() {
@@ -168,5 +152,5 @@ fn collect_at_exit() {
 /// Only in the child of a fork.
 pub unsafe fn forget_contexts() {
     // SAFETY: the caller's promise.
-    unsafe { LIST.take_over(|list| (list.first, list.is_orphaned) = (None, list.made > 0)) };
+    unsafe { LIST.take_over(|list| list.first = None) };
 }

@@ -12,13 +12,11 @@ pub use context::{Context, forget_contexts};
 
 use crate::memory::Span;
 use crate::thread::{self, Thread};
-use crate::{attachments, routes};
+use crate::{attachments, marks, routes};
 use framelight_api::{FUNCTIONS, Hook, Kind, gl};
-use framelight_wire::record::tag;
 
 const LONGEST_NAME: usize = 256;
 
-#[inline(never)]
 pub fn before(thread: Thread, number: usize, words: &[u64]) {
     let function = &FUNCTIONS[number];
     let word = |position: u8| words[usize::from(position)];
@@ -48,12 +46,11 @@ pub fn before(thread: Thread, number: usize, words: &[u64]) {
     });
     if let Hook::Present { surface } = function.hook {
         thread.set_presenting(true);
-        thread.record(tag::PRESENT, None, |out| out.put(&surface.map_or(0, word).to_le_bytes()));
+        marks::present(thread, surface.map_or(0, word));
     }
 }
 
 /// Returns the result to give the program.
-#[inline(never)]
 pub fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: u64) -> u64 {
     let function = &FUNCTIONS[number];
     let word = |position: u8| words[usize::from(position)];

@@ -1,11 +1,10 @@
 //! Turns a context's calls into the beginnings and ends of ranges.
 
 use super::timers::Timers;
+use crate::marks::LONGEST_LABEL;
 use crate::memory::Span;
 use crate::thread::Thread;
 use framelight_wire::tracepoint::{Detail, Mark, Scope};
-
-const LONGEST_LABEL: usize = 256;
 
 pub struct Ranges {
     pub timers: Timers,

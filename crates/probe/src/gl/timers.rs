@@ -4,20 +4,18 @@
 //! neither between `glBegin` and `glEnd` nor compiling a list.
 
 use super::driver::Driver;
+use crate::marks::{self, CALIBRATION_INTERVAL_NS, mark_at};
 use crate::memory::{self, Span};
-use crate::sys::{self, KeepErrno};
+use crate::sys::KeepErrno;
 use crate::thread::Thread;
 use core::ffi::CStr;
 use framelight_api::gl;
 use framelight_wire::clock::monotonic_ns;
-use framelight_wire::record::{Directness, tag};
-use framelight_wire::tracepoint::{Detail, Mark, Point};
+use framelight_wire::record::Directness;
+use framelight_wire::tracepoint::{Detail, Mark, Point, stamp};
 
 /// The most stamps that can await their results. Any more are not written.
 const QUERIES: usize = 2048;
-const CALIBRATION_INTERVAL_NS: u64 = 1_000_000_000;
-/// How long the end of a context waits for the GPU.
-const LAST_WAIT_NS: u64 = 100_000_000;
 
 struct Functions {
     generate: unsafe extern "C" fn(i32, *mut u32),
@@ -201,9 +199,7 @@ impl Timers {
             Self { stream, functions: None, queries, next_calibration_ns: 0, owes_disjoint: false };
         let found = match directness {
             _ if detail == Detail::Off => return timers,
-            _ if is_orphaned => Err(
-                "the process was forked after its parent had used the driver, and reading a timer could hang it",
-            ),
+            _ if is_orphaned => Err(marks::ORPHANED),
             Directness::Indirect => Err("rendering is indirect"),
             _ => Functions::find(driver),
         };
@@ -228,7 +224,16 @@ impl Timers {
         let query =
             self.functions.as_ref().and_then(|functions| Some((functions, self.queries.next(functions)?)));
         // The mark comes first, so that its time is before the stamp's.
-        mark_at(thread, None, Point { mark, stream: self.stream, value: query.is_some().into() }, None);
+        mark_at(
+            thread,
+            None,
+            Point {
+                mark,
+                stream: self.stream,
+                value: if query.is_some() { stamp::WRITTEN } else { stamp::NO_ROOM },
+            },
+            None,
+        );
         if let Some((functions, query)) = query {
             // SAFETY: by the invariant, and the query is the probe's own.
             unsafe { (functions.counter)(query, gl::TIMESTAMP) };
@@ -287,13 +292,10 @@ impl Timers {
 
     /// Polls for a bounded time, since no result can be had after this.
     pub fn collect_last(&mut self, thread: Thread) {
-        let _errno = KeepErrno::new();
-        let deadline_ns = monotonic_ns() + LAST_WAIT_NS;
-        self.collect(thread);
-        while self.are_running() && self.queries.read < self.queries.written && monotonic_ns() < deadline_ns {
-            sys::nap();
+        marks::poll_briefly(|| {
             self.collect(thread);
-        }
+            !self.are_running() || self.queries.read == self.queries.written
+        });
     }
 
     /// The program is about to use the query `name`. If that is one of the probe's, timing stops.
@@ -324,11 +326,4 @@ impl Timers {
             unsafe { (address as *mut u8).write(1) };
         }
     }
-}
-
-fn mark_at(thread: Thread, ticks: Option<u64>, point: Point, text: Option<Span>) {
-    thread.record(tag::TRACEPOINT, ticks, |out| {
-        out.put(&point.to_bytes());
-        text.into_iter().for_each(|text| out.put_span(text));
-    });
 }

@@ -66,6 +66,9 @@ fn hook(command: &Command) -> String {
         ("glXDestroyContext" | "eglDestroyContext", Some(at)) => {
             format!("Hook::DestroyContext {{ context: {at} }}")
         }
+        _ if command.api == "Vulkan" => {
+            super::vulkan::hook(name).map_or("Hook::None".into(), |hook| format!("Hook::Vulkan(Vk::{hook})"))
+        }
         ("eglTerminate", _) => "Hook::Terminate".into(),
         _ => format!("Hook::{}", timing_hook(name)),
     }
@@ -104,11 +107,11 @@ fn scalar(base: &str) -> Option<(&'static str, &'static str)> {
     match base.trim_end_matches("ARB").trim_end_matches("EXT").trim_end_matches("KHR").trim_end_matches("NV")
     {
         "GLboolean" => Some(("U8", "Boolean")),
-        "EGLBoolean" | "Bool" => Some(("U32", "Boolean")),
+        "EGLBoolean" | "Bool" | "VkBool32" => Some(("U32", "Boolean")),
         "GLbyte" => number("I8"),
         "GLubyte" => number("U8"),
         "GLshort" => number("I16"),
-        "GLushort" | "GLhalf" => number("U16"),
+        "GLushort" | "GLhalf" | "uint16_t" => number("U16"),
         "GLint"
         | "GLsizei"
         | "GLfixed"
@@ -120,15 +123,18 @@ fn scalar(base: &str) -> Option<(&'static str, &'static str)> {
         | "Status"
         | "VLPath"
         | "VLNode" => number("I32"),
-        "GLuint" | "GLenum" | "GLbitfield" | "GLhandle" | "EGLenum" | "unsigned int" | "GLXVideoDevice" => {
-            number("U32")
-        }
+        "GLuint" | "GLenum" | "GLbitfield" | "GLhandle" | "EGLenum" | "unsigned int" | "uint32_t"
+        | "GLXVideoDevice" => number("U32"),
         "GLint64" | "GLintptr" | "GLsizeiptr" | "GLvdpauSurface" | "EGLAttrib" | "EGLnsecsANDROID"
         | "int64_t" => number("I64"),
-        "GLuint64" | "EGLuint64" | "EGLTime" | "unsigned long" => number("U64"),
+        "GLuint64" | "EGLuint64" | "EGLTime" | "unsigned long" | "uint64_t" | "size_t" | "VkDeviceSize" => {
+            number("U64")
+        }
         "GLfloat" | "GLclampf" | "float" => number("F32"),
         "GLdouble" | "GLclampd" => number("F64"),
-        "GLsync"
+        "handle"
+        | "VkDeviceAddress"
+        | "GLsync"
         | "GLDEBUGPROC"
         | "GLDEBUGPROCAMD"
         | "GLVULKANPROC"
@@ -254,6 +260,7 @@ impl Rules<'_> {
                 ("Mask", group)
             }
             Some(group) => ("Enum", group),
+            None if api == "Vulkan" => return None,
             None if base == "GLenum" => ("Enum", "Gl"),
             None if base == "EGLenum" || name == "eglGetError" => ("Enum", "Egl"),
             None if base == "GLint" && name.eq_ignore_ascii_case("internalformat") => ("Enum", "Gl"),
@@ -333,6 +340,13 @@ impl Rules<'_> {
         let function = self.function();
         if declaration.name == function {
             return None;
+        }
+        if self.command.api == "Vulkan" {
+            return match declaration.len.as_deref().map(|len| (len.parse::<u8>(), self.scalar_at(len))) {
+                None => (!declaration.is_const).then(|| "Fixed(1)".into()),
+                Some((Ok(fixed), _)) => Some(format!("Fixed({fixed})")),
+                Some((_, count)) => Some(format!("Times({}, 1)", count?)),
+            };
         }
         if self.is_attribute_list(declaration) {
             return Some(match self.command.api {

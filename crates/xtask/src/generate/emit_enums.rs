@@ -4,7 +4,7 @@ use super::classify::Function;
 use super::registry::{Enumerant, Registry};
 use std::collections::{BTreeMap, BTreeSet};
 
-const APIS: [&str; 3] = ["Gl", "Egl", "Glx"];
+const APIS: [&str; 4] = ["Gl", "Egl", "Glx", "Vulkan"];
 /// Groups that `setting_name` needs, though no parameter has them.
 const SETTING_GROUPS: [&str; 2] = ["TextureSwizzle", "TextureCompareMode"];
 
@@ -73,8 +73,8 @@ pub fn groups(registry: &Registry, functions: &[Function]) -> String {
     let variants: String = used.iter().map(|group| format!("{group},\n")).collect();
     let mut text = format!(
         "type Table = &'static [(u32, &'static str)];\n\n\
-         /// A set of values that a parameter takes. `Gl`, `Egl` and `Glx` are those of a whole API.\n\
-         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]\npub enum Group {{\n{variants}}}\n\n\
+         /// A set of values that a parameter takes. Those named after an API are its whole space.\n\
+         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]\n#[allow(clippy::enum_variant_names)]\npub enum Group {{\n{variants}}}\n\n\
          impl Group {{\n\
          /// The names that are the group's own, and those of its API. Both are sorted by value.\n\
          pub(crate) fn tables(self) -> (Table, Table) {{\nmatch self {{\n{arms}}}\n}}\n}}\n"

@@ -6,7 +6,7 @@ pub fn table(functions: &[Function]) -> String {
     let mut text = format!(
         "use crate::Api::*;\nuse crate::Count::*;\nuse crate::Kind::*;\nuse crate::Meaning::*;\n\
          use crate::Scalar::*;\nuse crate::Size::*;\n\
-         use crate::{{Function as F, Group as G, Hook, Kind, Meaning, Param, Scalar, Type}};\n\n\
+         use crate::{{Function as F, Group as G, Hook, Kind, Meaning, Param, Scalar, Type, Vk}};\n\n\
          const fn p(name: &'static str, kind: Kind) -> Param {{ Param {{ name, kind }} }}\n\
          const fn t(scalar: Scalar, meaning: Meaning) -> Type {{ Type {{ scalar, meaning }} }}\n\n\
          pub const FUNCTION_COUNT: usize = {};\n\n\
@@ -27,8 +27,13 @@ pub fn shims(functions: &[Function]) -> String {
     for (number, function) in functions.iter().enumerate() {
         let params = ('a'..).zip(&function.params).map(|(name, param)| format!("{name}: {}", param.carrier));
         let result = function.result.as_ref().map_or("()", |result| result.carrier);
-        text +=
-            &format!("{number} {}({}) -> {result};\n", function.name, params.collect::<Vec<_>>().join(", "));
+        // A layer is reached through the loader's tables, so Vulkan's names are not exported.
+        let linkage = if function.api == "Vulkan" { "inline(never)" } else { "unsafe(no_mangle)" };
+        text += &format!(
+            "{number} #[{linkage}] {}({}) -> {result};\n",
+            function.name,
+            params.collect::<Vec<_>>().join(", ")
+        );
     }
     text + "}\n"
 }

@@ -5,6 +5,7 @@ mod classify;
 mod emit_enums;
 mod emit_functions;
 mod registry;
+mod vulkan;
 // By path, so that the generator still builds when the tables that it writes do not.
 #[path = "../../../api/src/role.rs"]
 mod role;
@@ -29,6 +30,7 @@ pub fn run(check: bool) -> anyhow::Result<()> {
         let xml = fs::read_to_string(folder.join(file)).with_context(|| format!("cannot read {file}"))?;
         registry.add(api, &xml).with_context(|| format!("cannot parse {file}"))?;
     }
+    vulkan::add(&mut registry, &fs::read_to_string(folder.join("vk.xml"))?).context("cannot parse vk.xml")?;
     let functions = classify::functions(&registry)?;
     let files = [
         ("api/src/generated/constants.rs", emit_enums::constants(&registry)),

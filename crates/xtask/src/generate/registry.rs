@@ -16,6 +16,7 @@ pub struct Command {
     pub params: Vec<Declaration>,
 }
 
+#[derive(Clone)]
 pub struct Declaration {
     pub name: String,
     /// The type without `const`, `struct` and stars.
@@ -42,7 +43,7 @@ impl Command {
     }
 }
 
-fn children<'a, 'i>(node: Node<'a, 'i>, tag: &'static str) -> impl Iterator<Item = Node<'a, 'i>> {
+pub fn children<'a, 'i>(node: Node<'a, 'i>, tag: &'static str) -> impl Iterator<Item = Node<'a, 'i>> {
     node.children().filter(move |child| child.has_tag_name(tag))
 }
 
@@ -62,7 +63,7 @@ impl Registry {
     }
 }
 
-fn declaration(node: Node) -> anyhow::Result<Declaration> {
+pub fn declaration(node: Node) -> anyhow::Result<Declaration> {
     let name =
         children(node, "name").next().and_then(|name| name.text()).context("a declaration has no name")?;
     let c_type: String = node

@@ -1,0 +1,73 @@
+//! What the hooks of every API tell the recorder about devices, frames and ranges.
+
+use crate::memory::Span;
+use crate::sys::{self, KeepErrno};
+use crate::thread::Thread;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU32};
+use framelight_api::Api;
+use framelight_wire::clock::monotonic_ns;
+use framelight_wire::record::{Directness, tag};
+use framelight_wire::tracepoint::Point;
+
+pub const LONGEST_LABEL: usize = 256;
+pub const CALIBRATION_INTERVAL_NS: u64 = 1_000_000_000;
+pub const ORPHANED: &str =
+    "the process was forked after its parent had used the driver, and reading a timer could hang it";
+/// How long the end of a context or a device waits for the GPU.
+const LAST_WAIT_NS: u64 = 100_000_000;
+
+static STREAMS: AtomicU32 = AtomicU32::new(0);
+static IS_ORPHANED: AtomicBool = AtomicBool::new(false);
+
+/// A number for a context or a queue.
+pub fn new_stream() -> u32 {
+    STREAMS.fetch_add(1, Relaxed) + 1
+}
+
+pub fn note_fork() {
+    IS_ORPHANED.store(STREAMS.load(Relaxed) > 0, Relaxed);
+}
+
+/// This process was forked from one that had used the driver, whose threads are gone.
+pub fn is_orphaned() -> bool {
+    IS_ORPHANED.load(Relaxed)
+}
+
+pub fn mark_at(thread: Thread, ticks: Option<u64>, point: Point, text: Option<Span>) {
+    thread.record(tag::TRACEPOINT, ticks, |out| {
+        out.put(&point.to_bytes());
+        text.into_iter().for_each(|text| out.put_span(text));
+    });
+}
+
+/// The thread's next call presents a frame.
+pub fn present(thread: Thread, surface: u64) {
+    thread.record(tag::PRESENT, None, |out| out.put(&surface.to_le_bytes()));
+}
+
+/// `texts` are the vendor, the renderer and the version.
+pub fn describe(thread: Thread, api: Api, handle: u64, directness: Directness, texts: [Span; 3]) {
+    thread.record(tag::CONTEXT, None, |out| {
+        out.put(&handle.to_le_bytes());
+        out.put(&[directness as u8]);
+        out.put(api.name().as_bytes());
+        for text in texts {
+            out.put(&[0]);
+            out.put_span(text);
+        }
+    });
+}
+
+/// Tries until `is_done` or for a bounded time, and returns which it was.
+pub fn poll_briefly(mut is_done: impl FnMut() -> bool) -> bool {
+    let _errno = KeepErrno::new();
+    let deadline_ns = monotonic_ns() + LAST_WAIT_NS;
+    while !is_done() {
+        if monotonic_ns() > deadline_ns {
+            return false;
+        }
+        sys::nap();
+    }
+    true
+}

@@ -1,0 +1,279 @@
+//! The loader's interface: the two lookups, and the two functions that extend the chain of layers.
+
+use super::timestamps::Timestamps;
+use super::{chained, device, list};
+use crate::memory::Span;
+use crate::sys::Lock;
+use crate::thread::{self, Marker, Thread};
+use crate::{marks, process, routes};
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+use ash::vk::{self, Handle};
+use core::ffi::{CStr, c_char, c_void};
+use core::mem::transmute;
+use framelight_api::Api;
+use framelight_wire::record::Directness;
+use framelight_wire::tracepoint::Detail;
+
+type Lookup = unsafe extern "C" fn(u64, *const c_char) -> usize;
+pub type SetLoaderData = unsafe extern "C" fn(vk::Device, vk::CommandBuffer) -> vk::Result;
+
+const CALIBRATION: &CStr = ash::ext::calibrated_timestamps::NAME;
+
+#[repr(C)]
+struct Negotiation {
+    kind: u32,
+    next: usize,
+    version: u32,
+    instance_lookup: Lookup,
+    device_lookup: Lookup,
+    physical_device_lookup: usize,
+}
+
+/// What the loader puts in the chain of a create info. `function` 0 is a link, and 1 a callback.
+#[repr(C)]
+struct LoaderInfo {
+    kind: vk::StructureType,
+    next: *const c_void,
+    function: u32,
+    value: *mut Link,
+}
+
+#[repr(C)]
+struct Link {
+    next: *mut Link,
+    instance_lookup: Lookup,
+    /// For a device only.
+    device_lookup: Lookup,
+}
+
+/// The layer below, for an instance or a device.
+#[derive(Clone, Copy)]
+struct Below {
+    lookup: Lookup,
+    handle: u64,
+    /// Not so for an instance that a GL driver made for itself.
+    is_the_programs: bool,
+    may_calibrate: bool,
+}
+
+/// By dispatch key. A new object replaces a destroyed one with the same key.
+static BELOW: Lock<BTreeMap<usize, Below>> = Lock::new(BTreeMap::new());
+
+/// An instance shares this with its physical devices, and a device with its queues and buffers.
+///
+/// # Safety
+/// `handle` is a live dispatchable handle.
+pub unsafe fn key(handle: u64) -> usize {
+    // SAFETY: the loader's table is the first word behind it.
+    unsafe { *(handle as *const usize) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn vkNegotiateLoaderLayerInterfaceVersion(negotiation: &mut Negotiation) -> vk::Result {
+    negotiation.version = 2;
+    (negotiation.instance_lookup, negotiation.device_lookup) = (instance_lookup, device_lookup);
+    negotiation.physical_device_lookup = 0;
+    vk::Result::SUCCESS
+}
+
+fn wrap(name: &CStr, real: usize, is_the_programs: bool) -> usize {
+    match framelight_api::find(name.to_bytes()) {
+        _ if real == 0 || !is_the_programs => real,
+        Some(function) => routes::wrap(function, real),
+        None => {
+            thread::note_unrecorded(name.to_bytes());
+            real
+        }
+    }
+}
+
+unsafe extern "C" fn instance_lookup(handle: u64, name: *const c_char) -> usize {
+    // SAFETY: the name is a C string, and the handle is null or live.
+    unsafe {
+        match CStr::from_ptr(name).to_bytes() {
+            b"vkGetInstanceProcAddr" => instance_lookup as *const () as usize,
+            b"vkCreateInstance" => create_instance as *const () as usize,
+            b"vkCreateDevice" => create_device as *const () as usize,
+            _ => device_lookup(handle, name),
+        }
+    }
+}
+
+unsafe extern "C" fn device_lookup(handle: u64, name: *const c_char) -> usize {
+    // SAFETY: the name is a C string, and the handle is null or live.
+    unsafe {
+        let text = CStr::from_ptr(name);
+        if text == c"vkGetDeviceProcAddr" {
+            return device_lookup as *const () as usize;
+        }
+        below(handle).map_or(0, |below| wrap(text, (below.lookup)(handle, name), below.is_the_programs))
+    }
+}
+
+/// # Safety
+/// `handle` is null or a live dispatchable handle.
+unsafe fn below(handle: u64) -> Option<Below> {
+    // SAFETY: the caller's promise.
+    let key = (handle != 0).then(|| unsafe { key(handle) })?;
+    BELOW.with(|known| known.get(&key).copied())
+}
+
+/// Returns this layer's link, and moves the chain on for the layer below.
+///
+/// # Safety
+/// `next` is the chain of a create info that came from the loader.
+unsafe fn take_link<'a>(next: *const c_void, kind: vk::StructureType) -> Option<&'a Link> {
+    // SAFETY: the loader's structures are there to be changed by each layer in turn.
+    unsafe {
+        let info = chained::<LoaderInfo>(next, kind).find(|&info| (*info).function == 0)?;
+        let link = (*info).value.as_ref()?;
+        (*info).value = link.next;
+        Some(link)
+    }
+}
+
+/// # Safety
+/// Each of `names` is a C string.
+unsafe fn has(names: &[*const c_char], wanted: &CStr) -> bool {
+    // SAFETY: the caller's promise.
+    names.iter().any(|&name| unsafe { CStr::from_ptr(name) } == wanted)
+}
+
+unsafe extern "C" fn create_instance(
+    info: &vk::InstanceCreateInfo,
+    allocator: usize,
+    instance: *mut u64,
+) -> vk::Result {
+    type Create = unsafe extern "C" fn(&vk::InstanceCreateInfo, usize, *mut u64) -> vk::Result;
+    // SAFETY: the loader passes valid arguments, and the function below has this one's type.
+    unsafe {
+        let Some(link) = take_link(info.p_next, vk::StructureType::LOADER_INSTANCE_CREATE_INFO) else {
+            return vk::Result::ERROR_INITIALIZATION_FAILED;
+        };
+        let (lookup, name, is_the_programs) =
+            (link.instance_lookup, c"vkCreateInstance", !Thread::is_in_call());
+        let result = transmute::<usize, Create>(wrap(name, lookup(0, name.as_ptr()), is_the_programs))(
+            info, allocator, instance,
+        );
+        if result == vk::Result::SUCCESS {
+            let may_calibrate = info
+                .p_application_info
+                .as_ref()
+                .is_some_and(|program| program.api_version >= vk::API_VERSION_1_1)
+                || has(
+                    list(info.pp_enabled_extension_names, info.enabled_extension_count),
+                    ash::khr::get_physical_device_properties2::NAME,
+                );
+            BELOW.with(|known| {
+                known.insert(
+                    key(*instance),
+                    Below { lookup, handle: *instance, is_the_programs, may_calibrate },
+                )
+            });
+        }
+        result
+    }
+}
+
+unsafe extern "C" fn create_device(
+    physical: vk::PhysicalDevice,
+    info: &vk::DeviceCreateInfo,
+    allocator: usize,
+    device: *mut u64,
+) -> vk::Result {
+    type Create =
+        unsafe extern "C" fn(vk::PhysicalDevice, &vk::DeviceCreateInfo, usize, *mut u64) -> vk::Result;
+    const KIND: vk::StructureType = vk::StructureType::LOADER_DEVICE_CREATE_INFO;
+    // SAFETY: the loader passes valid arguments, and the functions below have their usual types.
+    unsafe {
+        let (Some(link), Some(instance)) = (take_link(info.p_next, KIND), below(physical.as_raw())) else {
+            return vk::Result::ERROR_INITIALIZATION_FAILED;
+        };
+        let (lookup, name) = (link.device_lookup, c"vkCreateDevice");
+        let create =
+            wrap(name, (link.instance_lookup)(instance.handle, name.as_ptr()), instance.is_the_programs);
+        let functions = ash::InstanceFnV1_0::load(|name| {
+            (instance.lookup)(instance.handle, name.as_ptr()) as *const c_void
+        });
+
+        let mut extensions = list(info.pp_enabled_extension_names, info.enabled_extension_count).to_vec();
+        let detail = if instance.is_the_programs { process::gpu_detail() } else { Detail::Off };
+        let offered = || {
+            enumerate(|count, out| {
+                _ = (functions.enumerate_device_extension_properties)(physical, core::ptr::null(), count, out)
+            })
+        };
+        let is_offered = |known: &vk::ExtensionProperties| known.extension_name_as_c_str() == Ok(CALIBRATION);
+        let calibrates = detail > Detail::Off && instance.may_calibrate && offered().iter().any(is_offered);
+        if calibrates
+            && !has(&extensions, CALIBRATION)
+            && !has(&extensions, ash::khr::calibrated_timestamps::NAME)
+        {
+            extensions.push(CALIBRATION.as_ptr());
+        }
+        let result = transmute::<usize, Create>(create)(
+            physical,
+            &info.enabled_extension_names(&extensions),
+            allocator,
+            device,
+        );
+        if result != vk::Result::SUCCESS {
+            return result;
+        }
+        let handle = *device;
+        BELOW.with(|known| known.insert(key(handle), Below { lookup, handle, ..instance }));
+
+        let mut marker = Marker::new();
+        if let Some(thread) = instance.is_the_programs.then(|| Thread::begin_call(&mut marker)).flatten() {
+            let (mut properties, mut memory) = Default::default();
+            (functions.get_physical_device_properties)(physical, &mut properties);
+            (functions.get_physical_device_memory_properties)(physical, &mut memory);
+            let families = enumerate(|count, out| {
+                (functions.get_physical_device_queue_family_properties)(physical, count, out)
+            });
+            describe(thread, handle, &properties);
+            let set_loader_data =
+                chained::<LoaderInfo>(info.p_next, KIND).find(|&info| (*info).function == 1);
+            let set_loader_data =
+                set_loader_data.map(|info| transmute::<*mut Link, SetLoaderData>((*info).value));
+            let find = |name: &CStr| lookup(handle, name.as_ptr()) as *const c_void;
+            let timestamps = Timestamps::new(
+                handle,
+                find,
+                set_loader_data.filter(|_| calibrates),
+                &properties,
+                memory,
+                detail,
+            );
+            device::add(key(handle), timestamps, families);
+            thread.end_call();
+        }
+        result
+    }
+}
+
+fn describe(thread: Thread, handle: u64, properties: &vk::PhysicalDeviceProperties) {
+    let vendor = alloc::format!("{:#06x}", properties.vendor_id);
+    let version = alloc::format!(
+        "{}.{}",
+        vk::api_version_major(properties.api_version),
+        vk::api_version_minor(properties.api_version)
+    );
+    let texts = [
+        vendor.as_bytes(),
+        properties.device_name_as_c_str().unwrap_or_default().to_bytes(),
+        version.as_bytes(),
+    ];
+    marks::describe(thread, Api::Vulkan, handle, Directness::Unknown, texts.map(Span::of));
+}
+
+/// Asks for the count, and then for the items.
+fn enumerate<T: Default + Clone>(ask: impl Fn(&mut u32, *mut T)) -> Vec<T> {
+    let mut count = 0;
+    ask(&mut count, core::ptr::null_mut());
+    let mut items = alloc::vec![T::default(); count as usize];
+    ask(&mut count, items.as_mut_ptr());
+    items.truncate(count as usize);
+    items
+}

@@ -1,0 +1,224 @@
+//! The probe as a Vulkan layer.
+//!
+//! `layer` hands the loader a shim for each function of the layer below. A command buffer's marks
+//! gather in its `recording`, and move to its `queue` at each submit. The layer's own calls go
+//! straight to the layer below, and are never recorded.
+
+mod device;
+mod layer;
+mod queue;
+mod recording;
+mod timestamps;
+
+pub use device::{Remembered, forget_devices};
+
+use crate::marks::{self, LONGEST_LABEL};
+use crate::memory::Span;
+use crate::sys::KeepErrno;
+use crate::thread::Thread;
+use alloc::vec::Vec;
+use ash::vk::{self, Handle};
+use device::{with_device, with_recording};
+use framelight_api::Vk;
+use framelight_wire::tracepoint::Scope;
+
+/// # Safety
+/// `word` is a valid pointer to a `T`, as Vulkan requires of the argument that it came from.
+unsafe fn at<'a, T>(word: u64) -> &'a T {
+    // SAFETY: the caller's promise.
+    unsafe { &*(word as *const T) }
+}
+
+/// # Safety
+/// Unless `count` is 0, `first` points to that many.
+unsafe fn list<'a, T>(first: *const T, count: u32) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if count == 0 || first.is_null() {
+        &[]
+    } else {
+        unsafe { core::slice::from_raw_parts(first, count as usize) }
+    }
+}
+
+/// # Safety
+/// `next` begins a valid chain, in which a structure of that type is a `T`.
+unsafe fn chained<'a, T>(
+    next: *const core::ffi::c_void,
+    wanted: vk::StructureType,
+) -> impl Iterator<Item = *mut T> + use<'a, T> {
+    let first = core::ptr::NonNull::new(next.cast_mut().cast::<vk::BaseOutStructure>());
+    // SAFETY: the caller's promise.
+    let links =
+        core::iter::successors(first, |link| core::ptr::NonNull::new(unsafe { link.as_ref() }.p_next));
+    // SAFETY: the same.
+    links.filter(move |link| unsafe { link.as_ref() }.s_type == wanted).map(|link| link.as_ptr().cast())
+}
+
+/// Both kinds of label begin alike.
+///
+/// # Safety
+/// `info` points to one of them.
+unsafe fn label(info: u64) -> Vec<u8> {
+    // SAFETY: the caller's promise, and the vector has room for the span.
+    unsafe {
+        let text = Span::string(at::<vk::DebugUtilsLabelEXT>(info).p_label_name as u64, LONGEST_LABEL)
+            .unwrap_or(Span::of(&[]));
+        let mut copy = alloc::vec![0; text.len()];
+        text.copy_to(copy.as_mut_ptr());
+        copy
+    }
+}
+
+/// # Safety
+/// `words` are valid arguments of `command`.
+pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
+    let _errno = KeepErrno::new();
+    let (handle, inline) = (words[0], vk::SubpassContents::INLINE);
+    // SAFETY: each pointer is read as the type that the command gives it.
+    unsafe {
+        match command {
+            Vk::CmdDraw => {
+                with_recording(thread, handle, |recording| recording.before_work(Some(Scope::Draw)))
+            }
+            Vk::CmdDispatch => {
+                with_recording(thread, handle, |recording| recording.before_work(Some(Scope::Dispatch)))
+            }
+            Vk::CmdTransfer | Vk::CmdExecuteCommands => {
+                with_recording(thread, handle, |recording| recording.before_work(None))
+            }
+            Vk::CmdBeginLabel => {
+                with_recording(thread, handle, |recording| recording.begin_label(label(words[1])))
+            }
+            Vk::CmdBeginRenderPass | Vk::CmdBeginRenderPass2 | Vk::CmdNextSubpass | Vk::CmdNextSubpass2 => {
+                let last = words[words.len() - 1];
+                let is_inline = match command {
+                    Vk::CmdBeginRenderPass | Vk::CmdNextSubpass => last as i32 == inline.as_raw(),
+                    Vk::CmdBeginRenderPass2 => at::<vk::SubpassBeginInfo>(last).contents == inline,
+                    _ => at::<vk::SubpassBeginInfo>(words[1]).contents == inline,
+                };
+                with_recording(thread, handle, |recording| {
+                    recording.begin_subpass(is_inline, vk::RenderingFlags::empty())
+                });
+            }
+            Vk::CmdBeginRendering => {
+                let info = at::<vk::RenderingInfo>(words[1]);
+                let is_inline = !info.flags.contains(vk::RenderingFlags::CONTENTS_SECONDARY_COMMAND_BUFFERS);
+                with_recording(thread, handle, |recording| {
+                    recording.begin_subpass(is_inline && info.view_mask == 0, info.flags)
+                });
+            }
+            Vk::EndCommandBuffer => with_recording(thread, handle, |recording| recording.finish()),
+            Vk::QueueBeginLabel => {
+                with_device(handle, |device| device.queue_label(thread, handle, Some(&label(words[1]))))
+            }
+            Vk::QueueEndLabel => with_device(handle, |device| device.queue_label(thread, handle, None)),
+            Vk::QueueSubmit | Vk::QueueSubmit2 => {
+                let mut buffers = Vec::new();
+                if command == Vk::QueueSubmit {
+                    let batches = list(words[2] as *const vk::SubmitInfo, words[1] as u32);
+                    buffers.extend(
+                        batches
+                            .iter()
+                            .flat_map(|batch| list(batch.p_command_buffers, batch.command_buffer_count)),
+                    );
+                } else {
+                    let batches = list(words[2] as *const vk::SubmitInfo2, words[1] as u32);
+                    let infos = batches.iter().flat_map(|batch| {
+                        list(batch.p_command_buffer_infos, batch.command_buffer_info_count)
+                    });
+                    buffers.extend(infos.map(|info| info.command_buffer));
+                }
+                with_device(handle, |device| device.before_submit(thread, handle, &buffers));
+            }
+            Vk::QueuePresent => {
+                let info = at::<vk::PresentInfoKHR>(words[1]);
+                with_device(handle, |device| device.end_frame(thread));
+                marks::present(
+                    thread,
+                    list(info.p_swapchains, info.swapchain_count).first().map_or(0, |chain| chain.as_raw()),
+                );
+            }
+            Vk::FreeCommandBuffers => {
+                let freed = list(words[3] as *const u64, words[2] as u32);
+                with_device(handle, |device| device.free_buffers(freed));
+            }
+            Vk::DestroyCommandPool => with_device(handle, |device| device.destroy_pool(words[1])),
+            Vk::DestroyDevice if handle != 0 => device::destroy(thread, handle),
+            _ => {}
+        }
+    }
+}
+
+/// # Safety
+/// `words` are valid arguments of `command`, which has returned.
+pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool) {
+    let _errno = KeepErrno::new();
+    let handle = words[0];
+    // SAFETY: each pointer is read as the type that the command gives it, and outputs only on success.
+    unsafe {
+        match command {
+            Vk::CmdDraw => with_recording(thread, handle, |recording| recording.after_work(Scope::Draw)),
+            Vk::CmdDispatch => {
+                with_recording(thread, handle, |recording| recording.after_work(Scope::Dispatch))
+            }
+            Vk::CmdEndPass => with_recording(thread, handle, |recording| recording.end_pass()),
+            Vk::CmdEndLabel => with_recording(thread, handle, |recording| recording.end_label()),
+            Vk::CmdExecuteCommands => with_device(handle, |device| {
+                device.execute(handle, list(words[2] as *const u64, words[1] as u32))
+            }),
+            Vk::QueueSubmit | Vk::QueueSubmit2 | Vk::QueuePresent => {
+                thread.account_for(u64::MAX);
+                with_device(handle, |device| device.after_submit(thread, handle, succeeded));
+            }
+            Vk::Wait => with_device(handle, |device| _ = device.collect(thread)),
+            Vk::GetDeviceQueue => {
+                with_device(handle, |device| device.add_queue(thread, *at(words[3]), words[1] as u32))
+            }
+            Vk::GetDeviceQueue2 => {
+                with_device(handle, |device| {
+                    device.add_queue(
+                        thread,
+                        *at(words[2]),
+                        at::<vk::DeviceQueueInfo2>(words[1]).queue_family_index,
+                    )
+                });
+            }
+            _ if !succeeded => {}
+            Vk::BeginCommandBuffer => with_recording(thread, handle, |recording| {
+                let info = at::<vk::CommandBufferBeginInfo>(words[1]);
+                let continues = recording.is_secondary
+                    && info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
+                let inherited = continues.then(|| (*info.p_inheritance_info).p_next).unwrap_or_default();
+                let mut rendering = chained::<vk::CommandBufferInheritanceRenderingInfo>(
+                    inherited,
+                    vk::StructureType::COMMAND_BUFFER_INHERITANCE_RENDERING_INFO,
+                );
+                recording.start(
+                    info.flags,
+                    continues,
+                    rendering.any(|rendering| (*rendering).view_mask != 0),
+                );
+            }),
+            Vk::CreateCommandPool => {
+                with_device(handle, |device| device.add_pool(*at(words[3]), at(words[1])))
+            }
+            Vk::AllocateCommandBuffers => {
+                let info = at::<vk::CommandBufferAllocateInfo>(words[1]);
+                with_device(handle, |device| {
+                    device.add_buffers(info, list(words[2] as *const u64, info.command_buffer_count))
+                });
+            }
+            Vk::CreateRenderPass | Vk::CreateRenderPass2 => {
+                let is_multiview = if command == Vk::CreateRenderPass {
+                    let next = at::<vk::RenderPassCreateInfo>(words[1]).p_next;
+                    chained::<()>(next, vk::StructureType::RENDER_PASS_MULTIVIEW_CREATE_INFO).next().is_some()
+                } else {
+                    let info = at::<vk::RenderPassCreateInfo2>(words[1]);
+                    list(info.p_subpasses, info.subpass_count).iter().any(|subpass| subpass.view_mask != 0)
+                };
+                with_device(handle, |device| device.timestamps.note_multiview(is_multiview));
+            }
+            _ => {}
+        }
+    }
+}

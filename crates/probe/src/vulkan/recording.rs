@@ -1,0 +1,217 @@
+//! The marks and stamps of one command buffer, which are replayed to its queue at every submit.
+
+use super::timestamps::{Pool, SLOTS, Timestamps};
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use ash::vk;
+use framelight_wire::tracepoint::{Detail, Mark, Scope, stamp};
+
+#[derive(Clone)]
+pub struct Event {
+    pub mark: Mark,
+    /// As on the wire, except that draws count from the buffer's start.
+    pub value: u64,
+    pub label: Vec<u8>,
+}
+
+/// Slots that were written one after another.
+#[derive(Clone)]
+pub struct Slots {
+    pub pool: Arc<Pool>,
+    pub count: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Contents {
+    pub events: Vec<Event>,
+    /// In the order of the stamps among the events.
+    pub slots: Vec<Slots>,
+    pub draws: u64,
+}
+
+#[derive(Default)]
+struct Place {
+    /// It may run twice before its slots are reset.
+    may_repeat: bool,
+    in_pass: bool,
+    /// Its subpass is recorded in secondary buffers, or has several views.
+    pass_forbids_stamps: bool,
+    suspends: bool,
+    is_suspended: bool,
+    awaits_start: bool,
+    has_work: bool,
+    /// The last of `slots` is this buffer's own.
+    owns_last_slots: bool,
+}
+
+/// The program synchronises its use of a command buffer, and so of this.
+pub struct Recording {
+    pub command_pool: u64,
+    pub is_secondary: bool,
+    pub contents: Contents,
+    buffer: vk::CommandBuffer,
+    timestamps: Arc<Timestamps>,
+    /// Its queue family has timestamps and can copy them.
+    is_timed: bool,
+    place: Place,
+}
+
+impl Recording {
+    pub fn new(
+        buffer: vk::CommandBuffer,
+        info: &vk::CommandBufferAllocateInfo,
+        timestamps: Arc<Timestamps>,
+        is_timed: bool,
+    ) -> Self {
+        let (command_pool, is_secondary) =
+            (vk::Handle::as_raw(info.command_pool), info.level == vk::CommandBufferLevel::SECONDARY);
+        Self {
+            command_pool,
+            is_secondary,
+            contents: Contents::default(),
+            buffer,
+            timestamps,
+            is_timed,
+            place: Place::default(),
+        }
+    }
+
+    pub fn start(&mut self, flags: vk::CommandBufferUsageFlags, in_pass: bool, is_multiview: bool) {
+        let may_repeat = self.is_secondary && flags.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
+        self.contents = Contents::default();
+        self.place = Place {
+            may_repeat,
+            in_pass,
+            pass_forbids_stamps: is_multiview,
+            awaits_start: true,
+            ..Place::default()
+        };
+    }
+
+    fn measures(&self, scope: Scope) -> bool {
+        self.timestamps.detail >= if scope == Scope::Draw { Detail::Draws } else { Detail::Ranges }
+    }
+
+    fn may_stamp(&self) -> bool {
+        let Place { may_repeat, in_pass, pass_forbids_stamps, is_suspended, .. } = self.place;
+        let forbidden_here = in_pass && (pass_forbids_stamps || self.timestamps.has_multiview());
+        self.is_timed && !may_repeat && !is_suspended && !forbidden_here
+    }
+
+    fn stamp(&mut self, mark: Mark) {
+        if self.timestamps.detail > Detail::Off {
+            let value = if self.may_stamp() {
+                self.write_stamp().map_or(stamp::NO_ROOM, |()| stamp::WRITTEN)
+            } else {
+                stamp::NOT_ALLOWED
+            };
+            self.contents.events.push(Event { mark, value, label: Vec::new() });
+        }
+    }
+
+    fn write_stamp(&mut self) -> Option<()> {
+        let slots = &mut self.contents.slots;
+        if !self.place.owns_last_slots || slots.last()?.count == SLOTS {
+            slots.push(Slots { pool: self.timestamps.take_pool()?, count: 0 });
+            self.place.owns_last_slots = true;
+        }
+        let Slots { pool, count } = slots.last_mut()?;
+        // SAFETY: the buffer is being recorded, a stamp is allowed here, and the slot is in the pool.
+        unsafe {
+            (self.timestamps.functions.cmd_write_timestamp)(
+                self.buffer,
+                vk::PipelineStageFlags::BOTTOM_OF_PIPE,
+                pool.handle,
+                *count,
+            )
+        };
+        *count += 1;
+        Some(())
+    }
+
+    fn begin(&mut self, scope: Scope, label: Vec<u8>) {
+        if self.measures(scope) {
+            self.contents.events.push(Event { mark: Mark::Begin(scope), value: self.contents.draws, label });
+            self.place.awaits_start = true;
+        }
+    }
+
+    fn end(&mut self, scope: Scope) {
+        if self.measures(scope) {
+            self.finish();
+            self.contents.events.push(Event {
+                mark: Mark::End(scope),
+                value: self.contents.draws,
+                label: Vec::new(),
+            });
+        }
+    }
+
+    /// Stamps the end of any work since the last stamp.
+    pub fn finish(&mut self) {
+        if core::mem::take(&mut self.place.has_work) {
+            self.stamp(Mark::StampAfterWork);
+        }
+    }
+
+    #[inline]
+    pub fn before_work(&mut self, scope: Option<Scope>) {
+        scope.into_iter().for_each(|scope| self.begin(scope, Vec::new()));
+        if core::mem::take(&mut self.place.awaits_start) {
+            self.stamp(Mark::StampBeforeWork);
+        }
+        self.place.has_work = true;
+    }
+
+    #[inline]
+    pub fn after_work(&mut self, scope: Scope) {
+        self.contents.draws += u64::from(scope == Scope::Draw);
+        self.end(scope);
+    }
+
+    pub fn begin_label(&mut self, label: Vec<u8>) {
+        self.begin(Scope::Label, label);
+    }
+
+    pub fn end_label(&mut self) {
+        self.end(Scope::Label);
+    }
+
+    /// A pass that is suspended and resumed is one range, and nothing may come between its parts.
+    pub fn begin_subpass(&mut self, allows_stamps: bool, flags: vk::RenderingFlags) {
+        if !self.place.in_pass && !flags.contains(vk::RenderingFlags::RESUMING) {
+            self.before_work(Some(Scope::Pass));
+        }
+        let suspends = flags.contains(vk::RenderingFlags::SUSPENDING);
+        self.place = Place {
+            in_pass: true,
+            pass_forbids_stamps: !allows_stamps,
+            suspends,
+            is_suspended: false,
+            ..self.place
+        };
+    }
+
+    pub fn end_pass(&mut self) {
+        let is_suspended = self.place.suspends;
+        self.place = Place { in_pass: false, is_suspended, has_work: !is_suspended, ..self.place };
+        if !is_suspended {
+            self.end(Scope::Pass);
+        }
+    }
+
+    /// Takes in a secondary buffer that this one runs.
+    pub fn append(&mut self, secondary: Contents) {
+        let draws = self.contents.draws;
+        let counted = |event: Event| match event.mark {
+            Mark::Begin(_) | Mark::End(_) => Event { value: draws + event.value, ..event },
+            _ => event,
+        };
+        // Its own last stamp ends the work, where this buffer may not be allowed to write one.
+        self.place.has_work &= secondary.slots.is_empty();
+        self.place.owns_last_slots &= secondary.slots.is_empty();
+        self.contents.events.extend(secondary.events.into_iter().map(counted));
+        self.contents.slots.extend(secondary.slots);
+        self.contents.draws += secondary.draws;
+    }
+}
