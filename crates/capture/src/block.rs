@@ -3,12 +3,12 @@
 use crate::bytes::Input;
 use crate::columns::{Packed, take_column};
 use crate::event::{Event, EventKind, take_events};
+use crate::hindsight::Hindsight;
 use crate::names::{FunctionId, Names};
-use crate::range::RangeKind;
 use crate::signature::{Layout, Signature};
-use crate::summary::{FrameSpan, LateReturn, MAX_NUMBER, Summary, ThreadId};
+use crate::summary::{MAX_NUMBER, Summary, ThreadId};
 use crate::value::{Row, Value};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::{Range, RangeInclusive};
 use std::sync::OnceLock;
 
@@ -24,52 +24,6 @@ pub enum Ending {
     Never,
     /// The part of the file that told is damaged.
     Lost,
-}
-
-/// What the rest of the capture knows about a block's calls.
-#[derive(Default)]
-pub(crate) struct Hindsight {
-    pub returns: HashMap<u64, LateReturn>,
-    /// How many frames each process has.
-    pub frames: HashMap<u32, u64>,
-    /// The processes that never present.
-    pub framed_by_submits: HashSet<u32>,
-}
-
-impl Hindsight {
-    pub fn choose_frames(&self, summary: &mut Summary) {
-        summary
-            .frames
-            .iter_mut()
-            .filter(|span| self.framed_by_submits.contains(&span.pid))
-            .for_each(FrameSpan::count_submits);
-    }
-
-    /// Gives a process that never presents a present and a frame's range at each submit.
-    fn add_frames(&self, events: Vec<Event>, threads: &[ThreadId]) -> Vec<Event> {
-        let mut framed = Vec::with_capacity(events.len());
-        for mut event in events {
-            let added = match &mut event.kind {
-                _ if !self.framed_by_submits.contains(&threads[usize::from(event.thread)].pid) => None,
-                &mut EventKind::Submit { queue, .. } => Some(EventKind::Present { surface: queue }),
-                EventKind::Range(range) => {
-                    range.frame = range.submits;
-                    let frame = crate::Range {
-                        kind: RangeKind::Frame,
-                        path: "frame".into(),
-                        depth: 0,
-                        id: range.id.saturating_sub(1),
-                        ..(**range).clone()
-                    };
-                    (range.kind == RangeKind::Submit).then(|| EventKind::Range(frame.into()))
-                }
-                _ => None,
-            };
-            let added = added.map(|kind| Event { kind, ..event });
-            framed.extend([Some(event), added].into_iter().flatten());
-        }
-        framed
-    }
 }
 
 /// One process's frames in a block.

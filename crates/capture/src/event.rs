@@ -15,7 +15,7 @@ pub struct Event {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum EventKind {
-    /// The call at this position ends a frame.
+    /// The call at this position presents. In a block that is read, it stands for whatever ends a frame.
     Present {
         surface: u64,
     },
@@ -24,6 +24,8 @@ pub enum EventKind {
         queue: u64,
         draws: u64,
     },
+    /// The call at this position is the program's own mark of a frame's end.
+    FrameMark,
     Usage(Usage),
     ThreadEnd,
     /// The thread's process runs a new program image, whose handles mean new things.
@@ -74,6 +76,7 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                 put_varints(&mut body, [queue, draws]);
                 6
             }
+            EventKind::FrameMark => 7,
             EventKind::ThreadEnd => 3,
             EventKind::NewImage => 4,
             EventKind::Range(ref range) => {
@@ -100,7 +103,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
         let thread = input.varint().filter(|&thread| usize::from(thread) < threads)?;
         let mut body = Input(input.sized()?);
         let kind = match kind {
-            1 | 6 if position == starts.len() => return None,
+            1 | 6 | 7 if position == starts.len() => return None,
             1 => EventKind::Present { surface: body.varint()? },
             2 => {
                 let time_ns = reference_ns(starts, position).checked_add_signed(unzigzag(body.varint()?))?;
@@ -115,6 +118,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
                 })
             }
             6 => EventKind::Submit { queue: body.varint()?, draws: body.varint::<u32>()?.into() },
+            7 => EventKind::FrameMark,
             3 => EventKind::ThreadEnd,
             4 => EventKind::NewImage,
             5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),

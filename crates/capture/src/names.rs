@@ -17,6 +17,17 @@ pub trait Vocabulary {
     fn value_name(&self, group: &str, key: u64) -> Option<String>;
 }
 
+/// For a writer whose functions are all declared.
+impl Vocabulary for () {
+    fn signature(&mut self, _: u16) -> Option<Signature> {
+        None
+    }
+
+    fn value_name(&self, _: &str, _: u64) -> Option<String> {
+        None
+    }
+}
+
 /// The content of a tables record.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,7 +3,7 @@
 
 use crate::builder::Section;
 use crate::names::{FunctionId, Names, Tables, Vocabulary};
-use crate::signature::{Form, Layout, Meaning, Param};
+use crate::signature::{Form, Meaning, Param, Signature};
 use crate::value::Row;
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ const MAX_VALUE_NAMES: usize = 100_000;
 const REMEMBERED: usize = 32;
 
 pub struct Naming {
-    vocabulary: Box<dyn Vocabulary>,
+    pub vocabulary: Box<dyn Vocabulary>,
     /// By the vocabulary's number.
     ids: Vec<Option<FunctionId>>,
     /// By id.
@@ -64,9 +64,13 @@ impl Naming {
         *self.ids.get(usize::from(number))?
     }
 
-    pub fn add_function(&mut self, number: u16) -> Option<(FunctionId, Layout)> {
-        let signature = self.vocabulary.signature(number)?;
-        let (id, layout) = (self.watches.len() as FunctionId, signature.layout());
+    pub fn set_id(&mut self, number: u16, id: FunctionId) {
+        self.ids.resize(self.ids.len().max(usize::from(number) + 1), None);
+        self.ids[usize::from(number)] = Some(id);
+    }
+
+    pub fn add_function(&mut self, signature: Signature) -> FunctionId {
+        let id = self.watches.len() as FunctionId;
         let named = signature.params.iter().enumerate().filter(|(_, param)| has_names(param));
         let fields: Option<Vec<_>> = named
             .map(|(position, param)| {
@@ -77,11 +81,9 @@ impl Naming {
             .collect();
         let fields = fields.filter(|_| !signature.result.as_ref().is_some_and(has_names));
         self.watches.push(fields.map_or(Watch::AllRows, Watch::Fields));
-        self.ids.resize(self.ids.len().max(usize::from(number) + 1), None);
-        self.ids[usize::from(number)] = Some(id);
         self.names.add_function(id, signature.clone());
         self.news.functions.push((id, signature));
-        Some((id, layout))
+        id
     }
 
     pub fn name_section(&mut self, function: FunctionId, section: &Section) {

@@ -1,7 +1,7 @@
 //! A stretch of a program's commands, with its time on the CPU and on the GPU.
 
 use crate::bytes::{Input, put_sized, put_varints, unzigzag, zigzag};
-use crate::summary::MAX_NUMBER;
+use crate::summary::{MAX_NUMBER, Progress};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RangeKind {
@@ -71,8 +71,8 @@ pub struct Range {
     pub tid: u32,
     pub frame: u64,
     pub first_call: u64,
-    /// How many submits the process had made. It is `frame` too, if those are its frames.
-    pub submits: u64,
+    /// What is stored of `frame`, which is chosen from it when the capture is read.
+    pub progress: Progress,
     pub start_ns: u64,
     /// `None` if it was never ended.
     pub duration_ns: Option<u64>,
@@ -83,10 +83,7 @@ pub struct Range {
 impl Range {
     pub(crate) fn put(&self, out: &mut Vec<u8>, reference_ns: u64) {
         let since = |ns: u64, reference_ns: u64| zigzag(ns.wrapping_sub(reference_ns) as i64);
-        put_varints(
-            out,
-            [self.id, self.kind as u64, self.depth.into(), self.queue.into(), self.tid.into(), self.frame],
-        );
+        put_varints(out, [self.id, self.kind as u64, self.depth.into(), self.queue.into(), self.tid.into()]);
         put_varints(
             out,
             [
@@ -96,7 +93,7 @@ impl Range {
                 self.draws,
             ],
         );
-        put_varints(out, [self.submits]);
+        put_varints(out, self.progress.0);
         match self.gpu {
             Ok(gpu) => put_varints(
                 out,
@@ -113,10 +110,10 @@ impl Range {
             since.checked_add_signed(unzigzag(input.varint()?)).filter(|&ns| ns < MAX_NUMBER)
         };
         let (id, kind) = (number(input)?, *RangeKind::ALL.get(input.varint::<usize>()?)?);
-        let (depth, queue, tid, frame) = (input.varint()?, input.varint()?, input.varint()?, number(input)?);
+        let (depth, queue, tid, frame) = (input.varint()?, input.varint()?, input.varint()?, 0);
         let (first_call, start_ns) = (number(input)?, time(input, reference_ns)?);
         let (duration_ns, draws) = (number(input)?.checked_sub(1), number(input)?);
-        let submits = number(input)?;
+        let progress = Progress([number(input)?, number(input)?, number(input)?]);
         let gpu = match input.varint::<usize>()?.checked_sub(1) {
             Some(reason) => Err(*Unavailable::ALL.get(reason)?),
             None => {
@@ -134,7 +131,7 @@ impl Range {
             tid,
             frame,
             first_call,
-            submits,
+            progress,
             start_ns,
             duration_ns,
             draws,
@@ -156,7 +153,7 @@ mod tests {
         fn a_range_comes_back_whole_or_not_at_all(n in prop::array::uniform8(0..MAX_NUMBER / 2), path: String, kind in 0..6usize, reason in 0..9usize) {
             let timed = GpuTime { start_ns: n[0], duration_ns: n[1] + n[2], busy_ns: n[1] };
             let range = Range {
-                id: n[3], kind: RangeKind::ALL[kind], path, depth: 3, queue: 2, tid: 9, frame: n[4], first_call: n[5], submits: 8, start_ns: n[6],
+                id: n[3], kind: RangeKind::ALL[kind], path, depth: 3, queue: 2, tid: 9, frame: 0, first_call: n[5], progress: Progress([1, n[4], 3]), start_ns: n[6],
                 duration_ns: Some(n[2]).filter(|_| kind > 0), draws: 5, gpu: Unavailable::ALL.get(reason).map_or(Ok(timed), |&reason| Err(reason)),
             };
             let mut bytes = Vec::new();

@@ -1,14 +1,14 @@
 //! Opens a capture and hands out its blocks.
 
-use crate::block::{Block, Hindsight};
+use crate::block::Block;
 use crate::bytes::Input;
 use crate::columns::Packed;
 use crate::container::{self, PREAMBLE_BYTES, Preamble, Records, VERSION, kind};
 use crate::facts::Facts;
+use crate::hindsight::Hindsight;
 use crate::index::Index;
 use crate::names::{Names, Tables};
 use crate::summary::Summary;
-use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,9 @@ pub enum OpenError {
     NotAFile { path: PathBuf },
     #[error("{path}: the file is empty; record again, with room on the disk")]
     Empty { path: PathBuf },
-    #[error("{path}: not a framelight capture; make one with `framelight record -- PROGRAM`")]
+    #[error(
+        "{path}: not a framelight capture or a u_trace log; make one with `framelight record -- PROGRAM`"
+    )]
     Foreign { path: PathBuf },
     #[error(
         "{path}: capture format {found} is newer than this build reads (up to {VERSION}); \
@@ -84,10 +86,8 @@ impl Capture {
         damage.extend(facts.missing.iter().cloned());
 
         let mut hindsight = Hindsight::default();
-        let spans = || blocks.iter().flat_map(|(_, summary)| &summary.frames);
-        let presenters: HashSet<_> = spans().filter(|span| span.after > 0).map(|span| span.pid).collect();
-        hindsight.framed_by_submits =
-            spans().map(|span| span.pid).filter(|pid| !presenters.contains(pid)).collect();
+        let spans = blocks.iter().flat_map(|(_, summary)| &summary.frames);
+        hindsight.sources = spans.map(|span| (span.pid, span.progress.1.source())).collect();
         for (_, summary) in &mut blocks {
             hindsight.choose_frames(summary);
             hindsight

@@ -84,6 +84,11 @@ impl Scalar {
 }
 
 impl Param {
+    /// An input whose values have no names.
+    pub fn plain(name: &str, scalar: Scalar, form: Form) -> Self {
+        Self { name: name.into(), scalar, meaning: Meaning::Number, form, output: false }
+    }
+
     /// The type that the call itself passes.
     pub(crate) fn passed(&self) -> Scalar {
         if self.form == Form::Value { self.scalar } else { Scalar::U64 }

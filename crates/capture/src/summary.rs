@@ -14,20 +14,37 @@ pub struct ThreadId {
     pub tid: u32,
 }
 
+/// What can end a frame. A process has one source: the first of these that it ever uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Source {
+    Marks,
+    Presents,
+    Submits,
+}
+
+impl Source {
+    pub const ALL: [Self; 3] = [Self::Marks, Self::Presents, Self::Submits];
+}
+
+/// How many marks, presents and submits a process has begun.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress(pub(crate) [u64; 3]);
+
+impl Progress {
+    /// The best source so far.
+    pub(crate) fn source(&self) -> Source {
+        Source::ALL.into_iter().find(|&source| self.0[source as usize] > 0).unwrap_or(Source::Presents)
+    }
+}
+
 /// How many frames a process had ended before the block, and by its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FrameSpan {
     pub pid: u32,
     pub before: u64,
     pub after: u64,
-    /// The same for its submits, which are its frames if it never presents.
-    pub(crate) submits: (u64, u64),
-}
-
-impl FrameSpan {
-    pub(crate) fn count_submits(&mut self) {
-        (self.before, self.after) = self.submits;
-    }
+    /// What is stored. The two above are chosen from it when the capture is opened.
+    pub(crate) progress: (Progress, Progress),
 }
 
 /// The end of a call that was stored while it was still running.
@@ -56,16 +73,10 @@ impl Summary {
         put_varints(out, [self.calls.start, self.calls.end - self.calls.start, times[0], times[1]]);
         put_varint(out, self.frames.len() as u64);
         for span in &self.frames {
-            put_varints(
-                out,
-                [
-                    span.pid.into(),
-                    span.before,
-                    span.after - span.before,
-                    span.submits.0,
-                    span.submits.1 - span.submits.0,
-                ],
-            );
+            put_varint(out, span.pid.into());
+            for (before, after) in span.progress.0.0.into_iter().zip(span.progress.1.0) {
+                put_varints(out, [before, after - before]);
+            }
         }
         put_varint(out, self.returns.len() as u64);
         for late in &self.returns {
@@ -83,13 +94,12 @@ impl Summary {
         let calls = span(input).filter(|calls| calls.end - calls.start <= MAX_CALLS as u64)?;
         let starts = span(input)?;
         let frames = input.list(|input| {
-            let (pid, frames, submits) = (input.varint()?, span(input)?, span(input)?);
-            Some(FrameSpan {
-                pid,
-                before: frames.start,
-                after: frames.end,
-                submits: (submits.start, submits.end),
-            })
+            let (pid, counts) = (input.varint()?, [span(input)?, span(input)?, span(input)?]);
+            let progress = (
+                Progress(counts.each_ref().map(|count| count.start)),
+                Progress(counts.map(|count| count.end)),
+            );
+            Some(FrameSpan { pid, before: 0, after: 0, progress })
         })?;
         let returns = input.list(|input| {
             Some(LateReturn {

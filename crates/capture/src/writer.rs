@@ -8,7 +8,8 @@ use crate::facts::{Fact, Facts};
 use crate::index::IndexWriter;
 use crate::names::{FunctionId, Tables, Vocabulary};
 use crate::naming::Naming;
-use crate::summary::{FrameSpan, LateReturn, ThreadId};
+use crate::signature::Signature;
+use crate::summary::{FrameSpan, LateReturn, Progress, Source, ThreadId};
 use crate::value::Row;
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -19,6 +20,8 @@ const BLOCK_EVENTS: usize = 32_768;
 /// A block this old ends at the next present, and at twice the age it ends anyway. That bounds what
 /// the recorder's own death can cost.
 const BLOCK_AGE_NS: u64 = 200_000_000;
+/// Leaves room among the ids for every function of the vocabulary.
+const MOST_DECLARED: usize = 16_384;
 const BLOCKS_PER_CHECKPOINT: u64 = 64;
 
 /// A call that was written while it was still running.
@@ -49,8 +52,8 @@ pub struct Writer<W> {
     block_is_old: bool,
     last_start_ns: u64,
     ranges: u64,
-    /// The presents and the submits of each process, up to the last block.
-    frames: HashMap<u32, (u64, u64)>,
+    /// Of each process, up to the last block.
+    frames: HashMap<u32, Progress>,
     naming: Naming,
     facts: Facts,
 }
@@ -87,10 +90,28 @@ impl<W: Write> Writer<W> {
         self.builder.summary.calls.start + self.builder.functions.len() as u64
     }
 
-    /// How many presents and how many submits a process has begun.
-    pub fn progress(&mut self, pid: u32) -> (u64, u64) {
-        let in_block = self.builder.frames_of(pid).map(|span| (span.after, span.submits.1));
+    pub fn progress(&mut self, pid: u32) -> Progress {
+        let in_block = self.builder.frames_of(pid).map(|span| span.progress.1);
         in_block.or(self.frames.get(&pid).copied()).unwrap_or_default()
+    }
+
+    /// Gives the process's next present this number, if that is a step forward.
+    pub fn skip_to_frame(&mut self, pid: u32, number: u64) {
+        if number > self.progress(pid).0[Source::Presents as usize] {
+            self.flush();
+            self.frames.entry(pid).or_default().0[Source::Presents as usize] = number;
+        }
+    }
+
+    /// The id for a function that the vocabulary does not have, unless there are too many.
+    pub fn declare(&mut self, signature: Signature) -> Option<FunctionId> {
+        let known = self.naming.names.functions().find(|(_, known)| **known == signature).map(|(id, _)| id);
+        known.or_else(|| (self.builder.sections.len() < MOST_DECLARED).then(|| self.add_signature(signature)))
+    }
+
+    fn add_signature(&mut self, signature: Signature) -> FunctionId {
+        self.builder.sections.push(Section { layout: signature.layout(), bytes: Vec::new() });
+        self.naming.add_function(signature)
     }
 
     /// Numbers ranges in the order in which they begin.
@@ -107,8 +128,9 @@ impl<W: Write> Writer<W> {
 
     #[cold]
     fn add_function(&mut self, number: u16) -> Option<FunctionId> {
-        let (id, layout) = self.naming.add_function(number)?;
-        self.builder.sections.push(Section { layout, bytes: Vec::new() });
+        let signature = self.naming.vocabulary.signature(number)?;
+        let id = self.add_signature(signature);
+        self.naming.set_id(number, id);
         Some(id)
     }
 
@@ -134,12 +156,12 @@ impl<W: Write> Writer<W> {
         (thread.block, thread.place) = (Some(self.block_number), self.builder.threads.len() as u16);
         self.builder.threads.push(thread.id);
         if self.builder.frames_of(pid).is_none() {
-            let (before, submits) = self.progress(pid);
+            let progress = self.progress(pid);
             self.builder.summary.frames.push(FrameSpan {
                 pid,
-                before,
-                after: before,
-                submits: (submits, submits),
+                before: 0,
+                after: 0,
+                progress: (progress, progress),
             });
         }
     }
@@ -168,7 +190,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// Writes a call that is still running. Pass it to [`Writer::close`] before the thread's next
-    /// call. A `boundary` says that the call is a present or a submit.
+    /// call. A `boundary` says that the call may end a frame.
     pub fn open(
         &mut self,
         thread: &mut ThreadWriter,
@@ -190,11 +212,18 @@ impl<W: Write> Writer<W> {
     }
 
     fn add_boundary(&mut self, thread: &ThreadWriter, kind: EventKind) {
-        let (position, presents) = (self.builder.functions.len(), matches!(kind, EventKind::Present { .. }));
+        let source = match kind {
+            EventKind::FrameMark => Source::Marks,
+            EventKind::Submit { .. } => Source::Submits,
+            _ => Source::Presents,
+        };
+        let position = self.builder.functions.len();
         self.builder.events.push(Event { position, thread: thread.place, kind });
-        let Some(span) = self.builder.frames_of(thread.id.pid) else { return };
-        *(if presents { &mut span.after } else { &mut span.submits.1 }) += 1;
-        let ends_frame = presents || span.after == 0;
+        let Some(FrameSpan { progress: (_, progress), .. }) = self.builder.frames_of(thread.id.pid) else {
+            return;
+        };
+        progress.0[source as usize] += 1;
+        let ends_frame = progress.source() == source;
         // Blocks that end with a frame leave no call of unknown frame in a file that is cut short.
         if ends_frame && (position >= BLOCK_CALLS / 2 || self.block_is_old) {
             self.block_limit = position + 1;
@@ -224,7 +253,7 @@ impl<W: Write> Writer<W> {
         }
     }
 
-    /// For anything but a present or a submit, which [`Writer::open`] writes.
+    /// For anything but the end of a frame, which [`Writer::open`] writes.
     pub fn event(&mut self, thread: &mut ThreadWriter, kind: EventKind) {
         if self.builder.events.len() >= BLOCK_EVENTS || self.builder.variable_bytes >= BLOCK_BYTES {
             self.flush();
@@ -302,7 +331,7 @@ impl<W: Write> Writer<W> {
             }
         }
         if let Some((summary, payload)) = block {
-            self.frames.extend(summary.frames.iter().map(|span| (span.pid, (span.after, span.submits.1))));
+            self.frames.extend(summary.frames.iter().map(|span| (span.pid, span.progress.1)));
             self.index.add(self.offset + bytes.len() as u64, Some(&summary));
             put_record(&mut bytes, kind::BLOCK, &payload);
         }

@@ -1,3 +1,54 @@
-//! Other tools' files.
+//! Other tools' files. One that is read becomes a capture, so every command opens it.
 
 pub mod perfetto;
+pub mod u_trace;
+
+use framelight_capture::{Capture, OpenError};
+use std::fs::File;
+use std::io::{self, BufWriter, Read};
+use std::path::{Path, PathBuf};
+
+/// A log is read whole.
+const MAX_LOG_BYTES: u64 = 512 << 20;
+/// A program's own output may come before the log.
+const SNIFFED_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Capture(#[from] OpenError),
+    #[error("{path}: this u_trace log is over {} MiB; cut it to the frames that you need", MAX_LOG_BYTES >> 20)]
+    TooLarge { path: PathBuf },
+    #[error("{path}: cannot convert it: {cause}; check that there is room in TMPDIR")]
+    Conversion { path: PathBuf, cause: io::Error },
+}
+
+fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    let units = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    Ok(match bytes[..] {
+        [0xff, 0xfe, ..] => units(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => units(u16::from_be_bytes),
+        _ => String::from_utf8_lossy(&bytes).into_owned(),
+    })
+}
+
+/// Opens a capture or another tool's file, told apart by content.
+pub fn open(path: &Path) -> Result<Capture, Error> {
+    let foreign = match Capture::open(path) {
+        Err(foreign @ OpenError::Foreign { .. }) => foreign,
+        opened => return Ok(opened?),
+    };
+    let failed = |cause| Error::Conversion { path: path.into(), cause };
+    let dialect = u_trace::Dialect::of(&read_text(path, SNIFFED_BYTES).map_err(failed)?).ok_or(foreign)?;
+    if path.metadata().map_err(failed)?.len() > MAX_LOG_BYTES {
+        return Err(Error::TooLarge { path: path.into() });
+    }
+    let converted = tempfile::NamedTempFile::new().map_err(failed)?;
+    let text = read_text(path, MAX_LOG_BYTES).map_err(failed)?;
+    u_trace::import(dialect, &text, BufWriter::new(converted.as_file())).map_err(failed)?;
+    Ok(Capture::open(converted.path())?)
+}

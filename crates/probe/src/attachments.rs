@@ -128,7 +128,7 @@ fn array(out: &mut Pieces, address: u64, count: u64, element_bytes: usize) -> Op
     Some(())
 }
 
-fn string(address: u64, length: Option<i64>) -> Option<Span> {
+pub fn string(address: u64, length: Option<i64>) -> Option<Span> {
     match length.map(usize::try_from) {
         Some(Ok(length)) if length <= LONGEST_STRING && address != 0 => {
             Some(Span::readable_part(address, length)).filter(|text| text.len() == length)
@@ -138,7 +138,7 @@ fn string(address: u64, length: Option<i64>) -> Option<Span> {
     }
 }
 
-fn one_text(out: &mut Pieces, text: Span) {
+pub fn one_text(out: &mut Pieces, text: Span) {
     let (kept, _) = text.split_at(TEXT_BYTES);
     out.put(&Attachment::header(text.len() as u64, kept.len() as u32));
     out.put_span(kept);

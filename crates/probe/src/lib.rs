@@ -27,6 +27,7 @@ mod marks;
 mod memory;
 mod process;
 mod routes;
+mod sdk;
 mod shim;
 mod stream;
 mod sys;

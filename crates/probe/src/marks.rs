@@ -3,12 +3,13 @@
 use crate::memory::Span;
 use crate::sys::{self, KeepErrno};
 use crate::thread::Thread;
+use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 use framelight_api::Api;
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::record::{Directness, tag};
-use framelight_wire::tracepoint::Point;
+use framelight_wire::tracepoint::{Mark, Point};
 
 pub const LONGEST_LABEL: usize = 256;
 pub const CALIBRATION_INTERVAL_NS: u64 = 1_000_000_000;
@@ -18,14 +19,39 @@ pub const ORPHANED: &str =
 const LAST_WAIT_NS: u64 = 100_000_000;
 
 static STREAMS: AtomicU32 = AtomicU32::new(0);
+static FORKS: AtomicU32 = AtomicU32::new(0);
 static IS_ORPHANED: AtomicBool = AtomicBool::new(false);
+
+/// A mark that waits in a command buffer until that is submitted.
+#[derive(Clone)]
+pub struct Event {
+    pub mark: Mark,
+    /// As on the wire, except that draws count from the buffer's start.
+    pub value: u64,
+    pub label: Vec<u8>,
+}
+
+/// A copy of a label's text.
+pub fn own_label(text: Option<Span>) -> Vec<u8> {
+    let (text, _) = text.unwrap_or(Span::of(&[])).split_at(LONGEST_LABEL);
+    let mut copy = alloc::vec![0; text.len()];
+    // SAFETY: the vector has room for the span.
+    unsafe { text.copy_to(copy.as_mut_ptr()) };
+    copy
+}
 
 /// A number for a context or a queue.
 pub fn new_stream() -> u32 {
     STREAMS.fetch_add(1, Relaxed) + 1
 }
 
+/// How many forks lie behind this process.
+pub fn generation() -> u32 {
+    FORKS.load(Relaxed)
+}
+
 pub fn note_fork() {
+    FORKS.fetch_add(1, Relaxed);
     IS_ORPHANED.store(STREAMS.load(Relaxed) > 0, Relaxed);
 }
 

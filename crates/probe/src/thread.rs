@@ -24,6 +24,8 @@ struct State {
     stream: Option<Stream>,
     meter: usage::Meter,
     is_presenting: bool,
+    /// The stream of the thread's own CPU ranges, once it has any.
+    own_stream: Option<u32>,
     /// The Vulkan command buffer that was last recorded into.
     recording: Option<Remembered>,
     /// The GL context that is current.
@@ -84,6 +86,7 @@ impl Thread {
                 stream: None,
                 meter: Default::default(),
                 is_presenting: false,
+                own_stream: None,
                 recording: None,
                 context: None,
             });
@@ -127,6 +130,10 @@ impl Thread {
     #[inline]
     pub fn with_recording<R>(self, action: impl FnOnce(&mut Option<Remembered>) -> R) -> R {
         self.with(|state| action(&mut state.recording))
+    }
+
+    pub fn own_stream(self) -> u32 {
+        self.with(|state| *state.own_stream.get_or_insert_with(crate::marks::new_stream))
     }
 
     pub fn set_presenting(self, is_presenting: bool) {
@@ -263,17 +270,23 @@ impl State {
     }
 }
 
-/// Tells the recorder of a function that the program can now call unseen.
-pub fn note_unrecorded(name: &[u8]) {
-    let write = |thread: Thread| thread.record(tag::UNRECORDED, None, |out| out.put(name));
+/// Runs `action` to write records from outside a shim. It is told whether the thread is outside any
+/// call; inside one, it may write anything but another call.
+pub fn with_thread(action: impl FnOnce(Thread, bool)) {
     let mut marker = Marker::new();
-    match Thread::begin_call(&mut marker) {
-        Some(thread) => {
-            write(thread);
+    match (Thread::begin_call(&mut marker), Thread::existing()) {
+        (Some(thread), _) => {
+            action(thread, true);
             thread.end_call();
         }
-        None => drop(Thread::existing().map(write)),
+        (None, Some(thread)) if process::may_record() => action(thread, false),
+        (None, _) => {}
     }
+}
+
+/// Tells the recorder of a function that the program can now call unseen.
+pub fn note_unrecorded(name: &[u8]) {
+    with_thread(|thread, _| _ = thread.record(tag::UNRECORDED, None, |out| out.put(name)));
 }
 
 /// The destructor of the thread's key.

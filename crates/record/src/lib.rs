@@ -4,6 +4,7 @@
 //! program's threads wrote before that time. It knows nothing of any graphics API.
 
 mod cache;
+mod declared;
 mod launch;
 mod listener;
 mod merge;

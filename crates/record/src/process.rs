@@ -1,9 +1,8 @@
 //! One program image that has connected: its pool, its threads and its end.
 
 use crate::procfs;
-use crate::stream::Stream;
+use crate::stream::{Shared, Stream};
 use crate::timebase::Timebase;
-use crate::tracepoints::Tracepoints;
 use framelight_capture::{Fact, Status, ThreadId, ThreadWriter, Writer};
 use framelight_wire::pool::{self, Pool};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -67,7 +66,7 @@ pub struct Process {
     pidfd: Option<OwnedFd>,
     garbled: bool,
     has_had_threads: bool,
-    tracepoints: Rc<RefCell<Tracepoints>>,
+    shared: Rc<RefCell<Shared>>,
     // Declared before `mapping`, so that they are dropped before it.
     streams: BTreeMap<u32, Stream>,
     mapping: Mapping,
@@ -81,7 +80,7 @@ impl Process {
             pidfd: Pid::from_raw(pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()),
             garbled: false,
             has_had_threads: false,
-            tracepoints: Rc::default(),
+            shared: Rc::default(),
             streams: BTreeMap::new(),
             mapping: Mapping::attach(memory)?,
         })
@@ -128,12 +127,7 @@ impl Process {
         for (owner, chunk) in claimed {
             let stream = self.streams.entry(owner.stream).or_insert_with(|| {
                 let is_first = !std::mem::replace(&mut self.has_had_threads, true);
-                Stream::new(
-                    pool,
-                    ThreadId { pid: self.pid, tid: owner.tid },
-                    is_first,
-                    self.tracepoints.clone(),
-                )
+                Stream::new(pool, ThreadId { pid: self.pid, tid: owner.tid }, is_first, self.shared.clone())
             });
             // An earlier one is known already. A later one was seen before its turn, and can wait.
             if owner.sequence == stream.next_sequence {
@@ -158,8 +152,9 @@ impl Process {
         for stream in self.streams.values_mut() {
             stream.abandon(self.life != Life::Replaced, timebase, writer);
         }
-        self.tracepoints
+        self.shared
             .take()
+            .tracepoints
             .finish(&mut ThreadWriter::new(ThreadId { pid: self.pid, tid: self.pid }), writer);
         let (pid, header) = (self.pid, self.mapping.pool.header());
         let mut missing = |message| writer.fact(Fact::Missing { message });

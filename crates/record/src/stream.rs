@@ -2,6 +2,7 @@
 //!
 //! The program can write anywhere in the pool, so nothing read here is trusted.
 
+use crate::declared::Declared;
 use crate::procfs;
 use crate::scheduling::Scheduling;
 use crate::timebase::Timebase;
@@ -17,6 +18,13 @@ use std::rc::Rc;
 /// Several times the most that the probe attaches to one call.
 const MAX_BODY_BYTES: usize = 16 << 20;
 
+/// What a process's threads have in common.
+#[derive(Default)]
+pub struct Shared {
+    pub tracepoints: Tracepoints,
+    declared: Declared,
+}
+
 /// Invariant: `unread` is the end of the first `seen` bytes of the first chunk, and the stream is
 /// dropped before its pool is unmapped.
 pub struct Stream {
@@ -30,11 +38,10 @@ pub struct Stream {
     pieces: Vec<u8>,
     thread: ThreadWriter,
     open: Option<OpenCall>,
-    /// The next call is a present or a submit.
+    /// The next call may end a frame.
     boundary: Option<EventKind>,
     scheduling: Scheduling,
-    /// The process's, since a context can pass from thread to thread.
-    tracepoints: Rc<RefCell<Tracepoints>>,
+    shared: Rc<RefCell<Shared>>,
     /// Its first record is the first of a program image.
     starts_image: bool,
     pub ended: bool,
@@ -42,7 +49,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(pool: Pool, id: ThreadId, starts_image: bool, tracepoints: Rc<RefCell<Tracepoints>>) -> Self {
+    pub fn new(pool: Pool, id: ThreadId, starts_image: bool, shared: Rc<RefCell<Shared>>) -> Self {
         Self {
             pool,
             chunks: VecDeque::new(),
@@ -55,7 +62,7 @@ impl Stream {
             open: None,
             boundary: None,
             scheduling: Scheduling::default(),
-            tracepoints,
+            shared,
             starts_image,
             ended: false,
             garbled: false,
@@ -143,7 +150,9 @@ impl Stream {
         if header.tag >= tag::FIRST_SPECIAL {
             return self.write_special(header.tag, time_ns, body, writer);
         }
-        let Some(function) = writer.function(header.tag) else {
+        let Some(function) =
+            writer.function(header.tag).or_else(|| self.shared.borrow().declared.id(header.tag))
+        else {
             self.garbled = true;
             return;
         };
@@ -201,10 +210,14 @@ impl Stream {
             tag::CONTEXT => {
                 parse_context(pid, body).into_iter().for_each(|context| writer.fact(Fact::Context(context)))
             }
-            tag::TRACEPOINT => self.tracepoints.borrow_mut().add(&mut self.thread, time_ns, body, writer),
+            tag::TRACEPOINT => {
+                self.shared.borrow_mut().tracepoints.add(&mut self.thread, time_ns, body, writer)
+            }
             tag::MISSING => writer.fact(Fact::Missing {
                 message: format!("some calls of thread {tid} are missing: {}", text()),
             }),
+            tag::DECLARE => self.shared.borrow_mut().declared.add(body, writer),
+            tag::FRAME_MARK => self.boundary = Some(EventKind::FrameMark),
             tag::UNRECORDED => writer.fact(Fact::Unrecorded { function: text() }),
             _ => self.garbled = true,
         }

@@ -225,7 +225,6 @@ impl Tracepoints {
                     // The id before a submit's is left for its frame, should submits be the frames.
                     writer.next_range_id();
                 }
-                let (frame, submits) = writer.progress(id.pid);
                 let range = Range {
                     id: if scope == Scope::Batch { 0 } else { writer.next_range_id() },
                     kind,
@@ -233,8 +232,8 @@ impl Tracepoints {
                     depth: 0,
                     queue,
                     tid: id.tid,
-                    frame,
-                    submits,
+                    frame: 0,
+                    progress: writer.progress(id.pid),
                     first_call: writer.calls(),
                     start_ns: time_ns,
                     duration_ns: None,
@@ -247,7 +246,7 @@ impl Tracepoints {
                 // Another surface may have been presented meanwhile. This frame is the one that ends now.
                 for open in stream.open.iter_mut().filter(|open| scope == Scope::Frame && open.scope == scope)
                 {
-                    open.range.frame = writer.progress(id.pid).0;
+                    open.range.progress = writer.progress(id.pid);
                 }
                 stream.end(scope, time_ns);
             }

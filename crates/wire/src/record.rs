@@ -9,6 +9,8 @@ pub const HEADER_BYTES: usize = 12;
 const MORE: u16 = 1 << 15;
 
 pub mod tag {
+    /// From here on, tags are given out to the tracepoints that the program declares.
+    pub const FIRST_DECLARED: u16 = 0x8000;
     pub const FIRST_SPECIAL: u16 = 0xff00;
     /// The thread's last call returned. The body holds the result, then the output attachments.
     pub const LEAVE: u16 = 0xff00;
@@ -32,6 +34,11 @@ pub mod tag {
     pub const MISSING: u16 = 0xff08;
     /// The thread's next call submits commands. The body is the queue and their draws, two `u64`.
     pub const SUBMIT: u16 = 0xff09;
+    /// The program has declared a tracepoint. The body is the `u16` tag of its records, its name, a
+    /// NUL, and its fields as in the SDK.
+    pub const DECLARE: u16 = 0xff0a;
+    /// The thread's next call is the program's own mark of a frame's end.
+    pub const FRAME_MARK: u16 = 0xff0b;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

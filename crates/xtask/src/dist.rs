@@ -63,6 +63,10 @@ fn lay_out(binary: &Path, prefix: &Path) -> anyhow::Result<()> {
     )?;
     let documents = ["README.md", "ARCHITECTURE.md", "LICENSE-MIT", "LICENSE-APACHE", "docs"];
     shell::run(Command::new("cp").arg("-r").args(documents).arg(&docs).current_dir(shell::root()))?;
+    write(
+        &prefix.join("include/framelight.h"),
+        &fs::read_to_string(shell::root().join("crates/sdk/include/framelight.h"))?,
+    )?;
     make_readable(prefix)
 }
 

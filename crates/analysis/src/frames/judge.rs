@@ -92,6 +92,10 @@ impl Judge {
         }
         frame.startup = is_first;
         let Some(duration_ns) = frame.duration_ns else { return Some(frame) };
+        if frame.time.total() == 0 {
+            // A driver's log tells of the GPU alone.
+            frame.time[Cause::Gpu] = frame.gpu_ns.unwrap_or(0);
+        }
         frame.time = fitted(frame.time, duration_ns);
 
         if is_candidate {

@@ -37,7 +37,7 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
         });
         let api_ns =
             report.functions.iter().fold(0u64, |sum, function| sum.saturating_add(function.total_ns));
-        sentences.extend(report.functions.first().map(|costliest| {
+        sentences.extend(report.functions.first().filter(|_| api_ns > 0).map(|costliest| {
             format!(
                 "Its calls took {}, {} of that in {}.",
                 duration(api_ns),
@@ -78,7 +78,8 @@ fn steady_state(typical: &TypicalFrame, software: bool) -> Option<String> {
     // Waiting in the swap is the GPU's doing only if the GPU is busy for nearly all of the frame.
     let gpu_is_full = typical.gpu_ns.map(|gpu_ns| gpu_ns >= typical.dur_ns - typical.dur_ns / 5);
     let meaning = match cause {
-        Cause::PresentWait if gpu_is_full == Some(false) => {
+        // A software renderer finishes its frame inside the swap.
+        Cause::PresentWait if gpu_is_full == Some(false) && !(software && typical.gpu_ns > Some(ns / 2)) => {
             ": the display sets the pace, and both the CPU and the GPU have time to spare"
         }
         Cause::Gpu if gpu_is_full == Some(false) && !software => {

@@ -8,6 +8,7 @@ use framelight_analysis::ranges::Lane;
 use framelight_analysis::survey::{Observer, Survey};
 use framelight_capture::{Capture, Range};
 use framelight_formats::perfetto::{Slice, Track, Writer};
+use framelight_formats::u_trace;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::PathBuf;
@@ -16,6 +17,8 @@ use std::path::PathBuf;
 enum Format {
     /// Calls, frames and ranges, for the Perfetto UI and its trace processor
     Perfetto,
+    /// GPU ranges as Mesa's u_trace prints them
+    UTrace,
 }
 
 /// Writes a capture in another tool's format
@@ -116,6 +119,7 @@ impl Export {
         self.source.read(|capture| {
             super::protect(&self.source.file, "the capture", &self.output)?;
             let written = File::create(&self.output).and_then(|out| match self.to {
+                Format::UTrace => u_trace::export(capture, self.source.pid, BufWriter::new(out)),
                 Format::Perfetto => perfetto(capture, self.source.pid, out),
             });
             written.with_context(|| format!("{}: cannot write it", self.output.display()))

@@ -22,7 +22,7 @@ use std::sync::Arc;
 /// The capture that a command reads.
 #[derive(clap::Args)]
 pub struct Source {
-    /// A capture made by `record`
+    /// A capture made by `record`, or a u_trace log
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
     /// Only this process, in a capture that has several
@@ -33,7 +33,7 @@ pub struct Source {
 impl Source {
     /// Runs `action`, then warns of the damage that it met.
     fn read(&self, action: impl FnOnce(&Arc<Capture>) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let capture = Arc::new(Capture::open(&self.file)?);
+        let capture = Arc::new(framelight_formats::open(&self.file)?);
         if let Some(pid) = self.pid {
             let known = capture.pids();
             ensure!(

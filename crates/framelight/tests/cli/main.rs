@@ -8,4 +8,7 @@ mod gpu;
 mod habits;
 mod obstacles;
 mod real_programs;
+mod sdk;
 mod support;
+mod u_trace;
+mod vulkan;

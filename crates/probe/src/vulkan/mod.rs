@@ -32,10 +32,10 @@ unsafe fn at<'a, T>(word: u64) -> &'a T {
 /// # Safety
 /// Unless `count` is 0, `first` points to that many.
 unsafe fn list<'a, T>(first: *const T, count: u32) -> &'a [T] {
-    // SAFETY: the caller's promise.
     if count == 0 || first.is_null() {
         &[]
     } else {
+        // SAFETY: the caller's promise.
         unsafe { core::slice::from_raw_parts(first, count as usize) }
     }
 }
@@ -59,14 +59,11 @@ unsafe fn chained<'a, T>(
 /// # Safety
 /// `info` points to one of them.
 unsafe fn label(info: u64) -> Vec<u8> {
-    // SAFETY: the caller's promise, and the vector has room for the span.
-    unsafe {
-        let text = Span::string(at::<vk::DebugUtilsLabelEXT>(info).p_label_name as u64, LONGEST_LABEL)
-            .unwrap_or(Span::of(&[]));
-        let mut copy = alloc::vec![0; text.len()];
-        text.copy_to(copy.as_mut_ptr());
-        copy
-    }
+    // SAFETY: the caller's promise.
+    marks::own_label(Span::string(
+        unsafe { at::<vk::DebugUtilsLabelEXT>(info) }.p_label_name as u64,
+        LONGEST_LABEL,
+    ))
 }
 
 /// # Safety
@@ -188,7 +185,7 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
                 let info = at::<vk::CommandBufferBeginInfo>(words[1]);
                 let continues = recording.is_secondary
                     && info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
-                let inherited = continues.then(|| (*info.p_inheritance_info).p_next).unwrap_or_default();
+                let inherited = if continues { (*info.p_inheritance_info).p_next } else { core::ptr::null() };
                 let mut rendering = chained::<vk::CommandBufferInheritanceRenderingInfo>(
                     inherited,
                     vk::StructureType::COMMAND_BUFFER_INHERITANCE_RENDERING_INFO,

@@ -1,18 +1,11 @@
 //! The marks and stamps of one command buffer, which are replayed to its queue at every submit.
 
 use super::timestamps::{Pool, SLOTS, Timestamps};
+use crate::marks::Event;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk;
 use framelight_wire::tracepoint::{Detail, Mark, Scope, stamp};
-
-#[derive(Clone)]
-pub struct Event {
-    pub mark: Mark,
-    /// As on the wire, except that draws count from the buffer's start.
-    pub value: u64,
-    pub label: Vec<u8>,
-}
 
 /// Slots that were written one after another.
 #[derive(Clone)]

@@ -88,8 +88,8 @@ impl Timestamps {
             let info =
                 vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(SLOTS);
             let mut handle = vk::QueryPool::null();
-            // SAFETY: by the invariant.
             let create = || {
+                // SAFETY: by the invariant.
                 unsafe { (self.functions.create_query_pool)(self.device, &info, null(), &mut handle) }
                     .result()
                     .ok()

@@ -11,7 +11,10 @@ const CALLS_PER_FRAME: u64 = 1000;
 const ROUNDS: usize = 5;
 const PEAK_MB: f64 = 150.0;
 
-fn words(list: &[&str]) -> Vec<String> {
+/// Puts a program's command line under a peer.
+type Peer = fn(&Bench, &[String]) -> Vec<String>;
+
+pub fn words(list: &[&str]) -> Vec<String> {
     list.iter().map(|&word| word.into()).collect()
 }
 
@@ -23,8 +26,8 @@ fn traced(bench: &Bench, program: &[String]) -> Vec<String> {
     [&words(&["apitrace", "trace", "-a", "egl", "-o", &bench.path("peer.trace")]), program].concat()
 }
 
-/// Runs the program alone, under framelight and under apitrace.
-fn three_ways(bench: &Bench, program: Vec<String>) -> anyhow::Result<[Runs; 3]> {
+/// Runs the program alone, under framelight and under the peer.
+pub fn three_ways(bench: &Bench, program: Vec<String>, traced: Peer) -> anyhow::Result<[Runs; 3]> {
     let ways =
         Runs::interleaved(ROUNDS, [program.clone(), recorded(bench, &program), traced(bench, &program)])?;
     let checksum = ways[0].0[0].printed("checksum");
@@ -32,17 +35,17 @@ fn three_ways(bench: &Bench, program: Vec<String>) -> anyhow::Result<[Runs; 3]> 
     Ok(ways)
 }
 
-/// What framelight and apitrace add to a figure.
-fn added([alone, ours, peer]: &[Runs; 3], figure: impl Fn(&Run) -> f64 + Copy) -> (f64, f64) {
+/// What framelight and the peer add to a figure.
+pub fn added([alone, ours, peer]: &[Runs; 3], figure: impl Fn(&Run) -> f64 + Copy) -> (f64, f64) {
     (ours.median(figure) - alone.median(figure), peer.median(figure) - alone.median(figure))
 }
 
-fn wall_ns_per_call(run: &Run) -> f64 {
+pub fn wall_ns_per_call(run: &Run) -> f64 {
     run.printed("wall_ns_per_call").and_then(|text| text.parse().ok()).unwrap_or(f64::NAN)
 }
 
 pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
-    let storm = three_ways(bench, bench.workload("callstorm", &[CALLS]))?;
+    let storm = three_ways(bench, bench.workload("callstorm", &[CALLS]), traced)?;
     let (ours, peer) = added(&storm, wall_ns_per_call);
     bench.report("Wall time added to a call", "ns", ours, Fraction { peer, divisor: 8.0 });
     let (ours, peer) = added(&storm, |run| run.cpu_ms * 1e6 / CALLS as f64);
@@ -57,7 +60,7 @@ pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
     bench.report("File size a call", "B", ours, Fraction { peer, divisor: 1.0 });
 
     let (ours, peer) =
-        added(&three_ways(bench, bench.workload("threads", &[CALLS / 2, 2]))?, wall_ns_per_call);
+        added(&three_ways(bench, bench.workload("threads", &[CALLS / 2, 2]), traced)?, wall_ns_per_call);
     bench.report("Wall time added to a call on two threads", "ns", ours, Fraction { peer, divisor: 10.0 });
 
     let shortest = bench.workload("callstorm", &[1]);

@@ -3,6 +3,7 @@
 mod gl;
 mod run;
 mod viewer;
+mod vulkan;
 
 use crate::shell;
 use anyhow::ensure;
@@ -14,6 +15,8 @@ use std::process::Command;
 pub enum Group {
     /// What recording adds to a call and to start-up, and the file's size
     Record,
+    /// What recording adds to a Vulkan command
+    Vulkan,
     /// Reading a capture of 30 million calls, and peak memory
     Read,
     /// The viewer on 30 million calls, in Chromium
@@ -94,6 +97,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
         match group {
             Group::Record => gl::recording(&mut bench)?,
             Group::View => viewer::viewing(&mut bench)?,
+            Group::Vulkan => vulkan::recording(&mut bench)?,
             Group::Read => gl::reading(&mut bench)?,
         }
     }

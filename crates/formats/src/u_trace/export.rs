@@ -1,0 +1,104 @@
+//! Prints u_trace's text table: a log's own events again, or a start and an end for each GPU range.
+
+use super::{API, Event};
+use framelight_capture::{Call, Capture, EventKind, Range, RangeKind};
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+/// A frame's ranges have all arrived by the time that this many later frames have any.
+const FRAMES_HELD: usize = 256;
+
+/// A frame's batches, by queue or by number. Each event has a key that puts it in order.
+type Batches = BTreeMap<u64, Vec<((u64, u64), Event)>>;
+
+fn one_line(text: &str) -> String {
+    text.chars().map(|character| if character.is_control() { ' ' } else { character }).collect()
+}
+
+fn logged(call: &Call) -> Option<(u64, Event)> {
+    let [time, batch, arguments] = call.arguments().collect::<Vec<_>>().try_into().ok()?;
+    let arguments = String::from_utf8_lossy(arguments.kept()).into_owned();
+    Some((
+        batch.number.whole()?,
+        Event { time_ns: time.number.whole()?, name: call.signature.name.clone(), arguments },
+    ))
+}
+
+/// At one moment, inner ranges end first, then outer ones, and then the next ones start.
+fn edges(range: &Range) -> Option<[((u64, u64), Event); 2]> {
+    let gpu = range.gpu.ok().filter(|_| range.kind != RangeKind::Frame)?;
+    let own = range.path.rsplit('/').next().unwrap_or_default();
+    let name: String =
+        own.chars().map(|character| if character.is_alphanumeric() { character } else { '_' }).collect();
+    let edge = |time_ns, order, word, arguments| {
+        ((time_ns, order), Event { time_ns, name: format!("{word}_{name}"), arguments })
+    };
+    let end_order = if gpu.duration_ns == 0 { u64::MAX } else { u64::MAX / 2 } - range.id;
+    Some([
+        edge(
+            gpu.start_ns,
+            u64::MAX / 2 + range.id,
+            "start",
+            format!("path={}, draws={}", range.path, range.draws),
+        ),
+        edge(gpu.start_ns + gpu.duration_ns, end_order, "end", String::new()),
+    ])
+}
+
+fn print_frame(out: &mut impl Write, ((number, _), batches): ((u64, u32), Batches)) -> io::Result<()> {
+    for mut events in batches.into_values() {
+        events.sort_by_key(|&(order, _)| order);
+        writeln!(out, "+----- NS -----+ +-- Δ --+  +----- MSG -----")?;
+        let first_ns = events.first().map_or(0, |(_, event)| event.time_ns);
+        let mut last_ns = first_ns;
+        for (_, Event { time_ns, name, arguments }) in events {
+            let delta = time_ns.wrapping_sub(std::mem::replace(&mut last_ns, time_ns)) as i64;
+            let separator = if arguments.is_empty() { "" } else { ": " };
+            writeln!(
+                out,
+                "{time_ns:016} {delta:+9}: {}{separator}{}",
+                one_line(&name),
+                one_line(&arguments)
+            )?;
+        }
+        writeln!(out, "ELAPSED: {} ns", last_ns.saturating_sub(first_ns))?;
+    }
+    if number != u64::MAX { writeln!(out, "END OF FRAME {number}") } else { Ok(()) }
+}
+
+pub fn export(capture: &Capture, only: Option<u32>, mut out: impl Write) -> io::Result<()> {
+    let is_log = capture.names().functions().any(|(_, function)| function.api == API);
+    let mut frames: BTreeMap<(u64, u32), Batches> = BTreeMap::new();
+    for block in capture.blocks() {
+        let mut add = |pid, frame: Option<u64>, batch, event| {
+            if only.is_none_or(|only| only == pid) {
+                frames
+                    .entry((frame.unwrap_or(u64::MAX), pid))
+                    .or_default()
+                    .entry(batch)
+                    .or_default()
+                    .push(event);
+            }
+        };
+        for call in block.calls(capture.names()).filter(|_| is_log) {
+            logged(&call)
+                .into_iter()
+                .for_each(|(batch, event)| add(call.thread.pid, call.frame(), batch, ((call.id, 0), event)));
+        }
+        for event in block.events.iter().filter(|_| !is_log) {
+            let (pid, EventKind::Range(range)) = (block.threads[usize::from(event.thread)].pid, &event.kind)
+            else {
+                continue;
+            };
+            edges(range)
+                .into_iter()
+                .flatten()
+                .for_each(|edge| add(pid, capture.presented(pid, range.frame), range.queue.into(), edge));
+        }
+        while frames.len() > FRAMES_HELD {
+            frames.pop_first().map(|frame| print_frame(&mut out, frame)).transpose()?;
+        }
+    }
+    frames.into_iter().try_for_each(|frame| print_frame(&mut out, frame))?;
+    out.flush()
+}
