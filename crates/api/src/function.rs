@@ -64,6 +64,8 @@ pub enum Hook {
     DestroyContext {
         context: u8,
     },
+    CreateContext,
+    DeleteQueries,
     /// Ends every context of a display.
     Terminate,
     /// Gives the GPU something to do.
@@ -94,6 +96,7 @@ pub enum Hook {
 /// The Vulkan commands that the layer follows. Each stands for its aliases too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vk {
+    DestroyInstance,
     DestroyDevice,
     GetDeviceQueue,
     GetDeviceQueue2,

@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32};
 use framelight_api::Api;
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::record::{Directness, tag};
-use framelight_wire::tracepoint::{Mark, Point};
+use framelight_wire::tracepoint::{GpuClock, Mark, Point};
 
 pub const LONGEST_LABEL: usize = 256;
 pub const CALIBRATION_INTERVAL_NS: u64 = 1_000_000_000;
@@ -65,6 +65,22 @@ pub fn mark_at(thread: Thread, ticks: Option<u64>, point: Point, text: Option<Sp
         out.put(&point.to_bytes());
         text.into_iter().for_each(|text| out.put_span(text));
     });
+}
+
+/// Ties a GPU's clock to the capture's. The quickest of a few readings is the least disturbed.
+pub fn calibrate(thread: Thread, stream: u32, clock: &mut GpuClock, read: impl Fn() -> Option<u64>) {
+    let tries = [(); 3].map(|()| {
+        let before = thread.now();
+        read().map(|ticks| (thread.now().saturating_sub(before), before, ticks))
+    });
+    if let Some((span, before, ticks)) = tries.into_iter().flatten().min() {
+        mark_at(
+            thread,
+            Some(before + span / 2),
+            Point { mark: Mark::Calibration, stream, value: clock.calibrate(ticks) },
+            None,
+        );
+    }
 }
 
 /// The thread's next call presents a frame.

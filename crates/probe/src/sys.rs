@@ -47,14 +47,24 @@ impl<T> Lock<T> {
     }
 
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
-        while self.held.swap(true, Acquire) {
+        let mut action = Some(action);
+        loop {
+            if let Some(Some(result)) = self.try_with(|value| action.take().map(|action| action(value))) {
+                return result;
+            }
             let _errno = KeepErrno::new();
             nap();
         }
-        // SAFETY: this thread changed `held` from false to true, so it alone has the value.
-        let result = action(unsafe { &mut *self.value.get() });
-        self.held.store(false, Release);
-        result
+    }
+
+    /// Does nothing if another thread has the value.
+    pub fn try_with<R>(&self, action: impl FnOnce(&mut T) -> R) -> Option<R> {
+        (!self.held.swap(true, Acquire)).then(|| {
+            // SAFETY: this thread changed `held` from false to true, so it alone has the value.
+            let result = action(unsafe { &mut *self.value.get() });
+            self.held.store(false, Release);
+            result
+        })
     }
 
     /// # Safety

@@ -254,6 +254,11 @@ impl Tracepoints {
                 stream.stamp(mark == Mark::StampBeforeWork, value, time_ns)
             }
             Mark::Result => stream.result(value, time_ns),
+            Mark::NoResult => stream
+                .outstanding
+                .pop_front()
+                .into_iter()
+                .for_each(|stamp| stamp.reading.set(Some(Err(Unavailable::TooMany)))),
             Mark::Calibration => stream.calibration = Some((time_ns, value)),
             Mark::Disjoint => stream.outstanding.iter().for_each(|stamp| stamp.is_spoilt.set(true)),
             Mark::NoTimers => {

@@ -51,6 +51,8 @@ pub enum Mark {
     StampAfterWork,
     /// The value is the oldest stamp's time on the GPU's clock.
     Result,
+    /// The oldest stamp could not be fetched.
+    NoResult,
     /// The value is the GPU's clock at the record's time.
     Calibration,
     /// The GPU's clock has jumped, which spoils the stamps that are outstanding.
@@ -63,7 +65,8 @@ pub enum Mark {
 
 const SCOPES: [Scope; 7] =
     [Scope::Frame, Scope::Batch, Scope::Label, Scope::Pass, Scope::Draw, Scope::Submit, Scope::Dispatch];
-const PLAIN_MARKS: [Mark; 7] = [
+const PLAIN_MARKS: [Mark; 8] = [
+    Mark::NoResult,
     Mark::StampBeforeWork,
     Mark::StampAfterWork,
     Mark::Result,
@@ -108,9 +111,46 @@ impl Point {
     }
 }
 
+/// Turns a GPU's ticks, which wrap, into nanoseconds that do not.
+pub struct GpuClock {
+    valid_bits: u32,
+    period_ns: f64,
+    /// One moment in both.
+    anchor: Option<(u64, u64)>,
+}
+
+impl GpuClock {
+    pub fn new(valid_bits: u32, period_ns: f64) -> Self {
+        Self { valid_bits, period_ns, anchor: None }
+    }
+
+    /// For ticks within half a wrap of the last calibration.
+    pub fn to_ns(&self, ticks: u64) -> u64 {
+        let (anchor_ticks, anchor_ns) = self.anchor.unwrap_or((ticks, 0));
+        let unused = 64 - self.valid_bits.clamp(1, 64);
+        let since = (ticks.wrapping_sub(anchor_ticks) << unused) as i64 >> unused;
+        anchor_ns.wrapping_add_signed((since as f64 * self.period_ns) as i64)
+    }
+
+    /// Returns the reading in nanoseconds.
+    pub fn calibrate(&mut self, ticks: u64) -> u64 {
+        let ns = self.to_ns(ticks);
+        self.anchor = Some((ticks, ns));
+        ns
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_narrow_clock_runs_on_through_its_wrap() {
+        let mut clock = GpuClock::new(36, 52.5);
+        assert_eq!(clock.calibrate((1 << 36) - 10), 0);
+        assert_eq!(clock.calibrate(30), 2100);
+        assert_eq!((clock.to_ns(50), clock.to_ns((1 << 36) - 2)), (3150, 420));
+    }
 
     #[test]
     fn every_mark_survives_the_wire() {

@@ -15,7 +15,7 @@ fn pattern(text: &str) -> Regex {
 static TEXT_EVENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(\d{1,20})\s+[+-]\d+:\s*([\w.-]+):?\s*(.*)$"));
 static TEXT_FRAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)^END OF FRAME\s+(\d+)(?:\s+\(ctx (\d+)\))?"));
+    LazyLock::new(|| pattern(r"(?i)^END\s+OF\s+FRAME\s+(\d+)(?:\s+\(ctx (\d+)\))?"));
 static CSV_EVENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"^"?(\d+)"?\s*[,;\t]\s*"?(\d+)"?\s*[,;\t]\s*"?(\d+)"?\s*[,;\t]\s*"?([\w.-]+)"?\s*[,;\t]?(.*?)(?:(?:, )?\bctx=(\d+))?$"#,

@@ -155,7 +155,8 @@ fn startup(screen: &mut Screen, report: &Report, limit: usize) {
 }
 
 fn functions(screen: &mut Screen, report: &Report, limit: usize) {
-    if report.functions.is_empty() {
+    // The events of a log, and tracepoints, take no time.
+    if report.functions.iter().all(|function| function.worst_ns == Some(0)) {
         return;
     }
     let all_ns = report.functions.iter().fold(0u64, |sum, function| sum.saturating_add(function.total_ns));

@@ -134,3 +134,10 @@ fn a_suspended_pass_is_one_range_and_a_multiview_pass_has_no_stamp_inside() {
     assert_eq!(lab.record(&[&program]).exits(0).out, lab.run(&[&program]).exits(0).out);
     assert_eq!(lab.rows(LABELS), json!([["pass", 6, 0, 0], ["views", 0, 0, 0]]));
 }
+
+#[test]
+fn a_program_that_leaks_its_device_ends_as_it_would_alone() {
+    let lab = Lab::new();
+    let program = compile(&lab, "vk_modern.c");
+    assert_eq!(lab.record(&[&program, "leak"]).status, lab.run(&[&program, "leak"]).status);
+}

@@ -9,7 +9,7 @@ static void render(VkCommandBuffer commands, VkRenderingFlags flags, uint32_t vi
     vkCmdBeginRendering(commands, &(VkRenderingInfo){VK_STRUCTURE_TYPE_RENDERING_INFO, NULL, flags, {.extent = {8, 8}}, 1, views});
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     struct renderer r = {0};
     const char *labels = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
@@ -43,6 +43,7 @@ int main(void)
         CHECK(vkQueueWaitIdle(r.queue));
     }
     vkDestroyCommandPool(r.device, r.pool, NULL);
-    vkDestroyDevice(r.device, NULL);
+    if (argc == 1) /* with an argument, it leaks the device */
+        vkDestroyDevice(r.device, NULL);
     vkDestroyInstance(r.instance, NULL);
 }

@@ -10,7 +10,7 @@ mod timers;
 
 pub use context::{Context, forget_contexts};
 
-use crate::memory::Span;
+use crate::memory::{self, Span};
 use crate::thread::{self, Thread};
 use crate::{attachments, marks, routes};
 use framelight_api::{FUNCTIONS, Hook, Kind, gl};
@@ -36,6 +36,11 @@ pub fn before(thread: Thread, number: usize, words: &[u64]) {
             }
             Hook::BindFramebuffer if word(0) as u32 != gl::READ_FRAMEBUFFER => {
                 ranges.bind_target(thread, word(1))
+            }
+            Hook::DeleteQueries => {
+                let names = (0..(word(0) as i32).max(0) as usize)
+                    .map_while(|index| memory::element(word(1), index, 4));
+                names.for_each(|name| ranges.timers.give_way_to(thread, name as u32));
             }
             Hook::UseQuery { name } => ranges.timers.give_way_to(thread, word(name) as u32),
             Hook::MakeCurrent { context: next } if word(next) != context.handle => ranges.leave(thread),
@@ -64,6 +69,8 @@ pub fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: 
             context::make_current(thread, function.api, real, word(0), word(context))
         }
         Hook::DestroyContext { context } => context::destroy(|known| known.handle == word(context)),
+        // Closing an X display ends its contexts unseen, and a new one may get an old one's handle.
+        Hook::CreateContext => context::destroy(|known| known.handle == result),
         Hook::Terminate => context::destroy(|known| known.api == function.api && known.display == word(0)),
         _ => {}
     }

@@ -12,7 +12,7 @@ use core::ffi::CStr;
 use framelight_api::gl;
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::record::Directness;
-use framelight_wire::tracepoint::{Detail, Mark, Point, stamp};
+use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, stamp};
 
 /// The most stamps that can await their results. Any more are not written.
 const QUERIES: usize = 2048;
@@ -25,6 +25,7 @@ struct Functions {
     integer: unsafe extern "C" fn(u32, *mut i32),
     integer64: unsafe extern "C" fn(u32, *mut u64),
     bind_buffer: unsafe extern "C" fn(u32, u32),
+    bits: u32,
     is_es: bool,
     has_query_buffers: bool,
 }
@@ -69,6 +70,7 @@ impl Functions {
                     c"glGetInteger64v"
                 })?,
                 bind_buffer: driver.function(c"glBindBuffer")?,
+                bits: bits as u32,
                 is_es,
                 has_query_buffers: !is_es
                     && (version >= 44 || has_extension(driver, c"GL_ARB_query_buffer_object")),
@@ -122,6 +124,7 @@ pub struct Timers {
     stream: u32,
     functions: Option<Functions>,
     queries: Queries,
+    clock: GpuClock,
     next_calibration_ns: u64,
     /// The probe read the flag that tells of a jump, which cleared it for the program.
     owes_disjoint: bool,
@@ -195,8 +198,14 @@ impl Timers {
             spares: 0,
             bounds: (u32::MAX, 0),
         };
-        let mut timers =
-            Self { stream, functions: None, queries, next_calibration_ns: 0, owes_disjoint: false };
+        let mut timers = Self {
+            stream,
+            functions: None,
+            queries,
+            clock: GpuClock::new(64, 1.0),
+            next_calibration_ns: 0,
+            owes_disjoint: false,
+        };
         let found = match directness {
             _ if detail == Detail::Off => return timers,
             _ if is_orphaned => Err(marks::ORPHANED),
@@ -204,7 +213,9 @@ impl Timers {
             _ => Functions::find(driver),
         };
         match found {
-            Ok(functions) => timers.functions = Some(functions),
+            Ok(functions) => {
+                (timers.clock, timers.functions) = (GpuClock::new(functions.bits, 1.0), Some(functions))
+            }
             Err(reason) => timers.mark(thread, Mark::NoTimers, 0, Some(Span::of(reason.as_bytes()))),
         }
         timers
@@ -246,24 +257,16 @@ impl Timers {
             return;
         };
         self.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
-        // The quickest of a few tries is the least disturbed.
-        let tries = [(); 3].map(|()| {
-            let (before, mut value) = (thread.now(), 0);
+        marks::calibrate(thread, self.stream, &mut self.clock, || {
+            let mut ticks = 0;
             // SAFETY: by the invariant.
-            unsafe { (functions.integer64)(gl::TIMESTAMP, &mut value) };
-            (thread.now().saturating_sub(before), before, value)
+            unsafe { (functions.integer64)(gl::TIMESTAMP, &mut ticks) };
+            Some(ticks)
         });
-        let (span, before, value) = tries.into_iter().fold(tries[0], Ord::min);
-        mark_at(
-            thread,
-            Some(before + span / 2),
-            Point { mark: Mark::Calibration, stream: self.stream, value },
-            None,
-        );
     }
 
     pub fn collect(&mut self, thread: Thread) {
-        let Self { stream, functions: Some(functions), queries, .. } = self else { return };
+        let Self { stream, functions: Some(functions), queries, clock, .. } = self else { return };
         if queries.read == queries.written {
             return;
         }
@@ -282,7 +285,7 @@ impl Timers {
             queries
                 .waiting()
                 .take(ready)
-                .for_each(|query| tell(Mark::Result, functions.result(query, gl::QUERY_RESULT)));
+                .for_each(|query| tell(Mark::Result, clock.to_ns(functions.result(query, gl::QUERY_RESULT))));
             queries.retire(ready);
         });
         if has_jumped {

@@ -2,7 +2,7 @@
 
 use super::layer::key;
 use super::queue::Queue;
-use super::recording::Recording;
+use super::recording::{Contents, Recording};
 use super::timestamps::Timestamps;
 use crate::marks;
 use crate::sys::Lock;
@@ -14,16 +14,49 @@ use alloc::vec::Vec;
 use ash::vk::{self, Handle};
 use core::cell::UnsafeCell;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use framelight_wire::record::tag;
 
 pub struct Device {
     pub timestamps: Arc<Timestamps>,
     families: Vec<vk::QueueFamilyProperties>,
-    queues: BTreeMap<u64, Queue>,
+    /// The dispatch key of its instance.
+    instance: usize,
+    queues: Queues,
     /// Whether each pool's buffers can be timed.
     command_pools: BTreeMap<u64, bool>,
     /// Boxed, so that a thread can remember where one is.
     buffers: BTreeMap<u64, Box<UnsafeCell<Recording>>>,
+}
+
+/// Each has its own lock, since a submit can block and must hold nobody else up.
+#[derive(Clone, Default)]
+pub struct Queues(BTreeMap<u64, Arc<Lock<Queue>>>);
+
+impl Queues {
+    /// # Safety
+    /// `handle` is a live device or queue.
+    pub unsafe fn of(handle: u64) -> Self {
+        let mut queues = Self::default();
+        // SAFETY: the caller's promise.
+        unsafe { with_device(handle, |device| queues = device.queues.clone()) };
+        queues
+    }
+
+    pub fn with(&self, queue: u64, action: impl FnOnce(&mut Queue)) {
+        if let Some(queue) = self.0.get(&queue) {
+            queue.with(action);
+        }
+    }
+
+    /// Passes over any queue that another thread is submitting to.
+    pub fn end_frame(&self, thread: Thread) {
+        self.0.values().for_each(|queue| _ = queue.try_with(|queue| queue.end_frame(thread)));
+    }
+
+    /// Returns whether every stamp has now been read.
+    pub fn collect(&self, thread: Thread) -> bool {
+        self.0.values().filter(|queue| queue.try_with(|queue| queue.collect(thread)) != Some(true)).count()
+            == 0
+    }
 }
 
 /// By dispatch key.
@@ -39,12 +72,13 @@ pub struct Remembered {
     recording: *mut Recording,
 }
 
-pub fn add(key: usize, timestamps: Timestamps, families: Vec<vk::QueueFamilyProperties>) {
+pub fn add(key: usize, instance: usize, timestamps: Timestamps, families: Vec<vk::QueueFamilyProperties>) {
     extern "C" fn collect_at_exit() {
         let mut marker = Marker::new();
         if let Some(thread) = Thread::begin_call(&mut marker) {
             marks::poll_briefly(|| {
-                DEVICES.with(|devices| devices.values_mut().all(|device| device.collect(thread)))
+                DEVICES.try_with(|devices| devices.values().all(|device| device.queues.collect(thread)))
+                    == Some(true)
             });
             thread.end_call();
         }
@@ -53,7 +87,7 @@ pub fn add(key: usize, timestamps: Timestamps, families: Vec<vk::QueueFamilyProp
     DEVICES.with(|devices| {
         devices.insert(
             key,
-            Device { timestamps: Arc::new(timestamps), families, queues, command_pools, buffers },
+            Device { timestamps: Arc::new(timestamps), families, instance, queues, command_pools, buffers },
         )
     });
     // SAFETY: the probe is never unloaded. Being registered after the driver, it runs before it.
@@ -99,12 +133,29 @@ pub unsafe fn destroy(thread: Thread, handle: u64) {
     GENERATION.fetch_add(1, Relaxed);
     // SAFETY: the caller's promise.
     let key = unsafe { key(handle) };
-    let Some(mut device) = DEVICES.with(|devices| devices.remove(&key)) else { return };
-    let is_idle = marks::poll_briefly(|| device.collect(thread));
-    device.queues.into_values().for_each(|queue| queue.close(thread));
+    let Some(device) = DEVICES.with(|devices| devices.remove(&key)) else { return };
+    let is_idle = marks::poll_briefly(|| device.queues.collect(thread));
+    device.queues.0.values().for_each(|queue| queue.with(|queue| queue.close(thread)));
     if is_idle {
         device.timestamps.destroy_pools();
     }
+}
+
+/// A program that never destroys its devices may still unload their driver.
+///
+/// # Safety
+/// `handle` is a live instance, which is about to be destroyed.
+pub unsafe fn forget_instance(thread: Thread, handle: u64) {
+    GENERATION.fetch_add(1, Relaxed);
+    // SAFETY: the caller's promise.
+    let key = unsafe { key(handle) };
+    DEVICES.with(|devices| {
+        devices
+            .values()
+            .filter(|device| device.instance == key)
+            .for_each(|device| _ = device.queues.collect(thread));
+        devices.retain(|_, device| device.instance != key);
+    });
 }
 
 /// # Safety
@@ -120,7 +171,7 @@ impl Device {
         let valid_bits = self.families.get(family as usize).map_or(0, |family| family.timestamp_valid_bits);
         let new =
             || Queue::new(thread, vk::Queue::from_raw(handle), family, valid_bits, self.timestamps.clone());
-        self.queues.entry(handle).or_insert_with(new);
+        self.queues.0.entry(handle).or_insert_with(|| Arc::new(Lock::new(new())));
     }
 
     pub fn add_pool(&mut self, handle: u64, info: &vk::CommandPoolCreateInfo) {
@@ -165,30 +216,11 @@ impl Device {
         }
     }
 
-    pub fn queue_label(&mut self, thread: Thread, queue: u64, label: Option<&[u8]>) {
-        self.queues.get_mut(&queue).into_iter().for_each(|queue| queue.label(thread, label));
-    }
-
-    pub fn before_submit(&mut self, thread: Thread, queue: u64, buffers: &[vk::CommandBuffer]) {
+    /// # Safety
+    /// The buffers are being submitted, and the result is not kept past that.
+    pub unsafe fn contents<'a>(&self, buffers: &[vk::CommandBuffer]) -> Vec<&'a Contents> {
         let known = buffers.iter().filter_map(|buffer| self.buffers.get(&buffer.as_raw()));
-        // SAFETY: a buffer that is being submitted is not being recorded.
-        let contents: Vec<_> = known.map(|recording| unsafe { &(*recording.get()).contents }).collect();
-        self.queues.get_mut(&queue).into_iter().for_each(|queue| queue.before_submit(thread, &contents));
-        let draws = contents.iter().map(|contents| contents.draws).sum();
-        thread.record(tag::SUBMIT, None, |out| out.put([queue, draws].map(u64::to_le_bytes).as_flattened()));
-    }
-
-    pub fn after_submit(&mut self, thread: Thread, queue: u64, succeeded: bool) {
-        self.collect(thread);
-        self.queues.get_mut(&queue).into_iter().for_each(|queue| queue.after_submit(thread, succeeded));
-    }
-
-    pub fn end_frame(&mut self, thread: Thread) {
-        self.queues.values_mut().for_each(|queue| queue.end_frame(thread));
-    }
-
-    /// Returns whether every stamp has now been read.
-    pub fn collect(&mut self, thread: Thread) -> bool {
-        self.queues.values_mut().filter_map(|queue| (!queue.collect(thread)).then_some(())).count() == 0
+        // SAFETY: a buffer that is being submitted is neither recorded nor freed.
+        known.map(|recording| unsafe { &(*recording.get()).contents }).collect()
     }
 }

@@ -246,7 +246,7 @@ unsafe extern "C" fn create_device(
                 memory,
                 detail,
             );
-            device::add(key(handle), timestamps, families);
+            device::add(key(handle), key(physical.as_raw()), timestamps, families);
             thread.end_call();
         }
         result

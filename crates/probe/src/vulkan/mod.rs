@@ -18,8 +18,9 @@ use crate::sys::KeepErrno;
 use crate::thread::Thread;
 use alloc::vec::Vec;
 use ash::vk::{self, Handle};
-use device::{with_device, with_recording};
+use device::{Queues, with_device, with_recording};
 use framelight_api::Vk;
+use framelight_wire::record::tag;
 use framelight_wire::tracepoint::Scope;
 
 /// # Safety
@@ -67,6 +68,21 @@ unsafe fn label(info: u64) -> Vec<u8> {
 }
 
 /// # Safety
+/// The program is submitting these batches of buffers to that queue.
+unsafe fn submit(thread: Thread, handle: u64, batches: impl Iterator<Item = Vec<vk::CommandBuffer>>) {
+    let mut contents = Vec::new();
+    // SAFETY: the caller's promise.
+    let queues = unsafe {
+        with_device(handle, |device| contents.extend(batches.map(|batch| device.contents(&batch))));
+        Queues::of(handle)
+    };
+    queues.collect(thread);
+    queues.with(handle, |queue| queue.before_submit(thread, &contents));
+    let draws = contents.iter().flatten().map(|contents| contents.draws).sum();
+    thread.record(tag::SUBMIT, None, |out| out.put([handle, draws].map(u64::to_le_bytes).as_flattened()));
+}
+
+/// # Safety
 /// `words` are valid arguments of `command`.
 pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
     let _errno = KeepErrno::new();
@@ -106,30 +122,31 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
             }
             Vk::EndCommandBuffer => with_recording(thread, handle, |recording| recording.finish()),
             Vk::QueueBeginLabel => {
-                with_device(handle, |device| device.queue_label(thread, handle, Some(&label(words[1]))))
+                Queues::of(handle).with(handle, |queue| queue.label(thread, Some(&label(words[1]))))
             }
-            Vk::QueueEndLabel => with_device(handle, |device| device.queue_label(thread, handle, None)),
-            Vk::QueueSubmit | Vk::QueueSubmit2 => {
-                let mut buffers = Vec::new();
-                if command == Vk::QueueSubmit {
-                    let batches = list(words[2] as *const vk::SubmitInfo, words[1] as u32);
-                    buffers.extend(
-                        batches
-                            .iter()
-                            .flat_map(|batch| list(batch.p_command_buffers, batch.command_buffer_count)),
-                    );
-                } else {
-                    let batches = list(words[2] as *const vk::SubmitInfo2, words[1] as u32);
-                    let infos = batches.iter().flat_map(|batch| {
-                        list(batch.p_command_buffer_infos, batch.command_buffer_info_count)
-                    });
-                    buffers.extend(infos.map(|info| info.command_buffer));
-                }
-                with_device(handle, |device| device.before_submit(thread, handle, &buffers));
+            Vk::QueueEndLabel => Queues::of(handle).with(handle, |queue| queue.label(thread, None)),
+            Vk::QueueSubmit => {
+                let batches = list(words[2] as *const vk::SubmitInfo, words[1] as u32).iter();
+                submit(
+                    thread,
+                    handle,
+                    batches.map(|batch| list(batch.p_command_buffers, batch.command_buffer_count).to_vec()),
+                );
             }
+            Vk::QueueSubmit2 => {
+                let batches = list(words[2] as *const vk::SubmitInfo2, words[1] as u32).iter();
+                let infos =
+                    batches.map(|batch| list(batch.p_command_buffer_infos, batch.command_buffer_info_count));
+                submit(
+                    thread,
+                    handle,
+                    infos.map(|infos| infos.iter().map(|info| info.command_buffer).collect()),
+                );
+            }
+            Vk::DestroyInstance if handle != 0 => device::forget_instance(thread, handle),
             Vk::QueuePresent => {
                 let info = at::<vk::PresentInfoKHR>(words[1]);
-                with_device(handle, |device| device.end_frame(thread));
+                Queues::of(handle).end_frame(thread);
                 marks::present(
                     thread,
                     list(info.p_swapchains, info.swapchain_count).first().map_or(0, |chain| chain.as_raw()),
@@ -165,9 +182,9 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
             }),
             Vk::QueueSubmit | Vk::QueueSubmit2 | Vk::QueuePresent => {
                 thread.account_for(u64::MAX);
-                with_device(handle, |device| device.after_submit(thread, handle, succeeded));
+                Queues::of(handle).with(handle, |queue| queue.after_submit(thread, succeeded));
             }
-            Vk::Wait => with_device(handle, |device| _ = device.collect(thread)),
+            Vk::Wait => _ = Queues::of(handle).collect(thread),
             Vk::GetDeviceQueue => {
                 with_device(handle, |device| device.add_queue(thread, *at(words[3]), words[1] as u32))
             }

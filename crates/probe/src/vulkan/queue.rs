@@ -16,10 +16,11 @@ use ash::vk;
 use core::ptr::null;
 use core::sync::atomic::Ordering::Relaxed;
 use framelight_wire::clock::monotonic_ns;
-use framelight_wire::tracepoint::{Detail, Mark, Point, Scope};
+use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, Scope};
 
-/// Stands for a stamp that could not be fetched. It is never a possible time.
-const NO_RESULT: u64 = u64::MAX / 2;
+/// Each costs a device allocation, of which the program may need nearly all.
+const MOST_COPIES_PENDING: usize = 256;
+const MOST_IDLE: usize = 16;
 
 /// What one of the layer's own submissions needs. Null handles may be destroyed.
 #[derive(Default)]
@@ -48,6 +49,9 @@ impl Fetch {
             ok((f.allocate_command_buffers)(device, &info, &mut self.commands))?;
             ok(timestamps.set_loader_data?(device, self.commands))?;
             ok((f.create_fence)(device, &Default::default(), null(), &mut self.fence))?;
+            if self.capacity == 0 {
+                return Some(());
+            }
             let info = vk::BufferCreateInfo::default()
                 .size(self.capacity as u64 * 8)
                 .usage(vk::BufferUsageFlags::TRANSFER_DST);
@@ -139,14 +143,14 @@ struct Pending {
     /// Absent if it could not be submitted.
     fetch: Option<Fetch>,
     results: usize,
+    is_copied: bool,
     /// Keeps the pools from other recordings until they are reset.
-    _slots: Vec<Slots>,
+    slots: Vec<Slots>,
 }
 
 pub struct Queue {
     handle: vk::Queue,
     family: u32,
-    valid_bits: u32,
     stream: u32,
     timestamps: Arc<Timestamps>,
     draws: u64,
@@ -155,8 +159,7 @@ pub struct Queue {
     submitting: Option<Vec<Slots>>,
     pending: VecDeque<Pending>,
     idle: Vec<Fetch>,
-    /// One moment in the GPU's ticks, which wrap, and in nanoseconds, which do not.
-    clock: (u64, u64),
+    clock: GpuClock,
     next_calibration_ns: u64,
 }
 
@@ -168,12 +171,12 @@ impl Queue {
         valid_bits: u32,
         timestamps: Arc<Timestamps>,
     ) -> Self {
-        let (draws, is_in_frame, submitting, pending, idle, clock, next_calibration_ns) = Default::default();
+        let (draws, is_in_frame, submitting, pending, idle, next_calibration_ns) = Default::default();
+        let clock = GpuClock::new(valid_bits, timestamps.period_ns);
         let stream = marks::new_stream();
         let queue = Self {
             handle,
             family,
-            valid_bits,
             stream,
             timestamps,
             draws,
@@ -201,32 +204,6 @@ impl Queue {
         }
     }
 
-    fn to_ns(&self, ticks: u64) -> u64 {
-        let unused = 64 - self.valid_bits.clamp(1, 64);
-        let since = (ticks.wrapping_sub(self.clock.0) << unused) as i64 >> unused;
-        self.clock.1.wrapping_add_signed((since as f64 * self.timestamps.period_ns) as i64)
-    }
-
-    fn calibrate(&mut self, thread: Thread) {
-        if monotonic_ns() < self.next_calibration_ns {
-            return;
-        }
-        let tries = [(); 3].map(|()| {
-            let before = thread.now();
-            self.timestamps.now().map(|ticks| (thread.now().saturating_sub(before), before, ticks))
-        });
-        if let Some((span, before, ticks)) = tries.into_iter().flatten().min() {
-            self.clock = (ticks, if self.next_calibration_ns == 0 { 0 } else { self.to_ns(ticks) });
-            self.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
-            mark_at(
-                thread,
-                Some(before + span / 2),
-                Point { mark: Mark::Calibration, stream: self.stream, value: self.clock.1 },
-                None,
-            );
-        }
-    }
-
     fn begin_frame(&mut self, thread: Thread) {
         if !core::mem::replace(&mut self.is_in_frame, true) {
             self.mark(thread, Mark::Begin(Scope::Frame), self.draws, &[]);
@@ -251,58 +228,68 @@ impl Queue {
         }
     }
 
-    pub fn before_submit(&mut self, thread: Thread, buffers: &[&Contents]) {
-        let slots: Vec<_> = buffers.iter().flat_map(|contents| &contents.slots).cloned().collect();
+    pub fn before_submit(&mut self, thread: Thread, batches: &[Vec<&Contents>]) {
+        let slots: Vec<_> = batches.iter().flatten().flat_map(|contents| &contents.slots).cloned().collect();
         let fresh: Vec<_> =
             slots.iter().filter(|slots| slots.pool.is_fresh.swap(false, Relaxed)).cloned().collect();
-        self.follow_up(fresh, false, true);
-        if !slots.is_empty() {
-            self.calibrate(thread);
+        self.follow_up(fresh, 0, true);
+        if !slots.is_empty() && monotonic_ns() >= self.next_calibration_ns {
+            self.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
+            marks::calibrate(thread, self.stream, &mut self.clock, || self.timestamps.now());
         }
         self.begin_frame(thread);
-        [Scope::Batch, Scope::Submit]
-            .into_iter()
-            .for_each(|scope| self.mark(thread, Mark::Begin(scope), self.draws, &[]));
-        for contents in buffers {
-            for event in &contents.events {
-                let is_count = matches!(event.mark, Mark::Begin(_) | Mark::End(_));
-                self.mark(
-                    thread,
-                    event.mark,
-                    event.value + if is_count { self.draws } else { 0 },
-                    &event.label,
-                );
+        self.mark(thread, Mark::Begin(Scope::Submit), self.draws, &[]);
+        // A batch may begin by waiting for a semaphore, which is not work.
+        for batch in batches {
+            self.mark(thread, Mark::Begin(Scope::Batch), self.draws, &[]);
+            for contents in batch {
+                for event in &contents.events {
+                    let is_count = matches!(event.mark, Mark::Begin(_) | Mark::End(_));
+                    self.mark(
+                        thread,
+                        event.mark,
+                        event.value + if is_count { self.draws } else { 0 },
+                        &event.label,
+                    );
+                }
+                self.draws += contents.draws;
             }
-            self.draws += contents.draws;
+            self.mark(thread, Mark::End(Scope::Batch), self.draws, &[]);
         }
         self.submitting = Some(slots);
     }
 
     pub fn after_submit(&mut self, thread: Thread, succeeded: bool) {
         if let Some(slots) = self.submitting.take() {
-            [Scope::Submit, Scope::Batch]
-                .into_iter()
-                .for_each(|scope| self.mark(thread, Mark::End(scope), self.draws, &[]));
-            self.follow_up(slots, true, succeeded);
+            self.mark(thread, Mark::End(Scope::Submit), self.draws, &[]);
+            let results = slots.iter().map(|slots| slots.count as usize).sum();
+            self.follow_up(slots, results, succeeded);
         }
     }
 
-    fn follow_up(&mut self, slots: Vec<Slots>, copies: bool, may_submit: bool) {
+    /// Resets the slots, after copying out this many results if that is safe.
+    fn follow_up(&mut self, slots: Vec<Slots>, results: usize, may_submit: bool) {
         if slots.is_empty() {
             return;
         }
-        let results = if copies { slots.iter().map(|slots| slots.count as usize).sum() } else { 0 };
+        // Another queue's reset could overtake these stamps, and the copy would wait for them for ever.
+        let contested = slots
+            .iter()
+            .filter(|slots| ![0, self.stream].contains(&slots.pool.awaited_by.swap(self.stream, Relaxed)))
+            .count();
+        let copied = if contested == 0 && self.pending.len() < MOST_COPIES_PENDING { results } else { 0 };
         let reused = self
             .idle
             .iter()
-            .position(|fetch| fetch.capacity >= results)
+            .position(|fetch| fetch.capacity >= copied)
             .map(|place| self.idle.swap_remove(place));
+        let is_made = reused.is_some();
         let mut fetch =
-            reused.unwrap_or(Fetch { capacity: results.next_power_of_two().max(512), ..Fetch::default() });
-        let is_ready =
-            may_submit && (fetch.mapped != 0 || fetch.create(&self.timestamps, self.family).is_some());
+            reused.unwrap_or(Fetch { capacity: copied.next_multiple_of(512), ..Fetch::default() });
+        let is_ready = may_submit && (is_made || fetch.create(&self.timestamps, self.family).is_some());
         let fetch =
-            match is_ready.then(|| fetch.submit(&self.timestamps, self.handle, &slots, copies)).flatten() {
+            match is_ready.then(|| fetch.submit(&self.timestamps, self.handle, &slots, copied > 0)).flatten()
+            {
                 Some(()) => Some(fetch),
                 None => {
                     fetch.destroy(&self.timestamps);
@@ -310,7 +297,7 @@ impl Queue {
                     None
                 }
             };
-        self.pending.push_back(Pending { fetch, results, _slots: slots });
+        self.pending.push_back(Pending { fetch, results, is_copied: copied > 0, slots });
     }
 
     /// Reads the stamps that have arrived, and returns whether that was all of them.
@@ -319,21 +306,32 @@ impl Queue {
         // SAFETY: the fence is the layer's own.
         let has_arrived = |fetch: &Fetch| unsafe { (functions.get_fence_status)(*device, fetch.fence) } == vk::Result::SUCCESS;
         while self.pending.front().is_some_and(|pending| pending.fetch.as_ref().is_none_or(has_arrived)) {
-            let Some(Pending { fetch, results, .. }) = self.pending.pop_front() else { break };
+            let Some(Pending { fetch, results, is_copied, slots }) = self.pending.pop_front() else { break };
             for place in 0..results {
                 // SAFETY: the copy has finished, and wrote this many to coherent memory.
-                let ticks =
-                    fetch.as_ref().map(|fetch| unsafe { (fetch.mapped as *const u64).add(place).read() });
-                self.mark(thread, Mark::Result, ticks.map_or(NO_RESULT, |ticks| self.to_ns(ticks)), &[]);
+                let read = |fetch: &Fetch| unsafe { (fetch.mapped as *const u64).add(place).read() };
+                match fetch.as_ref().filter(|_| is_copied).map(read) {
+                    Some(ticks) => self.mark(thread, Mark::Result, self.clock.to_ns(ticks), &[]),
+                    None => self.mark(thread, Mark::NoResult, 0, &[]),
+                }
+            }
+            let is_awaited = |pool| {
+                self.pending.iter().flat_map(|later| &later.slots).any(|later| Arc::ptr_eq(&later.pool, pool))
+            };
+            for Slots { pool, .. } in slots.iter().filter(|slots| !is_awaited(&slots.pool)) {
+                let _ = pool.awaited_by.compare_exchange(self.stream, 0, Relaxed, Relaxed);
             }
             self.idle.extend(fetch);
+            if self.idle.len() > MOST_IDLE {
+                self.idle.remove(0).destroy(&self.timestamps);
+            }
         }
         self.pending.is_empty()
     }
 
     /// What the GPU may still be using is left alone.
-    pub fn close(self, thread: Thread) {
+    pub fn close(&mut self, thread: Thread) {
         self.mark(thread, Mark::Close, self.draws, &[]);
-        self.idle.into_iter().for_each(|fetch| fetch.destroy(&self.timestamps));
+        self.idle.drain(..).for_each(|fetch| fetch.destroy(&self.timestamps));
     }
 }

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use ash::vk::{self, Handle};
 use core::ffi::{CStr, c_void};
 use core::ptr::null;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use framelight_wire::tracepoint::Detail;
 
 pub const SLOTS: u32 = 64;
@@ -19,6 +19,8 @@ pub struct Pool {
     pub handle: vk::QueryPool,
     /// It has never been reset.
     pub is_fresh: AtomicBool,
+    /// The stream of the queue that has yet to copy and reset it, or 0.
+    pub awaited_by: AtomicU32,
 }
 
 pub struct Timestamps {
@@ -95,7 +97,11 @@ impl Timestamps {
                     .ok()
             };
             (pools.len() < MOST_POOLS).then(create)??;
-            pools.push(Arc::new(Pool { handle, is_fresh: AtomicBool::new(true) }));
+            pools.push(Arc::new(Pool {
+                handle,
+                is_fresh: AtomicBool::new(true),
+                awaited_by: AtomicU32::new(0),
+            }));
             pools.last().cloned()
         })
     }

@@ -69,6 +69,9 @@ fn hook(command: &Command) -> String {
         _ if command.api == "Vulkan" => {
             super::vulkan::hook(name).map_or("Hook::None".into(), |hook| format!("Hook::Vulkan(Vk::{hook})"))
         }
+        _ if name.contains("Create") && command.proto.base.ends_with("Context") => {
+            "Hook::CreateContext".into()
+        }
         ("eglTerminate", _) => "Hook::Terminate".into(),
         _ => format!("Hook::{}", timing_hook(name)),
     }
@@ -86,6 +89,7 @@ fn timing_hook(name: &str) -> &'static str {
         "glPopDebugGroup" | "glPopGroupMarker" => "PopLabel",
         "glBindFramebuffer" => "BindFramebuffer",
         "glIsQuery" | "glQueryCounter" => "UseQuery { name: 0 }",
+        "glDeleteQueries" => "DeleteQueries",
         "glBeginQuery" => "UseQuery { name: 1 }",
         "glBeginQueryIndexed" => "UseQuery { name: 2 }",
         "glGetIntegerv" | "glGetInteger64v" | "glGetBooleanv" => "GetState",

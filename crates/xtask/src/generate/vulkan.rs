@@ -102,7 +102,8 @@ pub fn hook(command: &str) -> Option<&str> {
     let name = command.strip_prefix("vk")?.trim_end_matches("KHR").trim_end_matches("EXT");
     let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     Some(match name {
-        "DestroyDevice"
+        "DestroyInstance"
+        | "DestroyDevice"
         | "GetDeviceQueue"
         | "GetDeviceQueue2"
         | "CreateCommandPool"
