@@ -27,7 +27,7 @@ fn traced(bench: &Bench, program: &[String]) -> Vec<String> {
 }
 
 /// Runs the program alone, under framelight and under the peer.
-pub fn three_ways(bench: &Bench, program: Vec<String>, traced: Peer) -> anyhow::Result<[Runs; 3]> {
+fn three_ways(bench: &Bench, program: Vec<String>, traced: Peer) -> anyhow::Result<[Runs; 3]> {
     let ways =
         Runs::interleaved(ROUNDS, [program.clone(), recorded(bench, &program), traced(bench, &program)])?;
     let checksum = ways[0].0[0].printed("checksum");
@@ -36,7 +36,7 @@ pub fn three_ways(bench: &Bench, program: Vec<String>, traced: Peer) -> anyhow::
 }
 
 /// What framelight and the peer add to a figure.
-pub fn added([alone, ours, peer]: &[Runs; 3], figure: impl Fn(&Run) -> f64 + Copy) -> (f64, f64) {
+fn added([alone, ours, peer]: &[Runs; 3], figure: impl Fn(&Run) -> f64 + Copy) -> (f64, f64) {
     (ours.median(figure) - alone.median(figure), peer.median(figure) - alone.median(figure))
 }
 

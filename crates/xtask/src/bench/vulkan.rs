@@ -2,20 +2,40 @@
 
 use super::Bench;
 use super::Target::Fraction;
-use super::gl::{added, three_ways, wall_ns_per_call, words};
+use super::gl::{recorded, wall_ns_per_call, words};
+use super::run::Runs;
+use anyhow::ensure;
 
-const COMMANDS: u64 = 2_000_000;
+const COMMANDS: u64 = 1_000_000;
+/// The driver's threads make single runs differ by a factor of two.
+const ROUNDS: usize = 21;
 
 fn reconstructed(bench: &Bench, program: &[String]) -> Vec<String> {
     let file = format!("GFXRECON_CAPTURE_FILE={}", bench.path("peer.gfxr"));
-    let layer =
-        ["env", "VK_INSTANCE_LAYERS=VK_LAYER_LUNARG_gfxreconstruct", "GFXRECON_LOG_LEVEL=fatal", &file];
+    let layer = [
+        "env",
+        "VK_INSTANCE_LAYERS=VK_LAYER_LUNARG_gfxreconstruct",
+        "GFXRECON_LOG_LEVEL=fatal",
+        "GFXRECON_CAPTURE_FILE_TIMESTAMP=false",
+        &file,
+    ];
     [&words(&layer), program].concat()
 }
 
 pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
-    let (ours, peer) =
-        added(&three_ways(bench, bench.workload("vkstorm", &[COMMANDS]), reconstructed)?, wall_ns_per_call);
-    bench.report("Wall time added to a Vulkan command", "ns", ours, Fraction { peer, divisor: 8.0 });
+    let storm = bench.workload("vkstorm", &[COMMANDS]);
+    let untimed = bench.framelight(&["record", "--gpu", "off", "-o", &bench.path("ours.frl"), "--"]);
+    let ways =
+        [storm.clone(), reconstructed(bench, &storm), recorded(bench, &storm), [untimed, storm].concat()];
+    let [alone, peer, timed, untimed] = Runs::interleaved(ROUNDS, ways)?;
+    let checksum = alone.0[0].printed("checksum");
+    let added = |runs: &Runs| runs.median(wall_ns_per_call) - alone.median(wall_ns_per_call);
+    for (name, ours) in [
+        ("Wall time added to a Vulkan command", timed),
+        ("Wall time added to a Vulkan command, --gpu off", untimed),
+    ] {
+        ensure!(ours.0.iter().all(|run| run.printed("checksum") == checksum), "recording changed the pixels");
+        bench.report(name, "ns", added(&ours), Fraction { peer: added(&peer), divisor: 8.0 });
+    }
     Ok(())
 }
