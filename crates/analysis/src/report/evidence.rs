@@ -60,14 +60,14 @@ struct Share {
 /// What the frame's calls add up to.
 #[derive(Default)]
 struct Contents {
-    /// Of its own thread, by function.
+    /// Of its own thread, by function, less the long calls that are known to have another cause.
     functions: HashMap<u16, Share>,
     /// The longest call of any other thread that moves data or compiles: its duration and its id.
     elsewhere: Option<(u64, u64)>,
 }
 
 impl Contents {
-    fn of(capture: &Capture, frame: &Frame) -> Self {
+    fn of(capture: &Capture, frame: &Frame, cause: Cause) -> Self {
         let mut contents = Self::default();
         let own = ThreadId { pid: frame.pid, tid: frame.tid };
         let span = frame.start_ns..=frame.start_ns + frame.duration_ns.unwrap_or(0);
@@ -76,6 +76,13 @@ impl Contents {
             |call| {
                 let ns = call.duration_ns.unwrap_or(0);
                 if call.thread == own {
+                    if frame
+                        .spans
+                        .iter()
+                        .any(|span| span.call == call.id && !span.is_gap && span.cause != cause)
+                    {
+                        return;
+                    }
                     let share = contents.functions.entry(call.function).or_default();
                     share.count += 1;
                     share.ns = share.ns.saturating_add(ns);
@@ -113,7 +120,7 @@ impl ExplainedFrame {
         };
         let mut proof: Vec<_> = spans.iter().take(MOST_EVIDENCE).filter_map(shown).collect();
 
-        let contents = Contents::of(capture, frame);
+        let contents = Contents::of(capture, frame, cause);
         let name = |function: u16| {
             capture.names().function(function).map_or("", |signature| signature.name.as_str())
         };
@@ -206,5 +213,70 @@ fn short_phrase(cause: Cause) -> &'static str {
         Cause::DriverCpu => "on the CPU in the driver",
         Cause::Unknown => "asleep in the driver, or unaccounted for",
         _ => cause.phrase(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use framelight_capture::{Row, Signature, ThreadWriter, Vocabulary, Writer};
+    const MS: u64 = 1_000_000;
+    const CALLS: [(&str, u64, Cause); 2] =
+        [("vkCreateDevice", 10 * MS, Cause::DriverCpu), ("vkQueuePresentKHR", 12 * MS, Cause::PresentWait)];
+
+    struct Names;
+
+    impl Vocabulary for Names {
+        fn signature(&mut self, number: u16) -> Option<Signature> {
+            let name = CALLS[usize::from(number)].0.into();
+            Some(Signature { name, api: "vulkan".into(), params: vec![], result: None })
+        }
+
+        fn value_name(&self, _: &str, _: u64) -> Option<String> {
+            None
+        }
+    }
+
+    #[test]
+    fn a_longer_call_that_slept_is_not_blamed_for_cpu_time() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut writer = Writer::new(file.as_file(), Box::new(Names)).unwrap();
+        let mut thread = ThreadWriter::new(ThreadId { pid: 1, tid: 1 });
+        let (mut spans, mut now_ns) = (Vec::new(), 0);
+        for (number, (_, duration_ns, cause)) in (0..).zip(CALLS) {
+            let function = writer.function(number).unwrap();
+            writer.call(
+                &mut thread,
+                function,
+                now_ns,
+                now_ns + duration_ns,
+                Row { inputs: &[], outputs: &[] },
+            );
+            spans.push(Span { call: number.into(), is_gap: false, duration_ns, cause });
+            now_ns += duration_ns;
+        }
+        writer.finish().unwrap();
+        let mut time = Times::default();
+        (time[Cause::DriverCpu], time[Cause::PresentWait]) = (12 * MS, 10 * MS);
+        let frame = Frame {
+            pid: 1,
+            tid: 1,
+            surface: 1,
+            number: 0,
+            start_ns: 0,
+            duration_ns: Some(now_ns),
+            first_call: 0,
+            last_call: 1,
+            calls: 2,
+            draws: 0,
+            api_ns: now_ns,
+            gpu_ns: None,
+            time,
+            spans,
+            startup: true,
+            slow: None,
+        };
+        let summary = ExplainedFrame::new(&Capture::open(file.path()).unwrap(), &frame).summary;
+        assert!(summary.ends_with("on the CPU in the driver: vkCreateDevice"), "{summary}");
     }
 }
