@@ -11,9 +11,6 @@ const CALLS_PER_FRAME: u64 = 1000;
 const ROUNDS: usize = 5;
 const PEAK_MB: f64 = 150.0;
 
-/// Puts a program's command line under a peer.
-type Peer = fn(&Bench, &[String]) -> Vec<String>;
-
 pub fn words(list: &[&str]) -> Vec<String> {
     list.iter().map(|&word| word.into()).collect()
 }
@@ -26,18 +23,17 @@ fn traced(bench: &Bench, program: &[String]) -> Vec<String> {
     [&words(&["apitrace", "trace", "-a", "egl", "-o", &bench.path("peer.trace")]), program].concat()
 }
 
-/// Runs the program alone, under framelight and under the peer.
-fn three_ways(bench: &Bench, program: Vec<String>, traced: Peer) -> anyhow::Result<[Runs; 3]> {
+/// Runs the program alone, under framelight and under apitrace.
+fn three_ways(bench: &Bench, program: Vec<String>) -> anyhow::Result<[Runs; 3]> {
     let ways =
         Runs::interleaved(ROUNDS, [program.clone(), recorded(bench, &program), traced(bench, &program)])?;
-    let checksum = ways[0].0[0].printed("checksum");
-    ensure!(ways[1].0.iter().all(|run| run.printed("checksum") == checksum), "recording changed the pixels");
+    ways[1].ensure_same_pixels(&ways[0])?;
     Ok(ways)
 }
 
-/// What framelight and the peer add to a figure.
+/// What framelight and apitrace add to a figure.
 fn added([alone, ours, peer]: &[Runs; 3], figure: impl Fn(&Run) -> f64 + Copy) -> (f64, f64) {
-    (ours.median(figure) - alone.median(figure), peer.median(figure) - alone.median(figure))
+    (ours.added_to(alone, figure), peer.added_to(alone, figure))
 }
 
 pub fn wall_ns_per_call(run: &Run) -> f64 {
@@ -45,7 +41,7 @@ pub fn wall_ns_per_call(run: &Run) -> f64 {
 }
 
 pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
-    let storm = three_ways(bench, bench.workload("callstorm", &[CALLS]), traced)?;
+    let storm = three_ways(bench, bench.workload("callstorm", &[CALLS]))?;
     let (ours, peer) = added(&storm, wall_ns_per_call);
     bench.report("Wall time added to a call", "ns", ours, Fraction { peer, divisor: 8.0 });
     let (ours, peer) = added(&storm, |run| run.cpu_ms * 1e6 / CALLS as f64);
@@ -60,12 +56,12 @@ pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
     bench.report("File size a call", "B", ours, Fraction { peer, divisor: 1.0 });
 
     let (ours, peer) =
-        added(&three_ways(bench, bench.workload("threads", &[CALLS / 2, 2]), traced)?, wall_ns_per_call);
+        added(&three_ways(bench, bench.workload("threads", &[CALLS / 2, 2]))?, wall_ns_per_call);
     bench.report("Wall time added to a call on two threads", "ns", ours, Fraction { peer, divisor: 10.0 });
 
     let shortest = bench.workload("callstorm", &[1]);
     let [alone, ours] = Runs::interleaved(31, [shortest.clone(), recorded(bench, &shortest)])?;
-    let added_ms = ours.median(|run| run.wall_ms) - alone.median(|run| run.wall_ms);
+    let added_ms = ours.added_to(&alone, |run| run.wall_ms);
     bench.report("Start-up and exit added, report included", "ms", added_ms, Below(20.0));
     Ok(())
 }

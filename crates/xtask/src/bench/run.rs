@@ -68,6 +68,16 @@ impl Runs {
     pub fn median(&self, figure: impl Fn(&Run) -> f64) -> f64 {
         median(self.0.iter().map(figure).collect())
     }
+
+    pub fn added_to(&self, alone: &Self, figure: impl Fn(&Run) -> f64 + Copy) -> f64 {
+        self.median(figure) - alone.median(figure)
+    }
+
+    pub fn ensure_same_pixels(&self, alone: &Self) -> anyhow::Result<()> {
+        let checksum = alone.0[0].printed("checksum");
+        ensure!(self.0.iter().all(|run| run.printed("checksum") == checksum), "recording changed the pixels");
+        Ok(())
+    }
 }
 
 pub fn median(mut figures: Vec<f64>) -> f64 {

@@ -4,7 +4,6 @@ use super::Bench;
 use super::Target::Fraction;
 use super::gl::{recorded, wall_ns_per_call, words};
 use super::run::Runs;
-use anyhow::ensure;
 
 const COMMANDS: u64 = 1_000_000;
 /// The driver's threads make single runs differ by a factor of two.
@@ -28,13 +27,12 @@ pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
     let ways =
         [storm.clone(), reconstructed(bench, &storm), recorded(bench, &storm), [untimed, storm].concat()];
     let [alone, peer, timed, untimed] = Runs::interleaved(ROUNDS, ways)?;
-    let checksum = alone.0[0].printed("checksum");
-    let added = |runs: &Runs| runs.median(wall_ns_per_call) - alone.median(wall_ns_per_call);
+    let added = |runs: &Runs| runs.added_to(&alone, wall_ns_per_call);
     for (name, ours) in [
         ("Wall time added to a Vulkan command", timed),
         ("Wall time added to a Vulkan command, --gpu off", untimed),
     ] {
-        ensure!(ours.0.iter().all(|run| run.printed("checksum") == checksum), "recording changed the pixels");
+        ours.ensure_same_pixels(&alone)?;
         bench.report(name, "ns", added(&ours), Fraction { peer: added(&peer), divisor: 8.0 });
     }
     Ok(())
