@@ -15,6 +15,8 @@ TEST_PACKAGES=(
     fonts-dejavu-core glmark2-x11 glslang-tools gtk-4-examples libcairo2-dev libegl-dev libgl-dev libgles2
     libglx-mesa0 libopengl-dev libvulkan-dev mesa-utils mesa-vulkan-drivers mpv piglit pkg-config python3-pip shellcheck
     weston xvfb
+    gir1.2-gstreamer-1.0 graphviz gstreamer1.0-gl gstreamer1.0-plugins-base gstreamer1.0-plugins-good
+    gstreamer1.0-plugins-ugly gstreamer1.0-tools libgstreamer1.0-dev python3-gi xz-utils
 )
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin

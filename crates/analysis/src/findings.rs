@@ -1,8 +1,8 @@
 //! What a user should know, each with what to do about it.
 
 use crate::calls::with_call;
-use crate::survey::Survey;
-use crate::{describe, units};
+use crate::survey::{Scope, Survey};
+use crate::{describe, pipeline, units};
 use framelight_capture::{Capture, Context, Facts, FunctionId, Obstacle, ObstacleKind, Status, Unavailable};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -49,10 +49,15 @@ pub mod kind {
     pub const SLOW_STRETCH: &str = "slow-stretch";
     pub const SLOW_FRAMES: &str = "slow-frames";
     pub const UNRECORDED_FUNCTION: &str = "unrecorded-function";
+    pub const LIMITING_ELEMENT: &str = "limiting-element";
+    pub const WASTED_WORK: &str = "wasted-work";
+    pub const DROPPED_BUFFERS: &str = "dropped-buffers";
+    pub const LATE_BUFFERS: &str = "late-buffers";
+    pub const UNLINKED_PAD: &str = "unlinked-pad";
 }
 
 impl Finding {
-    fn warning(
+    pub(crate) fn warning(
         kind: &'static str,
         subject: impl Into<String>,
         message: impl Into<String>,
@@ -76,13 +81,18 @@ impl Finding {
 /// The most pressing first.
 pub(crate) fn find(capture: &Capture, survey: &Survey, unreturned: &[(u64, FunctionId)]) -> Vec<Finding> {
     let facts = capture.facts();
-    let mut findings = endings(capture, survey.pid, unreturned);
+    let mut findings = endings(capture, survey.scope.pid, unreturned);
     // A damaged capture may have lost its calls, which is no fault of the program's.
-    if survey.calls == 0 && survey.pid.is_none() && capture.damage().is_empty() {
+    if survey.calls == 0
+        && survey.pipeline.is_none()
+        && survey.scope == Scope::of(None)
+        && capture.damage().is_empty()
+    {
         findings.extend(nothing_recorded(facts));
     }
+    findings.extend(survey.pipeline.iter().flat_map(pipeline::findings));
     findings.extend(about_contexts(
-        facts.contexts.iter().filter(|context| survey.pid.is_none_or(|pid| pid == context.pid)),
+        facts.contexts.iter().filter(|context| survey.scope.has_process(context.pid)),
     ));
     findings.extend(survey.frames.ranked_causes().into_iter().map(|(cause, total)| {
         let (frames, lost) = (units::counted(total.frames, "slow frame"), units::duration(total.excess_ns));
@@ -137,7 +147,7 @@ fn about_timers(facts: &Facts, survey: &Survey) -> Vec<Finding> {
         count,
         ..Finding::warning(kind::NO_GPU_TIME, subject, message, advice)
     };
-    let own = facts.no_timers.iter().filter(|(pid, _)| survey.pid.is_none_or(|only| only == *pid));
+    let own = facts.no_timers.iter().filter(|(pid, _)| survey.scope.has_process(*pid));
     let reasons: BTreeSet<_> = own.map(|(_, reason)| reason).collect();
     let untimed = reasons.into_iter().map(|reason| {
         note("timers", 1, format!("GPU time is not measured: {reason}."), "Waits for the GPU still show.")
@@ -275,13 +285,13 @@ fn nothing_recorded(facts: &Facts) -> Vec<Finding> {
             _ => {
                 "If it hands its work to a copy that is already running, quit that first. If a launcher resets LD_PRELOAD or the \
                  environment, put `framelight record --` inside the launcher. A toolkit may need telling to use OpenGL, as with \
-                 GSK_RENDERER=gl or SDL_RENDER_DRIVER=opengl."
+                 GSK_RENDERER=gl or SDL_RENDER_DRIVER=opengl. GStreamer must be a shared library, built with tracer hooks."
             }
         };
         findings.push(Finding::warning(
             kind::NOTHING_RECORDED,
             "no-graphics-calls",
-            "The program made no graphics calls (OpenGL, EGL, GLX or Vulkan).",
+            "The program made no graphics calls (OpenGL, EGL, GLX or Vulkan) and no GStreamer pipeline.",
             advice,
         ));
     }

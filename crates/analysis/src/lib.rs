@@ -10,6 +10,7 @@ pub mod findings;
 pub mod frames;
 pub mod functions;
 pub mod number_set;
+pub mod pipeline;
 pub mod ranges;
 mod read_ahead;
 pub mod report;

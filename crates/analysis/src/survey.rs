@@ -1,20 +1,49 @@
 //! The one pass over a whole capture, from which the report, the tables and the viewer are filled.
 
+use crate::calls::Selection;
 use crate::findings::{self, Finding};
 use crate::frames::{Frame, FrameFold, FrameStatistics};
 use crate::functions::{FunctionCost, FunctionTotals};
+use crate::pipeline::{self, Pipeline, PipelineFold};
 use crate::ranges::{self, RangeTotals};
 use crate::read_ahead;
-use framelight_capture::{Block, Capture, Range};
+use framelight_capture::{Block, Capture, Range, Step, ThreadId};
+
+/// The part of a capture that is looked at. A call, a frame or a range is in it if it begins there.
+#[derive(Clone, PartialEq)]
+pub struct Scope {
+    pub pid: Option<u32>,
+    pub span_ns: std::ops::Range<u64>,
+}
+
+impl Scope {
+    /// All the time of one process, or of all.
+    pub fn of(pid: Option<u32>) -> Self {
+        Self { pid, span_ns: 0..u64::MAX }
+    }
+
+    pub fn has_process(&self, pid: u32) -> bool {
+        self.pid.is_none_or(|only| only == pid)
+    }
+
+    pub fn has(&self, pid: u32, start_ns: u64) -> bool {
+        self.has_process(pid) && self.span_ns.contains(&start_ns)
+    }
+
+    pub fn calls(&self) -> Selection {
+        let starts_ns = Some(self.span_ns.start..=self.span_ns.end.saturating_sub(1));
+        Selection { pid: self.pid, starts_ns, ..Selection::default() }
+    }
+}
 
 pub struct Survey {
-    /// The process that it is limited to.
-    pub pid: Option<u32>,
+    pub scope: Scope,
     pub calls: u64,
     /// The costliest first.
     pub functions: Vec<FunctionCost>,
     pub frames: FrameStatistics,
     pub ranges: RangeTotals,
+    pub pipeline: Option<Pipeline>,
     pub findings: Vec<Finding>,
 }
 
@@ -25,19 +54,21 @@ pub trait Observer<T> {
     fn frame(&mut self, _: &Frame) {}
     /// Ranges come in the order in which their GPU times were settled.
     fn range(&mut self, _pid: u32, _: &Range) {}
+    /// Steps come before their block, whether or not they are in the span.
+    fn step(&mut self, _: ThreadId, _: Step) {}
 }
 
 impl Observer<()> for () {}
 
 impl Survey {
-    pub fn run(capture: &Capture, pid: Option<u32>) -> Self {
-        Self::observed(capture, pid, |_| (), &mut ())
+    pub fn run(capture: &Capture, scope: &Scope) -> Self {
+        Self::observed(capture, scope, |_| (), &mut ())
     }
 
     /// `digest` runs on other threads, and its results reach the observer in order.
     pub fn observed<T: Send>(
         capture: &Capture,
-        pid: Option<u32>,
+        scope: &Scope,
         digest: impl Fn(&Block) -> T + Sync,
         observer: &mut impl Observer<T>,
     ) -> Self {
@@ -46,9 +77,10 @@ impl Survey {
         let mut fold = FrameFold::new(names);
         let mut frames = FrameStatistics::default();
         let mut ranges = RangeTotals::default();
+        let (mut elements, calls) = (PipelineFold::new(capture.facts(), scope), scope.calls());
         let mut take_frames = |fold: &mut FrameFold, observer: &mut dyn Observer<T>| {
-            for frame in std::iter::from_fn(|| fold.next_frame())
-                .filter(|frame| pid.is_none_or(|pid| pid == frame.pid))
+            for frame in
+                std::iter::from_fn(|| fold.next_frame()).filter(|frame| scope.has(frame.pid, frame.start_ns))
             {
                 observer.frame(&frame);
                 frames.add(frame);
@@ -56,7 +88,7 @@ impl Survey {
         };
         let digest = |block: &Block| {
             let mut totals = FunctionTotals::new(names);
-            totals.add(block, 0..block.len(), pid);
+            totals.add(block, calls.places(block), scope.pid);
             (totals, digest(block))
         };
         read_ahead::for_each_block(capture, digest, |read| {
@@ -64,14 +96,20 @@ impl Survey {
                 Some(((block_totals, _), block)) => {
                     totals.merge(block_totals);
                     fold.add(block);
+                    elements.add(block);
+                    let steps = pipeline::steps(block).filter(|(thread, _)| scope.has_process(thread.pid));
+                    steps.for_each(|(thread, step)| observer.step(thread, step));
                     for (owner, range) in
-                        ranges::in_block(block).filter(|&(owner, _)| pid.is_none_or(|pid| pid == owner))
+                        ranges::in_block(block).filter(|&(owner, range)| scope.has(owner, range.start_ns))
                     {
                         ranges.add(range);
                         observer.range(owner, range);
                     }
                 }
-                None => fold.interrupt(),
+                None => {
+                    fold.interrupt();
+                    elements.interrupt();
+                }
             }
             observer.block(read.map(|(digests, _)| digests));
             take_frames(&mut fold, observer);
@@ -81,7 +119,8 @@ impl Survey {
 
         let functions = totals.ranked(names);
         let calls = functions.iter().map(|function| function.count).sum();
-        let mut survey = Self { pid, calls, functions, frames, ranges, findings: Vec::new() };
+        let (scope, pipeline) = (scope.clone(), elements.finish());
+        let mut survey = Self { scope, calls, functions, frames, ranges, pipeline, findings: Vec::new() };
         survey.findings = findings::find(capture, &survey, &totals.unreturned);
         survey
     }

@@ -1,6 +1,7 @@
 //! What happens between calls.
 
 use crate::bytes::{Input, put_varints, unzigzag, zigzag};
+use crate::pipeline::{Previous, Step};
 use crate::range::Range;
 use crate::summary::MAX_NUMBER;
 
@@ -32,6 +33,7 @@ pub enum EventKind {
     NewImage,
     /// It comes when its GPU time is known, which is some frames after it ran.
     Range(Box<Range>),
+    Step(Step),
 }
 
 /// What a thread did since its previous `Usage`. Its first one only sets the starting time.
@@ -56,7 +58,7 @@ fn reference_ns(starts: &[u64], position: usize) -> u64 {
 
 pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
     let (mut out, mut body) = (Vec::new(), Vec::new());
-    let mut position = 0;
+    let (mut position, mut previous) = (0, Previous::default());
     for event in events {
         let kind = match event.kind {
             EventKind::Present { surface } => {
@@ -83,6 +85,10 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                 range.put(&mut body, reference_ns(starts, event.position));
                 5
             }
+            EventKind::Step(step) => {
+                step.put(&mut body, &mut previous);
+                8
+            }
         };
         put_varints(
             &mut out,
@@ -96,7 +102,7 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
 
 pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> Option<Vec<Event>> {
     let mut events = Vec::new();
-    let mut position = 0usize;
+    let (mut position, mut previous) = (0usize, Previous::default());
     while !input.0.is_empty() {
         let kind: u64 = input.varint()?;
         position = position.checked_add(input.varint()?).filter(|&position| position <= starts.len())?;
@@ -122,6 +128,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
             3 => EventKind::ThreadEnd,
             4 => EventKind::NewImage,
             5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),
+            8 => EventKind::Step(Step::take(&mut body, &mut previous)?),
             _ => continue,
         };
         events.push(Event { position, thread, kind });

@@ -1,5 +1,6 @@
 //! What a capture knows besides its calls: who made them, with what, and how it all ended.
 
+use crate::pipeline::{Element, ElementId, Link, LinkId};
 use crate::summary::ThreadId;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,6 +31,8 @@ pub enum Fact {
     Missing {
         message: String,
     },
+    Element(Element),
+    Link(Link),
     /// From a later release.
     #[serde(other)]
     Unknown,
@@ -121,6 +124,8 @@ pub struct Facts {
     pub obstacles: BTreeSet<Obstacle>,
     pub no_timers: BTreeSet<(u32, String)>,
     pub missing: BTreeSet<String>,
+    pub elements: BTreeMap<ElementId, Element>,
+    pub links: BTreeMap<LinkId, Link>,
 }
 
 impl Facts {
@@ -138,6 +143,8 @@ impl Facts {
             Fact::Obstacle(new) => self.obstacles.insert(new),
             Fact::NoTimers { pid, reason } => self.no_timers.insert((pid, reason)),
             Fact::Missing { message } => self.missing.insert(message),
+            Fact::Element(new) => self.elements.insert(new.id, new.clone()) != Some(new),
+            Fact::Link(new) => self.links.insert(new.id, new.clone()) != Some(new),
             Fact::Unknown => false,
         }
     }
@@ -161,7 +168,17 @@ impl Facts {
         facts.extend(self.contexts.iter().cloned().map(Fact::Context));
         facts.extend(self.unrecorded.iter().map(|function| Fact::Unrecorded { function: function.clone() }));
         facts.extend(self.no_timers.iter().cloned().map(|(pid, reason)| Fact::NoTimers { pid, reason }));
+        facts.extend(self.elements.values().cloned().map(Fact::Element));
+        facts.extend(self.links.values().cloned().map(Fact::Link));
         facts
+    }
+
+    /// An element, and then each bin round it.
+    pub fn lineage(&self, element: ElementId) -> impl Iterator<Item = &Element> {
+        /// Also what ends a loop in a file that was made by hand.
+        const DEEPEST: usize = 64;
+        std::iter::successors(self.elements.get(&element), |child| self.elements.get(&child.parent?))
+            .take(DEEPEST)
     }
 
     /// A short name for a process: its program's or, failing that, its main thread's.

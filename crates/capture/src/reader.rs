@@ -23,7 +23,7 @@ pub enum OpenError {
     #[error("{path}: the file is empty; record again, with room on the disk")]
     Empty { path: PathBuf },
     #[error(
-        "{path}: not a framelight capture or a u_trace log; make one with `framelight record -- PROGRAM`"
+        "{path}: not a framelight capture, a u_trace log or a .gsttrace; make one with `framelight record -- PROGRAM`"
     )]
     Foreign { path: PathBuf },
     #[error(
@@ -110,6 +110,12 @@ impl Capture {
         self.records.bytes
     }
 
+    /// From starting the program to its end or, failing that, to its last call.
+    pub fn duration_ns(&self) -> u64 {
+        let ends = self.facts.exits.values().map(|exit| exit.time_ns);
+        ends.chain(self.blocks.last().map(|(_, last)| last.last_start_ns)).max().unwrap_or(0)
+    }
+
     /// In order of call ids, which is also the order of start times.
     pub fn summaries(&self) -> impl ExactSizeIterator<Item = &Summary> + DoubleEndedIterator {
         self.blocks.iter().map(|(_, summary)| summary)
@@ -129,7 +135,7 @@ impl Capture {
         self.hindsight.frames.get(&pid).filter(|&&total| frame < total).map(|_| frame)
     }
 
-    /// The processes that made calls.
+    /// The processes that made calls or ran a pipeline.
     pub fn pids(&self) -> Vec<u32> {
         let mut pids: Vec<_> = self.hindsight.frames.keys().copied().collect();
         pids.sort_unstable();

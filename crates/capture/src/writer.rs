@@ -8,6 +8,7 @@ use crate::facts::{Fact, Facts};
 use crate::index::IndexWriter;
 use crate::names::{FunctionId, Tables, Vocabulary};
 use crate::naming::Naming;
+use crate::pipeline::{ElementId, LinkId};
 use crate::signature::Signature;
 use crate::summary::{FrameSpan, LateReturn, Progress, Source, ThreadId};
 use crate::value::Row;
@@ -52,6 +53,8 @@ pub struct Writer<W> {
     block_is_old: bool,
     last_start_ns: u64,
     ranges: u64,
+    /// How many ids have gone to elements and links.
+    pipeline_ids: u32,
     /// Of each process, up to the last block.
     frames: HashMap<u32, Progress>,
     naming: Naming,
@@ -73,6 +76,7 @@ impl<W: Write> Writer<W> {
             block_is_old: false,
             last_start_ns: 0,
             ranges: 0,
+            pipeline_ids: 0,
             frames: HashMap::new(),
             naming: Naming::new(vocabulary),
             facts: Facts::default(),
@@ -88,6 +92,11 @@ impl<W: Write> Writer<W> {
     /// The number of calls so far.
     pub fn calls(&self) -> u64 {
         self.builder.summary.calls.start + self.builder.functions.len() as u64
+    }
+
+    /// It has no call and no pipeline.
+    pub fn is_blank(&self) -> bool {
+        self.calls() == 0 && self.pipeline_ids == 0
     }
 
     pub fn progress(&mut self, pid: u32) -> Progress {
@@ -118,6 +127,15 @@ impl<W: Write> Writer<W> {
     pub fn next_range_id(&mut self) -> u64 {
         self.ranges += 1;
         self.ranges - 1
+    }
+
+    pub fn next_element_id(&mut self) -> ElementId {
+        self.pipeline_ids = self.pipeline_ids.wrapping_add(1);
+        ElementId(self.pipeline_ids)
+    }
+
+    pub fn next_link_id(&mut self) -> LinkId {
+        LinkId(self.next_element_id().0)
     }
 
     /// The id for the function that the vocabulary knows by `number`.
@@ -278,6 +296,15 @@ impl<W: Write> Writer<W> {
     /// Leaves an ended thread out of later checkpoints.
     pub fn forget_thread(&mut self, thread: ThreadId) {
         self.facts.threads.remove(&thread);
+    }
+
+    /// Leaves an element that is gone out of later checkpoints.
+    pub fn forget_element(&mut self, element: ElementId) {
+        self.facts.elements.remove(&element);
+    }
+
+    pub fn forget_link(&mut self, link: LinkId) {
+        self.facts.links.remove(&link);
     }
 
     /// Leaves an ended process out of later checkpoints.

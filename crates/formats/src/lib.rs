@@ -1,11 +1,12 @@
 //! Other tools' files. One that is read becomes a capture, so every command opens it.
 
+mod gsttrace;
 pub mod perfetto;
 pub mod u_trace;
 
 use framelight_capture::{Capture, OpenError};
 use std::fs::File;
-use std::io::{self, BufWriter, Read};
+use std::io::{self, BufReader, BufWriter, Read};
 use std::path::{Path, PathBuf};
 
 /// A log is read whole.
@@ -23,17 +24,15 @@ pub enum Error {
     Conversion { path: PathBuf, cause: io::Error },
 }
 
-fn read_text(path: &Path, limit: u64) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+fn text(bytes: &[u8]) -> String {
     let units = |unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };
-    Ok(match bytes[..] {
+    match bytes {
         [0xff, 0xfe, ..] => units(u16::from_le_bytes),
         [0xfe, 0xff, ..] => units(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(&bytes).into_owned(),
-    })
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    }
 }
 
 /// Opens a capture or another tool's file, told apart by content.
@@ -43,12 +42,19 @@ pub fn open(path: &Path) -> Result<Capture, Error> {
         opened => return Ok(opened?),
     };
     let failed = |cause| Error::Conversion { path: path.into(), cause };
-    let dialect = u_trace::Dialect::of(&read_text(path, SNIFFED_BYTES).map_err(failed)?).ok_or(foreign)?;
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start)).map_err(failed)?;
+    let convert = |import: &dyn Fn(BufWriter<&File>) -> io::Result<()>| {
+        let converted = tempfile::NamedTempFile::new().map_err(failed)?;
+        import(BufWriter::new(converted.as_file())).map_err(failed)?;
+        Ok(Capture::open(converted.path())?)
+    };
+    if gsttrace::is_trace(&start) {
+        return convert(&|out| gsttrace::import(BufReader::new(File::open(path)?), out));
+    }
+    let dialect = u_trace::Dialect::of(&text(&start)).ok_or(foreign)?;
     if path.metadata().map_err(failed)?.len() > MAX_LOG_BYTES {
         return Err(Error::TooLarge { path: path.into() });
     }
-    let converted = tempfile::NamedTempFile::new().map_err(failed)?;
-    let text = read_text(path, MAX_LOG_BYTES).map_err(failed)?;
-    u_trace::import(dialect, &text, BufWriter::new(converted.as_file())).map_err(failed)?;
-    Ok(Capture::open(converted.path())?)
+    convert(&|out| u_trace::import(dialect, &text(&std::fs::read(path)?), out))
 }

@@ -22,6 +22,7 @@ extern crate alloc;
 mod arch;
 mod attachments;
 mod gl;
+mod gstreamer;
 mod loader;
 mod marks;
 mod memory;
@@ -42,6 +43,15 @@ static CONSTRUCTOR: extern "C" fn() = {
         process::remember_address();
     }
     construct
+};
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn destruct() {
+        gstreamer::at_exit();
+    }
+    destruct
 };
 
 #[cfg(panic = "abort")]

@@ -8,6 +8,7 @@ use crate::sys::KeepErrno;
 use crate::thread::Thread;
 use crate::{arch, routes, shim};
 use core::ffi::{CStr, c_char, c_int, c_void};
+use core::marker::PhantomData;
 use core::ptr::null_mut;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
@@ -82,6 +83,48 @@ pub fn find_beside(address: usize, name: &CStr) -> Option<usize> {
     let found = symbol_in_library(library_at(address)?.dli_fname, name);
     clear_error();
     found
+}
+
+/// Looks in the library of this name, if it is loaded, and keeps it loaded if the function is there.
+pub fn find_in(library: &CStr, name: &CStr) -> Option<usize> {
+    // SAFETY: the name is a C string, and `RTLD_NOLOAD` runs no code.
+    let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    let found = (!handle.is_null()).then(|| symbol(handle, name)).flatten();
+    clear_error();
+    found
+}
+
+/// Whether `address` lies in a library whose file name begins with one of `prefixes`.
+pub fn is_in_any(address: usize, prefixes: &[&[u8]]) -> bool {
+    library_at(address).is_some_and(|library| {
+        // SAFETY: the loader's path is a C string.
+        let path = unsafe { CStr::from_ptr(library.dli_fname) }.to_bytes();
+        let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+        prefixes.iter().any(|prefix| file.starts_with(prefix))
+    })
+}
+
+/// A function of type `F`, in a library that is never unloaded, which is looked for on first use.
+pub struct Linked<F> {
+    name: &'static str,
+    address: AtomicUsize,
+    function: PhantomData<F>,
+}
+
+impl<F: Copy> Linked<F> {
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, address: AtomicUsize::new(0), function: PhantomData }
+    }
+
+    pub fn get(&self) -> Option<F> {
+        const { assert!(size_of::<F>() == size_of::<usize>()) };
+        if self.address.load(Relaxed) == 0 {
+            let _errno = KeepErrno::new();
+            self.address.store(find_linked(self.name)?, Relaxed);
+        }
+        // SAFETY: `F` is a pointer to an unsafe function, whose callers vouch for its type.
+        Some(unsafe { core::mem::transmute_copy(&self.address.load(Relaxed)) })
+    }
 }
 
 /// The function that a linked reference to `name` would have reached without the probe.

@@ -2,7 +2,7 @@
 
 use crate::stream::Stream;
 use crate::sys::{self, KeepErrno, Lock};
-use crate::{gl, marks, thread, vulkan};
+use crate::{gl, gstreamer, marks, thread, vulkan};
 use core::ffi::{CStr, c_int};
 use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -47,6 +47,10 @@ impl Link {
 
 pub fn remember_address() {
     LINK.with(|link| link.address().is_some());
+}
+
+pub fn has_recorder() -> bool {
+    !is_off() && LINK.with(|link| link.address().is_some())
 }
 
 fn is_off() -> bool {
@@ -129,6 +133,7 @@ unsafe extern "C" fn forget_parent() {
     let _errno = KeepErrno::new();
     IS_RECORDING.0.store(false, Relaxed);
     thread::forget_parent();
+    gstreamer::forget_parent();
     // SAFETY: this is the child of a fork, and its one thread has just let go of the pool.
     unsafe {
         gl::forget_contexts();

@@ -1,8 +1,8 @@
 //! Small wrappers over libc.
 
 use core::cell::UnsafeCell;
-use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Release};
+use core::sync::atomic::{AtomicBool, AtomicPtr};
 
 /// Puts `errno` back as it was when dropped. Every path that calls libc holds one.
 pub struct KeepErrno(i32);
@@ -72,6 +72,29 @@ impl<T> Lock<T> {
     pub unsafe fn take_over(&self, action: impl FnOnce(&mut T)) {
         self.held.store(false, Release);
         self.with(action);
+    }
+}
+
+/// A value that is made once and then kept for good.
+pub struct Once<T>(AtomicPtr<T>);
+
+impl<T: Sync> Once<T> {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(core::ptr::null_mut()))
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&T> {
+        // SAFETY: the pointer is null or a box that is never freed.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    /// Two threads that race may each make one.
+    pub fn get_or_try(&self, make: impl FnOnce() -> Option<T>) -> Option<&T> {
+        if self.get().is_none() {
+            self.0.store(alloc::boxed::Box::into_raw(make()?.into()), Release);
+        }
+        self.get()
     }
 }
 

@@ -13,6 +13,7 @@ use crate::{memory, process, usage};
 use core::ffi::c_void;
 use core::ptr::NonNull;
 use framelight_wire::clock::TickSource;
+use framelight_wire::pipeline::{Mark, Note};
 use framelight_wire::record::{Header, tag};
 
 struct State {
@@ -23,6 +24,7 @@ struct State {
     /// `None` in the child of a fork, until its first call.
     stream: Option<Stream>,
     meter: usage::Meter,
+    element_clock: usage::ElementClock,
     is_presenting: bool,
     /// The stream of the thread's own CPU ranges, once it has any.
     own_stream: Option<u32>,
@@ -85,6 +87,7 @@ impl Thread {
                 next_usage_ticks: 0,
                 stream: None,
                 meter: Default::default(),
+                element_clock: Default::default(),
                 is_presenting: false,
                 own_stream: None,
                 recording: None,
@@ -142,6 +145,17 @@ impl Thread {
 
     pub fn is_in_call() -> bool {
         Self::existing().is_some_and(|thread| thread.with(|state| Marker::new().is_inside(state.outer)))
+    }
+
+    /// Whether the calling thread has noted anything of a pipeline.
+    pub fn is_in_pipeline() -> bool {
+        Self::existing().is_some_and(|thread| thread.with(|state| state.element_clock.has_run()))
+    }
+
+    /// Adds the thread's CPU time to the note if a reading is due.
+    #[inline(always)]
+    pub fn note(self, note: Note, texts: &[&[u8]]) {
+        self.with(|state| state.note(note, texts));
     }
 
     /// Records the entry into a plain function, and returns whether that worked.
@@ -244,6 +258,24 @@ impl State {
         pieces.finish(ticks).then_some(ticks)
     }
 
+    #[inline(always)]
+    fn note(&mut self, mut note: Note, texts: &[&[u8]]) {
+        let ticks = self.clock.now();
+        if self.element_clock.is_due(ticks, self.clock) || note.mark == Mark::Clock {
+            note.reading = Some(self.element_clock.read(self.clock));
+        }
+        self.record(tag::PIPELINE, Some(ticks), |out| {
+            out.put(note.to_words().as_flattened());
+            texts.iter().for_each(|text| out.put(text));
+        });
+        if note.mark == Mark::Task {
+            // GStreamer names the thread next.
+            self.meter.expect_new_name();
+        } else if note.reading.is_some() {
+            self.write_name(false);
+        }
+    }
+
     #[cold]
     fn write_usage(&mut self) {
         if self.stream.is_none() {
@@ -272,16 +304,14 @@ impl State {
 
 /// Runs `action` to write records from outside a shim. It is told whether the thread is outside any
 /// call; inside one, it may write anything but another call.
+#[inline(always)]
 pub fn with_thread(action: impl FnOnce(Thread, bool)) {
     let mut marker = Marker::new();
-    match (Thread::begin_call(&mut marker), Thread::existing()) {
-        (Some(thread), _) => {
-            action(thread, true);
-            thread.end_call();
-        }
-        (None, Some(thread)) if process::may_record() => action(thread, false),
-        (None, _) => {}
+    let begun = Thread::begin_call(&mut marker);
+    if let Some(thread) = begun.or_else(|| Thread::existing().filter(|_| process::may_record())) {
+        action(thread, begun.is_some());
     }
+    begun.into_iter().for_each(Thread::end_call);
 }
 
 /// Tells the recorder of a function that the program can now call unseen.
@@ -303,6 +333,9 @@ pub unsafe extern "C" fn finish(state: *mut c_void) {
         owned
     };
     if state.stream.is_some() {
+        if state.element_clock.has_run() {
+            state.note(Note { mark: Mark::Clock, object: 0, values: [0; 3], reading: None }, &[]);
+        }
         state.write_name(true);
         state.record(tag::THREAD_END, None, |_| {});
     }
@@ -317,6 +350,7 @@ pub fn forget_parent() {
         thread.with(|state| {
             (state.stream, state.meter, state.next_usage_ticks, state.context) =
                 (None, Default::default(), 0, None);
+            state.element_clock = Default::default();
         });
     }
 }

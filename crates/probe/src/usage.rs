@@ -3,8 +3,10 @@
 
 use crate::sys::KeepErrno;
 use framelight_wire::clock::{TickSource, monotonic_ns, thread_cpu_ns};
+use framelight_wire::pipeline::Reading;
 use framelight_wire::record::Usage;
 
+const LONGEST_READING_NS: u64 = 20_000;
 /// With less time than this off the processor, the context switches are not worth asking for.
 const NOTICEABLE_ABSENCE_NS: u64 = 50_000;
 const NAME_INTERVAL_NS: u64 = 1_000_000_000;
@@ -14,6 +16,41 @@ pub fn interval_ticks(source: TickSource) -> u64 {
     match source {
         TickSource::CycleCounter => 5_000_000,
         TickSource::Monotonic => 2_000_000,
+    }
+}
+
+/// Decides when a thread inside a pipeline reads its CPU clock. That can cost more than a whole
+/// push, so a span too short to have slept in is taken at its length.
+#[derive(Default)]
+pub struct ElementClock {
+    last_note_ticks: u64,
+    next_reading_ticks: u64,
+    meter: Meter,
+}
+
+impl ElementClock {
+    #[inline(always)]
+    pub fn is_due(&mut self, ticks: u64, source: TickSource) -> bool {
+        // About 10 µs.
+        let is_long = ticks.wrapping_sub(self.last_note_ticks) > interval_ticks(source) / 200;
+        self.last_note_ticks = ticks;
+        is_long || ticks >= self.next_reading_ticks
+    }
+
+    #[inline(never)]
+    pub fn read(&mut self, source: TickSource) -> Reading {
+        let (sleeps, start_ns) = (self.meter.last.sleeps, monotonic_ns());
+        let usage = self.meter.read(0);
+        // The reading's own time must not make the next span long.
+        self.last_note_ticks = source.now();
+        self.next_reading_ticks = self.last_note_ticks + interval_ticks(source);
+        // Any longer, and the thread was preempted meanwhile.
+        let own_ns = (monotonic_ns() - start_ns).min(LONGEST_READING_NS);
+        Reading { cpu_ns: usage.cpu_ns, slept: usage.sleeps != sleeps, own_ns }
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.last_note_ticks != 0
     }
 }
 
@@ -43,6 +80,10 @@ impl Meter {
             (self.last.sleeps, self.last.preemptions) = (usage.ru_nvcsw as u64, usage.ru_nivcsw as u64);
         }
         self.last
+    }
+
+    pub fn expect_new_name(&mut self) {
+        self.next_name_check_ns = 0;
     }
 
     /// The thread's name, if it has changed. Unless `now` is set, this looks once a second.

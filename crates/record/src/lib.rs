@@ -9,6 +9,7 @@ mod launch;
 mod listener;
 mod merge;
 mod obstacles;
+mod pipeline;
 mod process;
 mod procfs;
 mod scheduling;

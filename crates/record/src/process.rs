@@ -1,5 +1,6 @@
 //! One program image that has connected: its pool, its threads and its end.
 
+use crate::pipeline::Steps;
 use crate::procfs;
 use crate::stream::{Shared, Stream};
 use crate::timebase::Timebase;
@@ -16,6 +17,9 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
+
+/// How often the CPU clocks of a process with a pipeline are read from outside.
+const POLLING_INTERVAL_NS: u64 = 40_000_000;
 
 struct Mapping {
     base: NonNull<std::ffi::c_void>,
@@ -66,6 +70,9 @@ pub struct Process {
     pidfd: Option<OwnedFd>,
     garbled: bool,
     has_had_threads: bool,
+    polled_at_ns: u64,
+    /// The process's CPU clock, if it was read before this round.
+    polled_cpu_ns: Option<u64>,
     shared: Rc<RefCell<Shared>>,
     // Declared before `mapping`, so that they are dropped before it.
     streams: BTreeMap<u32, Stream>,
@@ -80,6 +87,8 @@ impl Process {
             pidfd: Pid::from_raw(pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()),
             garbled: false,
             has_had_threads: false,
+            polled_at_ns: 0,
+            polled_cpu_ns: None,
             shared: Rc::default(),
             streams: BTreeMap::new(),
             mapping: Mapping::attach(memory)?,
@@ -136,6 +145,31 @@ impl Process {
         }
     }
 
+    /// Reads the CPU clocks of a process with a pipeline, if that is due or the process has just died.
+    pub fn poll_clocks(&mut self, now_ns: u64) {
+        let is_due = now_ns >= self.polled_at_ns + POLLING_INTERVAL_NS || self.life == Life::Dead;
+        if is_due && !self.shared.borrow().pipelines.is_empty() {
+            let quiet_since_ns = std::mem::replace(&mut self.polled_at_ns, now_ns);
+            self.streams().for_each(|stream| stream.poll_clock(quiet_since_ns));
+            self.polled_cpu_ns = procfs::process_cpu_ns(self.pid);
+        }
+    }
+
+    pub fn write_polled(&mut self, time_ns: u64, writer: &mut Writer<impl Write>) {
+        if let Some(total_ns) = self.polled_cpu_ns.take() {
+            self.streams().for_each(|stream| stream.write_polled(time_ns, writer));
+            let thread = &mut self.main_thread();
+            self.shared
+                .borrow_mut()
+                .pipelines
+                .add_process_time(total_ns, &mut Steps { thread, writer, time_ns });
+        }
+    }
+
+    fn main_thread(&self) -> ThreadWriter {
+        ThreadWriter::new(ThreadId { pid: self.pid, tid: self.pid })
+    }
+
     pub fn streams(&mut self) -> impl Iterator<Item = &mut Stream> {
         self.streams.values_mut()
     }
@@ -152,10 +186,9 @@ impl Process {
         for stream in self.streams.values_mut() {
             stream.abandon(self.life != Life::Replaced, timebase, writer);
         }
-        self.shared
-            .take()
-            .tracepoints
-            .finish(&mut ThreadWriter::new(ThreadId { pid: self.pid, tid: self.pid }), writer);
+        let shared = self.shared.take();
+        shared.tracepoints.finish(&mut self.main_thread(), writer);
+        shared.pipelines.finish(writer);
         let (pid, header) = (self.pid, self.mapping.pool.header());
         let mut missing = |message| writer.fact(Fact::Missing { message });
         if let lost @ 1.. = header.lost_calls.load(Relaxed) {

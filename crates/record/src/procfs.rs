@@ -16,9 +16,27 @@ pub fn stat_field(pid: u32, number: usize) -> Option<String> {
     Some(stat.rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.to_owned())
 }
 
+fn scheduler_figure(pid: u32, tid: u32, place: usize) -> Option<u64> {
+    fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?.split(' ').nth(place)?.parse().ok()
+}
+
+/// A thread's CPU clock, which lags by up to a tick of the scheduler while it runs.
+pub fn thread_cpu_ns(pid: u32, tid: u32) -> Option<u64> {
+    scheduler_figure(pid, tid, 0)
+}
+
 /// How long a thread has waited for a processor, in all.
 pub fn run_delay_ns(pid: u32, tid: u32) -> Option<u64> {
-    fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?.split(' ').nth(1)?.parse().ok()
+    scheduler_figure(pid, tid, 1)
+}
+
+pub fn process_cpu_ns(pid: u32) -> Option<u64> {
+    let (mut clock, mut now) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: both results have a place to go.
+    let failed = unsafe {
+        libc::clock_getcpuclockid(pid as _, &mut clock) != 0 || libc::clock_gettime(clock, &mut now) != 0
+    };
+    (!failed).then(|| now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
 }
 
 pub fn descendants(ancestor: u32) -> Vec<u32> {

@@ -134,7 +134,7 @@ impl<W: Write> Session<W> {
                 notify(Notice::WriteFailed(error));
                 told_of_failure = true;
             }
-            let is_empty = self.writer.calls() == 0 && self.processes.is_empty();
+            let is_empty = self.writer.is_blank() && self.processes.is_empty();
             if is_empty && now_ns >= self.next_look_ns {
                 obstacles::look_around(&probe.path, &mut self.obstacles);
                 self.next_look_ns = now_ns + (now_ns / 4).clamp(20 * MS, 1000 * MS);
@@ -161,7 +161,7 @@ impl<W: Write> Session<W> {
                 .stop_asked_ns
                 .is_some_and(|asked_ns| now_ns > asked_ns.max(ended_ns) + STOP_PATIENCE_NS);
         }
-        let patience_ns = if self.writer.calls() == 0 { LAUNCHER_PATIENCE_NS } else { STRAGGLER_PATIENCE_NS };
+        let patience_ns = if self.writer.is_blank() { LAUNCHER_PATIENCE_NS } else { STRAGGLER_PATIENCE_NS };
         !self.has_children || self.stop_asked_ns.is_some() || now_ns > ended_ns + patience_ns
     }
 
@@ -176,13 +176,18 @@ impl<W: Write> Session<W> {
         let _ = poll(&mut watched, Some(&Timespec { tv_sec: 0, tv_nsec: ns as i64 }));
     }
 
+    fn notice_deaths(&mut self) {
+        let dead =
+            self.processes.iter_mut().filter(|process| process.life == Life::Running && process.has_exited());
+        dead.for_each(|process| process.life = Life::Dead);
+    }
+
     fn round(&mut self) {
+        // Before reaping, since a process's CPU clock goes with its zombie.
+        self.notice_deaths();
+        self.processes.iter_mut().for_each(|process| process.poll_clocks(self.timebase.now_ns()));
         let reaped = self.reap();
-        for process in
-            self.processes.iter_mut().filter(|process| process.life == Life::Running && process.has_exited())
-        {
-            process.life = Life::Dead;
-        }
+        self.notice_deaths();
         // Only those that had ended before the watermark are sure to be drained by this round.
         let finishing: Vec<_> = self.processes.iter().map(|process| process.life != Life::Running).collect();
         self.timebase.advance();
@@ -194,6 +199,7 @@ impl<W: Write> Session<W> {
         self.processes.iter_mut().for_each(Process::collect_chunks);
         let mut streams: Vec<_> = self.processes.iter_mut().flat_map(Process::streams).collect();
         merge::drain(&mut streams, &self.timebase, &mut self.writer);
+        self.processes.iter_mut().for_each(|process| process.write_polled(now_ns, &mut self.writer));
         self.processes.iter_mut().for_each(Process::forget_ended_threads);
 
         let mut finishing = finishing.into_iter();
@@ -283,7 +289,7 @@ impl<W: Write> Session<W> {
         for process in self.processes.drain(..) {
             process.finish(&self.timebase, &mut self.writer);
         }
-        if self.writer.calls() == 0 {
+        if self.writer.is_blank() {
             if let Some(&pid) = procfs::descendants(std::process::id()).first() {
                 let subject = procfs::words(pid, "cmdline").into_iter().next().unwrap_or_default();
                 self.obstacles.insert(Obstacle { kind: ObstacleKind::StillRunning, subject });

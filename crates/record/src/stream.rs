@@ -3,11 +3,13 @@
 //! The program can write anywhere in the pool, so nothing read here is trusted.
 
 use crate::declared::Declared;
+use crate::pipeline::{Pipelines, Stack, Steps};
 use crate::procfs;
 use crate::scheduling::Scheduling;
 use crate::timebase::Timebase;
 use crate::tracepoints::Tracepoints;
 use framelight_capture::{Context, EventKind, Fact, OpenCall, Row, ThreadId, ThreadWriter, Writer};
+use framelight_wire::pipeline::Note;
 use framelight_wire::pool::{Chunk, Pool};
 use framelight_wire::record::{Directness, Header, Usage, tag};
 use std::cell::RefCell;
@@ -22,6 +24,7 @@ const MAX_BODY_BYTES: usize = 16 << 20;
 #[derive(Default)]
 pub struct Shared {
     pub tracepoints: Tracepoints,
+    pub pipelines: Pipelines,
     declared: Declared,
 }
 
@@ -41,6 +44,9 @@ pub struct Stream {
     /// The next call may end a frame.
     boundary: Option<EventKind>,
     scheduling: Scheduling,
+    stack: Stack,
+    /// The thread's CPU clock as the recorder read it before this round, and its latest note by then.
+    polled: Option<(u64, u64)>,
     shared: Rc<RefCell<Shared>>,
     /// Its first record is the first of a program image.
     starts_image: bool,
@@ -62,6 +68,8 @@ impl Stream {
             open: None,
             boundary: None,
             scheduling: Scheduling::default(),
+            stack: Stack::default(),
+            polled: None,
             shared,
             starts_image,
             ended: false,
@@ -195,6 +203,15 @@ impl Stream {
         }
         match tag {
             tag::LEAVE => self.close(Some((time_ns, body)), writer),
+            tag::PIPELINE => {
+                let steps = &mut Steps { thread: &mut self.thread, writer, time_ns };
+                match Note::parse(body) {
+                    Some((note, text)) => {
+                        self.stack.add(note, text, &mut self.shared.borrow_mut().pipelines, steps)
+                    }
+                    None => self.garbled = true,
+                }
+            }
             tag::PRESENT => self.boundary = Some(EventKind::Present { surface: word(0) }),
             tag::SUBMIT => {
                 self.boundary =
@@ -206,7 +223,7 @@ impl Stream {
                 writer.event(&mut self.thread, EventKind::Usage(usage));
             }
             tag::THREAD_NAME => writer.fact(Fact::Thread { pid, tid, name: text() }),
-            tag::THREAD_END => self.end(true, writer),
+            tag::THREAD_END => self.end(true, time_ns, writer),
             tag::CONTEXT => {
                 parse_context(pid, body).into_iter().for_each(|context| writer.fact(Fact::Context(context)))
             }
@@ -223,6 +240,23 @@ impl Stream {
         }
     }
 
+    /// Reads the clock of a thread of a pipeline that has noted nothing since `quiet_since_ns`. A
+    /// codec's threads never do, and a signal would take their time with them.
+    pub fn poll_clock(&mut self, quiet_since_ns: u64) {
+        let ThreadId { pid, tid } = self.thread.id();
+        let heard_ns = self.stack.heard_ns.filter(|&heard_ns| heard_ns <= quiet_since_ns);
+        self.polled = heard_ns.and_then(|heard_ns| Some((procfs::thread_cpu_ns(pid, tid)?, heard_ns)));
+    }
+
+    /// Writes that reading, now that the round has shown that the thread was still quiet.
+    pub fn write_polled(&mut self, time_ns: u64, writer: &mut Writer<impl Write>) {
+        if let Some((cpu_ns, _)) =
+            self.polled.take().filter(|&(_, heard_ns)| self.stack.heard_ns == Some(heard_ns))
+        {
+            self.stack.add_polled(cpu_ns, &mut Steps { thread: &mut self.thread, writer, time_ns });
+        }
+    }
+
     /// The process has died or run another program, perhaps in the middle of a record.
     pub fn abandon(&mut self, died: bool, timebase: &Timebase, writer: &mut Writer<impl Write>) {
         if let Some(tag) = self.piece_tag.filter(|&tag| tag < tag::FIRST_SPECIAL) {
@@ -232,12 +266,13 @@ impl Stream {
                 writer,
             );
         }
-        self.end(died, writer);
+        self.end(died, timebase.now_ns(), writer);
     }
 
     /// After an `exec`, the thread's id lives on in the new image, so its end is not announced.
-    fn end(&mut self, announce: bool, writer: &mut Writer<impl Write>) {
+    fn end(&mut self, announce: bool, time_ns: u64, writer: &mut Writer<impl Write>) {
         self.close(None, writer);
+        self.stack.end(&mut Steps { thread: &mut self.thread, writer, time_ns });
         if !std::mem::replace(&mut self.ended, true) && announce {
             writer.event(&mut self.thread, EventKind::ThreadEnd);
             writer.forget_thread(self.thread.id());

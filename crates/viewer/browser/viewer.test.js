@@ -295,6 +295,35 @@ describe("the viewer", () => {
     }
   });
 
+  it("draws a pipeline, narrows it to a span, and keeps an element's name as text", async () => {
+    const file = join(folder, "pipeline.frl");
+    const elements = [
+      "fakesrc",
+      "num-buffers=40",
+      "!",
+      "identity",
+      "sleep-time=20000",
+      `name="${HOSTILE}"`,
+      "!",
+      "fakesink",
+    ];
+    framelight("record", "-o", file, "--", "gst-launch-1.0", "-q", ...elements);
+    const [{ end_ns: end }] = rows("SELECT end_ns FROM processes", file);
+    const own = await serve(file);
+    const passed = async (page) => Number((await cells(page.locator("tr", { hasText: HOSTILE })))[0][5]);
+    await visit(own.url, async (page, act) => {
+      await act(page.getByRole("link", { name: "Pipeline", exact: true }).click());
+      assert.ok((await page.locator(".graph title").allTextContents()).some((tip) => tip.includes(HOSTILE)));
+      assert.equal(await passed(page), 40);
+      await act(page.goto(`${own.url}#view=timeline&start=${end - 4e8}&end=${end}`));
+      const inSpan = await passed(page);
+      assert.ok(inSpan > 0 && inSpan <= 20, `${inSpan} buffers in 0.4 s`);
+      const query = `from=0&to=${end}&width=16000&${new URL(own.url).search.slice(1)}`;
+      const tracks = await (await fetch(new URL(`/api/timeline?${query}`, own.url))).json();
+      assert.equal(tracks.flat().filter((turn) => turn.activity === "push" && turn.dur_ns >= 2e7).length, 40);
+    }).finally(own.stop);
+  });
+
   it("refuses a request without the token or with a foreign Host", async () => {
     const { port, search } = new URL(server.url);
     const status = async (path, host = `127.0.0.1:${port}`) => {

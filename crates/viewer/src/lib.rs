@@ -2,6 +2,7 @@
 //!
 //! Invariant: there is no analysis here. `routes` only passes on what `framelight_analysis` says.
 
+pub mod graph;
 mod overview;
 mod page;
 mod routes;

@@ -3,7 +3,7 @@
 use framelight_analysis::browse::Browser;
 use framelight_analysis::frames::Cause;
 use framelight_analysis::report::Report;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use std::path::Path;
 
 const HISTOGRAM_BINS: usize = 40;
@@ -17,6 +17,9 @@ pub fn overview(browser: &Browser, path: &Path, most_frames: usize) -> (Report, 
             json!({ "name": function.name, "cause": Cause::usual_for(&function.name) });
     }
     let report = Report::new(&browser.capture, &browser.survey, most_frames);
+    let elements = browser.capture.facts().elements.values();
+    let elements: Map<_, _> =
+        elements.map(|element| (element.id.0.to_string(), json!(element.name))).collect();
     let overview = json!({
         "file": path.file_name().unwrap_or_default().to_string_lossy(),
         "report": report,
@@ -24,6 +27,7 @@ pub fn overview(browser: &Browser, path: &Path, most_frames: usize) -> (Report, 
         "histogram": frames.distribution.histogram(HISTOGRAM_BINS),
         "tracks": browser.tracks,
         "functions": functions,
+        "elements": elements,
     });
     (report, overview)
 }

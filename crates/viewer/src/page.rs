@@ -3,6 +3,7 @@
 //! The modules go into an import map as data URLs. So there is no bundler, the server has no file
 //! to guard but this one, and the same modules make a report that stands alone.
 
+use crate::graph;
 use crate::overview::overview;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use framelight_analysis::browse::{Browser, Track, Window};
@@ -76,5 +77,9 @@ pub fn standalone_page(browser: &Browser, path: &Path) -> String {
         json!({ "frame": frame, "calls": browser.timeline(&own.cloned().collect::<Vec<_>>(), &window).first(), "functions": functions })
     };
     let details: Vec<_> = report.slow_frames.iter().chain(&report.startup_frames).map(detail).collect();
-    document("standalone.js", "'none'", &json!({ "overview": overview, "details": details }))
+    document(
+        "standalone.js",
+        "'none'",
+        &json!({ "overview": overview, "details": details, "svg": report.pipeline.as_ref().map(graph::svg) }),
+    )
 }

@@ -1,6 +1,6 @@
 //! The questions that the page can ask. `docs/viewer.md` lists them.
 
-use crate::{overview, page};
+use crate::{graph, overview, page};
 use axum::Router;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
@@ -89,6 +89,7 @@ pub fn router(session: Arc<Session>) -> Router {
             "/api/functions",
             question(|session, Span { from, to }| session.browser().functions(span(from, to))),
         )
+        .route("/api/pipeline", question(pipeline))
         .route(
             "/api/schema",
             question(|session, Nothing {}| session.with_database(|database| Ok(json!(database.schema()?)))),
@@ -132,6 +133,12 @@ struct Span {
 
 fn span(from: Option<u64>, to: Option<u64>) -> RangeInclusive<u64> {
     from.unwrap_or(0)..=to.unwrap_or(u64::MAX)
+}
+
+fn pipeline(session: &Session, Span { from, to }: Span) -> Option<Value> {
+    let start = from.unwrap_or(0);
+    let pipeline = session.browser().pipeline(start..to.unwrap_or(u64::MAX).max(start))?;
+    Some(json!({ "svg": graph::svg(&pipeline), "pipeline": pipeline }))
 }
 
 #[derive(Deserialize)]

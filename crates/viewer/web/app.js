@@ -8,6 +8,7 @@ import { el, failure, fill, notice } from "./dom.js";
 import { functionsView } from "./functions.js";
 import { helpSheet } from "./help.js";
 import { overviewPage } from "./overview.js";
+import { pipelineView } from "./pipeline.js";
 import { sqlView } from "./sql.js";
 import { address, links, navigate, only, state, watch } from "./state.js";
 import { Timeline } from "./timeline.js";
@@ -21,7 +22,7 @@ const framesOf = ({ from_ns, to_ns }) =>
     sql: `SELECT * FROM frames\nWHERE NOT startup AND dur_ns >= ${from_ns} AND dur_ns < ${to_ns}`,
   });
 
-/** @type {{name: string, title: string, make: (overview: Overview) => View}[]} */
+/** @type {{name: string, title: string, make: (overview: Overview) => View, suits?: (overview: Overview) => boolean}[]} */
 const VIEWS = [
   {
     name: "overview",
@@ -35,6 +36,12 @@ const VIEWS = [
   { name: "calls", title: "Calls", make: () => new Calls() },
   { name: "functions", title: "Functions", make: functionsView },
   { name: "sql", title: "SQL", make: sqlView },
+  {
+    name: "pipeline",
+    title: "Pipeline",
+    make: pipelineView,
+    suits: ({ report }) => report.pipeline !== null,
+  },
 ];
 
 const [tabs, main, help] = [
@@ -43,7 +50,7 @@ const [tabs, main, help] = [
   helpSheet(),
 ];
 const bar = topBar(tabs, el("button", { onclick: () => help.showModal() }, "Keys"));
-fill(tabs, ...VIEWS.map(({ title }) => el("a", {}, title)));
+fill(tabs, ...VIEWS.map(({ title, suits }) => el("a", { hidden: suits !== undefined }, title)));
 document.body.className = "app";
 fill(document.body, bar.element, main, help);
 
@@ -56,6 +63,7 @@ function show(overview) {
   if (!chosen) return;
   tabs.querySelectorAll("a").forEach((tab, index) => {
     tab.href = address({ view: VIEWS[index]?.name });
+    tab.hidden = VIEWS[index] !== chosen && VIEWS[index]?.suits?.(overview) === false;
     tab.ariaCurrent = VIEWS[index] === chosen ? "page" : null;
   });
   const view = made.get(chosen.name) ?? chosen.make(overview);

@@ -93,6 +93,17 @@ export function callDetails(call, links) {
 }
 
 /**
+ * A share, as a bar and a percentage.
+ * @param {number} part
+ * @param {number} whole
+ */
+export function meter(part, whole) {
+  const bar = el("span");
+  bar.style.width = `${(100 * part) / Math.max(whole, 1)}%`;
+  return el("span", "share", el("span", "meter", bar), el("span", {}, percent(part, whole)));
+}
+
+/**
  * @param {FunctionCost[]} functions
  * @param {Links} links
  * @param {object} [options]
@@ -103,12 +114,6 @@ export function callDetails(call, links) {
 export function functionTable(functions, links, { limit, callsOf, heading = (title) => title } = {}) {
   if (functions.length === 0) return notice("empty", "No calls begin here");
   const all = functions.reduce((sum, cost) => sum + cost.total_ns, 0);
-  /** @param {FunctionCost} cost */
-  const share = (cost) => {
-    const bar = el("span");
-    bar.style.width = `${(100 * cost.total_ns) / Math.max(all, 1)}%`;
-    return el("span", "share", el("span", "meter", bar), el("span", {}, percent(cost.total_ns, all)));
-  };
   /** @param {FunctionCost} cost */
   const worst = (cost) =>
     link(cost.worst_call === null ? null : links.call(cost.worst_call), duration(cost.worst_ns));
@@ -121,7 +126,7 @@ export function functionTable(functions, links, { limit, callsOf, heading = (tit
       },
       { title: heading("Calls", "count"), cell: (cost) => number(cost.count), className: "number" },
       { title: heading("Total", "total_ns"), cell: (cost) => duration(cost.total_ns), className: "number" },
-      { title: "Share", cell: share, className: "share-column" },
+      { title: "Share", cell: (cost) => meter(cost.total_ns, all), className: "share-column" },
       { title: heading("Mean", "mean_ns"), cell: (cost) => duration(cost.mean_ns), className: "number" },
       { title: heading("Worst", "worst_ns"), cell: worst, className: "number" },
     ],

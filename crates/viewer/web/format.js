@@ -26,6 +26,12 @@ export function moment(ns, step = 1000) {
   return `${(ns / 1e9).toFixed(decimals)}\u00a0s`;
 }
 
+/** @param {number} count */
+export function bytes(count) {
+  const power = clamp(Math.floor(Math.log2(count) / 10), 0, 3);
+  return power ? threeFigures(count / 1024 ** power, `${"KMG"[power - 1]}iB`) : `${count}\u00a0B`;
+}
+
 /** @param {number} fps */
 export const rate = (fps) => threeFigures(fps, "fps");
 

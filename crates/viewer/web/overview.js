@@ -4,11 +4,13 @@ import { breakdown, chip, initials } from "./causes.js";
 import { frameChart, histogram } from "./charts.js";
 import { functionTable, prose } from "./details.js";
 import { card, el, link, table } from "./dom.js";
+import { elementTable } from "./elements.js";
 import { counted, duration, number, rate } from "./format.js";
 
 /** @import { Bin, Finding, Frame, Links, Overview, Report } from "./types.js" */
 
 const FUNCTIONS_SHOWN = 8;
+const ELEMENTS_SHOWN = 10;
 const FINDINGS_SHOWN = 20;
 const THREADS_SHOWN = 12;
 
@@ -111,7 +113,7 @@ function findingItem({ kind, severity, pid, frame, call, subject, message, advic
 }
 
 /** @param {Overview} overview */
-function about({ report: { capture }, tracks }) {
+function about({ report: { capture, pipeline }, tracks }) {
   const threads = tracks
     .filter((track) => track.tid !== undefined)
     .map((track) => `${track.name} (${track.tid})`);
@@ -120,7 +122,7 @@ function about({ report: { capture }, tracks }) {
     ["command", capture.command.join(" ")],
     [
       "recorded",
-      `${counted(capture.calls, "call")} and ${counted(capture.frames, "frame")} in ${duration(capture.duration_ns)}`,
+      `${pipeline ? `${counted(pipeline.elements.length, "element")}, ` : ""}${counted(capture.calls, "call")} and ${counted(capture.frames, "frame")} in ${duration(capture.duration_ns)}`,
     ],
     ["renderer", capture.renderers.join(", ")],
     ["threads", threads.slice(0, THREADS_SHOWN).join(", ") + more],
@@ -157,6 +159,12 @@ export function overviewPage(overview, links, framesOf) {
       ),
     el("h1", "verdict", report.verdict.replace(/(\d) (?=[nµm]?s\b|fps)/g, "$1\u00a0")),
     tiles(report, links),
+    report.pipeline &&
+      card(
+        "Elements",
+        link(links.pipeline ?? null, links.pipeline ? "the graph, threads and links" : "own time"),
+        elementTable(report.pipeline, ELEMENTS_SHOWN),
+      ),
     charts(overview, links, framesOf),
     slow.length > 0 &&
       card("Slow frames", howMany(slow.length, report.slow_frame_count), frameTable(slow, links, withPid)),

@@ -3,6 +3,7 @@
 import { ask, coalesced } from "./api.js";
 import { callDetails, frameDetails, functionTable } from "./details.js";
 import { el, link, loader, notice } from "./dom.js";
+import { elementTable } from "./elements.js";
 import { selectedCall, selectedFrame, selectedSpan, spanKey, spanName } from "./selection.js";
 import { address, links, state } from "./state.js";
 
@@ -26,6 +27,25 @@ export function selectionPane(hint) {
       const isAbsent = state.frame !== null || state.call !== null;
       return notice("empty", isAbsent ? "That is not in this capture" : "No frame or call is selected", hint);
     });
+  return { element, update };
+}
+
+/**
+ * The elements of the selected span.
+ * @param {import("./types.js").Pipeline} whole
+ */
+export function elementsPane(whole) {
+  const element = el("aside", "pane");
+  const load = loader(element);
+  const update = coalesced(() =>
+    load(spanKey(), async () => {
+      const span = await selectedSpan();
+      const pipeline = span ? (await ask("pipeline", span)).pipeline : whole;
+      const graph = link(address({ view: "pipeline" }), "Show the graph");
+      const title = el("h3", {}, `Elements in ${spanName() ?? "the whole capture"}`, graph);
+      return el("div", "details", title, elementTable(pipeline, FUNCTIONS_SHOWN));
+    }),
+  );
   return { element, update };
 }
 

@@ -3,15 +3,16 @@
 import { canvas } from "./canvas.js";
 import { topBar } from "./chrome.js";
 import { frameDetails, functionTable } from "./details.js";
-import { el, fill } from "./dom.js";
+import { card, el, fill } from "./dom.js";
+import { picture } from "./elements.js";
 import { overviewPage } from "./overview.js";
 import { KINDS } from "./tracks.js";
 
 /** @import { CallItem, Frame, FunctionCost, Links, Overview } from "./types.js" */
 /** @typedef {{frame: Frame, calls: CallItem[] | null, functions: FunctionCost[]}} Detail */
 
-/** @type {{overview: Overview, details: Detail[]}} */
-const { overview, details } = JSON.parse(document.getElementById("data")?.textContent ?? "");
+/** @type {{overview: Overview, details: Detail[], svg: string | null}} */
+const { overview, details, svg } = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 /** @type {(pid: number, frame: number) => string} */
 const anchor = (pid, frame) => `frame-${pid}-${frame}`;
@@ -43,5 +44,6 @@ function section({ frame, calls, functions }) {
 const bar = topBar(null);
 bar.showFile(overview.file);
 const page = overviewPage(overview, links, () => null);
+if (svg) page.append(card("Pipeline", "shaded by CPU time", picture(svg)));
 if (details.length > 0) page.append(el("h2", "chapter", "Frames in detail"), ...details.map(section));
 fill(document.body, bar.element, page);

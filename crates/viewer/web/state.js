@@ -96,6 +96,7 @@ export const only = (selection) => ({ ...NO_SELECTION, ...selection });
 
 /** @type {import("./types.js").Links} */
 export const links = {
+  pipeline: `#v=${VERSION}&view=pipeline`,
   frame: (pid, frame) => address({ view: "timeline", from: null, to: null, ...only({ pid, frame }) }),
   call: (call, within) => address({ view: "timeline", from: null, to: null, ...only({ call, ...within }) }),
 };

@@ -4,7 +4,7 @@ import { ask, coalesced } from "./api.js";
 import { canvas, hideTip, showTip, write } from "./canvas.js";
 import { el, failure, fill, notice } from "./dom.js";
 import { clamp, duration, moment, roundStep } from "./format.js";
-import { functionsPane, selectionPane } from "./panel.js";
+import { elementsPane, functionsPane, selectionPane } from "./panel.js";
 import { callAt, selectedCall, selectedSpan } from "./selection.js";
 import { navigate, only, state } from "./state.js";
 import { KINDS } from "./tracks.js";
@@ -41,7 +41,12 @@ function layOut({ tracks, report }) {
         label: el("div", "process", el("span", { title: name }, name), el("span", "dim", track.pid)),
       });
     }
-    const label = el("div", {}, el("span", { title: track.name }, track.name), el("span", "dim", track.tid));
+    const label = el(
+      "div",
+      {},
+      el("span", { title: track.name }, track.name),
+      el("span", "dim", track.tid ?? track.thread),
+    );
     add({ height: Math.round((KINDS[track.kind]?.height ?? 0) * scale), index, track, label });
   });
   return { rows, height: top };
@@ -73,12 +78,14 @@ export class Timeline {
     const spacer = el("div", {}, el("div", "lanes", this.labels, this.canvas.element));
     spacer.style.height = `${height}px`;
     this.scroller = el("div", { className: "tracks", onscroll: () => this.update() }, spacer);
-    this.panes = [
+    const { pipeline, capture } = overview.report;
+    const ofCalls = [
       selectionPane(
         "Click a frame or a call, or drag across a span. Zoom with the wheel or W and S; pan with A and D.",
       ),
       functionsPane(this.viewport),
     ];
+    this.panes = [...(pipeline ? [elementsPane(pipeline)] : []), ...(capture.calls > 0 ? ofCalls : [])];
     const panel = el("div", "panel", ...this.panes.map((pane) => pane.element));
     const empty = notice("empty", "There are no calls to show", "The overview says why.");
     this.element = el("div", "timeline", ...(rows.length ? [this.scroller, this.problem, panel] : [empty]));

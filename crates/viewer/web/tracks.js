@@ -6,7 +6,7 @@ import { el } from "./dom.js";
 import { counted, duration } from "./format.js";
 
 /** @import { Surface } from "./canvas.js" */
-/** @import { CallItem, FrameItem, Item, Overview, RangeItem, Track } from "./types.js" */
+/** @import { CallItem, FrameItem, Item, Overview, RangeItem, Track, TurnItem } from "./types.js" */
 /** @import { State } from "./state.js" */
 
 /**
@@ -197,5 +197,51 @@ const ranges = {
   select: (item) => ({ call: item.first_call }),
 };
 
+const ELEMENT_COLOURS = [
+  "app-cpu",
+  "app-blocked",
+  "driver-cpu",
+  "shader-compile",
+  "upload",
+  "readback",
+  "gpu",
+  "present-wait",
+];
+
+/** @type {Kind<TurnItem>} */
+const elements = {
+  height: 34,
+  draw(lane, items) {
+    for (const item of items) {
+      const [left, width] = extent(lane, item, 1);
+      const colour = lane.colour(ELEMENT_COLOURS[item.element % ELEMENT_COLOURS.length] ?? "call");
+      // A loop and a worker are in their element even while they wait.
+      const mayWait = item.activity === "task" || item.activity === "worker";
+      Object.assign(lane.context, { fillStyle: colour, globalAlpha: mayWait ? 0.4 : 1 });
+      lane.context.fillRect(left, lane.top, width > 4 ? width - 1 : width, lane.bottom - lane.top);
+      lane.context.globalAlpha = 1;
+      if (item.count > 1 || width < 24) continue;
+      const name = lane.overview.elements[item.element] ?? "";
+      const ink = mayWait ? lane.colour("text") : inkOn(colour);
+      caption(
+        lane,
+        [`${name} · ${duration(item.dur_ns)}`, name],
+        [left, width],
+        (lane.top + lane.bottom) / 2,
+        ink,
+      );
+    }
+  },
+  describe: (item, overview) => [
+    el("strong", {}, el("code", {}, overview.elements[item.element]), ` · ${duration(item.dur_ns)}`),
+    el(
+      "span",
+      "dim",
+      item.count > 1 ? `the longest of ${counted(item.count, "turn")}; zoom in for more` : item.activity,
+    ),
+  ],
+  select: (item) => ({ start: item.start_ns, end: item.end_ns }),
+};
+
 /** @type {Record<string, Kind<any>>} */
-export const KINDS = { frames, calls, ranges };
+export const KINDS = { frames, calls, elements, ranges };

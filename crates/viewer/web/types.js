@@ -18,17 +18,28 @@
  * @typedef {{capture: Capture, verdict: string, frame_times: FrameTimes | null,
  *   typical_frame: {dur_ns: number, calls: number, draws: number, time_ns: Times} | null,
  *   slow_frame_count: number, slow_frames: Frame[], startup_frame_count: number, startup_frames: Frame[],
- *   functions: FunctionCost[], findings: Finding[]}} Report
+ *   functions: FunctionCost[], pipeline: Pipeline | null, findings: Finding[]}} Report
+ * @typedef {{name: string, path: string, cpu_ns: number, worker_cpu_ns: number | null, wall_ns: number,
+ *   buffers_in: number, buffers_out: number, mean_transit_ns: number | null, worst_transit_ns: number | null,
+ *   mean_level: number | null, peak_level: number | null, dropped: number, late: number}} ElementCost
+ * @typedef {{from: number | null, to: number | null, caps: string | null, buffers: number, bytes: number,
+ *   buffers_per_second: number | null}} LinkFlow
+ * @typedef {{tid: number, owner: number | null, duration_ns: number, cpu_ns: number, busy_ns: number,
+ *   parts: {element: number, busy_ns: number}[]}} Stream
+ * @typedef {{elements: ElementCost[], links: LinkFlow[], streams: Stream[], duration_ns: number,
+ *   cpu: {process_ns: number | null, elements_ns: number, outside_ns: number,
+ *   other_threads_ns: number | null}}} Pipeline
  * @typedef {{pid: number, frame: number, dur_ns: number, cause: string | null}} Bar
  * @typedef {{from_ns: number, to_ns: number, count: number}} Bin
- * @typedef {{kind: string, pid: number, tid?: number, name: string}} Track
+ * @typedef {{kind: string, pid: number, tid?: number, thread?: number, name: string}} Track
  * @typedef {{name: string, cause: string | null}} FunctionName
  * @typedef {{file: string, report: Report, bars: Bar[], histogram: Bin[], tracks: Track[],
- *   functions: FunctionName[]}} Overview
+ *   functions: FunctionName[], elements: Record<number, string>}} Overview
  * @typedef {{start_ns: number, end_ns: number, count: number}} Item One thing on a track, or a run of them.
  * @typedef {Item & {busy_ns: number, call: number, function: number}} CallItem
  * @typedef {Item & {path: string, dur_ns: number, draws: number, tid: number, cpu_start_ns: number,
  *   first_call: number}} RangeItem
+ * @typedef {Item & {element: number, activity: string, dur_ns: number}} TurnItem
  * @typedef {Item & {frame: number, dur_ns: number | null, cause: string | null}} FrameItem
  * @typedef {{id: number, pid: number, tid: number, api: string, name: string, frame: number | null,
  *   start_ns: number, dur_ns: number | null, args: Record<string, unknown>, result: unknown,
@@ -44,6 +55,7 @@
  * @typedef {object} Links
  * @property {(pid: number, frame: number) => string | null} frame The address, if there is one.
  * @property {(call: number, within?: {pid: number, frame: number}) => string | null} call
+ * @property {string} [pipeline]
  */
 
 /**

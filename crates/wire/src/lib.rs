@@ -8,6 +8,7 @@
 pub mod address;
 pub mod attachment;
 pub mod clock;
+pub mod pipeline;
 pub mod pool;
 pub mod record;
 pub mod tracepoint;

@@ -39,6 +39,8 @@ pub mod tag {
     pub const DECLARE: u16 = 0xff0a;
     /// The thread's next call is the program's own mark of a frame's end.
     pub const FRAME_MARK: u16 = 0xff0b;
+    /// The body is a [`Note`](crate::pipeline::Note), then its text.
+    pub const PIPELINE: u16 = 0xff0c;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

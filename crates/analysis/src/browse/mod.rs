@@ -2,6 +2,7 @@
 //! bytes for each frame and each timed range, and under a byte for each call.
 
 mod call_list;
+mod element_index;
 mod frame_index;
 mod range_index;
 mod timeline;
@@ -12,11 +13,14 @@ pub use timeline::{Track, TrackItems, Window};
 use crate::calls::Selection;
 use crate::frames::Frame;
 use crate::functions::{FunctionCost, FunctionTotals};
+use crate::pipeline::{Pipeline, PipelineFold};
+use crate::read_ahead;
 use crate::report::ExplainedFrame;
-use crate::survey::{Observer, Survey};
+use crate::survey::{Observer, Scope, Survey};
 use call_list::CallList;
+use element_index::ElementIndex;
 use frame_index::FrameIndex;
-use framelight_capture::{Block, Call, Capture, Range, ThreadId};
+use framelight_capture::{Block, Call, Capture, Range, Step, ThreadId};
 use range_index::RangeIndex;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
@@ -54,11 +58,15 @@ struct Indexes {
     cells: BTreeMap<ThreadId, Vec<Cell>>,
     frames: FrameIndex,
     ranges: RangeIndex,
+    elements: ElementIndex,
 }
 
 impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
     fn block(&mut self, digests: Option<(FunctionTotals, Vec<(ThreadId, Vec<Cell>)>)>) {
         let (totals, cells) = digests.unzip();
+        if totals.is_none() {
+            self.elements.interrupt();
+        }
         self.totals.push(totals);
         for (thread, cells) in cells.into_iter().flatten().filter(|(_, cells)| !cells.is_empty()) {
             self.cells.entry(thread).or_default().extend(cells);
@@ -67,6 +75,10 @@ impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
 
     fn range(&mut self, pid: u32, range: &Range) {
         self.ranges.add(pid, range);
+    }
+
+    fn step(&mut self, thread: ThreadId, step: Step) {
+        self.elements.add(thread, step, self.totals.len());
     }
 
     fn frame(&mut self, frame: &Frame) {
@@ -85,9 +97,15 @@ pub struct Browser {
 
 impl Browser {
     pub fn new(capture: Arc<Capture>, pid: Option<u32>) -> Self {
-        let mut indexes = Indexes::default();
         let cell_ns = timeline::longest_cell_ns(&capture);
-        let survey = Survey::observed(&capture, pid, |block| timeline::cells(block, cell_ns), &mut indexes);
+        let mut indexes =
+            Indexes { elements: ElementIndex::new(cell_ns * timeline::CELLS_IN_A_RUN), ..Indexes::default() };
+        let survey = Survey::observed(
+            &capture,
+            &Scope::of(pid),
+            |block| timeline::cells(block, cell_ns),
+            &mut indexes,
+        );
         indexes.cells.retain(|thread, _| pid.is_none_or(|pid| pid == thread.pid));
         let tracks = timeline::tracks(&capture, &indexes);
         Self { capture, survey, tracks, indexes, blocks: Recent::new(32), lists: Recent::new(4) }
@@ -111,8 +129,26 @@ impl Browser {
         Some(ExplainedFrame::new(&self.capture, &self.indexes.frames.frame(pid, number)?))
     }
 
+    /// For any span but the whole, this reads the capture again.
+    pub fn pipeline(&self, span_ns: std::ops::Range<u64>) -> Option<Pipeline> {
+        let scope = Scope { span_ns, ..self.survey.scope };
+        if scope == self.survey.scope || self.survey.pipeline.is_none() {
+            return self.survey.pipeline.clone();
+        }
+        let mut fold = PipelineFold::new(self.capture.facts(), &scope);
+        read_ahead::for_each_block(
+            &self.capture,
+            |_| (),
+            |read| match read {
+                Some((_, block)) => fold.add(&block),
+                None => fold.interrupt(),
+            },
+        );
+        fold.finish()
+    }
+
     fn selection(&self, starts_ns: RangeInclusive<u64>) -> Selection {
-        Selection { pid: self.survey.pid, starts_ns: Some(starts_ns), ..Selection::default() }
+        Selection { pid: self.survey.scope.pid, starts_ns: Some(starts_ns), ..Selection::default() }
     }
 
     /// The block's totals, if it lies wholly in the span.

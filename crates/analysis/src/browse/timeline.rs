@@ -3,10 +3,12 @@
 //! A thread's calls are kept as cells: short runs, each with its longest call. A query joins the
 //! cells that share a pixel, and goes back to the file for those that are wider than one.
 
+use super::element_index::{ElementIndex, TurnRun};
 use super::frame_index::Brief;
 use super::range_index::RangeRun;
 use super::{Browser, Indexes};
 use crate::frames::Cause;
+use crate::pipeline;
 use crate::ranges::Lane;
 use framelight_capture::{Block, Capture, Ending, FunctionId, ThreadId};
 use serde::Serialize;
@@ -16,6 +18,8 @@ use std::ops::Range;
 const CELL_CALLS: u32 = 128;
 /// No cell of several calls is longer than this share of the capture.
 const CELLS_IN_TIME: u64 = 1 << 17;
+/// A run of elements' turns may be this many times as long as a cell.
+pub const CELLS_IN_A_RUN: u64 = 16;
 /// What is narrower than this many pixels is joined to its neighbours.
 const NARROWEST_PIXELS: u64 = 2;
 /// A query that would have to open more blocks than this shows cells as they are.
@@ -123,7 +127,7 @@ impl Item for FrameRun {
 
 /// Adds an item, joined to the last one if together they are no wider than `grain_ns`.
 #[inline(always)]
-fn push<T: Item>(items: &mut Vec<T>, item: T, grain_ns: u64, has_room: impl FnOnce(&T) -> bool) {
+pub(super) fn push<T: Item>(items: &mut Vec<T>, item: T, grain_ns: u64, has_room: impl FnOnce(&T) -> bool) {
     match items.last_mut() {
         Some(last) if item.span().end.saturating_sub(last.span().start) <= grain_ns && has_room(last) => {
             last.join(item)
@@ -133,7 +137,7 @@ fn push<T: Item>(items: &mut Vec<T>, item: T, grain_ns: u64, has_room: impl FnOn
 }
 
 pub fn longest_cell_ns(capture: &Capture) -> u64 {
-    capture.summaries().next_back().map_or(0, |last| last.last_start_ns) / CELLS_IN_TIME
+    capture.duration_ns() / CELLS_IN_TIME
 }
 
 pub fn cells(block: &Block, longest_ns: u64) -> Vec<(ThreadId, Vec<Cell>)> {
@@ -160,6 +164,12 @@ pub enum Track {
         tid: u32,
         name: String,
     },
+    Elements {
+        pid: u32,
+        #[serde(rename = "thread")]
+        tid: u32,
+        name: String,
+    },
     Ranges {
         pid: u32,
         name: String,
@@ -182,9 +192,17 @@ pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
             let name = if surfaces.len() == 1 { "Frames".into() } else { format!("Frames {surface:#x}") };
             tracks.push(Track::Frames { pid, name, surface });
         }
-        for (thread, _) in indexes.cells.range(ThreadId { pid, tid: 0 }..=ThreadId { pid, tid: u32::MAX }) {
+        let threads = indexes.cells.keys().chain(indexes.elements.threads.keys());
+        for thread @ &ThreadId { tid, .. } in
+            threads.filter(|thread| thread.pid == pid).collect::<BTreeSet<_>>()
+        {
             let name = capture.facts().threads.get(thread).cloned().unwrap_or_else(|| "Thread".into());
-            tracks.push(Track::Calls { pid, tid: thread.tid, name });
+            tracks.extend(indexes.elements.threads.contains_key(thread).then(|| Track::Elements {
+                pid,
+                tid,
+                name: name.clone(),
+            }));
+            tracks.extend(indexes.cells.contains_key(thread).then_some(Track::Calls { pid, tid, name }));
         }
         let lanes: Vec<_> = indexes.ranges.lanes.keys().filter(|lane| lane.pid == pid).collect();
         let has_one_queue = lanes.iter().all(|lane| lane.queue == lanes[0].queue);
@@ -201,6 +219,7 @@ pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
 pub enum TrackItems {
     Frames(Vec<FrameRun>),
     Calls(Vec<Cell>),
+    Elements(Vec<TurnRun>),
     Ranges(Vec<RangeRun>),
 }
 
@@ -232,7 +251,7 @@ impl Browser {
             Track::Calls { pid, tid, .. } => {
                 window.part(&self.indexes.cells[&ThreadId { pid, tid }], Cell::span)
             }
-            Track::Frames { .. } | Track::Ranges { .. } => &[],
+            Track::Frames { .. } | Track::Elements { .. } | Track::Ranges { .. } => &[],
         }
     }
 
@@ -257,6 +276,9 @@ impl Browser {
                 frames.iter().for_each(|brief| push(&mut runs, FrameRun::from(brief), grain_ns, |_| true));
                 TrackItems::Frames(runs)
             }
+            Track::Elements { pid, tid, .. } => {
+                TrackItems::Elements(self.turns(ThreadId { pid, tid }, window))
+            }
             Track::Ranges { lane, .. } => {
                 let mut runs = Vec::new();
                 let ranges = window.part(&self.indexes.ranges.lanes[&lane], RangeRun::span);
@@ -280,6 +302,29 @@ impl Browser {
             }
         };
         tracks.iter().map(items).collect()
+    }
+
+    fn turns(&self, thread: ThreadId, window: &Window) -> Vec<TurnRun> {
+        let (index, grain_ns) = (&self.indexes.elements, window.grain_ns());
+        let known = window.part(&index.threads[&thread], TurnRun::span);
+        let mut runs = Vec::new();
+        let mut add = |run: &TurnRun| push(&mut runs, run.clone(), grain_ns, |_| true);
+        let blocks = known.first().zip(known.last()).map(|(first, last)| first.blocks[0]..last.blocks[1] + 1);
+        match blocks.filter(|blocks| grain_ns < index.grain_ns && blocks.len() <= MOST_BLOCKS) {
+            None => known.iter().for_each(add),
+            Some(blocks) => {
+                let mut exact = ElementIndex::new(0);
+                for number in blocks {
+                    let read = self.with_block(number, |block| {
+                        let own = pipeline::steps(block).filter(|&(owner, _)| owner == thread);
+                        own.for_each(|(_, step)| exact.add(thread, step, number));
+                    });
+                    read.unwrap_or_else(|| exact.interrupt());
+                }
+                exact.threads.values().flat_map(|turns| window.part(turns, TurnRun::span)).for_each(&mut add);
+            }
+        }
+        runs
     }
 
     /// The calls of a cell, one by one.

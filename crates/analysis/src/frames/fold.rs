@@ -210,7 +210,7 @@ impl<'a> FrameFold<'a> {
                     false => self.judge.add_gpu_time(id.pid, range.frame, gpu_ns),
                 }
             }
-            EventKind::Range(_) | EventKind::FrameMark => {}
+            EventKind::Range(_) | EventKind::FrameMark | EventKind::Step(_) => {}
             EventKind::Submit { draws, .. } => {
                 process.counts.draws = process.counts.draws.saturating_add(*draws)
             }

@@ -8,6 +8,7 @@ pub use evidence::{Evidence, ExplainedFrame};
 use crate::findings::Finding;
 use crate::frames::{Bar, FrameStatistics, Times};
 use crate::functions::FunctionCost;
+use crate::pipeline::Pipeline;
 use crate::ranges::RangeCost;
 use crate::survey::Survey;
 use framelight_capture::{Capture, Status};
@@ -30,6 +31,7 @@ pub struct Report {
     pub functions: Vec<FunctionCost>,
     /// The costliest labels and passes on the GPU.
     pub ranges: Vec<RangeCost>,
+    pub pipeline: Option<Pipeline>,
     pub findings: Vec<Finding>,
 }
 
@@ -41,8 +43,9 @@ pub struct CaptureSummary {
     pub frames: u64,
     pub apis: BTreeSet<String>,
     pub command: Vec<String>,
-    /// From starting the program to its end or, failing that, to its last call.
     pub duration_ns: u64,
+    /// The times that the report is narrowed to.
+    pub span_ns: Option<[u64; 2]>,
     /// `CLOCK_MONOTONIC` at time 0.
     pub origin_monotonic_ns: u64,
     pub file_bytes: u64,
@@ -120,8 +123,9 @@ impl TypicalFrame {
 impl CaptureSummary {
     fn of(capture: &Capture, survey: &Survey) -> Self {
         let facts = capture.facts();
-        let is_wanted = |candidate| survey.pid.is_none_or(|pid| pid == candidate);
-        let ends = facts.exits.values().map(|exit| exit.time_ns);
+        let is_wanted = |pid| survey.scope.has_process(pid);
+        let apis = survey.functions.iter().map(|function| function.api.clone());
+        let span = &survey.scope.span_ns;
         let damage = capture.damage();
         let process = |pid| ProcessSummary { pid, name: facts.process_name(pid).map(str::to_owned) };
         let contexts =
@@ -131,12 +135,11 @@ impl CaptureSummary {
             damage,
             calls: survey.calls,
             frames: survey.frames.count,
-            apis: survey.functions.iter().map(|function| function.api.clone()).collect(),
+            apis: apis.chain(survey.pipeline.iter().map(|_| "gstreamer".into())).collect(),
             command: facts.recording.command.clone(),
-            duration_ns: ends
-                .chain(capture.summaries().next_back().map(|last| last.last_start_ns))
-                .max()
-                .unwrap_or(0),
+            duration_ns: capture.duration_ns(),
+            span_ns: (*span != (0..u64::MAX))
+                .then(|| [span.start, span.end.min(capture.duration_ns()).max(span.start)]),
             origin_monotonic_ns: facts.recording.origin_monotonic_ns,
             file_bytes: capture.file_bytes(),
             exit: facts.exits.values().find(|exit| exit.launched).and_then(|exit| exit.status),
@@ -164,6 +167,7 @@ impl Report {
             startup_frames: explain(frames.worst_startup_frames(most_frames)),
             functions: survey.functions.clone(),
             ranges: survey.ranges.ranked(),
+            pipeline: survey.pipeline.clone(),
             findings: survey.findings.clone(),
             capture: CaptureSummary::of(capture, survey),
         };

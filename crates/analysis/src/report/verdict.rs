@@ -3,15 +3,20 @@
 use super::{Report, TypicalFrame};
 use crate::findings::kind;
 use crate::frames::{Cause, FrameStatistics};
+use crate::pipeline;
 use crate::units::{counted, duration, number, percent, rate};
 
 pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
     let found = |kind| report.findings.iter().find(|finding| finding.kind == kind);
     let mut sentences: Vec<_> = found(kind::CRASH).map(|crash| crash.message.clone()).into_iter().collect();
+    sentences.extend(report.pipeline.iter().flat_map(|found| pipeline::sentences(found, &report.findings)));
     let crashes = sentences.len();
-    if report.capture.calls == 0 {
+    if report.pipeline.is_some() && report.frame_times.is_none() {
+        return sentences;
+    } else if report.capture.calls == 0 {
         sentences.push(match found(kind::NOTHING_RECORDED) {
             Some(finding) => format!("Nothing was recorded. {}", finding.message),
+            None if report.capture.span_ns.is_some() => "No call begins in this span.".into(),
             None => "The capture holds no intact calls.".into(),
         });
     } else if let Some(times) = &report.frame_times {

@@ -1,11 +1,12 @@
 //! The tables that are stored, not streamed.
 
 use crate::frames::Frame;
-use crate::survey::{Observer, Survey};
+use crate::pipeline::Pipeline;
+use crate::survey::{Observer, Scope, Survey};
 use framelight_capture::{Capture, Range, Status, Unavailable};
 use rusqlite::{Connection, Result, Statement, params};
 
-pub const SURVEYED: [&str; 4] = ["frames", "ranges", "findings", "functions"];
+pub const SURVEYED: [&str; 6] = ["frames", "ranges", "elements", "links", "findings", "functions"];
 pub const DESCRIPTIVE: [&str; 3] = ["processes", "threads", "contexts"];
 
 const SCHEMA: &str = "
@@ -15,6 +16,12 @@ const SCHEMA: &str = "
     CREATE TABLE ranges(id INTEGER PRIMARY KEY ON CONFLICT IGNORE, pid INTEGER, frame INTEGER, kind TEXT, path TEXT,
         start_ns INTEGER, dur_ns INTEGER, gpu_start_ns INTEGER, gpu_dur_ns INTEGER, draws INTEGER, limiter TEXT,
         gpu_unavailable TEXT, tid INTEGER, queue INTEGER, first_call INTEGER);
+    CREATE TABLE elements(pid INTEGER, path TEXT, name TEXT, factory TEXT, cpu_ns INTEGER, worker_cpu_ns INTEGER,
+        buffers_in INTEGER, buffers_out INTEGER, bytes_in INTEGER, bytes_out INTEGER, type TEXT, is_bin INTEGER,
+        nested_cpu_ns INTEGER, wall_ns INTEGER, asleep_ns INTEGER, mean_transit_ns INTEGER, worst_transit_ns INTEGER,
+        mean_level REAL, peak_level INTEGER, dropped INTEGER, late INTEGER, worst_late_ns INTEGER);
+    CREATE TABLE links(pid INTEGER, from_path TEXT, from_pad TEXT, to_path TEXT, to_pad TEXT, caps TEXT,
+        buffers INTEGER, bytes INTEGER, buffers_per_second REAL, bytes_per_second REAL);
     CREATE TABLE findings(kind TEXT, severity TEXT, frame INTEGER, call INTEGER, subject TEXT, count INTEGER,
         message TEXT, advice TEXT, pid INTEGER);
     CREATE TABLE functions(name TEXT, api TEXT, count INTEGER, total_ns INTEGER, mean_ns INTEGER,
@@ -122,13 +129,35 @@ impl Observer<()> for Rows<'_> {
     }
 }
 
+#[rustfmt::skip]
+fn fill_pipeline(connection: &Connection, pipeline: &Pipeline) -> Result<()> {
+    let mut insert = inserter(connection, "elements", 22)?;
+    for e in &pipeline.elements {
+        insert.execute(params![
+            e.pid, e.path, e.name, e.factory, e.cpu_ns, e.worker_cpu_ns, e.buffers_in, e.buffers_out, e.bytes_in,
+            e.bytes_out, e.type_name, e.is_bin, e.nested_cpu_ns, e.wall_ns, e.asleep_ns, e.mean_transit_ns,
+            e.worst_transit_ns, e.mean_level, e.peak_level, e.dropped, e.late, e.worst_late_ns,
+        ])?;
+    }
+    let mut insert = inserter(connection, "links", 10)?;
+    for link in &pipeline.links {
+        let [from, to] = [link.from, link.to].map(|end| Some(&pipeline.elements[end?]));
+        insert.execute(params![
+            from.or(to).map(|end| end.pid), from.map(|end| &end.path), link.from_pad, to.map(|end| &end.path),
+            link.to_pad, link.caps, link.buffers, link.bytes, link.buffers_per_second, link.bytes_per_second,
+        ])?;
+    }
+    Ok(())
+}
+
 pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) -> Result<()> {
     let transaction = connection.transaction()?;
     {
         let (frames, ranges) = (inserter(&transaction, "frames", 15)?, inserter(&transaction, "ranges", 15)?);
         let mut rows = Rows { capture, frames, ranges, outcome: Ok(0) };
-        let survey = Survey::observed(capture, pid, |_| (), &mut rows);
+        let survey = Survey::observed(capture, &Scope::of(pid), |_| (), &mut rows);
         rows.outcome?;
+        survey.pipeline.iter().try_for_each(|pipeline| fill_pipeline(&transaction, pipeline))?;
         let mut insert = inserter(&transaction, "findings", 9)?;
         for f in &survey.findings {
             insert.execute(params![

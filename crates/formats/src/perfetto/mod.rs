@@ -1,7 +1,7 @@
 //! Writes a Perfetto trace of track events, as a stream.
 //!
 //! Perfetto pairs ends with beginnings by their order on a track, and says nothing when that goes
-//! wrong. So the slices of one track must not overlap, and must be written in order.
+//! wrong. So the slices of one track must nest or not overlap, and must be written in order.
 
 mod messages;
 
@@ -14,6 +14,11 @@ use std::io::{self, Write};
 pub enum Track {
     Process(u32),
     Thread {
+        pid: u32,
+        tid: u32,
+    },
+    /// A row beside a thread's calls.
+    Elements {
         pid: u32,
         tid: u32,
     },
@@ -61,6 +66,10 @@ impl<W: Write> Writer<W> {
         match track.clone() {
             Track::Process(pid) => described.process = Some(Process { pid, name: name.into() }),
             Track::Thread { pid, tid } => described.thread = Some(Thread { pid, tid, name: name.into() }),
+            Track::Elements { pid, tid } => {
+                (described.parent, described.name) =
+                    (self.declare(&Track::Thread { pid, tid }, "")?, "Elements".into())
+            }
             Track::Named { pid, name } => {
                 (described.parent, described.name) = (self.declare(&Track::Process(pid), "")?, name)
             }
@@ -72,6 +81,22 @@ impl<W: Write> Writer<W> {
     }
 
     pub fn slice(&mut self, track: &Track, slice: &Slice) -> io::Result<()> {
+        let Some(duration_ns) = slice.duration_ns else { return self.event(INSTANT, track, slice) };
+        self.begin(track, slice)?;
+        self.end(track, slice.start_ns + duration_ns)
+    }
+
+    /// Begins a slice that others may lie inside, whatever its duration says.
+    pub fn begin(&mut self, track: &Track, slice: &Slice) -> io::Result<()> {
+        self.event(BEGIN, track, slice)
+    }
+
+    pub fn end(&mut self, track: &Track, time_ns: u64) -> io::Result<()> {
+        let event = Event { kind: END, track: self.declare(track, "")?, ..Event::default() };
+        self.write(Packet { timestamp: Some(time_ns), event: Some(event), ..Packet::default() })
+    }
+
+    fn event(&mut self, kind: u32, track: &Track, slice: &Slice) -> io::Result<()> {
         let track = self.declare(track, "")?;
         let numbers =
             slice.numbers.iter().map(|&(name, number)| Annotation { name: name.into(), number, text: None });
@@ -80,23 +105,19 @@ impl<W: Write> Writer<W> {
             number: None,
             text: text.map(Into::into),
         });
-        let begin = Event {
+        let event = Event {
             annotations: numbers
                 .chain(texts)
                 .filter(|known| known.number.is_some() || known.text.is_some())
                 .collect(),
-            kind: if slice.duration_ns.is_some() { BEGIN } else { INSTANT },
+            kind,
             track,
             category: slice.category.into(),
             name: Some(slice.name.into()),
             flow_out: slice.flow_out,
             flow_in: slice.flow_in,
         };
-        let end =
-            slice.duration_ns.map(|ns| (slice.start_ns + ns, Event { kind: END, track, ..Event::default() }));
-        std::iter::once((slice.start_ns, begin)).chain(end).try_for_each(|(time_ns, event)| {
-            self.write(Packet { timestamp: Some(time_ns), event: Some(event), ..Packet::default() })
-        })
+        self.write(Packet { timestamp: Some(slice.start_ns), event: Some(event), ..Packet::default() })
     }
 
     pub fn finish(mut self) -> io::Result<()> {

@@ -3,6 +3,7 @@ use crate::scene::{self, PLANTED};
 use crate::terminal::{Align, Screen, Stream, Table};
 use anyhow::{bail, ensure};
 use clap::ValueHint;
+use framelight_analysis::survey::Scope;
 use framelight_capture::{Capture, Status};
 use std::io::Write;
 use std::path::PathBuf;
@@ -31,7 +32,7 @@ impl Demo {
         );
 
         let mut out = anstream::stdout();
-        let content = report::print_text(&mut out, &path, &Capture::open(&path)?, None, false)?;
+        let content = report::print_text(&mut out, &path, &Capture::open(&path)?, &Scope::of(None), false)?;
         let mut table = Table::default();
         table.align(0, Align::Right);
         table.row(["frame", "found", "what the scene did"].map(Into::into));

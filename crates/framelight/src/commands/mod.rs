@@ -13,6 +13,7 @@ pub mod view;
 use crate::terminal;
 use anyhow::ensure;
 use clap::ValueHint;
+use framelight_analysis::survey::Scope;
 use framelight_capture::Capture;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 /// The capture that a command reads.
 #[derive(clap::Args)]
 pub struct Source {
-    /// A capture made by `record`, or a u_trace log
+    /// A capture made by `record`, a u_trace log or a .gsttrace
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
     /// Only this process, in a capture that has several
@@ -45,6 +46,32 @@ impl Source {
         let outcome = action(&capture);
         warn_of_damage(&self.file, &capture);
         outcome
+    }
+}
+
+/// The time that a command is narrowed to.
+#[derive(clap::Args)]
+pub struct Span {
+    /// Leave out what came before this many seconds into the recording
+    #[arg(long, value_name = "SECONDS", value_parser = nanoseconds)]
+    from: Option<u64>,
+    /// Leave out what came after this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = nanoseconds)]
+    till: Option<u64>,
+}
+
+fn nanoseconds(seconds: &str) -> Result<u64, &'static str> {
+    let seconds = seconds.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
+    seconds
+        .map(|seconds| (seconds * 1e9).round() as u64)
+        .ok_or("give seconds since the recording began, such as 2.5")
+}
+
+impl Span {
+    fn scope(&self, source: &Source) -> anyhow::Result<Scope> {
+        let span_ns = self.from.unwrap_or(0)..self.till.unwrap_or(u64::MAX);
+        ensure!(!span_ns.is_empty(), "the span is empty; give a --till that is later than --from");
+        Ok(Scope { pid: source.pid, span_ns })
     }
 }
 

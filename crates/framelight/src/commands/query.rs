@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 /// Runs SQL (SQLite's dialect) over the tables of a capture
 ///
-/// The tables are calls, frames, ranges, findings, functions, processes, threads and contexts. Times are in
+/// The tables are calls, frames, ranges, elements, links, findings, functions, processes, threads and contexts. Times are in
 /// nanoseconds. For example: framelight query game.frl "SELECT frame, dur_ns, cause FROM frames WHERE slow"
 #[derive(clap::Args)]
 pub struct Query {

@@ -4,6 +4,7 @@ use crate::vocabulary::ApiVocabulary;
 use anyhow::Context;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use framelight_analysis::survey::Scope;
 use framelight_capture::{Capture, Status};
 use framelight_record::{Notice, Outcome, Probe, ProbeError, Program, ProgramError, RecordError};
 use framelight_wire::tracepoint::Detail;
@@ -132,7 +133,8 @@ impl Record {
         if !self.quiet && path.is_file() {
             match Capture::open(&path) {
                 Ok(capture) => {
-                    let _ = report::print_text(&mut anstream::stderr(), &path, &capture, None, false);
+                    let _ =
+                        report::print_text(&mut anstream::stderr(), &path, &capture, &Scope::of(None), false);
                     super::warn_of_damage(&path, &capture);
                 }
                 Err(error) => terminal::warning(error),

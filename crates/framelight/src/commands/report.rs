@@ -1,9 +1,9 @@
-use super::{Source, print_json};
+use super::{Source, Span, print_json};
 use crate::terminal::{self, Screen};
 use anyhow::Context;
 use framelight_analysis::browse::Browser;
 use framelight_analysis::report::Report as Content;
-use framelight_analysis::survey::Survey;
+use framelight_analysis::survey::{Scope, Survey};
 use framelight_capture::Capture;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -16,6 +16,8 @@ const FRAMES_ON_SCREEN: usize = 12;
 pub struct Report {
     #[command(flatten)]
     source: Source,
+    #[command(flatten)]
+    span: Span,
     /// Show the 1,000 worst slow frames and every function, not only what fits on a screen
     #[arg(long)]
     all: bool,
@@ -23,7 +25,7 @@ pub struct Report {
     #[arg(long)]
     json: bool,
     /// Write one self-contained web page instead, with the overview and the slow frames in detail
-    #[arg(long, value_name = "OUT", value_hint = clap::ValueHint::FilePath, conflicts_with_all = ["json", "all"])]
+    #[arg(long, value_name = "OUT", value_hint = clap::ValueHint::FilePath, conflicts_with_all = ["json", "all", "from", "till"])]
     html: Option<PathBuf>,
 }
 
@@ -31,11 +33,11 @@ pub fn print_text(
     out: &mut (impl Write + terminal::Stream),
     path: &Path,
     capture: &Capture,
-    pid: Option<u32>,
+    scope: &Scope,
     all: bool,
 ) -> io::Result<Content> {
     let content =
-        Content::new(capture, &Survey::run(capture, pid), if all { usize::MAX } else { FRAMES_ON_SCREEN });
+        Content::new(capture, &Survey::run(capture, scope), if all { usize::MAX } else { FRAMES_ON_SCREEN });
     let mut screen = Screen::new(out.columns());
     terminal::report::draw(&mut screen, &content, path, all);
     out.write_all(screen.text().as_bytes())?;
@@ -45,6 +47,7 @@ pub fn print_text(
 impl Report {
     pub fn run(self) -> anyhow::Result<()> {
         let Source { file, pid } = &self.source;
+        let scope = self.span.scope(&self.source)?;
         self.source.read(|capture| {
             if let Some(out) = &self.html {
                 super::protect(file, "the capture", out)?;
@@ -52,9 +55,9 @@ impl Report {
                 return std::fs::write(out, page)
                     .with_context(|| format!("{}: cannot write the page", out.display()));
             } else if self.json {
-                return print_json(&Content::new(capture, &Survey::run(capture, *pid), usize::MAX));
+                return print_json(&Content::new(capture, &Survey::run(capture, &scope), usize::MAX));
             }
-            print_text(&mut anstream::stdout(), file, capture, *pid, self.all)?;
+            print_text(&mut anstream::stdout(), file, capture, &scope, self.all)?;
             Ok(())
         })
     }

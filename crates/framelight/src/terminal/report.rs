@@ -1,8 +1,8 @@
 //! The report on one screen.
 
-use super::{Align, BAD, BOLD, CAUTION, DIM, Screen, Table, paint, plot};
+use super::{Align, BAD, BOLD, CAUTION, DIM, Screen, Table, paint, pipeline, plot};
 use framelight_analysis::findings::{Finding, Severity, kind, signal_name};
-use framelight_analysis::report::{CaptureSummary, ExplainedFrame, Report};
+use framelight_analysis::report::{ExplainedFrame, Report};
 use framelight_analysis::units::{self, counted, duration, percent, printable, rate};
 use framelight_capture::Status;
 use std::path::Path;
@@ -13,7 +13,8 @@ const STARTUP_FRAMES_ON_SCREEN: usize = 2;
 pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     screen.blank();
     screen.styled("", BOLD, &report.verdict);
-    screen.styled("", DIM, &overview(&report.capture, path));
+    screen.styled("", DIM, &overview(report, path));
+    report.pipeline.iter().for_each(|found| pipeline::draw(screen, found, all));
     frame_times(screen, report);
     slow_frames(screen, report);
     startup(screen, report, if all { usize::MAX } else { STARTUP_FRAMES_ON_SCREEN });
@@ -33,6 +34,15 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
                 quoted(path)
             ),
         );
+    } else if report.pipeline.is_some() {
+        screen.blank();
+        screen.paragraph(
+            "",
+            &format!(
+                "Next: framelight view {0}, or framelight export {0} --to svg -o graph.svg",
+                quoted(path)
+            ),
+        );
     }
 }
 
@@ -45,15 +55,20 @@ fn quoted(path: &Path) -> String {
     }
 }
 
-fn overview(capture: &CaptureSummary, path: &Path) -> String {
+fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
     const PROCESSES_NAMED: usize = 4;
-    let mut parts = vec![format!(
-        "{}: {} and {} in {}",
-        path.display(),
-        counted(capture.calls, "call"),
-        counted(capture.frames, "frame"),
-        duration(capture.duration_ns)
-    )];
+    let (calls, frames) = (counted(capture.calls, "call"), counted(capture.frames, "frame"));
+    let contents = match pipeline.as_ref().map(|pipeline| counted(pipeline.elements.len() as u64, "element"))
+    {
+        Some(elements) if capture.calls == 0 => elements,
+        Some(elements) => format!("{elements}, {calls} and {frames}"),
+        None => format!("{calls} and {frames}"),
+    };
+    let time = match capture.span_ns {
+        Some([from_ns, till_ns]) => format!("from {} to {} of", duration(from_ns), duration(till_ns)),
+        None => "in".into(),
+    };
+    let mut parts = vec![format!("{}: {contents} {time} {}", path.display(), duration(capture.duration_ns))];
     if capture.processes.len() > 1 {
         let named = capture.processes.iter().take(PROCESSES_NAMED);
         let mut named: Vec<_> = named
@@ -217,6 +232,9 @@ fn findings(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
         match group.len() - 1 {
             // The frames themselves are listed above.
             0 if *kind == kind::SLOW_FRAMES => screen.paragraph(&label, &advice),
+            0 if report.pipeline.is_some() && report.verdict.contains(message) => {
+                screen.paragraph(&label, &format!("{subject}: {advice}"))
+            }
             0 => screen.paragraph(&label, &format!("{message} {advice}")),
             more => screen.paragraph(&label, &format!("{message} There are {more} more like it. {advice}")),
         }

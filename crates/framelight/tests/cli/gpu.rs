@@ -1,6 +1,6 @@
 //! GPU time for OpenGL, on zink, whose timers follow the rendering.
 
-use crate::support::{Lab, repository, run};
+use crate::support::{Lab, run};
 use serde_json::json;
 
 #[test]
@@ -126,21 +126,8 @@ fn perfettos_trace_processor_finds_what_sql_does() {
     let lab = Lab::new().on_zink();
     let script = "\"$0\" 6 && \"$1\" 3000 2";
     lab.record(&["sh", "-c", script, &lab.workload("ranges_gl"), &lab.workload("threads")]).exits(0);
-    lab.framelight(&["export", "out.frl", "--to", "perfetto", "-o", "out.pftrace"]).exits(0);
-    let perfetto = |sql: &str| {
-        run(std::process::Command::new(repository("tools/perfetto-sql"))
-            .args([&lab.path("out.pftrace"), sql]))
-        .exits(0)
-        .rows()
-    };
     assert_eq!(
-        perfetto(
-            "SELECT name FROM stats WHERE value > 0 AND (severity IN ('error', 'data_loss') OR name GLOB '*tokenizer*')"
-        ),
-        json!([])
-    );
-    assert_eq!(
-        perfetto(
+        lab.perfetto_rows(&[],
             "SELECT iif(category = 'frame', 'frames', name) AS n, count(*), sum(dur) FROM slice WHERE category != 'range' GROUP BY n
             UNION ALL SELECT 'flows', count(*), 0 FROM flow ORDER BY 1"
         ),

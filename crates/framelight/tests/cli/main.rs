@@ -5,6 +5,7 @@ mod commands;
 mod damage;
 mod endings;
 mod gpu;
+mod gstreamer;
 mod habits;
 mod obstacles;
 mod real_programs;

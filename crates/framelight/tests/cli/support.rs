@@ -14,6 +14,13 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
+/// A file that another tool wrote, if the folder of those is at hand.
+pub fn sample(path: &str) -> Option<String> {
+    let folder = std::env::var("FRAMELIGHT_SAMPLES")
+        .inspect_err(|_| eprintln!("skipped: FRAMELIGHT_SAMPLES is not set"));
+    Some(format!("{}/{path}", folder.ok()?))
+}
+
 pub struct Ran {
     pub status: Option<i32>,
     pub out: String,
@@ -173,6 +180,20 @@ impl Lab {
 
     pub fn report(&self) -> Value {
         self.framelight(&["report", "out.frl", "--json"]).exits(0).json()
+    }
+
+    /// Exports the capture, and asks Perfetto's own trace processor, which must find nothing wrong with it.
+    pub fn perfetto_rows(&self, flags: &[&str], sql: &str) -> Value {
+        self.framelight(&[&["export", "out.frl", "--to", "perfetto", "-o", "out.pftrace"], flags].concat())
+            .exits(0);
+        let ask = |sql: &str| {
+            run(Command::new(repository("tools/perfetto-sql")).args([&self.path("out.pftrace"), sql]))
+                .exits(0)
+                .rows()
+        };
+        let faults = "SELECT name FROM stats WHERE value > 0 AND (severity IN ('error', 'data_loss') OR name GLOB '*tokenizer*')";
+        assert_eq!(ask(faults), serde_json::json!([]));
+        ask(sql)
     }
 
     /// Compiles a file of `tests/programs`.

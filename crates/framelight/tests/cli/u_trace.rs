@@ -1,6 +1,6 @@
 //! Mesa's u_trace logs, in and out.
 
-use crate::support::Lab;
+use crate::support::{Lab, sample};
 use serde_json::json;
 use std::fs;
 
@@ -11,11 +11,9 @@ fn exported(lab: &Lab) -> String {
 
 #[test]
 fn a_real_log_opens_as_its_frame_and_is_printed_back_unchanged() {
-    let Some(samples) = std::env::var_os("FRAMELIGHT_SAMPLES") else {
-        return eprintln!("skipped: FRAMELIGHT_SAMPLES is not set");
-    };
+    let Some(path) = sample("u-trace/freedreno-2020.log") else { return };
     let lab = Lab::new();
-    let log = fs::read_to_string(std::path::Path::new(&samples).join("u-trace/freedreno-2020.log")).unwrap();
+    let log = fs::read_to_string(path).unwrap();
     fs::write(lab.path("out.frl"), &log).unwrap();
     assert_eq!(lab.rows("SELECT frame, gpu_ns FROM frames"), json!([[362, 484_432]]));
     assert_eq!(lab.number("SELECT count(*) FROM ranges WHERE path = 'tile' AND frame = 362"), 4);

@@ -1,6 +1,7 @@
 //! Measures framelight and its peers in one run. Only ratios carry over between machines.
 
 mod gl;
+mod gstreamer;
 mod run;
 mod viewer;
 mod vulkan;
@@ -17,6 +18,8 @@ pub enum Group {
     Record,
     /// What recording adds to a Vulkan command
     Vulkan,
+    /// What recording adds to a GStreamer push
+    Gstreamer,
     /// Reading a capture of 30 million calls, and peak memory
     Read,
     /// The viewer on 30 million calls, in Chromium
@@ -40,6 +43,11 @@ enum Target {
     Below(f64),
 }
 
+fn fraction(divisor: f64) -> String {
+    let rounded = |value: f64| (value * 10.0).round() / 10.0;
+    if divisor < 1.0 { format!("{:.2}×", 1.0 / divisor) } else { format!("1/{}", rounded(divisor)) }
+}
+
 impl Bench {
     fn path(&self, name: &str) -> String {
         self.scratch.path().join(name).display().to_string()
@@ -58,12 +66,9 @@ impl Bench {
     fn report(&mut self, measure: &str, unit: &str, ours: f64, target: Target) {
         let figure = |value: f64| format!("{value:.*} {unit}", usize::from(value < 100.0));
         let (peer, ratio, wanted, holds) = match target {
-            Target::Fraction { peer, divisor } => (
-                figure(peer),
-                format!("1/{:.1}", peer / ours),
-                format!("1/{divisor}"),
-                ours * divisor <= peer,
-            ),
+            Target::Fraction { peer, divisor } => {
+                (figure(peer), fraction(peer / ours), fraction(divisor), ours * divisor <= peer)
+            }
             Target::Below(limit) => {
                 (String::new(), String::new(), format!("under {limit} {unit}"), ours < limit)
             }
@@ -98,6 +103,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::Record => gl::recording(&mut bench)?,
             Group::View => viewer::viewing(&mut bench)?,
             Group::Vulkan => vulkan::recording(&mut bench)?,
+            Group::Gstreamer => gstreamer::recording(&mut bench)?,
             Group::Read => gl::reading(&mut bench)?,
         }
     }

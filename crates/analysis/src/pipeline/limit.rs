@@ -1,0 +1,106 @@
+//! Finds the thread that has no time to spare, and the element that takes most of it.
+
+use super::time::Charge;
+use super::{Part, Pipeline, Stream};
+use framelight_capture::{Activity, ThreadId};
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+/// A stream that is busy for this many hundredths of its time is saturated.
+const SATURATED: u64 = 80;
+
+#[derive(Default)]
+pub struct StreamTally {
+    pub owner: Option<usize>,
+    pub active: Option<Range<u64>>,
+    pub has_moved_data: bool,
+    /// In each, `busy_ns` still includes the sleep.
+    parts: Vec<Part>,
+}
+
+impl StreamTally {
+    pub fn add(&mut self, element: usize, activity: Activity, charge: Charge) {
+        if activity == Activity::StateChange {
+            return;
+        }
+        let place = self.parts.iter().position(|part| part.element == element).unwrap_or_else(|| {
+            self.parts.push(Part { element, ..Part::default() });
+            self.parts.len() - 1
+        });
+        let part = &mut self.parts[place];
+        part.cpu_ns += charge.cpu_ns;
+        part.busy_ns = part.busy_ns.saturating_add(charge.wall_ns);
+        part.asleep_ns = part.asleep_ns.saturating_add(charge.asleep_ns);
+    }
+
+    pub fn cpu_ns(&self) -> u64 {
+        self.parts.iter().map(|part| part.cpu_ns).sum()
+    }
+}
+
+/// The busiest first.
+pub fn streams(pipeline: &Pipeline, tallies: Vec<(ThreadId, StreamTally)>) -> Vec<Stream> {
+    let owners: BTreeSet<_> = tallies.iter().filter_map(|(_, tally)| tally.owner).collect();
+    let mut inputs = vec![BTreeSet::new(); pipeline.elements.len()];
+    for link in &pipeline.links {
+        link.to.map(|to| inputs[to].insert(&link.to_pad));
+    }
+    // An element with a loop of its own sleeps for want of data or of room, one with several inputs
+    // for the others, and a sink for the clock. Any other sleeps on work that it needs done.
+    let sleeps_idly = |place: usize| {
+        let element = &pipeline.elements[place];
+        let is_end = element.buffers_in == 0
+            || element.buffers_out == 0 && element.worker_cpu_ns <= Some(element.cpu_ns / 2);
+        owners.contains(&place) || inputs[place].len() > 1 || is_end || element.kind() == "clocksync"
+    };
+    let settle = |(ThreadId { pid, tid }, mut tally): (ThreadId, StreamTally)| {
+        for part in tally.parts.iter_mut().filter(|part| sleeps_idly(part.element)) {
+            part.busy_ns -= part.asleep_ns;
+        }
+        tally.parts.sort_by_key(|part| Reverse(part.busy_ns));
+        let busy_ns = tally.parts.iter().fold(0u64, |sum, part| sum.saturating_add(part.busy_ns));
+        let duration_ns = tally.active.as_ref().map_or(0, |active| active.end - active.start).max(busy_ns);
+        Stream {
+            pid,
+            tid,
+            owner: tally.owner,
+            duration_ns,
+            cpu_ns: tally.cpu_ns(),
+            busy_ns,
+            parts: tally.parts,
+        }
+    };
+    let mut streams: Vec<_> = tallies.into_iter().map(settle).collect();
+    streams.sort_by_key(|stream| (Reverse(stream.busy_ns), stream.tid));
+    streams
+}
+
+impl Stream {
+    pub fn is_saturated(&self) -> bool {
+        self.busy_ns > 0 && self.busy_ns >= self.duration_ns / 100 * SATURATED
+    }
+}
+
+impl Pipeline {
+    /// The saturated stream, and its largest part.
+    pub fn limiter(&self) -> Option<(&Stream, &Part)> {
+        let busiest = self.streams.first().filter(|stream| stream.is_saturated())?;
+        // One that was soon done, as a reader is before a large queue, held nothing back.
+        let lasted = self.streams.iter().all(|other| other.duration_ns / 2 <= busiest.duration_ns);
+        Some((busiest, busiest.parts.first().filter(|_| lasted)?))
+    }
+
+    /// The sink or, failing that, the source that a stream spends most of its time waiting in.
+    pub fn pacer(&self) -> Option<(&Stream, &Part)> {
+        let parts =
+            self.streams.iter().flat_map(|stream| stream.parts.iter().map(move |part| (stream, part)));
+        let is_end = |part: &Part| {
+            let element = &self.elements[part.element];
+            (element.buffers_in == 0) != (element.buffers_out == 0)
+        };
+        parts
+            .filter(|(stream, part)| is_end(part) && part.asleep_ns > stream.duration_ns / 2)
+            .max_by_key(|(_, part)| (self.elements[part.element].buffers_out == 0, part.asleep_ns))
+    }
+}

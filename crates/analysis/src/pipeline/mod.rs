@@ -1,0 +1,160 @@
+//! A media pipeline's costs: CPU time by element, data by link, and what holds it all back.
+
+mod caps;
+mod findings;
+mod flow;
+mod fold;
+mod limit;
+mod time;
+mod waste;
+
+pub use caps::brief_caps;
+pub(crate) use findings::{findings, sentences};
+pub use fold::PipelineFold;
+
+use framelight_capture::{Block, EventKind, Step, ThreadId};
+use serde::Serialize;
+
+/// Each step of a block, with its thread.
+pub fn steps(block: &Block) -> impl Iterator<Item = (ThreadId, Step)> {
+    block.events.iter().filter_map(|event| match event.kind {
+        EventKind::Step(step) => Some((block.threads[usize::from(event.thread)], step)),
+        _ => None,
+    })
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Pipeline {
+    /// In the order in which they were made. Everything below names them by their places here.
+    pub elements: Vec<ElementCost>,
+    pub links: Vec<LinkFlow>,
+    /// The busiest first.
+    pub streams: Vec<Stream>,
+    pub cpu: CpuTotals,
+    /// From the first thing that an element did to the last.
+    pub duration_ns: u64,
+}
+
+/// Elements that had the same path at different times are one.
+#[derive(Clone, Default, Serialize)]
+pub struct ElementCost {
+    pub pid: u32,
+    pub path: String,
+    pub name: String,
+    pub factory: Option<String>,
+    #[serde(rename = "type")]
+    pub type_name: Option<String>,
+    pub parent: Option<usize>,
+    pub is_bin: bool,
+    pub cpu_ns: u64,
+    /// Absent if worker threads were not followed.
+    pub worker_cpu_ns: Option<u64>,
+    /// With that of all that is inside it.
+    pub nested_cpu_ns: u64,
+    /// Its own time on threads other than workers, and how much of that it slept.
+    pub wall_ns: u64,
+    pub asleep_ns: u64,
+    pub buffers_in: u64,
+    pub buffers_out: u64,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+    /// From a buffer's arrival to its departure, of those that could be told again.
+    pub mean_transit_ns: Option<u64>,
+    pub worst_transit_ns: Option<u64>,
+    /// For a queue, in buffers.
+    pub mean_level: Option<f64>,
+    pub peak_level: Option<u64>,
+    pub dropped: u64,
+    pub late: u64,
+    pub worst_late_ns: Option<u64>,
+}
+
+impl ElementCost {
+    /// Its factory's name or, failing that, its type's.
+    pub fn kind(&self) -> &str {
+        self.factory.as_deref().or(self.type_name.as_deref()).unwrap_or_default()
+    }
+
+    /// It passes buffers on, in order, on a thread of its own.
+    pub fn is_queue(&self) -> bool {
+        let kinds = ["queue", "queue2", "multiqueue", "GstQueue", "GstQueue2", "GstMultiQueue"];
+        kinds.contains(&self.kind())
+    }
+}
+
+/// What passed between two pads in one format.
+#[derive(Clone, Default, Serialize)]
+pub struct LinkFlow {
+    pub from: Option<usize>,
+    pub from_pad: Option<String>,
+    /// Absent if the pad was not linked.
+    pub to: Option<usize>,
+    pub to_pad: Option<String>,
+    pub caps: Option<String>,
+    pub buffers: u64,
+    pub bytes: u64,
+    /// Between its first transfer and its last.
+    pub buffers_per_second: Option<f64>,
+    pub bytes_per_second: Option<f64>,
+}
+
+/// A thread, for as long as it moved data for one element's loop.
+#[derive(Clone, Serialize)]
+pub struct Stream {
+    pub pid: u32,
+    pub tid: u32,
+    /// Absent for a thread of the program's own.
+    pub owner: Option<usize>,
+    pub duration_ns: u64,
+    pub cpu_ns: u64,
+    /// Its time less its waits for data, for room and for the clock.
+    pub busy_ns: u64,
+    /// The elements that it ran, the busiest first.
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Part {
+    pub element: usize,
+    pub cpu_ns: u64,
+    pub busy_ns: u64,
+    pub asleep_ns: u64,
+}
+
+/// The last three add up to the first.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct CpuTotals {
+    /// Absent if the process's own clock was not read.
+    pub process_ns: Option<u64>,
+    pub elements_ns: u64,
+    /// On threads that ran elements, outside any: start-up, and the program's own code.
+    pub outside_ns: u64,
+    /// On threads that never ran one, such as a driver's.
+    pub other_threads_ns: Option<u64>,
+}
+
+impl CpuTotals {
+    pub fn whole_ns(&self) -> u64 {
+        self.process_ns.unwrap_or(self.elements_ns + self.outside_ns)
+    }
+}
+
+impl Pipeline {
+    /// The costliest first.
+    pub fn ranked(&self) -> Vec<&ElementCost> {
+        let mut elements: Vec<_> = self.elements.iter().collect();
+        elements.sort_by_key(|element| std::cmp::Reverse(element.cpu_ns));
+        elements
+    }
+
+    /// An element's name or, if another has that too, its path.
+    pub fn title<'a>(&self, element: &'a ElementCost) -> &'a str {
+        let namesakes = self.elements.iter().filter(|other| other.name == element.name);
+        if namesakes.count() > 1 { &element.path } else { &element.name }
+    }
+
+    /// An element, and then each bin round it.
+    pub fn lineage(&self, element: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(element), |&child| self.elements[child].parent)
+    }
+}

@@ -1,0 +1,68 @@
+mod perfetto;
+
+use super::{Source, Span};
+use anyhow::{Context, ensure};
+use clap::ValueHint;
+use framelight_analysis::survey::{Scope, Survey};
+use framelight_formats::u_trace;
+use framelight_viewer::graph;
+use std::fs::{self, File};
+use std::io::BufWriter;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// Calls, frames, ranges and elements, for the Perfetto UI and its trace processor
+    Perfetto,
+    /// GPU ranges as Mesa's u_trace prints them
+    UTrace,
+    /// A GStreamer pipeline with its costs, for Graphviz
+    Dot,
+    /// The same as a picture
+    Svg,
+}
+
+/// Writes a capture in another tool's format
+#[derive(clap::Args)]
+pub struct Export {
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    span: Span,
+    #[arg(long, value_name = "FORMAT")]
+    to: Format,
+    /// Where to write it, replacing what is there
+    #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
+    output: PathBuf,
+}
+
+impl Export {
+    pub fn run(self) -> anyhow::Result<()> {
+        let (Source { file, pid }, scope) = (&self.source, self.span.scope(&self.source)?);
+        self.source.read(|capture| {
+            super::protect(file, "the capture", &self.output)?;
+            let pipeline = || {
+                Survey::run(capture, &scope).pipeline.with_context(|| {
+                    format!(
+                        "{}: there is no pipeline to draw; record a program that uses GStreamer",
+                        file.display()
+                    )
+                })
+            };
+            let create = || File::create(&self.output);
+            let written = match self.to {
+                Format::UTrace => {
+                    ensure!(
+                        scope == Scope::of(*pid),
+                        "a u-trace log has whole frames; leave out --from and --till"
+                    );
+                    create().and_then(|out| u_trace::export(capture, *pid, BufWriter::new(out)))
+                }
+                Format::Perfetto => create().and_then(|out| perfetto::write(capture, &scope, out)),
+                Format::Dot => fs::write(&self.output, graph::dot(&pipeline()?)),
+                Format::Svg => fs::write(&self.output, graph::svg(&pipeline()?)),
+            };
+            written.with_context(|| format!("{}: cannot write it", self.output.display()))
+        })
+    }
+}

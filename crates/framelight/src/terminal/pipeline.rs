@@ -1,0 +1,133 @@
+//! A pipeline's part of the report.
+
+use super::{Align, DIM, Screen, Table, paint};
+use framelight_analysis::pipeline::{Pipeline, brief_caps};
+use framelight_analysis::units::{self, duration, number, percent, printable};
+
+const ELEMENTS_ON_SCREEN: usize = 12;
+const THREADS_ON_SCREEN: usize = 4;
+
+/// `figures` are the columns that hold numbers.
+fn table(header: &[&str], figures: std::ops::Range<usize>) -> Table {
+    let mut table = Table::default();
+    figures.for_each(|column| table.align(column, Align::Right));
+    table.row(header.iter().map(|&title| title.into()));
+    table
+}
+
+fn share(part_ns: u64, whole_ns: u64) -> String {
+    format!("{:.1}", 100.0 * part_ns as f64 / whole_ns.max(1) as f64)
+}
+
+fn title(pipeline: &Pipeline, element: Option<usize>) -> String {
+    element.map_or("-".into(), |place| printable(pipeline.title(&pipeline.elements[place])).into_owned())
+}
+
+fn elements(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
+    let mut table =
+        table(&["element", "%cpu", "%time", "cpu", "in workers", "wall", "in", "out", "transit"], 1..9);
+    let (ranked, cpu) = (pipeline.ranked(), pipeline.cpu);
+    let (shown, rest) = ranked.split_at(ranked.len().min(limit));
+    let cost =
+        |name: String, ns| [name, share(ns, pipeline.duration_ns), share(ns, cpu.whole_ns()), duration(ns)];
+    let some = |amount: Option<u64>, text: fn(u64) -> String| amount.filter(|&amount| amount > 0).map(text);
+    for element in shown {
+        let times = [element.worker_cpu_ns, Some(element.wall_ns)].map(|ns| some(ns, duration));
+        let buffers = [element.buffers_in, element.buffers_out].map(|count| some(Some(count), number));
+        let more = times.into_iter().chain(buffers).chain([element.mean_transit_ns.map(duration)]);
+        let name = printable(pipeline.title(element)).into_owned();
+        table.row(cost(name, element.cpu_ns).into_iter().chain(more.map(Option::unwrap_or_default)));
+    }
+    let remainders = [
+        (
+            format!("{} more", rest.len()),
+            (!rest.is_empty()).then(|| rest.iter().map(|element| element.cpu_ns).sum()),
+        ),
+        ("outside elements".into(), Some(cpu.outside_ns)),
+        ("other threads".into(), cpu.other_threads_ns),
+    ];
+    for (name, ns) in remainders.into_iter().filter_map(|(name, ns)| Some((name, ns.filter(|&ns| ns > 0)?))) {
+        let mut cells = cost(paint(DIM, format!("({name})")), ns);
+        // Start-up is not part of the time that the pipeline ran.
+        cells[1].clear();
+        table.row(cells);
+    }
+    screen.heading(
+        "Elements",
+        "own time; %cpu is of one core, %time of all the CPU time; in and out count buffers",
+    );
+    screen.table(table);
+}
+
+fn threads(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
+    let mut table = table(&["thread of", "busy", "cpu", "mostly in"], 1..3);
+    for stream in pipeline.streams.iter().take(limit) {
+        let parts = stream.parts.iter().take(3).filter(|part| part.busy_ns > stream.busy_ns / 20);
+        let parts: Vec<_> = parts
+            .map(|part| {
+                format!("{} {}", title(pipeline, Some(part.element)), percent(part.busy_ns, stream.busy_ns))
+            })
+            .collect();
+        let owner = stream
+            .owner
+            .map_or(format!("the program ({})", stream.tid), |owner| title(pipeline, Some(owner)));
+        table.row([
+            owner,
+            percent(stream.busy_ns, stream.duration_ns),
+            duration(stream.cpu_ns),
+            parts.join(", "),
+        ]);
+    }
+    if table.rows() > 1 {
+        screen.heading("Streaming threads", "busy is all but waiting for data, for room or for the clock");
+        screen.table(table);
+    }
+}
+
+fn queues(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
+    let mut table = table(&["queue", "mean level", "peak", "mean wait", "worst", "dropped"], 1..6);
+    let mut queues: Vec<_> =
+        pipeline.elements.iter().filter(|queue| queue.is_queue() && queue.buffers_out > 0).collect();
+    queues.sort_by_key(|queue| std::cmp::Reverse(queue.mean_transit_ns));
+    for queue in queues.into_iter().take(limit) {
+        let figures = [
+            queue.mean_level.map(|level| format!("{level:.1}")),
+            queue.peak_level.map(number),
+            queue.mean_transit_ns.map(duration),
+            queue.worst_transit_ns.map(duration),
+            Some(number(queue.dropped)),
+        ];
+        let name = printable(pipeline.title(queue)).into_owned();
+        table.row([name].into_iter().chain(figures.map(|figure| figure.unwrap_or("n/a".into()))));
+    }
+    if table.rows() > 1 {
+        screen.heading("Queues", "levels count buffers");
+        screen.table(table);
+    }
+}
+
+fn links(screen: &mut Screen, pipeline: &Pipeline) {
+    let mut table = table(&["from", "to", "buffers", "a second", "bytes", "caps"], 2..5);
+    for link in &pipeline.links {
+        table.row([
+            title(pipeline, link.from),
+            title(pipeline, link.to),
+            number(link.buffers),
+            link.buffers_per_second.map_or("n/a".into(), |rate| format!("{rate:.1}")),
+            units::bytes(link.bytes),
+            printable(&link.caps.as_deref().map(brief_caps).unwrap_or_default()).into_owned(),
+        ]);
+    }
+    screen.heading("Links", "");
+    screen.table(table);
+}
+
+pub fn draw(screen: &mut Screen, pipeline: &Pipeline, all: bool) {
+    let limit = |on_screen| if all { usize::MAX } else { on_screen };
+    elements(screen, pipeline, limit(ELEMENTS_ON_SCREEN));
+    threads(screen, pipeline, limit(THREADS_ON_SCREEN));
+    queues(screen, pipeline, limit(THREADS_ON_SCREEN));
+    if all && !pipeline.links.is_empty() {
+        links(screen, pipeline);
+    }
+}
