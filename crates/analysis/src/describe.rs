@@ -81,7 +81,10 @@ fn write_value(out: &mut String, names: &Names, value: &Value) {
     match (value.param.form, value.total_bytes()) {
         (Form::Value, _) => return shown(names, value, value.number, 0).write(out),
         (_, None) => return address(value).write(out),
+        // Another tool's file may have the data, but not its address.
+        (Form::Payload, _) if value.has_data() && value.number.word() == 0 => out.push_str("data"),
         (Form::Payload, _) => address(value).write(out),
+
         (Form::Text, _) => write_quoted(out, value.kept()),
         (Form::Array | Form::Texts, _) => {
             out.push('{');
@@ -94,7 +97,9 @@ fn write_value(out: &mut String, names: &Names, value: &Value) {
             out.push('}');
         }
     }
-    if let Some(total) = value.total_bytes().filter(|_| !value.is_whole()) {
+    if let Some(total) =
+        value.total_bytes().filter(|_| value.param.form == Form::Payload || !value.is_whole())
+    {
         let cut = if value.param.form == Form::Payload { "" } else { "…" };
         let _ = write!(out, "{cut} ({total} bytes)");
     }
@@ -163,8 +168,8 @@ pub fn call_json(call: &Call) -> Json {
         "api": call.signature.api,
         "name": call.signature.name,
         "frame": call.frame(),
-        "start_ns": call.start_ns,
-        "dur_ns": call.duration_ns,
+        "start_ns": call.times()[0],
+        "dur_ns": call.times()[1],
         "args": arguments_json(call),
         "result": result_json(call),
         "payload_bytes": payload_bytes(call),
@@ -177,5 +182,5 @@ pub fn payload_bytes(call: &Call) -> Option<u64> {
     let position = call.signature.params.iter().position(|param| param.form == Form::Payload)?;
     let payload = call.arguments().nth(position)?;
     let always_moves = ["Sub", "Read"].iter().any(|part| call.signature.name.contains(part));
-    payload.total_bytes().filter(|_| always_moves || payload.number.whole() != Some(0))
+    payload.total_bytes().filter(|_| always_moves || payload.has_data() || payload.number.whole() != Some(0))
 }

@@ -1,6 +1,7 @@
 //! What a user should know, each with what to do about it.
 
 use crate::calls::with_call;
+use crate::functions::FunctionCost;
 use crate::survey::{Scope, Survey};
 use crate::{describe, pipeline, units};
 use framelight_capture::{Capture, Context, Facts, FunctionId, Obstacle, ObstacleKind, Status, Unavailable};
@@ -49,6 +50,7 @@ pub mod kind {
     pub const SLOW_STRETCH: &str = "slow-stretch";
     pub const SLOW_FRAMES: &str = "slow-frames";
     pub const UNRECORDED_FUNCTION: &str = "unrecorded-function";
+    pub const NOT_REPLAYABLE: &str = "not-replayable";
     pub const LIMITING_ELEMENT: &str = "limiting-element";
     pub const WASTED_WORK: &str = "wasted-work";
     pub const DROPPED_BUFFERS: &str = "dropped-buffers";
@@ -116,10 +118,27 @@ pub(crate) fn find(capture: &Capture, survey: &Survey, unreturned: &[(u64, Funct
             "If the program calls it, that time counts as the program's own. It runs as usual.",
         )
     }));
+    findings.extend(not_replayable(capture, &survey.functions));
     findings.extend(slow_stretch(survey));
     findings.extend(about_timers(facts, survey));
     findings.sort_by_key(|finding| finding.severity);
     findings
+}
+
+/// The functions of a replayable capture that replay leaves out.
+fn not_replayable(capture: &Capture, functions: &[FunctionCost]) -> impl Iterator<Item = Finding> {
+    let is_replayable = capture.facts().recording.replayable;
+    functions.iter().filter(move |function| is_replayable && !framelight_api::can_replay(&function.name)).map(
+        |function| Finding {
+            count: function.count,
+            ..Finding::warning(
+                kind::NOT_REPLAYABLE,
+                &function.name,
+                format!("{} cannot be replayed.", function.name),
+                "Replay leaves it out, so its pictures may differ from the program's.",
+            )
+        },
+    )
 }
 
 fn slow_stretch(survey: &Survey) -> Option<Finding> {

@@ -1,6 +1,6 @@
 //! Time and count by function.
 
-use framelight_capture::{Block, Ending, FunctionId, Names};
+use framelight_capture::{Block, Capture, Ending, FunctionId, Names};
 use serde::Serialize;
 use std::ops::Range;
 
@@ -17,7 +17,8 @@ pub struct FunctionCost {
     pub name: String,
     pub api: String,
     pub count: u64,
-    pub total_ns: u64,
+    /// Absent in a file with no times.
+    pub total_ns: Option<u64>,
     /// These three are absent if no call returned.
     pub mean_ns: Option<u64>,
     pub worst_ns: Option<u64>,
@@ -53,7 +54,7 @@ impl FunctionTotals {
                     }
                 }
                 Ending::Never => self.unreturned.push((id, function)),
-                Ending::Lost => {}
+                Ending::Lost | Ending::Added => {}
             }
         }
     }
@@ -80,7 +81,8 @@ impl FunctionTotals {
     }
 
     /// The costliest first.
-    pub fn ranked(&self, names: &Names) -> Vec<FunctionCost> {
+    pub fn ranked(&self, capture: &Capture) -> Vec<FunctionCost> {
+        let (names, is_timed) = (capture.names(), capture.is_timed());
         let mut counts: Vec<_> = self.totals.iter().map(|total| total.count).collect();
         self.unreturned.iter().for_each(|&(_, function)| counts[usize::from(function)] += 1);
         let called = names.functions().filter(|&(id, _)| counts[usize::from(id)] > 0);
@@ -91,14 +93,14 @@ impl FunctionTotals {
                     name: signature.name.clone(),
                     api: signature.api.clone(),
                     count: counts[usize::from(id)],
-                    total_ns: total.total_ns,
-                    mean_ns: total.total_ns.checked_div(total.count),
-                    worst_ns: (total.count > 0).then_some(total.worst_ns),
-                    worst_call: (total.count > 0).then_some(total.worst_call),
+                    total_ns: is_timed.then_some(total.total_ns),
+                    mean_ns: total.total_ns.checked_div(total.count).filter(|_| is_timed),
+                    worst_ns: (total.count > 0 && is_timed).then_some(total.worst_ns),
+                    worst_call: (total.count > 0 && is_timed).then_some(total.worst_call),
                 }
             })
             .collect();
-        costs.sort_by_key(|cost| std::cmp::Reverse(cost.total_ns));
+        costs.sort_by_key(|cost| std::cmp::Reverse((cost.total_ns, cost.count)));
         costs
     }
 }

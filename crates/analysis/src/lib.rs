@@ -11,6 +11,7 @@ pub mod frames;
 pub mod functions;
 pub mod number_set;
 pub mod pipeline;
+pub mod profile;
 pub mod ranges;
 mod read_ahead;
 pub mod report;

@@ -15,6 +15,10 @@ pub enum SetError {
 }
 
 impl NumberSet {
+    pub fn spans(&self) -> &[RangeInclusive<u64>] {
+        &self.0
+    }
+
     pub fn contains(&self, number: u64) -> bool {
         self.overlaps(number..=number)
     }

@@ -1,5 +1,6 @@
 //! GPU time by range.
 
+use crate::profile::ProgramTotals;
 use framelight_capture::{Block, EventKind, Range, RangeKind, Unavailable};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -57,12 +58,14 @@ pub struct RangeCost {
 #[derive(Default)]
 pub struct RangeTotals {
     costs: BTreeMap<String, RangeCost>,
+    pub programs: ProgramTotals,
     /// How many ranges have no GPU time, by reason.
     pub unavailable: BTreeMap<Unavailable, u64>,
 }
 
 impl RangeTotals {
     pub fn add(&mut self, range: &Range) {
+        self.programs.add(range);
         let gpu = match range.gpu {
             Err(reason) => return *self.unavailable.entry(reason).or_default() += 1,
             Ok(_) if range.kind == RangeKind::Frame => return,

@@ -117,7 +117,7 @@ impl Survey {
         fold.interrupt();
         take_frames(&mut fold, observer);
 
-        let functions = totals.ranked(names);
+        let functions = totals.ranked(capture);
         let calls = functions.iter().map(|function| function.count).sum();
         let (scope, pipeline) = (scope.clone(), elements.finish());
         let mut survey = Self { scope, calls, functions, frames, ranges, pipeline, findings: Vec::new() };

@@ -26,6 +26,7 @@ pub struct Function {
     pub name: &'static str,
     pub api: Api,
     pub hook: Hook,
+    pub replay: Replay,
     /// It has only scalars to record: no memory to look at.
     pub plain: bool,
     pub params: &'static [Param],
@@ -37,6 +38,7 @@ impl Function {
         name: &'static str,
         api: Api,
         hook: Hook,
+        replay: Replay,
         result: Option<Kind>,
         params: &'static [Param],
     ) -> Self {
@@ -46,8 +48,30 @@ impl Function {
             plain &= matches!(params[index].kind, Kind::Value(_));
             index += 1;
         }
-        Self { name, api, hook, plain, params, result }
+        Self { name, api, hook, replay, plain, params, result }
     }
+
+    pub fn position(&self, param: &str) -> Option<usize> {
+        self.params.iter().position(|candidate| candidate.name == param)
+    }
+
+    /// Its name without the suffix of an extension that means the same.
+    pub fn stem(&self) -> &'static str {
+        ["ARB", "EXT", "KHR", "OES"]
+            .iter()
+            .find_map(|suffix| self.name.strip_suffix(suffix))
+            .unwrap_or(self.name)
+    }
+}
+
+/// What becomes of a call when a capture runs again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replay {
+    Run,
+    /// It only asks, or it is the window system's, for which the replayer has its own.
+    Skip,
+    /// It has an effect that a capture does not hold.
+    Unsupported,
 }
 
 /// What the probe does around a call, besides recording it.
@@ -150,8 +174,10 @@ pub enum Kind {
     TextOut { capacity: u8 },
     /// An array of strings, perhaps with an array of their lengths.
     Texts { count: u8, lengths: Option<u8> },
-    /// Bulk data, going either way, of which only the size is kept.
+    /// Bulk data that the driver reads, or an offset into a buffer. Only a replayable capture keeps it.
     Payload(Size),
+    /// Bulk data that the driver writes, of which only the size is kept.
+    Readback(Size),
 }
 
 impl Kind {
@@ -173,6 +199,8 @@ pub enum Count {
     PairsUntil(u16),
     /// `glXChooseVisual`'s list, in which some keys have no value.
     VisualAttributes,
+    /// An evaluator's control points: its target is parameter 0, and each of these is a stride before an order.
+    ControlPoints(&'static [u8]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,6 +212,46 @@ pub enum Size {
         component: u8,
         extents: &'static [u8],
     },
+    /// One pixel, to which those settings do not apply.
+    Pixel {
+        format: u8,
+        component: u8,
+    },
+    /// A bit for each pixel. With no extents it is 32 by 32.
+    Bitmap {
+        extents: &'static [u8],
+    },
+    Compressed {
+        bytes: u8,
+        extents: &'static [u8],
+    },
+    /// A whole level of a texture.
+    Level {
+        format: u8,
+        component: u8,
+    },
+    /// Names of display lists.
+    Lists {
+        count: u8,
+        component: u8,
+    },
+    Indices {
+        count: u8,
+        component: u8,
+    },
+    /// The addresses of several runs of indices and then, if they are not offsets, the runs themselves.
+    IndexLists {
+        counts: u8,
+        component: u8,
+        draws: u8,
+    },
+    /// Commands of this many bytes. Several have a count, with a stride just after it.
+    Indirect {
+        bytes: u8,
+        count: Option<u8>,
+    },
+    /// A vertex array, whose size only a draw tells.
+    Vertices,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -229,4 +297,31 @@ pub enum Meaning {
     Attribute(Group),
     /// A number or an enum, depending on the state that this parameter names.
     Setting(u8),
+    /// The name of an object, which another run may give another.
+    Name(Object),
+    /// Where the driver writes an answer of a size that is not known.
+    Answer,
+}
+
+/// Display lists and assembly programs are not here: a program may choose those names itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Object {
+    Buffer,
+    Texture,
+    /// Or a shader.
+    Program,
+    Renderbuffer,
+    Sampler,
+    Sync,
+    Framebuffer,
+    VertexArray,
+    Query,
+    Pipeline,
+    TransformFeedback,
+    /// These three belong to a program.
+    Location,
+    UniformBlock,
+    StorageBlock,
+    /// Of the kind that this parameter names.
+    OfKind(u8),
 }

@@ -11,6 +11,7 @@ mod generated {
     pub mod enums;
     pub mod functions;
 }
+pub mod added;
 mod function;
 mod names;
 mod role;
@@ -26,6 +27,23 @@ pub use role::{Role, Work};
 /// The place in [`FUNCTIONS`] of the function with this name.
 pub fn find(name: &[u8]) -> Option<usize> {
     FUNCTIONS.binary_search_by(|function| function.name.as_bytes().cmp(name)).ok()
+}
+
+/// A function of [`FUNCTIONS`] or of [`added`], by its number.
+#[inline]
+pub fn function(number: usize) -> Option<&'static Function> {
+    FUNCTIONS.get(number).or_else(|| added::ADDED.get(number - FUNCTION_COUNT))
+}
+
+/// The number of the function with this name, among both.
+pub fn number_of(name: &str) -> Option<usize> {
+    find(name.as_bytes())
+        .or_else(|| Some(FUNCTION_COUNT + added::ADDED.iter().position(|added| added.name == name)?))
+}
+
+/// False for a function that does something which replay cannot do again.
+pub fn can_replay(name: &str) -> bool {
+    number_of(name).and_then(function).is_none_or(|function| function.replay != Replay::Unsupported)
 }
 
 #[cfg(test)]

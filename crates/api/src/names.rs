@@ -12,6 +12,11 @@ impl Group {
         })
     }
 
+    /// Every value of the group's API that has a name there, in order.
+    pub fn all_of_api(self) -> &'static [(u32, &'static str)] {
+        self.tables().1
+    }
+
     /// The name of a bit, or of a whole combination of bits, in a mask of this group.
     pub fn mask_name_of(self, bits: u32) -> Option<&'static str> {
         self.tables().0.iter().find(|entry| entry.0 == bits).map(|entry| entry.1)

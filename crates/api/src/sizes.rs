@@ -2,6 +2,10 @@
 
 use crate::gl;
 
+const TWO_BYTES: u32 = 0x1407;
+const THREE_BYTES: u32 = 0x1408;
+const FOUR_BYTES: u32 = 0x1409;
+
 /// The size of one pixel, or `None` for a combination that is not known.
 pub fn pixel_bits(format: u32, component: u32) -> Option<u64> {
     let component_bits = match component {
@@ -32,6 +36,100 @@ pub fn pixel_bits(format: u32, component: u32) -> Option<u64> {
         _ => return None,
     };
     Some(components * component_bits)
+}
+
+/// The size of an index, of a display list's name, or of one component of a vertex.
+pub fn component_bytes(component: u32) -> Option<u64> {
+    Some(match component {
+        gl::BYTE | gl::UNSIGNED_BYTE => 1,
+        gl::SHORT | gl::UNSIGNED_SHORT | gl::HALF_FLOAT | gl::HALF_FLOAT_OES | TWO_BYTES => 2,
+        THREE_BYTES => 3,
+        gl::INT | gl::UNSIGNED_INT | gl::FLOAT | gl::FIXED | FOUR_BYTES => 4,
+        gl::DOUBLE | gl::UNSIGNED_INT64_ARB => 8,
+        _ => return None,
+    })
+}
+
+/// The size of one vertex of an array.
+pub fn vertex_bytes(size: u32, component: u32) -> Option<u64> {
+    match component {
+        gl::INT_2_10_10_10_REV | gl::UNSIGNED_INT_2_10_10_10_REV | gl::UNSIGNED_INT_10F_11F_11F_REV => {
+            Some(4)
+        }
+        _ => Some(u64::from(size.min(4)) * component_bytes(component)?),
+    }
+}
+
+/// How many numbers a control point of this evaluator has.
+pub fn control_point_values(target: u32) -> Option<u64> {
+    let place =
+        target.checked_sub(if target >= gl::MAP2_COLOR_4 { gl::MAP2_COLOR_4 } else { gl::MAP1_COLOR_4 })?;
+    [4, 1, 3, 1, 2, 3, 4, 3, 4].get(place as usize).copied()
+}
+
+/// The settings of `glPixelStore` for one direction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PixelStore {
+    pub alignment: u64,
+    /// Each is 0 if the box's own width or height holds.
+    pub row_length: u64,
+    pub image_height: u64,
+    /// Pixels, rows and images.
+    pub skips: [u64; 3],
+}
+
+/// Where the rows of a box of pixels lie in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub offset: u64,
+    pub row_bytes: u64,
+    pub row_stride: u64,
+    pub rows: u64,
+    pub image_stride: u64,
+    pub images: u64,
+}
+
+impl Layout {
+    pub fn of_bytes(bytes: u64) -> Self {
+        Self { offset: 0, row_bytes: bytes, row_stride: bytes, rows: 1, image_stride: bytes, images: 1 }
+    }
+
+    /// `extents` has one, two or three numbers, each below 2³¹ as the settings are.
+    pub fn of_pixels(bits: u64, extents: &[u64], store: PixelStore) -> Option<Self> {
+        let [width, rows, images] = [0, 1, 2].map(|axis| extents.get(axis).copied().unwrap_or(1));
+        let or = |setting, own| if setting == 0 { own } else { setting };
+        let row_stride =
+            (or(store.row_length, width) * bits).div_ceil(8).next_multiple_of(store.alignment.max(1));
+        let image_stride = or(store.image_height, rows).checked_mul(row_stride)?;
+        let (skipped_bits, skipped_images) =
+            (store.skips[0] * bits, if extents.len() == 3 { store.skips[2] } else { 0 });
+        let skipped_rows = store.skips[1].checked_mul(row_stride)?.checked_add(skipped_bits / 8)?;
+        let offset = skipped_images.checked_mul(image_stride)?.checked_add(skipped_rows)?;
+        let row_bytes = if width == 0 { 0 } else { (skipped_bits % 8 + width * bits).div_ceil(8) };
+        Some(Self { offset, row_bytes, row_stride, rows, image_stride, images })
+    }
+
+    /// From the pointer to the end of the last row, which has no padding.
+    pub fn bytes(&self) -> Option<u64> {
+        if self.row_bytes == 0 || self.rows == 0 || self.images == 0 {
+            return Some(0);
+        }
+        let (images, rows) = (
+            (self.images - 1).checked_mul(self.image_stride)?,
+            (self.rows - 1).checked_mul(self.row_stride)?,
+        );
+        [images, rows, self.row_bytes].into_iter().try_fold(self.offset, u64::checked_add)
+    }
+
+    /// `memory` has [`Layout::bytes`] bytes.
+    pub fn rows_in(self, memory: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let starts = (0..self.images).flat_map(move |image| {
+            (0..self.rows).map(move |row| self.offset + image * self.image_stride + row * self.row_stride)
+        });
+        starts.map_while(move |start| {
+            memory.get(start as usize..)?.get(..self.row_bytes as usize).filter(|row| !row.is_empty())
+        })
+    }
 }
 
 /// How many values the state `pname` has, or `None` if only the driver knows.
@@ -98,6 +196,16 @@ pub fn state_values(pname: u32) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_last_row_has_no_padding_and_only_a_box_skips_images() {
+        let store = PixelStore { alignment: 8, row_length: 5, image_height: 4, skips: [1, 2, 3] };
+        let bytes = |bits, extents: &[u64]| Layout::of_pixels(bits, extents, store)?.bytes();
+        assert_eq!(bytes(24, &[3, 2]), Some(3 * 16 + 12));
+        assert_eq!(bytes(24, &[3, 2, 2]), Some(4 * 64 + 3 * 16 + 12));
+        assert_eq!(bytes(1, &[8, 1]), Some(2 * 8 + 2));
+        assert_eq!(bytes(24, &[3, 0]), Some(0));
+    }
 
     #[test]
     fn a_packed_type_gives_the_whole_pixel() {

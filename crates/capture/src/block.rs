@@ -15,6 +15,7 @@ use std::sync::OnceLock;
 /// In `Block::durations`, any other value is a duration plus one.
 const NEVER: u64 = 0;
 const LOST: u64 = u64::MAX;
+const ADDED: u64 = u64::MAX - 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -24,6 +25,8 @@ pub enum Ending {
     Never,
     /// The part of the file that told is damaged.
     Lost,
+    /// Another tool added it, so it is no call of the program's.
+    Added,
 }
 
 /// One process's frames in a block.
@@ -51,6 +54,8 @@ pub struct Block {
     /// For each call, when it began.
     pub starts: Vec<u64>,
     pub events: Vec<Event>,
+    /// See [`crate::Capture::is_timed`].
+    pub is_timed: bool,
     durations: Vec<u64>,
     /// For each thread, its process's place in `frames`.
     processes: Vec<usize>,
@@ -95,6 +100,13 @@ impl Block {
             durations[index] = late.map_or(LOST, |late| late.duration_ns.map_or(NEVER, |ns| ns + 1));
             late_outputs.insert(index, late.map(|late| late.outputs.clone()).unwrap_or_default());
         }
+        if !hindsight.added.is_empty() {
+            let added = durations
+                .iter_mut()
+                .zip(&functions)
+                .filter(|(_, function)| hindsight.added.contains(function));
+            added.for_each(|(duration, _)| *duration = ADDED);
+        }
         let events = take_events(Input(&Packed::take(input)?.unpack()?), &starts, threads.len())?;
         let events = hindsight.add_frames(events, &threads);
 
@@ -131,6 +143,7 @@ impl Block {
         }
         Some(Self {
             first_call: summary.calls.start,
+            is_timed: !hindsight.is_untimed,
             processes,
             frames,
             threads,
@@ -159,6 +172,7 @@ impl Block {
         match self.durations[index] {
             NEVER => Ending::Never,
             LOST => Ending::Lost,
+            ADDED => Ending::Added,
             stored => Ending::Returned { duration_ns: stored - 1 },
         }
     }
@@ -183,7 +197,7 @@ impl Block {
             .unwrap_or(0..0)
     }
 
-    /// `None` if its return was lost to damage.
+    /// `None` if its return was lost to damage, or it is not the program's.
     pub fn call<'a>(&'a self, names: &'a Names, index: usize) -> Option<Call<'a>> {
         let function = *self.functions.get(index)?;
         Some(Call {
@@ -195,7 +209,7 @@ impl Block {
             duration_ns: match self.ending(index) {
                 Ending::Returned { duration_ns } => Some(duration_ns),
                 Ending::Never => None,
-                Ending::Lost => return None,
+                Ending::Lost | Ending::Added => return None,
             },
             block: self,
             names,
@@ -204,6 +218,63 @@ impl Block {
 
     pub fn calls<'a>(&'a self, names: &'a Names) -> impl Iterator<Item = Call<'a>> {
         (0..self.len()).filter_map(|index| self.call(names, index))
+    }
+
+    /// Unpacks the arguments now, and not at their first use.
+    pub fn unpack(&self, names: &Names) {
+        self.rows.get_or_init(|| self.unpack_rows(names));
+    }
+
+    #[inline]
+    fn row(&self, names: &Names, index: usize) -> Row<'_> {
+        let rows = self.rows.get_or_init(|| self.unpack_rows(names));
+        let mut input = Input(rows.bytes.get(rows.offsets[index] as usize..).unwrap_or_default());
+        let row =
+            names.described(self.functions[index]).and_then(|&(_, layout)| take_row(&mut input, layout));
+        let row = row.unwrap_or_default();
+        self.late_outputs.get(&index).map_or(row, |outputs| Row { outputs, ..row })
+    }
+
+    /// All that replay runs, in order: the program's calls, and the added ones among them.
+    #[inline]
+    pub fn commands<'a>(&'a self, names: &'a Names) -> impl Iterator<Item = Command<'a>> {
+        let (mut events, mut index, mut presents) = (self.events.iter().peekable(), 0, None);
+        let mut frames: Vec<_> = self.frames.iter().map(|frames| frames.first).collect();
+        std::iter::from_fn(move || {
+            let id = self.first_call + index as u64;
+            let command = |place: u16, function, row, frames: &[u64]| Command {
+                id,
+                has_id: false,
+                ending: Ending::Added,
+                start_ns: self.starts.get(index).copied().unwrap_or(0),
+                thread: self.threads[usize::from(place)],
+                frame: frames[self.processes[usize::from(place)]],
+                presents: None,
+                function,
+                row,
+            };
+            while let Some(event) = events.next_if(|event| event.position <= index) {
+                match &event.kind {
+                    &EventKind::Present { surface } => presents = Some(surface),
+                    EventKind::Added(added) => {
+                        return Some(command(
+                            event.thread,
+                            added.function,
+                            Row { inputs: &added.inputs, outputs: &[] },
+                            &frames,
+                        ));
+                    }
+                    _ => {}
+                }
+            }
+            let caller = *self.callers.get(index)?;
+            let call = command(caller, self.functions[index], self.row(names, index), &frames);
+            let call =
+                Command { has_id: true, ending: self.ending(index), presents: presents.take(), ..call };
+            frames[self.processes[usize::from(caller)]] += u64::from(call.presents.is_some());
+            index += 1;
+            Some(call)
+        })
     }
 
     fn unpack_rows(&self, names: &Names) -> Rows {
@@ -228,6 +299,23 @@ pub(crate) fn take_row<'a>(input: &mut Input<'a>, layout: Layout) -> Option<Row<
     Some(Row { inputs: part(layout.inputs)?, outputs: part(layout.outputs)? })
 }
 
+/// A call, the program's or an added one, as replay needs it.
+#[derive(Clone, Copy)]
+pub struct Command<'a> {
+    /// Its id or, if it has none, that of the next call.
+    pub id: u64,
+    pub has_id: bool,
+    pub ending: Ending,
+    pub start_ns: u64,
+    pub thread: ThreadId,
+    /// How many frames its process had ended.
+    pub frame: u64,
+    /// The surface, if it ends that frame.
+    pub presents: Option<u64>,
+    pub function: FunctionId,
+    pub row: Row<'a>,
+}
+
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub id: u64,
@@ -246,6 +334,11 @@ impl<'a> Call<'a> {
         (self.id - self.block.first_call) as usize
     }
 
+    /// Its start and its duration, as far as they were measured.
+    pub fn times(&self) -> [Option<u64>; 2] {
+        [Some(self.start_ns), self.duration_ns].map(|ns| ns.filter(|_| self.block.is_timed))
+    }
+
     /// `None` after the process's last present.
     pub fn frame(&self) -> Option<u64> {
         let (block, index) = (self.block, self.index());
@@ -256,11 +349,7 @@ impl<'a> Call<'a> {
 
     /// The first use in a block unpacks the arguments of all its calls.
     pub fn row(&self) -> Row<'a> {
-        let rows = self.block.rows.get_or_init(|| self.block.unpack_rows(self.names));
-        let mut input = Input(rows.bytes.get(rows.offsets[self.index()] as usize..).unwrap_or_default());
-        let row = self.names.described(self.function).and_then(|&(_, layout)| take_row(&mut input, layout));
-        let row = row.unwrap_or_default();
-        self.block.late_outputs.get(&self.index()).map_or(row, |outputs| Row { outputs, ..row })
+        self.block.row(self.names, self.index())
     }
 
     pub fn arguments(&self) -> impl Iterator<Item = Value<'a>> + use<'a> {

@@ -15,6 +15,8 @@ const ESCAPE: u64 = 0xffff;
 /// How hard to look for repeats in a stream.
 #[derive(Clone, Copy)]
 pub enum Effort {
+    /// For bulk data, which is most of a replayable capture.
+    Thorough,
     Normal,
     /// Finds only long repeats. Noise is full of short chance ones, which cost much time and save
     /// little over coding its bytes by frequency.
@@ -22,6 +24,7 @@ pub enum Effort {
 }
 
 pub struct Packer {
+    thorough: Compressor<'static>,
     normal: Compressor<'static>,
     skim: Compressor<'static>,
     packed: Vec<u8>,
@@ -33,7 +36,7 @@ impl Packer {
         skim.set_parameter(CParameter::MinMatch(7))?;
         skim.set_parameter(CParameter::HashLog(12))?;
         skim.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
-        Ok(Self { normal: Compressor::new(1)?, skim, packed: Vec::new() })
+        Ok(Self { thorough: Compressor::new(3)?, normal: Compressor::new(1)?, skim, packed: Vec::new() })
     }
 
     pub fn put_stream(&mut self, out: &mut Vec<u8>, raw: &[u8], effort: Effort) -> std::io::Result<()> {
@@ -41,6 +44,7 @@ impl Packer {
         if raw.chunks(256).any(|part| part.iter().fold(0, |all, byte| all | byte) != 0) {
             self.packed.reserve(zstd::zstd_safe::compress_bound(raw.len()));
             let compressor = match effort {
+                Effort::Thorough => &mut self.thorough,
                 Effort::Normal => &mut self.normal,
                 Effort::Skim => &mut self.skim,
             };

@@ -18,6 +18,7 @@ pub mod kind {
     pub const BLOCK: u32 = 2;
     pub const INDEX: u32 = 3;
     pub const FOOTER: u32 = 4;
+    pub const PACK: u32 = 5;
 }
 
 fn short_checksum(bytes: &[u8]) -> [u8; 4] {

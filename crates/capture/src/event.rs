@@ -1,6 +1,7 @@
 //! What happens between calls.
 
 use crate::bytes::{Input, put_varints, unzigzag, zigzag};
+use crate::names::FunctionId;
 use crate::pipeline::{Previous, Step};
 use crate::range::Range;
 use crate::summary::MAX_NUMBER;
@@ -34,6 +35,14 @@ pub enum EventKind {
     /// It comes when its GPU time is known, which is some frames after it ran.
     Range(Box<Range>),
     Step(Step),
+    Added(Box<AddedCall>),
+}
+
+/// A call that the program did not make, which stands for something that it did without one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AddedCall {
+    pub function: FunctionId,
+    pub inputs: Vec<u8>,
 }
 
 /// What a thread did since its previous `Usage`. Its first one only sets the starting time.
@@ -85,6 +94,11 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                 range.put(&mut body, reference_ns(starts, event.position));
                 5
             }
+            EventKind::Added(ref added) => {
+                put_varints(&mut body, [added.function.into()]);
+                body.extend_from_slice(&added.inputs);
+                9
+            }
             EventKind::Step(step) => {
                 step.put(&mut body, &mut previous);
                 8
@@ -129,6 +143,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
             4 => EventKind::NewImage,
             5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),
             8 => EventKind::Step(Step::take(&mut body, &mut previous)?),
+            9 => EventKind::Added(AddedCall { function: body.varint()?, inputs: body.0.to_vec() }.into()),
             _ => continue,
         };
         events.push(Event { position, thread, kind });

@@ -47,6 +47,12 @@ pub struct Recording {
     pub origin_monotonic_ns: u64,
     /// `CLOCK_REALTIME` at the capture's time 0.
     pub origin_unix_ns: u64,
+    /// It keeps the data that running it again needs.
+    #[serde(default)]
+    pub replayable: bool,
+    /// It comes from a file with no times, and its own only put the calls in order.
+    #[serde(default)]
+    pub untimed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

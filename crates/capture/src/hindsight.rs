@@ -1,12 +1,16 @@
 //! What the rest of a capture knows about a block.
 
 use crate::event::{Event, EventKind};
+use crate::names::FunctionId;
 use crate::range::{Range, RangeKind};
 use crate::summary::{LateReturn, Source, Summary, ThreadId};
 use std::collections::HashMap;
 
 #[derive(Default)]
 pub struct Hindsight {
+    /// The functions whose calls another tool added.
+    pub added: Vec<FunctionId>,
+    pub is_untimed: bool,
     pub returns: HashMap<u64, LateReturn>,
     /// How many frames each process has.
     pub frames: HashMap<u32, u64>,

@@ -9,6 +9,7 @@ const FOOTER_BYTES: u64 = HEADER_BYTES as u64 + 8;
 #[derive(Default)]
 pub struct Index {
     pub tables: Vec<u64>,
+    pub packs: Vec<u64>,
     pub blocks: Vec<(u64, Summary)>,
 }
 
@@ -17,8 +18,8 @@ pub struct Index {
 pub struct IndexWriter(pub Vec<u8>);
 
 impl IndexWriter {
-    pub fn add(&mut self, offset: u64, block: Option<&Summary>) {
-        put_varint(&mut self.0, if block.is_some() { kind::BLOCK } else { kind::TABLES }.into());
+    pub fn add(&mut self, kind: u32, offset: u64, block: Option<&Summary>) {
+        put_varint(&mut self.0, kind.into());
         put_varint(&mut self.0, offset);
         block.inspect(|summary| summary.put(&mut self.0));
     }
@@ -38,6 +39,7 @@ impl Index {
         while !input.0.is_empty() {
             match (input.varint()?, input.varint()?) {
                 (kind::TABLES, offset) => index.tables.push(offset),
+                (kind::PACK, offset) => index.packs.push(offset),
                 (kind::BLOCK, offset) => index.add_block(offset, Summary::take(&mut input)?)?,
                 _ => return None,
             }
@@ -63,6 +65,7 @@ impl Index {
                 let payload = records.payload(offset, header.kind)?;
                 match header.kind {
                     kind::TABLES => index.tables.push(offset),
+                    kind::PACK => index.packs.push(offset),
                     kind::BLOCK => index.add_block(offset, Summary::take(&mut Input(&payload))?)?,
                     kind::INDEX | kind::FOOTER => finished = true,
                     _ => {}

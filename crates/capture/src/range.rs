@@ -78,6 +78,16 @@ pub struct Range {
     pub duration_ns: Option<u64>,
     pub draws: u64,
     pub gpu: Result<GpuTime, Unavailable>,
+    /// Only in a profile.
+    pub drawn: Option<Drawn>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Drawn {
+    /// The shader program of all its draws, if they had the same. Fixed functions are program 0.
+    pub program: Option<u32>,
+    /// The samples that passed the depth and stencil tests, if all could be counted.
+    pub pixels: Option<u64>,
 }
 
 impl Range {
@@ -102,6 +112,12 @@ impl Range {
             Err(reason) => put_varints(out, [reason as u64 + 1]),
         }
         put_sized(out, self.path.as_bytes());
+        if let Some(Drawn { program, pixels }) = self.drawn {
+            put_varints(
+                out,
+                [program.map(u64::from), pixels].map(|known| known.map_or(0, |number| number + 1)),
+            );
+        }
     }
 
     pub(crate) fn take(input: &mut Input, reference_ns: u64) -> Option<Self> {
@@ -122,7 +138,15 @@ impl Range {
             }
         };
         let path = String::from_utf8_lossy(input.sized()?).into_owned();
+        let drawn = match input.0 {
+            [] => None,
+            _ => Some(Drawn {
+                program: number(input)?.checked_sub(1).map(|name| name as u32),
+                pixels: number(input)?.checked_sub(1),
+            }),
+        };
         Some(Self {
+            drawn,
             id,
             kind,
             path,
@@ -154,7 +178,7 @@ mod tests {
             let timed = GpuTime { start_ns: n[0], duration_ns: n[1] + n[2], busy_ns: n[1] };
             let range = Range {
                 id: n[3], kind: RangeKind::ALL[kind], path, depth: 3, queue: 2, tid: 9, frame: 0, first_call: n[5], progress: Progress([1, n[4], 3]), start_ns: n[6],
-                duration_ns: Some(n[2]).filter(|_| kind > 0), draws: 5, gpu: Unavailable::ALL.get(reason).map_or(Ok(timed), |&reason| Err(reason)),
+                duration_ns: Some(n[2]).filter(|_| kind > 0), draws: 5, drawn: (kind > 2).then_some(Drawn { program: Some(4), pixels: None }), gpu: Unavailable::ALL.get(reason).map_or(Ok(timed), |&reason| Err(reason)),
             };
             let mut bytes = Vec::new();
             range.put(&mut bytes, n[7]);

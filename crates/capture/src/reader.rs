@@ -8,6 +8,8 @@ use crate::facts::Facts;
 use crate::hindsight::Hindsight;
 use crate::index::Index;
 use crate::names::{Names, Tables};
+use crate::payloads::Payloads;
+use crate::signature::Signature;
 use crate::summary::Summary;
 use std::fs::File;
 use std::io;
@@ -23,7 +25,7 @@ pub enum OpenError {
     #[error("{path}: the file is empty; record again, with room on the disk")]
     Empty { path: PathBuf },
     #[error(
-        "{path}: not a framelight capture, a u_trace log or a .gsttrace; make one with `framelight record -- PROGRAM`"
+        "{path}: not a framelight capture, an apitrace file, a u_trace log or a .gsttrace; make one with `framelight record -- PROGRAM`"
     )]
     Foreign { path: PathBuf },
     #[error(
@@ -36,6 +38,7 @@ pub enum OpenError {
 pub struct Capture {
     records: Records,
     blocks: Vec<(u64, Summary)>,
+    packs: Vec<u64>,
     names: Names,
     facts: Facts,
     hindsight: Hindsight,
@@ -66,7 +69,7 @@ impl Capture {
             }
             _ => damage.push("the first bytes of the file are damaged".to_owned()),
         }
-        let Index { tables, mut blocks } =
+        let Index { tables, packs, mut blocks } =
             Index::read(&records).unwrap_or_else(|| Index::scan(&records, &mut damage));
 
         let (mut names, mut facts) = (Names::default(), Facts::default());
@@ -85,7 +88,12 @@ impl Capture {
         }
         damage.extend(facts.missing.iter().cloned());
 
-        let mut hindsight = Hindsight::default();
+        let mut hindsight = Hindsight { is_untimed: facts.recording.untimed, ..Hindsight::default() };
+        hindsight.added = names
+            .functions()
+            .filter(|(_, known)| known.api == Signature::ADDED_API)
+            .map(|(id, _)| id)
+            .collect();
         let spans = blocks.iter().flat_map(|(_, summary)| &summary.frames);
         hindsight.sources = spans.map(|span| (span.pid, span.progress.1.source())).collect();
         for (_, summary) in &mut blocks {
@@ -95,7 +103,7 @@ impl Capture {
                 .extend(std::mem::take(&mut summary.returns).into_iter().map(|late| (late.call, late)));
             hindsight.frames.extend(summary.frames.iter().map(|span| (span.pid, span.after)));
         }
-        Ok(Self { records, blocks, names, facts, hindsight, damage: Mutex::new(damage) })
+        Ok(Self { records, blocks, packs, names, facts, hindsight, damage: Mutex::new(damage) })
     }
 
     pub fn names(&self) -> &Names {
@@ -104,6 +112,15 @@ impl Capture {
 
     pub fn facts(&self) -> &Facts {
         &self.facts
+    }
+
+    pub fn payloads(&self) -> Payloads<'_> {
+        Payloads::new(&self.records, &self.packs)
+    }
+
+    /// The open file, which may have no name.
+    pub fn file(&self) -> &File {
+        &self.records.file
     }
 
     pub fn file_bytes(&self) -> u64 {
@@ -130,9 +147,19 @@ impl Capture {
         Some(&self.blocks.get(number)?.1)
     }
 
+    /// False if it comes from a file with no times. Its own then only put the calls in order.
+    pub fn is_timed(&self) -> bool {
+        !self.facts.recording.untimed
+    }
+
+    /// How many frames a process presented.
+    pub fn frames(&self, pid: u32) -> u64 {
+        self.hindsight.frames.get(&pid).copied().unwrap_or(0)
+    }
+
     /// A frame's number, if the process went on to present that frame.
     pub fn presented(&self, pid: u32, frame: u64) -> Option<u64> {
-        self.hindsight.frames.get(&pid).filter(|&&total| frame < total).map(|_| frame)
+        (frame < self.frames(pid)).then_some(frame)
     }
 
     /// The processes that made calls or ran a pipeline.

@@ -90,7 +90,7 @@ impl Param {
     }
 
     /// The type that the call itself passes.
-    pub(crate) fn passed(&self) -> Scalar {
+    pub fn passed(&self) -> Scalar {
         if self.form == Form::Value { self.scalar } else { Scalar::U64 }
     }
 }
@@ -103,6 +103,9 @@ pub(crate) struct Layout {
 }
 
 impl Signature {
+    /// The `api` of a call that another tool added to its file, and that has an id there.
+    pub const ADDED_API: &str = "added";
+
     pub fn position(&self, param: &str) -> Option<usize> {
         self.params.iter().position(|candidate| candidate.name == param)
     }

@@ -1,7 +1,7 @@
 //! Decodes a call's arguments and result from its row.
 
 use crate::signature::{Form, Meaning, Param, Scalar, Signature};
-use framelight_wire::attachment::Attachment;
+use framelight_wire::attachment::{Attachment, Hash};
 
 pub(crate) const SETTING_GROUP: &str = "setting";
 
@@ -14,7 +14,8 @@ pub enum Number {
 }
 
 impl Number {
-    pub(crate) fn read(scalar: Scalar, bytes: &[u8]) -> Option<Self> {
+    #[inline]
+    pub fn read(scalar: Scalar, bytes: &[u8]) -> Option<Self> {
         Some(match scalar {
             Scalar::I8 => Self::Signed((*bytes.first()? as i8).into()),
             Scalar::U8 => Self::Unsigned((*bytes.first()?).into()),
@@ -27,6 +28,16 @@ impl Number {
             Scalar::F32 => Self::Single(f32::from_le_bytes(*bytes.first_chunk()?)),
             Scalar::F64 => Self::Double(f64::from_le_bytes(*bytes.first_chunk()?)),
         })
+    }
+
+    /// As it is passed in a register: a float's bits, and an integer extended.
+    pub fn word(self) -> u64 {
+        match self {
+            Self::Signed(value) => value as u64,
+            Self::Unsigned(value) => value,
+            Self::Single(value) => value.to_bits().into(),
+            Self::Double(value) => value.to_bits(),
+        }
     }
 
     /// The value, if it is a whole number that is not negative.
@@ -62,8 +73,18 @@ impl<'a> Value<'a> {
         self.attachment.is_some_and(|attachment| attachment.is_whole())
     }
 
+    /// Whether any of that memory is in the capture, here or stored apart.
+    pub fn has_data(&self) -> bool {
+        !self.kept().is_empty() || !self.pieces().is_empty()
+    }
+
     pub fn kept(&self) -> &'a [u8] {
         self.attachment.map_or(&[], |attachment| attachment.kept)
+    }
+
+    /// The pieces in which it is stored apart, if it is.
+    pub fn pieces(&self) -> &'a [Hash] {
+        self.attachment.map_or(&[], |attachment| attachment.pieces)
     }
 
     /// The kept elements of an array.

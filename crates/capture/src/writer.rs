@@ -3,17 +3,19 @@
 use crate::builder::{Builder, Section, ThreadWriter};
 use crate::columns::{Effort, Packer};
 use crate::container::{self, MAX_PAYLOAD_BYTES, VERSION, kind, put_record};
-use crate::event::{Event, EventKind};
+use crate::event::{AddedCall, Event, EventKind};
 use crate::facts::{Fact, Facts};
 use crate::index::IndexWriter;
 use crate::names::{FunctionId, Tables, Vocabulary};
 use crate::naming::Naming;
+use crate::payloads::PackBuilder;
 use crate::pipeline::{ElementId, LinkId};
 use crate::signature::Signature;
 use crate::summary::{FrameSpan, LateReturn, Progress, Source, ThreadId};
 use crate::value::Row;
+use framelight_wire::attachment::{Attachment, Hash, PIECE_BYTES};
 use std::collections::HashMap;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 const BLOCK_CALLS: usize = 32_768;
 const BLOCK_BYTES: usize = 4 << 20;
@@ -46,6 +48,7 @@ pub struct Writer<W> {
     index: IndexWriter,
     packer: Packer,
     builder: Builder,
+    pack: PackBuilder,
     block_number: u64,
     /// The number of calls at which the block ends.
     block_limit: usize,
@@ -70,6 +73,7 @@ impl<W: Write> Writer<W> {
             index: IndexWriter::default(),
             packer: Packer::new()?,
             builder: Builder::default(),
+            pack: PackBuilder::default(),
             block_number: 0,
             block_limit: BLOCK_CALLS,
             block_since_ns: None,
@@ -276,15 +280,58 @@ impl<W: Write> Writer<W> {
         if self.builder.events.len() >= BLOCK_EVENTS || self.builder.variable_bytes >= BLOCK_BYTES {
             self.flush();
         }
-        if let EventKind::Range(range) = &kind {
-            self.builder.variable_bytes += range.path.len();
-        }
+        self.builder.variable_bytes += match &kind {
+            EventKind::Range(range) => range.path.len(),
+            EventKind::Added(added) => added.inputs.len(),
+            _ => 0,
+        };
         self.place(thread);
         self.builder.events.push(Event {
             position: self.builder.functions.len(),
             thread: thread.place,
             kind,
         });
+    }
+
+    /// Writes a call that only replay needs. It gets no id.
+    pub fn add_call(&mut self, thread: &mut ThreadWriter, function: FunctionId, inputs: &[u8]) {
+        self.naming.name_values(function, Row { inputs, outputs: &[] });
+        self.event(thread, EventKind::Added(AddedCall { function, inputs: inputs.to_vec() }.into()));
+    }
+
+    /// Stores a piece of bulk data, unless the capture has it.
+    pub fn piece(&mut self, hash: Hash, bytes: &[u8]) {
+        self.pack.add(hash, bytes);
+        if self.pack.is_full()
+            && let Err(error) = self.write_pack()
+        {
+            self.error.get_or_insert(error);
+        }
+    }
+
+    pub fn has_piece(&self, hash: &Hash) -> bool {
+        self.pack.has(hash)
+    }
+
+    /// Stores all that `data` gives, and returns the attachment that stands for it.
+    pub fn store(&mut self, mut data: impl Read) -> io::Result<Vec<u8>> {
+        let (mut piece, mut hashes, mut total) = (Vec::new(), Vec::new(), 0);
+        while data.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut piece)? > 0 {
+            let hash = xxhash_rust::xxh3::xxh3_128(&piece).to_le_bytes();
+            self.piece(hash, &piece);
+            hashes.push(hash);
+            total += piece.len() as u64;
+            piece.clear();
+        }
+        Ok([&Attachment::stored_header(total, hashes.len())[..], hashes.as_flattened()].concat())
+    }
+
+    fn write_pack(&mut self) -> io::Result<()> {
+        let Some(payload) = self.pack.finish(&mut self.packer)? else { return Ok(()) };
+        let mut bytes = Vec::new();
+        self.index.add(kind::PACK, self.offset, None);
+        put_record(&mut bytes, kind::PACK, &payload);
+        self.write(&bytes)
     }
 
     pub fn fact(&mut self, fact: Fact) {
@@ -334,7 +381,8 @@ impl<W: Write> Writer<W> {
     }
 
     fn write_block(&mut self) -> io::Result<()> {
-        let mut block = None;
+        // A file that is cut short then has the data of every call that it has.
+        let (packed, mut block) = (self.write_pack(), None);
         if !self.builder.is_empty() {
             (0..).zip(&self.builder.sections).for_each(|(id, section)| self.naming.name_section(id, section));
             self.block_number += 1;
@@ -353,16 +401,16 @@ impl<W: Write> Writer<W> {
             let mut payload = Vec::new();
             self.packer.put_stream(&mut payload, &serde_json::to_vec(&tables)?, Effort::Normal)?;
             for _copy in 0..2 {
-                self.index.add(self.offset + bytes.len() as u64, None);
+                self.index.add(kind::TABLES, self.offset + bytes.len() as u64, None);
                 put_record(&mut bytes, kind::TABLES, &payload);
             }
         }
         if let Some((summary, payload)) = block {
             self.frames.extend(summary.frames.iter().map(|span| (span.pid, span.progress.1)));
-            self.index.add(self.offset + bytes.len() as u64, Some(&summary));
+            self.index.add(kind::BLOCK, self.offset + bytes.len() as u64, Some(&summary));
             put_record(&mut bytes, kind::BLOCK, &payload);
         }
-        self.write(&bytes)
+        packed.and_then(|()| self.write(&bytes))
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {

@@ -1,8 +1,10 @@
 //! Other tools' files. One that is read becomes a capture, so every command opens it.
 
+pub mod apitrace;
 mod gsttrace;
 pub mod perfetto;
 pub mod u_trace;
+pub mod vocabulary;
 
 use framelight_capture::{Capture, OpenError};
 use std::fs::File;
@@ -20,6 +22,8 @@ pub enum Error {
     Capture(#[from] OpenError),
     #[error("{path}: this u_trace log is over {} MiB; cut it to the frames that you need", MAX_LOG_BYTES >> 20)]
     TooLarge { path: PathBuf },
+    #[error("{path}: {reason}")]
+    Refused { path: PathBuf, reason: io::Error },
     #[error("{path}: cannot convert it: {cause}; check that there is room in TMPDIR")]
     Conversion { path: PathBuf, cause: io::Error },
 }
@@ -41,7 +45,10 @@ pub fn open(path: &Path) -> Result<Capture, Error> {
         Err(foreign @ OpenError::Foreign { .. }) => foreign,
         opened => return Ok(opened?),
     };
-    let failed = |cause| Error::Conversion { path: path.into(), cause };
+    let failed = |cause: io::Error| match cause.kind() {
+        io::ErrorKind::InvalidData => Error::Refused { path: path.into(), reason: cause },
+        _ => Error::Conversion { path: path.into(), cause },
+    };
     let mut start = Vec::new();
     File::open(path).and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start)).map_err(failed)?;
     let convert = |import: &dyn Fn(BufWriter<&File>) -> io::Result<()>| {
@@ -49,7 +56,9 @@ pub fn open(path: &Path) -> Result<Capture, Error> {
         import(BufWriter::new(converted.as_file())).map_err(failed)?;
         Ok(Capture::open(converted.path())?)
     };
-    if gsttrace::is_trace(&start) {
+    if apitrace::is_trace(&start) {
+        return convert(&|out| apitrace::import(BufReader::new(File::open(path)?), out));
+    } else if gsttrace::is_trace(&start) {
         return convert(&|out| gsttrace::import(BufReader::new(File::open(path)?), out));
     }
     let dialect = u_trace::Dialect::of(&text(&start)).ok_or(foreign)?;

@@ -3,10 +3,9 @@
 mod commands;
 mod scene;
 mod terminal;
-mod vocabulary;
 
 use clap::Parser;
-use commands::{demo, doctor, dump, export, manual, query, record, report, view};
+use commands::{demo, doctor, dump, export, manual, query, record, replay, report, view};
 use std::io;
 use std::process::ExitCode;
 
@@ -23,12 +22,18 @@ enum Command {
     View(view::View),
     Dump(dump::Dump),
     Query(query::Query),
+    Replay(replay::Replay),
+    State(replay::State),
+    Profile(replay::Profile),
+    Trim(replay::Trim),
     Export(export::Export),
     Doctor(doctor::Doctor),
     Completions(manual::Completions),
     Man(manual::Man),
     #[command(hide = true)]
     Scene(scene::Scene),
+    #[command(hide = true)]
+    Player(replay::Player),
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
@@ -43,6 +48,11 @@ fn main() -> ExitCode {
         Command::View(command) => command.run(),
         Command::Dump(command) => command.run(),
         Command::Query(command) => command.run(),
+        Command::Replay(command) => command.run(),
+        Command::State(command) => command.run(),
+        Command::Profile(command) => command.run(),
+        Command::Trim(command) => command.run(),
+        Command::Player(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Completions(command) => command.run(),

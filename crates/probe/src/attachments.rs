@@ -1,14 +1,15 @@
 //! Records a call together with what lies behind its pointers, as the function table describes it.
 
 use crate::memory::{self, Span};
+use crate::replayable::Contents;
 use crate::stream::Pieces;
 use crate::thread::Thread;
-use framelight_api::{Count, FUNCTIONS, Kind, Size, sizes};
+use framelight_api::{Count, FUNCTIONS, Kind, Param, Size, sizes};
 use framelight_wire::attachment::{self, Attachment};
 use framelight_wire::record::tag;
 
 /// Enough for four matrices. Longer arrays keep this much, and their size.
-const ARRAY_BYTES: usize = 256;
+pub const ARRAY_BYTES: usize = 256;
 const TEXT_BYTES: usize = 1 << 20;
 /// A string with no NUL this far in is taken for a bad pointer.
 const LONGEST_STRING: usize = 64 << 20;
@@ -25,20 +26,52 @@ fn put_scalar(out: &mut Pieces, kind: Kind, word: u64) {
     }
 }
 
+/// All the memory behind one parameter, by its position, in place of the little that is usually kept.
+pub type Whole = (usize, Contents);
+
+fn put_inputs(
+    out: &mut Pieces,
+    params: &[Param],
+    words: &[u64],
+    wholes: &[Whole],
+    shows_scalars_first: bool,
+) {
+    params.iter().zip(words).for_each(|(param, &word)| put_scalar(out, param.kind, word));
+    if shows_scalars_first {
+        out.flush();
+    }
+    for (position, (param, &word)) in
+        params.iter().zip(words).enumerate().filter(|(_, (param, _))| !param.kind.is_output())
+    {
+        match wholes.iter().find(|whole| whole.0 == position) {
+            Some((_, contents)) => contents.put(out),
+            None => write(out, param.kind, word, words),
+        }
+    }
+}
+
 /// Returns whether the entry was recorded.
 #[inline(never)]
-pub fn enter(thread: Thread, number: usize, words: &[u64]) -> bool {
+pub fn enter(thread: Thread, number: usize, words: &[u64], wholes: &[Whole]) -> bool {
     thread.account_for(thread.now());
-    let params = || FUNCTIONS[number].params.iter().zip(words);
-    let entered = thread.record(number as u16, None, |out| {
-        params().for_each(|(param, &word)| put_scalar(out, param.kind, word));
-        // A page that was readable may have been unmapped since. Even then the call is on record.
-        out.flush();
-        for (param, &word) in params().filter(|(param, _)| !param.kind.is_output()) {
-            write(out, param.kind, word, words);
-        }
+    // A page that was readable may have been unmapped since. Even then the call is on record.
+    thread
+        .record(number as u16, None, |out| put_inputs(out, FUNCTIONS[number].params, words, wholes, true))
+        .is_some()
+}
+
+/// Records a call that the program did not make.
+pub fn add(thread: Thread, number: usize, words: &[u64], wholes: &[Whole]) {
+    thread.record(tag::ADDED, None, |out| {
+        out.put(&(number as u16).to_le_bytes());
+        put_inputs(
+            out,
+            framelight_api::function(number).map_or(&[], |function| function.params),
+            words,
+            wholes,
+            false,
+        );
     });
-    entered.is_some()
 }
 
 #[inline(never)]
@@ -84,18 +117,20 @@ fn write(out: &mut Pieces, kind: Kind, address: u64, words: &[u64]) {
         Kind::Texts { count, lengths } => {
             texts(out, address, signed(count), lengths.map_or(0, |position| words[usize::from(position)]))
         }
-        Kind::Payload(size) => payload_bytes(size, words).map(|bytes| out.put(&Attachment::header(bytes, 0))),
+        Kind::Payload(size) | Kind::Readback(size) => {
+            payload_bytes(size, words).map(|bytes| out.put(&Attachment::header(bytes, 0)))
+        }
     };
     if written.is_none() {
         out.put(&attachment::UNKNOWN);
     }
 }
 
-fn unsigned(words: &[u64], position: u8) -> Option<u64> {
+pub fn unsigned(words: &[u64], position: u8) -> Option<u64> {
     u64::try_from(words[usize::from(position)] as i64).ok()
 }
 
-fn elements(count: Count, address: u64, element_bytes: usize, words: &[u64]) -> Option<u64> {
+pub fn elements(count: Count, address: u64, element_bytes: usize, words: &[u64]) -> Option<u64> {
     let list = |end: u64, stands_alone: fn(u64) -> bool| {
         let mut index = 0;
         while index < MOST_ATTRIBUTES {
@@ -113,6 +148,11 @@ fn elements(count: Count, address: u64, element_bytes: usize, words: &[u64]) -> 
         Count::PairsUntil(end) => list(end.into(), |_| false),
         // GLX_USE_GL, GLX_RGBA, GLX_DOUBLEBUFFER and GLX_STEREO.
         Count::VisualAttributes => list(0, |key| matches!(key, 1 | 4 | 5 | 6)),
+        Count::ControlPoints(strides) => {
+            strides.iter().try_fold(sizes::control_point_values(words[0] as u32)?, |sum, &stride| {
+                Some(sum + unsigned(words, stride)? * unsigned(words, stride + 1)?.checked_sub(1)?)
+            })
+        }
     }
 }
 
@@ -167,7 +207,7 @@ fn texts(out: &mut Pieces, array: u64, count: i64, lengths: u64) -> Option<()> {
 
 fn payload_bytes(size: Size, words: &[u64]) -> Option<u64> {
     match size {
-        Size::Bytes(position) => unsigned(words, position),
+        Size::Bytes(position) | Size::Compressed { bytes: position, .. } => unsigned(words, position),
         Size::Pixels { format, component, extents } => {
             let bits =
                 sizes::pixel_bits(words[usize::from(format)] as u32, words[usize::from(component)] as u32)?;
@@ -175,5 +215,6 @@ fn payload_bytes(size: Size, words: &[u64]) -> Option<u64> {
             let row = (unsigned(words, width)? * bits).div_ceil(8);
             rest.iter().try_fold(row, |bytes, &extent| bytes.checked_mul(unsigned(words, extent)?))
         }
+        _ => None,
     }
 }

@@ -27,6 +27,7 @@ mod loader;
 mod marks;
 mod memory;
 mod process;
+mod replayable;
 mod routes;
 mod sdk;
 mod shim;

@@ -55,6 +55,26 @@ impl Span {
         Self { start: start as *const u8, len: checked.min(len) }
     }
 
+    /// All of the `len` bytes at `address`, or none. A large block may well have been unmapped since
+    /// its pages were remembered, so the kernel is asked about that too.
+    pub fn whole(address: u64, len: u64) -> Option<Self> {
+        let (start, len) = (address as usize, len as usize);
+        let first_page = start & !(PAGE_BYTES - 1);
+        let _errno = KeepErrno::new();
+        let bytes = start.checked_add(len)? - first_page;
+        // SAFETY: with this flag it only checks that the range is mapped.
+        let is_mapped = len <= 4 * PAGE_BYTES
+            || unsafe { libc::syscall(libc::SYS_msync, first_page, bytes, libc::MS_ASYNC) } == 0;
+        is_mapped.then(|| Self::readable_part(address, len)).filter(|span| span.len == len && address != 0)
+    }
+
+    /// # Safety
+    /// Its bytes outlive the slice. Should another thread write them meanwhile, the program has a race of its own.
+    pub unsafe fn as_slice<'a>(self) -> &'a [u8] {
+        // SAFETY: the pages were found readable, and the caller's promise.
+        unsafe { core::slice::from_raw_parts(self.start, self.len) }
+    }
+
     /// The string at `address` without its NUL, or its first `limit` bytes.
     pub fn string(address: u64, limit: usize) -> Option<Self> {
         let start = address as *const u8;

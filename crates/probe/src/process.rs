@@ -2,7 +2,7 @@
 
 use crate::stream::Stream;
 use crate::sys::{self, KeepErrno, Lock};
-use crate::{gl, gstreamer, marks, thread, vulkan};
+use crate::{gl, gstreamer, marks, replayable, thread, vulkan};
 use core::ffi::{CStr, c_int};
 use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -20,6 +20,7 @@ struct Wiped(AtomicBool);
 
 static IS_RECORDING: Wiped = Wiped(AtomicBool::new(false));
 static OFF: AtomicBool = AtomicBool::new(false);
+static IS_REPLAYABLE: AtomicBool = AtomicBool::new(false);
 static THREAD_KEY: AtomicU64 = AtomicU64::new(NO_KEY);
 static LINK: Lock<Link> = Lock::new(Link { address: [0; 192], address_bytes: 0, pool: None, streams: 0 });
 
@@ -82,6 +83,11 @@ pub fn gpu_detail() -> Detail {
     LINK.with(|link| link.address().map_or(Detail::Off, |address| address.gpu))
 }
 
+#[inline(always)]
+pub fn is_replayable() -> bool {
+    IS_REPLAYABLE.load(Relaxed)
+}
+
 pub fn thread_key() -> Option<libc::pthread_key_t> {
     THREAD_KEY.load(Relaxed).try_into().ok()
 }
@@ -89,7 +95,8 @@ pub fn thread_key() -> Option<libc::pthread_key_t> {
 /// What a new thread needs: the clock, and the key whose destructor ends its stream.
 pub fn prepare() -> Option<(TickSource, libc::pthread_key_t)> {
     let prepared = LINK.with(|link| {
-        let clock = link.address()?.ticks;
+        let Address { ticks: clock, is_replayable, .. } = link.address()?;
+        IS_REPLAYABLE.store(is_replayable, Relaxed);
         if thread_key().is_none() {
             let mut key = 0;
             // SAFETY: the handlers live as long as the probe, which is never unloaded.
@@ -137,6 +144,7 @@ unsafe extern "C" fn forget_parent() {
     // SAFETY: this is the child of a fork, and its one thread has just let go of the pool.
     unsafe {
         gl::forget_contexts();
+        replayable::forget_parent();
         vulkan::forget_devices();
         marks::note_fork();
         LINK.take_over(|link| {

@@ -5,7 +5,7 @@
 
 use crate::routes::{self, Entry};
 use crate::thread::{Marker, Thread};
-use crate::{attachments, gl, vulkan};
+use crate::{attachments, gl, process, replayable, vulkan};
 use framelight_api::{FUNCTIONS, Function, Hook};
 
 /// A C value that travels in one register or stack slot.
@@ -109,13 +109,19 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
         return unsafe { arguments.call(real) };
     };
     let words = arguments.words();
+    let is_replayable = process::is_replayable();
+    if is_replayable {
+        replayable::before(thread, number, words.as_ref());
+    }
     if hook != Hook::None {
         before(thread, number, words.as_ref());
     }
     let entered = if plain {
         thread.enter(number, arguments)
+    } else if is_replayable {
+        replayable::enter(thread, number, words.as_ref())
     } else {
-        attachments::enter(thread, number, words.as_ref())
+        attachments::enter(thread, number, words.as_ref(), &[])
     };
     // SAFETY: `real` is the function of the same name.
     let mut result: R = unsafe { arguments.call(real) };
@@ -128,6 +134,9 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     }
     if hook != Hook::None {
         result = R::from_word(after(thread, number, real, words.as_ref(), result.to_word()));
+    }
+    if is_replayable {
+        result = R::from_word(replayable::after(thread, number, real, words.as_ref(), result.to_word()));
     }
     thread.end_call();
     result

@@ -29,6 +29,8 @@ pub struct Program {
     pub silent: bool,
     /// How finely its GPU time is measured.
     pub gpu: Detail,
+    /// The data that replay needs is kept too.
+    pub is_replayable: bool,
 }
 
 fn check_runnable(path: &Path) -> io::Result<()> {
@@ -59,6 +61,7 @@ impl Program {
                         environment: Vec::new(),
                         silent: false,
                         gpu: Detail::Ranges,
+                        is_replayable: false,
                     });
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}

@@ -74,13 +74,20 @@ pub fn record(
     writer.fact(Fact::Recording(Recording {
         command,
         writer: env!("CARGO_PKG_VERSION").into(),
+        replayable: program.is_replayable,
+        untimed: false,
         origin_monotonic_ns: timebase.origin_ns,
         origin_unix_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
     }));
     writer.flush();
 
-    let address =
-        Address { ticks: timebase.source, gpu: program.gpu, token: &listener.token, socket: &listener.name };
+    let address = Address {
+        ticks: timebase.source,
+        gpu: program.gpu,
+        is_replayable: program.is_replayable,
+        token: &listener.token,
+        socket: &listener.name,
+    };
     let preload = !obstacle.as_ref().is_some_and(obstacles::forbids_preload);
     let launched = program.start(preload.then_some((probe, address)), signals.original)?;
     // Each recorded process costs a descriptor. The program has already taken its own limit along.

@@ -212,6 +212,17 @@ impl Stream {
                     None => self.garbled = true,
                 }
             }
+            tag::ADDED => {
+                let call = body.split_first_chunk().and_then(|(number, inputs)| {
+                    Some((writer.function(u16::from_le_bytes(*number))?, inputs))
+                });
+                call.map(|(function, inputs)| writer.add_call(&mut self.thread, function, inputs))
+                    .unwrap_or_else(|| self.garbled = true)
+            }
+            tag::PIECE => match body.split_first_chunk() {
+                Some((hash, bytes)) => writer.piece(*hash, bytes),
+                None => self.garbled = true,
+            },
             tag::PRESENT => self.boundary = Some(EventKind::Present { surface: word(0) }),
             tag::SUBMIT => {
                 self.boundary =

@@ -239,6 +239,7 @@ impl Tracepoints {
                     duration_ns: None,
                     draws: value,
                     gpu: Err(Unavailable::NoWork),
+                    drawn: None,
                 };
                 stream.begin(scope, text, range);
             }

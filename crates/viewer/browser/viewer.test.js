@@ -324,6 +324,35 @@ describe("the viewer", () => {
     }).finally(own.stop);
   });
 
+  it("shows thumbnails, and a draw's changes, shaders and pixel values", async () => {
+    const file = join(folder, "replayable.frl");
+    framelight("record", "--replayable", "-o", file, "--", workload("ranges_gl"), "3");
+    const draws = rows("SELECT id FROM calls WHERE name = 'glDrawArrays' AND frame = 1", file);
+    const [first, second] = draws.map(({ id }) => String(id));
+    const images = join(folder, "images");
+    const state = JSON.parse(
+      framelight("state", file, "--call", second, "--since", first, "--images", images, "--json"),
+    );
+    const own = await serve(file);
+    await visit(`${own.url}#view=state&call=${first}`, async (page, act) => {
+      assert.equal(await page.locator(".thumbnail img").count(), 3);
+      assert.equal(await text(page, '.thumbnail[aria-current="true"]'), "Frame 1");
+      await act(page.getByRole("button", { name: "Next draw" }).click());
+      assert.deepEqual([hash(page).get("call"), hash(page).get("since")], [second, first]);
+      const changed = state.changes.filter(({ path }) => path[0] !== "framebuffer");
+      assert.ok(changed.length > 0);
+      assert.equal(await page.locator(".values mark").count(), changed.length);
+      assert.ok((await page.locator("pre").allTextContents()).includes(state.shaders.GL_FRAGMENT_SHADER));
+
+      await act(page.getByRole("button", { name: "Zoom in" }).click());
+      await page.locator(".picture").hover();
+      const [x, y, ...shown] = (await text(page, ".readout")).match(/\d+/g).map(Number);
+      const { width, height, values_file: values } = state.framebuffer.GL_BACK;
+      const start = ((height - 1 - y) * width + x) * 4;
+      assert.deepEqual(shown, [...readFileSync(join(images, values)).subarray(start, start + 4)]);
+    }).finally(own.stop);
+  });
+
   it("refuses a request without the token or with a foreign Host", async () => {
     const { port, search } = new URL(server.url);
     const status = async (path, host = `127.0.0.1:${port}`) => {

@@ -5,8 +5,10 @@
 pub mod graph;
 mod overview;
 mod page;
+mod replays;
 mod routes;
 mod server;
 
 pub use page::standalone_page;
+pub use replays::Replayer;
 pub use server::Server;

@@ -1,5 +1,6 @@
 //! The questions that the page can ask. `docs/viewer.md` lists them.
 
+use crate::replays::Replays;
 use crate::{graph, overview, page};
 use axum::Router;
 use axum::extract::{Query, State};
@@ -34,12 +35,14 @@ pub struct Session {
     browser: OnceLock<Browser>,
     overview: OnceLock<Value>,
     database: Mutex<Option<Database>>,
+    pub replays: Replays,
 }
 
 impl Session {
-    pub fn start(path: &Path, capture: Arc<Capture>, pid: Option<u32>) -> Arc<Self> {
+    pub fn start(path: &Path, capture: Arc<Capture>, pid: Option<u32>, replays: Replays) -> Arc<Self> {
         let (browser, overview, database) = Default::default();
-        let session = Arc::new(Self { path: path.into(), capture, pid, browser, overview, database });
+        let session =
+            Arc::new(Self { path: path.into(), capture, pid, browser, overview, database, replays });
         let early = session.clone();
         std::thread::spawn(move || _ = early.overview());
         session
@@ -90,6 +93,17 @@ pub fn router(session: Arc<Session>) -> Router {
             question(|session, Span { from, to }| session.browser().functions(span(from, to))),
         )
         .route("/api/pipeline", question(pipeline))
+        .route("/api/state", question(|session, StateAt { call, since }| session.replays.state(call, since)))
+        .route(
+            "/api/state/file",
+            question(|session, StateFile { call, name }| session.replays.file(call, &name)),
+        )
+        .route(
+            "/api/thumbnails",
+            question(|session, Thumbnails { pid, first, count }| {
+                session.replays.thumbnails(pid, first, count)
+            }),
+        )
         .route(
             "/api/schema",
             question(|session, Nothing {}| session.with_database(|database| Ok(json!(database.schema()?)))),
@@ -117,9 +131,30 @@ struct Call {
     id: u64,
 }
 
+#[derive(Deserialize)]
+struct StateAt {
+    call: u64,
+    since: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct StateFile {
+    call: u64,
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Thumbnails {
+    pid: u32,
+    first: u64,
+    count: u64,
+}
+
 fn call(session: &Session, Call { id }: Call) -> Option<Value> {
     session.browser().with_call(id, |call| {
         let mut row = describe::call_json(&call);
+        // Its place on the timeline, which in a file with no times only puts it in order.
+        (row["start_ns"], row["dur_ns"]) = (call.start_ns.into(), call.duration_ns.into());
         row["text"] = describe::call_text(&call, TOOLTIP_CHARACTERS).into();
         row
     })

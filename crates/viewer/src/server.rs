@@ -1,6 +1,7 @@
 //! Listens on loopback, and answers only the one who was given the URL.
 
 use crate::page::random_hex;
+use crate::replays::{Replayer, Replays};
 use crate::routes::{self, Session};
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
@@ -37,14 +38,21 @@ impl Server {
     }
 
     /// Serves until `SIGINT` or `SIGTERM`. The capture is indexed while the browser starts.
-    pub fn run(self, path: &Path, capture: Arc<Capture>, pid: Option<u32>) -> io::Result<()> {
+    pub fn run(
+        self,
+        path: &Path,
+        capture: Arc<Capture>,
+        pid: Option<u32>,
+        replayer: Box<dyn Replayer>,
+    ) -> io::Result<()> {
+        let session = Session::start(path, capture, pid, Replays::new(replayer));
         // Each thread has its own heap, and more would only share the same processors.
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(6).build()?;
         let served = runtime.block_on(async {
             let mut stops = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
-            let app = routes::router(Session::start(path, capture, pid))
-                .layer(middleware::from_fn_with_state(self.token, guard));
+            let app =
+                routes::router(session.clone()).layer(middleware::from_fn_with_state(self.token, guard));
             tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(self.listener)?, app).into_future());
             std::future::poll_fn(|context| {
                 match stops.iter_mut().any(|stop| stop.poll_recv(context).is_ready()) {
@@ -55,6 +63,7 @@ impl Server {
             .await
         });
         runtime.shutdown_background();
+        session.replays.remove_files();
         served
     }
 }

@@ -5,10 +5,12 @@ import { Calls } from "./calls.js";
 import { hideTip } from "./canvas.js";
 import { toggleTheme, topBar } from "./chrome.js";
 import { el, failure, fill, notice } from "./dom.js";
+import { hideTimes } from "./format.js";
 import { functionsView } from "./functions.js";
 import { helpSheet } from "./help.js";
 import { overviewPage } from "./overview.js";
 import { pipelineView } from "./pipeline.js";
+import { replayView } from "./replay.js";
 import { sqlView } from "./sql.js";
 import { address, links, navigate, only, state, watch } from "./state.js";
 import { Timeline } from "./timeline.js";
@@ -42,6 +44,7 @@ const VIEWS = [
     make: pipelineView,
     suits: ({ report }) => report.pipeline !== null,
   },
+  { name: "state", title: "State", make: replayView, suits: ({ report }) => report.capture.replayable },
 ];
 
 const [tabs, main, help] = [
@@ -98,6 +101,7 @@ try {
   /** @type {Overview} */
   const overview = await ask("overview");
   bar.showFile(overview.file);
+  if (!overview.report.capture.timed) hideTimes();
   watch(() => show(overview));
   addEventListener("keydown", onKey);
   show(overview);

@@ -8,9 +8,16 @@ function threeFigures(value, unit) {
   return `${value.toFixed(Number(value < 99.95) + Number(value < 9.995))}\u00a0${unit}`;
 }
 
+let hasTimes = true;
+
+/** For a file with no times, whose own only put the calls in order. */
+export function hideTimes() {
+  hasTimes = false;
+}
+
 /** @param {number | null} ns */
 export function duration(ns) {
-  if (ns === null) return "n/a";
+  if (ns === null || !hasTimes) return "n/a";
   if (ns < 1000) return `${Math.round(ns)}\u00a0ns`;
   if (ns < 999_500) return threeFigures(ns / 1e3, "µs");
   return ns < 999_500_000 ? threeFigures(ns / 1e6, "ms") : threeFigures(ns / 1e9, "s");
@@ -22,6 +29,7 @@ export function duration(ns) {
  * @param {number} step
  */
 export function moment(ns, step = 1000) {
+  if (!hasTimes) return "n/a";
   const decimals = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(step))));
   return `${(ns / 1e9).toFixed(decimals)}\u00a0s`;
 }

@@ -122,7 +122,7 @@ function about({ report: { capture, pipeline }, tracks }) {
     ["command", capture.command.join(" ")],
     [
       "recorded",
-      `${pipeline ? `${counted(pipeline.elements.length, "element")}, ` : ""}${counted(capture.calls, "call")} and ${counted(capture.frames, "frame")} in ${duration(capture.duration_ns)}`,
+      `${pipeline ? `${counted(pipeline.elements.length, "element")}, ` : ""}${counted(capture.calls, "call")} and ${counted(capture.frames, "frame")}${capture.timed ? ` in ${duration(capture.duration_ns)}` : ""}`,
     ],
     ["renderer", capture.renderers.join(", ")],
     ["threads", threads.slice(0, THREADS_SHOWN).join(", ") + more],

@@ -10,6 +10,7 @@
  * @property {number | null} pid With `frame`, a frame that is selected.
  * @property {number | null} frame
  * @property {number | null} call A call that is selected.
+ * @property {number | null} since The call whose state that of the selected one is compared with.
  * @property {string} search
  * @property {string} sort
  * @property {string} sql
@@ -17,7 +18,7 @@
 
 /** Lets a later release tell old links from its own. */
 const VERSION = "1";
-const NO_SELECTION = { start: null, end: null, pid: null, frame: null, call: null };
+const NO_SELECTION = { start: null, end: null, pid: null, frame: null, call: null, since: null };
 /** @type {State} */
 const DEFAULTS = { view: "overview", from: null, to: null, ...NO_SELECTION, search: "", sort: "", sql: "" };
 

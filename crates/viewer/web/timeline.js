@@ -57,7 +57,7 @@ export class Timeline {
   /** @param {Overview} overview */
   constructor(overview) {
     this.overview = overview;
-    this.viewport = new Viewport(overview.report.capture.duration_ns);
+    this.viewport = new Viewport(overview.end_ns);
     const { rows, height } = layOut(overview);
     this.rows = rows;
     /** @type {Map<number, Item[]>} By the track's index. */

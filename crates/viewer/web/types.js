@@ -12,7 +12,7 @@
  * @typedef {{kind: string, severity: string, pid: number | null, frame: number | null, call: number | null,
  *   subject: string, count: number, message: string, advice: string}} Finding
  * @typedef {{complete: boolean, damage: string[], calls: number, frames: number, command: string[],
- *   duration_ns: number, processes: {pid: number, name: string | null}[], renderers: string[]}} Capture
+ *   replayable: boolean, timed: boolean, duration_ns: number | null, processes: {pid: number, name: string | null}[], renderers: string[]}} Capture
  * @typedef {{frames: number, median_ns: number, p99_ns: number, worst_ns: number, mean_fps: number,
  *   one_percent_low_fps: number}} FrameTimes
  * @typedef {{capture: Capture, verdict: string, frame_times: FrameTimes | null,
@@ -33,7 +33,7 @@
  * @typedef {{from_ns: number, to_ns: number, count: number}} Bin
  * @typedef {{kind: string, pid: number, tid?: number, thread?: number, name: string}} Track
  * @typedef {{name: string, cause: string | null}} FunctionName
- * @typedef {{file: string, report: Report, bars: Bar[], histogram: Bin[], tracks: Track[],
+ * @typedef {{file: string, report: Report, end_ns: number, bars: Bar[], histogram: Bin[], tracks: Track[],
  *   functions: FunctionName[], elements: Record<number, string>}} Overview
  * @typedef {{start_ns: number, end_ns: number, count: number}} Item One thing on a track, or a run of them.
  * @typedef {Item & {busy_ns: number, call: number, function: number}} CallItem
@@ -48,6 +48,12 @@
  *   frame_cause: string | null, start_ns: number, dur_ns: number | null, name: string, text: string}} CallRow
  * @typedef {{rows: number, matches: number, stopped_at: number | null, offset: number,
  *   calls: CallRow[]}} CallPage
+ * @typedef {{width: number, height: number, depth: number, format: string, channels?: number,
+ *   file?: string, values_file?: string, unavailable?: string}} Picture
+ * @typedef {{parameters: Record<string, unknown>, uniforms: Record<string, unknown>,
+ *   buffers: Record<string, unknown>, shaders: Record<string, string>, textures: Record<string, Picture>,
+ *   framebuffer: Record<string, Picture>, since?: number, changes?: {path: string[], before: unknown}[],
+ *   error?: string}} GlState
  */
 
 /**

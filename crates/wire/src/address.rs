@@ -14,11 +14,12 @@ pub const TOKEN_BYTES: usize = 32;
 /// Leaves room in `sockaddr_un` for a leading or a trailing NUL.
 pub const MAX_SOCKET_BYTES: usize = 107;
 
-/// The value of [`VARIABLE`]: `SOURCE,DETAIL,TOKEN,SOCKET`.
+/// The value of [`VARIABLE`]: `SOURCE,DETAIL,LEVEL,TOKEN,SOCKET`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address<'a> {
     pub ticks: TickSource,
     pub gpu: Detail,
+    pub is_replayable: bool,
     /// Abstract sockets have no permissions, so this is what keeps other users out.
     pub token: &'a str,
     pub socket: &'a str,
@@ -29,6 +30,7 @@ impl<'a> Address<'a> {
         let (ticks, rest) = text.split_once(',')?;
         let (gpu, rest) = rest.split_once(',')?;
         let gpu = Detail::ALL.into_iter().find(|detail| detail.name() == gpu)?;
+        let (level, rest) = rest.split_once(',')?;
         let (token, socket) = rest.split_once(',')?;
         let ticks = match ticks {
             "counter" => TickSource::CycleCounter,
@@ -38,6 +40,7 @@ impl<'a> Address<'a> {
         (token.len() == TOKEN_BYTES && socket.len() <= MAX_SOCKET_BYTES).then_some(Self {
             ticks,
             gpu,
+            is_replayable: level == "replayable",
             token,
             socket,
         })
@@ -50,7 +53,8 @@ impl fmt::Display for Address<'_> {
             TickSource::CycleCounter => "counter",
             TickSource::Monotonic => "monotonic",
         };
-        write!(f, "{ticks},{},{},{}", self.gpu.name(), self.token, self.socket)
+        let level = if self.is_replayable { "replayable" } else { "plain" };
+        write!(f, "{ticks},{},{level},{},{}", self.gpu.name(), self.token, self.socket)
     }
 }
 
@@ -61,9 +65,14 @@ mod tests {
     #[test]
     fn an_address_survives_the_environment_even_with_a_comma_in_its_path() {
         let token = "7".repeat(TOKEN_BYTES);
-        let address =
-            Address { ticks: TickSource::Monotonic, gpu: Detail::Draws, token: &token, socket: "/a,b/c" };
+        let address = Address {
+            ticks: TickSource::Monotonic,
+            gpu: Detail::Draws,
+            is_replayable: true,
+            token: &token,
+            socket: "/a,b/c",
+        };
         assert_eq!(Address::parse(&address.to_string()), Some(address));
-        assert_eq!(Address::parse("counter,off,short,/a"), None);
+        assert_eq!(Address::parse("counter,off,plain,short,/a"), None);
     }
 }

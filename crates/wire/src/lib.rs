@@ -12,3 +12,4 @@ pub mod pipeline;
 pub mod pool;
 pub mod record;
 pub mod tracepoint;
+pub mod written_pages;

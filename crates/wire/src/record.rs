@@ -41,6 +41,10 @@ pub mod tag {
     pub const FRAME_MARK: u16 = 0xff0b;
     /// The body is a [`Note`](crate::pipeline::Note), then its text.
     pub const PIPELINE: u16 = 0xff0c;
+    /// A call that only replay needs. The body is its function's number, a `u16`, then its inputs.
+    pub const ADDED: u16 = 0xff0d;
+    /// A piece of a stored attachment. The body is its hash, then its bytes.
+    pub const PIECE: u16 = 0xff0e;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -172,6 +172,6 @@ impl Browser {
                 }
             }
         }
-        totals.ranked(self.capture.names())
+        totals.ranked(&self.capture)
     }
 }

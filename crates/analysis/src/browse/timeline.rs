@@ -48,7 +48,7 @@ impl Cell {
         let ns = match block.ending(index) {
             Ending::Returned { duration_ns } => duration_ns,
             Ending::Never => 0,
-            Ending::Lost => return None,
+            Ending::Lost | Ending::Added => return None,
         };
         let (start_ns, call, function) =
             (block.starts[index], block.first_call + index as u64, block.functions[index]);

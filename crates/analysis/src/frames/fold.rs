@@ -157,7 +157,7 @@ impl<'a> FrameFold<'a> {
         while let Some(&caller) = block.callers.get(places.start).filter(|_| !places.is_empty()) {
             let (thread, process) = active.places[usize::from(caller)];
             let (thread, process) = (&mut active.threads[thread], &mut active.processes[process]);
-            let mut counts = process.counts;
+            let (mut counts, mut added) = (process.counts, 0);
             counts.first.get_or_insert((block.first_call + places.start as u64, block.starts[places.start]));
             for index in places.clone().take_while(|&index| block.callers[index] == caller) {
                 let (mut work, role) = self.kinds[usize::from(block.functions[index])];
@@ -181,10 +181,11 @@ impl<'a> FrameFold<'a> {
                     }
                     Ending::Never => {}
                     Ending::Lost => counts.spoilt = true,
+                    Ending::Added => added += 1,
                 }
             }
             places.start += (counts.calls - process.counts.calls) as usize;
-            process.counts = counts;
+            process.counts = Counts { calls: counts.calls - added, ..counts };
         }
     }
 
@@ -210,7 +211,7 @@ impl<'a> FrameFold<'a> {
                     false => self.judge.add_gpu_time(id.pid, range.frame, gpu_ns),
                 }
             }
-            EventKind::Range(_) | EventKind::FrameMark | EventKind::Step(_) => {}
+            EventKind::Range(_) | EventKind::FrameMark | EventKind::Step(_) | EventKind::Added(_) => {}
             EventKind::Submit { draws, .. } => {
                 process.counts.draws = process.counts.draws.saturating_add(*draws)
             }
@@ -254,7 +255,7 @@ impl Process {
             surface,
             number,
             start_ns,
-            duration_ns: end_ns.map(|end_ns| end_ns - start_ns),
+            duration_ns: end_ns.filter(|_| block.is_timed).map(|end_ns| end_ns - start_ns),
             first_call,
             last_call: block.first_call + index as u64,
             calls: counts.calls,

@@ -19,7 +19,7 @@ pub struct Frame {
     pub surface: u64,
     pub number: u64,
     pub start_ns: u64,
-    /// `None` if the present never returned.
+    /// `None` if the present never returned, or the file has no times.
     pub duration_ns: Option<u64>,
     pub first_call: u64,
     /// The present.

@@ -9,6 +9,7 @@ use crate::findings::Finding;
 use crate::frames::{Bar, FrameStatistics, Times};
 use crate::functions::FunctionCost;
 use crate::pipeline::Pipeline;
+use crate::profile::ProgramCost;
 use crate::ranges::RangeCost;
 use crate::survey::Survey;
 use framelight_capture::{Capture, Status};
@@ -31,6 +32,8 @@ pub struct Report {
     pub functions: Vec<FunctionCost>,
     /// The costliest labels and passes on the GPU.
     pub ranges: Vec<RangeCost>,
+    /// Only in a profile.
+    pub programs: Vec<ProgramCost>,
     pub pipeline: Option<Pipeline>,
     pub findings: Vec<Finding>,
 }
@@ -43,7 +46,10 @@ pub struct CaptureSummary {
     pub frames: u64,
     pub apis: BTreeSet<String>,
     pub command: Vec<String>,
-    pub duration_ns: u64,
+    pub replayable: bool,
+    /// False for another tool's file that holds no times.
+    pub timed: bool,
+    pub duration_ns: Option<u64>,
     /// The times that the report is narrowed to.
     pub span_ns: Option<[u64; 2]>,
     /// `CLOCK_MONOTONIC` at time 0.
@@ -137,7 +143,9 @@ impl CaptureSummary {
             frames: survey.frames.count,
             apis: apis.chain(survey.pipeline.iter().map(|_| "gstreamer".into())).collect(),
             command: facts.recording.command.clone(),
-            duration_ns: capture.duration_ns(),
+            replayable: facts.recording.replayable,
+            timed: capture.is_timed(),
+            duration_ns: capture.is_timed().then(|| capture.duration_ns()),
             span_ns: (*span != (0..u64::MAX))
                 .then(|| [span.start, span.end.min(capture.duration_ns()).max(span.start)]),
             origin_monotonic_ns: facts.recording.origin_monotonic_ns,
@@ -167,6 +175,7 @@ impl Report {
             startup_frames: explain(frames.worst_startup_frames(most_frames)),
             functions: survey.functions.clone(),
             ranges: survey.ranges.ranked(),
+            programs: survey.ranges.programs.ranked(),
             pipeline: survey.pipeline.clone(),
             findings: survey.findings.clone(),
             capture: CaptureSummary::of(capture, survey),

@@ -19,6 +19,8 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
             None if report.capture.span_ns.is_some() => "No call begins in this span.".into(),
             None => "The capture holds no intact calls.".into(),
         });
+    } else if !report.capture.timed {
+        sentences.push("This file holds calls but no times. To measure its draws, run `framelight profile -o OUT` on it.".into());
     } else if let Some(times) = &report.frame_times {
         sentences.extend(hitches(frames, times.frames));
         sentences.extend(found(kind::SLOW_STRETCH).map(|stretch| stretch.message.clone()));
@@ -40,13 +42,15 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
             }
             count => format!("The program presented only {}, too few to judge.", counted(count, "frame")),
         });
-        let api_ns =
-            report.functions.iter().fold(0u64, |sum, function| sum.saturating_add(function.total_ns));
+        let api_ns = report
+            .functions
+            .iter()
+            .fold(0u64, |sum, function| sum.saturating_add(function.total_ns.unwrap_or(0)));
         sentences.extend(report.functions.first().filter(|_| api_ns > 0).map(|costliest| {
             format!(
                 "Its calls took {}, {} of that in {}.",
                 duration(api_ns),
-                percent(costliest.total_ns, api_ns),
+                percent(costliest.total_ns.unwrap_or(0), api_ns),
                 costliest.name
             )
         }));

@@ -177,8 +177,8 @@ unsafe impl VTabCursor for Cursor<'_> {
             3 => out.set_result(&call.signature.api),
             4 => out.set_result(&call.signature.name),
             FRAME => out.set_result(&call.frame()),
-            START => out.set_result(&call.start_ns),
-            7 => out.set_result(&call.duration_ns),
+            START => out.set_result(&call.times()[0]),
+            7 => out.set_result(&call.times()[1]),
             8 => out.set_result(&describe::arguments_json(&call).to_string()),
             9 => match describe::result_json(&call) {
                 Json::Null => out.set_result(&Null),

@@ -6,7 +6,8 @@ use crate::survey::{Observer, Scope, Survey};
 use framelight_capture::{Capture, Range, Status, Unavailable};
 use rusqlite::{Connection, Result, Statement, params};
 
-pub const SURVEYED: [&str; 6] = ["frames", "ranges", "elements", "links", "findings", "functions"];
+pub const SURVEYED: [&str; 7] =
+    ["frames", "ranges", "range_metrics", "elements", "links", "findings", "functions"];
 pub const DESCRIPTIVE: [&str; 3] = ["processes", "threads", "contexts"];
 
 const SCHEMA: &str = "
@@ -15,7 +16,8 @@ const SCHEMA: &str = "
         startup INTEGER, tid INTEGER, first_call INTEGER, last_call INTEGER);
     CREATE TABLE ranges(id INTEGER PRIMARY KEY ON CONFLICT IGNORE, pid INTEGER, frame INTEGER, kind TEXT, path TEXT,
         start_ns INTEGER, dur_ns INTEGER, gpu_start_ns INTEGER, gpu_dur_ns INTEGER, draws INTEGER, limiter TEXT,
-        gpu_unavailable TEXT, tid INTEGER, queue INTEGER, first_call INTEGER);
+        gpu_unavailable TEXT, tid INTEGER, queue INTEGER, first_call INTEGER, program INTEGER);
+    CREATE TABLE range_metrics(range_id INTEGER, name TEXT, value NUMERIC, unit TEXT, unavailable TEXT);
     CREATE TABLE elements(pid INTEGER, path TEXT, name TEXT, factory TEXT, cpu_ns INTEGER, worker_cpu_ns INTEGER,
         buffers_in INTEGER, buffers_out INTEGER, bytes_in INTEGER, bytes_out INTEGER, type TEXT, is_bin INTEGER,
         nested_cpu_ns INTEGER, wall_ns INTEGER, asleep_ns INTEGER, mean_transit_ns INTEGER, worst_transit_ns INTEGER,
@@ -80,7 +82,23 @@ struct Rows<'a> {
     capture: &'a Capture,
     frames: Statement<'a>,
     ranges: Statement<'a>,
+    metrics: Statement<'a>,
     outcome: Result<usize>,
+}
+
+/// What a profile measured of a range: each metric's name, its value or why it has none, and its unit.
+fn metrics(range: &Range) -> impl Iterator<Item = (&'static str, Result<u64, &'static str>, &'static str)> {
+    range.drawn.into_iter().flat_map(|drawn| {
+        [
+            ("gpu.time", range.gpu.map(|gpu| gpu.busy_ns).map_err(Unavailable::reason), "ns"),
+            ("gpu.draws", Ok(range.draws), "count"),
+            (
+                "gpu.samples_passed",
+                drawn.pixels.ok_or("the context cannot count them, or the program was counting"),
+                "count",
+            ),
+        ]
+    })
 }
 
 impl Observer<()> for Rows<'_> {
@@ -102,23 +120,30 @@ impl Observer<()> for Rows<'_> {
                 range.tid,
                 range.queue,
                 range.first_call,
+                range.drawn.and_then(|drawn| drawn.program),
             ]);
+        }
+        for (name, value, unit) in metrics(range) {
+            if self.outcome.is_ok() {
+                self.outcome = self.metrics.execute(params![range.id, name, value.ok(), unit, value.err()]);
+            }
         }
     }
 
     fn frame(&mut self, frame: &Frame) {
+        let is_timed = self.capture.is_timed();
         if self.outcome.is_ok() {
             self.outcome = self.frames.execute(params![
                 frame.pid,
                 frame.surface as i64,
                 frame.number,
-                frame.start_ns,
+                is_timed.then_some(frame.start_ns),
                 frame.duration_ns,
                 frame.calls,
                 frame.draws,
-                frame.api_ns,
+                is_timed.then_some(frame.api_ns),
                 frame.gpu_ns,
-                frame.slow.is_some(),
+                is_timed.then_some(frame.slow.is_some()),
                 frame.slow.as_ref().map(|slow| slow.cause.name()),
                 frame.startup,
                 frame.tid,
@@ -153,8 +178,9 @@ fn fill_pipeline(connection: &Connection, pipeline: &Pipeline) -> Result<()> {
 pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) -> Result<()> {
     let transaction = connection.transaction()?;
     {
-        let (frames, ranges) = (inserter(&transaction, "frames", 15)?, inserter(&transaction, "ranges", 15)?);
-        let mut rows = Rows { capture, frames, ranges, outcome: Ok(0) };
+        let (frames, ranges) = (inserter(&transaction, "frames", 15)?, inserter(&transaction, "ranges", 16)?);
+        let metrics = inserter(&transaction, "range_metrics", 5)?;
+        let mut rows = Rows { capture, frames, ranges, metrics, outcome: Ok(0) };
         let survey = Survey::observed(capture, &Scope::of(pid), |_| (), &mut rows);
         rows.outcome?;
         survey.pipeline.iter().try_for_each(|pipeline| fill_pipeline(&transaction, pipeline))?;

@@ -47,6 +47,7 @@ impl Context {
             start_ns: time_ns,
             duration_ns: None,
             draws: 0,
+            drawn: None,
             gpu: Err(Unavailable::Unfinished),
         }
     }

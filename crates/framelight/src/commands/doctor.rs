@@ -4,6 +4,7 @@ use crate::terminal::{self, Screen, Stream};
 use framelight_analysis::findings;
 use framelight_capture::{Capture, Context, Obstacle, ObstacleKind, Status};
 use framelight_wire::clock::TickSource;
+use framelight_wire::written_pages::Watcher;
 use rustix::fs::{Access, access};
 use serde::Serialize;
 use std::io::Write;
@@ -95,6 +96,20 @@ fn scheduler() -> Check {
     }
 }
 
+fn coherent_memory() -> Check {
+    match Watcher::open() {
+        Some(_) => Check::ok(
+            "coherent-memory",
+            "`record --replayable` finds writes to mapped buffers by userfaultfd and PAGEMAP_SCAN.",
+        ),
+        None => Check::note(
+            "coherent-memory",
+            "`record --replayable` finds writes to persistently mapped buffers by comparing them with a copy at each draw.",
+            "That is as right, but slower for large buffers. The quick way needs Linux 6.7, and in a container the userfaultfd system call.",
+        ),
+    }
+}
+
 /// Makes a context in a child process, under the probe: a broken driver cannot take `doctor` down,
 /// and an answer proves that recording works.
 fn try_context(scene: &str) -> anyhow::Result<Context> {
@@ -167,7 +182,7 @@ fn containers() -> Vec<Check> {
 
 impl Doctor {
     pub fn run(self) -> anyhow::Result<()> {
-        let mut checks = vec![probe(), clock(), scheduler()];
+        let mut checks = vec![probe(), clock(), scheduler(), coherent_memory()];
         checks.extend(window_system("egl", "libegl1 libegl-mesa0"));
         checks.extend(match is_set("DISPLAY") {
             true => window_system("glx", "libgl1 libglx-mesa0"),

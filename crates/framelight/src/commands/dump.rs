@@ -37,10 +37,15 @@ fn write_line(line: &mut String, call: &Call, id_width: usize, with_thread: bool
         Some(frame) => write!(line, " frame {frame:<4}")?,
         None => line.push_str(" frame -   "),
     }
-    write!(line, " {:>3}.{:06} s ", call.start_ns / 1_000_000_000, call.start_ns / 1000 % 1_000_000)?;
-    match call.duration_ns {
+    let [start_ns, duration_ns] = call.times();
+    match start_ns {
+        Some(ns) => write!(line, " {:>3}.{:06} s ", ns / 1_000_000_000, ns / 1000 % 1_000_000)?,
+        None => line.push_str("  "),
+    }
+    match duration_ns {
         Some(ns) => write!(line, "{:>7}.{:03} µs  ", ns / 1000, ns % 1000)?,
-        None => line.push_str("never returned  "),
+        None if call.duration_ns.is_none() => line.push_str("never returned  "),
+        None => {}
     }
     describe::write_call(line, call);
     line.write_char('\n')

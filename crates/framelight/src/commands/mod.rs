@@ -7,6 +7,7 @@ pub mod export;
 pub mod manual;
 pub mod query;
 pub mod record;
+pub mod replay;
 pub mod report;
 pub mod view;
 
@@ -23,7 +24,7 @@ use std::sync::Arc;
 /// The capture that a command reads.
 #[derive(clap::Args)]
 pub struct Source {
-    /// A capture made by `record`, a u_trace log or a .gsttrace
+    /// A capture made by `record`, an apitrace file, a u_trace log or a .gsttrace
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
     /// Only this process, in a capture that has several
@@ -32,8 +33,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// Runs `action`, then warns of the damage that it met.
-    fn read(&self, action: impl FnOnce(&Arc<Capture>) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    fn open(&self) -> anyhow::Result<Arc<Capture>> {
         let capture = Arc::new(framelight_formats::open(&self.file)?);
         if let Some(pid) = self.pid {
             let known = capture.pids();
@@ -43,6 +43,12 @@ impl Source {
                 self.file.display()
             );
         }
+        Ok(capture)
+    }
+
+    /// Runs `action`, then warns of the damage that it met.
+    fn read(&self, action: impl FnOnce(&Arc<Capture>) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let capture = self.open()?;
         let outcome = action(&capture);
         warn_of_damage(&self.file, &capture);
         outcome

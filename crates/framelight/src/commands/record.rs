@@ -1,11 +1,11 @@
 use super::{report, view};
 use crate::terminal;
-use crate::vocabulary::ApiVocabulary;
 use anyhow::Context;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framelight_analysis::survey::Scope;
 use framelight_capture::{Capture, Status};
+use framelight_formats::vocabulary::ApiVocabulary;
 use framelight_record::{Notice, Outcome, Probe, ProbeError, Program, ProgramError, RecordError};
 use framelight_wire::tracepoint::Detail;
 use std::ffi::OsString;
@@ -33,6 +33,9 @@ pub struct Record {
     /// How finely GPU time is measured
     #[arg(long, value_name = "DETAIL", default_value = Detail::Ranges.name(), value_parser = gpu_detail())]
     gpu: Detail,
+    /// Also keep the data that `replay`, `state`, `trim` and `profile` need
+    #[arg(long)]
+    replayable: bool,
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
@@ -113,6 +116,18 @@ pub fn capture(program: &Program, chosen: Option<&Path>, stem: &Path) -> anyhow:
     Ok((path, outcome))
 }
 
+/// Where there is a report, it says this as a finding.
+fn warn_of_unreplayable_functions(capture: &Capture) {
+    for (_, function) in
+        capture.names().functions().filter(|(_, function)| !framelight_api::can_replay(&function.name))
+    {
+        terminal::warning(format_args!(
+            "{} cannot be replayed, so replay's pictures may differ",
+            function.name
+        ));
+    }
+}
+
 impl Record {
     pub fn run(self) -> ExitCode {
         ExitCode::from(self.record().unwrap_or_else(|error| {
@@ -127,7 +142,7 @@ impl Record {
 
     fn record(self) -> anyhow::Result<u8> {
         let mut program = Program::find(self.command).map_err(RecordError::from)?;
-        program.gpu = self.gpu;
+        (program.gpu, program.is_replayable) = (self.gpu, self.replayable);
         let (path, outcome) = capture(&program, self.output.as_deref(), program.path())?;
         // A pipe or a device cannot be read back.
         if !self.quiet && path.is_file() {
@@ -139,6 +154,8 @@ impl Record {
                 }
                 Err(error) => terminal::warning(error),
             }
+        } else if self.replayable && path.is_file() {
+            Capture::open(&path).iter().for_each(warn_of_unreplayable_functions);
         } else if !self.quiet && outcome.write_error.is_none() {
             terminal::note(format_args!("{} cannot be read back, so there is no report", path.display()));
         }

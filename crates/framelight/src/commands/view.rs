@@ -1,4 +1,5 @@
 use super::Source;
+use super::replay::ForViewer;
 use crate::terminal;
 use anyhow::Context;
 use framelight_capture::Capture;
@@ -60,7 +61,7 @@ pub fn serve(
             ));
         }
     });
-    Ok(server.run(path, capture, pid)?)
+    Ok(server.run(path, capture.clone(), pid, Box::new(ForViewer(capture)))?)
 }
 
 /// Returns whether a browser took the URL.

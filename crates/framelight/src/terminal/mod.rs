@@ -2,6 +2,7 @@
 
 mod pipeline;
 mod plot;
+pub mod profile;
 pub mod report;
 mod screen;
 mod table;

@@ -1,6 +1,6 @@
 //! The report on one screen.
 
-use super::{Align, BAD, BOLD, CAUTION, DIM, Screen, Table, paint, pipeline, plot};
+use super::{BAD, BOLD, CAUTION, DIM, Screen, Table, paint, pipeline, plot, profile};
 use framelight_analysis::findings::{Finding, Severity, kind, signal_name};
 use framelight_analysis::report::{ExplainedFrame, Report};
 use framelight_analysis::units::{self, counted, duration, percent, printable, rate};
@@ -20,6 +20,7 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     startup(screen, report, if all { usize::MAX } else { STARTUP_FRAMES_ON_SCREEN });
     functions(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     ranges(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
+    profile::programs(screen, &report.programs, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     findings(screen, report, path, all);
 
     let worst = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns);
@@ -47,7 +48,7 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
 }
 
 /// As a shell needs it.
-fn quoted(path: &Path) -> String {
+pub fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     match text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {
         true => text.into_owned(),
@@ -68,7 +69,8 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
         Some([from_ns, till_ns]) => format!("from {} to {} of", duration(from_ns), duration(till_ns)),
         None => "in".into(),
     };
-    let mut parts = vec![format!("{}: {contents} {time} {}", path.display(), duration(capture.duration_ns))];
+    let time = capture.duration_ns.map(|ns| format!(" {time} {}", duration(ns))).unwrap_or_default();
+    let mut parts = vec![format!("{}: {contents}{time}", path.display())];
     if capture.processes.len() > 1 {
         let named = capture.processes.iter().take(PROCESSES_NAMED);
         let mut named: Vec<_> = named
@@ -170,21 +172,30 @@ fn startup(screen: &mut Screen, report: &Report, limit: usize) {
 }
 
 fn functions(screen: &mut Screen, report: &Report, limit: usize) {
+    if !report.capture.timed {
+        let mut table = Table::of_figures(["function", "calls"]);
+        report.functions.iter().take(limit).for_each(|function| {
+            table.row([printable(&function.name).into_owned(), units::number(function.count)])
+        });
+        screen.heading("Most called functions", "");
+        return screen.table(table);
+    }
     // The events of a log, and tracepoints, take no time.
     if report.functions.iter().all(|function| function.worst_ns == Some(0)) {
         return;
     }
-    let all_ns = report.functions.iter().fold(0u64, |sum, function| sum.saturating_add(function.total_ns));
-    let mut table = Table::default();
-    (1..6).for_each(|column| table.align(column, Align::Right));
-    table.row(["function", "calls", "total", "share", "mean", "worst"].map(Into::into));
+    let all_ns = report
+        .functions
+        .iter()
+        .fold(0u64, |sum, function| sum.saturating_add(function.total_ns.unwrap_or(0)));
+    let mut table = Table::of_figures(["function", "calls", "total", "share", "mean", "worst"]);
     for function in report.functions.iter().take(limit) {
         let optional = |ns: Option<u64>| ns.map_or("n/a".into(), duration);
         table.row([
             printable(&function.name).into_owned(),
             units::number(function.count),
-            optional(function.worst_ns.and(Some(function.total_ns))),
-            percent(function.total_ns, all_ns),
+            optional(function.worst_ns.and(function.total_ns)),
+            percent(function.total_ns.unwrap_or(0), all_ns),
             optional(function.mean_ns),
             optional(function.worst_ns),
         ]);
@@ -197,9 +208,7 @@ fn ranges(screen: &mut Screen, report: &Report, limit: usize) {
     if report.ranges.is_empty() {
         return;
     }
-    let mut table = Table::default();
-    (1..6).for_each(|column| table.align(column, Align::Right));
-    table.row(["range", "runs", "total", "draws", "mean", "worst"].map(Into::into));
+    let mut table = Table::of_figures(["range", "runs", "total", "draws", "mean", "worst"]);
     for range in report.ranges.iter().take(limit) {
         let [total, mean, worst] =
             [range.gpu_total_ns, range.gpu_total_ns / range.count, range.gpu_worst_ns].map(duration);

@@ -17,6 +17,14 @@ pub struct Table {
 }
 
 impl Table {
+    /// A column of names, and then columns of figures.
+    pub fn of_figures<const N: usize>(header: [&str; N]) -> Self {
+        let mut table = Self::default();
+        (1..N).for_each(|column| table.align(column, Align::Right));
+        table.row(header.map(Into::into));
+        table
+    }
+
     fn column(&mut self, index: usize) -> &mut (Align, usize) {
         self.columns.resize(self.columns.len().max(index + 1), Default::default());
         &mut self.columns[index]

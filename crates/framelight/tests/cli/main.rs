@@ -1,5 +1,6 @@
 //! Runs the real binary on real programs, with Mesa's software driver. `./x test` installs them.
 
+mod apitrace;
 mod causes;
 mod commands;
 mod damage;
@@ -8,7 +9,9 @@ mod gpu;
 mod gstreamer;
 mod habits;
 mod obstacles;
+mod pictures;
 mod real_programs;
+mod replay;
 mod sdk;
 mod support;
 mod u_trace;

@@ -1,18 +1,7 @@
 //! Programs and peers that this project did not write.
 
-use crate::support::{Lab, repository};
+use crate::support::Lab;
 use serde_json::json;
-
-fn on_x() -> Lab {
-    let mut lab = Lab::new();
-    lab.start_x();
-    for (name, value) in
-        [("NO_AT_BRIDGE", "1"), ("GTK_A11Y", "none"), ("SDL_AUDIODRIVER", "dummy"), ("GSK_RENDERER", "gl")]
-    {
-        lab.set(name, value);
-    }
-    lab
-}
 
 #[track_caller]
 fn assert_draws_frames(lab: &Lab, command: &str, status: i32, window_system: &str) {
@@ -28,7 +17,7 @@ fn assert_draws_frames(lab: &Lab, command: &str, status: i32, window_system: &st
 
 #[test]
 fn gears_record_through_glx_and_egl() {
-    let lab = on_x();
+    let lab = Lab::on_x();
     assert_draws_frames(&lab, "timeout 2 glxgears", 124, "glx");
     assert_eq!(lab.rows("SELECT DISTINCT draws FROM frames"), json!([[3]]));
     assert_draws_frames(&lab, "timeout 2 es2gears_x11", 124, "egl");
@@ -43,7 +32,7 @@ fn gears_record_on_wayland() {
 
 #[test]
 fn gtk_records_through_libepoxy() {
-    let mut lab = on_x();
+    let mut lab = Lab::on_x();
     lab.set("GDK_DEBUG", "gl-glx");
     assert_draws_frames(&lab, "gtk4-demo --run=fishbowl --autoquit", 0, "glx");
     lab.start_wayland();
@@ -54,12 +43,12 @@ fn gtk_records_through_libepoxy() {
 #[test]
 fn a_video_player_records() {
     let mpv = "mpv --no-config --vo=gpu --gpu-context=x11egl --gpu-sw=yes --ao=null --frames=10 av://lavfi:testsrc=size=320x240:rate=10";
-    assert_draws_frames(&on_x(), mpv, 0, "egl");
+    assert_draws_frames(&Lab::on_x(), mpv, 0, "egl");
 }
 
 #[test]
 fn glmark2_makes_the_calls_that_apitrace_sees() {
-    let lab = on_x();
+    let lab = Lab::on_x();
     let glmark2 = ["glmark2", "-s", "320x240", "-b", "shadow:nframes=3", "-b", "texture:nframes=2"];
     lab.run(&[&["apitrace", "trace", "-o", "peer.trace"][..], &glmark2].concat()).exits(0);
     let dump = lab
@@ -90,36 +79,29 @@ fn glmark2_makes_the_calls_that_apitrace_sees() {
 
 #[test]
 fn piglit_gives_the_same_results_recorded_as_alone() {
-    assert_piglit_is_unchanged(on_x());
+    assert_piglit_is_unchanged(Lab::on_x());
 }
 
 #[test]
 fn piglit_gives_the_same_results_with_gpu_timers_running() {
-    assert_piglit_is_unchanged(on_x().on_zink());
+    assert_piglit_is_unchanged(Lab::on_x().on_zink());
 }
 
 fn assert_piglit_is_unchanged(mut lab: Lab) {
-    let piglit = format!("/usr/lib/{}-linux-gnu/piglit", std::env::consts::ARCH);
-    lab.set("PIGLIT_PLATFORM", "glx");
-    lab.set("PIGLIT_SOURCE_DIR", &piglit);
     let mut passes = 0;
-    for name in std::fs::read_to_string(repository("workloads/piglit.txt")).unwrap().lines() {
-        let program = format!("{piglit}/bin/{name}");
-        // Other releases of piglit have other programs.
-        if std::fs::exists(&program).unwrap() {
-            let (alone, recorded) = (lab.run(&[&program, "-auto"]), lab.record(&[&program, "-auto"]));
-            assert_eq!(
-                (recorded.status, recorded.out.lines().last()),
-                (alone.status, alone.out.lines().last()),
-                "{name}"
-            );
-            assert!(
-                recorded.err.contains("Costliest functions") && !recorded.err.contains("framelight: warning"),
-                "{name}: {}",
-                recorded.err
-            );
-            passes += usize::from(alone.out.contains(r#""result": "pass""#));
-        }
+    for program in lab.piglit_programs() {
+        let (alone, recorded) = (lab.run(&[&program, "-auto"]), lab.record(&[&program, "-auto"]));
+        assert_eq!(
+            (recorded.status, recorded.out.lines().last()),
+            (alone.status, alone.out.lines().last()),
+            "{program}"
+        );
+        assert!(
+            recorded.err.contains("Costliest functions") && !recorded.err.contains("framelight: warning"),
+            "{program}: {}",
+            recorded.err
+        );
+        passes += usize::from(alone.out.contains(r#""result": "pass""#));
     }
     assert!(passes > 100, "only {passes} programs passed; run `./x setup`");
 }

@@ -166,6 +166,16 @@ impl Lab {
         self.command(&[&[FRAMELIGHT, "record", "-o", "out.frl", "--"], program].concat())
     }
 
+    pub fn replayable_recorder(&self, program: &[&str]) -> Command {
+        self.command(
+            &[&[FRAMELIGHT, "record", "--replayable", "-q", "-o", "out.frl", "--"], program].concat(),
+        )
+    }
+
+    pub fn record_replayable(&self, program: &[&str]) -> Ran {
+        run(&mut self.replayable_recorder(program))
+    }
+
     pub fn record(&self, program: &[&str]) -> Ran {
         run(&mut self.recorder(program))
     }
@@ -242,6 +252,34 @@ impl Lab {
         let number = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         self.servers.push(Server(server));
         self.set("DISPLAY", &format!(":{number}"));
+    }
+
+    /// With an X server, and settings under which desktop programs run quietly and use OpenGL.
+    pub fn on_x() -> Self {
+        let mut lab = Self::new();
+        lab.start_x();
+        for (name, value) in [
+            ("NO_AT_BRIDGE", "1"),
+            ("GTK_A11Y", "none"),
+            ("SDL_AUDIODRIVER", "dummy"),
+            ("GSK_RENDERER", "gl"),
+        ] {
+            lab.set(name, value);
+        }
+        lab
+    }
+
+    /// The listed programs that this release of piglit has.
+    pub fn piglit_programs(&mut self) -> Vec<String> {
+        let piglit = format!("/usr/lib/{}-linux-gnu/piglit", std::env::consts::ARCH);
+        self.set("PIGLIT_PLATFORM", "glx");
+        self.set("PIGLIT_SOURCE_DIR", &piglit);
+        let names = std::fs::read_to_string(repository("workloads/piglit.txt")).unwrap();
+        names
+            .lines()
+            .map(|name| format!("{piglit}/bin/{name}"))
+            .filter(|program| Path::new(program).exists())
+            .collect()
     }
 
     pub fn start_wayland(&mut self) {

@@ -1,12 +1,13 @@
 //! The contexts that have been current, and which one each thread has.
 //!
-//! Invariant: a context is current on one thread at most, and only that thread touches its `ranges`.
+//! Invariant: a context is current on one thread at most, and only that thread touches its `ranges` and `notes`.
 //! The other fields that change do so under the list's lock. It is freed once it is both destroyed
 //! and not current.
 
 use super::driver::Driver;
 use super::ranges::Ranges;
 use super::timers::Timers;
+use crate::replayable::Notes;
 use crate::sys::{KeepErrno, Lock};
 use crate::thread::{Marker, Thread};
 use crate::{marks, process};
@@ -19,6 +20,8 @@ pub struct Context {
     pub display: u64,
     pub handle: u64,
     pub ranges: Ranges,
+    /// Only in a replayable recording.
+    pub notes: Option<Notes>,
     driver: Driver,
 }
 
@@ -110,7 +113,8 @@ fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
     if timers.are_running() {
         collect_at_exit();
     }
-    let context = Context { display, handle, driver, ranges: Ranges::new(detail, timers) };
+    let notes = process::is_replayable().then(|| Notes::new(driver, handle)).flatten();
+    let context = Context { display, handle, driver, notes, ranges: Ranges::new(detail, timers) };
     // SAFETY: the block is large enough and aligned for an entry.
     let entry = NonNull::new(unsafe { libc::malloc(size_of::<Entry>()) }.cast::<Entry>())?;
     LIST.with(|list| {

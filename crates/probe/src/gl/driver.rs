@@ -9,7 +9,7 @@ use framelight_wire::record::Directness;
 /// Invariant: it is used only while its context is current on the calling thread.
 #[derive(Clone, Copy)]
 pub struct Driver {
-    api: Api,
+    pub api: Api,
     get_proc_address: unsafe extern "C" fn(*const c_char) -> usize,
 }
 

@@ -8,7 +8,8 @@ mod driver;
 mod ranges;
 mod timers;
 
-pub use context::{Context, forget_contexts};
+pub use context::{Context, forget_contexts, with_current};
+pub use driver::Driver;
 
 use crate::memory::{self, Span};
 use crate::thread::{self, Thread};

@@ -8,7 +8,7 @@ use anyhow::ensure;
 const CALLS: u64 = 3_000_000;
 pub const MANY_CALLS: u64 = 30_000_000;
 const CALLS_PER_FRAME: u64 = 1000;
-const ROUNDS: usize = 5;
+pub const ROUNDS: usize = 5;
 const PEAK_MB: f64 = 150.0;
 
 pub fn words(list: &[&str]) -> Vec<String> {
@@ -19,14 +19,14 @@ pub fn recorded(bench: &Bench, program: &[String]) -> Vec<String> {
     [&bench.framelight(&["record", "-o", &bench.path("ours.frl"), "--"]), program].concat()
 }
 
-fn traced(bench: &Bench, program: &[String]) -> Vec<String> {
-    [&words(&["apitrace", "trace", "-a", "egl", "-o", &bench.path("peer.trace")]), program].concat()
+pub fn traced(bench: &Bench, api: &str, program: &[String]) -> Vec<String> {
+    [&words(&["apitrace", "trace", "-a", api, "-o", &bench.path("peer.trace")]), program].concat()
 }
 
 /// Runs the program alone, under framelight and under apitrace.
 fn three_ways(bench: &Bench, program: Vec<String>) -> anyhow::Result<[Runs; 3]> {
     let ways =
-        Runs::interleaved(ROUNDS, [program.clone(), recorded(bench, &program), traced(bench, &program)])?;
+        Runs::interleaved(ROUNDS, [program.clone(), recorded(bench, &program), traced(bench, "egl", &program)])?;
     ways[1].ensure_same_pixels(&ways[0])?;
     Ok(ways)
 }
@@ -86,7 +86,7 @@ pub fn reading(bench: &mut Bench) -> anyhow::Result<()> {
         );
     }
 
-    Run::of(&traced(bench, &bench.workload("callstorm", &[MANY_CALLS])))?;
+    Run::of(&traced(bench, "egl", &bench.workload("callstorm", &[MANY_CALLS])))?;
     let last_frame = (MANY_CALLS / CALLS_PER_FRAME - 1).to_string();
     let last_calls = format!("--calls={}-{MANY_CALLS}", MANY_CALLS - CALLS_PER_FRAME);
     let [dump, report] = Runs::interleaved(

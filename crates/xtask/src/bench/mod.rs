@@ -2,6 +2,7 @@
 
 mod gl;
 mod gstreamer;
+mod replay;
 mod run;
 mod viewer;
 mod vulkan;
@@ -16,6 +17,8 @@ use std::process::Command;
 pub enum Group {
     /// What recording adds to a call and to start-up, and the file's size
     Record,
+    /// Replayable recording, replay and `dump`
+    Replay,
     /// What recording adds to a Vulkan command
     Vulkan,
     /// What recording adds to a GStreamer push
@@ -101,6 +104,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
     for group in Group::value_variants().iter().filter(|group| groups.is_empty() || groups.contains(group)) {
         match group {
             Group::Record => gl::recording(&mut bench)?,
+            Group::Replay => replay::replaying(&mut bench)?,
             Group::View => viewer::viewing(&mut bench)?,
             Group::Vulkan => vulkan::recording(&mut bench)?,
             Group::Gstreamer => gstreamer::recording(&mut bench)?,

@@ -1,6 +1,7 @@
 //! Decides what each parameter is, and holds the rules for what the registries leave out.
 
 use super::registry::{Command, Declaration, Registry};
+use super::replay;
 use super::role::{Role, Work};
 use anyhow::bail;
 use std::collections::BTreeSet;
@@ -10,6 +11,7 @@ pub struct Function {
     pub name: String,
     pub api: &'static str,
     pub hook: String,
+    pub replay: &'static str,
     pub result: Option<Value>,
     pub params: Vec<Value>,
 }
@@ -22,6 +24,8 @@ pub struct Value {
     pub group: Option<String>,
 }
 
+const ADDRESS: &str = "Value(t(U64, Address))";
+
 /// Sorted by name.
 pub fn functions(registry: &Registry) -> anyhow::Result<Vec<Function>> {
     let groups = |bits: bool| -> BTreeSet<&str> {
@@ -33,12 +37,20 @@ pub fn functions(registry: &Registry) -> anyhow::Result<Vec<Function>> {
     for command in &registry.commands {
         let rules = Rules { command, groups: &groups, masks: &masks };
         let returns = command.proto.base != "void" || command.proto.stars > 0;
+        let params: Vec<_> =
+            command.params.iter().map(|param| rules.value(param)).collect::<Result<_, _>>()?;
+        let is_unknown = |(param, value): (&Declaration, &Value)| param.stars > 0 && value.kind == ADDRESS;
+        let name = &command.proto.name;
+        let reads_back = params.iter().any(|value| value.kind.starts_with("Readback"))
+            || name.contains("Compressed")
+            || name.contains("PixelMap");
         functions.push(Function {
+            replay: replay::class(command, reads_back, command.params.iter().zip(&params).any(is_unknown)),
             name: command.proto.name.clone(),
             api: command.api,
             hook: hook(command),
             result: returns.then(|| rules.value(&command.proto)).transpose()?,
-            params: command.params.iter().map(|param| rules.value(param)).collect::<Result<_, _>>()?,
+            params,
         });
     }
     functions.sort_by(|a, b| a.name.cmp(&b.name));
@@ -225,7 +237,7 @@ impl Rules<'_> {
             };
             return Ok(value(format!("Value({description})"), carrier(scalar), group));
         }
-        if let Some(kind) = self.text(declaration).or_else(|| self.payload(declaration)) {
+        if let Some(kind) = self.text(declaration).or_else(|| replay::payload(self.command, declaration)) {
             return Ok(value(kind, "u64", None));
         }
         Ok(match (element, self.count(declaration)) {
@@ -233,7 +245,13 @@ impl Rules<'_> {
                 let reads = declaration.is_const || self.is_attribute_list(declaration);
                 value(format!("{}({description}, {count})", if reads { "In" } else { "Out" }), "u64", group)
             }
-            _ => value("Value(t(U64, Address))".into(), "u64", None),
+            _ if replay::object(self.command, declaration).is_some_and(|object| object == "Sync") => {
+                value("Value(t(U64, Name(O::Sync)))".into(), "u64", None)
+            }
+            _ if self.command.api == "Gl" && !declaration.is_const && declaration.name != self.function() => {
+                value("Value(t(U64, Answer))".into(), "u64", None)
+            }
+            _ => value(ADDRESS.into(), "u64", None),
         })
     }
 
@@ -246,7 +264,11 @@ impl Rules<'_> {
                 (format!("{meaning}(G::{group})"), Some(group))
             }
             (_, Some(pname)) if is_setting => (format!("Setting({pname})"), None),
-            _ => (default.to_owned(), None),
+            _ => (
+                replay::object(self.command, declaration)
+                    .map_or(default.into(), |object| format!("Name(O::{object})")),
+                None,
+            ),
         };
         Some((scalar, format!("t({scalar}, {meaning})"), group))
     }
@@ -317,29 +339,6 @@ impl Rules<'_> {
         })
     }
 
-    fn payload(&self, declaration: &Declaration) -> Option<String> {
-        let bulk = ["data", "pixels", "bits", "image", "img", "table", "binary"]
-            .contains(&declaration.name.as_str());
-        if declaration.base != "void"
-            || declaration.stars != 1
-            || !bulk
-            || self.function().starts_with("glClear")
-        {
-            return None;
-        }
-        let extents: Vec<_> =
-            ["width", "height", "depth"].iter().filter_map(|name| self.scalar_at(name)).collect();
-        if let (Some(format), Some(component), false) =
-            (self.scalar_at("format"), self.scalar_at("type"), extents.is_empty())
-        {
-            return Some(format!(
-                "Payload(Pixels {{ format: {format}, component: {component}, extents: &{extents:?} }})"
-            ));
-        }
-        let bytes = ["imageSize", "size", "length"].iter().find_map(|name| self.scalar_at(name))?;
-        Some(format!("Payload(Bytes({bytes}))"))
-    }
-
     fn count(&self, declaration: &Declaration) -> Option<String> {
         let function = self.function();
         if declaration.name == function {
@@ -358,6 +357,11 @@ impl Rules<'_> {
                 "Egl" => "PairsUntil(0x3038)".into(),
                 _ => "PairsUntil(0)".into(),
             });
+        }
+        if declaration.name == "points" && matches!(&function[..function.len().min(6)], "glMap1" | "glMap2") {
+            let strides: Vec<_> =
+                ["stride", "ustride", "vstride"].iter().filter_map(|name| self.scalar_at(name)).collect();
+            return Some(format!("ControlPoints(&{strides:?})"));
         }
         let len = self.length_formula(declaration)?;
         if let Ok(fixed) = len.parse::<u8>() {
@@ -393,6 +397,9 @@ impl Rules<'_> {
             _ if is_any(&["glDepthRangeArray"]) => Some("count*2"),
             _ if is_any(&["glGetActiveUniformsiv", "glGetInternalformat"]) => None,
             Some(len) => Some(len),
+            None if name.starts_with("pConstant") => Some("numSpecializationConstants"),
+            None if name == "ids" && declaration.is_const => Some("count"),
+            None if name == "memoryObjects" => Some("n"),
             None if self.command.api == "Gl" => name.starts_with("param").then_some("COMPSIZE(pname)"),
             None if name == "rects" => Some("n_rects*4"),
             None if !declaration.is_const

@@ -1,4 +1,4 @@
-//! Writes the function table and the probe's shims, one function a line.
+//! Writes the function table, the probe's shims and the replayer's callers, one function a line.
 
 use super::classify::Function;
 
@@ -6,18 +6,19 @@ pub fn table(functions: &[Function]) -> String {
     let mut text = format!(
         "use crate::Api::*;\nuse crate::Count::*;\nuse crate::Kind::*;\nuse crate::Meaning::*;\n\
          use crate::Scalar::*;\nuse crate::Size::*;\n\
-         use crate::{{Function as F, Group as G, Hook, Kind, Meaning, Param, Scalar, Type, Vk}};\n\n\
+         use crate::{{Function as F, Group as G, Hook, Kind, Meaning, Object as O, Param, Replay as R, Scalar, Type, Vk}};\n\n\
          const fn p(name: &'static str, kind: Kind) -> Param {{ Param {{ name, kind }} }}\n\
          const fn t(scalar: Scalar, meaning: Meaning) -> Type {{ Type {{ scalar, meaning }} }}\n\n\
          pub const FUNCTION_COUNT: usize = {};\n\n\
          /// Sorted by name.\npub static FUNCTIONS: [F; FUNCTION_COUNT] = [\n",
         functions.len()
     );
-    for Function { name, api, hook, result, params } in functions {
+    for Function { name, api, hook, replay, result, params } in functions {
         let result = result.as_ref().map_or("None".into(), |result| format!("Some({})", result.kind));
         let params: Vec<_> =
             params.iter().map(|param| format!("p({:?}, {})", param.name, param.kind)).collect();
-        text += &format!("F::new({name:?}, {api}, {hook}, {result}, &[{}]),\n", params.join(", "));
+        text +=
+            &format!("F::new({name:?}, {api}, {hook}, R::{replay}, {result}, &[{}]),\n", params.join(", "));
     }
     text + "];\n"
 }
@@ -36,4 +37,25 @@ pub fn shims(functions: &[Function]) -> String {
         );
     }
     text + "}\n"
+}
+
+/// A caller for each signature, and which of them each function has.
+pub fn callers(functions: &[Function]) -> String {
+    let signature = |function: &Function| {
+        let params =
+            function.params.iter().enumerate().map(|(place, param)| format!("{place}: {}", param.carrier));
+        let result = function.result.as_ref().map_or("()", |result| result.carrier);
+        format!("({}) -> {result};\n", params.collect::<Vec<_>>().join(", "))
+    };
+    let of_gl = || functions.iter().map(|function| (function.api == "Gl").then(|| signature(function)));
+    let signatures: Vec<_> =
+        of_gl().flatten().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+    let places: Vec<_> = of_gl()
+        .map(|own| own.and_then(|own| signatures.binary_search(&own).ok()).unwrap_or(0).to_string())
+        .collect();
+    let rows: String = places.chunks(32).map(|row| row.join(",") + ",\n").collect();
+    format!(
+        "callers! {{\n{}}}\n\nstatic SIGNATURES: [u16; FUNCTION_COUNT] = [\n{rows}];\n",
+        signatures.concat()
+    )
 }

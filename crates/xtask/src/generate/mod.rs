@@ -5,6 +5,7 @@ mod classify;
 mod emit_enums;
 mod emit_functions;
 mod registry;
+mod replay;
 mod vulkan;
 // By path, so that the generator still builds when the tables that it writes do not.
 #[path = "../../../api/src/role.rs"]
@@ -36,6 +37,7 @@ pub fn run(check: bool) -> anyhow::Result<()> {
         ("api/src/generated/constants.rs", emit_enums::constants(&registry)),
         ("api/src/generated/enums.rs", emit_enums::groups(&registry, &functions)),
         ("api/src/generated/functions.rs", emit_functions::table(&functions)),
+        ("replay/src/generated/callers.rs", emit_functions::callers(&functions)),
         ("probe/src/generated/shims.rs", emit_functions::shims(&functions)),
     ];
     for (name, body) in files {

@@ -25,6 +25,8 @@ pub struct Declaration {
     pub stars: usize,
     pub group: Option<String>,
     pub len: Option<String>,
+    /// The kind of object that it names.
+    pub class: Option<String>,
 }
 
 pub struct Enumerant {
@@ -79,6 +81,7 @@ pub fn declaration(node: Node) -> anyhow::Result<Declaration> {
         stars: c_type.matches('*').count(),
         group: node.attribute("group").map(str::to_owned),
         len: node.attribute("len").map(str::to_owned),
+        class: node.attribute("class").map(str::to_owned),
     })
 }
 

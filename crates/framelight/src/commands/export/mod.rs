@@ -1,10 +1,11 @@
 mod perfetto;
 
 use super::{Source, Span};
+use crate::terminal;
 use anyhow::{Context, ensure};
 use clap::ValueHint;
 use framelight_analysis::survey::{Scope, Survey};
-use framelight_formats::u_trace;
+use framelight_formats::{apitrace, u_trace};
 use framelight_viewer::graph;
 use std::fs::{self, File};
 use std::io::BufWriter;
@@ -14,6 +15,8 @@ use std::path::PathBuf;
 enum Format {
     /// Calls, frames, ranges and elements, for the Perfetto UI and its trace processor
     Perfetto,
+    /// OpenGL calls, which apitrace can also replay if the capture is replayable
+    Apitrace,
     /// GPU ranges as Mesa's u_trace prints them
     UTrace,
     /// A GStreamer pipeline with its costs, for Graphviz
@@ -50,13 +53,18 @@ impl Export {
                 })
             };
             let create = || File::create(&self.output);
+            ensure!(
+                scope == Scope::of(*pid) || !matches!(self.to, Format::UTrace | Format::Apitrace),
+                "that format takes the whole capture; leave out --from and --till"
+            );
             let written = match self.to {
-                Format::UTrace => {
-                    ensure!(
-                        scope == Scope::of(*pid),
-                        "a u-trace log has whole frames; leave out --from and --till"
-                    );
-                    create().and_then(|out| u_trace::export(capture, *pid, BufWriter::new(out)))
+                Format::UTrace => create().and_then(|out| u_trace::export(capture, *pid, BufWriter::new(out))),
+                Format::Apitrace => {
+                    let pid = self.source.process(capture)?;
+                    if !capture.facts().recording.replayable {
+                        terminal::note("apitrace can list these calls but not replay them; for that, record with --replayable");
+                    }
+                    create().and_then(|out| apitrace::export(capture, pid, BufWriter::new(out)))
                 }
                 Format::Perfetto => create().and_then(|out| perfetto::write(capture, &scope, out)),
                 Format::Dot => fs::write(&self.output, graph::dot(&pipeline()?)),

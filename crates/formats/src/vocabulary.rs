@@ -1,17 +1,19 @@
 //! Gives the capture writer its names, out of the API tables.
 
-use framelight_api::{self as api, FUNCTIONS, Group, Kind};
+use framelight_api::{self as api, Group, Kind, Object};
 use framelight_capture::{Form, Meaning, Param, Scalar, Signature, Vocabulary};
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
-/// The groups that signatures have mentioned, and whether each is a mask.
-#[derive(Default)]
-pub struct ApiVocabulary(HashMap<String, (Group, bool)>);
+/// The groups that signatures have mentioned, and whether each is a mask. Clones share them.
+#[derive(Clone, Default)]
+pub struct ApiVocabulary(Rc<RefCell<HashMap<String, (Group, bool)>>>);
 
 impl ApiVocabulary {
     fn group(&mut self, group: Group, is_mask: bool) -> String {
         let name = format!("{group:?}{}", if is_mask { "|" } else { "" });
-        self.0.insert(name.clone(), (group, is_mask));
+        self.0.borrow_mut().insert(name.clone(), (group, is_mask));
         name
     }
 
@@ -21,12 +23,14 @@ impl ApiVocabulary {
             Kind::In(element, _) | Kind::Out(element, _) => (Form::Array, Some(element)),
             Kind::Text { .. } | Kind::Marker { .. } | Kind::TextOut { .. } => (Form::Text, None),
             Kind::Texts { .. } => (Form::Texts, None),
-            Kind::Payload(_) => (Form::Payload, None),
+            Kind::Payload(_) | Kind::Readback(_) => (Form::Payload, None),
         };
         let meaning = match element.map_or(api::Meaning::Number, |element| element.meaning) {
-            api::Meaning::Number => Meaning::Number,
+            api::Meaning::Address | api::Meaning::Answer | api::Meaning::Name(Object::Sync) => {
+                Meaning::Address
+            }
+            api::Meaning::Number | api::Meaning::Name(_) => Meaning::Number,
             api::Meaning::Boolean => Meaning::Boolean,
-            api::Meaning::Address => Meaning::Address,
             api::Meaning::Enum(group) => Meaning::Named(self.group(group, false)),
             api::Meaning::Mask(group) => Meaning::Named(self.group(group, true)),
             api::Meaning::Attribute(group) => Meaning::Attribute(self.group(group, false)),
@@ -66,7 +70,7 @@ fn mask_name(group: Group, mask: u32) -> Option<String> {
 
 impl Vocabulary for ApiVocabulary {
     fn signature(&mut self, number: u16) -> Option<Signature> {
-        let function = FUNCTIONS.get(usize::from(number))?;
+        let function = api::function(number.into())?;
         Some(Signature {
             name: function.name.into(),
             api: function.api.name().into(),
@@ -76,7 +80,7 @@ impl Vocabulary for ApiVocabulary {
     }
 
     fn value_name(&self, group: &str, key: u64) -> Option<String> {
-        match self.0.get(group) {
+        match self.0.borrow().get(group) {
             Some(&(group, true)) => mask_name(group, key.try_into().ok()?),
             Some(&(group, false)) => group.name_of(key.try_into().ok()?).map(Into::into),
             None => api::setting_name((key >> 32) as u32, key as u32).map(Into::into),

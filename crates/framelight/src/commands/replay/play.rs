@@ -1,0 +1,155 @@
+use super::{Source, frames, make_folder};
+use crate::commands::{print, print_json};
+use clap::ValueHint;
+use framelight_analysis::number_set::NumberSet;
+use framelight_analysis::units::{counted, duration, printable, rate};
+use framelight_replay::{Frames, Notes, Played, Playing};
+use serde::Serialize;
+use serde_json::json;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Backend {
+    /// In an X window
+    Window,
+    /// With no display
+    Headless,
+}
+
+/// Runs a capture's OpenGL again, without the program
+///
+/// It needs a capture from `record --replayable`, or an apitrace file. A capture can make the driver do
+/// whatever its program could, so replay only files that you would trust as programs.
+#[derive(clap::Args)]
+pub struct Replay {
+    #[command(flatten)]
+    source: Source,
+    /// Save each frame in this folder, as frame-000012.png
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    screenshots: Option<PathBuf>,
+    /// The frames to save or to loop, such as 7 or 10-20,35; replay stops after the last
+    #[arg(long, value_name = "SET")]
+    frames: Option<NumberSet>,
+    /// Then run those frames, or the last one, this many times more, as a benchmark
+    #[arg(long = "loop", value_name = "N", default_value_t = 0, hide_default_value = true)]
+    loops: u64,
+    /// Where to draw [default: window if DISPLAY is set and no screenshots are taken]
+    #[arg(long, value_name = "NAME")]
+    backend: Option<Backend>,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// The time of one pass, until the GPU had finished it.
+#[derive(Serialize)]
+struct Loop {
+    passes: usize,
+    frames: u64,
+    min_ns: u64,
+    median_ns: u64,
+    max_ns: u64,
+    fps: f64,
+}
+
+impl Loop {
+    fn of(played: &Played) -> Option<Self> {
+        let mut times = played.loop_ns.clone();
+        times.sort_unstable();
+        let median_ns = *times.get(times.len() / 2)?;
+        let (frames, min_ns, max_ns) = (played.looped_frames, times[0], times[times.len() - 1]);
+        Some(Self {
+            passes: times.len(),
+            frames,
+            min_ns,
+            median_ns,
+            max_ns,
+            fps: frames as f64 * 1e9 / median_ns.max(1) as f64,
+        })
+    }
+}
+
+impl Replay {
+    fn write_text(&self, out: &mut dyn Write, played: &Played, notes: &Notes) -> io::Result<()> {
+        let (calls, frames, time) =
+            (counted(notes.calls, "call"), counted(played.frames, "frame"), duration(played.duration_ns));
+        let driver = if notes.renderer.is_empty() {
+            "with no context".into()
+        } else {
+            format!("on {}", printable(&notes.renderer))
+        };
+        writeln!(out, "Replayed {calls} and {frames} in {time}, {driver}.")?;
+        if notes.readbacks > 0 && notes.changed_readbacks == 0 {
+            writeln!(
+                out,
+                "What the program read back came out the same ({}).",
+                counted(notes.readbacks, "readback")
+            )?;
+        }
+        if let Some(folder) = &self.screenshots {
+            writeln!(
+                out,
+                "Saved {} in {}.",
+                counted(played.pictures.len() as u64, "screenshot"),
+                folder.display()
+            )?;
+        }
+        if let Some(looped) = Loop::of(played) {
+            let [least, median, most] = [looped.min_ns, looped.median_ns, looped.max_ns].map(duration);
+            let (frames, times) = (counted(looped.frames, "frame"), counted(looped.passes as u64, "time"));
+            writeln!(
+                out,
+                "Looped {frames} {times}: median {median} ({}), fastest {least}, slowest {most}.",
+                rate(looped.fps)
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn run(self) -> anyhow::Result<()> {
+        let has_display = std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty());
+        let in_window = self
+            .backend
+            .map_or(has_display && self.screenshots.is_none(), |backend| backend == Backend::Window);
+        self.source.read(|capture| {
+            make_folder(self.screenshots.as_deref().filter(|_| capture.facts().recording.replayable))?;
+            let (played, notes) = self.source.replay(capture, |replayer| {
+                let last = capture.frames(replayer.pid).saturating_sub(1);
+                let frames =
+                    self.frames.as_ref().map(frames).or((self.loops > 0).then(|| Frames(vec![last..=last])));
+                let playing = Playing {
+                    frames,
+                    screenshots: self.screenshots.clone(),
+                    loops: self.loops,
+                    in_window,
+                    ..Playing::default()
+                };
+                match replayer.play(playing.clone()) {
+                    // No window was asked for.
+                    Err(framelight_replay::Error::NoWindow(_)) if self.backend.is_none() => {
+                        replayer.play(Playing { in_window: false, ..playing })
+                    }
+                    played => played,
+                }
+            })?;
+            if !self.json {
+                return print(|out| Ok(self.write_text(out, &played, &notes)?));
+            }
+            let picture = |(frame, hash): &(u64, String)| json!({ "frame": frame, "hash": hash });
+            print_json(&json!({
+                "renderer": notes.renderer,
+                "calls": notes.calls,
+                "frames": played.frames,
+                "dur_ns": played.duration_ns,
+                "screenshots": played.pictures.iter().map(picture).collect::<Vec<_>>(),
+                "loop": Loop::of(&played),
+                "readbacks": notes.readbacks,
+                "changed_readbacks": notes.changed_readbacks,
+                "first_changed_readback": notes.first_changed_readback,
+                "unsupported": notes.unsupported,
+                "missing_data": notes.missing_data,
+            }))
+        })
+    }
+}

@@ -1,0 +1,88 @@
+use super::{Source, make_folder};
+use crate::commands::{print, print_json};
+use clap::ValueHint;
+use framelight_analysis::calls::with_call;
+use framelight_analysis::units::printable;
+use serde_json::Value;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+/// Prints OpenGL's state after a call: parameters, shaders, uniforms, buffers, textures and attachments
+#[derive(clap::Args)]
+pub struct State {
+    #[command(flatten)]
+    source: Source,
+    /// The call's id, as `dump` shows it
+    #[arg(long, value_name = "N")]
+    call: u64,
+    /// Print only what has changed since this call
+    #[arg(long, value_name = "M")]
+    since: Option<u64>,
+    /// Save the attachments and textures as pictures, and the buffers as bytes, in this folder
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    images: Option<PathBuf>,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn one_line(value: &Value) -> String {
+    match value {
+        Value::String(text) => printable(text).into_owned(),
+        Value::Array(items) => format!("[{}]", items.iter().map(one_line).collect::<Vec<_>>().join(", ")),
+        Value::Null => "none".into(),
+        other => printable(&other.to_string()).into_owned(),
+    }
+}
+
+fn write_entry(out: &mut dyn Write, depth: usize, key: &str, value: &Value) -> io::Result<()> {
+    let (indent, key) = ("  ".repeat(depth), printable(key));
+    match value {
+        Value::Null => Ok(()),
+        Value::Object(inner) if inner.is_empty() => Ok(()),
+        Value::Object(inner) => {
+            writeln!(out, "{indent}{key}")?;
+            inner.iter().try_for_each(|(key, value)| write_entry(out, depth + 1, key, value))
+        }
+        Value::String(text) if text.contains('\n') => {
+            writeln!(out, "{indent}{key}")?;
+            text.lines()
+                .try_for_each(|line| writeln!(out, "{indent}  {}", printable(&line.replace('\t', "    "))))
+        }
+        _ => writeln!(out, "{indent}{key} = {}", one_line(value)),
+    }
+}
+
+impl State {
+    pub fn run(mut self) -> anyhow::Result<()> {
+        let capture = self.source.open()?;
+        // A call belongs to one process.
+        self.source.pid = self.source.pid.or_else(|| with_call(&capture, self.call, |call| call.thread.pid));
+        make_folder(self.images.as_deref().filter(|_| capture.facts().recording.replayable))?;
+        let (mut state, _) = self.source.replay(&capture, |replayer| {
+            replayer.state_since(self.call, self.since, self.images.as_deref())
+        })?;
+        crate::commands::warn_of_damage(&self.source.file, &capture);
+        if self.json {
+            return print_json(&state);
+        }
+        print(|out| match state["changes"].take() {
+            Value::Array(changes) if changes.is_empty() => Ok(writeln!(out, "Nothing has changed.")?),
+            Value::Array(changes) => changes.iter().try_for_each(|change| {
+                let path: Vec<_> = change["path"].as_array().into_iter().flatten().map(one_line).collect();
+                Ok(writeln!(
+                    out,
+                    "{}: {} → {}",
+                    path.join(" / "),
+                    one_line(&change["before"]),
+                    one_line(&change["after"])
+                )?)
+            }),
+            _ => Ok(state
+                .as_object()
+                .into_iter()
+                .flatten()
+                .try_for_each(|(key, value)| write_entry(out, 0, key, value))?),
+        })
+    }
+}

@@ -1,0 +1,55 @@
+use super::{Source, frames};
+use crate::commands::{print, print_json, protect};
+use crate::terminal;
+use clap::ValueHint;
+use framelight_analysis::number_set::NumberSet;
+use framelight_analysis::units::{bytes, counted};
+use std::path::PathBuf;
+
+/// Writes a small capture that draws the same frames
+///
+/// It keeps the frames, under their old numbers, and the earlier calls that they depend on. The result
+/// is replayed, to check that its pixels are the same.
+#[derive(clap::Args)]
+pub struct Trim {
+    #[command(flatten)]
+    source: Source,
+    /// The frames to keep, such as 7 or 10-20,35
+    #[arg(long, value_name = "SET")]
+    frames: NumberSet,
+    /// Where to write it, replacing what is there
+    #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
+    output: PathBuf,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Trim {
+    pub fn run(self) -> anyhow::Result<()> {
+        self.source.read(|capture| {
+            protect(&self.source.file, "the capture", &self.output)?;
+            let (trimmed, notes) =
+                self.source.replay(capture, |replayer| replayer.trim(&frames(&self.frames), &self.output))?;
+            let out = self.output.display();
+            if !trimmed.is_identical {
+                terminal::warning(format_args!(
+                    "{out}: its pixels differ from run to run, even with every earlier call kept"
+                ));
+            }
+            if self.json {
+                return print_json(&trimmed);
+            }
+            let (frames, all) = (counted(trimmed.frames, "frame"), counted(notes.calls, "call"));
+            let same = if trimmed.is_identical { " It draws the same pixels." } else { "" };
+            print(|to| {
+                Ok(writeln!(
+                    to,
+                    "{out}: {frames}, with {} of {all}, in {}.{same}",
+                    framelight_analysis::units::number(trimmed.calls),
+                    bytes(trimmed.bytes)
+                )?)
+            })
+        })
+    }
+}

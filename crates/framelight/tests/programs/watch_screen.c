@@ -1,0 +1,56 @@
+// Preloaded, it hashes each picture that a software driver sends to the X server, into the file
+// `shown`, and ends the program after FRAMES of them. So it tells what a program drew without making
+// one call of OpenGL.
+#include <X11/Xlib.h>
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define REAL(library, function) ((typeof(function) *)dlsym(dlopen(library, RTLD_LAZY), #function))
+
+static void note(void *caller, Drawable window, const char *pixels, unsigned stride)
+{
+    static Display *display;
+    static int frames;
+    Dl_info library;
+    if (!dladdr(caller, &library) || !strstr(library.dli_fname, "_mesa.so"))
+        return;
+    // The driver may send more than the window shows.
+    unsigned width, height, unused;
+    display = display ?: REAL("libX11.so.6", XOpenDisplay)(NULL);
+    REAL("libX11.so.6", XGetGeometry)(display, window, &(Window){0}, &(int){0}, &(int){0}, &width, &height, &unused, &unused);
+    uint64_t hash = 0xcbf29ce484222325;
+    for (unsigned y = 0; y < height; y++)
+        for (unsigned x = 0; x < width; x++)
+            for (int channel = 2; channel >= 0; channel--)
+                hash = (hash ^ (uint8_t)pixels[y * stride + x * 4 + channel]) * 0x100000001b3;
+    FILE *out = fopen("shown", "a");
+    fprintf(out, "%lu\n", hash);
+    fclose(out);
+    if (++frames == atoi(getenv("FRAMES")))
+        exit(0);
+}
+
+int XPutImage(Display *display, Drawable to, GC gc, XImage *image, int x, int y, int to_x, int to_y, unsigned width,
+              unsigned height)
+{
+    note(__builtin_return_address(0), to, image->data, image->bytes_per_line);
+    return REAL("libX11.so.6", XPutImage)(display, to, gc, image, x, y, to_x, to_y, width, height);
+}
+
+Bool XShmPutImage(Display *display, Drawable to, GC gc, XImage *image, int x, int y, int to_x, int to_y, unsigned width,
+                  unsigned height, Bool tell)
+{
+    note(__builtin_return_address(0), to, image->data, image->bytes_per_line);
+    return REAL("libXext.so.6", XShmPutImage)(display, to, gc, image, x, y, to_x, to_y, width, height, tell);
+}
+
+unsigned xcb_put_image(void *connection, uint8_t format, uint32_t to, uint32_t gc, uint16_t width, uint16_t height,
+                       int16_t x, int16_t y, uint8_t pad, uint8_t depth, uint32_t bytes, const char *pixels)
+{
+    note(__builtin_return_address(0), to, pixels, width * 4);
+    return REAL("libxcb.so.1", xcb_put_image)(connection, format, to, gc, width, height, x, y, pad, depth, bytes, pixels);
+}

@@ -1,0 +1,260 @@
+//! Makes a call's arguments again, with this run's names and memory.
+
+use super::Player;
+use crate::callers::{MOST_WORDS, Words};
+use crate::names;
+use crate::plan::Special;
+use crate::stage::Binding;
+use framelight_api::{Function, Kind, Meaning, Object, Size, gl, sizes};
+use framelight_capture::{Data, Value};
+
+/// Follows what is copied, for the end of a string and for a driver that reads a whole vector.
+const SLACK_WORDS: usize = 16;
+/// Below this an address can only be an offset into a buffer, so the driver need not be asked.
+const FIRST_ADDRESS: u64 = 1 << 20;
+
+/// Memory that is aligned for any type, and stays where it is.
+pub enum Held {
+    Copied(Vec<u64>),
+    Shared(Data<'static>),
+}
+
+impl Held {
+    fn copy(bytes: &[u8]) -> Self {
+        let (whole, rest) = bytes.as_chunks();
+        let last = rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        Self::Copied(
+            whole
+                .iter()
+                .map(|&word| u64::from_le_bytes(word))
+                .chain([last])
+                .chain([0; SLACK_WORDS])
+                .collect(),
+        )
+    }
+
+    fn of(data: Data) -> Self {
+        match data {
+            Data::Inline(bytes) => Self::copy(bytes),
+            Data::Stored(pack, part) => Self::Shared(Data::Stored(pack, part)),
+        }
+    }
+
+    fn address(&self) -> u64 {
+        match self {
+            Self::Copied(words) => words.as_ptr() as u64,
+            Self::Shared(data) => data.as_ptr() as u64,
+        }
+    }
+}
+
+pub struct Arguments {
+    pub words: Words,
+    /// Where pixels or a buffer's data will be read to, unless that is a buffer object.
+    pub readback: Option<u64>,
+    held: Vec<Held>,
+}
+
+impl Arguments {
+    fn hold(&mut self, memory: Held) -> u64 {
+        self.held.push(memory);
+        self.held[self.held.len() - 1].address()
+    }
+}
+
+/// The buffer binding that turns a pointer into an offset.
+fn binding_of(function: &Function, kind: Kind) -> Option<u32> {
+    let is_pixels = |size| {
+        matches!(
+            size,
+            Size::Pixels { .. } | Size::Bitmap { .. } | Size::Compressed { .. } | Size::Level { .. }
+        )
+    };
+    let name_has = |part| function.name.contains(part);
+    match kind {
+        Kind::Payload(Size::Vertices) => Some(gl::ARRAY_BUFFER_BINDING),
+        Kind::Payload(Size::Indices { .. }) => Some(gl::ELEMENT_ARRAY_BUFFER_BINDING),
+        Kind::Payload(Size::Indirect { .. }) => Some(gl::DRAW_INDIRECT_BUFFER_BINDING),
+        Kind::Payload(size) => is_pixels(size).then_some(gl::PIXEL_UNPACK_BUFFER_BINDING),
+        Kind::Readback(size) => is_pixels(size).then_some(gl::PIXEL_PACK_BUFFER_BINDING),
+        Kind::In(..) => name_has("PixelMap").then_some(gl::PIXEL_UNPACK_BUFFER_BINDING),
+        _ if name_has("GetQueryObject") => Some(gl::QUERY_BUFFER_BINDING),
+        _ => (name_has("PixelMap") || name_has("Compressed")).then_some(gl::PIXEL_PACK_BUFFER_BINDING),
+    }
+}
+
+impl Player<'_> {
+    /// The program whose uniforms a call is about.
+    fn subject(&self, function: &Function, words: &Words) -> u32 {
+        let gl = &self.stage.gl;
+        let in_pipeline = || {
+            gl.word("glGetProgramPipelineiv", &[gl.number(gl::PROGRAM_PIPELINE_BINDING), gl::ACTIVE_PROGRAM])
+        };
+        let in_use =
+            || Some(gl.number(gl::CURRENT_PROGRAM)).filter(|&program| program != 0).or_else(in_pipeline);
+        function.position("program").map(|at| words[at] as u32).or_else(in_use).unwrap_or(0)
+    }
+
+    /// `None` for a sync that does not exist here, which a driver might take for a pointer.
+    fn name(
+        &self,
+        function: &Function,
+        binding: Binding,
+        words: &Words,
+        values: &[Value],
+        object: Object,
+        traced: u64,
+    ) -> Option<u64> {
+        Some(match object {
+            Object::Sync if traced == 0 => 0,
+            Object::Sync => *self.syncs.get(&traced)?,
+            _ if self.names.are_all_the_same() => traced,
+            Object::OfKind(at) => names::kind(values[usize::from(at)].number.word() as u32)
+                .map_or(traced, |object| self.names.get(object, binding, 0, traced)),
+            Object::Location | Object::UniformBlock | Object::StorageBlock => {
+                self.names.get(object, binding, self.subject(function, words), traced)
+            }
+            _ => self.names.get(object, binding, 0, traced),
+        })
+    }
+
+    fn is_offset(&self, function: &Function, kind: Kind) -> bool {
+        binding_of(function, kind).is_some_and(|binding| self.stage.gl.number(binding) != 0)
+    }
+
+    /// For a pointer whose memory is not in the capture: an offset, or memory that the driver never read.
+    fn bare_pointer(&mut self, function: &Function, kind: Kind, value: &Value) -> u64 {
+        let address = value.number.word();
+        let is_for_draw =
+            matches!(kind, Kind::Payload(Size::Vertices | Size::Indices { .. } | Size::Indirect { .. }));
+        if value.has_data() {
+            self.notes.missing_data += 1;
+            return self.memory.zeros();
+        } else if address == 0 || is_for_draw && address < FIRST_ADDRESS {
+            return address;
+        }
+        self.memory
+            .reserved(address)
+            .unwrap_or_else(|| if self.is_offset(function, kind) { address } else { self.memory.zeros() })
+    }
+
+    fn index_lists(
+        &mut self,
+        data: &[u8],
+        counts: &Value,
+        component: &Value,
+        arguments: &mut Arguments,
+    ) -> Option<u64> {
+        let counts = self.payloads.of(counts)?;
+        let index_bytes = sizes::component_bytes(component.number.word() as u32)?;
+        let (addresses, mut indices) = data.split_at_checked(counts.len() * 2)?;
+        if indices.is_empty() {
+            return Some(arguments.hold(Held::copy(addresses)));
+        }
+        let run = |count: &[u8; 4]| {
+            Some(arguments.hold(Held::copy(
+                indices.split_off(..(u64::from(u32::from_le_bytes(*count)) * index_bytes) as usize)?,
+            )))
+        };
+        let addresses = counts.as_chunks().0.iter().map(run).collect::<Option<_>>()?;
+        Some(arguments.hold(Held::Copied(addresses)))
+    }
+
+    /// `None` if the call is better left out.
+    pub(super) fn arguments(
+        &mut self,
+        function: &Function,
+        special: Special,
+        binding: Binding,
+        values: &[Value],
+    ) -> Option<Arguments> {
+        let mut arguments = Arguments { words: [0; MOST_WORDS], readback: None, held: Vec::new() };
+        let mut outputs = 0..;
+        if values.len() != function.params.len() {
+            return None;
+        }
+        for (place, (param, value)) in function.params.iter().zip(values).enumerate() {
+            let (kind, word) = (param.kind, value.number.word());
+            let is_output = kind.is_output()
+                || matches!(kind, Kind::Readback(_))
+                || matches!(kind, Kind::Value(own) if own.meaning == Meaning::Answer);
+            let data =
+                (!is_output && !matches!(kind, Kind::Value(_))).then(|| self.payloads.of(value)).flatten();
+            arguments.words[place] = match (kind, data) {
+                _ if is_output && special == Special::KeepsPointer => self.memory.lasting(),
+                _ if is_output && self.is_offset(function, kind) => word,
+                _ if is_output => {
+                    let scratch = self.memory.scratch(outputs.next()?);
+                    arguments.readback =
+                        matches!(kind, Kind::Readback(_)).then_some(scratch).or(arguments.readback);
+                    scratch
+                }
+                (Kind::Value(own), _) => match own.meaning {
+                    Meaning::Name(object) => {
+                        self.name(function, binding, &arguments.words, values, object, word)?
+                    }
+                    _ => word,
+                },
+                (_, None) => self.bare_pointer(function, kind, value),
+                // No data, from a null pointer, is how storage is made.
+                (Kind::Payload(_), Some(data)) if data.is_empty() && word == 0 => 0,
+                (Kind::In(element, _), Some(data)) => match element.meaning {
+                    Meaning::Name(object) if !self.names.are_all_the_same() => {
+                        let name = |traced: &[u8; 4]| {
+                            self.names.get(object, binding, 0, u32::from_le_bytes(*traced).into()) as u32
+                        };
+                        arguments.hold(Held::copy(
+                            &data
+                                .as_chunks()
+                                .0
+                                .iter()
+                                .flat_map(|traced| name(traced).to_le_bytes())
+                                .collect::<Vec<_>>(),
+                        ))
+                    }
+                    _ => arguments.hold(Held::of(data)),
+                },
+                (Kind::Texts { count, lengths }, Some(data)) => {
+                    // A string of a given length may hold a NUL.
+                    let lengths = lengths.and_then(|at| self.payloads.of(&values[usize::from(at)]));
+                    let length = |text: usize| {
+                        usize::try_from(i32::from_le_bytes(*lengths.as_ref()?.as_chunks().0.get(text)?)).ok()
+                    };
+                    let (start, mut offset) = (arguments.hold(Held::copy(&data)), 0);
+                    let starts = (0..values[usize::from(count)].number.whole()?.min(data.len() as u64)
+                        as usize)
+                        .map(|text| {
+                            let rest = data.get(offset..).unwrap_or_default();
+                            let bytes = length(text)
+                                .filter(|&bytes| rest.get(bytes) == Some(&0))
+                                .or_else(|| rest.iter().position(|&byte| byte == 0));
+                            start
+                                + std::mem::replace(
+                                    &mut offset,
+                                    (data.len() - rest.len() + bytes.unwrap_or(0) + 1).min(data.len()),
+                                ) as u64
+                        });
+                    arguments.hold(Held::Copied(starts.chain([start]).collect()))
+                }
+                (Kind::Payload(Size::IndexLists { counts, component, .. }), Some(data)) => self.index_lists(
+                    &data,
+                    &values[usize::from(counts)],
+                    &values[usize::from(component)],
+                    &mut arguments,
+                )?,
+                (Kind::Payload(Size::Vertices), Some(data)) => {
+                    let status = &mut self.statuses[binding.context as usize];
+                    // Each draw is given all its arrays again.
+                    if std::mem::take(&mut status.has_drawn) {
+                        status.arrays.clear();
+                    }
+                    status.arrays.push(Held::of(data));
+                    status.arrays.last()?.address()
+                }
+                (Kind::Payload(_), Some(data)) => arguments.hold(Held::of(data)),
+                (_, Some(text)) => arguments.hold(Held::copy(&text)),
+            };
+        }
+        Some(arguments)
+    }
+}

@@ -1,0 +1,55 @@
+//! All that a context holds after a call, as JSON. The replay ends there, so reading may change it.
+
+mod changes;
+mod images;
+mod parameters;
+mod program;
+mod values;
+
+pub use changes::changes;
+
+use crate::job::Error;
+use crate::player::Player;
+use serde_json::{Value, json};
+use std::ops::ControlFlow;
+use std::path::Path;
+
+pub(crate) fn after(player: &mut Player, call: u64, folder: Option<&Path>) -> Result<Value, Error> {
+    let mut found = None;
+    player.for_each(|player, command| {
+        // What is added just after a call describes its result, such as the surface that it bound.
+        let is_of_last = !command.has_id
+            && player.plans[usize::from(command.function)]
+                .as_ref()
+                .is_some_and(|plan| plan.signature.name.starts_with("fl"));
+        if command.id > call && !(is_of_last && command.id == call + 1) {
+            return Ok(ControlFlow::Break(()));
+        }
+        player.run(command)?;
+        if command.has_id && command.id == call {
+            found = Some(framelight_capture::Command { row: Default::default(), presents: None, ..*command });
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    let command = found.ok_or(Error::NoSuchCall(call))?;
+    let binding = player.bind(&command)?.ok_or(Error::NoContextAt(call))?;
+    let (gl, status) = (&player.stage.gl, player.status(binding));
+    player.leave_calls();
+    // Nothing can be asked inside either.
+    status.in_primitive.then(|| gl.run("glEnd", &[]));
+    status.in_list.then(|| gl.run("glEndList", &[]));
+
+    let (parameters, (shaders, uniforms)) = (parameters::all(gl), program::describe(gl));
+    let files = images::Files::new(gl, folder);
+    let framebuffer = files.attachments(player.stage.size(binding.draw))?;
+    Ok(json!({
+        "call": call,
+        "frame": player.capture.presented(player.pid, command.frame),
+        "parameters": parameters,
+        "shaders": shaders,
+        "uniforms": uniforms,
+        "buffers": files.buffers()?,
+        "textures": files.textures()?,
+        "framebuffer": framebuffer,
+    }))
+}

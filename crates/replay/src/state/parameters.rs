@@ -1,0 +1,234 @@
+//! The context's state, with that of each light, attribute, binding and texture unit nested in it.
+
+use super::values::{Getter, States, name};
+use crate::gl::Gl;
+use framelight_api::gl;
+use serde_json::{Value, json};
+
+/// Each target with its binding.
+#[rustfmt::skip]
+pub const TEXTURES: [(u32, u32); 11] = {
+    use gl::*;
+    [
+        (TEXTURE_1D, TEXTURE_BINDING_1D), (TEXTURE_2D, TEXTURE_BINDING_2D), (TEXTURE_3D, TEXTURE_BINDING_3D),
+        (TEXTURE_RECTANGLE, TEXTURE_BINDING_RECTANGLE), (TEXTURE_CUBE_MAP, TEXTURE_BINDING_CUBE_MAP),
+        (TEXTURE_1D_ARRAY, TEXTURE_BINDING_1D_ARRAY), (TEXTURE_2D_ARRAY, TEXTURE_BINDING_2D_ARRAY),
+        (TEXTURE_CUBE_MAP_ARRAY, TEXTURE_BINDING_CUBE_MAP_ARRAY), (TEXTURE_2D_MULTISAMPLE, TEXTURE_BINDING_2D_MULTISAMPLE),
+        (TEXTURE_2D_MULTISAMPLE_ARRAY, TEXTURE_BINDING_2D_MULTISAMPLE_ARRAY), (TEXTURE_BUFFER, TEXTURE_BINDING_BUFFER),
+    ]
+};
+
+/// Each target with its binding and, if it has indexed ones too, their start, their size and their number.
+#[rustfmt::skip]
+pub const BUFFERS: [(u32, u32, Option<[u32; 3]>); 13] = {
+    use gl::*;
+    [
+        (ARRAY_BUFFER, ARRAY_BUFFER_BINDING, None), (ELEMENT_ARRAY_BUFFER, ELEMENT_ARRAY_BUFFER_BINDING, None),
+        (PIXEL_PACK_BUFFER, PIXEL_PACK_BUFFER_BINDING, None), (PIXEL_UNPACK_BUFFER, PIXEL_UNPACK_BUFFER_BINDING, None),
+        (COPY_READ_BUFFER, COPY_READ_BUFFER_BINDING, None), (COPY_WRITE_BUFFER, COPY_WRITE_BUFFER_BINDING, None),
+        (DRAW_INDIRECT_BUFFER, DRAW_INDIRECT_BUFFER_BINDING, None), (DISPATCH_INDIRECT_BUFFER, DISPATCH_INDIRECT_BUFFER_BINDING, None),
+        (QUERY_BUFFER, QUERY_BUFFER_BINDING, None),
+        (UNIFORM_BUFFER, UNIFORM_BUFFER_BINDING, Some([UNIFORM_BUFFER_START, UNIFORM_BUFFER_SIZE, MAX_UNIFORM_BUFFER_BINDINGS])),
+        (SHADER_STORAGE_BUFFER, SHADER_STORAGE_BUFFER_BINDING, Some([SHADER_STORAGE_BUFFER_START, SHADER_STORAGE_BUFFER_SIZE, MAX_SHADER_STORAGE_BUFFER_BINDINGS])),
+        (ATOMIC_COUNTER_BUFFER, ATOMIC_COUNTER_BUFFER_BINDING, Some([ATOMIC_COUNTER_BUFFER_START, ATOMIC_COUNTER_BUFFER_SIZE, MAX_ATOMIC_COUNTER_BUFFER_BINDINGS])),
+        (TRANSFORM_FEEDBACK_BUFFER, TRANSFORM_FEEDBACK_BUFFER_BINDING, Some([TRANSFORM_FEEDBACK_BUFFER_START, TRANSFORM_FEEDBACK_BUFFER_SIZE, MAX_TRANSFORM_FEEDBACK_BUFFERS])),
+    ]
+};
+
+const CONTEXT: Getter = Getter { integers: "glGetIntegerv", floats: Some("glGetFloatv"), subject: &[] };
+
+fn all_of(gl: &Gl, integers: &'static str, floats: Option<&'static str>, subject: &[u32]) -> States {
+    Getter { integers, floats, subject }.all(gl)
+}
+
+/// The indices of a binding that have something bound, each with its name.
+pub fn indexed(gl: &Gl, binding: u32, limit: u32) -> impl Iterator<Item = (u32, u32)> {
+    (0..gl.number(limit)).filter_map(move |index| {
+        Some((index, gl.word("glGetIntegeri_v", &[binding, index]).filter(|&name| name != 0)?))
+    })
+}
+
+/// Makes each unit active in turn, and gives it with the targets at which it has a texture.
+pub fn for_each_unit(gl: &Gl, mut visit: impl FnMut(u32, &[u32])) {
+    let active = gl.number(gl::ACTIVE_TEXTURE);
+    for unit in 0..[gl::MAX_COMBINED_TEXTURE_IMAGE_UNITS, gl::MAX_TEXTURE_UNITS]
+        .map(|limit| gl.number(limit))
+        .into_iter()
+        .fold(1, u32::max)
+    {
+        gl.run("glActiveTexture", &[gl::TEXTURE0 + unit]);
+        let is_used = |&(target, binding): &(u32, u32)| {
+            gl.number(binding) != 0 || gl.run("glIsEnabled", &[target]) != 0
+        };
+        visit(unit, &TEXTURES.into_iter().filter(is_used).map(|(target, _)| target).collect::<Vec<_>>());
+    }
+    gl.run("glActiveTexture", &[active]);
+}
+
+fn texture_unit(gl: &Gl, targets: &[u32]) -> States {
+    let others = [
+        gl::SAMPLER_BINDING,
+        gl::TEXTURE_GEN_S,
+        gl::TEXTURE_GEN_T,
+        gl::TEXTURE_GEN_R,
+        gl::TEXTURE_GEN_Q,
+        gl::TEXTURE_MATRIX,
+        gl::TEXTURE_BUFFER_DATA_STORE_BINDING,
+        gl::TEXTURE_BUFFER_FORMAT_ARB,
+    ];
+    let mut unit = CONTEXT.some(gl, TEXTURES.into_iter().flat_map(<[u32; 2]>::from).chain(others));
+    for &target in targets {
+        let mut texture = all_of(gl, "glGetTexParameteriv", Some("glGetTexParameterfv"), &[target]);
+        let face = if target == gl::TEXTURE_CUBE_MAP { gl::TEXTURE_CUBE_MAP_POSITIVE_X } else { target };
+        texture.extend(all_of(gl, "glGetTexLevelParameteriv", None, &[face, 0]));
+        texture.extend(
+            unit.get(&name(target))
+                .filter(|switch| switch.is_boolean())
+                .map(|switch| ("enabled".into(), switch.clone())),
+        );
+        unit.insert(name(target), texture.into());
+    }
+    let sampler = gl.number(gl::SAMPLER_BINDING);
+    let mut parts = vec![(
+        gl::SAMPLER,
+        all_of(gl, "glGetSamplerParameteriv", Some("glGetSamplerParameterfv"), &[sampler]),
+    )];
+    for part in [gl::TEXTURE_ENV, gl::TEXTURE_FILTER_CONTROL, gl::POINT_SPRITE] {
+        parts.push((part, all_of(gl, "glGetTexEnviv", Some("glGetTexEnvfv"), &[part])));
+    }
+    for (switch, coordinate) in
+        (gl::TEXTURE_GEN_S..).zip(gl::S..=gl::Q).filter(|&(switch, _)| gl.run("glIsEnabled", &[switch]) != 0)
+    {
+        parts.push((coordinate, all_of(gl, "glGetTexGeniv", Some("glGetTexGenfv"), &[coordinate])));
+        unit.insert(name(switch), true.into());
+    }
+    unit.extend(
+        parts
+            .into_iter()
+            .filter(|(_, states)| !states.is_empty())
+            .map(|(part, states)| (name(part), states.into())),
+    );
+    unit
+}
+
+fn buffer_bindings(gl: &Gl) -> impl Iterator<Item = (String, States)> {
+    BUFFERS.into_iter().map(|(target, binding, indices)| {
+        let mut states = all_of(gl, "glGetBufferParameteriv", None, &[target]);
+        for ((index, _), [start, size, _]) in
+            indices.iter().flat_map(|own| indexed(gl, binding, own[2]).map(move |bound| (bound, *own)))
+        {
+            let get = |token| (name(token), json!(gl.word("glGetIntegeri_v", &[token, index])));
+            states.insert(index.to_string(), States::from_iter([binding, start, size].map(get)).into());
+        }
+        (name(target), states)
+    })
+}
+
+fn attachments(gl: &Gl, target: u32, binding: u32) -> States {
+    let points = (gl::COLOR_ATTACHMENT0..)
+        .take(gl.number(gl::MAX_COLOR_ATTACHMENTS).max(1) as usize)
+        .chain([gl::DEPTH_ATTACHMENT, gl::STENCIL_ATTACHMENT]);
+    let kind = |point| {
+        gl.word(
+            "glGetFramebufferAttachmentParameteriv",
+            &[target, point, gl::FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE],
+        )
+    };
+    let used = points.filter(|&point| gl.number(binding) != 0 && kind(point).is_some_and(|kind| kind != 0));
+    used.map(|point| {
+        (name(point), all_of(gl, "glGetFramebufferAttachmentParameteriv", None, &[target, point]).into())
+    })
+    .collect()
+}
+
+/// Each array's offset in its buffer. An address in this process would mean nothing.
+fn pointers(gl: &Gl) -> impl Iterator<Item = (String, Value)> {
+    use gl::*;
+    let arrays = (VERTEX_ARRAY_POINTER..=EDGE_FLAG_ARRAY_POINTER)
+        .chain([FOG_COORD_ARRAY_POINTER, SECONDARY_COLOR_ARRAY_POINTER]);
+    arrays.filter_map(|token| {
+        Some((
+            name(token),
+            json!(Some(gl.wide("glGetPointerv", &[token])?).filter(|&offset| offset <= u32::MAX.into())),
+        ))
+    })
+}
+
+/// Later versions of OpenGL renamed some state, and users know it by either name.
+fn add_other_names(states: &mut States) {
+    #[rustfmt::skip]
+    const RENAMED: [(&str, &str); 9] = [
+        ("GL_BLEND_EQUATION", "GL_BLEND_EQUATION_RGB"), ("GL_FRAMEBUFFER_BINDING", "GL_DRAW_FRAMEBUFFER_BINDING"),
+        ("GL_MAX_VARYING_FLOATS", "GL_MAX_VARYING_COMPONENTS"), ("GL_VERTEX_PROGRAM_POINT_SIZE", "GL_PROGRAM_POINT_SIZE"),
+        ("GL_FOG_COORDINATE_SOURCE", "GL_FOG_COORD_SRC"), ("GL_COPY_READ_BUFFER", "GL_COPY_READ_BUFFER_BINDING"),
+        ("GL_COPY_WRITE_BUFFER", "GL_COPY_WRITE_BUFFER_BINDING"), ("GL_TRANSFORM_FEEDBACK_BUFFER_ACTIVE", "GL_TRANSFORM_FEEDBACK_ACTIVE"),
+        ("GL_TRANSFORM_FEEDBACK_BUFFER_PAUSED", "GL_TRANSFORM_FEEDBACK_PAUSED"),
+    ];
+    const RESPELT: [(&str, &str); 3] =
+        [("CLIP_PLANE", "CLIP_DISTANCE"), ("FOG_COORDINATE", "FOG_COORD"), ("GL_SOURCE", "GL_SRC")];
+    states.values_mut().filter_map(Value::as_object_mut).for_each(add_other_names);
+    let other = |key: &str| {
+        let respelt =
+            || RESPELT.iter().find(|(old, _)| key.contains(old)).map(|(old, new)| key.replace(old, new));
+        RENAMED.iter().find(|(old, _)| key == *old).map(|&(_, new)| new.to_owned()).or_else(respelt)
+    };
+    let others = states
+        .iter()
+        .filter(|(_, value)| !value.is_object())
+        .filter_map(|(key, value)| Some((other(key)?, value.clone())));
+    states.extend(others.collect::<Vec<_>>());
+    states.sort_keys();
+}
+
+pub fn all(gl: &Gl) -> States {
+    let mut states = CONTEXT.all(gl);
+    for token in [
+        gl::VENDOR,
+        gl::RENDERER,
+        gl::VERSION,
+        gl::SHADING_LANGUAGE_VERSION,
+        gl::EXTENSIONS,
+        gl::PROGRAM_ERROR_STRING_ARB,
+    ] {
+        states.extend(gl.string(token).map(|text| (name(token), Value::from(text))));
+    }
+    states.extend(pointers(gl));
+
+    let mut nested = Vec::new();
+    for light in (gl::LIGHT0..=gl::LIGHT7).filter(|&light| gl.run("glIsEnabled", &[light]) != 0) {
+        nested.push((name(light), all_of(gl, "glGetLightiv", Some("glGetLightfv"), &[light])));
+    }
+    nested.extend(
+        [gl::FRONT, gl::BACK]
+            .map(|face| (name(face), all_of(gl, "glGetMaterialiv", Some("glGetMaterialfv"), &[face]))),
+    );
+    for index in 0..gl.number(gl::MAX_VERTEX_ATTRIBS) {
+        let mut attribute = all_of(gl, "glGetVertexAttribiv", Some("glGetVertexAttribfv"), &[index]);
+        let is_in_buffer =
+            gl.word("glGetVertexAttribiv", &[index, gl::VERTEX_ATTRIB_ARRAY_BUFFER_BINDING]) != Some(0);
+        // An address in this process would mean nothing.
+        let offset = gl
+            .wide("glGetVertexAttribPointerv", &[index, gl::VERTEX_ATTRIB_ARRAY_POINTER])
+            .filter(|&offset| is_in_buffer || offset == 0);
+        attribute.insert(name(gl::VERTEX_ATTRIB_ARRAY_POINTER), json!(offset));
+        nested.push((format!("GL_VERTEX_ATTRIB_ARRAY{index}"), attribute));
+    }
+    nested.extend(buffer_bindings(gl));
+    for (target, binding) in [
+        (gl::DRAW_FRAMEBUFFER, gl::DRAW_FRAMEBUFFER_BINDING),
+        (gl::READ_FRAMEBUFFER, gl::READ_FRAMEBUFFER_BINDING),
+    ] {
+        nested.push((name(target), attachments(gl, target, binding)));
+    }
+    for_each_unit(gl, |unit, targets| {
+        nested.extend(
+            (unit == 0 || !targets.is_empty())
+                .then(|| (format!("GL_TEXTURE{unit}"), texture_unit(gl, targets))),
+        );
+    });
+    states.extend(
+        nested.into_iter().filter(|(_, inner)| !inner.is_empty()).map(|(key, inner)| (key, inner.into())),
+    );
+    add_other_names(&mut states);
+    states
+}

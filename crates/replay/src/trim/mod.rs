@@ -1,0 +1,99 @@
+//! Cuts a capture down to some frames and what they depend on.
+//!
+//! What a frame depends on cannot always be told from its calls: it may show what earlier frames drew.
+//! So the smallest guess is tried first, and each is replayed until one draws the same pixels.
+
+mod prune;
+mod rules;
+
+use crate::child::Replayer;
+use crate::frames::Playing;
+use crate::job::{Error, Frames, Notes};
+use framelight_capture::{Capture, Command, Copier, Fact};
+use prune::Guess;
+use serde::Serialize;
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::Path;
+
+#[rustfmt::skip]
+const GUESSES: [Guess; 5] = [
+    Guess { earlier_frames: 0, keeps_offscreen: false },
+    Guess { earlier_frames: 2, keeps_offscreen: false },
+    Guess { earlier_frames: 2, keeps_offscreen: true },
+    Guess { earlier_frames: 32, keeps_offscreen: true },
+    Guess { earlier_frames: u64::MAX, keeps_offscreen: true },
+];
+
+#[derive(Serialize)]
+pub struct Trimmed {
+    pub frames: u64,
+    pub calls: u64,
+    pub bytes: u64,
+    /// It was replayed, and its frames have the pixels that the whole capture's have.
+    pub is_identical: bool,
+}
+
+impl Replayer<'_> {
+    /// Gives each command of the process, up to the end of the last of `frames`.
+    fn for_each_needed(&self, frames: &Frames, mut visit: impl FnMut(&Command)) {
+        let is_needed =
+            |frame| frames.next_from(frame).and_then(|next| self.capture.presented(self.pid, next)).is_some();
+        for block in self.capture.blocks() {
+            for command in
+                block.commands(self.capture.names()).filter(|command| command.thread.pid == self.pid)
+            {
+                if !is_needed(command.frame) {
+                    return;
+                }
+                visit(&command);
+            }
+        }
+    }
+
+    /// Returns how many calls it has. The frames keep their numbers.
+    fn write(&self, frames: &Frames, guess: Guess, out: &File) -> io::Result<u64> {
+        let mut keeps =
+            prune::choose(self.capture.names(), frames, guess, |visit| self.for_each_needed(frames, visit))
+                .into_iter();
+        let (facts, pid) = (self.capture.facts(), self.pid);
+        let mut copier = Copier::new(self.capture, pid, facts.recording.clone(), BufWriter::new(out))?;
+        facts
+            .contexts
+            .iter()
+            .filter(|context| context.pid == pid)
+            .for_each(|context| copier.writer.fact(Fact::Context(context.clone())));
+        self.for_each_needed(frames, |command| {
+            if keeps.next() == Some(true) && (command.presents.is_none() || frames.contains(command.frame)) {
+                copier.writer.skip_to_frame(pid, frames.next_from(command.frame).unwrap_or(0));
+                copier.copy(command);
+            }
+        });
+        let calls = copier.writer.calls();
+        copier.writer.finish().map(|_| calls)
+    }
+
+    pub fn trim(&self, frames: &Frames, out: &Path) -> Result<(Trimmed, Notes), Error> {
+        let pictures = |replayer: Replayer| {
+            replayer.play(Playing { frames: Some(frames.clone()), wants_hashes: true, ..Playing::default() })
+        };
+        let (whole, notes) = pictures(*self)?;
+        let mut attempts = GUESSES.into_iter().peekable();
+        while let Some(guess) = attempts.next() {
+            let file = tempfile::NamedTempFile::new()?;
+            let calls = self.write(frames, guess, file.as_file())?;
+            let capture = &Capture::open(file.path()).map_err(|cause| Error::Io(cause.to_string()))?;
+            let is_identical =
+                pictures(Replayer { capture, ..*self }).is_ok_and(|(cut, _)| cut.pictures == whole.pictures);
+            if is_identical || attempts.peek().is_none() {
+                let bytes = File::create(out).and_then(|mut out| io::copy(&mut file.reopen()?, &mut out));
+                let bytes = bytes.map_err(|cause| Error::writing(out, cause))?;
+                return Ok((
+                    Trimmed { frames: whole.pictures.len() as u64, calls, bytes, is_identical },
+                    notes,
+                ));
+            }
+        }
+        unreachable!("the last guess is always taken")
+    }
+}
