@@ -129,7 +129,8 @@ fn every_compression_opens_and_no_time_is_made_up() {
     lab.run(&["apitrace", "repack", "-b", &trace, "brotli"]).exits(0);
     lab.run(&["apitrace", "repack", "-z", &trace, "gzip"]).exits(0);
     lab.run(&["sh", "-c", "zcat gzip | zstd > zstd"]).exits(0);
-    for packed in ["brotli", "gzip", "zstd"] {
+    lab.framelight(&["export", &trace, "--to", "frl", "-o", "converted"]).exits(0);
+    for packed in ["brotli", "gzip", "zstd", "converted"] {
         assert_eq!(listed(&lab, packed), listed(&lab, &trace), "{packed}");
     }
     let sql = "SELECT (SELECT count(start_ns) + count(dur_ns) FROM calls), count(dur_ns) + count(slow), sum(draws) FROM frames";

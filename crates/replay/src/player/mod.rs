@@ -11,6 +11,7 @@ use crate::memory::{Memory, SCRATCH_BYTES};
 use crate::names::Names;
 use crate::plan::{Action, Plan, Special};
 use crate::stage::{Binding, Stage};
+use crate::state::{States, attached_shaders, name};
 use arguments::Held;
 use framelight_api::{Function, Hook, Kind, Meaning, Object, gl};
 use framelight_capture::{Block, Capture, Command, Ending, Number, Payloads, Value};
@@ -41,6 +42,9 @@ pub struct Player<'a> {
     pub notes: Notes,
     /// By function id.
     pub plans: Rc<[Option<Plan<'a>>]>,
+    /// The shaders that each program was linked from, by share group, if they are wanted. A program
+    /// may detach them afterwards.
+    pub linked_shaders: Option<FxHashMap<(u32, u32), States>>,
     /// By context.
     statuses: Vec<Status>,
     names: Names,
@@ -73,6 +77,7 @@ impl<'a> Player<'a> {
             stage,
             notes,
             plans,
+            linked_shaders: None,
             statuses,
             names,
             syncs,
@@ -249,7 +254,13 @@ impl<'a> Player<'a> {
             {
                 arguments.words[1..3].copy_from_slice(&[gl::SYNC_FLUSH_COMMANDS_BIT.into(), PATIENCE_NS])
             }
-            Special::Link => self.names.forget_locations(binding, arguments.words[0] as u32),
+            Special::Link => {
+                let program = arguments.words[0] as u32;
+                self.names.forget_locations(binding, program);
+                if let Some(linked) = &mut self.linked_shaders {
+                    linked.insert((binding.group, program), attached_shaders(&self.stage.gl, program));
+                }
+            }
             Special::DeleteSync => _ = self.syncs.remove(&values[0].number.word()),
             _ => {}
         }
@@ -261,6 +272,15 @@ impl<'a> Player<'a> {
                 (!self.stage.gl.has_failed()).then_some((command.thread.tid, start..start + SCRATCH_BYTES));
         }
         self.learn_names(function, binding, &values, &arguments.words);
+        if let (Some(linked), "glCreateShaderProgramv", [stage, _, texts]) =
+            (&mut self.linked_shaders, function.stem(), &values[..])
+        {
+            let source: String = texts.texts().map(String::from_utf8_lossy).collect();
+            linked.insert(
+                (binding.group, result as u32),
+                States::from_iter([(name(stage.number.word() as u32), source.into())]),
+            );
+        }
         traced.into_iter().for_each(|traced| {
             self.learn_result(command, function, binding, special, &arguments.words, [traced, result])
         });

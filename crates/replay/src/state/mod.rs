@@ -7,6 +7,8 @@ mod program;
 mod values;
 
 pub use changes::changes;
+pub(crate) use program::attached_shaders;
+pub(crate) use values::{States, name};
 
 use crate::job::Error;
 use crate::player::Player;
@@ -16,6 +18,7 @@ use std::path::Path;
 
 pub(crate) fn after(player: &mut Player, call: u64, folder: Option<&Path>) -> Result<Value, Error> {
     let mut found = None;
+    player.linked_shaders = Some(Default::default());
     player.for_each(|player, command| {
         // What is added just after a call describes its result, such as the surface that it bound.
         let is_of_last = !command.has_id
@@ -39,7 +42,8 @@ pub(crate) fn after(player: &mut Player, call: u64, folder: Option<&Path>) -> Re
     status.in_primitive.then(|| gl.run("glEnd", &[]));
     status.in_list.then(|| gl.run("glEndList", &[]));
 
-    let (parameters, (shaders, uniforms)) = (parameters::all(gl), program::describe(gl));
+    let linked = |program| player.linked_shaders.as_ref()?.get(&(binding.group, program)).cloned();
+    let (parameters, (shaders, uniforms)) = (parameters::all(gl), program::describe(gl, linked));
     let files = images::Files::new(gl, folder);
     let framebuffer = files.attachments(player.stage.size(binding.draw))?;
     Ok(json!({

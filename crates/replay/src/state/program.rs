@@ -108,8 +108,9 @@ fn text(bytes: &[u8]) -> String {
         .collect()
 }
 
-fn add_shaders(gl: &Gl, program: u32, shaders: &mut States) {
-    let mut attached = [0u32; MOST_SHADERS];
+/// Their source, by stage.
+pub fn attached_shaders(gl: &Gl, program: u32) -> States {
+    let (mut shaders, mut attached) = (States::new(), [0u32; MOST_SHADERS]);
     // SAFETY: there is room for as many as it is told.
     unsafe {
         gl.call(
@@ -128,6 +129,7 @@ fn add_shaders(gl: &Gl, program: u32, shaders: &mut States) {
         let earlier = shaders.get(&name(stage)).and_then(Value::as_str).unwrap_or_default().to_owned();
         shaders.insert(name(stage), (earlier + &text(&source)).into());
     }
+    shaders
 }
 
 fn in_block(gl: &Gl, program: u32, index: u32, shape: &Shape, count: usize) -> Option<Vec<Value>> {
@@ -214,7 +216,7 @@ fn add_uniforms(gl: &Gl, program: u32, uniforms: &mut States) {
 }
 
 /// The shaders by stage, and the uniforms by name. A matrix is a list of its columns.
-pub fn describe(gl: &Gl) -> (States, States) {
+pub fn describe(gl: &Gl, linked: impl Fn(u32) -> Option<States>) -> (States, States) {
     let (mut shaders, mut uniforms, pipeline) =
         (States::new(), States::new(), gl.number(gl::PROGRAM_PIPELINE_BINDING));
     let mut programs = match gl.number(gl::CURRENT_PROGRAM) {
@@ -227,7 +229,7 @@ pub fn describe(gl: &Gl) -> (States, States) {
     programs.dedup();
     let bound = gl.number(gl::ARRAY_BUFFER_BINDING);
     for program in programs.into_iter().filter(|&program| program != 0) {
-        add_shaders(gl, program, &mut shaders);
+        shaders.extend(linked(program).unwrap_or_default());
         add_uniforms(gl, program, &mut uniforms);
     }
     gl.run("glBindBuffer", &[gl::ARRAY_BUFFER, bound]);

@@ -25,8 +25,10 @@ pub fn traced(bench: &Bench, api: &str, program: &[String]) -> Vec<String> {
 
 /// Runs the program alone, under framelight and under apitrace.
 fn three_ways(bench: &Bench, program: Vec<String>) -> anyhow::Result<[Runs; 3]> {
-    let ways =
-        Runs::interleaved(ROUNDS, [program.clone(), recorded(bench, &program), traced(bench, "egl", &program)])?;
+    let ways = Runs::interleaved(
+        ROUNDS,
+        [program.clone(), recorded(bench, &program), traced(bench, "egl", &program)],
+    )?;
     ways[1].ensure_same_pixels(&ways[0])?;
     Ok(ways)
 }

@@ -8,7 +8,7 @@ use framelight_analysis::survey::{Scope, Survey};
 use framelight_formats::{apitrace, u_trace};
 use framelight_viewer::graph;
 use std::fs::{self, File};
-use std::io::BufWriter;
+use std::io::{self, BufWriter, Seek};
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -23,6 +23,8 @@ enum Format {
     Dot,
     /// The same as a picture
     Svg,
+    /// framelight's own, which opens faster than another tool's file
+    Frl,
 }
 
 /// Writes a capture in another tool's format
@@ -57,7 +59,15 @@ impl Export {
                 scope == Scope::of(*pid) || !matches!(self.to, Format::UTrace | Format::Apitrace),
                 "that format takes the whole capture; leave out --from and --till"
             );
+            ensure!(
+                scope == Scope::of(None) || !matches!(self.to, Format::Frl),
+                "that format takes the whole capture; leave out --pid, --from and --till, or use `trim`"
+            );
             let written = match self.to {
+                Format::Frl => create().and_then(|mut out| {
+                    capture.file().rewind()?;
+                    io::copy(&mut capture.file(), &mut out).map(drop)
+                }),
                 Format::UTrace => create().and_then(|out| u_trace::export(capture, *pid, BufWriter::new(out))),
                 Format::Apitrace => {
                     let pid = self.source.process(capture)?;
