@@ -11,7 +11,7 @@ cd "$(dirname "$0")"
 
 BUILD_PACKAGES=(build-essential ca-certificates curl libegl1 libegl-mesa0 libgl1-mesa-dri)
 TEST_PACKAGES=(
-    apitrace gfxreconstruct glmark2-es2-x11 libx11-dev neverball zstd vkd3d-demos vulkan-tools vulkan-validationlayers
+    apitrace ffmpeg mangohud xdotool gfxreconstruct glmark2-es2-x11 libx11-dev neverball zstd vkd3d-demos vulkan-tools vulkan-validationlayers
     fonts-dejavu-core glmark2-x11 glslang-tools gtk-4-examples libcairo2-dev libegl-dev libgl-dev libgles2
     libglx-mesa0 libopengl-dev libvulkan-dev mesa-utils mesa-vulkan-drivers mpv piglit pkg-config python3-pip shellcheck
     weston xvfb

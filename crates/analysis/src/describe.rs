@@ -107,11 +107,17 @@ fn write_value(out: &mut String, names: &Names, value: &Value) {
 
 /// Appends `name(param = value, …) = result`, on one line and safe for a terminal.
 pub fn write_call(out: &mut String, call: &Call) {
+    write_call_as(out, call, true);
+}
+
+pub fn write_call_as(out: &mut String, call: &Call, names_params: bool) {
     out.push_str(&units::printable(&call.signature.name));
     out.push('(');
     write_list(out, call.arguments(), |out, value| {
-        out.push_str(&units::printable(&value.param.name));
-        out.push_str(" = ");
+        if names_params {
+            out.push_str(&units::printable(&value.param.name));
+            out.push_str(" = ");
+        }
         write_value(out, call.names, &value);
     });
     out.push(')');

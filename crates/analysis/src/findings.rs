@@ -2,7 +2,7 @@
 
 use crate::calls::with_call;
 use crate::functions::FunctionCost;
-use crate::survey::{Scope, Survey};
+use crate::survey::Survey;
 use crate::{describe, pipeline, units};
 use framelight_capture::{Capture, Context, Facts, FunctionId, Obstacle, ObstacleKind, Status, Unavailable};
 use serde::Serialize;
@@ -14,6 +14,8 @@ const MOST_UNRETURNED: usize = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
+    /// The program misused an API.
+    Error,
     Warning,
     Note,
 }
@@ -21,6 +23,7 @@ pub enum Severity {
 impl Severity {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Error => "error",
             Self::Warning => "warning",
             Self::Note => "note",
         }
@@ -38,6 +41,10 @@ pub struct Finding {
     pub count: u64,
     pub message: String,
     pub advice: String,
+    /// The time that the calls took, for waste.
+    pub cost_ns: Option<u64>,
+    /// The first of the calls that it covers, where it covers several.
+    pub calls: Vec<u64>,
 }
 
 pub mod kind {
@@ -51,6 +58,18 @@ pub mod kind {
     pub const SLOW_FRAMES: &str = "slow-frames";
     pub const UNRECORDED_FUNCTION: &str = "unrecorded-function";
     pub const NOT_REPLAYABLE: &str = "not-replayable";
+    pub const API_ERROR: &str = "api-error";
+    pub const OUT_OF_BOUNDS: &str = "out-of-bounds";
+    pub const DRIVER_MESSAGE: &str = "driver-message";
+    pub const INCOMPLETE_TEXTURE: &str = "incomplete-texture";
+    pub const INCOMPLETE_FRAMEBUFFER: &str = "incomplete-framebuffer";
+    pub const USE_AFTER_DELETE: &str = "use-after-delete";
+    pub const LEAK: &str = "leak";
+    pub const REDUNDANT_STATE: &str = "redundant-state";
+    pub const REPEATED_UPLOAD: &str = "repeated-upload";
+    pub const MID_RUN_COMPILE: &str = "mid-run-compile";
+    pub const STALLING_READBACK: &str = "stalling-readback";
+    pub const NOT_CHECKED: &str = "not-checked";
     pub const LIMITING_ELEMENT: &str = "limiting-element";
     pub const WASTED_WORK: &str = "wasted-work";
     pub const DROPPED_BUFFERS: &str = "dropped-buffers";
@@ -76,18 +95,25 @@ impl Finding {
             count: 1,
             message,
             advice,
+            cost_ns: None,
+            calls: Vec::new(),
         }
     }
 }
 
 /// The most pressing first.
-pub(crate) fn find(capture: &Capture, survey: &Survey, unreturned: &[(u64, FunctionId)]) -> Vec<Finding> {
+pub(crate) fn find(
+    capture: &Capture,
+    survey: &Survey,
+    unreturned: &[(u64, FunctionId)],
+    inspected: Vec<Finding>,
+) -> Vec<Finding> {
     let facts = capture.facts();
     let mut findings = endings(capture, survey.scope.pid, unreturned);
     // A damaged capture may have lost its calls, which is no fault of the program's.
     if survey.calls == 0
         && survey.pipeline.is_none()
-        && survey.scope == Scope::of(None)
+        && (survey.scope.pid, &survey.scope.span_ns) == (None, &(0..u64::MAX))
         && capture.damage().is_empty()
     {
         findings.extend(nothing_recorded(facts));
@@ -120,6 +146,7 @@ pub(crate) fn find(capture: &Capture, survey: &Survey, unreturned: &[(u64, Funct
     }));
     findings.extend(not_replayable(capture, &survey.functions));
     findings.extend(slow_stretch(survey));
+    findings.extend(inspected);
     findings.extend(about_timers(facts, survey));
     findings.sort_by_key(|finding| finding.severity);
     findings

@@ -4,6 +4,12 @@ use framelight_capture::{Block, Capture, Ending, FunctionId, Names};
 use serde::Serialize;
 use std::ops::Range;
 
+/// Brings a table by function id up to date with names that may have grown.
+pub(crate) fn extend_by_function<T>(table: &mut Vec<T>, names: &Names, mut make: impl FnMut(&str) -> T) {
+    let new = (table.len()..names.function_limit()).map(|id| names.function(id as FunctionId));
+    table.extend(new.map(|known| make(known.map_or("", |signature| &signature.name))));
+}
+
 #[derive(Clone, Copy, Default)]
 struct Total {
     count: u64,

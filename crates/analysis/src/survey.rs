@@ -4,9 +4,11 @@ use crate::calls::Selection;
 use crate::findings::{self, Finding};
 use crate::frames::{Frame, FrameFold, FrameStatistics};
 use crate::functions::{FunctionCost, FunctionTotals};
+use crate::inspection::Inspection;
 use crate::pipeline::{self, Pipeline, PipelineFold};
 use crate::ranges::{self, RangeTotals};
 use crate::read_ahead;
+use crate::requirements::Requirements;
 use framelight_capture::{Block, Capture, Range, Step, ThreadId};
 
 /// The part of a capture that is looked at. A call, a frame or a range is in it if it begins there.
@@ -14,12 +16,14 @@ use framelight_capture::{Block, Capture, Range, Step, ThreadId};
 pub struct Scope {
     pub pid: Option<u32>,
     pub span_ns: std::ops::Range<u64>,
+    /// Look for misuse even in a capture that was not recorded to be checked.
+    pub with_checks: bool,
 }
 
 impl Scope {
     /// All the time of one process, or of all.
     pub fn of(pid: Option<u32>) -> Self {
-        Self { pid, span_ns: 0..u64::MAX }
+        Self { pid, span_ns: 0..u64::MAX, with_checks: false }
     }
 
     pub fn has_process(&self, pid: u32) -> bool {
@@ -44,6 +48,8 @@ pub struct Survey {
     pub frames: FrameStatistics,
     pub ranges: RangeTotals,
     pub pipeline: Option<Pipeline>,
+    /// Only where there are checks.
+    pub requirements: Option<Requirements>,
     pub findings: Vec<Finding>,
 }
 
@@ -74,7 +80,8 @@ impl Survey {
     ) -> Self {
         let names = capture.names();
         let mut totals = FunctionTotals::new(names);
-        let mut fold = FrameFold::new(names);
+        let mut fold = FrameFold::default();
+        let mut inspection = Inspection::new(capture, scope);
         let mut frames = FrameStatistics::default();
         let mut ranges = RangeTotals::default();
         let (mut elements, calls) = (PipelineFold::new(capture.facts(), scope), scope.calls());
@@ -89,13 +96,15 @@ impl Survey {
         let digest = |block: &Block| {
             let mut totals = FunctionTotals::new(names);
             totals.add(block, calls.places(block), scope.pid);
+            block.unpack(names);
             (totals, digest(block))
         };
         read_ahead::for_each_block(capture, digest, |read| {
             match &read {
                 Some(((block_totals, _), block)) => {
                     totals.merge(block_totals);
-                    fold.add(block);
+                    fold.add(block, names);
+                    inspection.add(block);
                     elements.add(block);
                     let steps = pipeline::steps(block).filter(|(thread, _)| scope.has_process(thread.pid));
                     steps.for_each(|(thread, step)| observer.step(thread, step));
@@ -109,6 +118,7 @@ impl Survey {
                 None => {
                     fold.interrupt();
                     elements.interrupt();
+                    inspection.interrupt();
                 }
             }
             observer.block(read.map(|(digests, _)| digests));
@@ -120,8 +130,10 @@ impl Survey {
         let functions = totals.ranked(capture);
         let calls = functions.iter().map(|function| function.count).sum();
         let (scope, pipeline) = (scope.clone(), elements.finish());
-        let mut survey = Self { scope, calls, functions, frames, ranges, pipeline, findings: Vec::new() };
-        survey.findings = findings::find(capture, &survey, &totals.unreturned);
+        let requirements = inspection.requirements(&functions);
+        let mut survey =
+            Self { scope, calls, functions, frames, ranges, pipeline, requirements, findings: Vec::new() };
+        survey.findings = findings::find(capture, &survey, &totals.unreturned, inspection.finish());
         survey
     }
 }

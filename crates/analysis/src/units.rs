@@ -58,7 +58,9 @@ pub fn is_unprintable(character: char) -> bool {
 
 /// Text from a profiled program, made safe for one line of a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
+    if text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
+        || !text.contains(is_unprintable)
+    {
         return text.into();
     }
     text.chars()

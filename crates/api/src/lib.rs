@@ -14,6 +14,7 @@ mod generated {
 pub mod added;
 mod function;
 mod names;
+mod providers;
 mod role;
 pub mod sizes;
 
@@ -22,6 +23,7 @@ pub use generated::constants as gl;
 pub use generated::enums::Group;
 pub use generated::functions::{FUNCTION_COUNT, FUNCTIONS};
 pub use names::setting_name;
+pub use providers::Provider;
 pub use role::{Role, Work};
 
 /// The place in [`FUNCTIONS`] of the function with this name.

@@ -29,6 +29,13 @@ pub enum Ending {
     Added,
 }
 
+#[derive(Clone, Copy)]
+pub enum Item<'a> {
+    /// By its place in the block.
+    Call(usize),
+    Event(ThreadId, &'a Event),
+}
+
 /// One process's frames in a block.
 struct Frames {
     first: u64,
@@ -220,6 +227,19 @@ impl Block {
         (0..self.len()).filter_map(|index| self.call(names, index))
     }
 
+    /// Its calls and events in order. A present comes after its call.
+    #[inline]
+    pub fn for_each_item<'a>(&'a self, mut visit: impl FnMut(Item<'a>)) {
+        let mut done = 0;
+        for event in &self.events {
+            let end = event.position + usize::from(matches!(event.kind, EventKind::Present { .. }));
+            (done..end).for_each(|index| visit(Item::Call(index)));
+            done = done.max(end);
+            visit(Item::Event(self.threads[usize::from(event.thread)], event));
+        }
+        (done..self.len()).for_each(|index| visit(Item::Call(index)));
+    }
+
     /// Unpacks the arguments now, and not at their first use.
     pub fn unpack(&self, names: &Names) {
         self.rows.get_or_init(|| self.unpack_rows(names));
@@ -350,6 +370,15 @@ impl<'a> Call<'a> {
     /// The first use in a block unpacks the arguments of all its calls.
     pub fn row(&self) -> Row<'a> {
         self.block.row(self.names, self.index())
+    }
+
+    /// An argument's bits, as it was passed.
+    pub fn word(&self, position: usize) -> Option<u64> {
+        Some(self.row().scalar(self.signature, position)?.word())
+    }
+
+    pub fn named(&self, param: &str) -> Option<Value<'a>> {
+        self.arguments().nth(self.signature.position(param)?)
     }
 
     pub fn arguments(&self) -> impl Iterator<Item = Value<'a>> + use<'a> {

@@ -64,7 +64,7 @@ pub struct Header {
 }
 
 impl Header {
-    fn parse(bytes: &[u8]) -> Option<Self> {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (checked, check) = bytes.get(..HEADER_BYTES)?.split_at(HEADER_BYTES - 4);
         let word = |at: usize| Some(u32::from_le_bytes(*checked[at..].first_chunk()?));
         let header = Self {

@@ -5,6 +5,7 @@ use crate::names::FunctionId;
 use crate::pipeline::{Previous, Step};
 use crate::range::Range;
 use crate::summary::MAX_NUMBER;
+use framelight_wire::remark::Topic;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
@@ -36,6 +37,15 @@ pub enum EventKind {
     Range(Box<Range>),
     Step(Step),
     Added(Box<AddedCall>),
+    Remark(Box<Remark>),
+}
+
+/// What was found out about the thread's latest call, which may still be running.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    pub topic: Topic,
+    pub numbers: [u64; 3],
+    pub text: String,
 }
 
 /// A call that the program did not make, which stands for something that it did without one.
@@ -99,6 +109,12 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                 body.extend_from_slice(&added.inputs);
                 9
             }
+            EventKind::Remark(ref remark) => {
+                put_varints(&mut body, [remark.topic as u64]);
+                put_varints(&mut body, remark.numbers);
+                body.extend_from_slice(remark.text.as_bytes());
+                10
+            }
             EventKind::Step(step) => {
                 step.put(&mut body, &mut previous);
                 8
@@ -144,6 +160,13 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
             5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),
             8 => EventKind::Step(Step::take(&mut body, &mut previous)?),
             9 => EventKind::Added(AddedCall { function: body.varint()?, inputs: body.0.to_vec() }.into()),
+            10 => {
+                let Some(&topic) = Topic::ALL.get(body.varint::<usize>()?) else { continue };
+                let numbers = [body.varint()?, body.varint()?, body.varint()?];
+                EventKind::Remark(
+                    Remark { topic, numbers, text: String::from_utf8_lossy(body.0).into() }.into(),
+                )
+            }
             _ => continue,
         };
         events.push(Event { position, thread, kind });

@@ -50,6 +50,9 @@ pub struct Recording {
     /// It keeps the data that running it again needs.
     #[serde(default)]
     pub replayable: bool,
+    /// Its calls were checked for misuse, and the data of its uploads was hashed.
+    #[serde(default)]
+    pub checked: bool,
     /// It comes from a file with no times, and its own only put the calls in order.
     #[serde(default)]
     pub untimed: bool,

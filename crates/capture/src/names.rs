@@ -1,6 +1,8 @@
 //! The name tables: the functions that a capture uses, and the enum values that were passed.
 
-use crate::facts::Fact;
+use crate::bytes::Input;
+use crate::columns::Packed;
+use crate::facts::{Fact, Facts};
 use crate::signature::{Layout, Signature};
 use crate::value::{Number, Value};
 use serde::{Deserialize, Serialize};
@@ -40,6 +42,16 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
+    pub fn decode(payload: &[u8]) -> Option<Self> {
+        serde_json::from_slice(&Packed::take(&mut Input(payload))?.unpack()?).ok()
+    }
+
+    pub fn add_to(self, names: &mut Names, facts: &mut Facts) {
+        self.functions.into_iter().for_each(|(id, signature)| names.add_function(id, signature));
+        self.values.into_iter().for_each(|value| names.add_value(value));
+        self.facts.iter().for_each(|fact| _ = facts.add(fact));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.functions.is_empty() && self.values.is_empty() && self.facts.is_empty()
     }
@@ -90,7 +102,8 @@ impl Names {
         self.values.entry(group).or_default().insert(key, name);
     }
 
-    pub(crate) fn values(&self) -> Vec<(String, u64, String)> {
+    /// The group, the key and the name of each enum and mask that occurs.
+    pub fn values(&self) -> Vec<(String, u64, String)> {
         let groups = self.values.iter();
         let mut values: Vec<_> = groups
             .flat_map(|(group, names)| names.iter().map(|(&key, name)| (group.clone(), key, name.clone())))

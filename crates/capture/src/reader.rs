@@ -1,8 +1,6 @@
 //! Opens a capture and hands out its blocks.
 
 use crate::block::Block;
-use crate::bytes::Input;
-use crate::columns::Packed;
 use crate::container::{self, PREAMBLE_BYTES, Preamble, Records, VERSION, kind};
 use crate::facts::Facts;
 use crate::hindsight::Hindsight;
@@ -74,17 +72,15 @@ impl Capture {
 
         let (mut names, mut facts) = (Names::default(), Facts::default());
         for offset in tables {
-            let Some(tables) = read_tables(&records, offset) else {
+            let Some(tables) =
+                records.payload(offset, kind::TABLES).and_then(|payload| Tables::decode(&payload))
+            else {
                 damage.push(format!(
                     "the name table at byte {offset} is damaged; its second copy is used if intact"
                 ));
                 continue;
             };
-            tables.functions.into_iter().for_each(|(id, signature)| names.add_function(id, signature));
-            tables.values.into_iter().for_each(|value| names.add_value(value));
-            for fact in &tables.facts {
-                facts.add(fact);
-            }
+            tables.add_to(&mut names, &mut facts);
         }
         damage.extend(facts.missing.iter().cloned());
 
@@ -200,9 +196,4 @@ impl Capture {
     pub fn damage(&self) -> Vec<String> {
         self.damage.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
-}
-
-fn read_tables(records: &Records, offset: u64) -> Option<Tables> {
-    let payload = records.payload(offset, kind::TABLES)?;
-    serde_json::from_slice(&Packed::take(&mut Input(&payload))?.unpack()?).ok()
 }

@@ -31,6 +31,10 @@ impl Source {
 pub struct Progress(pub(crate) [u64; 3]);
 
 impl Progress {
+    pub fn presents(&self) -> u64 {
+        self.0[Source::Presents as usize]
+    }
+
     /// The best source so far.
     pub(crate) fn source(&self) -> Source {
         Source::ALL.into_iter().find(|&source| self.0[source as usize] > 0).unwrap_or(Source::Presents)

@@ -283,6 +283,7 @@ impl<W: Write> Writer<W> {
         self.builder.variable_bytes += match &kind {
             EventKind::Range(range) => range.path.len(),
             EventKind::Added(added) => added.inputs.len(),
+            EventKind::Remark(remark) => remark.text.len(),
             _ => 0,
         };
         self.place(thread);

@@ -1,6 +1,7 @@
 //! Other tools' files. One that is read becomes a capture, so every command opens it.
 
 pub mod apitrace;
+pub mod bugle;
 mod gsttrace;
 pub mod perfetto;
 pub mod u_trace;

@@ -1,14 +1,17 @@
 //! The command line: it parses, connects the parts and prints.
 
+mod chain;
 mod commands;
+mod live;
 mod scene;
 mod terminal;
 
 use clap::Parser;
-use commands::{demo, doctor, dump, export, manual, query, record, replay, report, view};
+use commands::{check, demo, doctor, dump, export, manual, query, record, replay, report, stats, view};
 use std::io;
 use std::process::ExitCode;
 
+const FOUND: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
 /// Records an unmodified program and says where each frame went, and what to change
@@ -22,6 +25,8 @@ enum Command {
     View(view::View),
     Dump(dump::Dump),
     Query(query::Query),
+    Check(check::Check),
+    Stats(stats::Stats),
     Replay(replay::Replay),
     State(replay::State),
     Profile(replay::Profile),
@@ -43,6 +48,11 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Record(command) => return command.run(),
+        Command::Check(command) => match command.run() {
+            Ok(false) => return ExitCode::from(FOUND),
+            outcome => outcome.map(drop),
+        },
+        Command::Stats(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::View(command) => command.run(),
@@ -61,7 +71,7 @@ fn main() -> ExitCode {
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {
-            terminal::error(format_args!("{error:#}"));
+            terminal::failure(&error);
             ExitCode::from(BAD_INPUT)
         }
         _ => ExitCode::SUCCESS,

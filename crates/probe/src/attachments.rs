@@ -1,11 +1,13 @@
 //! Records a call together with what lies behind its pointers, as the function table describes it.
 
 use crate::memory::{self, Span};
+use crate::process;
 use crate::replayable::Contents;
 use crate::stream::Pieces;
 use crate::thread::Thread;
 use framelight_api::{Count, FUNCTIONS, Kind, Param, Size, sizes};
-use framelight_wire::attachment::{self, Attachment};
+use framelight_wire::attachment::{self, Attachment, INLINE_ARRAY_BYTES};
+use framelight_wire::options::Options;
 use framelight_wire::record::tag;
 
 /// Enough for four matrices. Longer arrays keep this much, and their size.
@@ -158,7 +160,9 @@ pub fn elements(count: Count, address: u64, element_bytes: usize, words: &[u64])
 
 fn array(out: &mut Pieces, address: u64, count: u64, element_bytes: usize) -> Option<()> {
     let total = count.checked_mul(element_bytes as u64)?;
-    let readable = Span::readable_part(address, (total as usize).min(ARRAY_BYTES));
+    // A leak can be told only from whole lists of names.
+    let limit = if process::options().has(Options::CHECKS) { INLINE_ARRAY_BYTES } else { ARRAY_BYTES };
+    let readable = Span::readable_part(address, (total as usize).min(limit));
     let (kept, _) = readable.split_at(readable.len() & !(element_bytes - 1));
     if address == 0 || kept.len() == 0 && total > 0 {
         return None;

@@ -21,11 +21,15 @@ extern crate alloc;
 
 mod arch;
 mod attachments;
+mod checks;
+mod extras;
+mod filters;
 mod gl;
 mod gstreamer;
 mod loader;
 mod marks;
 mod memory;
+mod overlay;
 mod process;
 mod replayable;
 mod routes;
@@ -34,6 +38,7 @@ mod shim;
 mod stream;
 mod sys;
 mod thread;
+mod tracker;
 mod usage;
 mod vulkan;
 

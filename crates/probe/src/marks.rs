@@ -9,6 +9,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32};
 use framelight_api::Api;
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::record::{Directness, tag};
+use framelight_wire::remark::{LONGEST_TEXT, Topic};
 use framelight_wire::tracepoint::{GpuClock, Mark, Point};
 
 pub const LONGEST_LABEL: usize = 256;
@@ -86,6 +87,13 @@ pub fn calibrate(thread: Thread, stream: u32, clock: &mut GpuClock, read: impl F
 /// The thread's next call presents a frame.
 pub fn present(thread: Thread, surface: u64) {
     thread.record(tag::PRESENT, None, |out| out.put(&surface.to_le_bytes()));
+}
+
+pub fn remark(thread: Thread, topic: Topic, [first, second, third]: [u64; 3], text: &[u8]) {
+    thread.record(tag::REMARK, None, |out| {
+        out.put([topic as u64, first, second, third].map(u64::to_le_bytes).as_flattened());
+        out.put(&text[..text.len().min(LONGEST_TEXT)]);
+    });
 }
 
 /// `texts` are the vendor, the renderer and the version.

@@ -137,3 +137,14 @@ pub fn element(address: u64, index: usize, bytes: usize) -> Option<u64> {
     unsafe { span.copy_to(word.as_mut_ptr()) };
     (span.len == bytes).then_some(u64::from_le_bytes(word))
 }
+
+/// Changes an answer of the driver's.
+///
+/// # Safety
+/// Unless it is null, `address` is where the driver has just written that many bytes.
+pub unsafe fn overwrite(address: u64, bytes: &[u8]) {
+    if address != 0 {
+        // SAFETY: the caller's promise.
+        unsafe { Span::of(bytes).copy_to(address as *mut u8) };
+    }
+}

@@ -2,14 +2,16 @@
 
 use crate::stream::Stream;
 use crate::sys::{self, KeepErrno, Lock};
-use crate::{gl, gstreamer, marks, replayable, thread, vulkan};
+use crate::{gl, gstreamer, marks, replayable, thread, tracker, vulkan};
 use core::ffi::{CStr, c_int};
 use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicU64};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use framelight_wire::address::{self, Address};
 use framelight_wire::clock::TickSource;
-use framelight_wire::pool::{self, Pool};
+use framelight_wire::control::Control;
+use framelight_wire::options::Options;
+use framelight_wire::pool::Pool;
 use framelight_wire::tracepoint::Detail;
 
 const NO_KEY: u64 = u64::MAX;
@@ -20,7 +22,7 @@ struct Wiped(AtomicBool);
 
 static IS_RECORDING: Wiped = Wiped(AtomicBool::new(false));
 static OFF: AtomicBool = AtomicBool::new(false);
-static IS_REPLAYABLE: AtomicBool = AtomicBool::new(false);
+static OPTIONS: AtomicU32 = AtomicU32::new(0);
 static THREAD_KEY: AtomicU64 = AtomicU64::new(NO_KEY);
 static LINK: Lock<Link> = Lock::new(Link { address: [0; 192], address_bytes: 0, pool: None, streams: 0 });
 
@@ -84,8 +86,19 @@ pub fn gpu_detail() -> Detail {
 }
 
 #[inline(always)]
-pub fn is_replayable() -> bool {
-    IS_REPLAYABLE.load(Relaxed)
+pub fn options() -> Options {
+    Options(OPTIONS.load(Relaxed))
+}
+
+pub fn with_control<R>(action: impl FnOnce(&Control) -> Option<R>) -> Option<R> {
+    action(LINK.with(|link| link.pool)?.control()?)
+}
+
+/// The options that are not switched off just now.
+pub fn active_options() -> Options {
+    let paused = LINK.with(|link| link.address().map_or(Options::NONE, |address| address.paused));
+    let toggled = with_control(|control| Some(Options(control.toggled.load(Relaxed))));
+    options() & (options() ^ paused ^ toggled.unwrap_or_default())
 }
 
 pub fn thread_key() -> Option<libc::pthread_key_t> {
@@ -95,8 +108,8 @@ pub fn thread_key() -> Option<libc::pthread_key_t> {
 /// What a new thread needs: the clock, and the key whose destructor ends its stream.
 pub fn prepare() -> Option<(TickSource, libc::pthread_key_t)> {
     let prepared = LINK.with(|link| {
-        let Address { ticks: clock, is_replayable, .. } = link.address()?;
-        IS_REPLAYABLE.store(is_replayable, Relaxed);
+        let Address { ticks: clock, options, .. } = link.address()?;
+        OPTIONS.store(options.0, Relaxed);
         if thread_key().is_none() {
             let mut key = 0;
             // SAFETY: the handlers live as long as the probe, which is never unloaded.
@@ -145,14 +158,12 @@ unsafe extern "C" fn forget_parent() {
     unsafe {
         gl::forget_contexts();
         replayable::forget_parent();
+        tracker::forget_parent();
         vulkan::forget_devices();
         marks::note_fork();
         LINK.take_over(|link| {
             if let Some(pool) = link.pool.take() {
-                libc::munmap(
-                    core::ptr::from_ref(pool.header()).cast_mut().cast(),
-                    Pool::bytes_for(pool.chunks()),
-                );
+                libc::munmap(core::ptr::from_ref(pool.header()).cast_mut().cast(), pool.bytes());
             }
         });
     }
@@ -211,8 +222,8 @@ fn create_pool() -> Option<(Pool, Descriptor)> {
     // SAFETY: `limit` is a valid place for the result.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
     // A memfd is a file: growing it past the limit on files would kill the program.
-    let allowed = (limit.rlim_cur as usize).checked_sub(Pool::bytes_for(1))? / pool::CHUNK_BYTES + 1;
-    let bytes = Pool::bytes_for(allowed.min(pool::MAX_CHUNKS));
+    let bytes =
+        Some(Pool::FULL_BYTES.min(limit.rlim_cur as usize)).filter(|&bytes| bytes >= Pool::bytes_for(1))?;
     // SAFETY: the mapping is a new one, of a new file of zeros that is sealed against shrinking.
     // It is unmapped only in the child of a fork.
     unsafe {

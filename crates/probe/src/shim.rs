@@ -5,8 +5,9 @@
 
 use crate::routes::{self, Entry};
 use crate::thread::{Marker, Thread};
-use crate::{attachments, gl, process, replayable, vulkan};
+use crate::{attachments, extras, gl, process, vulkan};
 use framelight_api::{FUNCTIONS, Function, Hook};
+use framelight_wire::options::Options;
 
 /// A C value that travels in one register or stack slot.
 pub trait Scalar: Copy {
@@ -109,22 +110,23 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
         return unsafe { arguments.call(real) };
     };
     let words = arguments.words();
-    let is_replayable = process::is_replayable();
-    if is_replayable {
-        replayable::before(thread, number, words.as_ref());
+    let has_extras = process::options() != Options::NONE;
+    if has_extras {
+        extras::before(thread, number, words.as_ref());
     }
     if hook != Hook::None {
         before(thread, number, words.as_ref());
     }
     let entered = if plain {
         thread.enter(number, arguments)
-    } else if is_replayable {
-        replayable::enter(thread, number, words.as_ref())
+    } else if has_extras {
+        extras::enter(thread, number, words.as_ref())
     } else {
         attachments::enter(thread, number, words.as_ref(), &[])
     };
+    let answer = if has_extras { extras::instead(thread, number, real, words.as_ref()) } else { None };
     // SAFETY: `real` is the function of the same name.
-    let mut result: R = unsafe { arguments.call(real) };
+    let mut result = answer.map_or_else(|| unsafe { arguments.call(real) }, R::from_word);
     if !entered {
         thread.count_lost_call();
     } else if plain {
@@ -135,8 +137,8 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     if hook != Hook::None {
         result = R::from_word(after(thread, number, real, words.as_ref(), result.to_word()));
     }
-    if is_replayable {
-        result = R::from_word(replayable::after(thread, number, real, words.as_ref(), result.to_word()));
+    if has_extras {
+        result = R::from_word(extras::after(thread, number, real, words.as_ref(), result.to_word()));
     }
     thread.end_call();
     result

@@ -3,6 +3,7 @@
 use crate::cache::{LAYER, Probe};
 use crate::signals::Original;
 use framelight_wire::address::{self, Address};
+use framelight_wire::options::{OVERRIDES_VARIABLE, Options};
 use framelight_wire::tracepoint::Detail;
 use rustix::fs::Access;
 use std::ffi::{OsStr, OsString};
@@ -29,8 +30,11 @@ pub struct Program {
     pub silent: bool,
     /// How finely its GPU time is measured.
     pub gpu: Detail,
-    /// The data that replay needs is kept too.
-    pub is_replayable: bool,
+    pub options: Options,
+    /// Those of them that begin switched off.
+    pub paused: Options,
+    /// The value of [`OVERRIDES_VARIABLE`].
+    pub overrides: String,
 }
 
 fn check_runnable(path: &Path) -> io::Result<()> {
@@ -61,7 +65,9 @@ impl Program {
                         environment: Vec::new(),
                         silent: false,
                         gpu: Detail::Ranges,
-                        is_replayable: false,
+                        options: Options::NONE,
+                        paused: Options::NONE,
+                        overrides: String::new(),
                     });
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
@@ -85,6 +91,9 @@ impl Program {
         command.arg0(&self.words[0]).args(&self.words[1..]).envs(self.environment.iter().copied());
         if let Some((probe, address)) = probe {
             command.env(OsStr::from_bytes(address::VARIABLE.to_bytes()), address.to_string());
+            if !self.overrides.is_empty() {
+                command.env(OsStr::from_bytes(OVERRIDES_VARIABLE.to_bytes()), &self.overrides);
+            }
             // First, so that another preloaded library's own calls are not taken for the program's.
             command.env("LD_PRELOAD", prepended("LD_PRELOAD", probe.path.as_os_str()));
             // The Vulkan loader ignores the second of these when the first is set.

@@ -4,6 +4,7 @@
 //! program's threads wrote before that time. It knows nothing of any graphics API.
 
 mod cache;
+mod companion;
 mod declared;
 mod launch;
 mod listener;
@@ -20,6 +21,7 @@ mod timebase;
 mod tracepoints;
 
 pub use cache::{Probe, ProbeError};
+pub use companion::{Companion, Notice, Picture};
 pub use launch::{Program, ProgramError};
-pub use session::{Notice, Outcome, RecordError, record};
+pub use session::{Outcome, RecordError, record};
 pub use timebase::tick_source;

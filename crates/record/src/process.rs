@@ -1,11 +1,13 @@
 //! One program image that has connected: its pool, its threads and its end.
 
+use crate::companion::Picture;
 use crate::pipeline::Steps;
 use crate::procfs;
 use crate::stream::{Shared, Stream};
 use crate::timebase::Timebase;
 use framelight_capture::{Fact, Status, ThreadId, ThreadWriter, Writer};
-use framelight_wire::pool::{self, Pool};
+use framelight_wire::control::Control;
+use framelight_wire::pool::Pool;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::SealFlags;
 use rustix::mm::{MapFlags, ProtFlags};
@@ -31,7 +33,7 @@ impl Mapping {
     fn attach(memory: &OwnedFd) -> io::Result<Self> {
         let bytes = rustix::fs::fstat(memory)?.st_size as usize;
         let sealed = rustix::fs::fcntl_get_seals(memory)?.contains(SealFlags::SHRINK);
-        if !sealed || !(Pool::bytes_for(1)..=Pool::bytes_for(pool::MAX_CHUNKS)).contains(&bytes) {
+        if !sealed || !(Pool::bytes_for(1)..=Pool::FULL_BYTES).contains(&bytes) {
             return Err(io::ErrorKind::InvalidData.into());
         }
         // SAFETY: a new mapping of a file that cannot shrink. It stays until `drop`, and the
@@ -98,6 +100,14 @@ impl Process {
     /// Becomes readable when the process ends.
     pub fn pidfd(&self) -> Option<&OwnedFd> {
         self.pidfd.as_ref()
+    }
+
+    pub fn control(&self) -> Option<&Control> {
+        self.mapping.pool.control()
+    }
+
+    pub fn take_pictures(&self) -> Vec<Picture> {
+        std::mem::take(&mut self.shared.borrow_mut().pictures)
     }
 
     pub fn has_exited(&self) -> bool {

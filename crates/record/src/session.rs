@@ -1,6 +1,7 @@
 //! One recording, from starting the program to closing the file.
 
 use crate::cache::Probe;
+use crate::companion::{Companion, Notice};
 use crate::launch::{Program, ProgramError};
 use crate::listener::{Hello, Listener};
 use crate::process::{Life, Process, status_from_wait};
@@ -11,6 +12,7 @@ use framelight_capture::{
     self as capture, Exit, Fact, Obstacle, ObstacleKind, Recording, Status, Vocabulary, Writer,
 };
 use framelight_wire::address::Address;
+use framelight_wire::options::Options;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Rlimit, WaitOptions};
 use std::collections::{BTreeSet, HashMap};
@@ -40,12 +42,6 @@ pub enum RecordError {
     Setup(#[from] io::Error),
 }
 
-/// What the user should hear while the recording goes on.
-pub enum Notice<'a> {
-    WaitingForLauncher { limit: Duration },
-    WriteFailed(&'a io::Error),
-}
-
 pub struct Outcome {
     pub status: Status,
     /// Why the capture is not whole on the disk.
@@ -60,7 +56,7 @@ pub fn record(
     probe: &Probe,
     out: impl Write,
     vocabulary: Box<dyn Vocabulary>,
-    mut notify: impl FnMut(Notice),
+    companion: &mut dyn Companion,
 ) -> Result<Outcome, RecordError> {
     let signals = Signals::catch()?;
     let listener = Listener::open()?;
@@ -74,7 +70,8 @@ pub fn record(
     writer.fact(Fact::Recording(Recording {
         command,
         writer: env!("CARGO_PKG_VERSION").into(),
-        replayable: program.is_replayable,
+        replayable: program.options.has(Options::REPLAYABLE),
+        checked: program.options.has(Options::CHECKS),
         untimed: false,
         origin_monotonic_ns: timebase.origin_ns,
         origin_unix_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
@@ -84,7 +81,8 @@ pub fn record(
     let address = Address {
         ticks: timebase.source,
         gpu: program.gpu,
-        is_replayable: program.is_replayable,
+        options: program.options,
+        paused: program.paused,
         token: &listener.token,
         socket: &listener.name,
     };
@@ -108,7 +106,7 @@ pub fn record(
         timebase,
         writer,
     };
-    let status = session.run(probe, &mut notify);
+    let status = session.run(probe, companion);
     Ok(Outcome { status, write_error: session.finish().err() })
 }
 
@@ -130,15 +128,15 @@ struct Session<W> {
 }
 
 impl<W: Write> Session<W> {
-    fn run(&mut self, probe: &Probe, notify: &mut impl FnMut(Notice)) -> Status {
+    fn run(&mut self, probe: &Probe, companion: &mut dyn Companion) -> Status {
         let (mut told_of_failure, mut told_of_waiting) = (false, false);
         loop {
             let calls_before = self.writer.calls();
-            self.round();
+            self.round(companion);
             self.pass_on_signals();
             let now_ns = self.timebase.now_ns();
             if let Some(error) = self.writer.error().filter(|_| !told_of_failure) {
-                notify(Notice::WriteFailed(error));
+                companion.notice(Notice::WriteFailed(error));
                 told_of_failure = true;
             }
             let is_empty = self.writer.is_blank() && self.processes.is_empty();
@@ -150,7 +148,9 @@ impl<W: Write> Session<W> {
                 if self.is_over(now_ns, ended_ns) {
                     return status;
                 } else if is_empty && !std::mem::replace(&mut told_of_waiting, true) {
-                    notify(Notice::WaitingForLauncher { limit: Duration::from_nanos(LAUNCHER_PATIENCE_NS) });
+                    companion.notice(Notice::WaitingForLauncher {
+                        limit: Duration::from_nanos(LAUNCHER_PATIENCE_NS),
+                    });
                 }
             }
             self.pause(if self.writer.calls() - calls_before >= BUSY_CALLS {
@@ -189,7 +189,7 @@ impl<W: Write> Session<W> {
         dead.for_each(|process| process.life = Life::Dead);
     }
 
-    fn round(&mut self) {
+    fn round(&mut self, companion: &mut dyn Companion) {
         // Before reaping, since a process's CPU clock goes with its zombie.
         self.notice_deaths();
         self.processes.iter_mut().for_each(|process| process.poll_clocks(self.timebase.now_ns()));
@@ -208,6 +208,7 @@ impl<W: Write> Session<W> {
         merge::drain(&mut streams, &self.timebase, &mut self.writer);
         self.processes.iter_mut().for_each(|process| process.write_polled(now_ns, &mut self.writer));
         self.processes.iter_mut().for_each(Process::forget_ended_threads);
+        self.processes.iter().flat_map(Process::take_pictures).for_each(|picture| companion.picture(picture));
 
         let mut finishing = finishing.into_iter();
         for process in self.processes.extract_if(.., |_| finishing.next() == Some(true)) {
@@ -231,6 +232,9 @@ impl<W: Write> Session<W> {
             }));
         }
         self.writer.tick(now_ns);
+        let controls: Vec<_> =
+            self.processes.iter().filter_map(|process| Some((process.pid, process.control()?))).collect();
+        companion.steer(now_ns, &controls);
     }
 
     fn reap(&mut self) -> HashMap<u32, Status> {

@@ -2,13 +2,16 @@
 //!
 //! The program can write anywhere in the pool, so nothing read here is trusted.
 
+use crate::companion::Picture;
 use crate::declared::Declared;
 use crate::pipeline::{Pipelines, Stack, Steps};
 use crate::procfs;
 use crate::scheduling::Scheduling;
 use crate::timebase::Timebase;
 use crate::tracepoints::Tracepoints;
-use framelight_capture::{Context, EventKind, Fact, OpenCall, Row, ThreadId, ThreadWriter, Writer};
+use framelight_capture::{
+    Context, EventKind, Fact, OpenCall, Remark, Row, ThreadId, ThreadWriter, Topic, Writer,
+};
 use framelight_wire::pipeline::Note;
 use framelight_wire::pool::{Chunk, Pool};
 use framelight_wire::record::{Directness, Header, Usage, tag};
@@ -25,6 +28,7 @@ const MAX_BODY_BYTES: usize = 16 << 20;
 pub struct Shared {
     pub tracepoints: Tracepoints,
     pub pipelines: Pipelines,
+    pub pictures: Vec<Picture>,
     declared: Declared,
 }
 
@@ -39,6 +43,8 @@ pub struct Stream {
     /// The tag of a record that is arriving in pieces, and those so far.
     piece_tag: Option<u16>,
     pieces: Vec<u8>,
+    /// The rows so far of a picture.
+    picture: Vec<u8>,
     thread: ThreadWriter,
     open: Option<OpenCall>,
     /// The next call may end a frame.
@@ -64,6 +70,7 @@ impl Stream {
             unread: &[],
             piece_tag: None,
             pieces: Vec::new(),
+            picture: Vec::new(),
             thread: ThreadWriter::new(id),
             open: None,
             boundary: None,
@@ -223,6 +230,22 @@ impl Stream {
                 Some((hash, bytes)) => writer.piece(*hash, bytes),
                 None => self.garbled = true,
             },
+            tag::REMARK => match Topic::ALL.get(word(0) as usize).zip(body.get(32..)) {
+                Some((&topic, text)) => {
+                    let remark = Remark {
+                        topic,
+                        numbers: [1, 2, 3].map(word),
+                        text: String::from_utf8_lossy(text).into(),
+                    };
+                    writer.event(&mut self.thread, EventKind::Remark(remark.into()));
+                }
+                None => self.garbled = true,
+            },
+            tag::PICTURE => {
+                let whole =
+                    Picture::gather(&mut self.picture, body, writer.progress(pid).presents(), time_ns);
+                self.shared.borrow_mut().pictures.extend(whole);
+            }
             tag::PRESENT => self.boundary = Some(EventKind::Present { surface: word(0) }),
             tag::SUBMIT => {
                 self.boundary =

@@ -26,7 +26,7 @@ export function launchBrowser() {
 }
 
 /** @param {string[]} words */
-export const framelight = (...words) => execFileSync(FRAMELIGHT, words, { encoding: "utf8", stdio: "pipe" });
+export const framelight = (...words) => execFileSync(FRAMELIGHT, words, { encoding: "utf8", maxBuffer: Infinity, stdio: "pipe" });
 
 /**
  * Serves a capture.

@@ -5,6 +5,7 @@
 //! sends the token with its pool's descriptor, and hangs up.
 
 use crate::clock::TickSource;
+use crate::options::Options;
 use crate::tracepoint::Detail;
 use core::ffi::CStr;
 use core::fmt;
@@ -14,12 +15,14 @@ pub const TOKEN_BYTES: usize = 32;
 /// Leaves room in `sockaddr_un` for a leading or a trailing NUL.
 pub const MAX_SOCKET_BYTES: usize = 107;
 
-/// The value of [`VARIABLE`]: `SOURCE,DETAIL,LEVEL,TOKEN,SOCKET`.
+/// The value of [`VARIABLE`]: `SOURCE,DETAIL,OPTIONS,PAUSED,TOKEN,SOCKET`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address<'a> {
     pub ticks: TickSource,
     pub gpu: Detail,
-    pub is_replayable: bool,
+    pub options: Options,
+    /// Those that begin switched off.
+    pub paused: Options,
     /// Abstract sockets have no permissions, so this is what keeps other users out.
     pub token: &'a str,
     pub socket: &'a str,
@@ -30,7 +33,8 @@ impl<'a> Address<'a> {
         let (ticks, rest) = text.split_once(',')?;
         let (gpu, rest) = rest.split_once(',')?;
         let gpu = Detail::ALL.into_iter().find(|detail| detail.name() == gpu)?;
-        let (level, rest) = rest.split_once(',')?;
+        let (options, rest) = rest.split_once(',')?;
+        let (paused, rest) = rest.split_once(',')?;
         let (token, socket) = rest.split_once(',')?;
         let ticks = match ticks {
             "counter" => TickSource::CycleCounter,
@@ -40,7 +44,8 @@ impl<'a> Address<'a> {
         (token.len() == TOKEN_BYTES && socket.len() <= MAX_SOCKET_BYTES).then_some(Self {
             ticks,
             gpu,
-            is_replayable: level == "replayable",
+            options: Options(options.parse().ok()?),
+            paused: Options(paused.parse().ok()?),
             token,
             socket,
         })
@@ -53,8 +58,8 @@ impl fmt::Display for Address<'_> {
             TickSource::CycleCounter => "counter",
             TickSource::Monotonic => "monotonic",
         };
-        let level = if self.is_replayable { "replayable" } else { "plain" };
-        write!(f, "{ticks},{},{level},{},{}", self.gpu.name(), self.token, self.socket)
+        let (options, paused) = (self.options.0, self.paused.0);
+        write!(f, "{ticks},{},{options},{paused},{},{}", self.gpu.name(), self.token, self.socket)
     }
 }
 
@@ -68,11 +73,12 @@ mod tests {
         let address = Address {
             ticks: TickSource::Monotonic,
             gpu: Detail::Draws,
-            is_replayable: true,
+            options: Options::REPLAYABLE | Options::VIDEO,
+            paused: Options::VIDEO,
             token: &token,
             socket: "/a,b/c",
         };
         assert_eq!(Address::parse(&address.to_string()), Some(address));
-        assert_eq!(Address::parse("counter,off,plain,short,/a"), None);
+        assert_eq!(Address::parse("counter,off,0,0,short,/a"), None);
     }
 }

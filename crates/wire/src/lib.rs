@@ -8,8 +8,11 @@
 pub mod address;
 pub mod attachment;
 pub mod clock;
+pub mod control;
+pub mod options;
 pub mod pipeline;
 pub mod pool;
 pub mod record;
+pub mod remark;
 pub mod tracepoint;
 pub mod written_pages;

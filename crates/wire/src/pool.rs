@@ -1,7 +1,7 @@
 //! The memory that one process shares with the recorder: a header and a run of chunks.
 //!
 //! ```text
-//! | PoolHeader, padded to 4 KiB | ChunkHeader, records ... | ChunkHeader, records ... | ...
+//! | PoolHeader, padded to 4 KiB | ChunkHeader, records ... | ChunkHeader, records ... | ... | Control |
 //! ```
 //!
 //! | A chunk is | When | Who may touch it |
@@ -13,6 +13,7 @@
 //! Committed bytes never change, so the recorder reads a chunk while it fills. Chunks are small
 //! because an idle thread keeps one, and large enough that claiming one costs nothing per call.
 
+use crate::control::Control;
 use core::cell::UnsafeCell;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -72,9 +73,13 @@ pub enum Recorder {
 pub struct Pool {
     base: NonNull<u8>,
     chunks: usize,
+    bytes: usize,
 }
 
 impl Pool {
+    /// A smaller pool, as under a limit on the size of files, has no `Control`.
+    pub const FULL_BYTES: usize = Self::bytes_for(MAX_CHUNKS) + size_of::<Control>();
+
     pub const fn bytes_for(chunks: usize) -> usize {
         HEADER_BYTES + chunks * CHUNK_BYTES
     }
@@ -83,11 +88,21 @@ impl Pool {
     /// `base` is a page-aligned, writable mapping of `bytes` bytes, at least [`HEADER_BYTES`],
     /// that began as zeros and outlives every use of this value, its copies and its chunks.
     pub unsafe fn new(base: NonNull<u8>, bytes: usize) -> Self {
-        Self { base, chunks: ((bytes - HEADER_BYTES) / CHUNK_BYTES).min(MAX_CHUNKS) }
+        Self { base, bytes, chunks: ((bytes - HEADER_BYTES) / CHUNK_BYTES).min(MAX_CHUNKS) }
     }
 
     pub fn chunks(&self) -> usize {
         self.chunks
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn control(&self) -> Option<&Control> {
+        // SAFETY: it lies inside the mapping, at the start of a page; any bits are valid in it.
+        (self.bytes >= Self::FULL_BYTES)
+            .then(|| unsafe { self.base.add(Self::bytes_for(MAX_CHUNKS)).cast().as_ref() })
     }
 
     pub fn header(&self) -> &PoolHeader {

@@ -45,6 +45,11 @@ pub mod tag {
     pub const ADDED: u16 = 0xff0d;
     /// A piece of a stored attachment. The body is its hash, then its bytes.
     pub const PIECE: u16 = 0xff0e;
+    /// The body is a [`Topic`](crate::remark::Topic) and its numbers, four `u64`, then its text.
+    pub const REMARK: u16 = 0xff0f;
+    /// Some rows of the frame about to be presented, which come from the bottom up. The body is its
+    /// width, its height and the first row's number, three `u64`, then pixels of four bytes.
+    pub const PICTURE: u16 = 0xff10;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

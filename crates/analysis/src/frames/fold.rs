@@ -4,6 +4,7 @@ use super::account::{Account, Tally};
 use super::classify::{Bindings, Programs};
 use super::judge::{Judge, Ticket};
 use super::{Frame, Times};
+use crate::functions::extend_by_function;
 use framelight_api::{Role, Work};
 use framelight_capture::{Block, Ending, Event, EventKind, Names, RangeKind, ThreadId};
 use std::collections::HashMap;
@@ -48,8 +49,8 @@ struct Process {
     has_gap: bool,
 }
 
-pub struct FrameFold<'a> {
-    names: &'a Names,
+#[derive(Default)]
+pub struct FrameFold {
     /// By function id.
     kinds: Vec<(Work, Role)>,
     threads: HashMap<ThreadId, Thread>,
@@ -80,16 +81,7 @@ fn activate<K: Copy + Eq + std::hash::Hash, V>(
     })
 }
 
-impl<'a> FrameFold<'a> {
-    pub fn new(names: &'a Names) -> Self {
-        let mut kinds = vec![(Work::Other, Role::None); names.function_limit()];
-        for (id, function) in names.functions() {
-            kinds[usize::from(id)] = (Work::of(&function.name), Role::of(&function.name));
-        }
-        let (threads, processes, judge) = Default::default();
-        Self { names, kinds, threads, processes, next_call: 0, interrupted: false, judge }
-    }
-
+impl FrameFold {
     /// The next frame whose verdict is settled. Frames come in the order of their presents.
     pub fn next_frame(&mut self) -> Option<Frame> {
         self.judge.next_frame()
@@ -109,7 +101,8 @@ impl<'a> FrameFold<'a> {
         self.judge.settle_all();
     }
 
-    pub fn add(&mut self, block: &Block) {
+    pub fn add(&mut self, block: &Block, names: &Names) {
+        extend_by_function(&mut self.kinds, names, |function| (Work::of(function), Role::of(function)));
         if std::mem::replace(&mut self.next_call, block.first_call + block.len() as u64) != block.first_call {
             self.interrupt();
         }
@@ -131,15 +124,15 @@ impl<'a> FrameFold<'a> {
 
         let mut done = 0;
         for event in &block.events {
-            self.add_calls(block, done..event.position, &mut active);
+            self.add_calls(block, names, done..event.position, &mut active);
             done = done.max(event.position);
             if matches!(event.kind, EventKind::Present { .. }) {
-                self.add_calls(block, done..event.position + 1, &mut active);
+                self.add_calls(block, names, done..event.position + 1, &mut active);
                 done = event.position + 1;
             }
             self.add_event(block, event, &mut active);
         }
-        self.add_calls(block, done..block.len(), &mut active);
+        self.add_calls(block, names, done..block.len(), &mut active);
 
         let in_use = |(id, place): (ThreadId, usize)| {
             Some((id, std::mem::take(&mut active.threads[place])))
@@ -153,7 +146,7 @@ impl<'a> FrameFold<'a> {
         );
     }
 
-    fn add_calls(&self, block: &Block, mut places: Range<usize>, active: &mut Active) {
+    fn add_calls(&self, block: &Block, names: &Names, mut places: Range<usize>, active: &mut Active) {
         while let Some(&caller) = block.callers.get(places.start).filter(|_| !places.is_empty()) {
             let (thread, process) = active.places[usize::from(caller)];
             let (thread, process) = (&mut active.threads[thread], &mut active.processes[process]);
@@ -165,7 +158,7 @@ impl<'a> FrameFold<'a> {
                     let draws;
                     (work, draws) = thread
                         .bindings
-                        .classify(&mut process.programs, work, role, || block.call(self.names, index));
+                        .classify(&mut process.programs, work, role, || block.call(names, index));
                     counts.draws += u64::from(draws);
                 }
                 counts.calls += 1;
@@ -211,7 +204,11 @@ impl<'a> FrameFold<'a> {
                     false => self.judge.add_gpu_time(id.pid, range.frame, gpu_ns),
                 }
             }
-            EventKind::Range(_) | EventKind::FrameMark | EventKind::Step(_) | EventKind::Added(_) => {}
+            EventKind::Range(_)
+            | EventKind::FrameMark
+            | EventKind::Step(_)
+            | EventKind::Added(_)
+            | EventKind::Remark(_) => {}
             EventKind::Submit { draws, .. } => {
                 process.counts.draws = process.counts.draws.saturating_add(*draws)
             }

@@ -11,6 +11,7 @@ use crate::functions::FunctionCost;
 use crate::pipeline::Pipeline;
 use crate::profile::ProgramCost;
 use crate::ranges::RangeCost;
+use crate::requirements::Requirements;
 use crate::survey::Survey;
 use framelight_capture::{Capture, Status};
 use serde::Serialize;
@@ -35,6 +36,7 @@ pub struct Report {
     /// Only in a profile.
     pub programs: Vec<ProgramCost>,
     pub pipeline: Option<Pipeline>,
+    pub requirements: Option<Requirements>,
     pub findings: Vec<Finding>,
 }
 
@@ -47,6 +49,7 @@ pub struct CaptureSummary {
     pub apis: BTreeSet<String>,
     pub command: Vec<String>,
     pub replayable: bool,
+    pub checked: bool,
     /// False for another tool's file that holds no times.
     pub timed: bool,
     pub duration_ns: Option<u64>,
@@ -144,6 +147,7 @@ impl CaptureSummary {
             apis: apis.chain(survey.pipeline.iter().map(|_| "gstreamer".into())).collect(),
             command: facts.recording.command.clone(),
             replayable: facts.recording.replayable,
+            checked: facts.recording.checked,
             timed: capture.is_timed(),
             duration_ns: capture.is_timed().then(|| capture.duration_ns()),
             span_ns: (*span != (0..u64::MAX))
@@ -177,6 +181,7 @@ impl Report {
             ranges: survey.ranges.ranked(),
             programs: survey.ranges.programs.ranked(),
             pipeline: survey.pipeline.clone(),
+            requirements: survey.requirements.clone(),
             findings: survey.findings.clone(),
             capture: CaptureSummary::of(capture, survey),
         };

@@ -1,7 +1,7 @@
 //! The answer in plain words.
 
 use super::{Report, TypicalFrame};
-use crate::findings::kind;
+use crate::findings::{Severity, kind};
 use crate::frames::{Cause, FrameStatistics};
 use crate::pipeline;
 use crate::units::{counted, duration, number, percent, rate};
@@ -10,6 +10,13 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
     let found = |kind| report.findings.iter().find(|finding| finding.kind == kind);
     let mut sentences: Vec<_> = found(kind::CRASH).map(|crash| crash.message.clone()).into_iter().collect();
     sentences.extend(report.pipeline.iter().flat_map(|found| pipeline::sentences(found, &report.findings)));
+    let errors = report
+        .findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Error)
+        .map(|finding| finding.count)
+        .sum();
+    sentences.extend((errors > 0).then(|| format!("{} misused OpenGL.", counted(errors, "call"))));
     let crashes = sentences.len();
     if report.pipeline.is_some() && report.frame_times.is_none() {
         return sentences;

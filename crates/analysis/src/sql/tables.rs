@@ -25,7 +25,7 @@ const SCHEMA: &str = "
     CREATE TABLE links(pid INTEGER, from_path TEXT, from_pad TEXT, to_path TEXT, to_pad TEXT, caps TEXT,
         buffers INTEGER, bytes INTEGER, buffers_per_second REAL, bytes_per_second REAL);
     CREATE TABLE findings(kind TEXT, severity TEXT, frame INTEGER, call INTEGER, subject TEXT, count INTEGER,
-        message TEXT, advice TEXT, pid INTEGER);
+        message TEXT, advice TEXT, pid INTEGER, cost_ns INTEGER, calls TEXT);
     CREATE TABLE functions(name TEXT, api TEXT, count INTEGER, total_ns INTEGER, mean_ns INTEGER,
         worst_ns INTEGER, worst_call INTEGER);
     CREATE TABLE processes(pid INTEGER, name TEXT, command TEXT, end_ns INTEGER, exit_code INTEGER, signal INTEGER);
@@ -184,7 +184,7 @@ pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) ->
         let survey = Survey::observed(capture, &Scope::of(pid), |_| (), &mut rows);
         rows.outcome?;
         survey.pipeline.iter().try_for_each(|pipeline| fill_pipeline(&transaction, pipeline))?;
-        let mut insert = inserter(&transaction, "findings", 9)?;
+        let mut insert = inserter(&transaction, "findings", 11)?;
         for f in &survey.findings {
             insert.execute(params![
                 f.kind,
@@ -195,7 +195,9 @@ pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) ->
                 f.count,
                 f.message,
                 f.advice,
-                f.pid
+                f.pid,
+                f.cost_ns,
+                (!f.calls.is_empty()).then(|| serde_json::json!(f.calls).to_string())
             ])?;
         }
         let mut insert = inserter(&transaction, "functions", 7)?;

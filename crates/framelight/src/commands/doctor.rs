@@ -116,7 +116,7 @@ fn try_context(scene: &str) -> anyhow::Result<Context> {
     let mut program = scene::program(scene)?;
     program.silent = true;
     let file = tempfile::NamedTempFile::new()?;
-    let (path, outcome) = record::capture(&program, Some(file.path()), scene.as_ref())?;
+    let (path, outcome) = record::capture(&program, Some(file.path()), scene.as_ref(), None)?;
     let context = Capture::open(&path)?.facts().contexts.first().cloned();
     context.ok_or_else(|| match outcome.status {
         Status::Signal(signal) => anyhow::anyhow!("the driver died of {}", findings::signal_name(signal)),

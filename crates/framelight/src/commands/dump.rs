@@ -4,7 +4,6 @@ use framelight_analysis::describe;
 use framelight_analysis::number_set::NumberSet;
 use framelight_capture::Call;
 use regex::Regex;
-use std::fmt::Write;
 
 /// Prints calls with named arguments and times, one a line
 ///
@@ -28,27 +27,52 @@ pub struct Dump {
     json: bool,
 }
 
-fn write_line(line: &mut String, call: &Call, id_width: usize, with_thread: bool) -> std::fmt::Result {
-    write!(line, "{:<id_width$} ", call.id)?;
+/// Appends a number, filled on the left to `width`. `write!` would take most of a dump's time.
+fn push_right(line: &mut String, number: u64, width: usize, filler: char) {
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(number);
+    (digits.len()..width).for_each(|_| line.push(filler));
+    line.push_str(digits);
+}
+
+fn push_left(line: &mut String, label: &str, number: u64, width: usize) {
+    line.push_str(label);
+    let end = line.len() + width;
+    push_right(line, number, 0, ' ');
+    (line.len()..end).for_each(|_| line.push(' '));
+}
+
+/// Appends `number` divided by ten to the power of `decimals`.
+fn push_decimal(line: &mut String, number: u64, width: usize, decimals: u32, unit: &str) {
+    push_right(line, number / 10u64.pow(decimals), width, ' ');
+    line.push('.');
+    push_right(line, number % 10u64.pow(decimals), decimals as usize, '0');
+    line.push_str(unit);
+}
+
+fn write_line(line: &mut String, call: &Call, id_width: usize, with_thread: bool) {
+    push_left(line, "", call.id, id_width);
     if with_thread {
-        write!(line, " @{:<7}", call.thread.tid)?;
+        push_left(line, "  @", call.thread.tid.into(), 7);
     }
+    let label = if with_thread { " frame " } else { "  frame " };
     match call.frame() {
-        Some(frame) => write!(line, " frame {frame:<4}")?,
-        None => line.push_str(" frame -   "),
+        Some(frame) => push_left(line, label, frame, 4),
+        None => line.extend([label, "-   "]),
     }
+    line.push(' ');
     let [start_ns, duration_ns] = call.times();
     match start_ns {
-        Some(ns) => write!(line, " {:>3}.{:06} s ", ns / 1_000_000_000, ns / 1000 % 1_000_000)?,
-        None => line.push_str("  "),
+        Some(ns) => push_decimal(line, ns / 1000, 3, 6, " s "),
+        None => line.push(' '),
     }
     match duration_ns {
-        Some(ns) => write!(line, "{:>7}.{:03} µs  ", ns / 1000, ns % 1000)?,
+        Some(ns) => push_decimal(line, ns, 7, 3, " µs  "),
         None if call.duration_ns.is_none() => line.push_str("never returned  "),
         None => {}
     }
     describe::write_call(line, call);
-    line.write_char('\n')
+    line.push('\n');
 }
 
 impl Dump {
@@ -67,7 +91,7 @@ impl Dump {
                         true if self.json => array.push(out, &describe::call_json(&call))?,
                         true => {
                             line.clear();
-                            write_line(&mut line, &call, id_width, with_thread)?;
+                            write_line(&mut line, &call, id_width, with_thread);
                             out.write_all(line.as_bytes())?;
                         }
                     }

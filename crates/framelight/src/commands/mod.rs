@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod check;
 pub mod demo;
 pub mod doctor;
 pub mod dump;
@@ -9,6 +10,7 @@ pub mod query;
 pub mod record;
 pub mod replay;
 pub mod report;
+pub mod stats;
 pub mod view;
 
 use crate::terminal;
@@ -77,12 +79,12 @@ impl Span {
     fn scope(&self, source: &Source) -> anyhow::Result<Scope> {
         let span_ns = self.from.unwrap_or(0)..self.till.unwrap_or(u64::MAX);
         ensure!(!span_ns.is_empty(), "the span is empty; give a --till that is later than --from");
-        Ok(Scope { pid: source.pid, span_ns })
+        Ok(Scope { span_ns, ..Scope::of(source.pid) })
     }
 }
 
 /// Refuses an output that is, under any name, the input that is described as `what`.
-fn protect(input: &Path, what: &str, output: &Path) -> anyhow::Result<()> {
+pub fn protect(input: &Path, what: &str, output: &Path) -> anyhow::Result<()> {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     ensure!(
         identity(output) != identity(input),

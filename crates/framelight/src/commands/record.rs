@@ -1,4 +1,5 @@
 use super::{report, view};
+use crate::live::{Live, Wishes};
 use crate::terminal;
 use anyhow::Context;
 use clap::ValueHint;
@@ -6,8 +7,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framelight_analysis::survey::Scope;
 use framelight_capture::{Capture, Status};
 use framelight_formats::vocabulary::ApiVocabulary;
-use framelight_record::{Notice, Outcome, Probe, ProbeError, Program, ProgramError, RecordError};
+use framelight_record::{
+    Companion, Notice, Outcome, Picture, Probe, ProbeError, Program, ProgramError, RecordError,
+};
+use framelight_wire::control::Control;
+use framelight_wire::options::Options;
 use framelight_wire::tracepoint::Detail;
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
@@ -36,6 +42,11 @@ pub struct Record {
     /// Also keep the data that `replay`, `state`, `trim` and `profile` need
     #[arg(long)]
     replayable: bool,
+    /// Also look for GL errors and other misuse, and for data that is uploaded again
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    wishes: Wishes,
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
@@ -95,24 +106,65 @@ fn create(chosen: Option<&Path>, stem: &Path) -> anyhow::Result<(PathBuf, Box<dy
     }
 }
 
+/// Gives the capture's bytes to what runs beside the recording, as they are written.
+struct Tee<'a> {
+    out: Box<dyn Write>,
+    live: Option<&'a RefCell<Live>>,
+}
+
+impl Write for Tee<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.out.write(bytes)?;
+        self.live.inspect(|live| live.borrow_mut().feed(&bytes[..written]));
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+struct Attendant<'a> {
+    path: &'a Path,
+    live: Option<&'a RefCell<Live>>,
+}
+
+impl Companion for Attendant<'_> {
+    fn notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::WaitingForLauncher { limit } => terminal::note(format_args!(
+                "the program has ended with nothing recorded, but a child of it still runs; waiting up to {} s for its first call",
+                limit.as_secs()
+            )),
+            Notice::WriteFailed(error) => terminal::warning(format_args!(
+                "{}: cannot write: {error}; the program runs on unrecorded",
+                self.path.display()
+            )),
+        }
+    }
+
+    fn steer(&mut self, now_ns: u64, controls: &[(u32, &Control)]) {
+        self.live.inspect(|live| live.borrow_mut().steer(now_ns, controls));
+    }
+
+    fn picture(&mut self, picture: Picture) {
+        self.live.inspect(|live| live.borrow_mut().picture(picture));
+    }
+}
+
 /// Records `program` into `chosen`, or a new file named after `stem`. Returns the file's path.
-pub fn capture(program: &Program, chosen: Option<&Path>, stem: &Path) -> anyhow::Result<(PathBuf, Outcome)> {
+pub fn capture(
+    program: &Program,
+    chosen: Option<&Path>,
+    stem: &Path,
+    live: Option<&RefCell<Live>>,
+) -> anyhow::Result<(PathBuf, Outcome)> {
     chosen.map(|output| super::protect(program.path(), "the program", output)).transpose()?;
     let probe = install_probe()?;
     let (path, out) = create(chosen, stem)?;
-    let notify = |notice: Notice| match notice {
-        Notice::WaitingForLauncher { limit } => terminal::note(format_args!(
-            "the program has ended with nothing recorded, but a child of it still runs; waiting up to {} s for its first call",
-            limit.as_secs()
-        )),
-        Notice::WriteFailed(error) => {
-            terminal::warning(format_args!(
-                "{}: cannot write: {error}; the program runs on unrecorded",
-                path.display()
-            ));
-        }
-    };
-    let outcome = framelight_record::record(program, &probe, out, Box::<ApiVocabulary>::default(), notify)?;
+    let (out, attendant) = (Tee { out, live }, &mut Attendant { path: &path, live });
+    let outcome =
+        framelight_record::record(program, &probe, out, Box::<ApiVocabulary>::default(), attendant)?;
     Ok((path, outcome))
 }
 
@@ -131,7 +183,7 @@ fn warn_of_unreplayable_functions(capture: &Capture) {
 impl Record {
     pub fn run(self) -> ExitCode {
         ExitCode::from(self.record().unwrap_or_else(|error| {
-            terminal::error(format_args!("{error:#}"));
+            terminal::failure(&error);
             match error.downcast_ref() {
                 Some(RecordError::Program(ProgramError::NotFound(_))) => NOT_FOUND,
                 Some(RecordError::Program(ProgramError::CannotRun { .. })) => CANNOT_RUN,
@@ -142,8 +194,16 @@ impl Record {
 
     fn record(self) -> anyhow::Result<u8> {
         let mut program = Program::find(self.command).map_err(RecordError::from)?;
-        (program.gpu, program.is_replayable) = (self.gpu, self.replayable);
-        let (path, outcome) = capture(&program, self.output.as_deref(), program.path())?;
+        program.gpu = self.gpu;
+        program.options =
+            Options::REPLAYABLE.when(self.replayable) | (Options::ERRORS | Options::CHECKS).when(self.check);
+        let live = Live::prepare(&self.wishes, &mut program)?.map(RefCell::new);
+        let (path, outcome) = capture(&program, self.output.as_deref(), program.path(), live.as_ref())?;
+        if let Some(Err(error)) =
+            live.map(|live| live.into_inner().finish(Capture::open(&path).ok().as_ref()))
+        {
+            terminal::warning(format_args!("{error:#}"));
+        }
         // A pipe or a device cannot be read back.
         if !self.quiet && path.is_file() {
             match Capture::open(&path) {

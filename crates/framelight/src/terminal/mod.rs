@@ -12,6 +12,7 @@ pub use table::{Align, Table};
 
 use anstyle::{AnsiColor, Style};
 use framelight_analysis::units::printable;
+use framelight_metrics::Mistake;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -30,8 +31,18 @@ fn message(label: String, text: impl Display) {
     let _ = writeln!(anstream::stderr(), "framelight: {label}{}", printable(&text.to_string()));
 }
 
-pub fn error(text: impl Display) {
+fn error(text: impl Display) {
     message(paint(BAD.bold(), "error: "), text);
+}
+
+/// An error, and the line that it is about if it is a mistake in a file.
+pub fn failure(cause: &anyhow::Error) {
+    error(format_args!("{cause:#}"));
+    cause.downcast_ref::<Box<Mistake>>().inspect(|mistake| point_at(mistake));
+}
+
+pub fn point_at(Mistake { excerpt: (line, before), .. }: &Mistake) {
+    let _ = writeln!(anstream::stderr(), "  {}\n  {:before$}{}", printable(line), "", paint(BAD, "^"));
 }
 
 pub fn warning(text: impl Display) {

@@ -21,6 +21,7 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     functions(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     ranges(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     profile::programs(screen, &report.programs, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
+    requirements(screen, report);
     findings(screen, report, path, all);
 
     let worst = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns);
@@ -225,7 +226,17 @@ fn ranges(screen: &mut Screen, report: &Report, limit: usize) {
     screen.table(table);
 }
 
-fn findings(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
+pub fn requirements(screen: &mut Screen, report: &Report) {
+    let Some(needs) = &report.requirements else { return };
+    let titles = [("gl", "OpenGL"), ("gles", "OpenGL ES"), ("glx", "GLX"), ("egl", "EGL")];
+    let versions =
+        titles.iter().filter_map(|(api, title)| Some(format!("{title} {}", needs.versions.get(api)?)));
+    let parts: Vec<_> = versions.chain(needs.extensions.iter().map(|&name| name.into())).collect();
+    screen.blank();
+    screen.paragraph(&format!("{}  ", paint(BOLD, "It needs")), &parts.join(", "));
+}
+
+pub fn findings(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     if !report.findings.is_empty() {
         screen.heading("Findings", "");
     }
@@ -233,10 +244,7 @@ fn findings(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     {
         let Finding { kind, severity, subject, message, advice, .. } = &group[0];
         let name = if *kind == kind::SLOW_FRAMES { subject } else { *kind };
-        let label = format!(
-            "  {}  ",
-            paint(if *severity == Severity::Warning { CAUTION } else { DIM }, format!("{name:<19}"))
-        );
+        let label = format!("  {}  ", paint([BAD, CAUTION, DIM][*severity as usize], format!("{name:<22}")));
         let advice = advice.replace(" FILE ", &format!(" {} ", quoted(path)));
         match group.len() - 1 {
             // The frames themselves are listed above.

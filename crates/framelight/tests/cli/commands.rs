@@ -178,7 +178,7 @@ fn completions_and_the_man_page_name_the_commands() {
     let lab = Lab::new();
     let script = lab.framelight(&["completions", "bash"]).exits(0).out;
     let completed = lab.run(&["bash", "-c", &format!("{script}\nCOMP_WORDS=(framelight re) COMP_CWORD=1; _framelight framelight re framelight; echo ${{COMPREPLY[*]}}")]);
-    assert_eq!(completed.out, "record report\n");
+    assert_eq!(completed.out, "record report replay\n");
     assert!(lab.framelight(&["man"]).exits(0).out.contains("framelight\\-record(1)"));
 }
 

@@ -2,6 +2,8 @@
 
 mod apitrace;
 mod causes;
+mod chains;
+mod checks;
 mod commands;
 mod damage;
 mod endings;
@@ -9,6 +11,7 @@ mod gpu;
 mod gstreamer;
 mod habits;
 mod obstacles;
+mod overlay;
 mod pictures;
 mod real_programs;
 mod replay;

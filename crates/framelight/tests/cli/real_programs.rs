@@ -79,18 +79,23 @@ fn glmark2_makes_the_calls_that_apitrace_sees() {
 
 #[test]
 fn piglit_gives_the_same_results_recorded_as_alone() {
-    assert_piglit_is_unchanged(Lab::on_x());
+    assert_piglit_is_unchanged(Lab::on_x(), &[]);
+}
+
+#[test]
+fn piglit_gives_the_same_results_checked() {
+    assert_piglit_is_unchanged(Lab::on_x(), &["--check"]);
 }
 
 #[test]
 fn piglit_gives_the_same_results_with_gpu_timers_running() {
-    assert_piglit_is_unchanged(Lab::on_x().on_zink());
+    assert_piglit_is_unchanged(Lab::on_x().on_zink(), &[]);
 }
 
-fn assert_piglit_is_unchanged(mut lab: Lab) {
+fn assert_piglit_is_unchanged(mut lab: Lab, flags: &[&str]) {
     let mut passes = 0;
     for program in lab.piglit_programs() {
-        let (alone, recorded) = (lab.run(&[&program, "-auto"]), lab.record(&[&program, "-auto"]));
+        let (alone, recorded) = (lab.run(&[&program, "-auto"]), lab.record_with(flags, &[&program, "-auto"]));
         assert_eq!(
             (recorded.status, recorded.out.lines().last()),
             (alone.status, alone.out.lines().last()),

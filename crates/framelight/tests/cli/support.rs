@@ -150,7 +150,11 @@ impl Lab {
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).current_dir(&self.folder).stdin(Stdio::null());
-        command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").envs(self.environment.iter().cloned());
+        command
+            .env_remove("DISPLAY")
+            .env_remove("WAYLAND_DISPLAY")
+            .env_remove("BUGLE_CHAIN")
+            .envs(self.environment.iter().cloned());
         command
     }
 
@@ -163,13 +167,34 @@ impl Lab {
     }
 
     pub fn recorder(&self, program: &[&str]) -> Command {
-        self.command(&[&[FRAMELIGHT, "record", "-o", "out.frl", "--"], program].concat())
+        self.recorder_with(&[], program)
+    }
+
+    pub fn recorder_with(&self, flags: &[&str], program: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = self.command(&[&[FRAMELIGHT, "record", "-o", "out.frl"], flags, &["--"]].concat());
+        command.args(program);
+        command
+    }
+
+    pub fn record_with(&self, flags: &[&str], program: &[impl AsRef<OsStr>]) -> Ran {
+        run(&mut self.recorder_with(flags, program))
+    }
+
+    /// Writes one of buGLe's files.
+    pub fn write_bugle(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.path(".bugle")).unwrap();
+        std::fs::write(self.path(&format!(".bugle/{name}")), text).unwrap();
+    }
+
+    /// A program that ends by itself after so many frames on the screen.
+    pub fn for_frames(&self, frames: usize, program: &[&str]) -> Vec<String> {
+        let watcher = self.compile("watch_screen.c", &["-shared", "-fPIC"]);
+        let script = format!(r#"FRAMES={frames} LD_PRELOAD="$LD_PRELOAD:{watcher}" exec "$@""#);
+        [&["sh", "-c", &script, "sh"], program].concat().into_iter().map(Into::into).collect()
     }
 
     pub fn replayable_recorder(&self, program: &[&str]) -> Command {
-        self.command(
-            &[&[FRAMELIGHT, "record", "--replayable", "-q", "-o", "out.frl", "--"], program].concat(),
-        )
+        self.recorder_with(&["--replayable", "-q"], program)
     }
 
     pub fn record_replayable(&self, program: &[&str]) -> Ran {

@@ -7,12 +7,13 @@
 use super::driver::Driver;
 use super::ranges::Ranges;
 use super::timers::Timers;
-use crate::replayable::Notes;
 use crate::sys::{KeepErrno, Lock};
 use crate::thread::{Marker, Thread};
+use crate::tracker::Notes;
 use crate::{marks, process};
 use core::ptr::NonNull;
 use framelight_api::Api;
+use framelight_wire::options::Options;
 
 type Link = Option<NonNull<Entry>>;
 
@@ -20,7 +21,7 @@ pub struct Context {
     pub display: u64,
     pub handle: u64,
     pub ranges: Ranges,
-    /// Only in a replayable recording.
+    /// Only where there are `extras`.
     pub notes: Option<Notes>,
     driver: Driver,
 }
@@ -59,6 +60,7 @@ impl List {
                 visit(found, (*entry).identity, &mut (*entry).is_current, &mut (*entry).is_destroyed);
                 if (*entry).is_destroyed && !(*entry).is_current {
                     *link = (*entry).next;
+                    entry.drop_in_place();
                     libc::free(entry.cast());
                 } else {
                     link = &raw mut (*entry).next;
@@ -113,7 +115,7 @@ fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
     if timers.are_running() {
         collect_at_exit();
     }
-    let notes = process::is_replayable().then(|| Notes::new(driver, handle)).flatten();
+    let notes = (process::options() != Options::NONE).then(|| Notes::new(driver, handle)).flatten();
     let context = Context { display, handle, driver, notes, ranges: Ranges::new(detail, timers) };
     // SAFETY: the block is large enough and aligned for an entry.
     let entry = NonNull::new(unsafe { libc::malloc(size_of::<Entry>()) }.cast::<Entry>())?;

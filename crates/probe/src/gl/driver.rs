@@ -2,6 +2,7 @@
 
 use crate::loader;
 use crate::memory::Span;
+use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int};
 use framelight_api::{Api, gl};
 use framelight_wire::record::Directness;
@@ -69,6 +70,30 @@ impl Driver {
         let text = self.string(gl::VERSION);
         let mut digits = text.iter().filter(|byte| byte.is_ascii_digit()).map(|byte| byte - b'0');
         (text.starts_with(b"OpenGL ES"), digits.next().unwrap_or(0) * 10 + digits.next().unwrap_or(0))
+    }
+
+    pub fn extensions(self) -> Vec<&'static [u8]> {
+        if self.version().1 < 30 {
+            return self
+                .string(gl::EXTENSIONS)
+                .split(|&byte| byte == b' ')
+                .filter(|name| !name.is_empty())
+                .collect();
+        }
+        // SAFETY: those are their types, each index is below the count, and the names last as long as the context.
+        let listed = || unsafe {
+            let integer: unsafe extern "C" fn(u32, *mut u32) = self.function(c"glGetIntegerv")?;
+            let string: unsafe extern "C" fn(u32, u32) -> *const c_char = self.function(c"glGetStringi")?;
+            let mut count = 0;
+            integer(gl::NUM_EXTENSIONS, &mut count);
+            let names = (0..count).map(|index| string(gl::EXTENSIONS, index)).filter(|name| !name.is_null());
+            Some(names.map(|name| CStr::from_ptr(name).to_bytes()).collect())
+        };
+        listed().unwrap_or_default()
+    }
+
+    pub fn has_extension(self, name: &str) -> bool {
+        self.extensions().contains(&name.as_bytes())
     }
 
     pub fn description(self) -> [Span; 3] {

@@ -30,10 +30,6 @@ struct Functions {
     has_query_buffers: bool,
 }
 
-fn contains(text: &[u8], part: &[u8]) -> bool {
-    text.windows(part.len()).any(|window| window == part)
-}
-
 impl Functions {
     fn find(driver: Driver) -> Result<Self, &'static str> {
         const ABSENT: &str = "the driver has no timestamp queries";
@@ -44,11 +40,7 @@ impl Functions {
             );
         }
         let (is_es, version) = driver.version();
-        if if is_es {
-            !contains(driver.string(gl::EXTENSIONS), b"GL_EXT_disjoint_timer_query")
-        } else {
-            version < 33
-        } {
+        if if is_es { !driver.has_extension("GL_EXT_disjoint_timer_query") } else { version < 33 } {
             return Err(ABSENT);
         }
         let name = |es: &'static CStr, desktop: &'static CStr| if is_es { es } else { desktop };
@@ -73,7 +65,7 @@ impl Functions {
                 bits: bits as u32,
                 is_es,
                 has_query_buffers: !is_es
-                    && (version >= 44 || has_extension(driver, c"GL_ARB_query_buffer_object")),
+                    && (version >= 44 || driver.has_extension("GL_ARB_query_buffer_object")),
             })
         };
         found().ok_or(ABSENT)
@@ -102,22 +94,6 @@ impl Functions {
         action();
         bind(bound);
     }
-}
-
-/// For OpenGL 3 and later.
-fn has_extension(driver: Driver, wanted: &CStr) -> bool {
-    // SAFETY: those are their types, and each index is below the count.
-    let found = || unsafe {
-        let integer: unsafe extern "C" fn(u32, *mut u32) = driver.function(c"glGetIntegerv")?;
-        let string: unsafe extern "C" fn(u32, u32) -> *const core::ffi::c_char =
-            driver.function(c"glGetStringi")?;
-        let mut count = 0;
-        integer(gl::NUM_EXTENSIONS, &mut count);
-        (0..count)
-            .map(|index| string(gl::EXTENSIONS, index))
-            .find(|&name| !name.is_null() && CStr::from_ptr(name) == wanted)
-    };
-    found().is_some()
 }
 
 pub struct Timers {

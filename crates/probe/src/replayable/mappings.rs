@@ -1,7 +1,7 @@
 //! The buffers that are mapped, and what the program writes to them.
 
 use super::shadow::Shadow;
-use super::{Call, Notes, add_write, pixels};
+use super::{Call, Notes, add_write, readbacks};
 use crate::memory::{self, Span};
 use crate::sys::Lock;
 use crate::thread::Thread;
@@ -99,7 +99,7 @@ pub fn map(thread: Thread, notes: &Notes, call: Call, address: u64) -> Option<u6
     };
     let has = |bit: u32| access & bit != 0;
     if !has(gl::MAP_WRITE_BIT) && !has(gl::MAP_PERSISTENT_BIT) {
-        pixels::add_hash_of(thread, address, Layout::of_bytes(bytes));
+        readbacks::add_hash_of(thread, address, Layout::of_bytes(bytes));
     }
     let is_silent = has(gl::MAP_WRITE_BIT)
         && has(gl::MAP_PERSISTENT_BIT)

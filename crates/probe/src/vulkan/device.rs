@@ -17,7 +17,7 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub struct Device {
     pub timestamps: Arc<Timestamps>,
-    families: Vec<vk::QueueFamilyProperties>,
+    pub families: Vec<vk::QueueFamilyProperties>,
     /// The dispatch key of its instance.
     instance: usize,
     queues: Queues,
@@ -180,7 +180,7 @@ impl Device {
         let is_timed = family
             .is_some_and(|family| family.timestamp_valid_bits > 0 && family.queue_flags.intersects(can_copy))
             && !info.flags.contains(vk::CommandPoolCreateFlags::PROTECTED)
-            && self.timestamps.set_loader_data.is_some();
+            && self.timestamps.are_usable();
         self.command_pools.insert(handle, is_timed);
     }
 

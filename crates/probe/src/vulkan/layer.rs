@@ -1,7 +1,7 @@
 //! The loader's interface: the two lookups, and the two functions that extend the chain of layers.
 
 use super::timestamps::Timestamps;
-use super::{chained, device, list};
+use super::{chained, device, list, overlay};
 use crate::memory::Span;
 use crate::sys::Lock;
 use crate::thread::{self, Marker, Thread};
@@ -107,7 +107,10 @@ unsafe extern "C" fn device_lookup(handle: u64, name: *const c_char) -> usize {
         if text == c"vkGetDeviceProcAddr" {
             return device_lookup as *const () as usize;
         }
-        below(handle).map_or(0, |below| wrap(text, (below.lookup)(handle, name), below.is_the_programs))
+        let Some(below) = below(handle) else { return 0 };
+        let real = (below.lookup)(handle, name);
+        let own = overlay::in_place_of(text).filter(|_| real != 0 && below.is_the_programs);
+        wrap(text, own.unwrap_or(real), below.is_the_programs)
     }
 }
 
@@ -117,6 +120,20 @@ unsafe fn below(handle: u64) -> Option<Below> {
     // SAFETY: the caller's promise.
     let key = (handle != 0).then(|| unsafe { key(handle) })?;
     BELOW.with(|known| known.get(&key).copied())
+}
+
+/// The function of the layer below.
+///
+/// # Safety
+/// `handle` is a live device or queue, and `F` is that function's type.
+pub unsafe fn function_below<F>(handle: u64, name: &CStr) -> Option<F> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let below = below(handle)?;
+        Some((below.lookup)(below.handle, name.as_ptr()))
+            .filter(|&found| found != 0)
+            .map(|found| core::mem::transmute_copy(&found))
+    }
 }
 
 /// Returns this layer's link, and moves the chain on for the layer below.
@@ -238,15 +255,14 @@ unsafe extern "C" fn create_device(
             let set_loader_data =
                 set_loader_data.map(|info| transmute::<*mut Link, SetLoaderData>((*info).value));
             let find = |name: &CStr| lookup(handle, name.as_ptr()) as *const c_void;
-            let timestamps = Timestamps::new(
-                handle,
-                find,
-                set_loader_data.filter(|_| calibrates),
-                &properties,
-                memory,
-                detail,
-            );
+            let timestamps =
+                Timestamps::new(handle, find, set_loader_data, &properties, memory, detail, calibrates);
             device::add(key(handle), key(physical.as_raw()), timestamps, families);
+            overlay::add_device(
+                handle,
+                physical,
+                (instance.lookup)(instance.handle, overlay::CAPABILITIES.as_ptr()),
+            );
             thread.end_call();
         }
         result
@@ -269,7 +285,7 @@ fn describe(thread: Thread, handle: u64, properties: &vk::PhysicalDeviceProperti
 }
 
 /// Asks for the count, and then for the items.
-fn enumerate<T: Default + Clone>(ask: impl Fn(&mut u32, *mut T)) -> Vec<T> {
+pub fn enumerate<T: Default + Clone>(ask: impl Fn(&mut u32, *mut T)) -> Vec<T> {
     let mut count = 0;
     ask(&mut count, core::ptr::null_mut());
     let mut items = alloc::vec![T::default(); count as usize];

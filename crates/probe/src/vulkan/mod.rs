@@ -5,7 +5,9 @@
 //! straight to the layer below, and are never recorded.
 
 mod device;
+mod kit;
 mod layer;
+mod overlay;
 mod queue;
 mod recording;
 mod timestamps;

@@ -4,6 +4,7 @@
 //! of its own and resets their slots. So a buffer can be submitted again before they are read.
 //! Invariant: the layer submits only inside the program's submit, while it owns the queue.
 
+use super::kit::Kit;
 use super::recording::{Contents, Slots};
 use super::timestamps::{SLOTS, Timestamps};
 use crate::marks::{self, CALIBRATION_INTERVAL_NS, mark_at};
@@ -22,60 +23,7 @@ use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, Scope};
 const MOST_COPIES_PENDING: usize = 256;
 const MOST_IDLE: usize = 16;
 
-/// What one of the layer's own submissions needs. Null handles may be destroyed.
-#[derive(Default)]
-struct Fetch {
-    command_pool: vk::CommandPool,
-    commands: vk::CommandBuffer,
-    fence: vk::Fence,
-    buffer: vk::Buffer,
-    memory: vk::DeviceMemory,
-    mapped: usize,
-    capacity: usize,
-}
-
-impl Fetch {
-    fn create(&mut self, timestamps: &Timestamps, family: u32) -> Option<()> {
-        let (f, device) = (&timestamps.functions, timestamps.device);
-        let ok = |result: vk::Result| result.result().ok();
-        let visible = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-        // SAFETY: the device is alive, and each handle is used only after it was made.
-        unsafe {
-            let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
-            ok((f.create_command_pool)(device, &info, null(), &mut self.command_pool))?;
-            let info = vk::CommandBufferAllocateInfo::default()
-                .command_pool(self.command_pool)
-                .command_buffer_count(1);
-            ok((f.allocate_command_buffers)(device, &info, &mut self.commands))?;
-            ok(timestamps.set_loader_data?(device, self.commands))?;
-            ok((f.create_fence)(device, &Default::default(), null(), &mut self.fence))?;
-            if self.capacity == 0 {
-                return Some(());
-            }
-            let info = vk::BufferCreateInfo::default()
-                .size(self.capacity as u64 * 8)
-                .usage(vk::BufferUsageFlags::TRANSFER_DST);
-            ok((f.create_buffer)(device, &info, null(), &mut self.buffer))?;
-            let mut needs = Default::default();
-            (f.get_buffer_memory_requirements)(device, self.buffer, &mut needs);
-            let mut kinds = (0..).zip(timestamps.memory.memory_types_as_slice());
-            let (kind, _) = kinds.find(|(index, kind)| {
-                needs.memory_type_bits >> index & 1 == 1 && kind.property_flags.contains(visible)
-            })?;
-            let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(kind);
-            ok((f.allocate_memory)(device, &info, null(), &mut self.memory))?;
-            ok((f.bind_buffer_memory)(device, self.buffer, self.memory, 0))?;
-            ok((f.map_memory)(
-                device,
-                self.memory,
-                0,
-                vk::WHOLE_SIZE,
-                Default::default(),
-                (&raw mut self.mapped).cast(),
-            ))
-        }
-    }
-
+impl Kit {
     /// Resets the slots, after copying them out if `copies`.
     fn submit(&self, timestamps: &Timestamps, queue: vk::Queue, slots: &[Slots], copies: bool) -> Option<()> {
         let (f, device, commands) = (&timestamps.functions, timestamps.device, self.commands);
@@ -126,22 +74,11 @@ impl Fetch {
                 .ok()
         }
     }
-
-    fn destroy(self, timestamps: &Timestamps) {
-        let (f, device) = (&timestamps.functions, timestamps.device);
-        // SAFETY: the handles are this fetch's own, and it is idle.
-        unsafe {
-            (f.destroy_command_pool)(device, self.command_pool, null());
-            (f.destroy_fence)(device, self.fence, null());
-            (f.destroy_buffer)(device, self.buffer, null());
-            (f.free_memory)(device, self.memory, null());
-        }
-    }
 }
 
 struct Pending {
     /// Absent if it could not be submitted.
-    fetch: Option<Fetch>,
+    fetch: Option<Kit>,
     results: usize,
     is_copied: bool,
     /// Keeps the pools from other recordings until they are reset.
@@ -150,7 +87,7 @@ struct Pending {
 
 pub struct Queue {
     handle: vk::Queue,
-    family: u32,
+    pub family: u32,
     stream: u32,
     timestamps: Arc<Timestamps>,
     draws: u64,
@@ -158,7 +95,7 @@ pub struct Queue {
     /// The slots of the submit that is under way.
     submitting: Option<Vec<Slots>>,
     pending: VecDeque<Pending>,
-    idle: Vec<Fetch>,
+    idle: Vec<Kit>,
     clock: GpuClock,
     next_calibration_ns: u64,
 }
@@ -187,7 +124,7 @@ impl Queue {
             clock,
             next_calibration_ns,
         };
-        if queue.timestamps.set_loader_data.is_none() {
+        if !queue.timestamps.are_usable() {
             let reason = if marks::is_orphaned() {
                 marks::ORPHANED
             } else {
@@ -284,8 +221,7 @@ impl Queue {
             .position(|fetch| fetch.capacity >= copied)
             .map(|place| self.idle.swap_remove(place));
         let is_made = reused.is_some();
-        let mut fetch =
-            reused.unwrap_or(Fetch { capacity: copied.next_multiple_of(512), ..Fetch::default() });
+        let mut fetch = reused.unwrap_or(Kit { capacity: copied.next_multiple_of(512), ..Kit::default() });
         let is_ready = may_submit && (is_made || fetch.create(&self.timestamps, self.family).is_some());
         let fetch =
             match is_ready.then(|| fetch.submit(&self.timestamps, self.handle, &slots, copied > 0)).flatten()
@@ -304,12 +240,12 @@ impl Queue {
     pub fn collect(&mut self, thread: Thread) -> bool {
         let Timestamps { functions, device, .. } = &*self.timestamps;
         // SAFETY: the fence is the layer's own.
-        let has_arrived = |fetch: &Fetch| unsafe { (functions.get_fence_status)(*device, fetch.fence) } == vk::Result::SUCCESS;
+        let has_arrived = |fetch: &Kit| unsafe { (functions.get_fence_status)(*device, fetch.fence) } == vk::Result::SUCCESS;
         while self.pending.front().is_some_and(|pending| pending.fetch.as_ref().is_none_or(has_arrived)) {
             let Some(Pending { fetch, results, is_copied, slots }) = self.pending.pop_front() else { break };
             for place in 0..results {
                 // SAFETY: the copy has finished, and wrote this many to coherent memory.
-                let read = |fetch: &Fetch| unsafe { (fetch.mapped as *const u64).add(place).read() };
+                let read = |fetch: &Kit| unsafe { (fetch.mapped as *const u64).add(place).read() };
                 match fetch.as_ref().filter(|_| is_copied).map(read) {
                     Some(ticks) => self.mark(thread, Mark::Result, self.clock.to_ns(ticks), &[]),
                     None => self.mark(thread, Mark::NoResult, 0, &[]),

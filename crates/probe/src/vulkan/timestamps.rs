@@ -28,8 +28,8 @@ pub struct Timestamps {
     pub functions: ash::DeviceFnV1_0,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub detail: Detail,
-    /// Absent if the device cannot be timed.
     pub set_loader_data: Option<SetLoaderData>,
+    /// Absent if the device cannot be timed.
     calibrate: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
     pub period_ns: f64,
     /// A stamp in a multiview pass takes several slots, so none is written in any pass.
@@ -45,24 +45,29 @@ impl Timestamps {
         properties: &vk::PhysicalDeviceProperties,
         memory: vk::PhysicalDeviceMemoryProperties,
         detail: Detail,
+        calibrates: bool,
     ) -> Self {
         let names = [c"vkGetCalibratedTimestampsEXT", c"vkGetCalibratedTimestampsKHR"];
-        let found =
-            set_loader_data.and_then(|_| names.into_iter().map(&find).find(|address| !address.is_null()));
         let period_ns = f64::from(properties.limits.timestamp_period);
+        let may_time =
+            calibrates && set_loader_data.is_some() && period_ns.is_normal() && !crate::marks::is_orphaned();
+        let found = names.into_iter().filter(|_| may_time).map(&find).find(|address| !address.is_null());
         Self {
             device: vk::Device::from_raw(device),
             functions: ash::DeviceFnV1_0::load(&find),
             memory,
             detail,
-            set_loader_data: set_loader_data
-                .filter(|_| found.is_some() && period_ns.is_normal() && !crate::marks::is_orphaned()),
+            set_loader_data,
             // SAFETY: both names have this type.
             calibrate: found.map(|address| unsafe { core::mem::transmute_copy(&address) }),
             period_ns,
             has_multiview: AtomicBool::new(false),
             pools: Lock::new(Vec::new()),
         }
+    }
+
+    pub fn are_usable(&self) -> bool {
+        self.calibrate.is_some()
     }
 
     pub fn note_multiview(&self, is_multiview: bool) {

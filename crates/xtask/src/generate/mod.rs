@@ -4,6 +4,7 @@
 mod classify;
 mod emit_enums;
 mod emit_functions;
+mod emit_providers;
 mod registry;
 mod replay;
 mod vulkan;
@@ -37,6 +38,7 @@ pub fn run(check: bool) -> anyhow::Result<()> {
         ("api/src/generated/constants.rs", emit_enums::constants(&registry)),
         ("api/src/generated/enums.rs", emit_enums::groups(&registry, &functions)),
         ("api/src/generated/functions.rs", emit_functions::table(&functions)),
+        ("api/src/generated/providers.txt", emit_providers::table(&registry)),
         ("replay/src/generated/callers.rs", emit_functions::callers(&functions)),
         ("probe/src/generated/shims.rs", emit_functions::shims(&functions)),
     ];

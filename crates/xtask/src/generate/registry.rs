@@ -7,6 +7,17 @@ use roxmltree::{Document, Node};
 pub struct Registry {
     pub commands: Vec<Command>,
     pub enums: Vec<Enumerant>,
+    pub providers: Vec<Provider>,
+}
+
+/// A version or an extension.
+pub struct Provider {
+    /// With `|` between them.
+    pub apis: String,
+    /// A version's number, or an extension's name.
+    pub name: String,
+    /// The names of its commands and enums.
+    pub members: Vec<String>,
 }
 
 pub struct Command {
@@ -57,6 +68,21 @@ impl Registry {
             let proto = children(command, "proto").next().context("a command has no proto")?;
             let params = children(command, "param").map(declaration).collect::<Result<_, _>>()?;
             self.commands.push(Command { api, proto: declaration(proto)?, params });
+        }
+        for node in children(root, "feature")
+            .chain(children(root, "extensions").flat_map(|list| children(list, "extension")))
+        {
+            let either = |first, second| {
+                node.attribute(first).or(node.attribute(second)).unwrap_or_default().to_owned()
+            };
+            let members = children(node, "require")
+                .flat_map(|list| children(list, "command").chain(children(list, "enum")));
+            let members = members.filter_map(|member| member.attribute("name")).map(str::to_owned).collect();
+            self.providers.push(Provider {
+                apis: either("api", "supported"),
+                name: either("number", "name"),
+                members,
+            });
         }
         for block in children(root, "enums") {
             self.enums.extend(children(block, "enum").filter_map(|node| enumerant(api, block, node)));

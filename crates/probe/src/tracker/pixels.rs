@@ -1,12 +1,8 @@
 //! Where a call's pixels lie, under the context's pixel-store settings.
 
 use super::{Call, Notes};
-use crate::attachments;
-use crate::memory::Span;
-use crate::thread::Thread;
 use framelight_api::sizes::{self, Layout, PixelStore};
-use framelight_api::{Kind, Size, added, gl};
-use xxhash_rust::xxh3::Xxh3Default;
+use framelight_api::{Size, gl};
 
 #[derive(Clone, Copy)]
 pub enum Way {
@@ -110,30 +106,17 @@ pub fn layout(notes: &Notes, way: Way, size: Size, call: Call) -> Option<Layout>
     }
 }
 
-/// Lets replay tell whether it reads back the same.
-pub fn add_hash_of(thread: Thread, address: u64, layout: Layout) -> Option<()> {
-    let (span, mut hasher) = (Span::whole(address, layout.bytes()?)?, Xxh3Default::new());
-    // SAFETY: the program has not yet had its call back, so the memory is still there.
-    layout.rows_in(unsafe { span.as_slice() }).for_each(|row| hasher.update(row));
-    let Layout { offset, row_bytes, row_stride, rows, image_stride, images } = layout;
-    attachments::add(
-        thread,
-        added::READBACK,
-        &[hasher.digest(), offset, row_bytes, row_stride, rows, image_stride, images],
-        &[],
-    );
-    Some(())
-}
-
-pub fn add_hash(thread: Thread, notes: &Notes, call: Call) -> Option<()> {
-    let (size, address) =
-        call.function.params.iter().zip(call.words).find_map(|(param, &word)| match param.kind {
-            Kind::Readback(size) => Some((size, word)),
-            _ => None,
-        })?;
-    let layout = match size {
-        Size::Bytes(position) => Layout::of_bytes(call.size(position)?),
-        _ => layout(notes, Way::Pack, size, call)?,
-    };
-    add_hash_of(thread, address, layout)
+/// Runs a transfer of the probe's own under the first settings, and with no buffer.
+pub fn with_first_settings(notes: &Notes, way: Way, transfer: impl FnOnce()) {
+    let (gl, way) = (&notes.gl, way as usize);
+    let buffer = if notes.pixels.was_bound[way] { gl.number(BINDINGS[way]) } else { 0 };
+    let own: [_; 6] = core::array::from_fn(|place| {
+        notes.pixels.was_set[way][place].then(|| gl.number(SETTINGS[way][place]))
+    });
+    let changed = || SETTINGS[way].into_iter().zip(own).filter_map(|(name, value)| Some((name, value?)));
+    changed().for_each(|(name, _)| gl.glPixelStorei(name, if name == SETTINGS[way][0] { 4 } else { 0 }));
+    (buffer != 0).then(|| gl.glBindBuffer(TARGETS[way], 0));
+    transfer();
+    (buffer != 0).then(|| gl.glBindBuffer(TARGETS[way], buffer));
+    changed().for_each(|(name, value)| gl.glPixelStorei(name, value));
 }

@@ -1,4 +1,4 @@
-//! What a replayable recording has to do round each function, worked out from its name on first use.
+//! What the `extras` have to do round each function, worked out from its name on first use.
 
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
@@ -40,6 +40,15 @@ duties! {
     Lifetime,
     MakeCurrent,
     Present,
+    /// It begins or ends a display list.
+    List,
+    CallList,
+    /// It may change the polygon mode or the draw buffer.
+    Mode,
+    BeginQuery,
+    /// Its last argument names a texture, which in old OpenGL need not have been generated.
+    NameTexture,
+    DeleteTextures,
 }
 
 impl Duty {
@@ -67,6 +76,12 @@ impl Duty {
             _ if function.api != Api::Gl => Self::None,
             (Hook::Begin, _) => Self::Begin,
             (Hook::End, _) => Self::End,
+            (Hook::NewList | Hook::EndList, _) => Self::List,
+            (_, "CallList" | "CallLists") => Self::CallList,
+            (_, "PolygonMode" | "DrawBuffer" | "PopAttrib") => Self::Mode,
+            (_, "BeginQuery" | "BeginQueryIndexed") => Self::BeginQuery,
+            (_, "BindTexture" | "IsTexture") => Self::NameTexture,
+            (_, "DeleteTextures") => Self::DeleteTextures,
             (_, "ArrayElement") => Self::ArrayElement,
             (Hook::Work { is_draw: true }, _) if name.contains("Arrays") || name.contains("Elements") => {
                 Self::Draw
@@ -109,6 +124,7 @@ impl Duty {
         matches!(
             self,
             Draw | Begin
+                | CallList
                 | UsesBuffers
                 | WritesBuffer
                 | Wait

@@ -1,0 +1,179 @@
+//! Calls that set state to what it already is.
+//!
+//! Each piece of state remembers the last call that set it. A call is redundant only if it is that
+//! very call again, so whatever may have changed the state in another way just forgets it.
+
+use framelight_api::{Api, Function, Hook, gl};
+use framelight_capture::{Call, Form};
+use rustc_hash::{FxHashMap, FxHasher};
+use std::hash::{Hash, Hasher};
+
+const MOST_REMEMBERED: usize = 1 << 14;
+
+/// Each of these is one piece of state, set by all the functions whose names begin so.
+#[rustfmt::skip]
+const SINGLE: [&str; 27] = [
+    "UseProgram", "ActiveTexture", "BindVertexArray", "BindFramebuffer", "BindRenderbuffer", "BlendFunc", "BlendEquation", "BlendColor",
+    "DepthFunc", "DepthMask", "DepthRange", "ColorMask", "CullFace", "FrontFace", "Viewport", "Scissor", "StencilFunc", "StencilOp",
+    "StencilMask", "ClearColor", "ClearDepth", "ClearStencil", "LineWidth", "PolygonMode", "PolygonOffset", "MatrixMode", "ShadeModel",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Class {
+    Fixed,
+    Switch,
+    Texture,
+    Buffer,
+    Uniform,
+}
+const CLASSES: usize = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rule {
+    /// By its place in `SINGLE`.
+    Single(u8),
+    /// Its first argument tells which piece.
+    Keyed(Class),
+    Forget(Class),
+    ForgetAll,
+    BeginList,
+    EndList,
+}
+
+impl Rule {
+    pub fn of(function: &Function) -> Option<Self> {
+        let name = function.stem().strip_prefix("gl").filter(|_| function.api == Api::Gl)?;
+        let is_any = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+        Some(match (function.hook, name) {
+            (Hook::NewList, _) => Self::BeginList,
+            (Hook::EndList, _) => Self::EndList,
+            (_, "Enable" | "Disable") => Self::Keyed(Class::Switch),
+            (_, "BindTexture") => Self::Keyed(Class::Texture),
+            (_, "BindBuffer") => Self::Keyed(Class::Buffer),
+            (_, "Enablei" | "Disablei" | "EnableIndexed" | "DisableIndexed") => Self::Forget(Class::Switch),
+            _ if is_any(&[
+                "PopAttrib",
+                "PopClientAttrib",
+                "CallList",
+                "Delete",
+                "LinkProgram",
+                "ProgramBinary",
+                "UseProgramStages",
+            ]) =>
+            {
+                Self::ForgetAll
+            }
+            _ if is_any(&["BindTexture", "BindMultiTexture"]) => Self::Forget(Class::Texture),
+            _ if is_any(&["BindBuffer", "VertexArrayElementBuffer", "BindTransformFeedback"]) => {
+                Self::Forget(Class::Buffer)
+            }
+            _ if is_any(&["ProgramUniform", "ActiveShaderProgram", "BindProgramPipeline"]) => {
+                Self::Forget(Class::Uniform)
+            }
+            _ if name.starts_with("Uniform") && function.position("location") == Some(0) => {
+                Self::Keyed(Class::Uniform)
+            }
+            _ => Self::Single(SINGLE.iter().position(|start| name.starts_with(start))? as u8),
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Settings {
+    /// By class and key: a hash of the last call.
+    last: [FxHashMap<[u64; 2], u64>; CLASSES],
+    /// The arguments of the first three of `SINGLE`, which choose among other state. What was set while
+    /// one was not known is under 0.
+    chosen: [u64; 3],
+    is_in_list: bool,
+    pub packs_into_buffer: bool,
+}
+
+/// Of the function and all that it is given, but not where that lies.
+fn digest(call: &Call) -> Option<u64> {
+    let mut hasher = FxHasher::default();
+    call.function.hash(&mut hasher);
+    if call.signature.params.iter().all(|param| param.form == Form::Value) {
+        hasher.write(call.row().inputs);
+        return Some(hasher.finish());
+    }
+    for value in call.arguments() {
+        match value.total_bytes() {
+            Some(_) => value.is_whole().then(|| hasher.write(value.kept()))?,
+            None => hasher.write_u64(value.number.word()),
+        }
+    }
+    Some(hasher.finish())
+}
+
+impl Settings {
+    pub fn forget(&mut self) {
+        self.last.iter_mut().filter(|last| !last.is_empty()).for_each(|last| *last = FxHashMap::default());
+        self.chosen = [0; 3];
+    }
+
+    /// `is_shared` tells that other contexts may change objects, after which they must be bound again.
+    #[inline]
+    pub fn is_redundant(&mut self, rule: &Rule, call: &Call, is_shared: bool) -> bool {
+        let first = || call.word(0).unwrap_or(0);
+        let [program, unit, vertex_array] = self.chosen;
+        let (class, key) = match *rule {
+            Rule::BeginList | Rule::EndList | Rule::ForgetAll => {
+                self.is_in_list = *rule == Rule::BeginList || self.is_in_list && *rule != Rule::EndList;
+                self.forget();
+                return false;
+            }
+            Rule::Forget(class) => {
+                self.last[class as usize].clear();
+                return false;
+            }
+            Rule::Single(place) => {
+                if let Some(chosen) = self.chosen.get_mut(usize::from(place)) {
+                    *chosen = first().wrapping_add(1);
+                }
+                (Class::Fixed, [place.into(), 0])
+            }
+            Rule::Keyed(class) => {
+                let first = first();
+                let owner = match (class, first as u32) {
+                    (Class::Uniform, _) => program,
+                    (Class::Buffer, gl::ELEMENT_ARRAY_BUFFER) => vertex_array,
+                    (Class::Buffer, gl::PIXEL_PACK_BUFFER) => {
+                        self.packs_into_buffer = call.word(1) != Some(0);
+                        0
+                    }
+                    (Class::Texture, _) => unit,
+                    (
+                        Class::Switch,
+                        gl::TEXTURE_GEN_S..=gl::TEXTURE_GEN_Q
+                        | gl::TEXTURE_1D
+                        | gl::TEXTURE_2D
+                        | gl::TEXTURE_3D
+                        | gl::TEXTURE_CUBE_MAP
+                        | gl::TEXTURE_RECTANGLE,
+                    ) => unit,
+                    _ => 0,
+                };
+                (class, [first, owner])
+            }
+        };
+        let last = &mut self.last[class as usize];
+        // The elements of an array of uniforms have locations of their own.
+        let is_array = class == Class::Uniform
+            && call.signature.params.get(1).is_some_and(|param| param.name == "count")
+            && call.word(1) != Some(1);
+        if is_array || last.len() >= MOST_REMEMBERED {
+            last.clear();
+            return false;
+        }
+        let binds_shared_object = is_shared
+            && (matches!(class, Class::Texture | Class::Buffer | Class::Uniform) || *rule == Rule::Single(0));
+        match digest(call).filter(|_| !self.is_in_list && !binds_shared_object) {
+            Some(digest) => last.insert(key, digest) == Some(digest),
+            None => {
+                last.remove(&key);
+                false
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What a checking probe said of a call.
+
+use super::tallies::{Case, Site, Tallies};
+use framelight_api::{Group, gl};
+use framelight_capture::{Remark, Topic};
+
+pub fn error_name(code: u64) -> String {
+    Group::Gl.name_of(code as u32).map_or_else(|| format!("{code:#x}"), Into::into)
+}
+
+/// The numbers of a driver's message.
+pub struct Message {
+    pub source: &'static str,
+    pub kind: &'static str,
+    /// From 0 for the highest to 3 for a mere notification.
+    pub severity: usize,
+    pub id: u64,
+}
+
+impl Message {
+    pub fn of(remark: &Remark) -> Self {
+        const SOURCES: [&str; 5] = ["API", "window system", "shader compiler", "third party", "application"];
+        const KINDS: [&str; 5] =
+            ["error", "deprecated behavior", "undefined behavior", "portability", "performance"];
+        let [origin, severity, id] = remark.numbers;
+        let name = |names: [&'static str; 5], value: u64, first| {
+            *names.get((value as u32).wrapping_sub(first) as usize).unwrap_or(&"other")
+        };
+        Self {
+            source: name(SOURCES, origin, gl::DEBUG_SOURCE_API),
+            kind: name(KINDS, origin >> 32, gl::DEBUG_TYPE_ERROR),
+            severity: (severity as u32).wrapping_sub(gl::DEBUG_SEVERITY_HIGH).min(3) as usize,
+            id,
+        }
+    }
+}
+
+pub(super) fn tally(
+    remark: &Remark,
+    pid: u32,
+    site: Option<Site>,
+    explanation: &mut Option<(u64, String)>,
+    tallies: &mut Tallies,
+) {
+    let ([first, second, _], text) = (remark.numbers, remark.text.trim_end());
+    match (remark.topic, site) {
+        (Topic::Message, _) => match (Message::of(remark), site) {
+            (Message { source: "API", kind: "error", .. }, Some(site)) => {
+                *explanation = Some((site.call, text.into()))
+            }
+            (Message { kind, severity, id, .. }, _) => {
+                let case = Case::Message { is_minor: severity >= 2, kind, id };
+                match site {
+                    Some(site) => _ = tallies.add(case, site, || text.into()),
+                    None => tallies.entry(pid, case, || text.into()).count += 1,
+                }
+            }
+        },
+        (Topic::Error, Some(site)) => {
+            // The driver refused it before it read anything.
+            tallies.retract(Case::Overrun { function: site.function, is_skipped: false }, site);
+            let words = explanation.take().filter(|(call, _)| *call == site.call);
+            tallies.add(Case::Error(site.function, first as u32), site, || {
+                words.map(|(_, words)| words).unwrap_or_default()
+            });
+        }
+        (Topic::Overrun, Some(site)) => {
+            _ = tallies
+                .add(Case::Overrun { function: site.function, is_skipped: first == 1 }, site, || text.into())
+        }
+        (Topic::IncompleteTexture, Some(site)) => {
+            _ = tallies
+                .add(Case::IncompleteTexture, site, || format!("texture {first} on unit {second}: {text}"))
+        }
+        (Topic::IncompleteFramebuffer, Some(site)) => {
+            _ = tallies.add(Case::IncompleteFramebuffer, site, || {
+                format!("framebuffer {first}: {}", error_name(second))
+            })
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,119 @@
+//! Counts the calls that are cases of the same thing.
+
+use crate::survey::Scope;
+use framelight_capture::{Call, FunctionId};
+use rustc_hash::FxHashMap;
+
+const MOST_CALLS_LISTED: usize = 1000;
+/// A driver may give each message an id of its own. Those after this many are counted together.
+const MOST_MESSAGES: usize = 200;
+
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub pid: u32,
+    pub call: u64,
+    pub function: FunctionId,
+    pub start_ns: u64,
+    pub duration_ns: u64,
+}
+
+impl Site {
+    #[inline]
+    pub fn of(call: &Call) -> Self {
+        let &Call { id, thread, function, start_ns, duration_ns, .. } = call;
+        Self { pid: thread.pid, call: id, function, start_ns, duration_ns: duration_ns.unwrap_or(0) }
+    }
+}
+
+/// How the objects that were never deleted came to an end.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Ending {
+    Context,
+    Exit,
+    Stop,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Case {
+    /// With its code.
+    Error(FunctionId, u32),
+    Overrun {
+        function: FunctionId,
+        is_skipped: bool,
+    },
+    IncompleteFramebuffer,
+    IncompleteTexture,
+    UseAfterDelete(&'static str),
+    Leak(&'static str, Ending),
+    Message {
+        is_minor: bool,
+        kind: &'static str,
+        id: u64,
+    },
+    Redundant(FunctionId),
+    RepeatedUpload(FunctionId),
+    MidRunCompile(FunctionId),
+    Stall(FunctionId),
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub count: u64,
+    pub cost_ns: u64,
+    pub bytes: u64,
+    pub calls: Vec<u64>,
+    /// About the first.
+    pub detail: String,
+    last_call: Option<u64>,
+}
+
+pub struct Tallies {
+    scope: Scope,
+    messages: usize,
+    pub all: FxHashMap<(u32, Case), Tally>,
+}
+
+impl Tallies {
+    pub fn new(scope: &Scope) -> Self {
+        Self { scope: scope.clone(), messages: 0, all: FxHashMap::default() }
+    }
+
+    pub fn entry(&mut self, pid: u32, mut case: Case, detail: impl FnOnce() -> String) -> &mut Tally {
+        if let Case::Message { is_minor, kind, .. } = case
+            && !self.all.contains_key(&(pid, case))
+        {
+            self.messages += 1;
+            case = if self.messages > MOST_MESSAGES {
+                Case::Message { is_minor, kind, id: u64::MAX }
+            } else {
+                case
+            };
+        }
+        self.all.entry((pid, case)).or_insert_with(|| Tally { detail: detail(), ..Tally::default() })
+    }
+
+    /// `None` if the call is outside the scope.
+    #[inline]
+    pub fn add(&mut self, case: Case, site: Site, detail: impl FnOnce() -> String) -> Option<&mut Tally> {
+        let tally = self.scope.has(site.pid, site.start_ns).then(|| self.entry(site.pid, case, detail))?;
+        tally.count += 1;
+        tally.cost_ns = tally.cost_ns.saturating_add(site.duration_ns);
+        if tally.last_call.replace(site.call) != Some(site.call) && tally.calls.len() < MOST_CALLS_LISTED {
+            tally.calls.push(site.call);
+        }
+        Some(tally)
+    }
+
+    /// Takes back the latest, if that was this call.
+    pub fn retract(&mut self, case: Case, site: Site) {
+        if let Some(tally) =
+            self.all.get_mut(&(site.pid, case)).filter(|tally| tally.last_call == Some(site.call))
+        {
+            (tally.count, tally.last_call) = (tally.count - 1, None);
+            tally.calls.retain(|&call| call != site.call);
+            if tally.count == 0 {
+                self.all.remove(&(site.pid, case));
+            }
+        }
+    }
+}

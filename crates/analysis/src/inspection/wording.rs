@@ -1,0 +1,187 @@
+//! Turns the tallies into findings.
+
+use super::remarks::error_name;
+use super::tallies::{Case, Ending, Tallies, Tally};
+use crate::calls::with_call;
+use crate::describe::call_text;
+use crate::findings::{Finding, Severity, kind};
+use crate::units::{self, counted, duration, percent};
+use framelight_capture::Capture;
+
+const CALLS_NAMED: usize = 8;
+/// Waste is a warning from this share of the run, in hundredths.
+const NOTABLE_PERCENT: u64 = 1;
+
+/// Misuse in the order of its kinds, and then waste, the costliest first.
+pub fn findings(capture: &Capture, tallies: Tallies) -> Vec<Finding> {
+    let mut all: Vec<_> = tallies.all.into_iter().collect();
+    all.sort_unstable_by_key(|&((pid, case), _)| (case, pid));
+    let mut findings: Vec<_> =
+        all.into_iter().map(|((pid, case), tally)| finding(capture, pid, case, tally)).collect();
+    findings.sort_by_key(|finding| finding.cost_ns.map(std::cmp::Reverse));
+    findings
+}
+
+fn finding(
+    capture: &Capture,
+    pid: u32,
+    case: Case,
+    Tally { count, cost_ns, bytes, calls, detail, .. }: Tally,
+) -> Finding {
+    let call = calls.first().copied();
+    let first = call.and_then(|id| {
+        with_call(capture, id, |call| (call.frame(), format!("call {id}, {}", call_text(&call, 120))))
+    });
+    let (frame, first) = first.unwrap_or((None, "a thread of the driver's".into()));
+    let first = if count == 1 { first } else { format!("first {first}") };
+    let name = |function| capture.names().function(function).map_or("", |known| known.name.as_str());
+    let (times, draws) = (counted(count, "time"), counted(count, "draw"));
+    let found = |severity, kind, subject: &str, message: String, advice: &str| Finding {
+        severity,
+        ..Finding::warning(kind, subject, message, advice)
+    };
+    let waste = |kind, function, what: String, advice| {
+        let (cost_ns, whole_ns) = (capture.is_timed().then_some(cost_ns), capture.duration_ns());
+        let is_notable = cost_ns.filter(|&ns| ns >= whole_ns / 100 * NOTABLE_PERCENT);
+        let share =
+            is_notable.map(|ns| format!(", {} of the run", percent(ns, whole_ns))).unwrap_or_default();
+        let cost = cost_ns.map(|ns| format!(", which took {}{share}", duration(ns))).unwrap_or_default();
+        let severity = if is_notable.is_some() { Severity::Warning } else { Severity::Note };
+        Finding {
+            cost_ns,
+            ..found(severity, kind, name(function), format!("{} {what}{cost}.", name(function)), advice)
+        }
+    };
+    let finding = match case {
+        Case::Error(function, code) => {
+            let words = if detail.is_empty() {
+                detail
+            } else {
+                format!(" The driver says: {}.", detail.trim_end_matches('.'))
+            };
+            let message =
+                format!("{} raised {} {times}: {first}.{words}", name(function), error_name(code.into()));
+            found(
+                Severity::Error,
+                kind::API_ERROR,
+                name(function),
+                message,
+                "The call had no effect. Correct its arguments, or the state that it needs.",
+            )
+        }
+        Case::Overrun { function, is_skipped } => {
+            let message = format!(
+                "{} {} out of bounds {times}: {first}; {detail}.",
+                name(function),
+                if is_skipped { "was skipped for reading" } else { "read" }
+            );
+            found(
+                Severity::Error,
+                kind::OUT_OF_BOUNDS,
+                name(function),
+                message,
+                "That may crash or draw garbage. Check the counts, offsets and indices.",
+            )
+        }
+        Case::IncompleteFramebuffer => {
+            let message =
+                format!("{} used an incomplete framebuffer: {first}, on {detail}.", counted(count, "call"));
+            found(
+                Severity::Warning,
+                kind::INCOMPLETE_FRAMEBUFFER,
+                "framebuffer",
+                message,
+                "Attach images that can be rendered to, and ask glCheckFramebufferStatus.",
+            )
+        }
+        Case::IncompleteTexture => {
+            let message = format!("{draws} sampled an incomplete texture: {first}, with {detail}.");
+            found(
+                Severity::Warning,
+                kind::INCOMPLETE_TEXTURE,
+                "texture",
+                message,
+                "It reads as black. Give it every level, or a filter that needs only those it has.",
+            )
+        }
+        Case::UseAfterDelete(noun) => {
+            let message = format!("A deleted {noun} was used {times}: {first}, names {detail}.");
+            found(
+                Severity::Warning,
+                kind::USE_AFTER_DELETE,
+                noun,
+                message,
+                "Its contents are gone. Delete it later, or clear the name when you do.",
+            )
+        }
+        Case::Leak(noun, ending) => {
+            let (severity, when) = match ending {
+                Ending::Context => (Severity::Warning, "when the context ended"),
+                Ending::Exit => (Severity::Warning, "when the program ended"),
+                Ending::Stop => (Severity::Note, "when the program was stopped"),
+            };
+            let named: Vec<_> = calls
+                .iter()
+                .take(CALLS_NAMED)
+                .map(u64::to_string)
+                .chain((calls.len() > CALLS_NAMED).then(|| "…".into()))
+                .collect();
+            let (objects, plural) =
+                (counted(count, &format!("{noun} object")), if calls.len() == 1 { "" } else { "s" });
+            let message =
+                format!("{objects} had not been deleted {when}, made by call{plural} {}.", named.join(", "));
+            found(
+                severity,
+                kind::LEAK,
+                noun,
+                message,
+                "That matters if their number grows with the run. `framelight dump FILE --calls N` shows a call.",
+            )
+        }
+        Case::Message { is_minor, kind, .. } => {
+            let severity = if is_minor { Severity::Note } else { Severity::Warning };
+            found(
+                severity,
+                kind::DRIVER_MESSAGE,
+                kind,
+                format!("The driver said {times}, in {first}: {}.", detail.trim_end_matches('.')),
+                "The words are the driver's own.",
+            )
+        }
+        Case::Redundant(function) => waste(
+            kind::REDUNDANT_STATE,
+            function,
+            format!("set what was already set {times}"),
+            "Remember the state in the program, and skip those calls.",
+        ),
+        Case::RepeatedUpload(function) => waste(
+            kind::REPEATED_UPLOAD,
+            function,
+            format!("sent data that had been sent before {times} ({})", units::bytes(bytes)),
+            "Upload it once, and keep the texture or the buffer.",
+        ),
+        Case::MidRunCompile(function) => waste(
+            kind::MID_RUN_COMPILE,
+            function,
+            format!("made shaders {times} after loading"),
+            "Make them while loading, or on another thread.",
+        ),
+        Case::Stall(function) => waste(
+            kind::STALLING_READBACK,
+            function,
+            format!("held up a frame {times} to read data back"),
+            "Read into a buffer object, and map it a frame or two later.",
+        ),
+    };
+    Finding { pid: Some(pid), frame, call, count, calls, ..finding }
+}
+
+pub fn unhashed(uploads: u64) -> Finding {
+    let message = format!("Whether any of {} repeats earlier data is not known.", counted(uploads, "upload"));
+    let advice = "To find repeated uploads, record with --check or --replayable.";
+    Finding {
+        severity: Severity::Note,
+        count: uploads,
+        ..Finding::warning(kind::NOT_CHECKED, "uploads", message, advice)
+    }
+}

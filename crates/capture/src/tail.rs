@@ -1,0 +1,76 @@
+//! Reads a capture while it is being written, from the bytes that its writer gives out.
+
+use crate::block::{Block, Ending};
+use crate::bytes::Input;
+use crate::container::{HEADER_BYTES, Header, PREAMBLE_BYTES, kind};
+use crate::facts::Facts;
+use crate::hindsight::Hindsight;
+use crate::names::{Names, Tables};
+use crate::summary::{LateReturn, Summary};
+use std::collections::VecDeque;
+
+/// A block waits for this many more while one of its calls still runs. That call then has no duration.
+const MOST_WAITING: usize = 3;
+
+#[derive(Default)]
+pub struct Tail {
+    pub names: Names,
+    pub facts: Facts,
+    is_past_preamble: bool,
+    unread: Vec<u8>,
+    hindsight: Hindsight,
+    waiting: VecDeque<Vec<u8>>,
+}
+
+impl Tail {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        let mut unread = std::mem::take(&mut self.unread);
+        unread.extend_from_slice(bytes);
+        let mut done = if self.is_past_preamble { 0 } else { PREAMBLE_BYTES as usize };
+        while let Some(header) = unread.get(done..).and_then(Header::parse)
+            && let Some(payload) = unread.get(done + HEADER_BYTES..done + header.record_bytes() as usize)
+        {
+            match header.kind {
+                kind::TABLES => Tables::decode(payload)
+                    .into_iter()
+                    .for_each(|tables| tables.add_to(&mut self.names, &mut self.facts)),
+                kind::BLOCK => self.add_block(payload),
+                _ => {}
+            }
+            done += header.record_bytes() as usize;
+        }
+        if done <= unread.len() {
+            self.is_past_preamble = true;
+            unread.drain(..done);
+        }
+        self.unread = unread;
+    }
+
+    fn add_block(&mut self, payload: &[u8]) {
+        let Some(summary) = Summary::take(&mut Input(payload)) else { return };
+        for span in &summary.frames {
+            self.hindsight.sources.insert(span.pid, span.progress.1.source());
+            self.hindsight.frames.insert(span.pid, u64::MAX);
+        }
+        self.hindsight.returns.extend(summary.returns.into_iter().map(|late| (late.call, late)));
+        self.waiting.push_back(payload.to_vec());
+    }
+
+    pub fn next_block(&mut self) -> Option<Block> {
+        let decode = |tail: &Self| Block::decode(tail.waiting.front()?, &tail.names, &tail.hindsight);
+        let mut block = decode(self)?;
+        let running: Vec<_> = (0..block.len()).filter(|&index| block.ending(index) == Ending::Lost).collect();
+        if !running.is_empty() {
+            (self.waiting.len() > MOST_WAITING).then_some(())?;
+            for call in running.into_iter().map(|index| block.first_call + index as u64) {
+                self.hindsight
+                    .returns
+                    .insert(call, LateReturn { call, duration_ns: None, outputs: Vec::new() });
+            }
+            block = decode(self)?;
+        }
+        self.waiting.pop_front();
+        self.hindsight.returns.retain(|&call, _| call >= block.first_call + block.len() as u64);
+        Some(block)
+    }
+}

@@ -1,0 +1,168 @@
+//! The filtersets that write to the log, alike during a recording and afterwards.
+
+use super::Shown;
+use super::log::{Level, Log};
+use framelight_analysis::describe;
+use framelight_analysis::inspection::{Message, error_name};
+use framelight_analysis::statistics::Interval;
+use framelight_analysis::survey::{Scope, Survey};
+use framelight_capture::{Block, Capture, EventKind, FunctionId, Item, Names, Remark, ThreadId, Topic};
+use framelight_formats::bugle::Chain;
+use framelight_metrics::CounterNames;
+use std::collections::HashMap;
+use std::path::Path;
+
+pub struct Logger {
+    pub log: Log,
+    pub shown: Shown,
+    /// The sets that are switched on.
+    active: Vec<&'static str>,
+    /// Each thread's latest call, and its frame.
+    latest: HashMap<ThreadId, (FunctionId, Option<u64>)>,
+}
+
+impl Logger {
+    /// A finished `capture` has no keys, so every set is on.
+    pub fn new(chain: Option<&Chain>, shown: Shown, capture: Option<&Path>) -> anyhow::Result<Self> {
+        let log = Log::open(chain.and_then(|chain| chain.set("log")), capture)?;
+        let sets =
+            chain.into_iter().flat_map(|chain| &chain.sets).filter(|set| set.is_active || capture.is_some());
+        Ok(Self {
+            log,
+            shown,
+            active: sets.map(|set| set.name).chain(capture.map(|_| "logstats")).collect(),
+            latest: HashMap::new(),
+        })
+    }
+
+    fn has(&self, set: &str) -> bool {
+        self.active.contains(&set)
+    }
+
+    pub fn toggle(&mut self, set: &'static str) {
+        if self.has(set) { self.active.retain(|&name| name != set) } else { self.active.push(set) }
+    }
+
+    pub fn interval(
+        &mut self,
+        &Interval { pid, tid, ref from, ref to, .. }: &Interval,
+        names: &CounterNames,
+    ) {
+        if self.has("logstats") && self.log.takes(Level::Info) {
+            for (instance, value) in self.shown.values(names, from, to) {
+                self.log.line(
+                    Level::Info,
+                    ThreadId { pid, tid },
+                    "logstats",
+                    &instance.statistic.name,
+                    &instance.text(value),
+                );
+            }
+        }
+    }
+
+    pub fn item(
+        &mut self,
+        block: &Block,
+        names: &Names,
+        item: Item,
+        is_wanted: impl Fn(u32, Option<u64>) -> bool,
+    ) {
+        match item {
+            Item::Call(index)
+                if ["trace", "showerror", "checks", "logdebug"].into_iter().any(|set| self.has(set)) =>
+            {
+                let Some(call) = block.call(names, index) else { return };
+                self.latest.insert(call.thread, (call.function, call.frame()));
+                if self.has("trace")
+                    && self.log.takes(Level::Info)
+                    && is_wanted(call.thread.pid, call.frame())
+                {
+                    let mut text = String::new();
+                    describe::write_call_as(&mut text, &call, false);
+                    self.log.line(Level::Info, call.thread, "trace", "call", &text);
+                }
+            }
+            Item::Event(thread, event) => {
+                let (function, frame) = self.latest.get(&thread).copied().unzip();
+                if let EventKind::Remark(remark) = &event.kind
+                    && is_wanted(thread.pid, frame.flatten())
+                {
+                    self.remark(
+                        thread,
+                        function.and_then(|id| names.function(id)).map_or("a call", |known| &known.name),
+                        remark,
+                    );
+                }
+            }
+            Item::Call(_) => {}
+        }
+    }
+
+    fn remark(&mut self, thread: ThreadId, function: &str, remark: &Remark) {
+        let ([first, second, _], text) = (remark.numbers, remark.text.trim_end());
+        let (level, set, event, message) = match remark.topic {
+            Topic::Error if self.has("showerror") => {
+                (Level::Notice, "showerror", "gl", format!("{} in {function}", error_name(first)))
+            }
+            Topic::Error => (
+                Level::Notice,
+                "checks",
+                "error",
+                format!("{} in {function}; call will be ignored.", error_name(first)),
+            ),
+            Topic::Overrun => (
+                Level::Notice,
+                "checks",
+                "error",
+                format!("{function}: {text}{}.", if first == 1 { "; call will be ignored" } else { "" }),
+            ),
+            Topic::IncompleteTexture => (
+                Level::Notice,
+                "checks",
+                "texture",
+                format!("{function}: texture {first} on unit {second} is incomplete: {text}"),
+            ),
+            Topic::IncompleteFramebuffer => (
+                Level::Notice,
+                "checks",
+                "framebuffer",
+                format!("{function}: framebuffer {first} is incomplete: {}", error_name(second)),
+            ),
+            Topic::Message => {
+                let Message { source, kind, severity, id } = Message::of(remark);
+                (
+                    Level::ALL[severity],
+                    "logdebug",
+                    "message",
+                    format!("{text} [source: {source} type: {kind} id: {id}]"),
+                )
+            }
+            Topic::Upload | Topic::Fragments => return,
+        };
+        if self.has(set) {
+            self.log.line(level, thread, set, event, &message);
+        }
+    }
+
+    /// `capture` is the whole of it, if it can be read.
+    pub fn finish(&mut self, capture: Option<&Capture>) -> anyhow::Result<()> {
+        let capture = capture.filter(|_| self.has("showextensions"));
+        if let Some(needs) = capture.and_then(|capture| {
+            Survey::run(capture, &Scope { with_checks: true, ..Scope::of(None) }).requirements
+        }) {
+            let pid = capture.and_then(|capture| capture.pids().first().copied()).unwrap_or(0);
+            let mut line = |event, message: String| {
+                self.log.line(Level::Info, ThreadId { pid, tid: pid }, "showextensions", event, &message)
+            };
+            needs.versions.iter().for_each(|(api, version)| {
+                line(api, format!("Min {} version: {version}", api.to_uppercase()))
+            });
+            line(
+                "ext",
+                needs.extensions.iter().fold("Required extensions:".into(), |all, name| all + " " + name),
+            );
+        }
+        self.log.close()
+    }
+}

@@ -1,0 +1,125 @@
+//! The `screenshot` filterset: stills as PPM files, and video by way of ffmpeg.
+
+use crate::terminal;
+use anyhow::Context;
+use framelight_formats::bugle::Filterset;
+use framelight_record::Picture;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+const FRAMES_PER_SECOND: u64 = 30;
+const FRAME_NS: u64 = 1_000_000_000 / FRAMES_PER_SECOND;
+
+struct Video {
+    codec: String,
+    bitrate: f64,
+    takes_all_frames: bool,
+    encoder: Option<Child>,
+    /// When the next of its frames is due.
+    next_ns: u64,
+}
+
+pub struct Camera {
+    filename: String,
+    video: Option<Video>,
+}
+
+fn ppm(&Picture { size: [width, height], ref bytes, .. }: &Picture) -> Vec<u8> {
+    let mut file = format!("P6\n{width} {height}\n255\n").into_bytes();
+    bytes
+        .chunks(width * 4)
+        .rev()
+        .flat_map(|row| row.chunks(4))
+        .for_each(|pixel| file.extend_from_slice(&pixel[..3]));
+    file
+}
+
+/// Puts the frame's number in place of `%d` or `%04d`.
+fn numbered(pattern: &str, frame: u64) -> String {
+    let filled = pattern.split_once('%').and_then(|(start, rest)| {
+        let (width, end) = rest.split_once('d')?;
+        let width = if width.is_empty() { 0 } else { usize::from(width.parse::<u8>().ok()?) };
+        Some(format!("{start}{frame:0width$}{end}"))
+    });
+    filled.unwrap_or(pattern.into())
+}
+
+impl Camera {
+    pub fn new(set: &Filterset) -> Self {
+        let video = set.is_on("video").then(|| Video {
+            codec: set.text("codec").unwrap_or("mpeg4").into(),
+            bitrate: set.number("bitrate").unwrap_or(7_500_000.0),
+            takes_all_frames: set.is_on("allframes"),
+            encoder: None,
+            next_ns: 0,
+        });
+        Self {
+            filename: set
+                .text("filename")
+                .unwrap_or(if video.is_some() { "bugle.avi" } else { "bugle.ppm" })
+                .into(),
+            video,
+        }
+    }
+
+    pub fn add(&mut self, picture: &Picture) -> anyhow::Result<()> {
+        let path = numbered(&self.filename, picture.frame);
+        match &mut self.video {
+            Some(video) => video.add(picture, &path).with_context(|| {
+                format!("{path}: no more video is written, because ffmpeg is missing or has failed")
+            }),
+            None => std::fs::write(&path, ppm(picture))
+                .with_context(|| format!("{path}: cannot write it, so there are no more screenshots")),
+        }
+    }
+
+    pub fn finish(self) {
+        if let Some(mut encoder) = self.video.and_then(|video| video.encoder)
+            && encoder.wait().is_ok_and(|status| !status.success())
+        {
+            terminal::warning(format_args!("{}: ffmpeg has failed", self.filename));
+        }
+    }
+}
+
+impl Video {
+    fn add(&mut self, picture: &Picture, path: &str) -> std::io::Result<()> {
+        if self.encoder.is_none() {
+            let mut command = Command::new("ffmpeg");
+            command.args([
+                "-v",
+                "error",
+                "-y",
+                "-f",
+                "image2pipe",
+                "-c:v",
+                "ppm",
+                "-r",
+                &FRAMES_PER_SECOND.to_string(),
+                "-i",
+                "-",
+            ]);
+            command.args(["-c:v", &self.codec, "-b:v", &self.bitrate.to_string(), &format!("file:{path}")]);
+            // In a group of its own, Ctrl-C leaves it to finish the file.
+            self.encoder =
+                Some(command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn()?);
+        }
+        // After a second's gap, as when it was switched off, it goes straight on.
+        if self.takes_all_frames
+            || self.next_ns == 0
+            || picture.time_ns > self.next_ns + FRAMES_PER_SECOND * FRAME_NS
+        {
+            self.next_ns = picture.time_ns;
+        }
+        let copies = picture.time_ns.checked_sub(self.next_ns).map_or(0, |late_ns| late_ns / FRAME_NS + 1);
+        self.next_ns += copies * FRAME_NS;
+        let Some(input) =
+            self.encoder.as_mut().and_then(|encoder| encoder.stdin.as_mut()).filter(|_| copies > 0)
+        else {
+            return Ok(());
+        };
+        let frame = ppm(picture);
+        (0..copies).try_for_each(|_| input.write_all(&frame))
+    }
+}

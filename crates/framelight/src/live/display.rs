@@ -1,0 +1,184 @@
+//! The recent figures of each process, for its overlay and for the terminal.
+
+use super::overlay::{self, GRAPH_COLUMNS, Row};
+use crate::chain::Shown;
+use crate::terminal;
+use framelight_analysis::frames::Frame;
+use framelight_analysis::statistics::Interval;
+use framelight_analysis::units::{duration, rate};
+use framelight_metrics::{CounterNames, Readings};
+use framelight_wire::control::Control;
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+
+const LINE_INTERVAL_NS: u64 = 1_000_000_000;
+const BARS_IN_LINE: usize = 20;
+
+pub struct Showing {
+    pub has_overlay: bool,
+    /// The overlay has the frame rate, its graph and the last slow frame, before any statistic.
+    pub has_summary: bool,
+    pub in_terminal: bool,
+    /// What the overlay's figures are averaged over.
+    pub seconds: f64,
+}
+
+/// The frames since some figures were last shown.
+struct Window {
+    from: Rc<Readings>,
+    lengths: Vec<f32>,
+}
+
+struct Process {
+    latest: Rc<Readings>,
+    on_screen: Window,
+    in_terminal: Window,
+    /// Where averaging began, if it has been switched on.
+    accumulated_from: Option<Rc<Readings>>,
+    lengths: VecDeque<f32>,
+    /// The recent values of each graphed statistic, by its name and label.
+    graphs: BTreeMap<(String, String), VecDeque<f32>>,
+    last_slow: Option<String>,
+}
+
+pub struct Display {
+    showing: Showing,
+    shown: Shown,
+    graphed: Shown,
+    processes: BTreeMap<u32, Process>,
+    next_line_ns: u64,
+}
+
+fn push_recent(values: &mut VecDeque<f32>, value: f32) {
+    values.drain(..(values.len() + 1).saturating_sub(GRAPH_COLUMNS));
+    values.push_back(value);
+}
+
+impl Window {
+    fn at(from: &Rc<Readings>) -> Self {
+        Self { from: from.clone(), lengths: Vec::new() }
+    }
+
+    fn pace(&self) -> String {
+        let mean = self.lengths.iter().copied().map(f64::from).sum::<f64>() / self.lengths.len() as f64;
+        let worst = self.lengths.iter().copied().fold(0.0, f32::max);
+        format!(
+            "{}  {}  worst {}",
+            rate(1.0 / mean),
+            duration((mean * 1e9) as u64),
+            duration((worst * 1e9) as u64)
+        )
+    }
+
+    /// Each bar is the longest of its frames.
+    fn bars(&self) -> String {
+        let bars: Vec<_> = self
+            .lengths
+            .chunks(self.lengths.len().div_ceil(BARS_IN_LINE))
+            .map(|run| run.iter().copied().fold(0.0, f32::max))
+            .collect();
+        let top = bars.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+        bars.iter().filter_map(|bar| "▁▂▃▄▅▆▇█".chars().nth((bar / top * 7.0).round() as usize)).collect()
+    }
+}
+
+impl Display {
+    pub fn new(showing: Showing, shown: Shown, graphed: Shown) -> Self {
+        Self { showing, shown, graphed, processes: BTreeMap::new(), next_line_ns: LINE_INTERVAL_NS }
+    }
+
+    pub fn add(&mut self, Interval { pid, from, to, .. }: Interval) {
+        let process = self.processes.entry(pid).or_insert_with(|| {
+            let (accumulated_from, lengths, graphs, last_slow) = Default::default();
+            Process {
+                latest: from.clone(),
+                on_screen: Window::at(&from),
+                in_terminal: Window::at(&from),
+                accumulated_from,
+                lengths,
+                graphs,
+                last_slow,
+            }
+        });
+        let length = (to.seconds - from.seconds) as f32;
+        push_recent(&mut process.lengths, length);
+        process.on_screen.lengths.extend(self.showing.has_overlay.then_some(length));
+        process.in_terminal.lengths.extend(self.showing.in_terminal.then_some(length));
+        process.latest = to;
+    }
+
+    pub fn add_frame(&mut self, frame: Frame) {
+        if let (Some(process), Some(slow), Some(ns), false) =
+            (self.processes.get_mut(&frame.pid), frame.slow, frame.duration_ns, frame.startup)
+        {
+            process.last_slow =
+                Some(format!("slow: {}, {} (frame {})", slow.cause.name(), duration(ns), frame.number));
+        }
+    }
+
+    pub fn accumulate(&mut self, is_on: bool) {
+        self.processes
+            .values_mut()
+            .for_each(|process| process.accumulated_from = is_on.then(|| process.latest.clone()));
+    }
+
+    pub fn update(&mut self, now_ns: u64, controls: &[(u32, &Control)], names: &CounterNames) {
+        for (pid, control) in controls {
+            let is_due = |process: &&mut Process| {
+                !process.on_screen.lengths.is_empty()
+                    && process.latest.seconds - process.on_screen.from.seconds >= self.showing.seconds * 0.9
+            };
+            let Some(process) = self.processes.get_mut(pid).filter(is_due) else { continue };
+            let window = std::mem::replace(&mut process.on_screen, Window::at(&process.latest));
+            let mut rows = Vec::new();
+            if self.showing.has_summary {
+                let slow = process.last_slow.clone().map_or(Row::Dim("no slow frame yet".into()), Row::Alert);
+                rows.extend([Row::Text(window.pace()), Row::Graph(process.lengths.clone(), None), slow]);
+            }
+            let from = process.accumulated_from.as_ref().unwrap_or(&window.from);
+            rows.extend(
+                self.shown
+                    .values(names, from, &process.latest)
+                    .map(|(instance, value)| Row::Text(instance.text(value))),
+            );
+            for (instance, value) in self.graphed.values(names, &window.from, &process.latest) {
+                let values = process
+                    .graphs
+                    .entry((instance.statistic.name.clone(), instance.label.clone()))
+                    .or_default();
+                push_recent(values, value as f32);
+                rows.extend([
+                    Row::Text(instance.text(value)),
+                    Row::Graph(values.clone(), instance.statistic.max.map(|max| max as f32)),
+                ]);
+            }
+            overlay::show(control, &rows);
+        }
+        if now_ns >= self.next_line_ns {
+            self.next_line_ns = (now_ns / LINE_INTERVAL_NS + 1) * LINE_INTERVAL_NS;
+            self.print(names);
+        }
+    }
+
+    /// Prints a line for each process that has had a frame since the last.
+    pub fn print(&mut self, names: &CounterNames) {
+        let has_several = self.processes.len() > 1;
+        for (pid, process) in
+            self.processes.iter_mut().filter(|(_, process)| !process.in_terminal.lengths.is_empty())
+        {
+            let window = std::mem::replace(&mut process.in_terminal, Window::at(&process.latest));
+            let statistics = self
+                .shown
+                .values(names, &window.from, &process.latest)
+                .map(|(instance, value)| instance.text(value));
+            let pace = [format!("{}  {}", window.pace(), window.bars())];
+            let parts = has_several
+                .then(|| format!("pid {pid}"))
+                .into_iter()
+                .chain(pace)
+                .chain(statistics)
+                .chain(process.last_slow.clone());
+            terminal::note(parts.collect::<Vec<_>>().join(" · "));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Running totals, of which any two readings give an interval.
+
+use crate::statistic::Aspect;
+use std::collections::HashMap;
+
+/// Numbers counters in order of first use.
+#[derive(Default)]
+pub struct CounterNames {
+    names: Vec<String>,
+    places: HashMap<String, usize>,
+}
+
+impl CounterNames {
+    pub fn add(&mut self, name: &str) -> usize {
+        self.find(name).unwrap_or_else(|| {
+            self.places.insert(name.into(), self.names.len());
+            self.names.push(name.into());
+            self.names.len() - 1
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.places.get(name).copied()
+    }
+
+    pub fn all(&self) -> &[String] {
+        &self.names
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Reading {
+    total: f64,
+    /// The sum of each amount times its time.
+    moment: f64,
+    /// How many amounts were unknown.
+    gaps: u64,
+}
+
+/// Every counter at one moment.
+#[derive(Clone, Default)]
+pub struct Readings {
+    pub seconds: f64,
+    readings: Vec<Reading>,
+}
+
+impl Readings {
+    /// An unknown amount leaves every interval that covers it without a value.
+    #[inline]
+    pub fn add(&mut self, counter: usize, amount: Option<f64>, seconds: f64) {
+        if counter >= self.readings.len() {
+            self.readings.resize(counter + 1, Reading::default());
+        }
+        let reading = &mut self.readings[counter];
+        reading.total += amount.unwrap_or(0.0);
+        reading.moment += amount.unwrap_or(0.0) * seconds;
+        reading.gaps += u64::from(amount.is_none());
+    }
+
+    /// Takes one counter's reading from `other`.
+    pub fn copy(&mut self, counter: usize, other: &Self) {
+        self.add(counter, Some(0.0), 0.0);
+        self.readings[counter] = other.get(counter);
+    }
+
+    fn get(&self, counter: usize) -> Reading {
+        self.readings.get(counter).copied().unwrap_or_default()
+    }
+
+    /// Over the interval from `earlier` to these.
+    pub fn since(&self, earlier: &Self, aspect: Aspect, counter: usize) -> Option<f64> {
+        let (start, end) = (earlier.get(counter), self.get(counter));
+        let area = |reading: Reading, seconds: f64| reading.total * seconds - reading.moment;
+        match aspect {
+            Aspect::Difference => (start.gaps == end.gaps).then_some(end.total - start.total),
+            Aspect::Start => (start.gaps == 0).then_some(start.total),
+            Aspect::End => (end.gaps == 0).then_some(end.total),
+            Aspect::Average => (end.gaps == 0).then(|| {
+                (area(end, self.seconds) - area(start, earlier.seconds)) / (self.seconds - earlier.seconds)
+            }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Aspect::*;
+
+    #[test]
+    fn the_average_weighs_each_value_by_how_long_it_held_and_a_gap_spoils_its_interval() {
+        let mut now = Readings { seconds: 1.0, ..Readings::default() };
+        now.add(0, Some(2.0), 0.5);
+        let earlier = now.clone();
+        now.add(0, Some(4.0), 4.0);
+        now.seconds = 5.0;
+        assert_eq!(
+            [Start, End, Difference, Average].map(|aspect| now.since(&earlier, aspect, 0)),
+            [2.0, 6.0, 4.0, 3.0].map(Some)
+        );
+        now.add(0, None, 5.0);
+        assert_eq!((now.since(&earlier, Difference, 0), now.since(&now, Difference, 0)), (None, Some(0.0)));
+    }
+}

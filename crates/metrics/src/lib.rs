@@ -1,0 +1,12 @@
+//! Counters, and the formulas that make statistics of them. It knows no capture and no API.
+
+mod counters;
+mod expression;
+mod scanner;
+mod statistic;
+mod statistics_file;
+
+pub use counters::{CounterNames, Readings};
+pub use expression::{Expression, Operator, Step};
+pub use scanner::{Mistake, Place, Scanner, Text, closest, suggest};
+pub use statistic::{Aspect, Counter, Instance, Statistic, Statistics};

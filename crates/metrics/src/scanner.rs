@@ -1,0 +1,186 @@
+//! The words, strings and comments of files that people type, and how a mistake in one is shown.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::path::Path;
+
+const MOST_BYTES: u64 = 1 << 20;
+const OPENING_QUOTES: [char; 5] = ['"', '“', '”', '„', '«'];
+const CLOSING_QUOTES: [char; 4] = ['"', '”', '“', '»'];
+
+/// A file's name and content.
+pub struct Text {
+    name: String,
+    content: String,
+}
+
+/// A place in a `Text`, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Place(usize);
+
+#[derive(Debug, thiserror::Error)]
+pub struct Mistake {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    pub problem: String,
+    pub suggestion: String,
+    /// The line round the mistake, and how many characters of that come before it.
+    pub excerpt: (String, usize),
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { file, line, column, problem, suggestion, .. } = self;
+        write!(f, "{file}:{line}:{column}: {problem} (line {line}, column {column}); {suggestion}")
+    }
+}
+
+impl Text {
+    pub fn new(name: &str, content: &str) -> Self {
+        Self {
+            name: name.into(),
+            content: content.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"),
+        }
+    }
+
+    /// It may be UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        if std::fs::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+            return Err(io::Error::other("it is larger than the limit of 1 MiB"));
+        }
+        let wide = |unit: fn([u8; 2]) -> u16| {
+            String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+        };
+        let narrow = |&byte: &u8| if matches!(byte, 0x93 | 0x94) { '"' } else { char::from(byte) };
+        let content = match bytes[..] {
+            [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
+            [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
+            _ => String::from_utf8(bytes.clone()).unwrap_or_else(|_| bytes.iter().map(narrow).collect()),
+        };
+        Ok(Self::new(&path.display().to_string(), &content))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn mistake(
+        &self,
+        Place(offset): Place,
+        problem: impl Into<String>,
+        suggestion: impl Into<String>,
+    ) -> Box<Mistake> {
+        const SHOWN: usize = 60;
+        let (before, after) = self.content.split_at(offset);
+        let start = before.rsplit('\n').next().unwrap_or_default();
+        let column = start.chars().count();
+        let excerpt = start
+            .chars()
+            .skip(column.saturating_sub(SHOWN))
+            .chain(after.chars().take_while(|&c| c != '\n').take(SHOWN));
+        Box::new(Mistake {
+            file: self.name.clone(),
+            line: before.matches('\n').count() + 1,
+            column: column + 1,
+            problem: problem.into(),
+            suggestion: suggestion.into(),
+            excerpt: (excerpt.map(|c| if c.is_control() { ' ' } else { c }).collect(), column.min(SHOWN)),
+        })
+    }
+}
+
+/// The known name that `typed` most likely stands for.
+pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = typed.to_lowercase().chars().take(200).collect();
+    let scored = known
+        .into_iter()
+        .map(|name| (strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase()), name));
+    scored.filter(|&(likeness, _)| likeness >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// Names the closest of them or, if none is close, all.
+pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str> + Clone) -> String {
+    let all = || known.clone().into_iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(", ");
+    closest(typed, known.clone())
+        .map_or_else(|| format!("choose among {}", all()), |name| format!("did you mean \"{name}\"?"))
+}
+
+pub struct Scanner<'a> {
+    pub text: &'a Text,
+    rest: &'a str,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a Text) -> Self {
+        Self { text, rest: &text.content }
+    }
+
+    /// Where the next thing begins, past blanks and comments.
+    pub fn place(&mut self) -> Place {
+        loop {
+            self.rest = self
+                .rest
+                .trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
+            match self.rest.strip_prefix('#') {
+                Some(comment) => self.rest = comment.split_once('\n').map_or("", |(_, rest)| rest),
+                None => return Place(self.text.content.len() - self.rest.len()),
+            }
+        }
+    }
+
+    pub fn is_at_end(&mut self) -> bool {
+        self.place();
+        self.rest.is_empty()
+    }
+
+    /// Takes the next character if it is one of these.
+    pub fn symbol(&mut self, symbols: &[char]) -> bool {
+        self.place();
+        self.rest.strip_prefix(symbols).map(|rest| self.rest = rest).is_some()
+    }
+
+    /// The characters from here on that `belongs` accepts, if there are any. They are not taken.
+    pub fn peek(&mut self, belongs: impl Fn(char) -> bool) -> Option<&'a str> {
+        self.place();
+        self.rest.split(|c| !belongs(c)).next().filter(|run| !run.is_empty())
+    }
+
+    pub fn take(&mut self, belongs: impl Fn(char) -> bool) -> Option<&'a str> {
+        self.peek(belongs).inspect(|run| self.rest = &self.rest[run.len()..])
+    }
+
+    /// A string in straight or curly quotes, if one comes next.
+    pub fn string(&mut self) -> Result<Option<String>, Box<Mistake>> {
+        let (start, mut string) = (self.place(), String::new());
+        let Some(inside) = self.rest.strip_prefix(OPENING_QUOTES) else { return Ok(None) };
+        // Between straight quotes, curly ones are text.
+        let is_straight =
+            self.rest.starts_with('"') && inside.split('\n').next().is_some_and(|line| line.contains('"'));
+        let mut characters = inside.chars();
+        while let Some(character) = characters.next().filter(|&character| character != '\n') {
+            match character {
+                '\\' => string.extend(characters.next().filter(|&kept| kept != '\n')),
+                _ if character == '"' || !is_straight && CLOSING_QUOTES.contains(&character) => {
+                    self.rest = characters.as_str();
+                    return Ok(Some(string));
+                }
+                _ => string.push(character),
+            }
+        }
+        Err(self.text.mistake(start, "this string is not closed on its line", "end it with \""))
+    }
+
+    /// Says that `wanted` should come next.
+    pub fn expected(&mut self, wanted: &str, suggestion: impl Into<String>) -> Box<Mistake> {
+        let found = self
+            .peek(|c| !c.is_whitespace())
+            .map(|found| format!("`{}`", found.chars().take(30).collect::<String>()));
+        self.text.mistake(
+            self.place(),
+            format!("expected {wanted}, but found {}", found.as_deref().unwrap_or("the end of the file")),
+            suggestion,
+        )
+    }
+}

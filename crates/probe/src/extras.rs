@@ -1,0 +1,83 @@
+//! The hooks that options add round a call of GL. A plain recording never comes here.
+//!
+//! All of them share one `tracker` of each context. What the driver says while they use it is
+//! hidden from the program.
+
+use crate::sys::KeepErrno;
+use crate::thread::Thread;
+use crate::tracker::{self, Call, Duty, with_context};
+use crate::{attachments, checks, filters, overlay, process, replayable};
+use framelight_api::{Api, FUNCTIONS};
+use framelight_wire::options::Options;
+
+/// These look at every call, and the others only at those with a duty.
+const WATCHFUL: Options = Options(Options::ERRORS.0 | Options::OVERRIDES.0);
+
+#[inline(always)]
+fn concerning(number: usize, words: &[u64]) -> Option<Call<'_>> {
+    let (duty, function) = (Duty::of(number), &FUNCTIONS[number]);
+    (duty != Duty::None || process::options().has(WATCHFUL) && function.api != Api::Vulkan).then_some(Call {
+        function,
+        words,
+        duty,
+    })
+}
+
+#[inline(never)]
+pub fn before(thread: Thread, number: usize, words: &[u64]) {
+    let Some(call) = concerning(number, words) else { return };
+    let _errno = KeepErrno::new();
+    with_context(thread, |notes| {
+        notes.checker.mute(true);
+        if process::options().has(Options::REPLAYABLE) {
+            replayable::before(thread, notes, call);
+        }
+        if !notes.in_primitive && !notes.in_list {
+            checks::before(notes, call);
+            filters::before(thread, notes, call);
+            overlay::before(notes, call);
+        }
+        tracker::before(notes, call);
+        Some(())
+    });
+}
+
+/// Returns whether the entry was recorded.
+pub fn enter(thread: Thread, number: usize, words: &[u64]) -> bool {
+    match process::options().has(Options::REPLAYABLE) {
+        true => replayable::enter(thread, number, words),
+        false => attachments::enter(thread, number, words, &[]),
+    }
+}
+
+/// The result to give the program, if its call is not to be made as it stands.
+#[inline(never)]
+pub fn instead(thread: Thread, number: usize, real: usize, words: &[u64]) -> Option<u64> {
+    if !process::options().has(WATCHFUL | Options::FRONT_BUFFER) {
+        return None;
+    }
+    let (call, _errno) = (concerning(number, words)?, KeepErrno::new());
+    filters::create_context(call, real).or_else(|| {
+        with_context(thread, |notes| {
+            checks::instead(thread, notes, call).or_else(|| filters::instead(notes, call))
+        })
+    })
+}
+
+/// Returns the result to give the program.
+#[inline(never)]
+pub fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: u64) -> u64 {
+    let Some(call) = concerning(number, words) else { return result };
+    let _errno = KeepErrno::new();
+    tracker::follow_contexts(call, real, result);
+    let changed = with_context(thread, |notes| {
+        checks::after(thread, notes, call);
+        if notes.in_primitive {
+            return None;
+        }
+        tracker::after(notes, call, result);
+        filters::after(thread, notes, call);
+        process::options().has(Options::REPLAYABLE).then(|| replayable::after(thread, notes, call, result))?
+    });
+    changed.unwrap_or(result)
+}

@@ -1,0 +1,318 @@
+//! Copies the recorder's picture into the lower left corner of each image that is presented.
+//!
+//! These functions lie beneath the shims, in place of those of the layer below. The copy is one more
+//! submit, which waits for the present's semaphores and gives it one of its own.
+
+use super::device::{Queues, with_device};
+use super::kit::Kit;
+use super::layer::function_below;
+use super::list;
+use super::timestamps::Timestamps;
+use crate::overlay::Picture;
+use crate::process;
+use crate::sys::{KeepErrno, Lock};
+use alloc::collections::BTreeMap;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use ash::vk::{self, Handle};
+use core::ffi::CStr;
+use core::ptr::{null, null_mut};
+use framelight_wire::control::OVERLAY_SIDE;
+use framelight_wire::options::Options;
+
+pub const CAPABILITIES: &CStr = c"vkGetPhysicalDeviceSurfaceCapabilitiesKHR";
+/// An image that has been acquired again has long had its copy.
+const PATIENCE_NS: u64 = 100_000_000;
+
+type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
+type Capabilities = (vk::PhysicalDevice, vk::PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR);
+
+#[derive(Default)]
+struct Image {
+    handle: vk::Image,
+    kit: Kit,
+    copied: vk::Semaphore,
+    /// The edition of the picture that its commands copy, and the family of queues that they are for.
+    recorded: Option<(u32, u32)>,
+    is_submitted: bool,
+}
+
+struct Swapchain {
+    device: Arc<Timestamps>,
+    extent: vk::Extent2D,
+    encode: Encode,
+    picture: Picture,
+    images: Vec<Image>,
+}
+
+static DEVICES: Lock<BTreeMap<u64, Capabilities>> = Lock::new(BTreeMap::new());
+static SWAPCHAINS: Lock<BTreeMap<u64, Swapchain>> = Lock::new(BTreeMap::new());
+
+pub fn in_place_of(name: &CStr) -> Option<usize> {
+    let own = match name.to_bytes() {
+        b"vkCreateSwapchainKHR" => create as *const (),
+        b"vkDestroySwapchainKHR" => destroy as *const (),
+        b"vkQueuePresentKHR" => present as *const (),
+        _ => return None,
+    };
+    process::options().has(Options::OVERLAY).then_some(own as usize)
+}
+
+/// # Safety
+/// `capabilities` is null or the function of that name.
+pub unsafe fn add_device(device: u64, physical: vk::PhysicalDevice, capabilities: usize) {
+    if capabilities != 0 {
+        // SAFETY: the caller's promise.
+        DEVICES.with(|known| {
+            known.insert(device, (physical, unsafe { core::mem::transmute_copy(&capabilities) }))
+        });
+    }
+}
+
+/// Appends a pixel in the swapchain's format.
+type Encode = fn([u8; 4], &mut Vec<u8>);
+
+fn encoder(format: vk::Format) -> Option<Encode> {
+    fn packed([low, middle, high]: [u8; 3]) -> [u8; 4] {
+        (3 << 30 | u32::from(high) << 22 | u32::from(middle) << 12 | u32::from(low) << 2).to_le_bytes()
+    }
+    /// Squared, since such a surface is linear.
+    fn half(part: u8) -> [u8; 2] {
+        let value = f32::from(part) / 255.0;
+        ((((value * value).to_bits() >> 13).saturating_sub((127 - 15) << 10)) as u16).to_le_bytes()
+    }
+    use vk::Format as F;
+    Some(match format {
+        F::R8G8B8A8_UNORM | F::R8G8B8A8_SRGB | F::A8B8G8R8_UNORM_PACK32 | F::A8B8G8R8_SRGB_PACK32 => {
+            |pixel, out| out.extend(pixel)
+        }
+        F::B8G8R8A8_UNORM | F::B8G8R8A8_SRGB => {
+            |[red, green, blue, alpha], out| out.extend([blue, green, red, alpha])
+        }
+        F::A2B10G10R10_UNORM_PACK32 => |[red, green, blue, _], out| out.extend(packed([red, green, blue])),
+        F::A2R10G10B10_UNORM_PACK32 => |[red, green, blue, _], out| out.extend(packed([blue, green, red])),
+        F::R16G16B16A16_SFLOAT => |pixel, out| out.extend(pixel.map(half).as_flattened()),
+        _ => return None,
+    })
+}
+
+unsafe extern "C" fn create(
+    device: vk::Device,
+    info: &vk::SwapchainCreateInfoKHR,
+    allocator: Allocator,
+    made: *mut vk::SwapchainKHR,
+) -> vk::Result {
+    let (handle, usage) = (device.as_raw(), vk::ImageUsageFlags::TRANSFER_DST);
+    // SAFETY: the arguments are the program's valid ones, and each function has its own type.
+    unsafe {
+        let below = function_below::<vk::PFN_vkCreateSwapchainKHR>(handle, c"vkCreateSwapchainKHR");
+        let (Some(below), Some(images_of)) =
+            (below, function_below::<vk::PFN_vkGetSwapchainImagesKHR>(handle, c"vkGetSwapchainImagesKHR"))
+        else {
+            return vk::Result::ERROR_INITIALIZATION_FAILED;
+        };
+        let (mut able, mut functions) = (vk::SurfaceCapabilitiesKHR::default(), None);
+        DEVICES
+            .with(|known| known.get(&handle).copied())
+            .inspect(|(physical, ask)| _ = ask(*physical, info.surface, &mut able));
+        with_device(handle, |device| functions = Some(device.timestamps.clone()));
+        let is_plain = able.supported_usage_flags.contains(usage)
+            && !info.flags.contains(vk::SwapchainCreateFlagsKHR::PROTECTED);
+        let Some((encode, functions)) = encoder(info.image_format).filter(|_| is_plain).zip(functions) else {
+            return below(device, info, allocator, made);
+        };
+        let result = below(device, &info.image_usage(info.image_usage | usage), allocator, made);
+        if result == vk::Result::SUCCESS {
+            let handles = super::layer::enumerate(|count, out| _ = images_of(device, *made, count, out));
+            let images = handles.into_iter().map(|handle| Image { handle, ..Image::default() }).collect();
+            let swapchain = Swapchain {
+                device: functions,
+                extent: info.image_extent,
+                encode,
+                picture: Picture::default(),
+                images,
+            };
+            SWAPCHAINS.with(|known| known.insert((*made).as_raw(), swapchain));
+        }
+        result
+    }
+}
+
+unsafe extern "C" fn destroy(device: vk::Device, swapchain: vk::SwapchainKHR, allocator: Allocator) {
+    let known = SWAPCHAINS.with(|known| known.remove(&swapchain.as_raw()));
+    // SAFETY: the arguments are the program's valid ones, and the layer's objects are destroyed only when idle.
+    unsafe {
+        let mut idle: Vec<_> = known
+            .into_iter()
+            .flat_map(|known| known.images.into_iter().map(move |image| (known.device.clone(), image)))
+            .collect();
+        idle.retain_mut(|(functions, image)| image.wait(functions).is_some());
+        function_below::<vk::PFN_vkDestroySwapchainKHR>(device.as_raw(), c"vkDestroySwapchainKHR")
+            .inspect(|below| below(device, swapchain, allocator));
+        for (functions, image) in idle {
+            (functions.functions.destroy_semaphore)(device, image.copied, null());
+            image.kit.destroy(&functions);
+        }
+    }
+}
+
+unsafe extern "C" fn present(queue: vk::Queue, info: &vk::PresentInfoKHR) -> vk::Result {
+    // SAFETY: the arguments are the program's valid ones, and it owns the queue meanwhile.
+    unsafe {
+        let Some(below) = function_below::<vk::PFN_vkQueuePresentKHR>(queue.as_raw(), c"vkQueuePresentKHR")
+        else {
+            return vk::Result::ERROR_DEVICE_LOST;
+        };
+        match add_picture(queue, info) {
+            Some(copied) => below(queue, &info.wait_semaphores(&[copied])),
+            None => below(queue, info),
+        }
+    }
+}
+
+/// Returns the semaphore that the present must now wait for.
+///
+/// # Safety
+/// The program is presenting with these.
+unsafe fn add_picture(queue: vk::Queue, info: &vk::PresentInfoKHR) -> Option<vk::Semaphore> {
+    let (_errno, mut family, mut can_copy) = (KeepErrno::new(), 0, false);
+    // SAFETY: the caller's promise.
+    let (swapchain, index, awaited) = unsafe {
+        Queues::of(queue.as_raw()).with(queue.as_raw(), |queue| family = queue.family);
+        let able = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
+        with_device(queue.as_raw(), |device| {
+            can_copy =
+                device.families.get(family as usize).is_some_and(|family| family.queue_flags.intersects(able))
+        });
+        (
+            *list(info.p_swapchains, info.swapchain_count).first()?,
+            *info.p_image_indices,
+            list(info.p_wait_semaphores, info.wait_semaphore_count),
+        )
+    };
+    if !can_copy || !process::active_options().has(Options::OVERLAY) {
+        return None;
+    }
+    SWAPCHAINS.with(|known| {
+        let Swapchain { device, extent, encode, picture, images } = known.get_mut(&swapchain.as_raw())?;
+        picture.refresh();
+        let image = images.get_mut(index as usize).filter(|_| !picture.pixels.is_empty())?;
+        image.wait(device)?;
+        match image.recorded {
+            Some((_, other)) if other != family => return None,
+            Some((edition, _)) if edition == picture.edition => {}
+            _ => image.record(device, family, picture, *encode, *extent)?,
+        }
+        let (stages, commands, copied) = (
+            alloc::vec![vk::PipelineStageFlags::TRANSFER; awaited.len()],
+            [image.kit.commands],
+            [image.copied],
+        );
+        let batch = vk::SubmitInfo::default()
+            .wait_semaphores(awaited)
+            .wait_dst_stage_mask(&stages)
+            .command_buffers(&commands)
+            .signal_semaphores(&copied);
+        // SAFETY: the commands are idle, and the program owns the queue during its present.
+        unsafe { (device.functions.queue_submit)(queue, 1, &batch, image.kit.fence) }.result().ok()?;
+        image.is_submitted = true;
+        Some(image.copied)
+    })
+}
+
+impl Image {
+    fn wait(&mut self, device: &Timestamps) -> Option<()> {
+        if self.is_submitted {
+            // SAFETY: the fence is the layer's own.
+            unsafe {
+                (device.functions.wait_for_fences)(device.device, 1, &self.kit.fence, vk::TRUE, PATIENCE_NS)
+                    .result()
+                    .ok()?;
+                (device.functions.reset_fences)(device.device, 1, &self.kit.fence).result().ok()?;
+            }
+        }
+        self.is_submitted = false;
+        Some(())
+    }
+
+    fn record(
+        &mut self,
+        device: &Timestamps,
+        family: u32,
+        picture: &Picture,
+        encode: Encode,
+        extent: vk::Extent2D,
+    ) -> Option<()> {
+        let (f, mut bytes) = (&device.functions, Vec::with_capacity(picture.pixels.len() * 4));
+        if self.kit.capacity == 0 {
+            self.kit.capacity = OVERLAY_SIDE * OVERLAY_SIDE;
+            self.kit.create(device, family)?;
+            // SAFETY: the device is alive.
+            unsafe { (f.create_semaphore)(device.device, &Default::default(), null_mut(), &mut self.copied) }
+                .result()
+                .ok()?;
+        }
+        let (commands, [width, height]) = (self.kit.commands, picture.size);
+        let shown =
+            vk::Extent3D { width: width.min(extent.width), height: height.min(extent.height), depth: 1 };
+        picture.pixels.iter().for_each(|&pixel| encode(pixel, &mut bytes));
+        let (colour, stage) = (vk::ImageAspectFlags::COLOR, vk::PipelineStageFlags::ALL_COMMANDS);
+        let region = vk::BufferImageCopy::default()
+            .buffer_row_length(width)
+            .image_subresource(vk::ImageSubresourceLayers::default().aspect_mask(colour).layer_count(1))
+            .image_offset(vk::Offset3D { x: 0, y: (extent.height - shown.height) as i32, z: 0 })
+            .image_extent(shown);
+        let presented = (vk::ImageLayout::PRESENT_SRC_KHR, vk::AccessFlags::MEMORY_WRITE);
+        let written = (vk::ImageLayout::TRANSFER_DST_OPTIMAL, vk::AccessFlags::TRANSFER_WRITE);
+        let change = |from: (vk::ImageLayout, vk::AccessFlags), to: (vk::ImageLayout, vk::AccessFlags)| {
+            vk::ImageMemoryBarrier::default()
+                .old_layout(from.0)
+                .src_access_mask(from.1)
+                .new_layout(to.0)
+                .dst_access_mask(to.1)
+                .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
+                .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
+                .image(self.handle)
+                .subresource_range(
+                    vk::ImageSubresourceRange::default().aspect_mask(colour).level_count(1).layer_count(1),
+                )
+        };
+        if self.copied.is_null() {
+            return None;
+        }
+        // SAFETY: the kit is whole and idle, and its memory holds the largest picture at 8 bytes a pixel.
+        unsafe {
+            (self.kit.mapped as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            (f.reset_command_pool)(device.device, self.kit.command_pool, Default::default()).result().ok()?;
+            (f.begin_command_buffer)(commands, &Default::default()).result().ok()?;
+            (f.cmd_pipeline_barrier)(
+                commands,
+                stage,
+                stage,
+                Default::default(),
+                0,
+                null(),
+                0,
+                null(),
+                1,
+                &change(presented, written),
+            );
+            (f.cmd_copy_buffer_to_image)(commands, self.kit.buffer, self.handle, written.0, 1, &region);
+            (f.cmd_pipeline_barrier)(
+                commands,
+                stage,
+                stage,
+                Default::default(),
+                0,
+                null(),
+                0,
+                null(),
+                1,
+                &change(written, presented),
+            );
+            (f.end_command_buffer)(commands).result().ok()?;
+        }
+        self.recorded = Some((picture.edition, family));
+        Some(())
+    }
+}

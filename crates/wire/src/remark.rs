@@ -1,0 +1,35 @@
+//! What the probe found out about a thread's current call or, between calls, its last.
+
+/// Each comes with three numbers and a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    /// The call raised the error with this code.
+    Error,
+    /// The driver's own words, with their source and type (the high half), severity and id.
+    Message,
+    /// A draw samples the texture with this name, on this unit. The text says what it lacks.
+    IncompleteTexture,
+    /// The name and the status of the framebuffer that the call used.
+    IncompleteFramebuffer,
+    /// The call reads what the text says is not there. The first number is 1 if it was skipped.
+    Overrun,
+    /// The two halves of the hash of the call's data, and its size.
+    Upload,
+    /// How many samples passed in a frame, and how many frames have been presented since that one.
+    Fragments,
+}
+
+impl Topic {
+    pub const ALL: [Self; 7] = [
+        Self::Error,
+        Self::Message,
+        Self::IncompleteTexture,
+        Self::IncompleteFramebuffer,
+        Self::Overrun,
+        Self::Upload,
+        Self::Fragments,
+    ];
+}
+
+/// Longer texts are cut.
+pub const LONGEST_TEXT: usize = 4096;
