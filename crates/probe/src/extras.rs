@@ -35,7 +35,7 @@ pub fn before(thread: Thread, number: usize, words: &[u64]) {
         if !notes.in_primitive && !notes.in_list {
             checks::before(notes, call);
             filters::before(thread, notes, call);
-            overlay::before(notes, call);
+            overlay::before(thread, notes, call);
         }
         tracker::before(notes, call);
         Some(())

@@ -3,6 +3,7 @@
 //! A blit needs no shader and heeds very little state, which is put back. Where there is none, each run
 //! of pixels is a scissored clear.
 
+use crate::thread::Thread;
 use crate::tracker::pixels::{Way, with_first_settings};
 use crate::tracker::{Call, Duty, Notes, Questions, surfaces};
 use crate::{memory, process};
@@ -40,7 +41,7 @@ pub struct Panel {
 }
 
 /// For a call outside any primitive and any list.
-pub fn before(notes: &mut Notes, call: Call) {
+pub fn before(thread: Thread, notes: &mut Notes, call: Call) {
     let own = u64::from(notes.panel.texture);
     let is_named = own != 0
         && match call.duty {
@@ -57,7 +58,7 @@ pub fn before(notes: &mut Notes, call: Call) {
             call.words.get(1).copied().filter(|&surface| surface == notes.surfaces.draw).unwrap_or(0);
         let known = notes.panel.surface.filter(|known| known.0 == surface);
         if notes.panel.surface.insert(known.unwrap_or_else(|| (surface, surfaces::is_shown(notes, call)))).1 {
-            draw(notes);
+            thread.charge_to_profiler(|| draw(notes));
         }
     }
 }
@@ -65,7 +66,8 @@ pub fn before(notes: &mut Notes, call: Call) {
 fn draw(notes: &mut Notes) {
     let is_new = notes.panel.picture.refresh();
     if notes.panel.picture.pixels.is_empty() {
-        return;
+        // The driver then compiles its blit during start-up, and not in the middle of the run.
+        (notes.panel.picture.size, notes.panel.picture.pixels) = ([3; 2], alloc::vec![[0, 0, 0, u8::MAX]; 9]);
     }
     let gl = &notes.gl;
     let switches = [

@@ -12,7 +12,7 @@ use crate::vulkan::Remembered;
 use crate::{memory, process, usage};
 use core::ffi::c_void;
 use core::ptr::NonNull;
-use framelight_wire::clock::TickSource;
+use framelight_wire::clock::{TickSource, monotonic_ns};
 use framelight_wire::pipeline::{Mark, Note};
 use framelight_wire::record::{Header, tag};
 
@@ -212,6 +212,15 @@ impl Thread {
 
     pub fn replace_context(self, context: Option<NonNull<Context>>) -> Option<NonNull<Context>> {
         self.with(|state| core::mem::replace(&mut state.context, context))
+    }
+
+    /// Runs work of the probe's own that must not be taken for the program's.
+    pub fn charge_to_profiler(self, work: impl FnOnce()) {
+        let start_ns = monotonic_ns();
+        work();
+        self.with(|state| {
+            state.stream.iter_mut().for_each(|stream| stream.stalled_ns += monotonic_ns() - start_ns)
+        });
     }
 
     #[cold]

@@ -35,7 +35,8 @@ fn finding(
     let (frame, first) = first.unwrap_or((None, "a thread of the driver's".into()));
     let first = if count == 1 { first } else { format!("first {first}") };
     let name = |function| capture.names().function(function).map_or("", |known| known.name.as_str());
-    let (times, draws) = (counted(count, "time"), counted(count, "draw"));
+    let (times, draws) =
+        (if count == 1 { "once".into() } else { counted(count, "time") }, counted(count, "draw"));
     let found = |severity, kind, subject: &str, message: String, advice: &str| Finding {
         severity,
         ..Finding::warning(kind, subject, message, advice)

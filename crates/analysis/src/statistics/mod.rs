@@ -7,7 +7,8 @@ use framelight_api::{FUNCTIONS, Role};
 use framelight_capture::{Block, Call, Ending, EventKind, Item, Names, RangeKind, Topic};
 use framelight_metrics::{CounterNames, Mistake, Readings, Statistic, suggest};
 use primitives::Primitives;
-use std::collections::{HashMap, VecDeque};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 /// The first counters, in order. The last two come late, when the GPU has finished.
@@ -71,9 +72,11 @@ pub struct CounterFold {
     pub names: CounterNames,
     /// By function id.
     functions: Vec<Function>,
-    processes: HashMap<u32, Process>,
+    processes: FxHashMap<u32, Process>,
     /// Which late counters a statistic uses.
     awaited: [bool; 2],
+    /// Some statistic needs more than the frames and their times.
+    counts_calls: bool,
     ready: VecDeque<Interval>,
 }
 
@@ -81,8 +84,8 @@ impl Default for CounterFold {
     fn default() -> Self {
         let mut names = CounterNames::default();
         FIXED.into_iter().for_each(|name| _ = names.add(name));
-        let (functions, processes, awaited, ready) = Default::default();
-        Self { names, functions, processes, awaited, ready }
+        let (functions, processes, awaited, counts_calls, ready) = Default::default();
+        Self { names, functions, processes, awaited, counts_calls, ready }
     }
 }
 
@@ -119,6 +122,7 @@ impl CounterFold {
             } else if ends.is_none() {
                 self.names.add(name);
             }
+            self.counts_calls |= !FIXED[..CALLS].contains(&name.as_str());
             (0..2).for_each(|late| self.awaited[late] |= matches(FIXED[LATE[late]]));
         }
         Ok(())
@@ -154,8 +158,10 @@ impl CounterFold {
         }
     }
 
+    #[inline]
     pub fn add(&mut self, block: &Block, names: &Names, item: Item) {
         let (thread, event) = match item {
+            Item::Call(_) if !self.counts_calls => return,
             Item::Call(index) => {
                 return block.call(names, index).into_iter().for_each(|call| self.add_call(&call));
             }

@@ -17,6 +17,7 @@ pub struct Logger {
     pub shown: Shown,
     /// The sets that are switched on.
     active: Vec<&'static str>,
+    follows_calls: bool,
     /// Each thread's latest call, and its frame.
     latest: HashMap<ThreadId, (FunctionId, Option<u64>)>,
 }
@@ -30,6 +31,9 @@ impl Logger {
         Ok(Self {
             log,
             shown,
+            follows_calls: chain.is_some_and(|chain| {
+                ["trace", "showerror", "checks", "logdebug"].into_iter().any(|set| chain.set(set).is_some())
+            }),
             active: sets.map(|set| set.name).chain(capture.map(|_| "logstats")).collect(),
             latest: HashMap::new(),
         })
@@ -61,6 +65,7 @@ impl Logger {
         }
     }
 
+    #[inline]
     pub fn item(
         &mut self,
         block: &Block,
@@ -69,9 +74,7 @@ impl Logger {
         is_wanted: impl Fn(u32, Option<u64>) -> bool,
     ) {
         match item {
-            Item::Call(index)
-                if ["trace", "showerror", "checks", "logdebug"].into_iter().any(|set| self.has(set)) =>
-            {
+            Item::Call(index) if self.follows_calls => {
                 let Some(call) = block.call(names, index) else { return };
                 self.latest.insert(call.thread, (call.function, call.frame()));
                 if self.has("trace")

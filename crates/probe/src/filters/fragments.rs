@@ -1,6 +1,6 @@
 //! Counts the samples that pass the depth test in each frame, by occlusion queries that are read late.
 
-use crate::marks::remark;
+use crate::marks::{poll_briefly, remark};
 use crate::thread::Thread;
 use crate::tracker::{Call, Questions};
 use alloc::collections::VecDeque;
@@ -48,6 +48,14 @@ impl Counter {
             gl.glEndQuery(gl::SAMPLES_PASSED);
             self.waiting.push_back((query, presents));
         }
+    }
+
+    /// Polls for a bounded time, since no result may be had after this.
+    pub fn collect_last(&mut self, thread: Thread, gl: &Questions) {
+        poll_briefly(|| {
+            self.collect(thread, gl);
+            self.waiting.is_empty()
+        });
     }
 
     pub fn collect(&mut self, thread: Thread, gl: &Questions) {

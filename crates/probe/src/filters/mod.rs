@@ -59,6 +59,8 @@ pub fn before(thread: Thread, notes: &mut Notes, call: Call) {
             filters.apply_modes(gl);
             filters.active.has(Options::FRAGMENTS).then(|| filters.fragments.begin(gl));
         }
+        (Hook::MakeCurrent { context }, _) if call.words[usize::from(context)] == 0 => close(thread, notes),
+        (Hook::DestroyContext { .. } | Hook::Terminate, _) => close(thread, notes),
         (_, Duty::BeginQuery) => filters.fragments.give_way(gl, call),
         (_, Duty::Present) => {
             filters.active = process::active_options();
@@ -76,6 +78,13 @@ pub fn instead(notes: &Notes, call: Call) -> Option<u64> {
         return Some(0);
     }
     notes.filters.strings.as_ref().filter(|_| !notes.in_primitive)?.answer(call)
+}
+
+/// The context may be about to end.
+pub fn close(thread: Thread, notes: &mut Notes) {
+    if !notes.in_primitive {
+        notes.filters.fragments.collect_last(thread, &notes.gl);
+    }
 }
 
 pub fn after(thread: Thread, notes: &mut Notes, call: Call) {

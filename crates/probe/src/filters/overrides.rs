@@ -53,7 +53,7 @@ impl Strings {
         let is_core =
             gl.has(32, u8::MAX) && gl.number(gl::CONTEXT_PROFILE_MASK) & gl::CONTEXT_CORE_PROFILE_BIT != 0;
         Some(Self {
-            joined: (!is_core).then(|| kept(&shown.join(&b' '))),
+            joined: (!is_core || version < 30).then(|| kept(&shown.join(&b' '))),
             extensions: shown.into_iter().map(kept).collect(),
             version: (version, kept(&text)),
         })

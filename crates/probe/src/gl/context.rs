@@ -10,7 +10,7 @@ use super::timers::Timers;
 use crate::sys::{KeepErrno, Lock};
 use crate::thread::{Marker, Thread};
 use crate::tracker::Notes;
-use crate::{marks, process};
+use crate::{filters, marks, process};
 use core::ptr::NonNull;
 use framelight_api::Api;
 use framelight_wire::options::Options;
@@ -112,7 +112,7 @@ fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
     let (stream, is_orphaned) = (marks::new_stream(), marks::is_orphaned());
     let detail = process::gpu_detail();
     let timers = Timers::open(thread, stream, driver, detail, directness, is_orphaned);
-    if timers.are_running() {
+    if timers.are_running() || process::options().has(Options::FRAGMENTS) {
         collect_at_exit();
     }
     let notes = (process::options() != Options::NONE).then(|| Notes::new(driver, handle)).flatten();
@@ -143,6 +143,7 @@ fn collect_at_exit() {
             // Closing an X display ends its contexts with no call that the probe sees.
             if context.driver.current_context() == context.handle {
                 context.ranges.close(thread);
+                context.notes.iter_mut().for_each(|notes| filters::close(thread, notes));
             }
         });
         thread.end_call();

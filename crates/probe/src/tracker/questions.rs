@@ -119,6 +119,8 @@ pub struct Questions {
     pub is_es: bool,
     /// Ten times the major plus the minor.
     pub version: u8,
+    has_framebuffers: bool,
+    has_read_framebuffers: bool,
 }
 
 macro_rules! answer {
@@ -133,7 +135,18 @@ macro_rules! answer {
 impl Questions {
     pub fn new(driver: Driver) -> Option<Self> {
         let (is_es, version) = driver.version();
-        (version > 0).then(|| Self { driver, functions: Functions::find(driver), is_es, version })
+        let has_read_framebuffers = version >= 30 || driver.has_extension("GL_ARB_framebuffer_object");
+        let has_framebuffers = has_read_framebuffers
+            || is_es && version >= 20
+            || driver.has_extension("GL_EXT_framebuffer_object");
+        (version > 0).then(|| Self {
+            driver,
+            functions: Functions::find(driver),
+            is_es,
+            version,
+            has_framebuffers,
+            has_read_framebuffers,
+        })
     }
 
     pub fn has(&self, desktop: u8, embedded: u8) -> bool {
@@ -334,11 +347,11 @@ impl Questions {
     /// Runs `action` with the surface's own framebuffer bound to `target`.
     pub fn on_surface(&self, target: u32, action: impl FnOnce()) {
         let (target, binding) = match target {
-            _ if !self.has(30, 30) => (gl::FRAMEBUFFER, gl::FRAMEBUFFER_BINDING),
+            _ if !self.has_read_framebuffers => (gl::FRAMEBUFFER, gl::FRAMEBUFFER_BINDING),
             gl::READ_FRAMEBUFFER => (target, gl::READ_FRAMEBUFFER_BINDING),
             _ => (target, gl::FRAMEBUFFER_BINDING),
         };
-        let bound = if self.has(30, 20) { self.number(binding) } else { 0 };
+        let bound = if self.has_framebuffers { self.number(binding) } else { 0 };
         (bound != 0).then(|| self.glBindFramebuffer(target, 0));
         action();
         (bound != 0).then(|| self.glBindFramebuffer(target, bound));

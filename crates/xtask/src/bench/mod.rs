@@ -2,6 +2,7 @@
 
 mod gl;
 mod gstreamer;
+mod overlay;
 mod replay;
 mod run;
 mod viewer;
@@ -19,6 +20,8 @@ pub enum Group {
     Record,
     /// Replayable recording, replay and `dump`
     Replay,
+    /// What the overlay adds to a frame
+    Overlay,
     /// What recording adds to a Vulkan command
     Vulkan,
     /// What recording adds to a GStreamer push
@@ -105,6 +108,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
         match group {
             Group::Record => gl::recording(&mut bench)?,
             Group::Replay => replay::replaying(&mut bench)?,
+            Group::Overlay => overlay::drawing(&mut bench)?,
             Group::View => viewer::viewing(&mut bench)?,
             Group::Vulkan => vulkan::recording(&mut bench)?,
             Group::Gstreamer => gstreamer::recording(&mut bench)?,
