@@ -1,8 +1,8 @@
 //! Finds calls, reading only the blocks that the index says may hold them.
 
-use crate::describe;
 use crate::number_set::NumberSet;
-use framelight_capture::{Block, Call, Capture, FrameSpan, Names, Summary};
+use crate::{describe, read_ahead};
+use framelight_capture::{Block, Call, Capture, Event, EventKind, FrameSpan, Item, Names, Summary, Topic};
 use regex::Regex;
 use std::ops::{Range, RangeInclusive};
 
@@ -74,10 +74,32 @@ impl Selection {
         mut visit: impl FnMut(Call) -> Result<(), E>,
     ) -> Result<(), E> {
         for block in self.blocks(capture).filter_map(|number| capture.block(number)) {
-            let calls = self.places(&block).filter_map(|index| block.call(capture.names(), index));
-            calls.filter(|call| self.accepts(call)).try_for_each(&mut visit)?;
+            self.calls(capture, &block).try_for_each(&mut visit)?;
         }
         Ok(())
+    }
+
+    fn calls<'a>(&'a self, capture: &'a Capture, block: &'a Block) -> impl Iterator<Item = Call<'a>> {
+        self.places(block)
+            .filter_map(|index| block.call(capture.names(), index))
+            .filter(|call| self.accepts(call))
+    }
+
+    /// Gives what `write` makes of the calls, a block at a time. It runs on several threads.
+    pub fn write_all<E>(
+        &self,
+        capture: &Capture,
+        write: impl Fn(&mut String, &Call) + Sync,
+        mut take: impl FnMut(&str) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let digest = |block: &Block| {
+            let mut text = String::new();
+            self.calls(capture, block).for_each(|call| write(&mut text, &call));
+            text
+        };
+        read_ahead::try_for_each_of(capture, &self.blocks(capture).collect::<Vec<_>>(), digest, |read| {
+            read.map_or(Ok(()), |(text, _)| take(&text))
+        })
     }
 
     pub fn for_each(&self, capture: &Capture, mut visit: impl FnMut(Call)) {
@@ -121,4 +143,32 @@ impl Search {
 pub fn with_call<R>(capture: &Capture, id: u64, look: impl FnOnce(Call) -> R) -> Option<R> {
     let block = capture.block(capture.seek(|summary| summary.calls.end <= id))?;
     block.call(capture.names(), id.checked_sub(block.first_call)? as usize).map(look)
+}
+
+/// Where the program made a call, if the probe told.
+pub fn caller_of(capture: &Capture, id: u64) -> Option<String> {
+    let (first, mut thread, mut found) = (capture.seek(|summary| summary.calls.end <= id), None, None);
+    // A long call's remarks are in the next block.
+    for block in (first..first + 2).filter_map(|number| capture.block(number)) {
+        block.for_each_item(|item| match item {
+            Item::Call(index) => {
+                let own = block.threads[usize::from(block.callers[index])];
+                thread = if block.first_call + index as u64 == id {
+                    Some(own)
+                } else {
+                    thread.filter(|&thread| thread != own)
+                };
+            }
+            Item::Event(own, Event { kind: EventKind::Remark(remark), .. })
+                if Some(own) == thread && remark.topic == Topic::Caller =>
+            {
+                found = Some(remark.text.clone())
+            }
+            Item::Event(..) => {}
+        });
+        if thread.is_none() {
+            break;
+        }
+    }
+    found
 }

@@ -28,8 +28,8 @@ fn address(value: &Value) -> Shown<'static> {
 impl Shown<'_> {
     fn write(&self, out: &mut String) {
         let _ = match self {
-            Self::Number(Number::Signed(value)) => write!(out, "{value}"),
-            Self::Number(Number::Unsigned(value)) => write!(out, "{value}"),
+            Self::Number(Number::Signed(value)) => out.write_str(itoa::Buffer::new().format(*value)),
+            Self::Number(Number::Unsigned(value)) => out.write_str(itoa::Buffer::new().format(*value)),
             Self::Number(Number::Single(value)) => write!(out, "{value:?}"),
             Self::Number(Number::Double(value)) => write!(out, "{value:?}"),
             Self::Boolean(truth) => write!(out, "{truth}"),

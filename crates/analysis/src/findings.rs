@@ -1,6 +1,6 @@
 //! What a user should know, each with what to do about it.
 
-use crate::calls::with_call;
+use crate::calls::{caller_of, with_call};
 use crate::functions::FunctionCost;
 use crate::survey::Survey;
 use crate::{describe, pipeline, units};
@@ -45,6 +45,8 @@ pub struct Finding {
     pub cost_ns: Option<u64>,
     /// The first of the calls that it covers, where it covers several.
     pub calls: Vec<u64>,
+    /// Where the program made one of them.
+    pub caller: Option<String>,
 }
 
 pub mod kind {
@@ -69,6 +71,7 @@ pub mod kind {
     pub const REPEATED_UPLOAD: &str = "repeated-upload";
     pub const MID_RUN_COMPILE: &str = "mid-run-compile";
     pub const STALLING_READBACK: &str = "stalling-readback";
+    pub const SOFTWARE_FALLBACK: &str = "software-fallback";
     pub const NOT_CHECKED: &str = "not-checked";
     pub const LIMITING_ELEMENT: &str = "limiting-element";
     pub const WASTED_WORK: &str = "wasted-work";
@@ -78,6 +81,12 @@ pub mod kind {
 }
 
 impl Finding {
+    /// Adds that to its message too.
+    pub(crate) fn called_from(mut self, caller: Option<String>) -> Self {
+        self.message.extend(caller.iter().map(|caller| format!(" Called from {caller}.")));
+        Self { caller, ..self }
+    }
+
     pub(crate) fn warning(
         kind: &'static str,
         subject: impl Into<String>,
@@ -97,6 +106,7 @@ impl Finding {
             advice,
             cost_ns: None,
             calls: Vec::new(),
+            caller: None,
         }
     }
 }
@@ -132,6 +142,7 @@ pub(crate) fn find(
             frame: Some(worst.number),
             call: proof.map(|span| span.call),
             count: total.frames,
+            caller: proof.filter(|span| !span.is_gap).and_then(|span| caller_of(capture, span.call)),
             ..Finding::warning(kind::SLOW_FRAMES, cause.name(), message, cause.advice())
         }
     }));
@@ -337,7 +348,7 @@ fn nothing_recorded(facts: &Facts) -> Vec<Finding> {
         findings.push(Finding::warning(
             kind::NOTHING_RECORDED,
             "no-graphics-calls",
-            "The program made no graphics calls (OpenGL, EGL, GLX or Vulkan) and no GStreamer pipeline.",
+            "The program made no graphics calls (OpenGL, EGL, GLX, Vulkan or cairo) and no GStreamer pipeline.",
             advice,
         ));
     }

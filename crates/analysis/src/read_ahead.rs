@@ -12,23 +12,41 @@ const MOST_WORKERS: usize = 3;
 pub fn for_each_block<T: Send>(
     capture: &Capture,
     digest: impl Fn(&Block) -> T + Sync,
-    visit: impl FnMut(Option<(T, Block)>),
+    mut visit: impl FnMut(Option<(T, Block)>),
 ) {
-    let count = capture.summaries().len();
-    let read = |number| capture.block(number).map(|block| (digest(&block), block));
-    if count < FEWEST_BLOCKS {
-        return (0..count).map(read).for_each(visit);
+    let all: Vec<_> = (0..capture.summaries().len()).collect();
+    let Ok(()) = try_for_each_of(capture, &all, digest, |read| {
+        visit(read);
+        Ok::<_, std::convert::Infallible>(())
+    });
+}
+
+/// The same for the blocks with these numbers, until `visit` fails.
+pub fn try_for_each_of<T: Send, E>(
+    capture: &Capture,
+    numbers: &[usize],
+    digest: impl Fn(&Block) -> T + Sync,
+    visit: impl FnMut(Option<(T, Block)>) -> Result<(), E>,
+) -> Result<(), E> {
+    let read = |&number: &usize| capture.block(number).map(|block| (digest(&block), block));
+    if numbers.len() < FEWEST_BLOCKS {
+        return numbers.iter().map(read).try_for_each(visit);
     }
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
     std::thread::scope(|scope| {
-        let start = |first| {
-            let (sender, receiver) = sync_channel(4);
+        let start = |first: usize| {
+            let (sender, receiver) = sync_channel(2);
             scope.spawn(move || {
-                (first..count).step_by(workers).all(|number| sender.send(read(number)).is_ok())
+                numbers[first..].iter().step_by(workers).all(|number| sender.send(read(number)).is_ok())
             });
             receiver
         };
         let receivers: Vec<_> = (0..workers).map(start).collect();
-        receivers.iter().cycle().take(count).map(|receiver| receiver.recv().ok().flatten()).for_each(visit);
-    });
+        receivers
+            .iter()
+            .cycle()
+            .take(numbers.len())
+            .map(|receiver| receiver.recv().ok().flatten())
+            .try_for_each(visit)
+    })
 }

@@ -9,7 +9,9 @@ use crate::pipeline::{self, Pipeline, PipelineFold};
 use crate::ranges::{self, RangeTotals};
 use crate::read_ahead;
 use crate::requirements::Requirements;
-use framelight_capture::{Block, Capture, Range, Step, ThreadId};
+use crate::samples::{self, Profile, SampleTotals};
+use crate::surfaces::{SurfaceCost, SurfaceFold};
+use framelight_capture::{Block, Capture, Range, Sample, Step, ThreadId};
 
 /// The part of a capture that is looked at. A call, a frame or a range is in it if it begins there.
 #[derive(Clone, PartialEq)]
@@ -48,6 +50,8 @@ pub struct Survey {
     pub frames: FrameStatistics,
     pub ranges: RangeTotals,
     pub pipeline: Option<Pipeline>,
+    pub surfaces: Vec<SurfaceCost>,
+    pub samples: Option<Profile>,
     /// Only where there are checks.
     pub requirements: Option<Requirements>,
     pub findings: Vec<Finding>,
@@ -60,6 +64,7 @@ pub trait Observer<T> {
     fn frame(&mut self, _: &Frame) {}
     /// Ranges come in the order in which their GPU times were settled.
     fn range(&mut self, _pid: u32, _: &Range) {}
+    fn sample(&mut self, _: ThreadId, _: &Sample) {}
     /// Steps come before their block, whether or not they are in the span.
     fn step(&mut self, _: ThreadId, _: Step) {}
 }
@@ -82,6 +87,7 @@ impl Survey {
         let mut totals = FunctionTotals::new(names);
         let mut fold = FrameFold::default();
         let mut inspection = Inspection::new(capture, scope);
+        let (mut surfaces, mut samples) = (SurfaceFold::new(capture, scope), SampleTotals::default());
         let mut frames = FrameStatistics::default();
         let mut ranges = RangeTotals::default();
         let (mut elements, calls) = (PipelineFold::new(capture.facts(), scope), scope.calls());
@@ -105,6 +111,11 @@ impl Survey {
                     totals.merge(block_totals);
                     fold.add(block, names);
                     inspection.add(block);
+                    surfaces.add(block);
+                    samples.add_block(block, scope);
+                    samples::in_block(block)
+                        .filter(|(thread, sample)| scope.has(thread.pid, sample.time_ns))
+                        .for_each(|(thread, sample)| observer.sample(thread, sample));
                     elements.add(block);
                     let steps = pipeline::steps(block).filter(|(thread, _)| scope.has_process(thread.pid));
                     steps.for_each(|(thread, step)| observer.step(thread, step));
@@ -130,10 +141,22 @@ impl Survey {
         let functions = totals.ranked(capture);
         let calls = functions.iter().map(|function| function.count).sum();
         let (scope, pipeline) = (scope.clone(), elements.finish());
+        let ((surfaces, mut inspected), samples) = (surfaces.finish(), samples.profile(capture.facts()));
         let requirements = inspection.requirements(&functions);
-        let mut survey =
-            Self { scope, calls, functions, frames, ranges, pipeline, requirements, findings: Vec::new() };
-        survey.findings = findings::find(capture, &survey, &totals.unreturned, inspection.finish());
+        let mut survey = Self {
+            scope,
+            calls,
+            functions,
+            frames,
+            ranges,
+            pipeline,
+            surfaces,
+            samples,
+            requirements,
+            findings: Vec::new(),
+        };
+        inspected.extend(inspection.finish());
+        survey.findings = findings::find(capture, &survey, &totals.unreturned, inspected);
         survey
     }
 }

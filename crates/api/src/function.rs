@@ -8,6 +8,7 @@ pub enum Api {
     Egl,
     Glx,
     Vulkan,
+    Cairo,
 }
 
 impl Api {
@@ -17,6 +18,7 @@ impl Api {
             Self::Egl => "egl",
             Self::Glx => "glx",
             Self::Vulkan => "vulkan",
+            Self::Cairo => "cairo",
         }
     }
 }
@@ -115,6 +117,23 @@ pub enum Hook {
     /// Reads state, which may be the flag that tells that the GPU's clock jumped.
     GetState,
     Vulkan(Vk),
+    Cairo(CairoHook),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CairoHook {
+    /// These two are of a context.
+    Create,
+    Destroy,
+    Draw,
+    /// Ends a page, of a context or a surface.
+    Page,
+    /// May end a surface.
+    Finish,
+    Flush,
+    /// Gives a surface for a drawable of X's that the program has made.
+    NewWindow,
+    NewSurface,
 }
 
 /// The Vulkan commands that the layer follows. Each stands for its aliases too.
@@ -250,6 +269,11 @@ pub enum Size {
         bytes: u8,
         count: Option<u8>,
     },
+    /// So many structures of this size.
+    Records {
+        count: u8,
+        bytes: u8,
+    },
     /// A vertex array, whose size only a draw tells.
     Vertices,
 }
@@ -301,6 +325,28 @@ pub enum Meaning {
     Name(Object),
     /// Where the driver writes an answer of a size that is not known.
     Answer,
+    Handle(Handle),
+}
+
+/// A pointer to one of cairo's objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handle {
+    Context,
+    Surface,
+    Pattern,
+    Face,
+    Font,
+    Options,
+}
+
+impl Kind {
+    pub fn handle(self) -> Option<Handle> {
+        if let Self::Value(Type { meaning: Meaning::Handle(handle), .. }) = self {
+            Some(handle)
+        } else {
+            None
+        }
+    }
 }
 
 /// Display lists and assembly programs are not here: a program may choose those names itself.

@@ -1,4 +1,4 @@
-//! Describes every command of OpenGL, OpenGL ES, EGL, GLX and Vulkan.
+//! Describes every command of OpenGL, OpenGL ES, EGL, GLX, Vulkan and cairo.
 //!
 //! `generated/` comes from the Khronos registries by `cargo xtask generate`. The other modules
 //! hold what the registries do not say: sizes, and what a function is for.
@@ -12,6 +12,7 @@ mod generated {
     pub mod functions;
 }
 pub mod added;
+pub mod cairo;
 mod function;
 mod names;
 mod providers;

@@ -12,6 +12,11 @@ impl Group {
         })
     }
 
+    /// Every value that has a name of the group's own, in order.
+    pub fn members(self) -> &'static [(u32, &'static str)] {
+        self.tables().0
+    }
+
     /// Every value of the group's API that has a name there, in order.
     pub fn all_of_api(self) -> &'static [(u32, &'static str)] {
         self.tables().1

@@ -12,6 +12,8 @@ pub enum Work {
     /// Commands that the GPU runs: draws, clears, blits and dispatches.
     Render,
     Other,
+    /// cairo drawing with pixman for a surface that is no image. No name tells of that.
+    Fallback,
 }
 
 /// What a call changes that analysis follows.
@@ -19,6 +21,8 @@ pub enum Work {
 pub enum Role {
     None,
     Draw,
+    /// A draw of cairo's.
+    Paint,
     Dispatch,
     /// Its first argument is the program.
     LinkProgram,
@@ -42,7 +46,18 @@ fn contains_any(name: &str, parts: &[&str]) -> bool {
 
 impl Role {
     pub fn of(function: &str) -> Self {
-        let Some(name) = function.strip_prefix("gl") else { return Self::None };
+        const PAINTS: &[&str] = &[
+            "cairo_paint",
+            "cairo_mask",
+            "cairo_fill",
+            "cairo_stroke",
+            "cairo_show_text",
+            "cairo_show_glyphs",
+        ];
+        let is_paint = starts_with_any(function, PAINTS) && !function.ends_with("_extents");
+        let Some(name) = function.strip_prefix("gl") else {
+            return if is_paint { Self::Paint } else { Self::None };
+        };
         match name {
             "End" | "CallList" | "CallLists" => Self::Draw,
             "LinkProgram" | "LinkProgramARB" | "ProgramBinary" | "ProgramBinaryOES" => Self::LinkProgram,

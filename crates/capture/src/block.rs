@@ -246,7 +246,7 @@ impl Block {
     }
 
     #[inline]
-    fn row(&self, names: &Names, index: usize) -> Row<'_> {
+    pub fn row(&self, names: &Names, index: usize) -> Row<'_> {
         let rows = self.rows.get_or_init(|| self.unpack_rows(names));
         let mut input = Input(rows.bytes.get(rows.offsets[index] as usize..).unwrap_or_default());
         let row =

@@ -38,6 +38,21 @@ pub enum EventKind {
     Step(Step),
     Added(Box<AddedCall>),
     Remark(Box<Remark>),
+    /// The call at this position ends a repaint of a window, or a page.
+    Repaint {
+        surface: u64,
+    },
+    /// It comes some time after it was taken, once its stack has been worked out.
+    Sample(Box<Sample>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sample {
+    pub time_ns: u64,
+    /// The CPU time that it stands for.
+    pub weight_ns: u64,
+    /// Ids of symbols, the innermost first.
+    pub stack: Vec<u32>,
 }
 
 /// What was found out about the thread's latest call, which may still be running.
@@ -98,6 +113,15 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                 6
             }
             EventKind::FrameMark => 7,
+            EventKind::Repaint { surface } => {
+                put_varints(&mut body, [surface]);
+                11
+            }
+            EventKind::Sample(ref sample) => {
+                put_varints(&mut body, [sample.time_ns, sample.weight_ns]);
+                sample.stack.iter().for_each(|&symbol| put_varints(&mut body, [symbol.into()]));
+                12
+            }
             EventKind::ThreadEnd => 3,
             EventKind::NewImage => 4,
             EventKind::Range(ref range) => {
@@ -139,7 +163,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
         let thread = input.varint().filter(|&thread| usize::from(thread) < threads)?;
         let mut body = Input(input.sized()?);
         let kind = match kind {
-            1 | 6 | 7 if position == starts.len() => return None,
+            1 | 6 | 7 | 11 if position == starts.len() => return None,
             1 => EventKind::Present { surface: body.varint()? },
             2 => {
                 let time_ns = reference_ns(starts, position).checked_add_signed(unzigzag(body.varint()?))?;
@@ -155,6 +179,15 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
             }
             6 => EventKind::Submit { queue: body.varint()?, draws: body.varint::<u32>()?.into() },
             7 => EventKind::FrameMark,
+            11 => EventKind::Repaint { surface: body.varint()? },
+            12 => {
+                let (time_ns, weight_ns) =
+                    (body.varint().filter(|&ns| ns < MAX_NUMBER)?, body.varint::<u32>()?.into());
+                EventKind::Sample(
+                    Sample { time_ns, weight_ns, stack: std::iter::from_fn(|| body.varint()).collect() }
+                        .into(),
+                )
+            }
             3 => EventKind::ThreadEnd,
             4 => EventKind::NewImage,
             5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),

@@ -33,6 +33,7 @@ pub enum Fact {
     },
     Element(Element),
     Link(Link),
+    Symbol(Symbol),
     /// From a later release.
     #[serde(other)]
     Unknown,
@@ -56,6 +57,27 @@ pub struct Recording {
     /// It comes from a file with no times, and its own only put the calls in order.
     #[serde(default)]
     pub untimed: bool,
+}
+
+/// A place in a program's code.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Symbol {
+    pub id: u32,
+    pub function: Option<String>,
+    /// The name of the program's or the library's file.
+    pub library: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl std::fmt::Display for Symbol {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.function, self.file.as_ref().and_then(|file| file.rsplit('/').next()).zip(self.line)) {
+            (Some(function), Some((file, line))) => write!(f, "{function} ({file}:{line})"),
+            (Some(function), None) => write!(f, "{function} ({})", self.library),
+            (None, _) => write!(f, "unnamed code in {}", self.library),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -135,6 +157,7 @@ pub struct Facts {
     pub missing: BTreeSet<String>,
     pub elements: BTreeMap<ElementId, Element>,
     pub links: BTreeMap<LinkId, Link>,
+    pub symbols: BTreeMap<u32, Symbol>,
 }
 
 impl Facts {
@@ -154,6 +177,7 @@ impl Facts {
             Fact::Missing { message } => self.missing.insert(message),
             Fact::Element(new) => self.elements.insert(new.id, new.clone()) != Some(new),
             Fact::Link(new) => self.links.insert(new.id, new.clone()) != Some(new),
+            Fact::Symbol(new) => self.symbols.insert(new.id, new.clone()) != Some(new),
             Fact::Unknown => false,
         }
     }
@@ -179,6 +203,7 @@ impl Facts {
         facts.extend(self.no_timers.iter().cloned().map(|(pid, reason)| Fact::NoTimers { pid, reason }));
         facts.extend(self.elements.values().cloned().map(Fact::Element));
         facts.extend(self.links.values().cloned().map(Fact::Link));
+        facts.extend(self.symbols.values().cloned().map(Fact::Symbol));
         facts
     }
 

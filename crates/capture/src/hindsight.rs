@@ -36,7 +36,10 @@ impl Hindsight {
         for mut event in events {
             let source = self.source(threads[usize::from(event.thread)].pid);
             let added = match (&mut event.kind, source) {
-                (EventKind::Present { .. }, Source::Marks | Source::Submits) => continue,
+                (EventKind::Present { .. }, Source::Marks | Source::Repaints | Source::Submits) => continue,
+                (&mut EventKind::Repaint { surface }, Source::Repaints) => {
+                    Some(EventKind::Present { surface })
+                }
                 (EventKind::FrameMark, Source::Marks) => Some(EventKind::Present { surface: 0 }),
                 (&mut EventKind::Submit { queue, .. }, Source::Submits) => {
                     Some(EventKind::Present { surface: queue })

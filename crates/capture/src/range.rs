@@ -129,7 +129,7 @@ impl Range {
         let (depth, queue, tid, frame) = (input.varint()?, input.varint()?, input.varint()?, 0);
         let (first_call, start_ns) = (number(input)?, time(input, reference_ns)?);
         let (duration_ns, draws) = (number(input)?.checked_sub(1), number(input)?);
-        let progress = Progress([number(input)?, number(input)?, number(input)?]);
+        let progress = Progress([number(input)?, number(input)?, number(input)?, number(input)?]);
         let gpu = match input.varint::<usize>()?.checked_sub(1) {
             Some(reason) => Err(*Unavailable::ALL.get(reason)?),
             None => {
@@ -177,7 +177,7 @@ mod tests {
         fn a_range_comes_back_whole_or_not_at_all(n in prop::array::uniform8(0..MAX_NUMBER / 2), path: String, kind in 0..6usize, reason in 0..9usize) {
             let timed = GpuTime { start_ns: n[0], duration_ns: n[1] + n[2], busy_ns: n[1] };
             let range = Range {
-                id: n[3], kind: RangeKind::ALL[kind], path, depth: 3, queue: 2, tid: 9, frame: 0, first_call: n[5], progress: Progress([1, n[4], 3]), start_ns: n[6],
+                id: n[3], kind: RangeKind::ALL[kind], path, depth: 3, queue: 2, tid: 9, frame: 0, first_call: n[5], progress: Progress([1, n[4], 0, 3]), start_ns: n[6],
                 duration_ns: Some(n[2]).filter(|_| kind > 0), draws: 5, drawn: (kind > 2).then_some(Drawn { program: Some(4), pixels: None }), gpu: Unavailable::ALL.get(reason).map_or(Ok(timed), |&reason| Err(reason)),
             };
             let mut bytes = Vec::new();

@@ -23,7 +23,7 @@ pub enum OpenError {
     #[error("{path}: the file is empty; record again, with room on the disk")]
     Empty { path: PathBuf },
     #[error(
-        "{path}: not a framelight capture, an apitrace file, a u_trace log or a .gsttrace; make one with `framelight record -- PROGRAM`"
+        "{path}: not a framelight capture, an apitrace or cairo-trace file, a u_trace log or a .gsttrace; make one with `framelight record -- PROGRAM`"
     )]
     Foreign { path: PathBuf },
     #[error(

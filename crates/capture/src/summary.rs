@@ -19,16 +19,17 @@ pub struct ThreadId {
 pub(crate) enum Source {
     Marks,
     Presents,
+    Repaints,
     Submits,
 }
 
 impl Source {
-    pub const ALL: [Self; 3] = [Self::Marks, Self::Presents, Self::Submits];
+    pub const ALL: [Self; 4] = [Self::Marks, Self::Presents, Self::Repaints, Self::Submits];
 }
 
-/// How many marks, presents and submits a process has begun.
+/// How many marks, presents, repaints and submits a process has begun.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Progress(pub(crate) [u64; 3]);
+pub struct Progress(pub(crate) [u64; 4]);
 
 impl Progress {
     pub fn presents(&self) -> u64 {
@@ -98,7 +99,7 @@ impl Summary {
         let calls = span(input).filter(|calls| calls.end - calls.start <= MAX_CALLS as u64)?;
         let starts = span(input)?;
         let frames = input.list(|input| {
-            let (pid, counts) = (input.varint()?, [span(input)?, span(input)?, span(input)?]);
+            let (pid, counts) = (input.varint()?, [span(input)?, span(input)?, span(input)?, span(input)?]);
             let progress = (
                 Progress(counts.each_ref().map(|count| count.start)),
                 Progress(counts.map(|count| count.end)),

@@ -236,6 +236,7 @@ impl<W: Write> Writer<W> {
     fn add_boundary(&mut self, thread: &ThreadWriter, kind: EventKind) {
         let source = match kind {
             EventKind::FrameMark => Source::Marks,
+            EventKind::Repaint { .. } => Source::Repaints,
             EventKind::Submit { .. } => Source::Submits,
             _ => Source::Presents,
         };
@@ -284,6 +285,7 @@ impl<W: Write> Writer<W> {
             EventKind::Range(range) => range.path.len(),
             EventKind::Added(added) => added.inputs.len(),
             EventKind::Remark(remark) => remark.text.len(),
+            EventKind::Sample(sample) => size_of_val(&sample.stack[..]),
             _ => 0,
         };
         self.place(thread);

@@ -2,6 +2,7 @@
 
 pub mod apitrace;
 pub mod bugle;
+pub mod cairo_script;
 mod gsttrace;
 pub mod perfetto;
 pub mod u_trace;
@@ -57,7 +58,9 @@ pub fn open(path: &Path) -> Result<Capture, Error> {
         import(BufWriter::new(converted.as_file())).map_err(failed)?;
         Ok(Capture::open(converted.path())?)
     };
-    if apitrace::is_trace(&start) {
+    if cairo_script::is_script(&start) {
+        return convert(&|out| cairo_script::import(BufReader::new(File::open(path)?), out));
+    } else if apitrace::is_trace(&start) {
         return convert(&|out| apitrace::import(BufReader::new(File::open(path)?), out));
     } else if gsttrace::is_trace(&start) {
         return convert(&|out| gsttrace::import(BufReader::new(File::open(path)?), out));

@@ -26,9 +26,10 @@ impl ApiVocabulary {
             Kind::Payload(_) | Kind::Readback(_) => (Form::Payload, None),
         };
         let meaning = match element.map_or(api::Meaning::Number, |element| element.meaning) {
-            api::Meaning::Address | api::Meaning::Answer | api::Meaning::Name(Object::Sync) => {
-                Meaning::Address
-            }
+            api::Meaning::Address
+            | api::Meaning::Handle(_)
+            | api::Meaning::Answer
+            | api::Meaning::Name(Object::Sync) => Meaning::Address,
             api::Meaning::Number | api::Meaning::Name(_) => Meaning::Number,
             api::Meaning::Boolean => Meaning::Boolean,
             api::Meaning::Enum(group) => Meaning::Named(self.group(group, false)),

@@ -98,3 +98,17 @@ pub mod thread_slot {
 
     pub fn set(_: *mut c_void) {}
 }
+
+/// The instruction, stack and frame pointers at which a signal came.
+///
+/// # Safety
+/// `context` is a signal handler's third argument.
+pub unsafe fn registers(context: *mut core::ffi::c_void) -> Option<[u64; 3]> {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the caller's promise.
+    return Some([libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|register| unsafe {
+        (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs[register as usize]
+    } as u64));
+    #[cfg(not(target_arch = "x86_64"))]
+    context.is_null().then_some([0; 3])
+}

@@ -89,7 +89,7 @@ pub fn leave(thread: Thread, number: usize, words: &[u64], result: u64) {
             write(out, param.kind, word, words);
         }
     });
-    thread.account_for(ticks);
+    thread.account_for_call(ticks);
 }
 
 /// The text of a parameter that is one string going in.
@@ -212,6 +212,7 @@ fn texts(out: &mut Pieces, array: u64, count: i64, lengths: u64) -> Option<()> {
 fn payload_bytes(size: Size, words: &[u64]) -> Option<u64> {
     match size {
         Size::Bytes(position) | Size::Compressed { bytes: position, .. } => unsigned(words, position),
+        Size::Records { count, bytes } => unsigned(words, count)?.checked_mul(bytes.into()),
         Size::Pixels { format, component, extents } => {
             let bits =
                 sizes::pixel_bits(words[usize::from(format)] as u32, words[usize::from(component)] as u32)?;

@@ -1,4 +1,4 @@
-//! The hooks that options add round a call of GL. A plain recording never comes here.
+//! The hooks that options add round a call. A plain recording never comes here.
 //!
 //! All of them share one `tracker` of each context. What the driver says while they use it is
 //! hidden from the program.
@@ -6,7 +6,7 @@
 use crate::sys::KeepErrno;
 use crate::thread::Thread;
 use crate::tracker::{self, Call, Duty, with_context};
-use crate::{attachments, checks, filters, overlay, process, replayable};
+use crate::{attachments, cairo, checks, filters, overlay, process, replayable};
 use framelight_api::{Api, FUNCTIONS};
 use framelight_wire::options::Options;
 
@@ -16,15 +16,21 @@ const WATCHFUL: Options = Options(Options::ERRORS.0 | Options::OVERRIDES.0);
 #[inline(always)]
 fn concerning(number: usize, words: &[u64]) -> Option<Call<'_>> {
     let (duty, function) = (Duty::of(number), &FUNCTIONS[number]);
-    (duty != Duty::None || process::options().has(WATCHFUL) && function.api != Api::Vulkan).then_some(Call {
-        function,
-        words,
-        duty,
-    })
+    (duty != Duty::None
+        || process::options().has(WATCHFUL) && !matches!(function.api, Api::Vulkan | Api::Cairo))
+    .then_some(Call { function, words, duty })
+}
+
+#[inline(always)]
+fn is_replayable_cairo(number: usize) -> bool {
+    FUNCTIONS[number].api == Api::Cairo && process::options().has(Options::REPLAYABLE)
 }
 
 #[inline(never)]
 pub fn before(thread: Thread, number: usize, words: &[u64]) {
+    if is_replayable_cairo(number) {
+        return cairo::replayable::before(thread, &FUNCTIONS[number], words);
+    }
     let Some(call) = concerning(number, words) else { return };
     let _errno = KeepErrno::new();
     with_context(thread, |notes| {
@@ -67,6 +73,10 @@ pub fn instead(thread: Thread, number: usize, real: usize, words: &[u64]) -> Opt
 /// Returns the result to give the program.
 #[inline(never)]
 pub fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: u64) -> u64 {
+    if is_replayable_cairo(number) {
+        cairo::replayable::after(thread, &FUNCTIONS[number], words, result);
+        return result;
+    }
     let Some(call) = concerning(number, words) else { return result };
     let _errno = KeepErrno::new();
     tracker::follow_contexts(call, real, result);

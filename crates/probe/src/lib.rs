@@ -21,6 +21,8 @@ extern crate alloc;
 
 mod arch;
 mod attachments;
+mod cairo;
+mod caller;
 mod checks;
 mod extras;
 mod filters;
@@ -33,6 +35,7 @@ mod overlay;
 mod process;
 mod replayable;
 mod routes;
+mod sampler;
 mod sdk;
 mod shim;
 mod stream;

@@ -6,7 +6,7 @@
 
 use crate::sys::KeepErrno;
 use crate::thread::Thread;
-use crate::{arch, routes, shim};
+use crate::{arch, cairo, routes, shim};
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::marker::PhantomData;
 use core::ptr::null_mut;
@@ -104,7 +104,7 @@ pub fn is_in_any(address: usize, prefixes: &[&[u8]]) -> bool {
     })
 }
 
-/// A function of type `F`, in a library that is never unloaded, which is looked for on first use.
+/// A function of type `F`, which is looked for on first use.
 pub struct Linked<F> {
     name: &'static str,
     address: AtomicUsize,
@@ -116,14 +116,22 @@ impl<F: Copy> Linked<F> {
         Self { name, address: AtomicUsize::new(0), function: PhantomData }
     }
 
+    /// Its library may have been unloaded.
+    pub fn forget(&self) {
+        self.address.store(0, Relaxed);
+    }
+
+    #[inline]
     pub fn get(&self) -> Option<F> {
         const { assert!(size_of::<F>() == size_of::<usize>()) };
-        if self.address.load(Relaxed) == 0 {
+        let mut address = self.address.load(Relaxed);
+        if address == 0 {
             let _errno = KeepErrno::new();
-            self.address.store(find_linked(self.name)?, Relaxed);
+            address = find_linked(self.name)?;
+            self.address.store(address, Relaxed);
         }
         // SAFETY: `F` is a pointer to an unsafe function, whose callers vouch for its type.
-        Some(unsafe { core::mem::transmute_copy(&self.address.load(Relaxed)) })
+        Some(unsafe { core::mem::transmute_copy(&address) })
     }
 }
 
@@ -170,7 +178,7 @@ pub struct Answer {
 pub unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char, caller: usize) -> Answer {
     let forward = Answer { address: 0, forward_to: next_dlsym() };
     // SAFETY: `name` is a C string.
-    if name.is_null() || !unsafe { looks_like_gl(name.cast()) } {
+    if name.is_null() || !unsafe { may_be_recorded(name.cast()) } {
         return forward;
     }
     let _errno = KeepErrno::new();
@@ -199,13 +207,16 @@ pub unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char, calle
     Answer { address: wrapped.unwrap_or(0), forward_to: 0 }
 }
 
-/// `gl` or `egl`, then a capital. It rules out `glob`, which sanitizers look up.
+/// `cairo_`; or `gl` or `egl`, then a capital. It rules out `glob`, which sanitizers look up.
 ///
 /// # Safety
 /// `name` is a C string.
-unsafe fn looks_like_gl(name: *const u8) -> bool {
+unsafe fn may_be_recorded(name: *const u8) -> bool {
     // SAFETY: each byte is read only if the one before it was not the NUL.
     unsafe {
+        if (0..6).all(|place| name.add(place).read_volatile() == b"cairo_"[place]) {
+            return true;
+        }
         let name = if *name == b'e' { name.add(1) } else { name };
         *name == b'g' && *name.add(1) == b'l' && (*name.add(2)).is_ascii_uppercase()
     }
@@ -250,5 +261,6 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     // SAFETY: the program vouches for the handle.
     let status = unsafe { real_dlclose(handle) };
     routes::forget_unmapped();
+    cairo::forget_functions();
     status
 }

@@ -90,6 +90,12 @@ pub fn options() -> Options {
     Options(OPTIONS.load(Relaxed))
 }
 
+/// Whether any option needs a hook round a call.
+#[inline(always)]
+pub fn has_extras() -> bool {
+    options().has(Options(!Options::PASSIVE.0))
+}
+
 pub fn with_control<R>(action: impl FnOnce(&Control) -> Option<R>) -> Option<R> {
     action(LINK.with(|link| link.pool)?.control()?)
 }

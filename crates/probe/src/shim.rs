@@ -5,9 +5,8 @@
 
 use crate::routes::{self, Entry};
 use crate::thread::{Marker, Thread};
-use crate::{attachments, extras, gl, process, vulkan};
+use crate::{attachments, cairo, extras, gl, process, vulkan};
 use framelight_api::{FUNCTIONS, Function, Hook};
-use framelight_wire::options::Options;
 
 /// A C value that travels in one register or stack slot.
 pub trait Scalar: Copy {
@@ -110,7 +109,7 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
         return unsafe { arguments.call(real) };
     };
     let words = arguments.words();
-    let has_extras = process::options() != Options::NONE;
+    let has_extras = process::has_extras();
     if has_extras {
         extras::before(thread, number, words.as_ref());
     }
@@ -149,6 +148,7 @@ fn before(thread: Thread, number: usize, words: &[u64]) {
     match FUNCTIONS[number].hook {
         // SAFETY: the words are the arguments of that command.
         Hook::Vulkan(command) => unsafe { vulkan::before(thread, command, words) },
+        Hook::Cairo(hook) => cairo::before(thread, hook, &FUNCTIONS[number], words),
         _ => gl::before(thread, number, words),
     }
 }
@@ -156,11 +156,12 @@ fn before(thread: Thread, number: usize, words: &[u64]) {
 /// Returns the result to give the program.
 #[inline(never)]
 fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: u64) -> u64 {
-    let Hook::Vulkan(command) = FUNCTIONS[number].hook else {
-        return gl::after(thread, number, real, words, result);
-    };
-    // SAFETY: the words are the arguments of that command.
-    unsafe { vulkan::after(thread, command, words, result as i32 >= 0) };
+    match FUNCTIONS[number].hook {
+        // SAFETY: the words are the arguments of that command.
+        Hook::Vulkan(command) => unsafe { vulkan::after(thread, command, words, result as i32 >= 0) },
+        Hook::Cairo(hook) => cairo::after(thread, hook, &FUNCTIONS[number], words, result),
+        _ => return gl::after(thread, number, real, words, result),
+    }
     result
 }
 

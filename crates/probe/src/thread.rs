@@ -4,15 +4,18 @@
 //! driver runs, since the driver may call back into the probe.
 
 use crate::arch::thread_slot;
+use crate::cairo::Drawing;
 use crate::gl::Context;
+use crate::sampler::Sampler;
 use crate::shim::{Arguments, Scalar};
 use crate::stream::{Pieces, Stream};
 use crate::sys::KeepErrno;
 use crate::vulkan::Remembered;
-use crate::{memory, process, usage};
+use crate::{caller, memory, process, usage};
 use core::ffi::c_void;
 use core::ptr::NonNull;
 use framelight_wire::clock::{TickSource, monotonic_ns};
+use framelight_wire::options::Options;
 use framelight_wire::pipeline::{Mark, Note};
 use framelight_wire::record::{Header, tag};
 
@@ -32,6 +35,8 @@ struct State {
     recording: Option<Remembered>,
     /// The GL context that is current.
     context: Option<NonNull<Context>>,
+    cairo: Drawing,
+    sampler: Option<Sampler>,
 }
 
 /// A word on the stack of the call in progress. A count of depth would stay wrong for good after a
@@ -63,7 +68,7 @@ pub struct Thread(NonNull<State>);
 
 impl Thread {
     #[inline(always)]
-    fn existing() -> Option<Self> {
+    pub fn existing() -> Option<Self> {
         NonNull::new(thread_slot::get().cast()).map(Self)
     }
 
@@ -92,6 +97,8 @@ impl Thread {
                 own_stream: None,
                 recording: None,
                 context: None,
+                cairo: Drawing::default(),
+                sampler: None,
             });
             libc::pthread_setspecific(key, state.as_ptr().cast());
             thread_slot::set(state.as_ptr().cast());
@@ -174,13 +181,32 @@ impl Thread {
 
     #[inline(always)]
     pub fn leave<R: Scalar>(self, result: R) {
-        self.with(|state| {
+        let ticks = self.with(|state| {
             let ticks = state.clock.now();
             state.write(tag::LEAVE, ticks, (result,));
-            if ticks >= state.next_usage_ticks {
-                state.write_usage();
-            }
+            ticks
         });
+        self.account_for_call(ticks);
+    }
+
+    /// The same as `account_for`, just after a call. A long one is always followed by a reading.
+    #[inline(always)]
+    pub fn account_for_call(self, ticks: u64) {
+        #[cold]
+        fn read(thread: Thread) {
+            thread.with(State::write_usage);
+            if process::options().has(Options::CALLERS) {
+                caller::tell(thread);
+            }
+        }
+        if ticks >= self.with(|state| state.next_usage_ticks) {
+            read(self);
+        }
+    }
+
+    #[inline(always)]
+    pub fn with_drawing<R>(self, action: impl FnOnce(&mut Drawing) -> R) -> R {
+        self.with(|state| action(&mut state.cairo))
     }
 
     #[inline]
@@ -289,6 +315,8 @@ impl State {
     fn write_usage(&mut self) {
         if self.stream.is_none() {
             self.stream = process::open_stream();
+            self.sampler =
+                process::options().has(Options::SAMPLES).then(|| Sampler::start(self.clock)).flatten();
         }
         let Some(stream) = &mut self.stream else { return };
         // The wait for room, if there is one, belongs in this very reading.
@@ -341,6 +369,7 @@ pub unsafe extern "C" fn finish(state: *mut c_void) {
         libc::free(state);
         owned
     };
+    state.sampler.take().into_iter().for_each(Sampler::stop);
     if state.stream.is_some() {
         if state.element_clock.has_run() {
             state.note(Note { mark: Mark::Clock, object: 0, values: [0; 3], reading: None }, &[]);
@@ -359,7 +388,7 @@ pub fn forget_parent() {
         thread.with(|state| {
             (state.stream, state.meter, state.next_usage_ticks, state.context) =
                 (None, Default::default(), 0, None);
-            state.element_clock = Default::default();
+            (state.element_clock, state.sampler) = Default::default();
         });
     }
 }

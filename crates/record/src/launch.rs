@@ -30,6 +30,8 @@ pub struct Program {
     pub silent: bool,
     /// How finely its GPU time is measured.
     pub gpu: Detail,
+    /// Its stacks are sampled.
+    pub is_sampled: bool,
     pub options: Options,
     /// Those of them that begin switched off.
     pub paused: Options,
@@ -65,6 +67,7 @@ impl Program {
                         environment: Vec::new(),
                         silent: false,
                         gpu: Detail::Ranges,
+                        is_sampled: false,
                         options: Options::NONE,
                         paused: Options::NONE,
                         overrides: String::new(),

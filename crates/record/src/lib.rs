@@ -1,6 +1,6 @@
 //! Runs a program under the probe and writes what it does to a capture.
 //!
-//! The recorder is one thread. Every few milliseconds it notes the time, then merges all that the
+//! The recorder is one thread, apart from those for samples. Every few milliseconds it notes the time, then merges all that the
 //! program's threads wrote before that time. It knows nothing of any graphics API.
 
 mod cache;
@@ -13,15 +13,18 @@ mod obstacles;
 mod pipeline;
 mod process;
 mod procfs;
+mod sampling;
 mod scheduling;
 mod session;
 mod signals;
 mod stream;
+mod symbols;
 mod timebase;
 mod tracepoints;
 
 pub use cache::{Probe, ProbeError};
 pub use companion::{Companion, Notice, Picture};
 pub use launch::{Program, ProgramError};
+pub use sampling::kernel_refusal;
 pub use session::{Outcome, RecordError, record};
 pub use timebase::tick_source;

@@ -3,6 +3,7 @@
 use crate::companion::Picture;
 use crate::pipeline::Steps;
 use crate::procfs;
+use crate::sampling::Snapshot;
 use crate::stream::{Shared, Stream};
 use crate::timebase::Timebase;
 use framelight_capture::{Fact, Status, ThreadId, ThreadWriter, Writer};
@@ -108,6 +109,10 @@ impl Process {
 
     pub fn take_pictures(&self) -> Vec<Picture> {
         std::mem::take(&mut self.shared.borrow_mut().pictures)
+    }
+
+    pub fn take_snapshots(&self) -> Vec<Snapshot> {
+        std::mem::take(&mut self.shared.borrow_mut().snapshots)
     }
 
     pub fn has_exited(&self) -> bool {

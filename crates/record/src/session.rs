@@ -5,6 +5,7 @@ use crate::companion::{Companion, Notice};
 use crate::launch::{Program, ProgramError};
 use crate::listener::{Hello, Listener};
 use crate::process::{Life, Process, status_from_wait};
+use crate::sampling::Sampler;
 use crate::signals::{self, Signals};
 use crate::timebase::{Timebase, tick_source};
 use crate::{merge, obstacles, procfs};
@@ -78,10 +79,14 @@ pub fn record(
     }));
     writer.flush();
 
+    let sampler = program.is_sampled.then(|| Sampler::start(timebase.origin_ns));
+    let sampling = sampler
+        .as_ref()
+        .map_or(Options::NONE, |sampler| Options::CALLERS | Options::SAMPLES.when(!sampler.is_by_kernel));
     let address = Address {
         ticks: timebase.source,
         gpu: program.gpu,
-        options: program.options,
+        options: program.options | sampling,
         paused: program.paused,
         token: &listener.token,
         socket: &listener.name,
@@ -101,6 +106,7 @@ pub fn record(
         forwarding: Vec::new(),
         sent_to_launcher: None,
         stop_asked_ns: None,
+        sampler,
         listener,
         signals,
         timebase,
@@ -121,6 +127,7 @@ struct Session<W> {
     forwarding: Vec<(i32, u64)>,
     sent_to_launcher: Option<i32>,
     stop_asked_ns: Option<u64>,
+    sampler: Option<Sampler>,
     listener: Listener,
     timebase: Timebase,
     writer: Writer<W>,
@@ -209,6 +216,13 @@ impl<W: Write> Session<W> {
         self.processes.iter_mut().for_each(|process| process.write_polled(now_ns, &mut self.writer));
         self.processes.iter_mut().for_each(Process::forget_ended_threads);
         self.processes.iter().flat_map(Process::take_pictures).for_each(|picture| companion.picture(picture));
+        if let Some(sampler) = &self.sampler {
+            self.processes
+                .iter()
+                .flat_map(Process::take_snapshots)
+                .for_each(|snapshot| sampler.add(snapshot));
+            sampler.write_found(&mut self.writer);
+        }
 
         let mut finishing = finishing.into_iter();
         for process in self.processes.extract_if(.., |_| finishing.next() == Some(true)) {
@@ -300,6 +314,7 @@ impl<W: Write> Session<W> {
         for process in self.processes.drain(..) {
             process.finish(&self.timebase, &mut self.writer);
         }
+        self.sampler.into_iter().for_each(|sampler| sampler.finish(&mut self.writer));
         if self.writer.is_blank() {
             if let Some(&pid) = procfs::descendants(std::process::id()).first() {
                 let subject = procfs::words(pid, "cmdline").into_iter().next().unwrap_or_default();

@@ -6,7 +6,9 @@ use crate::companion::Picture;
 use crate::declared::Declared;
 use crate::pipeline::{Pipelines, Stack, Steps};
 use crate::procfs;
+use crate::sampling::Snapshot;
 use crate::scheduling::Scheduling;
+use crate::symbols::Symbols;
 use crate::timebase::Timebase;
 use crate::tracepoints::Tracepoints;
 use framelight_capture::{
@@ -17,7 +19,9 @@ use framelight_wire::pool::{Chunk, Pool};
 use framelight_wire::record::{Directness, Header, Usage, tag};
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
 /// Several times the most that the probe attaches to one call.
@@ -29,6 +33,8 @@ pub struct Shared {
     pub tracepoints: Tracepoints,
     pub pipelines: Pipelines,
     pub pictures: Vec<Picture>,
+    pub snapshots: Vec<Snapshot>,
+    symbols: Symbols,
     declared: Declared,
 }
 
@@ -231,6 +237,14 @@ impl Stream {
                 None => self.garbled = true,
             },
             tag::REMARK => match Topic::ALL.get(word(0) as usize).zip(body.get(32..)) {
+                Some((Topic::Caller, path)) => {
+                    let text =
+                        self.shared.borrow_mut().symbols.caller(OsStr::from_bytes(path).as_ref(), word(1));
+                    writer.event(
+                        &mut self.thread,
+                        EventKind::Remark(Remark { topic: Topic::Caller, numbers: [0; 3], text }.into()),
+                    );
+                }
                 Some((&topic, text)) => {
                     let remark = Remark {
                         topic,
@@ -246,6 +260,17 @@ impl Stream {
                     Picture::gather(&mut self.picture, body, writer.progress(pid).presents(), time_ns);
                 self.shared.borrow_mut().pictures.extend(whole);
             }
+            tag::SAMPLE => {
+                let (thread, stack) = (self.thread.id(), body.get(32..).unwrap_or_default().to_vec());
+                self.shared.borrow_mut().snapshots.push(Snapshot {
+                    thread,
+                    time_ns,
+                    weight_ns: word(0).min(u32::MAX.into()),
+                    registers: [1, 2, 3].map(word),
+                    stack,
+                });
+            }
+            tag::REPAINT => self.boundary = Some(EventKind::Repaint { surface: word(0) }),
             tag::PRESENT => self.boundary = Some(EventKind::Present { surface: word(0) }),
             tag::SUBMIT => {
                 self.boundary =

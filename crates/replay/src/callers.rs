@@ -1,4 +1,4 @@
-//! Calls any function of OpenGL with arguments that are given as words.
+//! Calls any function of OpenGL or cairo with arguments that are given as words.
 
 use framelight_api::FUNCTION_COUNT;
 
@@ -49,7 +49,7 @@ macro_rules! callers {
 
 include!("generated/callers.rs");
 
-/// For a function of OpenGL's own, by its number.
+/// For a function of OpenGL's own or of cairo, by its number.
 pub fn caller(number: usize) -> Caller {
     CALLERS[usize::from(SIGNATURES[number])]
 }

@@ -1,6 +1,7 @@
 //! Both ends of the child process. It gets the capture as its standard input, and a folder that holds
 //! its job, its answer and the number of the call that it is in.
 
+use crate::cairo::{self, Drawing, Drawn};
 use crate::frames::{self, Played, Playing};
 use crate::job::{Error, Job, NO_CALL, Notes};
 use crate::player::Player;
@@ -35,13 +36,14 @@ impl Replayer<'_> {
     fn ask<T: DeserializeOwned>(&self, job: Job) -> Result<(T, Notes), Error> {
         if !self.capture.facts().recording.replayable {
             return Err(Error::NotReplayable);
-        } else if !self
-            .capture
-            .names()
-            .functions()
-            .any(|(_, function)| ["gl", "egl", "glx"].contains(&function.api.as_str()))
-        {
-            return Err(Error::NoOpenGl);
+        }
+        let (apis, lack) = if let Job::Draw(_) = job {
+            (&["cairo"][..], Error::NoCairo)
+        } else {
+            (&["gl", "egl", "glx"][..], Error::NoOpenGl)
+        };
+        if !self.capture.names().functions().any(|(_, function)| apis.contains(&function.api.as_str())) {
+            return Err(lack);
         }
         let folder = tempfile::tempdir()?;
         let path = |name| folder.path().join(name);
@@ -68,6 +70,10 @@ impl Replayer<'_> {
     }
 
     /// The state after a call. Its images and buffers are written to `images`, if that is given.
+    pub fn draw(&self, drawing: Drawing) -> Result<(Drawn, Notes), Error> {
+        self.ask(Job::Draw(drawing))
+    }
+
     fn state(&self, call: u64, images: Option<&Path>) -> Result<(Value, Notes), Error> {
         self.ask(Job::State { call, images: images.map(Into::into) })
     }
@@ -106,16 +112,17 @@ fn shared_number(path: &Path) -> io::Result<&'static AtomicU64> {
 fn work(folder: &Path) -> Result<(Value, Notes), Error> {
     let (pid, job) = serde_json::from_slice(&fs::read(folder.join(JOB))?).map_err(io::Error::from)?;
     let capture = Capture::open("/proc/self/fd/0".as_ref()).map_err(|cause| Error::Io(cause.to_string()))?;
+    let progress = shared_number(&folder.join(PROGRESS))?;
+    if let Job::Draw(drawing) = &job {
+        let (drawn, notes) = cairo::benchmark(&capture, pid, drawing, folder, progress)?;
+        return Ok((serde_json::json!(drawn), Notes { damage: capture.damage(), ..notes }));
+    }
     let in_window = matches!(&job, Job::Play(playing) if playing.in_window);
     // Its contexts are never ended, since a driver may well crash at that too.
-    let mut player = std::mem::ManuallyDrop::new(Player::new(
-        &capture,
-        pid,
-        in_window,
-        shared_number(&folder.join(PROGRESS))?,
-    )?);
+    let mut player = std::mem::ManuallyDrop::new(Player::new(&capture, pid, in_window, progress)?);
     let answer = match job {
         Job::Play(playing) => serde_json::json!(frames::play(&mut player, &playing)?),
+        Job::Draw(_) => Value::Null,
         Job::State { call, images } => state::after(&mut player, call, images.as_deref())?,
         Job::Profile { out, grouping } => profile::run(&mut player, &out, grouping).map(|()| Value::Null)?,
     };

@@ -1,5 +1,6 @@
 //! What the child is asked, and what can come of it.
 
+use crate::cairo::Drawing;
 use crate::frames::Playing;
 use crate::profile::Grouping;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,7 @@ impl Frames {
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     Play(Playing),
+    Draw(Drawing),
     State { call: u64, images: Option<PathBuf> },
     Profile { out: PathBuf, grouping: Grouping },
 }
@@ -42,6 +44,8 @@ pub struct Notes {
     pub unsupported: BTreeMap<String, u64>,
     /// Calls whose data is not in the capture.
     pub missing_data: u64,
+    /// Calls of cairo that use an object which could not be made.
+    pub left_out: u64,
     /// What the program read back, and how much of it came out otherwise.
     pub readbacks: u64,
     pub changed_readbacks: u64,
@@ -55,8 +59,16 @@ pub enum Error {
         "it was recorded without the data that replay needs; record again with `framelight record --replayable -- PROGRAM`"
     )]
     NotReplayable,
-    #[error("it has no calls of OpenGL; only OpenGL and OpenGL ES programs can be replayed")]
+    #[error("it has no calls of OpenGL, which this needs")]
     NoOpenGl,
+    #[error("it has no calls of cairo, which that back end needs; for OpenGL, choose window or headless")]
+    NoCairo,
+    #[error("cairo cannot be loaded: {0}; on Debian or Ubuntu, run `sudo apt install libcairo2`")]
+    NoLibrary(String),
+    #[error(
+        "the {0} back end needs an X server, and a cairo that was built for it; set DISPLAY, or use `xvfb-run`"
+    )]
+    NoBackend(String),
     #[error(
         "no OpenGL driver could be started: {0}; on Debian or Ubuntu, run `sudo apt install libegl1 libegl-mesa0 libgl1-mesa-dri`"
     )]

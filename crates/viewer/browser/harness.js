@@ -26,7 +26,8 @@ export function launchBrowser() {
 }
 
 /** @param {string[]} words */
-export const framelight = (...words) => execFileSync(FRAMELIGHT, words, { encoding: "utf8", maxBuffer: Infinity, stdio: "pipe" });
+export const framelight = (...words) =>
+  execFileSync(FRAMELIGHT, words, { encoding: "utf8", maxBuffer: Infinity, stdio: "pipe" });
 
 /**
  * Serves a capture.

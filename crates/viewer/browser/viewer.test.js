@@ -353,6 +353,24 @@ describe("the viewer", () => {
     }).finally(own.stop);
   });
 
+  it("draws the samples of a slow frame as a flame graph", async () => {
+    const file = join(folder, "sampled.frl");
+    framelight("record", "--sample", "-o", file, "--", workload("hitches"), "1");
+    const [{ pid, frame }] = rows(
+      "SELECT * FROM frames WHERE cause = 'app-cpu' AND NOT startup ORDER BY dur_ns DESC",
+      file,
+    );
+    const own = await serve(file);
+    await visit(`${own.url}#view=flames&pid=${pid}&frame=${frame}`, async (page, act) => {
+      const share = async (name) =>
+        (await page.getByRole("button", { name, exact: true }).first().boundingBox()).width /
+        (await page.locator(".flames").boundingBox()).width;
+      assert.ok((await share("plant")) > 0.7);
+      await act(page.getByRole("button", { name: "plant", exact: true }).first().click());
+      assert.ok((await share("plant")) > 0.99);
+    }).finally(own.stop);
+  });
+
   it("refuses a request without the token or with a foreign Host", async () => {
     const { port, search } = new URL(server.url);
     const status = async (path, host = `127.0.0.1:${port}`) => {

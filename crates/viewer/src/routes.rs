@@ -92,6 +92,12 @@ pub fn router(session: Arc<Session>) -> Router {
             "/api/functions",
             question(|session, Span { from, to }| session.browser().functions(span(from, to))),
         )
+        .route(
+            "/api/flames",
+            question(|session, Span { from, to }| {
+                session.browser().flames(from.unwrap_or(0)..to.unwrap_or(u64::MAX))
+            }),
+        )
         .route("/api/pipeline", question(pipeline))
         .route("/api/state", question(|session, StateAt { call, since }| session.replays.state(call, since)))
         .route(

@@ -5,6 +5,7 @@ import { Calls } from "./calls.js";
 import { hideTip } from "./canvas.js";
 import { toggleTheme, topBar } from "./chrome.js";
 import { el, failure, fill, notice } from "./dom.js";
+import { flamesView } from "./flames.js";
 import { hideTimes } from "./format.js";
 import { functionsView } from "./functions.js";
 import { helpSheet } from "./help.js";
@@ -44,7 +45,13 @@ const VIEWS = [
     make: pipelineView,
     suits: ({ report }) => report.pipeline !== null,
   },
-  { name: "state", title: "State", make: replayView, suits: ({ report }) => report.capture.replayable },
+  {
+    name: "state",
+    title: "State",
+    make: replayView,
+    suits: ({ report }) => report.capture.replayable && report.capture.apis.includes("gl"),
+  },
+  { name: "flames", title: "Flames", make: flamesView, suits: ({ report }) => report.samples !== null },
 ];
 
 const [tabs, main, help] = [

@@ -12,10 +12,10 @@
  * @typedef {{kind: string, severity: string, pid: number | null, frame: number | null, call: number | null,
  *   subject: string, count: number, message: string, advice: string}} Finding
  * @typedef {{complete: boolean, damage: string[], calls: number, frames: number, command: string[],
- *   replayable: boolean, timed: boolean, duration_ns: number | null, processes: {pid: number, name: string | null}[], renderers: string[]}} Capture
+ *   apis: string[], replayable: boolean, timed: boolean, duration_ns: number | null, processes: {pid: number, name: string | null}[], renderers: string[]}} Capture
  * @typedef {{frames: number, median_ns: number, p99_ns: number, worst_ns: number, mean_fps: number,
  *   one_percent_low_fps: number}} FrameTimes
- * @typedef {{capture: Capture, verdict: string, frame_times: FrameTimes | null,
+ * @typedef {{capture: Capture, verdict: string, samples: object | null, frame_times: FrameTimes | null,
  *   typical_frame: {dur_ns: number, calls: number, draws: number, time_ns: Times} | null,
  *   slow_frame_count: number, slow_frames: Frame[], startup_frame_count: number, startup_frames: Frame[],
  *   functions: FunctionCost[], pipeline: Pipeline | null, findings: Finding[]}} Report

@@ -30,6 +30,13 @@ impl Options {
     /// See [`OVERRIDES_VARIABLE`].
     pub const OVERRIDES: Self = Self(1 << 10);
 
+    /// A call's caller is told whenever its thread's CPU time is read.
+    pub const CALLERS: Self = Self(1 << 11);
+    /// Threads sample their own stacks, since the kernel will not.
+    pub const SAMPLES: Self = Self(1 << 12);
+    /// Those that need no hook round a call.
+    pub const PASSIVE: Self = Self(Self::CALLERS.0 | Self::SAMPLES.0);
+
     /// Whether it has any of `others`.
     #[inline(always)]
     pub fn has(self, others: Self) -> bool {

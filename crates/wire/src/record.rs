@@ -6,6 +6,9 @@
 //! ticks are the record's.
 
 pub const HEADER_BYTES: usize = 12;
+/// How much of a stack a sample copies, and the CPU time between samples.
+pub const STACK_BYTES: usize = 24 << 10;
+pub const SAMPLE_PERIOD_NS: u64 = 1_000_000;
 const MORE: u16 = 1 << 15;
 
 pub mod tag {
@@ -50,6 +53,11 @@ pub mod tag {
     /// Some rows of the frame about to be presented, which come from the bottom up. The body is its
     /// width, its height and the first row's number, three `u64`, then pixels of four bytes.
     pub const PICTURE: u16 = 0xff10;
+    /// The thread's next call ends a repaint. The body is the surface, a `u64`.
+    pub const REPAINT: u16 = 0xff11;
+    /// The body is the CPU time that it stands for and the instruction, stack and frame pointers, four
+    /// `u64`, then the top of the stack.
+    pub const SAMPLE: u16 = 0xff12;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,10 +17,22 @@ pub enum Topic {
     Upload,
     /// How many samples passed in a frame, and how many frames have been presented since that one.
     Fragments,
+    /// Where the call was made. From the probe that is an address in the file that the text names;
+    /// in a capture, the text says it in words.
+    Caller,
+    /// The surface of the context that the call made: its address, its back end, and its width (the high
+    /// half) and height.
+    Target,
+    /// The address of a draw's surface, and its `cairo::Paint`.
+    Paint,
+    /// The call has begun to use pixman for a surface that is no image.
+    Rasterising,
+    /// And has finished: the surface's address, the nanoseconds in pixman, and the pixels.
+    Fallback,
 }
 
 impl Topic {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 12] = [
         Self::Error,
         Self::Message,
         Self::IncompleteTexture,
@@ -28,6 +40,11 @@ impl Topic {
         Self::Overrun,
         Self::Upload,
         Self::Fragments,
+        Self::Caller,
+        Self::Target,
+        Self::Paint,
+        Self::Rasterising,
+        Self::Fallback,
     ];
 }
 

@@ -16,6 +16,7 @@ use crate::functions::{FunctionCost, FunctionTotals};
 use crate::pipeline::{Pipeline, PipelineFold};
 use crate::read_ahead;
 use crate::report::ExplainedFrame;
+use crate::samples::{self, Flame};
 use crate::survey::{Observer, Scope, Survey};
 use call_list::CallList;
 use element_index::ElementIndex;
@@ -145,6 +146,10 @@ impl Browser {
             },
         );
         fold.finish()
+    }
+
+    pub fn flames(&self, span_ns: std::ops::Range<u64>) -> Vec<Flame> {
+        samples::flames(&self.capture, &Scope { span_ns, ..self.survey.scope })
     }
 
     fn selection(&self, starts_ns: RangeInclusive<u64>) -> Selection {

@@ -16,7 +16,7 @@ const TIME_SLICE_NS: u64 = 3_000_000;
 const SHORT_ABSENCE_NS: u64 = 2_000_000;
 
 /// The parts of an interval: each kind of call, then the program's own code.
-const PARTS: [Option<Work>; 8] = [
+const PARTS: [Option<Work>; 9] = [
     Some(Work::Compile),
     Some(Work::Upload),
     Some(Work::Readback),
@@ -24,9 +24,10 @@ const PARTS: [Option<Work>; 8] = [
     Some(Work::Present),
     Some(Work::Render),
     Some(Work::Other),
+    Some(Work::Fallback),
     None,
 ];
-const OWN_CODE: usize = 7;
+const OWN_CODE: usize = 8;
 
 /// The cause of a part's time on the processor, and of its time asleep.
 fn causes(part: Option<Work>) -> (Cause, Cause) {
@@ -39,6 +40,7 @@ fn causes(part: Option<Work>) -> (Cause, Cause) {
         Some(Work::Sync) => (Cause::Gpu, Cause::Gpu),
         Some(Work::Present) => (Cause::DriverCpu, Cause::PresentWait),
         Some(Work::Render) => (Cause::DriverCpu, Cause::Gpu),
+        Some(Work::Fallback) => (Cause::SoftwareFallback, Cause::SoftwareFallback),
         Some(Work::Other) => (Cause::DriverCpu, Cause::Unknown),
     }
 }
@@ -92,6 +94,8 @@ pub struct Account {
     longest: (u64, u64, usize),
     /// The thread's last call and its end.
     last: Option<(u64, u64)>,
+    /// Its part and its duration, unless a reading has come since.
+    unread: (usize, u64),
     /// Everything up to the last reading that has not been taken.
     pub tally: Tally,
 }
@@ -107,11 +111,22 @@ impl Account {
         if duration_ns > self.longest.0 {
             self.longest = (duration_ns, id, work as usize);
         }
-        self.last = Some((id, start_ns + duration_ns));
+        (self.last, self.unread) = (Some((id, start_ns + duration_ns)), (work as usize, duration_ns));
+    }
+
+    /// The last call has turned out to do this.
+    pub fn blame_last(&mut self, work: Work) {
+        let (part, duration_ns) = std::mem::take(&mut self.unread);
+        self.wall_ns[part] = self.wall_ns[part].wrapping_sub(duration_ns);
+        self.wall_ns[work as usize] = self.wall_ns[work as usize].wrapping_add(duration_ns);
+        if self.last.is_some_and(|(id, _)| id == self.longest.1) {
+            self.longest.2 = work as usize;
+        }
     }
 
     pub fn add_usage(&mut self, usage: &Usage) {
         let (mut running, longest) = (std::mem::take(&mut self.wall_ns), std::mem::take(&mut self.longest));
+        self.unread = (0, 0);
         let Some(since_ns) = self.since_ns.replace(usage.time_ns) else { return };
         let wall_ns = usage.time_ns.saturating_sub(since_ns);
         running[OWN_CODE] = running.iter().fold(wall_ns, |left, &ns| left.saturating_sub(ns));

@@ -13,13 +13,14 @@ pub enum Cause {
     Readback,
     Gpu,
     PresentWait,
+    SoftwareFallback,
     Preempted,
     Profiler,
     Unknown,
 }
 
 impl Cause {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::AppCpu,
         Self::AppBlocked,
         Self::DriverCpu,
@@ -28,6 +29,7 @@ impl Cause {
         Self::Readback,
         Self::Gpu,
         Self::PresentWait,
+        Self::SoftwareFallback,
         Self::Preempted,
         Self::Profiler,
         Self::Unknown,
@@ -44,6 +46,7 @@ impl Cause {
             Self::Readback => "readback",
             Self::Gpu => "gpu",
             Self::PresentWait => "present-wait",
+            Self::SoftwareFallback => "software-fallback",
             Self::Preempted => "preempted",
             Self::Profiler => "profiler",
             Self::Unknown => "unknown",
@@ -61,6 +64,7 @@ impl Cause {
             Self::Readback => "reading data back",
             Self::Gpu => "waiting for rendering to finish",
             Self::PresentWait => "waiting in the buffer swap",
+            Self::SoftwareFallback => "cairo falling back to software",
             Self::Preempted => "waiting for a free processor",
             Self::Profiler => "waiting for framelight",
             Self::Unknown => "waits that framelight cannot explain",
@@ -69,7 +73,9 @@ impl Cause {
 
     pub fn advice(self) -> &'static str {
         match self {
-            Self::AppCpu => "Profile the code after that call; spread it over frames or move it to a thread.",
+            Self::AppCpu => {
+                "Spread that code over frames, or move it to a thread. `record --sample` names it."
+            }
             Self::AppBlocked => {
                 "Move file reads, locks and sleeps off this thread, unless it only awaited input."
             }
@@ -86,6 +92,9 @@ impl Cause {
             Self::Gpu => "Draw fewer or cheaper pixels in those frames, or wait on an older frame's fence.",
             Self::PresentWait => {
                 "The swap waited for the GPU, the compositor or the display. If a smaller window cures it, rendering is too heavy."
+            }
+            Self::SoftwareFallback => {
+                "Draw that in a way that the back end can do itself, or draw it once and keep the result."
             }
             Self::Preempted => {
                 "Other threads or programs had the processors. Close them, or run fewer threads than there are cores."

@@ -43,6 +43,7 @@ impl Bindings {
         };
         match role {
             Role::Draw if self.compiling_list => return (Work::Other, false),
+            Role::Paint => return (work, true),
             Role::Draw | Role::Dispatch => {
                 let is_first = self.warm_at.replace(programs.links) != Some(programs.links)
                     && programs.first_use((self.program, if self.program == 0 { self.enabled } else { 0 }));

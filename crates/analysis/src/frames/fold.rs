@@ -6,7 +6,7 @@ use super::judge::{Judge, Ticket};
 use super::{Frame, Times};
 use crate::functions::extend_by_function;
 use framelight_api::{Role, Work};
-use framelight_capture::{Block, Ending, Event, EventKind, Names, RangeKind, ThreadId};
+use framelight_capture::{Block, Ending, Event, EventKind, Names, RangeKind, ThreadId, Topic};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -204,7 +204,12 @@ impl FrameFold {
                     false => self.judge.add_gpu_time(id.pid, range.frame, gpu_ns),
                 }
             }
+            EventKind::Remark(remark) if remark.topic == Topic::Rasterising => {
+                thread.account.blame_last(Work::Fallback)
+            }
             EventKind::Range(_)
+            | EventKind::Repaint { .. }
+            | EventKind::Sample(_)
             | EventKind::FrameMark
             | EventKind::Step(_)
             | EventKind::Added(_)

@@ -20,6 +20,7 @@ use crate::survey::Scope;
 use contexts::Contexts;
 use framelight_api::Hook;
 use framelight_capture::{Block, Call, Capture, EventKind, Item, Remark, ThreadId, Topic};
+use redundancy::Setter;
 use rustc_hash::FxHashMap;
 use tallies::{Case, Site, Tallies};
 
@@ -30,6 +31,8 @@ struct Rules {
     redundancy: Option<redundancy::Rule>,
     waste: Option<waste::Rule>,
     is_shader_source: bool,
+    /// It has no pointers, and no other rule than that for redundancy.
+    is_plain: bool,
 }
 
 pub struct Inspection<'a> {
@@ -55,13 +58,23 @@ impl<'a> Inspection<'a> {
         extend_by_function(&mut rules, capture.names(), |name| {
             let known =
                 framelight_api::find(name.as_bytes()).map(|number| &framelight_api::FUNCTIONS[number]);
-            Rules {
+            let rules = Rules {
+                is_plain: false,
                 hook: known.map_or(Hook::None, |function| function.hook),
                 objects: known.filter(|_| has_checks).and_then(objects::Rule::of),
                 redundancy: known.and_then(redundancy::Rule::of),
                 waste: known.and_then(waste::Rule::of),
                 is_shader_source: has_checks
                     && (name.starts_with("glShaderSource") || name.starts_with("glCreateShaderProgramv")),
+            };
+            let has_others = rules.hook != Hook::None
+                || rules.objects.is_some()
+                || rules.waste.is_some()
+                || rules.is_shader_source;
+            Rules {
+                is_plain: !has_others
+                    && (rules.redundancy.is_none() || known.is_some_and(|function| function.plain)),
+                ..rules
             }
         });
         let (contexts, waste, latest, explanation, glsl) = Default::default();
@@ -92,7 +105,10 @@ impl<'a> Inspection<'a> {
         block.for_each_item(|item| match item {
             Item::Call(index) => {
                 latest[usize::from(block.callers[index])] = Some(index);
-                if let Some(call) = block.call(names, index).filter(|call| scope.has_process(call.thread.pid))
+                if self.rules[usize::from(block.functions[index])].is_plain {
+                    self.add_plain_call(block, index);
+                } else if let Some(call) =
+                    block.call(names, index).filter(|call| scope.has_process(call.thread.pid))
                 {
                     self.add_call(&call);
                 }
@@ -117,6 +133,22 @@ impl<'a> Inspection<'a> {
     }
 
     #[inline]
+    fn add_plain_call(&mut self, block: &Block, index: usize) {
+        let (function, names) = (block.functions[index], self.capture.names());
+        if let Some(rule) = &self.rules[usize::from(function)].redundancy
+            && let Some((context, group)) =
+                self.contexts.current(block.threads[usize::from(block.callers[index])])
+            && context.settings.is_redundant(
+                rule,
+                Setter::of_inputs(function, block.row(names, index).inputs),
+                group.members > 1,
+            )
+            && let Some(call) = block.call(names, index)
+        {
+            self.tallies.add(Case::Redundant(function), Site::of(&call), String::new);
+        }
+    }
+
     fn add_call(&mut self, call: &Call) {
         let rules = &self.rules[usize::from(call.function)];
         if rules.hook != Hook::None {
@@ -125,7 +157,7 @@ impl<'a> Inspection<'a> {
         let mut current = self.contexts.current(call.thread);
         if let Some((context, group)) = &mut current {
             if let Some(rule) = &rules.redundancy
-                && context.settings.is_redundant(rule, call, group.members > 1)
+                && context.settings.is_redundant(rule, Setter::of(call), group.members > 1)
             {
                 self.tallies.add(Case::Redundant(call.function), Site::of(call), String::new);
             }

@@ -4,9 +4,9 @@
 //! very call again, so whatever may have changed the state in another way just forgets it.
 
 use framelight_api::{Api, Function, Hook, gl};
-use framelight_capture::{Call, Form};
+use framelight_capture::{Call, Form, FunctionId};
 use rustc_hash::{FxHashMap, FxHasher};
-use std::hash::{Hash, Hasher};
+use std::hash::Hasher;
 
 const MOST_REMEMBERED: usize = 1 << 14;
 
@@ -81,7 +81,7 @@ impl Rule {
 #[derive(Default)]
 pub struct Settings {
     /// By class and key: a hash of the last call.
-    last: [FxHashMap<[u64; 2], u64>; CLASSES],
+    last: [FxHashMap<u64, u64>; CLASSES],
     /// The arguments of the first three of `SINGLE`, which choose among other state. What was set while
     /// one was not known is under 0.
     chosen: [u64; 3],
@@ -89,21 +89,44 @@ pub struct Settings {
     pub packs_into_buffer: bool,
 }
 
-/// Of the function and all that it is given, but not where that lies.
-fn digest(call: &Call) -> Option<u64> {
-    let mut hasher = FxHasher::default();
-    call.function.hash(&mut hasher);
-    if call.signature.params.iter().all(|param| param.form == Form::Value) {
-        hasher.write(call.row().inputs);
-        return Some(hasher.finish());
-    }
-    for value in call.arguments() {
-        match value.total_bytes() {
-            Some(_) => value.is_whole().then(|| hasher.write(value.kept()))?,
-            None => hasher.write_u64(value.number.word()),
+/// A call as the rules need it.
+#[derive(Clone, Copy)]
+pub struct Setter {
+    /// Its first two arguments, if they have 32 bits.
+    words: [u32; 2],
+    /// Of the function and all that it is given, but not where that lies.
+    digest: Option<u64>,
+    sets_array: bool,
+}
+
+impl Setter {
+    /// For a call with no pointers. This is most of a report's time, so it decodes nothing.
+    #[inline]
+    pub fn of_inputs(function: FunctionId, inputs: &[u8]) -> Self {
+        let (mut hasher, words) = (FxHasher::default(), inputs.as_chunks().0);
+        hasher.write_u16(function);
+        hasher.write(inputs);
+        Self {
+            words: [0, 1].map(|place| words.get(place).copied().map_or(0, u32::from_le_bytes)),
+            digest: Some(hasher.finish()),
+            sets_array: false,
         }
     }
-    Some(hasher.finish())
+
+    pub fn of(call: &Call) -> Self {
+        let (mut hasher, words) =
+            (FxHasher::default(), Self::of_inputs(call.function, call.row().inputs).words);
+        hasher.write_u16(call.function);
+        let whole = call.arguments().try_for_each(|value| match value.total_bytes() {
+            Some(_) => value.is_whole().then(|| hasher.write(value.kept())),
+            None => (value.param.form == Form::Value).then(|| hasher.write_u64(value.number.word())),
+        });
+        Self {
+            words,
+            digest: whole.map(|()| hasher.finish()),
+            sets_array: call.signature.position("count") == Some(1) && words[1] != 1,
+        }
+    }
 }
 
 impl Settings {
@@ -114,8 +137,8 @@ impl Settings {
 
     /// `is_shared` tells that other contexts may change objects, after which they must be bound again.
     #[inline]
-    pub fn is_redundant(&mut self, rule: &Rule, call: &Call, is_shared: bool) -> bool {
-        let first = || call.word(0).unwrap_or(0);
+    pub fn is_redundant(&mut self, rule: &Rule, call: Setter, is_shared: bool) -> bool {
+        let first = u64::from(call.words[0]);
         let [program, unit, vertex_array] = self.chosen;
         let (class, key) = match *rule {
             Rule::BeginList | Rule::EndList | Rule::ForgetAll => {
@@ -129,17 +152,16 @@ impl Settings {
             }
             Rule::Single(place) => {
                 if let Some(chosen) = self.chosen.get_mut(usize::from(place)) {
-                    *chosen = first().wrapping_add(1);
+                    *chosen = first + 1;
                 }
-                (Class::Fixed, [place.into(), 0])
+                (Class::Fixed, place.into())
             }
             Rule::Keyed(class) => {
-                let first = first();
                 let owner = match (class, first as u32) {
                     (Class::Uniform, _) => program,
                     (Class::Buffer, gl::ELEMENT_ARRAY_BUFFER) => vertex_array,
                     (Class::Buffer, gl::PIXEL_PACK_BUFFER) => {
-                        self.packs_into_buffer = call.word(1) != Some(0);
+                        self.packs_into_buffer = call.words[1] != 0;
                         0
                     }
                     (Class::Texture, _) => unit,
@@ -154,21 +176,18 @@ impl Settings {
                     ) => unit,
                     _ => 0,
                 };
-                (class, [first, owner])
+                (class, first | owner << 32)
             }
         };
         let last = &mut self.last[class as usize];
         // The elements of an array of uniforms have locations of their own.
-        let is_array = class == Class::Uniform
-            && call.signature.params.get(1).is_some_and(|param| param.name == "count")
-            && call.word(1) != Some(1);
-        if is_array || last.len() >= MOST_REMEMBERED {
+        if class == Class::Uniform && call.sets_array || last.len() >= MOST_REMEMBERED {
             last.clear();
             return false;
         }
         let binds_shared_object = is_shared
             && (matches!(class, Class::Texture | Class::Buffer | Class::Uniform) || *rule == Rule::Single(0));
-        match digest(call).filter(|_| !self.is_in_list && !binds_shared_object) {
+        match call.digest.filter(|_| !self.is_in_list && !binds_shared_object) {
             Some(digest) => last.insert(key, digest) == Some(digest),
             None => {
                 last.remove(&key);

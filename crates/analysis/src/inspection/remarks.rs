@@ -64,6 +64,7 @@ pub(super) fn tally(
                 words.map(|(_, words)| words).unwrap_or_default()
             });
         }
+        (Topic::Caller, Some(site)) => tallies.add_caller(site.call, text),
         (Topic::Overrun, Some(site)) => {
             _ = tallies
                 .add(Case::Overrun { function: site.function, is_skipped: first == 1 }, site, || text.into())

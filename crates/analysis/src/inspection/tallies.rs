@@ -3,8 +3,10 @@
 use crate::survey::Scope;
 use framelight_capture::{Call, FunctionId};
 use rustc_hash::FxHashMap;
+use std::rc::Rc;
 
 const MOST_CALLS_LISTED: usize = 1000;
+const MOST_CALLERS: usize = 1 << 16;
 /// A driver may give each message an id of its own. Those after this many are counted together.
 const MOST_MESSAGES: usize = 200;
 
@@ -64,18 +66,21 @@ pub struct Tally {
     pub calls: Vec<u64>,
     /// About the first.
     pub detail: String,
+    pub caller: Option<Rc<str>>,
     last_call: Option<u64>,
 }
 
 pub struct Tallies {
     scope: Scope,
     messages: usize,
+    /// By call. Those of the calls that make objects are needed long after.
+    pub callers: FxHashMap<u64, Rc<str>>,
     pub all: FxHashMap<(u32, Case), Tally>,
 }
 
 impl Tallies {
     pub fn new(scope: &Scope) -> Self {
-        Self { scope: scope.clone(), messages: 0, all: FxHashMap::default() }
+        Self { scope: scope.clone(), messages: 0, callers: FxHashMap::default(), all: FxHashMap::default() }
     }
 
     pub fn entry(&mut self, pid: u32, mut case: Case, detail: impl FnOnce() -> String) -> &mut Tally {
@@ -102,6 +107,15 @@ impl Tallies {
             tally.calls.push(site.call);
         }
         Some(tally)
+    }
+
+    pub fn add_caller(&mut self, call: u64, caller: &str) {
+        let (caller, is_full): (Rc<str>, _) = (caller.into(), self.callers.len() >= MOST_CALLERS);
+        self.all
+            .values_mut()
+            .filter(|tally| tally.last_call == Some(call))
+            .for_each(|tally| _ = tally.caller.get_or_insert(caller.clone()));
+        self.callers.extend((!is_full).then_some((call, caller)));
     }
 
     /// Takes back the latest, if that was this call.

@@ -15,6 +15,10 @@ const NOTABLE_PERCENT: u64 = 1;
 /// Misuse in the order of its kinds, and then waste, the costliest first.
 pub fn findings(capture: &Capture, tallies: Tallies) -> Vec<Finding> {
     let mut all: Vec<_> = tallies.all.into_iter().collect();
+    for (_, tally) in &mut all {
+        tally.caller =
+            tally.calls.iter().find_map(|call| tallies.callers.get(call)).cloned().or(tally.caller.take());
+    }
     all.sort_unstable_by_key(|&((pid, case), _)| (case, pid));
     let mut findings: Vec<_> =
         all.into_iter().map(|((pid, case), tally)| finding(capture, pid, case, tally)).collect();
@@ -26,7 +30,7 @@ fn finding(
     capture: &Capture,
     pid: u32,
     case: Case,
-    Tally { count, cost_ns, bytes, calls, detail, .. }: Tally,
+    Tally { count, cost_ns, bytes, calls, detail, caller, .. }: Tally,
 ) -> Finding {
     let call = calls.first().copied();
     let first = call.and_then(|id| {
@@ -175,6 +179,7 @@ fn finding(
         ),
     };
     Finding { pid: Some(pid), frame, call, count, calls, ..finding }
+        .called_from(caller.map(|caller| caller.to_string()))
 }
 
 pub fn unhashed(uploads: u64) -> Finding {

@@ -1,7 +1,8 @@
 //! The calls that show why a frame took as long as it did.
 
-use crate::calls::{Selection, with_call};
+use crate::calls::{Selection, caller_of, with_call};
 use crate::frames::{Cause, Frame, Span, Times};
+use crate::samples::{self, HotFunction};
 use crate::{describe, units};
 use framelight_api::Work;
 use framelight_capture::{Call, Capture, ThreadId};
@@ -34,6 +35,8 @@ pub struct ExplainedFrame {
     pub usual_ns: Option<u64>,
     pub time_ns: Times,
     pub summary: String,
+    /// For `app-cpu`, where there are samples.
+    pub busiest: Option<HotFunction>,
     pub advice: &'static str,
     /// The longest first.
     pub evidence: Vec<Evidence>,
@@ -47,6 +50,7 @@ pub struct Evidence {
     pub after: bool,
     pub dur_ns: u64,
     pub text: String,
+    pub caller: Option<String>,
 }
 
 #[derive(Default)]
@@ -106,6 +110,7 @@ fn evidence(call: &Call, after: bool, dur_ns: u64) -> Evidence {
         after,
         dur_ns,
         text: describe::call_text(call, CALL_CHARACTERS),
+        caller: None,
     }
 }
 
@@ -132,6 +137,7 @@ impl ExplainedFrame {
 
         let mut summary = format!("{} {}", units::duration(frame.time[cause]), short_phrase(cause));
         match (proof.first(), guilty) {
+            (Some(first), _) if cause == Cause::SoftwareFallback => summary += &format!(": {}", first.name),
             (Some(first), _) if is_first_draw(first) => {
                 summary += ", at the first draw with a new program or state"
             }
@@ -151,6 +157,20 @@ impl ExplainedFrame {
                 }
             }
             _ => {}
+        }
+        let (thread, span_ns) = (
+            ThreadId { pid: frame.pid, tid: frame.tid },
+            frame.start_ns..frame.start_ns + frame.duration_ns.unwrap_or(0),
+        );
+        let busiest = (cause == Cause::AppCpu).then(|| samples::busiest(capture, thread, span_ns)).flatten();
+        if let Some((function, all_ns)) = &busiest {
+            summary += &format!(": {} in {}", units::percent(function.cpu_ns, *all_ns), function.text);
+        }
+        if let Some(first) = proof.first_mut().filter(|first| {
+            !first.after && (cause == Cause::SoftwareFallback || !capture.facts().symbols.is_empty())
+        }) {
+            first.caller = caller_of(capture, first.call);
+            summary.extend(first.caller.iter().map(|caller| format!(", from {caller}")));
         }
         if let Some(slow) = frame.slow.as_ref().filter(|slow| slow.usual_ns > frame.time[cause] / 100) {
             summary += &format!(" (usually {})", units::duration(slow.usual_ns));
@@ -199,6 +219,7 @@ impl ExplainedFrame {
             usual_ns: frame.slow.as_ref().map(|slow| slow.usual_ns),
             time_ns: frame.time,
             summary,
+            busiest: busiest.map(|(function, _)| function),
             advice: cause.advice(),
             evidence: proof,
         }

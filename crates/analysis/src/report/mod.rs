@@ -12,6 +12,8 @@ use crate::pipeline::Pipeline;
 use crate::profile::ProgramCost;
 use crate::ranges::RangeCost;
 use crate::requirements::Requirements;
+use crate::samples::Profile;
+use crate::surfaces::SurfaceCost;
 use crate::survey::Survey;
 use framelight_capture::{Capture, Status};
 use serde::Serialize;
@@ -36,6 +38,9 @@ pub struct Report {
     /// Only in a profile.
     pub programs: Vec<ProgramCost>,
     pub pipeline: Option<Pipeline>,
+    /// cairo's, the costliest first.
+    pub surfaces: Vec<SurfaceCost>,
+    pub samples: Option<Profile>,
     pub requirements: Option<Requirements>,
     pub findings: Vec<Finding>,
 }
@@ -181,6 +186,8 @@ impl Report {
             ranges: survey.ranges.ranked(),
             programs: survey.ranges.programs.ranked(),
             pipeline: survey.pipeline.clone(),
+            surfaces: survey.surfaces.clone(),
+            samples: survey.samples.clone(),
             requirements: survey.requirements.clone(),
             findings: survey.findings.clone(),
             capture: CaptureSummary::of(capture, survey),

@@ -110,7 +110,7 @@ fn steady_state(typical: &TypicalFrame, software: bool) -> Option<String> {
         Cause::Gpu => ": the GPU sets the pace, so draw fewer pixels or cheaper ones",
         Cause::PresentWait => ": the display or the GPU sets the pace, not the CPU",
         Cause::AppBlocked => ": the program sets its own pace, or waits for another thread",
-        Cause::AppCpu => ": the CPU sets the pace, so a CPU profiler is the next step",
+        Cause::AppCpu => ": the CPU sets the pace, and `record --sample` shows which code that is",
         Cause::DriverCpu if software => {
             ": the software renderer handles vertices there, so use a GPU or draw less geometry"
         }

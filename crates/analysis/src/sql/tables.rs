@@ -2,12 +2,22 @@
 
 use crate::frames::Frame;
 use crate::pipeline::Pipeline;
+use crate::samples;
 use crate::survey::{Observer, Scope, Survey};
-use framelight_capture::{Capture, Range, Status, Unavailable};
+use framelight_capture::{Capture, Range, Sample, Status, Symbol, ThreadId, Unavailable};
 use rusqlite::{Connection, Result, Statement, params};
 
-pub const SURVEYED: [&str; 7] =
-    ["frames", "ranges", "range_metrics", "elements", "links", "findings", "functions"];
+pub const SURVEYED: [&str; 9] = [
+    "frames",
+    "ranges",
+    "range_metrics",
+    "elements",
+    "links",
+    "findings",
+    "functions",
+    "surfaces",
+    "samples",
+];
 pub const DESCRIPTIVE: [&str; 3] = ["processes", "threads", "contexts"];
 
 const SCHEMA: &str = "
@@ -25,7 +35,11 @@ const SCHEMA: &str = "
     CREATE TABLE links(pid INTEGER, from_path TEXT, from_pad TEXT, to_path TEXT, to_pad TEXT, caps TEXT,
         buffers INTEGER, bytes INTEGER, buffers_per_second REAL, bytes_per_second REAL);
     CREATE TABLE findings(kind TEXT, severity TEXT, frame INTEGER, call INTEGER, subject TEXT, count INTEGER,
-        message TEXT, advice TEXT, pid INTEGER, cost_ns INTEGER, calls TEXT);
+        message TEXT, advice TEXT, pid INTEGER, cost_ns INTEGER, calls TEXT, caller TEXT);
+    CREATE TABLE surfaces(pid INTEGER, backend TEXT, width INTEGER, height INTEGER, contexts INTEGER, calls INTEGER,
+        draws INTEGER, total_ns INTEGER, fallback_ns INTEGER);
+    CREATE TABLE samples(pid INTEGER, tid INTEGER, time_ns INTEGER, cpu_ns INTEGER, function TEXT, library TEXT,
+        file TEXT, line INTEGER, stack TEXT);
     CREATE TABLE functions(name TEXT, api TEXT, count INTEGER, total_ns INTEGER, mean_ns INTEGER,
         worst_ns INTEGER, worst_call INTEGER);
     CREATE TABLE processes(pid INTEGER, name TEXT, command TEXT, end_ns INTEGER, exit_code INTEGER, signal INTEGER);
@@ -83,6 +97,7 @@ struct Rows<'a> {
     frames: Statement<'a>,
     ranges: Statement<'a>,
     metrics: Statement<'a>,
+    samples: Statement<'a>,
     outcome: Result<usize>,
 }
 
@@ -102,6 +117,27 @@ fn metrics(range: &Range) -> impl Iterator<Item = (&'static str, Result<u64, &'s
 }
 
 impl Observer<()> for Rows<'_> {
+    fn sample(&mut self, ThreadId { pid, tid }: ThreadId, sample: &Sample) {
+        let stack = || samples::stack(self.capture.facts(), sample);
+        let names: Vec<_> =
+            stack().rev().map(|symbol| symbol.function.as_deref().unwrap_or(&symbol.library)).collect();
+        if let Some(Symbol { function, library, file, line, .. }) =
+            stack().next().filter(|_| self.outcome.is_ok())
+        {
+            self.outcome = self.samples.execute(params![
+                pid,
+                tid,
+                sample.time_ns,
+                sample.weight_ns,
+                function,
+                library,
+                file,
+                line,
+                names.join(";")
+            ]);
+        }
+    }
+
     fn range(&mut self, pid: u32, range: &Range) {
         if self.outcome.is_ok() {
             self.outcome = self.ranges.execute(params![
@@ -180,11 +216,18 @@ pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) ->
     {
         let (frames, ranges) = (inserter(&transaction, "frames", 15)?, inserter(&transaction, "ranges", 16)?);
         let metrics = inserter(&transaction, "range_metrics", 5)?;
-        let mut rows = Rows { capture, frames, ranges, metrics, outcome: Ok(0) };
+        let mut rows = Rows {
+            capture,
+            frames,
+            ranges,
+            metrics,
+            samples: inserter(&transaction, "samples", 9)?,
+            outcome: Ok(0),
+        };
         let survey = Survey::observed(capture, &Scope::of(pid), |_| (), &mut rows);
         rows.outcome?;
         survey.pipeline.iter().try_for_each(|pipeline| fill_pipeline(&transaction, pipeline))?;
-        let mut insert = inserter(&transaction, "findings", 11)?;
+        let mut insert = inserter(&transaction, "findings", 12)?;
         for f in &survey.findings {
             insert.execute(params![
                 f.kind,
@@ -197,7 +240,23 @@ pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) ->
                 f.advice,
                 f.pid,
                 f.cost_ns,
-                (!f.calls.is_empty()).then(|| serde_json::json!(f.calls).to_string())
+                (!f.calls.is_empty()).then(|| serde_json::json!(f.calls).to_string()),
+                f.caller
+            ])?;
+        }
+        let mut insert = inserter(&transaction, "surfaces", 9)?;
+        for s in &survey.surfaces {
+            let total_ns = capture.is_timed().then_some(s.total_ns);
+            insert.execute(params![
+                s.pid,
+                s.backend,
+                s.width,
+                s.height,
+                s.contexts,
+                s.calls,
+                s.draws,
+                total_ns,
+                s.fallback_ns
             ])?;
         }
         let mut insert = inserter(&transaction, "functions", 7)?;

@@ -150,7 +150,7 @@ impl CounterFold {
         extend_by_function(&mut self.functions, names, |name| Function {
             calls: self.names.add(&format!("calls:{name}")),
             time: self.names.add(&format!("calltimes:{name}")),
-            is_draw: Role::of(name) == Role::Draw,
+            is_draw: matches!(Role::of(name), Role::Draw | Role::Paint),
             primitives: primitives::Rule::of(name),
         });
         for (place, thread) in block.threads.iter().enumerate() {

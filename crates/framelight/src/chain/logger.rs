@@ -141,7 +141,7 @@ impl Logger {
                     format!("{text} [source: {source} type: {kind} id: {id}]"),
                 )
             }
-            Topic::Upload | Topic::Fragments => return,
+            _ => return,
         };
         if self.has(set) {
             self.log.line(level, thread, set, event, &message);

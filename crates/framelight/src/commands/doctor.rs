@@ -110,6 +110,17 @@ fn coherent_memory() -> Check {
     }
 }
 
+fn sampling() -> Check {
+    match framelight_record::kernel_refusal() {
+        None => Check::ok("sampling", "`record --sample` gets its stacks from the kernel, for every thread."),
+        Some(cause) => Check::note(
+            "sampling",
+            format!("The kernel will not sample: {cause}."),
+            format!("`record --sample` then has each thread sample itself, {}.", record::SAMPLING_BY_PROBE),
+        ),
+    }
+}
+
 /// Makes a context in a child process, under the probe: a broken driver cannot take `doctor` down,
 /// and an answer proves that recording works.
 fn try_context(scene: &str) -> anyhow::Result<Context> {
@@ -182,7 +193,7 @@ fn containers() -> Vec<Check> {
 
 impl Doctor {
     pub fn run(self) -> anyhow::Result<()> {
-        let mut checks = vec![probe(), clock(), scheduler(), coherent_memory()];
+        let mut checks = vec![probe(), clock(), scheduler(), coherent_memory(), sampling()];
         checks.extend(window_system("egl", "libegl1 libegl-mesa0"));
         checks.extend(match is_set("DISPLAY") {
             true => window_system("glx", "libgl1 libglx-mesa0"),

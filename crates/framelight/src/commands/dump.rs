@@ -83,21 +83,18 @@ impl Dump {
             let search = Search::new(capture.names(), self.grep);
             let id_width = capture.summaries().next_back().map_or(1, |last| last.calls.end.to_string().len());
             let with_thread = capture.facts().threads.len() > 1;
-            let (mut line, mut array) = (String::new(), JsonArray::default());
+            let write = |text: &mut String, call: &Call| {
+                _ = search.finds(call).then(|| write_line(text, call, id_width, with_thread))
+            };
             print(|out| {
-                selection.try_for_each(capture, |call| -> anyhow::Result<()> {
-                    match search.finds(&call) {
-                        false => {}
-                        true if self.json => array.push(out, &describe::call_json(&call))?,
-                        true => {
-                            line.clear();
-                            write_line(&mut line, &call, id_width, with_thread);
-                            out.write_all(line.as_bytes())?;
-                        }
-                    }
-                    Ok(())
+                if !self.json {
+                    return Ok(selection.write_all(capture, write, |text| out.write_all(text.as_bytes()))?);
+                }
+                let mut array = JsonArray::default();
+                selection.try_for_each(capture, |call| {
+                    if search.finds(&call) { array.push(out, &describe::call_json(&call)) } else { Ok(()) }
                 })?;
-                Ok(if self.json { array.finish(out) } else { Ok(()) }?)
+                Ok(array.finish(out)?)
             })
         })
     }

@@ -26,7 +26,7 @@ use std::sync::Arc;
 /// The capture that a command reads.
 #[derive(clap::Args)]
 pub struct Source {
-    /// A capture made by `record`, an apitrace file, a u_trace log or a .gsttrace
+    /// A capture made by `record`, an apitrace or cairo-trace file, a u_trace log or a .gsttrace
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
     /// Only this process, in a capture that has several

@@ -24,6 +24,7 @@ use std::sync::Arc;
 const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
+pub const SAMPLING_BY_PROBE: &str = "so only threads that make recorded calls are sampled, and less often; `sudo sysctl kernel.perf_event_paranoid=2` allows it";
 
 /// Records a program and its children, then reports on standard error
 ///
@@ -45,6 +46,9 @@ pub struct Record {
     /// Also look for GL errors and other misuse, and for data that is uploaded again
     #[arg(long)]
     check: bool,
+    /// Also sample every thread's stack, 1,000 times a second of CPU time
+    #[arg(long)]
+    sample: bool,
     #[command(flatten)]
     wishes: Wishes,
     /// Print no report
@@ -194,7 +198,10 @@ impl Record {
 
     fn record(self) -> anyhow::Result<u8> {
         let mut program = Program::find(self.command).map_err(RecordError::from)?;
-        program.gpu = self.gpu;
+        (program.gpu, program.is_sampled) = (self.gpu, self.sample);
+        if let Some(cause) = self.sample.then(framelight_record::kernel_refusal).flatten() {
+            terminal::note(format_args!("the kernel will not sample ({cause}), {SAMPLING_BY_PROBE}"));
+        }
         program.options =
             Options::REPLAYABLE.when(self.replayable) | (Options::ERRORS | Options::CHECKS).when(self.check);
         let live = Live::prepare(&self.wishes, &mut program)?.map(RefCell::new);

@@ -1,5 +1,6 @@
 //! Text for people. It is written with colours, which `anstream` removes where they do not belong.
 
+mod costs;
 mod pipeline;
 mod plot;
 pub mod profile;

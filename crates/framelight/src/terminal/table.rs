@@ -18,10 +18,10 @@ pub struct Table {
 
 impl Table {
     /// A column of names, and then columns of figures.
-    pub fn of_figures<const N: usize>(header: [&str; N]) -> Self {
+    pub fn of_figures<'a>(header: impl IntoIterator<Item = &'a str>) -> Self {
         let mut table = Self::default();
-        (1..N).for_each(|column| table.align(column, Align::Right));
-        table.row(header.map(Into::into));
+        table.row(header.into_iter().map(Into::into));
+        table.columns.iter_mut().skip(1).for_each(|(align, _)| *align = Align::Right);
         table
     }
 

@@ -1,6 +1,7 @@
 //! Runs the real binary on real programs, with Mesa's software driver. `./x test` installs them.
 
 mod apitrace;
+mod cairo;
 mod causes;
 mod chains;
 mod checks;
@@ -15,6 +16,7 @@ mod overlay;
 mod pictures;
 mod real_programs;
 mod replay;
+mod sampling;
 mod sdk;
 mod support;
 mod u_trace;

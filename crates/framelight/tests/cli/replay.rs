@@ -112,7 +112,7 @@ fn uploads_replay_and_equal_ones_are_stored_once() {
 fn coherent_memory_replays_with_and_without_the_kernels_help() {
     let lab = Lab::new();
     let (persistent, hazards) = (lab.workload("persistent"), lab.compile_gl("mapped_memory.c"));
-    let without = lab.compile("without_userfaultfd.c", &[]);
+    let without = lab.compile("without_call.c", &["-DREFUSED=SYS_userfaultfd"]);
     for launcher in [&[][..], &[&*without]] {
         assert_reads_back_the_same(&lab, launcher, &[&persistent, "500"]);
         assert!(lab.report()["capture"]["file_bytes"].as_u64() < Some(200_000));

@@ -10,9 +10,9 @@ mod textures;
 
 use crate::marks::remark;
 use crate::memory::Span;
-use crate::process;
 use crate::thread::Thread;
 use crate::tracker::{Call, Duty, Notes, Questions, payload_bytes};
+use crate::{caller, process};
 use alloc::string::String;
 use alloc::vec::Vec;
 use framelight_api::{Api, Hook, Size, gl};
@@ -109,6 +109,11 @@ pub fn before(notes: &mut Notes, call: Call) {
 pub fn instead(thread: Thread, notes: &mut Notes, call: Call) -> Option<u64> {
     let Notes { checker, gl, in_primitive, .. } = notes;
     let mut is_skipped = false;
+    if checker.found.iter().any(|(topic, ..)| *topic != Topic::Upload)
+        || call.duty == Duty::Make && process::options().has(Options::CHECKS)
+    {
+        caller::tell(thread);
+    }
     for (topic, numbers, text) in checker.found.drain(..) {
         is_skipped |= topic == Topic::Overrun && numbers[0] == 1;
         remark(thread, topic, numbers, text.as_bytes());
@@ -155,6 +160,7 @@ pub fn after(thread: Thread, notes: &mut Notes, call: Call) {
     };
     if let Some(code) = error {
         remark(thread, Topic::Error, [code.into(), 0, 0], &[]);
+        caller::tell(thread);
         if code == gl::INVALID_FRAMEBUFFER_OPERATION && !*in_primitive && !checker.may_be_in_primitive {
             explain_framebuffer(thread, gl);
         }

@@ -115,7 +115,7 @@ fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
     if timers.are_running() || process::options().has(Options::FRAGMENTS) {
         collect_at_exit();
     }
-    let notes = (process::options() != Options::NONE).then(|| Notes::new(driver, handle)).flatten();
+    let notes = process::has_extras().then(|| Notes::new(driver, handle)).flatten();
     let context = Context { display, handle, driver, notes, ranges: Ranges::new(detail, timers) };
     // SAFETY: the block is large enough and aligned for an entry.
     let entry = NonNull::new(unsafe { libc::malloc(size_of::<Entry>()) }.cast::<Entry>())?;

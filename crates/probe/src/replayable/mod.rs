@@ -89,6 +89,9 @@ fn contents(thread: Thread, kind: Kind, address: u64, call: Call) -> Option<Cont
         Kind::Payload(size @ Size::IndexLists { .. }) => {
             return with_notes(thread, |notes| index_lists(thread, notes, size, address, call));
         }
+        Kind::Payload(Size::Records { count, bytes }) => {
+            (call.size(count)?.checked_mul(bytes.into())?, INLINE_ARRAY_BYTES)
+        }
         // This one may come between `glBegin` and `glEnd`.
         Kind::Payload(Size::Lists { count, component }) => {
             (call.size(count)? * sizes::component_bytes(call.token(component))?, INLINE_PAYLOAD_BYTES)

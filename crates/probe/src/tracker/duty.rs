@@ -49,6 +49,8 @@ duties! {
     /// Its last argument names a texture, which in old OpenGL need not have been generated.
     NameTexture,
     DeleteTextures,
+    /// It makes objects.
+    Make,
 }
 
 impl Duty {
@@ -93,6 +95,7 @@ impl Duty {
             (_, "DeleteBuffers") => Self::DeleteBuffers,
             (_, "LinkProgram") => Self::Link,
             (_, "Viewport") => Self::Viewport,
+            _ if is_any(&["Gen", "Create"]) && !is_any(&["Generate"]) => Self::Make,
             _ if is_any(&["MapBuffer", "MapNamedBuffer"]) => Self::Map,
             _ if is_any(&["FlushMapped"]) => Self::FlushMapped,
             _ if is_any(&["VertexAttribDivisor", "VertexBindingDivisor"]) => Self::Divisor,

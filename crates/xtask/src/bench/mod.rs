@@ -1,5 +1,6 @@
 //! Measures framelight and its peers in one run. Only ratios carry over between machines.
 
+mod cairo;
 mod gl;
 mod gstreamer;
 mod overlay;
@@ -26,6 +27,8 @@ pub enum Group {
     Vulkan,
     /// What recording adds to a GStreamer push
     Gstreamer,
+    /// What recording adds to a cairo call, and what sampling adds
+    Cairo,
     /// Reading a capture of 30 million calls, and peak memory
     Read,
     /// The viewer on 30 million calls, in Chromium
@@ -112,6 +115,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::View => viewer::viewing(&mut bench)?,
             Group::Vulkan => vulkan::recording(&mut bench)?,
             Group::Gstreamer => gstreamer::recording(&mut bench)?,
+            Group::Cairo => cairo::recording(&mut bench)?,
             Group::Read => gl::reading(&mut bench)?,
         }
     }

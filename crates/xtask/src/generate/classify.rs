@@ -26,7 +26,6 @@ pub struct Value {
 
 const ADDRESS: &str = "Value(t(U64, Address))";
 
-/// Sorted by name.
 pub fn functions(registry: &Registry) -> anyhow::Result<Vec<Function>> {
     let groups = |bits: bool| -> BTreeSet<&str> {
         let members = registry.enums.iter().filter(|member| member.is_bit || !bits);
@@ -53,7 +52,6 @@ pub fn functions(registry: &Registry) -> anyhow::Result<Vec<Function>> {
             params,
         });
     }
-    functions.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(functions)
 }
 

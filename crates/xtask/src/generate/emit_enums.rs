@@ -4,7 +4,7 @@ use super::classify::Function;
 use super::registry::{Enumerant, Registry};
 use std::collections::{BTreeMap, BTreeSet};
 
-const APIS: [&str; 4] = ["Gl", "Egl", "Glx", "Vulkan"];
+const APIS: [&str; 5] = ["Gl", "Egl", "Glx", "Vulkan", "Cairo"];
 /// Groups that `setting_name` needs, though no parameter has them.
 const SETTING_GROUPS: [&str; 2] = ["TextureSwizzle", "TextureCompareMode"];
 

@@ -6,7 +6,7 @@ pub fn table(functions: &[Function]) -> String {
     let mut text = format!(
         "use crate::Api::*;\nuse crate::Count::*;\nuse crate::Kind::*;\nuse crate::Meaning::*;\n\
          use crate::Scalar::*;\nuse crate::Size::*;\n\
-         use crate::{{Function as F, Group as G, Hook, Kind, Meaning, Object as O, Param, Replay as R, Scalar, Type, Vk}};\n\n\
+         use crate::{{CairoHook as C, Function as F, Group as G, Handle as H, Hook, Kind, Meaning, Object as O, Param, Replay as R, Scalar, Type, Vk}};\n\n\
          const fn p(name: &'static str, kind: Kind) -> Param {{ Param {{ name, kind }} }}\n\
          const fn t(scalar: Scalar, meaning: Meaning) -> Type {{ Type {{ scalar, meaning }} }}\n\n\
          pub const FUNCTION_COUNT: usize = {};\n\n\
@@ -47,7 +47,9 @@ pub fn callers(functions: &[Function]) -> String {
         let result = function.result.as_ref().map_or("()", |result| result.carrier);
         format!("({}) -> {result};\n", params.collect::<Vec<_>>().join(", "))
     };
-    let of_gl = || functions.iter().map(|function| (function.api == "Gl").then(|| signature(function)));
+    let of_gl = || {
+        functions.iter().map(|function| ["Gl", "Cairo"].contains(&function.api).then(|| signature(function)))
+    };
     let signatures: Vec<_> =
         of_gl().flatten().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
     let places: Vec<_> = of_gl()

@@ -1,6 +1,7 @@
 //! Turns the Khronos XML into Rust: `registry` parses it, `classify` adds what it leaves out, and
 //! the `emit_*` modules write the files.
 
+mod cairo;
 mod classify;
 mod emit_enums;
 mod emit_functions;
@@ -10,6 +11,7 @@ mod replay;
 mod vulkan;
 // By path, so that the generator still builds when the tables that it writes do not.
 #[path = "../../../api/src/role.rs"]
+#[expect(dead_code, reason = "no function is a fallback by itself")]
 mod role;
 
 use crate::shell;
@@ -33,7 +35,10 @@ pub fn run(check: bool) -> anyhow::Result<()> {
         registry.add(api, &xml).with_context(|| format!("cannot parse {file}"))?;
     }
     vulkan::add(&mut registry, &fs::read_to_string(folder.join("vk.xml"))?).context("cannot parse vk.xml")?;
-    let functions = classify::functions(&registry)?;
+    cairo::add_enums(&mut registry)?;
+    let mut functions = classify::functions(&registry)?;
+    functions.extend(cairo::functions()?);
+    functions.sort_by(|a, b| a.name.cmp(&b.name));
     let files = [
         ("api/src/generated/constants.rs", emit_enums::constants(&registry)),
         ("api/src/generated/enums.rs", emit_enums::groups(&registry, &functions)),

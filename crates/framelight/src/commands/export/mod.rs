@@ -5,7 +5,7 @@ use crate::terminal;
 use anyhow::{Context, ensure};
 use clap::ValueHint;
 use framelight_analysis::survey::{Scope, Survey};
-use framelight_formats::{apitrace, u_trace};
+use framelight_formats::{apitrace, cairo_script, u_trace};
 use framelight_viewer::graph;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek};
@@ -17,6 +17,8 @@ enum Format {
     Perfetto,
     /// OpenGL calls, which apitrace can also replay if the capture is replayable
     Apitrace,
+    /// A replayable capture's cairo, which cairo-perf-trace runs
+    CairoScript,
     /// GPU ranges as Mesa's u_trace prints them
     UTrace,
     /// A GStreamer pipeline with its costs, for Graphviz
@@ -56,7 +58,7 @@ impl Export {
             };
             let create = || File::create(&self.output);
             ensure!(
-                scope == Scope::of(*pid) || !matches!(self.to, Format::UTrace | Format::Apitrace),
+                scope == Scope::of(*pid) || !matches!(self.to, Format::UTrace | Format::Apitrace | Format::CairoScript),
                 "that format takes the whole capture; leave out --from and --till"
             );
             ensure!(
@@ -75,6 +77,13 @@ impl Export {
                         terminal::note("apitrace can list these calls but not replay them; for that, record with --replayable");
                     }
                     create().and_then(|out| apitrace::export(capture, pid, BufWriter::new(out)))
+                }
+                Format::CairoScript => {
+                    let has_cairo = capture.names().functions().any(|(_, function)| function.api == "cairo");
+                    ensure!(has_cairo && capture.facts().recording.replayable, "{}: it has no cairo to run again; record a program that uses cairo, with --replayable", file.display());
+                    let pid = self.source.process(capture)?;
+                    let warn = |(function, count)| terminal::warning(format_args!("{function} cannot be written to a script, so its pictures may differ ({count} left out)"));
+                    create().and_then(|out| cairo_script::export(capture, pid, BufWriter::new(out))).map(|left_out| left_out.into_iter().for_each(warn))
                 }
                 Format::Perfetto => create().and_then(|out| perfetto::write(capture, &scope, out)),
                 Format::Dot => fs::write(&self.output, graph::dot(&pipeline()?)),

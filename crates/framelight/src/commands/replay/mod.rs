@@ -1,5 +1,6 @@
 //! The commands that run a capture again.
 
+mod backends;
 mod play;
 mod profile;
 mod state;
@@ -103,6 +104,12 @@ impl Source {
             warn(format!(
                 "the data of {} is missing, and zeros stood in for it",
                 counted(notes.missing_data, "call")
+            ));
+        }
+        if notes.left_out > 0 {
+            warn(format!(
+                "{} could not run, for want of an object or of data",
+                counted(notes.left_out, "call")
             ));
         }
         if let Some(first) = notes.first_changed_readback {

@@ -1,9 +1,11 @@
-use super::{Source, frames, make_folder};
+use super::{Source, backends, frames, make_folder};
 use crate::commands::{print, print_json};
+use anyhow::ensure;
 use clap::ValueHint;
 use framelight_analysis::number_set::NumberSet;
 use framelight_analysis::units::{counted, duration, printable, rate};
-use framelight_replay::{Frames, Notes, Played, Playing};
+use framelight_capture::Capture;
+use framelight_replay::{Backend as CairoBackend, Drawing, Frames, Notes, Played, Playing};
 use serde::Serialize;
 use serde_json::json;
 use std::io::{self, Write};
@@ -15,11 +17,21 @@ enum Backend {
     Window,
     /// With no display
     Headless,
+    /// cairo's, on the CPU
+    Image,
+    /// cairo's, on an X server
+    Xlib,
+    /// The same, by way of XCB
+    Xcb,
+    Pdf,
+    Ps,
+    Svg,
 }
 
-/// Runs a capture's OpenGL again, without the program
+/// Runs a capture's OpenGL or cairo again, without the program
 ///
-/// It needs a capture from `record --replayable`, or an apitrace file. A capture can make the driver do
+/// It needs a capture from `record --replayable`, or a file of apitrace's or cairo-trace's. cairo is
+/// benchmarked on each back end that is named, until the times settle. A capture can make the driver do
 /// whatever its program could, so replay only files that you would trust as programs.
 #[derive(clap::Args)]
 pub struct Replay {
@@ -34,9 +46,10 @@ pub struct Replay {
     /// Then run those frames, or the last one, this many times more, as a benchmark
     #[arg(long = "loop", value_name = "N", default_value_t = 0, hide_default_value = true)]
     loops: u64,
-    /// Where to draw [default: window if DISPLAY is set and no screenshots are taken]
-    #[arg(long, value_name = "NAME")]
-    backend: Option<Backend>,
+    /// Where to draw; for cairo, several with commas [default: for OpenGL, window if DISPLAY is set and no
+    /// screenshots are taken; for cairo, image]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
+    backend: Vec<Backend>,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -107,13 +120,52 @@ impl Replay {
         Ok(())
     }
 
+    /// None if it is OpenGL that is to run.
+    fn cairo_backends(&self, capture: &Capture) -> anyhow::Result<Vec<CairoBackend>> {
+        let chosen: Vec<_> = self
+            .backend
+            .iter()
+            .filter_map(|&backend| {
+                CairoBackend::ALL.get((backend as usize).checked_sub(Backend::Image as usize)?)
+            })
+            .copied()
+            .collect();
+        ensure!(
+            self.backend.len() <= chosen.len().max(1),
+            "only cairo's back ends can be compared; give window or headless alone"
+        );
+        let uses = |api| capture.names().functions().any(|(_, function)| function.api == api);
+        Ok(if self.backend.is_empty() && uses("cairo") && !uses("gl") {
+            vec![CairoBackend::Image]
+        } else {
+            chosen
+        })
+    }
+
     pub fn run(self) -> anyhow::Result<()> {
         let has_display = std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty());
         let in_window = self
             .backend
-            .map_or(has_display && self.screenshots.is_none(), |backend| backend == Backend::Window);
+            .first()
+            .map_or(has_display && self.screenshots.is_none(), |&backend| backend == Backend::Window);
         self.source.read(|capture| {
             make_folder(self.screenshots.as_deref().filter(|_| capture.facts().recording.replayable))?;
+            let backends = self.cairo_backends(capture)?;
+            if !backends.is_empty() {
+                let passes = (self.loops > 0 || self.screenshots.is_some()).then_some(self.loops as usize);
+                let drawing = |backend| Drawing {
+                    backend,
+                    passes,
+                    frames: self.frames.as_ref().map(frames),
+                    screenshots: self.screenshots.clone(),
+                };
+                return backends::compare(
+                    &self.source,
+                    capture,
+                    backends.into_iter().map(drawing).collect(),
+                    self.json,
+                );
+            }
             let (played, notes) = self.source.replay(capture, |replayer| {
                 let last = capture.frames(replayer.pid).saturating_sub(1);
                 let frames =
@@ -127,7 +179,7 @@ impl Replay {
                 };
                 match replayer.play(playing.clone()) {
                     // No window was asked for.
-                    Err(framelight_replay::Error::NoWindow(_)) if self.backend.is_none() => {
+                    Err(framelight_replay::Error::NoWindow(_)) if self.backend.is_empty() => {
                         replayer.play(Playing { in_window: false, ..playing })
                     }
                     played => played,

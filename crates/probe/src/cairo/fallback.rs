@@ -1,0 +1,174 @@
+//! Times pixman while it draws for a surface that is no image.
+//!
+//! cairo calls it for each scan line of an image too, so whether to time it is decided once for each
+//! call of the program's, and only when pixman is first reached.
+
+use super::library::{self, *};
+use crate::caller;
+use crate::marks::remark;
+use crate::thread::Thread;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use framelight_api::Function;
+use framelight_api::cairo::{self, Paint};
+use framelight_wire::clock::monotonic_ns;
+use framelight_wire::remark::Topic;
+
+static HAS_PAGES: AtomicBool = AtomicBool::new(false);
+
+#[derive(Clone, Copy, Default)]
+pub enum Watch {
+    #[default]
+    Off,
+    /// The context of a draw.
+    Undecided(u64),
+    On {
+        surface: u64,
+        /// Nanoseconds and pixels, once pixman has been reached.
+        totals: Option<[u64; 2]>,
+    },
+}
+
+fn watch_for(surface: u64) -> Watch {
+    let backend = cairo_surface_get_type(surface);
+    let has_own_way = cairo::is_paginated(backend) || matches!(backend, cairo::XLIB | cairo::XCB | cairo::GL);
+    if has_own_way { Watch::On { surface, totals: None } } else { Watch::Off }
+}
+
+fn set(thread: Thread, watch: Watch) -> Watch {
+    thread.with_drawing(|drawing| core::mem::replace(&mut drawing.watch, watch))
+}
+
+pub fn note_backend(backend: u32) {
+    HAS_PAGES.fetch_or(cairo::is_paginated(backend), Relaxed);
+}
+
+#[inline]
+pub fn watch_draw(thread: Thread, cr: u64) {
+    set(thread, Watch::Undecided(cr));
+}
+
+/// For a call that may free the surface, which cannot be asked anything then.
+pub fn watch_surface(thread: Thread, surface: u64) {
+    set(thread, watch_for(surface));
+}
+
+fn paint(function: &Function, words: &[u64]) -> Paint {
+    let (source, mut alpha, mut surface) = (cairo_get_source(words[0]), 1.0, 0);
+    let pattern = cairo_pattern_get_type(source);
+    match pattern {
+        cairo::SOLID => _ = cairo_pattern_get_rgba(source, 0, 0, 0, &mut alpha),
+        cairo::SURFACE => _ = cairo_pattern_get_surface(source, &mut surface),
+        _ => {
+            _ = (0..).find(|&stop| {
+                cairo_pattern_get_color_stop_rgba(source, stop, 0, 0, 0, 0, &mut alpha) != 0 || alpha < 1.0
+            })
+        }
+    }
+    let is_image = surface != 0
+        && cairo_surface_get_type(surface) == cairo::IMAGE
+        && cairo_image_surface_get_format(surface) as i32 >= 0;
+    let side = || cairo_image_surface_get_width(surface).max(cairo_image_surface_get_height(surface));
+    let is_masked = function.name.starts_with("cairo_mask") || function.name == "cairo_paint_with_alpha";
+    Paint {
+        operator: cairo_get_operator(words[0]),
+        pattern,
+        is_translucent: alpha < 1.0
+            || is_masked
+            || surface != 0 && cairo_surface_get_content(surface) != cairo::COLOR,
+        image: is_image.then(|| (cairo_image_surface_get_format(surface), side())),
+    }
+}
+
+#[inline]
+pub fn after_draw(thread: Thread, function: &Function, words: &[u64]) {
+    let watch = set(thread, Watch::Off);
+    if matches!(watch, Watch::On { .. }) || HAS_PAGES.load(Relaxed) {
+        explain_draw(thread, watch, function, words);
+    }
+}
+
+/// A page is rasterised only when it ends, so each of its draws that may be the reason is told now.
+#[cold]
+fn explain_draw(thread: Thread, watch: Watch, function: &Function, words: &[u64]) {
+    let target = cairo_get_target(words[0]);
+    let has_fallen_back = matches!(watch, Watch::On { totals: Some(_), .. });
+    if has_fallen_back || cairo::is_paginated(cairo_surface_get_type(target)) && cairo_status(words[0]) == 0 {
+        let paint = paint(function, words);
+        if has_fallen_back
+            || paint.operator != cairo::OVER
+            || paint.pattern == cairo::MESH
+            || paint.is_translucent
+        {
+            remark(thread, Topic::Paint, [target, paint.to_word(), 0], &[]);
+            (!has_fallen_back).then(|| caller::tell(thread));
+        }
+    }
+    tell(thread, watch);
+}
+
+pub fn finish(thread: Thread) {
+    tell(thread, set(thread, Watch::Off));
+}
+
+fn tell(thread: Thread, watch: Watch) {
+    if let Watch::On { surface, totals: Some([ns, pixels]) } = watch {
+        caller::tell(thread);
+        remark(thread, Topic::Fallback, [surface, ns, pixels], &[]);
+    }
+}
+
+#[inline(always)]
+fn rasterise<R>(pixels: i64, work: impl FnOnce() -> R) -> R {
+    let watching = Thread::existing()
+        .filter(|thread| !thread.with_drawing(|drawing| matches!(drawing.watch, Watch::Off)));
+    let timing = watching.and_then(begin);
+    let result = work();
+    if let Some((thread, surface, [ns, earlier], start_ns)) = timing {
+        set(
+            thread,
+            Watch::On {
+                surface,
+                totals: Some([ns + monotonic_ns() - start_ns, earlier + pixels.max(0) as u64]),
+            },
+        );
+    }
+    result
+}
+
+/// The watch is off meanwhile, since pixman also calls itself.
+#[inline(never)]
+fn begin(thread: Thread) -> Option<(Thread, u64, [u64; 2], u64)> {
+    let watch = match set(thread, Watch::Off) {
+        Watch::Undecided(cr) => watch_for(cairo_get_target(cr)),
+        decided => decided,
+    };
+    let Watch::On { surface, totals } = watch else { return None };
+    if totals.is_none() {
+        remark(thread, Topic::Rasterising, [0; 3], &[]);
+    }
+    Some((thread, surface, totals.unwrap_or_default(), monotonic_ns()))
+}
+
+macro_rules! rasterisers {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty = $pixels:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        #[allow(clippy::unused_unit)]
+        extern "C" fn $name($($argument: $type),*) -> $result {
+            rasterise($pixels, || library::$name($($argument),*))
+        }
+    )*};
+}
+
+fn area(width: i32, height: i32) -> i64 {
+    i64::from(width) * i64::from(height)
+}
+
+rasterisers! {
+    pixman_add_triangles(image: u64, x: i32, y: i32, count: i32, triangles: u64) -> () = 0;
+    pixman_blt(a: u64, b: u64, c: i32, d: i32, e: i32, f: i32, g: i32, h: i32, x: i32, y: i32, width: i32, height: i32) -> i32 = area(width, height);
+    pixman_composite_glyphs(a: u32, b: u64, c: u64, d: u32, e: i32, f: i32, g: i32, h: i32, x: i32, y: i32, width: i32, height: i32, i: u64, j: i32, k: u64) -> () = area(width, height);
+    pixman_composite_glyphs_no_mask(a: u32, b: u64, c: u64, d: i32, e: i32, x: i32, y: i32, f: u64, g: i32, h: u64) -> () = 0;
+    pixman_fill(a: u64, b: i32, c: i32, x: i32, y: i32, width: i32, height: i32, d: u32) -> i32 = area(width, height);
+    pixman_image_composite32(a: u32, b: u64, c: u64, d: u64, e: i32, f: i32, g: i32, h: i32, x: i32, y: i32, width: i32, height: i32) -> () = area(width, height);
+    pixman_rasterize_trapezoid(image: u64, trapezoid: u64, x: i32, y: i32) -> () = 0;
+}

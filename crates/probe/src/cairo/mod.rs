@@ -1,0 +1,70 @@
+//! What the probe does round some calls of cairo, besides recording them.
+
+mod fallback;
+mod fonts;
+mod library;
+mod repaints;
+pub mod replayable;
+
+pub use library::forget_functions;
+
+use crate::marks::remark;
+use crate::thread::Thread;
+use framelight_api::{CairoHook, Function, Handle};
+use framelight_wire::remark::Topic;
+use library::*;
+
+/// What a thread is in the middle of.
+#[derive(Default)]
+pub struct Drawing {
+    watch: fallback::Watch,
+    repaint: repaints::Repaint,
+}
+
+/// The surface of a call whose first argument is a context or a surface.
+fn surface_of(function: &Function, words: &[u64]) -> u64 {
+    match function.params[0].kind.handle() {
+        Some(Handle::Context) if words[0] != 0 => cairo_get_target(words[0]),
+        _ => words[0],
+    }
+}
+
+#[inline]
+pub fn before(thread: Thread, hook: CairoHook, function: &Function, words: &[u64]) {
+    match hook {
+        CairoHook::Draw => fallback::watch_draw(thread, words[0]),
+        CairoHook::Destroy | CairoHook::Page | CairoHook::Finish | CairoHook::Flush if words[0] != 0 => {
+            let surface = surface_of(function, words);
+            fallback::watch_surface(thread, surface);
+            repaints::before(thread, hook, words[0], surface);
+        }
+        _ => {}
+    }
+}
+
+#[inline]
+pub fn after(thread: Thread, hook: CairoHook, function: &Function, words: &[u64], result: u64) {
+    match hook {
+        CairoHook::Draw => {
+            fallback::after_draw(thread, function, words);
+            repaints::after_draw(thread, words[0]);
+        }
+        CairoHook::Create if cairo_status(result) == 0 => {
+            let (backend, [width, height]) = (cairo_surface_get_type(words[0]), size_under(result));
+            fallback::note_backend(backend);
+            remark(
+                thread,
+                Topic::Target,
+                [words[0], backend.into(), u64::from(width) << 32 | u64::from(height)],
+                &[],
+            );
+        }
+        CairoHook::NewWindow | CairoHook::NewSurface => {
+            repaints::note_surface(result, hook == CairoHook::NewWindow)
+        }
+        _ => {
+            fallback::finish(thread);
+            repaints::after(thread);
+        }
+    }
+}

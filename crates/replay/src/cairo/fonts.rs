@@ -1,0 +1,60 @@
+//! Font faces, from the files that a capture holds or else by name from those that are installed.
+
+use super::library::{Cairo, terminated, text};
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Faces last through all passes, as they would in a program that draws the same again.
+pub struct Fonts {
+    folder: PathBuf,
+    freetype: u64,
+    known: HashMap<Vec<u8>, Option<u64>>,
+}
+
+impl Fonts {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.into(), freetype: 0, known: HashMap::new() }
+    }
+
+    /// `key` tells one face from another, and `file` is read only for a new one.
+    pub fn face(
+        &mut self,
+        c: &Cairo,
+        key: Vec<u8>,
+        pattern: &[u8],
+        [index, flags]: [u64; 2],
+        file: impl FnOnce() -> Option<Vec<u8>>,
+    ) -> Option<u64> {
+        let face = self.known.entry(key).or_insert_with(|| {
+            let path = file().and_then(|bytes| {
+                let path = self.folder.join(format!("font-{:016x}", xxh3_64(&bytes)));
+                (path.exists() || std::fs::write(&path, bytes).is_ok())
+                    .then(|| terminated(path.as_os_str().as_bytes()))
+            });
+            if !pattern.is_empty() {
+                return by_pattern(c, pattern, path);
+            }
+            let mut face = 0;
+            (self.freetype != 0 || c.FT_Init_FreeType(&mut self.freetype) == 0).then_some(())?;
+            c.FT_New_Face(self.freetype, &path?[0], index, &mut face);
+            (face != 0).then(|| c.cairo_ft_font_face_create_for_ft_face(face, flags as u32))
+        });
+        face.map(|face| c.cairo_font_face_reference(face))
+    }
+}
+
+fn by_pattern(c: &Cairo, name: &[u8], path: Option<Vec<u8>>) -> Option<u64> {
+    let (key, mut named) = (&b"file\0"[0], 0);
+    let pattern = Some(c.FcNameParse(&terminated(name)[0])).filter(|&pattern| pattern != 0)?;
+    c.FcPatternGetString(pattern, key, 0, &mut named);
+    // SAFETY: it is null, or the pattern's own string.
+    if path.is_some() || !Path::new(&unsafe { text(named) }).is_file() {
+        c.FcPatternDel(pattern, key);
+    }
+    path.inspect(|path| _ = c.FcPatternAddString(pattern, key, &path[0]));
+    let face = c.cairo_ft_font_face_create_for_pattern(pattern);
+    c.FcPatternDestroy(pattern);
+    Some(face)
+}
