@@ -17,7 +17,7 @@ TEST_PACKAGES=(
     weston xvfb
     gir1.2-gstreamer-1.0 graphviz gstreamer1.0-gl gstreamer1.0-plugins-base gstreamer1.0-plugins-good
     gstreamer1.0-plugins-ugly gstreamer1.0-tools libgstreamer1.0-dev python3-gi xz-utils
-    cairo-perf-utils gtk-3-examples x11-apps
+    cairo-perf-utils gtk-3-examples x11-apps ocl-icd-opencl-dev pocl-opencl-icd intel-gpu-tools libdrm-dev
 )
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
@@ -95,7 +95,7 @@ setup)
     ;;
 test)
     set_up_tests
-    shellcheck x .ci/run tools/perfetto-sql
+    shellcheck x .ci/run tools/perfetto-sql tools/python-package
     npm run --silent lint
     cargo fmt --all --check
     cargo xtask generate --check

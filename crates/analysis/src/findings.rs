@@ -3,7 +3,7 @@
 use crate::calls::{caller_of, with_call};
 use crate::functions::FunctionCost;
 use crate::survey::Survey;
-use crate::{describe, pipeline, units};
+use crate::{describe, measured, pipeline, units};
 use framelight_capture::{Capture, Context, Facts, FunctionId, Obstacle, ObstacleKind, Status, Unavailable};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -72,6 +72,8 @@ pub mod kind {
     pub const MID_RUN_COMPILE: &str = "mid-run-compile";
     pub const STALLING_READBACK: &str = "stalling-readback";
     pub const SOFTWARE_FALLBACK: &str = "software-fallback";
+    pub const PASSES_DIFFER: &str = "passes-differ";
+    pub const NO_COUNTERS: &str = "no-counters";
     pub const NOT_CHECKED: &str = "not-checked";
     pub const LIMITING_ELEMENT: &str = "limiting-element";
     pub const WASTED_WORK: &str = "wasted-work";
@@ -123,6 +125,7 @@ pub(crate) fn find(
     // A damaged capture may have lost its calls, which is no fault of the program's.
     if survey.calls == 0
         && survey.pipeline.is_none()
+        && survey.ranges.count == 0
         && (survey.scope.pid, &survey.scope.span_ns) == (None, &(0..u64::MAX))
         && capture.damage().is_empty()
     {
@@ -158,6 +161,7 @@ pub(crate) fn find(
     findings.extend(not_replayable(capture, &survey.functions));
     findings.extend(slow_stretch(survey));
     findings.extend(inspected);
+    findings.extend(measured::findings(facts));
     findings.extend(about_timers(facts, survey));
     findings.sort_by_key(|finding| finding.severity);
     findings
@@ -348,7 +352,7 @@ fn nothing_recorded(facts: &Facts) -> Vec<Finding> {
         findings.push(Finding::warning(
             kind::NOTHING_RECORDED,
             "no-graphics-calls",
-            "The program made no graphics calls (OpenGL, EGL, GLX, Vulkan or cairo) and no GStreamer pipeline.",
+            "The program made no graphics calls (OpenGL, Vulkan, cairo, CUDA or OpenCL) and no GStreamer pipeline.",
             advice,
         ));
     }

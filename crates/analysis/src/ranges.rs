@@ -38,6 +38,7 @@ impl Lane {
     pub fn title(&self) -> String {
         match (self.kind, self.depth) {
             (RangeKind::Pass, _) => "passes".into(),
+            (RangeKind::Copy, _) => "copies".into(),
             (RangeKind::Dispatch, _) => "dispatches".into(),
             (kind, 0) => format!("{}s", kind.name()),
             (_, depth) => format!("labels, level {}", depth + 1),
@@ -58,6 +59,7 @@ pub struct RangeCost {
 #[derive(Default)]
 pub struct RangeTotals {
     costs: BTreeMap<String, RangeCost>,
+    pub count: u64,
     pub programs: ProgramTotals,
     /// How many ranges have no GPU time, by reason.
     pub unavailable: BTreeMap<Unavailable, u64>,
@@ -65,6 +67,7 @@ pub struct RangeTotals {
 
 impl RangeTotals {
     pub fn add(&mut self, range: &Range) {
+        self.count += 1;
         self.programs.add(range);
         let gpu = match range.gpu {
             Err(reason) => return *self.unavailable.entry(reason).or_default() += 1,

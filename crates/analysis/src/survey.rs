@@ -5,13 +5,14 @@ use crate::findings::{self, Finding};
 use crate::frames::{Frame, FrameFold, FrameStatistics};
 use crate::functions::{FunctionCost, FunctionTotals};
 use crate::inspection::Inspection;
+use crate::measured::{self, Measured, MeasuredFold};
 use crate::pipeline::{self, Pipeline, PipelineFold};
 use crate::ranges::{self, RangeTotals};
 use crate::read_ahead;
 use crate::requirements::Requirements;
 use crate::samples::{self, Profile, SampleTotals};
 use crate::surfaces::{SurfaceCost, SurfaceFold};
-use framelight_capture::{Block, Capture, Range, Sample, Step, ThreadId};
+use framelight_capture::{Block, Capture, Measurement, Range, Sample, Step, ThreadId};
 
 /// The part of a capture that is looked at. A call, a frame or a range is in it if it begins there.
 #[derive(Clone, PartialEq)]
@@ -49,6 +50,7 @@ pub struct Survey {
     pub functions: Vec<FunctionCost>,
     pub frames: FrameStatistics,
     pub ranges: RangeTotals,
+    pub measured: Option<Measured>,
     pub pipeline: Option<Pipeline>,
     pub surfaces: Vec<SurfaceCost>,
     pub samples: Option<Profile>,
@@ -64,6 +66,8 @@ pub trait Observer<T> {
     fn frame(&mut self, _: &Frame) {}
     /// Ranges come in the order in which their GPU times were settled.
     fn range(&mut self, _pid: u32, _: &Range) {}
+    /// Measurements come after all ranges.
+    fn measurement(&mut self, _: &Measurement) {}
     fn sample(&mut self, _: ThreadId, _: &Sample) {}
     /// Steps come before their block, whether or not they are in the span.
     fn step(&mut self, _: ThreadId, _: Step) {}
@@ -89,7 +93,7 @@ impl Survey {
         let mut inspection = Inspection::new(capture, scope);
         let (mut surfaces, mut samples) = (SurfaceFold::new(capture, scope), SampleTotals::default());
         let mut frames = FrameStatistics::default();
-        let mut ranges = RangeTotals::default();
+        let (mut ranges, mut measured) = (RangeTotals::default(), MeasuredFold::default());
         let (mut elements, calls) = (PipelineFold::new(capture.facts(), scope), scope.calls());
         let mut take_frames = |fold: &mut FrameFold, observer: &mut dyn Observer<T>| {
             for frame in
@@ -116,6 +120,12 @@ impl Survey {
                     samples::in_block(block)
                         .filter(|(thread, sample)| scope.has(thread.pid, sample.time_ns))
                         .for_each(|(thread, sample)| observer.sample(thread, sample));
+                    for (_, measurement) in
+                        measured::in_block(block).filter(|&(owner, own)| scope.has(owner, own.start_ns))
+                    {
+                        measured.add(measurement);
+                        observer.measurement(measurement);
+                    }
                     elements.add(block);
                     let steps = pipeline::steps(block).filter(|(thread, _)| scope.has_process(thread.pid));
                     steps.for_each(|(thread, step)| observer.step(thread, step));
@@ -149,6 +159,7 @@ impl Survey {
             functions,
             frames,
             ranges,
+            measured: measured.finish(capture.facts()),
             pipeline,
             surfaces,
             samples,

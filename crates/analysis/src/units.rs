@@ -47,6 +47,31 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", number(count))
 }
 
+/// A counter's value, with its unit.
+pub fn quantity(value: f64, unit: &str) -> String {
+    let scaled = |unit: &str| {
+        let power = (value.abs().max(1.0).log10() / 3.0).min(4.0) as i32;
+        three_figures(
+            value / 1000f64.powi(power),
+            &format!("{}{unit}", ["", "k", "M", "G", "T"][power as usize]),
+        )
+        .trim_end()
+        .to_owned()
+    };
+    match unit {
+        "ns" if value >= 0.0 => duration(value.round() as u64),
+        "us" if value >= 0.0 => duration((value * 1e3).round() as u64),
+        "bytes" if value >= 0.0 => bytes(value as u64),
+        "percent" => format!("{value:.1}%"),
+        "hz" => scaled("Hz"),
+        "1/s" => scaled("/s"),
+        "bytes/s" => scaled("B/s"),
+        "W" | "V" | "A" | "°C" | "rpm" | "gbps" => format!("{value:.1} {unit}"),
+        _ if value.fract() == 0.0 && (0.0..1e9).contains(&value) => number(value as u64),
+        _ => scaled(""),
+    }
+}
+
 pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
 }

@@ -1,13 +1,14 @@
 //! What happens between calls.
 
 use crate::bytes::{Input, put_varints, unzigzag, zigzag};
+use crate::measurement::{Counts, Measurement};
 use crate::names::FunctionId;
 use crate::pipeline::{Previous, Step};
 use crate::range::Range;
 use crate::summary::MAX_NUMBER;
 use framelight_wire::remark::Topic;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     /// How many of the block's calls come before it.
     pub position: usize,
@@ -16,7 +17,7 @@ pub struct Event {
     pub kind: EventKind,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum EventKind {
     /// The call at this position presents. In a block that is read, it stands for whatever ends a frame.
     Present {
@@ -44,6 +45,8 @@ pub enum EventKind {
     },
     /// It comes some time after it was taken, once its stack has been worked out.
     Sample(Box<Sample>),
+    Counts(Box<Counts>),
+    Measurement(Box<Measurement>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -122,6 +125,14 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                 sample.stack.iter().for_each(|&symbol| put_varints(&mut body, [symbol.into()]));
                 12
             }
+            EventKind::Counts(ref counts) => {
+                counts.put(&mut body);
+                13
+            }
+            EventKind::Measurement(ref measurement) => {
+                measurement.put(&mut body);
+                14
+            }
             EventKind::ThreadEnd => 3,
             EventKind::NewImage => 4,
             EventKind::Range(ref range) => {
@@ -188,6 +199,8 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
                         .into(),
                 )
             }
+            13 => EventKind::Counts(Counts::take(&mut body)?.into()),
+            14 => EventKind::Measurement(Measurement::take(&mut body)?.into()),
             3 => EventKind::ThreadEnd,
             4 => EventKind::NewImage,
             5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),

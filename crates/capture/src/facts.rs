@@ -1,5 +1,6 @@
 //! What a capture knows besides its calls: who made them, with what, and how it all ended.
 
+use crate::measurement::{KernelSamples, Metric, Passes};
 use crate::pipeline::{Element, ElementId, Link, LinkId};
 use crate::summary::ThreadId;
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,13 @@ pub enum Fact {
     Element(Element),
     Link(Link),
     Symbol(Symbol),
+    Metric(Metric),
+    Passes(Passes),
+    /// Why some counters, or an API's work, could not be measured.
+    NoCounters {
+        reason: String,
+    },
+    KernelSamples(KernelSamples),
     /// From a later release.
     #[serde(other)]
     Unknown,
@@ -158,6 +166,11 @@ pub struct Facts {
     pub elements: BTreeMap<ElementId, Element>,
     pub links: BTreeMap<LinkId, Link>,
     pub symbols: BTreeMap<u32, Symbol>,
+    pub metrics: BTreeMap<String, Metric>,
+    /// Only in a profile.
+    pub passes: Option<Passes>,
+    pub no_counters: BTreeSet<String>,
+    pub kernel_samples: BTreeSet<KernelSamples>,
 }
 
 impl Facts {
@@ -178,6 +191,10 @@ impl Facts {
             Fact::Element(new) => self.elements.insert(new.id, new.clone()) != Some(new),
             Fact::Link(new) => self.links.insert(new.id, new.clone()) != Some(new),
             Fact::Symbol(new) => self.symbols.insert(new.id, new.clone()) != Some(new),
+            Fact::Metric(new) => self.metrics.insert(new.name.clone(), new.clone()) != Some(new),
+            Fact::Passes(new) => self.passes.replace(new.clone()) != Some(new),
+            Fact::NoCounters { reason } => self.no_counters.insert(reason),
+            Fact::KernelSamples(new) => self.kernel_samples.insert(new),
             Fact::Unknown => false,
         }
     }
@@ -203,6 +220,7 @@ impl Facts {
         facts.extend(self.no_timers.iter().cloned().map(|(pid, reason)| Fact::NoTimers { pid, reason }));
         facts.extend(self.elements.values().cloned().map(Fact::Element));
         facts.extend(self.links.values().cloned().map(Fact::Link));
+        facts.extend(self.no_counters.iter().cloned().map(|reason| Fact::NoCounters { reason }));
         facts.extend(self.symbols.values().cloned().map(Fact::Symbol));
         facts
     }

@@ -1,9 +1,11 @@
 //! A stretch of a program's commands, with its time on the CPU and on the GPU.
 
 use crate::bytes::{Input, put_sized, put_varints, unzigzag, zigzag};
-use crate::summary::{MAX_NUMBER, Progress};
+use crate::summary::{MAX_NUMBER, Progress, ThreadId};
+use crate::writer::Writer;
+use std::io::Write;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RangeKind {
     Frame,
     Label,
@@ -11,13 +13,15 @@ pub enum RangeKind {
     Draw,
     Submit,
     Dispatch,
+    Copy,
 }
 
 impl RangeKind {
-    const ALL: [Self; 6] = [Self::Frame, Self::Label, Self::Pass, Self::Draw, Self::Submit, Self::Dispatch];
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Frame, Self::Label, Self::Pass, Self::Draw, Self::Submit, Self::Dispatch, Self::Copy];
 
     pub fn name(self) -> &'static str {
-        ["frame", "label", "pass", "draw", "submit", "dispatch"][self as usize]
+        ["frame", "label", "pass", "draw", "submit", "dispatch", "copy"][self as usize]
     }
 }
 
@@ -91,6 +95,32 @@ pub struct Drawn {
 }
 
 impl Range {
+    /// One that has just begun, and that no label encloses.
+    pub fn beginning(
+        kind: RangeKind,
+        path: String,
+        thread: ThreadId,
+        start_ns: u64,
+        writer: &mut Writer<impl Write>,
+    ) -> Self {
+        Self {
+            id: writer.next_range_id(),
+            kind,
+            path,
+            depth: 0,
+            queue: 1,
+            tid: thread.tid,
+            frame: 0,
+            first_call: writer.calls(),
+            progress: writer.progress(thread.pid),
+            start_ns,
+            duration_ns: None,
+            draws: 0,
+            gpu: Err(Unavailable::NoWork),
+            drawn: None,
+        }
+    }
+
     pub(crate) fn put(&self, out: &mut Vec<u8>, reference_ns: u64) {
         let since = |ns: u64, reference_ns: u64| zigzag(ns.wrapping_sub(reference_ns) as i64);
         put_varints(out, [self.id, self.kind as u64, self.depth.into(), self.queue.into(), self.tid.into()]);

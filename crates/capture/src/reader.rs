@@ -110,6 +110,16 @@ impl Capture {
         &self.facts
     }
 
+    /// The kind and the payload of each intact record of tables, data or calls.
+    pub(crate) fn records(&self) -> impl Iterator<Item = (u32, Vec<u8>)> {
+        let next = |&offset: &u64| Some(offset + self.records.header(offset)?.record_bytes());
+        std::iter::successors(Some(PREAMBLE_BYTES), next).filter_map(|offset| {
+            let found = self.records.header(offset)?.kind;
+            Some((found, self.records.payload(offset, found)?))
+                .filter(|_| [kind::TABLES, kind::BLOCK, kind::PACK].contains(&found))
+        })
+    }
+
     pub fn payloads(&self) -> Payloads<'_> {
         Payloads::new(&self.records, &self.packs)
     }

@@ -1,6 +1,7 @@
 //! Writes a capture front to back, so that whatever reached the disk can be read.
 
 use crate::builder::{Builder, Section, ThreadWriter};
+use crate::bytes::Input;
 use crate::columns::{Effort, Packer};
 use crate::container::{self, MAX_PAYLOAD_BYTES, VERSION, kind, put_record};
 use crate::event::{AddedCall, Event, EventKind};
@@ -10,8 +11,9 @@ use crate::names::{FunctionId, Tables, Vocabulary};
 use crate::naming::Naming;
 use crate::payloads::PackBuilder;
 use crate::pipeline::{ElementId, LinkId};
+use crate::reader::Capture;
 use crate::signature::Signature;
-use crate::summary::{FrameSpan, LateReturn, Progress, Source, ThreadId};
+use crate::summary::{FrameSpan, LateReturn, Progress, Source, Summary, ThreadId};
 use crate::value::Row;
 use framelight_wire::attachment::{Attachment, Hash, PIECE_BYTES};
 use std::collections::HashMap;
@@ -89,6 +91,29 @@ impl<W: Write> Writer<W> {
         Ok(writer)
     }
 
+    /// Begins with a copy of `capture`, after which it takes facts and events, but no calls.
+    pub fn continuing(capture: &Capture, out: W) -> io::Result<Self> {
+        let mut writer = Self::new(out, Box::new(()))?;
+        for (kind, payload) in capture.records() {
+            writer.copy_record(kind, &payload)?;
+        }
+        Ok(writer)
+    }
+
+    /// Takes a record that another writer made.
+    pub(crate) fn copy_record(&mut self, kind: u32, payload: &[u8]) -> io::Result<()> {
+        let summary = (kind == kind::BLOCK).then(|| Summary::take(&mut Input(payload))).flatten();
+        if let Some(summary) = &summary {
+            self.frames.extend(summary.frames.iter().map(|span| (span.pid, span.progress.1)));
+            (self.builder.summary.calls.start, self.builder.summary.last_start_ns) =
+                (summary.calls.end, summary.last_start_ns);
+        }
+        let mut bytes = Vec::new();
+        self.index.add(kind, self.offset, summary.as_ref());
+        put_record(&mut bytes, kind, payload);
+        self.write(&bytes)
+    }
+
     pub fn error(&self) -> Option<&io::Error> {
         self.error.as_ref()
     }
@@ -98,9 +123,9 @@ impl<W: Write> Writer<W> {
         self.builder.summary.calls.start + self.builder.functions.len() as u64
     }
 
-    /// It has no call and no pipeline.
+    /// It has no call, no range and no pipeline.
     pub fn is_blank(&self) -> bool {
-        self.calls() == 0 && self.pipeline_ids == 0
+        self.calls() == 0 && self.ranges == 0 && self.pipeline_ids == 0
     }
 
     pub fn progress(&mut self, pid: u32) -> Progress {
@@ -285,6 +310,8 @@ impl<W: Write> Writer<W> {
             EventKind::Range(range) => range.path.len(),
             EventKind::Added(added) => added.inputs.len(),
             EventKind::Remark(remark) => remark.text.len(),
+            EventKind::Counts(counts) => counts.bytes(),
+            EventKind::Measurement(measurement) => measurement.counts.bytes() + measurement.path.len(),
             EventKind::Sample(sample) => size_of_val(&sample.stack[..]),
             _ => 0,
         };

@@ -1,5 +1,6 @@
 //! The command line: it parses, connects the parts and prints.
 
+mod catalogue;
 mod chain;
 mod commands;
 mod live;
@@ -7,7 +8,9 @@ mod scene;
 mod terminal;
 
 use clap::Parser;
-use commands::{check, demo, doctor, dump, export, manual, query, record, replay, report, stats, view};
+use commands::{
+    check, counters, demo, doctor, dump, export, manual, profile, query, record, replay, report, stats, view,
+};
 use std::io;
 use std::process::ExitCode;
 
@@ -29,7 +32,8 @@ enum Command {
     Stats(stats::Stats),
     Replay(replay::Replay),
     State(replay::State),
-    Profile(replay::Profile),
+    Profile(profile::Profile),
+    Counters(counters::Counters),
     Trim(replay::Trim),
     Export(export::Export),
     Doctor(doctor::Doctor),
@@ -39,6 +43,8 @@ enum Command {
     Scene(scene::Scene),
     #[command(hide = true)]
     Player(replay::Player),
+    #[command(hide = true)]
+    Catalogue(catalogue::Child),
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
@@ -61,6 +67,8 @@ fn main() -> ExitCode {
         Command::Replay(command) => command.run(),
         Command::State(command) => command.run(),
         Command::Profile(command) => command.run(),
+        Command::Counters(command) => command.run(),
+        Command::Catalogue(command) => command.run(),
         Command::Trim(command) => command.run(),
         Command::Player(command) => command.run(),
         Command::Export(command) => command.run(),

@@ -1,8 +1,11 @@
 //! Counters, and the formulas that make statistics of them. It knows no capture and no API.
 
 mod counters;
+pub mod derived;
+pub mod experiments;
 mod expression;
 mod scanner;
+pub mod speed_of_light;
 mod statistic;
 mod statistics_file;
 

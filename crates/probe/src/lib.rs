@@ -24,6 +24,8 @@ mod attachments;
 mod cairo;
 mod caller;
 mod checks;
+mod compute;
+mod declared;
 mod extras;
 mod filters;
 mod gl;
@@ -37,6 +39,7 @@ mod replayable;
 mod routes;
 mod sampler;
 mod sdk;
+mod sdk_passes;
 mod shim;
 mod stream;
 mod sys;
@@ -50,6 +53,7 @@ mod vulkan;
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
         process::remember_address();
+        process::request();
     }
     construct
 };

@@ -34,7 +34,11 @@ pub struct Event {
 
 /// A copy of a label's text.
 pub fn own_label(text: Option<Span>) -> Vec<u8> {
-    let (text, _) = text.unwrap_or(Span::of(&[])).split_at(LONGEST_LABEL);
+    own_text(text, LONGEST_LABEL)
+}
+
+pub fn own_text(text: Option<Span>, most_bytes: usize) -> Vec<u8> {
+    let (text, _) = text.unwrap_or(Span::of(&[])).split_at(most_bytes);
     let mut copy = alloc::vec![0; text.len()];
     // SAFETY: the vector has room for the span.
     unsafe { text.copy_to(copy.as_mut_ptr()) };

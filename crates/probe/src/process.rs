@@ -1,12 +1,14 @@
 //! The process's link with the recorder: made at the first call, and again after a fork.
 
 use crate::stream::Stream;
-use crate::sys::{self, KeepErrno, Lock};
-use crate::{gl, gstreamer, marks, replayable, thread, tracker, vulkan};
+use crate::sys::{self, KeepErrno, Lock, Once};
+use crate::{compute, gl, gstreamer, marks, replayable, thread, tracker, vulkan};
 use core::ffi::{CStr, c_int};
 use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use framelight_meters::Request;
+use framelight_meters::cupti::text_at;
 use framelight_wire::address::{self, Address};
 use framelight_wire::clock::TickSource;
 use framelight_wire::control::Control;
@@ -79,6 +81,14 @@ pub fn switch_off<T>() -> Option<T> {
     OFF.store(true, SeqCst);
     IS_RECORDING.0.store(false, SeqCst);
     None
+}
+
+/// What is to be measured, in a pass of a profile.
+pub fn request() -> Option<&'static Request> {
+    static REQUEST: Once<Option<Request>> = Once::new();
+    // SAFETY: the name is a C string, and so is the value if there is one.
+    let read = || Some(Request::parse(&unsafe { text_at(libc::getenv(Request::VARIABLE.as_ptr()) as u64) }));
+    REQUEST.get_or_try(read)?.as_ref()
 }
 
 pub fn gpu_detail() -> Detail {
@@ -162,6 +172,7 @@ unsafe extern "C" fn forget_parent() {
     gstreamer::forget_parent();
     // SAFETY: this is the child of a fork, and its one thread has just let go of the pool.
     unsafe {
+        compute::forget_parent();
         gl::forget_contexts();
         replayable::forget_parent();
         tracker::forget_parent();

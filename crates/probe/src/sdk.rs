@@ -3,17 +3,17 @@
 //! The table only ever grows at its end. A change to anything in it needs a new symbol.
 
 use crate::attachments;
+use crate::declared::Declaration;
 use crate::marks::{self, CALIBRATION_INTERVAL_NS, Event, mark_at};
 use crate::memory::Span;
+use crate::sdk_passes::{self, Passes};
 use crate::sys::KeepErrno;
 use crate::thread::{Thread, with_thread};
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_void};
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicU32, AtomicU64};
-use framelight_wire::attachment;
+use core::sync::atomic::AtomicU64;
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::record::tag;
 use framelight_wire::tracepoint::{Mark, Point, Scope, stamp};
@@ -66,6 +66,7 @@ pub struct Table {
     buffer_end: extern "C" fn(&mut Buffer, *mut c_void),
     buffer_free: extern "C" fn(Box<Buffer>),
     submit: extern "C" fn(&mut Queue, &Buffer, u64),
+    passes: Passes,
 }
 
 #[unsafe(export_name = "framelight_sdk_v1")]
@@ -82,51 +83,19 @@ static TABLE: Table = Table {
     buffer_end,
     buffer_free,
     submit,
+    passes: sdk_passes::TABLE,
 };
-
-/// The tag for a tracepoint's records. It is declared again after a fork.
-fn declare(thread: Thread, tracepoint: &Tracepoint, fields: &[u8]) -> Option<u16> {
-    static DECLARED: AtomicU32 = AtomicU32::new(0);
-    let (state, generation) = (tracepoint.state.load(Acquire), u64::from(marks::generation()) + 1);
-    if state >> 16 == generation {
-        return Some(state as u16);
-    }
-    let tag = u16::try_from(DECLARED.fetch_add(1, Relaxed).checked_add(tag::FIRST_DECLARED.into())?)
-        .ok()
-        .filter(|&tag| tag < tag::FIRST_SPECIAL)?;
-    thread.record(tag::DECLARE, None, |out| {
-        out.put(&tag.to_le_bytes());
-        // SAFETY: the name is a C string.
-        out.put(unsafe { CStr::from_ptr(tracepoint.name) }.to_bytes_with_nul());
-        out.put(fields);
-    });
-    tracepoint.state.store(generation << 16 | u64::from(tag), Release);
-    Some(tag)
-}
 
 /// # Safety
 /// `words` has two words for each field: its value and 0, or a text's address and length.
 unsafe fn write_instant(thread: Thread, tracepoint: &Tracepoint, words: *const u64, boundary: Option<u16>) {
-    // SAFETY: the fields are a C string.
-    let fields = unsafe { CStr::from_ptr(tracepoint.fields) }.to_bytes();
-    let Some(tag) = declare(thread, tracepoint, fields) else { return };
-    let listed = || fields.split(|&byte| byte == b',').filter(|field| !field.is_empty()).enumerate();
+    // SAFETY: both are C strings.
+    let [name, fields] =
+        [tracepoint.name, tracepoint.fields].map(|text| unsafe { CStr::from_ptr(text) }.to_bytes());
+    let declaration = Declaration { state: &tracepoint.state, name, fields, api: "sdk", result: "" };
     // SAFETY: the caller's promise.
     let pair = |index: usize| unsafe { words.cast::<[u64; 2]>().add(index).read() };
-    thread.account_for(thread.now());
-    boundary.map(|boundary| thread.record(boundary, None, |_| {}));
-    let ticks = thread.record(tag, None, |out| {
-        listed().for_each(|(index, _)| out.put(&pair(index)[0].to_le_bytes()));
-        for [address, length] in
-            listed().filter(|(_, field)| field.starts_with(b"text ")).map(|(index, _)| pair(index))
-        {
-            match attachments::string(address, Some(length as i64)) {
-                Some(text) => attachments::one_text(out, text),
-                None => out.put(&attachment::UNKNOWN),
-            }
-        }
-    });
-    thread.record(tag::LEAVE, ticks, |_| {});
+    declaration.enter(thread, boundary, pair).inspect(|&ticks| declaration.leave(thread, Some(ticks), 0));
 }
 
 unsafe extern "C" fn emit(tracepoint: &Tracepoint, words: *const u64) {

@@ -5,6 +5,7 @@
 
 use crate::arch::thread_slot;
 use crate::cairo::Drawing;
+use crate::compute::Nesting;
 use crate::gl::Context;
 use crate::sampler::Sampler;
 use crate::shim::{Arguments, Scalar};
@@ -36,6 +37,7 @@ struct State {
     /// The GL context that is current.
     context: Option<NonNull<Context>>,
     cairo: Drawing,
+    cuda: Nesting,
     sampler: Option<Sampler>,
 }
 
@@ -98,6 +100,7 @@ impl Thread {
                 recording: None,
                 context: None,
                 cairo: Drawing::default(),
+                cuda: Nesting::default(),
                 sampler: None,
             });
             libc::pthread_setspecific(key, state.as_ptr().cast());
@@ -140,6 +143,10 @@ impl Thread {
     #[inline]
     pub fn with_recording<R>(self, action: impl FnOnce(&mut Option<Remembered>) -> R) -> R {
         self.with(|state| action(&mut state.recording))
+    }
+
+    pub fn with_cuda<R>(self, action: impl FnOnce(&mut Nesting) -> R) -> R {
+        self.with(|state| action(&mut state.cuda))
     }
 
     pub fn own_stream(self) -> u32 {

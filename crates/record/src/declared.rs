@@ -1,7 +1,8 @@
-//! The tracepoints that a process has declared through the SDK. Each becomes a function of the
-//! capture, so that its records are decoded and printed like any call.
+//! What a process describes as it runs: counters, the SDK's tracepoints, and the functions of CUDA and
+//! OpenCL. The last two become functions of the capture, and are decoded and printed like any call.
 
 use framelight_capture::{Fact, Form, FunctionId, Meaning, Param, Scalar, Signature, Writer};
+use framelight_meters::Counter;
 use std::collections::HashMap;
 use std::io::Write;
 
@@ -10,13 +11,24 @@ pub struct Declared(HashMap<u16, FunctionId>);
 
 fn param(field: &str) -> Option<Param> {
     Some(match field.split_once(' ')? {
-        ("i64", name) => Param::plain(name, Scalar::I64, Form::Value),
-        ("u64", name) => Param::plain(name, Scalar::U64, Form::Value),
+        ("i64" | "i32", name) => Param::plain(name, Scalar::I64, Form::Value),
+        ("u64" | "u32", name) => Param::plain(name, Scalar::U64, Form::Value),
+        ("address", name) => {
+            Param { meaning: Meaning::Address, ..Param::plain(name, Scalar::U64, Form::Value) }
+        }
         ("f64", name) => Param::plain(name, Scalar::F64, Form::Value),
         ("flag", name) => Param { meaning: Meaning::Boolean, ..Param::plain(name, Scalar::U64, Form::Value) },
         ("text", name) => Param::plain(name, Scalar::U8, Form::Text),
         _ => return None,
     })
+}
+
+/// Writes the counters that `text` describes, and returns the first `taken` of them.
+pub fn counters(text: &[u8], taken: u64, writer: &mut Writer<impl Write>) -> Vec<Counter> {
+    let mut counters: Vec<_> = String::from_utf8_lossy(text).lines().filter_map(Counter::parse).collect();
+    counters.iter().for_each(|counter| writer.fact(Fact::Metric(counter.into())));
+    counters.truncate(taken as usize);
+    counters
 }
 
 impl Declared {
@@ -27,10 +39,11 @@ impl Declared {
     pub fn add(&mut self, body: &[u8], writer: &mut Writer<impl Write>) {
         let Some((&tag, text)) = body.split_first_chunk() else { return };
         let text = String::from_utf8_lossy(text);
-        let (name, fields) = text.split_once('\0').unwrap_or((&text, ""));
+        let mut parts = text.split('\0');
+        let [name, fields, api, result] = ["", "", "sdk", ""].map(|usual| parts.next().unwrap_or(usual));
         let params = fields.split_terminator(',').map(param).collect::<Option<_>>();
         match params.and_then(|params| {
-            writer.declare(Signature { name: name.into(), api: "sdk".into(), params, result: None })
+            writer.declare(Signature { name: name.into(), api: api.into(), params, result: param(result) })
         }) {
             Some(id) => _ = self.0.insert(u16::from_le_bytes(tag), id),
             None => writer.fact(Fact::Missing {

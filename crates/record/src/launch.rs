@@ -2,6 +2,7 @@
 
 use crate::cache::{LAYER, Probe};
 use crate::signals::Original;
+use framelight_meters::Request;
 use framelight_wire::address::{self, Address};
 use framelight_wire::options::{OVERRIDES_VARIABLE, Options};
 use framelight_wire::tracepoint::Detail;
@@ -26,6 +27,10 @@ pub struct Program {
     pub(crate) words: Vec<OsString>,
     /// Set for this run only.
     pub environment: Vec<(&'static str, &'static str)>,
+    /// What is to be measured, in a pass of a profile.
+    pub pass: Option<Request>,
+    /// Its standard output goes to standard error.
+    pub prints_to_error: bool,
     /// Its standard streams go nowhere.
     pub silent: bool,
     /// How finely its GPU time is measured.
@@ -65,6 +70,8 @@ impl Program {
                         path,
                         words,
                         environment: Vec::new(),
+                        pass: None,
+                        prints_to_error: false,
                         silent: false,
                         gpu: Detail::Ranges,
                         is_sampled: false,
@@ -107,8 +114,20 @@ impl Program {
             };
             command.env(folders, prepended(folders, probe.layer_folder.as_os_str()));
             command.env("VK_INSTANCE_LAYERS", prepended("VK_INSTANCE_LAYERS", LAYER.as_ref()));
+            command.env("OPENCL_LAYERS", prepended("OPENCL_LAYERS", probe.path.as_os_str()));
+            // Each takes one library, so a tool that the user has put there stays.
+            let injections = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"]
+                .into_iter()
+                .filter(|name| std::env::var_os(name).is_none());
+            command.envs(injections.map(|name| (name, &probe.path)));
             // AddressSanitizer refuses to start behind any preloaded library unless told this.
             command.env("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+        }
+        if let Some(request) = &self.pass {
+            command.env(OsStr::from_bytes(Request::VARIABLE.to_bytes()), request.to_text());
+        }
+        if self.prints_to_error {
+            command.stdout(io::stderr());
         }
         if self.silent {
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

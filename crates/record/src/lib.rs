@@ -5,6 +5,7 @@
 
 mod cache;
 mod companion;
+mod compute;
 mod declared;
 mod launch;
 mod listener;

@@ -203,6 +203,7 @@ impl Process {
         }
         let shared = self.shared.take();
         shared.tracepoints.finish(&mut self.main_thread(), writer);
+        shared.compute.finish(&mut self.main_thread(), writer);
         shared.pipelines.finish(writer);
         let (pid, header) = (self.pid, self.mapping.pool.header());
         let mut missing = |message| writer.fact(Fact::Missing { message });

@@ -3,6 +3,7 @@
 //! The program can write anywhere in the pool, so nothing read here is trusted.
 
 use crate::companion::Picture;
+use crate::compute::Compute;
 use crate::declared::Declared;
 use crate::pipeline::{Pipelines, Stack, Steps};
 use crate::procfs;
@@ -31,6 +32,7 @@ const MAX_BODY_BYTES: usize = 16 << 20;
 #[derive(Default)]
 pub struct Shared {
     pub tracepoints: Tracepoints,
+    pub compute: Compute,
     pub pipelines: Pipelines,
     pub pictures: Vec<Picture>,
     pub snapshots: Vec<Snapshot>,
@@ -169,7 +171,7 @@ impl Stream {
     fn write(&mut self, header: Header, body: &[u8], timebase: &Timebase, writer: &mut Writer<impl Write>) {
         let time_ns = timebase.to_ns(header.ticks);
         if header.tag >= tag::FIRST_SPECIAL {
-            return self.write_special(header.tag, time_ns, body, writer);
+            return self.write_special(header.tag, [time_ns, timebase.origin_ns], body, writer);
         }
         let Some(function) =
             writer.function(header.tag).or_else(|| self.shared.borrow().declared.id(header.tag))
@@ -207,7 +209,13 @@ impl Stream {
     }
 
     #[inline(never)]
-    fn write_special(&mut self, tag: u16, time_ns: u64, body: &[u8], writer: &mut Writer<impl Write>) {
+    fn write_special(
+        &mut self,
+        tag: u16,
+        times @ [time_ns, _]: [u64; 2],
+        body: &[u8],
+        writer: &mut Writer<impl Write>,
+    ) {
         let ThreadId { pid, tid } = self.thread.id();
         let text = || String::from_utf8_lossy(body).into_owned();
         let word = |place: usize| body.as_chunks().0.get(place).copied().map_or(0, u64::from_le_bytes);
@@ -269,6 +277,10 @@ impl Stream {
                     registers: [1, 2, 3].map(word),
                     stack,
                 });
+            }
+            tag::COMPUTE => {
+                self.garbled |=
+                    self.shared.borrow_mut().compute.add(&mut self.thread, times, body, writer).is_none()
             }
             tag::REPAINT => self.boundary = Some(EventKind::Repaint { surface: word(0) }),
             tag::PRESENT => self.boundary = Some(EventKind::Present { surface: word(0) }),

@@ -1,7 +1,11 @@
 //! Pairs the marks of a process's command streams into ranges, and joins the GPU's timestamps to
 //! them when those arrive. A timestamp that cannot be true never becomes a number.
 
-use framelight_capture::{EventKind, Fact, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer};
+use crate::declared;
+use framelight_capture::{
+    Counts, EventKind, Fact, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer,
+};
+use framelight_meters::{Gap, Ledger};
 use framelight_wire::tracepoint::{Mark, Point, Scope, stamp};
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
@@ -78,6 +82,8 @@ struct Stream {
     calibration: Option<(u64, u64)>,
     has_no_timers: bool,
     draws: u64,
+    /// Only in a pass of a profile.
+    ledger: Option<Ledger>,
 }
 
 impl Stream {
@@ -93,6 +99,7 @@ impl Stream {
             Some(parent) => (format!("{}/{name}", parent.range.path), parent.range.depth + 1),
             None => (name.into_owned(), 0),
         };
+        self.ledger.iter_mut().filter(|_| scope != Scope::Batch).for_each(|ledger| ledger.begin(range.id));
         self.open.push(Open { scope, range, first_stamp: None });
     }
 
@@ -108,6 +115,7 @@ impl Stream {
             self.batches.0.extend(stamps);
             return self.batches.sum_those_ready();
         }
+        self.ledger.iter_mut().for_each(|ledger| ledger.end(range.id));
         range.duration_ns = Some(time_ns.saturating_sub(range.start_ns));
         range.draws = self.draws.saturating_sub(range.draws).min(u32::MAX.into());
         let batches =
@@ -163,6 +171,7 @@ impl Stream {
     /// A frame that was never presented is no frame, but a label that was never closed is a range.
     fn close(&mut self) {
         self.give_up(Unavailable::Unfinished);
+        self.ledger.iter_mut().for_each(Ledger::close);
         for Open { mut range, .. } in
             self.open.drain(..).filter(|open| !matches!(open.scope, Scope::Frame | Scope::Batch))
         {
@@ -191,6 +200,11 @@ impl Stream {
     fn write_settled(&mut self, thread: &mut ThreadWriter, writer: &mut Writer<impl Write>) {
         while let Some(range) = self.next_range() {
             writer.event(thread, EventKind::Range(range.into()));
+        }
+        if let Some(ledger) = &mut self.ledger {
+            ledger.take_settled().into_iter().for_each(|settled| {
+                writer.event(thread, EventKind::Counts(Counts::new(&ledger.counters, settled).into()))
+            });
         }
     }
 }
@@ -269,6 +283,22 @@ impl Tracepoints {
                     .fact(Fact::NoTimers { pid: id.pid, reason: String::from_utf8_lossy(text).into_owned() });
             }
             Mark::Close => stream.close(),
+            Mark::Counters => {
+                stream.ledger.get_or_insert_default().counters = declared::counters(text, value, writer)
+            }
+            Mark::NoCounters => {
+                writer.fact(Fact::NoCounters { reason: String::from_utf8_lossy(text).into() })
+            }
+            Mark::BeginPiece => stream.ledger.iter_mut().for_each(Ledger::begin_piece),
+            Mark::EndPiece => stream.ledger.iter_mut().for_each(Ledger::end_piece),
+            Mark::NoPiece => {
+                stream.ledger.iter_mut().for_each(|ledger| ledger.spoil(Gap::from_number(value)))
+            }
+            Mark::Dispatch => stream.ledger.iter_mut().for_each(Ledger::add_dispatch),
+            Mark::Counts => stream
+                .ledger
+                .iter_mut()
+                .for_each(|ledger| ledger.settle(&framelight_meters::from_bytes(text))),
         }
         stream.write_settled(thread, writer);
         if mark == Mark::Close {

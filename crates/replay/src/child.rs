@@ -5,9 +5,11 @@ use crate::cairo::{self, Drawing, Drawn};
 use crate::frames::{self, Played, Playing};
 use crate::job::{Error, Job, NO_CALL, Notes};
 use crate::player::Player;
-use crate::profile::{self, Grouping};
+use crate::profile;
 use crate::state;
 use framelight_capture::Capture;
+use framelight_meters::Request;
+use framelight_metrics::experiments::{Experiment, Trial};
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::de::DeserializeOwned;
@@ -69,11 +71,11 @@ impl Replayer<'_> {
         self.ask(Job::Play(playing))
     }
 
-    /// The state after a call. Its images and buffers are written to `images`, if that is given.
     pub fn draw(&self, drawing: Drawing) -> Result<(Drawn, Notes), Error> {
         self.ask(Job::Draw(drawing))
     }
 
+    /// The state after a call. Its images and buffers are written to `images`, if that is given.
     fn state(&self, call: u64, images: Option<&Path>) -> Result<(Value, Notes), Error> {
         self.ask(Job::State { call, images: images.map(Into::into) })
     }
@@ -95,8 +97,12 @@ impl Replayer<'_> {
     }
 
     /// Writes a capture with the times that its calls and draws take here.
-    pub fn profile(&self, out: &Path, grouping: Grouping) -> Result<((), Notes), Error> {
-        self.ask(Job::Profile { out: out.into(), grouping })
+    pub fn profile(&self, out: &Path, request: &Request) -> Result<((), Notes), Error> {
+        self.ask(Job::Profile { out: out.into(), request: request.to_text() })
+    }
+
+    pub fn experiment(&self, experiment: Experiment, request: &Request) -> Result<Vec<Trial>, Error> {
+        Ok(self.ask(Job::Experiment { experiment, request: request.to_text() })?.0)
     }
 }
 
@@ -120,11 +126,17 @@ fn work(folder: &Path) -> Result<(Value, Notes), Error> {
     let in_window = matches!(&job, Job::Play(playing) if playing.in_window);
     // Its contexts are never ended, since a driver may well crash at that too.
     let mut player = std::mem::ManuallyDrop::new(Player::new(&capture, pid, in_window, progress)?);
+    let parsed = |request: &str| Request::parse(request).ok_or(Error::Io("the request is malformed".into()));
     let answer = match job {
         Job::Play(playing) => serde_json::json!(frames::play(&mut player, &playing)?),
         Job::Draw(_) => Value::Null,
         Job::State { call, images } => state::after(&mut player, call, images.as_deref())?,
-        Job::Profile { out, grouping } => profile::run(&mut player, &out, grouping).map(|()| Value::Null)?,
+        Job::Profile { out, request } => {
+            profile::run(&mut player, &out, &parsed(&request)?).map(|()| Value::Null)?
+        }
+        Job::Experiment { experiment, request } => {
+            serde_json::json!(profile::experiments::run(&mut player, experiment, parsed(&request)?.grouping)?)
+        }
     };
     let notes = Notes { damage: capture.damage(), ..std::mem::take(&mut player.notes) };
     Ok((answer, notes))

@@ -2,7 +2,7 @@
 
 use crate::cairo::Drawing;
 use crate::frames::Playing;
-use crate::profile::Grouping;
+use framelight_metrics::experiments::Experiment;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -30,8 +30,19 @@ impl Frames {
 pub enum Job {
     Play(Playing),
     Draw(Drawing),
-    State { call: u64, images: Option<PathBuf> },
-    Profile { out: PathBuf, grouping: Grouping },
+    State {
+        call: u64,
+        images: Option<PathBuf>,
+    },
+    /// Each with the text of its request.
+    Profile {
+        out: PathBuf,
+        request: String,
+    },
+    Experiment {
+        experiment: Experiment,
+        request: String,
+    },
 }
 
 /// How faithful a replay was.

@@ -29,5 +29,4 @@ pub use cairo::{Backend, Drawing, Drawn};
 pub use child::{Replayer, serve};
 pub use frames::{Played, Playing};
 pub use job::{Error, Frames, Notes};
-pub use profile::Grouping;
 pub use trim::Trimmed;

@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -27,6 +28,8 @@ struct framelight_clock {
  * is for one thread at a time, and is null when nothing is being recorded. */
 struct framelight_queue;
 struct framelight_buffer;
+/* Measures OpenGL ranges in as many passes as their metrics need. It belongs to the current context. */
+struct framelight_session;
 
 struct framelight_tracepoint {
     const char *name, *fields;
@@ -47,6 +50,15 @@ struct framelight_table {
     void (*buffer_end)(struct framelight_buffer *, void *commands);
     void (*buffer_free)(struct framelight_buffer *);
     void (*submit)(struct framelight_queue *, const struct framelight_buffer *, uint64_t submission);
+    struct framelight_session *(*session_new)(const char *metrics, int64_t length);
+    void (*begin_pass)(struct framelight_session *);
+    void (*push_range)(struct framelight_session *, const char *name, int64_t length);
+    void (*pop_range)(struct framelight_session *);
+    void (*end_pass)(struct framelight_session *);
+    bool (*is_ready)(const struct framelight_session *);
+    const char *(*range_path)(const struct framelight_session *, size_t range);
+    const char *(*range_value)(struct framelight_session *, size_t range, const char *metric, int64_t length, double *);
+    void (*session_free)(struct framelight_session *);
 };
 
 static const struct framelight_table *framelight_;
@@ -76,6 +88,21 @@ __attribute__((constructor)) static void framelight_find_(void)
 #define framelight_poll(queue) FRAMELIGHT_CALL_(queue_poll(queue))
 #define framelight_queue_free(queue) FRAMELIGHT_CALL_(queue_free(queue))
 #define framelight_buffer_free(buffer) FRAMELIGHT_CALL_(buffer_free(buffer))
+
+/* `metrics` has commas between its names. Draw the same ranges in each pass, until the data is ready. */
+#define framelight_session_new(metrics) (framelight_ ? framelight_->session_new(metrics, -1) : 0)
+#define framelight_begin_pass(session) FRAMELIGHT_CALL_(begin_pass(session))
+#define framelight_push_range(session, name) FRAMELIGHT_CALL_(push_range(session, name, -1))
+#define framelight_pop_range(session) FRAMELIGHT_CALL_(pop_range(session))
+/* It waits for the GPU. */
+#define framelight_end_pass(session) FRAMELIGHT_CALL_(end_pass(session))
+#define framelight_is_ready(session) (!framelight_ || framelight_->is_ready(session))
+/* Ranges count from 0, in the order of their pushes. It is null past the last. */
+#define framelight_range_path(session, range) (framelight_ ? framelight_->range_path(session, range) : 0)
+/* Null if it has stored the value, and otherwise the reason why there is none. */
+#define framelight_range_value(session, range, metric, value) \
+    (framelight_ ? framelight_->range_value(session, range, metric, -1, value) : "nothing is being recorded")
+#define framelight_session_free(session) FRAMELIGHT_CALL_(session_free(session))
 
 /* FRAMELIGHT_TRACEPOINT(level_loaded, (text, name), (u64, triangles)) declares the function
  * trace_level_loaded(const char *name, uint64_t triangles). It takes one to eight fields, of the

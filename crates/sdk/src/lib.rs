@@ -13,6 +13,7 @@
 //! ```
 
 pub mod gpu;
+pub mod passes;
 mod table;
 
 #[doc(hidden)]

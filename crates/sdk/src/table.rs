@@ -25,6 +25,16 @@ pub struct Table {
     pub(crate) buffer_end: unsafe extern "C" fn(*mut c_void, *mut c_void),
     pub(crate) buffer_free: unsafe extern "C" fn(*mut c_void),
     pub(crate) submit: unsafe extern "C" fn(*mut c_void, *const c_void, u64),
+    pub(crate) session_new: extern "C" fn(*const u8, i64) -> *mut c_void,
+    pub(crate) begin_pass: unsafe extern "C" fn(*mut c_void),
+    pub(crate) push_range: unsafe extern "C" fn(*mut c_void, *const u8, i64),
+    pub(crate) pop_range: unsafe extern "C" fn(*mut c_void),
+    pub(crate) end_pass: unsafe extern "C" fn(*mut c_void),
+    pub(crate) is_ready: unsafe extern "C" fn(*mut c_void) -> bool,
+    pub(crate) range_path: unsafe extern "C" fn(*mut c_void, usize) -> *const c_char,
+    pub(crate) range_value:
+        unsafe extern "C" fn(*mut c_void, usize, *const u8, i64, &mut f64) -> *const c_char,
+    pub(crate) session_free: unsafe extern "C" fn(*mut c_void),
 }
 
 static TABLE: AtomicPtr<Table> = AtomicPtr::new(std::ptr::null_mut());

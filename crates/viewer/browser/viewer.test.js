@@ -75,7 +75,10 @@ describe("the viewer", () => {
     await page.goto(url);
     await settle(page);
     await steps(page, (action) => action.then(() => settle(page)), requests);
-    assert.equal(await page.evaluate(() => window.hacked ?? document.images.length), 0);
+    assert.equal(
+      await page.evaluate(() => window.hacked ?? document.querySelectorAll("img:not([src^=data])").length),
+      0,
+    );
     assert.deepEqual(errors, []);
     await page.close();
   }
@@ -368,6 +371,29 @@ describe("the viewer", () => {
       assert.ok((await share("plant")) > 0.7);
       await act(page.getByRole("button", { name: "plant", exact: true }).first().click());
       assert.ok((await share("plant")) > 0.99);
+    }).finally(own.stop);
+  });
+
+  it("shows a profile as a tree of ranges with their metrics", async () => {
+    const file = join(folder, "profile.frl");
+    framelight(
+      "profile",
+      "-o",
+      file,
+      "--metrics",
+      "gpu.vertices,gpu.samples_passed",
+      "--",
+      workload("ranges_gl"),
+      "2",
+    );
+    const own = await serve(file);
+    await visit(`${own.url}#view=ranges`, async (page, act) => {
+      const labels = async () => (await cells(page.locator(".tree tbody tr"))).slice(1);
+      const outer = ["F", "", "2", "18", "81,920"];
+      const shown = (await labels()).map(([name, ...rest]) => [name.slice(1), ...rest]);
+      assert.deepEqual(shown, [outer, ["A", "", "2", "12", "65,536"], ["B", "", "2", "6", "16,384"]]);
+      await act(page.getByRole("button", { name: "Fold F", exact: true }).click());
+      assert.equal((await labels()).length, 1);
     }).finally(own.stop);
   });
 

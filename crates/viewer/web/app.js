@@ -11,6 +11,7 @@ import { functionsView } from "./functions.js";
 import { helpSheet } from "./help.js";
 import { overviewPage } from "./overview.js";
 import { pipelineView } from "./pipeline.js";
+import { rangesView } from "./ranges.js";
 import { replayView } from "./replay.js";
 import { sqlView } from "./sql.js";
 import { address, links, navigate, only, state, watch } from "./state.js";
@@ -52,6 +53,7 @@ const VIEWS = [
     suits: ({ report }) => report.capture.replayable && report.capture.apis.includes("gl"),
   },
   { name: "flames", title: "Flames", make: flamesView, suits: ({ report }) => report.samples !== null },
+  { name: "ranges", title: "Ranges", make: rangesView, suits: ({ report }) => report.measured !== null },
 ];
 
 const [tabs, main, help] = [

@@ -50,7 +50,24 @@ export const number = (count) => count.toLocaleString("en-US");
  * @param {number} count
  * @param {string} noun
  */
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) =>
+  `${number(count)} ${noun}${count === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+
+/**
+ * A counter's value, with its unit.
+ * @param {number} value
+ * @param {string} unit
+ */
+export function quantity(value, unit) {
+  if (unit === "ns" || unit === "us") return duration(unit === "us" ? value * 1e3 : value);
+  if (unit === "bytes") return bytes(Math.round(value));
+  if (unit === "percent") return `${value.toFixed(1)}%`;
+  if (["W", "V", "A", "°C", "rpm", "gbps"].includes(unit)) return `${value.toFixed(1)}\u00a0${unit}`;
+  const symbol = { hz: "Hz", "1/s": "/s", "bytes/s": "B/s" }[unit] ?? "";
+  if (!symbol && Number.isInteger(value) && value < 1e9) return number(value);
+  const power = clamp(Math.floor(Math.log10(Math.max(value, 1)) / 3), 0, 4);
+  return threeFigures(value / 1000 ** power, `${["", "k", "M", "G", "T"][power]}${symbol}`).trimEnd();
+}
 
 /**
  * @param {number} part

@@ -169,23 +169,23 @@ const ranges = {
   draw(lane, items) {
     for (const item of items) {
       const [left, width] = extent(lane, item, 1);
-      const colour = lane.colour("gpu");
+      const colour = lane.colour(item.on_gpu ? "gpu" : "call");
       lane.context.fillStyle = colour;
       lane.context.fillRect(left, lane.top, width > 4 ? width - 1 : width, lane.bottom - lane.top);
       if (item.count > 1 || width < 24) continue;
       const name = item.path.slice(item.path.lastIndexOf("/") + 1);
       caption(
         lane,
-        [`${name} · ${duration(item.dur_ns)}`, name],
+        [`${item.path} · ${duration(item.dur_ns)}`, `${name} · ${duration(item.dur_ns)}`, name],
         [left, width],
         (lane.top + lane.bottom) / 2,
         inkOn(colour),
       );
-      arrow(lane, item);
+      if (item.on_gpu) arrow(lane, item);
     }
   },
   describe: (item) => [
-    el("strong", {}, `${item.path} · ${duration(item.dur_ns)} on the GPU`),
+    el("strong", {}, `${item.path} · ${duration(item.dur_ns)} on the ${item.on_gpu ? "GPU" : "CPU"}`),
     el(
       "span",
       "dim",

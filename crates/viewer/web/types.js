@@ -15,7 +15,7 @@
  *   apis: string[], replayable: boolean, timed: boolean, duration_ns: number | null, processes: {pid: number, name: string | null}[], renderers: string[]}} Capture
  * @typedef {{frames: number, median_ns: number, p99_ns: number, worst_ns: number, mean_fps: number,
  *   one_percent_low_fps: number}} FrameTimes
- * @typedef {{capture: Capture, verdict: string, samples: object | null, frame_times: FrameTimes | null,
+ * @typedef {{capture: Capture, verdict: string, samples: object | null, measured: Measured | null, frame_times: FrameTimes | null,
  *   typical_frame: {dur_ns: number, calls: number, draws: number, time_ns: Times} | null,
  *   slow_frame_count: number, slow_frames: Frame[], startup_frame_count: number, startup_frames: Frame[],
  *   functions: FunctionCost[], pipeline: Pipeline | null, findings: Finding[]}} Report
@@ -29,6 +29,10 @@
  * @typedef {{elements: ElementCost[], links: LinkFlow[], streams: Stream[], duration_ns: number,
  *   cpu: {process_ns: number | null, elements_ns: number, outside_ns: number,
  *   other_threads_ns: number | null}}} Pipeline
+ * @typedef {{name: string, unit: string, description: string, parts: string[]}} Metric
+ * @typedef {{path: string, name: string, depth: number, runs: number, values: Record<string, number>,
+ *   unavailable: Record<string, string>, limiter: {name: string, evidence: string} | null}} MeasuredPath
+ * @typedef {{passes: number, metrics: Metric[], parts: Metric[], ranges: MeasuredPath[]}} Measured
  * @typedef {{pid: number, frame: number, dur_ns: number, cause: string | null}} Bar
  * @typedef {{from_ns: number, to_ns: number, count: number}} Bin
  * @typedef {{kind: string, pid: number, tid?: number, thread?: number, name: string}} Track
@@ -38,7 +42,7 @@
  * @typedef {{start_ns: number, end_ns: number, count: number}} Item One thing on a track, or a run of them.
  * @typedef {Item & {busy_ns: number, call: number, function: number}} CallItem
  * @typedef {Item & {path: string, dur_ns: number, draws: number, tid: number, cpu_start_ns: number,
- *   first_call: number}} RangeItem
+ *   first_call: number, on_gpu: boolean}} RangeItem
  * @typedef {Item & {element: number, activity: string, dur_ns: number}} TurnItem
  * @typedef {Item & {frame: number, dur_ns: number | null, cause: string | null}} FrameItem
  * @typedef {{id: number, pid: number, tid: number, api: string, name: string, frame: number | null,

@@ -8,6 +8,7 @@
 pub mod address;
 pub mod attachment;
 pub mod clock;
+pub mod compute;
 pub mod control;
 pub mod options;
 pub mod pipeline;

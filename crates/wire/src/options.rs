@@ -34,8 +34,10 @@ impl Options {
     pub const CALLERS: Self = Self(1 << 11);
     /// Threads sample their own stacks, since the kernel will not.
     pub const SAMPLES: Self = Self(1 << 12);
+    /// CUDA kernels are sampled.
+    pub const KERNEL_SAMPLES: Self = Self(1 << 13);
     /// Those that need no hook round a call.
-    pub const PASSIVE: Self = Self(Self::CALLERS.0 | Self::SAMPLES.0);
+    pub const PASSIVE: Self = Self(Self::CALLERS.0 | Self::SAMPLES.0 | Self::KERNEL_SAMPLES.0);
 
     /// Whether it has any of `others`.
     #[inline(always)]

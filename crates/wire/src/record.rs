@@ -38,7 +38,8 @@ pub mod tag {
     /// The thread's next call submits commands. The body is the queue and their draws, two `u64`.
     pub const SUBMIT: u16 = 0xff09;
     /// The program has declared a tracepoint. The body is the `u16` tag of its records, its name, a
-    /// NUL, and its fields as in the SDK.
+    /// NUL, and its fields as in the SDK. For a function of an API, a NUL, the API, a NUL and the field of
+    /// its result follow.
     pub const DECLARE: u16 = 0xff0a;
     /// The thread's next call is the program's own mark of a frame's end.
     pub const FRAME_MARK: u16 = 0xff0b;
@@ -58,6 +59,8 @@ pub mod tag {
     /// The body is the CPU time that it stands for and the instruction, stack and frame pointers, four
     /// `u64`, then the top of the stack.
     pub const SAMPLE: u16 = 0xff12;
+    /// The body is a [`Step`](crate::compute::Step) and its numbers, five `u64`, then its text.
+    pub const COMPUTE: u16 = 0xff13;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -61,11 +61,22 @@ pub enum Mark {
     NoTimers,
     /// The stream has ended.
     Close,
+    /// The text describes counters, of which the value says how many each piece of work will have.
+    Counters,
+    /// The text says why some counters cannot be had.
+    NoCounters,
+    BeginPiece,
+    EndPiece,
+    /// There is work outside any piece, and the value says why.
+    NoPiece,
+    Dispatch,
+    /// The text is the values of the oldest piece.
+    Counts,
 }
 
 const SCOPES: [Scope; 7] =
     [Scope::Frame, Scope::Batch, Scope::Label, Scope::Pass, Scope::Draw, Scope::Submit, Scope::Dispatch];
-const PLAIN_MARKS: [Mark; 8] = [
+const PLAIN_MARKS: [Mark; 15] = [
     Mark::NoResult,
     Mark::StampBeforeWork,
     Mark::StampAfterWork,
@@ -74,6 +85,13 @@ const PLAIN_MARKS: [Mark; 8] = [
     Mark::Disjoint,
     Mark::NoTimers,
     Mark::Close,
+    Mark::Counters,
+    Mark::NoCounters,
+    Mark::BeginPiece,
+    Mark::EndPiece,
+    Mark::NoPiece,
+    Mark::Dispatch,
+    Mark::Counts,
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -174,7 +174,7 @@ pub enum Track {
         pid: u32,
         name: String,
         #[serde(skip)]
-        lane: Lane,
+        lane: (bool, Lane),
     },
 }
 
@@ -204,11 +204,15 @@ pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
             }));
             tracks.extend(indexes.cells.contains_key(thread).then_some(Track::Calls { pid, tid, name }));
         }
-        let lanes: Vec<_> = indexes.ranges.lanes.keys().filter(|lane| lane.pid == pid).collect();
-        let has_one_queue = lanes.iter().all(|lane| lane.queue == lanes[0].queue);
-        for &&lane in &lanes {
+        let lanes: Vec<_> = indexes.ranges.lanes.keys().filter(|(_, lane)| lane.pid == pid).collect();
+        let has_one_queue = lanes.iter().all(|(_, lane)| lane.queue == lanes[0].1.queue);
+        for &&(on_gpu, lane) in &lanes {
             let queue = if has_one_queue { String::new() } else { format!(" {}", lane.queue) };
-            tracks.push(Track::Ranges { pid, name: format!("GPU{queue} {}", lane.title()), lane });
+            tracks.push(Track::Ranges {
+                pid,
+                name: format!("{}{queue} {}", if on_gpu { "GPU" } else { "CPU" }, lane.title()),
+                lane: (on_gpu, lane),
+            });
         }
     }
     tracks

@@ -210,6 +210,8 @@ impl FrameFold {
             EventKind::Range(_)
             | EventKind::Repaint { .. }
             | EventKind::Sample(_)
+            | EventKind::Counts(_)
+            | EventKind::Measurement(_)
             | EventKind::FrameMark
             | EventKind::Step(_)
             | EventKind::Added(_)

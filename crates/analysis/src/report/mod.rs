@@ -8,6 +8,7 @@ pub use evidence::{Evidence, ExplainedFrame};
 use crate::findings::Finding;
 use crate::frames::{Bar, FrameStatistics, Times};
 use crate::functions::FunctionCost;
+use crate::measured::Measured;
 use crate::pipeline::Pipeline;
 use crate::profile::ProgramCost;
 use crate::ranges::RangeCost;
@@ -15,7 +16,7 @@ use crate::requirements::Requirements;
 use crate::samples::Profile;
 use crate::surfaces::SurfaceCost;
 use crate::survey::Survey;
-use framelight_capture::{Capture, Status};
+use framelight_capture::{Capture, KernelSamples, Status};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -37,6 +38,9 @@ pub struct Report {
     pub ranges: Vec<RangeCost>,
     /// Only in a profile.
     pub programs: Vec<ProgramCost>,
+    pub measured: Option<Measured>,
+    /// The most frequent first.
+    pub kernel_samples: Vec<KernelSamples>,
     pub pipeline: Option<Pipeline>,
     /// cairo's, the costliest first.
     pub surfaces: Vec<SurfaceCost>,
@@ -185,6 +189,14 @@ impl Report {
             functions: survey.functions.clone(),
             ranges: survey.ranges.ranked(),
             programs: survey.ranges.programs.ranked(),
+            measured: survey.measured.clone(),
+            kernel_samples: capture
+                .facts()
+                .kernel_samples
+                .iter()
+                .filter(|own| survey.scope.has_process(own.pid))
+                .cloned()
+                .collect(),
             pipeline: survey.pipeline.clone(),
             surfaces: survey.surfaces.clone(),
             samples: survey.samples.clone(),
@@ -192,6 +204,7 @@ impl Report {
             findings: survey.findings.clone(),
             capture: CaptureSummary::of(capture, survey),
         };
+        report.kernel_samples.sort_by_key(|own| std::cmp::Reverse(own.samples));
         report.verdict = verdict::sentences(&report, frames).join(" ");
         report
     }

@@ -24,6 +24,7 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
         sentences.push(match found(kind::NOTHING_RECORDED) {
             Some(finding) => format!("Nothing was recorded. {}", finding.message),
             None if report.capture.span_ns.is_some() => "No call begins in this span.".into(),
+            None if report.capture.complete => "The capture holds no calls.".into(),
             None => "The capture holds no intact calls.".into(),
         });
     } else if !report.capture.timed {
@@ -42,6 +43,21 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
         }
         let software = found(kind::SOFTWARE_RENDERER).is_some();
         sentences.extend(report.typical_frame.as_ref().and_then(|typical| steady_state(typical, software)));
+    } else if let Some(costliest) = report.ranges.iter().find(|range| {
+        frames.count == 0 && (range.path.ends_with("/dispatch") || range.path.ends_with("/copy"))
+    }) {
+        let all_ns = report
+            .ranges
+            .iter()
+            .filter(|range| range.path.ends_with("/dispatch") || range.path.ends_with("/copy"))
+            .map(|range| range.gpu_total_ns)
+            .sum();
+        sentences.push(format!(
+            "Its kernels and copies took {} on the device, {} of that in {}.",
+            duration(all_ns),
+            percent(costliest.gpu_total_ns, all_ns),
+            costliest.path
+        ));
     } else {
         sentences.push(match frames.count {
             0 => {

@@ -4,7 +4,9 @@ use crate::frames::Frame;
 use crate::pipeline::Pipeline;
 use crate::samples;
 use crate::survey::{Observer, Scope, Survey};
-use framelight_capture::{Capture, Range, Sample, Status, Symbol, ThreadId, Unavailable};
+use framelight_capture::{
+    Capture, Measurement, Range, Reading, Sample, Status, Symbol, ThreadId, Unavailable,
+};
 use rusqlite::{Connection, Result, Statement, params};
 
 pub const SURVEYED: [&str; 9] = [
@@ -18,7 +20,7 @@ pub const SURVEYED: [&str; 9] = [
     "surfaces",
     "samples",
 ];
-pub const DESCRIPTIVE: [&str; 3] = ["processes", "threads", "contexts"];
+pub const DESCRIPTIVE: [&str; 5] = ["processes", "threads", "contexts", "metrics", "kernel_samples"];
 
 const SCHEMA: &str = "
     CREATE TABLE frames(pid INTEGER, surface INTEGER, frame INTEGER, start_ns INTEGER, dur_ns INTEGER,
@@ -26,7 +28,9 @@ const SCHEMA: &str = "
         startup INTEGER, tid INTEGER, first_call INTEGER, last_call INTEGER);
     CREATE TABLE ranges(id INTEGER PRIMARY KEY ON CONFLICT IGNORE, pid INTEGER, frame INTEGER, kind TEXT, path TEXT,
         start_ns INTEGER, dur_ns INTEGER, gpu_start_ns INTEGER, gpu_dur_ns INTEGER, draws INTEGER, limiter TEXT,
-        gpu_unavailable TEXT, tid INTEGER, queue INTEGER, first_call INTEGER, program INTEGER);
+        gpu_unavailable TEXT, tid INTEGER, queue INTEGER, first_call INTEGER, program INTEGER, limiter_evidence TEXT);
+    CREATE TABLE metrics(name TEXT, unit TEXT, description TEXT, category TEXT, sums INTEGER);
+    CREATE TABLE kernel_samples(pid INTEGER, kernel TEXT, file TEXT, line INTEGER, reason TEXT, samples INTEGER);
     CREATE TABLE range_metrics(range_id INTEGER, name TEXT, value NUMERIC, unit TEXT, unavailable TEXT);
     CREATE TABLE elements(pid INTEGER, path TEXT, name TEXT, factory TEXT, cpu_ns INTEGER, worker_cpu_ns INTEGER,
         buffers_in INTEGER, buffers_out INTEGER, bytes_in INTEGER, bytes_out INTEGER, type TEXT, is_bin INTEGER,
@@ -89,6 +93,14 @@ pub fn create(connection: &Connection, capture: &Capture, only: Option<u32>) -> 
         let framelight_capture::Context { pid, handle, api, vendor, renderer, version, direct } = context;
         insert.execute(params![pid, *handle as i64, api, vendor, renderer, version, direct])?;
     }
+    let mut insert = inserter(connection, "metrics", 5)?;
+    for m in facts.metrics.values() {
+        insert.execute(params![m.name, m.unit, m.description, m.category, m.sums])?;
+    }
+    let mut insert = inserter(connection, "kernel_samples", 6)?;
+    for k in facts.kernel_samples.iter().filter(|own| is_wanted(own.pid)) {
+        insert.execute(params![k.pid, k.kernel, k.file, k.line, k.reason, k.samples])?;
+    }
     connection.execute_batch("COMMIT")
 }
 
@@ -97,23 +109,9 @@ struct Rows<'a> {
     frames: Statement<'a>,
     ranges: Statement<'a>,
     metrics: Statement<'a>,
+    limiters: Statement<'a>,
     samples: Statement<'a>,
     outcome: Result<usize>,
-}
-
-/// What a profile measured of a range: each metric's name, its value or why it has none, and its unit.
-fn metrics(range: &Range) -> impl Iterator<Item = (&'static str, Result<u64, &'static str>, &'static str)> {
-    range.drawn.into_iter().flat_map(|drawn| {
-        [
-            ("gpu.time", range.gpu.map(|gpu| gpu.busy_ns).map_err(Unavailable::reason), "ns"),
-            ("gpu.draws", Ok(range.draws), "count"),
-            (
-                "gpu.samples_passed",
-                drawn.pixels.ok_or("the context cannot count them, or the program was counting"),
-                "count",
-            ),
-        ]
-    })
 }
 
 impl Observer<()> for Rows<'_> {
@@ -157,12 +155,26 @@ impl Observer<()> for Rows<'_> {
                 range.queue,
                 range.first_call,
                 range.drawn.and_then(|drawn| drawn.program),
+                None::<&str>,
             ]);
         }
-        for (name, value, unit) in metrics(range) {
+    }
+
+    fn measurement(&mut self, Measurement { counts, limiter, .. }: &Measurement) {
+        for Reading { name, value } in &counts.readings {
             if self.outcome.is_ok() {
-                self.outcome = self.metrics.execute(params![range.id, name, value.ok(), unit, value.err()]);
+                let unit = self.capture.facts().metrics.get(name).map(|metric| &metric.unit);
+                self.outcome = self.metrics.execute(params![
+                    counts.range,
+                    name,
+                    value.as_ref().ok(),
+                    unit,
+                    value.as_ref().err()
+                ]);
             }
+        }
+        if let Some(limiter) = limiter.as_ref().filter(|_| self.outcome.is_ok()) {
+            self.outcome = self.limiters.execute(params![limiter.name, limiter.evidence, counts.range]);
         }
     }
 
@@ -214,13 +226,15 @@ fn fill_pipeline(connection: &Connection, pipeline: &Pipeline) -> Result<()> {
 pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) -> Result<()> {
     let transaction = connection.transaction()?;
     {
-        let (frames, ranges) = (inserter(&transaction, "frames", 15)?, inserter(&transaction, "ranges", 16)?);
+        let (frames, ranges) = (inserter(&transaction, "frames", 15)?, inserter(&transaction, "ranges", 17)?);
         let metrics = inserter(&transaction, "range_metrics", 5)?;
         let mut rows = Rows {
             capture,
             frames,
             ranges,
             metrics,
+            limiters: transaction
+                .prepare("UPDATE ranges SET limiter = ?, limiter_evidence = ? WHERE id = ?")?,
             samples: inserter(&transaction, "samples", 9)?,
             outcome: Ok(0),
         };

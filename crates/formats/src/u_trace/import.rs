@@ -31,24 +31,12 @@ struct Context {
 
 impl Context {
     fn begin(&self, kind: RangeKind, path: &str, time_ns: u64, writer: &mut Writer<impl Write>) -> Range {
-        let ThreadId { pid, tid } = self.thread.id();
         // Stages need not nest, so the depth is only a row that is free.
         let depth = (0..).find(|&depth| self.open.iter().all(|open| open.depth != depth)).unwrap_or(0);
         Range {
-            id: writer.next_range_id(),
-            kind,
-            path: path.into(),
             depth: if kind == RangeKind::Label { depth } else { 0 },
-            queue: 1,
-            tid,
-            frame: 0,
-            progress: writer.progress(pid),
-            first_call: writer.calls(),
-            start_ns: time_ns,
-            duration_ns: None,
-            draws: 0,
-            drawn: None,
             gpu: Err(Unavailable::Unfinished),
+            ..Range::beginning(kind, path.into(), self.thread.id(), time_ns, writer)
         }
     }
 

@@ -1,4 +1,5 @@
 use super::{print_json, record};
+use crate::catalogue::{self, Api};
 use crate::scene;
 use crate::terminal::{self, Screen, Stream};
 use framelight_analysis::findings;
@@ -110,6 +111,21 @@ fn coherent_memory() -> Check {
     }
 }
 
+fn counters(source: Api) -> Check {
+    let name = ["gl-counters", "vulkan-counters", "cuda"][source as usize];
+    match catalogue::ask(source, &Default::default(), &[]) {
+        Ok(offers) => Check::ok(
+            name,
+            offers
+                .iter()
+                .map(|offer| format!("{} has {} counters for `profile`.", offer.device, offer.metrics.len()))
+                .collect::<Vec<_>>()
+                .join(" "),
+        ),
+        Err(error) => Check::note(name, "There are no counters.", format!("{error}.")),
+    }
+}
+
 fn sampling() -> Check {
     match framelight_record::kernel_refusal() {
         None => Check::ok("sampling", "`record --sample` gets its stacks from the kernel, for every thread."),
@@ -208,6 +224,7 @@ impl Doctor {
             "Static, setuid, 32-bit and musl programs run unharmed but unrecorded, and so do those in Flatpak, Snap or Steam's container.",
             "`record` says which of these it met, and what to do about it.",
         ));
+        checks.extend([Api::Gl, Api::Vulkan, Api::Cuda].map(counters));
         checks.extend(containers());
         if self.json {
             return print_json(&serde_json::json!({ "checks": checks }));

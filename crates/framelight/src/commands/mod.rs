@@ -1,11 +1,13 @@
 //! One module for each command.
 
 pub mod check;
+pub mod counters;
 pub mod demo;
 pub mod doctor;
 pub mod dump;
 pub mod export;
 pub mod manual;
+pub mod profile;
 pub mod query;
 pub mod record;
 pub mod replay;

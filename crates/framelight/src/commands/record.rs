@@ -49,6 +49,9 @@ pub struct Record {
     /// Also sample every thread's stack, 1,000 times a second of CPU time
     #[arg(long)]
     sample: bool,
+    /// Also sample where CUDA kernels spend their time, by source line
+    #[arg(long)]
+    sample_kernels: bool,
     #[command(flatten)]
     wishes: Wishes,
     /// Print no report
@@ -202,8 +205,9 @@ impl Record {
         if let Some(cause) = self.sample.then(framelight_record::kernel_refusal).flatten() {
             terminal::note(format_args!("the kernel will not sample ({cause}), {SAMPLING_BY_PROBE}"));
         }
-        program.options =
-            Options::REPLAYABLE.when(self.replayable) | (Options::ERRORS | Options::CHECKS).when(self.check);
+        program.options = Options::REPLAYABLE.when(self.replayable)
+            | Options::KERNEL_SAMPLES.when(self.sample_kernels)
+            | (Options::ERRORS | Options::CHECKS).when(self.check);
         let live = Live::prepare(&self.wishes, &mut program)?.map(RefCell::new);
         let (path, outcome) = capture(&program, self.output.as_deref(), program.path(), live.as_ref())?;
         if let Some(Err(error)) =

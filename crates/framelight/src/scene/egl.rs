@@ -3,7 +3,7 @@
 use super::{functions, library};
 use anyhow::ensure;
 use framelight_api::gl;
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::ptr::null;
 
 pub const SIDE: i32 = 256;
@@ -12,6 +12,7 @@ const PACKAGES: &str = "libegl1 libegl-mesa0 libgl1-mesa-dri";
 functions!(Egl {
     eglGetProcAddress(*const c_char) -> usize;
     eglGetPlatformDisplay(u32, usize, *const isize) -> usize;
+    eglBindAPI(u32) -> u32;
     eglGetDisplay(usize) -> usize;
     eglInitialize(usize, *mut i32, *mut i32) -> u32;
     eglChooseConfig(usize, *const i32, *mut usize, i32, *mut i32) -> u32;
@@ -49,32 +50,48 @@ pub struct Canvas {
     surface: usize,
 }
 
+/// Makes a context current for good, and gives its display and its surface.
+fn start(is_desktop: bool) -> anyhow::Result<(Egl, usize, usize)> {
+    const PLATFORM_SURFACELESS: u32 = 0x31dd;
+    const NONE: i32 = 0x3038;
+    const SIZE: [i32; 5] = [0x3057, SIDE, 0x3056, SIDE, NONE];
+    let (api, api_bit, version) =
+        if is_desktop { (0x30a2, 8, [NONE; 3]) } else { (0x30a0, 4, [0x3098, 2, NONE]) };
+    // A pbuffer with eight bits of red.
+    let wanted = [0x3033, 1, 0x3040, api_bit, 0x3024, 8, NONE];
+    // SAFETY: the functions come from libEGL, each list ends in EGL_NONE, and each result has a place
+    // to go. EGL refuses a handle that is not valid.
+    unsafe {
+        let egl = Egl::load(library("libEGL.so.1", PACKAGES)?)?;
+        let starts = |&display: &usize| (egl.eglInitialize)(display, &mut 0, &mut 0) != 0;
+        let surfaceless = Some((egl.eglGetPlatformDisplay)(PLATFORM_SURFACELESS, 0, null())).filter(starts);
+        let display = surfaceless.or_else(|| Some((egl.eglGetDisplay)(0)).filter(starts)).unwrap_or(0);
+        let mut config = 0;
+        (egl.eglBindAPI)(api);
+        (egl.eglChooseConfig)(display, wanted.as_ptr(), &mut config, 1, &mut 0);
+        let surface = (egl.eglCreatePbufferSurface)(display, config, SIZE.as_ptr());
+        let context = (egl.eglCreateContext)(display, config, 0, version.as_ptr());
+        ensure!(
+            context != 0 && (egl.eglMakeCurrent)(display, surface, surface, context) != 0,
+            "EGL has no driver that works here; on Debian or Ubuntu, run `sudo apt install {PACKAGES}`"
+        );
+        Ok((egl, display, surface))
+    }
+}
+
+/// Gives the way to its functions.
+pub fn make_desktop_context() -> anyhow::Result<impl Fn(&CStr) -> usize> {
+    let (egl, ..) = start(true)?;
+    // SAFETY: the name is a C string.
+    Ok(move |name: &CStr| unsafe { (egl.eglGetProcAddress)(name.as_ptr()) })
+}
+
 impl Canvas {
     pub fn open() -> anyhow::Result<Self> {
-        const PLATFORM_SURFACELESS: u32 = 0x31dd;
-        const NONE: i32 = 0x3038;
-        // A pbuffer, for ES 2, with eight bits of red.
-        const CONFIG: [i32; 7] = [0x3033, 1, 0x3040, 4, 0x3024, 8, NONE];
-        const SIZE: [i32; 5] = [0x3057, SIDE, 0x3056, SIDE, NONE];
-        const VERSION: [i32; 3] = [0x3098, 2, NONE];
         static TRIANGLE: [f32; 6] = [-1.0, -1.0, 3.0, -1.0, -1.0, 3.0];
-
-        // SAFETY: the functions come from libEGL, each list ends in EGL_NONE, each result has a
-        // place to go, and the vertices are static. EGL refuses a handle that is not valid.
+        let (egl, display, surface) = start(false)?;
+        // SAFETY: the context is current, and the vertices are static.
         unsafe {
-            let egl = Egl::load(library("libEGL.so.1", PACKAGES)?)?;
-            let starts = |&display: &usize| (egl.eglInitialize)(display, &mut 0, &mut 0) != 0;
-            let surfaceless =
-                Some((egl.eglGetPlatformDisplay)(PLATFORM_SURFACELESS, 0, null())).filter(starts);
-            let display = surfaceless.or_else(|| Some((egl.eglGetDisplay)(0)).filter(starts)).unwrap_or(0);
-            let mut config = 0;
-            (egl.eglChooseConfig)(display, CONFIG.as_ptr(), &mut config, 1, &mut 0);
-            let surface = (egl.eglCreatePbufferSurface)(display, config, SIZE.as_ptr());
-            let context = (egl.eglCreateContext)(display, config, 0, VERSION.as_ptr());
-            ensure!(
-                context != 0 && (egl.eglMakeCurrent)(display, surface, surface, context) != 0,
-                "EGL has no driver that works here; on Debian or Ubuntu, run `sudo apt install {PACKAGES}`"
-            );
             let gl = Gl::load(|name| (egl.eglGetProcAddress)(name.as_ptr()))?;
             (gl.glVertexAttribPointer)(0, 2, gl::FLOAT, 0, 0, TRIANGLE.as_ptr());
             (gl.glEnableVertexAttribArray)(0);

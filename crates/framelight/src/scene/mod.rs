@@ -6,6 +6,7 @@ mod egl;
 mod glx;
 
 pub use demo::PLANTED;
+pub use egl::make_desktop_context;
 
 use framelight_record::Program;
 
@@ -62,7 +63,10 @@ macro_rules! functions {
 use functions;
 
 /// Opens a library for good, and returns a way to find its functions.
-fn library(name: &'static str, package: &str) -> anyhow::Result<impl Fn(&std::ffi::CStr) -> usize + use<>> {
+pub fn library(
+    name: &'static str,
+    package: &str,
+) -> anyhow::Result<impl Fn(&std::ffi::CStr) -> usize + use<>> {
     // SAFETY: these are the system's graphics libraries, whose constructors any program runs.
     let opened = unsafe { libloading::Library::new(name) };
     let opened = opened

@@ -1,6 +1,7 @@
 //! Text for people. It is written with colours, which `anstream` removes where they do not belong.
 
 mod costs;
+pub mod measured;
 mod pipeline;
 mod plot;
 pub mod profile;

@@ -1,8 +1,9 @@
 //! A profile's draws by program and by frame, and beside another profile's.
 
-use super::report::quoted;
-use super::{BOLD, Screen, Table};
+use super::report::{RANGES_ON_SCREEN, quoted};
+use super::{BOLD, Screen, Table, measured};
 use framelight_analysis::profile::{Comparison, Cost, Difference, ProgramCost, Summary};
+use framelight_analysis::report::Report;
 use framelight_analysis::units::{counted, duration, number};
 use std::path::Path;
 
@@ -53,7 +54,20 @@ fn differences(screen: &mut Screen, title: &str, subject: &str, differences: &[D
     screen.table(table);
 }
 
-pub fn draw(screen: &mut Screen, summary: &Summary, comparison: Option<&Comparison>, path: &Path) {
+pub fn draw(
+    screen: &mut Screen,
+    summary: &Summary,
+    comparison: Option<&Comparison>,
+    report: &Report,
+    path: &Path,
+) {
+    (summary.total.draws > 0).then(|| draws(screen, summary, comparison));
+    measured::tree(screen, report, RANGES_ON_SCREEN);
+    screen.blank();
+    screen.paragraph("", &format!("Next: framelight view {}", quoted(path)));
+}
+
+fn draws(screen: &mut Screen, summary: &Summary, comparison: Option<&Comparison>) {
     let times =
         |cost: Cost| format!("{} on the CPU and {} on the GPU", duration(cost.cpu_ns), duration(cost.gpu_ns));
     screen.styled(
@@ -86,6 +100,4 @@ pub fn draw(screen: &mut Screen, summary: &Summary, comparison: Option<&Comparis
         screen.heading("Costliest frames", "their draws alone");
         costs(screen, "frame", summary.frames.iter().take(ROWS).map(|own| (own.frame.to_string(), own.cost)));
     }
-    screen.blank();
-    screen.paragraph("", &format!("Next: framelight view {}", quoted(path)));
 }

@@ -1,6 +1,6 @@
 //! The report on one screen.
 
-use super::{BAD, BOLD, CAUTION, DIM, Screen, Table, costs, paint, pipeline, plot, profile};
+use super::{BAD, BOLD, CAUTION, DIM, Screen, Table, costs, measured, paint, pipeline, plot, profile};
 use framelight_analysis::findings::{Finding, Severity, kind, signal_name};
 use framelight_analysis::report::{ExplainedFrame, Report};
 use framelight_analysis::units::{self, counted, duration, percent, printable, rate};
@@ -8,6 +8,7 @@ use framelight_capture::Status;
 use std::path::Path;
 
 const FUNCTIONS_ON_SCREEN: usize = 6;
+pub const RANGES_ON_SCREEN: usize = 30;
 const STARTUP_FRAMES_ON_SCREEN: usize = 2;
 
 pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
@@ -20,6 +21,8 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     startup(screen, report, if all { usize::MAX } else { STARTUP_FRAMES_ON_SCREEN });
     functions(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     ranges(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
+    measured::tree(screen, report, if all { usize::MAX } else { RANGES_ON_SCREEN });
+    measured::kernel_samples(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     profile::programs(screen, &report.programs, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     costs::surfaces(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     costs::samples(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });

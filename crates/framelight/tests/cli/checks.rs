@@ -54,8 +54,8 @@ fn the_errors_and_leaks_of_misuse_are_exactly_the_truth() {
     lab.record(&[&program, "123456789"]).exits(0);
     let unchecked = lab.framelight(&["check", "out.frl", "--json"]).exits(0).says("record --check").json();
     assert_eq!(
-        json!(leaks(&unchecked).iter().map(|leak| &leak["message"]).collect::<Vec<_>>()),
-        json!(leaks(&checked).iter().map(|leak| &leak["message"]).collect::<Vec<_>>())
+        json!(leaks(&unchecked).iter().map(|leak| &leak["calls"]).collect::<Vec<_>>()),
+        json!(leaks(&checked).iter().map(|leak| &leak["calls"]).collect::<Vec<_>>())
     );
 }
 

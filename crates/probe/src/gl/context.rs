@@ -5,6 +5,7 @@
 //! and not current.
 
 use super::driver::Driver;
+use super::pieces::Pieces;
 use super::ranges::Ranges;
 use super::timers::Timers;
 use crate::sys::{KeepErrno, Lock};
@@ -23,7 +24,7 @@ pub struct Context {
     pub ranges: Ranges,
     /// Only where there are `extras`.
     pub notes: Option<Notes>,
-    driver: Driver,
+    pub driver: Driver,
 }
 
 /// Begins with its context, so that a pointer to one is a pointer to the other.
@@ -112,11 +113,12 @@ fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
     let (stream, is_orphaned) = (marks::new_stream(), marks::is_orphaned());
     let detail = process::gpu_detail();
     let timers = Timers::open(thread, stream, driver, detail, directness, is_orphaned);
-    if timers.are_running() || process::options().has(Options::FRAGMENTS) {
+    let pieces = Pieces::open(thread, stream, driver).filter(|_| !is_orphaned);
+    if timers.are_running() || pieces.is_some() || process::options().has(Options::FRAGMENTS) {
         collect_at_exit();
     }
     let notes = process::has_extras().then(|| Notes::new(driver, handle)).flatten();
-    let context = Context { display, handle, driver, notes, ranges: Ranges::new(detail, timers) };
+    let context = Context { display, handle, driver, notes, ranges: Ranges::new(detail, timers, pieces) };
     // SAFETY: the block is large enough and aligned for an entry.
     let entry = NonNull::new(unsafe { libc::malloc(size_of::<Entry>()) }.cast::<Entry>())?;
     LIST.with(|list| {

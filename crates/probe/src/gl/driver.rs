@@ -5,6 +5,7 @@ use crate::memory::Span;
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int};
 use framelight_api::{Api, gl};
+use framelight_meters::gl::{Meters, Timing};
 use framelight_wire::record::Directness;
 
 /// Invariant: it is used only while its context is current on the calling thread.
@@ -94,6 +95,23 @@ impl Driver {
 
     pub fn has_extension(self, name: &str) -> bool {
         self.extensions().contains(&name.as_bytes())
+    }
+
+    pub fn meters(self, timing: Timing) -> Option<Meters> {
+        // SAFETY: it is the context's own way to its functions, and the meters are kept with the context.
+        unsafe { Meters::open(&|name| self.function(name).unwrap_or(0), timing) }
+    }
+
+    /// The program that the next draw will use, by its name.
+    pub fn current_program(self) -> u32 {
+        let mut program = 0;
+        // SAFETY: that is its type, and the version has that state.
+        unsafe {
+            self.function::<unsafe extern "C" fn(u32, &mut u32)>(c"glGetIntegerv")
+                .filter(|_| self.version().1 >= 20)
+                .map(|get| get(gl::CURRENT_PROGRAM, &mut program))
+        };
+        program
     }
 
     pub fn description(self) -> [Span; 3] {

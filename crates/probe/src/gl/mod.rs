@@ -5,6 +5,7 @@
 
 mod context;
 mod driver;
+mod pieces;
 mod ranges;
 mod timers;
 
@@ -24,9 +25,7 @@ pub fn before(thread: Thread, number: usize, words: &[u64]) {
     context::with_current(thread, |context| {
         let ranges = &mut context.ranges;
         match function.hook {
-            Hook::Work { .. } | Hook::Begin => {
-                ranges.before_work(thread, function.hook != Hook::Work { is_draw: false })
-            }
+            Hook::Work { .. } | Hook::Begin => ranges.before_work(thread, function),
             Hook::Flush => ranges.flush(thread),
             Hook::Present { .. } => ranges.end_frame(thread),
             Hook::PushLabel { text } => {
@@ -43,7 +42,12 @@ pub fn before(thread: Thread, number: usize, words: &[u64]) {
                     .map_while(|index| memory::element(word(1), index, 4));
                 names.for_each(|name| ranges.timers.give_way_to(thread, name as u32));
             }
-            Hook::UseQuery { name } => ranges.timers.give_way_to(thread, word(name) as u32),
+            Hook::UseQuery { name } => {
+                ranges.with_pieces(|pieces| {
+                    _ = function.name.starts_with("glBegin").then(|| pieces.cut(thread))
+                });
+                ranges.timers.give_way_to(thread, word(name) as u32)
+            }
             Hook::MakeCurrent { context: next } if word(next) != context.handle => ranges.leave(thread),
             Hook::DestroyContext { context: ended } if word(ended) == context.handle => ranges.close(thread),
             Hook::Terminate if word(0) == context.display => ranges.close(thread),

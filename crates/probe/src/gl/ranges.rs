@@ -1,9 +1,12 @@
 //! Turns a context's calls into the beginnings and ends of ranges.
 
+use super::pieces::Pieces;
 use super::timers::Timers;
 use crate::marks::LONGEST_LABEL;
 use crate::memory::Span;
 use crate::thread::Thread;
+use framelight_api::{Function, Hook};
+use framelight_meters::Grouping;
 use framelight_wire::tracepoint::{Detail, Mark, Scope};
 
 pub struct Ranges {
@@ -13,7 +16,10 @@ pub struct Ranges {
     /// Between `glBegin` and `glEnd`, any call of the probe's would be an error.
     in_primitive: bool,
     detail: Detail,
-    draws: u64,
+    pub draws: u64,
+    pieces: Option<Pieces>,
+    /// The shader program whose run of draws is a label, in a profile by programs.
+    program: Option<u32>,
     /// Which of the frame, the batch, the pass and the draw are open, by `Scope`.
     open: [bool; 5],
     labels: u32,
@@ -27,7 +33,7 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    pub fn new(detail: Detail, timers: Timers) -> Self {
+    pub fn new(detail: Detail, timers: Timers, pieces: Option<Pieces>) -> Self {
         let (compiling_list, in_primitive, has_labels, awaits_start, has_work) = Default::default();
         Self {
             timers,
@@ -35,6 +41,8 @@ impl Ranges {
             in_primitive,
             detail,
             draws: 0,
+            pieces,
+            program: None,
             open: [false; 5],
             labels: 0,
             has_labels,
@@ -52,7 +60,42 @@ impl Ranges {
         self.detail > Detail::Off && !self.in_primitive && !self.compiling_list
     }
 
+    #[inline]
+    pub fn with_pieces(&mut self, action: impl FnOnce(&mut Pieces)) {
+        if self.pieces.is_some() && self.is_live() {
+            self.pieces.as_mut().map(action);
+        }
+    }
+
+    fn grouping(&self) -> Grouping {
+        self.pieces.as_ref().map_or(Grouping::Markers, |pieces| pieces.request.grouping)
+    }
+
+    /// A label's own edges are outside it.
+    fn at_edge(&mut self, thread: Thread, scope: Scope) {
+        let depth = (scope == Scope::Label).then_some(self.labels);
+        self.with_pieces(|pieces| match scope {
+            Scope::Batch => pieces.before_rendering(thread),
+            _ => _ = (scope == Scope::Frame || pieces.request.cuts_at(depth)).then(|| pieces.cut(thread)),
+        });
+    }
+
+    /// Ends the label of one shader program's draws, and begins that of another's.
+    fn run_program(&mut self, thread: Thread, program: Option<u32>) {
+        if self.is_live() && self.program != program {
+            core::mem::replace(&mut self.program, program).inspect(|_| self.end(thread, Scope::Label));
+            program.inspect(|program| {
+                self.begin(
+                    thread,
+                    Scope::Label,
+                    Some(Span::of(alloc::format!("program {program}").as_bytes())),
+                )
+            });
+        }
+    }
+
     fn begin(&mut self, thread: Thread, scope: Scope, label: Option<Span>) {
+        self.at_edge(thread, scope);
         self.timers.mark(thread, Mark::Begin(scope), self.draws, label);
         self.awaits_start = true;
     }
@@ -61,6 +104,7 @@ impl Ranges {
         if core::mem::take(&mut self.has_work) {
             self.timers.stamp(thread, Mark::StampAfterWork);
         }
+        self.at_edge(thread, scope);
         self.timers.mark(thread, Mark::End(scope), self.draws, None);
     }
 
@@ -78,18 +122,24 @@ impl Ranges {
         }
     }
 
-    pub fn before_work(&mut self, thread: Thread, is_draw: bool) {
+    pub fn before_work(&mut self, thread: Thread, function: &Function) {
+        let is_draw = function.hook != Hook::Work { is_draw: false };
         if !self.is_live() {
             return;
         }
         self.ensure(thread, Scope::Frame);
         self.ensure(thread, Scope::Batch);
-        if self.detail >= Detail::Ranges && !self.has_labels {
+        if let Some(driver) =
+            self.pieces.as_ref().map(|pieces| pieces.driver).filter(|_| self.grouping() == Grouping::Programs)
+        {
+            is_draw.then(|| self.run_program(thread, Some(driver.current_program())));
+        } else if self.detail >= Detail::Ranges && !self.has_labels {
             self.ensure(thread, Scope::Pass);
         }
         if self.detail == Detail::Draws && is_draw {
             self.ensure(thread, Scope::Draw);
         }
+        self.with_pieces(|pieces| pieces.before_work(thread, function.name.starts_with("glDispatchCompute")));
         if core::mem::take(&mut self.awaits_start) {
             self.timers.stamp(thread, Mark::StampBeforeWork);
         }
@@ -112,11 +162,11 @@ impl Ranges {
     }
 
     pub fn push_label(&mut self, thread: Thread, label: Option<Span>) {
-        if self.is_live() && self.detail >= Detail::Ranges {
+        if self.is_live() && self.detail >= Detail::Ranges && self.grouping().keeps_labels() {
             self.finish(thread, Scope::Pass);
             self.ensure(thread, Scope::Frame);
-            (self.labels, self.has_labels) = (self.labels.saturating_add(1), true);
             self.begin(thread, Scope::Label, label.map(|label| label.split_at(LONGEST_LABEL).0));
+            (self.labels, self.has_labels) = (self.labels.saturating_add(1), true);
         }
     }
 
@@ -130,6 +180,7 @@ impl Ranges {
     pub fn bind_target(&mut self, thread: Thread, framebuffer: u64) {
         if core::mem::replace(&mut self.target, framebuffer) != framebuffer {
             self.finish(thread, Scope::Pass);
+            self.with_pieces(|pieces| pieces.before_rendering(thread));
         }
     }
 
@@ -138,7 +189,9 @@ impl Ranges {
     }
 
     pub fn end_frame(&mut self, thread: Thread) {
+        self.run_program(thread, None);
         [Scope::Pass, Scope::Batch, Scope::Frame].into_iter().for_each(|scope| self.finish(thread, scope));
+        self.with_pieces(|pieces| pieces.read(thread));
     }
 
     /// Reads the stamps that are ready.
@@ -151,12 +204,15 @@ impl Ranges {
     /// The context is about to stop being current, perhaps for good.
     pub fn leave(&mut self, thread: Thread) {
         self.flush(thread);
+        self.with_pieces(|pieces| pieces.read(thread));
         self.collect(thread);
     }
 
     /// The context is about to end while it is current.
     pub fn close(&mut self, thread: Thread) {
+        self.run_program(thread, None);
         [Scope::Pass, Scope::Batch].into_iter().for_each(|scope| self.finish(thread, scope));
+        self.with_pieces(|pieces| pieces.read(thread));
         if self.is_live() {
             self.timers.collect_last(thread);
             self.timers.mark(thread, Mark::Close, self.draws, None);

@@ -21,8 +21,8 @@ pub struct Device {
     /// The dispatch key of its instance.
     instance: usize,
     queues: Queues,
-    /// Whether each pool's buffers can be timed.
-    command_pools: BTreeMap<u64, bool>,
+    /// Whether each pool's buffers can be timed, and whether they can be counted.
+    command_pools: BTreeMap<u64, [bool; 2]>,
     /// Boxed, so that a thread can remember where one is.
     buffers: BTreeMap<u64, Box<UnsafeCell<Recording>>>,
 }
@@ -179,9 +179,17 @@ impl Device {
         let family = self.families.get(info.queue_family_index as usize);
         let is_timed = family
             .is_some_and(|family| family.timestamp_valid_bits > 0 && family.queue_flags.intersects(can_copy))
-            && !info.flags.contains(vk::CommandPoolCreateFlags::PROTECTED)
             && self.timestamps.are_usable();
-        self.command_pools.insert(handle, is_timed);
+        let is_counted = self
+            .timestamps
+            .counting
+            .as_ref()
+            .is_some_and(|counting| counting.family == info.queue_family_index);
+        self.command_pools.insert(
+            handle,
+            [is_timed, is_counted]
+                .map(|is_so| is_so && !info.flags.contains(vk::CommandPoolCreateFlags::PROTECTED)),
+        );
     }
 
     pub fn destroy_pool(&mut self, handle: u64) {
@@ -192,12 +200,17 @@ impl Device {
     }
 
     pub fn add_buffers(&mut self, info: &vk::CommandBufferAllocateInfo, handles: &[u64]) {
-        let is_timed = self.command_pools.get(&info.command_pool.as_raw()) == Some(&true);
+        let abilities = self.command_pools.get(&info.command_pool.as_raw()).copied().unwrap_or_default();
+        (info.level == vk::CommandBufferLevel::SECONDARY).then(|| self.forbid_spanning());
         for &handle in handles {
             let recording =
-                Recording::new(vk::CommandBuffer::from_raw(handle), info, self.timestamps.clone(), is_timed);
+                Recording::new(vk::CommandBuffer::from_raw(handle), info, self.timestamps.clone(), abilities);
             self.buffers.insert(handle, Box::new(recording.into()));
         }
+    }
+
+    pub fn forbid_spanning(&self) {
+        self.timestamps.counting.iter().for_each(|counting| counting.forbids_spanning.store(true, Relaxed));
     }
 
     pub fn free_buffers(&mut self, handles: &[u64]) {

@@ -1,5 +1,6 @@
 //! The loader's interface: the two lookups, and the two functions that extend the chain of layers.
 
+use super::counting::Counting;
 use super::timestamps::Timestamps;
 use super::{chained, device, list, overlay};
 use crate::memory::Span;
@@ -7,11 +8,11 @@ use crate::sys::Lock;
 use crate::thread::{self, Marker, Thread};
 use crate::{marks, process, routes};
 use alloc::collections::BTreeMap;
-use alloc::vec::Vec;
 use ash::vk::{self, Handle};
 use core::ffi::{CStr, c_char, c_void};
 use core::mem::transmute;
 use framelight_api::Api;
+use framelight_meters::vulkan::enumerate;
 use framelight_wire::record::Directness;
 use framelight_wire::tracepoint::Detail;
 
@@ -152,7 +153,7 @@ unsafe fn take_link<'a>(next: *const c_void, kind: vk::StructureType) -> Option<
 
 /// # Safety
 /// Each of `names` is a C string.
-unsafe fn has(names: &[*const c_char], wanted: &CStr) -> bool {
+pub unsafe fn has(names: &[*const c_char], wanted: &CStr) -> bool {
     // SAFETY: the caller's promise.
     names.iter().any(|&name| unsafe { CStr::from_ptr(name) } == wanted)
 }
@@ -210,9 +211,8 @@ unsafe extern "C" fn create_device(
         let (lookup, name) = (link.device_lookup, c"vkCreateDevice");
         let create =
             wrap(name, (link.instance_lookup)(instance.handle, name.as_ptr()), instance.is_the_programs);
-        let functions = ash::InstanceFnV1_0::load(|name| {
-            (instance.lookup)(instance.handle, name.as_ptr()) as *const c_void
-        });
+        let in_instance = |name: &CStr| (instance.lookup)(instance.handle, name.as_ptr()) as *const c_void;
+        let functions = ash::InstanceFnV1_0::load(in_instance);
 
         let mut extensions = list(info.pp_enabled_extension_names, info.enabled_extension_count).to_vec();
         let detail = if instance.is_the_programs { process::gpu_detail() } else { Detail::Off };
@@ -229,12 +229,17 @@ unsafe extern "C" fn create_device(
         {
             extensions.push(CALIBRATION.as_ptr());
         }
-        let result = transmute::<usize, Create>(create)(
-            physical,
-            &info.enabled_extension_names(&extensions),
-            allocator,
-            device,
-        );
+        let create = |info: &vk::DeviceCreateInfo| {
+            transmute::<usize, Create>(create)(physical, info, allocator, device)
+        };
+        let request = process::request().filter(|_| instance.is_the_programs);
+        let mut counting = request.and_then(|request| {
+            Counting::prepare(request, &in_instance, physical, info, instance.may_calibrate)
+        });
+        let result = match &counting {
+            Some(counting) => counting.create_device(info, extensions, create),
+            None => create(&info.enabled_extension_names(&extensions)),
+        };
         if result != vk::Result::SUCCESS {
             return result;
         }
@@ -255,8 +260,10 @@ unsafe extern "C" fn create_device(
             let set_loader_data =
                 set_loader_data.map(|info| transmute::<*mut Link, SetLoaderData>((*info).value));
             let find = |name: &CStr| lookup(handle, name.as_ptr()) as *const c_void;
-            let timestamps =
+            counting.iter_mut().for_each(|counting| counting.lock(handle, find));
+            let mut timestamps =
                 Timestamps::new(handle, find, set_loader_data, &properties, memory, detail, calibrates);
+            timestamps.counting = counting;
             device::add(key(handle), key(physical.as_raw()), timestamps, families);
             overlay::add_device(
                 handle,
@@ -282,14 +289,4 @@ fn describe(thread: Thread, handle: u64, properties: &vk::PhysicalDeviceProperti
         version.as_bytes(),
     ];
     marks::describe(thread, Api::Vulkan, handle, Directness::Unknown, texts.map(Span::of));
-}
-
-/// Asks for the count, and then for the items.
-pub fn enumerate<T: Default + Clone>(ask: impl Fn(&mut u32, *mut T)) -> Vec<T> {
-    let mut count = 0;
-    ask(&mut count, core::ptr::null_mut());
-    let mut items = alloc::vec![T::default(); count as usize];
-    ask(&mut count, items.as_mut_ptr());
-    items.truncate(count as usize);
-    items
 }

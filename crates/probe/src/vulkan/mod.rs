@@ -4,10 +4,13 @@
 //! gather in its `recording`, and move to its `queue` at each submit. The layer's own calls go
 //! straight to the layer below, and are never recorded.
 
+mod counting;
 mod device;
+mod harvest;
 mod kit;
 mod layer;
 mod overlay;
+mod pieces;
 mod queue;
 mod recording;
 mod timestamps;
@@ -16,6 +19,7 @@ pub use device::{Remembered, forget_devices};
 
 use crate::marks::{self, LONGEST_LABEL};
 use crate::memory::Span;
+use crate::process;
 use crate::sys::KeepErrno;
 use crate::thread::Thread;
 use alloc::vec::Vec;
@@ -98,9 +102,30 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
             Vk::CmdDispatch => {
                 with_recording(thread, handle, |recording| recording.before_work(Some(Scope::Dispatch)))
             }
-            Vk::CmdTransfer | Vk::CmdExecuteCommands => {
-                with_recording(thread, handle, |recording| recording.before_work(None))
+            Vk::CmdExecuteCommands => with_recording(thread, handle, |recording| {
+                recording.break_off();
+                recording.start_work();
+            }),
+            Vk::CmdEndPass => with_recording(thread, handle, |recording| recording.break_off()),
+            Vk::CmdBeginQuery => with_recording(thread, handle, |recording| {
+                recording.cut();
+                recording.cutter.own_queries += 1;
+            }),
+            Vk::CmdEndQuery => with_recording(thread, handle, |recording| {
+                recording.cutter.own_queries = recording.cutter.own_queries.saturating_sub(1)
+            }),
+            Vk::CmdBindPipeline
+                if process::request().is_some()
+                    && words[1] as i32 == vk::PipelineBindPoint::GRAPHICS.as_raw() =>
+            {
+                with_recording(thread, handle, |recording| recording.cutter.pipeline = words[2])
             }
+            Vk::CreateQueryPool
+                if at::<vk::QueryPoolCreateInfo>(words[1]).query_type != vk::QueryType::TIMESTAMP =>
+            {
+                with_device(handle, |device| device.forbid_spanning())
+            }
+            Vk::CmdTransfer => with_recording(thread, handle, |recording| recording.before_work(None)),
             Vk::CmdBeginLabel => {
                 with_recording(thread, handle, |recording| recording.begin_label(label(words[1])))
             }
@@ -122,7 +147,10 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
                     recording.begin_subpass(is_inline && info.view_mask == 0, info.flags)
                 });
             }
-            Vk::EndCommandBuffer => with_recording(thread, handle, |recording| recording.finish()),
+            Vk::EndCommandBuffer => with_recording(thread, handle, |recording| {
+                recording.break_off();
+                recording.finish();
+            }),
             Vk::QueueBeginLabel => {
                 Queues::of(handle).with(handle, |queue| queue.label(thread, Some(&label(words[1]))))
             }
@@ -214,6 +242,11 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
                     continues,
                     rendering.any(|rendering| (*rendering).view_mask != 0),
                 );
+                let inherits = |from: &vk::CommandBufferInheritanceInfo| {
+                    from.occlusion_query_enable != 0 || !from.pipeline_statistics.is_empty()
+                };
+                recording.cutter.own_queries =
+                    u32::from(recording.is_secondary && inherits(&*info.p_inheritance_info));
             }),
             Vk::CreateCommandPool => {
                 with_device(handle, |device| device.add_pool(*at(words[3]), at(words[1])))

@@ -17,6 +17,7 @@ use alloc::vec::Vec;
 use ash::vk::{self, Handle};
 use core::ffi::CStr;
 use core::ptr::{null, null_mut};
+use framelight_meters::vulkan::enumerate;
 use framelight_wire::control::OVERLAY_SIDE;
 use framelight_wire::options::Options;
 
@@ -123,7 +124,7 @@ unsafe extern "C" fn create(
         };
         let result = below(device, &info.image_usage(info.image_usage | usage), allocator, made);
         if result == vk::Result::SUCCESS {
-            let handles = super::layer::enumerate(|count, out| _ = images_of(device, *made, count, out));
+            let handles = enumerate(|count, out| _ = images_of(device, *made, count, out));
             let images = handles.into_iter().map(|handle| Image { handle, ..Image::default() }).collect();
             let swapchain = Swapchain {
                 device: functions,

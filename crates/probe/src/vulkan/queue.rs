@@ -4,6 +4,7 @@
 //! of its own and resets their slots. So a buffer can be submitted again before they are read.
 //! Invariant: the layer submits only inside the program's submit, while it owns the queue.
 
+use super::harvest::Harvest;
 use super::kit::Kit;
 use super::recording::{Contents, Slots};
 use super::timestamps::{SLOTS, Timestamps};
@@ -16,6 +17,7 @@ use alloc::vec::Vec;
 use ash::vk;
 use core::ptr::null;
 use core::sync::atomic::Ordering::Relaxed;
+use framelight_meters::Value;
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, Scope};
 
@@ -96,6 +98,7 @@ pub struct Queue {
     submitting: Option<Vec<Slots>>,
     pending: VecDeque<Pending>,
     idle: Vec<Kit>,
+    harvest: Harvest,
     clock: GpuClock,
     next_calibration_ns: u64,
 }
@@ -121,6 +124,7 @@ impl Queue {
             submitting,
             pending,
             idle,
+            harvest: Harvest::default(),
             clock,
             next_calibration_ns,
         };
@@ -132,7 +136,21 @@ impl Queue {
             };
             queue.mark(thread, Mark::NoTimers, 0, reason.as_bytes());
         }
+        if let Some(counting) = &queue.timestamps.counting {
+            queue.mark(
+                thread,
+                Mark::Counters,
+                counting.choice.places.len() as u64,
+                counting.choice.to_text().as_bytes(),
+            );
+            counting.refusal.inspect(|reason| queue.mark(thread, Mark::NoCounters, 0, reason.as_bytes()));
+        }
         queue
+    }
+
+    fn teller(&self, thread: Thread) -> impl FnMut(&[Value]) + use<> {
+        let point = Point { mark: Mark::Counts, stream: self.stream, value: 0 };
+        move |values| mark_at(thread, None, point, Some(Span::of(&framelight_meters::to_bytes(values))))
     }
 
     fn mark(&self, thread: Thread, mark: Mark, value: u64, text: &[u8]) {
@@ -155,7 +173,9 @@ impl Queue {
 
     /// Begins a label or, with none, ends one.
     pub fn label(&mut self, thread: Thread, label: Option<&[u8]>) {
-        if self.timestamps.detail >= Detail::Ranges {
+        let keeps_labels =
+            self.timestamps.counting.as_ref().is_none_or(|counting| counting.request.grouping.keeps_labels());
+        if self.timestamps.detail >= Detail::Ranges && keeps_labels {
             self.mark(
                 thread,
                 if label.is_some() { Mark::Begin(Scope::Label) } else { Mark::End(Scope::Label) },
@@ -170,6 +190,11 @@ impl Queue {
         let fresh: Vec<_> =
             slots.iter().filter(|slots| slots.pool.is_fresh.swap(false, Relaxed)).cloned().collect();
         self.follow_up(fresh, 0, true);
+        let (pieces, tell) = (
+            batches.iter().flatten().flat_map(|contents| &contents.pieces).cloned().collect(),
+            self.teller(thread),
+        );
+        self.harvest.before_submit(&self.timestamps, self.handle, self.family, pieces, tell);
         if !slots.is_empty() && monotonic_ns() >= self.next_calibration_ns {
             self.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
             marks::calibrate(thread, self.stream, &mut self.clock, || self.timestamps.now());
@@ -201,6 +226,7 @@ impl Queue {
             self.mark(thread, Mark::End(Scope::Submit), self.draws, &[]);
             let results = slots.iter().map(|slots| slots.count as usize).sum();
             self.follow_up(slots, results, succeeded);
+            self.harvest.after_submit(&self.timestamps, self.handle, succeeded);
         }
     }
 
@@ -262,7 +288,8 @@ impl Queue {
                 self.idle.remove(0).destroy(&self.timestamps);
             }
         }
-        self.pending.is_empty()
+        let tell = self.teller(thread);
+        self.harvest.collect(&self.timestamps, tell) && self.pending.is_empty()
     }
 
     /// What the GPU may still be using is left alone.

@@ -1,10 +1,13 @@
 //! The marks and stamps of one command buffer, which are replayed to its queue at every submit.
 
+use super::pieces::{self, Cutter, Slot};
 use super::timestamps::{Pool, SLOTS, Timestamps};
 use crate::marks::Event;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk;
+use core::sync::atomic::Ordering::Relaxed;
+use framelight_meters::Grouping;
 use framelight_wire::tracepoint::{Detail, Mark, Scope, stamp};
 
 /// Slots that were written one after another.
@@ -19,6 +22,7 @@ pub struct Contents {
     pub events: Vec<Event>,
     /// In the order of the stamps among the events.
     pub slots: Vec<Slots>,
+    pub pieces: Vec<Slot>,
     pub draws: u64,
 }
 
@@ -46,6 +50,8 @@ pub struct Recording {
     timestamps: Arc<Timestamps>,
     /// Its queue family has timestamps and can copy them.
     is_timed: bool,
+    is_counted: bool,
+    pub cutter: Cutter,
     place: Place,
 }
 
@@ -54,7 +60,7 @@ impl Recording {
         buffer: vk::CommandBuffer,
         info: &vk::CommandBufferAllocateInfo,
         timestamps: Arc<Timestamps>,
-        is_timed: bool,
+        [is_timed, is_counted]: [bool; 2],
     ) -> Self {
         let (command_pool, is_secondary) =
             (vk::Handle::as_raw(info.command_pool), info.level == vk::CommandBufferLevel::SECONDARY);
@@ -65,6 +71,8 @@ impl Recording {
             buffer,
             timestamps,
             is_timed,
+            is_counted,
+            cutter: Cutter::default(),
             place: Place::default(),
         }
     }
@@ -72,6 +80,11 @@ impl Recording {
     pub fn start(&mut self, flags: vk::CommandBufferUsageFlags, in_pass: bool, is_multiview: bool) {
         let may_repeat = self.is_secondary && flags.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
         self.contents = Contents::default();
+        self.cutter = Cutter::default();
+        // Its pool of hardware counters would be a second one in the buffer that runs it.
+        let uses_hardware =
+            self.timestamps.counting.as_ref().is_some_and(|counting| counting.queries.uses_hardware());
+        self.cutter.is_barred = !self.is_counted || may_repeat || self.is_secondary && uses_hardware;
         self.place = Place {
             may_repeat,
             in_pass,
@@ -83,6 +96,49 @@ impl Recording {
 
     fn measures(&self, scope: Scope) -> bool {
         self.timestamps.detail >= if scope == Scope::Draw { Detail::Draws } else { Detail::Ranges }
+    }
+
+    fn grouping(&self) -> Grouping {
+        self.timestamps.counting.as_ref().map_or(Grouping::Markers, |counting| counting.request.grouping)
+    }
+
+    pub fn cut(&mut self) {
+        self.cutter.cut(&self.timestamps, self.buffer, &mut self.contents, self.place.in_pass);
+    }
+
+    fn at_edge(&mut self, scope: Scope) {
+        let depth = (scope == Scope::Label).then_some(self.cutter.labels);
+        if self.timestamps.counting.as_ref().is_some_and(|counting| counting.request.cuts_at(depth)) {
+            self.cut();
+        }
+    }
+
+    /// Ends the label of one pipeline's draws, and begins that of another's.
+    pub fn run_pipeline(&mut self, pipeline: Option<u64>) {
+        if self.cutter.run != pipeline {
+            core::mem::replace(&mut self.cutter.run, pipeline).inspect(|_| self.end(Scope::Label));
+            let number = self
+                .timestamps
+                .counting
+                .as_ref()
+                .zip(pipeline)
+                .map(|(counting, pipeline)| counting.number_of(pipeline));
+            number.inspect(|number| self.begin(Scope::Label, alloc::format!("pipeline {number}").into()));
+        }
+    }
+
+    #[cold]
+    fn count(&mut self, scope: Option<Scope>) {
+        let is_allowed =
+            !self.place.in_pass || !self.place.pass_forbids_stamps && !self.timestamps.has_multiview();
+        (scope == Some(Scope::Dispatch)).then(|| pieces::note(&mut self.contents, Mark::Dispatch, 0));
+        self.cutter.before_work(
+            &self.timestamps,
+            self.buffer,
+            &mut self.contents,
+            self.place.in_pass,
+            is_allowed,
+        );
     }
 
     fn may_stamp(&self) -> bool {
@@ -124,6 +180,7 @@ impl Recording {
 
     fn begin(&mut self, scope: Scope, label: Vec<u8>) {
         if self.measures(scope) {
+            self.at_edge(scope);
             self.contents.events.push(Event { mark: Mark::Begin(scope), value: self.contents.draws, label });
             self.place.awaits_start = true;
         }
@@ -132,6 +189,7 @@ impl Recording {
     fn end(&mut self, scope: Scope) {
         if self.measures(scope) {
             self.finish();
+            self.at_edge(scope);
             self.contents.events.push(Event {
                 mark: Mark::End(scope),
                 value: self.contents.draws,
@@ -149,7 +207,24 @@ impl Recording {
 
     #[inline]
     pub fn before_work(&mut self, scope: Option<Scope>) {
+        if scope == Some(Scope::Draw) && self.grouping() == Grouping::Programs {
+            self.run_pipeline(Some(self.cutter.pipeline));
+        }
         scope.into_iter().for_each(|scope| self.begin(scope, Vec::new()));
+        if self.timestamps.counting.is_some() && scope != Some(Scope::Pass) {
+            self.count(scope);
+        }
+        self.start_work();
+    }
+
+    /// Before the end of a subpass or of the buffer, and before other buffers are run.
+    pub fn break_off(&mut self) {
+        self.run_pipeline(None);
+        self.cut();
+    }
+
+    #[inline]
+    pub fn start_work(&mut self) {
         if core::mem::take(&mut self.place.awaits_start) {
             self.stamp(Mark::StampBeforeWork);
         }
@@ -163,17 +238,34 @@ impl Recording {
     }
 
     pub fn begin_label(&mut self, label: Vec<u8>) {
-        self.begin(Scope::Label, label);
+        if self.grouping().keeps_labels() {
+            self.begin(Scope::Label, label);
+            self.cutter.labels += 1;
+        }
     }
 
     pub fn end_label(&mut self) {
-        self.end(Scope::Label);
+        self.cutter.labels = self.cutter.labels.saturating_sub(1);
+        self.grouping().keeps_labels().then(|| self.end(Scope::Label));
     }
 
     /// A pass that is suspended and resumed is one range, and nothing may come between its parts.
     pub fn begin_subpass(&mut self, allows_stamps: bool, flags: vk::RenderingFlags) {
         if !self.place.in_pass && !flags.contains(vk::RenderingFlags::RESUMING) {
             self.before_work(Some(Scope::Pass));
+        }
+        // A pass that measures an outer level keeps one piece open over whole render passes, where it may.
+        let spans = self.timestamps.counting.as_ref().is_some_and(|counting| {
+            counting.request.level.is_some() && !counting.forbids_spanning.load(Relaxed)
+        });
+        match spans
+            && !self.place.in_pass
+            && allows_stamps
+            && flags.is_empty()
+            && !self.timestamps.has_multiview()
+        {
+            true => self.count(None),
+            false => self.break_off(),
         }
         let suspends = flags.contains(vk::RenderingFlags::SUSPENDING);
         self.place = Place {
@@ -205,6 +297,7 @@ impl Recording {
         self.place.owns_last_slots &= secondary.slots.is_empty();
         self.contents.events.extend(secondary.events.into_iter().map(counted));
         self.contents.slots.extend(secondary.slots);
+        self.contents.pieces.extend(secondary.pieces);
         self.contents.draws += secondary.draws;
     }
 }

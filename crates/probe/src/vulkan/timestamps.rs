@@ -2,6 +2,7 @@
 //!
 //! Invariant: the device is alive, and a pool is reset whenever nobody holds it, unless it is fresh.
 
+use super::counting::Counting;
 use super::layer::SetLoaderData;
 use crate::sys::Lock;
 use alloc::sync::Arc;
@@ -28,6 +29,8 @@ pub struct Timestamps {
     pub functions: ash::DeviceFnV1_0,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub detail: Detail,
+    /// Only in a pass of a profile.
+    pub counting: Option<Counting>,
     pub set_loader_data: Option<SetLoaderData>,
     /// Absent if the device cannot be timed.
     calibrate: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
@@ -57,6 +60,7 @@ impl Timestamps {
             functions: ash::DeviceFnV1_0::load(&find),
             memory,
             detail,
+            counting: None,
             set_loader_data,
             // SAFETY: both names have this type.
             calibrate: found.map(|address| unsafe { core::mem::transmute_copy(&address) }),
@@ -117,6 +121,7 @@ impl Timestamps {
         let destroy = |pool: Arc<Pool>| unsafe {
             (self.functions.destroy_query_pool)(self.device, pool.handle, null())
         };
+        self.counting.iter().for_each(|counting| counting.destroy(&self.functions, self.device));
         self.pools.with(core::mem::take).into_iter().for_each(destroy);
     }
 }

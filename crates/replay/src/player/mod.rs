@@ -149,6 +149,11 @@ impl<'a> Player<'a> {
         self.progress.store(NO_CALL, Relaxed);
     }
 
+    /// This run's name for a shader or a program.
+    pub fn real_program(&self, binding: Binding, traced: u64) -> u32 {
+        self.names.get(Object::Program, binding, 0, traced) as u32
+    }
+
     pub fn status(&self, binding: Binding) -> &Status {
         &self.statuses[binding.context as usize]
     }

@@ -123,6 +123,9 @@ pub fn hook(command: &str) -> Option<&str> {
         | "QueueSubmit"
         | "QueueSubmit2"
         | "QueuePresent" => name,
+        "CreateQueryPool" | "CmdBindPipeline" => name,
+        "CmdBeginQuery" | "CmdBeginQueryIndexed" => "CmdBeginQuery",
+        "CmdEndQuery" | "CmdEndQueryIndexed" => "CmdEndQuery",
         "CmdEndRenderPass" | "CmdEndRenderPass2" | "CmdEndRendering" => "CmdEndPass",
         "CmdBeginDebugUtilsLabel" | "CmdDebugMarkerBegin" => "CmdBeginLabel",
         "CmdEndDebugUtilsLabel" | "CmdDebugMarkerEnd" => "CmdEndLabel",

@@ -15,6 +15,8 @@ struct Tracks<'a> {
     scope: &'a Scope,
     /// The turns that each thread is inside, the outermost first, and whether each has been begun.
     turns: HashMap<ThreadId, Vec<(Turn, bool)>>,
+    /// When the last slice of each row of a track ends. One that would overlap it goes in another row.
+    rows: HashMap<(u32, String), Vec<u64>>,
     writer: Writer<BufWriter<File>>,
     outcome: io::Result<()>,
 }
@@ -63,6 +65,13 @@ impl Tracks<'_> {
     }
 
     fn add(&mut self, pid: u32, name: String, slice: &Slice) {
+        let ends = self.rows.entry((pid, name.clone())).or_default();
+        let row = ends
+            .iter()
+            .position(|&end_ns| end_ns <= slice.start_ns)
+            .unwrap_or_else(|| (ends.len(), ends.push(0)).0);
+        ends[row] = slice.start_ns + slice.duration_ns.unwrap_or(0);
+        let name = if row == 0 { name } else { format!("{name}, row {}", row + 1) };
         if self.outcome.is_ok() {
             self.outcome = self.writer.slice(&Track::Named { pid, name }, slice);
         }
@@ -138,7 +147,8 @@ pub fn write(capture: &Capture, scope: &Scope, out: File) -> io::Result<()> {
         };
         writer.slice(&track, &slice)
     })?;
-    let mut tracks = Tracks { facts, scope, turns: HashMap::new(), writer, outcome: Ok(()) };
+    let mut tracks =
+        Tracks { facts, scope, turns: HashMap::new(), rows: HashMap::new(), writer, outcome: Ok(()) };
     Survey::observed(capture, scope, |_| (), &mut tracks);
     tracks.outcome.and(tracks.writer.finish())
 }

@@ -2,13 +2,11 @@
 
 mod backends;
 mod play;
-mod profile;
 mod state;
 mod trim;
 mod viewer;
 
 pub use play::Replay;
-pub use profile::Profile;
 pub use state::State;
 pub use trim::Trim;
 pub use viewer::ForViewer;
@@ -84,7 +82,7 @@ impl Source {
     }
 
     /// Asks something of a replay, and warns of whatever made it differ from the program's own run.
-    fn replay<T>(
+    pub(super) fn replay<T>(
         &self,
         capture: &Capture,
         ask: impl FnOnce(Replayer) -> Result<(T, Notes), Error>,

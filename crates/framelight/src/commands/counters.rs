@@ -1,0 +1,182 @@
+use super::print_json;
+use super::profile::checked_metrics;
+use crate::catalogue::{self, Api, Offer, Question};
+use crate::terminal::{self, BOLD, DIM, Screen, Stream, paint};
+use anyhow::Context;
+use framelight_analysis::passes::counters_for;
+use framelight_analysis::units::{counted, printable};
+use framelight_capture::Metric;
+use framelight_meters::{EVERYTHING, cupti, portable};
+use framelight_metrics::derived;
+use serde_json::json;
+use std::io::Write;
+
+/// Says what can be measured, and in how many passes
+#[derive(clap::Args)]
+pub struct Counters {
+    #[command(subcommand)]
+    action: Action,
+    /// Print the results as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Lists the metrics of each source on this machine, or of one of NVIDIA's chips
+    List {
+        /// Only those with this in their names or descriptions
+        text: Option<String>,
+        #[command(flatten)]
+        sources: Sources,
+    },
+    /// Says how many passes some metrics need
+    Plan {
+        /// Their names, with commas between; or `all`
+        #[arg(long, value_name = "LIST", value_delimiter = ',', required = true)]
+        metrics: Vec<String>,
+        #[command(flatten)]
+        sources: Sources,
+    },
+}
+
+#[derive(clap::Args)]
+struct Sources {
+    /// Ask only this one
+    #[arg(long, value_name = "API", conflicts_with = "chip")]
+    source: Option<Api>,
+    #[command(flatten)]
+    question: Question,
+}
+
+impl Sources {
+    fn only(&self, names: &[String]) -> Option<Api> {
+        self.source.or((self.question.chip.is_some() || names.iter().any(|name| cupti::is_its_name(name)))
+            .then_some(Api::Cuda))
+    }
+
+    /// The offers, and why each other source has none. That is an error if it is the only one that was asked.
+    fn ask(&self, names: &[String]) -> anyhow::Result<(Vec<Offer>, Vec<(Api, String)>)> {
+        if let Some(only) = self.only(names) {
+            return Ok((catalogue::ask(only, &self.question, names)?, Vec::new()));
+        }
+        let (mut offers, mut refusals) = (Vec::new(), Vec::new());
+        for source in [Api::Gl, Api::Vulkan, Api::Cuda]
+            .into_iter()
+            .filter(|&source| names.is_empty() || source != Api::Cuda)
+        {
+            catalogue::ask(source, &self.question, names)
+                .map_or_else(|error| refusals.push((source, error.to_string())), |more| offers.extend(more));
+        }
+        Ok((offers, refusals))
+    }
+}
+
+/// Those that need no source.
+fn own_metrics() -> Vec<Metric> {
+    let derived = derived::all().into_iter().map(|own| Metric {
+        name: own.name.into(),
+        unit: own.unit.into(),
+        description: own.description.into(),
+        category: own.category.into(),
+        ..Metric::default()
+    });
+    [portable::TIME, portable::DRAWS, portable::DISPATCHES]
+        .iter()
+        .map(|name| (&portable::counter(name)).into())
+        .chain(derived)
+        .collect()
+}
+
+fn draw_metrics(screen: &mut Screen, title: &str, remark: &str, metrics: &[Metric]) {
+    screen.heading(&printable(title), remark);
+    for Metric { name, unit, description, category, sums, .. } in metrics {
+        let traits: Vec<_> = [&**category, unit, if *sums { "sums" } else { "" }]
+            .into_iter()
+            .filter(|word| !word.is_empty())
+            .collect();
+        screen.line(&format!(
+            "  {:<28}  {}  {}",
+            printable(name),
+            paint(DIM, format!("{:<24}", printable(&traits.join(", ")))),
+            printable(description)
+        ));
+    }
+}
+
+impl Counters {
+    fn list(&self, text: Option<&str>, sources: &Sources, screen: &mut Screen) -> anyhow::Result<()> {
+        let ((mut offers, refusals), mut own) =
+            (sources.ask(&[])?, if sources.only(&[]).is_some() { Vec::new() } else { own_metrics() });
+        let has_text = |metric: &Metric| {
+            text.is_none_or(|text| {
+                format!("{} {}", metric.name, metric.description)
+                    .to_lowercase()
+                    .contains(&text.to_lowercase())
+            })
+        };
+        offers
+            .iter_mut()
+            .map(|offer| &mut offer.metrics)
+            .chain([&mut own])
+            .for_each(|metrics| metrics.retain(has_text));
+        if self.json {
+            let sources: Vec<_> = offers.iter().map(|offer| json!({ "source": offer.source, "device": offer.device, "kinds": offer.kinds, "metrics": offer.metrics })).collect();
+            let unavailable: Vec<_> = refusals
+                .iter()
+                .map(|(source, reason)| json!({ "source": source, "reason": reason }))
+                .collect();
+            return print_json(&json!({ "everywhere": own, "sources": sources, "unavailable": unavailable }));
+        }
+        (!own.is_empty()).then(|| draw_metrics(screen, "Everywhere", "", &own));
+        for Offer { source, device, kinds, metrics, .. } in &offers {
+            let kinds: Vec<_> = kinds.iter().map(|(kind, &count)| counted(count as u64, kind)).collect();
+            draw_metrics(screen, &format!("{}: {device}", source.name()), &kinds.join(", "), metrics);
+        }
+        refusals.iter().for_each(|(source, reason)| screen.heading(source.name(), reason));
+        Ok(())
+    }
+
+    fn plan(&self, metrics: &[String], sources: &Sources, screen: &mut Screen) -> anyhow::Result<()> {
+        let (names, own) = (counters_for(&checked_metrics(metrics)?), own_metrics());
+        let (offers, refusals) = sources.ask(&names)?;
+        let reasons = || refusals.iter().map(|(_, reason)| &**reason).collect::<Vec<_>>().join("; ");
+        let offer = offers
+            .into_iter()
+            .rev()
+            .max_by_key(|offer| offer.metrics.len())
+            .with_context(|| format!("there is no source of counters here: {}", reasons()))?;
+        let is_known = |name: &&String| {
+            *name == EVERYTHING || own.iter().chain(&offer.metrics).any(|metric| metric.name == **name)
+        };
+        if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
+            anyhow::bail!(
+                "{} has no counter {unknown}; `framelight counters list` names those that there are",
+                offer.device
+            );
+        }
+        if self.json {
+            return print_json(&offer);
+        }
+        screen.styled("", BOLD, &format!("{} on {}.", counted(offer.passes, "pass"), offer.device));
+        (1..)
+            .zip(offer.plan.iter().flatten())
+            .for_each(|(number, pass)| screen.paragraph(&format!("  {number}  "), &pass.join(", ")));
+        if offer.source != Api::Cuda && offer.metrics.iter().any(|metric| !metric.sums) {
+            terminal::note(
+                "a metric that may not be summed takes its pass again for each level of nested ranges",
+            );
+        }
+        Ok(())
+    }
+
+    pub fn run(self) -> anyhow::Result<()> {
+        let mut out = anstream::stdout();
+        let mut screen = Screen::new(out.columns());
+        match &self.action {
+            Action::List { text, sources } => self.list(text.as_deref(), sources, &mut screen)?,
+            Action::Plan { metrics, sources } => self.plan(metrics, sources, &mut screen)?,
+        }
+        Ok(out.write_all(screen.text().as_bytes())?)
+    }
+}

@@ -1,0 +1,70 @@
+//! In a pass of a profile, measures the work between the edges of a context's ranges.
+//!
+//! Unlike a recording, this waits for the GPU: at each present, and when many results are due.
+
+use super::driver::Driver;
+use crate::marks::mark_at;
+use crate::memory::Span;
+use crate::process;
+use crate::sys::KeepErrno;
+use crate::thread::Thread;
+use framelight_meters::gl::{Meters, Timing};
+use framelight_meters::{Choice, Request};
+use framelight_wire::tracepoint::{Mark, Point};
+
+const MOST_UNREAD: usize = 512;
+
+pub struct Pieces {
+    pub request: &'static Request,
+    pub driver: Driver,
+    stream: u32,
+    meters: Meters,
+    is_open: bool,
+}
+
+fn tell(thread: Thread, stream: u32, mark: Mark, value: u64, text: &[u8]) {
+    mark_at(thread, None, Point { mark, stream, value }, Some(Span::of(text)));
+}
+
+impl Pieces {
+    pub fn open(thread: Thread, stream: u32, driver: Driver) -> Option<Self> {
+        let (request, mut meters) = (process::request()?, driver.meters(Timing::WithoutTimestamps)?);
+        let choice = Choice::new(&meters, request);
+        meters.choose(&choice.places);
+        tell(thread, stream, Mark::Counters, choice.places.len() as u64, choice.to_text().as_bytes());
+        Some(Self { request, driver, stream, meters, is_open: false })
+    }
+
+    pub fn before_work(&mut self, thread: Thread, is_dispatch: bool) {
+        let _errno = KeepErrno::new();
+        is_dispatch.then(|| tell(thread, self.stream, Mark::Dispatch, 0, &[]));
+        if !core::mem::replace(&mut self.is_open, true) {
+            tell(thread, self.stream, Mark::BeginPiece, 0, &[]);
+            self.meters.begin();
+        }
+    }
+
+    pub fn cut(&mut self, thread: Thread) {
+        let _errno = KeepErrno::new();
+        if core::mem::take(&mut self.is_open) {
+            thread.charge_to_profiler(|| self.meters.end());
+            tell(thread, self.stream, Mark::EndPiece, 0, &[]);
+            (self.meters.unread() >= MOST_UNREAD).then(|| self.read(thread));
+        }
+    }
+
+    /// The driver is about to render what it has been given.
+    pub fn before_rendering(&mut self, thread: Thread) {
+        self.meters.is_timed_by_waiting().then(|| self.cut(thread));
+    }
+
+    pub fn read(&mut self, thread: Thread) {
+        let _errno = KeepErrno::new();
+        self.cut(thread);
+        thread.charge_to_profiler(|| {
+            self.meters.read(|values| {
+                tell(thread, self.stream, Mark::Counts, 0, &framelight_meters::to_bytes(values))
+            })
+        });
+    }
+}
