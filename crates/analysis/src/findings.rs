@@ -74,6 +74,7 @@ pub mod kind {
     pub const SOFTWARE_FALLBACK: &str = "software-fallback";
     pub const PASSES_DIFFER: &str = "passes-differ";
     pub const NO_COUNTERS: &str = "no-counters";
+    pub const LOST_REPORTS: &str = "lost-reports";
     pub const NOT_CHECKED: &str = "not-checked";
     pub const LIMITING_ELEMENT: &str = "limiting-element";
     pub const WASTED_WORK: &str = "wasted-work";
@@ -126,6 +127,7 @@ pub(crate) fn find(
     if survey.calls == 0
         && survey.pipeline.is_none()
         && survey.ranges.count == 0
+        && (facts.counter_set.is_none() || !facts.recording.command.is_empty())
         && (survey.scope.pid, &survey.scope.span_ns) == (None, &(0..u64::MAX))
         && capture.damage().is_empty()
     {
@@ -161,6 +163,18 @@ pub(crate) fn find(
     findings.extend(not_replayable(capture, &survey.functions));
     findings.extend(slow_stretch(survey));
     findings.extend(inspected);
+    findings.extend(facts.counter_totals.iter().filter(|totals| totals.losses > 0).map(|totals| Finding {
+        count: totals.losses,
+        ..Finding::warning(
+            kind::LOST_REPORTS,
+            "counters",
+            format!(
+                "The GPU's reports were lost {}, which leaves gaps.",
+                units::counted(totals.losses, "time")
+            ),
+            "Sample with a longer period.",
+        )
+    }));
     findings.extend(measured::findings(facts));
     findings.extend(about_timers(facts, survey));
     findings.sort_by_key(|finding| finding.severity);

@@ -5,6 +5,7 @@
 
 pub mod browse;
 pub mod calls;
+pub mod counters;
 pub mod describe;
 pub mod findings;
 pub mod frames;

@@ -12,7 +12,7 @@ use crate::read_ahead;
 use crate::requirements::Requirements;
 use crate::samples::{self, Profile, SampleTotals};
 use crate::surfaces::{SurfaceCost, SurfaceFold};
-use framelight_capture::{Block, Capture, Measurement, Range, Sample, Step, ThreadId};
+use framelight_capture::{Block, Capture, CounterSample, Measurement, Range, Sample, Step, ThreadId};
 
 /// The part of a capture that is looked at. A call, a frame or a range is in it if it begins there.
 #[derive(Clone, PartialEq)]
@@ -68,6 +68,8 @@ pub trait Observer<T> {
     fn range(&mut self, _pid: u32, _: &Range) {}
     /// Measurements come after all ranges.
     fn measurement(&mut self, _: &Measurement) {}
+    /// With how many counters the capture has. It comes before its block.
+    fn counters(&mut self, _: &CounterSample, _count: usize) {}
     fn sample(&mut self, _: ThreadId, _: &Sample) {}
     /// Steps come before their block, whether or not they are in the span.
     fn step(&mut self, _: ThreadId, _: Step) {}
@@ -125,6 +127,10 @@ impl Survey {
                     {
                         measured.add(measurement);
                         observer.measurement(measurement);
+                    }
+                    if let Some(set) = &capture.facts().counter_set {
+                        crate::counters::in_block(block)
+                            .for_each(|sample| observer.counters(sample, set.counters.len()));
                     }
                     elements.add(block);
                     let steps = pipeline::steps(block).filter(|(thread, _)| scope.has_process(thread.pid));

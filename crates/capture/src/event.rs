@@ -1,6 +1,7 @@
 //! What happens between calls.
 
 use crate::bytes::{Input, put_varints, unzigzag, zigzag};
+use crate::counters::CounterSample;
 use crate::measurement::{Counts, Measurement};
 use crate::names::FunctionId;
 use crate::pipeline::{Previous, Step};
@@ -47,6 +48,8 @@ pub enum EventKind {
     Sample(Box<Sample>),
     Counts(Box<Counts>),
     Measurement(Box<Measurement>),
+    /// Its thread is `ThreadId::DEVICE`.
+    Counters(Box<CounterSample>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -133,6 +136,10 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                 measurement.put(&mut body);
                 14
             }
+            EventKind::Counters(ref sample) => {
+                sample.put(&mut body);
+                15
+            }
             EventKind::ThreadEnd => 3,
             EventKind::NewImage => 4,
             EventKind::Range(ref range) => {
@@ -201,6 +208,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
             }
             13 => EventKind::Counts(Counts::take(&mut body)?.into()),
             14 => EventKind::Measurement(Measurement::take(&mut body)?.into()),
+            15 => EventKind::Counters(CounterSample::take(&mut body)?.into()),
             3 => EventKind::ThreadEnd,
             4 => EventKind::NewImage,
             5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),

@@ -1,5 +1,6 @@
 //! What a capture knows besides its calls: who made them, with what, and how it all ended.
 
+use crate::counters::{CounterSet, CounterTotals};
 use crate::measurement::{KernelSamples, Metric, Passes};
 use crate::pipeline::{Element, ElementId, Link, LinkId};
 use crate::summary::ThreadId;
@@ -37,6 +38,8 @@ pub enum Fact {
     Symbol(Symbol),
     Metric(Metric),
     Passes(Passes),
+    CounterSet(CounterSet),
+    CounterTotals(CounterTotals),
     /// Why some counters, or an API's work, could not be measured.
     NoCounters {
         reason: String,
@@ -169,6 +172,8 @@ pub struct Facts {
     pub metrics: BTreeMap<String, Metric>,
     /// Only in a profile.
     pub passes: Option<Passes>,
+    pub counter_set: Option<CounterSet>,
+    pub counter_totals: Option<CounterTotals>,
     pub no_counters: BTreeSet<String>,
     pub kernel_samples: BTreeSet<KernelSamples>,
 }
@@ -195,6 +200,8 @@ impl Facts {
             Fact::Passes(new) => self.passes.replace(new.clone()) != Some(new),
             Fact::NoCounters { reason } => self.no_counters.insert(reason),
             Fact::KernelSamples(new) => self.kernel_samples.insert(new),
+            Fact::CounterSet(new) => self.counter_set.replace(new.clone()) != Some(new),
+            Fact::CounterTotals(new) => self.counter_totals.replace(new.clone()) != Some(new),
             Fact::Unknown => false,
         }
     }
@@ -221,6 +228,7 @@ impl Facts {
         facts.extend(self.elements.values().cloned().map(Fact::Element));
         facts.extend(self.links.values().cloned().map(Fact::Link));
         facts.extend(self.no_counters.iter().cloned().map(|reason| Fact::NoCounters { reason }));
+        facts.extend(self.counter_set.clone().map(Fact::CounterSet));
         facts.extend(self.symbols.values().cloned().map(Fact::Symbol));
         facts
     }

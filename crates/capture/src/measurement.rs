@@ -18,6 +18,9 @@ pub struct Metric {
     /// For a unit's throughput, the sub-units of which it is the highest.
     #[serde(default)]
     pub parts: Vec<String>,
+    /// The most that it can be, in a second if it sums.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub most: Option<f64>,
 }
 
 impl From<&Counter> for Metric {
@@ -30,6 +33,7 @@ impl From<&Counter> for Metric {
             category: category.name().into(),
             sums: roll_up == RollUp::Sum,
             parts,
+            most: None,
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::index::Index;
 use crate::names::{Names, Tables};
 use crate::payloads::Payloads;
 use crate::signature::Signature;
-use crate::summary::Summary;
+use crate::summary::{Summary, ThreadId};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub enum OpenError {
     #[error("{path}: the file is empty; record again, with room on the disk")]
     Empty { path: PathBuf },
     #[error(
-        "{path}: not a framelight capture, an apitrace or cairo-trace file, a u_trace log or a .gsttrace; make one with `framelight record -- PROGRAM`"
+        "{path}: not a framelight capture, an apitrace or cairo-trace file, a u_trace log, a .gsttrace or an Intel OA recording; make one with `framelight record -- PROGRAM`"
     )]
     Foreign { path: PathBuf },
     #[error(
@@ -135,7 +135,12 @@ impl Capture {
 
     /// From starting the program to its end or, failing that, to its last call.
     pub fn duration_ns(&self) -> u64 {
-        let ends = self.facts.exits.values().map(|exit| exit.time_ns);
+        let ends = self
+            .facts
+            .exits
+            .values()
+            .map(|exit| exit.time_ns)
+            .chain(self.facts.counter_totals.iter().map(|totals| totals.end_ns));
         ends.chain(self.blocks.last().map(|(_, last)| last.last_start_ns)).max().unwrap_or(0)
     }
 
@@ -170,7 +175,8 @@ impl Capture {
 
     /// The processes that made calls or ran a pipeline.
     pub fn pids(&self) -> Vec<u32> {
-        let mut pids: Vec<_> = self.hindsight.frames.keys().copied().collect();
+        let mut pids: Vec<_> =
+            self.hindsight.frames.keys().copied().filter(|&pid| pid != ThreadId::DEVICE.pid).collect();
         pids.sort_unstable();
         pids
     }

@@ -14,6 +14,11 @@ pub struct ThreadId {
     pub tid: u32,
 }
 
+impl ThreadId {
+    /// What stands for a thread in the events of a whole GPU.
+    pub const DEVICE: Self = Self { pid: u32::MAX, tid: 0 };
+}
+
 /// What can end a frame. A process has one source: the first of these that it ever uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Source {

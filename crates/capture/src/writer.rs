@@ -310,6 +310,7 @@ impl<W: Write> Writer<W> {
             EventKind::Range(range) => range.path.len(),
             EventKind::Added(added) => added.inputs.len(),
             EventKind::Remark(remark) => remark.text.len(),
+            EventKind::Counters(sample) => 8 * (sample.values.len() + sample.contexts.len()),
             EventKind::Counts(counts) => counts.bytes(),
             EventKind::Measurement(measurement) => measurement.counts.bytes() + measurement.path.len(),
             EventKind::Sample(sample) => size_of_val(&sample.stack[..]),

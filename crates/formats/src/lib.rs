@@ -4,6 +4,7 @@ pub mod apitrace;
 pub mod bugle;
 pub mod cairo_script;
 mod gsttrace;
+mod oa;
 pub mod perfetto;
 pub mod u_trace;
 pub mod vocabulary;
@@ -42,7 +43,8 @@ fn text(bytes: &[u8]) -> String {
 }
 
 /// Opens a capture or another tool's file, told apart by content.
-pub fn open(path: &Path) -> Result<Capture, Error> {
+/// Unless it `wants_samples`, a recording of counters gives only its totals, which is far quicker.
+pub fn open(path: &Path, wants_samples: bool) -> Result<Capture, Error> {
     let foreign = match Capture::open(path) {
         Err(foreign @ OpenError::Foreign { .. }) => foreign,
         opened => return Ok(opened?),
@@ -58,7 +60,9 @@ pub fn open(path: &Path) -> Result<Capture, Error> {
         import(BufWriter::new(converted.as_file())).map_err(failed)?;
         Ok(Capture::open(converted.path())?)
     };
-    if cairo_script::is_script(&start) {
+    if framelight_counters::oa::recording::is_recording(&start) {
+        return convert(&|out| oa::import(File::open(path)?, out, wants_samples));
+    } else if cairo_script::is_script(&start) {
         return convert(&|out| cairo_script::import(BufReader::new(File::open(path)?), out));
     } else if apitrace::is_trace(&start) {
         return convert(&|out| apitrace::import(BufReader::new(File::open(path)?), out));

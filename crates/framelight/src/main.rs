@@ -5,11 +5,13 @@ mod chain;
 mod commands;
 mod live;
 mod scene;
+mod spreadsheet;
 mod terminal;
 
 use clap::Parser;
 use commands::{
-    check, counters, demo, doctor, dump, export, manual, profile, query, record, replay, report, stats, view,
+    check, counters, demo, doctor, dump, export, manual, monitor, profile, query, record, replay, report,
+    serve, stats, top, view,
 };
 use std::io;
 use std::process::ExitCode;
@@ -34,6 +36,9 @@ enum Command {
     State(replay::State),
     Profile(profile::Profile),
     Counters(counters::Counters),
+    Monitor(monitor::Monitor),
+    Top(top::Top),
+    Serve(serve::Serve),
     Trim(replay::Trim),
     Export(export::Export),
     Doctor(doctor::Doctor),
@@ -68,6 +73,9 @@ fn main() -> ExitCode {
         Command::State(command) => command.run(),
         Command::Profile(command) => command.run(),
         Command::Counters(command) => command.run(),
+        Command::Monitor(command) => command.run(),
+        Command::Top(command) => command.run(),
+        Command::Serve(command) => command.run(),
         Command::Catalogue(command) => command.run(),
         Command::Trim(command) => command.run(),
         Command::Player(command) => command.run(),

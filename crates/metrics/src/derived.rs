@@ -1,6 +1,6 @@
 //! Metrics of a range that are worked out from its portable counters.
 
-use crate::expression::{Expression, Operator, Step};
+use crate::expression::{Expression, Operator, Step, Value};
 
 pub struct Derived {
     pub name: &'static str,
@@ -44,7 +44,7 @@ pub fn all() -> Vec<Derived> {
     let derived = |(name, unit, description, category, over, under, factor)| {
         let steps = vec![
             Step::Variable(over),
-            Step::Number(factor),
+            Step::Number(Value::Real(factor)),
             Step::Apply(Operator::Multiply),
             Step::Variable(under),
             Step::Apply(Operator::Divide),

@@ -1,23 +1,48 @@
-//! Arithmetic in doubles over variables of any kind. It is kept in postfix order, so neither its length
-//! nor its depth needs recursion.
+//! Arithmetic over variables of any kind. It is kept in postfix order, so neither its length nor its depth
+//! needs recursion.
 
+/// A count stays exact: Intel's equations multiply it by a billion before they divide.
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    Whole(u128),
+    Real(f64),
+}
+
+impl Value {
+    pub fn real(self) -> f64 {
+        match self {
+            Self::Whole(whole) => u64::try_from(whole).map_or_else(|_| whole as f64, |small| small as f64),
+            Self::Real(real) => real,
+        }
+    }
+
+    /// Rounded down, and never negative.
+    pub fn whole(self) -> u128 {
+        match self {
+            Self::Whole(whole) => whole,
+            Self::Real(real) => real as u128,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
 pub enum Operator {
     Add,
     Subtract,
     Multiply,
     Divide,
+    Other(fn(Value, Value) -> Value),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Step<V> {
-    Number(f64),
+    Number(Value),
     Variable(V),
     Negate,
     Apply(Operator),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Expression<V>(pub Vec<Step<V>>);
 
 impl<V> Expression<V> {
@@ -40,21 +65,27 @@ impl<V> Expression<V> {
 
     /// `None` if it is not finite, as when it divides by zero or a variable is unknown.
     pub fn evaluate(&self, value: impl Fn(&V) -> Option<f64>) -> Option<f64> {
-        let mut stack: Vec<f64> = Vec::new();
+        self.evaluate_on(&mut Vec::new(), |variable| value(variable).map(Value::Real)).map(Value::real)
+    }
+
+    /// The same, exactly, and with a stack that the caller keeps.
+    pub fn evaluate_on(&self, stack: &mut Vec<Value>, value: impl Fn(&V) -> Option<Value>) -> Option<Value> {
+        stack.clear();
         for step in &self.0 {
             let next = match step {
                 Step::Number(number) => *number,
                 Step::Variable(variable) => value(variable)?,
-                Step::Negate => -stack.pop()?,
+                Step::Negate => Value::Real(-stack.pop()?.real()),
                 Step::Apply(operator) => match (stack.pop()?, stack.pop()?, operator) {
-                    (right, left, Operator::Add) => left + right,
-                    (right, left, Operator::Subtract) => left - right,
-                    (right, left, Operator::Multiply) => left * right,
-                    (right, left, Operator::Divide) => left / right,
+                    (right, left, Operator::Add) => Value::Real(left.real() + right.real()),
+                    (right, left, Operator::Subtract) => Value::Real(left.real() - right.real()),
+                    (right, left, Operator::Multiply) => Value::Real(left.real() * right.real()),
+                    (right, left, Operator::Divide) => Value::Real(left.real() / right.real()),
+                    (right, left, Operator::Other(apply)) => apply(left, right),
                 },
             };
             stack.push(next);
         }
-        stack.pop().filter(|result| result.is_finite())
+        stack.pop().filter(|result| result.real().is_finite())
     }
 }

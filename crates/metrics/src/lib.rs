@@ -4,12 +4,13 @@ mod counters;
 pub mod derived;
 pub mod experiments;
 mod expression;
+pub mod postfix;
 mod scanner;
 pub mod speed_of_light;
 mod statistic;
 mod statistics_file;
 
 pub use counters::{CounterNames, Readings};
-pub use expression::{Expression, Operator, Step};
+pub use expression::{Expression, Operator, Step, Value};
 pub use scanner::{Mistake, Place, Scanner, Text, closest, suggest};
 pub use statistic::{Aspect, Counter, Instance, Statistic, Statistics};

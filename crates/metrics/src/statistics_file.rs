@@ -111,7 +111,7 @@ fn factor(scanner: &mut Scanner, depth: usize, steps: &mut Vec<Step<Counter>>) -
         operation(scanner, 0, depth + 1, steps)?;
         symbol(scanner, ')', "close each bracket that is opened")?;
     } else if scanner.peek(|c| c.is_ascii_digit() || c == '.').is_some() {
-        steps.push(Step::Number(number(scanner)?));
+        steps.push(Step::Number(crate::Value::Real(number(scanner)?)));
     } else if let Some(&(_, aspect)) = ASPECTS.iter().find(|(letter, _)| word.eq_ignore_ascii_case(letter)) {
         scanner.take(char::is_alphabetic);
         symbol(scanner, '(', COUNTER)?;

@@ -10,7 +10,8 @@ use crate::signals::{self, Signals};
 use crate::timebase::{Timebase, tick_source};
 use crate::{merge, obstacles, procfs};
 use framelight_capture::{
-    self as capture, Exit, Fact, Obstacle, ObstacleKind, Recording, Status, Vocabulary, Writer,
+    self as capture, EventKind, Exit, Fact, Obstacle, ObstacleKind, Recording, Status, ThreadId,
+    ThreadWriter, Vocabulary, Writer,
 };
 use framelight_wire::address::Address;
 use framelight_wire::options::Options;
@@ -107,12 +108,14 @@ pub fn record(
         sent_to_launcher: None,
         stop_asked_ns: None,
         sampler,
+        device: ThreadWriter::new(ThreadId::DEVICE),
         listener,
         signals,
         timebase,
         writer,
     };
     let status = session.run(probe, companion);
+    session.take_from(companion, true);
     Ok(Outcome { status, write_error: session.finish().err() })
 }
 
@@ -128,6 +131,7 @@ struct Session<W> {
     sent_to_launcher: Option<i32>,
     stop_asked_ns: Option<u64>,
     sampler: Option<Sampler>,
+    device: ThreadWriter,
     listener: Listener,
     timebase: Timebase,
     writer: Writer<W>,
@@ -245,10 +249,19 @@ impl<W: Write> Session<W> {
                 launched: true,
             }));
         }
+        self.take_from(companion, false);
         self.writer.tick(now_ns);
         let controls: Vec<_> =
             self.processes.iter().filter_map(|process| Some((process.pid, process.control()?))).collect();
         companion.steer(now_ns, &controls);
+    }
+
+    fn take_from(&mut self, companion: &mut dyn Companion, is_last: bool) {
+        let (facts, samples) = companion.contribute(self.timebase.origin_ns, is_last);
+        facts.into_iter().for_each(|fact| self.writer.fact(fact));
+        samples
+            .into_iter()
+            .for_each(|sample| self.writer.event(&mut self.device, EventKind::Counters(sample.into())));
     }
 
     fn reap(&mut self) -> HashMap<u32, Status> {

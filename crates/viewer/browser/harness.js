@@ -33,11 +33,21 @@ export const framelight = (...words) =>
  * Serves a capture.
  * @param {string} capture
  */
-export async function serve(capture) {
-  const server = spawn(FRAMELIGHT, ["view", capture, "--no-open"], { stdio: ["ignore", "pipe", "ignore"] });
+export const serve = (capture) => start(["view", capture, "--no-open"]);
+
+/**
+ * Runs a command that prints its URL and then serves.
+ * @param {string[]} words
+ * @param {Record<string, string>} [variables]
+ */
+export async function start(words, variables = {}) {
+  const server = spawn(FRAMELIGHT, words, {
+    stdio: ["ignore", "pipe", "ignore"],
+    env: { ...process.env, ...variables },
+  });
   const failed = once(server, "exit").then(() => [null]);
   const [url] = await Promise.race([once(createInterface(server.stdout), "line"), failed]);
-  if (url === null) throw new Error(`framelight cannot serve ${capture}`);
+  if (url === null) throw new Error(`framelight ${words.join(" ")} failed`);
   return { url: String(url), pid: server.pid, stop: () => (server.kill(), failed) };
 }
 

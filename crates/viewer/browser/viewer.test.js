@@ -4,20 +4,24 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { after, before, describe, it } from "node:test";
-import { FRAMELIGHT, framelight, launchBrowser, serve, settle } from "./harness.js";
+import { FRAMELIGHT, framelight, launchBrowser, serve, settle, start } from "./harness.js";
 
 const HOSTILE = "<img src=x onerror=window.hacked=1>";
 // The kernel keeps 15 bytes of a thread's name.
 const HOSTILE_THREAD = HOSTILE.slice(0, 15);
 const folder = mkdtempSync(join(tmpdir(), "framelight-"));
 const capture = join(folder, "hitches.frl");
-Object.assign(process.env, { XDG_CACHE_HOME: folder, LIBGL_ALWAYS_SOFTWARE: "1" });
+Object.assign(process.env, {
+  XDG_CACHE_HOME: folder,
+  LIBGL_ALWAYS_SOFTWARE: "1",
+  FRAMELIGHT_METRICS: "workloads/metrics",
+});
 
 const rows = (sql, file = capture) => JSON.parse(framelight("query", file, sql, "--json"));
 const hash = (page) => new URLSearchParams(new URL(page.url()).hash.slice(1));
@@ -425,5 +429,69 @@ describe("the viewer", () => {
     const answer = await fetch(lines[0]);
     recorder.kill("SIGINT");
     assert.deepEqual([answer.status, await once(recorder, "exit")], [200, [3, null]]);
+  });
+
+  it("shows a recording's counters down to single reports, and its contexts", async () => {
+    const recording = join(folder, "oa.record");
+    execFileSync(workload("oa_recording"), [recording, "tglgt2", "Plain", "100000", "1000", "10", "505"]);
+    const other = await serve(recording);
+    const tipAt = async (page, track, share) => {
+      const [label, area] = await Promise.all(
+        [page.locator(".labels > div", { hasText: track }).first(), page.locator(".lanes canvas")].map(
+          (part) => part.boundingBox(),
+        ),
+      );
+      await page.mouse.move(area.x + area.width * share, label.y + label.height / 2);
+      return (await text(page, ".tooltip")).replaceAll("\u00a0", " ");
+    };
+    await visit(other.url, async (page, act) => {
+      const [{ value: total }] = rows("SELECT value FROM counter_totals WHERE name = 'GpuBusy'", recording);
+      assert.match(
+        await page.locator("tr", { hasText: "GpuBusy" }).innerText(),
+        new RegExp(`${total.toFixed(1)}%`),
+      );
+      await act(page.getByRole("link", { name: "Timeline", exact: true }).click());
+      assert.match(await tipAt(page, "GpuBusy", 0.5), /the mean of \d+ samples/);
+
+      await act(page.goto(`${other.url}#view=timeline&from=490000000&to=530000000`));
+      const [{ value }] = rows(
+        "SELECT value FROM counter_samples WHERE name = 'GpuBusy' AND time_ns = 495000000",
+        recording,
+      );
+      assert.match(
+        await tipAt(page, "GpuBusy", 5.5 / 40),
+        new RegExp(`^GpuBusy · ${value.toFixed(1)}%\\s+one sample of 1.00 ms, at 0.495`),
+      );
+      assert.match(await tipAt(page, "GpuBusy", 0.6), /^GpuBusy · lost/);
+      assert.equal(await tipAt(page, "Contexts", 0.1), "context 0x11 · 10.0 ms");
+      assert.equal(await tipAt(page, "Contexts", 0.3), "context 0x12 · 4.00 ms");
+    }).finally(other.stop);
+  });
+
+  it("graphs a server's counters as they come, and keeps them when it goes", async () => {
+    const write = (path, content) => {
+      mkdirSync(dirname(join(folder, "root", path)), { recursive: true });
+      writeFileSync(join(folder, "root", path), content);
+    };
+    write("sys/class/drm/card0/device/uevent", "DRIVER=amdgpu");
+    write("sys/class/drm/card0/device/gpu_busy_percent", "11");
+    write("proc/7/comm", HOSTILE);
+    write("proc/7/fdinfo/3", "drm-driver: amdgpu\ndrm-client-id: 1\ndrm-memory-vram: 3 MiB");
+    const live = await start(["serve", "--port", "0"], { FRAMELIGHT_SYSROOT: join(folder, "root") });
+    const page = await browser.newPage();
+    try {
+      await page.goto(live.url);
+      await page.locator(".graphs strong", { hasText: "11.0%" }).waitFor();
+      assert.deepEqual(await cells(page.locator("tbody tr")), [
+        [`${HOSTILE} (7)`, "card0", "", "", "vram 3.00\u00a0MiB"],
+      ]);
+      write("sys/class/drm/card0/device/gpu_busy_percent", "93");
+      await page.locator(".graphs strong", { hasText: "93.0%" }).waitFor();
+    } finally {
+      await live.stop();
+    }
+    assert.match(await text(page, ".notice.error"), /does not answer/);
+    assert.equal(await text(page, ".graphs strong"), "93.0%");
+    await page.close();
   });
 });

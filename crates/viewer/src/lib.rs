@@ -1,8 +1,10 @@
 //! The viewer: a server on loopback, and the page in `web/` that draws what it answers.
 //!
-//! Invariant: there is no analysis here. `routes` only passes on what `framelight_analysis` says.
+//! Invariant: there is no analysis here. `routes` only passes on what `framelight_analysis` says, and
+//! `live_routes` what `framelight_counters` reads.
 
 pub mod graph;
+mod live_routes;
 mod overview;
 mod page;
 mod replays;

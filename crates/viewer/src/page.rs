@@ -63,6 +63,10 @@ pub fn viewer_page() -> String {
     document("app.js", "'self'", &Value::Null)
 }
 
+pub fn live_page() -> String {
+    document("live.js", "'self'", &Value::Null)
+}
+
 /// The overview and the slow frames in detail, in a page that makes no request.
 pub fn standalone_page(browser: &Browser, path: &Path) -> String {
     let (report, overview) = overview(browser, path, MOST_FRAMES_STANDALONE);

@@ -66,8 +66,8 @@ impl Session {
     }
 }
 
-async fn in_background<T: Serialize>(work: impl FnOnce() -> T + Send + 'static) -> Response {
-    let answer = tokio::task::spawn_blocking(|| Json(work()).into_response()).await;
+pub async fn in_background<T: IntoResponse>(work: impl FnOnce() -> T + Send + 'static) -> Response {
+    let answer = tokio::task::spawn_blocking(|| work().into_response()).await;
     answer.unwrap_or_else(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response())
 }
 
@@ -76,7 +76,7 @@ fn question<Q: DeserializeOwned + Send + 'static, T: Serialize + 'static>(
     answer: fn(&Session, Q) -> T,
 ) -> MethodRouter<Arc<Session>> {
     get(move |State(session): State<Arc<Session>>, Query(query)| {
-        in_background(move || answer(&session, query))
+        in_background(move || Json(answer(&session, query)))
     })
 }
 
@@ -117,7 +117,7 @@ pub fn router(session: Arc<Session>) -> Router {
         .route(
             "/api/sql",
             post(|State(session): State<Arc<Session>>, text: String| {
-                in_background(move || sql(&session, &text))
+                in_background(move || Json(sql(&session, &text)))
             }),
         )
         .with_state(session)

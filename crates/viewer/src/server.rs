@@ -1,15 +1,18 @@
-//! Listens on loopback, and answers only the one who was given the URL.
+//! Listens, and answers only the one who was given the URL.
 
+use crate::live_routes;
 use crate::page::random_hex;
 use crate::replays::{Replayer, Replays};
 use crate::routes::{self, Session};
+use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use framelight_capture::Capture;
+use framelight_counters::hub::Hub;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
 use std::task::Poll;
@@ -17,28 +20,34 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub struct Server {
     listener: TcpListener,
-    port: u16,
+    address: SocketAddr,
     token: Arc<str>,
 }
 
 impl Server {
-    /// Port 0 is any that is free.
-    pub fn bind(port: u16) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+    /// Port 0 is any that is free. With no `token` it makes one.
+    pub fn bind(address: SocketAddr, token: Option<String>) -> io::Result<Self> {
+        let listener = TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
-        Ok(Self { port: listener.local_addr()?.port(), listener, token: random_hex().into() })
+        Ok(Self { address: listener.local_addr()?, listener, token: token.unwrap_or_else(random_hex).into() })
     }
 
     pub fn port(&self) -> u16 {
-        self.port
+        self.address.port()
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let place = if self.address.ip().is_unspecified() {
+            format!("{host}:{}", self.port())
+        } else {
+            self.address.to_string()
+        };
+        format!("http://{place}/?token={}", self.token)
     }
 
-    /// Serves until `SIGINT` or `SIGTERM`. The capture is indexed while the browser starts.
-    pub fn run(
+    /// The capture is indexed while the browser starts.
+    pub fn show(
         self,
         path: &Path,
         capture: Arc<Capture>,
@@ -46,13 +55,27 @@ impl Server {
         replayer: Box<dyn Replayer>,
     ) -> io::Result<()> {
         let session = Session::start(path, capture, pid, Replays::new(replayer));
+        let served = self.run(routes::router(session.clone()));
+        session.replays.remove_files();
+        served
+    }
+
+    pub fn offer_counters(self) -> io::Result<()> {
+        let hub = Hub::start();
+        let served = self.run(live_routes::router(hub.clone()));
+        hub.keep_clients(|_, _| false);
+        served
+    }
+
+    /// Serves until `SIGINT` or `SIGTERM`.
+    fn run(self, router: Router) -> io::Result<()> {
         // Each thread has its own heap, and more would only share the same processors.
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(6).build()?;
         let served = runtime.block_on(async {
             let mut stops = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
-            let app =
-                routes::router(session.clone()).layer(middleware::from_fn_with_state(self.token, guard));
+            let app = router
+                .layer(middleware::from_fn_with_state((self.token, self.address.ip().is_loopback()), guard));
             tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(self.listener)?, app).into_future());
             std::future::poll_fn(|context| {
                 match stops.iter_mut().any(|stop| stop.poll_recv(context).is_ready()) {
@@ -63,7 +86,6 @@ impl Server {
             .await
         });
         runtime.shutdown_background();
-        session.replays.remove_files();
         served
     }
 }
@@ -73,7 +95,8 @@ impl Server {
 fn is_loopback(host: &str) -> bool {
     let name =
         host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
-    ["127.0.0.1", "localhost", "[::1]"].iter().any(|allowed| name.eq_ignore_ascii_case(allowed))
+    name.eq_ignore_ascii_case("localhost")
+        || name.trim_matches(['[', ']']).parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
 /// Takes as long wherever the first difference is.
@@ -82,17 +105,16 @@ fn is_same_secret(given: &str, secret: &str) -> bool {
         && given.bytes().zip(secret.bytes()).fold(0, |differing, (a, b)| differing | (a ^ b)) == 0
 }
 
-async fn guard(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
-    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
+async fn guard(State((token, is_local)): State<(Arc<str>, bool)>, request: Request, next: Next) -> Response {
+    let [host, credentials] = [header::HOST, header::AUTHORIZATION]
+        .map(|name| request.headers().get(name).and_then(|value| value.to_str().ok()));
     let given =
         request.uri().query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("token=")));
-    let mut response = if !host.is_some_and(is_loopback) {
-        (StatusCode::FORBIDDEN, "Refused: reach the viewer as 127.0.0.1 or localhost.\n").into_response()
+    let given = given.or_else(|| credentials?.strip_prefix("Bearer "));
+    let mut response = if is_local && !host.is_some_and(is_loopback) {
+        (StatusCode::FORBIDDEN, "Refused: reach it as 127.0.0.1 or localhost.\n").into_response()
     } else if !given.is_some_and(|given| is_same_secret(given, &token)) {
-        (
-            StatusCode::FORBIDDEN,
-            "Refused: open the whole URL that `framelight view` printed, with its token.\n",
-        )
+        (StatusCode::FORBIDDEN, "Refused: give the whole URL that framelight printed, with its token.\n")
             .into_response()
     } else {
         next.run(request).await

@@ -16,9 +16,7 @@ export async function ask(route, query = {}, options = {}) {
     }
   }
   const response = await fetch(`/api/${route}?${parameters}`, options).catch(() => {
-    throw new Error(
-      "The server does not answer. Run `framelight view` again, and open the URL that it prints.",
-    );
+    throw new Error("The server does not answer. Start it again, and open the URL that it prints.");
   });
   if (!response.ok) throw new Error(await response.text());
   return response.json();

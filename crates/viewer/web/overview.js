@@ -5,7 +5,7 @@ import { frameChart, histogram } from "./charts.js";
 import { functionTable, prose } from "./details.js";
 import { card, el, link, table } from "./dom.js";
 import { elementTable } from "./elements.js";
-import { counted, duration, number, rate } from "./format.js";
+import { counted, duration, number, rate, quantity } from "./format.js";
 
 /** @import { Bin, Finding, Frame, Links, Overview, Report } from "./types.js" */
 
@@ -166,6 +166,27 @@ export function overviewPage(overview, links, framesOf) {
         elementTable(report.pipeline, ELEMENTS_SHOWN),
       ),
     charts(overview, links, framesOf),
+    report.counters &&
+      card(
+        `${report.counters.set} of ${report.counters.device}`,
+        "over the whole capture; the timeline has the samples",
+        table(
+          [
+            { title: "Counter", cell: ({ name }) => el("code", {}, name) },
+            {
+              title: "Value",
+              cell: ({ value, unit }) => (value === null ? "n/a" : quantity(value, unit)),
+              className: "number",
+            },
+            {
+              title: "Description",
+              cell: ({ description }) => el("span", { title: description }, description),
+              className: "wide dim",
+            },
+          ],
+          report.counters.totals,
+        ),
+      ),
     slow.length > 0 &&
       card("Slow frames", howMany(slow.length, report.slow_frame_count), frameTable(slow, links, withPid)),
     startup.length > 0 &&

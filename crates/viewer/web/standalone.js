@@ -31,7 +31,10 @@ function section({ frame, calls, functions }) {
   const strip = canvas(`The calls of frame ${frame.frame}`, (surface) => {
     const x = (/** @type {number} */ ns) =>
       ((ns - frame.start_ns) / Math.max(frame.dur_ns ?? 0, 1)) * surface.width;
-    KINDS.calls?.draw({ ...surface, x, top: 0, bottom: surface.height, overview }, calls ?? []);
+    KINDS.calls?.draw({ ...surface, x, top: 0, bottom: surface.height, overview }, calls ?? [], {
+      kind: "calls",
+      name: "",
+    });
   });
   return el(
     "section",

@@ -33,8 +33,9 @@ function layOut({ tracks, report }) {
     top += row.height;
   };
   tracks.forEach((track, index) => {
-    if (track.pid !== tracks[index - 1]?.pid) {
-      const name = report.capture.processes.find(({ pid }) => pid === track.pid)?.name ?? "Process";
+    if ((track.pid ?? track.device) !== (tracks[index - 1]?.pid ?? tracks[index - 1]?.device)) {
+      const name =
+        track.device ?? report.capture.processes.find(({ pid }) => pid === track.pid)?.name ?? "Process";
       add({
         height: PROCESS_ROW,
         index,
@@ -88,7 +89,11 @@ export class Timeline {
     this.panes = [...(pipeline ? [elementsPane(pipeline)] : []), ...(capture.calls > 0 ? ofCalls : [])];
     const panel = el("div", "panel", ...this.panes.map((pane) => pane.element));
     const empty = notice("empty", "There are no calls to show", "The overview says why.");
-    this.element = el("div", "timeline", ...(rows.length ? [this.scroller, this.problem, panel] : [empty]));
+    this.element = el(
+      "div",
+      "timeline",
+      ...(rows.length ? [this.scroller, this.problem, this.panes.length > 0 && panel] : [empty]),
+    );
     this.load = coalesced(() =>
       this.fetch().then(
         () => fill(this.problem),
@@ -185,7 +190,7 @@ export class Timeline {
       /** @param {number} tid */
       const threadBottom = (tid) => {
         const row = this.visibleRows().find(
-          (other) => other.track?.pid === track.pid && other.track.tid === tid,
+          (other) => other.track?.pid === track.pid && other.track?.tid === tid,
         );
         return row ? row.top + row.height - PADDING - this.scroller.scrollTop : null;
       };
@@ -197,7 +202,7 @@ export class Timeline {
         bottom: top + rowHeight - PADDING,
         overview: this.overview,
       };
-      KINDS[track.kind]?.draw(lane, this.items.get(index) ?? []);
+      KINDS[track.kind]?.draw(lane, this.items.get(index) ?? [], track);
       const { call } = this.selected;
       if (call && call.pid === track.pid && call.tid === track.tid) {
         const [start = 0, end = 0] = [0, call.dur_ns ?? 0].map((ns) =>
@@ -247,7 +252,9 @@ export class Timeline {
       .filter((near) => distance(near) <= reach)
       .sort((a, b) => distance(a) - distance(b));
     const kind = track && KINDS[track.kind];
-    return item && kind && event.offsetY > RULER ? { item, kind, selection: kind.select(item, track) } : null;
+    return item && kind && event.offsetY > RULER
+      ? { item, kind, track, selection: kind.select(item, track) }
+      : null;
   }
 
   /** @param {MouseEvent} event */
@@ -256,7 +263,7 @@ export class Timeline {
     this.hovered = found?.item ?? null;
     this.canvas.element.style.cursor = found ? "pointer" : "crosshair";
     if (!found) return hideTip();
-    const content = found.kind.describe(found.item, this.overview);
+    const content = found.kind.describe(found.item, this.overview, found.track);
     showTip(event, ...content);
     const id = found.item.count === 1 ? found.selection.call : null;
     const call = typeof id === "number" ? await callAt({ id }).catch(() => null) : null;

@@ -1,55 +1,16 @@
 // The kinds of track. To add one, send its items from the server and add an entry to `KINDS`.
 
-import { inkOn, write } from "./canvas.js";
+import { inkOn } from "./canvas.js";
 import { chip } from "./causes.js";
+import { contexts, counter } from "./counter_tracks.js";
 import { el } from "./dom.js";
 import { counted, duration } from "./format.js";
+import { caption, colourOf, extent } from "./lane.js";
 
-/** @import { Surface } from "./canvas.js" */
-/** @import { CallItem, FrameItem, Item, Overview, RangeItem, Track, TurnItem } from "./types.js" */
-/** @import { State } from "./state.js" */
-
-/**
- * Where one track is drawn.
- * @typedef {Surface & {top: number, bottom: number, x: (ns: number) => number, overview: Overview,
- *   threadBottom?: (tid: number) => number | null}} Lane `threadBottom` is where arrows from a thread begin.
- */
-
-/**
- * @template {Item} T
- * @typedef {object} Kind
- * @property {number} height
- * @property {(lane: Lane, items: T[]) => void} draw
- * @property {(item: T, overview: Overview) => import("./dom.js").Child[]} describe
- * @property {(item: T, track: Track) => Partial<State>} select
- */
+/** @import { Kind, Lane } from "./lane.js" */
+/** @import { CallItem, FrameItem, RangeItem, TurnItem } from "./types.js" */
 
 const CAPTION_HEIGHT = 24;
-
-/**
- * An item's left edge and width, cut to the canvas and never too thin to see.
- * @param {Lane} lane
- * @param {Item} item
- * @param {number} least
- * @returns {[number, number]}
- */
-function extent({ x, width }, item, least) {
-  const left = Math.round(Math.max(x(item.start_ns), -2));
-  return [left, Math.max(Math.round(Math.min(x(item.end_ns), width + 2)) - left, least)];
-}
-
-/**
- * Writes the first of the texts that fits.
- * @param {Lane} lane
- * @param {string[]} texts
- * @param {[number, number]} place Its left edge and width.
- * @param {number} y
- * @param {string} ink
- */
-function caption(lane, texts, [left, width], y, ink) {
-  const text = texts.find((text) => lane.context.measureText(text).width + 10 < width);
-  if (text) write(lane, text, [left + width / 2, y], "center", ink);
-}
 
 /** @type {Kind<FrameItem>} */
 const frames = {
@@ -197,24 +158,13 @@ const ranges = {
   select: (item) => ({ call: item.first_call }),
 };
 
-const ELEMENT_COLOURS = [
-  "app-cpu",
-  "app-blocked",
-  "driver-cpu",
-  "shader-compile",
-  "upload",
-  "readback",
-  "gpu",
-  "present-wait",
-];
-
 /** @type {Kind<TurnItem>} */
 const elements = {
   height: 34,
   draw(lane, items) {
     for (const item of items) {
       const [left, width] = extent(lane, item, 1);
-      const colour = lane.colour(ELEMENT_COLOURS[item.element % ELEMENT_COLOURS.length] ?? "call");
+      const colour = colourOf(lane, item.element);
       // A loop and a worker are in their element even while they wait.
       const mayWait = item.activity === "task" || item.activity === "worker";
       Object.assign(lane.context, { fillStyle: colour, globalAlpha: mayWait ? 0.4 : 1 });
@@ -244,4 +194,4 @@ const elements = {
 };
 
 /** @type {Record<string, Kind<any>>} */
-export const KINDS = { frames, calls, elements, ranges };
+export const KINDS = { frames, calls, elements, ranges, contexts, counter };

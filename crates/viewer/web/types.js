@@ -18,7 +18,7 @@
  * @typedef {{capture: Capture, verdict: string, samples: object | null, measured: Measured | null, frame_times: FrameTimes | null,
  *   typical_frame: {dur_ns: number, calls: number, draws: number, time_ns: Times} | null,
  *   slow_frame_count: number, slow_frames: Frame[], startup_frame_count: number, startup_frames: Frame[],
- *   functions: FunctionCost[], pipeline: Pipeline | null, findings: Finding[]}} Report
+ *   functions: FunctionCost[], pipeline: Pipeline | null, counters: Counters | null, findings: Finding[]}} Report
  * @typedef {{name: string, path: string, cpu_ns: number, worker_cpu_ns: number | null, wall_ns: number,
  *   buffers_in: number, buffers_out: number, mean_transit_ns: number | null, worst_transit_ns: number | null,
  *   mean_level: number | null, peak_level: number | null, dropped: number, late: number}} ElementCost
@@ -32,10 +32,12 @@
  * @typedef {{name: string, unit: string, description: string, parts: string[]}} Metric
  * @typedef {{path: string, name: string, depth: number, runs: number, values: Record<string, number>,
  *   unavailable: Record<string, string>, limiter: {name: string, evidence: string} | null}} MeasuredPath
+ * @typedef {{device: string, set: string, reports: number, totals: (Metric & {value: number | null})[]}} Counters
  * @typedef {{passes: number, metrics: Metric[], parts: Metric[], ranges: MeasuredPath[]}} Measured
  * @typedef {{pid: number, frame: number, dur_ns: number, cause: string | null}} Bar
  * @typedef {{from_ns: number, to_ns: number, count: number}} Bin
- * @typedef {{kind: string, pid: number, tid?: number, thread?: number, name: string}} Track
+ * @typedef {{kind: string, pid?: number, device?: string, tid?: number, thread?: number, name: string,
+ *   unit?: string}} Track
  * @typedef {{name: string, cause: string | null}} FunctionName
  * @typedef {{file: string, report: Report, end_ns: number, bars: Bar[], histogram: Bin[], tracks: Track[],
  *   functions: FunctionName[], elements: Record<number, string>}} Overview
@@ -43,6 +45,8 @@
  * @typedef {Item & {busy_ns: number, call: number, function: number}} CallItem
  * @typedef {Item & {path: string, dur_ns: number, draws: number, tid: number, cpu_start_ns: number,
  *   first_call: number, on_gpu: boolean}} RangeItem
+ * @typedef {Item & {value: number | null, least: number | null, most: number | null, lost: number}} CounterItem
+ * @typedef {Item & {context: number, dur_ns: number}} ContextItem
  * @typedef {Item & {element: number, activity: string, dur_ns: number}} TurnItem
  * @typedef {Item & {frame: number, dur_ns: number | null, cause: string | null}} FrameItem
  * @typedef {{id: number, pid: number, tid: number, api: string, name: string, frame: number | null,

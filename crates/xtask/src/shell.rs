@@ -32,3 +32,13 @@ pub fn build_release() -> anyhow::Result<PathBuf> {
         .current_dir(root()))?;
     Ok(target_folder().join("release/framelight"))
 }
+
+/// Builds the workloads and returns their folder.
+pub fn build_workloads() -> anyhow::Result<PathBuf> {
+    let folder = target_folder().join("workloads");
+    run(Command::new("make")
+        .arg("-s")
+        .arg(format!("OUT={}", folder.display()))
+        .current_dir(root().join("workloads")))?;
+    Ok(folder)
+}

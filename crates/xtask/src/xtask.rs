@@ -3,6 +3,7 @@
 mod bench;
 mod dist;
 mod generate;
+mod hardware;
 mod shell;
 
 use clap::Parser;
@@ -21,6 +22,12 @@ enum Task {
         /// Run only these groups
         groups: Vec<bench::Group>,
     },
+    /// Tries every path that needs a real GPU, and fails if one that this machine has does not work
+    HardwareCheck {
+        /// A folder with `framelight` and the workloads in it, built elsewhere
+        #[arg(long, value_name = "DIR")]
+        built: Option<std::path::PathBuf>,
+    },
     /// Builds a tarball and a .deb in target/dist
     Dist,
 }
@@ -29,6 +36,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Generate { check } => generate::run(check),
         Task::Bench { groups } => bench::run(&groups),
+        Task::HardwareCheck { built } => hardware::run(built),
         Task::Dist => dist::run(),
     }
 }

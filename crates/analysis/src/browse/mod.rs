@@ -2,6 +2,7 @@
 //! bytes for each frame and each timed range, and under a byte for each call.
 
 mod call_list;
+mod counter_index;
 mod element_index;
 mod frame_index;
 mod range_index;
@@ -19,9 +20,10 @@ use crate::report::ExplainedFrame;
 use crate::samples::{self, Flame};
 use crate::survey::{Observer, Scope, Survey};
 use call_list::CallList;
+use counter_index::CounterIndex;
 use element_index::ElementIndex;
 use frame_index::FrameIndex;
-use framelight_capture::{Block, Call, Capture, Range, Step, ThreadId};
+use framelight_capture::{Block, Call, Capture, CounterSample, Range, Step, ThreadId};
 use range_index::RangeIndex;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
@@ -60,6 +62,7 @@ struct Indexes {
     frames: FrameIndex,
     ranges: RangeIndex,
     elements: ElementIndex,
+    counters: CounterIndex,
 }
 
 impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
@@ -80,6 +83,10 @@ impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
 
     fn step(&mut self, thread: ThreadId, step: Step) {
         self.elements.add(thread, step, self.totals.len());
+    }
+
+    fn counters(&mut self, sample: &CounterSample, count: usize) {
+        self.counters.add(sample, count, self.totals.len());
     }
 
     fn frame(&mut self, frame: &Frame) {

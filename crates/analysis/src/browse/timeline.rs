@@ -3,6 +3,7 @@
 //! A thread's calls are kept as cells: short runs, each with its longest call. A query joins the
 //! cells that share a pixel, and goes back to the file for those that are wider than one.
 
+use super::counter_index::{ContextItem, CounterRun};
 use super::element_index::{ElementIndex, TurnRun};
 use super::frame_index::Brief;
 use super::range_index::RangeRun;
@@ -10,7 +11,7 @@ use super::{Browser, Indexes};
 use crate::frames::Cause;
 use crate::pipeline;
 use crate::ranges::Lane;
-use framelight_capture::{Block, Capture, Ending, FunctionId, ThreadId};
+use framelight_capture::{Block, Capture, CounterSet, Ending, FunctionId, ThreadId};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -176,6 +177,18 @@ pub enum Track {
         #[serde(skip)]
         lane: (bool, Lane),
     },
+    /// These two belong to a GPU, and to no process.
+    Contexts {
+        device: String,
+        name: String,
+    },
+    Counter {
+        device: String,
+        name: String,
+        unit: String,
+        #[serde(skip)]
+        counter: usize,
+    },
 }
 
 /// By process: its surfaces, its threads, then its work on the GPU.
@@ -215,6 +228,18 @@ pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
             });
         }
     }
+    if let Some(CounterSet { device, counters, .. }) = &capture.facts().counter_set {
+        tracks.extend(
+            (!indexes.counters.contexts.is_empty())
+                .then(|| Track::Contexts { device: device.clone(), name: "Contexts".into() }),
+        );
+        tracks.extend(counters.iter().enumerate().map(|(counter, own)| Track::Counter {
+            device: device.clone(),
+            name: own.name.clone(),
+            unit: own.unit.clone(),
+            counter,
+        }));
+    }
     tracks
 }
 
@@ -225,6 +250,8 @@ pub enum TrackItems {
     Calls(Vec<Cell>),
     Elements(Vec<TurnRun>),
     Ranges(Vec<RangeRun>),
+    Counter(Vec<CounterRun>),
+    Contexts(Vec<ContextItem>),
 }
 
 /// A span of time, drawn this many pixels wide.
@@ -234,16 +261,16 @@ pub struct Window {
 }
 
 impl Window {
-    fn grain_ns(&self) -> u64 {
+    pub(super) fn grain_ns(&self) -> u64 {
         self.span_ns.end.saturating_sub(self.span_ns.start) / (self.pixels / NARROWEST_PIXELS).max(1)
     }
 
-    fn shows(&self, span: Range<u64>) -> bool {
+    pub(super) fn shows(&self, span: Range<u64>) -> bool {
         span.end >= self.span_ns.start && span.start <= self.span_ns.end
     }
 
     /// The items, which are in order, that touch the window.
-    fn part<'a, T>(&self, items: &'a [T], span: impl Fn(&T) -> Range<u64>) -> &'a [T] {
+    pub(super) fn part<'a, T>(&self, items: &'a [T], span: impl Fn(&T) -> Range<u64>) -> &'a [T] {
         let items = &items[items.partition_point(|item| span(item).end < self.span_ns.start)..];
         &items[..items.partition_point(|item| span(item).start <= self.span_ns.end)]
     }
@@ -255,7 +282,7 @@ impl Browser {
             Track::Calls { pid, tid, .. } => {
                 window.part(&self.indexes.cells[&ThreadId { pid, tid }], Cell::span)
             }
-            Track::Frames { .. } | Track::Elements { .. } | Track::Ranges { .. } => &[],
+            _ => &[],
         }
     }
 
@@ -283,6 +310,8 @@ impl Browser {
             Track::Elements { pid, tid, .. } => {
                 TrackItems::Elements(self.turns(ThreadId { pid, tid }, window))
             }
+            Track::Counter { counter, .. } => TrackItems::Counter(self.counter_runs(counter, window)),
+            Track::Contexts { .. } => TrackItems::Contexts(self.context_items(window)),
             Track::Ranges { lane, .. } => {
                 let mut runs = Vec::new();
                 let ranges = window.part(&self.indexes.ranges.lanes[&lane], RangeRun::span);

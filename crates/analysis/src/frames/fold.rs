@@ -211,6 +211,7 @@ impl FrameFold {
             | EventKind::Repaint { .. }
             | EventKind::Sample(_)
             | EventKind::Counts(_)
+            | EventKind::Counters(_)
             | EventKind::Measurement(_)
             | EventKind::FrameMark
             | EventKind::Step(_)

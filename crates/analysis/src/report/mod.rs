@@ -5,6 +5,7 @@ mod verdict;
 
 pub use evidence::{Evidence, ExplainedFrame};
 
+use crate::counters::Counters;
 use crate::findings::Finding;
 use crate::frames::{Bar, FrameStatistics, Times};
 use crate::functions::FunctionCost;
@@ -39,6 +40,7 @@ pub struct Report {
     /// Only in a profile.
     pub programs: Vec<ProgramCost>,
     pub measured: Option<Measured>,
+    pub counters: Option<Counters>,
     /// The most frequent first.
     pub kernel_samples: Vec<KernelSamples>,
     pub pipeline: Option<Pipeline>,
@@ -190,6 +192,7 @@ impl Report {
             ranges: survey.ranges.ranked(),
             programs: survey.ranges.programs.ranked(),
             measured: survey.measured.clone(),
+            counters: Counters::of(capture.facts()),
             kernel_samples: capture
                 .facts()
                 .kernel_samples

@@ -20,6 +20,13 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
     let crashes = sentences.len();
     if report.pipeline.is_some() && report.frame_times.is_none() {
         return sentences;
+    } else if let Some(counters) = report.counters.as_ref().filter(|_| report.capture.calls == 0) {
+        sentences.push(format!(
+            "{} of {}, from {}.",
+            counters.set,
+            counters.device,
+            counted(counters.reports, "report")
+        ));
     } else if report.capture.calls == 0 {
         sentences.push(match found(kind::NOTHING_RECORDED) {
             Some(finding) => format!("Nothing was recorded. {}", finding.message),

@@ -48,6 +48,7 @@ pub struct Database {
     capture: Arc<Capture>,
     pid: Option<u32>,
     is_surveyed: bool,
+    is_sampled: bool,
 }
 
 impl Database {
@@ -59,7 +60,7 @@ impl Database {
         connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-        Ok(Self { connection, capture, pid, is_surveyed: false })
+        Ok(Self { connection, capture, pid, is_surveyed: false, is_sampled: false })
     }
 
     /// Each table with its columns.
@@ -68,7 +69,12 @@ impl Database {
             let statement = self.connection.prepare(&format!("SELECT * FROM {table}"))?;
             Ok((table.to_owned(), statement.column_names().into_iter().map(str::to_owned).collect()))
         };
-        std::iter::once("calls").chain(tables::SURVEYED).chain(tables::DESCRIPTIVE).map(columns).collect()
+        std::iter::once("calls")
+            .chain(tables::SURVEYED)
+            .chain(tables::SAMPLED)
+            .chain(tables::DESCRIPTIVE)
+            .map(columns)
+            .collect()
     }
 
     pub fn query(
@@ -85,6 +91,10 @@ impl Database {
             self.is_surveyed = true;
         }
 
+        if !self.is_sampled && reads_counter_samples(sql) {
+            tables::fill_sampled(&mut self.connection, &self.capture)?;
+            self.is_sampled = true;
+        }
         let was_refused = Arc::new(AtomicBool::new(false));
         let noted = was_refused.clone();
         self.connection.authorizer(Some(move |context: AuthContext| authorize(context.action, &noted)));
@@ -117,6 +127,10 @@ impl Database {
             _ => error.into(),
         })
     }
+}
+
+pub fn reads_counter_samples(sql: &str) -> bool {
+    tables::SAMPLED.iter().any(|table| sql.to_lowercase().contains(table))
 }
 
 fn authorize(action: AuthAction, was_refused: &AtomicBool) -> Authorization {

@@ -1,5 +1,6 @@
 //! The tables that are stored, not streamed.
 
+use crate::counters::{self, Counters, Item, Total};
 use crate::frames::Frame;
 use crate::pipeline::Pipeline;
 use crate::samples;
@@ -20,7 +21,9 @@ pub const SURVEYED: [&str; 9] = [
     "surfaces",
     "samples",
 ];
-pub const DESCRIPTIVE: [&str; 5] = ["processes", "threads", "contexts", "metrics", "kernel_samples"];
+pub const DESCRIPTIVE: [&str; 6] =
+    ["processes", "threads", "contexts", "metrics", "kernel_samples", "counter_totals"];
+pub const SAMPLED: [&str; 2] = ["counter_samples", "gpu_contexts"];
 
 const SCHEMA: &str = "
     CREATE TABLE frames(pid INTEGER, surface INTEGER, frame INTEGER, start_ns INTEGER, dur_ns INTEGER,
@@ -29,6 +32,9 @@ const SCHEMA: &str = "
     CREATE TABLE ranges(id INTEGER PRIMARY KEY ON CONFLICT IGNORE, pid INTEGER, frame INTEGER, kind TEXT, path TEXT,
         start_ns INTEGER, dur_ns INTEGER, gpu_start_ns INTEGER, gpu_dur_ns INTEGER, draws INTEGER, limiter TEXT,
         gpu_unavailable TEXT, tid INTEGER, queue INTEGER, first_call INTEGER, program INTEGER, limiter_evidence TEXT);
+    CREATE TABLE counter_samples(name TEXT, time_ns INTEGER, value NUMERIC, unit TEXT, dur_ns INTEGER);
+    CREATE TABLE counter_totals(name TEXT, value NUMERIC, unit TEXT);
+    CREATE TABLE gpu_contexts(start_ns INTEGER, dur_ns INTEGER, context INTEGER);
     CREATE TABLE metrics(name TEXT, unit TEXT, description TEXT, category TEXT, sums INTEGER);
     CREATE TABLE kernel_samples(pid INTEGER, kernel TEXT, file TEXT, line INTEGER, reason TEXT, samples INTEGER);
     CREATE TABLE range_metrics(range_id INTEGER, name TEXT, value NUMERIC, unit TEXT, unavailable TEXT);
@@ -94,14 +100,48 @@ pub fn create(connection: &Connection, capture: &Capture, only: Option<u32>) -> 
         insert.execute(params![pid, *handle as i64, api, vendor, renderer, version, direct])?;
     }
     let mut insert = inserter(connection, "metrics", 5)?;
-    for m in facts.metrics.values() {
+    for m in facts.metrics.values().chain(facts.counter_set.iter().flat_map(|set| &set.counters)) {
         insert.execute(params![m.name, m.unit, m.description, m.category, m.sums])?;
     }
     let mut insert = inserter(connection, "kernel_samples", 6)?;
     for k in facts.kernel_samples.iter().filter(|own| is_wanted(own.pid)) {
         insert.execute(params![k.pid, k.kernel, k.file, k.line, k.reason, k.samples])?;
     }
+    let mut insert = inserter(connection, "counter_totals", 3)?;
+    for Total { metric, value } in Counters::of(facts).into_iter().flat_map(|counters| counters.totals) {
+        // As text, which the column turns into an exact integer or a real.
+        insert.execute(params![metric.name, value.map(|value| value.to_string()), metric.unit])?;
+    }
     connection.execute_batch("COMMIT")
+}
+
+pub fn fill_sampled(connection: &mut Connection, capture: &Capture) -> Result<()> {
+    let transaction = connection.transaction()?;
+    let mut inserts =
+        (inserter(&transaction, "counter_samples", 5)?, inserter(&transaction, "gpu_contexts", 3)?);
+    counters::try_for_each(capture, &(0..u64::MAX), |item| match item {
+        Item::Context(run) => {
+            inserts.1.execute(params![run.start_ns, run.duration_ns, run.context]).map(drop)
+        }
+        Item::Sample(sample) => {
+            capture.facts().counter_set.iter().flat_map(|set| &set.counters).enumerate().try_for_each(
+                |(place, counter)| {
+                    inserts
+                        .0
+                        .execute(params![
+                            counter.name,
+                            sample.start_ns,
+                            sample.value(place),
+                            counter.unit,
+                            sample.duration_ns
+                        ])
+                        .map(drop)
+                },
+            )
+        }
+    })?;
+    drop(inserts);
+    transaction.commit()
 }
 
 struct Rows<'a> {

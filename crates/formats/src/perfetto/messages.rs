@@ -32,6 +32,14 @@ pub struct Track {
     pub thread: Option<Thread>,
     #[prost(uint64, tag = "5")]
     pub parent: u64,
+    #[prost(message, optional, tag = "8")]
+    pub counter: Option<Counter>,
+}
+
+#[derive(Message)]
+pub struct Counter {
+    #[prost(string, tag = "6")]
+    pub unit: String,
 }
 
 #[derive(Message)]
@@ -55,6 +63,7 @@ pub struct Thread {
 pub const BEGIN: u32 = 1;
 pub const END: u32 = 2;
 pub const INSTANT: u32 = 3;
+pub const COUNTER: u32 = 4;
 
 #[derive(Message)]
 pub struct Event {
@@ -68,6 +77,8 @@ pub struct Event {
     pub category: String,
     #[prost(string, optional, tag = "23")]
     pub name: Option<String>,
+    #[prost(double, optional, tag = "44")]
+    pub value: Option<f64>,
     #[prost(fixed64, optional, tag = "47")]
     pub flow_out: Option<u64>,
     #[prost(fixed64, optional, tag = "48")]

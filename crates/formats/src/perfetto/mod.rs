@@ -13,6 +13,12 @@ use std::io::{self, Write};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Track {
     Process(u32),
+    /// These two belong to no process.
+    Counter {
+        name: String,
+        unit: String,
+    },
+    Global(String),
     Thread {
         pid: u32,
         tid: u32,
@@ -64,6 +70,10 @@ impl<W: Write> Writer<W> {
         }
         let mut described = messages::Track::default();
         match track.clone() {
+            Track::Counter { name, unit } => {
+                (described.name, described.counter) = (name, Some(messages::Counter { unit }))
+            }
+            Track::Global(name) => described.name = name,
             Track::Process(pid) => described.process = Some(Process { pid, name: name.into() }),
             Track::Thread { pid, tid } => described.thread = Some(Thread { pid, tid, name: name.into() }),
             Track::Elements { pid, tid } => {
@@ -91,6 +101,16 @@ impl<W: Write> Writer<W> {
         self.event(BEGIN, track, slice)
     }
 
+    pub fn count(&mut self, track: &Track, time_ns: u64, value: f64) -> io::Result<()> {
+        let event = Event {
+            kind: messages::COUNTER,
+            track: self.declare(track, "")?,
+            value: Some(value),
+            ..Event::default()
+        };
+        self.write(Packet { timestamp: Some(time_ns), event: Some(event), ..Packet::default() })
+    }
+
     pub fn end(&mut self, track: &Track, time_ns: u64) -> io::Result<()> {
         let event = Event { kind: END, track: self.declare(track, "")?, ..Event::default() };
         self.write(Packet { timestamp: Some(time_ns), event: Some(event), ..Packet::default() })
@@ -114,6 +134,7 @@ impl<W: Write> Writer<W> {
             track,
             category: slice.category.into(),
             name: Some(slice.name.into()),
+            value: None,
             flow_out: slice.flow_out,
             flow_in: slice.flow_in,
         };

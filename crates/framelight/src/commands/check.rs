@@ -22,7 +22,8 @@ pub struct Check {
 
 impl Check {
     /// Returns whether it passed.
-    pub fn run(self) -> anyhow::Result<bool> {
+    pub fn run(mut self) -> anyhow::Result<bool> {
+        self.source.skips_samples = true;
         let (scope, mut has_passed) = (Scope { with_checks: true, ..Scope::of(self.source.pid) }, true);
         let printed = self.source.read(|capture| {
             let report = Report::new(capture, &Survey::run(capture, &scope), 0);

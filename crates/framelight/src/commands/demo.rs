@@ -22,7 +22,8 @@ impl Demo {
         let mut program = scene::program("demo")?;
         // A shader that an earlier run left in the cache would not be compiled.
         program.environment = vec![("MESA_SHADER_CACHE_DISABLE", "true"), ("__GL_SHADER_DISK_CACHE", "0")];
-        let (path, outcome) = record::capture(&program, self.output.as_deref(), "demo".as_ref(), None)?;
+        let (path, outcome) =
+            record::capture(&program, self.output.as_deref(), "demo".as_ref(), Default::default())?;
         if let Some(error) = outcome.write_error {
             bail!("{}: cannot write: {error}; make room or choose another place with -o", path.display());
         }

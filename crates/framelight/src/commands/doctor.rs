@@ -4,6 +4,7 @@ use crate::scene;
 use crate::terminal::{self, Screen, Stream};
 use framelight_analysis::findings;
 use framelight_capture::{Capture, Context, Obstacle, ObstacleKind, Status};
+use framelight_counters::{Machine, Sets, Wish, system_path};
 use framelight_wire::clock::TickSource;
 use framelight_wire::written_pages::Watcher;
 use rustix::fs::{Access, access};
@@ -47,10 +48,6 @@ impl Check {
     fn warning(name: &'static str, message: impl Into<String>, advice: impl Into<String>) -> Self {
         Self { status: Health::Warning, ..Self::note(name, message, advice) }
     }
-}
-
-fn system_path(path: &str) -> PathBuf {
-    PathBuf::from(std::env::var_os("FRAMELIGHT_SYSROOT").unwrap_or_else(|| "/".into())).join(path)
 }
 
 fn is_set(variable: &str) -> bool {
@@ -126,6 +123,34 @@ fn counters(source: Api) -> Check {
     }
 }
 
+fn monitoring() -> Check {
+    let works = |machine: Machine| {
+        let Sets { sets, refusal } = machine.sets(None)?;
+        refusal.map_or(Ok(()), |reason| Err(framelight_counters::Error(reason)))?;
+        machine.open(&Wish {
+            set: sets.get(1).map(|set| set.name.clone()),
+            period_ns: 1_000_000,
+            ..Wish::default()
+        })?;
+        Ok(sets.first().map(|own| {
+            format!(
+                "{} has {} sensors and {} sets for `monitor`.",
+                own.device,
+                own.counters.len(),
+                sets.len() - 1
+            )
+        }))
+    };
+    match Machine::at(None).and_then(works) {
+        Ok(message) => Check::ok("monitoring", message.unwrap_or_default()),
+        Err(error) => Check::note(
+            "monitoring",
+            "`monitor` and `record --counters` cannot have all that they could.",
+            format!("{error}."),
+        ),
+    }
+}
+
 fn sampling() -> Check {
     match framelight_record::kernel_refusal() {
         None => Check::ok("sampling", "`record --sample` gets its stacks from the kernel, for every thread."),
@@ -143,7 +168,7 @@ fn try_context(scene: &str) -> anyhow::Result<Context> {
     let mut program = scene::program(scene)?;
     program.silent = true;
     let file = tempfile::NamedTempFile::new()?;
-    let (path, outcome) = record::capture(&program, Some(file.path()), scene.as_ref(), None)?;
+    let (path, outcome) = record::capture(&program, Some(file.path()), scene.as_ref(), Default::default())?;
     let context = Capture::open(&path)?.facts().contexts.first().cloned();
     context.ok_or_else(|| match outcome.status {
         Status::Signal(signal) => anyhow::anyhow!("the driver died of {}", findings::signal_name(signal)),
@@ -225,6 +250,7 @@ impl Doctor {
             "`record` says which of these it met, and what to do about it.",
         ));
         checks.extend([Api::Gl, Api::Vulkan, Api::Cuda].map(counters));
+        checks.push(monitoring());
         checks.extend(containers());
         if self.json {
             return print_json(&serde_json::json!({ "checks": checks }));

@@ -7,12 +7,15 @@ pub mod doctor;
 pub mod dump;
 pub mod export;
 pub mod manual;
+pub mod monitor;
 pub mod profile;
 pub mod query;
 pub mod record;
 pub mod replay;
 pub mod report;
+pub mod serve;
 pub mod stats;
+pub mod top;
 pub mod view;
 
 use crate::terminal;
@@ -20,25 +23,30 @@ use anyhow::ensure;
 use clap::ValueHint;
 use framelight_analysis::survey::Scope;
 use framelight_capture::Capture;
+use signal_hook::consts::{SIGINT, SIGTERM};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 /// The capture that a command reads.
 #[derive(clap::Args)]
 pub struct Source {
-    /// A capture made by `record`, an apitrace or cairo-trace file, a u_trace log or a .gsttrace
+    /// A capture made by `record`, an apitrace or cairo-trace file, a u_trace log, a .gsttrace or an Intel OA recording
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
     /// Only this process, in a capture that has several
     #[arg(long)]
     pid: Option<u32>,
+    /// The command needs only the totals of an OA recording, which is far quicker.
+    #[arg(skip)]
+    skips_samples: bool,
 }
 
 impl Source {
     fn open(&self) -> anyhow::Result<Arc<Capture>> {
-        let capture = Arc::new(framelight_formats::open(&self.file)?);
+        let capture = Arc::new(framelight_formats::open(&self.file, !self.skips_samples)?);
         if let Some(pid) = self.pid {
             let known = capture.pids();
             ensure!(
@@ -70,11 +78,9 @@ pub struct Span {
     till: Option<u64>,
 }
 
-fn nanoseconds(seconds: &str) -> Result<u64, &'static str> {
+pub fn nanoseconds(seconds: &str) -> Result<u64, &'static str> {
     let seconds = seconds.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
-    seconds
-        .map(|seconds| (seconds * 1e9).round() as u64)
-        .ok_or("give seconds since the recording began, such as 2.5")
+    seconds.map(|seconds| (seconds * 1e9).round() as u64).ok_or("give a number of seconds, such as 2.5")
 }
 
 impl Span {
@@ -83,6 +89,15 @@ impl Span {
         ensure!(!span_ns.is_empty(), "the span is empty; give a --till that is later than --from");
         Ok(Scope { span_ns, ..Scope::of(source.pid) })
     }
+}
+
+/// Becomes true at Ctrl-C or `SIGTERM`, so that a command can tidy up.
+fn stop_flag() -> io::Result<Arc<AtomicBool>> {
+    let flag = Arc::default();
+    [SIGINT, SIGTERM]
+        .into_iter()
+        .try_for_each(|signal| signal_hook::flag::register(signal, Arc::clone(&flag)).map(drop))?;
+    Ok(flag)
 }
 
 /// Refuses an output that is, under any name, the input that is described as `what`.
@@ -123,7 +138,7 @@ fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 
 /// Writes a JSON array, an element a line, as the elements come.
 #[derive(Default)]
-struct JsonArray {
+pub struct JsonArray {
     is_open: bool,
 }
 

@@ -1,14 +1,16 @@
 use super::{JsonArray, Source, print};
+use crate::spreadsheet::{inert, write_row};
 use crate::terminal::{Align, Table};
-use framelight_analysis::sql::{Cell, Database, RowSink, SqlError, cell_json};
+use framelight_analysis::sql::{Cell, Database, RowSink, SqlError, cell_json, reads_counter_samples};
 use framelight_analysis::units;
 use serde_json::Value as Json;
 use std::io::{self, Write};
 
 /// Runs SQL (SQLite's dialect) over the tables of a capture
 ///
-/// The tables are calls, frames, ranges, elements, links, findings, functions, processes, threads and contexts. Times are in
-/// nanoseconds. For example: framelight query game.frl "SELECT frame, dur_ns, cause FROM frames WHERE slow"
+/// The main tables are calls, frames, ranges, range_metrics, counter_samples, counter_totals, elements and
+/// findings. Times are in nanoseconds.
+///  For example: framelight query game.frl "SELECT frame, dur_ns, cause FROM frames WHERE slow"
 #[derive(clap::Args)]
 pub struct Query {
     #[command(flatten)]
@@ -49,22 +51,7 @@ fn plain(cell: &Cell) -> Option<String> {
     }
 }
 
-/// A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
-fn inert(text: String) -> String {
-    if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) {
-        format!("'{text}")
-    } else {
-        text
-    }
-}
-
 impl Printer<'_> {
-    fn write_csv(&mut self, fields: impl Iterator<Item = String>) -> io::Result<()> {
-        let mut line = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
-        line.write_record(fields)?;
-        self.out.write_all(&line.into_inner().map_err(|error| error.into_error())?)
-    }
-
     fn finish(self) -> io::Result<()> {
         match self.format {
             Format::Json(_, array) => array.finish(self.out),
@@ -87,7 +74,7 @@ impl RowSink for Printer<'_> {
                     );
                 }
             }
-            Format::Csv => return self.write_csv(owned.map(inert)),
+            Format::Csv => return write_row(self.out, owned.map(inert)),
             Format::Table(table) => table.row(names.iter().map(|name| units::printable(name).into_owned())),
         }
         Ok(())
@@ -102,10 +89,13 @@ impl RowSink for Printer<'_> {
                     &Json::Object(keys.iter().cloned().zip(cells.iter().map(cell_json)).collect()),
                 )?;
             }
-            Format::Csv => self.write_csv(cells.iter().map(|cell| {
-                let text = plain(cell).unwrap_or_default();
-                if matches!(cell, Cell::Text(_)) { inert(text) } else { text }
-            }))?,
+            Format::Csv => write_row(
+                self.out,
+                cells.iter().map(|cell| {
+                    let text = plain(cell).unwrap_or_default();
+                    if matches!(cell, Cell::Text(_)) { inert(text) } else { text }
+                }),
+            )?,
             Format::Table(table) => {
                 for (column, cell) in cells.iter().enumerate().filter(|(_, cell)| !matches!(cell, Cell::Null))
                 {
@@ -131,7 +121,8 @@ impl RowSink for Printer<'_> {
 }
 
 impl Query {
-    pub fn run(self) -> anyhow::Result<()> {
+    pub fn run(mut self) -> anyhow::Result<()> {
+        self.source.skips_samples = !reads_counter_samples(&self.sql);
         let format = match (self.json, self.csv) {
             (true, _) => Format::Json(Vec::new(), JsonArray::default()),
             (_, true) => Format::Csv,

@@ -1,11 +1,11 @@
 use super::{report, view};
-use crate::live::{Live, Wishes};
+use crate::live::{CounterSampling, CounterWishes, Live, Wishes};
 use crate::terminal;
 use anyhow::Context;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framelight_analysis::survey::Scope;
-use framelight_capture::{Capture, Status};
+use framelight_capture::{Capture, CounterSample, Fact, Status};
 use framelight_formats::vocabulary::ApiVocabulary;
 use framelight_record::{
     Companion, Notice, Outcome, Picture, Probe, ProbeError, Program, ProgramError, RecordError,
@@ -52,6 +52,8 @@ pub struct Record {
     /// Also sample where CUDA kernels spend their time, by source line
     #[arg(long)]
     sample_kernels: bool,
+    #[command(flatten)]
+    counters: CounterWishes,
     #[command(flatten)]
     wishes: Wishes,
     /// Print no report
@@ -131,9 +133,17 @@ impl Write for Tee<'_> {
     }
 }
 
+/// What runs beside a recording.
+#[derive(Default)]
+pub struct Beside<'a> {
+    live: Option<&'a RefCell<Live>>,
+    counters: Option<CounterSampling>,
+}
+
 struct Attendant<'a> {
     path: &'a Path,
     live: Option<&'a RefCell<Live>>,
+    counters: Option<CounterSampling>,
 }
 
 impl Companion for Attendant<'_> {
@@ -154,6 +164,10 @@ impl Companion for Attendant<'_> {
         self.live.inspect(|live| live.borrow_mut().steer(now_ns, controls));
     }
 
+    fn contribute(&mut self, origin_ns: u64, is_last: bool) -> (Vec<Fact>, Vec<CounterSample>) {
+        self.counters.as_mut().map(|counters| counters.take(origin_ns, is_last)).unwrap_or_default()
+    }
+
     fn picture(&mut self, picture: Picture) {
         self.live.inspect(|live| live.borrow_mut().picture(picture));
     }
@@ -164,12 +178,12 @@ pub fn capture(
     program: &Program,
     chosen: Option<&Path>,
     stem: &Path,
-    live: Option<&RefCell<Live>>,
+    Beside { live, counters }: Beside,
 ) -> anyhow::Result<(PathBuf, Outcome)> {
     chosen.map(|output| super::protect(program.path(), "the program", output)).transpose()?;
     let probe = install_probe()?;
     let (path, out) = create(chosen, stem)?;
-    let (out, attendant) = (Tee { out, live }, &mut Attendant { path: &path, live });
+    let (out, attendant) = (Tee { out, live }, &mut Attendant { path: &path, live, counters });
     let outcome =
         framelight_record::record(program, &probe, out, Box::<ApiVocabulary>::default(), attendant)?;
     Ok((path, outcome))
@@ -209,7 +223,12 @@ impl Record {
             | Options::KERNEL_SAMPLES.when(self.sample_kernels)
             | (Options::ERRORS | Options::CHECKS).when(self.check);
         let live = Live::prepare(&self.wishes, &mut program)?.map(RefCell::new);
-        let (path, outcome) = capture(&program, self.output.as_deref(), program.path(), live.as_ref())?;
+        let (path, outcome) = capture(
+            &program,
+            self.output.as_deref(),
+            program.path(),
+            Beside { live: live.as_ref(), counters: CounterSampling::start(self.counters)? },
+        )?;
         if let Some(Err(error)) =
             live.map(|live| live.into_inner().finish(Capture::open(&path).ok().as_ref()))
         {

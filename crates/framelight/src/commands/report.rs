@@ -45,8 +45,9 @@ pub fn print_text(
 }
 
 impl Report {
-    pub fn run(self) -> anyhow::Result<()> {
-        let Source { file, pid } = &self.source;
+    pub fn run(mut self) -> anyhow::Result<()> {
+        self.source.skips_samples = true;
+        let Source { file, pid, .. } = &self.source;
         let scope = self.span.scope(&self.source)?;
         self.source.read(|capture| {
             if let Some(out) = &self.html {

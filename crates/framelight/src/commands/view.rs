@@ -5,6 +5,7 @@ use anyhow::Context;
 use framelight_capture::Capture;
 use framelight_viewer::Server;
 use std::io::{self, Write};
+use std::net::Ipv4Addr;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -33,7 +34,7 @@ pub struct Serving {
 
 impl View {
     pub fn run(self) -> anyhow::Result<()> {
-        let Source { file, pid } = &self.source;
+        let Source { file, pid, .. } = &self.source;
         self.source.read(|capture| serve(file, capture.clone(), *pid, &self.serving, &mut io::stdout()))
     }
 }
@@ -46,7 +47,7 @@ pub fn serve(
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
     let port = serving.port.unwrap_or(0);
-    let server = Server::bind(port)
+    let server = Server::bind((Ipv4Addr::LOCALHOST, port).into(), None)
         .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
     writeln!(out, "{}", server.url())?;
     out.flush()?;
@@ -61,7 +62,7 @@ pub fn serve(
             ));
         }
     });
-    Ok(server.run(path, capture.clone(), pid, Box::new(ForViewer(capture)))?)
+    Ok(server.show(path, capture.clone(), pid, Box::new(ForViewer(capture)))?)
 }
 
 /// Returns whether a browser took the URL.

@@ -2,9 +2,12 @@
 //! capture as it is written, with the same folds that read it afterwards.
 
 mod camera;
+mod counters;
 mod display;
 mod keys;
 mod overlay;
+
+pub use counters::{CounterSampling, CounterWishes};
 
 use crate::chain::{self, Library, Logger, Shown};
 use crate::terminal;

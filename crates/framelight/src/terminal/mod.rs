@@ -1,6 +1,8 @@
 //! Text for people. It is written with colours, which `anstream` removes where they do not belong.
 
 mod costs;
+mod full_screen;
+pub mod gpus;
 pub mod measured;
 mod pipeline;
 mod plot;
@@ -9,6 +11,7 @@ pub mod report;
 mod screen;
 mod table;
 
+pub use full_screen::FullScreen;
 pub use screen::Screen;
 pub use table::{Align, Table};
 

@@ -5,7 +5,7 @@ use framelight_analysis::frames::Bar;
 use framelight_analysis::units;
 
 const ROWS: u64 = 3;
-const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+pub const LEVELS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const MARGIN: usize = 10;
 
 pub fn draw(screen: &mut Screen, bars: &[Bar]) {

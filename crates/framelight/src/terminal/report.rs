@@ -1,6 +1,6 @@
 //! The report on one screen.
 
-use super::{BAD, BOLD, CAUTION, DIM, Screen, Table, costs, measured, paint, pipeline, plot, profile};
+use super::{BAD, BOLD, CAUTION, DIM, Screen, Table, costs, gpus, measured, paint, pipeline, plot, profile};
 use framelight_analysis::findings::{Finding, Severity, kind, signal_name};
 use framelight_analysis::report::{ExplainedFrame, Report};
 use framelight_analysis::units::{self, counted, duration, percent, printable, rate};
@@ -22,6 +22,10 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     functions(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     ranges(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     measured::tree(screen, report, if all { usize::MAX } else { RANGES_ON_SCREEN });
+    report
+        .counters
+        .iter()
+        .for_each(|counters| gpus::totals(screen, counters, if all { usize::MAX } else { RANGES_ON_SCREEN }));
     measured::kernel_samples(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     profile::programs(screen, &report.programs, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
     costs::surfaces(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });

@@ -147,6 +147,13 @@ impl Lab {
         self.folder.path().join(name).to_str().unwrap().to_owned()
     }
 
+    /// Makes its folders too.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).current_dir(&self.folder).stdin(Stdio::null());
@@ -182,8 +189,7 @@ impl Lab {
 
     /// Writes one of buGLe's files.
     pub fn write_bugle(&self, name: &str, text: &str) {
-        std::fs::create_dir_all(self.path(".bugle")).unwrap();
-        std::fs::write(self.path(&format!(".bugle/{name}")), text).unwrap();
+        self.write(&format!(".bugle/{name}"), text);
     }
 
     /// A program that ends by itself after so many frames on the screen.

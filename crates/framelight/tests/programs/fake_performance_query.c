@@ -43,7 +43,7 @@ static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo
     if (own.enabledExtensionCount && strstr(own.ppEnabledExtensionNames[own.enabledExtensionCount - 1], "performance_query")) {
         VkPhysicalDevicePerformanceQueryFeaturesKHR *features = chained(info->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PERFORMANCE_QUERY_FEATURES_KHR);
         require(features && features->performanceCounterQueryPools, "the feature is enabled");
-        own.enabledExtensionCount--;
+        own.enabledExtensionCount--, features->performanceCounterQueryPools = false;
     }
     VkResult result = BELOW(vkCreateDevice)(physical, &own, allocator, made);
     return device = *made, result;

@@ -3,6 +3,7 @@
 mod cairo;
 mod gl;
 mod gstreamer;
+mod oa;
 mod overlay;
 mod replay;
 mod run;
@@ -13,7 +14,6 @@ use crate::shell;
 use anyhow::ensure;
 use clap::ValueEnum;
 use std::path::PathBuf;
-use std::process::Command;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Group {
@@ -29,6 +29,8 @@ pub enum Group {
     Gstreamer,
     /// What recording adds to a cairo call, and what sampling adds
     Cairo,
+    /// Decoding a recording of Intel's OA unit
+    Oa,
     /// Reading a capture of 30 million calls, and peak memory
     Read,
     /// The viewer on 30 million calls, in Chromium
@@ -50,6 +52,7 @@ enum Target {
         divisor: f64,
     },
     Below(f64),
+    Above(f64),
 }
 
 fn fraction(divisor: f64) -> String {
@@ -78,6 +81,9 @@ impl Bench {
             Target::Fraction { peer, divisor } => {
                 (figure(peer), fraction(peer / ours), fraction(divisor), ours * divisor <= peer)
             }
+            Target::Above(limit) => {
+                (String::new(), String::new(), format!("over {limit} {unit}"), ours > limit)
+            }
             Target::Below(limit) => {
                 (String::new(), String::new(), format!("under {limit} {unit}"), ours < limit)
             }
@@ -92,13 +98,7 @@ impl Bench {
 }
 
 pub fn run(groups: &[Group]) -> anyhow::Result<()> {
-    let workloads = shell::target_folder().join("workloads");
-    shell::run(
-        Command::new("make")
-            .arg("-s")
-            .arg(format!("OUT={}", workloads.display()))
-            .current_dir(shell::root().join("workloads")),
-    )?;
+    let workloads = shell::build_workloads()?;
     let scratch = tempfile::tempdir_in(shell::target_folder())?;
     let mut bench = Bench { framelight: shell::build_release()?, workloads, scratch, missed: 0 };
 
@@ -116,6 +116,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::Vulkan => vulkan::recording(&mut bench)?,
             Group::Gstreamer => gstreamer::recording(&mut bench)?,
             Group::Cairo => cairo::recording(&mut bench)?,
+            Group::Oa => oa::reading(&mut bench)?,
             Group::Read => gl::reading(&mut bench)?,
         }
     }

@@ -45,7 +45,7 @@ pub struct Export {
 
 impl Export {
     pub fn run(self) -> anyhow::Result<()> {
-        let (Source { file, pid }, scope) = (&self.source, self.span.scope(&self.source)?);
+        let (Source { file, pid, .. }, scope) = (&self.source, self.span.scope(&self.source)?);
         self.source.read(|capture| {
             super::protect(file, "the capture", &self.output)?;
             let pipeline = || {

@@ -1,5 +1,6 @@
 //! Lays a capture out on Perfetto's tracks.
 
+use framelight_analysis::counters::{self, Item};
 use framelight_analysis::describe;
 use framelight_analysis::frames::Frame;
 use framelight_analysis::ranges::Lane;
@@ -128,6 +129,36 @@ impl Observer<()> for Tracks<'_> {
     }
 }
 
+fn write_counters(capture: &Capture, scope: &Scope, writer: &mut Writer<BufWriter<File>>) -> io::Result<()> {
+    let Some(set) = &capture.facts().counter_set else { return Ok(()) };
+    let tracks: Vec<_> = set
+        .counters
+        .iter()
+        .map(|counter| Track::Counter { name: counter.name.clone(), unit: counter.unit.clone() })
+        .collect();
+    let stretch = |writer: &mut Writer<_>, track: &str, name: &str, start_ns, ns| {
+        writer.slice(
+            &Track::Global(track.into()),
+            &Slice { name, category: "counters", start_ns, duration_ns: Some(ns), ..Slice::default() },
+        )
+    };
+    counters::try_for_each(capture, &scope.span_ns, |item| match item {
+        Item::Sample(sample) if sample.values.is_empty() => {
+            stretch(writer, "Lost reports", "lost", sample.start_ns, sample.duration_ns)
+        }
+        Item::Sample(sample) => tracks.iter().zip(&sample.values).try_for_each(|(track, value)| {
+            value.map_or(Ok(()), |value| writer.count(track, sample.start_ns, value))
+        }),
+        Item::Context(run) => stretch(
+            writer,
+            "GPU contexts",
+            &format!("context {:#x}", run.context),
+            run.start_ns,
+            run.duration_ns,
+        ),
+    })
+}
+
 pub fn write(capture: &Capture, scope: &Scope, out: File) -> io::Result<()> {
     let (mut writer, facts) = (Writer::new(BufWriter::new(out)), capture.facts());
     for pid in capture.pids().into_iter().filter(|&pid| scope.has_process(pid)) {
@@ -147,6 +178,7 @@ pub fn write(capture: &Capture, scope: &Scope, out: File) -> io::Result<()> {
         };
         writer.slice(&track, &slice)
     })?;
+    write_counters(capture, scope, &mut writer)?;
     let mut tracks =
         Tracks { facts, scope, turns: HashMap::new(), rows: HashMap::new(), writer, outcome: Ok(()) };
     Survey::observed(capture, scope, |_| (), &mut tracks);

@@ -123,12 +123,12 @@ impl Profile {
                     &program,
                     Some(&job.folder.path().join("program.frl")),
                     program.path(),
-                    None,
+                    Default::default(),
                 )?
                 .0
             }
         };
-        let source = Source { file, pid: self.pid };
+        let source = Source { file, pid: self.pid, skips_samples: false };
         source.read(|capture| {
             protect(&source.file, "the capture", &self.output)?;
             job.replay(&source, capture, self.experiments)

@@ -73,7 +73,7 @@ impl Job<'_> {
             (if self.request.grouping == Grouping::Draws { Detail::Draws } else { Detail::Ranges }, true);
         let pass = |request: &Request, path: &Path| {
             program.pass = Some(request.clone());
-            let (_, outcome) = record::capture(&program, Some(path), program.path(), None)?;
+            let (_, outcome) = record::capture(&program, Some(path), program.path(), Default::default())?;
             outcome
                 .write_error
                 .map_or(Ok(()), Err)

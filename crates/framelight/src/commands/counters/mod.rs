@@ -1,3 +1,5 @@
+mod install;
+
 use super::print_json;
 use super::profile::checked_metrics;
 use crate::catalogue::{self, Api, Offer, Question};
@@ -6,6 +8,7 @@ use anyhow::Context;
 use framelight_analysis::passes::counters_for;
 use framelight_analysis::units::{counted, printable};
 use framelight_capture::Metric;
+use framelight_counters::{Machine, Sets};
 use framelight_meters::{EVERYTHING, cupti, portable};
 use framelight_metrics::derived;
 use serde_json::json;
@@ -37,6 +40,12 @@ enum Action {
         metrics: Vec<String>,
         #[command(flatten)]
         sources: Sources,
+    },
+    /// Installs Intel's definitions of the metrics, which come with Mesa's source
+    Install {
+        /// A folder or an archive of Mesa's source [default: the distribution's source package]
+        #[arg(value_hint = clap::ValueHint::AnyPath)]
+        source: Option<std::path::PathBuf>,
     },
 }
 
@@ -88,7 +97,7 @@ fn own_metrics() -> Vec<Metric> {
         .collect()
 }
 
-fn draw_metrics(screen: &mut Screen, title: &str, remark: &str, metrics: &[Metric]) {
+pub fn draw_metrics(screen: &mut Screen, title: &str, remark: &str, metrics: &[Metric]) {
     screen.heading(&printable(title), remark);
     for Metric { name, unit, description, category, sums, .. } in metrics {
         let traits: Vec<_> = [&**category, unit, if *sums { "sums" } else { "" }]
@@ -115,10 +124,17 @@ impl Counters {
                     .contains(&text.to_lowercase())
             })
         };
+        let Sets { mut sets, refusal } = match sources.only(&[]) {
+            Some(_) => Sets::default(),
+            None => Machine::at(None)?
+                .sets(None)
+                .unwrap_or_else(|error| Sets { refusal: Some(error.0), ..Sets::default() }),
+        };
         offers
             .iter_mut()
             .map(|offer| &mut offer.metrics)
             .chain([&mut own])
+            .chain(sets.iter_mut().map(|set| &mut set.counters))
             .for_each(|metrics| metrics.retain(has_text));
         if self.json {
             let sources: Vec<_> = offers.iter().map(|offer| json!({ "source": offer.source, "device": offer.device, "kinds": offer.kinds, "metrics": offer.metrics })).collect();
@@ -126,7 +142,9 @@ impl Counters {
                 .iter()
                 .map(|(source, reason)| json!({ "source": source, "reason": reason }))
                 .collect();
-            return print_json(&json!({ "everywhere": own, "sources": sources, "unavailable": unavailable }));
+            return print_json(
+                &json!({ "everywhere": own, "sources": sources, "unavailable": unavailable, "sets": sets, "no_sets": refusal }),
+            );
         }
         (!own.is_empty()).then(|| draw_metrics(screen, "Everywhere", "", &own));
         for Offer { source, device, kinds, metrics, .. } in &offers {
@@ -134,6 +152,15 @@ impl Counters {
             draw_metrics(screen, &format!("{}: {device}", source.name()), &kinds.join(", "), metrics);
         }
         refusals.iter().for_each(|(source, reason)| screen.heading(source.name(), reason));
+        for set in sets.iter().filter(|set| !set.counters.is_empty()) {
+            draw_metrics(
+                screen,
+                &format!("{}: {}", set.name, set.device),
+                "for `monitor` and `record --counters`",
+                &set.counters,
+            );
+        }
+        refusal.iter().for_each(|reason| screen.heading("sets", reason));
         Ok(())
     }
 
@@ -175,6 +202,16 @@ impl Counters {
         let mut screen = Screen::new(out.columns());
         match &self.action {
             Action::List { text, sources } => self.list(text.as_deref(), sources, &mut screen)?,
+            Action::Install { source } => {
+                let (count, folder) = install::from(source.as_deref())?;
+                if self.json {
+                    return print_json(&json!({ "files": count, "folder": folder }));
+                }
+                screen.paragraph(
+                    "",
+                    &format!("Installed the metrics of {} in {}.", counted(count, "chip"), folder.display()),
+                );
+            }
             Action::Plan { metrics, sources } => self.plan(metrics, sources, &mut screen)?,
         }
         Ok(out.write_all(screen.text().as_bytes())?)

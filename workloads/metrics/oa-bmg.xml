@@ -1,0 +1,1 @@
+oa-tglgt2.xml
