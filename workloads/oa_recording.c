@@ -29,8 +29,8 @@ int main(int count, char **words)
 
     uint64_t seed = 1, start = (UINT64_C(7) << 32) - 5 * step, ticks = start, clocks = -step, counters[64], sums[3] = { 0 };
     for (int i = 0; i < 64; i++) counters[i] = -step;
-#define CORRELATE() put_record(first_kind + 3, (uint64_t[]){ 1000000000 + (ticks - start) * (1e9 / chip.hz), ticks }, 16)
-    CORRELATE();
+#define CORRELATE(now) put_record(first_kind + 3, (uint64_t[]){ 1000000000 + ((now) - start) * (1e9 / chip.hz), now }, 16)
+    CORRELATE(ticks);
     for (long report = 0; report < reports; report++) {
         uint64_t more = step * random_between(&seed, 900, MOST_MHZ) * 1000000 / chip.hz, before = counters[0];
         if (report == lost_at) put_record(OA_BUFFER_LOST, "", 0), ticks += 20 * step;
@@ -38,9 +38,10 @@ int main(int count, char **words)
         for (int i = 0; i < 64; i++) counters[i] += more * random_between(&seed, 2000 - 20 * i, 2500 - 20 * i) / 2500;
         if (report > 0 && report != lost_at) sums[0] += step, sums[1] += more, sums[2] += counters[0] - before;
         put_record(OA_REPORT, bytes, put_report(bytes, chip, ticks, clocks, CONTEXT + report / turn % 3, counters));
+        /* Debian's reader aborts if a wrap lies between the pairs round the first report. */
+        if (report == 0) CORRELATE(ticks + step / 2);
     }
-    ticks += step;
-    CORRELATE();
+    CORRELATE(ticks + step);
     require(fclose(out) == 0, "the file is written");
     printf("ticks=%" PRIu64 " clocks=%" PRIu64 " a0=%" PRIu64 "\n", sums[0], sums[1], sums[2]);
 }

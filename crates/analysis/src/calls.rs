@@ -79,7 +79,11 @@ impl Selection {
         Ok(())
     }
 
-    fn calls<'a>(&'a self, capture: &'a Capture, block: &'a Block) -> impl Iterator<Item = Call<'a>> {
+    pub(crate) fn calls<'a>(
+        &'a self,
+        capture: &'a Capture,
+        block: &'a Block,
+    ) -> impl Iterator<Item = Call<'a>> {
         self.places(block)
             .filter_map(|index| block.call(capture.names(), index))
             .filter(|call| self.accepts(call))

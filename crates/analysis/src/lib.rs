@@ -4,9 +4,11 @@
 //! blocks or a seek by the index. Only `browse` keeps more: an index of its own, for the viewer.
 
 pub mod browse;
+pub mod budget;
 pub mod calls;
 pub mod counters;
 pub mod describe;
+pub mod diff;
 pub mod findings;
 pub mod frames;
 pub mod functions;

@@ -97,6 +97,10 @@ impl Survey {
         let mut frames = FrameStatistics::default();
         let (mut ranges, mut measured) = (RangeTotals::default(), MeasuredFold::default());
         let (mut elements, calls) = (PipelineFold::new(capture.facts(), scope), scope.calls());
+        if capture.start_ns() > 0 {
+            fold.interrupt();
+            inspection.interrupt();
+        }
         let mut take_frames = |fold: &mut FrameFold, observer: &mut dyn Observer<T>| {
             for frame in
                 std::iter::from_fn(|| fold.next_frame()).filter(|frame| scope.has(frame.pid, frame.start_ns))

@@ -38,6 +38,7 @@ pub enum Fact {
     Symbol(Symbol),
     Metric(Metric),
     Passes(Passes),
+    Window(Window),
     CounterSet(CounterSet),
     CounterTotals(CounterTotals),
     /// Why some counters, or an API's work, could not be measured.
@@ -68,6 +69,15 @@ pub struct Recording {
     /// It comes from a file with no times, and its own only put the calls in order.
     #[serde(default)]
     pub untimed: bool,
+}
+
+/// The part of a longer run that a flight recorder saved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub from_ns: u64,
+    pub till_ns: u64,
+    /// Completes "saved for …".
+    pub reason: String,
 }
 
 /// A place in a program's code.
@@ -172,6 +182,7 @@ pub struct Facts {
     pub metrics: BTreeMap<String, Metric>,
     /// Only in a profile.
     pub passes: Option<Passes>,
+    pub window: Option<Window>,
     pub counter_set: Option<CounterSet>,
     pub counter_totals: Option<CounterTotals>,
     pub no_counters: BTreeSet<String>,
@@ -202,6 +213,7 @@ impl Facts {
             Fact::KernelSamples(new) => self.kernel_samples.insert(new),
             Fact::CounterSet(new) => self.counter_set.replace(new.clone()) != Some(new),
             Fact::CounterTotals(new) => self.counter_totals.replace(new.clone()) != Some(new),
+            Fact::Window(new) => self.window.replace(new.clone()) != Some(new),
             Fact::Unknown => false,
         }
     }

@@ -34,6 +34,7 @@ mod payloads;
 mod pipeline;
 mod range;
 mod reader;
+mod recent;
 mod signature;
 mod summary;
 mod tail;
@@ -47,7 +48,9 @@ pub use container::VERSION;
 pub use copier::Copier;
 pub use counters::{ContextRun, CounterSample, CounterSet, CounterTotals};
 pub use event::{AddedCall, Event, EventKind, Remark, Sample, Usage};
-pub use facts::{Context, Exit, Fact, Facts, Obstacle, ObstacleKind, Process, Recording, Status, Symbol};
+pub use facts::{
+    Context, Exit, Fact, Facts, Obstacle, ObstacleKind, Process, Recording, Status, Symbol, Window,
+};
 pub use framelight_wire::remark::Topic;
 pub use measurement::{Counts, Difference, KernelSamples, Limiter, Measurement, Metric, Passes, Reading};
 pub use names::{FunctionId, Names, Vocabulary};
@@ -55,6 +58,7 @@ pub use payloads::{Data, Payloads};
 pub use pipeline::{Activity, Element, ElementId, Link, LinkId, Step, StepKind, Transfer, Turn};
 pub use range::{Drawn, GpuTime, Range, RangeKind, Unavailable};
 pub use reader::{Capture, OpenError};
+pub use recent::{Excerpt, Recent};
 pub use signature::{Form, Meaning, Param, Scalar, Signature};
 pub use summary::{FrameSpan, Progress, Summary, ThreadId};
 pub use tail::Tail;

@@ -82,6 +82,8 @@ impl Capture {
             };
             tables.add_to(&mut names, &mut facts);
         }
+        // They would be those of the whole run.
+        facts.counter_totals.take_if(|_| facts.window.as_ref().is_some_and(|window| window.from_ns > 0));
         damage.extend(facts.missing.iter().cloned());
 
         let mut hindsight = Hindsight { is_untimed: facts.recording.untimed, ..Hindsight::default() };
@@ -133,6 +135,11 @@ impl Capture {
         self.records.bytes
     }
 
+    /// 0, unless it is only the later part of a run.
+    pub fn start_ns(&self) -> u64 {
+        self.facts.window.as_ref().map_or(0, |window| window.from_ns)
+    }
+
     /// From starting the program to its end or, failing that, to its last call.
     pub fn duration_ns(&self) -> u64 {
         let ends = self
@@ -140,6 +147,7 @@ impl Capture {
             .exits
             .values()
             .map(|exit| exit.time_ns)
+            .chain(self.facts.window.iter().map(|window| window.till_ns))
             .chain(self.facts.counter_totals.iter().map(|totals| totals.end_ns));
         ends.chain(self.blocks.last().map(|(_, last)| last.last_start_ns)).max().unwrap_or(0)
     }

@@ -2,10 +2,11 @@
 
 use crate::block::{Block, Ending};
 use crate::bytes::Input;
-use crate::container::{HEADER_BYTES, Header, PREAMBLE_BYTES, kind};
+use crate::container::kind;
 use crate::facts::Facts;
 use crate::hindsight::Hindsight;
 use crate::names::{Names, Tables};
+use crate::recent::Splitter;
 use crate::summary::{LateReturn, Summary};
 use std::collections::VecDeque;
 
@@ -16,34 +17,28 @@ const MOST_WAITING: usize = 3;
 pub struct Tail {
     pub names: Names,
     pub facts: Facts,
-    is_past_preamble: bool,
-    unread: Vec<u8>,
+    splitter: Splitter,
     hindsight: Hindsight,
     waiting: VecDeque<Vec<u8>>,
 }
 
 impl Tail {
     pub fn feed(&mut self, bytes: &[u8]) {
-        let mut unread = std::mem::take(&mut self.unread);
-        unread.extend_from_slice(bytes);
-        let mut done = if self.is_past_preamble { 0 } else { PREAMBLE_BYTES as usize };
-        while let Some(header) = unread.get(done..).and_then(Header::parse)
-            && let Some(payload) = unread.get(done + HEADER_BYTES..done + header.record_bytes() as usize)
-        {
-            match header.kind {
-                kind::TABLES => Tables::decode(payload)
-                    .into_iter()
-                    .for_each(|tables| tables.add_to(&mut self.names, &mut self.facts)),
-                kind::BLOCK => self.add_block(payload),
-                _ => {}
-            }
-            done += header.record_bytes() as usize;
+        let mut splitter = std::mem::take(&mut self.splitter);
+        splitter.feed(bytes, |kind, payload| match kind {
+            kind::TABLES => Tables::decode(payload).into_iter().for_each(|tables| self.add_tables(tables)),
+            kind::BLOCK => self.add_block(payload),
+            _ => {}
+        });
+        self.splitter = splitter;
+    }
+
+    fn add_tables(&mut self, tables: Tables) {
+        // Threads and elements that have ended would otherwise pile up.
+        if tables.checkpoint {
+            self.facts = Facts::default();
         }
-        if done <= unread.len() {
-            self.is_past_preamble = true;
-            unread.drain(..done);
-        }
-        self.unread = unread;
+        tables.add_to(&mut self.names, &mut self.facts);
     }
 
     fn add_block(&mut self, payload: &[u8]) {

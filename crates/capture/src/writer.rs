@@ -48,6 +48,8 @@ pub struct Writer<W> {
     error: Option<io::Error>,
     offset: u64,
     index: IndexWriter,
+    /// An index grows with the capture, so one that may go on for ever has none.
+    pub is_endless: bool,
     packer: Packer,
     builder: Builder,
     pack: PackBuilder,
@@ -73,6 +75,7 @@ impl<W: Write> Writer<W> {
             error: None,
             offset: 0,
             index: IndexWriter::default(),
+            is_endless: false,
             packer: Packer::new()?,
             builder: Builder::default(),
             pack: PackBuilder::default(),
@@ -441,6 +444,9 @@ impl<W: Write> Writer<W> {
             self.index.add(kind::BLOCK, self.offset + bytes.len() as u64, Some(&summary));
             put_record(&mut bytes, kind::BLOCK, &payload);
         }
+        if self.is_endless {
+            self.index.0.clear();
+        }
         packed.and_then(|()| self.write(&bytes))
     }
 
@@ -453,7 +459,7 @@ impl<W: Write> Writer<W> {
     pub fn finish(mut self) -> io::Result<W> {
         self.flush();
         let mut bytes = Vec::new();
-        if self.index.0.len() <= MAX_PAYLOAD_BYTES {
+        if self.index.0.len() <= MAX_PAYLOAD_BYTES && !self.is_endless {
             put_record(&mut bytes, kind::INDEX, &self.index.0);
         }
         put_record(&mut bytes, kind::FOOTER, &self.offset.to_le_bytes());

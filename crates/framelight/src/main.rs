@@ -4,14 +4,15 @@ mod catalogue;
 mod chain;
 mod commands;
 mod live;
+mod recording;
 mod scene;
 mod spreadsheet;
 mod terminal;
 
 use clap::Parser;
 use commands::{
-    check, counters, demo, doctor, dump, export, manual, monitor, profile, query, record, replay, report,
-    serve, stats, top, view,
+    check, counters, demo, diff, doctor, dump, export, manual, monitor, profile, query, record, replay,
+    report, serve, stats, top, view,
 };
 use std::io;
 use std::process::ExitCode;
@@ -31,6 +32,7 @@ enum Command {
     Dump(dump::Dump),
     Query(query::Query),
     Check(check::Check),
+    Diff(diff::Diff),
     Stats(stats::Stats),
     Replay(replay::Replay),
     State(replay::State),
@@ -59,10 +61,8 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Record(command) => return command.run(),
-        Command::Check(command) => match command.run() {
-            Ok(false) => return ExitCode::from(FOUND),
-            outcome => outcome.map(drop),
-        },
+        Command::Check(command) => return gate(command.run()),
+        Command::Diff(command) => return gate(command.run()),
         Command::Stats(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Report(command) => command.run(),
@@ -85,7 +85,13 @@ fn main() -> ExitCode {
         Command::Man(command) => command.run(),
         Command::Scene(command) => command.run(),
     };
-    match outcome {
+    gate(outcome.map(|()| true))
+}
+
+/// `has_passed` is false if a command found what it gates on.
+fn gate(has_passed: anyhow::Result<bool>) -> ExitCode {
+    match has_passed {
+        Ok(false) => ExitCode::from(FOUND),
         Err(error) if !is_closed_pipe(&error) => {
             terminal::failure(&error);
             ExitCode::from(BAD_INPUT)

@@ -5,10 +5,13 @@ use framelight_wire::control::Control;
 use std::io;
 use std::time::Duration;
 
-/// What the user should hear while the recording goes on.
 pub enum Notice<'a> {
-    WaitingForLauncher { limit: Duration },
+    WaitingForLauncher {
+        limit: Duration,
+    },
     WriteFailed(&'a io::Error),
+    /// A flight recorder was sent `SIGUSR1`.
+    AskedToSave,
 }
 
 pub trait Companion {

@@ -37,6 +37,8 @@ pub struct Program {
     pub gpu: Detail,
     /// Its stacks are sampled.
     pub is_sampled: bool,
+    /// Only the latest part of the capture is kept. `SIGUSR1` then goes to the companion, not the program.
+    pub is_in_flight: bool,
     pub options: Options,
     /// Those of them that begin switched off.
     pub paused: Options,
@@ -75,6 +77,7 @@ impl Program {
                         silent: false,
                         gpu: Detail::Ranges,
                         is_sampled: false,
+                        is_in_flight: false,
                         options: Options::NONE,
                         paused: Options::NONE,
                         overrides: String::new(),

@@ -22,6 +22,7 @@ mod stream;
 mod symbols;
 mod timebase;
 mod tracepoints;
+mod transcribe;
 
 pub use cache::{Probe, ProbeError};
 pub use companion::{Companion, Notice, Picture};
@@ -29,3 +30,4 @@ pub use launch::{Program, ProgramError};
 pub use sampling::kernel_refusal;
 pub use session::{Outcome, RecordError, record};
 pub use timebase::tick_source;
+pub use transcribe::transcribe;

@@ -103,6 +103,10 @@ impl Process {
         self.pidfd.as_ref()
     }
 
+    pub fn pool(&self) -> Pool {
+        self.mapping.pool
+    }
+
     pub fn control(&self) -> Option<&Control> {
         self.mapping.pool.control()
     }

@@ -63,6 +63,7 @@ pub fn record(
     let signals = Signals::catch()?;
     let listener = Listener::open()?;
     let mut writer = Writer::new(out, vocabulary)?;
+    writer.is_endless = program.is_in_flight;
     // Orphans then come to the recorder, which is how it knows that a launcher's child still runs.
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).map_err(io::Error::from)?;
 
@@ -144,7 +145,7 @@ impl<W: Write> Session<W> {
         loop {
             let calls_before = self.writer.calls();
             self.round(companion);
-            self.pass_on_signals();
+            self.pass_on_signals(companion);
             let now_ns = self.timebase.now_ns();
             if let Some(error) = self.writer.error().filter(|_| !told_of_failure) {
                 companion.notice(Notice::WriteFailed(error));
@@ -295,11 +296,14 @@ impl<W: Write> Session<W> {
         self.writer.fact(Fact::Process(capture::Process { pid, command: procfs::words(pid, "cmdline") }));
     }
 
-    fn pass_on_signals(&mut self) {
+    fn pass_on_signals(&mut self, companion: &mut dyn Companion) {
         let now_ns = self.timebase.now_ns();
         while let Some(signal) = self.signals.next() {
             if signal.asks_to_stop() {
                 self.stop_asked_ns = Some(now_ns);
+            } else if self.writer.is_endless && signal.number == libc::SIGUSR1 {
+                companion.notice(Notice::AskedToSave);
+                continue;
             }
             if !signal.from_terminal && self.forwarding.iter().all(|&(number, _)| number != signal.number) {
                 self.forwarding.push((signal.number, now_ns + FORWARDING_DELAY_NS));

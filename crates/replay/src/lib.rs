@@ -29,4 +29,5 @@ pub use cairo::{Backend, Drawing, Drawn};
 pub use child::{Replayer, serve};
 pub use frames::{Played, Playing};
 pub use job::{Error, Frames, Notes};
+pub use state::{Change, changes};
 pub use trim::Trimmed;

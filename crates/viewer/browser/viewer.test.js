@@ -494,4 +494,94 @@ describe("the viewer", () => {
     assert.equal(await text(page, ".graphs strong"), "93.0%");
     await page.close();
   });
+
+  it("shows a regression with its cause", async () => {
+    const sides = [10, 5010].map((draws) => {
+      framelight(
+        "record",
+        "-qo",
+        join(folder, `${draws}.frl`),
+        "--",
+        workload("tunable"),
+        "30",
+        `shadows=${draws}`,
+      );
+      return join(folder, `${draws}.frl`);
+    });
+    const other = await start(["diff", ...sides, "--view", "--no-open"]);
+    await visit(other.url, async (page) => {
+      assert.match(await text(page, ".verdict"), /^Regression: the median frame/);
+      assert.equal(await text(page, ".findings li"), "5,000 more draws a frame in shadows");
+      const [first] = await cells(page.locator(".card", { hasText: "Ranges" }).locator("tbody tr"));
+      assert.deepEqual(first.slice(0, 4), ["shadows ", "draws", "10", "5,010"]);
+    }).finally(other.stop);
+  });
+
+  it("opens a flight recorder's window where it begins", async () => {
+    const file = join(folder, "window.frl");
+    framelight(
+      "record",
+      "--last",
+      "0.2",
+      "-qo",
+      file,
+      "--",
+      workload("tunable"),
+      "1500",
+      "simulate=1000",
+      "hitch=1400",
+    );
+    const [other, { window: saved }] = [
+      await serve(file),
+      JSON.parse(framelight("report", file, "--json")).capture,
+    ];
+    await visit(`${other.url}#view=timeline`, async (page) =>
+      assert.ok(saved.from_ns > 0 && windowOf(page)[0] === saved.from_ns),
+    ).finally(other.stop);
+  });
+
+  it("has a GL pipeline's elements, calls and GPU ranges on one timeline", async () => {
+    const file = join(folder, "video.frl");
+    const pipeline = "videotestsrc num-buffers=20 ! glupload ! glcolorconvert ! glimagesink".split(" ");
+    execFileSync(
+      "xvfb-run",
+      [
+        "-a",
+        FRAMELIGHT,
+        "record",
+        "-qo",
+        file,
+        "--",
+        "env",
+        "GALLIUM_DRIVER=zink",
+        "GST_GL_PLATFORM=glx",
+        "gst-launch-1.0",
+        "-q",
+        ...pipeline,
+      ],
+      { stdio: "ignore" },
+    );
+    const other = await serve(file);
+    await visit(`${other.url}#view=timeline`, async (page) => {
+      const ask = (route) =>
+        page.evaluate(
+          async (route) => (await fetch(`/api/${route}&${location.search.slice(1)}`)).json(),
+          route,
+        );
+      const [{ tracks }, items] = await Promise.all([
+        ask("overview?"),
+        ask(`timeline?from=0&to=${windowOf(page)[1]}&width=800`),
+      ]);
+      const drawn = tracks.filter((track, place) =>
+        items[place].some((item) => track.kind !== "ranges" || item.on_gpu),
+      );
+      assert.deepEqual([...new Set(drawn.map((track) => track.kind))].sort(), [
+        "calls",
+        "elements",
+        "frames",
+        "ranges",
+      ]);
+      assert.match(await text(page, ".labels"), /Elements/);
+    }).finally(other.stop);
+  });
 });

@@ -23,6 +23,7 @@ pub fn overview(browser: &Browser, path: &Path, most_frames: usize) -> (Report, 
     let overview = json!({
         "file": path.file_name().unwrap_or_default().to_string_lossy(),
         "report": report,
+        "start_ns": browser.capture.start_ns(),
         "end_ns": browser.capture.duration_ns(),
         "bars": frames.bars,
         "histogram": frames.distribution.histogram(HISTOGRAM_BINS),

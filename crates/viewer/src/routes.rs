@@ -32,6 +32,7 @@ pub struct Session {
     path: PathBuf,
     capture: Arc<Capture>,
     pid: Option<u32>,
+    diff: Value,
     browser: OnceLock<Browser>,
     overview: OnceLock<Value>,
     database: Mutex<Option<Database>>,
@@ -39,10 +40,16 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn start(path: &Path, capture: Arc<Capture>, pid: Option<u32>, replays: Replays) -> Arc<Self> {
+    pub fn start(
+        path: &Path,
+        capture: Arc<Capture>,
+        pid: Option<u32>,
+        diff: Value,
+        replays: Replays,
+    ) -> Arc<Self> {
         let (browser, overview, database) = Default::default();
         let session =
-            Arc::new(Self { path: path.into(), capture, pid, browser, overview, database, replays });
+            Arc::new(Self { path: path.into(), capture, pid, diff, browser, overview, database, replays });
         let early = session.clone();
         std::thread::spawn(move || _ = early.overview());
         session
@@ -53,7 +60,11 @@ impl Session {
     }
 
     fn overview(&self) -> &Value {
-        self.overview.get_or_init(|| overview::overview(self.browser(), &self.path, MOST_SLOW_FRAMES).1)
+        self.overview.get_or_init(|| {
+            let (_, mut overview) = overview::overview(self.browser(), &self.path, MOST_SLOW_FRAMES);
+            overview["diff"] = self.diff.clone();
+            overview
+        })
     }
 
     fn with_database(&self, action: impl FnOnce(&mut Database) -> Result<Value, SqlError>) -> Value {

@@ -46,15 +46,16 @@ impl Server {
         format!("http://{place}/?token={}", self.token)
     }
 
-    /// The capture is indexed while the browser starts.
+    /// The capture is indexed while the browser starts. `diff` is a comparison that it was part of, or null.
     pub fn show(
         self,
         path: &Path,
         capture: Arc<Capture>,
         pid: Option<u32>,
+        diff: serde_json::Value,
         replayer: Box<dyn Replayer>,
     ) -> io::Result<()> {
-        let session = Session::start(path, capture, pid, Replays::new(replayer));
+        let session = Session::start(path, capture, pid, diff, Replays::new(replayer));
         let served = self.run(routes::router(session.clone()));
         session.replays.remove_files();
         served

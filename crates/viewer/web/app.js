@@ -4,6 +4,7 @@ import { ask } from "./api.js";
 import { Calls } from "./calls.js";
 import { hideTip } from "./canvas.js";
 import { toggleTheme, topBar } from "./chrome.js";
+import { diffView } from "./diff.js";
 import { el, failure, fill, notice } from "./dom.js";
 import { flamesView } from "./flames.js";
 import { hideTimes } from "./format.js";
@@ -54,6 +55,7 @@ const VIEWS = [
   },
   { name: "flames", title: "Flames", make: flamesView, suits: ({ report }) => report.samples !== null },
   { name: "ranges", title: "Ranges", make: rangesView, suits: ({ report }) => report.measured !== null },
+  { name: "diff", title: "Diff", make: diffView, suits: ({ diff }) => Boolean(diff) },
 ];
 
 const [tabs, main, help] = [

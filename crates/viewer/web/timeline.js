@@ -58,7 +58,7 @@ export class Timeline {
   /** @param {Overview} overview */
   constructor(overview) {
     this.overview = overview;
-    this.viewport = new Viewport(overview.end_ns);
+    this.viewport = new Viewport(overview);
     const { rows, height } = layOut(overview);
     this.rows = rows;
     /** @type {Map<number, Item[]>} By the track's index. */
@@ -225,8 +225,13 @@ export class Timeline {
     context.fillRect(0, RULER - 1, width, 1);
     // Where the view lies in the whole capture, and the selection's edges.
     context.fillStyle = colour("accent");
-    const whole = width / this.viewport.endNs;
-    context.fillRect(Math.min(from * whole, width - 4), 0, Math.max(length * whole, 4), 3);
+    const whole = width / this.viewport.wholeNs;
+    context.fillRect(
+      Math.min((from - this.viewport.startNs) * whole, width - 4),
+      0,
+      Math.max(length * whole, 4),
+      3,
+    );
     edges?.forEach((edge) => context.fillRect(edge, RULER, 1, height));
   }
 
@@ -360,7 +365,7 @@ export class Timeline {
       a: () => viewport.pan(-0.15),
       d: () => viewport.pan(0.15),
       f: () => viewport.fit(true),
-      0: () => viewport.show(0, viewport.endNs),
+      0: () => viewport.showAll(),
       ",": () => this.step(-1),
       ".": () => this.step(1),
     };

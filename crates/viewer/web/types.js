@@ -33,13 +33,18 @@
  * @typedef {{path: string, name: string, depth: number, runs: number, values: Record<string, number>,
  *   unavailable: Record<string, string>, limiter: {name: string, evidence: string} | null}} MeasuredPath
  * @typedef {{device: string, set: string, reports: number, totals: (Metric & {value: number | null})[]}} Counters
+ * @typedef {{group: string, name: string, measure: string, unit: string, before: number, after: number,
+ *   interval: [number, number] | null, significant: boolean, regression: boolean}} Change
+ * @typedef {{verdict: string, regression: boolean, causes: string[], notes: string[], changes: Change[],
+ *   runs: {before: number, after: number}}} Comparison
  * @typedef {{passes: number, metrics: Metric[], parts: Metric[], ranges: MeasuredPath[]}} Measured
  * @typedef {{pid: number, frame: number, dur_ns: number, cause: string | null}} Bar
  * @typedef {{from_ns: number, to_ns: number, count: number}} Bin
  * @typedef {{kind: string, pid?: number, device?: string, tid?: number, thread?: number, name: string,
  *   unit?: string}} Track
  * @typedef {{name: string, cause: string | null}} FunctionName
- * @typedef {{file: string, report: Report, end_ns: number, bars: Bar[], histogram: Bin[], tracks: Track[],
+ * @typedef {{file: string, report: Report, diff?: Comparison, start_ns: number, end_ns: number,
+ *   bars: Bar[], histogram: Bin[], tracks: Track[],
  *   functions: FunctionName[], elements: Record<number, string>}} Overview
  * @typedef {{start_ns: number, end_ns: number, count: number}} Item One thing on a track, or a run of them.
  * @typedef {Item & {busy_ns: number, call: number, function: number}} CallItem

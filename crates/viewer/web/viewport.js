@@ -7,17 +7,18 @@ import { adjust, state } from "./state.js";
 const NARROWEST_NS = 100;
 
 export class Viewport {
-  /** @param {number} endNs */
-  constructor(endNs) {
-    this.endNs = Math.max(endNs, NARROWEST_NS);
+  /** @param {import("./types.js").Overview} overview */
+  constructor({ start_ns, end_ns }) {
+    this.startNs = start_ns;
+    this.wholeNs = Math.max(end_ns - start_ns, NARROWEST_NS);
   }
 
   get from() {
-    return this.isSet ? (state.from ?? 0) : 0;
+    return this.isSet ? (state.from ?? 0) : this.startNs;
   }
 
   get length() {
-    return this.isSet ? (state.to ?? 0) - this.from : this.endNs;
+    return this.isSet ? (state.to ?? 0) - this.from : this.wholeNs;
   }
 
   get isSet() {
@@ -29,8 +30,8 @@ export class Viewport {
    * @param {number} length
    */
   show(from, length) {
-    const kept = clamp(length, NARROWEST_NS, this.endNs);
-    const start = clamp(from + (length - kept) / 2, 0, this.endNs - kept);
+    const kept = clamp(length, NARROWEST_NS, this.wholeNs);
+    const start = clamp(from + (length - kept) / 2, this.startNs, this.startNs + this.wholeNs - kept);
     adjust({ from: start, to: start + kept });
   }
 
@@ -39,8 +40,12 @@ export class Viewport {
    * @param {number} anchor The place that stays still, from 0 at the left to 1 at the right.
    */
   zoom(factor, anchor) {
-    const length = clamp(this.length * factor, NARROWEST_NS, this.endNs);
+    const length = clamp(this.length * factor, NARROWEST_NS, this.wholeNs);
     this.show(this.from + (this.length - length) * anchor, length);
+  }
+
+  showAll() {
+    this.show(this.startNs, this.wholeNs);
   }
 
   /** @param {number} widths */
@@ -62,7 +67,7 @@ export class Viewport {
     } else if (span) {
       this.show(span.from - (span.to - span.from) / 12, ((span.to - span.from) * 7) / 6);
     } else {
-      this.show(0, this.endNs);
+      this.showAll();
     }
   }
 

@@ -59,12 +59,7 @@ pub fn run(built: Option<PathBuf>) -> anyhow::Result<()> {
         Some(folder) => vec![folder.canonicalize()?],
         None => vec![shell::build_release()?.with_file_name(""), shell::build_workloads()?],
     };
-    let (path, mut failures) = (
-        std::env::join_paths(
-            folders.into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())),
-        )?,
-        0,
-    );
+    let (path, mut failures) = (shell::path_with(folders)?, 0);
     for (name, needs, command, query) in STEPS {
         if !needs.is_met() {
             println!("skipped  {name}: this machine lacks the GPU");

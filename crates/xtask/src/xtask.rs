@@ -2,6 +2,7 @@
 
 mod bench;
 mod dist;
+mod fuzz;
 mod generate;
 mod hardware;
 mod shell;
@@ -28,6 +29,14 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         built: Option<std::path::PathBuf>,
     },
+    /// Fuzzes the parsers with `cargo fuzz`, and stops at the first fault
+    Fuzz {
+        /// Only these, of those in fuzz/targets
+        targets: Vec<String>,
+        /// For each
+        #[arg(long, default_value_t = 600)]
+        seconds: u64,
+    },
     /// Builds a tarball and a .deb in target/dist
     Dist,
 }
@@ -37,6 +46,7 @@ fn main() -> anyhow::Result<()> {
         Task::Generate { check } => generate::run(check),
         Task::Bench { groups } => bench::run(&groups),
         Task::HardwareCheck { built } => hardware::run(built),
+        Task::Fuzz { targets, seconds } => fuzz::run(targets, seconds),
         Task::Dist => dist::run(),
     }
 }

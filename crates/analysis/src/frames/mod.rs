@@ -9,6 +9,7 @@ mod statistics;
 
 pub use cause::{Cause, Times};
 pub use fold::FrameFold;
+pub(crate) use judge::slow_threshold_ns;
 pub use statistics::{Bar, Bin, CauseTotal, Distribution, FrameStatistics};
 
 #[derive(Clone, Debug)]

@@ -22,7 +22,7 @@ pub struct Distribution {
 }
 
 impl Distribution {
-    fn add(&mut self, ns: u64) {
+    pub(crate) fn add(&mut self, ns: u64) {
         let dropped = (u64::BITS - ns.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
         let (count, sum) = self.buckets.entry(ns >> dropped << dropped).or_default();
         (*count, *sum) = (*count + 1, sum.saturating_add(ns));
@@ -52,7 +52,11 @@ impl Distribution {
 
     /// By nearest rank.
     pub fn percentile(&self, percent: u64) -> Option<u64> {
-        let mut remaining = (self.count * percent).div_ceil(100);
+        self.quantile(percent, 100)
+    }
+
+    pub fn quantile(&self, parts: u64, whole: u64) -> Option<u64> {
+        let mut remaining = (u128::from(self.count) * u128::from(parts)).div_ceil(whole.into()) as u64;
         let reached = |&(_, count): &(u64, u64)| {
             remaining = remaining.saturating_sub(count);
             remaining == 0

@@ -17,7 +17,7 @@ use crate::requirements::Requirements;
 use crate::samples::Profile;
 use crate::surfaces::SurfaceCost;
 use crate::survey::Survey;
-use framelight_capture::{Capture, KernelSamples, Status};
+use framelight_capture::{Capture, KernelSamples, Status, Window};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -66,6 +66,8 @@ pub struct CaptureSummary {
     pub duration_ns: Option<u64>,
     /// The times that the report is narrowed to.
     pub span_ns: Option<[u64; 2]>,
+    /// What a flight recorder saved of a longer run.
+    pub window: Option<Window>,
     /// `CLOCK_MONOTONIC` at time 0.
     pub origin_monotonic_ns: u64,
     pub file_bytes: u64,
@@ -163,6 +165,7 @@ impl CaptureSummary {
             duration_ns: capture.is_timed().then(|| capture.duration_ns()),
             span_ns: (*span != (0..u64::MAX))
                 .then(|| [span.start, span.end.min(capture.duration_ns()).max(span.start)]),
+            window: facts.window.clone(),
             origin_monotonic_ns: facts.recording.origin_monotonic_ns,
             file_bytes: capture.file_bytes(),
             exit: facts.exits.values().find(|exit| exit.launched).and_then(|exit| exit.status),

@@ -77,6 +77,12 @@ impl Database {
             .collect()
     }
 
+    /// The declared type of each of a table's columns. One that has none may hold anything.
+    pub fn types_of(&self, table: &str) -> Result<Vec<String>, SqlError> {
+        let mut statement = self.connection.prepare("SELECT type FROM pragma_table_info(?)")?;
+        Ok(statement.query_map([table], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     pub fn query(
         &mut self,
         sql: &str,

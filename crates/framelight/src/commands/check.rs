@@ -1,5 +1,6 @@
 use super::{Source, print_json};
-use crate::terminal::{self, BOLD, Screen, Stream};
+use crate::terminal::{self, BAD, BOLD, GOOD, Screen, Stream, paint};
+use framelight_analysis::budget::{Budget, Outcome};
 use framelight_analysis::findings::Severity;
 use framelight_analysis::report::Report;
 use framelight_analysis::survey::{Scope, Survey};
@@ -7,14 +8,18 @@ use framelight_analysis::units::counted;
 use serde_json::json;
 use std::io::Write;
 
-/// Prints the findings, and fails if the program misused an API
+/// Prints the findings, and fails if the program misused an API or broke a budget
 ///
-/// The exit status is 1 if any finding is an error. GL errors, incomplete textures and draws that read
+/// The exit status is 1 if any finding is an error, or any budget is broken.
+/// GL errors, incomplete textures and draws that read
 /// out of bounds need a capture from `record --check`. Leaks and waste are found in any.
 #[derive(clap::Args)]
 pub struct Check {
     #[command(flatten)]
     source: Source,
+    /// A limit on the frames after start-up, such as 'p99<16.6ms', 'fps>=60' or 'slow<1'; may be repeated
+    #[arg(long, value_name = "RULE")]
+    budget: Vec<Budget>,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -26,27 +31,29 @@ impl Check {
         self.source.skips_samples = true;
         let (scope, mut has_passed) = (Scope { with_checks: true, ..Scope::of(self.source.pid) }, true);
         let printed = self.source.read(|capture| {
-            let report = Report::new(capture, &Survey::run(capture, &scope), 0);
+            let survey = Survey::run(capture, &scope);
+let (report, budgets): (_, Vec<_>) = (Report::new(capture, &survey, 0), self.budget.iter().map(|budget| budget.judge(&survey.frames)).collect());
             let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count() as u64;
-            has_passed = count(Severity::Error) == 0;
-            if !report.capture.checked && report.requirements.is_some() {
+            has_passed = count(Severity::Error) == 0 && budgets.iter().all(|budget| budget.passed);
+            if !report.capture.checked && report.requirements.is_some() && budgets.is_empty() {
                 terminal::note("errors were not looked for while this was recorded; for those, use `framelight record --check`");
             }
             if self.json {
                 let Report { capture, requirements, findings, .. } = &report;
-                return print_json(&json!({ "passed": has_passed, "checked": capture.checked, "requirements": requirements, "findings": findings }));
+                return print_json(&json!({ "passed": has_passed, "checked": capture.checked, "requirements": requirements, "findings": findings, "budgets": budgets }));
             }
             let mut out = anstream::stdout();
             let mut screen = Screen::new(out.columns());
             let [errors, warnings, notes] = [Severity::Error, Severity::Warning, Severity::Note].map(|severity| counted(count(severity), severity.name()));
             screen.styled("", BOLD, &format!("{}: {errors}, {warnings} and {notes}.", self.source.file.display()));
+            for Outcome { rule, passed, message, .. } in &budgets {
+                let label = if *passed { paint(GOOD, "kept  ") } else { paint(BAD, "broken") };
+                screen.paragraph(&format!("  {label}  "), &format!("{rule}: {message}."));
+            }
             terminal::report::requirements(&mut screen, &report);
             terminal::report::findings(&mut screen, &report, &self.source.file, true);
             Ok(out.write_all(screen.text().as_bytes())?)
         });
-        // A reader that stops early must not turn a failure into a pass.
-        printed
-            .or_else(|error| if !has_passed && crate::is_closed_pipe(&error) { Ok(()) } else { Err(error) })
-            .map(|()| has_passed)
+        super::verdict(has_passed, printed)
     }
 }

@@ -1,4 +1,4 @@
-use super::{record, report};
+use super::report;
 use crate::scene::{self, PLANTED};
 use crate::terminal::{Align, Screen, Stream, Table};
 use anyhow::{bail, ensure};
@@ -23,7 +23,7 @@ impl Demo {
         // A shader that an earlier run left in the cache would not be compiled.
         program.environment = vec![("MESA_SHADER_CACHE_DISABLE", "true"), ("__GL_SHADER_DISK_CACHE", "0")];
         let (path, outcome) =
-            record::capture(&program, self.output.as_deref(), "demo".as_ref(), Default::default())?;
+            crate::recording::capture(&program, self.output.as_deref(), "demo".as_ref(), Default::default())?;
         if let Some(error) = outcome.write_error {
             bail!("{}: cannot write: {error}; make room or choose another place with -o", path.display());
         }

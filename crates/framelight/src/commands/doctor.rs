@@ -55,7 +55,7 @@ fn is_set(variable: &str) -> bool {
 }
 
 fn probe() -> Check {
-    match record::install_probe() {
+    match crate::recording::install_probe() {
         Ok(probe) if probe.rejected.is_empty() => {
             Check::ok("probe", format!("It loads from {}.", probe.path.display()))
         }
@@ -168,7 +168,8 @@ fn try_context(scene: &str) -> anyhow::Result<Context> {
     let mut program = scene::program(scene)?;
     program.silent = true;
     let file = tempfile::NamedTempFile::new()?;
-    let (path, outcome) = record::capture(&program, Some(file.path()), scene.as_ref(), Default::default())?;
+    let (path, outcome) =
+        crate::recording::capture(&program, Some(file.path()), scene.as_ref(), Default::default())?;
     let context = Capture::open(&path)?.facts().contexts.first().cloned();
     context.ok_or_else(|| match outcome.status {
         Status::Signal(signal) => anyhow::anyhow!("the driver died of {}", findings::signal_name(signal)),

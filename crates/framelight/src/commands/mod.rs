@@ -3,6 +3,7 @@
 pub mod check;
 pub mod counters;
 pub mod demo;
+pub mod diff;
 pub mod doctor;
 pub mod dump;
 pub mod export;
@@ -89,6 +90,13 @@ impl Span {
         ensure!(!span_ns.is_empty(), "the span is empty; give a --till that is later than --from");
         Ok(Scope { span_ns, ..Scope::of(source.pid) })
     }
+}
+
+/// A reader that stops early must not turn a failure into a pass.
+fn verdict(has_passed: bool, printed: anyhow::Result<()>) -> anyhow::Result<bool> {
+    printed
+        .or_else(|error| if crate::is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+        .map(|()| has_passed)
 }
 
 /// Becomes true at Ctrl-C or `SIGTERM`, so that a command can tidy up.

@@ -120,6 +120,10 @@ impl RowSink for Printer<'_> {
     }
 }
 
+pub fn write_csv(database: &mut Database, sql: &str, out: &mut dyn Write) -> Result<(), SqlError> {
+    database.query(sql, None, &mut Printer { out, format: Format::Csv })
+}
+
 impl Query {
     pub fn run(mut self) -> anyhow::Result<()> {
         self.source.skips_samples = !reads_counter_samples(&self.sql);

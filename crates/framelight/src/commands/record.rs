@@ -1,23 +1,18 @@
 use super::{report, view};
-use crate::live::{CounterSampling, CounterWishes, Live, Wishes};
+use crate::live::{CounterSampling, CounterWishes, FlightWishes, Live, Wishes};
+use crate::recording::{Beside, capture};
 use crate::terminal;
-use anyhow::Context;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framelight_analysis::survey::Scope;
-use framelight_capture::{Capture, CounterSample, Fact, Status};
-use framelight_formats::vocabulary::ApiVocabulary;
-use framelight_record::{
-    Companion, Notice, Outcome, Picture, Probe, ProbeError, Program, ProgramError, RecordError,
-};
-use framelight_wire::control::Control;
+use framelight_capture::{Capture, Status};
+use framelight_record::{Program, ProgramError, RecordError};
 use framelight_wire::options::Options;
 use framelight_wire::tracepoint::Detail;
 use std::cell::RefCell;
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -55,6 +50,8 @@ pub struct Record {
     #[command(flatten)]
     counters: CounterWishes,
     #[command(flatten)]
+    flight: FlightWishes,
+    #[command(flatten)]
     wishes: Wishes,
     /// Print no report
     #[arg(short, long)]
@@ -71,122 +68,6 @@ fn gpu_detail() -> impl TypedValueParser<Value = Detail> {
     let named =
         |name: String| Detail::ALL.into_iter().find(|detail| detail.name() == name).ok_or("no such detail");
     PossibleValuesParser::new(Detail::ALL.map(Detail::name)).try_map(named)
-}
-
-pub fn install_probe() -> Result<Probe, ProbeError> {
-    Probe::install(include_bytes!(env!("FRAMELIGHT_EMBEDDED_PROBE")))
-}
-
-/// A file on a disk that was too full even to create it.
-struct NoRoom(ErrorKind);
-
-impl Write for NoRoom {
-    fn write(&mut self, _: &[u8]) -> io::Result<usize> {
-        Err(self.0.into())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// Opens `chosen`, or else the first of `STEM.frl`, `STEM.1.frl` … that does not exist.
-fn create(chosen: Option<&Path>, stem: &Path) -> anyhow::Result<(PathBuf, Box<dyn Write>)> {
-    let (path, opened) = match chosen {
-        Some(path) => (path.to_owned(), File::create(path)),
-        None => (0..)
-            .map(|number| {
-                let mut name = stem.file_name().unwrap_or_default().to_owned();
-                name.push(if number == 0 { ".frl".into() } else { format!(".{number}.frl") });
-                (PathBuf::from(&name), File::create_new(name))
-            })
-            .find(|(_, opened)| !opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists))
-            .context("every name is taken")?,
-    };
-    match opened {
-        Ok(file) => Ok((path, Box::new(file))),
-        Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
-            Ok((path, Box::new(NoRoom(error.kind()))))
-        }
-        Err(error) => anyhow::bail!(
-            "{}: cannot create the capture: {error}; choose another place with -o",
-            path.display()
-        ),
-    }
-}
-
-/// Gives the capture's bytes to what runs beside the recording, as they are written.
-struct Tee<'a> {
-    out: Box<dyn Write>,
-    live: Option<&'a RefCell<Live>>,
-}
-
-impl Write for Tee<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.out.write(bytes)?;
-        self.live.inspect(|live| live.borrow_mut().feed(&bytes[..written]));
-        Ok(written)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
-    }
-}
-
-/// What runs beside a recording.
-#[derive(Default)]
-pub struct Beside<'a> {
-    live: Option<&'a RefCell<Live>>,
-    counters: Option<CounterSampling>,
-}
-
-struct Attendant<'a> {
-    path: &'a Path,
-    live: Option<&'a RefCell<Live>>,
-    counters: Option<CounterSampling>,
-}
-
-impl Companion for Attendant<'_> {
-    fn notice(&mut self, notice: Notice) {
-        match notice {
-            Notice::WaitingForLauncher { limit } => terminal::note(format_args!(
-                "the program has ended with nothing recorded, but a child of it still runs; waiting up to {} s for its first call",
-                limit.as_secs()
-            )),
-            Notice::WriteFailed(error) => terminal::warning(format_args!(
-                "{}: cannot write: {error}; the program runs on unrecorded",
-                self.path.display()
-            )),
-        }
-    }
-
-    fn steer(&mut self, now_ns: u64, controls: &[(u32, &Control)]) {
-        self.live.inspect(|live| live.borrow_mut().steer(now_ns, controls));
-    }
-
-    fn contribute(&mut self, origin_ns: u64, is_last: bool) -> (Vec<Fact>, Vec<CounterSample>) {
-        self.counters.as_mut().map(|counters| counters.take(origin_ns, is_last)).unwrap_or_default()
-    }
-
-    fn picture(&mut self, picture: Picture) {
-        self.live.inspect(|live| live.borrow_mut().picture(picture));
-    }
-}
-
-/// Records `program` into `chosen`, or a new file named after `stem`. Returns the file's path.
-pub fn capture(
-    program: &Program,
-    chosen: Option<&Path>,
-    stem: &Path,
-    Beside { live, counters }: Beside,
-) -> anyhow::Result<(PathBuf, Outcome)> {
-    chosen.map(|output| super::protect(program.path(), "the program", output)).transpose()?;
-    let probe = install_probe()?;
-    let (path, out) = create(chosen, stem)?;
-    let (out, attendant) = (Tee { out, live }, &mut Attendant { path: &path, live, counters });
-    let outcome =
-        framelight_record::record(program, &probe, out, Box::<ApiVocabulary>::default(), attendant)?;
-    Ok((path, outcome))
 }
 
 /// Where there is a report, it says this as a finding.
@@ -215,7 +96,8 @@ impl Record {
 
     fn record(self) -> anyhow::Result<u8> {
         let mut program = Program::find(self.command).map_err(RecordError::from)?;
-        (program.gpu, program.is_sampled) = (self.gpu, self.sample);
+        (program.gpu, program.is_sampled, program.is_in_flight) =
+            (self.gpu, self.sample, self.flight.last.is_some());
         if let Some(cause) = self.sample.then(framelight_record::kernel_refusal).flatten() {
             terminal::note(format_args!("the kernel will not sample ({cause}), {SAMPLING_BY_PROBE}"));
         }
@@ -227,7 +109,11 @@ impl Record {
             &program,
             self.output.as_deref(),
             program.path(),
-            Beside { live: live.as_ref(), counters: CounterSampling::start(self.counters)? },
+            Beside {
+                live: live.as_ref(),
+                counters: CounterSampling::start(self.counters)?,
+                flight: Some(&self.flight),
+            },
         )?;
         if let Some(Err(error)) =
             live.map(|live| live.into_inner().finish(Capture::open(&path).ok().as_ref()))
@@ -260,6 +146,7 @@ impl Record {
             view::serve(
                 &path,
                 Arc::new(Capture::open(&path)?),
+                None,
                 None,
                 &view::Serving::default(),
                 &mut io::stderr(),

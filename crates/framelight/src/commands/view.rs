@@ -2,6 +2,7 @@ use super::Source;
 use super::replay::ForViewer;
 use crate::terminal;
 use anyhow::Context;
+use framelight_analysis::diff::Comparison;
 use framelight_capture::Capture;
 use framelight_viewer::Server;
 use std::io::{self, Write};
@@ -35,7 +36,7 @@ pub struct Serving {
 impl View {
     pub fn run(self) -> anyhow::Result<()> {
         let Source { file, pid, .. } = &self.source;
-        self.source.read(|capture| serve(file, capture.clone(), *pid, &self.serving, &mut io::stdout()))
+        self.source.read(|capture| serve(file, capture.clone(), *pid, None, &self.serving, &mut io::stdout()))
     }
 }
 
@@ -43,16 +44,18 @@ pub fn serve(
     path: &Path,
     capture: Arc<Capture>,
     pid: Option<u32>,
+    diff: Option<&Comparison>,
     serving: &Serving,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
     let port = serving.port.unwrap_or(0);
     let server = Server::bind((Ipv4Addr::LOCALHOST, port).into(), None)
         .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
-    writeln!(out, "{}", server.url())?;
+    let url = server.url() + if diff.is_some() { "#view=diff" } else { "" };
+    writeln!(out, "{url}")?;
     out.flush()?;
     terminal::note(format_args!("serving {}; Ctrl-C stops", path.display()));
-    let (url, port, wants_browser) = (server.url(), server.port(), !serving.no_open);
+    let (port, wants_browser) = (server.port(), !serving.no_open);
     // An opener may last as long as the browser does.
     std::thread::spawn(move || {
         if !(wants_browser && open_browser(&url)) {
@@ -62,7 +65,7 @@ pub fn serve(
             ));
         }
     });
-    Ok(server.show(path, capture.clone(), pid, Box::new(ForViewer(capture)))?)
+    Ok(server.show(path, capture.clone(), pid, serde_json::json!(diff), Box::new(ForViewer(capture)))?)
 }
 
 /// Returns whether a browser took the URL.

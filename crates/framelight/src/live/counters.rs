@@ -51,7 +51,7 @@ impl CounterSampling {
             gathered
                 .samples
                 .drain(..)
-                .filter(|sample| sample.start_ns >= origin_ns)
+                .filter(|sample| sample.start_ns + sample.duration_ns > origin_ns)
                 .map(|sample| sample.since(origin_ns))
                 .collect(),
         )

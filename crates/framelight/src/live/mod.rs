@@ -4,10 +4,12 @@
 mod camera;
 mod counters;
 mod display;
+mod flight;
 mod keys;
 mod overlay;
 
 pub use counters::{CounterSampling, CounterWishes};
+pub use flight::{Flight, FlightWishes};
 
 use crate::chain::{self, Library, Logger, Shown};
 use crate::terminal;

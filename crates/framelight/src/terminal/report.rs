@@ -75,7 +75,8 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
         Some(elements) => format!("{elements}, {calls} and {frames}"),
         None => format!("{calls} and {frames}"),
     };
-    let time = match capture.span_ns {
+    let saved = capture.window.as_ref().filter(|window| window.from_ns > 0);
+    let time = match capture.span_ns.or(saved.map(|window| [window.from_ns, window.till_ns])) {
         Some([from_ns, till_ns]) => format!("from {} to {} of", duration(from_ns), duration(till_ns)),
         None => "in".into(),
     };
@@ -95,6 +96,7 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
     } else if capture.surfaces > 1 {
         parts.push(counted(capture.surfaces as u64, "surface"));
     }
+    parts.extend(capture.window.iter().map(|window| format!("saved for {}", window.reason)));
     parts.extend(capture.renderers.iter().cloned());
     parts.extend(match capture.exit {
         Some(Status::Signal(signal)) => Some(format!("ended by {}", signal_name(signal))),

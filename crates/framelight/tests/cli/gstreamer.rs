@@ -305,6 +305,18 @@ fn gl_calls_lie_inside_the_spans_of_the_elements_that_made_them() {
 }
 
 #[test]
+fn a_gl_pipelines_elements_calls_and_gpu_ranges_share_one_timeline() {
+    let mut lab = Lab::on_x().on_zink().with_gstreamer();
+    lab.set("GST_GL_PLATFORM", "glx");
+    lab.launch("videotestsrc num-buffers=20 ! glupload ! glcolorconvert ! glimagesink");
+    let sql = "SELECT count(DISTINCT call.id) > 15 FROM slice AS call
+        JOIN slice AS element ON element.category = 'element' AND call.ts BETWEEN element.ts AND element.ts + element.dur AND element.name = 'sink'
+        JOIN slice AS work ON work.category = 'gpu' AND work.ts - call.ts BETWEEN -5e6 AND 100e6
+        WHERE call.name = 'glDrawElements'";
+    assert_eq!(lab.perfetto_rows(&[], sql), json!([[1]]));
+}
+
+#[test]
 fn a_trace_of_gst_instruments_opens_with_the_tee_put_right() {
     let Some(packed) = sample("gst-instruments/burn-1.gsttrace.xz") else { return };
     let lab = Lab::new();

@@ -205,18 +205,26 @@ fn recorded_samples_are_on_the_clock_of_the_calls() {
 #[test]
 fn nvidias_counters_are_sampled_against_time() {
     let mut lab = Lab::new();
-    let (program, metric) = (lab.with_fake_cuda(), "sm__throughput.avg.pct_of_peak_sustained_elapsed");
-    lab.write("values", "device sm__throughput 42\n");
+    let (program, metric) = (lab.with_fake_cuda(), "sm__inst_executed.sum");
+    lab.record_with(&["--counters", "sm__throughput.avg.pct_of_peak_sustained_elapsed"], &["true"])
+        .exits(125)
+        .says("7 passes");
+    lab.write("values", "device sm__inst_executed 42\n");
     lab.record_with(
         &["--counters", metric, "--counter-period", "0.001"],
         &["sh", "-c", &format!("{program}; sleep 0.1")],
     )
     .exits(0);
     assert_eq!(
-        lab.rows("SELECT DISTINCT name, value, unit FROM counter_samples"),
-        json!([[metric, 42, "percent"]])
+        lab.rows("SELECT DISTINCT name, value, dur_ns FROM counter_samples"),
+        json!([[metric, 42, 1_000_000]])
     );
-    assert_eq!(lab.totals()[metric], 42);
+    assert_eq!(
+        lab.number(
+            "SELECT value % 42 = 0 AND value >= (SELECT sum(value) FROM counter_samples) FROM counter_totals"
+        ),
+        1
+    );
 }
 
 #[test]

@@ -35,10 +35,11 @@ impl Lab {
         let theirs: BTreeMap<_, _> =
             printed.lines().filter_map(|line| line.strip_prefix("   ")?.split_once(": ")).collect();
         let ours = self.totals();
-        let comparable = theirs
-            .iter()
-            .filter(|(_, text)| text.parse::<f64>().unwrap().abs() < 1e13)
-            .filter_map(|(name, text)| Some((name, text, ours.get(*name)?)));
+        let has_wrapped =
+            |text: &str| text.parse::<f64>().unwrap().abs() > if text.contains('.') { 1e9 } else { 1e15 };
+        let comparable = theirs.iter().filter(|(_, text)| !has_wrapped(text)).map(|(name, text)| {
+            (name, text, ours.get(*name).unwrap_or_else(|| panic!("{name} is missing: {printed}")))
+        });
         let compare = |(name, text, own): (_, &&str, &Value)| {
             let (value, set) = (text.parse::<f64>().unwrap(), printed.lines().take(2).collect::<String>());
             let slack = if text.contains('.') { 1e-6 + value * 1e-9 } else { 0.0 };

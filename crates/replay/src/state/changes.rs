@@ -1,9 +1,9 @@
 //! What differs between two states.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     /// The keys that lead to it, as in `["parameters", "GL_VIEWPORT"]`.
     pub path: Vec<String>,

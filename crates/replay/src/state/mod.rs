@@ -6,7 +6,7 @@ mod parameters;
 mod program;
 mod values;
 
-pub use changes::changes;
+pub use changes::{Change, changes};
 pub(crate) use program::attached_shaders;
 pub(crate) use values::{States, name};
 

@@ -5,6 +5,7 @@ mod gl;
 mod gstreamer;
 mod oa;
 mod overlay;
+mod regressions;
 mod replay;
 mod run;
 mod viewer;
@@ -31,6 +32,10 @@ pub enum Group {
     Cairo,
     /// Decoding a recording of Intel's OA unit
     Oa,
+    /// The flight recorder over 100 million calls
+    Flight,
+    /// How often `diff` is right on a busy machine
+    Diff,
     /// Reading a capture of 30 million calls, and peak memory
     Read,
     /// The viewer on 30 million calls, in Chromium
@@ -117,6 +122,8 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::Gstreamer => gstreamer::recording(&mut bench)?,
             Group::Cairo => cairo::recording(&mut bench)?,
             Group::Oa => oa::reading(&mut bench)?,
+            Group::Flight => regressions::flying(&mut bench)?,
+            Group::Diff => regressions::comparing(&mut bench)?,
             Group::Read => gl::reading(&mut bench)?,
         }
     }

@@ -1,20 +1,28 @@
+mod parquet;
 mod perfetto;
 
 use super::{Source, Span};
 use crate::terminal;
 use anyhow::{Context, ensure};
 use clap::ValueHint;
+use framelight_analysis::sql::Database;
 use framelight_analysis::survey::{Scope, Survey};
+use framelight_capture::Capture;
 use framelight_formats::{apitrace, cairo_script, u_trace};
 use framelight_viewer::graph;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek};
+use std::io::{self, BufWriter, Seek, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     /// Calls, frames, ranges and elements, for the Perfetto UI and its trace processor
     Perfetto,
+    /// Every table, added to the data set in the folder OUT, for DuckDB or Spark
+    Parquet,
+    /// One table for a spreadsheet, or all of them if OUT is a folder
+    Csv,
     /// OpenGL calls, which apitrace can also replay if the capture is replayable
     Apitrace,
     /// A replayable capture's cairo, which cairo-perf-trace runs
@@ -41,9 +49,38 @@ pub struct Export {
     /// Where to write it, replacing what is there
     #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
     output: PathBuf,
+    /// For csv, which table [default: calls]
+    #[arg(long, value_name = "NAME")]
+    table: Option<String>,
+    /// For parquet, a label for the capture in the table `captures`, such as a build's number
+    #[arg(long, value_name = "TEXT")]
+    tag: Option<String>,
 }
 
 impl Export {
+    fn write_csv(&self, capture: &Arc<Capture>) -> anyhow::Result<()> {
+        let mut database = Database::new(capture.clone(), self.source.pid)?;
+        let is_folder = self.output.is_dir() || self.output.to_string_lossy().ends_with('/');
+        let known: Vec<_> = database.schema()?.into_iter().map(|(table, _)| table).collect();
+        let wanted = self.table.as_deref().or((!is_folder).then_some("calls"));
+        let tables: Vec<_> = known
+            .iter()
+            .filter(|table| wanted.is_none_or(|wanted| table.eq_ignore_ascii_case(wanted)))
+            .collect();
+        ensure!(!tables.is_empty(), "there is no such table; choose among {}", known.join(", "));
+        is_folder.then(|| fs::create_dir_all(&self.output)).transpose()?;
+        for table in tables {
+            let mut out = BufWriter::new(File::create(if is_folder {
+                self.output.join(format!("{table}.csv"))
+            } else {
+                self.output.clone()
+            })?);
+            super::query::write_csv(&mut database, &format!("SELECT * FROM {table}"), &mut out)?;
+            out.flush()?;
+        }
+        Ok(())
+    }
+
     pub fn run(self) -> anyhow::Result<()> {
         let (Source { file, pid, .. }, scope) = (&self.source, self.span.scope(&self.source)?);
         self.source.read(|capture| {
@@ -56,9 +93,11 @@ impl Export {
                     )
                 })
             };
+            ensure!(self.table.is_none() || matches!(self.to, Format::Csv), "--table goes with --to csv");
+            ensure!(self.tag.is_none() || matches!(self.to, Format::Parquet), "--tag goes with --to parquet");
             let create = || File::create(&self.output);
             ensure!(
-                scope == Scope::of(*pid) || !matches!(self.to, Format::UTrace | Format::Apitrace | Format::CairoScript),
+                scope == Scope::of(*pid) || !matches!(self.to, Format::UTrace | Format::Apitrace | Format::CairoScript | Format::Parquet | Format::Csv),
                 "that format takes the whole capture; leave out --from and --till"
             );
             ensure!(
@@ -66,6 +105,8 @@ impl Export {
                 "that format takes the whole capture; leave out --pid, --from and --till, or use `trim`"
             );
             let written = match self.to {
+                Format::Parquet => parquet::write(capture, file, *pid, self.tag.as_deref(), &self.output).map_err(io::Error::other),
+                Format::Csv => self.write_csv(capture).map_err(io::Error::other),
                 Format::Frl => create().and_then(|mut out| {
                     capture.file().rewind()?;
                     io::copy(&mut capture.file(), &mut out).map(drop)

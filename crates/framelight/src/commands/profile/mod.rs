@@ -119,7 +119,7 @@ impl Profile {
                     return job.run_program(program);
                 }
                 (program.options, program.prints_to_error) = (Options::REPLAYABLE, true);
-                super::record::capture(
+                crate::recording::capture(
                     &program,
                     Some(&job.folder.path().join("program.frl")),
                     program.path(),

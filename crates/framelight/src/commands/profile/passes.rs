@@ -1,7 +1,6 @@
 //! Runs the passes of a profile, each into a capture of its own, until none is left to run.
 
 use super::Source;
-use crate::commands::record;
 use crate::terminal;
 use anyhow::Context;
 use framelight_analysis::findings::{is_software, signal_name};
@@ -73,7 +72,8 @@ impl Job<'_> {
             (if self.request.grouping == Grouping::Draws { Detail::Draws } else { Detail::Ranges }, true);
         let pass = |request: &Request, path: &Path| {
             program.pass = Some(request.clone());
-            let (_, outcome) = record::capture(&program, Some(path), program.path(), Default::default())?;
+            let (_, outcome) =
+                crate::recording::capture(&program, Some(path), program.path(), Default::default())?;
             outcome
                 .write_error
                 .map_or(Ok(()), Err)

@@ -7,7 +7,7 @@ mod trim;
 mod viewer;
 
 pub use play::Replay;
-pub use state::State;
+pub use state::{State, write_changes};
 pub use trim::Trim;
 pub use viewer::ForViewer;
 
@@ -118,11 +118,11 @@ impl Source {
     }
 }
 
-fn frames(set: &NumberSet) -> Frames {
+pub fn frames(set: &NumberSet) -> Frames {
     Frames(set.spans().to_vec())
 }
 
-fn make_folder(folder: Option<&Path>) -> anyhow::Result<()> {
+pub fn make_folder(folder: Option<&Path>) -> anyhow::Result<()> {
     let make = |folder| {
         std::fs::create_dir_all(folder)
             .with_context(|| format!("{}: cannot make the folder", Path::display(folder)))

@@ -3,6 +3,7 @@ use crate::commands::{print, print_json};
 use clap::ValueHint;
 use framelight_analysis::calls::with_call;
 use framelight_analysis::units::printable;
+use framelight_replay::Change;
 use serde_json::Value;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -53,6 +54,13 @@ fn write_entry(out: &mut dyn Write, depth: usize, key: &str, value: &Value) -> i
     }
 }
 
+pub fn write_changes(out: &mut dyn Write, changes: &[Change]) -> io::Result<()> {
+    changes.is_empty().then(|| writeln!(out, "Nothing has changed.")).transpose()?;
+    changes.iter().try_for_each(|Change { path, before, after }| {
+        writeln!(out, "{}: {} → {}", printable(&path.join(" / ")), one_line(before), one_line(after))
+    })
+}
+
 impl State {
     pub fn run(mut self) -> anyhow::Result<()> {
         let capture = self.source.open()?;
@@ -67,17 +75,7 @@ impl State {
             return print_json(&state);
         }
         print(|out| match state["changes"].take() {
-            Value::Array(changes) if changes.is_empty() => Ok(writeln!(out, "Nothing has changed.")?),
-            Value::Array(changes) => changes.iter().try_for_each(|change| {
-                let path: Vec<_> = change["path"].as_array().into_iter().flatten().map(one_line).collect();
-                Ok(writeln!(
-                    out,
-                    "{}: {} → {}",
-                    path.join(" / "),
-                    one_line(&change["before"]),
-                    one_line(&change["after"])
-                )?)
-            }),
+            changes @ Value::Array(_) => Ok(write_changes(out, &serde_json::from_value::<Vec<_>>(changes)?)?),
             _ => Ok(state
                 .as_object()
                 .into_iter()

@@ -1,0 +1,157 @@
+//! Limits on a run's frames, such as `p99<16.6ms`. Start-up counts in none.
+
+use crate::frames::FrameStatistics;
+use crate::units::{duration, quantity, rate};
+use serde::Serialize;
+use std::str::FromStr;
+
+const FORM: &str = "give a figure, one of < <= > >=, and a limit, such as p99<16.6ms; the figures are median, mean, worst, p90 and the like, gpu, fps, low, slow, draws and calls";
+/// A percentile is kept in this many parts.
+const PARTS: u64 = 1_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Figure {
+    Quantile(u64),
+    Mean,
+    Gpu,
+    Fps,
+    Low,
+    Slow,
+    Draws,
+    Calls,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Budget {
+    text: String,
+    figure: Figure,
+    is_floor: bool,
+    allows_equal: bool,
+    limit: f64,
+}
+
+#[derive(Serialize)]
+pub struct Outcome {
+    pub rule: String,
+    /// A budget whose figure was not measured is broken.
+    pub value: Option<f64>,
+    pub passed: bool,
+    pub message: String,
+}
+
+impl Figure {
+    fn is_time(self) -> bool {
+        matches!(self, Self::Quantile(_) | Self::Mean | Self::Gpu)
+    }
+
+    fn of(self, frames: &FrameStatistics) -> Option<f64> {
+        let (times, mean) =
+            (&frames.distribution, |sum: u64, count: u64| (count > 0).then(|| sum as f64 / count as f64));
+        (times.count > 0).then_some(())?;
+        match self {
+            Self::Quantile(PARTS) => Some(times.worst_ns as f64),
+            Self::Quantile(parts) => times.quantile(parts, PARTS).map(|ns| ns as f64),
+            Self::Mean => mean(times.total_ns, times.count),
+            Self::Gpu => mean(frames.ordinary_gpu.1, frames.ordinary_gpu.0),
+            Self::Fps => mean(times.total_ns, times.count).map(|ns| 1e9 / ns),
+            Self::Low => times.slowest_percent_ns().map(|ns| 1e9 / ns as f64),
+            Self::Slow => Some(frames.hitch_count() as f64),
+            Self::Draws => mean(frames.ordinary_draws, frames.ordinary),
+            Self::Calls => mean(frames.ordinary_calls, frames.ordinary),
+        }
+    }
+}
+
+impl FromStr for Budget {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let tidy = text.to_lowercase().replace(char::is_whitespace, "");
+        let (name, rest) = tidy.split_once(['<', '>']).ok_or(FORM)?;
+        let percentile = || {
+            name.strip_prefix('p')?
+                .parse()
+                .ok()
+                .filter(|percent| (0.0..=100.0).contains(percent))
+                .map(|percent: f64| (percent / 100.0 * PARTS as f64).round() as u64)
+        };
+        let figure = match name {
+            "median" => Figure::Quantile(PARTS / 2),
+            "worst" | "max" => Figure::Quantile(PARTS),
+            "mean" => Figure::Mean,
+            "gpu" => Figure::Gpu,
+            "fps" => Figure::Fps,
+            "low" => Figure::Low,
+            "slow" => Figure::Slow,
+            "draws" => Figure::Draws,
+            "calls" => Figure::Calls,
+            _ => Figure::Quantile(percentile().ok_or(FORM)?),
+        };
+        let amount = rest.strip_prefix('=').unwrap_or(rest);
+        let (number, unit) = amount.split_at(amount.find(char::is_alphabetic).unwrap_or(amount.len()));
+        let scale = match (unit, figure.is_time()) {
+            ("ns", true) | ("", false) => 1.0,
+            ("fps", _) if matches!(figure, Figure::Fps | Figure::Low) => 1.0,
+            ("us" | "µs" | "μs", true) => 1e3,
+            ("ms", true) => 1e6,
+            ("s", true) => 1e9,
+            (_, true) => return Err("give that time its unit: ns, us, ms or s"),
+            (_, false) => return Err("that figure takes a plain number"),
+        };
+        let limit = number.parse::<f64>().ok().filter(|&number| number >= 0.0).ok_or(FORM)? * scale;
+        Ok(Self {
+            text: text.trim().into(),
+            figure,
+            is_floor: tidy[name.len()..].starts_with('>'),
+            allows_equal: rest.starts_with('='),
+            limit,
+        })
+    }
+}
+
+impl Budget {
+    pub fn judge(&self, frames: &FrameStatistics) -> Outcome {
+        let value = self.figure.of(frames);
+        let passed = value.is_some_and(|value| {
+            if value == self.limit { self.allows_equal } else { (value > self.limit) == self.is_floor }
+        });
+        let message = match value {
+            None => "it was not measured; that needs timed frames after start-up, and for gpu a driver with timers".into(),
+            Some(ns) if self.figure.is_time() => format!("it is {}", duration(ns as u64)),
+            Some(fps) if matches!(self.figure, Figure::Fps | Figure::Low) => format!("it is {}", rate(fps)),
+            Some(count) => format!("it is {}", quantity(count, "")),
+        };
+        Outcome { rule: self.text.clone(), value, passed, message }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    #[test]
+    fn a_rule_is_read_as_it_is_typed() {
+        let read = |text: &str| {
+            text.parse().map(|Budget { figure, is_floor, allows_equal, limit, .. }| {
+                (figure, is_floor, allows_equal, limit)
+            })
+        };
+        assert_eq!(read(" P99.9 <= 16.5 ms"), Ok((Figure::Quantile(999_000), false, true, 16.5e6)));
+        assert_eq!(read("fps>60fps"), Ok((Figure::Fps, true, false, 60.0)));
+        assert!(
+            ["p99<16", "p101<1ms", "slow<1ms", "p99=1ms", "speed<1", "mean<-1s", "fps>nan"]
+                .iter()
+                .all(|text| read(text).is_err())
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #[test]
+        fn with_no_frames_no_rule_holds(text in "(p|p50|slow|İ|fps| ){0,2}[<>=]{1,2}[0-9.]{0,3}(ms|µs|é)?") {
+            prop_assert!(!text.parse::<Budget>().is_ok_and(|budget| budget.judge(&FrameStatistics::default()).passed));
+        }
+    }
+}

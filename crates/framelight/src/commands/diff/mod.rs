@@ -1,0 +1,140 @@
+mod content;
+mod pictures;
+mod text;
+
+use super::view::{self, Serving};
+use super::{Source, print, print_json, verdict, warn_of_damage};
+use crate::terminal::{Screen, Stream};
+use anyhow::{Context, ensure};
+use clap::ValueHint;
+use framelight_analysis::diff::{Comparison, Run};
+use framelight_analysis::number_set::NumberSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// Says what changed between two captures, or two folders of runs, and fails on a regression
+///
+/// Five runs a side, recorded in turn, tell a real change from noise. With --calls, --state or --screenshots
+/// it compares those instead, and the exit status is 1 if they differ.
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("content").conflicts_with_all(["markdown", "view", "all"]))]
+pub struct Diff {
+    /// A capture, or a folder of them
+    #[arg(value_hint = ValueHint::AnyPath)]
+    before: PathBuf,
+    /// The same, after the change
+    #[arg(value_hint = ValueHint::AnyPath)]
+    after: PathBuf,
+    /// Show every figure, not only those that changed most
+    #[arg(long)]
+    all: bool,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print them as Markdown, for a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    /// Show them in the viewer, beside the last of the later runs
+    #[arg(long, conflicts_with_all = ["json", "markdown"])]
+    view: bool,
+    #[command(flatten)]
+    serving: Serving,
+    /// Compare the calls, without their addresses
+    #[arg(long, group = "content")]
+    calls: bool,
+    /// Compare OpenGL's state after this call, or after one call of each side
+    #[arg(long, value_name = "N[,M]", value_delimiter = ',', group = "content")]
+    state: Vec<u64>,
+    /// Replay both and compare their frames. A side may also be a folder of PNG files
+    #[arg(long, group = "content")]
+    screenshots: bool,
+    /// The frames whose calls or pictures are compared, such as 7 or 10-20,35
+    #[arg(long, value_name = "SET", requires = "content", conflicts_with = "state")]
+    frames: Option<NumberSet>,
+    /// How far a channel of a pixel may be off, from 0 to 1
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0, requires = "screenshots")]
+    fuzz: f64,
+    /// Save a picture of each frame that differs in this folder, with the differences in red
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, requires = "screenshots")]
+    images: Option<PathBuf>,
+}
+
+/// In order of name. Hidden files are left out.
+fn files_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let entries =
+        std::fs::read_dir(folder).with_context(|| format!("{}: cannot read the folder", folder.display()))?;
+    let mut files: Vec<_> = entries
+        .flatten()
+        .filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
+        .map(|entry| entry.path())
+        .filter(|path| path.is_file())
+        .collect();
+    files.sort();
+    Ok(files)
+}
+
+fn source(file: &Path) -> Source {
+    Source { file: file.into(), pid: None, skips_samples: true }
+}
+
+/// In a folder that has any .frl files, only those count, so that logs may lie beside them.
+fn captures_of(side: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let mut files = if side.is_dir() { files_in(side)? } else { vec![side.into()] };
+    let is_own = |file: &PathBuf| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("frl"));
+    if files.iter().any(is_own) {
+        files.retain(is_own);
+    }
+    ensure!(
+        !files.is_empty(),
+        "{}: the folder has no captures; record some into it with `framelight record -o`",
+        side.display()
+    );
+    Ok(files)
+}
+
+fn run_of(file: &PathBuf) -> anyhow::Result<Run> {
+    let capture = source(file).open()?;
+    let run = Run::of(&capture, None);
+    warn_of_damage(file, &capture);
+    ensure!(
+        !capture.pids().is_empty() || capture.facts().counter_set.is_some(),
+        "{}: nothing was recorded in it; `framelight report` says why",
+        file.display()
+    );
+    Ok(run)
+}
+
+impl Diff {
+    /// Returns whether it passed.
+    pub fn run(self) -> anyhow::Result<bool> {
+        if self.calls {
+            return content::calls(&self);
+        } else if !self.state.is_empty() {
+            return content::state(&self);
+        } else if self.screenshots {
+            return pictures::compare(&self);
+        }
+        let (before, after) = (captures_of(&self.before)?, captures_of(&self.after)?);
+        let runs = |files: &[PathBuf]| files.iter().map(run_of).collect::<anyhow::Result<Vec<_>>>();
+        let comparison = Comparison::of(&runs(&before)?, &runs(&after)?);
+        let printed = match after.last() {
+            Some(last) if self.view => view::serve(
+                last,
+                source(last).open()?,
+                None,
+                Some(&comparison),
+                &self.serving,
+                &mut io::stdout(),
+            ),
+            _ if self.json => print_json(&comparison),
+            _ if self.markdown => print(|out| Ok(text::markdown(out, &comparison, self.all)?)),
+            _ => {
+                let mut out = anstream::stdout();
+                let mut screen = Screen::new(out.columns());
+                text::draw(&mut screen, &comparison, self.all);
+                out.write_all(screen.text().as_bytes()).map_err(Into::into)
+            }
+        };
+        verdict(!comparison.regression, printed)
+    }
+}

@@ -1,0 +1,158 @@
+//! Compares two sides' frames, pixel by pixel.
+
+use super::{Diff, files_in, source};
+use crate::commands::replay::{frames, make_folder};
+use crate::commands::{print, print_json, verdict};
+use anyhow::{Context, ensure};
+use framelight_analysis::units::{counted, printable};
+use framelight_replay::Playing;
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{BufReader, BufWriter};
+use std::path::{Path, PathBuf};
+
+const MOST_PIXELS: u64 = 1 << 28;
+
+struct Picture {
+    size: [u32; 2],
+    /// Red, green and blue. A window's alpha means nothing.
+    pixels: Vec<[u8; 3]>,
+}
+
+impl Picture {
+    fn read(path: &Path) -> anyhow::Result<Self> {
+        let mut decoder = png::Decoder::new(BufReader::new(File::open(path)?));
+        decoder.set_transformations(png::Transformations::normalize_to_color8());
+        let mut reader = decoder.read_info()?;
+        let size = [reader.info().width, reader.info().height];
+        ensure!(u64::from(size[0]) * u64::from(size[1]) <= MOST_PIXELS, "it has over {MOST_PIXELS} pixels");
+        let mut bytes = vec![0; reader.output_buffer_size()];
+        let channels = reader.next_frame(&mut bytes)?.color_type.samples();
+        Ok(Self {
+            size,
+            pixels: bytes
+                .chunks_exact(channels)
+                .map(|pixel| pixel.first_chunk().copied().unwrap_or([pixel[0]; 3]))
+                .collect(),
+        })
+    }
+
+    fn write(&self, path: &Path) -> anyhow::Result<()> {
+        let mut encoder = png::Encoder::new(BufWriter::new(File::create(path)?), self.size[0], self.size[1]);
+        encoder.set_color(png::ColorType::Rgb);
+        Ok(encoder.write_header()?.write_image_data(self.pixels.as_flattened())?)
+    }
+}
+
+#[derive(Serialize)]
+struct Difference {
+    picture: String,
+    /// How many differ, and by how much of 255 at most. Unknown if the two cannot be laid over each other.
+    pixels: Option<u64>,
+    largest: Option<u8>,
+    message: String,
+}
+
+/// By name.
+fn pictures_of(side: &Path, diff: &Diff, scratch: &Path) -> anyhow::Result<BTreeMap<String, PathBuf>> {
+    if !side.is_dir() {
+        let playing = Playing {
+            frames: diff.frames.as_ref().map(frames),
+            screenshots: Some(scratch.into()),
+            ..Playing::default()
+        };
+        source(side)
+            .read(|capture| source(side).replay(capture, |replayer| replayer.play(playing)).map(drop))?;
+    }
+    let files = files_in(if side.is_dir() { side } else { scratch })?
+        .into_iter()
+        .filter(|file| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png")));
+    let is_wanted = |name: &str| {
+        diff.frames
+            .as_ref()
+            .zip(name.trim_matches(|letter: char| !letter.is_ascii_digit()).parse().ok())
+            .is_none_or(|(frames, frame)| frames.contains(frame))
+    };
+    let named: BTreeMap<_, _> = files
+        .map(|file| (file.file_name().unwrap_or_default().to_string_lossy().into_owned(), file))
+        .filter(|(name, _)| is_wanted(name))
+        .collect();
+    ensure!(
+        !named.is_empty(),
+        "{}: it has no pictures; give a replayable capture with frames, or a folder of PNG files",
+        side.display()
+    );
+    Ok(named)
+}
+
+fn difference(name: &str, files: [Option<&PathBuf>; 2], diff: &Diff) -> anyhow::Result<Option<Difference>> {
+    let unlike =
+        |message| Ok(Some(Difference { picture: name.into(), pixels: None, largest: None, message }));
+    let [before, after] = files.map(|file| {
+        file.map(|file| {
+            Picture::read(file).with_context(|| format!("{}: cannot read the picture", file.display()))
+        })
+        .transpose()
+    });
+    let Some((before, mut after)) = before?.zip(after?) else {
+        return unlike(format!(
+            "only {} has it",
+            if files[0].is_some() { &diff.before } else { &diff.after }.display()
+        ));
+    };
+    if before.size != after.size {
+        return unlike(format!(
+            "it was {}×{} and is {}×{}",
+            before.size[0], before.size[1], after.size[0], after.size[1]
+        ));
+    }
+    let (mut pixels, mut largest) = (0, 0);
+    for (old, new) in before.pixels.iter().zip(&mut after.pixels) {
+        let distance = old.iter().zip(&*new).map(|(old, &new)| old.abs_diff(new)).max().unwrap_or(0);
+        let differs = f64::from(distance) > diff.fuzz * 255.0;
+        (pixels, largest, *new) = (
+            pixels + u64::from(differs),
+            largest.max(distance),
+            if differs { [255, 0, 0] } else { new.map(|channel| 192 + channel / 4) },
+        );
+    }
+    if let Some(path) =
+        diff.images.as_ref().filter(|_| pixels > 0).map(|folder| folder.join(name).with_extension("diff.png"))
+    {
+        after.write(&path).with_context(|| format!("{}: cannot write it", path.display()))?;
+    }
+    let message =
+        format!("{} of {} changed, by up to {largest} of 255", counted(pixels, "pixel"), after.pixels.len());
+    Ok((pixels > 0).then(|| Difference {
+        picture: name.into(),
+        pixels: Some(pixels),
+        largest: Some(largest),
+        message,
+    }))
+}
+
+pub fn compare(diff: &Diff) -> anyhow::Result<bool> {
+    ensure!((0.0..=1.0).contains(&diff.fuzz), "--fuzz is from 0 to 1");
+    let scratch = [tempfile::tempdir()?, tempfile::tempdir()?];
+    let (before, after) = (
+        pictures_of(&diff.before, diff, scratch[0].path())?,
+        pictures_of(&diff.after, diff, scratch[1].path())?,
+    );
+    make_folder(diff.images.as_deref())?;
+    let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let found = names
+        .iter()
+        .filter_map(|&name| difference(name, [before.get(name), after.get(name)], diff).transpose())
+        .collect::<anyhow::Result<Vec<_>>>()?;
+    let printed = match diff.json {
+        true => print_json(&serde_json::json!({ "pictures": names.len(), "differences": found })),
+        false => print(|out| {
+            found.iter().try_for_each(|Difference { picture, message, .. }| {
+                writeln!(out, "{}", printable(&format!("{picture}: {message}")))
+            })?;
+            Ok(writeln!(out, "{} of {} differ.", found.len(), counted(names.len() as u64, "picture"))?)
+        }),
+    };
+    verdict(found.is_empty(), printed)
+}

@@ -1,0 +1,196 @@
+//! The flight recorder: it keeps the latest part of a capture in memory, and saves it when something happens.
+
+use crate::terminal;
+use framelight_analysis::findings::signal_name;
+use framelight_analysis::frames::{Cause, FrameFold};
+use framelight_analysis::units::duration;
+use framelight_capture::{Excerpt, Recent, Status, Tail};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+
+/// How long it goes on after an event. That is also time enough for a block that was being filled to be written.
+const AFTERMATH_NS: u64 = 500_000_000;
+/// How late a frame's verdict may come, in a program that seldom draws.
+const LATEST_VERDICT_NS: u64 = 600_000_000_000;
+
+#[derive(clap::Args)]
+pub struct FlightWishes {
+    /// Be a flight recorder: keep only this long, and save it at a slow frame, a crash or SIGUSR1
+    #[arg(long, value_name = "SECONDS", value_parser = crate::commands::nanoseconds, conflicts_with = "replayable")]
+    pub last: Option<u64>,
+    /// How many such windows to keep beside the capture, for slow frames (the worst) and for signals (the latest)
+    #[arg(long, value_name = "N", default_value_t = 5, requires = "last", value_parser = clap::value_parser!(u16).range(1..))]
+    keep: u16,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Slow,
+    Signal,
+}
+
+struct Event {
+    kind: Kind,
+    /// Of two of a kind, the higher is kept.
+    rank: u64,
+    start_ns: u64,
+    due_ns: u64,
+    reason: String,
+}
+
+struct Saved {
+    kind: Kind,
+    rank: u64,
+    path: PathBuf,
+}
+
+pub struct Flight {
+    path: PathBuf,
+    length_ns: u64,
+    keep: usize,
+    now_ns: u64,
+    recent: Recent,
+    tail: Tail,
+    frames: FrameFold,
+    /// At most one of each kind.
+    pending: Vec<Event>,
+    saved: Vec<Saved>,
+    saves: u64,
+    /// Writing here would hold up the program.
+    saver: Option<JoinHandle<()>>,
+}
+
+fn save(excerpt: &Excerpt, path: &Path, reason: &str) {
+    match File::create(path).and_then(|file| excerpt.write(BufWriter::new(file), reason.into())) {
+        Ok(()) => terminal::note(format_args!("saved {} for {reason}", path.display())),
+        Err(error) => terminal::warning(format_args!("{}: cannot write it: {error}", path.display())),
+    }
+}
+
+impl Flight {
+    /// The windows go beside `path`.
+    pub fn new(wishes: &FlightWishes, path: &Path) -> Option<Self> {
+        let (now_ns, recent, tail, frames, pending, saved, saves, saver) = Default::default();
+        Some(Self {
+            path: path.into(),
+            length_ns: wishes.last?,
+            keep: wishes.keep.into(),
+            now_ns,
+            recent,
+            tail,
+            frames,
+            pending,
+            saved,
+            saves,
+            saver,
+        })
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.recent.feed(bytes, self.now_ns);
+        self.tail.feed(bytes);
+        while let Some(block) = self.tail.next_block() {
+            self.frames.add(&block, &self.tail.names);
+            self.take_frames();
+        }
+    }
+
+    fn take_frames(&mut self) {
+        while let Some(frame) = self.frames.next_frame() {
+            // Saving may itself cause one of the profiler's.
+            if let Some((slow, ns)) = frame
+                .slow
+                .as_ref()
+                .filter(|slow| frame.is_hitch() && slow.cause != Cause::Profiler)
+                .zip(frame.duration_ns)
+            {
+                let reason =
+                    format!("frame {}, which took {} ({})", frame.number, duration(ns), slow.cause.name());
+                self.add(Event {
+                    kind: Kind::Slow,
+                    rank: ns,
+                    start_ns: frame.start_ns,
+                    due_ns: frame.start_ns + ns + AFTERMATH_NS,
+                    reason,
+                });
+            }
+        }
+    }
+
+    pub fn save_soon(&mut self) {
+        self.add(Event {
+            kind: Kind::Signal,
+            rank: self.now_ns,
+            start_ns: self.now_ns,
+            due_ns: self.now_ns + AFTERMATH_NS,
+            reason: "SIGUSR1".into(),
+        });
+    }
+
+    /// One that comes before an earlier one is due shares its window.
+    fn add(&mut self, event: Event) {
+        match self.pending.iter_mut().find(|earlier| earlier.kind == event.kind) {
+            Some(earlier) if event.rank > earlier.rank => {
+                (earlier.rank, earlier.reason) = (event.rank, event.reason)
+            }
+            Some(_) => {}
+            None => self.pending.push(event),
+        }
+    }
+
+    pub fn tick(&mut self, now_ns: u64) {
+        self.now_ns = now_ns;
+        self.recent.forget_before(now_ns.saturating_sub(self.length_ns.saturating_add(LATEST_VERDICT_NS)));
+        if let Some(place) = self
+            .pending
+            .iter()
+            .position(|event| event.due_ns <= now_ns)
+            .filter(|_| self.saver.as_ref().is_none_or(JoinHandle::is_finished))
+        {
+            let event = self.pending.remove(place);
+            self.start_saving(event);
+        }
+    }
+
+    fn start_saving(&mut self, Event { kind, rank, start_ns, reason, .. }: Event) {
+        let of_kind = || self.saved.iter().enumerate().filter(|(_, saved)| saved.kind == kind);
+        let displaced =
+            match of_kind().min_by_key(|(_, saved)| saved.rank).filter(|_| of_kind().count() >= self.keep) {
+                Some((_, least)) if least.rank >= rank => return,
+                least => least.map(|(place, _)| place),
+            };
+        self.saves += 1;
+        let (displaced, excerpt) = (
+            displaced.map(|place| self.saved.remove(place).path),
+            self.recent.excerpt(start_ns.saturating_sub(self.length_ns)),
+        );
+        let path = self.path.with_extension(format!(
+            "{}-{}.frl",
+            if kind == Kind::Slow { "slow" } else { "signal" },
+            self.saves
+        ));
+        self.saved.push(Saved { kind, rank, path: path.clone() });
+        self.saver = Some(std::thread::spawn(move || {
+            displaced.inspect(|displaced| _ = std::fs::remove_file(displaced));
+            save(&excerpt, &path, &reason);
+        }));
+    }
+
+    /// The capture itself gets the last moments of a program that died of a signal, and otherwise the worst frame's window.
+    pub fn finish(mut self, status: Status, mut out: impl Write) -> io::Result<()> {
+        self.frames.interrupt();
+        self.take_frames();
+        while self.saver.take().map(JoinHandle::join).is_some() || !self.pending.is_empty() {
+            self.pending.pop().into_iter().for_each(|event| self.start_saving(event));
+        }
+        let worst = self.saved.iter().filter(|saved| saved.kind == Kind::Slow).max_by_key(|saved| saved.rank);
+        let reason = match (status, worst.and_then(|worst| File::open(&worst.path).ok())) {
+            (Status::Signal(signal), _) => format!("the program's end by {}", signal_name(signal)),
+            (_, Some(mut worst)) => return io::copy(&mut worst, &mut out).map(drop),
+            _ => "the program's end".into(),
+        };
+        self.recent.excerpt(self.now_ns.saturating_sub(self.length_ns)).write(BufWriter::new(out), reason)
+    }
+}

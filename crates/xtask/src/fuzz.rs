@@ -1,0 +1,143 @@
+//! Makes seeds for the fuzz targets from the workloads, and runs them. Their corpora stay in target/fuzz.
+
+use crate::shell;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+const LONGEST_SEED: usize = 32 << 10;
+
+/// Runs in the folder of the corpora. FRAMELIGHT_SAMPLES adds other tools' own files.
+const SEEDS: &str = r#"
+    mkdir -p apitrace cairo_script chains frl gsttrace oa u_trace wire
+    record() { name=$1; shift; framelight record -qo "frl/$name" "$@" >/dev/null 2>&1 || true; }
+    record gl --replayable -- ranges_gl 2; record vk -- ranges_vk 2; record cairo --replayable -- cairostorm 8
+    record misuse --check --sample -- misuse 1; record gst -- gst-launch-1.0 videotestsrc num-buffers=3 ! queue ! fakesink
+    framelight profile -o frl/profile -- ranges_gl 2 >/dev/null 2>&1
+    framelight export frl/gl --to apitrace -o apitrace/gl; framelight export frl/vk --to u-trace -o u_trace/vk
+    framelight export frl/cairo --to cairo-script -o cairo_script/storm
+    for chip in tglgt2 tglgt2-xe bmg; do oa_recording "oa/$chip" "$chip" Plain 6 1000 2 4 >/dev/null; done
+    framelight export oa/bmg --to frl -o frl/oa
+    echo 'chain a { filterset log { filename "x" } filterset screenshot C-A-S-S inactive { video "yes" } }' >chains/chain
+    echo '"a *" = -(d("calls:*") + 2) / a("seconds") { precision 1 label "x" substitute 0 "none" }' >chains/statistic
+    if [ -n "$FRAMELIGHT_SAMPLES" ]; then
+        cp "$FRAMELIGHT_SAMPLES"/apitrace/*.trace apitrace; cp "$FRAMELIGHT_SAMPLES"/bugle/filters "$FRAMELIGHT_SAMPLES"/bugle/statistics chains
+        cp "$FRAMELIGHT_SAMPLES"/u-trace/*.log u_trace; xz -dc "$FRAMELIGHT_SAMPLES"/gst-instruments/burn-1.gsttrace.xz >gsttrace/burn
+    fi
+"#;
+
+fn varint(mut number: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    [bytes, vec![number as u8]].concat()
+}
+
+/// The same with each zstd frame stored as it is, so that a changed byte is a changed value.
+fn unpacked(mut payload: &[u8]) -> Option<Vec<u8>> {
+    let mut out = Vec::new();
+    while let Some(start) = payload.windows(4).position(|bytes| bytes == ZSTD_MAGIC) {
+        let size = zstd::zstd_safe::find_frame_compressed_size(&payload[start..]).ok()?;
+        let raw =
+            zstd::decode_all(&payload[start..start + size]).ok().filter(|raw| raw.len() < LONGEST_SEED)?;
+        // A window of 128 KiB, and one last block that is not compressed.
+        let frame = [&ZSTD_MAGIC[..], &[0, 7 << 3], &(raw.len() << 3 | 1).to_le_bytes()[..3], &raw].concat();
+        out.extend(
+            [payload[..start].strip_suffix(&varint(size)[..])?, &varint(frame.len()), &frame].concat(),
+        );
+        payload = &payload[start + size..];
+    }
+    Some([&out, payload].concat())
+}
+
+/// Without the second copy of each table, and with checksums that the target puts right.
+fn bare_capture(file: &[u8]) -> Option<Vec<u8>> {
+    let (mut out, mut rest, mut last) = (file.get(..16)?.to_vec(), &file[16..], &[][..]);
+    while let Some(header) = rest.split_off(..24) {
+        let payload = rest.split_off(..u32::from_le_bytes(header.as_chunks().0[2]) as usize)?;
+        if std::mem::replace(&mut last, payload) != payload {
+            let payload = unpacked(payload).unwrap_or(payload.into());
+            out.extend(
+                [&header[..8], &(payload.len() as u32).to_le_bytes(), &header[12..], &payload].concat(),
+            );
+        }
+    }
+    Some(out)
+}
+
+fn bare_trace(file: &[u8]) -> Option<Vec<u8>> {
+    let (size, rest) = file.strip_prefix(b"at")?.split_first_chunk()?;
+    snap::raw::Decoder::new().decompress_vec(rest.get(..u32::from_le_bytes(*size) as usize)?).ok()
+}
+
+fn make_seeds(corpora: &Path) -> anyhow::Result<()> {
+    shell::run(
+        Command::new(env!("CARGO"))
+            .args(["build", "--locked", "--package", "framelight"])
+            .current_dir(shell::root()),
+    )?;
+    fs::create_dir_all(corpora)?;
+    let path = shell::path_with([shell::target_folder().join("debug"), shell::build_workloads()?])?;
+    shell::run(
+        Command::new("sh")
+            .args(["-ec", SEEDS])
+            .env("PATH", path)
+            .env("FRAMELIGHT_METRICS", shell::root().join("workloads/metrics"))
+            .current_dir(corpora),
+    )?;
+    for (target, bare) in [("frl", bare_capture as fn(&[u8]) -> _), ("apitrace", bare_trace)] {
+        for file in
+            fs::read_dir(corpora.join(target))?.flatten().map(|entry| entry.path()).collect::<Vec<_>>()
+        {
+            bare(&fs::read(&file)?).map(|bytes| fs::write(file.with_extension("bare"), bytes)).transpose()?;
+        }
+    }
+    Ok(())
+}
+
+pub fn run(mut targets: Vec<String>, seconds: u64) -> anyhow::Result<()> {
+    let folder = shell::target_folder().join("fuzz");
+    if !folder.join("corpora").exists() {
+        make_seeds(&folder.join("corpora"))?;
+    }
+    if targets.is_empty() {
+        targets = fs::read_dir(folder.join("corpora"))?
+            .flatten()
+            .map(|entry| entry.file_name().to_string_lossy().into())
+            .collect();
+    }
+    for target in targets {
+        let mut cargo = Command::new(env!("CARGO"));
+        // A sanitizer needs a nightly compiler, and the parsers are safe code. Overflows are checked.
+        cargo
+            .args([
+                "fuzz",
+                "run",
+                "--sanitizer=none",
+                "--codegen-units=8",
+                "--features=targets",
+                "--target-dir",
+            ])
+            .arg(&folder)
+            .arg(&target)
+            .arg(folder.join("corpora").join(&target));
+        cargo.args([
+            "--",
+            "-timeout=10",
+            "-rss_limit_mb=1024",
+            "-malloc_limit_mb=512",
+            &format!("-max_len={LONGEST_SEED}"),
+            &format!("-max_total_time={seconds}"),
+        ]);
+        shell::run(
+            cargo
+                .env("CARGO_PROFILE_RELEASE_LTO", "off")
+                .env("FRAMELIGHT_METRICS", shell::root().join("workloads/metrics"))
+                .current_dir(shell::root()),
+        )?;
+    }
+    Ok(())
+}
