@@ -40,12 +40,11 @@ struct Expiry {
 
 unsafe extern "C" fn sample(_: c_int, expiry: &Expiry, context: *mut c_void) {
     let _errno = KeepErrno::new();
-    // SAFETY: a timer of this signal is the probe's, and only this thread's handler uses its value.
-    let Some(Shared { clock, stream: Some(stream) }) =
-        (expiry.code == libc::SI_TIMER).then(|| unsafe { expiry.shared.as_mut() }).flatten()
-    else {
+    if expiry.code != libc::SI_TIMER {
         return;
-    };
+    }
+    // SAFETY: a timer of this signal is the probe's, and only this thread's handler uses its value.
+    let Some(Shared { clock, stream: Some(stream) }) = (unsafe { expiry.shared.as_mut() }) else { return };
     // SAFETY: the kernel passes the context.
     let Some([instruction, stack, frame]) = (unsafe { arch::registers(context) }) else { return };
     let pages = (stack as usize & !(PAGE_BYTES - 1)..stack as usize + STACK_BYTES).step_by(PAGE_BYTES);

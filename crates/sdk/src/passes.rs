@@ -68,9 +68,9 @@ impl Session {
 
     /// In the order of their pushes.
     pub fn paths(&self) -> Vec<String> {
-        // SAFETY: by the invariant, and it gives null past the last.
         (0..)
             .map_while(|range| {
+                // SAFETY: by the invariant, and it gives null past the last.
                 self.0.and_then(|(table, session)| unsafe { owned((table.range_path)(session, range)) })
             })
             .collect()

@@ -32,7 +32,10 @@ pub fn router(hub: Arc<Hub>) -> Router {
     let counters =
         get(|State(hub): Shared, Query(question)| in_background(move || answer(hub.samples(question))))
             .delete(|State(hub): Shared, Query(Client { client })| {
-                in_background(move || Json(hub.keep_clients(|other, _| other != client)))
+                in_background(move || {
+                    hub.keep_clients(|other, _| other != client);
+                    Json(())
+                })
             });
     Router::new()
         .route("/", get(async || Html(page::live_page())))

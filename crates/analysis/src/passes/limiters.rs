@@ -9,6 +9,9 @@ use framelight_metrics::experiments::{self, Experiment, Trial};
 use framelight_metrics::speed_of_light::{self, Unit};
 use rustc_hash::FxHashMap;
 
+/// A range's least time in each experiment, the program's own time, and whether it has textures.
+type Least = ([f64; 6], f64, bool);
+
 const GAIN: &str = "experiment.gain";
 
 /// A unit's busiest sub-unit, if all of them have values.
@@ -142,9 +145,7 @@ pub fn by_experiments(
             .filter(|run| !has_later || run.range.frame != first_frame)
             .map(|run| least[&run.range.id])
             .collect();
-        let mean = |of: &dyn Fn(&([f64; 6], f64, bool)) -> f64| {
-            judged.iter().map(of).sum::<f64>() / judged.len() as f64
-        };
+        let mean = |of: &dyn Fn(&Least) -> f64| judged.iter().map(of).sum::<f64>() / judged.len() as f64;
         let (ns, own_ns) =
             (std::array::from_fn(|experiment| mean(&|run| run.0[experiment])), mean(&|run| run.1));
         let (name, gain_ns) = experiments::judge(ns, own_ns, judged.iter().any(|run| run.2), shares_the_cpu);

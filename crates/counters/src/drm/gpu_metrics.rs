@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 const THROTTLES: [(u64, &str); 4] =
     [(0xffff, "power"), (0xffff << 16, "current"), (0xffff << 32, "temperature"), (0xff << 56, "other")];
 
+type Sensors = BTreeMap<String, f64>;
 /// A sensor's name, the offsets to try, its bytes, and what makes its unit.
 type Field = (&'static str, &'static [usize], usize, f64);
 
@@ -32,7 +33,7 @@ fn layout(version: [u8; 2]) -> Option<(Vec<Field>, Option<usize>)> {
 }
 
 /// Its sensors and, if it tells, what throttles it. `None` for a version that is not known, or a file that is cut.
-pub fn parse(file: &[u8]) -> Option<(BTreeMap<String, f64>, Option<Vec<String>>)> {
+pub fn parse(file: &[u8]) -> Option<(Sensors, Option<Vec<String>>)> {
     let &[low, high, format, revision] = file.first_chunk()?;
     let (file, (fields, throttles)) =
         (file.get(..u16::from_le_bytes([low, high]).into())?, layout([format, revision])?);

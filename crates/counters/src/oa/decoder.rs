@@ -45,7 +45,7 @@ impl Decoder {
         let validity = match device.generation() {
             _ if layout == Layout::Haswell => None,
             ..90 => Some(1 << 25),
-            ..120 => Some(1 << 16),
+            90..120 => Some(1 << 16),
             _ => Some(0),
         };
         let hz = device.timestamp_hz.max(1);

@@ -26,8 +26,8 @@ impl Layout {
     pub fn of_generation(generation: u32) -> Self {
         match generation {
             ..80 => Self::Haswell,
-            ..125 => Self::Wide32,
-            ..200 => Self::Wide24,
+            80..125 => Self::Wide32,
+            125..200 => Self::Wide24,
             _ => Self::Xe2,
         }
     }

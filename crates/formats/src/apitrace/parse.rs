@@ -56,9 +56,9 @@ fn damaged<T>(what: impl Into<String>) -> io::Result<T> {
 }
 
 fn spend(budget: &mut u64, bytes: u64, what: &str) -> io::Result<()> {
-    budget
-        .checked_sub(bytes)
-        .map_or_else(|| damaged(format!("{what} is impossibly large")), |rest| Ok(*budget = rest))
+    let Some(rest) = budget.checked_sub(bytes) else { return damaged(format!("{what} is impossibly large")) };
+    *budget = rest;
+    Ok(())
 }
 
 pub struct Parser<R> {

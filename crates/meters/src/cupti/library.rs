@@ -17,10 +17,10 @@ pub type Failure = String;
 /// # Safety
 /// `address` is 0 or that of a C string.
 pub unsafe fn text_at(address: u64) -> String {
-    // SAFETY: the caller's promise.
     if address == 0 {
         String::new()
     } else {
+        // SAFETY: the caller's promise.
         crate::text(unsafe { CStr::from_ptr(address as *const _) }.to_bytes())
     }
 }

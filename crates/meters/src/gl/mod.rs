@@ -63,11 +63,11 @@ struct Context {
 
 impl Context {
     fn ask(f: Functions) -> Self {
-        // SAFETY: the driver gives null or a C string.
         let text = |text: *const c_char| {
             if text.is_null() {
                 String::new()
             } else {
+                // SAFETY: the driver gives null or a C string.
                 crate::text(unsafe { CStr::from_ptr(text) }.to_bytes())
             }
         };

@@ -156,8 +156,8 @@ unsafe fn follow_call(thread: Thread, cupti: Cupti, domain: u32, number: u32, ca
     });
     let measuring = counting().filter(|_| domain == DRIVER && kind == Some(launch::KERNEL));
     if call.is_exit == 0 {
-        // SAFETY: a launch has its kernel's name, or null.
         let kernel =
+            // SAFETY: a launch has its kernel's name, or null.
             if kind == Some(launch::KERNEL) { unsafe { text_at(call.kernel) } } else { String::new() };
         if nesting.depth == 0 {
             (nesting.launch, nesting.is_recorded) = (

@@ -92,9 +92,9 @@ impl Harvest {
     /// Reads the pieces that have run, and returns whether that was all of them.
     pub fn collect(&mut self, device: &Timestamps, mut tell: impl FnMut(&[Value])) -> bool {
         let Some(counting) = &device.counting else { return true };
-        // SAFETY: the fence is the layer's own.
         let has_run = |own: &Submission| {
             if own.is_fenced {
+                // SAFETY: the fence is the layer's own.
                 (unsafe { (device.functions.get_fence_status)(device.device, own.kit.fence) })
                     == vk::Result::SUCCESS
             } else {

@@ -63,8 +63,8 @@ pub fn in_place_of(name: &CStr) -> Option<usize> {
 /// `capabilities` is null or the function of that name.
 pub unsafe fn add_device(device: u64, physical: vk::PhysicalDevice, capabilities: usize) {
     if capabilities != 0 {
-        // SAFETY: the caller's promise.
         DEVICES.with(|known| {
+            // SAFETY: the caller's promise.
             known.insert(device, (physical, unsafe { core::mem::transmute_copy(&capabilities) }))
         });
     }

@@ -174,9 +174,11 @@ impl Rings {
                 .collect::<io::Result<_>>()
                 .map(Self)
         };
-        RING_BYTES.into_iter().fold(Err(io::ErrorKind::Unsupported.into()), |opened, bytes| {
-            opened.or_else(|cause| if cfg!(target_arch = "x86_64") { of_size(bytes) } else { Err(cause) })
-        })
+        let mut opened = Err(io::ErrorKind::Unsupported.into());
+        for bytes in RING_BYTES.into_iter().filter(|_| cfg!(target_arch = "x86_64")) {
+            opened = opened.or_else(|_| of_size(bytes));
+        }
+        opened
     }
 
     /// In order of time.

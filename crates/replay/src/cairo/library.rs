@@ -142,8 +142,9 @@ pub fn terminated(text: impl AsRef<[u8]>) -> Vec<u8> {
 /// # Safety
 /// The word is null or a C string.
 pub unsafe fn text(word: u64) -> String {
+    if word == 0 {
+        return String::new();
+    }
     // SAFETY: the caller's promise.
-    (word != 0)
-        .then(|| unsafe { std::ffi::CStr::from_ptr(word as *const _) }.to_string_lossy().into())
-        .unwrap_or_default()
+    unsafe { std::ffi::CStr::from_ptr(word as *const _) }.to_string_lossy().into()
 }

@@ -100,8 +100,7 @@ impl<'a> Player<'a> {
                 capture
                     .blocks()
                     .inspect(|block| block.unpack(capture.names()))
-                    .try_for_each(|block| sender.send(block))
-                    .is_ok()
+                    .all(|block| sender.send(block).is_ok())
             });
             receiver
                 .into_iter()

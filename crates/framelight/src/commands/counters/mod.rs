@@ -58,6 +58,8 @@ struct Sources {
     question: Question,
 }
 
+type Refusals = Vec<(Api, String)>;
+
 impl Sources {
     fn only(&self, names: &[String]) -> Option<Api> {
         self.source.or((self.question.chip.is_some() || names.iter().any(|name| cupti::is_its_name(name)))
@@ -65,7 +67,7 @@ impl Sources {
     }
 
     /// The offers, and why each other source has none. That is an error if it is the only one that was asked.
-    fn ask(&self, names: &[String]) -> anyhow::Result<(Vec<Offer>, Vec<(Api, String)>)> {
+    fn ask(&self, names: &[String]) -> anyhow::Result<(Vec<Offer>, Refusals)> {
         if let Some(only) = self.only(names) {
             return Ok((catalogue::ask(only, &self.question, names)?, Vec::new()));
         }

@@ -92,7 +92,7 @@ fn captures_of(side: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn run_of(file: &PathBuf) -> anyhow::Result<Run> {
+fn run_of(file: &Path) -> anyhow::Result<Run> {
     let capture = source(file).open()?;
     let run = Run::of(&capture, None);
     warn_of_damage(file, &capture);
@@ -115,7 +115,8 @@ impl Diff {
             return pictures::compare(&self);
         }
         let (before, after) = (captures_of(&self.before)?, captures_of(&self.after)?);
-        let runs = |files: &[PathBuf]| files.iter().map(run_of).collect::<anyhow::Result<Vec<_>>>();
+        let runs =
+            |files: &[PathBuf]| files.iter().map(|file| run_of(file)).collect::<anyhow::Result<Vec<_>>>();
         let comparison = Comparison::of(&runs(&before)?, &runs(&after)?);
         let printed = match after.last() {
             Some(last) if self.view => view::serve(
