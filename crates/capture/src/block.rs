@@ -230,14 +230,22 @@ impl Block {
     /// Its calls and events in order. A present comes after its call.
     #[inline]
     pub fn for_each_item<'a>(&'a self, mut visit: impl FnMut(Item<'a>)) {
+        self.for_each_run(|places, event| {
+            places.for_each(|index| visit(Item::Call(index)));
+            event.into_iter().for_each(|(thread, event)| visit(Item::Event(thread, event)));
+        });
+    }
+
+    /// The same, as runs of calls and the event after each.
+    #[inline]
+    pub fn for_each_run<'a>(&'a self, mut visit: impl FnMut(Range<usize>, Option<(ThreadId, &'a Event)>)) {
         let mut done = 0;
         for event in &self.events {
             let end = event.position + usize::from(matches!(event.kind, EventKind::Present { .. }));
-            (done..end).for_each(|index| visit(Item::Call(index)));
+            visit(done..end, Some((self.threads[usize::from(event.thread)], event)));
             done = done.max(end);
-            visit(Item::Event(self.threads[usize::from(event.thread)], event));
         }
-        (done..self.len()).for_each(|index| visit(Item::Call(index)));
+        visit(done..self.len(), None);
     }
 
     /// Unpacks the arguments now, and not at their first use.
@@ -253,6 +261,13 @@ impl Block {
             names.described(self.functions[index]).and_then(|&(_, layout)| take_row(&mut input, layout));
         let row = row.unwrap_or_default();
         self.late_outputs.get(&index).map_or(row, |outputs| Row { outputs, ..row })
+    }
+
+    /// For a quick look at a call whose inputs have a fixed size: they begin these bytes.
+    #[inline]
+    pub fn bytes_from(&self, names: &Names, index: usize) -> &[u8] {
+        let rows = self.rows.get_or_init(|| self.unpack_rows(names));
+        rows.bytes.get(rows.offsets[index] as usize..).unwrap_or_default()
     }
 
     /// All that replay runs, in order: the program's calls, and the added ones among them.
@@ -301,8 +316,15 @@ impl Block {
         let (raw_bytes, packed) = &self.packed_rows;
         let bytes = Packed { raw_bytes: *raw_bytes, packed }.unpack().unwrap_or_default();
         let mut next = self.sections.clone();
+        let fixed_size = |id| {
+            names.described(id as FunctionId).and_then(|(_, layout)| Some(layout.inputs? + layout.outputs?))
+        };
+        let sizes: Vec<_> = (0..next.len()).map(fixed_size).collect();
         let offset_of = |&function: &FunctionId| {
             let next = &mut next[usize::from(function)];
+            if let Some(size) = sizes[usize::from(function)] {
+                return std::mem::replace(next, (*next + size).min(bytes.len())) as u32;
+            }
             let mut input = Input(bytes.get(*next..).unwrap_or_default());
             names.described(function).and_then(|&(_, layout)| take_row(&mut input, layout));
             std::mem::replace(next, bytes.len() - input.0.len()) as u32

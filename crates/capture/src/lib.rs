@@ -59,7 +59,7 @@ pub use pipeline::{Activity, Element, ElementId, Link, LinkId, Step, StepKind, T
 pub use range::{Drawn, GpuTime, Range, RangeKind, Unavailable};
 pub use reader::{Capture, OpenError};
 pub use recent::{Excerpt, Recent};
-pub use signature::{Form, Meaning, Param, Scalar, Signature};
+pub use signature::{Form, Layout, Meaning, Param, Scalar, Signature};
 pub use summary::{FrameSpan, Progress, Summary, ThreadId};
 pub use tail::Tail;
 pub use targets::cairo_targets;

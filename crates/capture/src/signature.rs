@@ -97,7 +97,7 @@ impl Param {
 
 /// The sizes of a row's two parts, where they are the same for every call.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
+pub struct Layout {
     pub inputs: Option<usize>,
     pub outputs: Option<usize>,
 }
@@ -115,7 +115,7 @@ impl Signature {
         self.params.iter().take(position).map(|param| param.passed().bytes()).sum()
     }
 
-    pub(crate) fn layout(&self) -> Layout {
+    pub fn layout(&self) -> Layout {
         let attached =
             |output| self.params.iter().any(|param| param.form != Form::Value && param.output == output);
         let result = match &self.result {

@@ -26,6 +26,16 @@ fn is_replayable_cairo(number: usize) -> bool {
     FUNCTIONS[number].api == Api::Cairo && process::options().has(Options::REPLAYABLE)
 }
 
+/// Whether any of them has to do with a function that takes no pointer. Most have not.
+#[inline(never)]
+pub fn concern_plain(number: usize) -> bool {
+    match Duty::of(number) {
+        Duty::None => process::options().has(WATCHFUL) || is_replayable_cairo(number),
+        Duty::NameTexture => process::options().has(WATCHFUL | Options::OVERLAY),
+        _ => true,
+    }
+}
+
 #[inline(never)]
 pub fn before(thread: Thread, number: usize, words: &[u64]) {
     if is_replayable_cairo(number) {

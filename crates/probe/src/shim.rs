@@ -109,7 +109,7 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
         return unsafe { arguments.call(real) };
     };
     let words = arguments.words();
-    let has_extras = process::has_extras();
+    let has_extras = process::has_extras() && (!plain || extras::concern_plain(number));
     if has_extras {
         extras::before(thread, number, words.as_ref());
     }

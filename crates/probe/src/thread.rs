@@ -306,10 +306,15 @@ impl State {
         if self.element_clock.is_due(ticks, self.clock) || note.mark == Mark::Clock {
             note.reading = Some(self.element_clock.read(self.clock));
         }
-        self.record(tag::PIPELINE, Some(ticks), |out| {
-            out.put(note.to_words().as_flattened());
-            texts.iter().for_each(|text| out.put(text));
-        });
+        let words = note.to_words();
+        let [a, b, c, d, e, f] = words.map(u64::from_ne_bytes);
+        // A push has no text, and is written as a plain call is.
+        if !texts.is_empty() || !self.write(tag::PIPELINE, ticks, (a, b, c, d, e, f)) {
+            self.record(tag::PIPELINE, Some(ticks), |out| {
+                out.put(words.as_flattened());
+                texts.iter().for_each(|text| out.put(text));
+            });
+        }
         if note.mark == Mark::Task {
             // GStreamer names the thread next.
             self.meter.expect_new_name();

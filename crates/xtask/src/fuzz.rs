@@ -18,6 +18,7 @@ const SEEDS: &str = r#"
     framelight export frl/gl --to apitrace -o apitrace/gl; framelight export frl/vk --to u-trace -o u_trace/vk
     framelight export frl/cairo --to cairo-script -o cairo_script/storm
     for chip in tglgt2 tglgt2-xe bmg; do oa_recording "oa/$chip" "$chip" Plain 6 1000 2 4 >/dev/null; done
+    sed -n '/"Plain"/,/<.set>/s/^ *//p' "$FRAMELIGHT_METRICS/oa-bmg.xml" >oa/set
     framelight export oa/bmg --to frl -o frl/oa
     echo 'chain a { filterset log { filename "x" } filterset screenshot C-A-S-S inactive { video "yes" } }' >chains/chain
     echo '"a *" = -(d("calls:*") + 2) / a("seconds") { precision 1 label "x" substitute 0 "none" }' >chains/statistic

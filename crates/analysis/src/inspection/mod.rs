@@ -19,9 +19,10 @@ use crate::requirements::{self, Requirements};
 use crate::survey::Scope;
 use contexts::Contexts;
 use framelight_api::Hook;
-use framelight_capture::{Block, Call, Capture, EventKind, Item, Remark, ThreadId, Topic};
-use redundancy::Setter;
+use framelight_capture::{Block, Call, Capture, Ending, EventKind, FunctionId, Remark, ThreadId, Topic};
+use redundancy::{Inputs, Setter};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use tallies::{Case, Site, Tallies};
 
 /// What each part has to do for a function.
@@ -31,8 +32,8 @@ struct Rules {
     redundancy: Option<redundancy::Rule>,
     waste: Option<waste::Rule>,
     is_shader_source: bool,
-    /// It has no pointers, and no other rule than that for redundancy.
-    is_plain: bool,
+    /// If it has no other rule than that for redundancy, and for that only a few numbers.
+    plain: Option<Inputs>,
 }
 
 pub struct Inspection<'a> {
@@ -55,11 +56,12 @@ pub struct Inspection<'a> {
 impl<'a> Inspection<'a> {
     pub fn new(capture: &'a Capture, scope: &'a Scope) -> Self {
         let (has_checks, mut rules) = (scope.with_checks || capture.facts().recording.checked, Vec::new());
+        let mut signatures = (0..).map(|id: usize| capture.names().function(id as FunctionId));
         extend_by_function(&mut rules, capture.names(), |name| {
             let known =
                 framelight_api::find(name.as_bytes()).map(|number| &framelight_api::FUNCTIONS[number]);
             let rules = Rules {
-                is_plain: false,
+                plain: None,
                 hook: known.map_or(Hook::None, |function| function.hook),
                 objects: known.filter(|_| has_checks).and_then(objects::Rule::of),
                 redundancy: known.and_then(redundancy::Rule::of),
@@ -71,11 +73,12 @@ impl<'a> Inspection<'a> {
                 || rules.objects.is_some()
                 || rules.waste.is_some()
                 || rules.is_shader_source;
-            Rules {
-                is_plain: !has_others
-                    && (rules.redundancy.is_none() || known.is_some_and(|function| function.plain)),
-                ..rules
-            }
+            let inputs = signatures
+                .next()
+                .flatten()
+                .and_then(Inputs::of)
+                .or(rules.redundancy.is_none().then(Inputs::default));
+            Rules { plain: inputs.filter(|_| !has_others), ..rules }
         });
         let (contexts, waste, latest, explanation, glsl) = Default::default();
         Self {
@@ -102,18 +105,23 @@ impl<'a> Inspection<'a> {
         let (names, scope) = (self.capture.names(), self.scope);
         let mut latest = vec![None; block.threads.len()];
         let site = |index: usize| block.call(names, index).as_ref().map(Site::of);
-        block.for_each_item(|item| match item {
-            Item::Call(index) => {
-                latest[usize::from(block.callers[index])] = Some(index);
-                if self.rules[usize::from(block.functions[index])].is_plain {
-                    self.add_plain_call(block, index);
-                } else if let Some(call) =
-                    block.call(names, index).filter(|call| scope.has_process(call.thread.pid))
-                {
-                    self.add_call(&call);
+        block.for_each_run(|mut places, event| {
+            while let Some(index) = places.clone().next() {
+                places.start = self.add_plain_calls(block, places.clone());
+                if places.start == index {
+                    block
+                        .call(names, index)
+                        .into_iter()
+                        .filter(|call| scope.has_process(call.thread.pid))
+                        .for_each(|call| self.add_call(&call));
+                    places.start += 1;
                 }
+                latest[usize::from(block.callers[index])] = Some(places.start - 1);
             }
-            Item::Event(thread, event) if scope.has_process(thread.pid) => match &event.kind {
+            let Some((thread, event)) = event.filter(|(thread, _)| scope.has_process(thread.pid)) else {
+                return;
+            };
+            match &event.kind {
                 EventKind::Remark(remark) => {
                     let own = latest[usize::from(event.thread)].and_then(site);
                     self.add_remark(thread, own.or(self.latest.get(&thread).copied()), remark);
@@ -124,29 +132,43 @@ impl<'a> Inspection<'a> {
                 EventKind::NewImage => self.contexts.forget_process(thread.pid),
                 EventKind::ThreadEnd => _ = self.latest.remove(&thread),
                 _ => {}
-            },
-            Item::Event(..) => {}
+            }
         });
         self.latest.extend(
             block.threads.iter().zip(latest).filter_map(|(&thread, index)| Some((thread, site(index?)?))),
         );
     }
 
-    #[inline]
-    fn add_plain_call(&mut self, block: &Block, index: usize) {
-        let (function, names) = (block.functions[index], self.capture.names());
-        if let Some(rule) = &self.rules[usize::from(function)].redundancy
-            && let Some((context, group)) =
-                self.contexts.current(block.threads[usize::from(block.callers[index])])
-            && context.settings.is_redundant(
-                rule,
-                Setter::of_inputs(function, block.row(names, index).inputs),
-                group.members > 1,
-            )
-            && let Some(call) = block.call(names, index)
+    /// Takes the plain calls that one thread made at the start of `places`, and returns where they end.
+    fn add_plain_calls(&mut self, block: &Block, places: Range<usize>) -> usize {
+        let (caller, names) = (block.callers[places.start], self.capture.names());
+        let thread = block.threads[usize::from(caller)];
+        let mut current =
+            self.contexts.current(thread).map(|(context, group)| (&mut context.settings, group.members > 1));
+        for (index, (&function, &own)) in
+            places.clone().zip(block.functions[places.clone()].iter().zip(&block.callers[places.clone()]))
         {
-            self.tallies.add(Case::Redundant(function), Site::of(&call), String::new);
+            let rules = &self.rules[usize::from(function)];
+            let Some(inputs) = rules.plain.as_ref().filter(|_| own == caller) else { return index };
+            if let (Some(rule), Some((settings, is_shared))) = (&rules.redundancy, &mut current)
+                && settings.is_redundant(
+                    rule,
+                    inputs.setter(function, block.bytes_from(names, index)),
+                    *is_shared,
+                )
+                && let Ending::Returned { duration_ns } = block.ending(index)
+            {
+                let site = Site {
+                    pid: thread.pid,
+                    call: block.first_call + index as u64,
+                    function,
+                    start_ns: block.starts[index],
+                    duration_ns,
+                };
+                self.tallies.add(Case::Redundant(function), site, String::new);
+            }
         }
+        places.end
     }
 
     fn add_call(&mut self, call: &Call) {

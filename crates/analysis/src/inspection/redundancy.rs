@@ -4,7 +4,7 @@
 //! very call again, so whatever may have changed the state in another way just forgets it.
 
 use framelight_api::{Api, Function, Hook, gl};
-use framelight_capture::{Call, Form, FunctionId};
+use framelight_capture::{Call, Form, FunctionId, Signature};
 use rustc_hash::{FxHashMap, FxHasher};
 use std::hash::Hasher;
 
@@ -99,23 +99,41 @@ pub struct Setter {
     sets_array: bool,
 }
 
-impl Setter {
-    /// For a call with no pointers. This is most of a report's time, so it decodes nothing.
-    #[inline]
-    pub fn of_inputs(function: FunctionId, inputs: &[u8]) -> Self {
-        let (mut hasher, words) = (FxHasher::default(), inputs.as_chunks().0);
-        hasher.write_u16(function);
-        hasher.write(inputs);
-        Self {
-            words: [0, 1].map(|place| words.get(place).copied().map_or(0, u32::from_le_bytes)),
-            digest: Some(hasher.finish()),
-            sets_array: false,
-        }
+/// Which bits are the inputs of a function that takes a few numbers and no pointer.
+#[derive(Default)]
+pub struct Inputs([u64; 3]);
+
+impl Inputs {
+    pub fn of(signature: &Signature) -> Option<Self> {
+        let mut masks = [[0; 8]; 3];
+        masks.as_flattened_mut().get_mut(..signature.layout().inputs?)?.fill(0xff);
+        signature
+            .params
+            .iter()
+            .all(|param| param.form == Form::Value)
+            .then_some(Self(masks.map(u64::from_le_bytes)))
     }
 
+    /// This is much of a report's time, so it decodes nothing.
+    #[inline(always)]
+    pub fn setter(&self, function: FunctionId, bytes: &[u8]) -> Setter {
+        let padded = || std::array::from_fn(|place| bytes.get(place).copied().unwrap_or(0));
+        let bytes: [u8; 24] = bytes.first_chunk().copied().unwrap_or_else(padded);
+        let words: [u64; 3] =
+            std::array::from_fn(|place| u64::from_le_bytes(bytes.as_chunks().0[place]) & self.0[place]);
+        let fold = |digest: u64, word: u64| {
+            let product = u128::from(digest ^ word) * 0x9e37_79b9_7f4a_7c15;
+            product as u64 ^ (product >> 64) as u64
+        };
+        let digest = words.into_iter().fold(fold(u64::MAX, function.into()), fold);
+        Setter { words: [words[0] as u32, (words[0] >> 32) as u32], digest: Some(digest), sets_array: false }
+    }
+}
+
+impl Setter {
     pub fn of(call: &Call) -> Self {
-        let (mut hasher, words) =
-            (FxHasher::default(), Self::of_inputs(call.function, call.row().inputs).words);
+        let (mut hasher, inputs) = (FxHasher::default(), call.row().inputs.as_chunks().0);
+        let words = [0, 1].map(|place| inputs.get(place).copied().map_or(0, u32::from_le_bytes));
         hasher.write_u16(call.function);
         let whole = call.arguments().try_for_each(|value| match value.total_bytes() {
             Some(_) => value.is_whole().then(|| hasher.write(value.kept())),
@@ -136,7 +154,7 @@ impl Settings {
     }
 
     /// `is_shared` tells that other contexts may change objects, after which they must be bound again.
-    #[inline]
+    #[inline(always)]
     pub fn is_redundant(&mut self, rule: &Rule, call: Setter, is_shared: bool) -> bool {
         let first = u64::from(call.words[0]);
         let [program, unit, vertex_array] = self.chosen;
@@ -188,7 +206,10 @@ impl Settings {
         let binds_shared_object = is_shared
             && (matches!(class, Class::Texture | Class::Buffer | Class::Uniform) || *rule == Rule::Single(0));
         match call.digest.filter(|_| !self.is_in_list && !binds_shared_object) {
-            Some(digest) => last.insert(key, digest) == Some(digest),
+            Some(digest) => match last.get_mut(&key) {
+                Some(known) => std::mem::replace(known, digest) == digest,
+                None => last.insert(key, digest).is_some(),
+            },
             None => {
                 last.remove(&key);
                 false

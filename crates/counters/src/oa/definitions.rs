@@ -2,7 +2,6 @@
 
 use super::{Device, Set};
 use crate::Error;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The largest is 14 MiB.
@@ -36,27 +35,24 @@ pub struct Definitions {
 
 impl Definitions {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let mut bytes = Vec::new();
-        let read =
-            std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-        match read.map_err(|cause| {
+        let refuse = |cause: &dyn std::fmt::Display| {
             Error(format!(
                 "Intel's definitions of the metrics cannot be read from {}: {cause}; {HOW}",
                 path.display()
             ))
-        })? as u64
-        {
-            ..=MOST_BYTES => Ok(Self {
-                path: path.into(),
-                text: String::from_utf8(bytes)
-                    .unwrap_or_else(|mixed| String::from_utf8_lossy(mixed.as_bytes()).into()),
-            }),
-            _ => Err(Error(format!(
-                "{} is over {} MiB, and so is none of Intel's; {HOW}",
-                path.display(),
-                MOST_BYTES >> 20
-            ))),
-        }
+        };
+        let bytes = match path.metadata().map_err(|cause| refuse(&cause))? {
+            file if !file.is_file() => return Err(refuse(&"it is no regular file")),
+            file if file.len() > MOST_BYTES => {
+                return Err(refuse(&format_args!("it is over {} MiB", MOST_BYTES >> 20)));
+            }
+            _ => std::fs::read(path).map_err(|cause| refuse(&cause))?,
+        };
+        Ok(Self {
+            path: path.into(),
+            text: String::from_utf8(bytes)
+                .unwrap_or_else(|mixed| String::from_utf8_lossy(mixed.as_bytes()).into()),
+        })
     }
 
     pub fn of(device: &Device) -> Result<Self, Error> {

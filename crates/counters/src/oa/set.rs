@@ -7,6 +7,9 @@ use framelight_metrics::postfix::{self, Operand};
 use framelight_metrics::{Expression, Step, Value};
 use roxmltree::Node;
 
+/// Intel's go 3 deep.
+const DEEPEST: i32 = 32;
+
 #[derive(Clone, Copy)]
 enum Variable {
     Raw(usize),
@@ -74,9 +77,25 @@ fn is_available(node: Node, device: &Device) -> Result<bool, String> {
     node.attribute("availability").map_or(Ok(true), holds)
 }
 
+/// The parser recurses for each level.
+fn is_shallow(xml: &str) -> bool {
+    let step = |tag: &str| match tag.split('"').step_by(2).find_map(|part| part.split_once('>')) {
+        _ if tag.starts_with('/') => -1,
+        Some((inside, _)) if inside.ends_with('/') || tag.starts_with(['!', '?']) => 0,
+        _ => 1,
+    };
+    xml.split('<')
+        .skip(1)
+        .try_fold(0, |depth, tag| Some((depth + step(tag)).max(0)).filter(|&depth| depth <= DEEPEST))
+        .is_some()
+}
+
 impl Set {
     /// `xml` is its element.
     pub fn parse(xml: &str, device: &Device) -> Result<Self, String> {
+        if !is_shallow(xml) {
+            return Err(format!("its elements nest more than {DEEPEST} deep"));
+        }
         let document = roxmltree::Document::parse(xml).map_err(|cause| cause.to_string())?;
         let (root, text) =
             (document.root_element(), |node: Node, name| node.attribute(name).unwrap_or_default().to_owned());

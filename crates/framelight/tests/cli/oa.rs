@@ -161,4 +161,10 @@ fn missing_definitions_say_how_to_get_them() {
     lab.write("mesa/src/intel/perf/oa-tglgt2.xml", format!("\u{feff}{}", own.replace('\n', "\r\n")));
     lab.framelight(&["counters", "install", "mesa"]).exits(0);
     assert_eq!(lab.totals()["Units"], 96);
+    lab.write(
+        "mesa/src/intel/perf/oa-tglgt2.xml",
+        own.replacen("<counter", &format!("{}<counter", "<a>".repeat(500_000)), 1),
+    );
+    lab.framelight(&["counters", "install", "mesa"]).exits(0);
+    lab.framelight(&["report", "out.frl"]).exits(2).says("nest more than 32 deep");
 }

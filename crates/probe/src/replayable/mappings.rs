@@ -1,7 +1,7 @@
 //! The buffers that are mapped, and what the program writes to them.
 
 use super::shadow::Shadow;
-use super::{Call, Notes, add_write, readbacks};
+use super::{Call, Duty, Notes, add_write, readbacks};
 use crate::memory::{self, Span};
 use crate::sys::Lock;
 use crate::thread::Thread;
@@ -61,7 +61,7 @@ fn subject(notes: &Notes, call: Call) -> Option<u32> {
 
 pub fn note_destination(notes: &Notes, call: Call) {
     let note = |buffer: u64| DESTINATIONS[buffer as usize % DESTINATIONS.len()].store(true, Relaxed);
-    let is_binding = call.function.name.starts_with("glBind");
+    let is_binding = call.duty == Duty::BindBuffer || call.function.name.starts_with("glBind");
     if is_binding && !target(call.words[0]).is_some_and(|known| known.2) {
         return;
     }

@@ -286,31 +286,23 @@ impl Image {
             (self.kit.mapped as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             (f.reset_command_pool)(device.device, self.kit.command_pool, Default::default()).result().ok()?;
             (f.begin_command_buffer)(commands, &Default::default()).result().ok()?;
-            (f.cmd_pipeline_barrier)(
-                commands,
-                stage,
-                stage,
-                Default::default(),
-                0,
-                null(),
-                0,
-                null(),
-                1,
-                &change(presented, written),
-            );
+            let move_image = |from, to| {
+                (f.cmd_pipeline_barrier)(
+                    commands,
+                    stage,
+                    stage,
+                    Default::default(),
+                    0,
+                    null(),
+                    0,
+                    null(),
+                    1,
+                    &change(from, to),
+                )
+            };
+            move_image(presented, written);
             (f.cmd_copy_buffer_to_image)(commands, self.kit.buffer, self.handle, written.0, 1, &region);
-            (f.cmd_pipeline_barrier)(
-                commands,
-                stage,
-                stage,
-                Default::default(),
-                0,
-                null(),
-                0,
-                null(),
-                1,
-                &change(written, presented),
-            );
+            move_image(written, presented);
             (f.end_command_buffer)(commands).result().ok()?;
         }
         self.recorded = Some((picture.edition, family));
