@@ -5,7 +5,7 @@ use crate::units::{duration, quantity, rate};
 use serde::Serialize;
 use std::str::FromStr;
 
-const FORM: &str = "give a figure, one of < <= > >=, and a limit, such as p99<16.6ms; the figures are median, mean, worst, p90 and the like, gpu, fps, low, slow, draws and calls";
+const FORM: &str = "give a figure, one of < <= > >=, and a limit, such as p99<16.6ms; the figures are median, mean, worst, p90 and the like, gpu, fps, low, slow, draws, calls and crashes";
 /// A percentile is kept in this many parts.
 const PARTS: u64 = 1_000_000;
 
@@ -19,6 +19,7 @@ enum Figure {
     Slow,
     Draws,
     Calls,
+    Crashes,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,10 +45,10 @@ impl Figure {
         matches!(self, Self::Quantile(_) | Self::Mean | Self::Gpu)
     }
 
-    fn of(self, frames: &FrameStatistics) -> Option<f64> {
+    fn of(self, frames: &FrameStatistics, has_crashed: bool) -> Option<f64> {
         let (times, mean) =
             (&frames.distribution, |sum: u64, count: u64| (count > 0).then(|| sum as f64 / count as f64));
-        (times.count > 0).then_some(())?;
+        (times.count > 0 || self == Self::Crashes).then_some(())?;
         match self {
             Self::Quantile(PARTS) => Some(times.worst_ns as f64),
             Self::Quantile(parts) => times.quantile(parts, PARTS).map(|ns| ns as f64),
@@ -55,6 +56,7 @@ impl Figure {
             Self::Gpu => mean(frames.ordinary_gpu.1, frames.ordinary_gpu.0),
             Self::Fps => mean(times.total_ns, times.count).map(|ns| 1e9 / ns),
             Self::Low => times.slowest_percent_ns().map(|ns| 1e9 / ns as f64),
+            Self::Crashes => Some(u8::from(has_crashed).into()),
             Self::Slow => Some(frames.hitch_count() as f64),
             Self::Draws => mean(frames.ordinary_draws, frames.ordinary),
             Self::Calls => mean(frames.ordinary_calls, frames.ordinary),
@@ -85,6 +87,7 @@ impl FromStr for Budget {
             "slow" => Figure::Slow,
             "draws" => Figure::Draws,
             "calls" => Figure::Calls,
+            "crashes" => Figure::Crashes,
             _ => Figure::Quantile(percentile().ok_or(FORM)?),
         };
         let amount = rest.strip_prefix('=').unwrap_or(rest);
@@ -110,8 +113,8 @@ impl FromStr for Budget {
 }
 
 impl Budget {
-    pub fn judge(&self, frames: &FrameStatistics) -> Outcome {
-        let value = self.figure.of(frames);
+    pub fn judge(&self, frames: &FrameStatistics, has_crashed: bool) -> Outcome {
+        let value = self.figure.of(frames, has_crashed);
         let passed = value.is_some_and(|value| {
             if value == self.limit { self.allows_equal } else { (value > self.limit) == self.is_floor }
         });
@@ -151,7 +154,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
         #[test]
         fn with_no_frames_no_rule_holds(text in "(p|p50|slow|İ|fps| ){0,2}[<>=]{1,2}[0-9.]{0,3}(ms|µs|é)?") {
-            prop_assert!(!text.parse::<Budget>().is_ok_and(|budget| budget.judge(&FrameStatistics::default()).passed));
+            prop_assert!(!text.parse::<Budget>().is_ok_and(|budget| budget.judge(&FrameStatistics::default(), false).passed));
         }
     }
 }

@@ -300,6 +300,11 @@ fn fatal_signal(facts: &Facts, pid: u32) -> Option<String> {
     })
 }
 
+/// The signal of a process that died by its own fault.
+pub fn crash(facts: &Facts) -> Option<String> {
+    facts.exits.keys().find_map(|&pid| fatal_signal(facts, pid))
+}
+
 fn endings(capture: &Capture, only: Option<u32>, unreturned: &[(u64, FunctionId)]) -> Vec<Finding> {
     let facts = capture.facts();
     let process = |pid| {

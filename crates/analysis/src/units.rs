@@ -26,7 +26,11 @@ pub fn bytes(count: u64) -> String {
 }
 
 pub fn rate(frames_per_second: f64) -> String {
-    three_figures(frames_per_second, "fps")
+    if frames_per_second >= 999.5 {
+        format!("{} fps", number(frames_per_second.round() as u64))
+    } else {
+        three_figures(frames_per_second, "fps")
+    }
 }
 
 /// With commas between the thousands.

@@ -20,6 +20,8 @@ pub enum OpenError {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{path}: not a regular file; give the path of a capture, and save a piped one to a file first")]
     NotAFile { path: PathBuf },
+    #[error("{path}: this is a folder; give one capture")]
+    Folder { path: PathBuf },
     #[error("{path}: the file is empty; record again, with room on the disk")]
     Empty { path: PathBuf },
     #[error(
@@ -49,7 +51,9 @@ impl Capture {
         const SEARCH_BYTES: u64 = 1 << 20;
         let unreadable = |cause| OpenError::Unreadable { path: path.into(), cause };
         let metadata = path.metadata().map_err(unreadable)?;
-        if !metadata.is_file() {
+        if metadata.is_dir() {
+            return Err(OpenError::Folder { path: path.into() });
+        } else if !metadata.is_file() {
             return Err(OpenError::NotAFile { path: path.into() });
         } else if metadata.len() == 0 {
             return Err(OpenError::Empty { path: path.into() });
@@ -185,6 +189,12 @@ impl Capture {
     pub fn pids(&self) -> Vec<u32> {
         let mut pids: Vec<_> =
             self.hindsight.frames.keys().copied().filter(|&pid| pid != ThreadId::DEVICE.pid).collect();
+        // The kernel also samples children that never made a call.
+        pids.retain(|pid| {
+            self.facts.symbols.is_empty()
+                || self.facts.processes.is_empty()
+                || self.facts.processes.contains_key(pid)
+        });
         pids.sort_unstable();
         pids
     }

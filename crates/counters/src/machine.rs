@@ -21,7 +21,11 @@ impl Machine {
             Some(remote) => remote.ask("gpus", &[])?,
             None => self.watcher.get_or_insert_with(Watcher::new).read(),
         };
-        Some(snapshot).filter(|snapshot| !snapshot.gpus.is_empty()).ok_or(Error(NO_GPU.into()))
+        Some(snapshot).filter(|snapshot| !snapshot.gpus.is_empty()).ok_or_else(|| {
+            Error(
+                self.remote.as_ref().map_or(NO_GPU.into(), |remote| format!("{}: {NO_GPU}", remote.address)),
+            )
+        })
     }
 
     pub fn sets(&self, device: Option<&str>) -> Result<Sets, Error> {

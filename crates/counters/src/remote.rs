@@ -12,7 +12,7 @@ const PATIENCE_SECONDS: u64 = 10;
 
 #[derive(Clone)]
 pub struct Remote {
-    address: String,
+    pub address: String,
     token: String,
 }
 

@@ -41,7 +41,8 @@ export function bytes(count) {
 }
 
 /** @param {number} fps */
-export const rate = (fps) => threeFigures(fps, "fps");
+export const rate = (fps) =>
+  fps >= 999.5 ? `${number(Math.round(fps))}\u00a0fps` : threeFigures(fps, "fps");
 
 /** @param {number} count */
 export const number = (count) => count.toLocaleString("en-US");

@@ -110,7 +110,7 @@ fn change(key: &Key, sides: [&[Run]; 2]) -> Option<Change> {
     };
     let (significant, interval) = (
         probability.map_or_else(is_plain, |probability| probability < 0.025),
-        chance.map(|Chance { interval, .. }| interval),
+        chance.map(|Chance { interval, .. }| interval.map(|end| end.max(-before.abs()))),
     );
     Some(Change { key: key.clone(), before, after, interval, significant, regression: false, probability })
         .filter(|_| before != 0.0 || after != 0.0 || key.group == Group::Frames)
@@ -172,10 +172,11 @@ impl Comparison {
             ),
         };
         changes.sort_by(|a, b| order(a).partial_cmp(&order(b)).unwrap_or(std::cmp::Ordering::Equal));
+        let crashes = wording::new_crashes(before, after);
         let noise_measured = before.len() + after.len() > 2;
         Self {
-            regression: changes.iter().any(|change| change.regression),
-            verdict: wording::verdict(&changes, frames),
+            regression: crashes.is_some() || changes.iter().any(|change| change.regression),
+            verdict: wording::verdict(crashes, &changes, frames),
             causes: wording::causes(&changes, frames),
             notes: wording::notes(before, after),
             runs: Sides { before: before.len(), after: after.len() },
@@ -194,12 +195,7 @@ mod tests {
         let key = Key { group: Group::Frames, name: name.into(), measure: measure.into(), unit: "ns".into() };
         times
             .iter()
-            .map(|ms| Run {
-                figures: [(key.clone(), ms * 1e6)].into(),
-                frames: 1000,
-                renderers: BTreeSet::new(),
-                burden: [false; 3],
-            })
+            .map(|ms| Run { figures: [(key.clone(), ms * 1e6)].into(), frames: 1000, ..Run::default() })
             .collect()
     }
 

@@ -43,14 +43,19 @@ pub const CPU_TIME: &str = "CPU time";
 pub const GPU_TIME: &str = "GPU time";
 pub const DRAWS: &str = "draws";
 pub const CALLS: &str = "calls";
-pub const IN_A_THOUSAND: &str = "in 1,000";
+pub const IN_A_THOUSAND: &str = "per 1,000 frames";
 pub const PIPELINE: &str = "pipeline";
 
+#[derive(Default)]
 pub struct Run {
     /// Times and counts are those of a frame or, with no frames, of the whole run.
     pub figures: BTreeMap<Key, f64>,
     pub frames: u64,
     pub renderers: BTreeSet<String>,
+    pub apis: BTreeSet<String>,
+    pub crash: Option<String>,
+    /// It is damaged, or only a window.
+    pub is_partial: bool,
     /// The flags of `record` that make a program slower.
     pub burden: [bool; 3],
 }
@@ -231,6 +236,14 @@ impl Run {
         Self {
             figures,
             frames: count,
+            apis: whole
+                .functions
+                .iter()
+                .map(|function| function.api.clone())
+                .chain(whole.pipeline.iter().map(|_| "gstreamer".into()))
+                .collect(),
+            crash: crate::findings::crash(facts),
+            is_partial: capture.start_ns() > 0 || !capture.damage().is_empty(),
             renderers,
             burden: [facts.recording.replayable, facts.recording.checked, whole.samples.is_some()],
         }

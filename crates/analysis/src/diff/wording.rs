@@ -3,7 +3,7 @@
 use super::run::{CALLS, CPU_TIME, DRAWS, GPU_TIME, MEDIAN, OWN_TIME, P99, PIPELINE, SLOW};
 use super::{Change, ENOUGH_RUNS, Group, Run};
 use crate::frames::Cause;
-use crate::units::{duration, quantity};
+use crate::units::{counted, duration, quantity};
 use std::collections::BTreeSet;
 
 const MOST_CAUSES: usize = 4;
@@ -14,6 +14,10 @@ fn count(value: f64) -> String {
     } else {
         format!("{value:.1}")
     }
+}
+
+fn more(growth: f64, noun: &str) -> String {
+    format!("{} more {noun}{}", count(growth), if count(growth) == "1" { "" } else { "s" })
 }
 
 impl Change {
@@ -54,14 +58,26 @@ impl Change {
     }
 }
 
-pub fn verdict(changes: &[Change], frames: f64) -> String {
+/// A clause, if the later runs crash more often.
+pub fn new_crashes(before: &[Run], after: &[Run]) -> Option<String> {
+    let [earlier, later] =
+        [before, after].map(|runs| runs.iter().filter_map(|run| run.crash.as_ref()).collect::<Vec<_>>());
+    let signal = later.first().filter(|_| later.len() * before.len() > earlier.len() * after.len())?;
+    Some(format!("{} of {} died of {signal}", later.len(), counted(after.len() as u64, "later run")))
+}
+
+pub fn verdict(crashes: Option<String>, changes: &[Change], frames: f64) -> String {
     let mut worse: Vec<_> = changes.iter().filter(|change| change.regression).collect();
     worse.dedup_by_key(|change| &change.key.name);
     let main = changes.iter().find(|change| matches!(change.key.group, Group::Frames | Group::Run));
     match main {
-        _ if !worse.is_empty() => format!(
+        _ if !worse.is_empty() || crashes.is_some() => format!(
             "Regression: {}.",
-            worse.iter().map(|change| change.clause(frames)).collect::<Vec<_>>().join("; ")
+            crashes
+                .into_iter()
+                .chain(worse.iter().map(|change| change.clause(frames)))
+                .collect::<Vec<_>>()
+                .join("; ")
         ),
         Some(main) if main.significant && main.after < 0.95 * main.before => {
             format!("No regression, and it is faster: {}.", main.clause(frames))
@@ -123,9 +139,8 @@ pub fn causes(changes: &[Change], frames: f64) -> Vec<String> {
         return causes;
     };
     let draws = largest(changes, Group::Ranges, DRAWS, 0.5);
-    causes.extend(
-        draws.map(|range| format!("{} more draws{each} in `{}`", count(range.growth()), range.key.name)),
-    );
+    causes
+        .extend(draws.map(|range| format!("{}{each} in `{}`", more(range.growth(), "draw"), range.key.name)));
     // Of the functions that are called more often, the one whose time grew most.
     let time_of = |calls: &Change| {
         changes
@@ -144,7 +159,7 @@ pub fn causes(changes: &[Change], frames: f64) -> Vec<String> {
     causes.extend(
         called
             .max_by(|a, b| time_of(a).total_cmp(&time_of(b)))
-            .map(|calls| format!("{} more calls of {}{each}", count(calls.growth()), calls.key.name)),
+            .map(|calls| format!("{} of {}{each}", more(calls.growth(), "call"), calls.key.name)),
     );
     let places = [
         (Group::Elements, CPU_TIME),
@@ -169,7 +184,8 @@ pub fn causes(changes: &[Change], frames: f64) -> Vec<String> {
 }
 
 pub fn notes(before: &[Run], after: &[Run]) -> Vec<String> {
-    let [drivers, burdens] = [
+    let [apis, drivers, burdens] = [
+        |runs: &[Run]| runs.iter().flat_map(|run| run.apis.clone()).collect::<BTreeSet<_>>(),
         |runs: &[Run]| runs.iter().flat_map(|run| run.renderers.clone()).collect::<BTreeSet<_>>(),
         |runs: &[Run]| {
             runs.iter()
@@ -189,7 +205,9 @@ pub fn notes(before: &[Run], after: &[Run]) -> Vec<String> {
     let notes = [
         (before.len() + after.len() == 2, format!("With one run a side, the noise between runs could not be measured, so only a change well beyond the usual noise counts. {advice}")),
         (before.len() + after.len() > 2 && before.len().min(after.len()) < ENOUGH_RUNS, format!("With so few runs, a small change may be missed. {advice}")),
-        (!drivers.is_empty(), format!("The sides ran on different drivers: {drivers}.")),
+        (!apis.is_empty(), format!("These may be different programs: only one side uses each of {apis}.")),
+        (!drivers.is_empty(), format!("Only one side ran on each of: {drivers}.")),
+        (before.iter().chain(after).any(|run| run.is_partial), "A capture is damaged, or is a flight recorder's window, and so has only part of its run.".into()),
         (!burdens.is_empty(), format!("Only one side was recorded with {burdens}, which costs time.")),
         (has_frames(before) != has_frames(after), "Only one side has frames after start-up, so its figures are those of a frame and the other's those of a whole run.".into()),
     ];

@@ -137,7 +137,6 @@ pub fn by_experiments(
         .for_each(|run| by_path.entry(run.range.path.clone()).or_default().push(run));
     let mut limiters = FxHashMap::default();
     for like in by_path.into_values() {
-        // The first frame also loads and compiles.
         let first_frame = like[0].range.frame;
         let has_later = like.iter().any(|run| run.range.frame != first_frame);
         let judged: Vec<_> = like
@@ -151,10 +150,13 @@ pub fn by_experiments(
         let (name, gain_ns) = experiments::judge(ns, own_ns, judged.iter().any(|run| run.2), shares_the_cpu);
         for run in like {
             let values = least[&run.range.id].0.into_iter().chain([gain_ns.round()]);
+            let is_judged = !has_later || run.range.frame != first_frame;
+            let value =
+                |ns| if is_judged { Ok(ns) } else { Err("the first frame also loads and compiles".into()) };
             run.readings.extend(
                 experiment_metrics()
                     .zip(values)
-                    .map(|(metric, ns)| Reading { name: metric.name, value: Ok(ns) }),
+                    .map(|(metric, ns)| Reading { name: metric.name, value: value(ns) }),
             );
             limiters.insert(
                 run.range.id,

@@ -46,18 +46,21 @@ pub fn streams(pipeline: &Pipeline, tallies: Vec<(ThreadId, StreamTally)>) -> Ve
     for link in &pipeline.links {
         link.to.map(|to| inputs[to].insert(&link.to_pad));
     }
-    // An element with a loop of its own sleeps for want of data or of room, one with several inputs
-    // for the others, and a sink for the clock. Any other sleeps on work that it needs done.
-    let sleeps_idly = |place: usize| {
-        let element = &pipeline.elements[place];
-        let is_end = element.buffers_in == 0
-            || element.buffers_out == 0 && element.worker_cpu_ns <= Some(element.cpu_ns / 2);
-        owners.contains(&place) || inputs[place].len() > 1 || is_end || element.kind() == "clocksync"
+    // An element with a loop of its own sleeps for want of data or of room, and one with several inputs for
+    // the others. A sink sleeps for the clock, except while its workers work. Any other sleeps on work that
+    // it needs done.
+    let idle_ns = |part: &Part| {
+        let element = &pipeline.elements[part.element];
+        let awaits_others =
+            owners.contains(&part.element) || inputs[part.element].len() > 1 || element.kind() == "clocksync";
+        match (element.buffers_in, element.buffers_out) {
+            (taken, _) if awaits_others || taken == 0 => part.asleep_ns,
+            (_, 0) => part.asleep_ns.saturating_sub(element.worker_cpu_ns.unwrap_or(0)),
+            _ => 0,
+        }
     };
     let settle = |(ThreadId { pid, tid }, mut tally): (ThreadId, StreamTally)| {
-        for part in tally.parts.iter_mut().filter(|part| sleeps_idly(part.element)) {
-            part.busy_ns -= part.asleep_ns;
-        }
+        tally.parts.iter_mut().for_each(|part| part.busy_ns -= idle_ns(part));
         tally.parts.sort_by_key(|part| Reverse(part.busy_ns));
         let busy_ns = tally.parts.iter().fold(0u64, |sum, part| sum.saturating_add(part.busy_ns));
         let duration_ns = tally.active.as_ref().map_or(0, |active| active.end - active.start).max(busy_ns);

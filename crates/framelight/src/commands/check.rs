@@ -1,7 +1,7 @@
 use super::{Source, print_json};
 use crate::terminal::{self, BAD, BOLD, GOOD, Screen, Stream, paint};
 use framelight_analysis::budget::{Budget, Outcome};
-use framelight_analysis::findings::Severity;
+use framelight_analysis::findings::{Severity, crash};
 use framelight_analysis::report::Report;
 use framelight_analysis::survey::{Scope, Survey};
 use framelight_analysis::units::counted;
@@ -18,7 +18,7 @@ pub struct Check {
     #[command(flatten)]
     source: Source,
     /// A limit on the frames after start-up, such as 'p99<16.6ms', 'fps>=60' or 'slow<1'; may be repeated
-    #[arg(long, value_name = "RULE")]
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
     budget: Vec<Budget>,
     /// Print the results as JSON
     #[arg(long)]
@@ -32,7 +32,7 @@ impl Check {
         let (scope, mut has_passed) = (Scope { with_checks: true, ..Scope::of(self.source.pid) }, true);
         let printed = self.source.read(|capture| {
             let survey = Survey::run(capture, &scope);
-let (report, budgets): (_, Vec<_>) = (Report::new(capture, &survey, 0), self.budget.iter().map(|budget| budget.judge(&survey.frames)).collect());
+let (report, budgets): (_, Vec<_>) = (Report::new(capture, &survey, 0), self.budget.iter().map(|budget| budget.judge(&survey.frames, crash(capture.facts()).is_some())).collect());
             let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count() as u64;
             has_passed = count(Severity::Error) == 0 && budgets.iter().all(|budget| budget.passed);
             if !report.capture.checked && report.requirements.is_some() && budgets.is_empty() {
@@ -45,13 +45,16 @@ let (report, budgets): (_, Vec<_>) = (Report::new(capture, &survey, 0), self.bud
             let mut out = anstream::stdout();
             let mut screen = Screen::new(out.columns());
             let [errors, warnings, notes] = [Severity::Error, Severity::Warning, Severity::Note].map(|severity| counted(count(severity), severity.name()));
-            screen.styled("", BOLD, &format!("{}: {errors}, {warnings} and {notes}.", self.source.file.display()));
+            let broken = budgets.iter().filter(|budget| !budget.passed).count();
+            let of_budgets = if budgets.is_empty() { String::new() } else { format!("{broken} of {} broken, ", counted(budgets.len() as u64, "budget")) };
+            screen.styled("", BOLD, &format!("{}: {of_budgets}{errors}, {warnings} and {notes}.", self.source.file.display()));
+            report.capture.window.iter().for_each(|window| screen.paragraph("", &format!("It is only the part of a run that was saved for {}.", window.reason)));
             for Outcome { rule, passed, message, .. } in &budgets {
                 let label = if *passed { paint(GOOD, "kept  ") } else { paint(BAD, "broken") };
                 screen.paragraph(&format!("  {label}  "), &format!("{rule}: {message}."));
             }
-            terminal::report::requirements(&mut screen, &report);
             terminal::report::findings(&mut screen, &report, &self.source.file, true);
+            terminal::report::requirements(&mut screen, &report);
             Ok(out.write_all(screen.text().as_bytes())?)
         });
         super::verdict(has_passed, printed)

@@ -145,7 +145,7 @@ fn monitoring() -> Check {
         Ok(message) => Check::ok("monitoring", message.unwrap_or_default()),
         Err(error) => Check::note(
             "monitoring",
-            "`monitor` and `record --counters` cannot have all that they could.",
+            "`monitor` and `record --counters` lack some or all of their counters.",
             format!("{error}."),
         ),
     }

@@ -80,6 +80,9 @@ impl Dump {
         let selection =
             Selection { pid: self.source.pid, ids: self.calls, frames: self.frames, starts_ns: None };
         self.source.read(|capture| {
+            if selection.try_for_each(capture, |_| Err(())).is_ok() {
+                crate::terminal::note("it has no such calls; `framelight report` says how many calls and frames there are, and they count from 0");
+            }
             let search = Search::new(capture.names(), self.grep);
             let id_width = capture.summaries().next_back().map_or(1, |last| last.calls.end.to_string().len());
             let with_thread = capture.facts().threads.len() > 1;

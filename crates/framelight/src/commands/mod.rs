@@ -80,8 +80,14 @@ pub struct Span {
 }
 
 pub fn nanoseconds(seconds: &str) -> Result<u64, &'static str> {
-    let seconds = seconds.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
-    seconds.map(|seconds| (seconds * 1e9).round() as u64).ok_or("give a number of seconds, such as 2.5")
+    let (number, scale) = [("ms", 1e6), ("us", 1e3), ("s", 1e9)]
+        .into_iter()
+        .find_map(|(unit, scale)| Some((seconds.strip_suffix(unit)?, scale)))
+        .unwrap_or((seconds, 1e9));
+    let number = number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0);
+    number
+        .map(|number| (number * scale).round() as u64)
+        .ok_or("give a number of seconds, such as 2.5; or a unit, as in 20ms")
 }
 
 impl Span {

@@ -95,6 +95,16 @@ impl Record {
     }
 
     fn record(self) -> anyhow::Result<u8> {
+        if self.output.is_none()
+            && self
+                .command
+                .windows(2)
+                .any(|pair| pair[0] == "-o" && pair[1].as_encoded_bytes().ends_with(b".frl"))
+        {
+            terminal::note(
+                "that -o goes to the program; put framelight's own flags before the program's name",
+            );
+        }
         let mut program = Program::find(self.command).map_err(RecordError::from)?;
         (program.gpu, program.is_sampled, program.is_in_flight) =
             (self.gpu, self.sample, self.flight.last.is_some());

@@ -50,6 +50,12 @@ impl Report {
         let Source { file, pid, .. } = &self.source;
         let scope = self.span.scope(&self.source)?;
         self.source.read(|capture| {
+            let end = framelight_analysis::units::duration(capture.duration_ns());
+            anyhow::ensure!(
+                scope.span_ns.start <= capture.duration_ns(),
+                "{}: it ends at {end}; give an earlier --from",
+                file.display()
+            );
             if let Some(out) = &self.html {
                 super::protect(file, "the capture", out)?;
                 let page = framelight_viewer::standalone_page(&Browser::new(capture.clone(), *pid), file);

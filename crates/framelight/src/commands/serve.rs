@@ -1,6 +1,6 @@
 use crate::terminal;
 use anyhow::{Context, ensure};
-use framelight_counters::PORT;
+use framelight_counters::{Machine, PORT};
 use framelight_viewer::Server;
 use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr};
@@ -12,11 +12,19 @@ use std::net::{IpAddr, Ipv4Addr};
 #[derive(clap::Args)]
 pub struct Serve {
     /// The address to listen on. Nothing is encrypted, so prefer an SSH tunnel to 0.0.0.0
-    #[arg(long, value_name = "IP", default_value_t = Ipv4Addr::LOCALHOST.into())]
+    #[arg(long, value_name = "IP", default_value = "127.0.0.1", value_parser = ip_address)]
     listen: IpAddr,
     /// 0 is any that is free
     #[arg(long, value_name = "N", default_value_t = PORT)]
     port: u16,
+}
+
+fn ip_address(text: &str) -> Result<IpAddr, &'static str> {
+    if text == "localhost" {
+        Ok(Ipv4Addr::LOCALHOST.into())
+    } else {
+        text.parse().map_err(|_| "give an IP address of this machine, or 0.0.0.0 for all of them")
+    }
 }
 
 impl Serve {
@@ -36,6 +44,7 @@ impl Serve {
         terminal::note(
             "open that URL in a browser, or give it to `top --connect` or `monitor --connect`; Ctrl-C stops",
         );
+        Machine::at(None)?.snapshot().err().into_iter().for_each(terminal::warning);
         Ok(server.offer_counters()?)
     }
 }

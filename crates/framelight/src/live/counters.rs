@@ -12,7 +12,7 @@ pub struct CounterWishes {
     /// How long one of those samples is
     #[arg(long, value_name = "SECONDS", default_value = "0.01", value_parser = nanoseconds, requires = "counters")]
     counter_period: u64,
-    /// Whose they are: a card, such as card1, or a PCI address [default: the first]
+    /// The GPU to sample: a card, such as card1, or a PCI address [default: the first]
     #[arg(long, value_name = "GPU", requires = "counters")]
     device: Option<String>,
 }

@@ -3,7 +3,7 @@
 use crate::terminal;
 use framelight_analysis::findings::signal_name;
 use framelight_analysis::frames::{Cause, FrameFold};
-use framelight_analysis::units::duration;
+use framelight_analysis::units::{counted, duration};
 use framelight_capture::{Excerpt, Recent, Status, Tail};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -18,7 +18,7 @@ const LATEST_VERDICT_NS: u64 = 600_000_000_000;
 #[derive(clap::Args)]
 pub struct FlightWishes {
     /// Be a flight recorder: keep only this long, and save it at a slow frame, a crash or SIGUSR1
-    #[arg(long, value_name = "SECONDS", value_parser = crate::commands::nanoseconds, conflicts_with = "replayable")]
+    #[arg(long, value_name = "SECONDS", value_parser = length, conflicts_with = "replayable")]
     pub last: Option<u64>,
     /// How many such windows to keep beside the capture, for slow frames (the worst) and for signals (the latest)
     #[arg(long, value_name = "N", default_value_t = 5, requires = "last", value_parser = clap::value_parser!(u16).range(1..))]
@@ -58,6 +58,7 @@ pub struct Flight {
     pending: Vec<Event>,
     saved: Vec<Saved>,
     saves: u64,
+    hitches: u64,
     /// Writing here would hold up the program.
     saver: Option<JoinHandle<()>>,
 }
@@ -69,13 +70,41 @@ fn save(excerpt: &Excerpt, path: &Path, reason: &str) {
     }
 }
 
+/// The number of the last window that is already beside a capture.
+fn highest_window(path: &Path) -> Option<u64> {
+    let (start, folder) = (format!("{}.", path.file_stem()?.display()), Path::new(".").join(path.parent()?));
+    let number = |name: String| {
+        let (kind, number) = name.strip_prefix(&start)?.strip_suffix(".frl")?.split_once('-')?;
+        number.parse().ok().filter(|_| ["slow", "signal"].contains(&kind))
+    };
+    std::fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .filter_map(|entry| number(entry.file_name().into_string().ok()?))
+        .max()
+}
+
+fn length(text: &str) -> Result<u64, &'static str> {
+    Some(crate::commands::nanoseconds(text)?).filter(|&ns| ns > 0).ok_or("give more than 0")
+}
+
 impl Flight {
     /// The windows go beside `path`.
     pub fn new(wishes: &FlightWishes, path: &Path) -> Option<Self> {
-        let (now_ns, recent, tail, frames, pending, saved, saves, saver) = Default::default();
+        let (length_ns, (now_ns, recent, tail, frames, pending, saved, hitches, saver)) =
+            (wishes.last?, Default::default());
+        let saves = highest_window(path)
+            .inspect(|number| {
+                terminal::note(format_args!(
+                    "the windows beside {} up to number {number} are from an earlier run, and are kept",
+                    path.display()
+                ))
+            })
+            .unwrap_or(0);
         Some(Self {
             path: path.into(),
-            length_ns: wishes.last?,
+            length_ns,
+            hitches,
             keep: wishes.keep.into(),
             now_ns,
             recent,
@@ -106,6 +135,7 @@ impl Flight {
                 .filter(|slow| frame.is_hitch() && slow.cause != Cause::Profiler)
                 .zip(frame.duration_ns)
             {
+                self.hitches += 1;
                 let reason =
                     format!("frame {}, which took {} ({})", frame.number, duration(ns), slow.cause.name());
                 self.add(Event {
@@ -184,6 +214,14 @@ impl Flight {
         self.take_frames();
         while self.saver.take().map(JoinHandle::join).is_some() || !self.pending.is_empty() {
             self.pending.pop().into_iter().for_each(|event| self.start_saving(event));
+        }
+        if self.hitches > 1 {
+            let kept: Vec<_> = self.saved.iter().map(|saved| saved.path.display().to_string()).collect();
+            terminal::note(format_args!(
+                "the whole run had {}, and the windows that were kept are {}",
+                counted(self.hitches, "slow frame"),
+                kept.join(", ")
+            ));
         }
         let worst = self.saved.iter().filter(|saved| saved.kind == Kind::Slow).max_by_key(|saved| saved.rank);
         let reason = match (status, worst.and_then(|worst| File::open(&worst.path).ok())) {

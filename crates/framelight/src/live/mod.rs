@@ -34,10 +34,10 @@ pub struct Wishes {
     /// Draw the frame rate, a graph and the last slow frame's cause over the program
     #[arg(long)]
     hud: bool,
-    /// Print the same once a second, on standard error
+    /// Print the frame rate and the last slow frame's cause once a second, on standard error
     #[arg(long)]
     live: bool,
-    /// Add a statistic to those two, such as "draws per frame"; may be repeated
+    /// Add a statistic to --hud and --live, such as "draws per frame"; may be repeated
     #[arg(long, value_name = "NAME")]
     show: Vec<String>,
 }

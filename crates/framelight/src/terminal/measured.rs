@@ -10,11 +10,13 @@ use std::collections::BTreeMap;
 const METRICS_IN_A_TABLE: usize = 7;
 
 fn title(metric: &str) -> &str {
+    if metric == "gpu.fragment_invocations" {
+        return "fragments";
+    }
     metric
         .trim_start_matches("gpu.")
         .trim_start_matches("experiment.")
         .trim_end_matches(".avg.pct_of_peak_sustained_elapsed")
-        .trim_end_matches("_invocations")
 }
 
 pub fn tree(screen: &mut Screen, report: &Report, limit: usize) {

@@ -2,6 +2,7 @@
 
 use super::report::{RANGES_ON_SCREEN, quoted};
 use super::{BOLD, Screen, Table, measured};
+use framelight_analysis::findings::kind;
 use framelight_analysis::profile::{Comparison, Cost, Difference, ProgramCost, Summary};
 use framelight_analysis::report::Report;
 use framelight_analysis::units::{counted, duration, number};
@@ -50,7 +51,7 @@ fn differences(screen: &mut Screen, title: &str, subject: &str, differences: &[D
                 .chain([format!("{:.2}×", after.total_ns() as f64 / before.total_ns().max(1) as f64)]),
         );
     }
-    screen.heading(title, "");
+    screen.heading(title, "from one run of each, so short times are noisy");
     screen.table(table);
 }
 
@@ -63,8 +64,16 @@ pub fn draw(
 ) {
     (summary.total.draws > 0).then(|| draws(screen, summary, comparison));
     measured::tree(screen, report, RANGES_ON_SCREEN);
-    screen.blank();
-    screen.paragraph("", &format!("Next: framelight view {}", quoted(path)));
+    if report.measured.as_ref().is_some_and(|measured| !measured.ranges.is_empty()) {
+        screen.blank();
+        if report.findings.iter().any(|finding| finding.kind == kind::SOFTWARE_RENDERER) {
+            screen.paragraph(
+                "",
+                "This driver renders on the CPU, so its GPU times are those of its own threads.",
+            );
+        }
+        screen.paragraph("", &format!("Next: framelight view {}", quoted(path)));
+    }
 }
 
 fn draws(screen: &mut Screen, summary: &Summary, comparison: Option<&Comparison>) {

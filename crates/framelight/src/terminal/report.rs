@@ -54,6 +54,9 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
                 quoted(path)
             ),
         );
+    } else if report.capture.calls > 0 {
+        screen.blank();
+        screen.paragraph("", &format!("Next: framelight view {}", quoted(path)));
     }
 }
 
@@ -255,7 +258,8 @@ pub fn findings(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     {
         let Finding { kind, severity, subject, message, advice, .. } = &group[0];
         let name = if *kind == kind::SLOW_FRAMES { subject } else { *kind };
-        let label = format!("  {}  ", paint([BAD, CAUTION, DIM][*severity as usize], format!("{name:<22}")));
+        let name = if all { format!("{:<8}{name:<22}", severity.name()) } else { format!("{name:<22}") };
+        let label = format!("  {}  ", paint([BAD, CAUTION, DIM][*severity as usize], name));
         let advice = advice.replace(" FILE ", &format!(" {} ", quoted(path)));
         match group.len() - 1 {
             // The frames themselves are listed above.

@@ -132,7 +132,7 @@ fn bad_input_gets_its_cause_and_status_2() {
         (&["report", "absent.frl"][..], "absent.frl: No such file"),
         (&["report", "text"], "text: not a framelight capture"),
         (&["report", "empty"], "empty: the file is empty"),
-        (&["report", "."], "not a regular file"),
+        (&["report", "."], "this is a folder"),
         (&["dump", "out.frl", "--frames", "9-2"], "write 2-9"),
         (&["dump", "out.frl", "--grep", "("], "unclosed group"),
         (&["query", "out.frl", "SELECT * FROM frame"], "frames(pid, surface"),

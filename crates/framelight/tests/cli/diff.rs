@@ -57,6 +57,12 @@ fn a_regression_is_explained_by_the_draws_that_were_added() {
     );
     assert!(lab.diff("after before").exits(0).out.contains("it is faster"));
     lab.diff("before before").exits(0);
+    lab.record_tuned("-qo crashed", "40 crash=30").exits(139);
+    assert!(
+        lab.diff("before crashed").exits(1).out.starts_with("Regression: 1 of 1 later run died of SIGSEGV")
+    );
+    lab.framelight(&["check", "crashed", "--budget", "p50<1s,crashes<1"]).exits(1);
+    lab.diff("before crashed --calls").exits(2).says("a folder");
     lab.write("empty/.keep", "");
     lab.diff("before empty").exits(2).says("no captures");
 }
@@ -122,6 +128,7 @@ fn calls_state_and_pictures_differ_only_where_the_programs_did() {
     for mode in ["--calls", "--screenshots", &format!("--state {draw}")] {
         lab.diff(&format!("out.frl again {mode}")).exits(0);
     }
+    lab.diff("out.frl other --calls --frames 99").exits(2).says("those frames");
     let hunks = lab.diff("out.frl other --calls --frames 1 --json").exits(1).json();
     assert!(
         hunks.as_array().unwrap().len() == 1

@@ -65,6 +65,9 @@ fn a_crash_leaves_its_last_moments() {
     assert_eq!(lab.rows("SELECT min(frame) > 50, max(frame) FROM frames"), json!([[1, 1999]]));
     assert_eq!(lab.rows("SELECT name FROM calls ORDER BY id DESC LIMIT 1"), json!([["glPopDebugGroup"]]));
     assert!(!lab.windows("slow").is_empty());
+    let earlier = lab.windows("slow").len();
+    lab.record_tuned("--last 0.3 -qo out.frl", "100 hitch=50").exits(0).says("from an earlier run");
+    assert!(lab.windows("slow").len() > earlier);
     lab.record_tuned("--last 1 --replayable", "1").exits(2).says("cannot be used with");
 }
 

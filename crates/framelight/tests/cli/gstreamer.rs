@@ -317,6 +317,14 @@ fn a_gl_pipelines_elements_calls_and_gpu_ranges_share_one_timeline() {
 }
 
 #[test]
+fn a_sink_with_workers_that_waits_for_the_clock_is_no_limiter() {
+    let lab = Lab::on_x().with_gstreamer();
+    lab.launch("videotestsrc num-buffers=30 ! video/x-raw,framerate=10/1 ! glimagesink")
+        .says("sink sets the pace");
+    assert_eq!(lab.findings("limiting-element"), json!([]));
+}
+
+#[test]
 fn a_trace_of_gst_instruments_opens_with_the_tee_put_right() {
     let Some(packed) = sample("gst-instruments/burn-1.gsttrace.xz") else { return };
     let lab = Lab::new();

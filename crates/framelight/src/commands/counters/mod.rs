@@ -149,10 +149,15 @@ impl Counters {
             );
         }
         (!own.is_empty()).then(|| draw_metrics(screen, "Everywhere", "", &own));
-        for Offer { source, device, kinds, metrics, .. } in &offers {
+        for Offer { source, device, kinds, metrics, .. } in
+            offers.iter().filter(|offer| !offer.metrics.is_empty())
+        {
             let kinds: Vec<_> = kinds.iter().map(|(kind, &count)| counted(count as u64, kind)).collect();
             draw_metrics(screen, &format!("{}: {device}", source.name()), &kinds.join(", "), metrics);
         }
+        text.filter(|_| screen.text().is_empty()).inspect(|text| {
+            screen.paragraph("", &format!("No metric has \"{text}\" in its name or description."))
+        });
         refusals.iter().for_each(|(source, reason)| screen.heading(source.name(), reason));
         for set in sets.iter().filter(|set| !set.counters.is_empty()) {
             draw_metrics(

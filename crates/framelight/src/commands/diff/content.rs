@@ -3,9 +3,10 @@
 use super::{Diff, source};
 use crate::commands::replay::write_changes;
 use crate::commands::{JsonArray, print, print_json, verdict, warn_of_damage};
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use framelight_analysis::calls::{Selection, with_call};
 use framelight_analysis::diff::calls::try_for_each_hunk;
+use framelight_analysis::units::{counted, number};
 use serde_json::json;
 use std::path::Path;
 
@@ -22,8 +23,15 @@ pub fn calls(diff: &Diff) -> anyhow::Result<bool> {
         ))
     };
     let (before, after, mut is_same) = (side(&diff.before)?, side(&diff.after)?, true);
+    let has_calls = [&before, &after]
+        .iter()
+        .any(|(selection, capture)| selection.try_for_each(capture, |_| Err(())).is_err());
+    ensure!(
+        has_calls,
+        "neither has any of those frames; `framelight report` says how many there are, and they count from 0"
+    );
     let printed = print(|out| {
-        let (mut array, mut last_frame) = (JsonArray::default(), None);
+        let (mut array, mut last_frame, mut counts) = (JsonArray::default(), None, [0; 2]);
         try_for_each_hunk([(&before.1, &before.0), (&after.1, &after.0)], |hunk| {
             is_same = false;
             if diff.json {
@@ -35,15 +43,22 @@ pub fn calls(diff: &Diff) -> anyhow::Result<bool> {
                     hunk.frame.map_or("after the last frame".into(), |frame| format!("frame {frame}"))
                 )?;
             }
-            [('-', hunk.removed), ('+', hunk.added)].iter().try_for_each(|(sign, lines)| {
-                lines.iter().try_for_each(|line| writeln!(out, "{sign}{:<7} {}", line.id, line.text))
-            })
+            for (place, (sign, lines)) in [('-', hunk.removed), ('+', hunk.added)].into_iter().enumerate() {
+                counts[place] += lines.len() as u64;
+                for alike in lines.chunk_by(|a, b| a.text == b.text) {
+                    let repeats =
+                        if alike.len() > 1 { format!("  × {}", alike.len()) } else { String::new() };
+                    writeln!(out, "{sign}{:<7} {}{repeats}", alike[0].id, alike[0].text)?;
+                }
+            }
+            Ok(())
         })?;
-        Ok(if diff.json {
-            array.finish(out)
+        let summary = if is_same {
+            "The calls are the same.".into()
         } else {
-            write!(out, "{}", if is_same { "The calls are the same.\n" } else { "" })
-        }?)
+            format!("{} removed and {} added.", counted(counts[0], "call"), number(counts[1]))
+        };
+        Ok(if diff.json { array.finish(out) } else { writeln!(out, "{summary}") }?)
     });
     [(&diff.before, &before.1), (&diff.after, &after.1)]
         .iter()

@@ -4,7 +4,7 @@ use super::{Diff, files_in, source};
 use crate::commands::replay::{frames, make_folder};
 use crate::commands::{print, print_json, verdict};
 use anyhow::{Context, ensure};
-use framelight_analysis::units::{counted, printable};
+use framelight_analysis::units::{counted, number, printable};
 use framelight_replay::Playing;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -122,8 +122,11 @@ fn difference(name: &str, files: [Option<&PathBuf>; 2], diff: &Diff) -> anyhow::
     {
         after.write(&path).with_context(|| format!("{}: cannot write it", path.display()))?;
     }
-    let message =
-        format!("{} of {} changed, by up to {largest} of 255", counted(pixels, "pixel"), after.pixels.len());
+    let message = format!(
+        "{} of {} changed, by up to {largest} of 255",
+        counted(pixels, "pixel"),
+        number(after.pixels.len() as u64)
+    );
     Ok((pixels > 0).then(|| Difference {
         picture: name.into(),
         pixels: Some(pixels),

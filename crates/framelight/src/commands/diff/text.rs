@@ -66,11 +66,17 @@ pub fn draw(screen: &mut Screen, comparison: &Comparison, all: bool) {
     screen.styled("", DIM, &basis(comparison));
     comparison.notes.iter().for_each(|note| screen.paragraph("", note));
     for (title, changes) in groups(comparison, all) {
-        let mut table = Table::of_figures(HEADER);
-        table.align(1, Align::Left);
-        changes.into_iter().for_each(|change| {
-            table.row(cells(change).map(|cell| if change.regression { paint(BAD, cell) } else { cell }))
-        });
+        let shown = HEADER.len() - usize::from(!comparison.noise_measured);
+        let mut table = Table::of_figures(HEADER.into_iter().take(shown).chain([""]));
+        [1, shown].into_iter().for_each(|column| table.align(column, Align::Left));
+        for change in changes {
+            let mark = if change.regression {
+                paint(BAD, "regression")
+            } else {
+                paint(DIM, if change.significant { "changed" } else { "" })
+            };
+            table.row(cells(change).into_iter().take(shown).chain([mark]));
+        }
         screen.heading(title, "");
         screen.table(table);
     }

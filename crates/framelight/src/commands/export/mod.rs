@@ -12,7 +12,7 @@ use framelight_formats::{apitrace, cairo_script, u_trace};
 use framelight_viewer::graph;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,6 +38,8 @@ enum Format {
 }
 
 /// Writes a capture in another tool's format
+///
+/// --from and --till narrow perfetto, dot and svg.
 #[derive(clap::Args)]
 pub struct Export {
     #[command(flatten)]
@@ -46,7 +48,7 @@ pub struct Export {
     span: Span,
     #[arg(long, value_name = "FORMAT")]
     to: Format,
-    /// Where to write it, replacing what is there
+    /// Where to write it, replacing what is there; for parquet, the folder to add it to
     #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
     output: PathBuf,
     /// For csv, which table [default: calls]
@@ -67,21 +69,33 @@ impl Export {
             .iter()
             .filter(|table| wanted.is_none_or(|wanted| table.eq_ignore_ascii_case(wanted)))
             .collect();
-        ensure!(!tables.is_empty(), "there is no such table; choose among {}", known.join(", "));
-        is_folder.then(|| fs::create_dir_all(&self.output)).transpose()?;
+        ensure!(
+            !tables.is_empty(),
+            "there is no table {}; choose among {}",
+            wanted.unwrap_or_default(),
+            known.join(", ")
+        );
+        let cannot_write = || format!("{}: cannot write it", self.output.display());
+        is_folder.then(|| fs::create_dir_all(&self.output)).transpose().with_context(cannot_write)?;
         for table in tables {
-            let mut out = BufWriter::new(File::create(if is_folder {
-                self.output.join(format!("{table}.csv"))
-            } else {
-                self.output.clone()
-            })?);
+            let mut out = BufWriter::new(
+                File::create(if is_folder {
+                    self.output.join(format!("{table}.csv"))
+                } else {
+                    self.output.clone()
+                })
+                .with_context(cannot_write)?,
+            );
             super::query::write_csv(&mut database, &format!("SELECT * FROM {table}"), &mut out)?;
             out.flush()?;
         }
         Ok(())
     }
 
-    pub fn run(self) -> anyhow::Result<()> {
+    pub fn run(mut self) -> anyhow::Result<()> {
+        if self.output == Path::new("-") {
+            self.output = "/dev/stdout".into();
+        }
         let (Source { file, pid, .. }, scope) = (&self.source, self.span.scope(&self.source)?);
         self.source.read(|capture| {
             super::protect(file, "the capture", &self.output)?;
@@ -95,6 +109,7 @@ impl Export {
             };
             ensure!(self.table.is_none() || matches!(self.to, Format::Csv), "--table goes with --to csv");
             ensure!(self.tag.is_none() || matches!(self.to, Format::Parquet), "--tag goes with --to parquet");
+            ensure!(!matches!(self.to, Format::Parquet) || self.output.is_dir() || !self.output.exists(), "{}: a data set is a folder; give one of those", self.output.display());
             let create = || File::create(&self.output);
             ensure!(
                 scope == Scope::of(*pid) || !matches!(self.to, Format::UTrace | Format::Apitrace | Format::CairoScript | Format::Parquet | Format::Csv),
@@ -106,7 +121,7 @@ impl Export {
             );
             let written = match self.to {
                 Format::Parquet => parquet::write(capture, file, *pid, self.tag.as_deref(), &self.output).map_err(io::Error::other),
-                Format::Csv => self.write_csv(capture).map_err(io::Error::other),
+                Format::Csv => return self.write_csv(capture),
                 Format::Frl => create().and_then(|mut out| {
                     capture.file().rewind()?;
                     io::copy(&mut capture.file(), &mut out).map(drop)

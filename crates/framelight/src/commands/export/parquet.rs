@@ -1,7 +1,7 @@
 //! Adds a capture's tables to a data set: `DIR/TABLE/day=2026-01-31/ID.parquet`.
 //!
 //! A file's name comes from the capture's content, and a file appears whole or not at all. So any number of
-//! machines can add to one data set with no lock, and adding a capture again changes nothing.
+//! machines can add to one data set with no lock, and adding a capture again replaces it.
 
 use framelight_analysis::sql::{Cell, Database, RowSink, cell_json};
 use framelight_capture::Capture;
@@ -223,5 +223,12 @@ pub fn write(
     // Last, so that a join with it sees only captures that are whole.
     set.add("captures", CAPTURES.into_iter(), |part| {
         Ok(part.row(&cells.map(|cell| cell.unwrap_or(Cell::Null)).collect::<Vec<_>>()).map(drop)?)
-    })
+    })?;
+    crate::terminal::note(format_args!(
+        "{} is the capture {} in {}",
+        file.display(),
+        set.id,
+        folder.display()
+    ));
+    Ok(())
 }

@@ -40,7 +40,7 @@ enum By {
 pub struct Profile {
     /// A replayable capture, or an apitrace file
     #[arg(value_hint = ValueHint::FilePath, required_unless_present = "command")]
-    file: Option<PathBuf>,
+    file: Vec<PathBuf>,
     /// The program and its arguments; what it prints goes to standard error
     #[arg(last = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments, conflicts_with = "file")]
     command: Vec<OsString>,
@@ -110,9 +110,10 @@ impl Profile {
             most_launches: self.launches.unwrap_or(u64::MAX),
         };
         let job = passes::Job { request, asked, output: &self.output, folder: tempfile::tempdir()? };
-        let file = match &self.file {
-            Some(file) => file.clone(),
-            None => {
+        let file = match &self.file[..] {
+            [file] => file.clone(),
+            [_, ..] => bail!("give one capture, or put `--` before a program and its arguments"),
+            [] => {
                 let mut program = Program::find(self.command.clone())?;
                 protect(program.path(), "the program", &self.output)?;
                 if !self.experiments {
@@ -131,6 +132,11 @@ impl Profile {
         let source = Source { file, pid: self.pid, skips_samples: false };
         source.read(|capture| {
             protect(&source.file, "the capture", &self.output)?;
+            let has_gl = capture.names().functions().any(|(_, function)| function.api == "gl");
+            ensure!(
+                has_gl || !self.file.is_empty(),
+                "--experiments needs OpenGL, which the program did not use; leave it out"
+            );
             job.replay(&source, capture, self.experiments)
         })
     }
