@@ -51,7 +51,10 @@ export function drawCounter(lane, items, { unit = "" }) {
         colour("text"),
       );
   }
-  if (items.length > 0) write(lane, quantity(most, unit), [4, top + 5], "left", colour("text"));
+  if (items.length === 0) return;
+  context.fillStyle = colour("surface");
+  context.fillRect(0, top - 1, context.measureText(quantity(most, unit)).width + 8, 14);
+  write(lane, quantity(most, unit), [4, top + 6]);
 }
 
 /**

@@ -49,7 +49,7 @@ function limits({ metrics, parts }, range) {
   return card(
     range.path,
     range.limiter && `limited by ${range.limiter.name}`,
-    el("p", "evidence", range.limiter?.evidence ?? hint),
+    el("p", {}, range.limiter?.evidence ?? hint),
     rows.length > 0 && bars,
   );
 }
