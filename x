@@ -99,7 +99,7 @@ test)
     npm run --silent lint
     cargo fmt --all --check
     cargo xtask generate --check
-    cargo clippy --workspace --all-targets --features framelight-fuzz/targets --locked -- --deny warnings
+    cargo clippy --workspace --all-targets --locked -- --deny warnings
     cargo test --workspace --locked
     npm run --silent test
     ;;

@@ -38,7 +38,9 @@ static inline void put_topology(uint8_t block[TOPOLOGY_BYTES], struct chip chip)
 /* `counters` has the banks A, B and C at 0, 48 and 56. Returns the report's size. */
 static inline size_t put_report(void *out, struct chip chip, uint64_t ticks, uint64_t clocks, uint32_t context, const uint64_t counters[64])
 {
-    const uint32_t id = 1 << 19 | 1 << 16;
+    static uint32_t last_context;
+    const uint32_t id = (context == last_context || !last_context ? 1 << 19 : 1 << 22) | 1 << 16;
+    last_context = context;
     if (chip.format == 11) {
         uint64_t report[LONGEST_REPORT / 8] = { id, ticks, context, clocks };
         memcpy(report + 4, counters, 64 * 8);

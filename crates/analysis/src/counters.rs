@@ -63,6 +63,7 @@ pub struct Counters {
     pub set: String,
     pub reports: u64,
     pub losses: u64,
+    pub reasons: std::collections::BTreeMap<String, u64>,
     pub totals: Vec<Total>,
 }
 
@@ -80,6 +81,7 @@ impl Counters {
             set: set.name,
             reports: known.reports,
             losses: known.losses,
+            reasons: known.reasons,
         })
     }
 }

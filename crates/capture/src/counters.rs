@@ -4,6 +4,7 @@ use crate::bytes::{Input, put_varints};
 use crate::measurement::Metric;
 use crate::summary::MAX_NUMBER;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// The counters that each sample has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,9 @@ pub struct CounterTotals {
     pub reports: u64,
     /// How often reports were lost.
     pub losses: u64,
+    /// How many reports Intel's unit wrote for each reason.
+    #[serde(default)]
+    pub reasons: BTreeMap<String, u64>,
 }
 
 /// A stretch in which the GPU ran one context, known by the hardware's own id.

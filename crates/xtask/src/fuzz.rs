@@ -6,11 +6,11 @@ use std::path::Path;
 use std::process::Command;
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+const TARGETS: [&str; 8] = ["apitrace", "cairo_script", "chains", "frl", "gsttrace", "oa", "u_trace", "wire"];
 const LONGEST_SEED: usize = 32 << 10;
 
 /// Runs in the folder of the corpora. FRAMELIGHT_SAMPLES adds other tools' own files.
 const SEEDS: &str = r#"
-    mkdir -p apitrace cairo_script chains frl gsttrace oa u_trace wire
     record() { name=$1; shift; framelight record -qo "frl/$name" "$@" >/dev/null 2>&1 || true; }
     record gl --replayable -- ranges_gl 2; record vk -- ranges_vk 2; record cairo --replayable -- cairostorm 8
     record misuse --check --sample -- misuse 1; record gst -- gst-launch-1.0 videotestsrc num-buffers=3 ! queue ! fakesink
@@ -80,7 +80,7 @@ fn make_seeds(corpora: &Path) -> anyhow::Result<()> {
             .args(["build", "--locked", "--package", "framelight"])
             .current_dir(shell::root()),
     )?;
-    fs::create_dir_all(corpora)?;
+    TARGETS.iter().try_for_each(|target| fs::create_dir_all(corpora.join(target)))?;
     let path = shell::path_with([shell::target_folder().join("debug"), shell::build_workloads()?])?;
     shell::run(
         Command::new("sh")
@@ -99,29 +99,43 @@ fn make_seeds(corpora: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// What `cargo fuzz` needs: a project with a binary for each target.
+fn make_project(folder: &Path) -> anyhow::Result<()> {
+    let mut manifest = format!(
+        "[workspace]\n[package]\nname = \"targets\"\nedition = \"2024\"\nmetadata.cargo-fuzz = true\n\
+         [dependencies]\nlibfuzzer-sys = \"0.4\"\nframelight-fuzz.path = {:?}\n",
+        shell::root().join("crates/fuzz")
+    );
+    fs::create_dir_all(folder)?;
+    for target in TARGETS {
+        manifest += &format!("[[bin]]\nname = \"{target}\"\npath = \"{target}.rs\"\n");
+        fs::write(
+            folder.join(format!("{target}.rs")),
+            format!(
+                "#![no_main]\nlibfuzzer_sys::fuzz_target!(|input: &[u8]| framelight_fuzz::{target}(input));\n"
+            ),
+        )?;
+    }
+    fs::copy(shell::root().join("Cargo.lock"), folder.join("Cargo.lock"))?;
+    Ok(fs::write(folder.join("Cargo.toml"), manifest)?)
+}
+
 pub fn run(mut targets: Vec<String>, seconds: u64) -> anyhow::Result<()> {
     let folder = shell::target_folder().join("fuzz");
     if !folder.join("corpora").exists() {
         make_seeds(&folder.join("corpora"))?;
     }
     if targets.is_empty() {
-        targets = fs::read_dir(folder.join("corpora"))?
-            .flatten()
-            .map(|entry| entry.file_name().to_string_lossy().into())
-            .collect();
+        targets = TARGETS.map(Into::into).into();
     }
+    make_project(&folder.join("project"))?;
     for target in targets {
         let mut cargo = Command::new(env!("CARGO"));
         // A sanitizer needs a nightly compiler, and the parsers are safe code. Overflows are checked.
         cargo
-            .args([
-                "fuzz",
-                "run",
-                "--sanitizer=none",
-                "--codegen-units=8",
-                "--features=targets",
-                "--target-dir",
-            ])
+            .args(["fuzz", "run", "--sanitizer=none", "--codegen-units=8", "--fuzz-dir"])
+            .arg(folder.join("project"))
+            .arg("--target-dir")
             .arg(&folder)
             .arg(&target)
             .arg(folder.join("corpora").join(&target));
@@ -135,7 +149,6 @@ pub fn run(mut targets: Vec<String>, seconds: u64) -> anyhow::Result<()> {
         ]);
         shell::run(
             cargo
-                .env("CARGO_PROFILE_RELEASE_LTO", "off")
                 .env("FRAMELIGHT_METRICS", shell::root().join("workloads/metrics"))
                 .current_dir(shell::root()),
         )?;

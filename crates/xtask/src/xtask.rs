@@ -31,7 +31,7 @@ enum Task {
     },
     /// Fuzzes the parsers with `cargo fuzz`, and stops at the first fault
     Fuzz {
-        /// Only these, of those in fuzz/targets
+        /// Only these, of those in crates/fuzz
         targets: Vec<String>,
         /// For each
         #[arg(long, default_value_t = 600)]

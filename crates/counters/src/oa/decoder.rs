@@ -8,6 +8,10 @@ use framelight_metrics::Value;
 const NO_CONTEXT: u32 = u32::MAX;
 /// Across a lost report, a longer pair may hide a whole wrap of a busy counter.
 const LONGEST_BRIDGE_NS: u64 = 50_000_000;
+/// By their bits in a report's first word.
+const REASONS: [&str; 7] =
+    ["timer", "trigger-1", "trigger-2", "context-switch", "go-transition", "clock-change", "register-write"];
+const FIRST_REASON_BIT: u32 = 19;
 const MOST_RUNS_IN_A_SAMPLE: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -35,6 +39,9 @@ pub struct Decoder {
     runs: Vec<(u64, u64, u32)>,
     differences: Differences,
     sums: Sums,
+    /// How many reports had each combination of reasons, and which bits are reasons on this chip.
+    reasons: [u64; 1 << REASONS.len()],
+    reason_count: usize,
     totals: CounterTotals,
     pub samples: Vec<CounterSample>,
 }
@@ -42,11 +49,11 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(set: Set, device: &super::Device, period_ns: Option<u64>) -> Self {
         let layout = set.layout;
-        let validity = match device.generation() {
-            _ if layout == Layout::Haswell => None,
-            ..90 => Some(1 << 25),
-            90..120 => Some(1 << 16),
-            _ => Some(0),
+        let (validity, reason_count) = match device.generation() {
+            _ if layout == Layout::Haswell => (None, 0),
+            ..90 => (Some(1 << 25), 5),
+            90..120 => (Some(1 << 16), 6),
+            _ => (Some(0), 7),
         };
         let hz = device.timestamp_hz.max(1);
         let period = period_ns.map(|ns| (u128::from(ns) * u128::from(hz) / 1_000_000_000) as u64);
@@ -65,6 +72,8 @@ impl Decoder {
             runs,
             differences,
             sums: [0; 82],
+            reasons: [0; 1 << REASONS.len()],
+            reason_count,
             totals,
             samples,
         }
@@ -173,6 +182,7 @@ impl Decoder {
             None => self.resume(stamp, report),
         };
         (self.ticks, self.totals.reports) = (Some(ticks), self.totals.reports + 1);
+        self.reasons[(word(report, 0) >> FIRST_REASON_BIT) as usize % (1 << REASONS.len())] += 1;
         self.previous[..report.len()].copy_from_slice(report);
     }
 
@@ -183,6 +193,17 @@ impl Decoder {
             Value::Whole(whole) if whole <= i64::MAX as u128 => Some((whole as u64).into()),
             other => serde_json::Number::from_f64(other.real()),
         };
-        CounterTotals { values: self.set.evaluate(&self.sums).map(number).collect(), ..self.totals.clone() }
+        let count = |bit: usize| {
+            (0..).zip(self.reasons).filter(|(bits, _)| bits >> bit & 1 == 1).map(|(_, count)| count).sum()
+        };
+        let reasons = (0..self.reason_count)
+            .map(|bit| (REASONS[bit].into(), count(bit)))
+            .filter(|&(_, count)| count > 0)
+            .collect();
+        CounterTotals {
+            values: self.set.evaluate(&self.sums).map(number).collect(),
+            reasons,
+            ..self.totals.clone()
+        }
     }
 }

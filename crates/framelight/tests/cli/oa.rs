@@ -141,6 +141,7 @@ fn a_cut_recording_gives_what_is_whole_and_a_loss_is_a_gap() {
         json!([[44_000_000, 21_000_000, null]])
     );
     assert_eq!(lab.rows("SELECT kind FROM findings"), json!([["lost-reports"]]));
+    assert_eq!(lab.report()["counters"]["reasons"], json!({ "timer": 91, "context-switch": 9 }));
     assert_eq!(
         lab.rows("SELECT context, dur_ns / 1000000 FROM gpu_contexts LIMIT 6"),
         json!([[16, 10], [17, 10], [18, 10], [16, 10], [17, 4], [17, 5]])

@@ -1,0 +1,96 @@
+//! The fuzz targets: each public function is one. `cargo xtask fuzz` wraps them for `cargo fuzz`, since with
+//! binaries of their own here `cargo install --git` would not know which to install.
+
+use framelight_analysis::browse::{Browser, Window};
+use framelight_analysis::calls::Selection;
+use framelight_analysis::describe;
+use framelight_analysis::diff::Run;
+use framelight_analysis::report::Report;
+use framelight_analysis::survey::{Scope, Survey};
+use framelight_counters::oa::{Device, Set};
+use framelight_formats::bugle::Chain;
+use framelight_formats::vocabulary::ApiVocabulary;
+use framelight_metrics::{Statistics, Text};
+use std::io::Write;
+use std::sync::Arc;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Opens the bytes as a file, and reads it as the commands do. Files are told apart by content, so it is a
+/// target's seeds that choose its parser.
+fn open_and_read(bytes: &[u8]) {
+    let mut file = tempfile::NamedTempFile::new().expect("TMPDIR has room");
+    file.write_all(bytes).expect("TMPDIR has room");
+    let Ok(capture) = framelight_formats::open(file.path(), true).map(Arc::new) else { return };
+    Report::new(&capture, &Survey::run(&capture, &Scope { with_checks: true, ..Scope::of(None) }), 3);
+    Selection::default()
+        .for_each(&capture, |call| _ = (describe::call_text(&call, 100), describe::arguments_json(&call)));
+    // These take most of the time, and see what the report saw.
+    if bytes.len().is_multiple_of(4) {
+        let browser = Browser::new(capture.clone(), None);
+        browser.timeline(
+            &browser.tracks[..browser.tracks.len().min(20)],
+            &Window { span_ns: 0..capture.duration_ns(), pixels: 100 },
+        );
+        Run::of(&capture, None);
+    }
+}
+
+pub fn cairo_script(input: &[u8]) {
+    open_and_read(input);
+}
+
+pub fn gsttrace(input: &[u8]) {
+    open_and_read(input);
+}
+
+pub fn u_trace(input: &[u8]) {
+    open_and_read(input);
+}
+
+/// An input that begins with a version is a bare stream, which is compressed here.
+pub fn apitrace(input: &[u8]) {
+    if input.first().is_none_or(|&version| version > 9) {
+        return open_and_read(input);
+    }
+    let packed = snap::raw::Encoder::new().compress_vec(input).expect("the input is small");
+    open_and_read(&[b"at", &(packed.len() as u32).to_le_bytes()[..], &packed].concat());
+}
+
+/// The checksums are put right first, or nearly every change would stop there.
+pub fn frl(input: &[u8]) {
+    let (mut file, mut at) = (input.to_vec(), 16);
+    while let Some((header, rest)) = file.get_mut(at..).and_then(<[u8]>::split_first_chunk_mut::<24>)
+        && let Some(payload) = rest.get(..u32::from_le_bytes(header.as_chunks().0[2]) as usize)
+    {
+        header[12..20].copy_from_slice(&xxh3_64(payload).to_le_bytes());
+        let check = xxh3_64(&header[..20]) as u32;
+        header[20..].copy_from_slice(&check.to_le_bytes());
+        at += header.len() + payload.len();
+    }
+    open_and_read(&file);
+}
+
+/// What a program leaves in the recorder's shared memory, and the capture that comes of it.
+pub fn wire(input: &[u8]) {
+    let mut capture = Vec::new();
+    framelight_record::transcribe(input, Box::<ApiVocabulary>::default(), &mut capture)
+        .expect("memory has room");
+    open_and_read(&capture);
+}
+
+/// A recording of Intel's OA unit, or the XML of a set of its metrics.
+pub fn oa(input: &[u8]) {
+    match str::from_utf8(input) {
+        Ok(xml) if xml.starts_with('<') => {
+            _ = Set::parse(xml, &Device::default()).map(|set| set.evaluate(&[u64::MAX; 82]).count())
+        }
+        _ => open_and_read(input),
+    }
+}
+
+/// buGLe's files of chains and of statistics.
+pub fn chains(input: &[u8]) {
+    let text = || Text::new("fuzzed", &String::from_utf8_lossy(input));
+    let _ = Chain::read(text(), "a").map_err(|mistake| mistake.to_string());
+    let _ = Statistics::load(Some(text())).map_err(|mistake| mistake.to_string());
+}
