@@ -9,7 +9,7 @@ pub use run::{Group, Key, Run};
 
 use crate::frames::Cause;
 use chance::{Chance, mean};
-use run::{CPU_TIME, GPU_TIME, IN_A_THOUSAND, MEDIAN, OWN_TIME, P99, PIPELINE, SLOW, TIME};
+use run::{CPU_TIME, GPU_TIME, IN_A_THOUSAND, MEDIAN, OWN_TIME, P10, P99, PIPELINE, SLOW, TIME};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -26,9 +26,10 @@ const ENOUGH_RUNS: usize = 4;
 /// be no noise, or else by the second share and amount.
 struct Gate(Group, &'static str, &'static str, [f64; 2], [f64; 2]);
 
-const GATES: [Gate; 7] = [
+const GATES: [Gate; 8] = [
     Gate(Group::Frames, MEDIAN, OWN_TIME, [0.05, 1e3], [0.5, 50e3]),
     Gate(Group::Frames, MEDIAN, TIME, [0.05, 1e3], [f64::INFINITY; 2]),
+    Gate(Group::Frames, P10, OWN_TIME, [0.05, 1e3], [f64::INFINITY; 2]),
     Gate(Group::Frames, P99, OWN_TIME, [0.2, 1e6], [2.0, 10e6]),
     // Its amounts are frames of a run.
     Gate(Group::Frames, SLOW, IN_A_THOUSAND, [0.2, 0.5], [2.0, 2.5]),
@@ -131,7 +132,7 @@ impl Gate {
             }
         };
         let has_proof = || {
-            [MEDIAN, PIPELINE].contains(&name)
+            [MEDIAN, P10, PIPELINE].contains(&name)
                 && all.iter().any(|part| part.is_part() && explains(part) && is_below(part, PROOF))
         };
         let is_real = || {
@@ -139,9 +140,19 @@ impl Gate {
                 || is_below(figure, LIKELY) && has_proof()
                 || has_few_runs && figure.has_grown_by(scaled(beyond_noise))
         };
+        // Steadier frames also raise the tenth percentile. It speaks only for a median that may have grown too.
+        let may_have_grown =
+            |median: &Change| median.interval.is_some_and(|[_, most]| most >= least[0] * median.before);
+        let is_heard = || {
+            name != P10
+                || all.iter().any(|other| {
+                    other.key.name == MEDIAN && other.key.measure == OWN_TIME && may_have_grown(other)
+                })
+        };
         (figure.key.group, &*figure.key.name, &*figure.key.measure) == (group, name, measure)
             && figure.has_grown_by(scaled(least))
             && is_real()
+            && is_heard()
     }
 }
 
@@ -162,7 +173,7 @@ impl Comparison {
         let order = |change: &Change| match change.key.group {
             Group::Frames => (
                 Group::Frames,
-                [MEDIAN, P99, "mean", SLOW].iter().position(|name| *name == change.key.name),
+                [MEDIAN, P10, P99, "mean", SLOW].iter().position(|name| *name == change.key.name),
                 0.0,
             ),
             group => (
@@ -197,6 +208,21 @@ mod tests {
             .iter()
             .map(|ms| Run { figures: [(key.clone(), ms * 1e6)].into(), frames: 1000, ..Run::default() })
             .collect()
+    }
+
+    #[test]
+    fn the_fastest_frames_speak_for_a_noisy_median_but_not_for_a_steady_one() {
+        let side = |medians: &[f64], p10| {
+            let mut all = runs(MEDIAN, OWN_TIME, medians);
+            all.iter_mut()
+                .for_each(|run| run.figures.append(&mut runs(P10, OWN_TIME, &[p10]).remove(0).figures));
+            all
+        };
+        for (medians, expected) in
+            [([10.0, 16.0, 9.0, 14.0, 11.0], true), ([10.0, 10.1, 10.0, 9.9, 10.0], false)]
+        {
+            assert_eq!(Comparison::of(&side(&medians, 7.0), &side(&medians, 8.4)).regression, expected);
+        }
     }
 
     #[test]

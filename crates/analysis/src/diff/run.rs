@@ -34,6 +34,9 @@ pub struct Key {
 }
 
 pub const MEDIAN: &str = "median";
+/// The fastest frames are those that other programs left alone, the driver's own threads included.
+pub const P10: &str = "p10";
+pub const FASTEST_TIME: &str = "time in the fastest tenth";
 pub const P99: &str = "p99";
 pub const SLOW: &str = "slow frames";
 pub const TIME: &str = "time";
@@ -64,6 +67,16 @@ fn is_others_doing(cause: Cause) -> bool {
     matches!(cause, Cause::Preempted | Cause::Profiler)
 }
 
+/// A start-up frame has none.
+fn own_ns(frame: &Frame) -> Option<u64> {
+    Some(
+        frame
+            .duration_ns
+            .filter(|_| !frame.startup)?
+            .saturating_sub(frame.time[Cause::Preempted].saturating_add(frame.time[Cause::Profiler])),
+    )
+}
+
 #[derive(Default)]
 struct Frames {
     span_ns: Option<std::ops::Range<u64>>,
@@ -77,11 +90,9 @@ struct Frames {
 
 impl Observer<()> for Frames {
     fn frame(&mut self, frame: &Frame) {
-        let Some(ns) = frame.duration_ns.filter(|_| !frame.startup) else { return };
+        let Some((ns, own_ns)) = frame.duration_ns.zip(own_ns(frame)) else { return };
         let span = self.span_ns.get_or_insert(frame.start_ns..0);
         span.end = span.end.max(frame.start_ns + ns);
-        let own_ns =
-            ns.saturating_sub(frame.time[Cause::Preempted].saturating_add(frame.time[Cause::Profiler]));
         self.own.add(own_ns);
         self.time += frame.time;
         (self.calls, self.draws) = (self.calls + frame.calls, self.draws.saturating_add(frame.draws));
@@ -93,15 +104,30 @@ impl Observer<()> for Frames {
     }
 }
 
-/// By path: draws, and time on the CPU and on the GPU.
+/// What is gathered once the end of start-up and the tenth percentile are known.
 #[derive(Default)]
-struct Ranges(BTreeMap<String, [Option<f64>; 3]>);
+struct Parts {
+    /// By path: draws, and time on the CPU and on the GPU.
+    ranges: BTreeMap<String, [Option<f64>; 3]>,
+    p10_ns: u64,
+    fastest: (u64, Times),
+}
 
-impl Observer<()> for Ranges {
+impl Observer<()> for Parts {
+    fn frame(&mut self, frame: &Frame) {
+        // A percentile is known to a thousandth.
+        if own_ns(frame).is_some_and(|ns| ns - ns / 1000 <= self.p10_ns) {
+            self.fastest.0 += 1;
+            self.fastest.1 += frame.time;
+        }
+    }
+
     fn range(&mut self, _: u32, range: &Range) {
-        if range.kind != RangeKind::Frame && (self.0.len() < MOST_PATHS || self.0.contains_key(&range.path)) {
+        if range.kind != RangeKind::Frame
+            && (self.ranges.len() < MOST_PATHS || self.ranges.contains_key(&range.path))
+        {
             let more = [Some(range.draws), range.duration_ns, range.gpu.ok().map(|gpu| gpu.duration_ns)];
-            for (sum, more) in self.0.entry(range.path.clone()).or_default().iter_mut().zip(more) {
+            for (sum, more) in self.ranges.entry(range.path.clone()).or_default().iter_mut().zip(more) {
                 more.inspect(|&more| *sum.get_or_insert(0.0) += more as f64);
             }
         }
@@ -110,13 +136,14 @@ impl Observer<()> for Ranges {
 
 impl Run {
     pub fn of(capture: &Capture, pid: Option<u32>) -> Self {
-        let (mut frames, mut ranges, facts) = (Frames::default(), Ranges::default(), capture.facts());
+        let (mut frames, facts) = (Frames::default(), capture.facts());
         let whole = Survey::observed(capture, &Scope::of(pid), |_| (), &mut frames);
+        let mut parts = Parts { p10_ns: frames.own.percentile(10).unwrap_or(0), ..Parts::default() };
         let settled = Survey::observed(
             capture,
             &Scope { span_ns: frames.span_ns.clone().unwrap_or(0..u64::MAX), ..Scope::of(pid) },
             |_| (),
-            &mut ranges,
+            &mut parts,
         );
         let (count, mut figures) = (frames.own.count, BTreeMap::new());
         let each = |total: f64| Some(total / count.max(1) as f64);
@@ -130,6 +157,16 @@ impl Run {
             for (name, percent) in [(MEDIAN, 50), (P99, 99)] {
                 put(Group::Frames, name, TIME, "ns", times.percentile(percent).map(|ns| ns as f64));
                 put(Group::Frames, name, OWN_TIME, "ns", frames.own.percentile(percent).map(|ns| ns as f64));
+            }
+            put(Group::Frames, P10, OWN_TIME, "ns", Some(parts.p10_ns as f64));
+            for (cause, ns) in parts.fastest.1.ranked() {
+                put(
+                    Group::Causes,
+                    cause.name(),
+                    FASTEST_TIME,
+                    "ns",
+                    Some(ns as f64 / parts.fastest.0 as f64),
+                );
             }
             put(Group::Frames, "mean", TIME, "ns", each(times.total_ns as f64));
             put(
@@ -165,7 +202,7 @@ impl Run {
                 capture.is_timed().then(|| capture.duration_ns().saturating_sub(capture.start_ns()) as f64),
             );
         }
-        for (path, sums) in &ranges.0 {
+        for (path, sums) in &parts.ranges {
             for ((measure, unit), sum) in [(DRAWS, ""), (TIME, "ns"), (GPU_TIME, "ns")].into_iter().zip(sums)
             {
                 put(Group::Ranges, path, measure, unit, sum.and_then(each));

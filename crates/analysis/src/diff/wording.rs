@@ -1,6 +1,8 @@
 //! A comparison in sentences.
 
-use super::run::{CALLS, CPU_TIME, DRAWS, GPU_TIME, MEDIAN, OWN_TIME, P99, PIPELINE, SLOW};
+use super::run::{
+    CALLS, CPU_TIME, DRAWS, FASTEST_TIME, GPU_TIME, MEDIAN, OWN_TIME, P10, P99, PIPELINE, SLOW,
+};
 use super::{Change, ENOUGH_RUNS, Group, Run};
 use crate::frames::Cause;
 use crate::units::{counted, duration, quantity};
@@ -44,6 +46,7 @@ impl Change {
             }
             (MEDIAN, OWN_TIME) => "the median frame's own time",
             (MEDIAN, _) => "the median frame",
+            (P10, _) => "the fastest tenth of the frames",
             (P99, _) => "the 99th percentile of own time",
             (PIPELINE, _) => "the elements' CPU time",
             (_, GPU_TIME) => "a frame's GPU time",
@@ -68,7 +71,8 @@ pub fn new_crashes(before: &[Run], after: &[Run]) -> Option<String> {
 
 pub fn verdict(crashes: Option<String>, changes: &[Change], frames: f64) -> String {
     let mut worse: Vec<_> = changes.iter().filter(|change| change.regression).collect();
-    worse.dedup_by_key(|change| &change.key.name);
+    // The tenth percentile says what the median says.
+    worse.dedup_by_key(|change| if change.key.name == P10 { MEDIAN } else { &change.key.name });
     let main = changes.iter().find(|change| matches!(change.key.group, Group::Frames | Group::Run));
     match main {
         _ if !worse.is_empty() || crashes.is_some() => format!(
@@ -164,7 +168,10 @@ pub fn causes(changes: &[Change], frames: f64) -> Vec<String> {
     let places = [
         (Group::Elements, CPU_TIME),
         (Group::Samples, CPU_TIME),
-        (Group::Causes, super::TIME),
+        (
+            Group::Causes,
+            if worse().any(|change| change.key.name == P10) { FASTEST_TIME } else { super::TIME },
+        ),
         (Group::Ranges, GPU_TIME),
         (Group::Ranges, super::TIME),
         (Group::Functions, super::TIME),
