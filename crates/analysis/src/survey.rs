@@ -21,12 +21,14 @@ pub struct Scope {
     pub span_ns: std::ops::Range<u64>,
     /// Look for misuse even in a capture that was not recorded to be checked.
     pub with_checks: bool,
+    /// Look for neither misuse nor waste, which leaves the arguments packed and halves the time.
+    pub is_hasty: bool,
 }
 
 impl Scope {
     /// All the time of one process, or of all.
     pub fn of(pid: Option<u32>) -> Self {
-        Self { pid, span_ns: 0..u64::MAX, with_checks: false }
+        Self { pid, span_ns: 0..u64::MAX, with_checks: false, is_hasty: false }
     }
 
     pub fn has_process(&self, pid: u32) -> bool {
@@ -112,7 +114,9 @@ impl Survey {
         let digest = |block: &Block| {
             let mut totals = FunctionTotals::new(names);
             totals.add(block, calls.places(block), scope.pid);
-            block.unpack(names);
+            if !scope.is_hasty {
+                block.unpack(names);
+            }
             (totals, digest(block))
         };
         read_ahead::for_each_block(capture, digest, |read| {
@@ -120,7 +124,9 @@ impl Survey {
                 Some(((block_totals, _), block)) => {
                     totals.merge(block_totals);
                     fold.add(block, names);
-                    inspection.add(block);
+                    if !scope.is_hasty {
+                        inspection.add(block);
+                    }
                     surfaces.add(block);
                     samples.add_block(block, scope);
                     samples::in_block(block)

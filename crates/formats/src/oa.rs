@@ -4,7 +4,7 @@ use framelight_capture::{CounterSample, EventKind, Fact, Recording, ThreadId, Th
 use framelight_counters::oa::recording::{self, Outcome};
 use std::io::{self, Read, Write};
 
-pub fn import(input: impl Read, out: impl Write, wants_samples: bool) -> io::Result<()> {
+pub fn import(input: impl Read + Send, out: impl Write, wants_samples: bool) -> io::Result<()> {
     let (mut writer, mut device) = (Writer::new(out, Box::new(()))?, ThreadWriter::new(ThreadId::DEVICE));
     let sink: &mut dyn FnMut(CounterSample) =
         &mut |sample| writer.event(&mut device, EventKind::Counters(sample.into()));

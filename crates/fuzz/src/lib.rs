@@ -26,7 +26,7 @@ fn open_and_read(bytes: &[u8]) {
         .for_each(&capture, |call| _ = (describe::call_text(&call, 100), describe::arguments_json(&call)));
     // These take most of the time, and see what the report saw.
     if bytes.len().is_multiple_of(4) {
-        let browser = Browser::new(capture.clone(), None);
+        let browser = Browser::new(capture.clone(), &Scope::of(None));
         browser.timeline(
             &browser.tracks[..browser.tracks.len().min(20)],
             &Window { span_ns: 0..capture.duration_ns(), pixels: 100 },

@@ -24,6 +24,7 @@ impl Scheduling {
         time_ns: u64,
         totals: Totals,
         run_delay_ns: impl FnOnce() -> Option<u64>,
+        now_ns: impl FnOnce() -> u64,
     ) -> Usage {
         let Some((last_ns, last)) = self.last.replace((time_ns, totals)) else {
             self.run_delay_ns = run_delay_ns();
@@ -50,7 +51,9 @@ impl Scheduling {
             if let Some((before, now)) = std::mem::replace(&mut self.run_delay_ns, now).zip(now) {
                 let unshared_ns = (self.unshared_ns + now.saturating_sub(before) as i64).max(0) as u64;
                 usage.runnable_ns = (usage.sleeps > 0).then(|| unshared_ns.min(absent_ns));
-                self.unshared_ns = (unshared_ns - usage.runnable_ns.unwrap_or(0)) as i64;
+                // What is left belongs to short absences that are past, unless it came after this interval's end.
+                let lateness_ns = now_ns().saturating_sub(time_ns);
+                self.unshared_ns = (unshared_ns - usage.runnable_ns.unwrap_or(0)).min(lateness_ns) as i64;
             }
         }
         usage
@@ -66,11 +69,24 @@ mod tests {
     fn a_wait_that_was_already_charged_is_not_charged_to_the_next_sleep() {
         let mut scheduling = Scheduling::default();
         let totals = |cpu_ms: u64, sleeps| Totals { cpu_ns: cpu_ms * MS, sleeps, ..Totals::default() };
-        scheduling.interval(0, totals(0, 0), || Some(0));
+        scheduling.interval(0, totals(0, 0), || Some(0), || 0);
         // Preempted for 30 ms, then asleep for 50 ms, of which 4 ms were spent waking up.
-        let preempted = scheduling.interval(40 * MS, totals(10, 0), || Some(30 * MS));
-        let slept = scheduling.interval(90 * MS, totals(10, 1), || Some(34 * MS));
+        let preempted = scheduling.interval(40 * MS, totals(10, 0), || Some(30 * MS), || 40 * MS);
+        let slept = scheduling.interval(90 * MS, totals(10, 1), || Some(34 * MS), || 90 * MS);
         assert_eq!((preempted.cpu_ns, preempted.sleeps), (10 * MS, 0));
         assert_eq!((slept.cpu_ns, slept.runnable_ns), (0, Some(4 * MS)));
+    }
+
+    #[test]
+    fn the_waits_of_many_short_sleeps_do_not_pile_up_for_a_long_one() {
+        let mut scheduling = Scheduling::default();
+        // Each millisecond it is absent for a tenth, and waits for half of that.
+        let mut step = |ms: u64, asleep_ms: u64| {
+            let (time_ns, totals) =
+                ((ms + asleep_ms) * MS, Totals { cpu_ns: ms * MS * 9 / 10, sleeps: ms, ..Totals::default() });
+            scheduling.interval(time_ns, totals, || Some(ms * MS / 20), || time_ns + 3 * MS)
+        };
+        (0..10_000).for_each(|ms| _ = step(ms, 0));
+        assert!(step(10_000, 120).runnable_ns.is_some_and(|ns| ns <= 5 * MS));
     }
 }

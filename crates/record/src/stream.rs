@@ -15,6 +15,7 @@ use crate::tracepoints::Tracepoints;
 use framelight_capture::{
     Context, EventKind, Fact, OpenCall, Remark, Row, ThreadId, ThreadWriter, Topic, Writer,
 };
+use framelight_wire::clock::monotonic_ns;
 use framelight_wire::pipeline::Note;
 use framelight_wire::pool::{Chunk, Pool};
 use framelight_wire::record::{Directness, Header, Usage, tag};
@@ -212,7 +213,7 @@ impl Stream {
     fn write_special(
         &mut self,
         tag: u16,
-        times @ [time_ns, _]: [u64; 2],
+        times @ [time_ns, origin_ns]: [u64; 2],
         body: &[u8],
         writer: &mut Writer<impl Write>,
     ) {
@@ -290,7 +291,12 @@ impl Stream {
             }
             tag::USAGE => {
                 let totals = Usage::parse(body).unwrap_or_default();
-                let usage = self.scheduling.interval(time_ns, totals, || procfs::run_delay_ns(pid, tid));
+                let usage = self.scheduling.interval(
+                    time_ns,
+                    totals,
+                    || procfs::run_delay_ns(pid, tid),
+                    || monotonic_ns() - origin_ns,
+                );
                 writer.event(&mut self.thread, EventKind::Usage(usage));
             }
             tag::THREAD_NAME => writer.fact(Fact::Thread { pid, tid, name: text() }),

@@ -319,4 +319,13 @@ describe("the views of other sources", () => {
       assert.match(await text(page, ".labels"), /videotestsrc0.*GPU passes/s);
     }).finally(other.stop);
   });
+
+  it("adds the findings of waste to a long capture's overview after its first picture", async () => {
+    const file = join(folder, "long.frl");
+    framelight("record", "-qo", file, "--", workload("callstorm"), "2100000");
+    const other = await serve(file);
+    await visit(other.url, (page) =>
+      page.locator(".findings", { hasText: "glBindTexture" }).waitFor(),
+    ).finally(other.stop);
+  });
 });

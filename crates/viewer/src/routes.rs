@@ -10,6 +10,7 @@ use axum::routing::{MethodRouter, get, post};
 use framelight_analysis::browse::{Browser, CallQuery, Window};
 use framelight_analysis::describe;
 use framelight_analysis::sql::{Cell, Database, RowSink, SqlError, cell_json};
+use framelight_analysis::survey::{Scope, Survey};
 use framelight_capture::Capture;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+/// With more, the first picture does not wait for the findings of waste.
+const MANY_CALLS: u64 = 2_000_000;
 const MOST_SLOW_FRAMES: usize = 100;
 const MOST_PIXELS: u64 = 16_384;
 const MOST_TRACKS: usize = 200;
@@ -35,6 +38,7 @@ pub struct Session {
     diff: Value,
     browser: OnceLock<Browser>,
     overview: OnceLock<Value>,
+    findings: OnceLock<Value>,
     database: Mutex<Option<Database>>,
     pub replays: Replays,
 }
@@ -47,21 +51,45 @@ impl Session {
         diff: Value,
         replays: Replays,
     ) -> Arc<Self> {
-        let (browser, overview, database) = Default::default();
-        let session =
-            Arc::new(Self { path: path.into(), capture, pid, diff, browser, overview, database, replays });
+        let (browser, overview, findings, database) = Default::default();
+        let session = Arc::new(Self {
+            path: path.into(),
+            capture,
+            pid,
+            diff,
+            browser,
+            overview,
+            findings,
+            database,
+            replays,
+        });
         let early = session.clone();
         std::thread::spawn(move || _ = early.overview());
         session
     }
 
     fn browser(&self) -> &Browser {
-        self.browser.get_or_init(|| Browser::new(self.capture.clone(), self.pid))
+        let calls = self.capture.summaries().map(|summary| summary.calls.end - summary.calls.start);
+        let scope = || Scope {
+            is_hasty: !self.capture.facts().recording.checked && calls.sum::<u64>() > MANY_CALLS,
+            ..Scope::of(self.pid)
+        };
+        self.browser.get_or_init(|| Browser::new(self.capture.clone(), &scope()))
+    }
+
+    /// All of them, even if the first look was hasty. The page's other questions come first.
+    fn findings(&self) -> &Value {
+        let find = || {
+            let _ = rustix::process::nice(19);
+            json!(Survey::run(&self.capture, &Scope::of(self.pid)).findings)
+        };
+        self.findings.get_or_init(|| std::thread::scope(|scope| scope.spawn(find).join().unwrap_or_default()))
     }
 
     fn overview(&self) -> &Value {
         self.overview.get_or_init(|| {
             let (_, mut overview) = overview::overview(self.browser(), &self.path, MOST_SLOW_FRAMES);
+            overview["has_more_findings"] = self.browser().survey.scope.is_hasty.into();
             overview["diff"] = self.diff.clone();
             overview
         })
@@ -95,6 +123,7 @@ pub fn router(session: Arc<Session>) -> Router {
     Router::new()
         .route("/", get(async || Html(page::viewer_page())))
         .route("/api/overview", question(|session, Nothing {}| session.overview().clone()))
+        .route("/api/findings", question(|session, Nothing {}| session.findings().clone()))
         .route("/api/timeline", question(timeline))
         .route("/api/frame", question(|session, Frame { pid, frame }| session.browser().frame(pid, frame)))
         .route("/api/call", question(call))

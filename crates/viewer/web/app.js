@@ -116,6 +116,11 @@ try {
   watch(() => show(overview));
   addEventListener("keydown", onKey);
   show(overview);
+  if (overview.has_more_findings) {
+    overview.report.findings = await ask("findings");
+    made.delete("overview");
+    if (state.view === "overview") show(overview);
+  }
 } catch (error) {
   fill(main, failure("The capture could not be read", error));
 }

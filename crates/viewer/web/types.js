@@ -43,7 +43,8 @@
  * @typedef {{kind: string, pid?: number, device?: string, tid?: number, thread?: number, name: string,
  *   unit?: string}} Track
  * @typedef {{name: string, cause: string | null}} FunctionName
- * @typedef {{file: string, report: Report, diff?: Comparison, start_ns: number, end_ns: number,
+ * @typedef {{file: string, report: Report, diff?: Comparison, has_more_findings?: boolean,
+ *   start_ns: number, end_ns: number,
  *   bars: Bar[], histogram: Bin[], tracks: Track[],
  *   functions: FunctionName[], elements: Record<number, string>}} Overview
  * @typedef {{start_ns: number, end_ns: number, count: number}} Item One thing on a track, or a run of them.

@@ -104,17 +104,12 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn new(capture: Arc<Capture>, pid: Option<u32>) -> Self {
+    pub fn new(capture: Arc<Capture>, scope: &Scope) -> Self {
         let cell_ns = timeline::longest_cell_ns(&capture);
         let mut indexes =
             Indexes { elements: ElementIndex::new(cell_ns * timeline::CELLS_IN_A_RUN), ..Indexes::default() };
-        let survey = Survey::observed(
-            &capture,
-            &Scope::of(pid),
-            |block| timeline::cells(block, cell_ns),
-            &mut indexes,
-        );
-        indexes.cells.retain(|thread, _| pid.is_none_or(|pid| pid == thread.pid));
+        let survey = Survey::observed(&capture, scope, |block| timeline::cells(block, cell_ns), &mut indexes);
+        indexes.cells.retain(|thread, _| scope.has_process(thread.pid));
         let tracks = timeline::tracks(&capture, &indexes);
         Self { capture, survey, tracks, indexes, blocks: Recent::new(32), lists: Recent::new(4) }
     }

@@ -117,15 +117,19 @@ impl Inputs {
     /// This is much of a report's time, so it decodes nothing.
     #[inline(always)]
     pub fn setter(&self, function: FunctionId, bytes: &[u8]) -> Setter {
-        let padded = || std::array::from_fn(|place| bytes.get(place).copied().unwrap_or(0));
-        let bytes: [u8; 24] = bytes.first_chunk().copied().unwrap_or_else(padded);
+        #[cold]
+        #[inline(never)]
+        fn near_the_end(inputs: &Inputs, function: FunctionId, bytes: &[u8]) -> Setter {
+            inputs.setter(function, &[bytes, &[0; 24]].concat())
+        }
+        let Some(bytes) = bytes.first_chunk::<24>() else { return near_the_end(self, function, bytes) };
         let words: [u64; 3] =
             std::array::from_fn(|place| u64::from_le_bytes(bytes.as_chunks().0[place]) & self.0[place]);
-        let fold = |digest: u64, word: u64| {
-            let product = u128::from(digest ^ word) * 0x9e37_79b9_7f4a_7c15;
+        let fold = |a: u64, b: u64| {
+            let product = u128::from(a ^ 0x9e37_79b9_7f4a_7c15) * u128::from(b ^ 0xbf58_476d_1ce4_e5b9);
             product as u64 ^ (product >> 64) as u64
         };
-        let digest = words.into_iter().fold(fold(u64::MAX, function.into()), fold);
+        let digest = fold(words[0], words[1]) ^ fold(!words[2], function.into());
         Setter { words: [words[0] as u32, (words[0] >> 32) as u32], digest: Some(digest), sets_array: false }
     }
 }

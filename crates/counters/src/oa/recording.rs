@@ -5,11 +5,13 @@ use super::layout::word;
 use super::{Definitions, Device, Layout, Topology};
 use crate::Error;
 use framelight_capture::{CounterSample, CounterSet, CounterTotals};
-use std::io::Read;
+use std::io::{self, Read};
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 const HEADER_BYTES: usize = 8;
-/// Small enough to stay in the processor's cache, and larger than any record.
-const CHUNK_BYTES: usize = 128 << 10;
+const CHUNK_BYTES: usize = 1 << 20;
+/// A chunk has this much room before it, for the start of a record that the last one ended in.
+const LONGEST_RECORD: usize = 1 << 16;
 /// Added to the recorder's clock, so that a report from before that clock's start has a time.
 const MARGIN_NS: u64 = 1 << 40;
 const REPORT: u32 = 1;
@@ -162,25 +164,40 @@ impl Reader {
     }
 }
 
+/// Gives chunks with how many bytes each has, and fills them again when they are sent back. Copying a file
+/// takes as long as decoding it, so it has a thread of its own.
+fn read_ahead(mut input: impl Read, empty: Receiver<Vec<u8>>, full: Sender<(Vec<u8>, io::Result<usize>)>) {
+    for mut chunk in empty {
+        let read = input.read(&mut chunk[LONGEST_RECORD..]);
+        let _ = full.send((chunk, read));
+    }
+}
+
 /// With no `sink` there are only totals, which is far quicker.
-pub fn read(mut input: impl Read, mut sink: Option<&mut Sink>) -> Result<Outcome, Error> {
-    let (mut reader, mut chunk, mut filled, mut offset) = (Reader::default(), vec![0; CHUNK_BYTES], 0, 0);
-    let damage = loop {
-        let more = input.read(&mut chunk[filled..]).map_err(|cause| Error(cause.to_string()))?;
-        let mut rest = &chunk[..filled + more];
-        let is_sound = reader.quickly(&mut rest, sink.as_deref_mut())?;
-        let (used, left) = (filled + more - rest.len(), rest.len());
-        chunk.copy_within(used..used + left, 0);
-        (filled, offset) = (left, offset + used);
-        if !is_sound || more == 0 {
-            break (left > 0).then(|| {
-                format!(
-                    "the recording is {} at byte {offset}: any later reports are missing",
-                    if is_sound { "cut short" } else { "damaged" }
-                )
-            });
+pub fn read(input: impl Read + Send, mut sink: Option<&mut Sink>) -> Result<Outcome, Error> {
+    let (mut reader, mut left, mut offset) = (Reader::default(), Vec::new(), 0);
+    let damage = std::thread::scope(|scope| {
+        let ((give_back, empty), (full, chunks)) = (channel(), channel());
+        (0..3).for_each(|_| _ = give_back.send(vec![0; LONGEST_RECORD + CHUNK_BYTES]));
+        scope.spawn(move || read_ahead(input, empty, full));
+        for (mut chunk, read) in chunks {
+            let (more, start) =
+                (read.map_err(|cause| Error(cause.to_string()))?, LONGEST_RECORD - left.len());
+            chunk[start..LONGEST_RECORD].copy_from_slice(&left);
+            let mut rest = &chunk[start..LONGEST_RECORD + more];
+            let is_sound = reader.quickly(&mut rest, sink.as_deref_mut())?;
+            offset += left.len() + more - rest.len();
+            if !is_sound || more == 0 {
+                let state = if is_sound { "cut short" } else { "damaged" };
+                return Ok((!rest.is_empty()).then(|| {
+                    format!("the recording is {state} at byte {offset}: any later reports are missing")
+                }));
+            }
+            left = rest.to_vec();
+            let _ = give_back.send(chunk);
         }
-    };
+        Ok(None)
+    })?;
     let mut decoder = reader
         .decoder
         .ok_or(Error("this OA recording ends before it has described its device; record it again".into()))?;

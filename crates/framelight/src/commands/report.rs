@@ -58,7 +58,10 @@ impl Report {
             );
             if let Some(out) = &self.html {
                 super::protect(file, "the capture", out)?;
-                let page = framelight_viewer::standalone_page(&Browser::new(capture.clone(), *pid), file);
+                let page = framelight_viewer::standalone_page(
+                    &Browser::new(capture.clone(), &Scope::of(*pid)),
+                    file,
+                );
                 return std::fs::write(out, page)
                     .with_context(|| format!("{}: cannot write the page", out.display()));
             } else if self.json {

@@ -8,7 +8,7 @@ use anyhow::ensure;
 const CALLS: u64 = 3_000_000;
 pub const MANY_CALLS: u64 = 30_000_000;
 const CALLS_PER_FRAME: u64 = 1000;
-pub const ROUNDS: usize = 5;
+pub const ROUNDS: usize = 11;
 const PEAK_MB: f64 = 150.0;
 
 pub fn words(list: &[&str]) -> Vec<String> {

@@ -30,8 +30,6 @@ pub enum Group {
     Gstreamer,
     /// What recording adds to a cairo call, and what sampling adds
     Cairo,
-    /// Decoding a recording of Intel's OA unit
-    Oa,
     /// The flight recorder over 100 million calls
     Flight,
     /// How often `diff` is right on a busy machine
@@ -40,6 +38,9 @@ pub enum Group {
     Read,
     /// The viewer on 30 million calls, in Chromium
     View,
+    /// Decoding a recording of Intel's OA unit
+    // Last, since its peer's output stays in this process, whose peak memory later children would inherit.
+    Oa,
 }
 
 /// Where the programs under test are.
