@@ -12,15 +12,10 @@ pub fn in_block(block: &Block) -> impl Iterator<Item = &CounterSample> {
 
 /// Makes `run` longer if `next` goes on with it, as it does from one sample to the next.
 pub fn extend_run(run: &mut ContextRun, next: ContextRun) -> bool {
-    /// The clocks are compared anew now and then.
-    const SLACK_NS: u64 = 1000;
-    let goes_on =
-        run.context == next.context && next.start_ns.abs_diff(run.start_ns + run.duration_ns) <= SLACK_NS;
-    run.duration_ns = if goes_on {
-        (next.start_ns + next.duration_ns).saturating_sub(run.start_ns)
-    } else {
-        run.duration_ns
-    };
+    let goes_on = run.context == next.context && next.start_ns == run.start_ns + run.duration_ns;
+    if goes_on {
+        run.duration_ns += next.duration_ns;
+    }
     goes_on
 }
 

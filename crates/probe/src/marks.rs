@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 use framelight_api::Api;
-use framelight_wire::clock::monotonic_ns;
+use framelight_wire::clock::{monotonic_ns, read_together};
 use framelight_wire::record::{Directness, tag};
 use framelight_wire::remark::{LONGEST_TEXT, Topic};
 use framelight_wire::tracepoint::{GpuClock, Mark, Point};
@@ -72,19 +72,11 @@ pub fn mark_at(thread: Thread, ticks: Option<u64>, point: Point, text: Option<Sp
     });
 }
 
-/// Ties a GPU's clock to the capture's. The quickest of a few readings is the least disturbed.
+/// Ties a GPU's clock to the capture's.
 pub fn calibrate(thread: Thread, stream: u32, clock: &mut GpuClock, read: impl Fn() -> Option<u64>) {
-    let tries = [(); 3].map(|()| {
-        let before = thread.now();
-        read().map(|ticks| (thread.now().saturating_sub(before), before, ticks))
-    });
-    if let Some((span, before, ticks)) = tries.into_iter().flatten().min() {
-        mark_at(
-            thread,
-            Some(before + span / 2),
-            Point { mark: Mark::Calibration, stream, value: clock.calibrate(ticks) },
-            None,
-        );
+    if let Ok((moment, ticks)) = read_together(|| thread.now(), || read().ok_or(())) {
+        let point = Point { mark: Mark::Calibration, stream, value: clock.calibrate(ticks) };
+        mark_at(thread, Some(moment), point, None);
     }
 }
 

@@ -12,9 +12,10 @@ use crate::thread::{Thread, with_thread};
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
+use core::convert::Infallible;
 use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::AtomicU64;
-use framelight_wire::clock::monotonic_ns;
+use framelight_wire::clock::{monotonic_ns, read_together};
 use framelight_wire::record::tag;
 use framelight_wire::tracepoint::{Mark, Point, Scope, stamp};
 
@@ -207,11 +208,13 @@ extern "C" fn submit(queue: &mut Queue, buffer: &Buffer, submission: u64) {
     let (clock, stream) = (queue.clock, queue.stream);
     if monotonic_ns() >= queue.next_calibration_ns {
         queue.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
-        // The first record of a process connects it, which must not come between the two clocks.
         with_thread(|thread, _| thread.account_for(u64::MAX));
         // SAFETY: the program's callback, with its own pointer.
-        let ns = unsafe { (clock.now)(clock.user) };
-        with_thread(|thread, _| mark(thread, stream, Mark::Calibration, ns, None));
+        let read = || Ok::<_, Infallible>(unsafe { (clock.now)(clock.user) });
+        with_thread(|thread, _| {
+            let Ok((moment, value)) = read_together(|| thread.now(), read);
+            mark_at(thread, Some(moment), Point { mark: Mark::Calibration, stream, value }, None);
+        });
     }
     with_thread(|thread, _| {
         mark(thread, stream, Mark::Begin(Scope::Submit), 0, None);

@@ -3,7 +3,8 @@
 //! Each round reads both clocks, and times in between are interpolated. So there is no pause for
 //! calibration, and the result follows `CLOCK_MONOTONIC` through slewing and suspend.
 
-use framelight_wire::clock::{TickSource, monotonic_ns};
+use framelight_wire::clock::{TickSource, monotonic_ns, read_together};
+use std::convert::Infallible;
 
 /// A shorter span would give a noisy rate.
 const SHORTEST_BASELINE_NS: u64 = 500_000;
@@ -22,14 +23,9 @@ struct Reading {
 }
 
 impl Reading {
-    /// The best of three tries, in case one is interrupted.
     fn take(source: TickSource) -> Self {
-        let tries = [(); 3].map(|()| {
-            let (before, ns, after) = (source.now(), monotonic_ns(), source.now());
-            let ticks = if source == TickSource::Monotonic { ns } else { before.midpoint(after) };
-            (after.wrapping_sub(before), Self { ticks, ns })
-        });
-        tries.into_iter().fold(tries[0], |best, next| if next.0 < best.0 { next } else { best }).1
+        let Ok((ticks, ns)) = read_together(|| source.now(), || Ok::<_, Infallible>(monotonic_ns()));
+        Self { ticks: if source == TickSource::Monotonic { ns } else { ticks }, ns }
     }
 }
 

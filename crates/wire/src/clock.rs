@@ -25,6 +25,18 @@ impl TickSource {
     }
 }
 
+/// Ties two clocks: gives a moment by `now`, and what `read` said then. Of three tries, it takes the
+/// quickest, since a thread that is interrupted between the clocks would set them apart by as long.
+pub fn read_together<E>(now: impl Fn() -> u64, read: impl Fn() -> Result<u64, E>) -> Result<(u64, u64), E> {
+    let attempt = || {
+        let (before, reading) = (now(), read()?);
+        let span = now().saturating_sub(before);
+        Ok((span, before + span / 2, reading))
+    };
+    let (_, moment, reading) = attempt()?.min(attempt()?).min(attempt()?);
+    Ok((moment, reading))
+}
+
 #[inline(never)]
 pub fn monotonic_ns() -> u64 {
     read(libc::CLOCK_MONOTONIC)

@@ -110,7 +110,10 @@ impl Decoder {
         let start_ns = if self.totals.end_ns > 0 { self.totals.end_ns } else { self.to_ns(since) };
         self.totals.end_ns = self.to_ns(ticks).max(start_ns);
         if self.period.is_some() && (ticks > since || is_lost) {
-            let within = |ticks| self.to_ns(ticks).clamp(start_ns, self.totals.end_ns);
+            // The clocks may have been tied anew since the last sample ended, which must not cut a run in two.
+            let within = |ticks| {
+                if ticks == since { start_ns } else { self.to_ns(ticks).clamp(start_ns, self.totals.end_ns) }
+            };
             let contexts = runs
                 .into_iter()
                 .map(|(from, to, context)| ContextRun {

@@ -10,7 +10,7 @@ use crate::drm::{number, numbered};
 use crate::feed::{Feed, Wish};
 use crate::{Error, system_path};
 use framelight_capture::{CounterSample, CounterSet, CounterTotals};
-use framelight_wire::clock::monotonic_ns;
+use framelight_wire::clock::{monotonic_ns, read_together};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use std::fs::File;
 use std::io::{self, Read};
@@ -180,10 +180,11 @@ impl Live {
     }
 
     fn drain(&mut self) -> io::Result<()> {
-        let (Driver { kernel, node, .. }, before_ns) = (&self.driver, monotonic_ns());
-        if before_ns >= self.next_correlation_ns {
-            self.decoder.correlate(kernel.now(node)?, before_ns.midpoint(monotonic_ns()), true);
-            self.next_correlation_ns = before_ns + CORRELATION_INTERVAL_NS;
+        let Driver { kernel, node, .. } = &self.driver;
+        if monotonic_ns() >= self.next_correlation_ns {
+            let (ns, ticks) = read_together(monotonic_ns, || kernel.now(node))?;
+            self.decoder.correlate(ticks, ns, true);
+            self.next_correlation_ns = ns + CORRELATION_INTERVAL_NS;
         }
         for _ in 0..MOST_BYTES_AT_ONCE / READ_BYTES {
             match (&self.stream).read(&mut self.buffer) {

@@ -179,14 +179,16 @@ fn a_refusal_names_what_lifts_it() {
 
 #[test]
 fn recorded_samples_are_on_the_clock_of_the_calls() {
-    let lab = Lab::new().with_own_metrics().with_fake_intel("tglgt2");
+    let mut lab = Lab::new().with_own_metrics().with_fake_intel("tglgt2");
+    lab.set("FAKE_UNSTEADY", "1");
+    // Long enough for the clocks to be tied again, twice.
     lab.record_with(
         &["--counters", "GpuBusy,GpuTime", "--counter-period", "0.001"],
-        &[&*lab.workload("ranges_gl"), "30"],
+        &["sh", "-c", "\"$0\" 30 && sleep 2.2", &lab.workload("ranges_gl")],
     )
     .exits(0)
     .says("GpuBusy 50.0%");
-    let sql = "SELECT min(time_ns) < 20e6, max(time_ns + dur_ns) > (SELECT max(start_ns) FROM calls), count(DISTINCT name) FROM counter_samples";
+    let sql = "SELECT min(time_ns) < (SELECT min(start_ns) FROM calls), max(time_ns + dur_ns) > (SELECT max(start_ns) FROM calls), count(DISTINCT name) FROM counter_samples";
     assert_eq!(lab.rows(sql), json!([[1, 1, 2]]));
     // The fake's contexts take turns at each 20 ms of CLOCK_MONOTONIC, give or take a constant and a report.
     let origin_ns = framelight_capture::Capture::open(lab.path("out.frl").as_ref())

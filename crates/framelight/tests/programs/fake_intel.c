@@ -1,5 +1,6 @@
 /* i915's and xe's side of OA, for LD_PRELOAD. FRAMELIGHT_SYSROOT is its machine, whose GPU is the chip
- * FAKE_CHIP at 1 GHz. It refuses what the kernel refuses. With FAKE_LOSS, 100 ms of reports overflow. */
+ * FAKE_CHIP at 1 GHz. It refuses what the kernel refuses. With FAKE_LOSS, 100 ms of reports overflow.
+ * With FAKE_UNSTEADY, its clock drifts and every fourth reading of it is held up. */
 #include "oa.h"
 
 #include <dlfcn.h>
@@ -39,6 +40,15 @@ int open64(const char *path, int flags, ...)
 }
 
 static W now_ticks(void) { return (unsigned __int128)wall_ns() * CHIP.hz / 1000000000 + (UINT64_C(5) << 32); }
+static W read_clock(void)
+{
+    static W readings;
+    if (!getenv("FAKE_UNSTEADY")) return now_ticks();
+    W ticks = now_ticks() - 200 * readings;
+    if (readings++ % 4 == 0) usleep(15000);
+    return ticks;
+}
+
 static bool is_permitted(void) { return !getenv("FAKE_PARANOID"); }
 static const char *config_link(W id) { return rooted("/config-%d", (int)id); }
 
@@ -100,7 +110,7 @@ static int i915(unsigned long request, void *argument)
     }
     case DRM_IOCTL_I915_REG_READ:
         REFUSE_UNLESS(*(W *)argument == (0x2358 | I915_REG_READ_8B_WA), EINVAL);
-        return ((W *)argument)[1] = now_ticks(), 0;
+        return ((W *)argument)[1] = read_clock(), 0;
     case DRM_IOCTL_I915_PERF_ADD_CONFIG:
         return add_config(config->uuid, config->n_mux_regs + config->n_boolean_regs, (void *)(config->n_mux_regs ? config->mux_regs_ptr : config->boolean_regs_ptr));
     case DRM_IOCTL_I915_PERF_REMOVE_CONFIG: return remove_config(*(W *)argument);
