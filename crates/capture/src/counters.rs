@@ -49,13 +49,15 @@ impl CounterSample {
         self.values.get(counter).copied().flatten()
     }
 
-    /// Makes its times count from `origin_ns`.
+    /// Makes its times count from `origin_ns`. What began before that still ends when it did.
     pub fn since(mut self, origin_ns: u64) -> Self {
-        self.contexts
-            .iter_mut()
-            .map(|run| &mut run.start_ns)
-            .chain([&mut self.start_ns])
-            .for_each(|ns| *ns = ns.saturating_sub(origin_ns));
+        let shift = |start_ns: &mut u64, duration_ns: &mut u64| {
+            *duration_ns = duration_ns.saturating_sub(origin_ns.saturating_sub(*start_ns));
+            *start_ns = start_ns.saturating_sub(origin_ns);
+        };
+        self.contexts.retain(|run| run.start_ns >= origin_ns || run.start_ns + run.duration_ns > origin_ns);
+        self.contexts.iter_mut().for_each(|run| shift(&mut run.start_ns, &mut run.duration_ns));
+        shift(&mut self.start_ns, &mut self.duration_ns);
         self
     }
 
@@ -88,5 +90,25 @@ impl CounterSample {
             .map(|&bytes| Some(f64::from_le_bytes(bytes)).filter(|value| value.is_finite()))
             .collect();
         Some(Self { start_ns, duration_ns, values, contexts })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_across_the_origin_does_not_overlap_the_next() {
+        let sample = |start_ns, duration_ns, runs: &[(u64, u64, u32)]| CounterSample {
+            start_ns,
+            duration_ns,
+            values: vec![Some(1.0)],
+            contexts: runs
+                .iter()
+                .map(|&(start_ns, duration_ns, context)| ContextRun { start_ns, duration_ns, context })
+                .collect(),
+        };
+        let whole = sample(90, 40, &[(90, 5, 1), (95, 20, 2), (115, 15, 3)]);
+        assert_eq!(whole.since(100), sample(0, 30, &[(0, 15, 2), (15, 15, 3)]));
     }
 }

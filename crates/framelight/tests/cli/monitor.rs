@@ -218,7 +218,7 @@ fn nvidias_counters_are_sampled_against_time() {
     )
     .exits(0);
     assert_eq!(
-        lab.rows("SELECT DISTINCT name, value, dur_ns FROM counter_samples"),
+        lab.rows("SELECT DISTINCT name, value, dur_ns FROM counter_samples WHERE time_ns > 0"),
         json!([[metric, 42, 1_000_000]])
     );
     assert_eq!(
