@@ -22,8 +22,6 @@ use std::io::{self, Read, Write};
 const BLOCK_CALLS: usize = 32_768;
 const BLOCK_BYTES: usize = 4 << 20;
 const BLOCK_EVENTS: usize = 32_768;
-/// A block this old ends at the next present, and at twice the age it ends anyway. That bounds what
-/// the recorder's own death can cost.
 const BLOCK_AGE_NS: u64 = 200_000_000;
 /// Leaves room among the ids for every function of the vocabulary.
 const MOST_DECLARED: usize = 16_384;
@@ -50,6 +48,9 @@ pub struct Writer<W> {
     index: IndexWriter,
     /// An index grows with the capture, so one that may go on for ever has none.
     pub is_endless: bool,
+    /// A block this old ends at the next present, and at twice the age it ends anyway. That bounds what
+    /// the recorder's own death can cost.
+    pub block_age_ns: u64,
     packer: Packer,
     builder: Builder,
     pack: PackBuilder,
@@ -76,6 +77,7 @@ impl<W: Write> Writer<W> {
             offset: 0,
             index: IndexWriter::default(),
             is_endless: false,
+            block_age_ns: BLOCK_AGE_NS,
             packer: Packer::new()?,
             builder: Builder::default(),
             pack: PackBuilder::default(),
@@ -399,8 +401,8 @@ impl<W: Write> Writer<W> {
             return;
         }
         let age_ns = now_ns.saturating_sub(*self.block_since_ns.get_or_insert(now_ns));
-        self.block_is_old = age_ns >= BLOCK_AGE_NS;
-        if age_ns >= 2 * BLOCK_AGE_NS {
+        self.block_is_old = age_ns >= self.block_age_ns;
+        if age_ns >= 2 * self.block_age_ns {
             self.flush();
         }
     }

@@ -39,6 +39,8 @@ pub struct Program {
     pub is_sampled: bool,
     /// Only the latest part of the capture is kept. `SIGUSR1` then goes to the companion, not the program.
     pub is_in_flight: bool,
+    /// The capture is read while it grows.
+    pub is_watched: bool,
     pub options: Options,
     /// Those of them that begin switched off.
     pub paused: Options,
@@ -78,6 +80,7 @@ impl Program {
                         gpu: Detail::Ranges,
                         is_sampled: false,
                         is_in_flight: false,
+                        is_watched: false,
                         options: Options::NONE,
                         paused: Options::NONE,
                         overrides: String::new(),

@@ -26,6 +26,8 @@ const MS: u64 = 1_000_000;
 const IDLE_PAUSE_NS: u64 = 5 * MS;
 const BUSY_PAUSE_NS: u64 = 2 * MS;
 const BUSY_CALLS: u64 = 5000;
+/// What frames have in common is packed only within a block, so a slow program needs longer ones.
+const REPLAYABLE_BLOCK_AGE_NS: u64 = 1000 * MS;
 /// How long a launcher's child has to make the first call of the capture.
 const LAUNCHER_PATIENCE_NS: u64 = 5000 * MS;
 /// The same when there are calls already, for a program that forks and lets its parent end.
@@ -64,6 +66,9 @@ pub fn record(
     let listener = Listener::open()?;
     let mut writer = Writer::new(out, vocabulary)?;
     writer.is_endless = program.is_in_flight;
+    if program.options.has(Options::REPLAYABLE) && !program.is_watched {
+        writer.block_age_ns = REPLAYABLE_BLOCK_AGE_NS;
+    }
     // Orphans then come to the recorder, which is how it knows that a launcher's child still runs.
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).map_err(io::Error::from)?;
 

@@ -2,6 +2,7 @@
 
 pub mod calls;
 mod chance;
+mod floor;
 mod run;
 mod wording;
 
@@ -9,7 +10,10 @@ pub use run::{Group, Key, Run};
 
 use crate::frames::Cause;
 use chance::{Chance, mean};
-use run::{CPU_TIME, GPU_TIME, IN_A_THOUSAND, MEDIAN, OWN_TIME, P10, P99, PIPELINE, SLOW, TIME};
+use floor::Floors;
+use run::{
+    CPU_TIME, FASTEST_TIME, GPU_TIME, IN_A_THOUSAND, MEDIAN, OWN_TIME, P2, P10, P99, PIPELINE, SLOW, TIME,
+};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -97,8 +101,9 @@ pub struct Comparison {
     pub changes: Vec<Change>,
 }
 
-fn change(key: &Key, sides: [&[Run]; 2]) -> Option<Change> {
-    let [before, after] = sides.map(|runs| runs.iter().filter_map(|run| run.figure(key)).collect::<Vec<_>>());
+fn change(key: &Key, sides: &[Vec<&Run>; 2]) -> Option<Change> {
+    let [before, after] =
+        sides.each_ref().map(|runs| runs.iter().filter_map(|run| run.figure(key)).collect::<Vec<_>>());
     let chance = (!before.is_empty() && !after.is_empty()).then(|| chance::of_difference(&before, &after))?;
     let (before, after, probability) = (mean(&before), mean(&after), chance.map(|chance| chance.probability));
     // With no noise to go by, a count is still exact.
@@ -115,6 +120,29 @@ fn change(key: &Key, sides: [&[Run]; 2]) -> Option<Change> {
     );
     Some(Change { key: key.clone(), before, after, interval, significant, regression: false, probability })
         .filter(|_| before != 0.0 || after != 0.0 || key.group == Group::Frames)
+}
+
+/// Steadier frames also raise the low percentiles. They speak only for a median that may have grown too.
+fn median_may_have_grown(changes: &[Change]) -> bool {
+    let median = changes.iter().find(|change| change.key.name == MEDIAN && change.key.measure == OWN_TIME);
+    median.is_some_and(|median| median.interval.is_some_and(|[_, most]| most >= 0.05 * median.before))
+}
+
+/// Overrules the gates that a busy machine sways most, and makes a floor that has risen a regression.
+fn judge_by_floors(changes: &mut [Change], floors: &Floors) {
+    let has_risen = floors.has_risen() && median_may_have_grown(changes);
+    for figure in changes {
+        let Key { name, measure, .. } = &figure.key;
+        if floors.stands() && [(P10, OWN_TIME), (MEDIAN, TIME)].contains(&(name, measure)) {
+            figure.regression = false;
+        } else if has_risen
+            && (figure.key == floor::key() || measure == FASTEST_TIME)
+            && let Some(calm) = change(&figure.key, &floors.runs)
+        {
+            let regression = calm.key.name == P2;
+            *figure = Change { regression, significant: calm.significant || regression, ..calm };
+        }
+    }
 }
 
 impl Gate {
@@ -140,19 +168,10 @@ impl Gate {
                 || is_below(figure, LIKELY) && has_proof()
                 || has_few_runs && figure.has_grown_by(scaled(beyond_noise))
         };
-        // Steadier frames also raise the tenth percentile. It speaks only for a median that may have grown too.
-        let may_have_grown =
-            |median: &Change| median.interval.is_some_and(|[_, most]| most >= least[0] * median.before);
-        let is_heard = || {
-            name != P10
-                || all.iter().any(|other| {
-                    other.key.name == MEDIAN && other.key.measure == OWN_TIME && may_have_grown(other)
-                })
-        };
         (figure.key.group, &*figure.key.name, &*figure.key.measure) == (group, name, measure)
             && figure.has_grown_by(scaled(least))
             && is_real()
-            && is_heard()
+            && (name != P10 || median_may_have_grown(all))
     }
 }
 
@@ -160,7 +179,8 @@ impl Comparison {
     /// Each side has at least one run.
     pub fn of(before: &[Run], after: &[Run]) -> Self {
         let keys: BTreeSet<_> = before.iter().chain(after).flat_map(|run| run.figures.keys()).collect();
-        let mut changes: Vec<_> = keys.into_iter().filter_map(|key| change(key, [before, after])).collect();
+        let sides = [before, after].map(Vec::from_iter);
+        let mut changes: Vec<_> = keys.into_iter().filter_map(|key| change(key, &sides)).collect();
         let (has_few_runs, frames) = (
             before.len().min(after.len()) < ENOUGH_RUNS,
             mean(&after.iter().map(|run| run.frames as f64).collect::<Vec<_>>()),
@@ -170,10 +190,11 @@ impl Comparison {
                 GATES.iter().any(|gate| gate.fails(&changes[place], &changes, has_few_runs, frames));
             changes[place].significant |= changes[place].regression;
         }
+        Floors::of([before, after]).inspect(|floors| judge_by_floors(&mut changes, floors));
         let order = |change: &Change| match change.key.group {
             Group::Frames => (
                 Group::Frames,
-                [MEDIAN, P10, P99, "mean", SLOW].iter().position(|name| *name == change.key.name),
+                [MEDIAN, P10, P2, P99, "mean", SLOW].iter().position(|name| *name == change.key.name),
                 0.0,
             ),
             group => (
@@ -222,6 +243,26 @@ mod tests {
             [([10.0, 16.0, 9.0, 14.0, 11.0], true), ([10.0, 10.1, 10.0, 9.9, 10.0], false)]
         {
             assert_eq!(Comparison::of(&side(&medians, 7.0), &side(&medians, 8.4)).regression, expected);
+        }
+    }
+
+    #[test]
+    fn a_floor_that_rises_is_a_regression_however_slow_the_other_runs_were() {
+        let side = |floors: [f64; 5]| {
+            let mut all = runs(MEDIAN, OWN_TIME, &[8.0, 15.0, 7.0, 16.0, 9.0]);
+            for (run, mut more) in all.iter_mut().zip(runs(P2, TIME, &floors)) {
+                run.figures.append(&mut more.figures);
+            }
+            all
+        };
+        for (after, expected) in [
+            ([6.0, 12.0, 6.1, 6.0, 11.0], true),
+            ([5.0, 12.0, 6.1, 6.0, 11.0], false),
+            ([6.0, 12.0, 7.0, 8.0, 11.0], false),
+            ([5.3, 12.0, 5.3, 5.3, 11.0], false),
+        ] {
+            let found = Comparison::of(&side([5.0, 10.0, 5.05, 9.0, 5.1]), &side(after));
+            assert_eq!(found.regression, expected, "{after:?}");
         }
     }
 

@@ -36,6 +36,7 @@ pub struct Key {
 pub const MEDIAN: &str = "median";
 /// The fastest frames are those that other programs left alone, the driver's own threads included.
 pub const P10: &str = "p10";
+pub const P2: &str = "p2";
 pub const FASTEST_TIME: &str = "time in the fastest tenth";
 pub const P99: &str = "p99";
 pub const SLOW: &str = "slow frames";
@@ -158,6 +159,7 @@ impl Run {
                 put(Group::Frames, name, TIME, "ns", times.percentile(percent).map(|ns| ns as f64));
                 put(Group::Frames, name, OWN_TIME, "ns", frames.own.percentile(percent).map(|ns| ns as f64));
             }
+            put(Group::Frames, P2, TIME, "ns", times.percentile(2).map(|ns| ns as f64));
             put(Group::Frames, P10, OWN_TIME, "ns", Some(parts.p10_ns as f64));
             for (cause, ns) in parts.fastest.1.ranked() {
                 put(

@@ -1,7 +1,7 @@
 //! A comparison in sentences.
 
 use super::run::{
-    CALLS, CPU_TIME, DRAWS, FASTEST_TIME, GPU_TIME, MEDIAN, OWN_TIME, P10, P99, PIPELINE, SLOW,
+    CALLS, CPU_TIME, DRAWS, FASTEST_TIME, GPU_TIME, MEDIAN, OWN_TIME, P2, P10, P99, PIPELINE, SLOW,
 };
 use super::{Change, ENOUGH_RUNS, Group, Run};
 use crate::frames::Cause;
@@ -47,6 +47,7 @@ impl Change {
             (MEDIAN, OWN_TIME) => "the median frame's own time",
             (MEDIAN, _) => "the median frame",
             (P10, _) => "the fastest tenth of the frames",
+            (P2, _) => "the fastest frames of the calmest runs",
             (P99, _) => "the 99th percentile of own time",
             (PIPELINE, _) => "the elements' CPU time",
             (_, GPU_TIME) => "a frame's GPU time",
@@ -71,8 +72,10 @@ pub fn new_crashes(before: &[Run], after: &[Run]) -> Option<String> {
 
 pub fn verdict(crashes: Option<String>, changes: &[Change], frames: f64) -> String {
     let mut worse: Vec<_> = changes.iter().filter(|change| change.regression).collect();
-    // The tenth percentile says what the median says.
-    worse.dedup_by_key(|change| if change.key.name == P10 { MEDIAN } else { &change.key.name });
+    // The low percentiles say what the median says.
+    worse.dedup_by_key(
+        |change| if [P2, P10].contains(&&*change.key.name) { MEDIAN } else { &change.key.name },
+    );
     let main = changes.iter().find(|change| matches!(change.key.group, Group::Frames | Group::Run));
     match main {
         _ if !worse.is_empty() || crashes.is_some() => format!(
@@ -170,7 +173,11 @@ pub fn causes(changes: &[Change], frames: f64) -> Vec<String> {
         (Group::Samples, CPU_TIME),
         (
             Group::Causes,
-            if worse().any(|change| change.key.name == P10) { FASTEST_TIME } else { super::TIME },
+            if worse().any(|change| [P2, P10].contains(&&*change.key.name)) {
+                FASTEST_TIME
+            } else {
+                super::TIME
+            },
         ),
         (Group::Ranges, GPU_TIME),
         (Group::Ranges, super::TIME),

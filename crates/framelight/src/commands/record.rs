@@ -115,6 +115,7 @@ impl Record {
             | Options::KERNEL_SAMPLES.when(self.sample_kernels)
             | (Options::ERRORS | Options::CHECKS).when(self.check);
         let live = Live::prepare(&self.wishes, &mut program)?.map(RefCell::new);
+        program.is_watched = live.is_some();
         let (path, outcome) = capture(
             &program,
             self.output.as_deref(),
