@@ -131,12 +131,12 @@ fn median_may_have_grown(changes: &[Change]) -> bool {
 /// Overrules the gates that a busy machine sways most, and makes a floor that has risen a regression.
 fn judge_by_floors(changes: &mut [Change], floors: &Floors) {
     let has_risen = floors.has_risen() && median_may_have_grown(changes);
+    let is_worse = has_risen || !floors.stands() && changes.iter().any(|change| change.regression);
     for figure in changes {
         let Key { name, measure, .. } = &figure.key;
         if floors.stands() && [(P10, OWN_TIME), (MEDIAN, TIME)].contains(&(name, measure)) {
             figure.regression = false;
-        } else if has_risen
-            && (figure.key == floor::key() || measure == FASTEST_TIME)
+        } else if (has_risen && figure.key == floor::key() || is_worse && measure == FASTEST_TIME)
             && let Some(calm) = change(&figure.key, &floors.runs)
         {
             let regression = calm.key.name == P2;

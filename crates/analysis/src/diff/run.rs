@@ -117,7 +117,7 @@ struct Parts {
 impl Observer<()> for Parts {
     fn frame(&mut self, frame: &Frame) {
         // A percentile is known to a thousandth.
-        if own_ns(frame).is_some_and(|ns| ns - ns / 1000 <= self.p10_ns) {
+        if !frame.startup && frame.duration_ns.is_some_and(|ns| ns - ns / 1000 <= self.p10_ns) {
             self.fastest.0 += 1;
             self.fastest.1 += frame.time;
         }
@@ -139,7 +139,8 @@ impl Run {
     pub fn of(capture: &Capture, pid: Option<u32>) -> Self {
         let (mut frames, facts) = (Frames::default(), capture.facts());
         let whole = Survey::observed(capture, &Scope::of(pid), |_| (), &mut frames);
-        let mut parts = Parts { p10_ns: frames.own.percentile(10).unwrap_or(0), ..Parts::default() };
+        let p10_ns = whole.frames.distribution.percentile(10).unwrap_or(0);
+        let mut parts = Parts { p10_ns, ..Parts::default() };
         let settled = Survey::observed(
             capture,
             &Scope { span_ns: frames.span_ns.clone().unwrap_or(0..u64::MAX), ..Scope::of(pid) },
@@ -160,7 +161,7 @@ impl Run {
                 put(Group::Frames, name, OWN_TIME, "ns", frames.own.percentile(percent).map(|ns| ns as f64));
             }
             put(Group::Frames, P2, TIME, "ns", times.percentile(2).map(|ns| ns as f64));
-            put(Group::Frames, P10, OWN_TIME, "ns", Some(parts.p10_ns as f64));
+            put(Group::Frames, P10, OWN_TIME, "ns", frames.own.percentile(10).map(|ns| ns as f64));
             for (cause, ns) in parts.fastest.1.ranked() {
                 put(
                     Group::Causes,

@@ -168,23 +168,21 @@ pub fn causes(changes: &[Change], frames: f64) -> Vec<String> {
             .max_by(|a, b| time_of(a).total_cmp(&time_of(b)))
             .map(|calls| format!("{} of {}{each}", more(calls.growth(), "call"), calls.key.name)),
     );
-    let places = [
-        (Group::Elements, CPU_TIME),
-        (Group::Samples, CPU_TIME),
-        (
-            Group::Causes,
-            if worse().any(|change| [P2, P10].contains(&&*change.key.name)) {
-                FASTEST_TIME
-            } else {
-                super::TIME
-            },
-        ),
-        (Group::Ranges, GPU_TIME),
-        (Group::Ranges, super::TIME),
-        (Group::Functions, super::TIME),
+    let mut by_cause = [super::TIME, FASTEST_TIME];
+    if worse().any(|change| [P2, P10].contains(&&*change.key.name)) {
+        by_cause.reverse();
+    }
+    let places: [(Group, &[&str]); 6] = [
+        (Group::Elements, &[CPU_TIME]),
+        (Group::Samples, &[CPU_TIME]),
+        (Group::Causes, &by_cause),
+        (Group::Ranges, &[GPU_TIME]),
+        (Group::Ranges, &[super::TIME]),
+        (Group::Functions, &[super::TIME]),
     ];
-    for change in places.into_iter().filter_map(|(group, measure)| largest(changes, group, measure, least_ns))
-    {
+    for change in places.into_iter().filter_map(|(group, measures)| {
+        measures.iter().find_map(|measure| largest(changes, group, measure, least_ns))
+    }) {
         let (name, more) = (&change.key.name, duration(change.growth() as u64));
         causes.push(
             match Cause::ALL.iter().find(|cause| change.key.group == Group::Causes && cause.name() == name) {
