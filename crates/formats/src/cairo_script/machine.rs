@@ -11,7 +11,7 @@ use std::rc::Rc;
 const MOST_OPERANDS: usize = 1 << 20;
 const DEEPEST: usize = 200;
 /// Of procedures. A recorded script has none.
-const MOST_STEPS: u64 = 20_000_000;
+const MOST_STEPS: u64 = 5_000_000;
 
 #[derive(Clone)]
 pub enum Item {
