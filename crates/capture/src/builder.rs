@@ -6,7 +6,7 @@ use crate::columns::{Effort, Packer};
 use crate::event::{Event, put_events};
 use crate::names::FunctionId;
 use crate::signature::Layout;
-use crate::summary::{FrameSpan, Summary, ThreadId};
+use crate::summary::{FrameSpan, MAX_NUMBER, Summary, ThreadId};
 use crate::value::Row;
 use std::io;
 
@@ -109,6 +109,11 @@ impl Builder {
         summary.last_start_ns = self.starts.last().copied().unwrap_or(summary.last_start_ns);
         self.summary.calls.start = summary.calls.end;
         self.summary.last_start_ns = summary.last_start_ns;
+
+        for own in self.events.iter().filter_map(|event| event.kind.own_time_ns()) {
+            let (first_ns, last_ns) = summary.events_ns.take().unwrap_or(own.clone()).into_inner();
+            summary.events_ns = Some(first_ns.min(*own.start())..=last_ns.max(*own.end()).min(MAX_NUMBER - 1));
+        }
 
         let events = put_events(&self.events, &self.starts);
         let mut idle_since = vec![summary.first_start_ns; self.threads.len()];

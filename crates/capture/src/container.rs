@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The format that this build writes, and the newest that it reads.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const PREAMBLE_BYTES: u64 = 16;
 pub const HEADER_BYTES: usize = 24;
 pub const MAX_PAYLOAD_BYTES: usize = 128 << 20;

@@ -7,7 +7,9 @@ use crate::names::FunctionId;
 use crate::pipeline::{Previous, Step};
 use crate::range::Range;
 use crate::summary::MAX_NUMBER;
+use crate::track::{Point, Slice, Stack};
 use framelight_wire::remark::Topic;
+use std::ops::RangeInclusive;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -50,6 +52,23 @@ pub enum EventKind {
     Measurement(Box<Measurement>),
     /// Its thread is `ThreadId::DEVICE`.
     Counters(Box<CounterSample>),
+    Slice(Box<Slice>),
+    Point(Point),
+    Stack(Box<Stack>),
+}
+
+impl EventKind {
+    /// When it happened, if it is of a kind that may be written long after that.
+    pub(crate) fn own_time_ns(&self) -> Option<RangeInclusive<u64>> {
+        match self {
+            Self::Range(range) => Some(range.start_ns..=range.start_ns + range.duration_ns.unwrap_or(0)),
+            Self::Sample(sample) => Some(sample.time_ns..=sample.time_ns),
+            Self::Slice(slice) => Some(slice.start_ns..=slice.end_ns()),
+            Self::Point(point) => Some(point.time_ns..=point.time_ns),
+            Self::Stack(stack) => Some(stack.time_ns..=stack.time_ns),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,6 +108,8 @@ pub struct Usage {
     pub preemptions: u64,
     /// Time spent waiting for a processor, where the scheduler was asked.
     pub runnable_ns: Option<u64>,
+    /// Time spent in the probe's own work round calls, such as copying data for replay.
+    pub probe_ns: u64,
 }
 
 /// `starts` are the block's start times. An event's time is kept relative to the call before it.
@@ -99,6 +120,7 @@ fn reference_ns(starts: &[u64], position: usize) -> u64 {
 pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
     let (mut out, mut body) = (Vec::new(), Vec::new());
     let (mut position, mut previous) = (0, Previous::default());
+    let mut track_clock_ns = 0;
     for event in events {
         let kind = match event.kind {
             EventKind::Present { surface } => {
@@ -112,6 +134,7 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                     &mut body,
                     [time, usage.cpu_ns, usage.stalled_ns, usage.sleeps, usage.preemptions, runnable],
                 );
+                put_varints(&mut body, [usage.probe_ns]);
                 2
             }
             EventKind::Submit { queue, draws } => {
@@ -161,6 +184,18 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
                 step.put(&mut body, &mut previous);
                 8
             }
+            EventKind::Slice(ref slice) => {
+                slice.put(&mut body, &mut track_clock_ns);
+                16
+            }
+            EventKind::Point(point) => {
+                point.put(&mut body, &mut track_clock_ns);
+                17
+            }
+            EventKind::Stack(ref stack) => {
+                stack.put(&mut body);
+                18
+            }
         };
         put_varints(
             &mut out,
@@ -175,6 +210,7 @@ pub(crate) fn put_events(events: &[Event], starts: &[u64]) -> Vec<u8> {
 pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> Option<Vec<Event>> {
     let mut events = Vec::new();
     let (mut position, mut previous) = (0usize, Previous::default());
+    let mut track_clock_ns = 0;
     while !input.0.is_empty() {
         let kind: u64 = input.varint()?;
         position = position.checked_add(input.varint()?).filter(|&position| position <= starts.len())?;
@@ -193,6 +229,8 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
                     sleeps: number()?,
                     preemptions: number()?,
                     runnable_ns: number()?.checked_sub(1),
+                    // Format 1 lacks it.
+                    probe_ns: number().unwrap_or(0),
                 })
             }
             6 => EventKind::Submit { queue: body.varint()?, draws: body.varint::<u32>()?.into() },
@@ -209,6 +247,9 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
             13 => EventKind::Counts(Counts::take(&mut body)?.into()),
             14 => EventKind::Measurement(Measurement::take(&mut body)?.into()),
             15 => EventKind::Counters(CounterSample::take(&mut body)?.into()),
+            16 => EventKind::Slice(Slice::take(&mut body, &mut track_clock_ns)?.into()),
+            17 => EventKind::Point(Point::take(&mut body, &mut track_clock_ns)?),
+            18 => EventKind::Stack(Stack::take(&mut body)?.into()),
             3 => EventKind::ThreadEnd,
             4 => EventKind::NewImage,
             5 => EventKind::Range(Range::take(&mut body, reference_ns(starts, position))?.into()),

@@ -4,6 +4,7 @@ use crate::counters::{CounterSet, CounterTotals};
 use crate::measurement::{KernelSamples, Metric, Passes};
 use crate::pipeline::{Element, ElementId, Link, LinkId};
 use crate::summary::ThreadId;
+use crate::track::{Track, TrackId};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,6 +13,9 @@ use std::collections::{BTreeMap, BTreeSet};
 pub enum Fact {
     Recording(Recording),
     Process(Process),
+    /// One that is known only for its threads' waits. It becomes a `Process` if it makes a call.
+    OtherProcess(Process),
+    Track(Track),
     Thread {
         pid: u32,
         tid: u32,
@@ -69,6 +73,25 @@ pub struct Recording {
     /// It comes from a file with no times, and its own only put the calls in order.
     #[serde(default)]
     pub untimed: bool,
+    /// Its threads' waits were followed.
+    #[serde(default)]
+    pub follows_waits: bool,
+    /// How stacks were sampled. Format 1 does not tell, and has samples only of the whole run.
+    #[serde(default)]
+    pub sampling: Option<Sampling>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sampling {
+    /// Nobody asked for samples.
+    Off,
+    /// The kernel would not sample overdue frames.
+    Refused,
+    /// Only while a frame was overdue, so the samples say nothing of the run as a whole.
+    Overdue,
+    /// All the time, for `--sample`.
+    Always,
 }
 
 /// The part of a longer run that a flight recorder saved.
@@ -169,7 +192,9 @@ pub enum ObstacleKind {
 pub struct Facts {
     pub recording: Recording,
     pub processes: BTreeMap<u32, Process>,
+    pub other_processes: BTreeMap<u32, Process>,
     pub threads: BTreeMap<ThreadId, String>,
+    pub tracks: BTreeMap<TrackId, Track>,
     pub contexts: BTreeSet<Context>,
     pub exits: BTreeMap<u32, Exit>,
     pub unrecorded: BTreeSet<String>,
@@ -195,6 +220,8 @@ impl Facts {
         match fact.clone() {
             Fact::Recording(new) => std::mem::replace(&mut self.recording, new) != self.recording,
             Fact::Process(new) => self.processes.insert(new.pid, new.clone()) != Some(new),
+            Fact::OtherProcess(new) => self.other_processes.insert(new.pid, new.clone()) != Some(new),
+            Fact::Track(new) => self.tracks.insert(new.id, new.clone()) != Some(new),
             Fact::Thread { pid, tid, name } => {
                 self.threads.insert(ThreadId { pid, tid }, name.clone()) != Some(name)
             }
@@ -220,6 +247,7 @@ impl Facts {
 
     pub(crate) fn forget_process(&mut self, pid: u32) {
         self.processes.remove(&pid);
+        self.other_processes.remove(&pid);
         self.exits.remove(&pid);
         self.no_timers.retain(|&(known, _)| known != pid);
         self.contexts.retain(|context| context.pid != pid);
@@ -229,6 +257,8 @@ impl Facts {
     pub(crate) fn lasting(&self) -> Vec<Fact> {
         let mut facts = vec![Fact::Recording(self.recording.clone())];
         facts.extend(self.processes.values().cloned().map(Fact::Process));
+        facts.extend(self.other_processes.values().cloned().map(Fact::OtherProcess));
+        facts.extend(self.tracks.values().cloned().map(Fact::Track));
         facts.extend(self.threads.iter().map(|(id, name)| Fact::Thread {
             pid: id.pid,
             tid: id.tid,
@@ -255,8 +285,9 @@ impl Facts {
 
     /// A short name for a process: its program's or, failing that, its main thread's.
     pub fn process_name(&self, pid: u32) -> Option<&str> {
-        let program = self.processes.get(&pid).and_then(|process| process.command.first());
+        let process = self.processes.get(&pid).or(self.other_processes.get(&pid));
+        let program = process.and_then(|process| process.command.first());
         let thread = || Some(self.threads.get(&ThreadId { pid, tid: pid })?.as_str());
-        program.and_then(|path| path.rsplit('/').next()).or_else(thread)
+        program.and_then(|path| path.rsplit(['/', '\\']).next()).or_else(thread)
     }
 }

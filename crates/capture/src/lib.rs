@@ -39,6 +39,8 @@ mod signature;
 mod summary;
 mod tail;
 mod targets;
+mod threads;
+mod track;
 mod value;
 mod writer;
 
@@ -49,7 +51,7 @@ pub use copier::Copier;
 pub use counters::{ContextRun, CounterSample, CounterSet, CounterTotals};
 pub use event::{AddedCall, Event, EventKind, Remark, Sample, Usage};
 pub use facts::{
-    Context, Exit, Fact, Facts, Obstacle, ObstacleKind, Process, Recording, Status, Symbol, Window,
+    Context, Exit, Fact, Facts, Obstacle, ObstacleKind, Process, Recording, Sampling, Status, Symbol, Window,
 };
 pub use framelight_wire::remark::Topic;
 pub use measurement::{Counts, Difference, KernelSamples, Limiter, Measurement, Metric, Passes, Reading};
@@ -63,5 +65,7 @@ pub use signature::{Form, Layout, Meaning, Param, Scalar, Signature};
 pub use summary::{FrameSpan, Progress, Summary, ThreadId};
 pub use tail::Tail;
 pub use targets::cairo_targets;
+pub use threads::{ThreadState, Wait, WaitKind, built_in_tracks};
+pub use track::{Cell, Column, Flow, Point, Shape, Slice, Stack, Track, TrackId, ValueType};
 pub use value::{Number, Row, Value};
 pub use writer::{OpenCall, Writer};

@@ -166,6 +166,20 @@ impl Capture {
         self.blocks.partition_point(|(_, summary)| is_before(summary))
     }
 
+    /// The blocks that may hold slices, points, stacks, samples or ranges of this time. Format 1 does not tell.
+    pub fn blocks_telling_of(&self, span_ns: &std::ops::Range<u64>) -> Vec<usize> {
+        let mut numbers = Vec::new();
+        for (number, summary) in self.summaries().enumerate() {
+            if let Some(events_ns) = &summary.events_ns
+                && *events_ns.start() < span_ns.end
+                && *events_ns.end() >= span_ns.start
+            {
+                numbers.push(number);
+            }
+        }
+        numbers
+    }
+
     pub fn summary(&self, number: usize) -> Option<&Summary> {
         Some(&self.blocks.get(number)?.1)
     }
@@ -189,12 +203,11 @@ impl Capture {
     pub fn pids(&self) -> Vec<u32> {
         let mut pids: Vec<_> =
             self.hindsight.frames.keys().copied().filter(|&pid| pid != ThreadId::DEVICE.pid).collect();
-        // The kernel also samples children that never made a call.
-        pids.retain(|pid| {
-            self.facts.symbols.is_empty()
-                || self.facts.processes.is_empty()
-                || self.facts.processes.contains_key(pid)
-        });
+        // Children that never made a call are sampled too, and their waits are followed.
+        let has_samples = !self.facts.symbols.is_empty() && !self.facts.processes.is_empty();
+        if has_samples || self.facts.recording.follows_waits {
+            pids.retain(|pid| self.facts.processes.contains_key(pid));
+        }
         pids.sort_unstable();
         pids
     }

@@ -2,11 +2,13 @@
 //! time, and can finish a call whose return lies in a later block, without reading other blocks.
 
 use crate::bytes::{Input, put_sized, put_varint, put_varints};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 pub const MAX_CALLS: usize = 65_536;
 /// Far above any real time or call number, and low enough that sums of them cannot overflow.
 pub const MAX_NUMBER: u64 = 1 << 60;
+/// Added to the stored number of calls if the times of events follow. Format 1 never has it.
+const HAS_EVENT_TIMES: u64 = 1 << 17;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadId {
@@ -72,6 +74,8 @@ pub struct Summary {
     /// When the first and the last of them began.
     pub first_start_ns: u64,
     pub last_start_ns: u64,
+    /// The times that its slices, points, stacks, samples and ranges tell of, which may be long past.
+    pub events_ns: Option<RangeInclusive<u64>>,
     /// One for each process that has a thread in the block.
     pub frames: Vec<FrameSpan>,
     pub(crate) returns: Vec<LateReturn>,
@@ -80,7 +84,11 @@ pub struct Summary {
 impl Summary {
     pub(crate) fn put(&self, out: &mut Vec<u8>) {
         let times = [self.first_start_ns, self.last_start_ns - self.first_start_ns];
-        put_varints(out, [self.calls.start, self.calls.end - self.calls.start, times[0], times[1]]);
+        let flag = if self.events_ns.is_some() { HAS_EVENT_TIMES } else { 0 };
+        put_varints(out, [self.calls.start, self.calls.end - self.calls.start + flag, times[0], times[1]]);
+        if let Some(events_ns) = &self.events_ns {
+            put_varints(out, [*events_ns.start(), events_ns.end().saturating_sub(*events_ns.start())]);
+        }
         put_varint(out, self.frames.len() as u64);
         for span in &self.frames {
             put_varint(out, span.pid.into());
@@ -101,8 +109,18 @@ impl Summary {
             let start = number(input)?;
             Some(start..start + number(input)?)
         };
-        let calls = span(input).filter(|calls| calls.end - calls.start <= MAX_CALLS as u64)?;
+        let first_call = number(input)?;
+        let flagged_count = number(input)?;
+        let count = flagged_count & !HAS_EVENT_TIMES;
+        if count > MAX_CALLS as u64 {
+            return None;
+        }
         let starts = span(input)?;
+        let mut events_ns = None;
+        if flagged_count & HAS_EVENT_TIMES != 0 {
+            let times = span(input)?;
+            events_ns = Some(times.start..=times.end);
+        }
         let frames = input.list(|input| {
             let (pid, counts) = (input.varint()?, [span(input)?, span(input)?, span(input)?, span(input)?]);
             let progress = (
@@ -118,6 +136,6 @@ impl Summary {
                 outputs: input.sized()?.to_vec(),
             })
         })?;
-        Some(Self { calls, first_start_ns: starts.start, last_start_ns: starts.end, frames, returns })
+        Some(Self { calls: first_call..first_call + count, first_start_ns: starts.start, last_start_ns: starts.end, events_ns, frames, returns })
     }
 }

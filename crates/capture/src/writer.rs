@@ -319,6 +319,8 @@ impl<W: Write> Writer<W> {
             EventKind::Counts(counts) => counts.bytes(),
             EventKind::Measurement(measurement) => measurement.counts.bytes() + measurement.path.len(),
             EventKind::Sample(sample) => size_of_val(&sample.stack[..]),
+            EventKind::Slice(slice) => slice.bytes(),
+            EventKind::Stack(stack) => size_of_val(&stack.symbols[..]),
             _ => 0,
         };
         self.place(thread);

@@ -38,6 +38,7 @@ impl Scheduling {
             sleeps: totals.sleeps.saturating_sub(last.sleeps).min(wall_ns),
             preemptions: totals.preemptions.saturating_sub(last.preemptions).min(wall_ns),
             runnable_ns: None,
+            probe_ns: 0,
         };
         let absent_ns = wall_ns - usage.cpu_ns;
         self.absent_since_asking_ns += absent_ns;

@@ -81,6 +81,8 @@ pub fn record(
         replayable: program.options.has(Options::REPLAYABLE),
         checked: program.options.has(Options::CHECKS),
         untimed: false,
+        follows_waits: false,
+        sampling: None,
         origin_monotonic_ns: timebase.origin_ns,
         origin_unix_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
     }));

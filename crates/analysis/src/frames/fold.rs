@@ -215,6 +215,9 @@ impl FrameFold {
             | EventKind::Measurement(_)
             | EventKind::FrameMark
             | EventKind::Step(_)
+            | EventKind::Slice(_)
+            | EventKind::Point(_)
+            | EventKind::Stack(_)
             | EventKind::Added(_)
             | EventKind::Remark(_) => {}
             EventKind::Submit { draws, .. } => {
