@@ -81,6 +81,9 @@ pub fn visit_rows(data: &[u8], format: u32, width: u32, stride: usize, mut visit
 }
 
 /// What a draw paints with, as far as a back end may refuse it.
+///
+/// The layout of its word is part of the file format. The operator, the pattern's type and the image's
+/// format have cairo's own numbers.
 #[derive(Clone, Copy)]
 pub struct Paint {
     pub operator: u32,
@@ -109,5 +112,18 @@ impl Paint {
             is_translucent: is_translucent == 1,
             image: format.checked_sub(1).map(|format| (format, (word >> 32) as u32)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_paint_keeps_its_released_word() {
+        let paint = Paint { operator: MULTIPLY, pattern: 5, is_translucent: true, image: Some((A8, 0x200)) };
+        let word = 0x0000_0200_0301_050e;
+        assert_eq!(paint.to_word(), word);
+        assert_eq!(Paint::from_word(word).to_word(), word);
     }
 }

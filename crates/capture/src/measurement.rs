@@ -164,12 +164,8 @@ impl Measurement {
     }
 
     pub(crate) fn take(input: &mut Input) -> Option<Self> {
-        let (counts, kind, start_ns, path) = (
-            Counts::take(input)?,
-            *RangeKind::ALL.get(input.varint::<usize>()?)?,
-            input.varint()?,
-            text(input)?,
-        );
+        let (counts, kind, start_ns, path) =
+            (Counts::take(input)?, RangeKind::from_number(input.varint()?)?, input.varint()?, text(input)?);
         let limiter = if input.0.is_empty() {
             None
         } else {

@@ -40,35 +40,49 @@ pub struct Link {
 }
 
 /// Why a thread is inside an element.
+///
+/// The numbers are part of the file format: never change or reuse one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Activity {
     /// It runs the element's own loop.
-    Task,
+    Task = 0,
     /// It works for the element beside the thread that asked.
-    Worker,
-    Push,
-    Pull,
-    Event,
-    Flush,
-    Query,
-    StateChange,
+    Worker = 1,
+    Push = 2,
+    Pull = 3,
+    Event = 4,
+    Flush = 5,
+    Query = 6,
+    StateChange = 7,
 }
 
 impl Activity {
-    const ALL: [Self; 8] = [
-        Self::Task,
-        Self::Worker,
-        Self::Push,
-        Self::Pull,
-        Self::Event,
-        Self::Flush,
-        Self::Query,
-        Self::StateChange,
-    ];
+    fn from_number(number: u64) -> Option<Self> {
+        match number {
+            0 => Some(Self::Task),
+            1 => Some(Self::Worker),
+            2 => Some(Self::Push),
+            3 => Some(Self::Pull),
+            4 => Some(Self::Event),
+            5 => Some(Self::Flush),
+            6 => Some(Self::Query),
+            7 => Some(Self::StateChange),
+            _ => None,
+        }
+    }
 
     pub fn name(self) -> &'static str {
-        ["task", "worker", "push", "pull", "event", "flush", "query", "state-change"][self as usize]
+        match self {
+            Self::Task => "task",
+            Self::Worker => "worker",
+            Self::Push => "push",
+            Self::Pull => "pull",
+            Self::Event => "event",
+            Self::Flush => "flush",
+            Self::Query => "query",
+            Self::StateChange => "state-change",
+        }
     }
 }
 
@@ -134,22 +148,34 @@ pub(crate) struct Previous {
     key: u64,
 }
 
+/// The number that begins each kind of step. These are part of the file format: never change or reuse one.
+mod tag {
+    pub const NO_TURN: u64 = 0;
+    pub const TURN: u64 = 1;
+    pub const TRANSFER: u64 = 2;
+    pub const CPU: u64 = 3;
+    pub const PROCESS_CPU: u64 = 4;
+    pub const DROPPED: u64 = 5;
+    pub const LATE: u64 = 6;
+}
+
 impl Step {
     pub(crate) fn put(&self, out: &mut Vec<u8>, previous: &mut Previous) {
         let since =
             |value: u64, last: &mut u64| zigzag(value.wrapping_sub(std::mem::replace(last, value)) as i64);
         match self.kind {
-            StepKind::Turn(None) => put_varints(out, [0]),
+            StepKind::Turn(None) => put_varints(out, [tag::NO_TURN]),
             StepKind::Turn(Some(turn)) => {
-                put_varints(out, [1, turn.element.0.into(), turn.activity as u64, turn.depth.into()])
+                put_varints(out, [tag::TURN, turn.element.0.into(), turn.activity as u64, turn.depth.into()])
             }
-            StepKind::Transfer(Transfer { link, buffers, bytes, key }) => {
-                put_varints(out, [2, link.0.into(), buffers, bytes, since(key, &mut previous.key)])
-            }
-            StepKind::Cpu { ns, slept, own_ns } => put_varints(out, [3, slept.into(), ns, own_ns]),
-            StepKind::ProcessCpu { ns } => put_varints(out, [4, ns]),
-            StepKind::Dropped(element) => put_varints(out, [5, element.0.into()]),
-            StepKind::Late { element, by_ns } => put_varints(out, [6, element.0.into(), by_ns]),
+            StepKind::Transfer(Transfer { link, buffers, bytes, key }) => put_varints(
+                out,
+                [tag::TRANSFER, link.0.into(), buffers, bytes, since(key, &mut previous.key)],
+            ),
+            StepKind::Cpu { ns, slept, own_ns } => put_varints(out, [tag::CPU, slept.into(), ns, own_ns]),
+            StepKind::ProcessCpu { ns } => put_varints(out, [tag::PROCESS_CPU, ns]),
+            StepKind::Dropped(element) => put_varints(out, [tag::DROPPED, element.0.into()]),
+            StepKind::Late { element, by_ns } => put_varints(out, [tag::LATE, element.0.into(), by_ns]),
         }
         put_varints(out, [since(self.time_ns, &mut previous.time_ns)]);
     }
@@ -161,27 +187,27 @@ impl Step {
             *last = last.wrapping_add_signed(unzigzag(input.varint()?));
             Some(*last)
         };
-        let kind = match input.varint::<u8>()? {
-            0 => StepKind::Turn(None),
-            1 => StepKind::Turn(Some(Turn {
+        let kind = match input.varint::<u64>()? {
+            tag::NO_TURN => StepKind::Turn(None),
+            tag::TURN => StepKind::Turn(Some(Turn {
                 element: ElementId(input.varint()?),
-                activity: *Activity::ALL.get(input.varint::<usize>()?)?,
+                activity: Activity::from_number(input.varint()?)?,
                 depth: input.varint()?,
             })),
-            2 => StepKind::Transfer(Transfer {
+            tag::TRANSFER => StepKind::Transfer(Transfer {
                 link: LinkId(input.varint()?),
                 buffers: amount(input)?,
                 bytes: amount(input)?,
                 key: since(input, &mut previous.key)?,
             }),
-            3 => StepKind::Cpu {
+            tag::CPU => StepKind::Cpu {
                 slept: input.varint::<u8>()? != 0,
                 ns: amount(input)?,
                 own_ns: amount(input)?,
             },
-            4 => StepKind::ProcessCpu { ns: amount(input)? },
-            5 => StepKind::Dropped(ElementId(input.varint()?)),
-            6 => StepKind::Late { element: ElementId(input.varint()?), by_ns: amount(input)? },
+            tag::PROCESS_CPU => StepKind::ProcessCpu { ns: amount(input)? },
+            tag::DROPPED => StepKind::Dropped(ElementId(input.varint()?)),
+            tag::LATE => StepKind::Late { element: ElementId(input.varint()?), by_ns: amount(input)? },
             _ => return None,
         };
         Some(Self { time_ns: since(input, &mut previous.time_ns).filter(|&ns| ns < MAX_NUMBER)?, kind })
@@ -194,12 +220,50 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
+    #[test]
+    fn activities_keep_their_released_numbers() {
+        let released = [
+            (0, Activity::Task),
+            (1, Activity::Worker),
+            (2, Activity::Push),
+            (3, Activity::Pull),
+            (4, Activity::Event),
+            (5, Activity::Flush),
+            (6, Activity::Query),
+            (7, Activity::StateChange),
+        ];
+        for (number, value) in released {
+            assert_eq!(value as u64, number);
+            assert_eq!(Activity::from_number(number), Some(value));
+        }
+    }
+
+    #[test]
+    fn steps_keep_their_released_bytes() {
+        let element = ElementId(9);
+        let turn = Turn { element, activity: Activity::Pull, depth: 2 };
+        let transfer = Transfer { link: LinkId(8), buffers: 3, bytes: 40, key: 5 };
+        let released: [(StepKind, &[u8]); 7] = [
+            (StepKind::Turn(None), &[0, 14]),
+            (StepKind::Turn(Some(turn)), &[1, 9, 3, 2, 14]),
+            (StepKind::Transfer(transfer), &[2, 8, 3, 40, 10, 14]),
+            (StepKind::Cpu { ns: 50, slept: true, own_ns: 6 }, &[3, 1, 50, 6, 14]),
+            (StepKind::ProcessCpu { ns: 50 }, &[4, 50, 14]),
+            (StepKind::Dropped(element), &[5, 9, 14]),
+            (StepKind::Late { element, by_ns: 30 }, &[6, 9, 30, 14]),
+        ];
+        for (kind, bytes) in released {
+            let step = Step::take(&mut Input(bytes), &mut Previous::default());
+            assert_eq!(step, Some(Step { time_ns: 7, kind }));
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
         fn steps_come_back_whole_or_not_at_all(times in prop::array::uniform7(0..MAX_NUMBER), id: u32, ns in 0..1u64 << 44, key: u64, depth: u8) {
-            let (element, activity) = (ElementId(id), Activity::ALL[usize::from(depth) % 8]);
+            let (element, activity) = (ElementId(id), Activity::from_number(u64::from(depth) % 8).unwrap());
             let kinds = [
                 StepKind::Turn(None), StepKind::Turn(Some(Turn { element, activity, depth })),
                 StepKind::Transfer(Transfer { link: LinkId(id), buffers: 3, bytes: ns, key }), StepKind::Cpu { ns, slept: depth > 99, own_ns: 7 },

@@ -5,40 +5,70 @@ use crate::summary::{MAX_NUMBER, Progress, ThreadId};
 use crate::writer::Writer;
 use std::io::Write;
 
+/// The numbers are part of the file format: never change or reuse one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RangeKind {
-    Frame,
-    Label,
-    Pass,
-    Draw,
-    Submit,
-    Dispatch,
-    Copy,
+    Frame = 0,
+    Label = 1,
+    Pass = 2,
+    Draw = 3,
+    Submit = 4,
+    Dispatch = 5,
+    Copy = 6,
 }
 
 impl RangeKind {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Frame, Self::Label, Self::Pass, Self::Draw, Self::Submit, Self::Dispatch, Self::Copy];
+    pub(crate) fn from_number(number: u64) -> Option<Self> {
+        match number {
+            0 => Some(Self::Frame),
+            1 => Some(Self::Label),
+            2 => Some(Self::Pass),
+            3 => Some(Self::Draw),
+            4 => Some(Self::Submit),
+            5 => Some(Self::Dispatch),
+            6 => Some(Self::Copy),
+            _ => None,
+        }
+    }
 
     pub fn name(self) -> &'static str {
-        ["frame", "label", "pass", "draw", "submit", "dispatch", "copy"][self as usize]
+        match self {
+            Self::Frame => "frame",
+            Self::Label => "label",
+            Self::Pass => "pass",
+            Self::Draw => "draw",
+            Self::Submit => "submit",
+            Self::Dispatch => "dispatch",
+            Self::Copy => "copy",
+        }
     }
 }
 
 /// Why a range has no GPU time.
+///
+/// The numbers are part of the file format: never change or reuse one. There, 0 means that it has a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unavailable {
-    NoWork,
-    NoTimers,
-    TooMany,
-    Unfinished,
-    Disjoint,
-    Impossible,
+    NoWork = 1,
+    NoTimers = 2,
+    TooMany = 3,
+    Unfinished = 4,
+    Disjoint = 5,
+    Impossible = 6,
 }
 
 impl Unavailable {
-    const ALL: [Self; 6] =
-        [Self::NoWork, Self::NoTimers, Self::TooMany, Self::Unfinished, Self::Disjoint, Self::Impossible];
+    fn from_number(number: u64) -> Option<Self> {
+        match number {
+            1 => Some(Self::NoWork),
+            2 => Some(Self::NoTimers),
+            3 => Some(Self::TooMany),
+            4 => Some(Self::Unfinished),
+            5 => Some(Self::Disjoint),
+            6 => Some(Self::Impossible),
+            _ => None,
+        }
+    }
 
     pub fn reason(self) -> &'static str {
         match self {
@@ -139,7 +169,7 @@ impl Range {
                 out,
                 [0, since(gpu.start_ns, self.start_ns), gpu.duration_ns, gpu.duration_ns - gpu.busy_ns],
             ),
-            Err(reason) => put_varints(out, [reason as u64 + 1]),
+            Err(reason) => put_varints(out, [reason as u64]),
         }
         put_sized(out, self.path.as_bytes());
         if let Some(Drawn { program, pixels }) = self.drawn {
@@ -155,17 +185,17 @@ impl Range {
         let time = |input: &mut Input, since: u64| {
             since.checked_add_signed(unzigzag(input.varint()?)).filter(|&ns| ns < MAX_NUMBER)
         };
-        let (id, kind) = (number(input)?, *RangeKind::ALL.get(input.varint::<usize>()?)?);
+        let (id, kind) = (number(input)?, RangeKind::from_number(input.varint()?)?);
         let (depth, queue, tid, frame) = (input.varint()?, input.varint()?, input.varint()?, 0);
         let (first_call, start_ns) = (number(input)?, time(input, reference_ns)?);
         let (duration_ns, draws) = (number(input)?.checked_sub(1), number(input)?);
         let progress = Progress([number(input)?, number(input)?, number(input)?, number(input)?]);
-        let gpu = match input.varint::<usize>()?.checked_sub(1) {
-            Some(reason) => Err(*Unavailable::ALL.get(reason)?),
-            None => {
+        let gpu = match input.varint::<u64>()? {
+            0 => {
                 let (start_ns, duration_ns) = (time(input, start_ns)?, number(input)?);
                 Ok(GpuTime { start_ns, duration_ns, busy_ns: duration_ns.checked_sub(input.varint()?)? })
             }
+            reason => Err(Unavailable::from_number(reason)?),
         };
         let path = String::from_utf8_lossy(input.sized()?).into_owned();
         let drawn = match input.0 {
@@ -200,15 +230,48 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
+    #[test]
+    fn kinds_keep_their_released_numbers() {
+        let released = [
+            (0, RangeKind::Frame),
+            (1, RangeKind::Label),
+            (2, RangeKind::Pass),
+            (3, RangeKind::Draw),
+            (4, RangeKind::Submit),
+            (5, RangeKind::Dispatch),
+            (6, RangeKind::Copy),
+        ];
+        for (number, value) in released {
+            assert_eq!(value as u64, number);
+            assert_eq!(RangeKind::from_number(number), Some(value));
+        }
+    }
+
+    #[test]
+    fn reasons_keep_their_released_numbers() {
+        let released = [
+            (1, Unavailable::NoWork),
+            (2, Unavailable::NoTimers),
+            (3, Unavailable::TooMany),
+            (4, Unavailable::Unfinished),
+            (5, Unavailable::Disjoint),
+            (6, Unavailable::Impossible),
+        ];
+        for (number, value) in released {
+            assert_eq!(value as u64, number);
+            assert_eq!(Unavailable::from_number(number), Some(value));
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn a_range_comes_back_whole_or_not_at_all(n in prop::array::uniform8(0..MAX_NUMBER / 2), path: String, kind in 0..6usize, reason in 0..9usize) {
+        fn a_range_comes_back_whole_or_not_at_all(n in prop::array::uniform8(0..MAX_NUMBER / 2), path: String, kind in 0..7u64, reason in 0..9u64) {
             let timed = GpuTime { start_ns: n[0], duration_ns: n[1] + n[2], busy_ns: n[1] };
             let range = Range {
-                id: n[3], kind: RangeKind::ALL[kind], path, depth: 3, queue: 2, tid: 9, frame: 0, first_call: n[5], progress: Progress([1, n[4], 0, 3]), start_ns: n[6],
-                duration_ns: Some(n[2]).filter(|_| kind > 0), draws: 5, drawn: (kind > 2).then_some(Drawn { program: Some(4), pixels: None }), gpu: Unavailable::ALL.get(reason).map_or(Ok(timed), |&reason| Err(reason)),
+                id: n[3], kind: RangeKind::from_number(kind).unwrap(), path, depth: 3, queue: 2, tid: 9, frame: 0, first_call: n[5], progress: Progress([1, n[4], 0, 3]), start_ns: n[6],
+                duration_ns: Some(n[2]).filter(|_| kind > 0), draws: 5, drawn: (kind > 2).then_some(Drawn { program: Some(4), pixels: None }), gpu: Unavailable::from_number(reason).map_or(Ok(timed), Err),
             };
             let mut bytes = Vec::new();
             range.put(&mut bytes, n[7]);

@@ -20,12 +20,14 @@ impl ThreadId {
 }
 
 /// What can end a frame. A process has one source: the first of these that it ever uses.
+///
+/// Each number is the place of its count in a summary and in a range, and so is part of the file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Source {
-    Marks,
-    Presents,
-    Repaints,
-    Submits,
+    Marks = 0,
+    Presents = 1,
+    Repaints = 2,
+    Submits = 3,
 }
 
 impl Source {
