@@ -22,6 +22,7 @@ mod overlay;
 mod pictures;
 mod profile;
 mod real_programs;
+mod release;
 mod replay;
 mod sampling;
 mod sdk;

@@ -8,7 +8,7 @@ use std::os::unix::fs::symlink;
 use std::process::Stdio;
 
 impl Lab {
-    fn with_fake_intel(mut self, chip: &str) -> Self {
+    pub fn with_fake_intel(mut self, chip: &str) -> Self {
         let driver = if chip.ends_with("xe") || chip == "bmg" { "xe" } else { "i915" };
         for (file, text) in [
             ("card0/device/uevent", &*format!("DRIVER={driver}\nPCI_SLOT_NAME=0000:00:02.0\n")),
