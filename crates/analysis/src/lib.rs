@@ -22,6 +22,7 @@ pub mod ranges;
 mod read_ahead;
 pub mod report;
 pub mod requirements;
+pub mod runtimes;
 pub mod samples;
 pub mod sql;
 pub mod statistics;

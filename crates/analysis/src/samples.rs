@@ -1,8 +1,10 @@
 //! Stack samples: time by library and by function, the function behind a stretch, and flame graphs.
 
+use crate::runtimes::script_function;
 use crate::survey::Scope;
 use framelight_capture::{Block, Capture, EventKind, Facts, Sample, Symbol, ThreadId};
 use serde::Serialize;
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
@@ -92,10 +94,19 @@ impl SampleTotals {
         for &(ns, symbol) in &symbols {
             *libraries.entry(&symbol.library).or_default() += ns;
             let Symbol { function, library, file, line, .. } = symbol.clone();
-            functions
-                .entry((&symbol.library, &symbol.function))
-                .or_insert(HotFunction { function, library, file, line, cpu_ns: 0, text: symbol.to_string() })
-                .cpu_ns += ns;
+            let hot = functions.entry((&symbol.library, &symbol.function)).or_insert(HotFunction {
+                function,
+                library,
+                file,
+                line,
+                cpu_ns: 0,
+                text: symbol.to_string(),
+            });
+            hot.cpu_ns += ns;
+            // All of a library's unnamed code is one row, since offsets differ from build to build.
+            if symbol.function.is_none() && hot.text != symbol.to_string() {
+                hot.text = Symbol { offset: None, ..symbol.clone() }.to_string();
+            }
         }
         let mut libraries: Vec<_> = libraries
             .into_iter()
@@ -125,10 +136,8 @@ pub fn busiest(capture: &Capture, thread: ThreadId, span_ns: Range<u64>) -> Opti
     };
     for_each_in(capture, &span_ns, |own, sample| {
         if own == thread && stack(facts, sample).all(|symbol| symbol.library != "framelight") {
-            totals.add(
-                stack(facts, sample).find(is_own).map(|symbol| &symbol.id).or(sample.stack.first()),
-                sample,
-            );
+            let named = script_function(stack(facts, sample)).or_else(|| stack(facts, sample).find(is_own));
+            totals.add(named.map(|symbol| &symbol.id).or(sample.stack.first()), sample);
         }
     });
     totals.profile(facts).and_then(|profile| Some((profile.functions.into_iter().next()?, profile.cpu_ns)))
@@ -147,7 +156,7 @@ pub struct Flame {
 
 /// The boxes at depth 0 are threads, by name.
 pub fn flames(capture: &Capture, scope: &Scope) -> Vec<Flame> {
-    let (facts, mut stacks) = (capture.facts(), BTreeMap::<Vec<(&str, &str)>, u64>::new());
+    let (facts, mut stacks) = (capture.facts(), BTreeMap::<Vec<(Cow<str>, &str)>, u64>::new());
     for_each_in(capture, &scope.span_ns, |thread, sample| {
         let name = facts.threads.get(&thread).map_or("other threads", String::as_str);
         let frames = sample
@@ -155,8 +164,8 @@ pub fn flames(capture: &Capture, scope: &Scope) -> Vec<Flame> {
             .iter()
             .rev()
             .filter_map(|id| facts.symbols.get(id))
-            .map(|symbol| (symbol.function.as_deref().unwrap_or(&symbol.library), &*symbol.library));
-        let mut path: Vec<_> = [(name, "")].into_iter().chain(frames).collect();
+            .map(|symbol| (symbol.label(), &*symbol.library));
+        let mut path: Vec<_> = [(name.into(), "")].into_iter().chain(frames).collect();
         path.dedup_by(|inner, outer| inner == outer && inner.0 == inner.1);
         *stacks.entry(path).or_default() += if scope.has_process(thread.pid) { sample.weight_ns } else { 0 };
     });
@@ -165,14 +174,14 @@ pub fn flames(capture: &Capture, scope: &Scope) -> Vec<Flame> {
         let shared = open
             .iter()
             .zip(&path)
-            .take_while(|&(&place, frame)| (&*flames[place].name, &*flames[place].library) == *frame)
+            .take_while(|&(&place, frame)| flames[place].name == frame.0 && flames[place].library == frame.1)
             .count();
         open.truncate(shared);
-        for &(name, library) in &path[shared..] {
+        for (name, library) in &path[shared..] {
             flames.push(Flame {
                 depth: open.len(),
-                name: name.into(),
-                library: library.into(),
+                name: name.to_string(),
+                library: library.to_string(),
                 offset_ns,
                 cpu_ns: 0,
             });

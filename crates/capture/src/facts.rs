@@ -89,6 +89,20 @@ pub struct Symbol {
     pub library: String,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// Only for code with no name: where its function starts in the library, or else where it is itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
+}
+
+impl Symbol {
+    /// What it is called in a stack: `update`, `libgame.so+0x1a40` or `[generated code]`.
+    pub fn label(&self) -> std::borrow::Cow<'_, str> {
+        match (&self.function, self.offset) {
+            (Some(function), _) => function.into(),
+            (None, Some(offset)) => format!("{}+{offset:#x}", self.library).into(),
+            (None, None) => self.library.as_str().into(),
+        }
+    }
 }
 
 impl std::fmt::Display for Symbol {
@@ -96,6 +110,7 @@ impl std::fmt::Display for Symbol {
         match (&self.function, self.file.as_ref().and_then(|file| file.rsplit('/').next()).zip(self.line)) {
             (Some(function), Some((file, line))) => write!(f, "{function} ({file}:{line})"),
             (Some(function), None) => write!(f, "{function} ({})", self.library),
+            (None, _) if self.offset.is_some() => f.write_str(&self.label()),
             (None, _) => write!(f, "unnamed code in {}", self.library),
         }
     }

@@ -18,6 +18,7 @@ mod sampling;
 mod scheduling;
 mod session;
 mod signals;
+mod span_map;
 mod stream;
 mod symbols;
 mod timebase;

@@ -293,7 +293,12 @@ impl<W: Write> Session<W> {
         }
         let memory = memory.ok_or(io::Error::other("its memory could not be shared; check `ulimit -a`"));
         match memory.and_then(|memory| Process::attach(pid, &memory)) {
-            Ok(process) => self.processes.push(process),
+            Ok(process) => {
+                if let Some(sampler) = &self.sampler {
+                    sampler.see(pid);
+                }
+                self.processes.push(process);
+            }
             Err(cause) => self
                 .writer
                 .fact(Fact::Missing { message: format!("the calls of process {pid} are missing: {cause}") }),

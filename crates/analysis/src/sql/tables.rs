@@ -157,8 +157,7 @@ struct Rows<'a> {
 impl Observer<()> for Rows<'_> {
     fn sample(&mut self, ThreadId { pid, tid }: ThreadId, sample: &Sample) {
         let stack = || samples::stack(self.capture.facts(), sample);
-        let names: Vec<_> =
-            stack().rev().map(|symbol| symbol.function.as_deref().unwrap_or(&symbol.library)).collect();
+        let names: Vec<_> = stack().rev().map(Symbol::label).collect();
         if let Some(Symbol { function, library, file, line, .. }) =
             stack().next().filter(|_| self.outcome.is_ok())
         {

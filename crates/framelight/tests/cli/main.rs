@@ -16,6 +16,7 @@ mod gpu;
 mod gstreamer;
 mod habits;
 mod monitor;
+mod names;
 mod oa;
 mod obstacles;
 mod overlay;

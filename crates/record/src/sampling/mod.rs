@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::Duration;
-use unwinder::{Mapping, Unwinder};
+use unwinder::{Mapping, Sighting, Unwinder};
 
 /// Some seconds of them, for while a large file's symbols are read.
 const MOST_WAITING: usize = 4096;
@@ -28,6 +28,8 @@ pub struct Snapshot {
 enum Report {
     Snapshot(Snapshot),
     Mapped(u32, Mapping),
+    /// What `/proc` said of it while it lived.
+    Seen(u32, Sighting),
     Forked {
         parent: u32,
         child: u32,
@@ -70,6 +72,7 @@ impl Sampler {
         std::thread::spawn(move || {
             let mut unwinder = Unwinder::new(is_by_kernel);
             reported.into_iter().for_each(|report| unwinder.add(report, |found| _ = sender.send(found)));
+            unwinder.finish(&mut |symbol| _ = sender.send(Found::Symbol(symbol)));
         });
         if let Some(mut rings) = rings {
             let (reports, is_over, lost) =
@@ -84,6 +87,13 @@ impl Sampler {
             });
         }
         sampler
+    }
+
+    /// Notes what a process has mapped, so that its stacks can be named even after it has ended.
+    pub fn see(&self, pid: u32) {
+        if let Some(sighting) = Sighting::take(pid, pid) {
+            let _ = self.reports.try_send(Report::Seen(pid, sighting));
+        }
     }
 
     pub fn add(&self, snapshot: Snapshot) {

@@ -1,0 +1,145 @@
+//! A binary that some process has loaded, with all that has been worked out about its addresses.
+
+use super::eh_frame::{EhFrame, Rules};
+use super::guess::{LONGEST_CALL, ends_with_call};
+use super::pdata;
+use super::registers::{Frame, StackCopy};
+use super::symbol_ids::{SymbolIds, Tell};
+use crate::symbols::{Binary, DebugFolders, FileNames, Format, SourceFrame, library_name, without_panic};
+use framelight_capture::Symbol;
+use rustc_hash::FxHashMap;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// For each file. Past it, the addresses are forgotten and worked out again as they come.
+const MOST_PLACES: usize = 1 << 15;
+
+/// What is known of one address.
+pub struct Place {
+    /// The ids of its function and of those that it was inlined into.
+    pub symbols: Vec<u32>,
+    /// It is in the function that runs Python's bytecode.
+    pub is_python_interpreter: bool,
+    rules: Option<Rules>,
+}
+
+pub enum Caller {
+    Found(Frame),
+    /// The stack or its copy ends here.
+    None,
+    /// No unwind table covers the address.
+    Unknown,
+}
+
+pub struct CodeFile {
+    pub binary: Rc<Binary>,
+    /// It leads to the file's folder, where debug files may be.
+    path: PathBuf,
+    library: String,
+    folders: DebugFolders,
+    names: OnceCell<FileNames>,
+    eh_frame: EhFrame,
+    places: RefCell<FxHashMap<u64, Rc<Place>>>,
+    /// The symbol ids of code with no name, by the address that stands for it.
+    unnamed: RefCell<FxHashMap<u64, u32>>,
+    /// How many frames of all stacks were in this file.
+    frames: Cell<u64>,
+}
+
+impl CodeFile {
+    pub fn new(binary: Binary, path: PathBuf, folders: DebugFolders) -> Self {
+        Self {
+            binary: Rc::new(binary),
+            library: library_name(&path),
+            path,
+            folders,
+            names: OnceCell::new(),
+            eh_frame: EhFrame::default(),
+            places: RefCell::default(),
+            unnamed: RefCell::default(),
+            frames: Cell::new(0),
+        }
+    }
+
+    pub fn place(&self, address: u64, ids: &mut SymbolIds, tell: Tell) -> Rc<Place> {
+        self.frames.set(self.frames.get() + 1);
+        let mut places = self.places.borrow_mut();
+        if places.len() >= MOST_PLACES {
+            places.clear();
+        }
+        places.entry(address).or_insert_with(|| Rc::new(self.describe(address, ids, tell))).clone()
+    }
+
+    fn function_start(&self, address: u64) -> Option<u64> {
+        without_panic(|| match self.binary.format {
+            Format::Elf { .. } => self.eh_frame.function_start(&self.binary, address),
+            Format::Pe { .. } => pdata::function_start(&self.binary, address),
+        })
+    }
+
+    fn describe(&self, address: u64, ids: &mut SymbolIds, tell: Tell) -> Place {
+        let names = self.names.get_or_init(|| FileNames::find(&self.binary, &self.path, &self.folders));
+        let mut frames = names.at(address);
+        // An inlined function with no name says nothing that its caller does not.
+        frames.retain(|frame| frame.function.is_some());
+        let outermost = frames.last().and_then(|frame| frame.function.as_deref());
+        let is_python_interpreter =
+            outermost.is_some_and(|name| name.starts_with("_PyEval_EvalFrameDefault"));
+        let mut symbols = Vec::new();
+        for frame in frames {
+            symbols.push(ids.shared(self.symbol(frame), tell));
+        }
+        if symbols.is_empty() {
+            let start = self.function_start(address).unwrap_or(address);
+            let mut unnamed = self.unnamed.borrow_mut();
+            symbols.push(*unnamed.entry(start).or_insert_with(|| ids.own(self.stripped(names, start), tell)));
+        }
+        let rules = without_panic(|| self.eh_frame.rules_at(&self.binary, address));
+        Place { symbols, is_python_interpreter, rules }
+    }
+
+    fn symbol(&self, SourceFrame { function, file, line }: SourceFrame) -> Symbol {
+        Symbol { function, library: self.library.clone(), file, line, ..Symbol::default() }
+    }
+
+    /// The symbol of a function that no symbol table has.
+    fn stripped(&self, names: &FileNames, start: u64) -> Symbol {
+        let function = names.export_at(start);
+        let offset = if function.is_none() { start.checked_sub(self.binary.base()) } else { None };
+        Symbol { function, library: self.library.clone(), offset, ..Symbol::default() }
+    }
+
+    pub fn caller(&self, place: &Place, address: u64, frame: &Frame, stack: &StackCopy) -> Caller {
+        let caller = match (&self.binary.format, &place.rules) {
+            (Format::Elf { .. }, None) => return Caller::Unknown,
+            (Format::Elf { .. }, Some(rules)) => without_panic(|| rules.caller(&self.binary, frame, stack)),
+            (Format::Pe { .. }, _) => without_panic(|| pdata::caller(&self.binary, address, frame, stack)),
+        };
+        caller.map_or(Caller::None, Caller::Found)
+    }
+
+    /// Whether this is the last byte of a call.
+    pub fn is_end_of_call(&self, address: u64) -> bool {
+        let end = address.saturating_add(1);
+        // The segment may start within the length of the longest call.
+        let start = (end.saturating_sub(LONGEST_CALL)..end).find(|&start| self.binary.is_code(start));
+        start.and_then(|start| self.binary.bytes_in(&(start..end))).is_some_and(ends_with_call)
+    }
+
+    /// How much a debug file would help: the frames in this file, if any of them has no name.
+    pub fn need_for_names(&self) -> u64 {
+        if self.unnamed.borrow().is_empty() { 0 } else { self.frames.get() }
+    }
+
+    /// Looks for debug files again, and tells the unnamed symbols that they name. Each symbol stands for a
+    /// whole function, so it gets no line.
+    pub fn name_late(&self, tell: Tell) {
+        let names = FileNames::find(&self.binary, &self.path, &self.folders);
+        for (&start, &id) in self.unnamed.borrow().iter() {
+            if let Some(outermost @ SourceFrame { function: Some(_), .. }) = names.at(start).pop() {
+                tell(Symbol { id, line: None, ..self.symbol(outermost) });
+            }
+        }
+    }
+}
