@@ -104,9 +104,10 @@ fn java_is_named_from_the_map_that_it_writes_at_exit() {
 #[ignore = "heavy: ./x test --all"]
 fn a_program_in_a_sandbox_is_named_from_the_file_that_it_sees() {
     let lab = Lab::new();
-    lab.compile("windows_spike.c", &["-D__declspec(x)=", "-o", "inside"]);
+    let inside = lab.path("inside");
+    std::fs::rename(lab.compile("windows_spike.c", &["-D__declspec(x)="]), &inside).unwrap();
     let outside = lab.compile("windows_spike.c", &["-D__declspec(x)=", "-Dpathfind_spike=other"]);
-    sample(&lab, &["bwrap", "--dev-bind", "/", "/", "--ro-bind", "inside", &outside, &outside]);
+    sample(&lab, &["bwrap", "--dev-bind", "/", "/", "--ro-bind", &inside, &outside, &outside]);
     assert!(samples_where(&lab, "function = 'pathfind_spike'") > 10);
     assert_eq!(samples_where(&lab, "function = 'other'"), 0);
 }

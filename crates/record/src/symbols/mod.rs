@@ -42,7 +42,10 @@ pub fn library_name(path: &Path) -> String {
 }
 
 fn readable_name(name: &str) -> String {
-    addr2line::demangle_auto(name.into(), None).chars().take(LONGEST_NAME).collect()
+    // The C++ demangler also takes the names of types, and would turn a C function `f` into `float`.
+    let is_mangled = name.starts_with("_Z") || name.starts_with("_R");
+    let whole = if is_mangled { addr2line::demangle_auto(name.into(), None) } else { name.into() };
+    whole.chars().take(LONGEST_NAME).collect()
 }
 
 /// Names the callers that the probe reports.
