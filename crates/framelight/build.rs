@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// Names a probe that is already built, for packagers.
+/// Names a probe that is already built, for packagers. It needs the profile and the flag below.
 const PREBUILT: &str = "FRAMELIGHT_PREBUILT_PROBE";
 
 fn variable(name: &str) -> PathBuf {
@@ -29,8 +29,8 @@ fn build_probe() -> PathBuf {
         .arg(&target_folder)
         // Clippy and instrumentation are meant for the outer build.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
-        .env_remove("RUSTFLAGS")
+        // The probe finds its caller by its own frame pointers.
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Cforce-frame-pointers=yes")
         .status()
         .expect("cargo starts");
     assert!(status.success(), "the probe did not build");

@@ -1,7 +1,8 @@
 //! What a user should know, each with what to do about it.
 
-use crate::calls::{caller_of, with_call};
+use crate::calls::with_call;
 use crate::functions::FunctionCost;
+use crate::report::Explainer;
 use crate::survey::Survey;
 use crate::{describe, measured, pipeline, units};
 use framelight_capture::{Capture, Context, Facts, FunctionId, Obstacle, ObstacleKind, Status, Unavailable};
@@ -58,6 +59,7 @@ pub mod kind {
     pub const NO_GPU_TIME: &str = "no-gpu-time";
     pub const SLOW_STRETCH: &str = "slow-stretch";
     pub const SLOW_FRAMES: &str = "slow-frames";
+    pub const LOST_WAITS: &str = "lost-waits";
     pub const UNRECORDED_FUNCTION: &str = "unrecorded-function";
     pub const NOT_REPLAYABLE: &str = "not-replayable";
     pub const API_ERROR: &str = "api-error";
@@ -137,20 +139,33 @@ pub(crate) fn find(
     findings.extend(about_contexts(
         facts.contexts.iter().filter(|context| survey.scope.has_process(context.pid)),
     ));
+    let mut explainer = Explainer::new(capture);
     findings.extend(survey.frames.ranked_causes().into_iter().map(|(cause, total)| {
         let (frames, lost) = (units::counted(total.frames, "slow frame"), units::duration(total.excess_ns));
         let message = format!("{frames} lost {lost}, most of it to {}.", cause.phrase());
-        let worst = &total.worst;
-        let proof = worst.spans.iter().filter(|span| span.cause == cause).max_by_key(|span| span.duration_ns);
+        let worst = explainer.explain(&total.worst);
+        let proof = worst.evidence.into_iter().next();
         Finding {
             pid: Some(worst.pid),
-            frame: Some(worst.number),
-            call: proof.map(|span| span.call),
+            frame: Some(worst.frame),
+            call: proof.as_ref().map(|proof| proof.call),
             count: total.frames,
-            caller: proof.filter(|span| !span.is_gap).and_then(|span| caller_of(capture, span.call)),
-            ..Finding::warning(kind::SLOW_FRAMES, cause.name(), message, cause.advice())
+            caller: proof.and_then(|proof| proof.caller),
+            ..Finding::warning(kind::SLOW_FRAMES, cause.name(), message, &worst.advice)
         }
     }));
+    if facts.lost_waits > 0 {
+        let message = format!(
+            "{} of threads' waits were lost, so some chains may end too soon.",
+            units::counted(facts.lost_waits, "record")
+        );
+        let advice = "The recorder fell behind. Leave a core free for it.";
+        findings.push(Finding {
+            severity: Severity::Note,
+            count: facts.lost_waits,
+            ..Finding::warning(kind::LOST_WAITS, "waits", message, advice)
+        });
+    }
     findings.extend(facts.unrecorded.iter().map(|function| Finding {
         severity: Severity::Note,
         ..Finding::warning(
@@ -161,7 +176,7 @@ pub(crate) fn find(
         )
     }));
     findings.extend(not_replayable(capture, &survey.functions));
-    findings.extend(slow_stretch(survey));
+    findings.extend(slow_stretch(survey, &mut explainer));
     findings.extend(inspected);
     findings.extend(facts.counter_totals.iter().filter(|totals| totals.losses > 0).map(|totals| Finding {
         count: totals.losses,
@@ -197,7 +212,7 @@ fn not_replayable(capture: &Capture, functions: &[FunctionCost]) -> impl Iterato
     )
 }
 
-fn slow_stretch(survey: &Survey) -> Option<Finding> {
+fn slow_stretch(survey: &Survey, explainer: &mut Explainer) -> Option<Finding> {
     let (count, worst) = survey.frames.slow_stretch()?;
     let &(cause, _) = worst.time.ranked().first()?;
     let message = format!(
@@ -212,7 +227,7 @@ fn slow_stretch(survey: &Survey) -> Option<Finding> {
         pid: Some(worst.pid),
         frame: Some(worst.number),
         count,
-        ..Finding::warning(kind::SLOW_STRETCH, cause.name(), message, cause.advice())
+        ..Finding::warning(kind::SLOW_STRETCH, cause.name(), message, &explainer.explain(worst).advice)
     })
 }
 

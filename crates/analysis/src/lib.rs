@@ -28,4 +28,5 @@ pub mod sql;
 pub mod statistics;
 pub mod surfaces;
 pub mod survey;
+pub mod threads;
 pub mod units;

@@ -84,7 +84,7 @@ fn is_stub(function: &str) -> bool {
 /// The innermost function of a stack that the program has written in its runtime's language. What lies
 /// inside it is mostly the runtime at work, such as Python's interpreter or Java's routine for a sine.
 pub fn script_function<'a>(stack: impl IntoIterator<Item = &'a Symbol>) -> Option<&'a Symbol> {
-    let mut generated = stack.into_iter().filter(|symbol| symbol.library == "[generated code]");
+    let mut generated = stack.into_iter().filter(|symbol| symbol.library == Symbol::GENERATED);
     generated.find(|symbol| symbol.function.as_deref().is_some_and(|function| !is_stub(function)))
 }
 

@@ -2,7 +2,7 @@
 
 use crate::runtimes::script_function;
 use crate::survey::Scope;
-use framelight_capture::{Block, Capture, EventKind, Facts, Sample, Symbol, ThreadId};
+use framelight_capture::{Block, Capture, EventKind, Facts, Sample, Sampling, Symbol, ThreadId};
 use serde::Serialize;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
@@ -26,7 +26,21 @@ pub fn stack<'a>(facts: &'a Facts, sample: &'a Sample) -> impl DoubleEndedIterat
     sample.stack.iter().filter_map(|id| facts.symbols.get(id))
 }
 
-fn for_each_in(capture: &Capture, span_ns: &Range<u64>, mut visit: impl FnMut(ThreadId, &Sample)) {
+/// The samples that were taken in the span.
+pub(crate) fn for_each_in(capture: &Capture, span_ns: &Range<u64>, mut visit: impl FnMut(ThreadId, &Sample)) {
+    let mut visit_block = |block: &Block| {
+        for (thread, sample) in in_block(block).filter(|(_, sample)| span_ns.contains(&sample.time_ns)) {
+            visit(thread, sample);
+        }
+    };
+    if capture.facts().recording.sampling.is_some() {
+        for block in capture.blocks_telling_of(span_ns).into_iter().filter_map(|number| capture.block(number))
+        {
+            visit_block(&block);
+        }
+        return;
+    }
+    // Format 1 has no index of their times.
     let first = capture.seek(|summary| summary.last_start_ns < span_ns.start).saturating_sub(1);
     // A block with no calls has no time of its own.
     let first = capture
@@ -36,12 +50,18 @@ fn for_each_in(capture: &Capture, span_ns: &Range<u64>, mut visit: impl FnMut(Th
         .filter(|_| !capture.facts().symbols.is_empty())
         .filter_map(|number| capture.block(number))
     {
-        in_block(&block)
-            .filter(|(_, sample)| span_ns.contains(&sample.time_ns))
-            .for_each(|(thread, sample)| visit(thread, sample));
+        visit_block(&block);
         if in_block(&block).any(|(_, sample)| sample.time_ns > span_ns.end.saturating_add(DISORDER_NS)) {
             break;
         }
+    }
+}
+
+/// Whether the whole run was sampled, as by `--sample`, and not only its overdue frames.
+pub fn covers_whole_run(facts: &Facts) -> bool {
+    match facts.recording.sampling {
+        Some(sampling) => sampling == Sampling::Always,
+        None => !facts.symbols.is_empty(),
     }
 }
 
@@ -124,22 +144,22 @@ impl SampleTotals {
     }
 }
 
-/// The function that a thread was most often in, outside the span's recorded calls, and the time of all
+/// The function that most of these samples are in, outside recorded calls, and the time of all
 /// those samples. Time in the C library, or in code with no name, goes to the nearest caller that has one.
-pub fn busiest(capture: &Capture, thread: ThreadId, span_ns: Range<u64>) -> Option<(HotFunction, u64)> {
-    let (facts, mut totals) = (capture.facts(), SampleTotals::default());
+pub fn busiest(facts: &Facts, samples: Vec<&Sample>) -> Option<(HotFunction, u64)> {
+    let mut totals = SampleTotals::default();
     let is_own = |symbol: &&Symbol| {
         symbol.function.is_some()
             && !["libc.so", "libm.so", "libstdc++", "ld-linux"]
                 .iter()
                 .any(|start| symbol.library.starts_with(start))
     };
-    for_each_in(capture, &span_ns, |own, sample| {
-        if own == thread && stack(facts, sample).all(|symbol| symbol.library != "framelight") {
+    for sample in samples {
+        if stack(facts, sample).all(|symbol| symbol.library != Symbol::PROBE) {
             let named = script_function(stack(facts, sample)).or_else(|| stack(facts, sample).find(is_own));
             totals.add(named.map(|symbol| &symbol.id).or(sample.stack.first()), sample);
         }
-    });
+    }
     totals.profile(facts).and_then(|profile| Some((profile.functions.into_iter().next()?, profile.cpu_ns)))
 }
 

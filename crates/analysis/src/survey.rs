@@ -168,6 +168,7 @@ impl Survey {
         let calls = functions.iter().map(|function| function.count).sum();
         let (scope, pipeline) = (scope.clone(), elements.finish());
         let ((surfaces, mut inspected), samples) = (surfaces.finish(), samples.profile(capture.facts()));
+        let samples = samples.filter(|_| samples::covers_whole_run(capture.facts()));
         let requirements = inspection.requirements(&functions);
         let mut survey = Self {
             scope,

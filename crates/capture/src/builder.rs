@@ -112,7 +112,8 @@ impl Builder {
 
         for own in self.events.iter().filter_map(|event| event.kind.own_time_ns()) {
             let (first_ns, last_ns) = summary.events_ns.take().unwrap_or(own.clone()).into_inner();
-            summary.events_ns = Some(first_ns.min(*own.start())..=last_ns.max(*own.end()).min(MAX_NUMBER - 1));
+            summary.events_ns =
+                Some(first_ns.min(*own.start())..=last_ns.max(*own.end()).min(MAX_NUMBER - 1));
         }
 
         let events = put_events(&self.events, &self.starts);

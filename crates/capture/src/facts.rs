@@ -37,6 +37,10 @@ pub enum Fact {
     Missing {
         message: String,
     },
+    /// So many records of waits, wakes and CPU time found no room on their way to the recorder.
+    LostWaits {
+        count: u64,
+    },
     Element(Element),
     Link(Link),
     Symbol(Symbol),
@@ -118,6 +122,11 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    /// The `library` of the probe's own code.
+    pub const PROBE: &str = "framelight";
+    /// The `library` of code that was made at run time.
+    pub const GENERATED: &str = "[generated code]";
+
     /// What it is called in a stack: `update`, `libgame.so+0x1a40` or `[generated code]`.
     pub fn label(&self) -> std::borrow::Cow<'_, str> {
         match (&self.function, self.offset) {
@@ -216,6 +225,7 @@ pub struct Facts {
     pub obstacles: BTreeSet<Obstacle>,
     pub no_timers: BTreeSet<(u32, String)>,
     pub missing: BTreeSet<String>,
+    pub lost_waits: u64,
     pub elements: BTreeMap<ElementId, Element>,
     pub links: BTreeMap<LinkId, Link>,
     pub symbols: BTreeMap<u32, Symbol>,
@@ -246,6 +256,7 @@ impl Facts {
             Fact::Obstacle(new) => self.obstacles.insert(new),
             Fact::NoTimers { pid, reason } => self.no_timers.insert((pid, reason)),
             Fact::Missing { message } => self.missing.insert(message),
+            Fact::LostWaits { count } => std::mem::replace(&mut self.lost_waits, count) != count,
             Fact::Element(new) => self.elements.insert(new.id, new.clone()) != Some(new),
             Fact::Link(new) => self.links.insert(new.id, new.clone()) != Some(new),
             Fact::Symbol(new) => self.symbols.insert(new.id, new.clone()) != Some(new),

@@ -45,6 +45,11 @@ impl Progress {
         self.0[Source::Presents as usize]
     }
 
+    /// By the best source so far.
+    pub fn frames(&self) -> u64 {
+        self.0[self.source() as usize]
+    }
+
     /// The best source so far.
     pub(crate) fn source(&self) -> Source {
         Source::ALL.into_iter().find(|&source| self.0[source as usize] > 0).unwrap_or(Source::Presents)
@@ -138,6 +143,13 @@ impl Summary {
                 outputs: input.sized()?.to_vec(),
             })
         })?;
-        Some(Self { calls: first_call..first_call + count, first_start_ns: starts.start, last_start_ns: starts.end, events_ns, frames, returns })
+        Some(Self {
+            calls: first_call..first_call + count,
+            first_start_ns: starts.start,
+            last_start_ns: starts.end,
+            events_ns,
+            frames,
+            returns,
+        })
     }
 }

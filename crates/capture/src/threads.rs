@@ -4,35 +4,7 @@
 //! that writes them and the analysis that follows them. Columns and choices may only be added at the end.
 
 use crate::track::{Cell, Column, Flow, Shape, Slice, Track, TrackId, ValueType};
-use strum::{FromRepr, IntoStaticStr, VariantNames};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum WaitKind {
-    Mutex = 0,
-    Rwlock = 1,
-    Condition = 2,
-    Semaphore = 3,
-    Barrier = 4,
-    Join = 5,
-    Futex = 6,
-    Sleep = 7,
-    Poll = 8,
-    Read = 9,
-    Write = 10,
-    /// For a child process to end.
-    Child = 11,
-    /// A new thread's time from being made until it first ran.
-    Start = 12,
-    /// One that the probe cannot wrap, which the recorder found the thread in.
-    Kernel = 13,
-}
-
-impl WaitKind {
-    pub fn is_lock(self) -> bool {
-        matches!(self, Self::Mutex | Self::Rwlock)
-    }
-}
+pub use framelight_wire::waits::WaitKind;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wait {
@@ -54,7 +26,7 @@ impl Wait {
 
     pub fn track() -> Track {
         let columns = vec![
-            Column::choice("kind", WaitKind::VARIANTS.iter().copied()),
+            Column::choice("kind", WaitKind::NAMED.map(|(_, name)| name)),
             Column::new("object", ValueType::Text),
             Column::new("timed_out", ValueType::Integer),
             Column::new("in_call", ValueType::Integer),
@@ -99,7 +71,7 @@ impl Wait {
         Some(Self {
             start_ns: slice.start_ns,
             end_ns: slice.end_ns(),
-            kind: WaitKind::from_repr(kind.as_integer()?.try_into().ok()?)?,
+            kind: WaitKind::from_number(kind.as_integer()?.try_into().ok()?)?,
             object: object.as_text().map(Into::into),
             timed_out: timed_out.as_integer()? != 0,
             in_call: in_call.as_integer()? != 0,

@@ -397,6 +397,10 @@ impl<W: Write> Writer<W> {
         self.facts.forget_process(pid);
     }
 
+    pub fn forget_other_process(&mut self, pid: u32) {
+        self.facts.other_processes.remove(&pid);
+    }
+
     /// Call this often, so that calls reach the disk even when they are few.
     pub fn tick(&mut self, now_ns: u64) {
         if self.builder.is_empty() && self.naming.news.is_empty() {

@@ -1,21 +1,26 @@
-//! The two things that need assembly: a thread-local pointer, and the entry of `dlsym`.
+//! What needs assembly: thread-local storage, registers, and the entries of `dlsym` and `syscall`.
 //!
 //! `dlsym` searches from its caller's library, so the hook must reach it by a jump that leaves the
 //! return address alone. Other processors get a slower slot and no hook: there, functions that the
-//! program looks up by library handle go unrecorded.
+//! program looks up by library handle go unrecorded, and waits are not followed.
 
 use core::ffi::c_void;
+
+/// The wrapped functions of which glibc has two versions that cannot be mixed.
+pub const VERSIONED_FUNCTIONS: &[&core::ffi::CStr] =
+    if cfg!(target_arch = "x86_64") { &framelight_wire::waits::CONDITION_FUNCTIONS } else { &[] };
 
 /// The versions that glibc has given `dlsym`, newest first.
 pub const DLSYM_VERSIONS: [&core::ffi::CStr; 4] =
     [c"GLIBC_2.34", c"GLIBC_2.27", c"GLIBC_2.17", c"GLIBC_2.2.5"];
 
 #[cfg(target_arch = "x86_64")]
-pub use x86_64::thread_slot;
+pub use x86_64::{own_registers, thread_slot, wait_state};
 
 #[cfg(target_arch = "x86_64")]
 mod x86_64 {
     use super::c_void;
+    use crate::waits::{self, Local};
     use core::arch::{asm, global_asm, naked_asm};
 
     global_asm!(
@@ -24,8 +29,76 @@ mod x86_64 {
         ".globl framelight_thread",
         ".hidden framelight_thread",
         "framelight_thread: .zero 8",
+        ".globl framelight_waits",
+        ".hidden framelight_waits",
+        "framelight_waits: .zero {wait_state_bytes}",
         ".popsection",
+        wait_state_bytes = const size_of::<Local>(),
     );
+
+    #[inline(always)]
+    pub fn wait_state() -> Option<&'static Local> {
+        let address: *const Local;
+        // SAFETY: this is the address of the thread's own copy of the variable above, in which zeros are
+        // valid. It lives as long as the thread, and a `Local` cannot be shared with another.
+        unsafe {
+            asm!(
+                "mov {0}, qword ptr fs:[0]",
+                "add {0}, qword ptr [rip + framelight_waits@GOTTPOFF]",
+                out(reg) address,
+                options(nostack, readonly, pure),
+            );
+            Some(&*address)
+        }
+    }
+
+    /// The instruction, stack and frame pointers of the function that this is inlined into.
+    #[inline(always)]
+    pub fn own_registers() -> Option<[u64; 3]> {
+        let (instruction, stack, frame);
+        // SAFETY: it only reads registers.
+        unsafe {
+            asm!(
+                "mov rdx, rbp",
+                "mov rcx, rsp",
+                "lea rax, [rip]",
+                out("rax") instruction,
+                out("rcx") stack,
+                out("rdx") frame,
+                options(nostack, preserves_flags),
+            );
+        }
+        Some([instruction, stack, frame])
+    }
+
+    /// Some system calls return on another stack, or twice, and must find no frame of the probe's. So
+    /// all but the few that matter jump straight to the real function.
+    #[unsafe(naked)]
+    #[unsafe(no_mangle)]
+    unsafe extern "C" fn syscall() {
+        naked_asm!(
+            ".cfi_startproc",
+            "cmp edi, {futex}",
+            "je {wrapped}",
+            "cmp edi, {futex_waitv}",
+            "je {wrapped}",
+            "cmp edi, {prctl}",
+            "je {wrapped}",
+            "cmp edi, {seccomp}",
+            "je {wrapped}",
+            "mov r11, qword ptr [rip + {real}]",
+            "test r11, r11",
+            "jz {wrapped}",
+            "jmp r11",
+            ".cfi_endproc",
+            futex = const libc::SYS_futex,
+            futex_waitv = const libc::SYS_futex_waitv,
+            prctl = const libc::SYS_prctl,
+            seccomp = const libc::SYS_seccomp,
+            wrapped = sym waits::wrapped_syscall,
+            real = sym waits::REAL_SYSCALL,
+        )
+    }
 
     pub mod thread_slot {
         use super::{asm, c_void};
@@ -83,6 +156,16 @@ mod x86_64 {
             look_up = sym crate::loader::look_up,
         )
     }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub fn wait_state() -> Option<&'static crate::waits::Local> {
+    None
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub fn own_registers() -> Option<[u64; 3]> {
+    None
 }
 
 #[cfg(not(target_arch = "x86_64"))]

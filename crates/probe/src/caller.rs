@@ -1,13 +1,17 @@
 //! Tells the recorder where the program made its call. The recorder turns that into a name and a line.
+//!
+//! The probe is built with frame pointers, and follows only its own, up to the first return address that
+//! is not in its code. It never unwinds the program's frames, which may be Wine's or a JIT compiler's.
 
 use crate::marks::remark;
 use crate::sys::KeepErrno;
 use crate::thread::Thread;
+use crate::{arch, memory};
 use core::ffi::{CStr, c_int, c_void};
 use framelight_wire::remark::Topic;
 
 /// More than the probe's own frames.
-const DEPTH: usize = 12;
+const DEPTH: usize = 16;
 
 /// The loaded file that holds an address: how far it has been moved, and its path, which is empty for the program.
 fn file_of(address: u64) -> Option<(u64, &'static [u8])> {
@@ -35,18 +39,33 @@ fn file_of(address: u64) -> Option<(u64, &'static [u8])> {
     search.1
 }
 
+/// The return address by which the probe will leave for the program.
+#[inline(always)]
+fn return_to_program() -> Option<u64> {
+    unsafe extern "C" {
+        /// The linker defines these two at the start of the probe and at the end of its data.
+        static __ehdr_start: u8;
+        static _end: u8;
+    }
+    let own = (&raw const __ehdr_start).addr() as u64..(&raw const _end).addr() as u64;
+    let [_, _, mut frame] = arch::own_registers()?;
+    for _ in 0..DEPTH {
+        let address = memory::element(frame, 1, size_of::<u64>())?;
+        if !own.contains(&address) {
+            return Some(address);
+        }
+        frame = memory::element(frame, 0, size_of::<u64>())?;
+    }
+    None
+}
+
 /// Only from the probe's own code round a call, and not from inside the driver.
 #[inline(never)]
 pub fn tell(thread: Thread) {
-    let (_errno, mut returns, mut program) = (KeepErrno::new(), [core::ptr::null_mut(); DEPTH], [0u8; 1024]);
-    // SAFETY: there is room for as many as it is told.
-    let depth = unsafe { libc::backtrace(returns.as_mut_ptr(), DEPTH as c_int) } as usize;
-    let own = file_of(tell as *const () as u64);
-    let mut frames = returns[..depth]
-        .iter()
-        .map(|&address| (address as u64, file_of(address as u64)))
-        .skip_while(|(_, file)| *file != own);
-    let Some((address, Some((bias, mut path)))) = frames.find(|(_, file)| *file != own) else { return };
+    let _errno = KeepErrno::new();
+    let Some(address) = return_to_program() else { return };
+    let Some((bias, mut path)) = file_of(address) else { return };
+    let mut program = [0u8; 1024];
     if path.is_empty() {
         // SAFETY: there is room for as many bytes as it is told.
         let bytes =

@@ -4,7 +4,8 @@
 //! allocates nothing and makes no system call. When in doubt, forward the call.
 //!
 //! A call arrives in a `shim`, finds the real function in `routes`, and is written by its `thread`
-//! to a `stream` of chunks in the pool that its `process` shares with the recorder.
+//! to a `stream` of chunks in the pool that its `process` shares with the recorder. Apart from
+//! all that, `waits` follows every thread through libc's waits and wakes.
 
 // Only the `probe` profile is shipped. The others unwind, which needs `std`.
 #![cfg_attr(panic = "abort", no_std)]
@@ -25,6 +26,7 @@ mod cairo;
 mod caller;
 mod checks;
 mod compute;
+mod connection;
 mod declared;
 mod extras;
 mod filters;
@@ -37,7 +39,6 @@ mod overlay;
 mod process;
 mod replayable;
 mod routes;
-mod sampler;
 mod sdk;
 mod sdk_passes;
 mod shim;
@@ -47,12 +48,13 @@ mod thread;
 mod tracker;
 mod usage;
 mod vulkan;
+mod waits;
 
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
-        process::remember_address();
+        process::start();
         process::request();
     }
     construct
@@ -63,6 +65,7 @@ static CONSTRUCTOR: extern "C" fn() = {
 static DESTRUCTOR: extern "C" fn() = {
     extern "C" fn destruct() {
         gstreamer::at_exit();
+        waits::at_exit();
     }
     destruct
 };

@@ -135,6 +135,24 @@ impl<F: Copy> Linked<F> {
     }
 }
 
+/// The next function of this name after the probe's own, in the version that programs are linked to today.
+pub fn find_next_in_libc(name: &CStr) -> Option<usize> {
+    // SAFETY: the names are C strings.
+    let versioned =
+        |version: &CStr| unsafe { libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()) }.addr();
+    let Some(found) = symbol(libc::RTLD_NEXT, name) else {
+        clear_error();
+        return None;
+    };
+    // Before glibc 2.36, `dlsym` gives the oldest version here, and old conditions have another layout.
+    let is_condition = arch::VERSIONED_FUNCTIONS.contains(&name);
+    if is_condition && found == versioned(c"GLIBC_2.2.5") {
+        Some(versioned(c"GLIBC_2.3.2"))
+    } else {
+        Some(found)
+    }
+}
+
 /// The function that a linked reference to `name` would have reached without the probe.
 pub fn find_linked(name: &str) -> Option<usize> {
     let mut terminated = [0; 128];

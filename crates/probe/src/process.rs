@@ -1,10 +1,11 @@
 //! The process's link with the recorder: made at the first call, and again after a fork.
 
+use crate::connection::connect;
 use crate::stream::Stream;
-use crate::sys::{self, KeepErrno, Lock, Once};
-use crate::{compute, gl, gstreamer, marks, replayable, thread, tracker, vulkan};
-use core::ffi::{CStr, c_int};
-use core::ptr::{NonNull, null_mut};
+use crate::sys::{KeepErrno, Lock, Once};
+use crate::{compute, gl, gstreamer, marks, replayable, thread, tracker, vulkan, waits};
+use core::ffi::CStr;
+use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use framelight_meters::Request;
@@ -26,11 +27,11 @@ static IS_RECORDING: Wiped = Wiped(AtomicBool::new(false));
 static OFF: AtomicBool = AtomicBool::new(false);
 static OPTIONS: AtomicU32 = AtomicU32::new(0);
 static THREAD_KEY: AtomicU64 = AtomicU64::new(NO_KEY);
-static LINK: Lock<Link> = Lock::new(Link { address: [0; 192], address_bytes: 0, pool: None, streams: 0 });
+static LINK: Lock<Link> = Lock::new(Link { address: [0; 256], address_bytes: 0, pool: None, streams: 0 });
 
 struct Link {
     /// A copy of the variable, since the program may clear its environment.
-    address: [u8; 192],
+    address: [u8; 256],
     address_bytes: usize,
     pool: Option<Pool>,
     streams: u32,
@@ -50,8 +51,9 @@ impl Link {
     }
 }
 
-pub fn remember_address() {
-    LINK.with(|link| link.address().is_some());
+/// Runs as the probe is loaded.
+pub fn start() {
+    LINK.with(|link| waits::start(link.address()));
 }
 
 pub fn has_recorder() -> bool {
@@ -184,107 +186,4 @@ unsafe extern "C" fn forget_parent() {
             }
         });
     }
-}
-
-struct Descriptor(c_int);
-
-impl Descriptor {
-    fn new(descriptor: c_int) -> Option<Self> {
-        (descriptor >= 0).then(|| Self(descriptor))
-    }
-}
-
-impl Drop for Descriptor {
-    fn drop(&mut self) {
-        // SAFETY: the descriptor is this value's own. The raw call is no cancellation point.
-        unsafe { libc::syscall(libc::SYS_close, self.0) };
-    }
-}
-
-/// Keeps no descriptor, so the program may close or number its own as it likes.
-fn connect(address: Address) -> Option<Pool> {
-    let socket = dial(address.socket, true).or_else(|| dial(address.socket, false))?;
-    let shared = create_pool();
-    // The token alone tells the recorder that this process's calls are missing.
-    let sent = send(&socket, address.token, shared.as_ref().map(|(_, memory)| memory));
-    shared.filter(|_| sent).map(|(pool, _)| pool)
-}
-
-fn dial(name: &str, is_abstract: bool) -> Option<Descriptor> {
-    let mut target = libc::sockaddr_un { sun_family: libc::AF_UNIX as _, sun_path: [0; 108] };
-    for (to, from) in target.sun_path[usize::from(is_abstract)..].iter_mut().zip(name.bytes()) {
-        *to = from as _;
-    }
-    let length = size_of::<libc::sa_family_t>() + 1 + name.len();
-    // SAFETY: it takes no pointer.
-    let socket = Descriptor::new(unsafe {
-        libc::socket(libc::AF_UNIX, libc::SOCK_SEQPACKET | libc::SOCK_CLOEXEC, 0)
-    })?;
-    // SAFETY: `length` is within `target`, because an address limits the name.
-    retry(|| unsafe { libc::syscall(libc::SYS_connect, socket.0, &target, length) }).then_some(socket)
-}
-
-fn retry(call: impl Fn() -> libc::c_long) -> bool {
-    loop {
-        match call() {
-            0.. => return true,
-            _ if sys::errno() == libc::EINTR => {}
-            _ => return false,
-        }
-    }
-}
-
-fn create_pool() -> Option<(Pool, Descriptor)> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is a valid place for the result.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    // A memfd is a file: growing it past the limit on files would kill the program.
-    let bytes =
-        Some(Pool::FULL_BYTES.min(limit.rlim_cur as usize)).filter(|&bytes| bytes >= Pool::bytes_for(1))?;
-    // SAFETY: the mapping is a new one, of a new file of zeros that is sealed against shrinking.
-    // It is unmapped only in the child of a fork.
-    unsafe {
-        let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-        let memory = Descriptor::new(libc::memfd_create(c"framelight".as_ptr(), flags))?;
-        if libc::ftruncate(memory.0, bytes as _) != 0
-            || libc::fcntl(memory.0, libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) != 0
-        {
-            return None;
-        }
-        let base =
-            libc::mmap(null_mut(), bytes, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, memory.0, 0);
-        if base == libc::MAP_FAILED {
-            return None;
-        }
-        libc::madvise(base, bytes, libc::MADV_DONTDUMP);
-        Some((Pool::new(NonNull::new(base.cast())?, bytes), memory))
-    }
-}
-
-fn send(socket: &Descriptor, token: &str, attached: Option<&Descriptor>) -> bool {
-    #[repr(C)]
-    struct Rights {
-        header: libc::cmsghdr,
-        descriptor: c_int,
-    }
-    let mut data = libc::iovec { iov_base: token.as_ptr().cast_mut().cast(), iov_len: token.len() };
-    let mut rights = attached.map(|attached| Rights {
-        header: libc::cmsghdr {
-            cmsg_len: size_of::<libc::cmsghdr>() + size_of::<c_int>(),
-            cmsg_level: libc::SOL_SOCKET,
-            cmsg_type: libc::SCM_RIGHTS,
-        },
-        descriptor: attached.0,
-    });
-    let message = libc::msghdr {
-        msg_name: null_mut(),
-        msg_namelen: 0,
-        msg_iov: &mut data,
-        msg_iovlen: 1,
-        msg_controllen: if rights.is_some() { size_of::<Rights>() } else { 0 },
-        msg_control: rights.as_mut().map_or(null_mut(), |rights| core::ptr::from_mut(rights).cast()),
-        msg_flags: 0,
-    };
-    // SAFETY: all that `message` points to outlives the call.
-    retry(|| unsafe { libc::syscall(libc::SYS_sendmsg, socket.0, &message, libc::MSG_NOSIGNAL) })
 }

@@ -6,7 +6,7 @@
 use crate::routes::{self, Entry};
 use crate::thread::{Marker, Thread};
 use crate::{attachments, cairo, extras, gl, process, vulkan};
-use framelight_api::{FUNCTIONS, Function, Hook};
+use framelight_api::{FUNCTIONS, Function, Hook, Vk};
 
 /// A C value that travels in one register or stack slot.
 pub trait Scalar: Copy {
@@ -110,6 +110,11 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     };
     let words = arguments.words();
     let has_extras = process::has_extras() && (!plain || extras::concern_plain(number));
+    // Reading the clock twice more would be most of the cost of an ordinary hook, so only heavy ones are timed.
+    let is_heavy = has_extras || is_heavy(hook);
+    if is_heavy {
+        thread.begin_own_work();
+    }
     if has_extras {
         extras::before(thread, number, words.as_ref());
     }
@@ -123,9 +128,15 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     } else {
         attachments::enter(thread, number, words.as_ref(), &[])
     };
+    if is_heavy {
+        thread.end_own_work();
+    }
     let answer = if has_extras { extras::instead(thread, number, real, words.as_ref()) } else { None };
     // SAFETY: `real` is the function of the same name.
     let mut result = answer.map_or_else(|| unsafe { arguments.call(real) }, R::from_word);
+    if is_heavy {
+        thread.begin_own_work();
+    }
     if !entered {
         thread.count_lost_call();
     } else if plain {
@@ -139,8 +150,22 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     if has_extras {
         result = R::from_word(extras::after(thread, number, real, words.as_ref(), result.to_word()));
     }
+    if is_heavy {
+        thread.end_own_work();
+    }
     thread.end_call();
     result
+}
+
+/// Whether the hook collects GPU times, for which it calls the driver and may have to wait.
+#[inline(always)]
+fn is_heavy(hook: Hook) -> bool {
+    matches!(
+        hook,
+        Hook::Present { .. }
+            | Hook::Flush
+            | Hook::Vulkan(Vk::QueueSubmit | Vk::QueueSubmit2 | Vk::QueuePresent | Vk::Wait)
+    )
 }
 
 #[inline(never)]

@@ -7,18 +7,17 @@ use crate::arch::thread_slot;
 use crate::cairo::Drawing;
 use crate::compute::Nesting;
 use crate::gl::Context;
-use crate::sampler::Sampler;
 use crate::shim::{Arguments, Scalar};
 use crate::stream::{Pieces, Stream};
 use crate::sys::KeepErrno;
 use crate::vulkan::Remembered;
-use crate::{caller, memory, process, usage};
+use crate::{caller, memory, process, usage, waits};
 use core::ffi::c_void;
 use core::ptr::NonNull;
-use framelight_wire::clock::{TickSource, monotonic_ns};
+use framelight_wire::clock::TickSource;
 use framelight_wire::options::Options;
 use framelight_wire::pipeline::{Mark, Note};
-use framelight_wire::record::{Header, tag};
+use framelight_wire::record::{Header, Usage, tag};
 
 struct State {
     /// The address of the `Marker` of the call in progress, or 0.
@@ -28,6 +27,7 @@ struct State {
     /// `None` in the child of a fork, until its first call.
     stream: Option<Stream>,
     meter: usage::Meter,
+    own_work: usage::OwnWork,
     element_clock: usage::ElementClock,
     is_presenting: bool,
     /// The stream of the thread's own CPU ranges, once it has any.
@@ -38,7 +38,6 @@ struct State {
     context: Option<NonNull<Context>>,
     cairo: Drawing,
     cuda: Nesting,
-    sampler: Option<Sampler>,
 }
 
 /// A word on the stack of the call in progress. A count of depth would stay wrong for good after a
@@ -94,6 +93,7 @@ impl Thread {
                 next_usage_ticks: 0,
                 stream: None,
                 meter: Default::default(),
+                own_work: Default::default(),
                 element_clock: Default::default(),
                 is_presenting: false,
                 own_stream: None,
@@ -101,7 +101,6 @@ impl Thread {
                 context: None,
                 cairo: Drawing::default(),
                 cuda: Nesting::default(),
-                sampler: None,
             });
             libc::pthread_setspecific(key, state.as_ptr().cast());
             thread_slot::set(state.as_ptr().cast());
@@ -161,6 +160,14 @@ impl Thread {
         Self::existing().is_some_and(|thread| thread.with(|state| Marker::new().is_inside(state.outer)))
     }
 
+    /// The same without looking at the marker, so that it is safe in a signal handler and in a sandbox.
+    /// After a jump out of the driver, it is wrong until the thread's next call.
+    pub fn has_call_marker() -> bool {
+        // SAFETY: the state is this thread's own. No reference is made, since one may be alive beneath.
+        Self::existing()
+            .is_some_and(|thread| unsafe { (&raw const (*thread.0.as_ptr()).outer).read_volatile() } != 0)
+    }
+
     /// Whether the calling thread has noted anything of a pipeline.
     pub fn is_in_pipeline() -> bool {
         Self::existing().is_some_and(|thread| thread.with(|state| state.element_clock.has_run()))
@@ -202,6 +209,7 @@ impl Thread {
         #[cold]
         fn read(thread: Thread) {
             thread.with(State::write_usage);
+            waits::tell_call_site();
             if process::options().has(Options::CALLERS) {
                 caller::tell(thread);
             }
@@ -247,13 +255,25 @@ impl Thread {
         self.with(|state| core::mem::replace(&mut state.context, context))
     }
 
-    /// Runs work of the probe's own that must not be taken for the program's.
+    /// From now on the thread does work of the probe's own, which must not be taken for the program's.
+    /// Returns whether it was doing some already.
+    #[inline(never)]
+    pub fn begin_own_work(self) -> bool {
+        self.with(|state| state.own_work.begin(state.clock))
+    }
+
+    #[inline(never)]
+    pub fn end_own_work(self) {
+        self.with(|state| state.own_work.end(state.clock));
+    }
+
+    /// The same round one piece of work, which may be part of a larger one.
     pub fn charge_to_profiler(self, work: impl FnOnce()) {
-        let start_ns = monotonic_ns();
+        let was_working = self.begin_own_work();
         work();
-        self.with(|state| {
-            state.stream.iter_mut().for_each(|stream| stream.stalled_ns += monotonic_ns() - start_ns)
-        });
+        if !was_working {
+            self.end_own_work();
+        }
     }
 
     #[cold]
@@ -327,16 +347,16 @@ impl State {
     fn write_usage(&mut self) {
         if self.stream.is_none() {
             self.stream = process::open_stream();
-            self.sampler =
-                process::options().has(Options::SAMPLES).then(|| Sampler::start(self.clock)).flatten();
         }
         let Some(stream) = &mut self.stream else { return };
         // The wait for room, if there is one, belongs in this very reading.
-        if stream.room(size_of::<framelight_wire::record::Usage>()).is_none() {
+        if stream.room(size_of::<Usage>()).is_none() {
             stream.refill();
         }
         let ticks = self.clock.now();
-        let usage = self.meter.read(stream.stalled_ns);
+        let usage =
+            Usage { probe_ticks: self.own_work.total_at(ticks), ..self.meter.read(stream.stalled_ns) };
+        waits::share_usage(ticks, &usage);
         self.next_usage_ticks = ticks + usage::interval_ticks(self.clock);
         self.record(tag::USAGE, Some(ticks), |out| out.put(usage.to_words().as_flattened()));
         self.write_name(false);
@@ -381,7 +401,6 @@ pub unsafe extern "C" fn finish(state: *mut c_void) {
         libc::free(state);
         owned
     };
-    state.sampler.take().into_iter().for_each(Sampler::stop);
     if state.stream.is_some() {
         if state.element_clock.has_run() {
             state.note(Note { mark: Mark::Clock, object: 0, values: [0; 3], reading: None }, &[]);
@@ -400,7 +419,7 @@ pub fn forget_parent() {
         thread.with(|state| {
             (state.stream, state.meter, state.next_usage_ticks, state.context) =
                 (None, Default::default(), 0, None);
-            (state.element_clock, state.sampler) = Default::default();
+            state.element_clock = Default::default();
         });
     }
 }

@@ -54,6 +54,37 @@ impl ElementClock {
     }
 }
 
+/// The time that a thread has spent in the probe's own work.
+#[derive(Default)]
+pub struct OwnWork {
+    ticks: u64,
+    /// When the work in progress began.
+    since_ticks: Option<u64>,
+}
+
+impl OwnWork {
+    /// Returns whether some was in progress already.
+    #[inline(always)]
+    pub fn begin(&mut self, clock: TickSource) -> bool {
+        let was_working = self.since_ticks.is_some();
+        if !was_working {
+            self.since_ticks = Some(clock.now());
+        }
+        was_working
+    }
+
+    #[inline(always)]
+    pub fn end(&mut self, clock: TickSource) {
+        self.ticks = self.total_at(clock.now());
+        self.since_ticks = None;
+    }
+
+    #[inline(always)]
+    pub fn total_at(&self, now_ticks: u64) -> u64 {
+        self.ticks + self.since_ticks.map_or(0, |since_ticks| now_ticks.saturating_sub(since_ticks))
+    }
+}
+
 #[derive(Default)]
 pub struct Meter {
     last: Usage,

@@ -1,5 +1,6 @@
 //! Puts the embedded probe where the dynamic loader can load it.
 
+use crate::symbol_versions;
 use rustix::mm::{MapFlags, ProtFlags};
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -43,6 +44,8 @@ impl Probe {
             .map(PathBuf::from)
             .map(check)
             .transpose()?;
+        let versioned = symbol_versions::with_versions(library);
+        let library = versioned.as_deref().unwrap_or(library);
         let name = format!("libframelight-{:016x}.so", xxh3_64(library));
         let mut rejected = Vec::new();
         for folder in candidates() {

@@ -37,6 +37,8 @@ pub struct Program {
     pub gpu: Detail,
     /// Its stacks are sampled.
     pub is_sampled: bool,
+    /// Its threads' waits are followed, and its stacks are sampled while a frame is overdue.
+    pub follows_waits: bool,
     /// Only the latest part of the capture is kept. `SIGUSR1` then goes to the companion, not the program.
     pub is_in_flight: bool,
     /// The capture is read while it grows.
@@ -79,6 +81,7 @@ impl Program {
                         silent: false,
                         gpu: Detail::Ranges,
                         is_sampled: false,
+                        follows_waits: false,
                         is_in_flight: false,
                         is_watched: false,
                         options: Options::NONE,

@@ -20,10 +20,12 @@ mod session;
 mod signals;
 mod span_map;
 mod stream;
+mod symbol_versions;
 mod symbols;
 mod timebase;
 mod tracepoints;
 mod transcribe;
+mod waits;
 
 pub use cache::{Probe, ProbeError};
 pub use companion::{Companion, Notice, Picture};

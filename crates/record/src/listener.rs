@@ -1,12 +1,15 @@
-//! The sockets on which probes hand over their pools.
+//! The sockets on which probes hand over their pools, and ask for the board.
 
 use framelight_wire::address::{MAX_SOCKET_BYTES, TOKEN_BYTES};
+use framelight_wire::waits::BOARD_REQUEST;
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::net::{SocketAddrUnix, SocketFlags, SocketType};
-use std::io::{self, IoSliceMut};
+use rustix::net::{
+    SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+};
+use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 /// A probe speaks at once. This bounds what silent strangers can hold.
@@ -21,6 +24,8 @@ pub struct Hello {
 pub struct Listener {
     pub name: String,
     pub token: String,
+    /// The file of the board of waits, if there is one.
+    pub board: Option<OwnedFd>,
     sockets: Vec<OwnedFd>,
     has_path: bool,
     silent: Vec<OwnedFd>,
@@ -50,6 +55,7 @@ impl Listener {
             has_path: sockets.len() > 1,
             name,
             token: random_hex(TOKEN_BYTES)?,
+            board: None,
             sockets,
             silent: Vec::new(),
         })
@@ -69,7 +75,8 @@ impl Listener {
             .flat_map(|socket| std::iter::from_fn(move || net::accept_with(socket, FLAGS).ok()));
         for connection in earlier.into_iter().chain(new.take(libc::SOMAXCONN as usize)) {
             match receive(&connection, &self.token) {
-                Ok(hello) => hellos.push(hello),
+                Ok(Some(hello)) => hellos.push(hello),
+                Ok(None) => send_board(&connection, self.board.as_ref()),
                 Err(Errno::AGAIN) => self.silent.push(connection),
                 Err(_) => {}
             }
@@ -79,19 +86,34 @@ impl Listener {
     }
 }
 
-fn receive(connection: &OwnedFd, token: &str) -> Result<Hello, Errno> {
-    let mut data = [0; TOKEN_BYTES];
+/// A probe that gets no answer sees the connection close, and goes on without the board.
+fn send_board(connection: &OwnedFd, board: Option<&OwnedFd>) {
+    let Some(board) = board else { return };
+    let descriptors = [board.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&descriptors));
+    let _ = net::sendmsg(connection, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL);
+}
+
+/// `None` is a request for the board.
+fn receive(connection: &OwnedFd, token: &str) -> Result<Option<Hello>, Errno> {
+    let mut data = [0; TOKEN_BYTES + 1];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     net::recvmsg(connection, &mut [IoSliceMut::new(&mut data)], &mut control, RecvFlags::CMSG_CLOEXEC)?;
-    if data != token.as_bytes() {
+    if &data[..TOKEN_BYTES] != token.as_bytes() {
         return Err(Errno::ACCESS);
+    }
+    if data[TOKEN_BYTES] == BOARD_REQUEST {
+        return Ok(None);
     }
     let memory = control.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
         _ => None,
     });
-    Ok(Hello { pid: net::sockopt::socket_peercred(connection)?.pid.as_raw_nonzero().get() as u32, memory })
+    let pid = net::sockopt::socket_peercred(connection)?.pid.as_raw_nonzero().get() as u32;
+    Ok(Some(Hello { pid, memory }))
 }
 
 impl Drop for Listener {

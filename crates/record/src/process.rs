@@ -3,7 +3,6 @@
 use crate::companion::Picture;
 use crate::pipeline::Steps;
 use crate::procfs;
-use crate::sampling::Snapshot;
 use crate::stream::{Shared, Stream};
 use crate::timebase::Timebase;
 use framelight_capture::{Fact, Status, ThreadId, ThreadWriter, Writer};
@@ -71,6 +70,8 @@ pub struct Process {
     pub pid: u32,
     pub life: Life,
     pidfd: Option<OwnedFd>,
+    /// Its threads know themselves by other ids.
+    is_in_namespace: bool,
     garbled: bool,
     has_had_threads: bool,
     polled_at_ns: u64,
@@ -88,6 +89,7 @@ impl Process {
             pid,
             life: Life::Running,
             pidfd: Pid::from_raw(pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()),
+            is_in_namespace: procfs::innermost_id(pid, pid).is_some_and(|inner| inner != pid),
             garbled: false,
             has_had_threads: false,
             polled_at_ns: 0,
@@ -115,8 +117,9 @@ impl Process {
         std::mem::take(&mut self.shared.borrow_mut().pictures)
     }
 
-    pub fn take_snapshots(&self) -> Vec<Snapshot> {
-        std::mem::take(&mut self.shared.borrow_mut().snapshots)
+    /// When it last began a call that may end a frame.
+    pub fn last_boundary_ns(&self) -> u64 {
+        self.shared.borrow().last_boundary_ns
     }
 
     pub fn has_exited(&self) -> bool {
@@ -155,7 +158,10 @@ impl Process {
         for (owner, chunk) in claimed {
             let stream = self.streams.entry(owner.stream).or_insert_with(|| {
                 let is_first = !std::mem::replace(&mut self.has_had_threads, true);
-                Stream::new(pool, ThreadId { pid: self.pid, tid: owner.tid }, is_first, self.shared.clone())
+                let outer_tid =
+                    if self.is_in_namespace { procfs::outer_tid(self.pid, owner.tid) } else { None };
+                let id = ThreadId { pid: self.pid, tid: outer_tid.unwrap_or(owner.tid) };
+                Stream::new(pool, id, is_first, self.shared.clone())
             });
             // An earlier one is known already. A later one was seen before its turn, and can wait.
             if owner.sequence == stream.next_sequence {

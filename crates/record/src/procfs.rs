@@ -1,6 +1,7 @@
 //! What `/proc` says of the program's processes. Any of them may be gone by the time it is read.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 
 /// A file of NUL-terminated words, such as `cmdline` or `environ`.
 pub fn words(pid: u32, file: &str) -> Vec<String> {
@@ -37,6 +38,33 @@ pub fn process_cpu_ns(pid: u32) -> Option<u64> {
         libc::clock_getcpuclockid(pid as _, &mut clock) != 0 || libc::clock_gettime(clock, &mut now) != 0
     };
     (!failed).then(|| now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
+}
+
+/// As many of the bytes as are mapped. It takes the right to trace the process, which a parent has.
+pub fn read_memory(pid: u32, address: u64, bytes: usize) -> Vec<u8> {
+    let mut memory = vec![0; bytes];
+    let read = fs::File::open(format!("/proc/{pid}/mem")).and_then(|file| file.read_at(&mut memory, address));
+    memory.truncate(read.unwrap_or(0));
+    memory
+}
+
+/// The id that a thread has in its own namespace.
+pub fn innermost_id(pid: u32, tid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/task/{tid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.lines().find_map(|line| line.strip_prefix("NSpid:"))?.split_whitespace().last()?.parse().ok()
+}
+
+/// The recorder's id for the thread that calls itself `inner_tid`. They differ inside a sandbox.
+pub fn outer_tid(pid: u32, inner_tid: u32) -> Option<u32> {
+    if innermost_id(pid, inner_tid) == Some(inner_tid) {
+        return Some(inner_tid);
+    }
+    let tasks = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+    let mut tids: Vec<u32> = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()).collect();
+    // The thread that is asked for is usually the newest.
+    tids.reverse();
+    tids.into_iter().find(|&tid| innermost_id(pid, tid) == Some(inner_tid))
 }
 
 pub fn descendants(ancestor: u32) -> Vec<u32> {

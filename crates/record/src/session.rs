@@ -8,9 +8,10 @@ use crate::process::{Life, Process, status_from_wait};
 use crate::sampling::Sampler;
 use crate::signals::{self, Signals};
 use crate::timebase::{Timebase, tick_source};
+use crate::waits::{Overdue, Round, SharedBoard, Waits};
 use crate::{merge, obstacles, procfs};
 use framelight_capture::{
-    self as capture, EventKind, Exit, Fact, Obstacle, ObstacleKind, Recording, Status, ThreadId,
+    self as capture, EventKind, Exit, Fact, Obstacle, ObstacleKind, Recording, Sampling, Status, ThreadId,
     ThreadWriter, Vocabulary, Writer,
 };
 use framelight_wire::address::Address;
@@ -63,7 +64,7 @@ pub fn record(
     companion: &mut dyn Companion,
 ) -> Result<Outcome, RecordError> {
     let signals = Signals::catch()?;
-    let listener = Listener::open()?;
+    let mut listener = Listener::open()?;
     let mut writer = Writer::new(out, vocabulary)?;
     writer.is_endless = program.is_in_flight;
     if program.options.has(Options::REPLAYABLE) && !program.is_watched {
@@ -75,27 +76,42 @@ pub fn record(
     let timebase = Timebase::new(tick_source());
     let command: Vec<_> = program.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let obstacle = obstacles::of_program(&program.path, &command);
+    let needs_board = program.follows_waits || program.is_sampled;
+    // Where the board cannot be made, the calls are still worth having. The report says what is lacking.
+    let board = needs_board.then(|| SharedBoard::create(&listener.token).ok()).flatten();
+    let follows_waits = program.follows_waits && board.is_some();
+    let sampler =
+        (follows_waits || program.is_sampled).then(|| Sampler::start(timebase.origin_ns, program.is_sampled));
     writer.fact(Fact::Recording(Recording {
         command,
         writer: env!("CARGO_PKG_VERSION").into(),
         replayable: program.options.has(Options::REPLAYABLE),
         checked: program.options.has(Options::CHECKS),
         untimed: false,
-        follows_waits: false,
-        sampling: None,
+        follows_waits,
+        sampling: Some(sampler.as_ref().map_or(Sampling::Off, |sampler| sampler.sampling)),
         origin_monotonic_ns: timebase.origin_ns,
         origin_unix_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
     }));
+    if follows_waits {
+        for track in capture::built_in_tracks() {
+            writer.fact(Fact::Track(track));
+        }
+    }
     writer.flush();
 
-    let sampler = program.is_sampled.then(|| Sampler::start(timebase.origin_ns));
-    let sampling = sampler
-        .as_ref()
-        .map_or(Options::NONE, |sampler| Options::CALLERS | Options::SAMPLES.when(!sampler.is_by_kernel));
+    let mut options = program.options | Options::WAITS.when(follows_waits);
+    if let Some(sampler) = sampler.as_ref().filter(|_| program.is_sampled) {
+        options |= Options::CALLERS | Options::SAMPLES.when(!sampler.is_by_kernel);
+    }
+    let board_path = board.as_ref().map(SharedBoard::path).unwrap_or_default();
+    listener.board = board.as_ref().map(|board| board.file.try_clone()).transpose()?;
+    let waits = board.map(|board| Waits::new(board, &timebase));
     let address = Address {
         ticks: timebase.source,
         gpu: program.gpu,
-        options: program.options | sampling,
+        options,
+        board: &board_path,
         paused: program.paused,
         token: &listener.token,
         socket: &listener.name,
@@ -116,6 +132,8 @@ pub fn record(
         sent_to_launcher: None,
         stop_asked_ns: None,
         sampler,
+        waits,
+        overdue: Overdue::default(),
         device: ThreadWriter::new(ThreadId::DEVICE),
         listener,
         signals,
@@ -139,6 +157,8 @@ struct Session<W> {
     sent_to_launcher: Option<i32>,
     stop_asked_ns: Option<u64>,
     sampler: Option<Sampler>,
+    waits: Option<Waits>,
+    overdue: Overdue,
     device: ThreadWriter,
     listener: Listener,
     timebase: Timebase,
@@ -221,6 +241,9 @@ impl<W: Write> Session<W> {
         for hello in self.listener.accept() {
             self.admit(hello);
         }
+        if let (Some(waits), Some(sampler)) = (&mut self.waits, &mut self.sampler) {
+            waits.round(&mut Round { timebase: &self.timebase, sampler, writer: &mut self.writer });
+        }
 
         self.processes.iter_mut().for_each(Process::collect_chunks);
         let mut streams: Vec<_> = self.processes.iter_mut().flat_map(Process::streams).collect();
@@ -228,13 +251,7 @@ impl<W: Write> Session<W> {
         self.processes.iter_mut().for_each(|process| process.write_polled(now_ns, &mut self.writer));
         self.processes.iter_mut().for_each(Process::forget_ended_threads);
         self.processes.iter().flat_map(Process::take_pictures).for_each(|picture| companion.picture(picture));
-        if let Some(sampler) = &self.sampler {
-            self.processes
-                .iter()
-                .flat_map(Process::take_snapshots)
-                .for_each(|snapshot| sampler.add(snapshot));
-            sampler.write_found(&mut self.writer);
-        }
+        self.follow_overdue_frames(now_ns);
 
         let mut finishing = finishing.into_iter();
         for process in self.processes.extract_if(.., |_| finishing.next() == Some(true)) {
@@ -244,6 +261,7 @@ impl<W: Write> Session<W> {
                 self.writer.fact(Fact::Exit(Exit { pid, time_ns: now_ns, status, launched: false }));
             }
             process.finish(&self.timebase, &mut self.writer);
+            self.overdue.forget(pid);
             if died {
                 self.writer.forget_process(pid);
             }
@@ -262,6 +280,24 @@ impl<W: Write> Session<W> {
         let controls: Vec<_> =
             self.processes.iter().filter_map(|process| Some((process.pid, process.control()?))).collect();
         companion.steer(now_ns, &controls);
+    }
+
+    /// Takes more stacks while a frame is late, and writes those that have been unwound.
+    fn follow_overdue_frames(&mut self, now_ns: u64) {
+        let Some(sampler) = &mut self.sampler else { return };
+        for process in &self.processes {
+            self.overdue.note(
+                process.pid,
+                self.writer.progress(process.pid).frames(),
+                process.last_boundary_ns(),
+            );
+        }
+        let is_overdue = self.overdue.is_any(now_ns);
+        if let Some(waits) = &self.waits {
+            waits.set_overdue(is_overdue);
+        }
+        sampler.set_overdue(is_overdue);
+        sampler.write_found(&mut self.writer);
     }
 
     fn take_from(&mut self, companion: &mut dyn Companion, is_last: bool) {
@@ -296,8 +332,8 @@ impl<W: Write> Session<W> {
         let memory = memory.ok_or(io::Error::other("its memory could not be shared; check `ulimit -a`"));
         match memory.and_then(|memory| Process::attach(pid, &memory)) {
             Ok(process) => {
-                if let Some(sampler) = &self.sampler {
-                    sampler.see(pid);
+                if let Some(sampler) = &mut self.sampler {
+                    sampler.see(pid, self.timebase.now_ns());
                 }
                 self.processes.push(process);
             }
@@ -343,7 +379,16 @@ impl<W: Write> Session<W> {
         for process in self.processes.drain(..) {
             process.finish(&self.timebase, &mut self.writer);
         }
-        self.sampler.into_iter().for_each(|sampler| sampler.finish(&mut self.writer));
+        if let Some(mut sampler) = self.sampler {
+            if let Some(waits) = self.waits {
+                waits.finish(&mut Round {
+                    timebase: &self.timebase,
+                    sampler: &mut sampler,
+                    writer: &mut self.writer,
+                });
+            }
+            sampler.finish(&mut self.writer);
+        }
         if self.writer.is_blank() {
             if let Some(&pid) = procfs::descendants(std::process::id()).first() {
                 let subject = procfs::words(pid, "cmdline").into_iter().next().unwrap_or_default();

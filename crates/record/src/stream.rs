@@ -7,7 +7,6 @@ use crate::compute::Compute;
 use crate::declared::Declared;
 use crate::pipeline::{Pipelines, Stack, Steps};
 use crate::procfs;
-use crate::sampling::Snapshot;
 use crate::scheduling::Scheduling;
 use crate::symbols::Symbols;
 use crate::timebase::Timebase;
@@ -36,7 +35,7 @@ pub struct Shared {
     pub compute: Compute,
     pub pipelines: Pipelines,
     pub pictures: Vec<Picture>,
-    pub snapshots: Vec<Snapshot>,
+    pub last_boundary_ns: u64,
     symbols: Symbols,
     declared: Declared,
 }
@@ -59,6 +58,8 @@ pub struct Stream {
     /// The next call may end a frame.
     boundary: Option<EventKind>,
     scheduling: Scheduling,
+    /// The thread's total of the probe's own work, at its last reading.
+    probe_ticks: u64,
     stack: Stack,
     /// The thread's CPU clock as the recorder read it before this round, and its latest note by then.
     polled: Option<(u64, u64)>,
@@ -84,6 +85,7 @@ impl Stream {
             open: None,
             boundary: None,
             scheduling: Scheduling::default(),
+            probe_ticks: 0,
             stack: Stack::default(),
             polled: None,
             shared,
@@ -172,7 +174,7 @@ impl Stream {
     fn write(&mut self, header: Header, body: &[u8], timebase: &Timebase, writer: &mut Writer<impl Write>) {
         let time_ns = timebase.to_ns(header.ticks);
         if header.tag >= tag::FIRST_SPECIAL {
-            return self.write_special(header.tag, [time_ns, timebase.origin_ns], body, writer);
+            return self.write_special(header.tag, time_ns, timebase, body, writer);
         }
         let Some(function) =
             writer.function(header.tag).or_else(|| self.shared.borrow().declared.id(header.tag))
@@ -198,6 +200,9 @@ impl Stream {
                 );
             }
             _ => {
+                if self.boundary.is_some() {
+                    self.shared.borrow_mut().last_boundary_ns = time_ns;
+                }
                 self.open = Some(writer.open(&mut self.thread, function, time_ns, body, self.boundary.take()))
             }
         }
@@ -213,11 +218,13 @@ impl Stream {
     fn write_special(
         &mut self,
         tag: u16,
-        times @ [time_ns, origin_ns]: [u64; 2],
+        time_ns: u64,
+        timebase: &Timebase,
         body: &[u8],
         writer: &mut Writer<impl Write>,
     ) {
         let ThreadId { pid, tid } = self.thread.id();
+        let origin_ns = timebase.origin_ns;
         let text = || String::from_utf8_lossy(body).into_owned();
         let word = |place: usize| body.as_chunks().0.get(place).copied().map_or(0, u64::from_le_bytes);
         if std::mem::take(&mut self.starts_image) {
@@ -269,19 +276,13 @@ impl Stream {
                     Picture::gather(&mut self.picture, body, writer.progress(pid).presents(), time_ns);
                 self.shared.borrow_mut().pictures.extend(whole);
             }
-            tag::SAMPLE => {
-                let (thread, stack) = (self.thread.id(), body.get(32..).unwrap_or_default().to_vec());
-                self.shared.borrow_mut().snapshots.push(Snapshot {
-                    thread,
-                    time_ns,
-                    weight_ns: word(0).min(u32::MAX.into()),
-                    registers: [1, 2, 3].map(word),
-                    stack,
-                });
-            }
             tag::COMPUTE => {
-                self.garbled |=
-                    self.shared.borrow_mut().compute.add(&mut self.thread, times, body, writer).is_none()
+                self.garbled |= self
+                    .shared
+                    .borrow_mut()
+                    .compute
+                    .add(&mut self.thread, [time_ns, origin_ns], body, writer)
+                    .is_none()
             }
             tag::REPAINT => self.boundary = Some(EventKind::Repaint { surface: word(0) }),
             tag::PRESENT => self.boundary = Some(EventKind::Present { surface: word(0) }),
@@ -291,12 +292,15 @@ impl Stream {
             }
             tag::USAGE => {
                 let totals = Usage::parse(body).unwrap_or_default();
-                let usage = self.scheduling.interval(
+                let mut usage = self.scheduling.interval(
                     time_ns,
                     totals,
                     || procfs::run_delay_ns(pid, tid),
                     || monotonic_ns() - origin_ns,
                 );
+                let earlier_ticks = std::mem::replace(&mut self.probe_ticks, totals.probe_ticks);
+                usage.probe_ns =
+                    timebase.length_ns(totals.probe_ticks.saturating_sub(earlier_ticks)).min(time_ns);
                 writer.event(&mut self.thread, EventKind::Usage(usage));
             }
             tag::THREAD_NAME => writer.fact(Fact::Thread { pid, tid, name: text() }),

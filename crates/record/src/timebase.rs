@@ -74,6 +74,15 @@ impl Timebase {
         self.latest.ns - self.origin_ns
     }
 
+    /// How long so many ticks are.
+    pub fn length_ns(&self, ticks: u64) -> u64 {
+        ((u128::from(ticks) * self.rate as u128) >> RATE_SHIFT) as u64
+    }
+
+    pub fn ticks_per_microsecond(&self) -> u64 {
+        (1000 << RATE_SHIFT) / self.rate.max(1) as u64
+    }
+
     /// Replaces a time that is yet to come, as after a stray write or a counter's restart.
     #[inline(always)]
     pub fn plausible(&self, ticks: u64) -> u64 {

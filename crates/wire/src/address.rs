@@ -15,7 +15,7 @@ pub const TOKEN_BYTES: usize = 32;
 /// Leaves room in `sockaddr_un` for a leading or a trailing NUL.
 pub const MAX_SOCKET_BYTES: usize = 107;
 
-/// The value of [`VARIABLE`]: `SOURCE,DETAIL,OPTIONS,PAUSED,TOKEN,SOCKET`.
+/// The value of [`VARIABLE`]: `SOURCE,DETAIL,OPTIONS,PAUSED,BOARD,TOKEN,SOCKET`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address<'a> {
     pub ticks: TickSource,
@@ -23,6 +23,8 @@ pub struct Address<'a> {
     pub options: Options,
     /// Those that begin switched off.
     pub paused: Options,
+    /// The path of the [board](crate::waits::Board) under `/proc`. It is empty if there is none.
+    pub board: &'a str,
     /// Abstract sockets have no permissions, so this is what keeps other users out.
     pub token: &'a str,
     pub socket: &'a str,
@@ -35,6 +37,7 @@ impl<'a> Address<'a> {
         let gpu = Detail::ALL.into_iter().find(|detail| detail.name() == gpu)?;
         let (options, rest) = rest.split_once(',')?;
         let (paused, rest) = rest.split_once(',')?;
+        let (board, rest) = rest.split_once(',')?;
         let (token, socket) = rest.split_once(',')?;
         let ticks = match ticks {
             "counter" => TickSource::CycleCounter,
@@ -46,6 +49,7 @@ impl<'a> Address<'a> {
             gpu,
             options: Options(options.parse().ok()?),
             paused: Options(paused.parse().ok()?),
+            board,
             token,
             socket,
         })
@@ -59,7 +63,14 @@ impl fmt::Display for Address<'_> {
             TickSource::Monotonic => "monotonic",
         };
         let (options, paused) = (self.options.0, self.paused.0);
-        write!(f, "{ticks},{},{options},{paused},{},{}", self.gpu.name(), self.token, self.socket)
+        write!(
+            f,
+            "{ticks},{},{options},{paused},{},{},{}",
+            self.gpu.name(),
+            self.board,
+            self.token,
+            self.socket
+        )
     }
 }
 
@@ -75,10 +86,11 @@ mod tests {
             gpu: Detail::Draws,
             options: Options::REPLAYABLE | Options::VIDEO,
             paused: Options::VIDEO,
+            board: "/proc/7/fd/3",
             token: &token,
             socket: "/a,b/c",
         };
         assert_eq!(Address::parse(&address.to_string()), Some(address));
-        assert_eq!(Address::parse("counter,off,0,0,short,/a"), None);
+        assert_eq!(Address::parse("counter,off,0,0,,short,/a"), None);
     }
 }

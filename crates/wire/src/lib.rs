@@ -1,5 +1,6 @@
 //! What the probe and the recorder agree on: how they meet ([`address`]), the memory they share
-//! ([`pool`]), the records that pass through it ([`record`]) and the clock on them ([`clock`]).
+//! ([`pool`]), the records that pass through it ([`record`]), the clock on them ([`clock`])
+//! and the board on which all threads tell of their [`waits`].
 //!
 //! All of that is private to one build. Only [`attachment`] also appears in capture files.
 
@@ -16,4 +17,5 @@ pub mod pool;
 pub mod record;
 pub mod remark;
 pub mod tracepoint;
+pub mod waits;
 pub mod written_pages;

@@ -36,8 +36,11 @@ impl Options {
     pub const SAMPLES: Self = Self(1 << 12);
     /// CUDA kernels are sampled.
     pub const KERNEL_SAMPLES: Self = Self(1 << 13);
+    /// Waits and wakes are followed.
+    pub const WAITS: Self = Self(1 << 14);
     /// Those that need no hook round a call.
-    pub const PASSIVE: Self = Self(Self::CALLERS.0 | Self::SAMPLES.0 | Self::KERNEL_SAMPLES.0);
+    pub const PASSIVE: Self =
+        Self(Self::CALLERS.0 | Self::SAMPLES.0 | Self::KERNEL_SAMPLES.0 | Self::WAITS.0);
 
     /// Whether it has any of `others`.
     #[inline(always)]

@@ -6,8 +6,8 @@
 //! ticks are the record's.
 
 pub const HEADER_BYTES: usize = 12;
-/// How much of a stack a sample copies, and the CPU time between samples.
-pub const STACK_BYTES: usize = 24 << 10;
+pub use crate::waits::STACK_BYTES;
+/// The CPU time between samples.
 pub const SAMPLE_PERIOD_NS: u64 = 1_000_000;
 const MORE: u16 = 1 << 15;
 
@@ -56,9 +56,6 @@ pub mod tag {
     pub const PICTURE: u16 = 0xff10;
     /// The thread's next call ends a repaint. The body is the surface, a `u64`.
     pub const REPAINT: u16 = 0xff11;
-    /// The body is the CPU time that it stands for and the instruction, stack and frame pointers, four
-    /// `u64`, then the top of the stack.
-    pub const SAMPLE: u16 = 0xff12;
     /// The body is a [`Step`](crate::compute::Step) and its numbers, five `u64`, then its text.
     pub const COMPUTE: u16 = 0xff13;
 }
@@ -110,17 +107,19 @@ pub struct Usage {
     pub sleeps: u64,
     /// Involuntary context switches.
     pub preemptions: u64,
+    /// Time spent in the probe's own work round calls.
+    pub probe_ticks: u64,
 }
 
 impl Usage {
-    pub fn to_words(self) -> [[u8; 8]; 4] {
-        [self.cpu_ns, self.stalled_ns, self.sleeps, self.preemptions].map(u64::to_le_bytes)
+    pub fn to_words(self) -> [[u8; 8]; 5] {
+        [self.cpu_ns, self.stalled_ns, self.sleeps, self.preemptions, self.probe_ticks].map(u64::to_le_bytes)
     }
 
     pub fn parse(body: &[u8]) -> Option<Self> {
-        let words: [[u8; 8]; 4] = body.as_chunks().0.try_into().ok()?;
-        let [cpu_ns, stalled_ns, sleeps, preemptions] = words.map(u64::from_le_bytes);
-        Some(Self { cpu_ns, stalled_ns, sleeps, preemptions })
+        let words: [[u8; 8]; 5] = body.as_chunks().0.try_into().ok()?;
+        let [cpu_ns, stalled_ns, sleeps, preemptions, probe_ticks] = words.map(u64::from_le_bytes);
+        Some(Self { cpu_ns, stalled_ns, sleeps, preemptions, probe_ticks })
     }
 }
 

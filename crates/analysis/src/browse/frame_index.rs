@@ -87,6 +87,7 @@ impl FrameIndex {
                 spans: Vec::new(),
                 startup: brief.startup,
                 slow: None,
+                path: None,
             })
         })
     }

@@ -12,7 +12,7 @@ pub use call_list::{CallPage, CallQuery};
 pub use timeline::{Track, TrackItems, Window};
 
 use crate::calls::Selection;
-use crate::frames::Frame;
+use crate::frames::{Frame, FrameFold};
 use crate::functions::{FunctionCost, FunctionTotals};
 use crate::pipeline::{Pipeline, PipelineFold};
 use crate::read_ahead;
@@ -129,7 +129,8 @@ impl Browser {
     }
 
     pub fn frame(&self, pid: u32, number: u64) -> Option<ExplainedFrame> {
-        Some(ExplainedFrame::new(&self.capture, &self.indexes.frames.frame(pid, number)?))
+        let frame = FrameFold::with_path(&self.capture, self.indexes.frames.frame(pid, number)?);
+        Some(ExplainedFrame::new(&self.capture, &frame))
     }
 
     /// For any span but the whole, this reads the capture again.

@@ -5,6 +5,7 @@
 //! about 2 ms, so such an interval holds at most one long span, and the absence belongs to it.
 
 use super::{Cause, Span, Times};
+use crate::threads::{CallTime, LongCall};
 use framelight_api::Work;
 use framelight_capture::Usage;
 
@@ -15,33 +16,43 @@ const TIME_SLICE_NS: u64 = 3_000_000;
 /// An absence this short is not worth guessing about.
 const SHORT_ABSENCE_NS: u64 = 2_000_000;
 
-/// The parts of an interval: each kind of call, then the program's own code.
-const PARTS: [Option<Work>; 9] = [
-    Some(Work::Compile),
-    Some(Work::Upload),
-    Some(Work::Readback),
-    Some(Work::Sync),
-    Some(Work::Present),
-    Some(Work::Render),
-    Some(Work::Other),
-    Some(Work::Fallback),
-    None,
+#[derive(Clone, Copy)]
+enum Part {
+    Call(Work),
+    OwnCode,
+    Probe,
+}
+
+/// The parts of an interval. Those of calls are in the order of `Work`.
+const PARTS: [Part; 10] = [
+    Part::Call(Work::Compile),
+    Part::Call(Work::Upload),
+    Part::Call(Work::Readback),
+    Part::Call(Work::Sync),
+    Part::Call(Work::Present),
+    Part::Call(Work::Render),
+    Part::Call(Work::Other),
+    Part::Call(Work::Fallback),
+    Part::OwnCode,
+    Part::Probe,
 ];
 const OWN_CODE: usize = 8;
+const PROBE: usize = 9;
 
 /// The cause of a part's time on the processor, and of its time asleep.
-fn causes(part: Option<Work>) -> (Cause, Cause) {
+fn causes(part: Part) -> (Cause, Cause) {
     match part {
-        None => (Cause::AppCpu, Cause::AppBlocked),
-        Some(Work::Compile) => (Cause::ShaderCompile, Cause::ShaderCompile),
-        Some(Work::Upload) => (Cause::Upload, Cause::Upload),
-        Some(Work::Readback) => (Cause::Readback, Cause::Readback),
+        Part::OwnCode => (Cause::AppCpu, Cause::AppBlocked),
+        Part::Probe => (Cause::Profiler, Cause::Profiler),
+        Part::Call(Work::Compile) => (Cause::ShaderCompile, Cause::ShaderCompile),
+        Part::Call(Work::Upload) => (Cause::Upload, Cause::Upload),
+        Part::Call(Work::Readback) => (Cause::Readback, Cause::Readback),
         // A driver may spin, or render on this very thread.
-        Some(Work::Sync) => (Cause::Gpu, Cause::Gpu),
-        Some(Work::Present) => (Cause::DriverCpu, Cause::PresentWait),
-        Some(Work::Render) => (Cause::DriverCpu, Cause::Gpu),
-        Some(Work::Fallback) => (Cause::SoftwareFallback, Cause::SoftwareFallback),
-        Some(Work::Other) => (Cause::DriverCpu, Cause::Unknown),
+        Part::Call(Work::Sync) => (Cause::Gpu, Cause::Gpu),
+        Part::Call(Work::Present) => (Cause::DriverCpu, Cause::PresentWait),
+        Part::Call(Work::Render) => (Cause::DriverCpu, Cause::Gpu),
+        Part::Call(Work::Fallback) => (Cause::SoftwareFallback, Cause::SoftwareFallback),
+        Part::Call(Work::Other) => (Cause::DriverCpu, Cause::Unknown),
     }
 }
 
@@ -51,13 +62,13 @@ impl Cause {
         match Work::of(function) {
             Work::Other => None,
             Work::Render => Some(Self::DriverCpu),
-            work => Some(causes(Some(work)).1),
+            work => Some(causes(Part::Call(work)).1),
         }
     }
 
     /// Whether calls of this kind can have this cause.
     pub fn can_come_from(self, work: Work) -> bool {
-        let (running, asleep) = causes(Some(work));
+        let (running, asleep) = causes(Part::Call(work));
         self == running || self == asleep
     }
 }
@@ -85,13 +96,21 @@ impl Tally {
     }
 }
 
+/// An interval's longest call.
+#[derive(Clone, Copy, Default)]
+struct Longest {
+    id: u64,
+    start_ns: u64,
+    duration_ns: u64,
+    part: usize,
+}
+
 #[derive(Default)]
 pub struct Account {
     since_ns: Option<u64>,
-    /// By `Work`, then the program's own code.
+    /// By part.
     wall_ns: [u64; PARTS.len()],
-    /// The interval's longest call: its duration, id and part.
-    longest: (u64, u64, usize),
+    longest: Longest,
     /// The thread's last call and its end.
     last: Option<(u64, u64)>,
     /// Its part and its duration, unless a reading has come since.
@@ -107,11 +126,13 @@ impl Account {
 
     #[inline(always)]
     pub fn add_call(&mut self, id: u64, work: Work, start_ns: u64, duration_ns: u64) {
-        self.wall_ns[work as usize] = self.wall_ns[work as usize].wrapping_add(duration_ns);
-        if duration_ns > self.longest.0 {
-            self.longest = (duration_ns, id, work as usize);
+        let part = work as usize;
+        self.wall_ns[part] = self.wall_ns[part].wrapping_add(duration_ns);
+        if duration_ns > self.longest.duration_ns {
+            self.longest = Longest { id, start_ns, duration_ns, part };
         }
-        (self.last, self.unread) = (Some((id, start_ns + duration_ns)), (work as usize, duration_ns));
+        self.last = Some((id, start_ns + duration_ns));
+        self.unread = (part, duration_ns);
     }
 
     /// The last call has turned out to do this.
@@ -119,58 +140,113 @@ impl Account {
         let (part, duration_ns) = std::mem::take(&mut self.unread);
         self.wall_ns[part] = self.wall_ns[part].wrapping_sub(duration_ns);
         self.wall_ns[work as usize] = self.wall_ns[work as usize].wrapping_add(duration_ns);
-        if self.last.is_some_and(|(id, _)| id == self.longest.1) {
-            self.longest.2 = work as usize;
+        if self.last.is_some_and(|(id, _)| id == self.longest.id) {
+            self.longest.part = work as usize;
         }
     }
 
-    pub fn add_usage(&mut self, usage: &Usage) {
-        let (mut running, longest) = (std::mem::take(&mut self.wall_ns), std::mem::take(&mut self.longest));
-        self.unread = (0, 0);
-        let Some(since_ns) = self.since_ns.replace(usage.time_ns) else { return };
-        let wall_ns = usage.time_ns.saturating_sub(since_ns);
-        running[OWN_CODE] = running.iter().fold(wall_ns, |left, &ns| left.saturating_sub(ns));
+    /// The calls since the last reading. Until the next, they are taken to have run without a pause.
+    pub fn unread_calls(&self) -> CallTime {
+        if self.longest.duration_ns == 0 {
+            return CallTime::default();
+        }
+        let parts = std::array::from_fn(|part| Times::of(causes(PARTS[part]).0, self.wall_ns[part]));
+        self.calls_of(&parts, u64::MAX)
+    }
 
-        let stalled_ns = usage.stalled_ns.min(running[OWN_CODE]);
-        running[OWN_CODE] -= stalled_ns;
-        let absent_ns = wall_ns.saturating_sub(usage.cpu_ns + stalled_ns);
-        let preempted_ns = absent_ns.min(match usage.runnable_ns {
-            _ if usage.sleeps == 0 => absent_ns,
-            Some(runnable_ns) => runnable_ns,
-            None if absent_ns < SHORT_ABSENCE_NS => 0,
-            None => usage.preemptions.saturating_mul(TIME_SLICE_NS),
-        });
-
-        let mut order: [usize; PARTS.len()] = std::array::from_fn(|part| part);
-        order.sort_unstable_by_key(|&part| std::cmp::Reverse(running[part]));
-        let waits = [Work::Present as usize, Work::Sync as usize];
-        // With no long span to blame, a sleep most likely lay in a call that is meant to wait.
-        let likely = if running[order[0]] < SHORT_ABSENCE_NS { &waits[..] } else { &[] };
-        let asleep = share_out(absent_ns - preempted_ns, likely.iter().chain(&order), &mut running);
-        let preempted = share_out(preempted_ns, &order, &mut running);
-
-        let time = &mut self.tally.time;
-        let mut add = |cause: Cause, ns: u64| time[cause] = time[cause].saturating_add(ns);
-        add(Cause::Profiler, stalled_ns);
-        let shares = |part: usize| {
-            let (on_cpu, off_cpu) = causes(PARTS[part]);
-            [(on_cpu, running[part]), (off_cpu, asleep[part]), (Cause::Preempted, preempted[part])]
-        };
-        (0..PARTS.len()).flat_map(shares).for_each(|(cause, ns)| add(cause, ns));
-
-        let gap =
-            self.last.map(|(id, end_ns)| (usage.time_ns.saturating_sub(end_ns.max(since_ns)), id, OWN_CODE));
-        for (duration_ns, call, part) in
-            gap.into_iter().chain([longest]).filter(|span| span.0 >= SHORTEST_SPAN_NS)
+    /// `parts` is each part's time in the interval that ends at `end_ns`.
+    fn calls_of(&self, parts: &[Times; PARTS.len()], end_ns: u64) -> CallTime {
+        let Longest { id, start_ns, duration_ns, part } = self.longest;
+        let since_ns = self.since_ns.unwrap_or(start_ns);
+        let mut time = Times::default();
+        for (_, &own) in parts.iter().enumerate().filter(|&(part, _)| part != OWN_CODE) {
+            time += own;
+        }
+        // The probe works before each call and after it, and so may have gone on past the last.
+        let mut till_ns =
+            self.last.map_or(0, |(_, end_ns)| end_ns).max(since_ns).saturating_add(parts[PROBE].total());
+        let mut long = None;
+        if let Part::Call(work) = PARTS[part]
+            && duration_ns >= SHORTEST_SPAN_NS
         {
-            let stall = (Cause::Profiler, if part == OWN_CODE { stalled_ns } else { 0 });
-            let cause = shares(part)
-                .into_iter()
-                .fold(stall, |most, next| if next.1 > most.1 { next } else { most })
-                .0;
-            self.tally.add_span(Span { call, is_gap: part == OWN_CODE, duration_ns, cause });
+            let own = parts[part].scaled(duration_ns.min(parts[part].total()), parts[part].total());
+            time = time.map(|cause, ns| ns.saturating_sub(own[cause]));
+            long = Some(LongCall { id, work, span_ns: start_ns..start_ns + duration_ns, time: own });
+            if self.last.is_some_and(|(last, _)| last == id) {
+                till_ns = start_ns;
+            }
+        }
+        CallTime { span_ns: since_ns..till_ns.min(end_ns).max(since_ns), time, long }
+    }
+
+    /// Ends an interval, and returns what it had of calls.
+    pub fn add_usage(&mut self, usage: &Usage) -> CallTime {
+        let mut calls = CallTime::default();
+        if let Some(since_ns) = self.since_ns {
+            let parts = split(self.wall_ns, usage.time_ns.saturating_sub(since_ns), usage);
+            for time in parts {
+                self.tally.time += time;
+            }
+            self.add_spans(&parts, since_ns, usage.time_ns);
+            calls = self.calls_of(&parts, usage.time_ns);
+        }
+        self.since_ns = Some(usage.time_ns);
+        self.wall_ns = Default::default();
+        self.longest = Longest::default();
+        self.unread = (0, 0);
+        calls
+    }
+
+    /// Keeps the interval's longest call and its last gap, if they are long.
+    fn add_spans(&mut self, parts: &[Times; PARTS.len()], since_ns: u64, end_ns: u64) {
+        let largest = |time: Times| time.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
+        if let Some((call, call_end_ns)) = self.last
+            && let duration_ns @ SHORTEST_SPAN_NS.. = end_ns.saturating_sub(call_end_ns.max(since_ns))
+        {
+            let mut time = parts[OWN_CODE];
+            time += parts[PROBE];
+            self.tally.add_span(Span { call, is_gap: true, duration_ns, cause: largest(time) });
+        }
+        let Longest { id: call, duration_ns, part, .. } = self.longest;
+        if duration_ns >= SHORTEST_SPAN_NS {
+            self.tally.add_span(Span { call, is_gap: false, duration_ns, cause: largest(parts[part]) });
         }
     }
+}
+
+/// Each part's time by cause, in an interval of this length whose calls took `running`.
+fn split(mut running: [u64; PARTS.len()], wall_ns: u64, usage: &Usage) -> [Times; PARTS.len()] {
+    running[OWN_CODE] = running.iter().fold(wall_ns, |left, &ns| left.saturating_sub(ns));
+    let stalled_ns = usage.stalled_ns.min(running[OWN_CODE]);
+    running[OWN_CODE] -= stalled_ns;
+    // The probe's work may include its wait for the recorder.
+    running[PROBE] = usage.probe_ns.saturating_sub(stalled_ns).min(running[OWN_CODE]);
+    running[OWN_CODE] -= running[PROBE];
+
+    let absent_ns = wall_ns.saturating_sub(usage.cpu_ns + stalled_ns);
+    let preempted_ns = absent_ns.min(match usage.runnable_ns {
+        _ if usage.sleeps == 0 => absent_ns,
+        Some(runnable_ns) => runnable_ns,
+        None if absent_ns < SHORT_ABSENCE_NS => 0,
+        None => usage.preemptions.saturating_mul(TIME_SLICE_NS),
+    });
+
+    let mut order: [usize; PARTS.len()] = std::array::from_fn(|part| part);
+    order.sort_unstable_by_key(|&part| std::cmp::Reverse(running[part]));
+    let waits = [Work::Present as usize, Work::Sync as usize];
+    // With no long span to blame, a sleep most likely lay in a call that is meant to wait.
+    let likely = if running[order[0]] < SHORT_ABSENCE_NS { &waits[..] } else { &[] };
+    let asleep = share_out(absent_ns - preempted_ns, likely.iter().chain(&order), &mut running);
+    let preempted = share_out(preempted_ns, &order, &mut running);
+    running[PROBE] += stalled_ns;
+
+    std::array::from_fn(|part| {
+        let (on_cpu, off_cpu) = causes(PARTS[part]);
+        let mut time = Times::of(on_cpu, running[part]);
+        time[off_cpu] = time[off_cpu].saturating_add(asleep[part]);
+        time[Cause::Preempted] = preempted[part];
+        time
+    })
 }
 
 /// Takes `ns` out of the parts, emptying each in turn.
@@ -194,9 +270,12 @@ mod tests {
 
     #[test]
     fn parts_are_in_the_order_of_their_kinds() {
-        assert!(
-            PARTS.iter().enumerate().all(|(part, work)| work.map_or(OWN_CODE, |work| work as usize) == part)
-        );
+        let place = |part| match part {
+            Part::Call(work) => work as usize,
+            Part::OwnCode => OWN_CODE,
+            Part::Probe => PROBE,
+        };
+        assert!(PARTS.into_iter().map(place).eq(0..PARTS.len()));
     }
 
     fn split(call: Option<(Work, u64)>, usage: Usage) -> Vec<(&'static str, u64)> {
@@ -217,6 +296,10 @@ mod tests {
             [("preempted", 40), ("app-blocked", 9), ("app-cpu", 1)]
         );
         assert_eq!(split(None, Usage { stalled_ns: 49 * MS, ..idle }), [("profiler", 49), ("app-cpu", 1)]);
+        assert_eq!(
+            split(None, Usage { cpu_ns: 18 * MS, probe_ns: 17 * MS, ..idle }),
+            [("app-blocked", 32), ("profiler", 17), ("app-cpu", 1)]
+        );
         assert_eq!(split(Some((Work::Present, 49)), idle), [("present-wait", 49), ("app-cpu", 1)]);
     }
 }

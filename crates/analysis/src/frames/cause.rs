@@ -66,16 +66,14 @@ impl Cause {
             Self::PresentWait => "waiting in the buffer swap",
             Self::SoftwareFallback => "cairo falling back to software",
             Self::Preempted => "waiting for a free processor",
-            Self::Profiler => "waiting for framelight",
+            Self::Profiler => "framelight's own work",
             Self::Unknown => "waits that framelight cannot explain",
         }
     }
 
     pub fn advice(self) -> &'static str {
         match self {
-            Self::AppCpu => {
-                "Spread that code over frames, or move it to a thread. `record --sample` names it."
-            }
+            Self::AppCpu => "Spread that code over frames, or move it to a thread.",
             Self::AppBlocked => {
                 "Move file reads, locks and sleeps off this thread, unless it only awaited input."
             }
@@ -100,7 +98,7 @@ impl Cause {
                 "Other threads or programs had the processors. Close them, or run fewer threads than there are cores."
             }
             Self::Profiler => {
-                "The recorder fell behind. Write the capture to a faster disk, and leave a core free."
+                "That time is not the program's. Judge its speed from a plain recording, written to a fast disk with a core left free."
             }
             Self::Unknown => {
                 "The driver slept inside a call that should not wait. Look at that call, and at the display server."
@@ -120,6 +118,20 @@ impl Serialize for Cause {
 pub struct Times([u64; Cause::ALL.len()]);
 
 impl Times {
+    pub fn of(cause: Cause, ns: u64) -> Self {
+        let mut time = Self::default();
+        time[cause] = ns;
+        time
+    }
+
+    /// Each cause's time, multiplied by `part / whole`.
+    pub fn scaled(self, part: u64, whole: u64) -> Self {
+        if part == whole && whole > 0 {
+            return self;
+        }
+        self.map(|_, ns| (u128::from(ns) * u128::from(part)).checked_div(whole.into()).unwrap_or(0) as u64)
+    }
+
     pub fn total(&self) -> u64 {
         self.0.iter().fold(0, |total, &ns| total.saturating_add(ns))
     }

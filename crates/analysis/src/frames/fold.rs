@@ -1,17 +1,25 @@
 //! Follows threads and processes through the blocks, and makes a frame at each present.
 
+use super::Frame;
 use super::account::{Account, Tally};
 use super::classify::{Bindings, Programs};
-use super::judge::{Judge, Ticket};
-use super::{Frame, Times};
+use super::judge::{Judge, NOTICEABLE_NS, Ticket};
 use crate::functions::extend_by_function;
+use crate::threads::{CallTime, Histories, History, critical_path};
 use framelight_api::{Role, Work};
-use framelight_capture::{Block, Ending, Event, EventKind, Names, RangeKind, ThreadId, Topic};
+use framelight_capture::{
+    Block, Capture, Ending, Event, EventKind, Names, RangeKind, ThreadId, ThreadState, Topic, Wait,
+};
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// A thread that presents to more surfaces than this forgets the least recent.
-const SURFACES_PER_THREAD: usize = 32;
+const SURFACES_PER_THREAD: usize = 1024;
+/// Threads' histories reach back this far at most, so the start of a longer frame is not followed.
+const LONGEST_HISTORY_NS: u64 = 30_000_000_000;
+/// And at least this far before any frame that has not ended.
+const HISTORY_MARGIN_NS: u64 = 1_000_000_000;
 
 #[derive(Default)]
 struct Thread {
@@ -21,6 +29,13 @@ struct Thread {
     surfaces: Vec<(u64, Tally)>,
     /// A present that is waiting for the reading that follows it: its frame, if whole, and surface.
     presented: Option<(Option<Ticket>, u64)>,
+    history: History,
+}
+
+#[derive(Default)]
+struct Threads {
+    all: Vec<(ThreadId, Thread)>,
+    places: HashMap<ThreadId, usize>,
 }
 
 /// What a process has done since its last present.
@@ -53,32 +68,52 @@ struct Process {
 pub struct FrameFold {
     /// By function id.
     kinds: Vec<(Work, Role)>,
-    threads: HashMap<ThreadId, Thread>,
+    threads: Threads,
     processes: HashMap<u32, Process>,
     next_call: u64,
     interrupted: bool,
+    /// The capture has shown that it follows waits.
+    has_states: bool,
+    /// Otherwise a frame gets a path only if it waited or may be slow.
+    wants_every_path: bool,
+    latest_ns: u64,
     judge: Judge,
 }
 
-/// The states that one block needs, by the places of its threads.
+/// The processes that one block needs, taken out of the map so that a call needs no lookup.
+#[derive(Default)]
 struct Active {
-    threads: Vec<Thread>,
-    processes: Vec<Process>,
-    /// For each of the block's threads, its places in the two lists above.
+    processes: Vec<(u32, Process)>,
+    /// For each of the block's threads, its place among all threads and its process's in the list above.
     places: Vec<(usize, usize)>,
 }
 
-/// Puts the state for `key` among the `active` ones, once, and returns its place there.
-fn activate<K: Copy + Eq + std::hash::Hash, V>(
-    key: K,
-    places: &mut HashMap<K, usize>,
-    active: &mut Vec<V>,
-    take: impl FnOnce() -> V,
-) -> usize {
-    *places.entry(key).or_insert_with(|| {
-        active.push(take());
-        active.len() - 1
-    })
+impl Threads {
+    fn place_of(&mut self, id: ThreadId) -> usize {
+        *self.places.entry(id).or_insert_with(|| {
+            self.all.push((id, Thread::default()));
+            self.all.len() - 1
+        })
+    }
+
+    /// This moves threads, so it is done between blocks.
+    fn forget_before(&mut self, ns: u64) {
+        let count = self.all.len();
+        for (_, thread) in &mut self.all {
+            thread.history.forget_before(ns);
+        }
+        self.all.retain(|(_, thread)| thread.account.has_begun() || !thread.history.is_empty());
+        if self.all.len() < count {
+            self.places = self.all.iter().enumerate().map(|(place, &(id, _))| (id, place)).collect();
+        }
+    }
+}
+
+impl Histories for Threads {
+    fn of(&self, id: ThreadId) -> Option<(&History, CallTime)> {
+        let (_, thread) = &self.all[*self.places.get(&id)?];
+        Some((&thread.history, thread.account.unread_calls()))
+    }
 }
 
 impl FrameFold {
@@ -87,9 +122,26 @@ impl FrameFold {
         self.judge.next_frame()
     }
 
+    /// Reads the blocks round a frame again, to give it the path that was not kept.
+    pub fn with_path(capture: &Capture, frame: Frame) -> Frame {
+        if frame.path.is_some() || !capture.facts().recording.follows_waits {
+            return frame;
+        }
+        let from_ns = frame.start_ns.saturating_sub(frame.duration_ns.unwrap_or(0));
+        let first = capture.seek(|summary| summary.last_start_ns < from_ns).saturating_sub(1);
+        let last = capture.seek(|summary| summary.calls.end <= frame.last_call) + 1;
+        let mut fold = Self { wants_every_path: true, ..Self::default() };
+        for block in (first..=last).filter_map(|number| capture.block(number)) {
+            fold.add(&block, capture.names());
+        }
+        fold.interrupt();
+        let again = std::iter::from_fn(|| fold.next_frame()).find(|again| again.last_call == frame.last_call);
+        Frame { path: again.and_then(|again| again.path), ..frame }
+    }
+
     /// The capture ends here, or a part of it is missing. No frame spans the break.
     pub fn interrupt(&mut self) {
-        self.threads.clear();
+        self.threads = Threads::default();
         self.interrupted = true;
         for process in self.processes.values_mut() {
             *process = Process {
@@ -106,22 +158,7 @@ impl FrameFold {
         if std::mem::replace(&mut self.next_call, block.first_call + block.len() as u64) != block.first_call {
             self.interrupt();
         }
-        let (mut thread_places, mut process_places) = (HashMap::new(), HashMap::new());
-        let mut active = Active { threads: Vec::new(), processes: Vec::new(), places: Vec::new() };
-        for (place, &id) in block.threads.iter().enumerate() {
-            let thread = activate(id, &mut thread_places, &mut active.threads, || {
-                self.threads.remove(&id).unwrap_or_default()
-            });
-            let process = activate(id.pid, &mut process_places, &mut active.processes, || Process {
-                next_frame: block.first_frame(place),
-                ..self
-                    .processes
-                    .remove(&id.pid)
-                    .unwrap_or(Process { has_gap: self.interrupted, ..Process::default() })
-            });
-            active.places.push((thread, process));
-        }
-
+        let mut active = self.activate(block);
         let mut done = 0;
         for event in &block.events {
             self.add_calls(block, names, done..event.position, &mut active);
@@ -134,22 +171,40 @@ impl FrameFold {
         }
         self.add_calls(block, names, done..block.len(), &mut active);
 
-        let in_use = |(id, place): (ThreadId, usize)| {
-            Some((id, std::mem::take(&mut active.threads[place])))
-                .filter(|(_, thread)| thread.account.has_begun())
-        };
-        self.threads.extend(thread_places.into_iter().filter_map(in_use));
-        self.processes.extend(
-            process_places
-                .into_iter()
-                .map(|(pid, place)| (pid, std::mem::take(&mut active.processes[place]))),
-        );
+        // A script may start any number of processes that only wait.
+        active.processes.retain(|(_, process)| process.counts.first.is_some() || process.next_frame > 0);
+        self.processes.extend(active.processes);
+        self.threads.forget_before(self.oldest_needed_ns());
     }
 
-    fn add_calls(&self, block: &Block, names: &Names, mut places: Range<usize>, active: &mut Active) {
+    fn activate(&mut self, block: &Block) -> Active {
+        let mut active = Active::default();
+        let mut process_places = HashMap::new();
+        for (place, &id) in block.threads.iter().enumerate() {
+            let process = *process_places.entry(id.pid).or_insert_with(|| {
+                let known = self.processes.remove(&id.pid);
+                let process = known.unwrap_or(Process { has_gap: self.interrupted, ..Process::default() });
+                active.processes.push((id.pid, Process { next_frame: block.first_frame(place), ..process }));
+                active.processes.len() - 1
+            });
+            active.places.push((self.threads.place_of(id), process));
+        }
+        active
+    }
+
+    /// How far back the frames that have not ended may have to be followed.
+    fn oldest_needed_ns(&self) -> u64 {
+        let limit_ns = self.latest_ns.saturating_sub(LONGEST_HISTORY_NS);
+        let starts = self.processes.values().filter_map(|process| process.last_present_end);
+        let earliest_ns = starts.filter(|&start_ns| start_ns >= limit_ns).min();
+        earliest_ns.map_or(limit_ns, |ns| ns.saturating_sub(HISTORY_MARGIN_NS))
+    }
+
+    fn add_calls(&mut self, block: &Block, names: &Names, mut places: Range<usize>, active: &mut Active) {
         while let Some(&caller) = block.callers.get(places.start).filter(|_| !places.is_empty()) {
             let (thread, process) = active.places[usize::from(caller)];
-            let (thread, process) = (&mut active.threads[thread], &mut active.processes[process]);
+            let (_, thread) = &mut self.threads.all[thread];
+            let (_, process) = &mut active.processes[process];
             let (mut counts, mut added) = (process.counts, 0);
             counts.first.get_or_insert((block.first_call + places.start as u64, block.starts[places.start]));
             for index in places.clone().take_while(|&index| block.callers[index] == caller) {
@@ -183,25 +238,40 @@ impl FrameFold {
     }
 
     fn add_event(&mut self, block: &Block, event: &Event, active: &mut Active) {
-        let id = block.threads[usize::from(event.thread)];
-        let (thread, process) = active.places[usize::from(event.thread)];
-        let (thread, process) = (&mut active.threads[thread], &mut active.processes[process]);
+        let (place, process) = active.places[usize::from(event.thread)];
+        let (id, ref mut thread) = self.threads.all[place];
+        let (_, process) = &mut active.processes[process];
         match &event.kind {
             EventKind::Usage(usage) => {
-                thread.account.add_usage(usage);
-                thread.finish_frame(&mut self.judge);
+                let calls = thread.account.add_usage(usage);
+                if self.has_states {
+                    thread.history.add_calls(calls);
+                }
+                self.finish_frame(place);
+            }
+            EventKind::Slice(slice) => {
+                if let Some(state) = ThreadState::from_slice(slice) {
+                    self.has_states = true;
+                    self.latest_ns = self.latest_ns.max(state.end_ns);
+                    thread.history.add_state(state);
+                } else if let Some(wait) = Wait::from_slice(slice) {
+                    thread.history.add_wait(wait);
+                }
             }
             &EventKind::Present { surface } => {
-                thread.finish_frame(&mut self.judge);
+                self.finish_frame(place);
                 let is_first = !process.present_ends.contains_key(&surface);
                 let frame = process.present(block, event.position, id, surface);
-                thread.presented = Some((frame.map(|frame| self.judge.add(frame, is_first)), surface));
+                let ticket = frame.map(|frame| self.judge.add(frame, is_first));
+                self.threads.all[place].1.presented = Some((ticket, surface));
             }
             EventKind::Range(range) if range.kind == RangeKind::Frame => {
                 let gpu_ns = range.gpu.ok().map(|gpu| gpu.busy_ns);
-                match range.frame == process.next_frame {
-                    true => process.counts.gpu_ns = gpu_ns.max(process.counts.gpu_ns),
-                    false => self.judge.add_gpu_time(id.pid, range.frame, gpu_ns),
+                if range.frame == process.next_frame {
+                    process.counts.gpu_ns = gpu_ns.max(process.counts.gpu_ns);
+                }
+                if let Ok(gpu) = range.gpu {
+                    self.judge.add_gpu_time(id.pid, range.frame, gpu);
                 }
             }
             EventKind::Remark(remark) if remark.topic == Topic::Rasterising => {
@@ -215,7 +285,6 @@ impl FrameFold {
             | EventKind::Measurement(_)
             | EventKind::FrameMark
             | EventKind::Step(_)
-            | EventKind::Slice(_)
             | EventKind::Point(_)
             | EventKind::Stack(_)
             | EventKind::Added(_)
@@ -224,8 +293,14 @@ impl FrameFold {
                 process.counts.draws = process.counts.draws.saturating_add(*draws)
             }
             EventKind::ThreadEnd | EventKind::NewImage => {
-                thread.finish_frame(&mut self.judge);
-                *thread = Thread::default();
+                self.finish_frame(place);
+                // A frame that waited for the thread's end needs its history.
+                let (_, thread) = &mut self.threads.all[place];
+                let mut history = std::mem::take(&mut thread.history);
+                if self.has_states {
+                    history.add_calls(thread.account.unread_calls());
+                }
+                *thread = Thread { history, ..Thread::default() };
                 if event.kind == EventKind::NewImage {
                     *process = Process {
                         counts: process.counts,
@@ -234,6 +309,29 @@ impl FrameFold {
                     };
                 }
             }
+        }
+    }
+
+    /// Gives the frame that the thread at this place has just presented its time and its path.
+    fn finish_frame(&mut self, place: usize) {
+        let (id, ref mut thread) = self.threads.all[place];
+        let Some((ticket, surface)) = thread.presented.take() else { return };
+        let tally = thread.restart(surface);
+        let Some(frame) = ticket.and_then(|ticket| self.judge.complete(ticket)) else { return };
+        frame.time = tally.time;
+        frame.spans = tally.spans;
+
+        let span_ns = frame.span_ns();
+        let needs_path = self.wants_every_path
+            || frame.duration_ns >= Some(NOTICEABLE_NS)
+            || thread.history.waits_in(&span_ns).any(|wait| wait.waker.is_some());
+        if self.has_states && needs_path {
+            let path = critical_path(&self.threads, id, span_ns);
+            // For one thread alone, its own readings split the time more finely than its states do.
+            if path.leaves_presenter() {
+                frame.time = path.time();
+            }
+            frame.path = Some(Arc::new(path));
         }
     }
 }
@@ -270,10 +368,7 @@ impl Process {
             draws: counts.draws,
             api_ns: counts.api_ns,
             gpu_ns: counts.gpu_ns,
-            time: Times::default(),
-            spans: Vec::new(),
-            startup: false,
-            slow: None,
+            ..Frame::default()
         })
     }
 }
@@ -282,20 +377,13 @@ impl Thread {
     /// Returns the thread's time since it last presented to `surface`, and starts that again.
     fn restart(&mut self, surface: u64) -> Tally {
         let recent = std::mem::take(&mut self.account.tally);
-        self.surfaces.iter_mut().for_each(|(_, tally)| tally.add(&recent));
+        for (_, tally) in &mut self.surfaces {
+            tally.add(&recent);
+        }
         let known = self.surfaces.iter().position(|&(known, _)| known == surface);
         let tally = known.map_or(recent, |place| self.surfaces.remove(place).1);
         self.surfaces.truncate(SURFACES_PER_THREAD - 1);
         self.surfaces.insert(0, (surface, Tally::default()));
         tally
-    }
-
-    fn finish_frame(&mut self, judge: &mut Judge) {
-        if let Some((ticket, surface)) = self.presented.take() {
-            let tally = self.restart(surface);
-            if let Some(ticket) = ticket {
-                judge.complete(ticket, tally);
-            }
-        }
     }
 }

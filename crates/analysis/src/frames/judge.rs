@@ -1,11 +1,11 @@
 //! Decides which frames are slow, and why, by comparing each with its neighbours on its surface.
 
-use super::account::Tally;
 use super::{Cause, Frame, Slow, Times};
+use framelight_capture::GpuTime;
 use std::collections::{HashMap, VecDeque};
 
 /// One and a half refreshes at 60 Hz: a shorter frame does not hold up a picture that is noticed.
-const NOTICEABLE_NS: u64 = 25_000_000;
+pub const NOTICEABLE_NS: u64 = 25_000_000;
 /// A missed refresh doubles a frame. This leaves room for jitter.
 const TIMES_TYPICAL: f64 = 1.8;
 /// On each side.
@@ -17,6 +17,8 @@ const SETTLING_FRAMES: u64 = 3;
 pub const STARTUP_FRAMES: u64 = 15;
 /// A surface that stops presenting holds up no more frames than this.
 const MOST_WAITING: usize = 4096;
+/// The GPU times of so many frames before the one that is being judged are kept.
+const FRAMES_IN_FLIGHT: u64 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Ticket(u64);
@@ -44,6 +46,8 @@ pub struct Judge {
     /// Frames with a lower ticket wait for nothing more.
     settled: u64,
     surfaces: HashMap<(u32, u64), Surface>,
+    /// For each process, when the GPU worked on its latest frames, by their numbers.
+    gpu_times: HashMap<u32, VecDeque<(u64, GpuTime)>>,
 }
 
 impl Judge {
@@ -54,21 +58,25 @@ impl Judge {
         Ticket(self.front + self.queue.len() as u64 - 1)
     }
 
-    pub fn complete(&mut self, ticket: Ticket, tally: Tally) {
-        if let Some(waiting) =
-            ticket.0.checked_sub(self.front).and_then(|place| self.queue.get_mut(place as usize))
-        {
-            (waiting.frame.time, waiting.frame.spans, waiting.is_complete) = (tally.time, tally.spans, true);
-        }
+    /// Returns the frame, to be given its time.
+    pub fn complete(&mut self, ticket: Ticket) -> Option<&mut Frame> {
+        let waiting = self.queue.get_mut(ticket.0.checked_sub(self.front)? as usize)?;
+        waiting.is_complete = true;
+        Some(&mut waiting.frame)
     }
 
     /// It comes a few frames after its frame, while that waits for its neighbours.
-    pub fn add_gpu_time(&mut self, pid: u32, number: u64, gpu_ns: Option<u64>) {
+    pub fn add_gpu_time(&mut self, pid: u32, number: u64, gpu: GpuTime) {
         let mut own =
             self.queue.iter_mut().rev().map(|waiting| &mut waiting.frame).filter(|frame| frame.pid == pid);
         if let Some(frame) = own.find(|frame| frame.number <= number).filter(|frame| frame.number == number) {
-            frame.gpu_ns = gpu_ns.max(frame.gpu_ns);
+            frame.gpu_ns = frame.gpu_ns.max(Some(gpu.busy_ns));
         }
+        let gpu_times = self.gpu_times.entry(pid).or_default();
+        if gpu_times.len() == MOST_WAITING {
+            gpu_times.pop_front();
+        }
+        gpu_times.push_back((number, gpu));
     }
 
     pub fn settle_all(&mut self) {
@@ -106,6 +114,15 @@ impl Judge {
                 later.filter_map(|later| Some((later.frame.duration_ns?, later.frame.time))).collect();
             frame.slow = verdict(duration_ns, frame.time, surface.history.make_contiguous(), &later);
         }
+        if let Some(gpu_times) = self.gpu_times.get_mut(&frame.pid) {
+            while gpu_times.front().is_some_and(|&(number, _)| number + FRAMES_IN_FLIGHT < frame.number) {
+                gpu_times.pop_front();
+            }
+            let gpu_frame = frame.slow.as_ref().and_then(|slow| awaited_frame(&frame, slow.cause, gpu_times));
+            if let Some(slow) = &mut frame.slow {
+                slow.gpu_frame = gpu_frame;
+            }
+        }
         if let Some((frames, ordinary)) = surface.starting {
             frame.startup |= frame.slow.is_some();
             let progress = (frames + 1, if frame.startup { 0 } else { ordinary + 1 });
@@ -118,6 +135,23 @@ impl Judge {
         }
         Some(frame)
     }
+}
+
+/// The frame that kept the GPU busy while this one waited for it, and its GPU time.
+fn awaited_frame(frame: &Frame, cause: Cause, gpu_times: &VecDeque<(u64, GpuTime)>) -> Option<(u64, u64)> {
+    if !matches!(cause, Cause::Gpu | Cause::PresentWait) {
+        return None;
+    }
+    let frame_ns = frame.span_ns();
+    let busy_during = |gpu: &GpuTime| {
+        let shared_ns = (gpu.start_ns + gpu.duration_ns)
+            .min(frame_ns.end)
+            .saturating_sub(gpu.start_ns.max(frame_ns.start));
+        shared_ns.min(gpu.busy_ns)
+    };
+    let earlier = gpu_times.iter().filter(|&&(number, _)| number <= frame.number);
+    let (number, gpu) = earlier.max_by_key(|(_, gpu)| busy_during(gpu))?;
+    (busy_during(gpu) > frame.time[cause] / 2).then_some((*number, gpu.busy_ns))
 }
 
 /// The shortest frame that would be slow among frames of this length.
@@ -160,7 +194,7 @@ fn verdict(duration_ns: u64, time: Times, before: &[(u64, Times)], after: &[(u64
     // On a busy machine extra work brings extra preemption with it, so that must lead clearly.
     let weighed = excess.map(|cause, ns| if cause == Cause::Preempted { ns / 3 * 2 } else { ns });
     let cause = weighed.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
-    Some(Slow { cause, typical_ns, usual_ns: usual[cause] })
+    Some(Slow { cause, typical_ns, usual_ns: usual[cause], gpu_frame: None, windows: 1 })
 }
 
 #[cfg(test)]
@@ -172,26 +206,9 @@ mod tests {
         let mut judge = Judge::default();
         let mut frames = Vec::new();
         for (number, ms) in (0..).zip(milliseconds) {
-            let frame = Frame {
-                pid: 1,
-                tid: 1,
-                surface: 1,
-                number,
-                start_ns: 0,
-                duration_ns: Some((ms * 1e6) as u64),
-                first_call: 0,
-                last_call: 0,
-                calls: 1,
-                draws: 0,
-                api_ns: 0,
-                gpu_ns: None,
-                time: Times::default(),
-                spans: Vec::new(),
-                startup: false,
-                slow: None,
-            };
+            let frame = Frame { number, duration_ns: Some((ms * 1e6) as u64), ..Frame::default() };
             let ticket = judge.add(frame, number == 0);
-            judge.complete(ticket, Tally::default());
+            judge.complete(ticket);
             frames.extend(std::iter::from_fn(|| judge.next_frame()));
         }
         judge.settle_all();

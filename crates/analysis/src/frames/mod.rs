@@ -12,10 +12,14 @@ pub use fold::FrameFold;
 pub(crate) use judge::slow_threshold_ns;
 pub use statistics::{Bar, Bin, CauseTotal, Distribution, FrameStatistics};
 
-#[derive(Clone, Debug)]
+use crate::threads::Path;
+use std::ops::Range;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Default)]
 pub struct Frame {
     pub pid: u32,
-    /// The thread that presented it, whose time `time` splits.
+    /// The thread that presented it.
     pub tid: u32,
     pub surface: u64,
     pub number: u64,
@@ -31,7 +35,10 @@ pub struct Frame {
     pub api_ns: u64,
     /// How long the GPU worked on what its context, or its busiest queue, was given.
     pub gpu_ns: Option<u64>,
+    /// Along its critical path.
     pub time: Times,
+    /// Only if waits were followed, and it waited for another thread or is long enough to be slow.
+    pub path: Option<Arc<Path>>,
     /// The longest stretches of its thread, in no order.
     pub spans: Vec<Span>,
     /// It is a surface's first frame, or a slow one before the program has settled.
@@ -46,6 +53,10 @@ pub struct Slow {
     pub typical_ns: u64,
     /// What `cause` usually takes in them.
     pub usual_ns: u64,
+    /// For a wait on the GPU: the frame that the GPU spent most of it on, and that frame's GPU time.
+    pub gpu_frame: Option<(u64, u64)>,
+    /// How many surfaces the same stall held up.
+    pub windows: u32,
 }
 
 /// One long call, or one long stretch of the program's own code.
@@ -59,6 +70,16 @@ pub struct Span {
 }
 
 impl Frame {
+    pub fn span_ns(&self) -> Range<u64> {
+        self.start_ns..self.start_ns + self.duration_ns.unwrap_or(0)
+    }
+
+    /// What a slow frame is blamed on or, for any other, the largest part of its time.
+    pub fn cause(&self) -> Cause {
+        let largest = || self.time.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
+        self.slow.as_ref().map_or_else(largest, |slow| slow.cause)
+    }
+
     /// A slow frame in the middle of the run.
     pub fn is_hitch(&self) -> bool {
         self.slow.is_some() && !self.startup

@@ -2,12 +2,18 @@
 
 use super::judge::{STARTUP_FRAMES, slow_threshold_ns};
 use super::{Cause, Frame, Times};
+use framelight_capture::ThreadId;
 use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
 
 /// The most slow frames that are kept whole: the worst ones.
 const MOST_KEPT: usize = 1000;
 const FEWEST_IN_A_STRETCH: u64 = 5;
+/// A slow frame is compared with so many of the latest stalls, to see whether it is part of one.
+const RECENT_STALLS: usize = 16;
+/// A program may start a thread for every frame.
+const MOST_THREADS: usize = 1024;
 const MOST_BARS: usize = 2048;
 /// Frame times that agree in this many leading bits share a bucket, so percentiles are within 0.1%.
 const SIGNIFICANT_BITS: u32 = 11;
@@ -103,6 +109,48 @@ pub struct CauseTotal {
     pub worst: Frame,
 }
 
+/// One thing that went wrong, which may have held up a frame of each of several surfaces.
+struct Stall {
+    cause: Cause,
+    thread: ThreadId,
+    span_ns: Range<u64>,
+    excess_ns: u64,
+    surfaces: Vec<(u32, u64)>,
+    /// The present of the frame that stands for it.
+    last_call: u64,
+}
+
+impl Stall {
+    fn of(frame: &Frame) -> Self {
+        let cause = frame.cause();
+        let culprit = frame.path.as_ref().and_then(|path| path.culprit(cause));
+        let longest = culprit
+            .as_ref()
+            .and_then(|culprit| culprit.segments.iter().max_by_key(|segment| segment.time[cause]));
+        Self {
+            cause,
+            thread: culprit
+                .as_ref()
+                .map_or(ThreadId { pid: frame.pid, tid: frame.tid }, |culprit| culprit.thread),
+            span_ns: longest.map_or(frame.span_ns(), |segment| segment.span_ns.clone()),
+            excess_ns: frame.excess_ns(),
+            surfaces: vec![(frame.pid, frame.surface)],
+            last_call: frame.last_call,
+        }
+    }
+
+    fn is_also(&self, other: &Self) -> bool {
+        let shared_ns = self
+            .span_ns
+            .end
+            .min(other.span_ns.end)
+            .saturating_sub(self.span_ns.start.max(other.span_ns.start));
+        (self.cause, self.thread) == (other.cause, other.thread)
+            && shared_ns > (other.span_ns.end - other.span_ns.start) / 2
+            && !self.surfaces.contains(&other.surfaces[0])
+    }
+}
+
 #[derive(Default)]
 pub struct FrameStatistics {
     pub count: u64,
@@ -115,16 +163,22 @@ pub struct FrameStatistics {
     /// The frames that are neither slow nor start-up: how many, and their sums.
     pub ordinary: u64,
     pub ordinary_time: Times,
+    /// The part of that which other threads than the presenter spent.
+    pub ordinary_elsewhere: BTreeMap<ThreadId, Times>,
     pub ordinary_calls: u64,
     pub ordinary_draws: u64,
     /// How many of them have a GPU time, and its sum.
     pub ordinary_gpu: (u64, u64),
     pub hitches: BTreeMap<Cause, CauseTotal>,
+    /// Fewer than the hitches, if one stall held up several surfaces.
+    pub stall_count: u64,
     pub startup_count: u64,
     pub startup_ns: u64,
     /// The worst slow frame that set up a surface in the middle of the run.
     pub worst_new_surface: Option<Frame>,
     worst_ordinary: Option<Frame>,
+    recent_stalls: VecDeque<Stall>,
+    /// One for each stall.
     kept_hitches: Vec<Frame>,
     kept_startup: Vec<Frame>,
 }
@@ -167,6 +221,7 @@ impl FrameStatistics {
                 keep_longer(&mut self.worst_ordinary, &frame);
                 self.ordinary += 1;
                 self.ordinary_time += frame.time;
+                self.add_time_elsewhere(&frame);
                 self.ordinary_calls += frame.calls;
                 self.ordinary_draws += frame.draws;
                 if let Some(gpu_ns) = frame.gpu_ns {
@@ -174,6 +229,9 @@ impl FrameStatistics {
                 }
                 return;
             };
+            if self.join_stall(&frame) {
+                return;
+            }
             let total = self.hitches.entry(cause).or_insert_with(|| CauseTotal {
                 frames: 0,
                 excess_ns: 0,
@@ -190,6 +248,40 @@ impl FrameStatistics {
         if kept.len() >= 2 * MOST_KEPT {
             keep_worst(kept, MOST_KEPT);
         }
+    }
+
+    fn add_time_elsewhere(&mut self, frame: &Frame) {
+        let Some(path) = &frame.path else { return };
+        for segment in path.segments.iter().filter(|segment| segment.link != 0) {
+            let thread = path.thread_of(segment);
+            if self.ordinary_elsewhere.len() < MOST_THREADS || self.ordinary_elsewhere.contains_key(&thread) {
+                *self.ordinary_elsewhere.entry(thread).or_default() += segment.time;
+            }
+        }
+    }
+
+    /// Returns whether the hitch is part of a stall that is known. Its time has then been counted.
+    fn join_stall(&mut self, frame: &Frame) -> bool {
+        let stall = Stall::of(frame);
+        let Some(known) = self.recent_stalls.iter_mut().rfind(|known| known.is_also(&stall)) else {
+            if self.recent_stalls.len() == RECENT_STALLS {
+                self.recent_stalls.pop_front();
+            }
+            self.recent_stalls.push_back(stall);
+            self.stall_count += 1;
+            return false;
+        };
+        known.surfaces.extend(stall.surfaces);
+        if let Some(total) = self.hitches.get_mut(&stall.cause) {
+            total.frames += 1;
+            total.excess_ns = total.excess_ns.saturating_add(stall.excess_ns.saturating_sub(known.excess_ns));
+        }
+        known.excess_ns = known.excess_ns.max(stall.excess_ns);
+        let first = self.kept_hitches.iter_mut().rfind(|kept| kept.last_call == known.last_call);
+        if let Some(slow) = first.and_then(|first| first.slow.as_mut()) {
+            slow.windows += 1;
+        }
+        true
     }
 
     fn add_bar(&mut self, bar: Bar) {
@@ -231,7 +323,7 @@ impl FrameStatistics {
         ranked
     }
 
-    /// The worst `limit` of them, in order of time.
+    /// One frame for each of the worst `limit` stalls, in order of time.
     pub fn worst_hitches(&self, limit: usize) -> Vec<Frame> {
         worst_in_order(&self.kept_hitches, limit)
     }

@@ -1,16 +1,22 @@
-//! The calls that show why a frame took as long as it did.
+//! A frame with all that shows why it took as long as it did.
 
-use crate::calls::{Selection, caller_of, with_call};
+use super::blame::Blame;
+use super::clues::{ClueReader, Clues};
+use super::guilty_calls::{GuiltyCalls, frame_of_fence, long_spans};
+use super::place::Place;
+use super::sentence::{self, Details};
+use crate::calls::{caller_of, with_call};
 use crate::frames::{Cause, Frame, Span, Times};
 use crate::samples::{self, HotFunction};
 use crate::{describe, units};
-use framelight_api::Work;
-use framelight_capture::{Call, Capture, ThreadId};
+use framelight_capture::{Capture, Facts, Symbol, ThreadId};
 use serde::Serialize;
-use std::collections::HashMap;
+use std::ops::Range;
 
 const MOST_EVIDENCE: usize = 3;
 const CALL_CHARACTERS: usize = 300;
+/// A path with more segments than this is shown by its longest.
+const MOST_SEGMENTS: usize = 500;
 
 #[derive(Serialize)]
 pub struct ExplainedFrame {
@@ -30,16 +36,70 @@ pub struct ExplainedFrame {
     pub startup: bool,
     /// For a frame that is not slow, the largest part of its time.
     pub cause: Cause,
+    #[serde(flatten)]
+    pub source: Source,
     /// For a slow frame: the usual length of its neighbours, and what `cause` usually takes in them.
     pub typical_ns: Option<u64>,
     pub usual_ns: Option<u64>,
+    /// How many surfaces the same stall held up.
+    pub windows: u32,
     pub time_ns: Times,
+    pub sentence: String,
     pub summary: String,
     /// For `app-cpu`, where there are samples.
     pub busiest: Option<HotFunction>,
-    pub advice: &'static str,
+    pub advice: String,
+    /// From the presenter to the thread that spent the time.
+    pub chain: Vec<ChainLink>,
+    /// In order of time.
+    pub path: Vec<PathSegment>,
     /// The longest first.
     pub evidence: Vec<Evidence>,
+}
+
+/// Where a frame's cause lay.
+#[derive(Serialize)]
+pub struct Source {
+    pub cause_pid: u32,
+    pub cause_tid: u32,
+    /// The frame whose work it was: an earlier one, if the GPU was still busy with that.
+    pub cause_frame: u64,
+    pub cause_stack: Option<String>,
+    pub cause_detail: Option<String>,
+    pub cause_range: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct ChainLink {
+    pub pid: u32,
+    pub tid: u32,
+    pub thread: Option<String>,
+    pub process: Option<String>,
+    /// Its time waiting for the next link or, for the last, in the frame's cause.
+    pub ns: u64,
+    pub doing: String,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// The outermost first.
+    pub stack: Vec<StackFrame>,
+}
+
+#[derive(Serialize)]
+pub struct StackFrame {
+    pub function: Option<String>,
+    pub library: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub text: String,
+}
+
+#[derive(Serialize)]
+pub struct PathSegment {
+    pub pid: u32,
+    pub tid: u32,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub cause: Cause,
 }
 
 #[derive(Serialize)]
@@ -53,156 +113,74 @@ pub struct Evidence {
     pub caller: Option<String>,
 }
 
-#[derive(Default)]
-struct Share {
-    count: u64,
-    ns: u64,
-    bytes: u64,
-    longest: (u64, u64),
-}
-
-/// What the frame's calls add up to.
-#[derive(Default)]
-struct Contents {
-    /// Of its own thread, by function, less the long calls that are known to have another cause.
-    functions: HashMap<u16, Share>,
-    /// The longest call of any other thread that moves data or compiles: its duration and its id.
-    elsewhere: Option<(u64, u64)>,
-}
-
-impl Contents {
-    fn of(capture: &Capture, frame: &Frame, cause: Cause) -> Self {
-        let mut contents = Self::default();
-        let own = ThreadId { pid: frame.pid, tid: frame.tid };
-        let span = frame.start_ns..=frame.start_ns + frame.duration_ns.unwrap_or(0);
-        Selection { pid: Some(frame.pid), starts_ns: Some(span), ..Selection::default() }.for_each(
-            capture,
-            |call| {
-                let ns = call.duration_ns.unwrap_or(0);
-                if call.thread == own {
-                    if frame
-                        .spans
-                        .iter()
-                        .any(|span| span.call == call.id && !span.is_gap && span.cause != cause)
-                    {
-                        return;
-                    }
-                    let share = contents.functions.entry(call.function).or_default();
-                    share.count += 1;
-                    share.ns = share.ns.saturating_add(ns);
-                    share.bytes = share.bytes.saturating_add(describe::payload_bytes(&call).unwrap_or(0));
-                    share.longest = share.longest.max((ns, call.id));
-                } else if Some((ns, call.id)) > contents.elsewhere
-                    && matches!(Work::of(&call.signature.name), Work::Compile | Work::Upload | Work::Readback)
-                {
-                    contents.elsewhere = Some((ns, call.id));
-                }
-            },
-        );
-        contents
-    }
-}
-
-fn evidence(call: &Call, after: bool, dur_ns: u64) -> Evidence {
-    Evidence {
-        call: call.id,
-        name: call.signature.name.clone(),
-        after,
-        dur_ns,
-        text: describe::call_text(call, CALL_CHARACTERS),
-        caller: None,
-    }
-}
-
 impl ExplainedFrame {
+    /// For many frames, an [`Explainer`] is quicker.
     pub fn new(capture: &Capture, frame: &Frame) -> Self {
-        let largest = frame.time.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
-        let cause = frame.slow.as_ref().map_or(largest, |slow| slow.cause);
-        let mut spans: Vec<&Span> = frame.spans.iter().filter(|span| span.cause == cause).collect();
-        spans.sort_by_key(|span| std::cmp::Reverse(span.duration_ns));
-        let shown = |span: &&Span| {
-            with_call(capture, span.call, |call| evidence(&call, span.is_gap, span.duration_ns))
+        Explainer::new(capture).explain(frame)
+    }
+}
+
+/// The sentence for a frame of a capture that is still being written. It cannot count calls.
+pub fn live_sentence(frame: &Frame, facts: &Facts, clues: &Clues) -> String {
+    let gpu_frame = frame.slow.as_ref().and_then(|slow| slow.gpu_frame).map(|(number, _)| number);
+    let details = Details { calls: None, gpu_frame: gpu_frame.filter(|&number| number != frame.number) };
+    sentence::sentence(frame, facts, &Blame::of(frame, facts, clues), &details)
+}
+
+pub struct Explainer<'a> {
+    capture: &'a Capture,
+    reader: ClueReader<'a>,
+}
+
+impl<'a> Explainer<'a> {
+    pub fn new(capture: &'a Capture) -> Self {
+        Self { capture, reader: ClueReader::new(capture) }
+    }
+
+    /// Only where the cause lay, which needs fewer of the capture's calls.
+    pub fn source(&mut self, frame: &Frame) -> Source {
+        let clues = self.reader.clues(&frame.span_of_clues());
+        let blame = Blame::of(frame, self.capture.facts(), &clues);
+        self.source_of(frame, &blame, &guilty_spans(frame, &blame))
+    }
+
+    fn source_of(&self, frame: &Frame, blame: &Blame, spans: &[Span]) -> Source {
+        let by_timers = frame.slow.as_ref().and_then(|slow| slow.gpu_frame).map(|(number, _)| number);
+        let wait = spans.first().filter(|_| blame.cause == Cause::Gpu && blame.thread.pid == frame.pid);
+        let gpu_frame = by_timers.or_else(|| frame_of_fence(self.capture, wait?.call));
+        Source {
+            cause_pid: blame.thread.pid,
+            cause_tid: blame.thread.tid,
+            cause_frame: gpu_frame.unwrap_or(frame.number).min(frame.number),
+            cause_stack: blame.place.joined(),
+            cause_detail: blame.detail(),
+            cause_range: blame.range.clone(),
+        }
+    }
+
+    pub fn explain(&mut self, frame: &Frame) -> ExplainedFrame {
+        let (capture, facts) = (self.capture, self.capture.facts());
+        let clues = self.reader.clues(&frame.span_of_clues());
+        let blame = Blame::of(frame, facts, &clues);
+        let spans = guilty_spans(frame, &blame);
+        let calls = GuiltyCalls::find(capture, frame, &blame, &long_spans(frame, &blame));
+        let source = self.source_of(frame, &blame, &spans);
+        let evidence = self.evidence(&blame, &spans, calls.as_ref());
+        let busiest =
+            (blame.cause == Cause::AppCpu).then(|| samples::busiest(facts, blame.samples(&clues))).flatten();
+
+        let gpu_frame = Some(source.cause_frame).filter(|&number| number != frame.number);
+        let details = Details { calls: calls.as_ref(), gpu_frame };
+        let sentence = sentence::sentence(frame, facts, &blame, &details);
+        let summary = if blame.waiters.is_empty() {
+            summary(frame, &blame, &details, busiest.as_ref(), evidence.first())
+        } else {
+            sentence.clone()
         };
-        let mut proof: Vec<_> = spans.iter().take(MOST_EVIDENCE).filter_map(shown).collect();
-
-        let contents = Contents::of(capture, frame, cause);
-        let name = |function: u16| {
-            capture.names().function(function).map_or("", |signature| signature.name.as_str())
-        };
-        let is_first_draw =
-            |item: &Evidence| cause == Cause::ShaderCompile && Work::of(&item.name) == Work::Render;
-        let guilty =
-            contents.functions.iter().filter(|&(&function, _)| cause.can_come_from(Work::of(name(function))));
-        let guilty = guilty.max_by_key(|&(&function, share)| (share.ns, function));
-
-        let mut summary = format!("{} {}", units::duration(frame.time[cause]), short_phrase(cause));
-        match (proof.first(), guilty) {
-            (Some(first), _) if cause == Cause::SoftwareFallback => summary += &format!(": {}", first.name),
-            (Some(first), _) if is_first_draw(first) => {
-                summary += ", at the first draw with a new program or state"
-            }
-            (_, Some((&function, share))) => {
-                summary += &match share.count {
-                    1 => format!(": {}", name(function)),
-                    count => format!(": {} × {}", units::number(count), name(function)),
-                };
-                if share.bytes > 0 {
-                    summary += &format!(", {}", units::bytes(share.bytes));
-                }
-                // Many short calls have no long one to show, so the longest stands for them.
-                if proof.is_empty() {
-                    proof.extend(with_call(capture, share.longest.1, |call| {
-                        evidence(&call, false, share.longest.0)
-                    }));
-                }
-            }
-            _ => {}
-        }
-        let (thread, span_ns) = (
-            ThreadId { pid: frame.pid, tid: frame.tid },
-            frame.start_ns..frame.start_ns + frame.duration_ns.unwrap_or(0),
-        );
-        let busiest = (cause == Cause::AppCpu).then(|| samples::busiest(capture, thread, span_ns)).flatten();
-        if let Some((function, all_ns)) = &busiest {
-            summary += &format!(": {} in {}", units::percent(function.cpu_ns, *all_ns), function.text);
-        }
-        if let Some(first) = proof.first_mut().filter(|first| {
-            !first.after && (cause == Cause::SoftwareFallback || !capture.facts().symbols.is_empty())
-        }) {
-            first.caller = caller_of(capture, first.call);
-            summary.extend(first.caller.iter().map(|caller| format!(", from {caller}")));
-        }
-        if let Some(slow) = frame.slow.as_ref().filter(|slow| slow.usual_ns > frame.time[cause] / 100) {
-            summary += &format!(" (usually {})", units::duration(slow.usual_ns));
-        }
-        if let Some(gpu_ns) = frame.gpu_ns.filter(|_| matches!(cause, Cause::Gpu | Cause::PresentWait)) {
-            summary += &format!("; the GPU worked for {}", units::duration(gpu_ns));
-        }
-        let compiled_ns = frame.time[Cause::ShaderCompile];
-        if matches!(cause, Cause::Gpu | Cause::PresentWait) && compiled_ns > frame.time[cause] / 50 {
-            let compiled = units::duration(compiled_ns);
-            summary +=
-                &format!("; it also compiled shaders for {compiled}, which a driver may finish in this wait");
-        }
-        // The other thread may be what this one waited for. That cannot be known, so it is only told.
-        if let Some((ns, id)) =
-            contents.elsewhere.filter(|&(ns, _)| cause == Cause::AppBlocked && ns > frame.time[cause] / 2)
-        {
-            with_call(capture, id, |call| {
-                summary += &format!(
-                    "; meanwhile thread {} spent {} in {}",
-                    call.thread.tid,
-                    units::duration(ns),
-                    call.signature.name
-                );
-                proof.push(evidence(&call, false, ns));
-            });
-        }
-
-        Self {
+        ExplainedFrame {
             pid: frame.pid,
             tid: frame.tid,
-            thread_name: capture.facts().threads.get(&ThreadId { pid: frame.pid, tid: frame.tid }).cloned(),
+            thread_name: facts.threads.get(&ThreadId { pid: frame.pid, tid: frame.tid }).cloned(),
             surface: frame.surface,
             frame: frame.number,
             start_ns: frame.start_ns,
@@ -214,16 +192,169 @@ impl ExplainedFrame {
             last_call: frame.last_call,
             slow: frame.slow.is_some(),
             startup: frame.startup,
-            cause,
+            cause: blame.cause,
+            source,
             typical_ns: frame.slow.as_ref().map(|slow| slow.typical_ns),
             usual_ns: frame.slow.as_ref().map(|slow| slow.usual_ns),
+            windows: frame.slow.as_ref().map_or(1, |slow| slow.windows),
             time_ns: frame.time,
+            sentence,
             summary,
             busiest: busiest.map(|(function, _)| function),
-            advice: cause.advice(),
-            evidence: proof,
+            advice: sentence::advice(facts, &blame),
+            chain: chain(facts, &blame, &details),
+            path: path_segments(frame),
+            evidence,
         }
     }
+
+    fn evidence(&self, blame: &Blame, spans: &[Span], calls: Option<&GuiltyCalls>) -> Vec<Evidence> {
+        let of_call = |id, after, dur_ns| {
+            with_call(self.capture, id, |call| Evidence {
+                call: id,
+                name: call.signature.name.clone(),
+                after,
+                dur_ns,
+                text: describe::call_text(&call, CALL_CHARACTERS),
+                caller: None,
+            })
+        };
+        let shown = spans.iter().take(MOST_EVIDENCE);
+        let mut evidence: Vec<_> =
+            shown.filter_map(|span| of_call(span.call, span.is_gap, span.duration_ns)).collect();
+        // Many short calls have no long one to show, so the longest stands for them.
+        if let Some(&GuiltyCalls { longest: (dur_ns, id), .. }) = calls.filter(|_| evidence.is_empty()) {
+            evidence.extend(of_call(id, false, dur_ns));
+        }
+        if let Some(first) = evidence.first_mut().filter(|first| !first.after) {
+            first.caller =
+                caller_of(self.capture, first.call).or_else(|| blame.place.function().map(Symbol::to_string));
+        }
+        evidence
+    }
+}
+
+/// The guilty thread's long calls and gaps that had the frame's cause, the longest first.
+fn guilty_spans(frame: &Frame, blame: &Blame) -> Vec<Span> {
+    let mut spans = long_spans(frame, blame);
+    spans.retain(|span| span.cause == blame.cause);
+    spans.sort_by_key(|span| std::cmp::Reverse(span.duration_ns));
+    spans
+}
+
+fn chain(facts: &Facts, blame: &Blame, details: &Details) -> Vec<ChainLink> {
+    let link = |thread: ThreadId, ns, doing, span_ns: Range<u64>, place: &Place| ChainLink {
+        pid: thread.pid,
+        tid: thread.tid,
+        thread: facts.threads.get(&thread).cloned(),
+        process: facts.process_name(thread.pid).map(Into::into),
+        ns,
+        doing,
+        start_ns: span_ns.start,
+        end_ns: span_ns.end,
+        stack: place.stack.iter().rev().map(StackFrame::from).collect(),
+    };
+    let mut links = Vec::new();
+    for waiter in &blame.waiters {
+        let doing = sentence::waiting_phrase(&waiter.wait, waiter.variable.as_deref());
+        links.push(link(
+            waiter.thread,
+            waiter.ns,
+            doing,
+            waiter.wait.start_ns..waiter.wait.end_ns,
+            &waiter.place,
+        ));
+    }
+    links.push(link(
+        blame.thread,
+        blame.ns,
+        sentence::doing_phrase(blame, details),
+        blame.hull_ns(),
+        &blame.place,
+    ));
+    links
+}
+
+impl From<&Symbol> for StackFrame {
+    fn from(symbol: &Symbol) -> Self {
+        let Symbol { function, library, file, line, .. } = symbol.clone();
+        Self { function, library, file, line, text: symbol.to_string() }
+    }
+}
+
+fn path_segments(frame: &Frame) -> Vec<PathSegment> {
+    let Some(path) = &frame.path else { return Vec::new() };
+    let mut segments = Vec::<PathSegment>::new();
+    for segment in path.segments.iter().rev() {
+        let ThreadId { pid, tid } = path.thread_of(segment);
+        let cause = segment.time.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
+        let Range { start: start_ns, end: end_ns } = segment.span_ns;
+        match segments.last_mut().filter(|last| (last.pid, last.tid, last.cause) == (pid, tid, cause)) {
+            Some(last) => last.end_ns = end_ns,
+            None => segments.push(PathSegment { pid, tid, start_ns, end_ns, cause }),
+        }
+    }
+    if segments.len() > MOST_SEGMENTS {
+        segments.sort_by_key(|segment| std::cmp::Reverse(segment.end_ns - segment.start_ns));
+        segments.truncate(MOST_SEGMENTS);
+        segments.sort_by_key(|segment| segment.start_ns);
+    }
+    segments
+}
+
+/// The figures of a frame whose presenter is itself the source.
+fn summary(
+    frame: &Frame,
+    blame: &Blame,
+    details: &Details,
+    busiest: Option<&(HotFunction, u64)>,
+    first: Option<&Evidence>,
+) -> String {
+    let cause = blame.cause;
+    let mut text = format!("{} {}", units::duration(frame.time[cause]), short_phrase(cause));
+    match (first, details.calls) {
+        (Some(first), _) if cause == Cause::SoftwareFallback => text += &format!(": {}", first.name),
+        (_, Some(calls)) if calls.is_first_draw => text += ", at the first draw with a new program or state",
+        (_, Some(calls)) => {
+            text += &match calls.count {
+                1 => format!(": {}", calls.name),
+                count => format!(": {} × {}", units::number(count), calls.name),
+            };
+            if calls.bytes > 0 {
+                text += &format!(", {}", units::bytes(calls.bytes));
+            }
+        }
+        _ => {}
+    }
+    if blame.wait.is_some() {
+        text += &format!(": {}", sentence::doing_phrase(blame, details));
+        text.extend(blame.place.function().map(|function| format!(" in {function}")));
+    } else if let Some((function, all_ns)) = busiest {
+        text += &format!(": {} in {}", units::percent(function.cpu_ns, *all_ns), function.text);
+    }
+    if let Some(caller) = first.and_then(|first| first.caller.as_ref()) {
+        text += &format!(", from {caller}");
+    }
+    if let Some(slow) = frame.slow.as_ref().filter(|slow| slow.usual_ns > frame.time[cause] / 100) {
+        text += &format!(" (usually {})", units::duration(slow.usual_ns));
+    }
+    if !matches!(cause, Cause::Gpu | Cause::PresentWait) {
+        return text;
+    }
+    match (details.gpu_frame, frame.slow.as_ref().and_then(|slow| slow.gpu_frame), frame.gpu_ns) {
+        (Some(number), Some((_, gpu_ns)), _) => {
+            text += &format!("; the GPU worked for {} on frame {number}", units::duration(gpu_ns))
+        }
+        (Some(number), None, _) => text += &format!("; the GPU was still working on frame {number}"),
+        (None, _, Some(gpu_ns)) => text += &format!("; the GPU worked for {}", units::duration(gpu_ns)),
+        (None, _, None) => {}
+    }
+    let compiled_ns = frame.time[Cause::ShaderCompile];
+    if compiled_ns > frame.time[cause] / 50 {
+        let compiled = units::duration(compiled_ns);
+        text += &format!("; it also compiled shaders for {compiled}, which a driver may finish in this wait");
+    }
+    text
 }
 
 /// Follows a duration.
@@ -295,7 +426,7 @@ mod tests {
             time,
             spans,
             startup: true,
-            slow: None,
+            ..Frame::default()
         };
         let summary = ExplainedFrame::new(&Capture::open(file.path()).unwrap(), &frame).summary;
         assert!(summary.ends_with("on the CPU in the driver: vkCreateDevice"), "{summary}");

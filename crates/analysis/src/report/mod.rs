@@ -1,9 +1,15 @@
 //! The report as data. The terminal, `--json` and the viewer all show this and add nothing to it.
 
+mod blame;
+mod clues;
 mod evidence;
+mod guilty_calls;
+mod place;
+mod sentence;
 mod verdict;
 
-pub use evidence::{Evidence, ExplainedFrame};
+pub use clues::Clues;
+pub use evidence::{Evidence, ExplainedFrame, Explainer, live_sentence};
 
 use crate::counters::Counters;
 use crate::findings::Finding;
@@ -17,7 +23,7 @@ use crate::requirements::Requirements;
 use crate::samples::Profile;
 use crate::surfaces::SurfaceCost;
 use crate::survey::Survey;
-use framelight_capture::{Capture, KernelSamples, Status, Window};
+use framelight_capture::{Capture, Facts, KernelSamples, Status, Window};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -29,7 +35,9 @@ pub struct Report {
     pub frame_times: Option<FrameTimes>,
     pub typical_frame: Option<TypicalFrame>,
     pub slow_frame_count: u64,
-    /// The worst hitches, in order of time.
+    /// Fewer than that, if one stall held up several surfaces.
+    pub stall_count: u64,
+    /// A frame for each of the worst stalls, in order of time.
     pub slow_frames: Vec<ExplainedFrame>,
     pub startup_frame_count: u64,
     pub startup_ns: u64,
@@ -61,6 +69,7 @@ pub struct CaptureSummary {
     pub command: Vec<String>,
     pub replayable: bool,
     pub checked: bool,
+    pub follows_waits: bool,
     /// False for another tool's file that holds no times.
     pub timed: bool,
     pub duration_ns: Option<u64>,
@@ -104,9 +113,20 @@ pub struct TypicalFrame {
     pub dur_ns: u64,
     pub calls: u64,
     pub draws: u64,
+    /// Along the critical path.
     pub time_ns: Times,
+    /// The parts of that which the presenter waited for other threads to do, the largest first.
+    pub other_threads: Vec<ThreadShare>,
     /// Absent unless most of those frames have a GPU time.
     pub gpu_ns: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub struct ThreadShare {
+    pub pid: u32,
+    pub tid: u32,
+    pub thread: Option<String>,
+    pub time_ns: Times,
 }
 
 impl FrameTimes {
@@ -125,10 +145,25 @@ impl FrameTimes {
 }
 
 impl TypicalFrame {
-    fn of(frames: &FrameStatistics) -> Option<Self> {
+    fn of(frames: &FrameStatistics, facts: &Facts) -> Option<Self> {
         let mean = |sum: u64| sum.saturating_add(frames.ordinary / 2).checked_div(frames.ordinary);
         let time_ns = frames.ordinary_time.map(|_, ns| mean(ns).unwrap_or(0));
+        let mut other_threads = Vec::new();
+        for (thread, time) in &frames.ordinary_elsewhere {
+            let own = time.map(|_, ns| mean(ns).unwrap_or(0));
+            if own.total() > time_ns.total() / 100 {
+                let name = facts.threads.get(thread).cloned();
+                other_threads.push(ThreadShare {
+                    pid: thread.pid,
+                    tid: thread.tid,
+                    thread: name,
+                    time_ns: own,
+                });
+            }
+        }
+        other_threads.sort_by_key(|share| std::cmp::Reverse(share.time_ns.total()));
         Some(Self {
+            other_threads,
             dur_ns: time_ns.total(),
             calls: mean(frames.ordinary_calls)?,
             draws: mean(frames.ordinary_draws)?,
@@ -161,6 +196,7 @@ impl CaptureSummary {
             command: facts.recording.command.clone(),
             replayable: facts.recording.replayable,
             checked: facts.recording.checked,
+            follows_waits: facts.recording.follows_waits,
             timed: capture.is_timed(),
             duration_ns: capture.is_timed().then(|| capture.duration_ns()),
             span_ns: (*span != (0..u64::MAX))
@@ -180,13 +216,14 @@ impl Report {
     /// Explains at most `most_frames` hitches, and as many start-up frames.
     pub fn new(capture: &Capture, survey: &Survey, most_frames: usize) -> Self {
         let frames = &survey.frames;
-        let explain =
-            |frames: Vec<_>| frames.iter().map(|frame| ExplainedFrame::new(capture, frame)).collect();
+        let mut explainer = Explainer::new(capture);
+        let mut explain = |frames: Vec<_>| frames.iter().map(|frame| explainer.explain(frame)).collect();
         let mut report = Self {
             verdict: String::new(),
             frame_times: FrameTimes::of(frames),
-            typical_frame: TypicalFrame::of(frames),
+            typical_frame: TypicalFrame::of(frames, capture.facts()),
             slow_frame_count: frames.hitch_count(),
+            stall_count: frames.stall_count,
             slow_frames: explain(frames.worst_hitches(most_frames)),
             startup_frame_count: frames.startup_count,
             startup_ns: frames.startup_ns,

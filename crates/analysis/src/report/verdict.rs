@@ -1,6 +1,6 @@
 //! The answer in plain words.
 
-use super::{Report, TypicalFrame};
+use super::{Report, ThreadShare, TypicalFrame};
 use crate::findings::{Severity, kind};
 use crate::frames::{Cause, FrameStatistics};
 use crate::pipeline;
@@ -38,6 +38,8 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
         sentences.push("This file holds calls but no times. To measure its draws, run `framelight profile -o OUT` on it.".into());
     } else if let Some(times) = &report.frame_times {
         sentences.extend(hitches(frames, times.frames));
+        let worst = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns);
+        sentences.extend(worst.filter(|worst| worst.chain.len() > 1).map(|worst| worst.sentence.clone()));
         sentences.extend(found(kind::SLOW_STRETCH).map(|stretch| stretch.message.clone()));
         sentences.extend(frames.worst_new_surface.iter().map(|frame| {
             format!("A new surface held up frame {} by {}.", frame.number, duration(frame.excess_ns()))
@@ -49,7 +51,9 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
             ));
         }
         let software = found(kind::SOFTWARE_RENDERER).is_some();
-        sentences.extend(report.typical_frame.as_ref().and_then(|typical| steady_state(typical, software)));
+        sentences.extend(
+            report.typical_frame.as_ref().and_then(|typical| steady_state(report, typical, software)),
+        );
     } else if let Some(costliest) = report.ranges.iter().find(|range| {
         frames.count == 0 && (range.path.ends_with("/dispatch") || range.path.ends_with("/copy"))
     }) {
@@ -96,8 +100,13 @@ fn hitches(frames: &FrameStatistics, judged: u64) -> Option<String> {
         causes.iter().fold(0u64, |sum, (_, total)| sum.saturating_add(total.excess_ns)),
     );
     let were = if count == 1 { "was" } else { "were" };
+    let stalls = if frames.stall_count < count {
+        format!(", in {}", counted(frames.stall_count, "stall"))
+    } else {
+        String::new()
+    };
     let opening = format!(
-        "{} of {} {were} slow, which lost {}",
+        "{} of {} {were} slow{stalls}, which lost {}",
         number(count),
         counted(judged, "frame"),
         duration(lost_ns)
@@ -112,7 +121,7 @@ fn hitches(frames: &FrameStatistics, judged: u64) -> Option<String> {
     })
 }
 
-fn steady_state(typical: &TypicalFrame, software: bool) -> Option<String> {
+fn steady_state(report: &Report, typical: &TypicalFrame, software: bool) -> Option<String> {
     let &(cause, ns) = typical.time_ns.ranked().first()?;
     // Waiting in the swap is the GPU's doing only if the GPU is busy for nearly all of the frame.
     let gpu_is_full = typical.gpu_ns.map(|gpu_ns| gpu_ns >= typical.dur_ns - typical.dur_ns / 5);
@@ -132,7 +141,11 @@ fn steady_state(typical: &TypicalFrame, software: bool) -> Option<String> {
         }
         Cause::Gpu => ": the GPU sets the pace, so draw fewer pixels or cheaper ones",
         Cause::PresentWait => ": the display or the GPU sets the pace, not the CPU",
+        Cause::AppBlocked if report.capture.follows_waits => {
+            ": the program sets its own pace, or waits for input"
+        }
         Cause::AppBlocked => ": the program sets its own pace, or waits for another thread",
+        Cause::AppCpu if report.samples.is_some() => ": the CPU sets the pace",
         Cause::AppCpu => ": the CPU sets the pace, and `record --sample` shows which code that is",
         Cause::DriverCpu if software => {
             ": the software renderer handles vertices there, so use a GPU or draw less geometry"
@@ -145,8 +158,15 @@ fn steady_state(typical: &TypicalFrame, software: bool) -> Option<String> {
         .gpu_ns
         .map(|gpu_ns| format!(" The GPU works for {} of it.", duration(gpu_ns)))
         .unwrap_or_default();
+    let thread = match typical.other_threads.iter().find(|share| share.time_ns[cause] > ns / 2) {
+        Some(ThreadShare { thread: Some(name), tid, .. }) => {
+            format!(" on thread `{name}` ({tid}), which the presenter waits for")
+        }
+        Some(ThreadShare { tid, .. }) => format!(" on thread {tid}, which the presenter waits for"),
+        None => String::new(),
+    };
     Some(format!(
-        "Ordinary frames average {} ({}), and {} of that goes to {}{meaning}.{gpu}",
+        "Ordinary frames average {} ({}), and {} of that goes to {}{thread}{meaning}.{gpu}",
         duration(typical.dur_ns),
         rate(1e9 / typical.dur_ns.max(1) as f64),
         percent(ns, typical.dur_ns),

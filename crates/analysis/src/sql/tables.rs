@@ -3,6 +3,7 @@
 use crate::counters::{self, Counters, Item, Total};
 use crate::frames::Frame;
 use crate::pipeline::Pipeline;
+use crate::report::Explainer;
 use crate::samples;
 use crate::survey::{Observer, Scope, Survey};
 use framelight_capture::{
@@ -28,7 +29,8 @@ pub const SAMPLED: [&str; 2] = ["counter_samples", "gpu_contexts"];
 const SCHEMA: &str = "
     CREATE TABLE frames(pid INTEGER, surface INTEGER, frame INTEGER, start_ns INTEGER, dur_ns INTEGER,
         calls INTEGER, draws INTEGER, api_ns INTEGER, gpu_ns INTEGER, slow INTEGER, cause TEXT,
-        startup INTEGER, tid INTEGER, first_call INTEGER, last_call INTEGER);
+        startup INTEGER, tid INTEGER, first_call INTEGER, last_call INTEGER, cause_pid INTEGER, cause_tid INTEGER,
+        cause_frame INTEGER, cause_stack TEXT, cause_detail TEXT);
     CREATE TABLE ranges(id INTEGER PRIMARY KEY ON CONFLICT IGNORE, pid INTEGER, frame INTEGER, kind TEXT, path TEXT,
         start_ns INTEGER, dur_ns INTEGER, gpu_start_ns INTEGER, gpu_dur_ns INTEGER, draws INTEGER, limiter TEXT,
         gpu_unavailable TEXT, tid INTEGER, queue INTEGER, first_call INTEGER, program INTEGER, limiter_evidence TEXT);
@@ -53,7 +55,7 @@ const SCHEMA: &str = "
     CREATE TABLE functions(name TEXT, api TEXT, count INTEGER, total_ns INTEGER, mean_ns INTEGER,
         worst_ns INTEGER, worst_call INTEGER);
     CREATE TABLE processes(pid INTEGER, name TEXT, command TEXT, end_ns INTEGER, exit_code INTEGER, signal INTEGER);
-    CREATE TABLE threads(pid INTEGER, tid INTEGER, name TEXT);
+    CREATE TABLE threads(pid INTEGER, tid INTEGER, name TEXT, process TEXT);
     CREATE TABLE contexts(pid INTEGER, handle INTEGER, api TEXT, vendor TEXT, renderer TEXT, version TEXT, direct INTEGER);
     CREATE VIRTUAL TABLE calls USING capture_calls;
 ";
@@ -90,9 +92,9 @@ pub fn create(connection: &Connection, capture: &Capture, only: Option<u32>) -> 
             signal
         ])?;
     }
-    let mut insert = inserter(connection, "threads", 3)?;
+    let mut insert = inserter(connection, "threads", 4)?;
     for (thread, name) in facts.threads.iter().filter(|(thread, _)| is_wanted(thread.pid)) {
-        insert.execute(params![thread.pid, thread.tid, name])?;
+        insert.execute(params![thread.pid, thread.tid, name, facts.process_name(thread.pid)])?;
     }
     let mut insert = inserter(connection, "contexts", 7)?;
     for context in facts.contexts.iter().filter(|context| is_wanted(context.pid)) {
@@ -146,6 +148,7 @@ pub fn fill_sampled(connection: &mut Connection, capture: &Capture) -> Result<()
 
 struct Rows<'a> {
     capture: &'a Capture,
+    explainer: Explainer<'a>,
     frames: Statement<'a>,
     ranges: Statement<'a>,
     metrics: Statement<'a>,
@@ -219,6 +222,8 @@ impl Observer<()> for Rows<'_> {
 
     fn frame(&mut self, frame: &Frame) {
         let is_timed = self.capture.is_timed();
+        let source = frame.slow.is_some().then(|| self.explainer.source(frame));
+        let source = source.as_ref();
         if self.outcome.is_ok() {
             self.outcome = self.frames.execute(params![
                 frame.pid,
@@ -236,6 +241,11 @@ impl Observer<()> for Rows<'_> {
                 frame.tid,
                 frame.first_call,
                 frame.last_call,
+                source.map(|source| source.cause_pid),
+                source.map(|source| source.cause_tid),
+                source.map(|source| source.cause_frame),
+                source.and_then(|source| source.cause_stack.as_ref()),
+                source.and_then(|source| source.cause_detail.as_ref()),
             ]);
         }
     }
@@ -265,10 +275,11 @@ fn fill_pipeline(connection: &Connection, pipeline: &Pipeline) -> Result<()> {
 pub fn fill(connection: &mut Connection, capture: &Capture, pid: Option<u32>) -> Result<()> {
     let transaction = connection.transaction()?;
     {
-        let (frames, ranges) = (inserter(&transaction, "frames", 15)?, inserter(&transaction, "ranges", 17)?);
+        let (frames, ranges) = (inserter(&transaction, "frames", 20)?, inserter(&transaction, "ranges", 17)?);
         let metrics = inserter(&transaction, "range_metrics", 5)?;
         let mut rows = Rows {
             capture,
+            explainer: Explainer::new(capture),
             frames,
             ranges,
             metrics,

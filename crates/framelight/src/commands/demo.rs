@@ -20,6 +20,7 @@ pub struct Demo {
 impl Demo {
     pub fn run(self) -> anyhow::Result<()> {
         let mut program = scene::program("demo")?;
+        program.follows_waits = true;
         // A shader that an earlier run left in the cache would not be compiled.
         program.environment = vec![("MESA_SHADER_CACHE_DISABLE", "true"), ("__GL_SHADER_DISK_CACHE", "0")];
         let (path, outcome) =

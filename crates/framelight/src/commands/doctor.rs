@@ -153,11 +153,14 @@ fn monitoring() -> Check {
 
 fn sampling() -> Check {
     match framelight_record::kernel_refusal() {
-        None => Check::ok("sampling", "`record --sample` gets its stacks from the kernel, for every thread."),
+        None => Check::ok(
+            "sampling",
+            "The kernel samples stacks while a frame is overdue, and all the time with `record --sample`.",
+        ),
         Some(cause) => Check::note(
             "sampling",
             format!("The kernel will not sample: {cause}."),
-            format!("`record --sample` then has each thread sample itself, {}.", record::SAMPLING_BY_PROBE),
+            format!("Running code is then named only with `record --sample`, {}.", record::SAMPLING_BY_PROBE),
         ),
     }
 }

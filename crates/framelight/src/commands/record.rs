@@ -19,7 +19,8 @@ use std::sync::Arc;
 const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
-pub const SAMPLING_BY_PROBE: &str = "so only threads that make recorded calls are sampled, and less often; `sudo sysctl kernel.perf_event_paranoid=2` allows it";
+pub const SAMPLING_BY_PROBE: &str =
+    "so each thread samples itself, and less often; `sudo sysctl kernel.perf_event_paranoid=2` allows it";
 
 /// Records a program and its children, then reports on standard error
 ///
@@ -44,6 +45,9 @@ pub struct Record {
     /// Also sample every thread's stack, 1,000 times a second of CPU time
     #[arg(long)]
     sample: bool,
+    /// Whether to follow threads' waits and wakes, and take stacks while a frame is overdue
+    #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
+    waits: Switch,
     /// Also sample where CUDA kernels spend their time, by source line
     #[arg(long)]
     sample_kernels: bool,
@@ -62,6 +66,12 @@ pub struct Record {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Switch {
+    On,
+    Off,
 }
 
 fn gpu_detail() -> impl TypedValueParser<Value = Detail> {
@@ -108,6 +118,7 @@ impl Record {
         let mut program = Program::find(self.command).map_err(RecordError::from)?;
         (program.gpu, program.is_sampled, program.is_in_flight) =
             (self.gpu, self.sample, self.flight.last.is_some());
+        program.follows_waits = self.waits == Switch::On;
         if let Some(cause) = self.sample.then(framelight_record::kernel_refusal).flatten() {
             terminal::note(format_args!("the kernel will not sample ({cause}), {SAMPLING_BY_PROBE}"));
         }

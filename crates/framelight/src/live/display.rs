@@ -4,8 +4,10 @@ use super::overlay::{self, GRAPH_COLUMNS, Row};
 use crate::chain::Shown;
 use crate::terminal;
 use framelight_analysis::frames::Frame;
+use framelight_analysis::report::{Clues, live_sentence};
 use framelight_analysis::statistics::Interval;
-use framelight_analysis::units::{duration, rate};
+use framelight_analysis::units::{duration, printable, rate};
+use framelight_capture::Facts;
 use framelight_metrics::{CounterNames, Readings};
 use framelight_wire::control::Control;
 use std::collections::{BTreeMap, VecDeque};
@@ -13,6 +15,10 @@ use std::rc::Rc;
 
 const LINE_INTERVAL_NS: u64 = 1_000_000_000;
 const BARS_IN_LINE: usize = 20;
+/// In characters.
+const OVERLAY_COLUMNS: usize = 48;
+/// A frame's stacks come some time after it, so it is explained again after each of so many blocks.
+const EXPLANATIONS: u32 = 10;
 
 pub struct Showing {
     pub has_overlay: bool,
@@ -38,7 +44,14 @@ struct Process {
     lengths: VecDeque<f32>,
     /// The recent values of each graphed statistic, by its name and label.
     graphs: BTreeMap<(String, String), VecDeque<f32>>,
-    last_slow: Option<String>,
+    last_slow: Option<SlowFrame>,
+}
+
+struct SlowFrame {
+    frame: Frame,
+    headline: String,
+    sentence: String,
+    explanations: u32,
 }
 
 pub struct Display {
@@ -108,11 +121,21 @@ impl Display {
     }
 
     pub fn add_frame(&mut self, frame: Frame) {
-        if let (Some(process), Some(slow), Some(ns), false) =
-            (self.processes.get_mut(&frame.pid), frame.slow, frame.duration_ns, frame.startup)
+        if let Some(process) = self.processes.get_mut(&frame.pid)
+            && frame.is_hitch()
         {
-            process.last_slow =
-                Some(format!("slow: {}, {} (frame {})", slow.cause.name(), duration(ns), frame.number));
+            let length = duration(frame.duration_ns.unwrap_or(0));
+            let headline = format!("slow: {}, {length} (frame {})", frame.cause().name(), frame.number);
+            process.last_slow = Some(SlowFrame { frame, headline, sentence: String::new(), explanations: 0 });
+        }
+    }
+
+    pub fn explain(&mut self, facts: &Facts, clues: &Clues) {
+        for slow in self.processes.values_mut().filter_map(|process| process.last_slow.as_mut()) {
+            if slow.explanations < EXPLANATIONS {
+                slow.sentence = printable(&live_sentence(&slow.frame, facts, clues)).into();
+                slow.explanations += 1;
+            }
         }
     }
 
@@ -132,8 +155,15 @@ impl Display {
             let window = std::mem::replace(&mut process.on_screen, Window::at(&process.latest));
             let mut rows = Vec::new();
             if self.showing.has_summary {
-                let slow = process.last_slow.clone().map_or(Row::Dim("no slow frame yet".into()), Row::Alert);
-                rows.extend([Row::Text(window.pace()), Row::Graph(process.lengths.clone(), None), slow]);
+                rows.extend([Row::Text(window.pace()), Row::Graph(process.lengths.clone(), None)]);
+                match &process.last_slow {
+                    Some(slow) => {
+                        rows.push(Row::Alert(slow.headline.clone()));
+                        let lines = textwrap::wrap(&slow.sentence, OVERLAY_COLUMNS);
+                        rows.extend(lines.into_iter().map(|line| Row::Text(line.into())));
+                    }
+                    None => rows.push(Row::Dim("no slow frame yet".into())),
+                }
             }
             let from = process.accumulated_from.as_ref().unwrap_or(&window.from);
             rows.extend(
@@ -171,13 +201,15 @@ impl Display {
                 .shown
                 .values(names, &window.from, &process.latest)
                 .map(|(instance, value)| instance.text(value));
+            let slow =
+                process.last_slow.iter().flat_map(|slow| [slow.headline.clone(), slow.sentence.clone()]);
             let pace = [format!("{}  {}", window.pace(), window.bars())];
             let parts = has_several
                 .then(|| format!("pid {pid}"))
                 .into_iter()
                 .chain(pace)
                 .chain(statistics)
-                .chain(process.last_slow.clone());
+                .chain(slow);
             terminal::note(parts.collect::<Vec<_>>().join(" · "));
         }
     }

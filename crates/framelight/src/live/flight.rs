@@ -2,8 +2,9 @@
 
 use crate::terminal;
 use framelight_analysis::findings::signal_name;
-use framelight_analysis::frames::{Cause, FrameFold};
-use framelight_analysis::units::{counted, duration};
+use framelight_analysis::frames::{Cause, Frame, FrameFold};
+use framelight_analysis::report::{Clues, live_sentence};
+use framelight_analysis::units::{counted, duration, printable};
 use framelight_capture::{Excerpt, Recent, Status, Tail};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -38,6 +39,8 @@ struct Event {
     start_ns: u64,
     due_ns: u64,
     reason: String,
+    /// The slow frame, if that is the reason.
+    frame: Option<Frame>,
 }
 
 struct Saved {
@@ -54,6 +57,7 @@ pub struct Flight {
     recent: Recent,
     tail: Tail,
     frames: FrameFold,
+    clues: Clues,
     /// At most one of each kind.
     pending: Vec<Event>,
     saved: Vec<Saved>,
@@ -63,9 +67,11 @@ pub struct Flight {
     saver: Option<JoinHandle<()>>,
 }
 
-fn save(excerpt: &Excerpt, path: &Path, reason: &str) {
+/// `explanation` is a sentence, if there is a slow frame to explain.
+fn save(excerpt: &Excerpt, path: &Path, reason: &str, explanation: Option<String>) {
+    let explanation = explanation.map(|sentence| format!(". {}", printable(&sentence))).unwrap_or_default();
     match File::create(path).and_then(|file| excerpt.write(BufWriter::new(file), reason.into())) {
-        Ok(()) => terminal::note(format_args!("saved {} for {reason}", path.display())),
+        Ok(()) => terminal::note(format_args!("saved {} for {reason}{explanation}", path.display())),
         Err(error) => terminal::warning(format_args!("{}: cannot write it: {error}", path.display())),
     }
 }
@@ -110,6 +116,7 @@ impl Flight {
             recent,
             tail,
             frames,
+            clues: Clues::default(),
             pending,
             saved,
             saves,
@@ -122,6 +129,7 @@ impl Flight {
         self.tail.feed(bytes);
         while let Some(block) = self.tail.next_block() {
             self.frames.add(&block, &self.tail.names);
+            self.clues.add_block(&block);
             self.take_frames();
         }
     }
@@ -144,6 +152,7 @@ impl Flight {
                     start_ns: frame.start_ns,
                     due_ns: frame.start_ns + ns + AFTERMATH_NS,
                     reason,
+                    frame: Some(frame),
                 });
             }
         }
@@ -156,6 +165,7 @@ impl Flight {
             start_ns: self.now_ns,
             due_ns: self.now_ns + AFTERMATH_NS,
             reason: "SIGUSR1".into(),
+            frame: None,
         });
     }
 
@@ -163,7 +173,7 @@ impl Flight {
     fn add(&mut self, event: Event) {
         match self.pending.iter_mut().find(|earlier| earlier.kind == event.kind) {
             Some(earlier) if event.rank > earlier.rank => {
-                (earlier.rank, earlier.reason) = (event.rank, event.reason)
+                *earlier = Event { start_ns: earlier.start_ns, due_ns: earlier.due_ns, ..event }
             }
             Some(_) => {}
             None => self.pending.push(event),
@@ -184,7 +194,7 @@ impl Flight {
         }
     }
 
-    fn start_saving(&mut self, Event { kind, rank, start_ns, reason, .. }: Event) {
+    fn start_saving(&mut self, Event { kind, rank, start_ns, reason, frame, .. }: Event) {
         let of_kind = || self.saved.iter().enumerate().filter(|(_, saved)| saved.kind == kind);
         let displaced =
             match of_kind().min_by_key(|(_, saved)| saved.rank).filter(|_| of_kind().count() >= self.keep) {
@@ -202,9 +212,11 @@ impl Flight {
             self.saves
         ));
         self.saved.push(Saved { kind, rank, path: path.clone() });
+        // By now the frame's stacks have had time to be unwound.
+        let explanation = frame.map(|frame| live_sentence(&frame, &self.tail.facts, &self.clues));
         self.saver = Some(std::thread::spawn(move || {
             displaced.inspect(|displaced| _ = std::fs::remove_file(displaced));
-            save(&excerpt, &path, &reason);
+            save(&excerpt, &path, &reason, explanation);
         }));
     }
 

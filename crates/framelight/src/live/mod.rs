@@ -16,6 +16,7 @@ use crate::terminal;
 use camera::Camera;
 use display::Display;
 use framelight_analysis::frames::FrameFold;
+use framelight_analysis::report::Clues;
 use framelight_analysis::statistics::CounterFold;
 use framelight_capture::{Capture, Tail};
 use framelight_formats::bugle::{Chain, Key};
@@ -53,6 +54,7 @@ pub struct Live {
     tail: Tail,
     counters: CounterFold,
     frames: FrameFold,
+    clues: Clues,
     logger: Logger,
     display: Display,
     camera: Option<Camera>,
@@ -115,6 +117,7 @@ impl Live {
             tail: Tail::default(),
             counters,
             frames: FrameFold::default(),
+            clues: Clues::default(),
             logger: Logger::new(chain, Shown::new(logged), None)?,
             display: Display::new(showing, Shown::new(shown), Shown::new(graphed)),
             camera: set("screenshot").map(Camera::new),
@@ -136,6 +139,8 @@ impl Live {
             });
             self.frames.add(&block, names);
             std::iter::from_fn(|| self.frames.next_frame()).for_each(|frame| self.display.add_frame(frame));
+            self.clues.add_block(&block);
+            self.display.explain(&self.tail.facts, &self.clues);
             self.logger.log.flush();
         }
     }
@@ -169,6 +174,7 @@ impl Live {
         take_intervals(&mut self.counters, &mut self.logger, &mut self.display);
         self.frames.interrupt();
         std::iter::from_fn(|| self.frames.next_frame()).for_each(|frame| self.display.add_frame(frame));
+        self.display.explain(&self.tail.facts, &self.clues);
         self.display.print(&self.counters.names);
         self.camera.into_iter().for_each(Camera::finish);
         self.logger.finish(capture)

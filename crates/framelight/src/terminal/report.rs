@@ -2,13 +2,14 @@
 
 use super::{BAD, BOLD, CAUTION, DIM, Screen, Table, costs, gpus, measured, paint, pipeline, plot, profile};
 use framelight_analysis::findings::{Finding, Severity, kind, signal_name};
-use framelight_analysis::report::{ExplainedFrame, Report};
+use framelight_analysis::report::{ExplainedFrame, Report, ThreadShare};
 use framelight_analysis::units::{self, counted, duration, percent, printable, rate};
 use framelight_capture::Status;
 use std::path::Path;
 
 const FUNCTIONS_ON_SCREEN: usize = 6;
 pub const RANGES_ON_SCREEN: usize = 30;
+const THREADS_ON_SCREEN: usize = 5;
 const STARTUP_FRAMES_ON_SCREEN: usize = 2;
 
 pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
@@ -134,6 +135,14 @@ fn frame_times(screen: &mut Screen, report: &Report) {
             counted(typical.draws, "draw")
         );
         screen.paragraph(&format!("  {}  ", paint(DIM, "An ordinary frame")), &text);
+        let share = |share: &ThreadShare| {
+            let name = share.thread.clone().unwrap_or_else(|| share.tid.to_string());
+            format!("{name} {}", percent(share.time_ns.total(), typical.dur_ns))
+        };
+        let threads: Vec<_> = typical.other_threads.iter().take(THREADS_ON_SCREEN).map(share).collect();
+        if !threads.is_empty() {
+            screen.paragraph(&format!("  {}  ", paint(DIM, "On other threads ")), &threads.join(", "));
+        }
     }
 }
 
@@ -146,7 +155,9 @@ fn frame(screen: &mut Screen, frame: &ExplainedFrame, with_pid: bool) {
         paint(style, format!("{:<14}", frame.cause.name()))
     );
     let process = if with_pid { format!("pid {}: ", frame.pid) } else { String::new() };
-    screen.paragraph(&label, &format!("{process}{}", frame.summary));
+    let windows =
+        if frame.windows > 1 { format!(" It held up {} windows.", frame.windows) } else { String::new() };
+    screen.paragraph(&label, &format!("{process}{}{windows}", frame.sentence));
     if let Some(proof) = frame.evidence.first() {
         let place = if proof.after { "after" } else { "in" };
         screen.clipped(
@@ -158,7 +169,7 @@ fn frame(screen: &mut Screen, frame: &ExplainedFrame, with_pid: bool) {
 }
 
 fn slow_frames(screen: &mut Screen, report: &Report) {
-    let (shown, count) = (report.slow_frames.len() as u64, report.slow_frame_count);
+    let (shown, count) = (report.slow_frames.len() as u64, report.stall_count);
     if count > 0 {
         let remark = format!(
             "the worst {} of {}; `report --all` and `query` give more",

@@ -9,6 +9,7 @@ use super::{HAS_ELEMENTS, note};
 use crate::loader::{self, Linked};
 use crate::sys::KeepErrno;
 use crate::thread::Thread;
+use crate::waits;
 use alloc::boxed::Box;
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -66,6 +67,11 @@ unsafe extern "C" fn pthread_create(
     static REAL: Linked<unsafe extern "C" fn(Pointer, Pointer, Routine, Pointer) -> c_int> =
         Linked::new("pthread_create");
     let Some(real) = REAL.get() else { return libc::EAGAIN };
+    let create = |routine: Routine, data: Pointer| {
+        let arguments = [thread as usize, attributes as usize, routine as usize, data as usize];
+        // SAFETY: the first two are the program's, and the routine takes that data.
+        unsafe { waits::create_thread(real as usize, arguments) }
+    };
     // A driver's threads, which start inside one of its calls, work for every element too.
     let is_followed = Thread::is_in_pipeline()
         && !Thread::is_in_call()
@@ -73,10 +79,10 @@ unsafe extern "C" fn pthread_create(
     // SAFETY: the arguments are the program's, and a thread that did not start never sees the box.
     unsafe {
         if !is_followed {
-            return real(thread, attributes, routine, data);
+            return create(routine, data);
         }
         let handed = Handed::over(routine, data);
-        let status = real(thread, attributes, start, handed.cast());
+        let status = create(start, handed.cast());
         if status != 0 {
             drop(Box::from_raw(handed));
         }

@@ -1,7 +1,7 @@
 //! `perf_event_open` on the task clock, which needs no hardware counter and sends no signal.
 //!
-//! The events are opened on the recorder, switched off. A child inherits them, and its `exec` switches
-//! them on. Each processor has a ring, which the kernel fills from the head and this reads from the tail.
+//! The events are opened on the recorder, switched off, and a child inherits them. For `--sample` its
+//! `exec` switches them on. Otherwise the recorder does, while a frame is overdue. Each processor has a ring, which the kernel fills from the head and this reads from the tail.
 
 use super::unwinder::Mapping;
 use super::{Report, Snapshot};
@@ -11,13 +11,13 @@ use perf_event_open_sys::bindings as perf;
 use rustix::mm::{MapFlags, ProtFlags};
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const PAGE_BYTES: usize = 4096;
-/// The second is what any user may lock for each processor.
+/// The second is what any user may lock for each processor, and is enough for overdue frames.
 const RING_BYTES: [usize; 3] = [2 << 20, 512 << 10, 128 << 10];
 /// The frame, stack and instruction pointers of x86-64, in the order in which they come.
 const REGISTERS: u64 = 0b111 << 6;
@@ -26,13 +26,13 @@ const REGISTERS: u64 = 0b111 << 6;
 struct Ring {
     base: usize,
     bytes: usize,
-    _event: OwnedFd,
+    event: OwnedFd,
 }
 
 pub struct Rings(Vec<Ring>);
 
 impl Ring {
-    fn open(processor: i32, bytes: usize) -> io::Result<Self> {
+    fn open(processor: i32, bytes: usize, is_always: bool) -> io::Result<Self> {
         let mut wanted = perf::perf_event_attr {
             type_: perf::PERF_TYPE_SOFTWARE,
             size: size_of::<perf::perf_event_attr>() as u32,
@@ -48,17 +48,20 @@ impl Ring {
             ..Default::default()
         };
         wanted.__bindgen_anon_1.sample_period = SAMPLE_PERIOD_NS;
-        use perf::perf_event_attr as A;
-        let switches = [
-            A::set_disabled,
-            A::set_enable_on_exec,
-            A::set_inherit,
-            A::set_exclude_kernel,
-            A::set_exclude_hv,
-            A::set_use_clockid,
-        ];
-        let reports = [A::set_mmap, A::set_comm, A::set_comm_exec, A::set_task, A::set_sample_id_all];
-        switches.into_iter().chain(reports).for_each(|set| set(&mut wanted, 1));
+        wanted.set_disabled(1);
+        wanted.set_inherit(1);
+        wanted.set_exclude_kernel(1);
+        wanted.set_exclude_hv(1);
+        wanted.set_use_clockid(1);
+        // An event that is often off would tell of only some mappings, which is worse than none.
+        if is_always {
+            wanted.set_enable_on_exec(1);
+            wanted.set_mmap(1);
+            wanted.set_comm(1);
+            wanted.set_comm_exec(1);
+            wanted.set_task(1);
+            wanted.set_sample_id_all(1);
+        }
         // SAFETY: the attributes are valid, the descriptor is new, and so is the mapping.
         unsafe {
             let event = match perf_event_open_sys::perf_event_open(
@@ -79,7 +82,7 @@ impl Ring {
                 &event,
                 0,
             )?;
-            Ok(Self { base: base as usize, bytes, _event: event })
+            Ok(Self { base: base as usize, bytes, event })
         }
     }
 
@@ -162,11 +165,11 @@ fn parse(kind: u32, flags: u16, body: &[u8], origin_ns: u64) -> Option<(u64, Rep
 }
 
 impl Rings {
-    pub fn open() -> io::Result<Self> {
+    pub fn open(is_always: bool) -> io::Result<Self> {
         // SAFETY: it has no preconditions.
         let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as i32;
         let of_size = |bytes| {
-            let rings = (0..processors).map(|processor| Ring::open(processor, bytes));
+            let rings = (0..processors).map(|processor| Ring::open(processor, bytes, is_always));
             rings
                 .filter(|ring| {
                     !ring.as_ref().is_err_and(|offline| offline.raw_os_error() == Some(libc::ENODEV))
@@ -175,10 +178,22 @@ impl Rings {
                 .map(Self)
         };
         let mut opened = Err(io::ErrorKind::Unsupported.into());
-        for bytes in RING_BYTES.into_iter().filter(|_| cfg!(target_arch = "x86_64")) {
+        for bytes in
+            RING_BYTES.into_iter().skip(usize::from(!is_always)).filter(|_| cfg!(target_arch = "x86_64"))
+        {
             opened = opened.or_else(|_| of_size(bytes));
         }
         opened
+    }
+
+    /// For every thread that has inherited the events.
+    pub fn switch(&self, is_on: bool) {
+        let request =
+            if is_on { perf_event_open_sys::ioctls::ENABLE } else { perf_event_open_sys::ioctls::DISABLE };
+        for ring in &self.0 {
+            // SAFETY: the descriptor is an event's, and the request takes no pointer.
+            unsafe { request(ring.event.as_raw_fd(), 0) };
+        }
     }
 
     /// In order of time.

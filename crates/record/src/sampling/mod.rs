@@ -1,9 +1,11 @@
-//! Stack samples, from the kernel or else from the probe, unwound and named on a thread of their own.
+//! Stacks, from the kernel or from the probe, unwound and named on a thread of their own.
 
 mod kernel;
 mod unwinder;
 
-use framelight_capture::{EventKind, Fact, Sample, Symbol, ThreadId, ThreadWriter, Writer};
+use framelight_capture::{EventKind, Fact, Sample, Sampling, Stack, Symbol, ThreadId, ThreadWriter, Writer};
+use kernel::Rings;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -14,11 +16,15 @@ use unwinder::{Mapping, Sighting, Unwinder};
 /// Some seconds of them, for while a large file's symbols are read.
 const MOST_WAITING: usize = 4096;
 const POLLING_INTERVAL: Duration = Duration::from_millis(5);
+/// How old a reading of a process's mappings may be when a stack of it is queued.
+const SIGHTING_INTERVAL_NS: u64 = 250_000_000;
+const MOST_SIGHTED: usize = 1024;
 
 /// A thread as it was found.
 pub struct Snapshot {
     pub thread: ThreadId,
     pub time_ns: u64,
+    /// The CPU time that it stands for. It is 0 for the stack of a wait or a call.
     pub weight_ns: u64,
     /// The instruction, stack and frame pointers.
     pub registers: [u64; 3],
@@ -27,6 +33,8 @@ pub struct Snapshot {
 
 enum Report {
     Snapshot(Snapshot),
+    /// A snapshot with no weight, and the address that the thread was waiting on.
+    Place(Snapshot, Option<u64>),
     Mapped(u32, Mapping),
     /// What `/proc` said of it while it lived.
     Seen(u32, Sighting),
@@ -41,74 +49,148 @@ enum Report {
 enum Found {
     Symbol(Symbol),
     Sample(ThreadId, Sample),
+    Stack(ThreadId, Stack),
 }
 
 /// Why the kernel will not sample for this user, if it will not.
 pub fn kernel_refusal() -> Option<io::Error> {
-    kernel::Rings::open().err()
+    Rings::open(true).err()
 }
 
 pub struct Sampler {
+    pub sampling: Sampling,
     pub is_by_kernel: bool,
+    origin_ns: u64,
+    /// Only if they are switched on for overdue frames, with whether they are on now.
+    overdue_rings: Option<(Rings, bool)>,
     reports: SyncSender<Report>,
     found: Receiver<Found>,
     is_over: Arc<AtomicBool>,
     lost: Arc<AtomicU64>,
+    sighted_ns: HashMap<u32, u64>,
+    /// The ids of the probe's own symbols.
+    probe_symbols: HashSet<u32>,
+}
+
+/// Reading a large library's symbols takes a while, and must not take a processor from the program.
+fn give_way_to_the_program() {
+    const NICENESS: i32 = 10;
+    let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICENESS);
 }
 
 impl Sampler {
-    /// The kernel samples every program that this thread starts from now on.
-    pub fn start(origin_ns: u64) -> Self {
-        let ((reports, reported), (sender, found)) = (sync_channel(MOST_WAITING), channel());
-        let rings = kernel::Rings::open().ok();
-        let sampler = Self {
-            is_by_kernel: rings.is_some(),
+    /// The kernel samples every program that this thread starts from now on: all the time if `is_always`,
+    /// and otherwise while a frame is overdue.
+    pub fn start(origin_ns: u64, is_always: bool) -> Self {
+        let (reports, reported) = sync_channel(MOST_WAITING);
+        let (sender, found) = channel();
+        let rings = Rings::open(is_always).ok();
+        let is_by_kernel = rings.is_some();
+        std::thread::spawn(move || {
+            if !is_always {
+                give_way_to_the_program();
+            }
+            let mut unwinder = Unwinder::new(is_by_kernel && is_always);
+            for report in reported {
+                unwinder.add(report, |found| _ = sender.send(found));
+            }
+            unwinder.finish(&mut |symbol| _ = sender.send(Found::Symbol(symbol)));
+        });
+        let mut sampler = Self {
+            sampling: match (is_always, is_by_kernel) {
+                (true, _) => Sampling::Always,
+                (false, true) => Sampling::Overdue,
+                (false, false) => Sampling::Refused,
+            },
+            is_by_kernel,
+            origin_ns,
+            overdue_rings: None,
             reports,
             found,
             is_over: Arc::default(),
             lost: Arc::default(),
+            sighted_ns: HashMap::new(),
+            probe_symbols: HashSet::new(),
         };
-        let is_by_kernel = sampler.is_by_kernel;
-        std::thread::spawn(move || {
-            let mut unwinder = Unwinder::new(is_by_kernel);
-            reported.into_iter().for_each(|report| unwinder.add(report, |found| _ = sender.send(found)));
-            unwinder.finish(&mut |symbol| _ = sender.send(Found::Symbol(symbol)));
-        });
-        if let Some(mut rings) = rings {
-            let (reports, is_over, lost) =
-                (sampler.reports.clone(), sampler.is_over.clone(), sampler.lost.clone());
-            std::thread::spawn(move || {
-                let mut is_last = false;
-                while !is_last {
-                    std::thread::park_timeout(POLLING_INTERVAL);
-                    is_last = is_over.load(Relaxed);
-                    rings.drain(origin_ns, &lost).into_iter().for_each(|report| _ = reports.send(report));
-                }
-            });
+        match rings {
+            Some(rings) if is_always => sampler.poll_on_a_thread(rings),
+            rings => sampler.overdue_rings = rings.map(|rings| (rings, false)),
         }
         sampler
     }
 
+    /// The rings hold only some milliseconds of samples, and a round of the recorder can take longer.
+    fn poll_on_a_thread(&self, mut rings: Rings) {
+        let (reports, is_over, lost) = (self.reports.clone(), self.is_over.clone(), self.lost.clone());
+        let origin_ns = self.origin_ns;
+        std::thread::spawn(move || {
+            let mut is_last = false;
+            while !is_last {
+                std::thread::park_timeout(POLLING_INTERVAL);
+                is_last = is_over.load(Relaxed);
+                for report in rings.drain(origin_ns, &lost) {
+                    let _ = reports.send(report);
+                }
+            }
+        });
+    }
+
+    /// Call it in each round. It also takes the samples of the time since the last.
+    pub fn set_overdue(&mut self, is_overdue: bool) {
+        let Some((rings, is_on)) = &mut self.overdue_rings else { return };
+        let was_on = std::mem::replace(is_on, is_overdue);
+        if was_on != is_overdue {
+            rings.switch(is_overdue);
+        }
+        if !was_on {
+            return;
+        }
+        for report in rings.drain(self.origin_ns, &self.lost) {
+            // The events are the recorder's own, which the program has only inherited.
+            if let Report::Snapshot(snapshot) = report
+                && snapshot.thread.pid != std::process::id()
+            {
+                self.add(snapshot, None);
+            }
+        }
+    }
+
     /// Notes what a process has mapped, so that its stacks can be named even after it has ended.
-    pub fn see(&self, pid: u32) {
+    pub fn see(&mut self, pid: u32, now_ns: u64) {
+        if self.sighted_ns.len() >= MOST_SIGHTED {
+            self.sighted_ns.clear();
+        }
+        self.sighted_ns.insert(pid, now_ns);
         if let Some(sighting) = Sighting::take(pid, pid) {
             let _ = self.reports.try_send(Report::Seen(pid, sighting));
         }
     }
 
-    pub fn add(&self, snapshot: Snapshot) {
-        self.lost.fetch_add(self.reports.try_send(Report::Snapshot(snapshot)).is_err().into(), Relaxed);
+    /// `variable` is the address that the thread was waiting on.
+    pub fn add(&mut self, snapshot: Snapshot, variable: Option<u64>) {
+        let pid = snapshot.thread.pid;
+        if self.sighted_ns.get(&pid).is_none_or(|&ns| ns + SIGHTING_INTERVAL_NS < snapshot.time_ns) {
+            self.see(pid, snapshot.time_ns);
+        }
+        if snapshot.weight_ns == 0 {
+            let _ = self.reports.try_send(Report::Place(snapshot, variable));
+        } else if self.reports.try_send(Report::Snapshot(snapshot)).is_err() {
+            self.lost.fetch_add(1, Relaxed);
+        }
     }
 
-    pub fn write_found(&self, writer: &mut Writer<impl Write>) {
-        write(self.found.try_iter(), writer);
+    pub fn write_found(&mut self, writer: &mut Writer<impl Write>) {
+        write(self.found.try_iter(), &mut self.probe_symbols, writer);
     }
 
-    pub fn finish(self, writer: &mut Writer<impl Write>) {
+    pub fn finish(mut self, writer: &mut Writer<impl Write>) {
+        self.set_overdue(false);
         self.is_over.store(true, Relaxed);
         drop(self.reports);
-        write(self.found.into_iter(), writer);
-        if let lost @ 1.. = self.lost.load(Relaxed) {
+        write(self.found.into_iter(), &mut self.probe_symbols, writer);
+        // Samples of overdue frames are a few of many in any case, so a capture is whole without some.
+        let lost = self.lost.load(Relaxed);
+        if lost > 0 && self.sampling == Sampling::Always {
             writer.fact(Fact::Missing {
                 message: format!("{lost} stack samples are missing: the recorder fell behind"),
             });
@@ -116,15 +198,29 @@ impl Sampler {
     }
 }
 
-fn write(all: impl Iterator<Item = Found>, writer: &mut Writer<impl Write>) {
-    let mut threads = std::collections::HashMap::new();
+fn write(
+    all: impl Iterator<Item = Found>,
+    probe_symbols: &mut HashSet<u32>,
+    writer: &mut Writer<impl Write>,
+) {
+    let mut threads = HashMap::new();
     for found in all {
-        match found {
-            Found::Symbol(symbol) => writer.fact(Fact::Symbol(symbol)),
-            Found::Sample(thread, sample) => writer.event(
-                threads.entry(thread).or_insert_with(|| ThreadWriter::new(thread)),
-                EventKind::Sample(sample.into()),
-            ),
-        }
+        let (thread, event) = match found {
+            Found::Symbol(symbol) => {
+                if symbol.library == Symbol::PROBE {
+                    probe_symbols.insert(symbol.id);
+                }
+                writer.fact(Fact::Symbol(symbol));
+                continue;
+            }
+            Found::Sample(thread, sample) => (thread, EventKind::Sample(sample.into())),
+            Found::Stack(thread, mut stack) => {
+                // The hook that took the copy is no part of where the program was.
+                let hook_frames = stack.symbols.iter().take_while(|id| probe_symbols.contains(id)).count();
+                stack.symbols.drain(..hook_frames);
+                (thread, EventKind::Stack(stack.into()))
+            }
+        };
+        writer.event(threads.entry(thread).or_insert_with(|| ThreadWriter::new(thread)), event);
     }
 }

@@ -38,10 +38,10 @@ pub fn without_panic<T>(parse: impl FnOnce() -> Option<T>) -> Option<T> {
 /// What a file is called in a capture.
 pub fn library_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if name.starts_with("libframelight") { "framelight".into() } else { name.into() }
+    if name.starts_with("libframelight") { Symbol::PROBE.into() } else { name.into() }
 }
 
-fn readable_name(name: &str) -> String {
+pub fn readable_name(name: &str) -> String {
     // The C++ demangler also takes the names of types, and would turn a C function `f` into `float`.
     let is_mangled = name.starts_with("_Z") || name.starts_with("_R");
     let whole = if is_mangled { addr2line::demangle_auto(name.into(), None) } else { name.into() };

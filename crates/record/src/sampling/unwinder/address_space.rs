@@ -150,6 +150,14 @@ impl AddressSpace {
         if file.binary.is_code(own) { Some(Code::InFile(file, own)) } else { None }
     }
 
+    /// The static variable at an address. A file's data follows its code, and is moved with it.
+    pub fn variable_at(&self, address: u64, files: &mut Files) -> Option<String> {
+        let region = self.regions.below(address).next()?;
+        let file = files.behind(region, self.owner)?;
+        let code_start = file.binary.address_of(region.mapping.offset)?;
+        file.variable_at(code_start.checked_add(address - region.mapping.span.start)?)
+    }
+
     pub fn code_at(&self, address: u64, files: &mut Files) -> Option<Code> {
         let (_, region) = self.regions.get(address)?;
         let mapping = &region.mapping;

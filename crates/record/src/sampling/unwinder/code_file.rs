@@ -5,10 +5,14 @@ use super::guess::{LONGEST_CALL, ends_with_call};
 use super::pdata;
 use super::registers::{Frame, StackCopy};
 use super::symbol_ids::{SymbolIds, Tell};
-use crate::symbols::{Binary, DebugFolders, FileNames, Format, SourceFrame, library_name, without_panic};
+use crate::symbols::{
+    Binary, DebugFolders, FileNames, Format, SourceFrame, library_name, readable_name, without_panic,
+};
 use framelight_capture::Symbol;
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolIndex, SymbolKind};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -43,6 +47,8 @@ pub struct CodeFile {
     places: RefCell<FxHashMap<u64, Rc<Place>>>,
     /// The symbol ids of code with no name, by the address that stands for it.
     unnamed: RefCell<FxHashMap<u64, u32>>,
+    /// In order of their addresses.
+    variables: OnceCell<Vec<(Range<u64>, SymbolIndex)>>,
     /// How many frames of all stacks were in this file.
     frames: Cell<u64>,
 }
@@ -58,6 +64,7 @@ impl CodeFile {
             eh_frame: EhFrame::default(),
             places: RefCell::default(),
             unnamed: RefCell::default(),
+            variables: OnceCell::new(),
             frames: Cell::new(0),
         }
     }
@@ -69,6 +76,29 @@ impl CodeFile {
             places.clear();
         }
         places.entry(address).or_insert_with(|| Rc::new(self.describe(address, ids, tell))).clone()
+    }
+
+    /// The name of the variable that holds this address of the file's own.
+    pub fn variable_at(&self, address: u64) -> Option<String> {
+        let object = self.binary.file.object()?;
+        let variables = self.variables.get_or_init(|| {
+            let is_writable = |symbol: &object::Symbol| {
+                let section = symbol.section_index().and_then(|index| object.section_by_index(index).ok());
+                section.is_some_and(|section| {
+                    matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
+                })
+            };
+            let symbols =
+                object.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data && is_writable(symbol));
+            let span =
+                |symbol: &object::Symbol| symbol.address()..symbol.address().saturating_add(symbol.size());
+            let mut variables: Vec<_> = symbols.map(|symbol| (span(&symbol), symbol.index())).collect();
+            variables.sort_unstable_by_key(|(span, _)| (span.start, span.end));
+            variables
+        });
+        let before = &variables[..variables.partition_point(|(span, _)| span.start <= address)];
+        let (_, index) = before.last().filter(|(span, _)| span.contains(&address))?;
+        Some(readable_name(object.symbol_by_index(*index).ok()?.name().ok()?))
     }
 
     fn function_start(&self, address: u64) -> Option<u64> {

@@ -25,7 +25,7 @@ use super::{Found, Report, Snapshot};
 use crate::symbols::DebugFolders;
 use address_space::AddressSpace;
 use files::Files;
-use framelight_capture::{Sample, Symbol, ThreadId};
+use framelight_capture::{Sample, Stack, Symbol, ThreadId};
 use process::Process;
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -74,6 +74,14 @@ impl Unwinder {
                 let stack = self.stack(&snapshot, &mut tell_symbol);
                 let Snapshot { thread, time_ns, weight_ns, .. } = snapshot;
                 tell(Found::Sample(thread, Sample { time_ns, weight_ns, stack }));
+            }
+            Report::Place(snapshot, address) => {
+                let symbols = self.stack(&snapshot, &mut tell_symbol);
+                let process = self.processes.get(&snapshot.thread.pid);
+                let variable = address
+                    .zip(process)
+                    .and_then(|(address, process)| process.present.variable_at(address, &mut self.files));
+                tell(Found::Stack(snapshot.thread, Stack { time_ns: snapshot.time_ns, symbols, variable }));
             }
         }
         self.forget_ended(&mut |symbol| tell(Found::Symbol(symbol)));

@@ -1,0 +1,204 @@
+//! Finds the source of a frame's largest cause: the thread, the place in its code, and the file or lock.
+
+use super::clues::Clues;
+use super::place::Place;
+use crate::frames::{Cause, Frame};
+use crate::threads::{Doing, Segment};
+use framelight_capture::{Facts, Sample, Symbol, ThreadId, Wait};
+use std::ops::Range;
+
+/// The probe tells the place of a call at most this long after the call has returned.
+const CALL_SITE_DELAY_NS: u64 = 1_000_000;
+/// And of one short call in about this much time.
+const CALL_SITE_INTERVAL_NS: u64 = 2_000_000;
+
+/// A thread on the way to the source, which waited for the next.
+pub struct Waiter {
+    pub thread: ThreadId,
+    /// How much of the frame it spent waiting for the next thread.
+    pub ns: u64,
+    /// The longest of those waits.
+    pub wait: Wait,
+    pub place: Place,
+    /// The variable that it waited on.
+    pub variable: Option<String>,
+}
+
+pub struct Blame {
+    pub cause: Cause,
+    /// From the presenter on. There are none if the presenter is the source.
+    pub waiters: Vec<Waiter>,
+    pub thread: ThreadId,
+    /// Its time in the cause.
+    pub ns: u64,
+    /// When it was on the frame's path and spent any of that.
+    pub spans_ns: Vec<Range<u64>>,
+    pub place: Place,
+    /// The wait in which it spent most of that, and the variable that it waited on.
+    pub wait: Option<(Wait, Option<String>)>,
+    /// The program's own range that was open on it.
+    pub range: Option<String>,
+}
+
+impl Frame {
+    /// The frame, and before it the start of any wait on its path, whose stack is filed under that time.
+    pub fn span_of_clues(&self) -> Range<u64> {
+        let mut span_ns = self.span_ns();
+        if let Some(path) = &self.path {
+            let followed = path.links.iter().filter_map(|link| Some(&link.waiter.as_ref()?.1));
+            for wait in followed.chain(path.segments.iter().filter_map(Segment::wait)) {
+                span_ns.start = span_ns.start.min(wait.start_ns);
+            }
+        }
+        span_ns.start..span_ns.end + CALL_SITE_DELAY_NS
+    }
+}
+
+fn place_of_wait(facts: &Facts, clues: &Clues, thread: ThreadId, wait: &Wait) -> (Place, Option<String>) {
+    match clues.stack_of_wait(thread, wait) {
+        Some(stack) => (Place::of(facts, &[(1, &stack.symbols)]), stack.variable.clone()),
+        None => (Place::default(), None),
+    }
+}
+
+/// The part of a stack that lies outside the recorded call that it is in, if it is in one.
+fn outside_call<'a>(facts: &Facts, stack: &'a [u32]) -> Option<&'a [u32]> {
+    let is_probes = |id| facts.symbols.get(id).is_some_and(|symbol| symbol.library == Symbol::PROBE);
+    Some(&stack[stack.iter().rposition(is_probes)? + 1..])
+}
+
+impl Blame {
+    pub fn of(frame: &Frame, facts: &Facts, clues: &Clues) -> Self {
+        let cause = frame.cause();
+        let mut blame = Self {
+            cause,
+            waiters: Vec::new(),
+            thread: ThreadId { pid: frame.pid, tid: frame.tid },
+            ns: frame.time[cause],
+            spans_ns: vec![frame.span_ns()],
+            place: Place::default(),
+            wait: None,
+            range: None,
+        };
+        let mut segments = Vec::new();
+        if let Some(path) = &frame.path
+            && let Some(culprit) = path.culprit(cause)
+        {
+            for &link in &culprit.chain {
+                let Some((waiter, wait)) = &path.links[link].waiter else { continue };
+                let thread = path.links[*waiter].thread;
+                let (place, variable) = place_of_wait(facts, clues, thread, wait);
+                blame.waiters.push(Waiter {
+                    thread,
+                    ns: path.time_behind(link),
+                    wait: wait.clone(),
+                    place,
+                    variable,
+                });
+            }
+            blame.thread = culprit.thread;
+            if path.leaves_presenter() {
+                blame.ns = culprit.ns;
+            }
+            segments = culprit.segments;
+            blame.spans_ns = segments.iter().map(|segment| segment.span_ns.clone()).collect();
+        }
+        blame.find_place(facts, clues, &segments);
+        blame.range = clues.range_round(blame.thread, &blame.spans_ns).map(Into::into);
+        blame
+    }
+
+    pub fn hull_ns(&self) -> Range<u64> {
+        let start_ns = self.spans_ns.iter().map(|span| span.start).min().unwrap_or(0);
+        start_ns..self.spans_ns.iter().map(|span| span.end).max().unwrap_or(0)
+    }
+
+    /// Its thread's samples from the time for which it is blamed.
+    pub fn samples<'a>(&self, clues: &'a Clues) -> Vec<&'a Sample> {
+        let mut samples = clues.samples(self.thread, &self.hull_ns());
+        samples.retain(|sample| self.spans_ns.iter().any(|span| span.contains(&sample.time_ns)));
+        samples
+    }
+
+    fn find_place(&mut self, facts: &Facts, clues: &Clues, segments: &[&Segment]) {
+        if matches!(self.cause, Cause::AppCpu | Cause::AppBlocked | Cause::Unknown)
+            && self.find_wait(facts, clues, segments)
+        {
+            return;
+        }
+        let mut stacks = Vec::new();
+        let is_in_calls = !matches!(self.cause, Cause::AppCpu | Cause::AppBlocked | Cause::Preempted);
+        if is_in_calls {
+            stacks = self.call_sites(clues, segments);
+        }
+        if stacks.is_empty() && self.cause != Cause::AppBlocked {
+            for sample in self.samples(clues) {
+                match outside_call(facts, &sample.stack) {
+                    Some(caller) if self.cause != Cause::AppCpu => stacks.push((sample.weight_ns, caller)),
+                    None if !is_in_calls => stacks.push((sample.weight_ns, &sample.stack)),
+                    _ => {}
+                }
+            }
+        }
+        self.place = Place::of(facts, &stacks);
+    }
+
+    /// Returns whether most of the time lay in waits. Those at one place for one thing count together.
+    fn find_wait(&mut self, facts: &Facts, clues: &Clues, segments: &[&Segment]) -> bool {
+        let waits =
+            || segments.iter().filter_map(|segment| Some((segment.wait()?, segment.time[self.cause])));
+        let stack_of = |wait| clues.stack_of_wait(self.thread, wait).map(|stack| &stack.symbols[..]);
+        let mut groups = std::collections::HashMap::<_, (u64, &Wait)>::new();
+        for (wait, ns) in waits() {
+            let (total_ns, longest) =
+                groups.entry((wait.kind, &wait.object, stack_of(wait))).or_insert((0, wait));
+            *total_ns += ns;
+            *longest = std::cmp::max_by_key(*longest, wait, |wait| wait.duration_ns());
+        }
+        let largest = groups.into_values().max_by_key(|&(ns, wait)| (ns, wait.start_ns));
+        let Some((_, wait)) = largest.filter(|_| waits().map(|(_, ns)| ns).sum::<u64>() > self.ns / 2) else {
+            return false;
+        };
+        let (place, variable) = place_of_wait(facts, clues, self.thread, wait);
+        self.place = place;
+        self.wait = Some((wait.clone(), variable));
+        true
+    }
+
+    /// The places of the guilty calls, each with the time that it stands for.
+    fn call_sites<'a>(&self, clues: &'a Clues, segments: &[&Segment]) -> Vec<(u64, &'a [u32])> {
+        let hull_ns = self.hull_ns();
+        let mut sites = clues.call_sites(self.thread, &(hull_ns.start..hull_ns.end + CALL_SITE_DELAY_NS));
+        sites.sort_by_key(|site| site.time_ns);
+        let mut stacks = Vec::new();
+        for segment in segments {
+            let Range { start, end } = segment.span_ns;
+            let ns = segment.time[self.cause];
+            let (told_ns, weight_ns) = match segment.doing {
+                Doing::Call(_) => (end..end + CALL_SITE_DELAY_NS, ns),
+                _ => (
+                    start..end,
+                    (u128::from(CALL_SITE_INTERVAL_NS) * u128::from(ns) / u128::from(end - start)) as u64,
+                ),
+            };
+            let later = &sites[sites.partition_point(|site| site.time_ns < told_ns.start)..];
+            for site in later.iter().take_while(|site| site.time_ns < told_ns.end) {
+                stacks.push((weight_ns.min(ns), &site.symbols[..]));
+            }
+        }
+        // A few brief calls do not tell where the long ones were made.
+        if stacks.iter().map(|(ns, _)| ns).sum::<u64>() < self.ns / 4 {
+            stacks.clear();
+        }
+        stacks
+    }
+
+    /// The file, the range or the lock, whichever is known first.
+    pub fn detail(&self) -> Option<String> {
+        let waited_for =
+            self.wait.as_ref().and_then(|(wait, variable)| variable.clone().or(wait.object.clone()));
+        let lock = self.waiters.last().filter(|waiter| waiter.wait.kind.is_lock());
+        let lock = lock.and_then(|waiter| waiter.variable.clone().or(waiter.wait.object.clone()));
+        waited_for.or(self.range.clone()).or(lock)
+    }
+}

@@ -1,0 +1,143 @@
+//! Picks the place in the program's code that stands for some stacks.
+
+use crate::runtimes::script_function;
+use framelight_capture::{Facts, Symbol};
+use std::collections::{HashMap, HashSet};
+
+/// A function stands for the stacks if it is on this many hundredths of them.
+const MAJORITY_PERCENT: u64 = 60;
+
+/// Libraries that every program passes through on its way to a wait or a driver.
+const PLUMBING_LIBRARIES: [&str; 16] = [
+    "libc.so",
+    "libm.so",
+    "libpthread",
+    "libstdc++",
+    "libc++",
+    "libgcc_s",
+    "ld-linux",
+    "[vdso]",
+    "libglib-2.0",
+    "libvulkan.so",
+    "libGL.so",
+    "libGLX.so",
+    "libGLdispatch",
+    "libEGL.so",
+    "libOpenGL.so",
+    Symbol::PROBE,
+];
+/// The same, where it is compiled into the program.
+const PLUMBING_FUNCTIONS: [&str; 7] =
+    ["std::", "core::", "alloc::", "<std::", "<core::", "<alloc::", "__gthread_"];
+const PLUMBING_FOLDERS: [&str; 2] = ["/usr/include/", "/rustc/"];
+
+fn is_plumbing(symbol: &Symbol) -> bool {
+    let starts_with_any = |text: Option<&str>, starts: &[&str]| {
+        text.is_some_and(|text| starts.iter().any(|start| text.starts_with(start)))
+    };
+    starts_with_any(Some(&symbol.library), &PLUMBING_LIBRARIES)
+        || starts_with_any(symbol.function.as_deref(), &PLUMBING_FUNCTIONS)
+        || starts_with_any(symbol.file.as_deref(), &PLUMBING_FOLDERS)
+}
+
+/// The same function, at whatever line.
+fn function_key(symbol: &Symbol) -> (&str, Option<&str>, Option<u64>) {
+    (&symbol.library, symbol.function.as_deref(), symbol.offset)
+}
+
+#[derive(Clone, Default)]
+pub struct Place {
+    /// The innermost first. It is empty if the place is not known.
+    pub stack: Vec<Symbol>,
+    /// The position in it of the function to name.
+    named: Option<usize>,
+}
+
+impl Place {
+    /// `stacks` have weights, and their innermost symbols first. The place is the innermost of the program's
+    /// own functions that most of them have in common, with the most usual stack through it.
+    pub fn of(facts: &Facts, stacks: &[(u64, &[u32])]) -> Self {
+        let resolve = |ids: &[u32]| ids.iter().filter_map(|id| facts.symbols.get(id)).collect::<Vec<_>>();
+        let mut weights = HashMap::<&[u32], u64>::new();
+        for &(weight, ids) in stacks {
+            *weights.entry(ids).or_default() += weight;
+        }
+        let mut inclusive = HashMap::<_, u64>::new();
+        for (ids, weight) in &weights {
+            for key in resolve(ids).into_iter().map(function_key).collect::<HashSet<_>>() {
+                *inclusive.entry(key).or_default() += weight;
+            }
+        }
+        let whole: u64 = weights.values().sum();
+        let is_common = |symbol: &&Symbol| inclusive[&function_key(symbol)] * 100 >= whole * MAJORITY_PERCENT;
+
+        let mut best = None;
+        for (ids, &weight) in &weights {
+            let stack = resolve(ids);
+            let common = || stack.iter().copied().filter(is_common);
+            let named = script_function(common()).or_else(|| common().find(|symbol| !is_plumbing(symbol)));
+            // Of two common functions, the one that is on fewer stacks is further in.
+            let rarity = named.map(|symbol| std::cmp::Reverse(inclusive[&function_key(symbol)]));
+            let position = named.and_then(|named| stack.iter().position(|symbol| symbol.id == named.id));
+            best = best.max(Some((rarity, weight, *ids, position)));
+        }
+        let Some((_, _, ids, named)) = best else { return Self::default() };
+        Self { stack: resolve(ids).into_iter().cloned().collect(), named }
+    }
+
+    pub fn function(&self) -> Option<&Symbol> {
+        self.stack.get(self.named?)
+    }
+
+    /// The nearest function with a name that called it.
+    pub fn caller(&self) -> Option<&Symbol> {
+        let own = self.function()?;
+        let outer =
+            self.stack[self.named? + 1..].iter().filter(|symbol| function_key(symbol) != function_key(own));
+        if own.library == Symbol::GENERATED && own.function.is_some() {
+            return script_function(outer);
+        }
+        outer.into_iter().find(|symbol| {
+            symbol.function.as_ref().is_some_and(|name| name != "_start") && !is_plumbing(symbol)
+        })
+    }
+
+    /// Outermost first, joined by `;`.
+    pub fn joined(&self) -> Option<String> {
+        let labels: Vec<_> = self.stack.iter().rev().map(Symbol::label).collect();
+        (!labels.is_empty()).then(|| labels.join(";"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn facts() -> Facts {
+        let names = [
+            ("main", "game"),
+            ("update", "game"),
+            ("plan", "game"),
+            ("sin", "libm.so.6"),
+            ("a", "game"),
+            ("b", "game"),
+        ];
+        let symbol = |(id, (function, library)): (u32, (&str, &str))| {
+            (id, Symbol { id, function: Some(function.into()), library: library.into(), ..Symbol::default() })
+        };
+        Facts { symbols: (0..).zip(names).map(symbol).collect(), ..Facts::default() }
+    }
+
+    #[test]
+    fn time_in_the_c_library_goes_to_its_caller() {
+        let place = Place::of(&facts(), &[(8, &[3, 2, 1, 0]), (1, &[2, 1, 0]), (2, &[4, 1, 0])]);
+        assert_eq!(place.joined().unwrap(), "main;update;plan;sin");
+        assert_eq!([place.function(), place.caller()].map(|symbol| symbol.unwrap().id), [2, 1]);
+    }
+
+    #[test]
+    fn time_that_is_spread_over_functions_goes_to_the_one_that_called_them_all() {
+        let place = Place::of(&facts(), &[(4, &[2, 1, 0]), (3, &[4, 1, 0]), (3, &[5, 1, 0])]);
+        assert_eq!(place.function().unwrap().id, 1);
+    }
+}

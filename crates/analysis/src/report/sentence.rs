@@ -1,0 +1,268 @@
+//! Says in one sentence why a frame was slow. Names from the program are in backticks.
+
+use super::blame::{Blame, Waiter};
+use super::guilty_calls::GuiltyCalls;
+use super::place::Place;
+use crate::frames::{Cause, Frame};
+use crate::runtimes::switch_for_names;
+use crate::samples::covers_whole_run;
+use crate::units::{bytes, counted, duration, number};
+use framelight_capture::{Facts, Symbol, ThreadId, Wait, WaitKind};
+
+/// A longer chain is cut down to its two ends.
+const MOST_WAITERS: usize = 3;
+/// In characters. A C++ function's name can fill a screen.
+const LONGEST_NAME: usize = 80;
+
+/// What is known besides the blame.
+#[derive(Default)]
+pub struct Details<'a> {
+    pub calls: Option<&'a GuiltyCalls>,
+    /// The earlier frame that the GPU was still busy with.
+    pub gpu_frame: Option<u64>,
+}
+
+fn quoted(name: &str) -> String {
+    let mut text: String =
+        name.chars().take(LONGEST_NAME).map(|letter| if letter == '`' { '\'' } else { letter }).collect();
+    if name.chars().count() > LONGEST_NAME {
+        text.push('…');
+    }
+    format!("`{text}`")
+}
+
+/// The end of a path says most, so a long one loses its start.
+fn quoted_path(path: &str) -> String {
+    let surplus = path.chars().count().saturating_sub(LONGEST_NAME);
+    if surplus == 0 {
+        quoted(path)
+    } else {
+        quoted(&format!("…{}", path.chars().skip(surplus + 1).collect::<String>()))
+    }
+}
+
+/// `previous` is the thread that was named just before it.
+fn thread_name(facts: &Facts, thread: ThreadId, previous: ThreadId) -> String {
+    let name = facts.threads.get(&thread);
+    let mut text = match name {
+        Some(name) if thread == previous || Some(name) != facts.threads.get(&previous) => quoted(name),
+        Some(name) if thread.pid != previous.pid => quoted(name),
+        Some(name) => format!("{} ({})", quoted(name), thread.tid),
+        None => thread.tid.to_string(),
+    };
+    if thread.pid != previous.pid {
+        text += &format!(" of process {}", thread.pid);
+    }
+    text
+}
+
+fn short_function(symbol: &Symbol) -> String {
+    // A C++ or Java function's parameters are left to the stack.
+    let label = symbol.label();
+    let name = label.replace("(anonymous namespace)::", "");
+    quoted(
+        name.split_once('(')
+            .map(|(name, _)| name)
+            .filter(|name| !name.is_empty() && !name.ends_with("operator"))
+            .unwrap_or(&name),
+    )
+}
+
+/// It follows a verb, and is empty if the place is not known.
+fn place_clause(place: &Place) -> String {
+    let Some(function) = place.function() else { return String::new() };
+    let mut text = match (&function.function, function.offset) {
+        (None, None) if function.library == Symbol::GENERATED => " in generated code".into(),
+        (None, None) => return String::new(),
+        _ => format!(" in {}", short_function(function)),
+    };
+    match (function.file.as_ref().and_then(|file| file.rsplit(['/', '\\']).next()), function.line) {
+        (Some(file), Some(line)) => text += &format!(" ({file}:{line})"),
+        _ if function.function.is_some() && function.library != Symbol::GENERATED => {
+            text += &format!(" ({})", function.library)
+        }
+        _ => {}
+    }
+    if let Some(caller) = place.caller() {
+        text += &format!(", called from {}", short_function(caller));
+    }
+    text
+}
+
+/// Such as "waited on a semaphore".
+pub fn waiting_phrase(wait: &Wait, variable: Option<&str>) -> String {
+    let object = wait.object.as_deref().map(quoted_path);
+    let on = |kind: &str| match variable {
+        Some(variable) => format!("waited on the {kind} {}", quoted(variable)),
+        None => format!("waited on a {kind}"),
+    };
+    match (wait.kind, object) {
+        (WaitKind::Mutex, _) => on("mutex"),
+        (WaitKind::Rwlock, _) => on("read-write lock"),
+        (WaitKind::Condition, _) => on("condition variable"),
+        (WaitKind::Semaphore, _) => on("semaphore"),
+        (WaitKind::Barrier, _) => on("barrier"),
+        (WaitKind::Futex, _) => on("futex"),
+        (WaitKind::Join, _) => "waited for a thread to end".into(),
+        (WaitKind::Child, _) => "waited for a child process to end".into(),
+        (WaitKind::Start, _) => "waited to be started".into(),
+        (WaitKind::Sleep, _) => "slept".into(),
+        (WaitKind::Poll, Some(object)) => format!("waited for data on {object}"),
+        (WaitKind::Poll, None) => "waited for events".into(),
+        (WaitKind::Read, object) => format!("waited to read {}", object.as_deref().unwrap_or("a file")),
+        (WaitKind::Write, object) => format!("waited to write to {}", object.as_deref().unwrap_or("a file")),
+        (WaitKind::Kernel, object) => format!("was blocked in {}", object.as_deref().unwrap_or("the kernel")),
+    }
+}
+
+/// Whether another thread must have ended the wait, although none is known to have.
+fn lacks_waker(wait: &Wait) -> bool {
+    let object = wait.object.as_deref().unwrap_or_default();
+    let is_channel = ["pipe:", "socket", "eventfd"].iter().any(|kind| object.starts_with(kind));
+    match wait.kind {
+        _ if wait.timed_out || wait.waker.is_some() => false,
+        WaitKind::Sleep | WaitKind::Kernel | WaitKind::Child => false,
+        WaitKind::Read | WaitKind::Write => is_channel,
+        _ => true,
+    }
+}
+
+fn is_idle(wait: &Wait) -> bool {
+    wait.timed_out
+        && matches!(wait.kind, WaitKind::Poll | WaitKind::Condition | WaitKind::Futex | WaitKind::Semaphore)
+}
+
+/// What the guilty thread did, such as "built 31 pipelines".
+pub fn doing_phrase(blame: &Blame, details: &Details) -> String {
+    if let Some((wait, variable)) = &blame.wait {
+        return match (blame.cause, wait.kind, wait.object.as_deref()) {
+            (Cause::AppCpu, WaitKind::Read, Some(file)) => format!("was busy reading {}", quoted_path(file)),
+            (Cause::AppCpu, WaitKind::Write, Some(file)) => format!("was busy writing {}", quoted_path(file)),
+            _ if is_idle(wait) => "was idle until a timeout".into(),
+            _ => waiting_phrase(wait, variable.as_deref()),
+        };
+    }
+    let calls = details.calls;
+    if let Some(pipelines) = calls.and_then(|calls| calls.pipelines) {
+        return format!("built {}", counted(pipelines, "pipeline"));
+    }
+    let data = calls.filter(|calls| calls.bytes > 0).map_or("data".into(), |calls| bytes(calls.bytes));
+    let phrase = match (blame.cause, details.gpu_frame) {
+        (Cause::Gpu | Cause::PresentWait, Some(frame)) => {
+            format!("waited for the GPU to finish frame {frame}")
+        }
+        (Cause::AppCpu, _) => return "computed".into(),
+        (Cause::AppBlocked, _) => return "was asleep or blocked".into(),
+        (Cause::Preempted, _) => return "waited for a free processor".into(),
+        (Cause::Profiler, _) => return "was held up by framelight".into(),
+        (Cause::Unknown, _) if calls.is_none() => return "did something that was not seen".into(),
+        (Cause::Unknown, _) => "slept in the driver".into(),
+        (Cause::DriverCpu, _) => "ran the driver's code".into(),
+        (Cause::ShaderCompile, _) => "compiled shaders".into(),
+        (Cause::Upload, _) => format!("uploaded {data}"),
+        (Cause::Readback, _) => format!("read back {data}"),
+        (Cause::Gpu, _) => "waited for the GPU".into(),
+        (Cause::PresentWait, _) => "waited in the buffer swap".into(),
+        (Cause::SoftwareFallback, _) => "made cairo fall back to software".into(),
+    };
+    match calls {
+        Some(calls) if calls.is_first_draw => {
+            format!("{phrase} (the first {} with a new program or state)", calls.name)
+        }
+        Some(calls) if calls.count > 1 => format!("{phrase} ({} × {})", number(calls.count), calls.name),
+        Some(calls) => format!("{phrase} ({})", calls.name),
+        None => phrase,
+    }
+}
+
+/// Such as "`loader` to release `assets`".
+fn awaited(facts: &Facts, waiter: &Waiter, thread: ThreadId, previous: ThreadId) -> String {
+    let name = thread_name(facts, thread, previous);
+    match (waiter.wait.kind, &waiter.variable) {
+        (kind, Some(lock)) if kind.is_lock() => format!("{name} (holding {})", quoted(lock)),
+        (kind, None) if kind.is_lock() => format!("{name} (holding a lock)"),
+        _ => name,
+    }
+}
+
+pub fn sentence(frame: &Frame, facts: &Facts, blame: &Blame, details: &Details) -> String {
+    let presenter = ThreadId { pid: frame.pid, tid: frame.tid };
+    let mut text = format!("Frame {} ", frame.number);
+    let mut named_ns = blame.ns;
+    match &blame.waiters[..] {
+        [] => {
+            text += &format!(
+                "spent {} on thread {}",
+                duration(blame.ns),
+                thread_name(facts, presenter, presenter)
+            )
+        }
+        [first, .., last] if blame.waiters.len() > MOST_WAITERS => {
+            named_ns = last.ns.min(first.ns);
+            let between = counted(blame.waiters.len() as u64 - 1, "other thread");
+            text += &format!(
+                "waited {}, through {between}, for thread {}",
+                duration(named_ns),
+                awaited(facts, last, blame.thread, presenter)
+            );
+        }
+        waiters => {
+            named_ns = waiters[0].ns;
+            text += &format!("waited {} for thread ", duration(named_ns));
+            for (place, waiter) in waiters.iter().enumerate() {
+                if place > 0 {
+                    text += ", which waited for ";
+                }
+                let next = waiters.get(place + 1).map_or(blame.thread, |next| next.thread);
+                text += &awaited(facts, waiter, next, waiter.thread);
+            }
+        }
+    }
+    text += ", which ";
+    // The rest of the wait went to other things, which must not be laid at this door.
+    if blame.ns < named_ns / 4 * 3 {
+        text += &format!("for {} of that ", duration(blame.ns));
+    }
+    text += &doing_phrase(blame, details);
+    text += &place_clause(&blame.place);
+    if let Some(range) = &blame.range {
+        text += &format!(", inside the range {}", quoted_path(range));
+    }
+    if blame.cause != Cause::AppCpu && blame.wait.as_ref().is_some_and(|(wait, _)| lacks_waker(wait)) {
+        text += "; what woke it is not known";
+    }
+    text + "."
+}
+
+pub fn advice(facts: &Facts, blame: &Blame) -> String {
+    let is_on_other_thread = !blame.waiters.is_empty();
+    let wait = blame.wait.as_ref().map(|(wait, _)| wait);
+    let mut text = match blame.cause {
+        Cause::AppCpu if is_on_other_thread => "Spread that code over frames, or do not make the frame wait for it.",
+        Cause::AppBlocked if wait.is_some_and(is_idle) => "If the program had nothing to show then, this is no fault. Otherwise wake that thread as soon as it has work.",
+        Cause::AppBlocked if wait.is_some_and(lacks_waker) => "Look at what that thread waits for. If it is input or another program, this may be no fault; to follow a helper program, start it under the same `record`.",
+        Cause::AppBlocked if blame.waiters.iter().any(|waiter| waiter.wait.kind.is_lock()) => "Do not hold that lock across a read or a sleep.",
+        Cause::AppBlocked if is_on_other_thread => "Start that work earlier, or draw the frame without its result.",
+        Cause::AppBlocked if wait.is_some() => "Move reads, writes and sleeps off the thread that draws.",
+        Cause::Unknown if is_on_other_thread => "Look at what that thread was doing. Its sandbox or a full buffer kept framelight from seeing it.",
+        cause => cause.advice(),
+    }
+    .to_owned();
+    let function = blame.place.function();
+    if blame.cause == Cause::AppCpu && blame.place.stack.is_empty() && !covers_whole_run(facts) {
+        text += " `record --sample` names it.";
+    }
+    let is_unnamed_script = function
+        .is_some_and(|function| function.library != Symbol::GENERATED || function.function.is_none())
+        && blame
+            .place
+            .stack
+            .iter()
+            .any(|symbol| symbol.library == Symbol::GENERATED && symbol.function.is_none());
+    let libraries =
+        blame.place.stack.iter().map(|symbol| &*symbol.library).chain(facts.process_name(blame.thread.pid));
+    if let Some(switch) = switch_for_names(libraries).filter(|_| is_unnamed_script) {
+        text += &format!(" {switch}");
+    }
+    text
+}

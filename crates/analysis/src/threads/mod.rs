@@ -1,0 +1,16 @@
+//! Follows a frame's time through the threads that it waited for.
+//!
+//! A frame is held up by its critical path: the chain of work and waits that ends at its present. The
+//! busiest thread is not the answer, since nobody may be waiting for it. Each thread keeps a short
+//! [`History`], and at each present a walk back through the histories gives the frame's [`Path`].
+
+mod history;
+mod overlap;
+mod path;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+pub use history::{CallTime, History, LongCall};
+pub use path::{Culprit, Doing, Link, Path, Segment};
+pub use walk::{Histories, critical_path};

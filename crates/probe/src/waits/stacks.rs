@@ -1,0 +1,78 @@
+//! Copies the top of a thread's stack to the board.
+//!
+//! The recorder unwinds the copy. Unwinding here would take the loader's lock, and would crash on stacks
+//! that are not libc's, such as Wine's.
+
+use super::local::Observed;
+use super::{link, sandbox};
+use crate::arch;
+use crate::memory::{PAGE_BYTES, Span};
+use core::ffi::CStr;
+use framelight_wire::waits::{Event, FileKind, Object, STACK_BYTES, StackCopy, StackSlot};
+
+/// `registers` are the instruction, stack and frame pointers of a frame that is live on this thread.
+fn copy(thread: Observed, registers: [u64; 3], object: Object) -> Option<StackSlot> {
+    let slot = thread.board.take_stack_slot()?;
+    // SAFETY: this thread has just taken the slot, and any bits are valid in it.
+    let copy: &mut StackCopy = unsafe { &mut *thread.board.stack(slot) };
+    copy.registers = registers;
+    copy.stack_bytes = copy_stack(thread, registers[1] as usize, &mut copy.stack) as u32;
+    copy.path_bytes = match object {
+        Object::Descriptor { fd, kind: FileKind::Other | FileKind::Anonymous | FileKind::Pipe, .. } => {
+            path_of(fd, &mut copy.path).unwrap_or(0) as u32
+        }
+        _ => 0,
+    };
+    Some(slot)
+}
+
+fn copy_stack(thread: Observed, pointer: usize, to: &mut [u8; STACK_BYTES]) -> usize {
+    let (lowest, highest) = thread.local.stack.get();
+    let bytes = if (lowest..highest).contains(&pointer) {
+        (highest - pointer).min(STACK_BYTES)
+    } else if let Some(bytes) = sandbox::read_memory(pointer, to) {
+        // This is a fibre's or a signal handler's stack, whose end only the kernel can find safely.
+        return bytes;
+    } else {
+        PAGE_BYTES - pointer % PAGE_BYTES
+    };
+    // SAFETY: those bytes are part of the stack that is in use, and `to` has room for them.
+    unsafe { Span::of(core::slice::from_raw_parts(pointer as *const u8, bytes)).copy_to(to.as_mut_ptr()) };
+    bytes
+}
+
+fn path_of(fd: i32, to: &mut [u8]) -> Option<usize> {
+    const FOLDER: &[u8] = b"/proc/self/fd/";
+    let mut link = *b"/proc/self/fd/\0\0\0\0\0\0\0\0\0\0\0";
+    let mut rest = u32::try_from(fd).ok()?;
+    let digits = rest.checked_ilog10().unwrap_or(0) as usize + 1;
+    for digit in link[FOLDER.len()..][..digits].iter_mut().rev() {
+        *digit = b'0' + (rest % 10) as u8;
+        rest /= 10;
+    }
+    sandbox::read_link(CStr::from_bytes_until_nul(&link).ok()?, to)
+}
+
+/// The stack as it is now. `object` is what the thread waited for, whose path is kept too.
+#[inline(never)]
+pub fn copy_own(thread: Observed, object: Object) -> Option<StackSlot> {
+    // The frame that the registers describe has to outlive the copying, so this must be no tail call.
+    core::hint::black_box(copy(thread, arch::own_registers()?, object))
+}
+
+fn send(thread: Observed, slot: Option<StackSlot>, weight_ns: u64) {
+    if let Some(slot) = slot
+        && !thread.send(link::now(), Event::Stack { slot, weight_ns })
+    {
+        thread.board.free_stack_slot(slot);
+    }
+}
+
+#[cold]
+pub fn send_call_site(thread: Observed) {
+    send(thread, copy_own(thread, Object::None), 0);
+}
+
+pub fn send_sample(thread: Observed, registers: [u64; 3], weight_ns: u64) {
+    send(thread, copy(thread, registers, Object::None), weight_ns);
+}

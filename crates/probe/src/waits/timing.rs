@@ -1,0 +1,132 @@
+//! Times a wait, and decides whether it is worth a record and a stack.
+
+use super::hooks::Call;
+use super::link;
+use super::local::Observed;
+use super::stacks;
+use crate::sys;
+use crate::thread::Thread;
+use framelight_wire::waits::{Event, LONG_WAIT_NS, Object, Outcome, Stamp, Wait, WaitKind};
+
+/// Anything quicker hardly slept.
+const SHORTEST_WAIT_US: u64 = 20;
+const LONG_WAIT_US: u64 = LONG_WAIT_NS / 1000;
+/// A short wait may be a link in the chain of a long one, as when a server passes a message on. So the
+/// recorder hears of them too, but a job system's storm of them is thinned to one in each interval.
+const SHORT_WAIT_INTERVAL_US: u64 = 500;
+const SHORT_WAIT_BURST: u64 = 32;
+/// A wait of this length always keeps its stack.
+const STALL_US: u64 = 20_000;
+/// One of this length does while a frame is overdue, and otherwise now and then.
+const WORTH_A_STACK_US: u64 = 1000;
+const STACK_INTERVAL_US: u64 = 100_000;
+const STACK_BURST: u64 = 8;
+
+/// A wait that has ended, and that the recorder is to hear of.
+#[derive(Clone, Copy)]
+pub struct Ended {
+    pub thread: Observed,
+    pub start_ticks: u64,
+    pub end_ticks: u64,
+    pub result: usize,
+    pub errno: i32,
+}
+
+/// Runs a function that may block, and then `tell` if it took long enough.
+#[inline(always)]
+pub fn timed(thread: Observed, wait: impl FnOnce() -> usize, tell: impl FnOnce(Ended)) -> usize {
+    let start_ticks = thread.now_with_usage();
+    thread.board.mark_waiting(thread.key(), true);
+    let result = wait();
+    let end_ticks = link::now();
+    thread.board.mark_waiting(thread.key(), false);
+
+    let ticks = end_ticks.saturating_sub(start_ticks);
+    if ticks < thread.ticks_in(SHORTEST_WAIT_US) {
+        return result;
+    }
+    if ticks >= thread.ticks_in(LONG_WAIT_US)
+        || thread.local.short_waits.take(end_ticks, thread.ticks_in(SHORT_WAIT_INTERVAL_US), SHORT_WAIT_BURST)
+    {
+        tell(Ended { thread, start_ticks, end_ticks, result, errno: sys::errno() });
+    }
+    result
+}
+
+/// The same for a call that is to be forwarded in any case.
+#[inline(always)]
+pub fn timed_call(call: Call, tell: impl FnOnce(Ended)) -> usize {
+    match Observed::following() {
+        Some(thread) => timed(thread, || call.forward(), tell),
+        None => call.forward(),
+    }
+}
+
+impl Ended {
+    /// For functions that return an error's number, as POSIX's and C11's for threads do.
+    pub fn outcome_by_result(&self) -> Outcome {
+        const THRD_TIMEDOUT: i32 = 4;
+        match self.result as i32 {
+            0 => Outcome::Done,
+            libc::ETIMEDOUT | THRD_TIMEDOUT => Outcome::TimedOut,
+            _ => Outcome::Failed,
+        }
+    }
+
+    /// For functions that return -1 and set `errno`.
+    pub fn outcome_by_errno(&self) -> Outcome {
+        match (self.result as i32, self.errno) {
+            (-1, libc::ETIMEDOUT) => Outcome::TimedOut,
+            (-1, _) => Outcome::Failed,
+            _ => Outcome::Done,
+        }
+    }
+
+    /// Another thread's wake of this address during the wait.
+    pub fn stamp_on(&self, address: usize) -> Option<Stamp> {
+        let stamp = self.thread.board.latest_stamp(self.thread.key().process, address)?;
+        let is_during = (self.start_ticks..=self.end_ticks).contains(&stamp.ticks);
+        (is_during && stamp.waker != self.thread.key()).then_some(stamp)
+    }
+
+    pub fn is_long(&self, ticks: u64) -> bool {
+        ticks >= self.thread.ticks_in(LONG_WAIT_US)
+    }
+
+    fn deserves_stack(&self) -> bool {
+        let thread = self.thread;
+        let ticks = self.end_ticks - self.start_ticks;
+        if ticks < thread.ticks_in(WORTH_A_STACK_US) {
+            return false;
+        }
+        ticks >= thread.ticks_in(STALL_US)
+            || thread.is_overdue()
+            || thread.local.stacks.take(self.end_ticks, thread.ticks_in(STACK_INTERVAL_US), STACK_BURST)
+    }
+
+    #[inline(never)]
+    pub fn send(&self, kind: WaitKind, outcome: Outcome, object: Object, stamp: Option<Stamp>) {
+        let stack = if self.deserves_stack() { stacks::copy_own(self.thread, object) } else { None };
+        let wait = Wait {
+            start_ticks: self.start_ticks,
+            kind,
+            outcome,
+            in_call: Thread::has_call_marker(),
+            object,
+            stamp: stamp.filter(|_| outcome == Outcome::Done),
+            stack,
+        };
+        if !self.thread.send(self.end_ticks, Event::Wait(wait))
+            && let Some(slot) = stack
+        {
+            self.thread.board.free_stack_slot(slot);
+        }
+    }
+}
+
+pub fn sleep(call: Call) -> usize {
+    timed_call(call, |ended| {
+        let outcome = if ended.result as i32 == 0 { Outcome::TimedOut } else { Outcome::Failed };
+        ended.send(WaitKind::Sleep, outcome, Object::None, None);
+    })
+}

@@ -1,0 +1,309 @@
+//! Turns the board's records into the capture's tracks of waits and thread states.
+//!
+//! The probe has already found the waker of a wait on a lock, a condition or a futex. For descriptors,
+//! shared memory, threads and children it is found here. Where that fails the wait has no waker: nothing is
+//! guessed.
+//!
+//! Invariant: a round takes the board's records before it takes any calls. A thread tells of a wait before
+//! it goes on, so every wait that led up to a present is in the capture before that present is.
+
+mod objects;
+mod overdue;
+mod shared_board;
+mod sockets;
+mod states;
+mod threads;
+mod unwrapped;
+mod wakes;
+
+pub use overdue::Overdue;
+pub use shared_board::SharedBoard;
+
+use crate::procfs;
+use crate::sampling::{Sampler, Snapshot};
+use crate::timebase::Timebase;
+use framelight_capture::{EventKind, Fact, Flow, ThreadId, Wait, WaitKind, Writer};
+use framelight_wire::waits::{self as wire, Event, LONG_WAIT_NS, Object, Outcome, Record, ThreadKey};
+use objects::Objects;
+use shared_board::CopiedStack;
+use states::Reading;
+use std::io::Write;
+use std::sync::atomic::Ordering::Relaxed;
+use threads::Threads;
+use unwrapped::Blocked;
+use wakes::{RecentWakes, Waiter, Wake};
+
+/// How many of each thread's short waits are remembered.
+const MOST_UNWRITTEN: usize = 8;
+/// How far back from a long wait the short ones that led up to it are written.
+const LONGEST_LEAD_UP: usize = 16;
+/// How often blocked threads are looked for, while a frame is overdue.
+const SEARCH_INTERVAL_NS: u64 = 8_000_000;
+
+pub struct Waits {
+    shared: SharedBoard,
+    threads: Threads,
+    objects: Objects,
+    wakes: RecentWakes,
+    next_search_ns: u64,
+}
+
+/// What a round works with.
+pub struct Round<'a, W> {
+    pub timebase: &'a Timebase,
+    pub sampler: &'a mut Sampler,
+    pub writer: &'a mut Writer<W>,
+}
+
+fn snapshot(thread: ThreadId, time_ns: u64, weight_ns: u64, copy: CopiedStack) -> Snapshot {
+    Snapshot { thread, time_ns, weight_ns, registers: copy.registers, stack: copy.stack }
+}
+
+impl Waits {
+    pub fn new(shared: SharedBoard, timebase: &Timebase) -> Self {
+        let waits = Self {
+            shared,
+            threads: Threads::default(),
+            objects: Objects::default(),
+            wakes: RecentWakes::default(),
+            next_search_ns: 0,
+        };
+        waits.share_clock_rate(timebase);
+        waits
+    }
+
+    /// Every hook reads these settings, so they are stored only when they change.
+    fn share_clock_rate(&self, timebase: &Timebase) {
+        let shared = &self.shared.board().settings.ticks_per_microsecond;
+        let rate = timebase.ticks_per_microsecond();
+        if shared.load(Relaxed).abs_diff(rate) > rate / 100 {
+            shared.store(rate, Relaxed);
+        }
+    }
+
+    pub fn set_overdue(&self, is_overdue: bool) {
+        let shared = &self.shared.board().settings.is_overdue;
+        if shared.load(Relaxed) != is_overdue {
+            shared.store(is_overdue, Relaxed);
+        }
+    }
+
+    pub fn round(&mut self, round: &mut Round<impl Write>) {
+        let now_ns = round.timebase.now_ns();
+        self.share_clock_rate(round.timebase);
+        self.objects.forget_stale(now_ns);
+        self.follow_blocked(round);
+        for record in self.shared.receive() {
+            self.add(record, round);
+        }
+        for pid in self.threads.check(now_ns, round.writer) {
+            round.sampler.see(pid, now_ns);
+        }
+    }
+
+    pub fn finish(mut self, round: &mut Round<impl Write>) {
+        self.set_overdue(false);
+        self.round(round);
+        let count = self.shared.board().lost_records.load(Relaxed);
+        if count > 0 {
+            round.writer.fact(Fact::LostWaits { count });
+        }
+    }
+
+    fn add(&mut self, Record { thread: key, ticks, event }: Record, round: &mut Round<impl Write>) {
+        let time_ns = round.timebase.to_ns(ticks);
+        if let Event::Process { pid, shares_namespace, number_address } = event {
+            let inner_address = (!shares_namespace).then_some(number_address);
+            self.threads.add_process(key.process, pid, inner_address, time_ns, round.writer);
+            return;
+        }
+        // The slot has to be freed even if nothing comes of the record.
+        let stack = match event {
+            Event::Stack { slot, .. } | Event::Wait(wire::Wait { stack: Some(slot), .. }) => {
+                Some(self.shared.take_stack(slot))
+            }
+            _ => None,
+        };
+        let Some(thread) = self.threads.get_or_add(key, ticks, time_ns) else { return };
+        let ThreadId { pid, tid } = thread.id;
+        match event {
+            Event::Process { .. } => {}
+            Event::ThreadStart { name } => {
+                thread.ended_ns = None;
+                thread.set_name(&name, round.writer);
+            }
+            Event::ThreadEnd { name } => {
+                thread.ended_ns = Some(time_ns);
+                thread.set_name(&name, round.writer);
+            }
+            Event::Usage { cpu_ns, switches } => {
+                thread.clock = (ticks, time_ns);
+                let reading = Reading { time_ns, cpu_ns, switches };
+                for state in thread.states.add_reading(reading, || procfs::run_delay_ns(pid, tid)) {
+                    thread.write(EventKind::Slice(state.to_slice().into()), round.writer);
+                }
+            }
+            Event::Wake { object, drains } => {
+                self.wakes.add(Wake { thread: key, pid, time_ns, object, drains })
+            }
+            Event::Stack { weight_ns, .. } => {
+                if let Some(stack) = stack {
+                    round
+                        .sampler
+                        .add(snapshot(thread.id, time_ns, weight_ns.min(u32::MAX.into()), stack), None);
+                }
+            }
+            Event::Wait(wait) => {
+                // Over a long wait the two clocks drift apart, so its start is counted from just before it.
+                let (known_ticks, known_ns) = std::mem::replace(&mut thread.clock, (ticks, time_ns));
+                let start_ns = match wait.start_ticks.checked_sub(known_ticks) {
+                    Some(later_ticks) => known_ns.saturating_add(round.timebase.length_ns(later_ticks)),
+                    None => round.timebase.to_ns(wait.start_ticks),
+                };
+                let waiter = Waiter {
+                    thread: key,
+                    pid,
+                    span_ns: start_ns.min(time_ns)..=time_ns,
+                    object: self.objects.identify(pid, wait.object),
+                    is_writing: wait.kind == WaitKind::Write,
+                };
+                self.add_wait(&waiter, wait, stack, round);
+            }
+        }
+    }
+
+    /// The thread that ended the wait, and when.
+    fn waker_of(
+        &mut self,
+        waiter: &Waiter,
+        wait: wire::Wait,
+        timebase: &Timebase,
+    ) -> Option<(ThreadKey, u64)> {
+        if wait.outcome != Outcome::Done {
+            return None;
+        }
+        if let Some(stamp) = wait.stamp {
+            return Some((stamp.waker, timebase.to_ns(stamp.ticks)));
+        }
+        let ended = match waiter.object {
+            Object::Thread { tid } => ThreadKey { process: waiter.thread.process, tid },
+            Object::Child { pid } => self.threads.child_of(waiter.thread, pid)?,
+            Object::Descriptor { .. } | Object::Memory { is_shared: true, .. } => {
+                let wake = self.wakes.waker_of(waiter, &mut self.objects)?;
+                return Some((wake.thread, wake.time_ns));
+            }
+            _ => return None,
+        };
+        // A thread does a little more after it has told of its end, so the wait's own end is nearer.
+        Some((ended, *waiter.span_ns.end()))
+    }
+
+    fn add_wait(
+        &mut self,
+        waiter: &Waiter,
+        told: wire::Wait,
+        stack: Option<CopiedStack>,
+        round: &mut Round<impl Write>,
+    ) {
+        let (start_ns, end_ns) = waiter.span_ns.clone().into_inner();
+        let mut waker = self.waker_of(waiter, told, round.timebase);
+        let waker_id = waker.and_then(|(key, _)| Some(self.threads.all.get(&key)?.id));
+        let Some(thread) = self.threads.all.get_mut(&waiter.thread) else { return };
+        let ThreadId { pid, tid } = thread.id;
+        // A wake that left the thread asleep was meant for another, and the true one went unseen.
+        waker.take_if(|&mut (_, woken_ns)| {
+            !thread
+                .states
+                .can_have_been_runnable(end_ns.saturating_sub(woken_ns), || procfs::run_delay_ns(pid, tid))
+        });
+
+        let path = stack.as_ref().and_then(|stack| stack.path.as_deref());
+        let object = path
+            .map(|path| objects::plain_name(path).to_owned())
+            .or_else(|| self.objects.name(pid, waiter.object));
+        let wait = Wait {
+            start_ns,
+            end_ns,
+            kind: told.kind,
+            timed_out: told.outcome == Outcome::TimedOut || object.as_deref() == Some("timerfd"),
+            object,
+            in_call: told.in_call,
+            waker: waker
+                .zip(waker_id)
+                .map(|((_, woken_ns), from)| Flow { from, time_ns: woken_ns.clamp(start_ns, end_ns) }),
+        };
+        thread.states.add_wait(&wait);
+        let waker_key = waker.map(|(key, _)| key);
+        if wait.duration_ns() < LONG_WAIT_NS {
+            if thread.unwritten.len() == MOST_UNWRITTEN {
+                thread.unwritten.pop_front();
+            }
+            thread.unwritten.push_back((wait, waker_key));
+            return;
+        }
+        if let Some(stack) = stack {
+            let variable = match waiter.object {
+                Object::Memory { address, .. } => Some(address),
+                _ => None,
+            };
+            round.sampler.add(snapshot(thread.id, start_ns, 0, stack), variable);
+        }
+        self.write_with_lead_up(waiter.thread, wait, waker_key, round.writer);
+    }
+
+    /// Writes a wait, then the short wait that its waker had last come out of, and so on back.
+    fn write_with_lead_up(
+        &mut self,
+        mut key: ThreadKey,
+        mut wait: Wait,
+        mut waker: Option<ThreadKey>,
+        writer: &mut Writer<impl Write>,
+    ) {
+        let stall_start_ns = wait.start_ns;
+        for _ in 0..LONGEST_LEAD_UP {
+            let Some(thread) = self.threads.all.get_mut(&key) else { return };
+            thread.write(EventKind::Slice(wait.to_slice().into()), writer);
+            thread.written_till_ns = thread.written_till_ns.max(wait.end_ns);
+
+            let Some((waker_key, flow)) = waker.zip(wait.waker).filter(|_| !wait.in_call) else { return };
+            let Some(thread) = self.threads.all.get_mut(&waker_key) else { return };
+            let Some(place) =
+                thread.unwritten.iter().rposition(|(earlier, _)| earlier.end_ns <= flow.time_ns)
+            else {
+                return;
+            };
+            // A written wait that lies between them is the one that led up to the wake.
+            let latest_ns = thread.unwritten[place].0.end_ns;
+            if latest_ns < stall_start_ns || (latest_ns..=flow.time_ns).contains(&thread.written_till_ns) {
+                return;
+            }
+            let Some(earlier) = thread.unwritten.remove(place) else { return };
+            (wait, waker) = earlier;
+            key = waker_key;
+        }
+    }
+
+    /// Looks for threads that are blocked outside the probe's hooks, and writes the waits that have ended.
+    fn follow_blocked(&mut self, round: &mut Round<impl Write>) {
+        let now_ns = round.timebase.now_ns();
+        let board = self.shared.board();
+        let is_overdue = board.settings.is_overdue.load(Relaxed);
+        let is_searching = is_overdue && now_ns >= self.next_search_ns;
+        if is_searching {
+            self.next_search_ns = now_ns + SEARCH_INTERVAL_NS;
+        }
+        for (&key, thread) in &mut self.threads.all {
+            let id = thread.id;
+            let is_over = |blocked: &mut Blocked| !is_overdue || !blocked.still_is(id, now_ns);
+            if let Some((wait, snapshot)) = thread.blocked.take_if(is_over).and_then(Blocked::into_wait) {
+                thread.write(EventKind::Slice(wait.to_slice().into()), round.writer);
+                round.sampler.add(snapshot, None);
+            }
+            if is_searching && thread.blocked.is_none() && thread.ended_ns.is_none() && !board.is_waiting(key)
+            {
+                // The thread may have entered a hook's wait between the two looks.
+                thread.blocked = Blocked::find(id, now_ns).filter(|_| !board.is_waiting(key));
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Notices that a frame is taking longer than usual while it is still going on.
+//!
+//! Stacks cost too much to take all the time, and are wanted only for slow frames. Whether a frame was slow
+//! is decided much later, so this errs on the early side.
+
+use std::collections::{HashMap, VecDeque};
+
+const MS: u64 = 1_000_000;
+/// Well under the shortest frame that can count as slow.
+const LEAST_NS: u64 = 10 * MS;
+/// For a process whose usual frame is not known yet.
+const FIRST_FRAMES_NS: u64 = 50 * MS;
+/// A program that has shown nothing for this long is idle, or loading, and is left in peace.
+const LONGEST_NS: u64 = 5000 * MS;
+const FRAMES_REMEMBERED: usize = 15;
+const FEWEST_FRAMES: usize = 3;
+
+struct Pace {
+    frames: u64,
+    last_frame_ns: u64,
+    intervals_ns: VecDeque<u64>,
+    patience_ns: u64,
+}
+
+#[derive(Default)]
+pub struct Overdue {
+    processes: HashMap<u32, Pace>,
+}
+
+impl Overdue {
+    /// The process has had this many frames, the last of which ended at `last_frame_ns`.
+    pub fn note(&mut self, pid: u32, frames: u64, last_frame_ns: u64) {
+        if frames == 0 {
+            return;
+        }
+        let first =
+            || Pace { frames, last_frame_ns, intervals_ns: VecDeque::new(), patience_ns: FIRST_FRAMES_NS };
+        let pace = self.processes.entry(pid).or_insert_with(first);
+        if pace.frames == frames {
+            return;
+        }
+        if pace.intervals_ns.len() == FRAMES_REMEMBERED {
+            pace.intervals_ns.pop_front();
+        }
+        pace.intervals_ns.push_back(last_frame_ns.saturating_sub(pace.last_frame_ns));
+        pace.frames = frames;
+        pace.last_frame_ns = last_frame_ns;
+        if pace.intervals_ns.len() >= FEWEST_FRAMES {
+            let mut sorted = Vec::from(pace.intervals_ns.clone());
+            sorted.sort_unstable();
+            let median_ns = sorted[sorted.len() / 2];
+            pace.patience_ns = (median_ns + median_ns / 3).max(LEAST_NS);
+        }
+    }
+
+    pub fn forget(&mut self, pid: u32) {
+        self.processes.remove(&pid);
+    }
+
+    pub fn is_any(&self, now_ns: u64) -> bool {
+        self.processes.values().any(|pace| {
+            let due_ns = pace.last_frame_ns + pace.patience_ns;
+            (due_ns..due_ns + LONGEST_NS).contains(&now_ns)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_is_overdue_from_a_third_past_its_usual_length_until_the_program_seems_idle() {
+        let mut overdue = Overdue::default();
+        overdue.note(1, 0, 0);
+        assert!(!overdue.is_any(100 * MS));
+        for frame in 1..=10 {
+            overdue.note(1, frame, frame * 30 * MS);
+        }
+        let is_overdue = [339, 341, 5339, 5341].map(|ms| overdue.is_any(ms * MS));
+        assert_eq!(is_overdue, [false, true, true, false]);
+    }
+}

@@ -1,0 +1,324 @@
+//! The records in the board's ring. Any process can write there, so the recorder reads each as plain
+//! words and refuses those that make no sense.
+
+use super::board::{StackSlot, Stamp};
+
+pub(super) const RECORD_WORDS: usize = 15;
+
+/// A thread as its probe knows it. Inside a sandbox, `tid` is not the id that the recorder sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ThreadKey {
+    /// From [`Board::new_process`](super::Board::new_process).
+    pub process: u32,
+    pub tid: u32,
+}
+
+impl ThreadKey {
+    #[inline(always)]
+    pub fn to_word(self) -> u64 {
+        u64::from(self.process) << 32 | u64::from(self.tid)
+    }
+
+    #[inline(always)]
+    pub fn from_word(word: u64) -> Self {
+        Self { process: (word >> 32) as u32, tid: word as u32 }
+    }
+}
+
+/// The numbers are part of the capture's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WaitKind {
+    Mutex = 0,
+    Rwlock = 1,
+    Condition = 2,
+    Semaphore = 3,
+    Barrier = 4,
+    Join = 5,
+    Futex = 6,
+    Sleep = 7,
+    Poll = 8,
+    Read = 9,
+    Write = 10,
+    /// For a child process to end.
+    Child = 11,
+    /// A new thread's time from being made until it first ran.
+    Start = 12,
+    /// One that the probe cannot wrap, which the recorder found the thread in.
+    Kernel = 13,
+}
+
+impl WaitKind {
+    /// Each with its name, in order of their numbers.
+    pub const NAMED: [(Self, &str); 14] = [
+        (Self::Mutex, "mutex"),
+        (Self::Rwlock, "rwlock"),
+        (Self::Condition, "condition"),
+        (Self::Semaphore, "semaphore"),
+        (Self::Barrier, "barrier"),
+        (Self::Join, "join"),
+        (Self::Futex, "futex"),
+        (Self::Sleep, "sleep"),
+        (Self::Poll, "poll"),
+        (Self::Read, "read"),
+        (Self::Write, "write"),
+        (Self::Child, "child"),
+        (Self::Start, "start"),
+        (Self::Kernel, "kernel"),
+    ];
+
+    pub fn from_number(number: u64) -> Option<Self> {
+        Self::NAMED.into_iter().map(|(kind, _)| kind).find(|&kind| kind as u64 == number)
+    }
+
+    pub fn is_lock(self) -> bool {
+        matches!(self, Self::Mutex | Self::Rwlock)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// What it waited for happened.
+    Done = 0,
+    TimedOut = 1,
+    /// A signal or an error ended it.
+    Failed = 2,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum FileKind {
+    /// A sandbox forbids asking.
+    #[default]
+    Unknown = 0,
+    Pipe = 1,
+    Socket = 2,
+    /// An eventfd, a timerfd or the like. They all have the same inode.
+    Anonymous = 3,
+    /// A file or a device, which no thread's write makes ready.
+    Other = 4,
+}
+
+/// What is waited for, or woken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Object {
+    None,
+    /// Another process may have a shared one at another address.
+    Memory {
+        address: u64,
+        is_shared: bool,
+    },
+    Descriptor {
+        fd: i32,
+        kind: FileKind,
+        inode: u64,
+    },
+    /// `epoll` does not tell which descriptor is ready, but only the data that the program gave with it.
+    Epoll {
+        fd: i32,
+        data: u64,
+    },
+    Thread {
+        tid: u32,
+    },
+    Child {
+        pid: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub start_ticks: u64,
+    pub kind: WaitKind,
+    pub outcome: Outcome,
+    pub in_call: bool,
+    pub object: Object,
+    pub stamp: Option<Stamp>,
+    pub stack: Option<StackSlot>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// A program image has begun, by `exec` or by `fork`.
+    Process {
+        pid: u32,
+        /// If not, the recorder knows it by another id, and finds it by the number at `number_address`.
+        shares_namespace: bool,
+        number_address: u64,
+    },
+    ThreadStart {
+        name: [u8; 16],
+    },
+    ThreadEnd {
+        name: [u8; 16],
+    },
+    /// The thread's running totals. A sandbox may hide its voluntary and involuntary switches.
+    Usage {
+        cpu_ns: u64,
+        switches: Option<[u64; 2]>,
+    },
+    /// It ended at the record's time.
+    Wait(Wait),
+    /// The thread is about to signal an object that another process may be waiting on. With `drains`, it is
+    /// about to read from it, which wakes a writer that found it full.
+    Wake {
+        object: Object,
+        drains: bool,
+    },
+    /// A sample of the thread's stack or, with no weight, the place of the call that has just returned.
+    Stack {
+        slot: StackSlot,
+        weight_ns: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub thread: ThreadKey,
+    pub ticks: u64,
+    pub event: Event,
+}
+
+impl Object {
+    fn to_words(self) -> [u64; 4] {
+        match self {
+            Self::None => [0; 4],
+            Self::Memory { address, is_shared } => [1, address, is_shared.into(), 0],
+            Self::Descriptor { fd, kind, inode } => [2, fd as u64, kind as u64, inode],
+            Self::Epoll { fd, data } => [3, fd as u64, data, 0],
+            Self::Thread { tid } => [4, tid.into(), 0, 0],
+            Self::Child { pid } => [5, pid.into(), 0, 0],
+        }
+    }
+
+    fn from_words(words: [u64; 4]) -> Option<Self> {
+        use FileKind::{Anonymous, Other, Pipe, Socket, Unknown};
+        Some(match words {
+            [0, ..] => Self::None,
+            [1, address, is_shared, _] => Self::Memory { address, is_shared: is_shared != 0 },
+            [2, fd, number, inode] => {
+                let kind = [Unknown, Pipe, Socket, Anonymous, Other]
+                    .into_iter()
+                    .find(|&kind| kind as u64 == number)?;
+                Self::Descriptor { fd: fd as i32, kind, inode }
+            }
+            [3, fd, data, _] => Self::Epoll { fd: fd as i32, data },
+            [4, tid, ..] => Self::Thread { tid: tid as u32 },
+            [5, pid, ..] => Self::Child { pid: pid as u32 },
+            _ => return None,
+        })
+    }
+}
+
+impl Wait {
+    fn to_words(self) -> [u64; 11] {
+        let [a, b, c, d] = self.object.to_words();
+        let waker = self.stamp.map_or(0, |stamp| stamp.waker.to_word());
+        let wake_ticks = self.stamp.map_or(0, |stamp| stamp.ticks);
+        let stack = self.stack.map_or(u64::MAX, |slot| slot.0.into());
+        let (kind, outcome, in_call) = (self.kind as u64, self.outcome as u64, self.in_call.into());
+        [self.start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack]
+    }
+
+    fn from_words(words: [u64; 11]) -> Option<Self> {
+        let [start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack] = words;
+        let outcomes = [Outcome::Done, Outcome::TimedOut, Outcome::Failed];
+        Some(Self {
+            start_ticks,
+            kind: WaitKind::from_number(kind)?,
+            outcome: outcomes.into_iter().find(|&known| known as u64 == outcome)?,
+            in_call: in_call != 0,
+            object: Object::from_words([a, b, c, d])?,
+            stamp: (waker != 0).then_some(Stamp { waker: ThreadKey::from_word(waker), ticks: wake_ticks }),
+            stack: stack.try_into().ok().map(StackSlot),
+        })
+    }
+}
+
+fn name_to_words(name: [u8; 16]) -> [u64; 2] {
+    let whole = u128::from_le_bytes(name);
+    [whole as u64, (whole >> 64) as u64]
+}
+
+fn name_from_words(low: u64, high: u64) -> [u8; 16] {
+    (u128::from(high) << 64 | u128::from(low)).to_le_bytes()
+}
+
+/// The tag, then the body.
+fn tagged<const N: usize>(tag: u64, body: [u64; N]) -> [u64; RECORD_WORDS - 2] {
+    core::array::from_fn(|place| match place.checked_sub(1) {
+        None => tag,
+        Some(place) => body.get(place).copied().unwrap_or(0),
+    })
+}
+
+impl Record {
+    pub(super) fn to_words(self) -> [u64; RECORD_WORDS] {
+        let event = match self.event {
+            Event::Process { pid, shares_namespace, number_address } => {
+                tagged(1, [pid.into(), shares_namespace.into(), number_address])
+            }
+            Event::ThreadStart { name } => tagged(2, name_to_words(name)),
+            Event::ThreadEnd { name } => tagged(3, name_to_words(name)),
+            Event::Usage { cpu_ns, switches } => {
+                let [sleeps, preemptions] = switches.unwrap_or_default();
+                tagged(4, [cpu_ns, switches.is_some().into(), sleeps, preemptions])
+            }
+            Event::Wait(wait) => tagged(5, wait.to_words()),
+            Event::Wake { object, drains } => {
+                let [a, b, c, d] = object.to_words();
+                tagged(6, [a, b, c, d, drains.into()])
+            }
+            Event::Stack { slot, weight_ns } => tagged(7, [slot.0.into(), weight_ns]),
+        };
+        core::array::from_fn(|place| match place {
+            0 => self.thread.to_word(),
+            1 => self.ticks,
+            _ => event[place - 2],
+        })
+    }
+
+    pub fn from_words(words: [u64; RECORD_WORDS]) -> Option<Self> {
+        let [thread, ticks, event @ ..] = words;
+        let event = match event {
+            [1, pid, shares_namespace, number_address, ..] => {
+                Event::Process { pid: pid as u32, shares_namespace: shares_namespace != 0, number_address }
+            }
+            [2, low, high, ..] => Event::ThreadStart { name: name_from_words(low, high) },
+            [3, low, high, ..] => Event::ThreadEnd { name: name_from_words(low, high) },
+            [4, cpu_ns, has_switches, sleeps, preemptions, ..] => {
+                Event::Usage { cpu_ns, switches: (has_switches != 0).then_some([sleeps, preemptions]) }
+            }
+            [5, wait @ .., _] => Event::Wait(Wait::from_words(wait)?),
+            [6, a, b, c, d, drains, ..] => {
+                Event::Wake { object: Object::from_words([a, b, c, d])?, drains: drains != 0 }
+            }
+            [7, slot, weight_ns, ..] => Event::Stack { slot: StackSlot(slot.try_into().ok()?), weight_ns },
+            _ => return None,
+        };
+        Some(Self { thread: ThreadKey::from_word(thread), ticks, event })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    #[test]
+    fn kinds_are_listed_in_the_order_of_their_numbers() {
+        assert!(WaitKind::NAMED.iter().enumerate().all(|(place, &(kind, _))| kind as usize == place));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 4000, ..Default::default() })]
+
+        #[test]
+        fn whatever_is_accepted_survives_being_sent_again(
+            words in prop::array::uniform15(prop_oneof![4 => 0..3u64, 4 => 0..8u64, 1 => any::<u64>()])
+        ) {
+            if let Some(record) = Record::from_words(words) {
+                prop_assert_eq!(Record::from_words(record.to_words()), Some(record));
+            }
+        }
+    }
+}
