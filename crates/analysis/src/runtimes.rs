@@ -15,7 +15,7 @@ pub struct NamesSwitch {
 const SWITCHES: [NamesSwitch; 7] = [
     NamesSwitch {
         runtime: "Java",
-        remedy: "run `java` with `-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit \
+        remedy: "start it with `-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit \
                  -XX:+PreserveFramePointer`",
         files: &["libjvm.so"],
     },
@@ -23,12 +23,12 @@ const SWITCHES: [NamesSwitch; 7] = [
     NamesSwitch { runtime: "Mono", remedy: "set `MONO_ENV_OPTIONS=--jitmap`", files: &["mono-sgen", "mono"] },
     NamesSwitch {
         runtime: "Chromium",
-        remedy: "run it with `--no-sandbox --js-flags=--perf-basic-prof,--interpreted-frames-native-stack`",
+        remedy: "start it with `--no-sandbox --js-flags=--perf-basic-prof,--interpreted-frames-native-stack`",
         files: &["chromium", "chrome", "electron", "libcef.so"],
     },
     NamesSwitch {
         runtime: "Node.js",
-        remedy: "run `node` with `--perf-basic-prof --interpreted-frames-native-stack`",
+        remedy: "start it with `--perf-basic-prof --interpreted-frames-native-stack`",
         files: &["node", "nodejs", "libnode.so"],
     },
     NamesSwitch {

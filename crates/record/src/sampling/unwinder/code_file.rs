@@ -21,15 +21,8 @@ pub struct Place {
     pub symbols: Vec<u32>,
     /// It is in the function that runs Python's bytecode.
     pub is_python_interpreter: bool,
-    rules: Option<Rules>,
-}
-
-pub enum Caller {
-    Found(Frame),
-    /// The stack or its copy ends here.
-    None,
-    /// No unwind table covers the address.
-    Unknown,
+    /// Only an ELF file has them.
+    pub rules: Option<Rules>,
 }
 
 pub struct CodeFile {
@@ -110,13 +103,12 @@ impl CodeFile {
         Symbol { function, library: self.library.clone(), offset, ..Symbol::default() }
     }
 
-    pub fn caller(&self, place: &Place, address: u64, frame: &Frame, stack: &StackCopy) -> Caller {
-        let caller = match (&self.binary.format, &place.rules) {
-            (Format::Elf { .. }, None) => return Caller::Unknown,
-            (Format::Elf { .. }, Some(rules)) => without_panic(|| rules.caller(&self.binary, frame, stack)),
-            (Format::Pe { .. }, _) => without_panic(|| pdata::caller(&self.binary, address, frame, stack)),
-        };
-        caller.map_or(Caller::None, Caller::Found)
+    /// There is none where the stack or its copy ends, or where no unwind table covers the place.
+    pub fn caller(&self, place: &Place, address: u64, frame: &Frame, stack: &StackCopy) -> Option<Frame> {
+        without_panic(|| match self.binary.format {
+            Format::Elf { .. } => place.rules.as_ref()?.caller(&self.binary, frame, stack),
+            Format::Pe { .. } => pdata::caller(&self.binary, address, frame, stack),
+        })
     }
 
     /// Whether this is the last byte of a call.

@@ -5,7 +5,6 @@
 //! from the frame pointer, and a guess counts only if it leads to something like a return address.
 
 use super::address_space::{AddressSpace, Code};
-use super::code_file::Caller;
 use super::files::Files;
 use super::guess;
 use super::registers::{Frame, Registers, StackCopy};
@@ -63,13 +62,12 @@ impl Walk<'_> {
                     let place = file.place(own, self.ids, tell);
                     symbols.extend(&place.symbols);
                     is_python_stub = place.is_python_interpreter;
-                    let is_pe = matches!(file.binary.format, Format::Pe { .. });
-                    match file.caller(&place, own, &frame, &self.stack) {
+                    let caller = file.caller(&place, own, &frame, &self.stack);
+                    match file.binary.format {
+                        Format::Elf { .. } if place.rules.is_none() => self.caller_without_table(&frame),
                         // Leaves and epilogues are inferred in a PE file, so the result is checked.
-                        Caller::Found(caller) if is_pe && frame.is_interrupted => self.checked(Some(caller)),
-                        Caller::Found(caller) => Some(caller),
-                        Caller::None => None,
-                        Caller::Unknown => self.caller_without_table(&frame),
+                        Format::Pe { .. } if frame.is_interrupted => self.checked(caller),
+                        _ => caller,
                     }
                 }
                 Code::Unreadable(region, position) => {
