@@ -27,4 +27,5 @@ pub mod sql;
 pub mod statistics;
 pub mod surfaces;
 pub mod survey;
+pub mod tracks;
 pub mod units;

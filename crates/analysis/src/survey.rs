@@ -75,6 +75,8 @@ pub trait Observer<T> {
     fn sample(&mut self, _: ThreadId, _: &Sample) {}
     /// Steps come before their block, whether or not they are in the span.
     fn step(&mut self, _: ThreadId, _: Step) {}
+    /// For the slices, points and stacks of a block, of which it picks those in the scope.
+    fn track_events(&mut self, _: &Block, _: &Capture, _: &Scope) {}
 }
 
 impl Observer<()> for () {}
@@ -142,6 +144,7 @@ impl Survey {
                         crate::counters::in_block(block)
                             .for_each(|sample| observer.counters(sample, set.counters.len()));
                     }
+                    observer.track_events(block, capture, scope);
                     elements.add(block);
                     let steps = pipeline::steps(block).filter(|(thread, _)| scope.has_process(thread.pid));
                     steps.for_each(|(thread, step)| observer.step(thread, step));

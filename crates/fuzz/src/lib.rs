@@ -31,6 +31,10 @@ fn open_and_read(bytes: &[u8]) {
             &browser.tracks[..browser.tracks.len().min(20)],
             &Window { span_ns: 0..capture.duration_ns(), pixels: 100 },
         );
+        for row in 0..20 {
+            browser.row_items(row, &Window { span_ns: 0..capture.duration_ns(), pixels: 100 });
+            browser.slice_details(row, 0);
+        }
         Run::of(&capture, None);
     }
 }

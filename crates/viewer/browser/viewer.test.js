@@ -94,11 +94,15 @@ describe("the viewer", () => {
         "SELECT id, start_ns, dur_ns FROM calls WHERE name = 'glGetTexImage' LIMIT 1 OFFSET 3",
       );
       const box = await page.locator(".lanes canvas").boundingBox();
+      const row = await page
+        .locator(".labels > div:not(.process)", { hasText: HOSTILE_THREAD })
+        .first()
+        .boundingBox();
       const point = () => {
         const [from, to] = windowOf(page);
         return page.mouse.move(
           box.x + ((call.start_ns + call.dur_ns / 2 - from) / (to - from)) * box.width,
-          box.y + box.height - 25,
+          row.y + row.height / 2,
         );
       };
       const length = () => windowOf(page).reduce((from, to) => to - from);

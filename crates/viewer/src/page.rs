@@ -76,7 +76,7 @@ pub fn standalone_page(browser: &Browser, path: &Path) -> String {
             |track| matches!(track, Track::Calls { pid, tid, .. } if (*pid, *tid) == (frame.pid, frame.tid)),
         );
         let window = Window { span_ns: from_ns..to_ns, pixels: STANDALONE_PIXELS };
-        let mut functions = browser.functions(from_ns..=to_ns);
+        let mut functions = browser.functions(from_ns..=to_ns, Some(frame.pid));
         functions.truncate(STANDALONE_FUNCTIONS);
         json!({ "frame": frame, "calls": browser.timeline(&own.cloned().collect::<Vec<_>>(), &window).first(), "functions": functions })
     };

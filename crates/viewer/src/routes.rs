@@ -90,6 +90,7 @@ impl Session {
         self.overview.get_or_init(|| {
             let (_, mut overview) = overview::overview(self.browser(), &self.path, MOST_SLOW_FRAMES);
             overview["has_more_findings"] = self.browser().survey.scope.is_hasty.into();
+            overview["rows"] = json!(self.browser().row_headings());
             overview["diff"] = self.diff.clone();
             overview
         })
@@ -125,12 +126,17 @@ pub fn router(session: Arc<Session>) -> Router {
         .route("/api/overview", question(|session, Nothing {}| session.overview().clone()))
         .route("/api/findings", question(|session, Nothing {}| session.findings().clone()))
         .route("/api/timeline", question(timeline))
+        .route("/api/rows", question(rows))
+        .route(
+            "/api/slice",
+            question(|session, SliceAt { row, slice }| json!(session.browser().slice_details(row, slice))),
+        )
         .route("/api/frame", question(|session, Frame { pid, frame }| session.browser().frame(pid, frame)))
         .route("/api/call", question(call))
         .route("/api/calls", question(calls))
         .route(
             "/api/functions",
-            question(|session, Span { from, to }| session.browser().functions(span(from, to))),
+            question(|session, Functions { from, to, pid }| session.browser().functions(span(from, to), pid)),
         )
         .route(
             "/api/flames",
@@ -243,9 +249,40 @@ fn timeline(session: &Session, query: Timeline) -> impl Serialize + use<> {
 }
 
 #[derive(Deserialize)]
+struct TrackRows {
+    from: u64,
+    to: u64,
+    width: u64,
+    /// Their numbers, joined by commas.
+    rows: String,
+}
+
+/// A row that does not exist is answered with null.
+fn rows(session: &Session, query: TrackRows) -> Value {
+    let window = Window { span_ns: query.from..query.to, pixels: query.width.min(MOST_PIXELS) };
+    let items_of = |number: &str| session.browser().row_items(number.parse().ok()?, &window);
+    let items: Vec<_> = query.rows.split_terminator(',').take(MOST_TRACKS).map(items_of).collect();
+    json!(items)
+}
+
+#[derive(Deserialize)]
+struct SliceAt {
+    row: usize,
+    slice: usize,
+}
+
+#[derive(Deserialize)]
+struct Functions {
+    from: Option<u64>,
+    to: Option<u64>,
+    pid: Option<u32>,
+}
+
+#[derive(Deserialize)]
 struct Calls {
     from: Option<u64>,
     to: Option<u64>,
+    pid: Option<u32>,
     #[serde(default)]
     search: String,
     #[serde(default)]
@@ -261,6 +298,7 @@ fn calls(session: &Session, query: Calls) -> impl Serialize + use<> {
     let browser = session.browser();
     let list = CallQuery {
         starts_ns: span(query.from, query.to),
+        pid: query.pid,
         search: query.search,
         longest_first: query.longest,
     };

@@ -2,11 +2,12 @@
 
 import { canvas, hideTip, showTip, write } from "./canvas.js";
 import { chip, initials } from "./causes.js";
+import { explanationIn } from "./details.js";
 import { el } from "./dom.js";
 import { clamp, counted, duration, number, roundStep } from "./format.js";
 
 /** @import { Surface } from "./canvas.js" */
-/** @import { Bar, Bin, Links } from "./types.js" */
+/** @import { Bar, Bin, Links, Report } from "./types.js" */
 
 const MARGIN = { left: 50, right: 8, top: 16, bottom: 22 };
 
@@ -48,8 +49,9 @@ const stepOf = (element, count) => (element.clientWidth - MARGIN.left - MARGIN.r
 /**
  * @param {Bar[]} bars
  * @param {Links} links
+ * @param {Report} report
  */
-export function frameChart(bars, links) {
+export function frameChart(bars, links, report) {
   const { element } = canvas("Frame times in order. The slow frames are in the table below.", (surface) => {
     const { context, colour, height } = surface;
     const y = grid(surface, rootTicks(Math.max(...bars.map((bar) => bar.dur_ns))), duration, Math.sqrt);
@@ -108,6 +110,7 @@ export function frameChart(bars, links) {
     showTip(
       event,
       el("strong", {}, `Frame ${bar.frame} · ${duration(bar.dur_ns)}`),
+      explanationIn(report, bar.pid, bar.frame),
       bar.cause && chip(bar.cause),
     );
   };

@@ -3,15 +3,35 @@
 import { breakdown, chip } from "./causes.js";
 import { el, link, notice, table } from "./dom.js";
 import { counted, duration, moment, number, percent } from "./format.js";
+import { chainList } from "./threads.js";
 
-/** @import { Call, Frame, FunctionCost, Links } from "./types.js" */
+/** @import { Call, Frame, FunctionCost, Links, Report } from "./types.js" */
 
 /**
- * Text in which `backticks` mark commands.
+ * Text in which `backticks` mark commands and names.
  * @param {string} text
  */
 export function prose(text) {
   return el("span", {}, ...text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)));
+}
+
+/**
+ * Why a frame was slow, in one sentence.
+ * @param {Frame} frame
+ */
+export const explanation = (frame) => prose(frame.sentence || `${frame.summary}.`);
+
+/**
+ * The same for a tooltip, if the report explains that frame.
+ * @param {Report} report
+ * @param {number | undefined} pid
+ * @param {number} wanted
+ */
+export function explanationIn({ slow_frames, startup_frames }, pid, wanted) {
+  const known = [...slow_frames, ...startup_frames].find(
+    (frame) => frame.pid === pid && frame.frame === wanted,
+  );
+  return known && explanation(known);
 }
 
 /**
@@ -24,6 +44,8 @@ export function frameDetails(frame, links) {
   const thread = `${frame.thread_name ?? "thread"} (${frame.tid})`;
   const facts = [length, counted(frame.calls, "call"), counted(frame.draws, "draw"), thread];
   if (frame.gpu_ns !== null) facts.splice(1, 0, `${duration(frame.gpu_ns)} on the GPU`);
+  if (frame.windows > 1) facts.push(`held up ${counted(frame.windows, "window")}`);
+  const earlier = frame.cause_frame === frame.frame ? null : (frame.cause_frame ?? null);
   const within = { pid: frame.pid, frame: frame.frame };
   const evidence = frame.evidence.map((proof) =>
     el(
@@ -46,8 +68,11 @@ export function frameDetails(frame, links) {
       frame.startup && el("span", "tag", "start-up"),
     ),
     el("p", "dim", facts.join(" · ")),
+    stands && el("p", "sentence", explanation(frame)),
+    frame.chain?.length > 0 && chainList(frame, frame.chain, links),
+    earlier !== null &&
+      el("p", {}, "The work was that of ", link(links.frame(frame.pid, earlier), `frame ${earlier}`), "."),
     frame.dur_ns !== null && breakdown(frame.time_ns),
-    stands && el("p", {}, `${frame.summary}.`),
     evidence.length > 0 && el("ul", "evidence", ...evidence),
     frame.slow && el("p", "advice", el("strong", {}, "Try: "), prose(frame.advice)),
   );

@@ -16,7 +16,7 @@ const KEYS = {
     ["Drag", "Sum a span by function"],
     ["F Double-click", "Fit the selection"],
     ["0", "Show the whole capture"],
-    [", .", "Previous and next call or frame"],
+    [", .", "Previous and next call, slice or frame"],
   ],
   Calls: [
     ["↑ ↓", "Move the selection"],

@@ -2,7 +2,7 @@
 
 import { breakdown, chip, initials } from "./causes.js";
 import { frameChart, histogram } from "./charts.js";
-import { functionTable, prose } from "./details.js";
+import { explanation, functionTable, prose } from "./details.js";
 import { card, el, link, table } from "./dom.js";
 import { elementTable } from "./elements.js";
 import { counted, duration, number, rate, quantity } from "./format.js";
@@ -41,7 +41,7 @@ function tiles({ frame_times: times, slow_frames: slow, slow_frame_count: count 
  * @param {Links} links
  * @param {(bin: Bin) => string | null} framesOf
  */
-function charts({ bars, histogram: bins }, links, framesOf) {
+function charts({ bars, histogram: bins, report }, links, framesOf) {
   if (bars.length === 0) return null;
   const causes = new Set(bars.flatMap((bar) => bar.cause ?? []));
   const legend = [...causes].map((cause) => el("li", {}, chip(cause), el("span", "dim", initials(cause))));
@@ -51,7 +51,7 @@ function charts({ bars, histogram: bins }, links, framesOf) {
     card(
       "Frame times",
       "after start-up, square-root scale",
-      frameChart(bars, links),
+      frameChart(bars, links, report),
       el("ul", "legend", ...legend),
     ),
     card("Distribution", "frames by length", histogram(bins, framesOf)),
@@ -79,7 +79,7 @@ function frameTable(frames, links, withPid) {
     { title: "Frame", cell: (frame) => link(target(frame), frame.frame), className: "number narrow" },
     { title: "Time", cell: (frame) => duration(frame.dur_ns), className: "number narrow" },
     { title: "Cause", cell: (frame) => chip(frame.cause), className: "cause" },
-    { title: "What happened", cell: (frame) => frame.summary, className: "wide" },
+    { title: "What happened", cell: explanation, className: "wide" },
     { title: "Evidence", cell: proof, className: "proof" },
   ];
   if (withPid) columns.unshift({ title: "Process", cell: (frame) => frame.pid, className: "number narrow" });

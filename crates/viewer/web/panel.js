@@ -4,8 +4,9 @@ import { ask, coalesced } from "./api.js";
 import { callDetails, frameDetails, functionTable } from "./details.js";
 import { el, link, loader, notice } from "./dom.js";
 import { elementTable } from "./elements.js";
-import { selectedCall, selectedFrame, selectedSpan, spanKey, spanName } from "./selection.js";
+import { selectedCall, selectedFrame, selectedSlice, selectedSpan, spanKey, spanName } from "./selection.js";
 import { address, links, state } from "./state.js";
+import { sliceDetails } from "./threads.js";
 
 const FUNCTIONS_SHOWN = 40;
 
@@ -13,18 +14,24 @@ const FUNCTIONS_SHOWN = 40;
 export const callsOf = (name) => address({ view: "calls", search: `^${name}$`, sort: "" });
 
 /**
- * The selected call and frame.
+ * The selected call, slice and frame.
  * @param {string} hint What to do when there are none.
  */
 export function selectionPane(hint) {
   const element = el("aside", "pane");
   const load = loader(element);
   const update = () =>
-    load(`${spanKey()},${state.call}`, async () => {
-      const [frame, call] = await Promise.all([selectedFrame(), selectedCall()]);
-      if (frame || call)
-        return el("div", {}, call && callDetails(call, links), frame && frameDetails(frame, links));
-      const isAbsent = state.frame !== null || state.call !== null;
+    load(`${spanKey()},${state.call},${state.row},${state.slice}`, async () => {
+      const [frame, call, slice] = await Promise.all([selectedFrame(), selectedCall(), selectedSlice()]);
+      if (frame || call || slice)
+        return el(
+          "div",
+          {},
+          call && callDetails(call, links),
+          slice && sliceDetails(slice),
+          frame && frameDetails(frame, links),
+        );
+      const isAbsent = state.frame !== null || state.call !== null || state.slice !== null;
       return notice("empty", isAbsent ? "That is not in this capture" : "No frame or call is selected", hint);
     });
   return { element, update };

@@ -28,13 +28,18 @@ function remembering(route) {
 const frameAt = remembering("frame");
 /** @type {(query: {id: number}) => Promise<import("./types.js").Call | null>} */
 export const callAt = remembering("call");
+/** @type {(query: {row: number, slice: number}) => Promise<import("./types.js").SliceDetails | null>} */
+export const sliceAt = remembering("slice");
 
 export const selectedFrame = async () =>
   state.pid === null || state.frame === null ? null : frameAt({ pid: state.pid, frame: state.frame });
 
 export const selectedCall = async () => (state.call === null ? null : callAt({ id: state.call }));
 
-/** @typedef {{from: number, to: number}} Span */
+export const selectedSlice = async () =>
+  state.row === null || state.slice === null ? null : sliceAt({ row: state.row, slice: state.slice });
+
+/** @typedef {{from: number, to: number, pid?: number}} Span A frame's covers only its own process. */
 
 /**
  * The time that a dragged span or a frame covers.
@@ -45,7 +50,11 @@ export async function selectedSpan() {
   const frame = await selectedFrame();
   if (!frame) return null;
   const present = frame.dur_ns === null ? await callAt({ id: frame.last_call }) : null;
-  return { from: frame.start_ns, to: present?.start_ns ?? frame.start_ns + (frame.dur_ns ?? 0) };
+  return {
+    from: frame.start_ns,
+    to: present?.start_ns ?? frame.start_ns + (frame.dur_ns ?? 0),
+    pid: frame.pid,
+  };
 }
 
 /** Changes whenever the span does. */

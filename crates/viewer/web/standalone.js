@@ -39,7 +39,12 @@ function section({ frame, calls, functions }) {
   return el(
     "section",
     { className: "card", id: anchor(frame.pid, frame.frame) },
-    el("div", "split even", frameDetails(frame, nowhere), functionTable(functions, nowhere)),
+    el(
+      "div",
+      "split even",
+      frameDetails(frame, { ...nowhere, frame: links.frame }),
+      functionTable(functions, nowhere),
+    ),
     el("div", "strip", strip.element),
   );
 }

@@ -9,6 +9,9 @@
  * @property {number | null} end
  * @property {number | null} pid With `frame`, a frame that is selected.
  * @property {number | null} frame
+ * @property {number | null} link The link of that frame's chain that is open.
+ * @property {number | null} row With `slice`, a slice of a declared track that is selected.
+ * @property {number | null} slice
  * @property {number | null} call A call that is selected.
  * @property {number | null} since The call whose state that of the selected one is compared with.
  * @property {string} search
@@ -18,7 +21,17 @@
 
 /** Lets a later release tell old links from its own. */
 const VERSION = "1";
-const NO_SELECTION = { start: null, end: null, pid: null, frame: null, call: null, since: null };
+const NO_SELECTION = {
+  start: null,
+  end: null,
+  pid: null,
+  frame: null,
+  link: null,
+  row: null,
+  slice: null,
+  call: null,
+  since: null,
+};
 /** @type {State} */
 const DEFAULTS = { view: "overview", from: null, to: null, ...NO_SELECTION, search: "", sort: "", sql: "" };
 
@@ -98,6 +111,7 @@ export const only = (selection) => ({ ...NO_SELECTION, ...selection });
 /** @type {import("./types.js").Links} */
 export const links = {
   pipeline: `#v=${VERSION}&view=pipeline`,
+  openLink: { get: () => state.link, set: (link) => adjust({ link }) },
   frame: (pid, frame) => address({ view: "timeline", from: null, to: null, ...only({ pid, frame }) }),
   call: (call, within) => address({ view: "timeline", from: null, to: null, ...only({ call, ...within }) }),
 };

@@ -1,8 +1,9 @@
-// The kinds of track. To add one, send its items from the server and add an entry to `KINDS`.
+// The kinds of track that have their own painter. A new source declares a track, which `declared.js` draws.
 
 import { inkOn } from "./canvas.js";
 import { chip } from "./causes.js";
 import { contexts, counter } from "./counter_tracks.js";
+import { explanationIn } from "./details.js";
 import { el } from "./dom.js";
 import { counted, duration } from "./format.js";
 import { caption, colourOf, extent } from "./lane.js";
@@ -47,9 +48,10 @@ const frames = {
       }
     }
   },
-  describe: (item) => [
+  describe: (item, { report }, track) => [
     el("strong", {}, `Frame ${item.frame} · ${duration(item.dur_ns)}`),
     item.cause && chip(item.cause),
+    explanationIn(report, track.pid, item.frame),
     item.count > 1 && el("span", "dim", `the worst of ${counted(item.count, "frame")}; zoom in for more`),
   ],
   select: (item, track) => ({ pid: track.pid, frame: item.frame }),

@@ -6,7 +6,21 @@
  * @typedef {{pid: number, tid: number, thread_name: string | null, frame: number, start_ns: number,
  *   dur_ns: number | null, gpu_ns: number | null, calls: number, draws: number, first_call: number, last_call: number,
  *   slow: boolean, startup: boolean, cause: string, typical_ns: number | null, time_ns: Times,
- *   summary: string, advice: string, evidence: Evidence[]}} Frame
+ *   summary: string, advice: string, evidence: Evidence[], sentence: string, chain: ChainLink[], path: Stretch[],
+ *   cause_frame: number | null, cause_detail: string | null, windows: number}} Frame
+ * @typedef {{function: string | null, library: string, file: string | null, line: number | null,
+ *   text: string}} StackFrame
+ * @typedef {{pid?: number | null, tid?: number | null}} Owner A thread, a whole process or the machine.
+ * @typedef {{pid: number | null, tid: number | null, process: string | null, thread: string | null}} NamedOwner
+ * @typedef {NamedOwner & {ns: number, doing: string, start_ns: number, end_ns: number,
+ *   stack: StackFrame[]}} ChainLink
+ * @typedef {{pid: number, tid: number, start_ns: number, end_ns: number, cause: string}} Stretch
+ * @typedef {NamedOwner & {row: number, title: string, unit: string | null, lane: number,
+ *   lanes: number}} Heading A row of a declared track.
+ * @typedef {NamedOwner & {time_ns: number}} FlowStart
+ * @typedef {NamedOwner & {title: string, label: string, start_ns: number, dur_ns: number,
+ *   columns: Record<string, string | number | null>, flow_name: string | null, flow: FlowStart | null,
+ *   stack: StackFrame[], variable: string | null}} SliceDetails
  * @typedef {{name: string, api: string, count: number, total_ns: number, mean_ns: number | null,
  *   worst_ns: number | null, worst_call: number | null}} FunctionCost
  * @typedef {{kind: string, severity: string, pid: number | null, frame: number | null, call: number | null,
@@ -45,13 +59,16 @@
  * @typedef {{name: string, cause: string | null}} FunctionName
  * @typedef {{file: string, report: Report, diff?: Comparison, has_more_findings?: boolean,
  *   start_ns: number, end_ns: number,
- *   bars: Bar[], histogram: Bin[], tracks: Track[],
+ *   bars: Bar[], histogram: Bin[], tracks: Track[], rows?: Heading[],
  *   functions: FunctionName[], elements: Record<number, string>}} Overview
  * @typedef {{start_ns: number, end_ns: number, count: number}} Item One thing on a track, or a run of them.
  * @typedef {Item & {busy_ns: number, call: number, function: number}} CallItem
  * @typedef {Item & {path: string, dur_ns: number, draws: number, tid: number, cpu_start_ns: number,
  *   first_call: number, on_gpu: boolean}} RangeItem
  * @typedef {Item & {value: number | null, least: number | null, most: number | null, lost: number}} CounterItem
+ * @typedef {Item & {busy_ns: number, slice: number, dur_ns: number, label: string,
+ *   flow: FlowStart | null}} SliceItem
+ * @typedef {Item & {value: number, least: number, most: number}} PointItem
  * @typedef {Item & {context: number, dur_ns: number}} ContextItem
  * @typedef {Item & {element: number, activity: string, dur_ns: number}} TurnItem
  * @typedef {Item & {frame: number, dur_ns: number | null, cause: string | null}} FrameItem
@@ -76,6 +93,8 @@
  * @property {(pid: number, frame: number) => string | null} frame The address, if there is one.
  * @property {(call: number, within?: {pid: number, frame: number}) => string | null} call
  * @property {string} [pipeline]
+ * @property {{get: () => number | null, set: (place: number | null) => void}} [openLink] Remembers which link
+ *   of the selected frame's chain is open.
  */
 
 /**

@@ -1,7 +1,7 @@
 // The span of time that the timeline shows.
 
 import { clamp } from "./format.js";
-import { selectedCall, selectedSpan } from "./selection.js";
+import { selectedCall, selectedSlice, selectedSpan } from "./selection.js";
 import { adjust, state } from "./state.js";
 
 const NARROWEST_NS = 100;
@@ -55,15 +55,16 @@ export class Viewport {
 
   /**
    * Shows what is selected, or else everything.
-   * @param {boolean} callFirst Prefer the selected call to a selected span.
+   * @param {boolean} callFirst Prefer the selected call or slice to a selected span.
    */
   async fit(callFirst) {
     const asked = state;
-    const [span, call] = await Promise.all([selectedSpan(), selectedCall()]);
+    const [span, call, slice] = await Promise.all([selectedSpan(), selectedCall(), selectedSlice()]);
     if (state !== asked) return;
-    if (call && (callFirst || !span)) {
-      const length = Math.max(call.dur_ns ?? 0, 200);
-      this.show(call.start_ns - length, 3 * length);
+    const single = call ?? slice;
+    if (single && (callFirst || !span)) {
+      const length = Math.max(single.dur_ns ?? 0, 200);
+      this.show(single.start_ns - length, 3 * length);
     } else if (span) {
       this.show(span.from - (span.to - span.from) / 12, ((span.to - span.from) * 7) / 6);
     } else {

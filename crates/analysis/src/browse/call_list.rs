@@ -21,6 +21,7 @@ const ROW_CHARACTERS: usize = 400;
 #[derive(Clone, PartialEq)]
 pub struct CallQuery {
     pub starts_ns: RangeInclusive<u64>,
+    pub pid: Option<u32>,
     /// A regular expression or, if it is not one, plain text. Letter case is ignored.
     pub search: String,
     pub longest_first: bool,
@@ -82,7 +83,7 @@ impl Browser {
             self.capture.names(),
             pattern.and_then(|text| compile(text).or_else(|| compile(&regex::escape(text)))),
         );
-        let selection = self.selection(query.starts_ns.clone());
+        let selection = self.selection(query.starts_ns.clone(), query.pid);
         let mut list = CallList {
             selection,
             search,
@@ -96,7 +97,7 @@ impl Browser {
         let (mut blocks, mut longest, mut matches, mut stopped_at) = (Vec::new(), BinaryHeap::new(), 0, None);
         for number in list.selection.blocks(&self.capture) {
             // The index knows how many calls of each function a block has, and the longest.
-            let known = match (&list.search, self.whole_totals(number, &query.starts_ns)) {
+            let known = match (&list.search, self.whole_totals(number, &list.selection)) {
                 (Search::Functions(wanted), Some(totals)) => {
                     Some(totals.of_functions(|function| wanted[usize::from(function)]))
                 }

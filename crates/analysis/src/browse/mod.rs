@@ -1,5 +1,6 @@
 //! Random access to a capture, at the speed of a mouse. One survey builds the indexes: about 100
-//! bytes for each frame and each timed range, and under a byte for each call.
+//! bytes for each frame and each timed range, about 50 for each slice of a declared track, and under
+//! a byte for each call.
 
 mod call_list;
 mod counter_index;
@@ -7,9 +8,12 @@ mod element_index;
 mod frame_index;
 mod range_index;
 mod timeline;
+mod track_index;
+mod track_rows;
 
 pub use call_list::{CallPage, CallQuery};
 pub use timeline::{Track, TrackItems, Window};
+pub use track_index::{Row, TrackIndex, TrackIndexBuilder};
 
 use crate::calls::Selection;
 use crate::frames::Frame;
@@ -63,6 +67,7 @@ struct Indexes {
     ranges: RangeIndex,
     elements: ElementIndex,
     counters: CounterIndex,
+    declared: TrackIndexBuilder,
 }
 
 impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
@@ -89,6 +94,10 @@ impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
         self.counters.add(sample, count, self.totals.len());
     }
 
+    fn track_events(&mut self, block: &Block, capture: &Capture, scope: &Scope) {
+        self.declared.add(block, capture.facts(), scope);
+    }
+
     fn frame(&mut self, frame: &Frame) {
         self.frames.add(frame);
     }
@@ -99,6 +108,7 @@ pub struct Browser {
     pub survey: Survey,
     pub tracks: Vec<Track>,
     indexes: Indexes,
+    declared: TrackIndex,
     blocks: Recent<usize, Option<Block>>,
     lists: Recent<CallQuery, CallList>,
 }
@@ -111,7 +121,8 @@ impl Browser {
         let survey = Survey::observed(&capture, scope, |block| timeline::cells(block, cell_ns), &mut indexes);
         indexes.cells.retain(|thread, _| scope.has_process(thread.pid));
         let tracks = timeline::tracks(&capture, &indexes);
-        Self { capture, survey, tracks, indexes, blocks: Recent::new(32), lists: Recent::new(4) }
+        let declared = std::mem::take(&mut indexes.declared).finish();
+        Self { capture, survey, tracks, indexes, declared, blocks: Recent::new(32), lists: Recent::new(4) }
     }
 
     fn with_block<R>(&self, number: usize, look: impl FnOnce(&Block) -> R) -> Option<R> {
@@ -154,24 +165,27 @@ impl Browser {
         samples::flames(&self.capture, &Scope { span_ns, ..self.survey.scope })
     }
 
-    fn selection(&self, starts_ns: RangeInclusive<u64>) -> Selection {
-        Selection { pid: self.survey.scope.pid, starts_ns: Some(starts_ns), ..Selection::default() }
+    fn selection(&self, starts_ns: RangeInclusive<u64>, pid: Option<u32>) -> Selection {
+        Selection { pid: self.survey.scope.pid.or(pid), starts_ns: Some(starts_ns), ..Selection::default() }
     }
 
-    /// The block's totals, if it lies wholly in the span.
-    fn whole_totals(&self, number: usize, starts_ns: &RangeInclusive<u64>) -> Option<&FunctionTotals> {
+    /// The block's totals, if all that they count is selected.
+    fn whole_totals(&self, number: usize, selection: &Selection) -> Option<&FunctionTotals> {
+        let starts_ns = selection.starts_ns.as_ref()?;
         let summary = self.capture.summary(number)?;
         let is_inside =
             starts_ns.contains(&summary.first_start_ns) && starts_ns.contains(&summary.last_start_ns);
-        self.indexes.totals[number].as_ref().filter(|_| is_inside)
+        let has_no_other_process = selection.pid == self.survey.scope.pid
+            || summary.frames.iter().all(|span| Some(span.pid) == selection.pid);
+        self.indexes.totals[number].as_ref().filter(|_| is_inside && has_no_other_process)
     }
 
-    /// Of the calls that began in the span, the costliest function first.
-    pub fn functions(&self, starts_ns: RangeInclusive<u64>) -> Vec<FunctionCost> {
-        let selection = self.selection(starts_ns.clone());
+    /// Of the calls that began in the span, in one process or all, the costliest function first.
+    pub fn functions(&self, starts_ns: RangeInclusive<u64>, pid: Option<u32>) -> Vec<FunctionCost> {
+        let selection = self.selection(starts_ns, pid);
         let mut totals = FunctionTotals::new(self.capture.names());
         for number in selection.blocks(&self.capture) {
-            match self.whole_totals(number, &starts_ns) {
+            match self.whole_totals(number, &selection) {
                 Some(whole) => totals.merge(whole),
                 None => {
                     _ = self

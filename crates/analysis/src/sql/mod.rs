@@ -1,10 +1,11 @@
 //! Read-only SQL over a capture.
 //!
-//! `calls` is a virtual table that streams from the file. The others need a survey, so they are
+//! `calls` is a virtual table that streams from the file. The others need a pass over it, so they are
 //! filled the first time that a statement reads one, in a temporary database that spills to disk.
 
 mod calls;
 mod tables;
+mod tracks;
 
 pub use rusqlite::types::ValueRef as Cell;
 
@@ -15,6 +16,7 @@ use rusqlite::limits::Limit;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
+use tracks::TrackTables;
 
 /// The longest statement, and the longest text or blob that one may make.
 const MAX_SQL_BYTES: i32 = 1 << 20;
@@ -49,6 +51,7 @@ pub struct Database {
     pid: Option<u32>,
     is_surveyed: bool,
     is_sampled: bool,
+    tracks: TrackTables,
 }
 
 impl Database {
@@ -57,22 +60,29 @@ impl Database {
         let connection = Connection::open("")?;
         calls::register(&connection, capture.clone(), pid)?;
         tables::create(&connection, &capture, pid)?;
+        let tracks = TrackTables::create(&connection, capture.facts())?;
         connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-        Ok(Self { connection, capture, pid, is_surveyed: false, is_sampled: false })
+        Ok(Self { connection, capture, pid, is_surveyed: false, is_sampled: false, tracks })
+    }
+
+    /// What of the capture no table shows, and why.
+    pub fn warnings(&self) -> &[String] {
+        &self.tracks.warnings
     }
 
     /// Each table with its columns.
     pub fn schema(&self) -> Result<Vec<(String, Vec<String>)>, SqlError> {
         let columns = |table: &str| {
-            let statement = self.connection.prepare(&format!("SELECT * FROM {table}"))?;
+            let statement = self.connection.prepare(&select_all(table))?;
             Ok((table.to_owned(), statement.column_names().into_iter().map(str::to_owned).collect()))
         };
         std::iter::once("calls")
             .chain(tables::SURVEYED)
             .chain(tables::SAMPLED)
             .chain(tables::DESCRIPTIVE)
+            .chain(self.tracks.names())
             .map(columns)
             .collect()
     }
@@ -101,6 +111,8 @@ impl Database {
             tables::fill_sampled(&mut self.connection, &self.capture)?;
             self.is_sampled = true;
         }
+        self.tracks.fill_for(&lowered, &mut self.connection, &self.capture, self.pid)?;
+
         let was_refused = Arc::new(AtomicBool::new(false));
         let noted = was_refused.clone();
         self.connection.authorizer(Some(move |context: AuthContext| authorize(context.action, &noted)));
@@ -133,6 +145,11 @@ impl Database {
             _ => error.into(),
         })
     }
+}
+
+/// For a table of the schema. A track's may be named like a keyword.
+pub fn select_all(table: &str) -> String {
+    format!("SELECT * FROM \"{table}\"")
 }
 
 pub fn reads_counter_samples(sql: &str) -> bool {

@@ -89,6 +89,10 @@ pub struct Event {
 pub struct Annotation {
     #[prost(uint64, optional, tag = "3")]
     pub number: Option<u64>,
+    #[prost(int64, optional, tag = "4")]
+    pub integer: Option<i64>,
+    #[prost(double, optional, tag = "5")]
+    pub real: Option<f64>,
     #[prost(string, optional, tag = "6")]
     pub text: Option<String>,
     #[prost(string, tag = "10")]

@@ -33,6 +33,20 @@ pub enum Track {
         pid: u32,
         name: String,
     },
+    /// A row under any other track, or under none. With a unit, it is a counter.
+    Child {
+        parent: Option<Box<Track>>,
+        /// Tells apart those that have the same name.
+        source: u32,
+        name: String,
+        unit: Option<String>,
+    },
+}
+
+pub enum Value {
+    Integer(i64),
+    Real(f64),
+    Text(String),
 }
 
 #[derive(Default)]
@@ -44,9 +58,35 @@ pub struct Slice<'a> {
     pub duration_ns: Option<u64>,
     pub numbers: &'a [(&'a str, Option<u64>)],
     pub texts: &'a [(&'a str, Option<&'a str>)],
+    pub values: &'a [(String, Value)],
     /// An arrow leads from the slice with a `flow_out` to the later one with the same `flow_in`.
     pub flow_out: Option<u64>,
     pub flow_in: Option<u64>,
+}
+
+impl Slice<'_> {
+    fn annotations(&self) -> Vec<Annotation> {
+        let named = |name: &str| Annotation { name: name.into(), ..Annotation::default() };
+        let mut annotations = Vec::new();
+        for &(name, number) in self.numbers {
+            if number.is_some() {
+                annotations.push(Annotation { number, ..named(name) });
+            }
+        }
+        for &(name, text) in self.texts {
+            if let Some(text) = text {
+                annotations.push(Annotation { text: Some(text.into()), ..named(name) });
+            }
+        }
+        for (name, value) in self.values {
+            annotations.push(match value {
+                Value::Integer(number) => Annotation { integer: Some(*number), ..named(name) },
+                Value::Real(number) => Annotation { real: Some(*number), ..named(name) },
+                Value::Text(text) => Annotation { text: Some(text.clone()), ..named(name) },
+            });
+        }
+        annotations
+    }
 }
 
 pub struct Writer<W> {
@@ -83,6 +123,13 @@ impl<W: Write> Writer<W> {
             Track::Named { pid, name } => {
                 (described.parent, described.name) = (self.declare(&Track::Process(pid), "")?, name)
             }
+            Track::Child { parent, name, unit, .. } => {
+                if let Some(parent) = parent {
+                    described.parent = self.declare(&parent, "")?;
+                }
+                described.name = name;
+                described.counter = unit.map(|unit| messages::Counter { unit });
+            }
         }
         let uuid = self.uuids.len() as u64 + 1;
         self.uuids.insert(track.clone(), uuid);
@@ -118,18 +165,8 @@ impl<W: Write> Writer<W> {
 
     fn event(&mut self, kind: u32, track: &Track, slice: &Slice) -> io::Result<()> {
         let track = self.declare(track, "")?;
-        let numbers =
-            slice.numbers.iter().map(|&(name, number)| Annotation { name: name.into(), number, text: None });
-        let texts = slice.texts.iter().map(|&(name, text)| Annotation {
-            name: name.into(),
-            number: None,
-            text: text.map(Into::into),
-        });
         let event = Event {
-            annotations: numbers
-                .chain(texts)
-                .filter(|known| known.number.is_some() || known.text.is_some())
-                .collect(),
+            annotations: slice.annotations(),
             kind,
             track,
             category: slice.category.into(),

@@ -1,15 +1,17 @@
 use super::{JsonArray, Source, print};
 use crate::spreadsheet::{inert, write_row};
-use crate::terminal::{Align, Table};
+use crate::terminal::{self, Align, Table};
 use framelight_analysis::sql::{Cell, Database, RowSink, SqlError, cell_json, reads_counter_samples};
 use framelight_analysis::units;
+use framelight_capture::Capture;
 use serde_json::Value as Json;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 /// Runs SQL (SQLite's dialect) over the tables of a capture
 ///
-/// The main tables are calls, frames, ranges, range_metrics, counter_samples, counter_totals, elements and
-/// findings. Times are in nanoseconds.
+/// The main tables are calls, frames, waits, ranges, range_metrics, counter_samples, counter_totals, elements
+/// and findings. Times are in nanoseconds.
 ///  For example: framelight query game.frl "SELECT frame, dur_ns, cause FROM frames WHERE slow"
 #[derive(clap::Args)]
 pub struct Query {
@@ -120,6 +122,14 @@ impl RowSink for Printer<'_> {
     }
 }
 
+pub fn open_database(capture: &Arc<Capture>, pid: Option<u32>) -> Result<Database, SqlError> {
+    let database = Database::new(capture.clone(), pid)?;
+    for warning in database.warnings() {
+        terminal::warning(format_args!("{warning}"));
+    }
+    Ok(database)
+}
+
 pub fn write_csv(database: &mut Database, sql: &str, out: &mut dyn Write) -> Result<(), SqlError> {
     database.query(sql, None, &mut Printer { out, format: Format::Csv })
 }
@@ -135,7 +145,7 @@ impl Query {
         self.source.read(|capture| {
             print(|out| {
                 let mut printer = Printer { out, format };
-                match Database::new(capture.clone(), self.source.pid)?.query(&self.sql, None, &mut printer) {
+                match open_database(capture, self.source.pid)?.query(&self.sql, None, &mut printer) {
                     Ok(()) => Ok(printer.finish()?),
                     Err(SqlError::Output(error)) => Err(error.into()),
                     Err(error) => anyhow::bail!("{}: {error}", self.source.file.display()),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 impl Lab {
     /// Each table of the data set in `fleet` is a view, of the captures with this tag or of all.
-    fn duckdb_rows(&self, tag: &str, sql: &str) -> Value {
+    pub fn duckdb_rows(&self, tag: &str, sql: &str) -> Value {
         let script = r#"import duckdb, json, os, sys
 files = lambda table: f"'fleet/{table}/**/*.parquet'"
 for table in os.listdir("fleet"):

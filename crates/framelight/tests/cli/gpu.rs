@@ -128,8 +128,9 @@ fn perfettos_trace_processor_finds_what_sql_does() {
     lab.record(&["sh", "-c", script, &lab.workload("ranges_gl"), &lab.workload("threads")]).exits(0);
     assert_eq!(
         lab.perfetto_rows(&[],
-            "SELECT iif(category = 'frame', 'frames', name) AS n, count(*), sum(dur) FROM slice WHERE category != 'range' GROUP BY n
-            UNION ALL SELECT 'flows', count(*), 0 FROM flow ORDER BY 1"
+            "SELECT iif(category = 'frame', 'frames', name) AS n, count(*), sum(dur) FROM slice
+            WHERE category NOT IN ('range', 'waits', 'thread_states', 'flow') GROUP BY n
+            UNION ALL SELECT 'flows', count(*), 0 FROM flow JOIN slice ON slice.id = slice_in WHERE category = 'gpu' ORDER BY 1"
         ),
         lab.rows(
             "SELECT name, count(*), sum(dur_ns) FROM calls GROUP BY name UNION ALL SELECT 'frames', count(*), sum(dur_ns) FROM frames

@@ -27,5 +27,6 @@ mod sampling;
 mod sdk;
 mod support;
 mod top;
+mod tracks;
 mod u_trace;
 mod vulkan;

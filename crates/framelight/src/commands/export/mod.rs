@@ -1,11 +1,12 @@
 mod parquet;
 mod perfetto;
+mod perfetto_tracks;
 
 use super::{Source, Span};
 use crate::terminal;
 use anyhow::{Context, ensure};
 use clap::ValueHint;
-use framelight_analysis::sql::Database;
+use framelight_analysis::sql::select_all;
 use framelight_analysis::survey::{Scope, Survey};
 use framelight_capture::Capture;
 use framelight_formats::{apitrace, cairo_script, u_trace};
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
-    /// Calls, frames, ranges and elements, for the Perfetto UI and its trace processor
+    /// Calls, frames, ranges, elements and waits, for the Perfetto UI and its trace processor
     Perfetto,
     /// Every table, added to the data set in the folder OUT, for DuckDB or Spark
     Parquet,
@@ -61,7 +62,7 @@ pub struct Export {
 
 impl Export {
     fn write_csv(&self, capture: &Arc<Capture>) -> anyhow::Result<()> {
-        let mut database = Database::new(capture.clone(), self.source.pid)?;
+        let mut database = super::query::open_database(capture, self.source.pid)?;
         let is_folder = self.output.is_dir() || self.output.to_string_lossy().ends_with('/');
         let known: Vec<_> = database.schema()?.into_iter().map(|(table, _)| table).collect();
         let wanted = self.table.as_deref().or((!is_folder).then_some("calls"));
@@ -86,7 +87,7 @@ impl Export {
                 })
                 .with_context(cannot_write)?,
             );
-            super::query::write_csv(&mut database, &format!("SELECT * FROM {table}"), &mut out)?;
+            super::query::write_csv(&mut database, &select_all(table), &mut out)?;
             out.flush()?;
         }
         Ok(())

@@ -3,7 +3,8 @@
 //! A file's name comes from the capture's content, and a file appears whole or not at all. So any number of
 //! machines can add to one data set with no lock, and adding a capture again replaces it.
 
-use framelight_analysis::sql::{Cell, Database, RowSink, cell_json};
+use crate::commands::query::open_database;
+use framelight_analysis::sql::{Cell, RowSink, cell_json, select_all};
 use framelight_capture::Capture;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
 use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
@@ -188,7 +189,7 @@ pub fn write(
     tag: Option<&str>,
     folder: &Path,
 ) -> anyhow::Result<()> {
-    let (facts, mut database) = (capture.facts(), Database::new(capture.clone(), pid)?);
+    let (facts, mut database) = (capture.facts(), open_database(capture, pid)?);
     let unix_ns = Some(facts.recording.origin_unix_ns as i64).filter(|&ns| ns > 0);
     let day = chrono::DateTime::from_timestamp_nanos(unix_ns.unwrap_or(0)).date_naive();
     let set = DataSet { folder, id: id_of(capture, pid)?, partition: format!("day={day}").into() };
@@ -196,7 +197,7 @@ pub fn write(
     for (table, names) in database.schema()? {
         let types = database.types_of(&table)?;
         set.add(&table, names.iter().zip(&types).map(|(name, kind)| (&**name, &**kind)), |part| {
-            Ok(database.query(&format!("SELECT * FROM {table}"), None, part)?)
+            Ok(database.query(&select_all(&table), None, part)?)
         })?;
     }
     let (host, command) = (

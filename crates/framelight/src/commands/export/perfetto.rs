@@ -1,11 +1,13 @@
 //! Lays a capture out on Perfetto's tracks.
 
+use super::perfetto_tracks;
+use framelight_analysis::browse::TrackIndexBuilder;
 use framelight_analysis::counters::{self, Item};
 use framelight_analysis::describe;
 use framelight_analysis::frames::Frame;
 use framelight_analysis::ranges::Lane;
 use framelight_analysis::survey::{Observer, Scope, Survey};
-use framelight_capture::{Capture, Facts, Range, Step, StepKind, ThreadId, Turn};
+use framelight_capture::{Block, Capture, Facts, Range, Step, StepKind, ThreadId, Turn};
 use framelight_formats::perfetto::{Slice, Track, Writer};
 use std::collections::HashMap;
 use std::fs::File;
@@ -18,6 +20,7 @@ struct Tracks<'a> {
     turns: HashMap<ThreadId, Vec<(Turn, bool)>>,
     /// When the last slice of each row of a track ends. One that would overlap it goes in another row.
     rows: HashMap<(u32, String), Vec<u64>>,
+    declared: TrackIndexBuilder,
     writer: Writer<BufWriter<File>>,
     outcome: io::Result<()>,
 }
@@ -84,6 +87,10 @@ impl Observer<()> for Tracks<'_> {
         if let (StepKind::Turn(next), Ok(())) = (step.kind, &self.outcome) {
             self.outcome = self.take_turn(thread, next, step.time_ns);
         }
+    }
+
+    fn track_events(&mut self, block: &Block, capture: &Capture, scope: &Scope) {
+        self.declared.add(block, capture.facts(), scope);
     }
 
     fn frame(&mut self, frame: &Frame) {
@@ -179,8 +186,17 @@ pub fn write(capture: &Capture, scope: &Scope, out: File) -> io::Result<()> {
         writer.slice(&track, &slice)
     })?;
     write_counters(capture, scope, &mut writer)?;
-    let mut tracks =
-        Tracks { facts, scope, turns: HashMap::new(), rows: HashMap::new(), writer, outcome: Ok(()) };
+    let mut tracks = Tracks {
+        facts,
+        scope,
+        turns: HashMap::new(),
+        rows: HashMap::new(),
+        declared: TrackIndexBuilder::default(),
+        writer,
+        outcome: Ok(()),
+    };
     Survey::observed(capture, scope, |_| (), &mut tracks);
-    tracks.outcome.and(tracks.writer.finish())
+    tracks.outcome?;
+    perfetto_tracks::write(&tracks.declared.finish(), facts, scope, &mut tracks.writer)?;
+    tracks.writer.finish()
 }
