@@ -165,15 +165,12 @@ export function drawPath(sheet, path) {
       continue;
     }
     const [left, width] = extent({ ...sheet, ...band }, { ...stretch, count: 1 }, 1);
-    const y = band.bottom - 3;
+    const y = band.bottom - 6;
     context.fillStyle = colour("text");
     if (lastY !== null) context.fillRect(left - 1, Math.min(y, lastY), 2, Math.abs(y - lastY) + 4);
     context.fillRect(left, y - 1, width, 6);
     context.fillStyle = colour(stretch.cause);
     context.fillRect(left, y, width, 4);
-    context.globalAlpha = 0.15;
-    context.fillRect(left, band.top, width, y - band.top);
-    context.globalAlpha = 1;
     lastY = y;
   }
 }

@@ -15,6 +15,7 @@ import { KINDS } from "./tracks.js";
  * @typedef {object} Row
  * @property {number} top
  * @property {number} height
+ * @property {number} [spare] How much of its height, at the bottom, is kept free for a critical path.
  * @property {() => HTMLElement} makeLabel
  * @property {HTMLElement} [label] Made when it is first in sight.
  * @property {string} [owner] The key of the thread or process whose row it is.
@@ -35,6 +36,7 @@ const PROCESS_ROW = 26;
 const FOLD_ROW = 22;
 const SLICE_ROW = 17;
 const COUNTER_ROW = 36;
+const PATH_ROOM = 6;
 /** A process's fold is open at first if it holds no more threads than this. */
 const FEW_THREADS = 3;
 
@@ -99,15 +101,17 @@ class Layout {
       const unlisted = isLastListed ? heading.lanes - heading.lane - 1 : 0;
       let title = heading.lane === 0 ? heading.title : "";
       if (unlisted > 0) title = `${counted(unlisted, "more lane")}, in SQL`;
+      const isLast = place === headings.length - 1;
       const makeLabel = () => {
         const hasName = needsName && place === 0;
         const label = hasName ? named("slim", heading.thread ?? "Thread", heading.tid) : el("div", "slim");
         label.append(el("span", { className: "title dim", title }, title));
-        label.classList.toggle("last", place === headings.length - 1);
+        label.classList.toggle("last", isLast);
         return label;
       };
-      const height = heading.unit === null ? SLICE_ROW : COUNTER_ROW;
-      this.add({ height, owner: keyOf(heading), heading, makeLabel });
+      const spare = isLast ? PATH_ROOM : 0;
+      const height = (heading.unit === null ? SLICE_ROW : COUNTER_ROW) + spare;
+      this.add({ height, spare, owner: keyOf(heading), heading, makeLabel });
     }
   }
 

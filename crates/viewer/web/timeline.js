@@ -274,7 +274,7 @@ export class Timeline {
         context.fillRect(0, bottom - 1, width, 1);
       }
       const padding = row.heading ? SLIM_PADDING : PADDING;
-      const strip = { ...surface, x, top: top + padding, bottom: bottom - padding };
+      const strip = { ...surface, x, top: top + padding, bottom: bottom - padding - (row.spare ?? 0) };
       if (row.track) this.paintTrack(strip, row.track, this.itemsOf(row));
       if (row.heading) arrows.push(...this.paintDeclared(strip, row.heading, this.itemsOf(row)));
     }
