@@ -37,6 +37,10 @@ pub enum Fact {
     Missing {
         message: String,
     },
+    /// So many records of waits, wakes and CPU time found no room on their way to the recorder.
+    LostWaits {
+        count: u64,
+    },
     Element(Element),
     Link(Link),
     Symbol(Symbol),
@@ -112,6 +116,25 @@ pub struct Symbol {
     pub library: String,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// Only for code with no name: where its function starts in the library, or else where it is itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
+}
+
+impl Symbol {
+    /// The `library` of the probe's own code.
+    pub const PROBE: &str = "framelight";
+    /// The `library` of code that was made at run time.
+    pub const GENERATED: &str = "[generated code]";
+
+    /// What it is called in a stack: `update`, `libgame.so+0x1a40` or `[generated code]`.
+    pub fn label(&self) -> std::borrow::Cow<'_, str> {
+        match (&self.function, self.offset) {
+            (Some(function), _) => function.into(),
+            (None, Some(offset)) => format!("{}+{offset:#x}", self.library).into(),
+            (None, None) => self.library.as_str().into(),
+        }
+    }
 }
 
 impl std::fmt::Display for Symbol {
@@ -119,6 +142,7 @@ impl std::fmt::Display for Symbol {
         match (&self.function, self.file.as_ref().and_then(|file| file.rsplit('/').next()).zip(self.line)) {
             (Some(function), Some((file, line))) => write!(f, "{function} ({file}:{line})"),
             (Some(function), None) => write!(f, "{function} ({})", self.library),
+            (None, _) if self.offset.is_some() => f.write_str(&self.label()),
             (None, _) => write!(f, "unnamed code in {}", self.library),
         }
     }
@@ -201,6 +225,7 @@ pub struct Facts {
     pub obstacles: BTreeSet<Obstacle>,
     pub no_timers: BTreeSet<(u32, String)>,
     pub missing: BTreeSet<String>,
+    pub lost_waits: u64,
     pub elements: BTreeMap<ElementId, Element>,
     pub links: BTreeMap<LinkId, Link>,
     pub symbols: BTreeMap<u32, Symbol>,
@@ -231,6 +256,7 @@ impl Facts {
             Fact::Obstacle(new) => self.obstacles.insert(new),
             Fact::NoTimers { pid, reason } => self.no_timers.insert((pid, reason)),
             Fact::Missing { message } => self.missing.insert(message),
+            Fact::LostWaits { count } => std::mem::replace(&mut self.lost_waits, count) != count,
             Fact::Element(new) => self.elements.insert(new.id, new.clone()) != Some(new),
             Fact::Link(new) => self.links.insert(new.id, new.clone()) != Some(new),
             Fact::Symbol(new) => self.symbols.insert(new.id, new.clone()) != Some(new),

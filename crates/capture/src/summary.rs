@@ -22,12 +22,14 @@ impl ThreadId {
 }
 
 /// What can end a frame. A process has one source: the first of these that it ever uses.
+///
+/// Each number is the place of its count in a summary and in a range, and so is part of the file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Source {
-    Marks,
-    Presents,
-    Repaints,
-    Submits,
+    Marks = 0,
+    Presents = 1,
+    Repaints = 2,
+    Submits = 3,
 }
 
 impl Source {
@@ -41,6 +43,11 @@ pub struct Progress(pub(crate) [u64; 4]);
 impl Progress {
     pub fn presents(&self) -> u64 {
         self.0[Source::Presents as usize]
+    }
+
+    /// By the best source so far.
+    pub fn frames(&self) -> u64 {
+        self.0[self.source() as usize]
     }
 
     /// The best source so far.
@@ -136,6 +143,13 @@ impl Summary {
                 outputs: input.sized()?.to_vec(),
             })
         })?;
-        Some(Self { calls: first_call..first_call + count, first_start_ns: starts.start, last_start_ns: starts.end, events_ns, frames, returns })
+        Some(Self {
+            calls: first_call..first_call + count,
+            first_start_ns: starts.start,
+            last_start_ns: starts.end,
+            events_ns,
+            frames,
+            returns,
+        })
     }
 }
