@@ -29,4 +29,5 @@ pub mod statistics;
 pub mod surfaces;
 pub mod survey;
 pub mod threads;
+pub mod tracks;
 pub mod units;

@@ -29,5 +29,6 @@ mod sampling;
 mod sdk;
 mod support;
 mod top;
+mod tracks;
 mod u_trace;
 mod vulkan;
