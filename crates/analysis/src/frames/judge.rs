@@ -191,10 +191,20 @@ fn verdict(duration_ns: u64, time: Times, before: &[(u64, Times)], after: &[(u64
     }
     let usual = Times::default().map(|cause, _| median(neighbours, |frame| frame.1[cause]));
     let excess = time.map(|cause, ns| ns.saturating_sub(usual[cause]));
-    // On a busy machine extra work brings extra preemption with it, so that must lead clearly.
-    let weighed = excess.map(|cause, ns| if cause == Cause::Preempted { ns / 3 * 2 } else { ns });
-    let cause = weighed.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
+    let cause = cause_of(excess, slow_threshold_ns(typical_ns) - typical_ns);
     Some(Slow { cause, typical_ns, usual_ns: usual[cause], gpu_frame: None, windows: 1 })
+}
+
+/// `slack_ns` is how much longer than usual a frame may be without being slow.
+fn cause_of(excess: Times, slack_ns: u64) -> Cause {
+    // On a busy machine extra work brings extra preemption with it. So that is the cause only if no other
+    // would have made the frame slow alone, and if it leads clearly.
+    let own_work = excess.ranked().into_iter().find(|&(cause, _)| cause != Cause::Preempted);
+    match own_work {
+        Some((cause, ns)) if ns >= slack_ns || ns >= excess[Cause::Preempted] / 3 * 2 => cause,
+        _ if excess[Cause::Preempted] > 0 => Cause::Preempted,
+        _ => Cause::Unknown,
+    }
 }
 
 #[cfg(test)]
@@ -218,6 +228,19 @@ mod tests {
             frames.iter().filter(|frame| test(frame)).map(|frame| frame.number).collect()
         };
         (numbers(Frame::is_hitch), numbers(|frame| frame.startup))
+    }
+
+    #[test]
+    fn work_that_would_be_slow_on_a_quiet_machine_is_the_cause_however_much_it_is_preempted() {
+        let cause = |work_ms: u64, preempted_ms: u64| {
+            let mut excess = Times::of(Cause::AppCpu, work_ms * 1_000_000);
+            excess[Cause::Preempted] = preempted_ms * 1_000_000;
+            cause_of(excess, 20_000_000)
+        };
+        assert_eq!(
+            [cause(80, 300), cause(10, 300), cause(15, 20)],
+            [Cause::AppCpu, Cause::Preempted, Cause::AppCpu]
+        );
     }
 
     #[test]

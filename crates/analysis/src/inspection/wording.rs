@@ -169,7 +169,7 @@ fn finding(
             kind::MID_RUN_COMPILE,
             function,
             format!("made shaders {times} after loading"),
-            "Make them while loading, or on another thread.",
+            "Make them while loading, or on a thread that no frame waits for.",
         ),
         Case::Stall(function) => waste(
             kind::STALLING_READBACK,

@@ -89,17 +89,23 @@ impl Place {
         self.stack.get(self.named?)
     }
 
-    /// The nearest function with a name that called it.
-    pub fn caller(&self) -> Option<&Symbol> {
+    /// The nearest function with a name that led to it, and whether that called it directly.
+    pub fn caller(&self) -> Option<(&Symbol, bool)> {
         let own = self.function()?;
-        let outer =
-            self.stack[self.named? + 1..].iter().filter(|symbol| function_key(symbol) != function_key(own));
-        if own.library == Symbol::GENERATED && own.function.is_some() {
-            return script_function(outer);
-        }
-        outer.into_iter().find(|symbol| {
-            symbol.function.as_ref().is_some_and(|name| name != "_start") && !is_plumbing(symbol)
-        })
+        let outer = || {
+            self.stack
+                .iter()
+                .skip(self.named.unwrap_or(0))
+                .filter(|symbol| function_key(symbol) != function_key(own))
+        };
+        let caller = if own.library == Symbol::GENERATED && own.function.is_some() {
+            script_function(outer())?
+        } else {
+            outer().find(|symbol| {
+                symbol.function.as_ref().is_some_and(|name| name != "_start") && !is_plumbing(symbol)
+            })?
+        };
+        Some((caller, outer().next().is_some_and(|next| next.id == caller.id)))
     }
 
     /// Outermost first, joined by `;`.
@@ -132,7 +138,10 @@ mod tests {
     fn time_in_the_c_library_goes_to_its_caller() {
         let place = Place::of(&facts(), &[(8, &[3, 2, 1, 0]), (1, &[2, 1, 0]), (2, &[4, 1, 0])]);
         assert_eq!(place.joined().unwrap(), "main;update;plan;sin");
-        assert_eq!([place.function(), place.caller()].map(|symbol| symbol.unwrap().id), [2, 1]);
+        assert_eq!(
+            [place.function(), place.caller().map(|(caller, _)| caller)].map(|symbol| symbol.unwrap().id),
+            [2, 1]
+        );
     }
 
     #[test]

@@ -6,6 +6,7 @@ use super::place::Place;
 use crate::frames::{Cause, Frame};
 use crate::runtimes::switch_for_names;
 use crate::samples::covers_whole_run;
+use crate::threads::is_for_work;
 use crate::units::{bytes, counted, duration, number};
 use framelight_capture::{Facts, Symbol, ThreadId, Wait, WaitKind};
 
@@ -83,8 +84,9 @@ fn place_clause(place: &Place) -> String {
         }
         _ => {}
     }
-    if let Some(caller) = place.caller() {
-        text += &format!(", called from {}", short_function(caller));
+    if let Some((caller, is_direct)) = place.caller() {
+        let relation = if is_direct { "called from" } else { "under" };
+        text += &format!(", {relation} {}", short_function(caller));
     }
     text
 }
@@ -128,8 +130,7 @@ fn lacks_waker(wait: &Wait) -> bool {
 }
 
 fn is_idle(wait: &Wait) -> bool {
-    wait.timed_out
-        && matches!(wait.kind, WaitKind::Poll | WaitKind::Condition | WaitKind::Futex | WaitKind::Semaphore)
+    wait.timed_out && is_for_work(wait.kind)
 }
 
 /// What the guilty thread did, such as "built 31 pipelines".

@@ -1,5 +1,6 @@
 //! What one thread did lately: its waits, its states and its time in calls.
 
+use super::path::is_for_work;
 use crate::frames::{Cause, Times};
 use framelight_api::Work;
 use framelight_capture::{ThreadState, Wait};
@@ -101,6 +102,12 @@ impl History {
     /// When the thread last came out of a wait of its own before this time, if that is remembered.
     pub(super) fn active_since(&self, ns: u64) -> Option<u64> {
         self.waits_in(&(0..ns)).rfind(|wait| !wait.in_call).map(|wait| wait.end_ns)
+    }
+
+    /// The same for a wait that gave it something to do, or that another thread ended.
+    pub(super) fn on_task_since(&self, ns: u64) -> Option<u64> {
+        let ends_task = |wait: &&Wait| !wait.in_call && (wait.waker.is_some() || is_for_work(wait.kind));
+        self.waits_in(&(0..ns)).rfind(ends_task).map(|wait| wait.end_ns)
     }
 
     pub fn waits_in(&self, span_ns: &Range<u64>) -> Iter<'_, Wait> {

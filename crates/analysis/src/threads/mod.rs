@@ -12,5 +12,5 @@ mod tests;
 mod walk;
 
 pub use history::{CallTime, History, LongCall};
-pub use path::{Culprit, Doing, Link, Path, Segment};
+pub use path::{Culprit, Doing, Link, Path, Segment, is_for_work};
 pub use walk::{Histories, critical_path};

@@ -16,7 +16,8 @@
 //! worker   ####################^
 //! ```
 //!
-//! So a waker takes over the path for its whole stretch of work only if the path had time to spare in it.
+//! So a waker takes over the path for its whole stretch of running only if the path had time to spare in it.
+//! It takes over for its whole task, with that task's sleeps and reads, only if the path was idle then.
 
 use super::history::overlap_ns;
 use super::path::Segment;
@@ -50,7 +51,7 @@ pub(super) fn extend_wakers(walk: &mut Walk, frame_ns: &Range<u64>) {
         if let Ok(found) = cut_short.binary_search_by_key(&place, |&(place, _)| place)
             && let Some(from_ns) = start_of_takeover(walk, &segments[place..], cut_short[found].1, frame_ns)
         {
-            walk.add_activity(Place { link: segment.link, is_in_driver: false }, from_ns..done_ns);
+            walk.follow(Place { link: segment.link, is_in_driver: false }, from_ns..done_ns);
             done_ns = from_ns;
         }
     }
@@ -60,21 +61,34 @@ pub(super) fn extend_wakers(walk: &mut Walk, frame_ns: &Range<u64>) {
 fn start_of_takeover(walk: &Walk, segments: &[Segment], wake_ns: u64, frame_ns: &Range<u64>) -> Option<u64> {
     let (waker, earlier) = segments.split_first()?;
     let (history, _) = walk.histories.of(walk.path.thread_of(waker))?;
-    let active_since_ns = history.active_since(waker.span_ns.start);
-    let shared_ns = active_since_ns.unwrap_or(0).max(frame_ns.start)..waker.span_ns.start;
-    let length_ns = shared_ns.end.checked_sub(shared_ns.start).filter(|&ns| ns >= SHORTEST_NS)?;
-    let states = history.states_in(&shared_ns, Cause::AppCpu);
-    if states[Cause::AppBlocked] + states[Cause::Unknown] > length_ns / 2 {
-        return None;
-    }
+    let till_ns = waker.span_ns.start;
+    let shared = |since_ns: Option<u64>| {
+        Some(since_ns.unwrap_or(0).max(frame_ns.start)..till_ns)
+            .filter(|span| span.start + SHORTEST_NS <= span.end)
+    };
+    let needed_ns = |shared_ns: &Range<u64>, counts_idle: bool| -> u64 {
+        let within = earlier.iter().take_while(|segment| segment.span_ns.end > shared_ns.start);
+        let needed = within.filter(|segment| counts_idle || !segment.is_idle());
+        needed.map(|segment| overlap_ns(&segment.span_ns, shared_ns)).sum()
+    };
     // A thread that never rests would take over the idle time of every frame that it happens to touch.
     let frame_before_ns = frame_ns.start.saturating_sub(frame_ns.end - frame_ns.start);
-    let began_lately = active_since_ns.is_some_and(|ns| ns >= frame_before_ns);
-    let needed_ns: u64 = earlier
-        .iter()
-        .take_while(|segment| segment.span_ns.end > shared_ns.start)
-        .filter(|segment| !(began_lately && segment.is_idle()))
-        .map(|segment| overlap_ns(&segment.span_ns, &shared_ns))
-        .sum();
-    (needed_ns <= (wake_ns - shared_ns.start) / 5 * FIFTHS_NEEDED).then_some(shared_ns.start)
+    let is_lately = |since_ns: Option<u64>| since_ns.is_some_and(|ns| ns >= frame_before_ns);
+
+    let on_task_since_ns = history.on_task_since(till_ns);
+    if let Some(shared_ns) = shared(on_task_since_ns)
+        && is_lately(on_task_since_ns)
+        && needed_ns(&shared_ns, false) <= (shared_ns.end - shared_ns.start) / 5
+    {
+        return Some(shared_ns.start);
+    }
+
+    let active_since_ns = history.active_since(till_ns);
+    let shared_ns = shared(active_since_ns)?;
+    let states = history.states_in(&shared_ns, Cause::AppCpu);
+    let was_running =
+        states[Cause::AppBlocked] + states[Cause::Unknown] <= (shared_ns.end - shared_ns.start) / 2;
+    let has_time_to_spare =
+        needed_ns(&shared_ns, !is_lately(active_since_ns)) <= (wake_ns - shared_ns.start) / 5 * FIFTHS_NEEDED;
+    (was_running && has_time_to_spare).then_some(shared_ns.start)
 }

@@ -41,11 +41,15 @@ impl Segment {
         }
     }
 
-    /// The thread had nothing to do, and could have been woken sooner. A sleep or a read is its own doing.
+    /// The thread had nothing to do, and could have been woken sooner.
     pub fn is_idle(&self) -> bool {
-        use WaitKind::{Condition, Futex, Poll, Semaphore};
-        self.wait().is_some_and(|wait| matches!(wait.kind, Condition | Futex | Poll | Semaphore))
+        self.wait().is_some_and(|wait| is_for_work(wait.kind))
     }
+}
+
+/// Whether threads wait like this until they are given something to do. A sleep or a read is part of a task.
+pub fn is_for_work(kind: WaitKind) -> bool {
+    matches!(kind, WaitKind::Condition | WaitKind::Futex | WaitKind::Poll | WaitKind::Semaphore)
 }
 
 #[derive(Clone, Debug)]

@@ -130,6 +130,8 @@ fn a_presenter_that_ticks_on_a_timer_through_a_long_task_was_waiting_for_that_ta
     let ticks = [wait(Poll, 0, 30, 0), wait(Poll, 31, 60, 0), wait(Poll, 61, 90, 0), wait(Poll, 91, 98, 2)];
     let world = World::default().with(1, &ticks).with(2, &[wait(Poll, 0, 8, 0)]);
     assert_eq!(world.verdict(), (Cause::AppCpu, vec![1, 2], 90));
+    let sleeping = World::default().with(1, &ticks).with(2, &[wait(Poll, 0, 8, 0), wait(Sleep, 10, 97, 0)]);
+    assert_eq!(sleeping.verdict(), (Cause::AppBlocked, vec![1, 2], 87));
     let never_resting = World::default().with(1, &ticks).with(2, &[]);
     assert_eq!(never_resting.verdict(), (Cause::AppBlocked, vec![1], 88));
 }

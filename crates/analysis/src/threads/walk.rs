@@ -42,7 +42,7 @@ pub(super) struct Place {
 pub(super) struct Walk<'a> {
     pub histories: &'a dyn Histories,
     pub path: Path,
-    /// The segments at which a waker was still active when the walk had to go back to its waiter, each
+    /// The segments at which a waker was still at work when the walk had to go back to its waiter, each
     /// with the moment of the wake.
     pub cut_short: Vec<(usize, u64)>,
 }
@@ -90,8 +90,7 @@ impl Walk<'_> {
         self.path.links.len() - 1
     }
 
-    /// Returns whether the thread was active at the start of the span.
-    fn follow(&mut self, place: Place, span_ns: Range<u64>) -> bool {
+    pub fn follow(&mut self, place: Place, span_ns: Range<u64>) {
         let thread = self.path.links[place.link].thread;
         let Some((history, _)) = self.histories.of(thread) else {
             self.push(
@@ -100,7 +99,7 @@ impl Walk<'_> {
                 Doing::Code,
                 Times::of(Cause::Unknown, span_ns.end - span_ns.start),
             );
-            return false;
+            return;
         };
         let mut till_ns = span_ns.end;
         for wait in history.waits_in(&span_ns).rev() {
@@ -126,7 +125,6 @@ impl Walk<'_> {
             till_ns = start_ns;
         }
         self.add_activity(place, span_ns.start..till_ns);
-        span_ns.start < till_ns
     }
 
     fn go_to_waker(&mut self, place: Place, wait: &Wait, waker: Flow, span_ns: Range<u64>) {
@@ -144,15 +142,20 @@ impl Walk<'_> {
             link: self.link_to(place.link, waker.from, wait),
             is_in_driver: place.is_in_driver || wait.in_call,
         };
-        let was_active = self.follow(next, span_ns.start..woken_ns);
+        self.follow(next, span_ns.start..woken_ns);
+        let was_at_work = self
+            .path
+            .segments
+            .last()
+            .is_some_and(|earliest| earliest.link == next.link && !earliest.is_idle());
         // What the holder of a lock did before the lock was wanted held nobody up.
-        if was_active && !wait.kind.is_lock() && !next.is_in_driver {
+        if was_at_work && !wait.kind.is_lock() && !next.is_in_driver {
             self.cut_short.push((self.path.segments.len() - 1, woken_ns));
         }
     }
 
     /// Charges a stretch in which the thread did not wait, or waited only inside calls.
-    pub fn add_activity(&mut self, place: Place, span_ns: Range<u64>) {
+    fn add_activity(&mut self, place: Place, span_ns: Range<u64>) {
         let Some((history, unread)) = self.histories.of(self.path.links[place.link].thread) else { return };
         let mut till_ns = span_ns.end;
         for LongCall { id, span_ns: call_ns, time, .. } in
