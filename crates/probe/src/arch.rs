@@ -15,7 +15,7 @@ pub const DLSYM_VERSIONS: [&core::ffi::CStr; 4] =
     [c"GLIBC_2.34", c"GLIBC_2.27", c"GLIBC_2.17", c"GLIBC_2.2.5"];
 
 #[cfg(target_arch = "x86_64")]
-pub use x86_64::{own_registers, thread_slot, wait_state};
+pub use x86_64::{own_registers, thread_slot, wait_state, windows_thread_block};
 
 #[cfg(target_arch = "x86_64")]
 mod x86_64 {
@@ -69,6 +69,19 @@ mod x86_64 {
             );
         }
         Some([instruction, stack, frame])
+    }
+
+    /// The base of the `gs` segment, which only Wine sets.
+    pub fn windows_thread_block() -> Option<u64> {
+        const HWCAP2_FSGSBASE: u64 = 1 << 1;
+        // SAFETY: it has no preconditions.
+        if unsafe { libc::getauxval(libc::AT_HWCAP2) } & HWCAP2_FSGSBASE == 0 {
+            return None;
+        }
+        let base: u64;
+        // SAFETY: the kernel has said that programs may use this instruction.
+        unsafe { asm!("rdgsbase {0}", out(reg) base, options(nomem, nostack, preserves_flags)) };
+        (base != 0).then_some(base)
     }
 
     /// Some system calls return on another stack, or twice, and must find no frame of the probe's. So
@@ -165,6 +178,11 @@ pub fn wait_state() -> Option<&'static crate::waits::Local> {
 
 #[cfg(not(target_arch = "x86_64"))]
 pub fn own_registers() -> Option<[u64; 3]> {
+    None
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub fn windows_thread_block() -> Option<u64> {
     None
 }
 

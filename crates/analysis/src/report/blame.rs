@@ -4,7 +4,7 @@ use super::clues::Clues;
 use super::place::Place;
 use crate::frames::{Cause, Frame};
 use crate::threads::{Doing, Segment};
-use framelight_capture::{Facts, Sample, Symbol, ThreadId, Wait};
+use framelight_capture::{Facts, Sample, Symbol, ThreadId, Wait, WaitKind};
 use std::ops::Range;
 
 /// The probe tells the place of a call at most this long after the call has returned.
@@ -193,12 +193,17 @@ impl Blame {
         stacks
     }
 
-    /// The file, the range or the lock, whichever is known first.
+    /// What the source waited for, its range, the lock that it held or the pipe that led to it: the first
+    /// of those that is known.
     pub fn detail(&self) -> Option<String> {
         let waited_for =
             self.wait.as_ref().and_then(|(wait, variable)| variable.clone().or(wait.object.clone()));
         let lock = self.waiters.last().filter(|waiter| waiter.wait.kind.is_lock());
         let lock = lock.and_then(|waiter| waiter.variable.clone().or(waiter.wait.object.clone()));
-        waited_for.or(self.range.clone()).or(lock)
+        let channel = self
+            .waiters
+            .iter()
+            .find(|waiter| matches!(waiter.wait.kind, WaitKind::Read | WaitKind::Write | WaitKind::Poll));
+        waited_for.or(self.range.clone()).or(lock).or_else(|| channel?.wait.object.clone())
     }
 }

@@ -8,7 +8,13 @@ use std::collections::{HashMap, HashSet};
 const MAJORITY_PERCENT: u64 = 60;
 
 /// Libraries that every program passes through on its way to a wait or a driver.
-const PLUMBING_LIBRARIES: [&str; 16] = [
+const PLUMBING_LIBRARIES: &[&str] = &[
+    "ntdll.",
+    "kernelbase.dll",
+    "kernel32.dll",
+    "opengl32.",
+    "winevulkan.",
+    "winex11.",
     "libc.so",
     "libm.so",
     "libpthread",
@@ -35,7 +41,7 @@ fn is_plumbing(symbol: &Symbol) -> bool {
     let starts_with_any = |text: Option<&str>, starts: &[&str]| {
         text.is_some_and(|text| starts.iter().any(|start| text.starts_with(start)))
     };
-    starts_with_any(Some(&symbol.library), &PLUMBING_LIBRARIES)
+    starts_with_any(Some(&symbol.library), PLUMBING_LIBRARIES)
         || starts_with_any(symbol.function.as_deref(), &PLUMBING_FUNCTIONS)
         || starts_with_any(symbol.file.as_deref(), &PLUMBING_FOLDERS)
 }

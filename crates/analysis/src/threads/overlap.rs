@@ -16,10 +16,10 @@
 //! worker   ####################^
 //! ```
 //!
-//! So a waker takes over the path for its whole stretch of running only if the path had time to spare in it.
-//! It takes over for its whole task, with that task's sleeps and reads, only if the path was idle then.
+//! So a waker takes over the path for its whole task only if the path had time to spare during that task.
+//! This also sees through a waiter that spins for a while before it sleeps, as Wine's rendering thread does.
 
-use super::history::overlap_ns;
+use super::history::{History, overlap_ns};
 use super::path::Segment;
 use super::walk::{Place, Walk};
 use crate::frames::Cause;
@@ -62,33 +62,30 @@ fn start_of_takeover(walk: &Walk, segments: &[Segment], wake_ns: u64, frame_ns: 
     let (waker, earlier) = segments.split_first()?;
     let (history, _) = walk.histories.of(walk.path.thread_of(waker))?;
     let till_ns = waker.span_ns.start;
-    let shared = |since_ns: Option<u64>| {
-        Some(since_ns.unwrap_or(0).max(frame_ns.start)..till_ns)
-            .filter(|span| span.start + SHORTEST_NS <= span.end)
-    };
-    let needed_ns = |shared_ns: &Range<u64>, counts_idle: bool| -> u64 {
-        let within = earlier.iter().take_while(|segment| segment.span_ns.end > shared_ns.start);
-        let needed = within.filter(|segment| counts_idle || !segment.is_idle());
-        needed.map(|segment| overlap_ns(&segment.span_ns, shared_ns)).sum()
-    };
-    // A thread that never rests would take over the idle time of every frame that it happens to touch.
+    // A thread that never rests would take over the idle time of every frame that it happens to touch. So
+    // of such a thread only its present run or sleep counts, and the path's idle time counts as needed.
     let frame_before_ns = frame_ns.start.saturating_sub(frame_ns.end - frame_ns.start);
-    let is_lately = |since_ns: Option<u64>| since_ns.is_some_and(|ns| ns >= frame_before_ns);
+    let task_start_ns = history.on_task_since(till_ns).filter(|&ns| ns >= frame_before_ns);
+    let stretch_start_ns = match waker.wait() {
+        Some(wait) => Some(wait.start_ns),
+        None => history.active_since(till_ns),
+    };
+    [task_start_ns, Some(stretch_start_ns.unwrap_or(0))].into_iter().flatten().find_map(|since_ns| {
+        let shared_ns = since_ns.max(frame_ns.start)..till_ns;
+        let length_ns = shared_ns.end.checked_sub(shared_ns.start).filter(|&ns| ns >= SHORTEST_NS)?;
+        let is_idle_free = since_ns >= frame_before_ns;
+        let within = earlier.iter().take_while(|segment| segment.span_ns.end > shared_ns.start);
+        let needed = within.filter(|segment| !(is_idle_free && segment.is_idle()));
+        let needed_ns: u64 = needed.map(|segment| overlap_ns(&segment.span_ns, &shared_ns)).sum();
+        let has_time_to_spare = needed_ns <= (wake_ns - shared_ns.start) / 5 * FIFTHS_NEEDED;
+        (has_time_to_spare && unexplained_ns(history, &shared_ns) <= length_ns / 2).then_some(shared_ns.start)
+    })
+}
 
-    let on_task_since_ns = history.on_task_since(till_ns);
-    if let Some(shared_ns) = shared(on_task_since_ns)
-        && is_lately(on_task_since_ns)
-        && needed_ns(&shared_ns, false) <= (shared_ns.end - shared_ns.start) / 5
-    {
-        return Some(shared_ns.start);
-    }
-
-    let active_since_ns = history.active_since(till_ns);
-    let shared_ns = shared(active_since_ns)?;
-    let states = history.states_in(&shared_ns, Cause::AppCpu);
-    let was_running =
-        states[Cause::AppBlocked] + states[Cause::Unknown] <= (shared_ns.end - shared_ns.start) / 2;
-    let has_time_to_spare =
-        needed_ns(&shared_ns, !is_lately(active_since_ns)) <= (wake_ns - shared_ns.start) / 5 * FIFTHS_NEEDED;
-    (was_running && has_time_to_spare).then_some(shared_ns.start)
+/// The time in which a thread was neither running nor in a wait that is known.
+fn unexplained_ns(history: &History, span_ns: &Range<u64>) -> u64 {
+    let states = history.states_in(span_ns, Cause::AppCpu);
+    let waiting_ns =
+        history.waits_in(span_ns).map(|wait| overlap_ns(&(wait.start_ns..wait.end_ns), span_ns)).sum();
+    (states[Cause::AppBlocked] + states[Cause::Unknown]).saturating_sub(waiting_ns)
 }

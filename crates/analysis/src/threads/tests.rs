@@ -137,6 +137,12 @@ fn a_presenter_that_ticks_on_a_timer_through_a_long_task_was_waiting_for_that_ta
 }
 
 #[test]
+fn a_presenter_that_spins_before_it_sleeps_was_waiting_all_along() {
+    let world = World::default().with(1, &[wait(Condition, 60, 98, 2)]).with(2, &[wait(Sleep, 8, 97, 0)]);
+    assert_eq!(world.verdict(), (Cause::AppBlocked, vec![1, 2], 89));
+}
+
+#[test]
 fn a_wait_for_the_gpu_is_not_followed_into_the_drivers_threads() {
     let fence = Wait { in_call: true, ..wait(Condition, 10, 90, 2) };
     let world = World::default().with(1, std::slice::from_ref(&fence)).with(2, &[]);

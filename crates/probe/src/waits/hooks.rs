@@ -86,7 +86,8 @@ hooks! {
     locks::lock_mutex: pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock mtx_lock mtx_timedlock;
     locks::unlock_mutex: pthread_mutex_unlock mtx_unlock;
     locks::wait_on_condition: pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait cnd_wait cnd_timedwait;
-    locks::signal_condition: pthread_cond_signal pthread_cond_broadcast cnd_signal cnd_broadcast;
+    locks::signal_condition: pthread_cond_signal cnd_signal;
+    locks::broadcast_condition: pthread_cond_broadcast cnd_broadcast;
     locks::lock_to_read: pthread_rwlock_rdlock;
     locks::lock_to_write: pthread_rwlock_wrlock;
     locks::unlock_rwlock: pthread_rwlock_unlock;
@@ -147,7 +148,7 @@ pub unsafe extern "C" fn wrapped_syscall(
         core::mem::transmute::<usize, Real>(REAL_SYSCALL.load(Relaxed))(number, a, b, c, d, e, f)
     };
     match number {
-        libc::SYS_futex => locks::futex(a, b as c_int, forward),
+        libc::SYS_futex => locks::futex(a, b as c_int, c as u32, forward),
         libc::SYS_futex_waitv => locks::futex_waitv(a, forward),
         libc::SYS_prctl | libc::SYS_seccomp => sandbox::before_and_after(number, [a, b, c], forward),
         _ => forward(),

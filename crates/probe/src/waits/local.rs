@@ -35,6 +35,8 @@ impl Budget {
 pub struct Local {
     key: Cell<ThreadKey>,
     next_usage_ticks: Cell<u64>,
+    /// Its voluntary switches, at its last reading.
+    pub sleeps: Cell<u64>,
     pub short_waits: Budget,
     pub stacks: Budget,
     pub descriptors: [Cell<KnownDescriptor>; 8],
@@ -130,15 +132,19 @@ impl Observed {
         if link::follows_waits()
             && let Some(cpu_ns) = sandbox::thread_cpu_ns()
         {
-            self.send(ticks, Event::Usage { cpu_ns, switches: sandbox::context_switches() });
+            self.send_reading(ticks, cpu_ns, sandbox::context_switches());
         }
     }
 
     pub fn share_usage(self, ticks: u64, usage: &Usage) {
         if ticks >= self.local.next_usage_ticks.get() {
             self.local.next_usage_ticks.set(ticks + self.ticks_in(USAGE_INTERVAL_US));
-            let switches = Some([usage.sleeps, usage.preemptions]);
-            self.send(ticks, Event::Usage { cpu_ns: usage.cpu_ns, switches });
+            self.send_reading(ticks, usage.cpu_ns, Some([usage.sleeps, usage.preemptions]));
         }
+    }
+
+    fn send_reading(self, ticks: u64, cpu_ns: u64, switches: Option<[u64; 2]>) {
+        self.local.sleeps.set(switches.map_or(0, |[sleeps, _]| sleeps));
+        self.send(ticks, Event::Usage { cpu_ns, switches });
     }
 }

@@ -96,6 +96,13 @@ pub fn learn_layouts() {
     SHARED_SEMAPHORE.learn(|semaphore, sharing| _ = unsafe { libc::sem_init(semaphore, sharing, 0) });
 }
 
+/// How many of an object's waiters a wake is for.
+#[derive(Clone, Copy, PartialEq)]
+enum Wakes {
+    One,
+    All,
+}
+
 #[derive(Clone, Copy)]
 struct Target {
     address: usize,
@@ -109,9 +116,9 @@ impl Target {
 
     /// Comes before the real wake, since the woken thread may run at once.
     #[inline(always)]
-    fn stamp(self, thread: Observed) {
+    fn stamp(self, thread: Observed, wakes: Wakes) {
         let ticks = thread.now_with_usage();
-        thread.board.stamp(self.address, Stamp { waker: thread.key(), ticks });
+        thread.board.stamp(self.address, Stamp { waker: thread.key(), ticks }, wakes == Wakes::All);
         if self.is_shared {
             self.tell_recorder(thread, ticks);
         }
@@ -132,9 +139,9 @@ impl Target {
 }
 
 #[inline(always)]
-fn wake(call: Call, flag: &SharedFlag) -> usize {
+fn wake(call: Call, flag: &SharedFlag, wakes: Wakes) -> usize {
     if let Some(thread) = Observed::following() {
-        flag.target(call.arguments[0]).stamp(thread);
+        flag.target(call.arguments[0]).stamp(thread, wakes);
     }
     call.forward()
 }
@@ -173,7 +180,7 @@ pub fn lock_mutex(call: Call) -> usize {
 pub fn unlock_mutex(call: Call) -> usize {
     #[inline(never)]
     extern "C" fn unlock_wanted(mutex: usize, real: usize) -> usize {
-        wake(Call::of_three(real, [mutex, 0, 0]), &SHARED_MUTEX)
+        wake(Call::of_three(real, [mutex, 0, 0]), &SHARED_MUTEX, Wakes::One)
     }
     let mutex = call.arguments[0];
     if has_waiters(mutex) { unlock_wanted(mutex, call.real) } else { call.forward() }
@@ -181,7 +188,12 @@ pub fn unlock_mutex(call: Call) -> usize {
 
 #[inline(always)]
 pub fn signal_condition(call: Call) -> usize {
-    wake(call, &SHARED_CONDITION)
+    wake(call, &SHARED_CONDITION, Wakes::One)
+}
+
+#[inline(always)]
+pub fn broadcast_condition(call: Call) -> usize {
+    wake(call, &SHARED_CONDITION, Wakes::All)
 }
 
 pub fn wait_on_condition(call: Call) -> usize {
@@ -190,8 +202,9 @@ pub fn wait_on_condition(call: Call) -> usize {
     let mutex = SHARED_MUTEX.target(call.arguments[1]);
     // libc is about to unlock the mutex without passing through its hook.
     if has_waiters(mutex.address) {
-        mutex.stamp(thread);
+        mutex.stamp(thread, Wakes::One);
     }
+    thread.board.await_broadcast(thread.key().process, condition.address);
     timed(thread, || call.forward(), |ended| send_condition_wait(ended, condition, mutex))
 }
 
@@ -217,7 +230,7 @@ fn send_condition_wait(ended: Ended, condition: Target, mutex: Target) {
 
 #[inline(always)]
 pub fn post_semaphore(call: Call) -> usize {
-    wake(call, &SHARED_SEMAPHORE)
+    wake(call, &SHARED_SEMAPHORE, Wakes::One)
 }
 
 pub fn wait_on_semaphore(call: Call) -> usize {
@@ -237,7 +250,7 @@ pub fn wait_at_barrier(call: Call) -> usize {
     let Some(thread) = Observed::following() else { return call.forward() };
     let barrier = SHARED_BARRIER.target(call.arguments[0]);
     if word(barrier.address, ARRIVALS).wrapping_add(1).checked_rem(word(barrier.address, COUNT)) == Some(0) {
-        barrier.stamp(thread);
+        barrier.stamp(thread, Wakes::One);
     }
     timed(thread, || call.forward(), |ended| barrier.send_wait(ended, WaitKind::Barrier, Outcome::Done))
 }
@@ -273,14 +286,15 @@ pub fn lock_to_write(call: Call) -> usize {
 #[inline(always)]
 pub fn unlock_rwlock(call: Call) -> usize {
     if RWLOCK_WAITERS.load(Relaxed) > 0 || SHARED_RWLOCK.target(call.arguments[0]).is_shared {
-        return wake(call, &SHARED_RWLOCK);
+        return wake(call, &SHARED_RWLOCK, Wakes::One);
     }
     call.forward()
 }
 
-/// The `futex` system call, as Rust, C++, GLib and Wine make it through `syscall`.
+/// The `futex` system call, as Rust, C++, GLib and Wine make it through `syscall`. For a wake, `count` is how
+/// many threads it is for.
 #[inline(always)]
-pub fn futex(address: usize, operation: c_int, forward: impl FnOnce() -> usize) -> usize {
+pub fn futex(address: usize, operation: c_int, count: u32, forward: impl FnOnce() -> usize) -> usize {
     let Some(thread) = Observed::following() else { return forward() };
     let target = Target { address, is_shared: operation & libc::FUTEX_PRIVATE_FLAG == 0 };
     let kind = match operation & libc::FUTEX_CMD_MASK {
@@ -288,10 +302,11 @@ pub fn futex(address: usize, operation: c_int, forward: impl FnOnce() -> usize) 
         libc::FUTEX_LOCK_PI | libc::FUTEX_LOCK_PI2 => WaitKind::Mutex,
         libc::FUTEX_TRYLOCK_PI => return forward(),
         _ => {
-            target.stamp(thread);
+            target.stamp(thread, if count >= i32::MAX as u32 { Wakes::All } else { Wakes::One });
             return forward();
         }
     };
+    thread.board.await_broadcast(thread.key().process, address);
     timed(thread, forward, |ended| target.send_wait(ended, kind, ended.outcome_by_errno()))
 }
 

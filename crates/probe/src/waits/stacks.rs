@@ -17,6 +17,8 @@ fn copy(thread: Observed, registers: [u64; 3], object: Object) -> Option<StackSl
     let copy: &mut StackCopy = unsafe { &mut *thread.board.stack(slot) };
     copy.registers = registers;
     copy.stack_bytes = copy_stack(thread, registers[1] as usize, &mut copy.stack) as u32;
+    copy.windows_bytes = 0;
+    add_windows_stack(copy);
     copy.path_bytes = match object {
         Object::Descriptor { fd, kind: FileKind::Other | FileKind::Anonymous | FileKind::Pipe, .. } => {
             path_of(fd, &mut copy.path).unwrap_or(0) as u32
@@ -39,6 +41,27 @@ fn copy_stack(thread: Observed, pointer: usize, to: &mut [u8; STACK_BYTES]) -> u
     // SAFETY: those bytes are part of the stack that is in use, and `to` has room for them.
     unsafe { Span::of(core::slice::from_raw_parts(pointer as *const u8, bytes)).copy_to(to.as_mut_ptr()) };
     bytes
+}
+
+/// Wine runs libc on a stack of its own, so the program's functions are all on another: the one that the
+/// thread's Windows information block describes. Wine has saved its place there among the bytes that were
+/// just copied. That is found by value, since the layout differs between Wine's releases.
+fn add_windows_stack(copy: &mut StackCopy) -> Option<()> {
+    let block_address = arch::windows_thread_block()?;
+    let mut block = [[0; 8]; 7];
+    sandbox::read_memory(block_address as usize, block.as_flattened_mut())?;
+    let [_, base, limit, .., own_address] = block.map(u64::from_ne_bytes);
+    let windows_stack = limit..base;
+    if own_address != block_address || windows_stack.contains(&copy.registers[1]) {
+        return None;
+    }
+    copy.stack_bytes = copy.stack_bytes.min(STACK_BYTES as u32 / 2);
+    let (unix_part, rest) = copy.stack.split_at_mut(copy.stack_bytes as usize);
+    let words = unix_part.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
+    copy.windows_top = words.filter(|word| windows_stack.contains(word)).min()?;
+    let bytes = rest.len().min((base - copy.windows_top) as usize);
+    copy.windows_bytes = sandbox::read_memory(copy.windows_top as usize, &mut rest[..bytes])? as u32;
+    Some(())
 }
 
 fn path_of(fd: i32, to: &mut [u8]) -> Option<usize> {

@@ -3,10 +3,10 @@
 use super::hooks::Call;
 use super::link;
 use super::local::Observed;
-use super::stacks;
+use super::{sandbox, stacks};
 use crate::sys;
 use crate::thread::Thread;
-use framelight_wire::waits::{Event, LONG_WAIT_NS, Object, Outcome, Stamp, Wait, WaitKind};
+use framelight_wire::waits::{Event, FileKind, LONG_WAIT_NS, Object, Outcome, Stamp, Wait, WaitKind};
 
 /// Anything quicker hardly slept.
 const SHORTEST_WAIT_US: u64 = 20;
@@ -84,13 +84,19 @@ impl Ended {
 
     /// Another thread's wake of this address during the wait.
     pub fn stamp_on(&self, address: usize) -> Option<Stamp> {
-        let stamp = self.thread.board.latest_stamp(self.thread.key().process, address)?;
-        let is_during = (self.start_ticks..=self.end_ticks).contains(&stamp.ticks);
-        (is_during && stamp.waker != self.thread.key()).then_some(stamp)
+        self.thread.board.waker_of(self.thread.key(), address, self.start_ticks..=self.end_ticks)
     }
 
     pub fn is_long(&self, ticks: u64) -> bool {
         ticks >= self.thread.ticks_in(LONG_WAIT_US)
+    }
+
+    /// A call may take long without waiting, above all one that wakes a thread which then takes its
+    /// processor. One that is busy with a file is told of in any case, since the file is worth naming.
+    fn never_slept(&self, object: Object) -> bool {
+        self.is_long(self.end_ticks - self.start_ticks)
+            && !matches!(object, Object::Descriptor { kind: FileKind::Other, .. })
+            && sandbox::context_switches().is_some_and(|[sleeps, _]| sleeps == self.thread.local.sleeps.get())
     }
 
     fn deserves_stack(&self) -> bool {
@@ -106,6 +112,9 @@ impl Ended {
 
     #[inline(never)]
     pub fn send(&self, kind: WaitKind, outcome: Outcome, object: Object, stamp: Option<Stamp>) {
+        if outcome == Outcome::Done && stamp.is_none() && self.never_slept(object) {
+            return;
+        }
         let stack = if self.deserves_stack() { stacks::copy_own(self.thread, object) } else { None };
         let wait = Wait {
             start_ticks: self.start_ticks,

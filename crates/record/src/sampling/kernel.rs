@@ -140,6 +140,7 @@ fn parse(kind: u32, flags: u16, body: &[u8], origin_ns: u64) -> Option<(u64, Rep
                 weight_ns: SAMPLE_PERIOD_NS,
                 registers: [5, 4, 3].map(|place| word(body, place)),
                 stack,
+                windows_stack: None,
             };
             return Some((word(body, 1), Report::Snapshot(snapshot)));
         }

@@ -29,6 +29,8 @@ pub struct Snapshot {
     /// The instruction, stack and frame pointers.
     pub registers: [u64; 3],
     pub stack: Vec<u8>,
+    /// Under Wine, the address and the bytes of the part of its Windows stack that is in use.
+    pub windows_stack: Option<(u64, Vec<u8>)>,
 }
 
 enum Report {

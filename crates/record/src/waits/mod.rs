@@ -56,7 +56,14 @@ pub struct Round<'a, W> {
 }
 
 fn snapshot(thread: ThreadId, time_ns: u64, weight_ns: u64, copy: CopiedStack) -> Snapshot {
-    Snapshot { thread, time_ns, weight_ns, registers: copy.registers, stack: copy.stack }
+    Snapshot {
+        thread,
+        time_ns,
+        weight_ns,
+        registers: copy.registers,
+        stack: copy.stack,
+        windows_stack: copy.windows_stack,
+    }
 }
 
 impl Waits {

@@ -16,6 +16,7 @@ const MOST_UNFINISHED: usize = 64;
 pub struct CopiedStack {
     pub registers: [u64; 3],
     pub stack: Vec<u8>,
+    pub windows_stack: Option<(u64, Vec<u8>)>,
     pub path: Option<String>,
 }
 
@@ -86,9 +87,12 @@ impl SharedBoard {
         // SAFETY: the record handed the slot over, and any bits are valid in it. The lengths are checked.
         let copy = unsafe { &*self.board().stack(slot) };
         let path = copy.path.get(..copy.path_bytes as usize).filter(|path| !path.is_empty());
+        let (stack, rest) = copy.stack.split_at((copy.stack_bytes as usize).min(STACK_BYTES));
+        let windows_bytes = rest.get(..copy.windows_bytes as usize).filter(|bytes| !bytes.is_empty());
         let taken = CopiedStack {
             registers: copy.registers,
-            stack: copy.stack[..(copy.stack_bytes as usize).min(STACK_BYTES)].to_vec(),
+            stack: stack.to_vec(),
+            windows_stack: windows_bytes.map(|bytes| (copy.windows_top, bytes.to_vec())),
             path: path.map(|path| String::from_utf8_lossy(path).into()),
         };
         self.board().free_stack_slot(slot);

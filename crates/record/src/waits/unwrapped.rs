@@ -114,7 +114,17 @@ impl Blocked {
         let stack = procfs::read_memory(thread.pid, stack_pointer, STACK_BYTES);
         // The kernel does not tell the frame pointer.
         let registers = [instruction, stack_pointer, 0];
-        Some((text, Snapshot { thread, time_ns: self.first_seen_ns, weight_ns: 0, registers, stack }))
+        Some((
+            text,
+            Snapshot {
+                thread,
+                time_ns: self.first_seen_ns,
+                weight_ns: 0,
+                registers,
+                stack,
+                windows_stack: None,
+            },
+        ))
     }
 
     /// `None` if it was seen only once.

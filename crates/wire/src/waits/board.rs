@@ -3,7 +3,7 @@
 //! | Part | Written by | Read by |
 //! |---|---|---|
 //! | `settings` | the recorder | every thread |
-//! | `stamps` | a thread that wakes another | the thread that was woken, after a wait worth telling of |
+//! | `stamps` | a thread that wakes another, or begins to wait | the thread that was woken, after a wait worth telling of |
 //! | `waiting` | a thread, round each wait | the recorder, while a frame is overdue |
 //! | `ring` | any thread, in a slot that it has turned from free to filling | the recorder, which frees it |
 //! | `stacks` | the thread that set the slot's bit in `stacks_taken` | the recorder, which clears the bit |
@@ -14,6 +14,7 @@
 use super::event::{RECORD_WORDS, Record, ThreadKey};
 use crate::address::TOKEN_BYTES;
 use core::cell::UnsafeCell;
+use core::ops::RangeInclusive;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
@@ -42,12 +43,39 @@ pub struct Settings {
     pub is_overdue: AtomicBool,
 }
 
-/// The latest wake of one object, or of another that has the same hash.
-#[repr(C, align(64))]
-struct StampSlot {
+/// A wake of some object.
+#[repr(C)]
+struct StampCell {
     key: AtomicU64,
     waker: AtomicU64,
     ticks: AtomicU64,
+}
+
+/// The wakes of the objects that have one hash.
+#[repr(C, align(64))]
+struct StampSlot {
+    latest: StampCell,
+    /// A broadcast wakes every waiter, so the first one did the waking, however many follow it before the
+    /// waiter gets a processor.
+    first_broadcast: StampCell,
+    /// A thread has begun to wait since that.
+    has_new_waiter: AtomicBool,
+}
+
+impl StampCell {
+    #[inline(always)]
+    fn set(&self, key: u64, stamp: Stamp) {
+        self.key.store(key, Relaxed);
+        self.waker.store(stamp.waker.to_word(), Relaxed);
+        self.ticks.store(stamp.ticks, Release);
+    }
+
+    #[inline]
+    fn get(&self, key: u64) -> Option<Stamp> {
+        let ticks = self.ticks.load(Acquire);
+        let waker = ThreadKey::from_word(self.waker.load(Acquire));
+        (self.key.load(Relaxed) == key).then_some(Stamp { waker, ticks })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,9 +95,12 @@ pub struct StackCopy {
     /// The instruction, stack and frame pointers.
     pub registers: [u64; 3],
     pub stack_bytes: u32,
+    /// Under Wine, so many bytes of the thread's Windows stack follow those, from this address.
+    pub windows_bytes: u32,
+    pub windows_top: u64,
     pub path_bytes: u32,
     /// The file that the thread waited for. By the time the recorder looks, it may have been closed.
-    pub path: [u8; 480],
+    pub path: [u8; 468],
     pub stack: [u8; STACK_BYTES],
 }
 
@@ -115,23 +146,35 @@ impl Board {
         self.processes.fetch_add(1, Relaxed).wrapping_add(1)
     }
 
-    /// Says that `stamp.waker` is about to wake whoever waits on this address of its process.
+    /// Says that a thread is about to wait for a broadcast on this address of its process.
     #[inline(always)]
-    pub fn stamp(&self, address: usize, stamp: Stamp) {
-        let key = object_key(stamp.waker.process, address);
-        let slot = &self.stamps[place_of(key, STAMPS)];
-        slot.key.store(key, Relaxed);
-        slot.waker.store(stamp.waker.to_word(), Relaxed);
-        slot.ticks.store(stamp.ticks, Release);
+    pub fn await_broadcast(&self, process: u32, address: usize) {
+        self.stamps[place_of(object_key(process, address), STAMPS)].has_new_waiter.store(true, Relaxed);
     }
 
-    #[inline]
-    pub fn latest_stamp(&self, process: u32, address: usize) -> Option<Stamp> {
-        let key = object_key(process, address);
+    /// Says that `stamp.waker` is about to wake one or all of those that wait on this address of its process.
+    #[inline(always)]
+    pub fn stamp(&self, address: usize, stamp: Stamp, is_broadcast: bool) {
+        let key = object_key(stamp.waker.process, address);
         let slot = &self.stamps[place_of(key, STAMPS)];
-        let ticks = slot.ticks.load(Acquire);
-        let waker = ThreadKey::from_word(slot.waker.load(Acquire));
-        (slot.key.load(Relaxed) == key).then_some(Stamp { waker, ticks })
+        slot.latest.set(key, stamp);
+        if is_broadcast && slot.has_new_waiter.load(Relaxed) {
+            slot.has_new_waiter.store(false, Relaxed);
+            slot.first_broadcast.set(key, stamp);
+        }
+    }
+
+    /// Another thread's wake that ended a wait on this address.
+    pub fn waker_of(
+        &self,
+        waiter: ThreadKey,
+        address: usize,
+        wait_ticks: RangeInclusive<u64>,
+    ) -> Option<Stamp> {
+        let key = object_key(waiter.process, address);
+        let slot = &self.stamps[place_of(key, STAMPS)];
+        let mut stamps = [&slot.first_broadcast, &slot.latest].into_iter().filter_map(|cell| cell.get(key));
+        stamps.find(|stamp| wait_ticks.contains(&stamp.ticks) && stamp.waker != waiter)
     }
 
     /// Says whether the thread is in a wait that the probe will tell of.
@@ -229,14 +272,31 @@ mod tests {
         assert_eq!(board.receive(0), None);
     }
 
+    fn stamp(tid: u32, ticks: u64) -> Stamp {
+        Stamp { waker: ThreadKey { process: 1, tid }, ticks }
+    }
+
     #[test]
-    fn a_stamp_is_found_only_at_its_address_in_its_process() {
+    fn a_stamp_is_found_only_at_its_address_in_its_process_and_during_the_wait() {
         let board = board();
-        let stamp = Stamp { waker: THREAD, ticks: 5 };
-        board.stamp(0x1000, stamp);
-        assert_eq!(board.latest_stamp(1, 0x1000), Some(stamp));
-        assert_eq!(board.latest_stamp(2, 0x1000), None);
-        assert!((0x1008..0x100000).step_by(8).all(|address| board.latest_stamp(1, address).is_none()));
+        board.stamp(0x1000, stamp(8, 5), false);
+        assert_eq!(board.waker_of(THREAD, 0x1000, 0..=9), Some(stamp(8, 5)));
+        assert_eq!(board.waker_of(THREAD, 0x1000, 6..=9), None);
+        assert_eq!(board.waker_of(ThreadKey { process: 2, ..THREAD }, 0x1000, 0..=9), None);
+        assert!(
+            (0x1008..0x100000).step_by(8).all(|address| board.waker_of(THREAD, address, 0..=9).is_none())
+        );
+    }
+
+    #[test]
+    fn the_waker_is_the_first_to_broadcast_but_the_last_to_signal() {
+        for (is_broadcast, waker) in [(true, stamp(8, 3)), (false, stamp(9, 4))] {
+            let board = board();
+            board.await_broadcast(1, 0x1000);
+            board.stamp(0x1000, stamp(8, 3), is_broadcast);
+            board.stamp(0x1000, stamp(9, 4), is_broadcast);
+            assert_eq!(board.waker_of(THREAD, 0x1000, 0..=9), Some(waker));
+        }
     }
 
     #[test]

@@ -64,11 +64,17 @@ pub struct StackCopy<'a> {
     /// The address of the first byte.
     pub top: u64,
     pub bytes: &'a [u8],
+    /// The same two of another stack, to which the first leads.
+    pub windows_stack: Option<&'a (u64, Vec<u8>)>,
 }
 
 impl StackCopy<'_> {
     pub fn word_at(&self, address: u64) -> Option<u64> {
-        let offset = usize::try_from(address.checked_sub(self.top)?).ok()?;
-        Some(u64::from_ne_bytes(*self.bytes.get(offset..)?.first_chunk()?))
+        let word_in = |top: u64, bytes: &[u8]| {
+            let offset = usize::try_from(address.checked_sub(top)?).ok()?;
+            Some(u64::from_ne_bytes(*bytes.get(offset..)?.first_chunk()?))
+        };
+        word_in(self.top, self.bytes)
+            .or_else(|| self.windows_stack.and_then(|(top, bytes)| word_in(*top, bytes)))
     }
 }

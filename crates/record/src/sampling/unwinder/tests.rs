@@ -76,7 +76,14 @@ impl Subject {
         let mut stack = vec![0; bytes as usize];
         output.read_exact(&mut stack).unwrap();
         (
-            Snapshot { thread, time_ns: 0, weight_ns: 0, registers: [instruction, top, frame], stack },
+            Snapshot {
+                thread,
+                time_ns: 0,
+                weight_ns: 0,
+                registers: [instruction, top, frame],
+                stack,
+                windows_stack: None,
+            },
             generated,
         )
     }
@@ -250,7 +257,7 @@ fn a_stack_from_before_an_exec_is_named_by_the_program_that_made_it() {
     let subject = Subject { child, snapshot, generated };
     assert_eq!(namer.stack(&subject.snapshot), WITH_DWARF);
     let registers = [first.span.start.midpoint(first.span.end), 0, 0];
-    let ids = namer.ids(&Snapshot { registers, stack: Vec::new(), ..subject.snapshot });
+    let ids = namer.ids(&Snapshot { registers, stack: Vec::new(), windows_stack: None, ..subject.snapshot });
     assert_eq!(namer.symbols[&ids[0]].library.as_bytes(), first.file_name());
 }
 
@@ -335,7 +342,12 @@ fn the_symbols_that_wait_for_a_name_are_bounded() {
         Mapping { span: span.clone(), offset: 0, path: "//anon".into() },
     ));
     for address in span {
-        namer.ids(&Snapshot { registers: [address, 0, 0], stack: Vec::new(), ..subject.snapshot });
+        namer.ids(&Snapshot {
+            registers: [address, 0, 0],
+            stack: Vec::new(),
+            windows_stack: None,
+            ..subject.snapshot
+        });
     }
     assert_eq!(namer.symbols.len(), generated::MOST_UNNAMED + 1);
 }
@@ -348,7 +360,10 @@ fn a_shorter_copy_of_the_stack_gives_the_start_of_the_same_stack() {
     let whole = namer.ids(&subject.snapshot);
     for bytes in (0..subject.snapshot.stack.len()).step_by(8) {
         let stack = subject.snapshot.stack[..bytes].to_vec();
-        assert!(whole.starts_with(&namer.ids(&Snapshot { stack, ..subject.snapshot })), "{bytes}");
+        assert!(
+            whole.starts_with(&namer.ids(&Snapshot { stack, windows_stack: None, ..subject.snapshot })),
+            "{bytes}"
+        );
     }
 }
 

@@ -42,7 +42,7 @@ pub fn walk(
     tell: Tell,
 ) -> Walked {
     let [instruction, top, frame_pointer] = snapshot.registers;
-    let stack = StackCopy { top, bytes: &snapshot.stack };
+    let stack = StackCopy { top, bytes: &snapshot.stack, windows_stack: snapshot.windows_stack.as_ref() };
     let mut walk = Walk { space, files, ids, stack, is_map_lacking: false };
     let registers = Registers::new(instruction, top, Some(frame_pointer));
     let symbols = walk.run(Frame { registers, is_interrupted: true }, tell);
