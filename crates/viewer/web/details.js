@@ -1,25 +1,17 @@
 // One frame, one call, or a list of functions, in full.
 
 import { breakdown, chip } from "./causes.js";
-import { el, link, notice, table } from "./dom.js";
+import { el, link, notice, prose, table } from "./dom.js";
 import { counted, duration, moment, number, percent } from "./format.js";
 import { chainList } from "./threads.js";
 
 /** @import { Call, Frame, FunctionCost, Links, Report } from "./types.js" */
 
 /**
- * Text in which `backticks` mark commands and names.
- * @param {string} text
- */
-export function prose(text) {
-  return el("span", {}, ...text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)));
-}
-
-/**
  * Why a frame was slow, in one sentence.
  * @param {Frame} frame
  */
-export const explanation = (frame) => prose(frame.sentence || `${frame.summary}.`);
+export const explanation = (frame) => prose(frame.sentence);
 
 /**
  * The same for a tooltip, if the report explains that frame.
@@ -45,7 +37,7 @@ export function frameDetails(frame, links) {
   const facts = [length, counted(frame.calls, "call"), counted(frame.draws, "draw"), thread];
   if (frame.gpu_ns !== null) facts.splice(1, 0, `${duration(frame.gpu_ns)} on the GPU`);
   if (frame.windows > 1) facts.push(`held up ${counted(frame.windows, "window")}`);
-  const earlier = frame.cause_frame === frame.frame ? null : (frame.cause_frame ?? null);
+  const earlier = frame.cause_frame === frame.frame ? null : frame.cause_frame;
   const within = { pid: frame.pid, frame: frame.frame };
   const evidence = frame.evidence.map((proof) =>
     el(
@@ -69,7 +61,7 @@ export function frameDetails(frame, links) {
     ),
     el("p", "dim", facts.join(" · ")),
     stands && el("p", "sentence", explanation(frame)),
-    frame.chain?.length > 0 && chainList(frame, frame.chain, links),
+    frame.chain.length > 0 && chainList(frame, frame.chain, links),
     earlier !== null &&
       el("p", {}, "The work was that of ", link(links.frame(frame.pid, earlier), `frame ${earlier}`), "."),
     frame.dur_ns !== null && breakdown(frame.time_ns),

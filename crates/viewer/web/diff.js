@@ -1,7 +1,6 @@
 // What changed between two sets of runs, with each change's confidence interval as a bar.
 
-import { prose } from "./details.js";
-import { card, el, notice, table } from "./dom.js";
+import { card, el, notice, prose, table } from "./dom.js";
 import { clamp, counted, quantity } from "./format.js";
 
 /** @import { Change, Overview, View } from "./types.js" */

@@ -26,6 +26,14 @@ export function fill(element, ...children) {
 }
 
 /**
+ * Text in which `backticks` mark commands and names.
+ * @param {string} text
+ */
+export function prose(text) {
+  return el("span", {}, ...text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)));
+}
+
+/**
  * A link, or plain text where there is nowhere to go.
  * @param {string | null} href
  * @param {...Child} children

@@ -2,8 +2,8 @@
 
 import { breakdown, chip, initials } from "./causes.js";
 import { frameChart, histogram } from "./charts.js";
-import { explanation, functionTable, prose } from "./details.js";
-import { card, el, link, table } from "./dom.js";
+import { explanation, functionTable } from "./details.js";
+import { card, el, link, prose, table } from "./dom.js";
 import { elementTable } from "./elements.js";
 import { counted, duration, number, rate, quantity } from "./format.js";
 
@@ -108,7 +108,7 @@ function findingItem({ kind, severity, pid, frame, call, subject, message, advic
       title,
       ...targets.map(([href, text]) => href && link(href, text)),
     ),
-    el("p", {}, `${message} `, el("span", "dim", prose(advice))),
+    el("p", {}, prose(`${message} `), el("span", "dim", prose(advice))),
   );
 }
 
@@ -157,7 +157,7 @@ export function overviewPage(overview, links, framesOf) {
         el("strong", {}, "This capture is incomplete: "),
         `${capture.damage.slice(0, 3).join("; ")}.`,
       ),
-    el("h1", "verdict", report.verdict.replace(/(\d) (?=[nµm]?s\b|fps)/g, "$1\u00a0")),
+    el("h1", "verdict", prose(report.verdict.replace(/(\d) (?=[nµm]?s\b|fps)/g, "$1\u00a0"))),
     tiles(report, links),
     report.pipeline &&
       card(

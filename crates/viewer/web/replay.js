@@ -1,8 +1,7 @@
 // What a replay shows: the frames as thumbnails, and the state after the selected call.
 
 import { ask } from "./api.js";
-import { prose } from "./details.js";
-import { card, el, fill, link, loader, notice, table } from "./dom.js";
+import { card, el, fill, link, loader, notice, prose, table } from "./dom.js";
 import { inspector } from "./inspector.js";
 import { selectedCall, selectedFrame } from "./selection.js";
 import { address, navigate, only, state } from "./state.js";

@@ -1,6 +1,6 @@
 // Where threads were: the chain of waits behind a frame, one slice of a declared track, and a stack.
 
-import { el } from "./dom.js";
+import { el, prose } from "./dom.js";
 import { duration, moment } from "./format.js";
 
 /** @import { ChainLink, Frame, Links, Owner, SliceDetails, StackFrame } from "./types.js" */
@@ -46,12 +46,14 @@ export function chainList(frame, chain, links) {
       "summary",
       {},
       el("span", "number", duration(link.ns)),
-      el("span", {}, el("strong", {}, ownerName(link, frame.pid)), ` ${link.doing}`),
+      el("span", {}, el("strong", {}, ownerName(link, frame.pid)), prose(` ${link.doing}`)),
     );
     const stack = link.stack.length > 0 ? stackList(link.stack) : el("p", "dim", "No stack was taken here.");
     const details = el("details", { open: links.openLink?.get() === place }, summary, stack);
-    summary.onclick = () => links.openLink?.set(details.open ? null : place);
-    details.ontoggle = () => details.open && details.scrollIntoView({ block: "nearest" });
+    summary.onclick = () => {
+      links.openLink?.set(details.open ? null : place);
+      if (!details.open) requestAnimationFrame(() => details.scrollIntoView({ block: "nearest" }));
+    };
     return el("li", {}, details);
   };
   return el("ol", { className: "chain", ariaLabel: "Chain of waits" }, ...chain.map(item));
