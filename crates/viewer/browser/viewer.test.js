@@ -160,7 +160,7 @@ describe("the viewer", () => {
             .fill(sql)
             .then(() => page.keyboard.press("Control+Enter")),
         );
-      await run("SELECT count(*) n, (SELECT name FROM threads) thread FROM frames");
+      await run("SELECT count(*) n, (SELECT name FROM threads t WHERE t.tid = f.tid) thread FROM frames f");
       assert.deepEqual(await cells(page.locator("tr")), [
         ["n", "thread"],
         ["240", HOSTILE_THREAD],
