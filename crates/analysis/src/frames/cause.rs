@@ -101,7 +101,7 @@ impl Cause {
                 "That time is not the program's. Judge its speed from a plain recording, written to a fast disk with a core left free."
             }
             Self::Unknown => {
-                "The driver slept inside a call that should not wait. Look at that call, and at the display server."
+                "If the driver slept inside a call that should not wait, look at that call and at the display server."
             }
         }
     }

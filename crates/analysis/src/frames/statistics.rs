@@ -176,6 +176,8 @@ pub struct FrameStatistics {
     pub startup_ns: u64,
     /// The worst slow frame that set up a surface in the middle of the run.
     pub worst_new_surface: Option<Frame>,
+    /// For each process, when its latest start-up frame ended.
+    startup_ends: BTreeMap<u32, u64>,
     worst_ordinary: Option<Frame>,
     recent_stalls: VecDeque<Stall>,
     /// One for each stall.
@@ -212,7 +214,11 @@ impl FrameStatistics {
                 keep_longer(&mut self.worst_new_surface, &frame);
             }
             self.startup_count += 1;
-            self.startup_ns = self.startup_ns.saturating_add(dur_ns);
+            // The first frames of a process's surfaces overlap.
+            let counted_ns = self.startup_ends.entry(frame.pid).or_default();
+            let Range { start, end } = frame.span_ns();
+            self.startup_ns = self.startup_ns.saturating_add(end.saturating_sub(start.max(*counted_ns)));
+            *counted_ns = end.max(*counted_ns);
             &mut self.kept_startup
         } else {
             self.add_bar(Bar { pid: frame.pid, frame: frame.number, dur_ns, cause });

@@ -204,6 +204,7 @@ impl Blame {
             .waiters
             .iter()
             .find(|waiter| matches!(waiter.wait.kind, WaitKind::Read | WaitKind::Write | WaitKind::Poll));
+        let channel = channel.filter(|_| self.cause == Cause::AppBlocked);
         waited_for.or(self.range.clone()).or(lock).or_else(|| channel?.wait.object.clone())
     }
 }

@@ -187,6 +187,9 @@ fn awaited(facts: &Facts, waiter: &Waiter, thread: ThreadId, previous: ThreadId)
 }
 
 pub fn sentence(frame: &Frame, facts: &Facts, blame: &Blame, details: &Details) -> String {
+    if blame.ns == 0 {
+        return format!("Frame {} has no measured time.", frame.number);
+    }
     let presenter = ThreadId { pid: frame.pid, tid: frame.tid };
     let mut text = format!("Frame {} ", frame.number);
     let mut named_ns = blame.ns;

@@ -93,7 +93,10 @@ pub fn create(connection: &Connection, capture: &Capture, only: Option<u32>) -> 
         ])?;
     }
     let mut insert = inserter(connection, "threads", 4)?;
-    for (thread, name) in facts.threads.iter().filter(|(thread, _)| is_wanted(thread.pid)) {
+    let mut threads: Vec<_> = facts.threads.iter().filter(|(thread, _)| is_wanted(thread.pid)).collect();
+    // The program's own come before those of its launchers and helpers.
+    threads.sort_by_key(|(thread, _)| !facts.processes.contains_key(&thread.pid));
+    for (thread, name) in threads {
         insert.execute(params![thread.pid, thread.tid, name, facts.process_name(thread.pid)])?;
     }
     let mut insert = inserter(connection, "contexts", 7)?;

@@ -1,7 +1,8 @@
-//! A steady scene with five mistakes that games make.
+//! A steady scene with six mistakes that games make.
 
 use super::egl::{Canvas, SIDE};
 use std::hint::black_box;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 const FRAMES: u64 = 240;
@@ -13,6 +14,7 @@ enum Mistake {
     Compute,
     Sleep,
     ReadBack,
+    WaitForLoader,
 }
 
 #[derive(Clone, Copy)]
@@ -24,7 +26,7 @@ pub struct Planted {
     milliseconds: u64,
 }
 
-pub const PLANTED: [Planted; 5] = [
+pub const PLANTED: [Planted; 6] = [
     Planted {
         frame: 40,
         mistake: Mistake::Compile,
@@ -55,6 +57,12 @@ pub const PLANTED: [Planted; 5] = [
         milliseconds: 80,
         story: "read the picture back, again and again",
     },
+    Planted {
+        frame: 220,
+        mistake: Mistake::WaitForLoader,
+        milliseconds: 150,
+        story: "waited for another thread to unpack a level",
+    },
 ];
 
 fn shader(seed: u32, steps: u32) -> String {
@@ -64,7 +72,32 @@ fn shader(seed: u32, steps: u32) -> String {
     )
 }
 
+#[inline(never)]
+fn unpack_level(length: Duration) -> u32 {
+    let start = Instant::now();
+    let mut mixed = 0u32;
+    while start.elapsed() < length {
+        for step in 0..100_000 {
+            mixed = mixed.rotate_left(5).wrapping_mul(31) ^ step;
+        }
+    }
+    mixed
+}
+
+/// Starts a thread that unpacks a level whenever it is sent how long that is to take.
+fn start_loader() -> std::io::Result<(Sender<Duration>, Receiver<u32>)> {
+    let (requests, requested) = channel();
+    let (unpacked, levels) = channel();
+    std::thread::Builder::new().name("loader".into()).spawn(move || {
+        for length in requested {
+            let _ = unpacked.send(unpack_level(length));
+        }
+    })?;
+    Ok((requests, levels))
+}
+
 pub fn run(canvas: &Canvas) -> anyhow::Result<()> {
+    let (requests, levels) = start_loader()?;
     let background = canvas.link(&shader(0, 24))?;
     let mut pixels = vec![[0x55; 4]; 2048 * 2048];
     for frame in 0..FRAMES {
@@ -80,6 +113,10 @@ pub fn run(canvas: &Canvas) -> anyhow::Result<()> {
                     }
                     Mistake::Sleep => std::thread::sleep(length),
                     Mistake::ReadBack => canvas.read_back(&mut pixels),
+                    Mistake::WaitForLoader => {
+                        requests.send(length)?;
+                        levels.recv()?;
+                    }
                 }
             }
         }

@@ -69,6 +69,8 @@ fn the_demo_finds_what_it_planted() {
         [200, "readback"]
     ]);
     assert_eq!(lab.rows(&format!("{HITCHES} AND frame % 40 = 0")), planted);
+    let source = "SELECT cause, name FROM frames JOIN threads ON threads.tid = cause_tid WHERE frame = 220";
+    assert_eq!(lab.rows(source), json!([["app-cpu", "loader"]]));
     for heading in [
         "were slow",
         "median",

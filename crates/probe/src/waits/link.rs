@@ -1,6 +1,7 @@
 //! The process's link with the board: mapped as the program is loaded, and inherited by its forks.
 
 use super::local::Observed;
+use super::sandbox::Own;
 use super::{sampler, sandbox, threads};
 use crate::connection::{self, Descriptor};
 use crate::sys::KeepErrno;
@@ -11,7 +12,7 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use framelight_wire::address::Address;
 use framelight_wire::clock::TickSource;
 use framelight_wire::options::Options;
-use framelight_wire::waits::{BOARD_NAME, Board, Event, Record, ThreadKey};
+use framelight_wire::waits::{Board, Event, Record, ThreadKey};
 
 /// Alone in its page, which the kernel zeroes in any child. `_Fork` and `clone` run no handlers.
 #[repr(align(4096))]
@@ -93,14 +94,24 @@ pub fn open(address: Address) {
     let file = open_through_proc(address.board).or_else(|| connection::ask_for_board(address));
     let Some(board) = file.and_then(|file| map(&file, address.token)) else { return };
 
+    sandbox::inherit_filters(board);
     FOLLOWS_WAITS.store(address.options.has(Options::WAITS), Relaxed);
     COUNTS_CYCLES.store(address.ticks == TickSource::CycleCounter, Relaxed);
     SHARES_NAMESPACE.store(pid_namespace() == Some(board.settings.pid_namespace.load(Relaxed)), Relaxed);
     // SAFETY: the page holds only the number, and the handler lives as long as the probe.
     unsafe {
         if libc::getauxval(libc::AT_PAGESZ) as usize == size_of::<Wiped>() {
-            libc::madvise(NUMBER.0.as_ptr().cast(), size_of::<Wiped>(), libc::MADV_WIPEONFORK);
+            Own::AdviseMemory.call([
+                NUMBER.0.as_ptr().addr(),
+                size_of::<Wiped>(),
+                libc::MADV_WIPEONFORK as usize,
+            ]);
         }
+        Own::AdviseMemory.call([
+            core::ptr::from_ref(board).addr(),
+            size_of::<Board>(),
+            libc::MADV_DONTDUMP as usize,
+        ]);
         libc::pthread_atfork(None, None, Some(forget_parent));
     }
     if address.options.has(Options::SAMPLES) {
@@ -117,28 +128,30 @@ fn open_through_proc(path: &str) -> Option<Descriptor> {
     let mut terminated = [0; 64];
     terminated.get_mut(..path.len())?.copy_from_slice(path.as_bytes());
     let path = CStr::from_bytes_until_nul(&terminated).ok()?;
-    // If the recorder has died, its id may be another program's by now, whose files must not be opened.
-    let mut target = [0u8; 64];
-    // SAFETY: the path is a C string, and there is room for as many bytes as it is told.
-    unsafe {
-        libc::syscall(libc::SYS_readlinkat, libc::AT_FDCWD, path.as_ptr(), target.as_mut_ptr(), target.len())
-    };
-    if !target.strip_prefix(b"/memfd:")?.starts_with(BOARD_NAME.as_bytes()) {
+    // SAFETY: the path is a C string.
+    let open = |flags| Descriptor::new(unsafe { libc::open(path.as_ptr(), flags | libc::O_CLOEXEC) });
+    // If the recorder has died, its id may be another program's by now, whose files must not be disturbed.
+    if !has_size_of_board(&open(libc::O_PATH)?) {
         return None;
     }
-    // SAFETY: the path is a C string.
-    Descriptor::new(unsafe { libc::open(path.as_ptr(), libc::O_RDWR | libc::O_CLOEXEC) })
+    open(libc::O_RDWR)
+}
+
+fn has_size_of_board(file: &Descriptor) -> bool {
+    // SAFETY: zeros are a valid `stat`, which the kernel then fills.
+    unsafe {
+        let mut status: libc::stat = core::mem::zeroed();
+        libc::fstat(file.0, &mut status) == 0 && status.st_size as usize == size_of::<Board>()
+    }
 }
 
 fn map(file: &Descriptor, token: &str) -> Option<&'static Board> {
     let bytes = size_of::<Board>();
-    // SAFETY: zeros are a valid `stat`. The mapping is a new one, of a file that is large enough and that
-    // the recorder has sealed against shrinking.
+    if !has_size_of_board(file) {
+        return None;
+    }
+    // SAFETY: it is a new mapping, of a file that is large enough. The recorder's cannot shrink.
     unsafe {
-        let mut status: libc::stat = core::mem::zeroed();
-        if libc::fstat(file.0, &mut status) != 0 || status.st_size as usize != bytes {
-            return None;
-        }
         let base =
             libc::mmap(null_mut(), bytes, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.0, 0);
         if base == libc::MAP_FAILED {
@@ -149,7 +162,6 @@ fn map(file: &Descriptor, token: &str) -> Option<&'static Board> {
             libc::munmap(base, bytes);
             return None;
         }
-        libc::madvise(base, bytes, libc::MADV_DONTDUMP);
         Some(board)
     }
 }

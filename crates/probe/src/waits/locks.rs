@@ -251,6 +251,7 @@ pub fn wait_at_barrier(call: Call) -> usize {
     let barrier = SHARED_BARRIER.target(call.arguments[0]);
     if word(barrier.address, ARRIVALS).wrapping_add(1).checked_rem(word(barrier.address, COUNT)) == Some(0) {
         barrier.stamp(thread, Wakes::One);
+        return call.forward();
     }
     timed(thread, || call.forward(), |ended| barrier.send_wait(ended, WaitKind::Barrier, Outcome::Done))
 }

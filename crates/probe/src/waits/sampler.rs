@@ -123,25 +123,42 @@ pub fn forget_parent() {
     }
 }
 
-/// The hook of `signal`.
-pub fn signal(call: Call) -> usize {
-    give_way(call.arguments[0], call.arguments[1]);
-    call.forward()
+fn is_own(handler: usize) -> bool {
+    handler == sample as *const () as usize
 }
 
-/// The hook of `sigaction`.
+/// The hook of `signal`. The program finds the signal as it left it.
+pub fn signal(call: Call) -> usize {
+    give_way(call.arguments[0], call.arguments[1]);
+    let earlier = call.forward();
+    if is_own(earlier) { libc::SIG_DFL } else { earlier }
+}
+
+/// The same for `sigaction`.
 pub fn sigaction(call: Call) -> usize {
-    let [number, action, ..] = call.arguments;
-    if action != 0 && IS_ON.load(Relaxed) {
-        // SAFETY: libc is about to read the same structure.
-        give_way(number, unsafe { (*(action as *const libc::sigaction)).sa_sigaction });
+    let [number, action, earlier, ..] = call.arguments;
+    if number as c_int != SIGNAL {
+        return call.forward();
     }
-    call.forward()
+    // SAFETY: unless it is null, libc is about to read the same structure.
+    if let Some(action) = unsafe { (action as *const libc::sigaction).as_ref() } {
+        give_way(number, action.sa_sigaction);
+    }
+    let result = call.forward();
+    if result as c_int == 0
+        // SAFETY: unless it is null, libc has just written it.
+        && let Some(earlier) = unsafe { (earlier as *mut libc::sigaction).as_mut() }
+        && is_own(earlier.sa_sigaction)
+    {
+        earlier.sa_sigaction = libc::SIG_DFL;
+        earlier.sa_flags = 0;
+    }
+    result
 }
 
 /// Resetting every signal is common between `fork` and `exec`, and leaves the timers harmless.
 fn give_way(number: usize, handler: usize) {
-    let is_a_handler = ![libc::SIG_DFL, libc::SIG_IGN, sample as *const () as usize].contains(&handler);
+    let is_a_handler = ![libc::SIG_DFL, libc::SIG_IGN].contains(&handler) && !is_own(handler);
     if number as c_int == SIGNAL && is_a_handler && IS_ON.load(Relaxed) {
         stop_all();
     }

@@ -1,16 +1,18 @@
 //! The system calls that following waits makes for itself, each only while the program's sandbox allows it.
 //!
 //! The probe sees every seccomp filter that the program installs through libc, and tries its own calls on
-//! it first. A call that would be refused is never made again, in this process or its forks, and the
-//! recording goes on without what that call would have told.
+//! it first. A call that would be refused is never made again, in this process or its descendants, and
+//! the recording goes on without what that call would have told.
 
 use super::hooks::Call;
 use super::{link, sampler};
+use crate::connection::Descriptor;
 use crate::memory::Span;
 use crate::sys::KeepErrno;
 use core::ffi::{CStr, c_long};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use framelight_wire::waits::Board;
 use framelight_wire::waits::seccomp::{self, SystemCall};
 
 /// The kernel's limit on the length of a filter.
@@ -27,6 +29,7 @@ pub enum Own {
     FilePath,
     ReadMemory,
     CheckMemory,
+    AdviseMemory,
     CreateTimer,
     SetTimer,
     DeleteTimer,
@@ -34,7 +37,7 @@ pub enum Own {
 }
 
 impl Own {
-    const ALL: [Self; 13] = [
+    const ALL: [Self; 14] = [
         Self::ProcessId,
         Self::ThreadId,
         Self::ThreadName,
@@ -44,6 +47,7 @@ impl Own {
         Self::FilePath,
         Self::ReadMemory,
         Self::CheckMemory,
+        Self::AdviseMemory,
         Self::CreateTimer,
         Self::SetTimer,
         Self::DeleteTimer,
@@ -61,6 +65,7 @@ impl Own {
             Self::FilePath => (libc::SYS_readlinkat, Some(libc::AT_FDCWD)),
             Self::ReadMemory => (libc::SYS_process_vm_readv, None),
             Self::CheckMemory => (libc::SYS_rt_sigprocmask, None),
+            Self::AdviseMemory => (libc::SYS_madvise, None),
             Self::CreateTimer => (libc::SYS_timer_create, Some(libc::CLOCK_THREAD_CPUTIME_ID)),
             Self::SetTimer => (libc::SYS_timer_settime, None),
             Self::DeleteTimer => (libc::SYS_timer_delete, None),
@@ -232,8 +237,31 @@ pub fn before_and_after(number: c_long, arguments: [usize; 3], forward: impl FnO
     if (result as i32) < 0 {
         FORBIDDEN.store(earlier, SeqCst);
         link::replace_board(board);
+    } else if let Some(board) = board.filter(|_| !is_strict) {
+        board.forbidden_calls.fetch_or(refused, SeqCst);
     }
     result
+}
+
+/// A filter outlives `exec`, and cannot be read back. So a program that starts under more filters than the
+/// recorder has does without all that any filter in the recording has forbidden.
+pub fn inherit_filters(board: &Board) {
+    let forbidden = board.forbidden_calls.load(SeqCst);
+    if forbidden == 0 {
+        return;
+    }
+    let mut status = [0u8; 4096];
+    // SAFETY: the path is a C string, and there is room for as many bytes as it is told.
+    unsafe {
+        if let Some(file) =
+            Descriptor::new(libc::open(c"/proc/self/status".as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC))
+        {
+            libc::syscall(libc::SYS_read, file.0, status.as_mut_ptr(), status.len());
+        }
+    }
+    if seccomp::count_filters(&status) != Some(board.settings.seccomp_filters.load(Relaxed)) {
+        FORBIDDEN.store(forbidden, SeqCst);
+    }
 }
 
 pub fn prctl(call: Call) -> usize {

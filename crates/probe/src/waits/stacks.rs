@@ -10,6 +10,9 @@ use crate::memory::{PAGE_BYTES, Span};
 use core::ffi::CStr;
 use framelight_wire::waits::{Event, FileKind, Object, STACK_BYTES, StackCopy, StackSlot};
 
+/// So many words of a stack are tried as the place on the Windows stack.
+const MOST_POINTERS: usize = 32;
+
 /// `registers` are the instruction, stack and frame pointers of a frame that is live on this thread.
 fn copy(thread: Observed, registers: [u64; 3], object: Object) -> Option<StackSlot> {
     let slot = thread.board.take_stack_slot()?;
@@ -58,7 +61,12 @@ fn add_windows_stack(copy: &mut StackCopy) -> Option<()> {
     copy.stack_bytes = copy.stack_bytes.min(STACK_BYTES as u32 / 2);
     let (unix_part, rest) = copy.stack.split_at_mut(copy.stack_bytes as usize);
     let words = unix_part.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
-    copy.windows_top = words.filter(|word| windows_stack.contains(word)).min()?;
+    let pointers = words.filter(|word| windows_stack.contains(word));
+    // A plain number may look like such a pointer, but the true ones lie close together.
+    let neighbours = |lowest: &u64| {
+        pointers.clone().filter(|word| (*lowest..lowest + PAGE_BYTES as u64).contains(word)).count()
+    };
+    copy.windows_top = pointers.clone().take(MOST_POINTERS).max_by_key(neighbours)?;
     let bytes = rest.len().min((base - copy.windows_top) as usize);
     copy.windows_bytes = sandbox::read_memory(copy.windows_top as usize, &mut rest[..bytes])? as u32;
     Some(())

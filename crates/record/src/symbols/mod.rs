@@ -38,7 +38,14 @@ pub fn without_panic<T>(parse: impl FnOnce() -> Option<T>) -> Option<T> {
 /// What a file is called in a capture.
 pub fn library_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if name.starts_with("libframelight") { Symbol::PROBE.into() } else { name.into() }
+    if name.starts_with("libframelight") {
+        Symbol::PROBE.into()
+    } else if name == Symbol::PROBE {
+        // The demo's scene is a program like any other.
+        format!("{name} program")
+    } else {
+        name.into()
+    }
 }
 
 pub fn readable_name(name: &str) -> String {

@@ -105,6 +105,7 @@ impl Waits {
         }
         for pid in self.threads.check(now_ns, round.writer) {
             round.sampler.see(pid, now_ns);
+            self.objects.note(pid);
         }
     }
 

@@ -2,7 +2,8 @@
 //! matched with a wake in another.
 //!
 //! All of it comes from `/proc` a moment after the event, and may be gone by then. Then the answer is that
-//! it is not known. Answers are kept briefly, since a descriptor's number is soon used again.
+//! it is not known. Answers are kept briefly, since a descriptor's number is soon used again. A helper often
+//! exits as soon as it has answered, so what each young process has is also noted beforehand.
 
 use super::sockets::{self, Peer};
 use framelight_wire::waits::{FileKind, Object};
@@ -11,6 +12,11 @@ use std::ops::Range;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 const FRESH_NS: u64 = 250_000_000;
+/// Past either of these, what was noted of young processes is forgotten.
+const MOST_NOTED_PROCESSES: usize = 1024;
+const MOST_NOTED_SOCKETS: usize = 1 << 16;
+/// Of each of them, so many descriptors are looked at.
+const MOST_NOTED_DESCRIPTORS: usize = 64;
 
 /// What two threads have in common when one can wake the other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +50,7 @@ struct OpenFile {
     eventfd: Option<u64>,
 }
 
+#[derive(Clone)]
 struct SharedMapping {
     span: Range<u64>,
     /// Its device and its inode.
@@ -51,8 +58,18 @@ struct SharedMapping {
     offset: u64,
 }
 
+/// What processes had when they were last looked at.
+#[derive(Default)]
+struct Noted {
+    mappings: FxHashMap<u32, Vec<SharedMapping>>,
+    eventfds: FxHashMap<u32, FxHashMap<i32, u64>>,
+    /// The other end of each Unix socket, by their inodes.
+    peers: FxHashMap<u64, u64>,
+}
+
 #[derive(Default)]
 pub struct Objects {
+    noted: Noted,
     emptied_ns: u64,
     files: FxHashMap<(u32, i32), OpenFile>,
     /// For each epoll descriptor, its members by their data.
@@ -122,7 +139,33 @@ pub fn plain_name(path: &str) -> &str {
 impl Objects {
     pub fn forget_stale(&mut self, now_ns: u64) {
         if now_ns >= self.emptied_ns + FRESH_NS {
-            *self = Self { emptied_ns: now_ns, ..Self::default() };
+            *self = Self { emptied_ns: now_ns, noted: std::mem::take(&mut self.noted), ..Self::default() };
+        }
+    }
+
+    /// Notes what a young process shares with others, in case it has ended when that is needed.
+    pub fn note(&mut self, pid: u32) {
+        let Ok(descriptors) = std::fs::read_dir(format!("/proc/{pid}/fd")) else { return };
+        if self.noted.mappings.len() >= MOST_NOTED_PROCESSES || self.noted.peers.len() >= MOST_NOTED_SOCKETS {
+            self.noted = Noted::default();
+        }
+        let numbers = descriptors.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let mut eventfds = FxHashMap::default();
+        for fd in numbers.take(MOST_NOTED_DESCRIPTORS) {
+            let file = read_file(pid, fd);
+            eventfds.extend(file.eventfd.map(|id| (fd, id)));
+            if file.kind == FileKind::Socket
+                && !self.noted.peers.contains_key(&file.inode)
+                && let Some(peer) = sockets::unix_peer(file.inode).and_then(|peer| peer.inode)
+            {
+                self.noted.peers.extend([(file.inode, peer), (peer, file.inode)]);
+            }
+        }
+        // Every process has the board, so one with no shared memory has ended.
+        let mappings = read_mappings(pid);
+        if !mappings.is_empty() {
+            self.noted.mappings.insert(pid, mappings);
+            self.noted.eventfds.insert(pid, eventfds);
         }
     }
 
@@ -158,11 +201,13 @@ impl Objects {
             Object::Descriptor { kind: FileKind::Pipe, inode, .. } => Some(Channel::Pipe { inode }),
             Object::Descriptor { kind: FileKind::Socket, inode, .. } => Some(Channel::Socket { inode }),
             Object::Descriptor { fd, kind: kind @ FileKind::Anonymous, inode } => {
-                let id = self.file(pid, fd, kind, inode).and_then(|file| file.eventfd);
+                let id = self.file(pid, fd, kind, inode).map(|file| file.eventfd);
+                let id = id.unwrap_or_else(|| self.noted.eventfds.get(&pid)?.get(&fd).copied());
                 Some(id.map_or(Channel::Closed { pid, fd }, |id| Channel::EventFd { id }))
             }
             Object::Memory { address, is_shared: true } => {
                 let mappings = self.mappings.entry(pid).or_insert_with(|| read_mappings(pid));
+                let mappings = if mappings.is_empty() { self.noted.mappings.get(&pid)? } else { mappings };
                 let mapping = mappings.iter().find(|mapping| mapping.span.contains(&address))?;
                 Some(Channel::SharedMemory {
                     file: mapping.file,
@@ -180,7 +225,10 @@ impl Objects {
     /// The channel that a thread has to use to end a wait on this object.
     pub fn other_end(&mut self, pid: u32, object: Object) -> Option<Channel> {
         match self.channel(pid, object)? {
-            Channel::Socket { inode } => Some(Channel::Socket { inode: self.peer(pid, inode).inode? }),
+            Channel::Socket { inode } => {
+                let noted = self.noted.peers.get(&inode).copied();
+                Some(Channel::Socket { inode: noted.or_else(|| self.peer(pid, inode).inode)? })
+            }
             same => Some(same),
         }
     }

@@ -1,6 +1,6 @@
 //! The recorder's side of the board: it makes the memory, and takes records and stacks out of it.
 
-use framelight_wire::waits::{BOARD_NAME, Board, Record, STACK_BYTES, StackSlot};
+use framelight_wire::waits::{Board, Record, STACK_BYTES, StackSlot, seccomp};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
@@ -35,7 +35,7 @@ impl SharedBoard {
         if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < bytes as u64) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let file = memfd_create(BOARD_NAME, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        let file = memfd_create("framelight-waits", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
         ftruncate(&file, bytes as u64)?;
         fcntl_add_seals(&file, SealFlags::SHRINK)?;
         let protection = ProtFlags::READ | ProtFlags::WRITE;
@@ -51,6 +51,8 @@ impl SharedBoard {
         }
         let namespace = std::fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino());
         settings.pid_namespace.store(namespace, Relaxed);
+        let status = std::fs::read("/proc/self/status").unwrap_or_default();
+        settings.seccomp_filters.store(seccomp::count_filters(&status).unwrap_or(0), Relaxed);
         Ok(shared)
     }
 

@@ -15,7 +15,7 @@ pub fn peer_of(pid: u32, inode: u64) -> Peer {
     unix_peer(inode).or_else(|| internet_peer(pid, inode)).unwrap_or_default()
 }
 
-fn unix_peer(inode: u64) -> Option<Peer> {
+pub fn unix_peer(inode: u64) -> Option<Peer> {
     let peer = describe_unix(inode)?.inode;
     Some(Peer { inode: peer, name: peer.and_then(describe_unix).and_then(|peer| peer.name) })
 }

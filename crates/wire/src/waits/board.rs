@@ -38,6 +38,8 @@ pub struct Settings {
     pub token: [AtomicU8; TOKEN_BYTES],
     /// The inode of the recorder's namespace of process ids.
     pub pid_namespace: AtomicU64,
+    /// How many seccomp filters the recorder itself is under.
+    pub seccomp_filters: AtomicU64,
     pub ticks_per_microsecond: AtomicU64,
     /// Some frame is late, so every stack is worth having.
     pub is_overdue: AtomicBool,
@@ -114,6 +116,8 @@ pub struct Board {
     next_ticket: Line<AtomicU64>,
     processes: AtomicU32,
     pub lost_records: AtomicU64,
+    /// The probe's own system calls that any filter so far has forbidden, for programs that inherit one.
+    pub forbidden_calls: AtomicU32,
     stacks_taken: Line<[AtomicU64; STACK_SLOTS / 64]>,
     stamps: [StampSlot; STAMPS],
     waiting: [Line<AtomicU64>; WAITING_MARKS],

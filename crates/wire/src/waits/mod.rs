@@ -17,7 +17,5 @@ pub const LONG_WAIT_NS: u64 = 500_000;
 /// glibc has two versions of these, whose conditions differ. The probe wraps only the newer one.
 pub const CONDITION_FUNCTIONS: [&core::ffi::CStr; 4] =
     [c"pthread_cond_wait", c"pthread_cond_timedwait", c"pthread_cond_signal", c"pthread_cond_broadcast"];
-/// The name of the board's file, by which the probe knows it.
-pub const BOARD_NAME: &str = "framelight-waits";
 /// Follows the token, when a probe asks for the board in place of handing over a pool.
 pub const BOARD_REQUEST: u8 = b'?';

@@ -29,6 +29,13 @@ impl SystemCall {
     }
 }
 
+/// How many filters a process is under, by its `/proc/PID/status`. Linux tells since 5.9.
+pub fn count_filters(status: &[u8]) -> Option<u64> {
+    let count =
+        status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"Seccomp_filters:"))?;
+    core::str::from_utf8(count).ok()?.trim().parse().ok()
+}
+
 /// False also if the answer depends on anything that is not known beforehand, such as a descriptor.
 pub fn allows(filter: &[sock_filter], call: SystemCall) -> bool {
     run(filter, call)

@@ -94,7 +94,7 @@ impl CodeFile {
         Some(readable_name(object.symbol_by_index(*index).ok()?.name().ok()?))
     }
 
-    fn function_start(&self, address: u64) -> Option<u64> {
+    pub fn function_start(&self, address: u64) -> Option<u64> {
         without_panic(|| match self.binary.format {
             Format::Elf { .. } => self.eh_frame.function_start(&self.binary, address),
             Format::Pe { .. } => pdata::function_start(&self.binary, address),

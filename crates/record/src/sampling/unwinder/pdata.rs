@@ -129,10 +129,7 @@ pub fn caller(binary: &Binary, address: u64, frame: &Frame, stack: &StackCopy) -
     let mut state = State { registers: frame.registers, stack };
     let offset = offset_in(binary, address)?;
     let Some(entry) = table(binary)?.lookup(offset) else {
-        // A leaf makes no call, so this is assembly that says nothing of its frame.
-        if !frame.is_interrupted {
-            return None;
-        }
+        // It is a leaf, or assembly such as Wine's stubs of system calls, which keep nothing on the stack.
         state.pop(X86_64::RA)?;
         return Some(Frame::in_call(state.registers));
     };

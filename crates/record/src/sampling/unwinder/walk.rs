@@ -66,7 +66,9 @@ impl Walk<'_> {
                     match file.binary.format {
                         Format::Elf { .. } if place.rules.is_none() => self.caller_without_table(&frame),
                         // Leaves and epilogues are inferred in a PE file, so the result is checked.
-                        Format::Pe { .. } if frame.is_interrupted => self.checked(caller),
+                        Format::Pe { .. } if frame.is_interrupted || file.function_start(own).is_none() => {
+                            self.checked(caller)
+                        }
                         _ => caller,
                     }
                 }
