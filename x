@@ -3,7 +3,7 @@
 #
 #   ./x demo      build framelight and run its demo
 #   ./x install   put framelight in ~/.cargo/bin
-#   ./x test      run the linters and the tests
+#   ./x test      run the linters and the tests; --all adds those that need Wine, Java, root or many minutes
 #   ./x setup     only install what the tests and the benchmarks need
 #   ./x picture   remake the README's screenshot
 set -euo pipefail
@@ -18,7 +18,9 @@ TEST_PACKAGES=(
     gir1.2-gstreamer-1.0 graphviz gstreamer1.0-gl gstreamer1.0-plugins-base gstreamer1.0-plugins-good
     gstreamer1.0-plugins-ugly gstreamer1.0-tools libgstreamer1.0-dev python3-gi xz-utils
     cairo-perf-utils gtk-3-examples x11-apps ocl-icd-opencl-dev pocl-opencl-icd intel-gpu-tools libdrm-dev
+    debuginfod dwz
 )
+HEAVY_TEST_PACKAGES=(bubblewrap default-jdk-headless gcc-mingw-w64-x86-64 linux-perf wine wine64)
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
 
@@ -95,12 +97,17 @@ setup)
     ;;
 test)
     set_up_tests
+    heavy=()
+    if [ "${2:-}" = --all ]; then
+        install_packages "${HEAVY_TEST_PACKAGES[@]}"
+        heavy=(--include-ignored)
+    fi
     shellcheck x .ci/run tools/perfetto-sql tools/python-package
     npm run --silent lint
     cargo fmt --all --check
     cargo xtask generate --check
     cargo clippy --workspace --all-targets --locked -- --deny warnings
-    cargo test --workspace --locked
+    cargo test --workspace --locked -- "${heavy[@]}"
     npm run --silent test
     ;;
 picture)

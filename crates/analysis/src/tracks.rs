@@ -1,7 +1,7 @@
 //! What every reader of declared tracks needs. Nothing here, or in those readers, knows any one track.
 
 use framelight_capture::{
-    Block, Cell, Column, EventKind, Facts, Point, Shape, Slice, Stack, ThreadId, Track,
+    Block, Cell, Column, EventKind, Facts, Point, Shape, Slice, Stack, Symbol, ThreadId, Track,
 };
 
 /// A track with more has no table, and shows only these elsewhere.
@@ -82,6 +82,6 @@ pub fn label(track: &Track, slice: &Slice) -> String {
 /// The functions, outermost first and joined by `;`. Code with no name goes by its library's.
 pub fn stack_text(facts: &Facts, innermost_first: &[u32]) -> Option<String> {
     let symbols = innermost_first.iter().rev().filter_map(|id| facts.symbols.get(id));
-    let names: Vec<_> = symbols.map(|symbol| symbol.function.as_deref().unwrap_or(&symbol.library)).collect();
+    let names: Vec<_> = symbols.map(Symbol::label).collect();
     if names.is_empty() { None } else { Some(names.join(";")) }
 }

@@ -90,9 +90,7 @@ pub struct Recording {
 pub enum Sampling {
     /// Nobody asked for samples.
     Off,
-    /// The kernel would not sample overdue frames.
-    Refused,
-    /// Only while a frame was overdue, so the samples say nothing of the run as a whole.
+    /// At most while a frame was overdue, so the samples say nothing of the run as a whole.
     Overdue,
     /// All the time, for `--sample`.
     Always,

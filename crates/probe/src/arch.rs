@@ -91,17 +91,17 @@ mod x86_64 {
     unsafe extern "C" fn syscall() {
         naked_asm!(
             ".cfi_startproc",
+            "mov r11, qword ptr [rip + {real}]",
+            "test r11, r11",
+            "jz {wrapped}",
             "cmp edi, {futex}",
-            "je {wrapped}",
+            "je {wrapped_futex}",
             "cmp edi, {futex_waitv}",
             "je {wrapped}",
             "cmp edi, {prctl}",
             "je {wrapped}",
             "cmp edi, {seccomp}",
             "je {wrapped}",
-            "mov r11, qword ptr [rip + {real}]",
-            "test r11, r11",
-            "jz {wrapped}",
             "jmp r11",
             ".cfi_endproc",
             futex = const libc::SYS_futex,
@@ -109,6 +109,7 @@ mod x86_64 {
             prctl = const libc::SYS_prctl,
             seccomp = const libc::SYS_seccomp,
             wrapped = sym waits::wrapped_syscall,
+            wrapped_futex = sym waits::wrapped_futex,
             real = sym waits::REAL_SYSCALL,
         )
     }

@@ -295,8 +295,8 @@ impl<W: Write> Session<W> {
         let is_overdue = self.overdue.is_any(now_ns);
         if let Some(waits) = &self.waits {
             waits.set_overdue(is_overdue);
+            sampler.sample_overdue(is_overdue.then(|| waits.running_threads()).as_deref());
         }
-        sampler.set_overdue(is_overdue);
         sampler.write_found(&mut self.writer);
     }
 

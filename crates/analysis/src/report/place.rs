@@ -108,7 +108,8 @@ impl Place {
             script_function(outer())?
         } else {
             outer().find(|symbol| {
-                symbol.function.as_ref().is_some_and(|name| name != "_start") && !is_plumbing(symbol)
+                symbol.function.as_ref().is_some_and(|name| name != "_start" && !name.starts_with('{'))
+                    && !is_plumbing(symbol)
             })?
         };
         Some((caller, outer().next().is_some_and(|next| next.id == caller.id)))

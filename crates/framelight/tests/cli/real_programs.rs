@@ -83,11 +83,13 @@ fn piglit_gives_the_same_results_recorded_as_alone() {
 }
 
 #[test]
+#[ignore = "heavy: ./x test --all"]
 fn piglit_gives_the_same_results_checked() {
     assert_piglit_is_unchanged(Lab::on_x(), &["--check"]);
 }
 
 #[test]
+#[ignore = "heavy: ./x test --all"]
 fn piglit_gives_the_same_results_with_gpu_timers_running() {
     assert_piglit_is_unchanged(Lab::on_x().on_zink(), &[]);
 }

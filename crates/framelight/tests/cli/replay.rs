@@ -134,6 +134,7 @@ fn shared_contexts_on_several_threads_replay() {
 }
 
 #[test]
+#[ignore = "heavy: ./x test --all"]
 fn piglit_keeps_its_results_and_reads_back_the_same_in_replay() {
     let mut lab = Lab::on_x();
     let (programs, mut changed) = (lab.piglit_programs(), Vec::new());

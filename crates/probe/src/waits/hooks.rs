@@ -124,7 +124,41 @@ hooks! {
 /// Or 0, until it has been looked up.
 pub static REAL_SYSCALL: AtomicUsize = AtomicUsize::new(0);
 
-/// Where the entry of `syscall` jumps for the few numbers that matter. See [`crate::arch`].
+/// Calls the next `syscall`, which has been looked up.
+///
+/// # Safety
+/// As for `syscall`.
+#[inline(always)]
+unsafe fn real_syscall(number: c_long, [a, b, c, d, e, f]: [usize; 6]) -> usize {
+    type Real = unsafe extern "C" fn(c_long, usize, usize, usize, usize, usize, usize) -> usize;
+    // SAFETY: the caller's promises.
+    unsafe { core::mem::transmute::<usize, Real>(REAL_SYSCALL.load(Relaxed))(number, a, b, c, d, e, f) }
+}
+
+/// Where the entry of `syscall` jumps for `futex`, once the real function is known. See [`crate::arch`].
+///
+/// # Safety
+/// As for `syscall`.
+pub unsafe extern "C" fn wrapped_futex(
+    number: c_long,
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    e: usize,
+    f: usize,
+) -> usize {
+    // SAFETY: the program vouches for the arguments.
+    let forward = || unsafe { real_syscall(number, [a, b, c, d, e, f]) };
+    let operation = b as c_int;
+    if locks::is_futex_wait(operation) {
+        return locks::wait_on_futex(a, operation, forward);
+    }
+    locks::before_futex_wake(a, operation, c as u32);
+    forward()
+}
+
+/// The same for the other few numbers that matter, and for any while the real function is not known.
 ///
 /// # Safety
 /// As for `syscall`.
@@ -137,20 +171,17 @@ pub unsafe extern "C" fn wrapped_syscall(
     e: usize,
     f: usize,
 ) -> usize {
-    type Real = unsafe extern "C" fn(c_long, usize, usize, usize, usize, usize, usize) -> usize;
-    // C passes the number as an `int` as often as not, and the kernel reads no more of it.
-    let number = c_long::from(number as c_int);
     if REAL_SYSCALL.load(Relaxed) == 0 {
         REAL_SYSCALL.store(find(c"syscall"), Relaxed);
     }
-    // SAFETY: it is the next `syscall`, and the program vouches for the arguments.
-    let forward = || unsafe {
-        core::mem::transmute::<usize, Real>(REAL_SYSCALL.load(Relaxed))(number, a, b, c, d, e, f)
-    };
-    match number {
-        libc::SYS_futex => locks::futex(a, b as c_int, c as u32, forward),
+    // SAFETY: the program vouches for the arguments.
+    let forward = || unsafe { real_syscall(number, [a, b, c, d, e, f]) };
+    // C passes the number as an `int` as often as not, and the kernel reads no more of it.
+    match c_long::from(number as c_int) {
         libc::SYS_futex_waitv => locks::futex_waitv(a, forward),
-        libc::SYS_prctl | libc::SYS_seccomp => sandbox::before_and_after(number, [a, b, c], forward),
+        number @ (libc::SYS_prctl | libc::SYS_seccomp) => {
+            sandbox::before_and_after(number, [a, b, c], forward)
+        }
         _ => forward(),
     }
 }

@@ -292,23 +292,45 @@ pub fn unlock_rwlock(call: Call) -> usize {
     call.forward()
 }
 
-/// The `futex` system call, as Rust, C++, GLib and Wine make it through `syscall`. For a wake, `count` is how
-/// many threads it is for.
+/// Whether this operation of the `futex` system call may sleep. Rust, C++, GLib and Wine make that call
+/// through `syscall`. Just after a context switch every branch is mispredicted, so this has none.
 #[inline(always)]
-pub fn futex(address: usize, operation: c_int, count: u32, forward: impl FnOnce() -> usize) -> usize {
+pub fn is_futex_wait(operation: c_int) -> bool {
+    const WAITS: u32 = 1 << libc::FUTEX_WAIT
+        | 1 << libc::FUTEX_WAIT_BITSET
+        | 1 << libc::FUTEX_WAIT_REQUEUE_PI
+        | 1 << libc::FUTEX_LOCK_PI
+        | 1 << libc::FUTEX_LOCK_PI2
+        | 1 << libc::FUTEX_TRYLOCK_PI;
+    WAITS.wrapping_shr(operation as u32) & 1 != 0
+}
+
+impl Target {
+    #[inline(always)]
+    fn of_futex(address: usize, flags: c_int) -> Self {
+        Self { address, is_shared: flags & libc::FUTEX_PRIVATE_FLAG == 0 }
+    }
+}
+
+/// `count` is how many threads it is for.
+#[inline(always)]
+pub fn before_futex_wake(address: usize, operation: c_int, count: u32) {
+    if let Some(thread) = Observed::following() {
+        let wakes = if count >= i32::MAX as u32 { Wakes::All } else { Wakes::One };
+        Target::of_futex(address, operation).stamp(thread, wakes);
+    }
+}
+
+#[inline(always)]
+pub fn wait_on_futex(address: usize, operation: c_int, forward: impl FnOnce() -> usize) -> usize {
     let Some(thread) = Observed::following() else { return forward() };
-    let target = Target { address, is_shared: operation & libc::FUTEX_PRIVATE_FLAG == 0 };
-    let kind = match operation & libc::FUTEX_CMD_MASK {
-        libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET | libc::FUTEX_WAIT_REQUEUE_PI => WaitKind::Futex,
-        libc::FUTEX_LOCK_PI | libc::FUTEX_LOCK_PI2 => WaitKind::Mutex,
-        libc::FUTEX_TRYLOCK_PI => return forward(),
-        _ => {
-            target.stamp(thread, if count >= i32::MAX as u32 { Wakes::All } else { Wakes::One });
-            return forward();
-        }
-    };
     thread.board.await_broadcast(thread.key().process, address);
-    timed(thread, forward, |ended| target.send_wait(ended, kind, ended.outcome_by_errno()))
+    timed(thread, forward, |ended| {
+        let is_lock =
+            [libc::FUTEX_LOCK_PI, libc::FUTEX_LOCK_PI2].contains(&(operation & libc::FUTEX_CMD_MASK));
+        let kind = if is_lock { WaitKind::Mutex } else { WaitKind::Futex };
+        Target::of_futex(address, operation).send_wait(ended, kind, ended.outcome_by_errno());
+    })
 }
 
 /// `futex_waitv`, with which Proton waits on several objects. It returns the place of the one that woke it.
@@ -325,12 +347,8 @@ pub fn futex_waitv(waiters: usize, forward: impl FnOnce() -> usize) -> usize {
         Outcome::Done => {
             // SAFETY: the kernel has just read that element.
             let woken = unsafe { (waiters as *const Waiter).add(ended.result).read_unaligned() };
-            let is_shared = woken.flags as c_int & libc::FUTEX_PRIVATE_FLAG == 0;
-            Target { address: woken.address as usize, is_shared }.send_wait(
-                ended,
-                WaitKind::Futex,
-                Outcome::Done,
-            );
+            let target = Target::of_futex(woken.address as usize, woken.flags as c_int);
+            target.send_wait(ended, WaitKind::Futex, Outcome::Done);
         }
         outcome => ended.send(WaitKind::Futex, outcome, Object::None, None),
     })

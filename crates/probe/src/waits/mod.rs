@@ -9,7 +9,7 @@
 //! between `vfork` and `exec`, and in sandboxes. Cancellation and `longjmp` may leave one at any point of
 //! the real function. Hence the invariants of this module:
 //!
-//! - It takes no lock and never waits. Only the hook of `pthread_create` allocates.
+//! - It takes no lock, allocates nothing and never waits.
 //! - No value with a destructor is alive across the real function, and nothing has to be undone after it.
 //! - Its own system calls go through [`sandbox`], which leaves `errno` alone and knows what is forbidden.
 //! - The real function is called exactly once, with the program's arguments, and its result is returned.
@@ -27,7 +27,7 @@ mod streams;
 mod threads;
 mod timing;
 
-pub use hooks::{REAL_SYSCALL, wrapped_syscall};
+pub use hooks::{REAL_SYSCALL, wrapped_futex, wrapped_syscall};
 pub use local::Local;
 pub use threads::create_thread;
 

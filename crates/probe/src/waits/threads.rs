@@ -8,25 +8,42 @@ use crate::arch;
 use crate::sys::KeepErrno;
 use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
-use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::Relaxed;
-use framelight_wire::waits::{Object, Outcome, Stamp, WaitKind};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use framelight_wire::waits::{Object, Outcome, Stamp, ThreadKey, WaitKind};
 
 /// The kernel leaves at least this much room for the first thread's stack.
 const FIRST_STACK_BYTES: usize = 8 << 20;
 /// More than libc keeps above a thread's handle, at the top of its stack.
 const HANDLE_BYTES: usize = 8 << 10;
 
+/// Past this many threads that have been made and have not yet run, a new one is known only from its first wait.
+const MOST_UNBORN: usize = 1024;
+
 /// The key whose destructor tells of a thread's end.
 static END_KEY: AtomicU64 = AtomicU64::new(u64::MAX);
 
-/// What a new thread needs to know.
+/// What a new thread needs to know. A block from `malloc` would give a heap to each thread that freed one,
+/// which takes system calls that the program may never have made.
 struct Birth {
-    routine: unsafe extern "C" fn(usize) -> usize,
-    argument: usize,
-    stack_bytes: usize,
-    creator: Stamp,
+    is_taken: AtomicBool,
+    routine: AtomicUsize,
+    argument: AtomicUsize,
+    stack_bytes: AtomicUsize,
+    creator: AtomicU64,
+    ticks: AtomicU64,
 }
+
+static BIRTHS: [Birth; MOST_UNBORN] = [const {
+    Birth {
+        is_taken: AtomicBool::new(false),
+        routine: AtomicUsize::new(0),
+        argument: AtomicUsize::new(0),
+        stack_bytes: AtomicUsize::new(0),
+        creator: AtomicU64::new(0),
+        ticks: AtomicU64::new(0),
+    }
+}; MOST_UNBORN];
 
 /// On the first thread.
 pub fn prepare() {
@@ -48,38 +65,41 @@ pub fn prepare() {
 }
 
 /// The program's routine is called last, so that the compiler leaves no frame of this on its stack.
-unsafe extern "C" fn run(birth: usize) -> usize {
-    // SAFETY: `create` passed a `Birth` of its own making, and only this thread uses it.
-    let (routine, argument) = unsafe { begin(birth as *mut Birth) };
+unsafe extern "C" fn run(birth: &Birth) -> usize {
+    let (routine, argument) = begin(birth);
     // SAFETY: the program vouches for the routine.
-    unsafe { routine(argument) }
+    unsafe { core::mem::transmute::<usize, unsafe extern "C" fn(usize) -> usize>(routine)(argument) }
 }
 
-/// # Safety
-/// `block` came from `create`.
+/// Returns the program's routine and its argument.
 #[inline(never)]
-unsafe fn begin(block: *mut Birth) -> (unsafe extern "C" fn(usize) -> usize, usize) {
+fn begin(birth: &Birth) -> (usize, usize) {
     let _errno = KeepErrno::new();
-    // SAFETY: the caller's promise.
-    let birth = unsafe { block.read() };
-    // SAFETY: the block came from `malloc`, and has been read.
-    unsafe { libc::free(block.cast()) };
     let start_ticks = link::now();
     if let Some(thread) = Observed::current() {
         // SAFETY: it has no preconditions.
         let handle = unsafe { libc::pthread_self() } as usize;
-        thread.local.stack.set(((handle + HANDLE_BYTES).saturating_sub(birth.stack_bytes), handle));
+        thread
+            .local
+            .stack
+            .set(((handle + HANDLE_BYTES).saturating_sub(birth.stack_bytes.load(Relaxed)), handle));
         if let Ok(key) = END_KEY.load(Relaxed).try_into() {
             // SAFETY: the key is live. Its value only has to be other than null.
             unsafe { libc::pthread_setspecific(key, core::ptr::dangling()) };
         }
         if link::follows_waits() {
-            let end_ticks = start_ticks.max(birth.creator.ticks);
-            let ended = Ended { thread, start_ticks: birth.creator.ticks, end_ticks, result: 0, errno: 0 };
-            ended.send(WaitKind::Start, Outcome::Done, Object::None, Some(birth.creator));
+            let creator = Stamp {
+                waker: ThreadKey::from_word(birth.creator.load(Relaxed)),
+                ticks: birth.ticks.load(Relaxed),
+            };
+            let end_ticks = start_ticks.max(creator.ticks);
+            let ended = Ended { thread, start_ticks: creator.ticks, end_ticks, result: 0, errno: 0 };
+            ended.send(WaitKind::Start, Outcome::Done, Object::None, Some(creator));
         }
     }
-    (birth.routine, birth.argument)
+    let start = (birth.routine.load(Relaxed), birth.argument.load(Relaxed));
+    birth.is_taken.store(false, Release);
+    start
 }
 
 /// The size of the stack that a thread with these attributes, which may be null, will get.
@@ -98,32 +118,19 @@ fn stack_bytes(attributes: usize) -> usize {
 /// `routine_position` is that of the routine among the arguments. Its own argument follows it.
 fn create(mut call: Call, routine_position: usize, attributes: usize) -> usize {
     let Some(thread) = Observed::current() else { return call.forward() };
-    let block = {
-        let _errno = KeepErrno::new();
-        // SAFETY: it has no preconditions.
-        unsafe { libc::malloc(size_of::<Birth>()) }.cast::<Birth>()
-    };
-    if block.is_null() {
+    let Some(birth) = BIRTHS.iter().find(|birth| !birth.is_taken.swap(true, Acquire)) else {
         return call.forward();
-    }
-    // SAFETY: the block has room for it, and the program vouches for the routine.
-    unsafe {
-        block.write(Birth {
-            routine: core::mem::transmute::<usize, unsafe extern "C" fn(usize) -> usize>(
-                call.arguments[routine_position],
-            ),
-            argument: call.arguments[routine_position + 1],
-            stack_bytes: stack_bytes(attributes),
-            creator: Stamp { waker: thread.key(), ticks: thread.now_with_usage() },
-        });
-    }
+    };
+    birth.routine.store(call.arguments[routine_position], Relaxed);
+    birth.argument.store(call.arguments[routine_position + 1], Relaxed);
+    birth.stack_bytes.store(stack_bytes(attributes), Relaxed);
+    birth.creator.store(thread.key().to_word(), Relaxed);
+    birth.ticks.store(thread.now_with_usage(), Relaxed);
     call.arguments[routine_position] = run as *const () as usize;
-    call.arguments[routine_position + 1] = block.expose_provenance();
+    call.arguments[routine_position + 1] = core::ptr::from_ref(birth).expose_provenance();
     let result = call.forward();
     if result as i32 != 0 {
-        let _errno = KeepErrno::new();
-        // SAFETY: no thread was made, so the block is still this one's.
-        unsafe { libc::free(block.cast()) };
+        birth.is_taken.store(false, Release);
     }
     result
 }

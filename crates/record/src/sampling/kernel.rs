@@ -1,7 +1,8 @@
 //! `perf_event_open` on the task clock, which needs no hardware counter and sends no signal.
 //!
-//! The events are opened on the recorder, switched off, and a child inherits them. For `--sample` its
-//! `exec` switches them on. Otherwise the recorder does, while a frame is overdue. Each processor has a ring, which the kernel fills from the head and this reads from the tail.
+//! For `--sample`, an event for each processor is opened on the recorder, switched off. A child inherits
+//! them, and its `exec` switches them on. Otherwise an event is opened on one thread for as long as it is
+//! wanted. Each event has a ring, which the kernel fills from the head and this reads from the tail.
 
 use super::unwinder::Mapping;
 use super::{Report, Snapshot};
@@ -11,28 +12,39 @@ use perf_event_open_sys::bindings as perf;
 use rustix::mm::{MapFlags, ProtFlags};
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const PAGE_BYTES: usize = 4096;
-/// The second is what any user may lock for each processor, and is enough for overdue frames.
+/// The second is what any user may lock for each processor.
 const RING_BYTES: [usize; 3] = [2 << 20, 512 << 10, 128 << 10];
 /// The frame, stack and instruction pointers of x86-64, in the order in which they come.
 const REGISTERS: u64 = 0b111 << 6;
 
 /// Invariant: `base` is a mapping of a page and then `bytes` bytes.
-struct Ring {
+pub struct Ring {
     base: usize,
     bytes: usize,
-    event: OwnedFd,
+    _event: OwnedFd,
 }
 
 pub struct Rings(Vec<Ring>);
 
+#[derive(Clone, Copy)]
+pub enum Target {
+    /// Every program that the calling thread starts from now on, while it runs on this processor.
+    Children {
+        processor: i32,
+    },
+    Thread {
+        tid: u32,
+    },
+}
+
 impl Ring {
-    fn open(processor: i32, bytes: usize, is_always: bool) -> io::Result<Self> {
+    pub fn open(target: Target, bytes: usize) -> io::Result<Self> {
         let mut wanted = perf::perf_event_attr {
             type_: perf::PERF_TYPE_SOFTWARE,
             size: size_of::<perf::perf_event_attr>() as u32,
@@ -48,13 +60,16 @@ impl Ring {
             ..Default::default()
         };
         wanted.__bindgen_anon_1.sample_period = SAMPLE_PERIOD_NS;
-        wanted.set_disabled(1);
-        wanted.set_inherit(1);
         wanted.set_exclude_kernel(1);
         wanted.set_exclude_hv(1);
         wanted.set_use_clockid(1);
-        // An event that is often off would tell of only some mappings, which is worse than none.
-        if is_always {
+        let (tid, processor) = match target {
+            Target::Children { processor } => (0, processor),
+            Target::Thread { tid } => (tid as libc::pid_t, -1),
+        };
+        if let Target::Children { .. } = target {
+            wanted.set_disabled(1);
+            wanted.set_inherit(1);
             wanted.set_enable_on_exec(1);
             wanted.set_mmap(1);
             wanted.set_comm(1);
@@ -66,7 +81,7 @@ impl Ring {
         unsafe {
             let event = match perf_event_open_sys::perf_event_open(
                 &mut wanted,
-                0,
+                tid,
                 processor,
                 -1,
                 perf::PERF_FLAG_FD_CLOEXEC.into(),
@@ -82,8 +97,18 @@ impl Ring {
                 &event,
                 0,
             )?;
-            Ok(Self { base: base as usize, bytes, event })
+            Ok(Self { base: base as usize, bytes, _event: event })
         }
+    }
+
+    pub fn take_snapshots(&mut self, origin_ns: u64) -> Vec<Snapshot> {
+        let mut snapshots = Vec::new();
+        self.read(|kind, flags, body| {
+            if let Some((_, Report::Snapshot(snapshot))) = parse(kind, flags, body, origin_ns) {
+                snapshots.push(snapshot);
+            }
+        });
+        snapshots
     }
 
     /// Gives each record's kind, its flags and its body.
@@ -166,11 +191,11 @@ fn parse(kind: u32, flags: u16, body: &[u8], origin_ns: u64) -> Option<(u64, Rep
 }
 
 impl Rings {
-    pub fn open(is_always: bool) -> io::Result<Self> {
+    pub fn open() -> io::Result<Self> {
         // SAFETY: it has no preconditions.
         let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as i32;
         let of_size = |bytes| {
-            let rings = (0..processors).map(|processor| Ring::open(processor, bytes, is_always));
+            let rings = (0..processors).map(|processor| Ring::open(Target::Children { processor }, bytes));
             rings
                 .filter(|ring| {
                     !ring.as_ref().is_err_and(|offline| offline.raw_os_error() == Some(libc::ENODEV))
@@ -179,22 +204,10 @@ impl Rings {
                 .map(Self)
         };
         let mut opened = Err(io::ErrorKind::Unsupported.into());
-        for bytes in
-            RING_BYTES.into_iter().skip(usize::from(!is_always)).filter(|_| cfg!(target_arch = "x86_64"))
-        {
+        for bytes in RING_BYTES.into_iter().filter(|_| cfg!(target_arch = "x86_64")) {
             opened = opened.or_else(|_| of_size(bytes));
         }
         opened
-    }
-
-    /// For every thread that has inherited the events.
-    pub fn switch(&self, is_on: bool) {
-        let request =
-            if is_on { perf_event_open_sys::ioctls::ENABLE } else { perf_event_open_sys::ioctls::DISABLE };
-        for ring in &self.0 {
-            // SAFETY: the descriptor is an event's, and the request takes no pointer.
-            unsafe { request(ring.event.as_raw_fd(), 0) };
-        }
     }
 
     /// In order of time.

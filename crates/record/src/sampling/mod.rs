@@ -1,10 +1,12 @@
 //! Stacks, from the kernel or from the probe, unwound and named on a thread of their own.
 
 mod kernel;
+mod overdue;
 mod unwinder;
 
 use framelight_capture::{EventKind, Fact, Sample, Sampling, Stack, Symbol, ThreadId, ThreadWriter, Writer};
 use kernel::Rings;
+use overdue::OverdueSampler;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -56,15 +58,15 @@ enum Found {
 
 /// Why the kernel will not sample for this user, if it will not.
 pub fn kernel_refusal() -> Option<io::Error> {
-    Rings::open(true).err()
+    Rings::open().err()
 }
 
 pub struct Sampler {
     pub sampling: Sampling,
+    /// The kernel samples the whole run.
     pub is_by_kernel: bool,
     origin_ns: u64,
-    /// Only if they are switched on for overdue frames, with whether they are on now.
-    overdue_rings: Option<(Rings, bool)>,
+    overdue: Option<OverdueSampler>,
     reports: SyncSender<Report>,
     found: Receiver<Found>,
     is_over: Arc<AtomicBool>,
@@ -86,27 +88,23 @@ impl Sampler {
     pub fn start(origin_ns: u64, is_always: bool) -> Self {
         let (reports, reported) = sync_channel(MOST_WAITING);
         let (sender, found) = channel();
-        let rings = Rings::open(is_always).ok();
+        let rings = if is_always { Rings::open().ok() } else { None };
         let is_by_kernel = rings.is_some();
         std::thread::spawn(move || {
             if !is_always {
                 give_way_to_the_program();
             }
-            let mut unwinder = Unwinder::new(is_by_kernel && is_always);
+            let mut unwinder = Unwinder::new(is_by_kernel);
             for report in reported {
                 unwinder.add(report, |found| _ = sender.send(found));
             }
             unwinder.finish(&mut |symbol| _ = sender.send(Found::Symbol(symbol)));
         });
-        let mut sampler = Self {
-            sampling: match (is_always, is_by_kernel) {
-                (true, _) => Sampling::Always,
-                (false, true) => Sampling::Overdue,
-                (false, false) => Sampling::Refused,
-            },
+        let sampler = Self {
+            sampling: if is_always { Sampling::Always } else { Sampling::Overdue },
             is_by_kernel,
             origin_ns,
-            overdue_rings: None,
+            overdue: (!is_always).then(OverdueSampler::start),
             reports,
             found,
             is_over: Arc::default(),
@@ -114,9 +112,8 @@ impl Sampler {
             sighted_ns: HashMap::new(),
             probe_symbols: HashSet::new(),
         };
-        match rings {
-            Some(rings) if is_always => sampler.poll_on_a_thread(rings),
-            rings => sampler.overdue_rings = rings.map(|rings| (rings, false)),
+        if let Some(rings) = rings {
+            sampler.poll_on_a_thread(rings);
         }
         sampler
     }
@@ -137,23 +134,11 @@ impl Sampler {
         });
     }
 
-    /// Call it in each round. It also takes the samples of the time since the last.
-    pub fn set_overdue(&mut self, is_overdue: bool) {
-        let Some((rings, is_on)) = &mut self.overdue_rings else { return };
-        let was_on = std::mem::replace(is_on, is_overdue);
-        if was_on != is_overdue {
-            rings.switch(is_overdue);
-        }
-        if !was_on {
-            return;
-        }
-        for report in rings.drain(self.origin_ns, &self.lost) {
-            // The events are the recorder's own, which the program has only inherited.
-            if let Report::Snapshot(snapshot) = report
-                && snapshot.thread.pid != std::process::id()
-            {
-                self.add(snapshot, None);
-            }
+    /// Call it in each round, with the threads that may be running if a frame is overdue.
+    pub fn sample_overdue(&mut self, running: Option<&[ThreadId]>) {
+        let Some(overdue) = &mut self.overdue else { return };
+        for snapshot in overdue.round(running, self.origin_ns) {
+            self.add(snapshot, None);
         }
     }
 
@@ -186,7 +171,7 @@ impl Sampler {
     }
 
     pub fn finish(mut self, writer: &mut Writer<impl Write>) {
-        self.set_overdue(false);
+        self.sample_overdue(None);
         self.is_over.store(true, Relaxed);
         drop(self.reports);
         write(self.found.into_iter(), &mut self.probe_symbols, writer);

@@ -95,6 +95,17 @@ impl Waits {
         }
     }
 
+    /// Those that are not known to be waiting.
+    pub fn running_threads(&self) -> Vec<ThreadId> {
+        let mut running = Vec::new();
+        for (&key, thread) in &self.threads.all {
+            if thread.ended_ns.is_none() && thread.blocked.is_none() && !self.shared.board().is_waiting(key) {
+                running.push(thread.id);
+            }
+        }
+        running
+    }
+
     pub fn round(&mut self, round: &mut Round<impl Write>) {
         let now_ns = round.timebase.now_ns();
         self.share_clock_rate(round.timebase);
