@@ -10,6 +10,7 @@ mod replay;
 mod run;
 mod viewer;
 mod vulkan;
+mod waits;
 
 use crate::shell;
 use anyhow::ensure;
@@ -30,6 +31,8 @@ pub enum Group {
     Gstreamer,
     /// What recording adds to a cairo call, and what sampling adds
     Cairo,
+    /// What following waits adds to locks, wakes, frames and the file
+    Waits,
     /// The flight recorder over 100 million calls
     Flight,
     /// How often `diff` is right on a busy machine
@@ -122,6 +125,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::Vulkan => vulkan::recording(&mut bench)?,
             Group::Gstreamer => gstreamer::recording(&mut bench)?,
             Group::Cairo => cairo::recording(&mut bench)?,
+            Group::Waits => waits::following(&mut bench)?,
             Group::Oa => oa::reading(&mut bench)?,
             Group::Flight => regressions::flying(&mut bench)?,
             Group::Diff => regressions::comparing(&mut bench)?,
