@@ -5,6 +5,11 @@ use std::collections::BTreeMap;
 const THROTTLES: [(u64, &str); 4] =
     [(0xffff, "power"), (0xffff << 16, "current"), (0xffff << 32, "temperature"), (0xff << 56, "other")];
 
+/// RDNA 3 nearly always sets this bit, even when it is cold and idle.
+const HOTSPOT_BIT: u64 = 1 << 36;
+/// In degrees Celsius. Cards begin to throttle at a junction temperature of 100 to 110.
+const LOWEST_HOTSPOT_LIMIT: f64 = 100.0;
+
 type Sensors = BTreeMap<String, f64>;
 /// A sensor's name, the offsets to try, its bytes, and what makes its unit.
 type Field = (&'static str, &'static [usize], usize, f64);
@@ -47,11 +52,27 @@ pub fn parse(file: &[u8]) -> Option<(Sensors, Option<Vec<String>>)> {
         let values = || offsets.iter().filter_map(|&offset| at(offset, bytes));
         Some((name.into(), values().find(|&value| value != 0).or(values().next())? as f64 * scale))
     };
+    let sensors: Sensors = fields.into_iter().filter_map(value).collect();
+    let is_cool = sensors.get("temperature.junction").is_some_and(|&degrees| degrees < LOWEST_HOTSPOT_LIMIT);
     let reasons = |bits: u64| {
+        let bits = if is_cool { bits & !HOTSPOT_BIT } else { bits };
         THROTTLES.iter().filter(|(mask, _)| bits & mask != 0).map(|&(_, name)| name.into()).collect()
     };
-    Some((
-        fields.into_iter().filter_map(value).collect(),
-        throttles.and_then(|offset| at(offset, 8)).map(reasons),
-    ))
+    Some((sensors, throttles.and_then(|offset| at(offset, 8)).map(reasons)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hotspot_flag_counts_only_when_the_junction_is_hot() {
+        for (degrees, expected) in [(54, &[][..]), (110, &["temperature"])] {
+            let mut file = [0; 120];
+            file[..4].copy_from_slice(&[120, 0, 1, 3]);
+            file[6] = degrees;
+            file[112..].copy_from_slice(&HOTSPOT_BIT.to_le_bytes());
+            assert_eq!(parse(&file).unwrap().1.unwrap(), expected);
+        }
+    }
 }

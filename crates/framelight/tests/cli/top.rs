@@ -174,6 +174,7 @@ fn sensors_are_those_of_real_machines() {
             "gpu_metrics_apu",
             json!({ "busy": 100, "temperature.edge": 81.75, "power": 18.844, "power.gfx": 6.161, "clock": 1040e6, "memory_clock": 687e6, "fan": null, "throttled": 1 }),
         ),
+        ("gpu_metrics_rdna3_idle", json!({ "busy": 0, "temperature.junction": 54, "throttled": 0 })),
         ("gpu_metrics_invalid", json!({ "busy": null, "power": null })),
     ] {
         lab.write(
