@@ -161,6 +161,8 @@ describe("the viewer", () => {
         ["n", "thread"],
         ["240", HOSTILE_THREAD],
       ]);
+      await run("SELECT 9007199254740993 odd, -9223372036854775807 least");
+      assert.deepEqual(await cells(page.locator("tbody tr")), [["9007199254740993", "-9223372036854775807"]]);
       await run("DROP TABLE frames");
       assert.match(await text(page, '[role="alert"]'), /read-only/);
       await run("WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up) SELECT count(*) FROM up");

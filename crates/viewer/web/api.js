@@ -2,6 +2,21 @@
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
+/** Their values are the program's or the user's own, and are shown rather than computed with. */
+const EXACT_ROUTES = ["call", "sql", "state"];
+
+/**
+ * A number would round an integer above 2^53, so such a one becomes a `bigint`.
+ * @param {string} _key
+ * @param {unknown} value
+ * @param {{source?: string}} [context]
+ */
+function exactInteger(_key, value, context) {
+  const source = context?.source ?? "";
+  const isRounded = typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source);
+  return isRounded ? BigInt(source) : value;
+}
+
 /**
  * @param {string} route
  * @param {Record<string, string | number | boolean | null | undefined>} [query]
@@ -19,7 +34,7 @@ export async function ask(route, query = {}, options = {}) {
     throw new Error("The server does not answer. Start it again, and open the URL that it prints.");
   });
   if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  return EXACT_ROUTES.includes(route) ? JSON.parse(await response.text(), exactInteger) : response.json();
 }
 
 /**

@@ -36,7 +36,7 @@ async function run(sql) {
     : counted(rows.length, "row");
   const described = columns.map((title, index) => ({
     title,
-    className: rows.some((row) => typeof row[index] === "number") ? "number" : "text",
+    className: rows.some((row) => ["number", "bigint"].includes(typeof row[index])) ? "number" : "text",
     cell: (/** @type {Result["rows"][number]} */ row) => row[index] ?? el("span", "dim", "NULL"),
   }));
   return el(
