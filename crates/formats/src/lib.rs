@@ -14,31 +14,75 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read};
 use std::path::{Path, PathBuf};
 
-/// A log is read whole.
-const MAX_LOG_BYTES: u64 = 512 << 20;
-/// A program's own output may come before the log.
+/// Enough to tell any format but a u_trace log.
 const SNIFFED_BYTES: u64 = 1 << 20;
+/// A program's own output may come before a log.
+const SEARCHED_LOG_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Capture(#[from] OpenError),
-    #[error("{path}: this u_trace log is over {} MiB; cut it to the frames that you need", MAX_LOG_BYTES >> 20)]
-    TooLarge { path: PathBuf },
     #[error("{path}: {reason}")]
     Refused { path: PathBuf, reason: io::Error },
     #[error("{path}: cannot convert it: {cause}; check that there is room in TMPDIR")]
     Conversion { path: PathBuf, cause: io::Error },
 }
 
-fn text(bytes: &[u8]) -> String {
-    let units = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xff, 0xfe, ..] => units(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => units(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
+/// The kinds of file that [`open`] reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Frl,
+    Oa,
+    CairoScript,
+    Apitrace,
+    GstTrace,
+    UTrace,
+}
+
+fn start_of(path: &Path) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path)?.take(SNIFFED_BYTES).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+impl Format {
+    /// One of the other tools' formats that a file's first bytes tell.
+    fn of_start(start: &[u8]) -> Option<Self> {
+        if framelight_counters::oa::recording::is_recording(start) {
+            Some(Self::Oa)
+        } else if cairo_script::is_script(start) {
+            Some(Self::CairoScript)
+        } else if apitrace::is_trace(start) {
+            Some(Self::Apitrace)
+        } else if gsttrace::is_trace(start) {
+            Some(Self::GstTrace)
+        } else {
+            None
+        }
+    }
+
+    /// A quick look at a regular file. A log that begins after its first mebibyte is not seen.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        match Capture::open(path) {
+            Ok(_) | Err(OpenError::TooNew { .. }) => return Some(Self::Frl),
+            Err(OpenError::Foreign { .. }) => {}
+            Err(_) => return None,
+        }
+        let start = start_of(path).ok()?;
+        Self::of_start(&start)
+            .or_else(|| u_trace::Dialect::of(&start[..], SNIFFED_BYTES).ok()?.map(|_| Self::UTrace))
+    }
+
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Frl => "a capture",
+            Self::Oa => "an Intel OA recording",
+            Self::CairoScript => "a cairo trace",
+            Self::Apitrace => "an apitrace file",
+            Self::GstTrace => "a .gsttrace file",
+            Self::UTrace => "a u_trace log",
+        }
     }
 }
 
@@ -53,25 +97,22 @@ pub fn open(path: &Path, wants_samples: bool) -> Result<Capture, Error> {
         io::ErrorKind::InvalidData => Error::Refused { path: path.into(), reason: cause },
         _ => Error::Conversion { path: path.into(), cause },
     };
-    let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start)).map_err(failed)?;
     let convert = |import: &dyn Fn(BufWriter<&File>) -> io::Result<()>| {
         let converted = tempfile::NamedTempFile::new().map_err(failed)?;
         import(BufWriter::new(converted.as_file())).map_err(failed)?;
         Ok(Capture::open(converted.path())?)
     };
-    if framelight_counters::oa::recording::is_recording(&start) {
-        return convert(&|out| oa::import(File::open(path)?, out, wants_samples));
-    } else if cairo_script::is_script(&start) {
-        return convert(&|out| cairo_script::import(BufReader::new(File::open(path)?), out));
-    } else if apitrace::is_trace(&start) {
-        return convert(&|out| apitrace::import(BufReader::new(File::open(path)?), out));
-    } else if gsttrace::is_trace(&start) {
-        return convert(&|out| gsttrace::import(BufReader::new(File::open(path)?), out));
+    match Format::of_start(&start_of(path).map_err(failed)?) {
+        Some(Format::Oa) => convert(&|out| oa::import(File::open(path)?, out, wants_samples)),
+        Some(Format::CairoScript) => {
+            convert(&|out| cairo_script::import(BufReader::new(File::open(path)?), out))
+        }
+        Some(Format::Apitrace) => convert(&|out| apitrace::import(BufReader::new(File::open(path)?), out)),
+        Some(Format::GstTrace) => convert(&|out| gsttrace::import(BufReader::new(File::open(path)?), out)),
+        _ => {
+            let found = File::open(path).and_then(|file| u_trace::Dialect::of(file, SEARCHED_LOG_BYTES));
+            let dialect = found.map_err(failed)?.ok_or(foreign)?;
+            convert(&|out| u_trace::import(dialect, File::open(path)?, out))
+        }
     }
-    let dialect = u_trace::Dialect::of(&text(&start)).ok_or(foreign)?;
-    if path.metadata().map_err(failed)?.len() > MAX_LOG_BYTES {
-        return Err(Error::TooLarge { path: path.into() });
-    }
-    convert(&|out| u_trace::import(dialect, &text(&std::fs::read(path)?), out))
 }

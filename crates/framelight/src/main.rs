@@ -4,6 +4,7 @@ mod catalogue;
 mod chain;
 mod commands;
 mod live;
+mod output;
 mod recording;
 mod scene;
 mod spreadsheet;

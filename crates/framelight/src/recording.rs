@@ -4,6 +4,7 @@ use crate::live::{CounterSampling, Flight, FlightWishes, Live};
 use crate::terminal;
 use anyhow::Context;
 use framelight_capture::{CounterSample, Fact};
+use framelight_files::create_locked;
 use framelight_formats::vocabulary::ApiVocabulary;
 use framelight_record::{Companion, Notice, Outcome, Picture, Probe, ProbeError, Program};
 use framelight_wire::control::Control;
@@ -32,12 +33,14 @@ impl Write for NoRoom {
 /// Opens `chosen`, or else the first of `STEM.frl`, `STEM.1.frl` … that does not exist.
 fn create(chosen: Option<&Path>, stem: &Path) -> anyhow::Result<(PathBuf, Box<dyn Write>)> {
     let (path, opened) = match chosen {
-        Some(path) => (path.to_owned(), File::create(path)),
+        Some(path) => (path.to_owned(), create_locked(path)),
         None => (0..)
             .map(|number| {
                 let mut name = stem.file_name().unwrap_or_default().to_owned();
                 name.push(if number == 0 { ".frl".into() } else { format!(".{number}.frl") });
-                (PathBuf::from(&name), File::create_new(name))
+                let path = PathBuf::from(name);
+                let opened = File::create_new(&path).and_then(|_| create_locked(&path));
+                (path, opened)
             })
             .find(|(_, opened)| !opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists))
             .context("every name is taken")?,

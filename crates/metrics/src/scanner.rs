@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 const MOST_BYTES: u64 = 1 << 20;
+/// They come with pasted text, and with files that were joined.
+const ZERO_WIDTH_SPACES: [char; 2] = ['\u{200b}', '\u{feff}'];
 const OPENING_QUOTES: [char; 5] = ['"', '“', '”', '„', '«'];
 const CLOSING_QUOTES: [char; 4] = ['"', '”', '“', '»'];
 
@@ -38,10 +40,7 @@ impl fmt::Display for Mistake {
 
 impl Text {
     pub fn new(name: &str, content: &str) -> Self {
-        Self {
-            name: name.into(),
-            content: content.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"),
-        }
+        Self { name: name.into(), content: content.replace("\r\n", "\n").replace('\r', "\n") }
     }
 
     /// It may be UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
@@ -50,16 +49,7 @@ impl Text {
         if std::fs::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
             return Err(io::Error::other("it is larger than the limit of 1 MiB"));
         }
-        let wide = |unit: fn([u8; 2]) -> u16| {
-            String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-        };
-        let narrow = |&byte: &u8| if matches!(byte, 0x93 | 0x94) { '"' } else { char::from(byte) };
-        let content = match bytes[..] {
-            [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
-            [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-            _ => String::from_utf8(bytes.clone()).unwrap_or_else(|_| bytes.iter().map(narrow).collect()),
-        };
-        Ok(Self::new(&path.display().to_string(), &content))
+        Ok(Self::new(&path.display().to_string(), &framelight_files::text::decode(&bytes)))
     }
 
     pub fn name(&self) -> &str {
@@ -120,9 +110,8 @@ impl<'a> Scanner<'a> {
     /// Where the next thing begins, past blanks and comments.
     pub fn place(&mut self) -> Place {
         loop {
-            self.rest = self
-                .rest
-                .trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
+            self.rest =
+                self.rest.trim_start_matches(|c: char| c.is_whitespace() || ZERO_WIDTH_SPACES.contains(&c));
             match self.rest.strip_prefix('#') {
                 Some(comment) => self.rest = comment.split_once('\n').map_or("", |(_, rest)| rest),
                 None => return Place(self.text.content.len() - self.rest.len()),

@@ -7,6 +7,7 @@ use crate::job::{Error, Job, NO_CALL, Notes};
 use crate::player::Player;
 use crate::profile;
 use crate::state;
+use framelight_api::{Role, Work};
 use framelight_capture::Capture;
 use framelight_meters::Request;
 use framelight_metrics::experiments::{Experiment, Trial};
@@ -35,7 +36,25 @@ pub struct Replayer<'a> {
 }
 
 impl Replayer<'_> {
+    /// Such a program may well have calls of OpenGL too, from when it looked at what the machine offers.
+    fn draws_only_with_vulkan(&self) -> bool {
+        let mut has_vulkan_work = false;
+        for (_, function) in self.capture.names().functions() {
+            let work = Work::of(&function.name);
+            let is_drawing = matches!(Role::of(&function.name), Role::Draw | Role::Dispatch);
+            match function.api.as_str() {
+                "vulkan" => has_vulkan_work |= matches!(work, Work::Render | Work::Present),
+                "gl" | "egl" | "glx" if is_drawing || work == Work::Present => return false,
+                _ => {}
+            }
+        }
+        has_vulkan_work
+    }
+
     fn ask<T: DeserializeOwned>(&self, job: Job) -> Result<(T, Notes), Error> {
+        if !matches!(job, Job::Draw(_)) && self.draws_only_with_vulkan() {
+            return Err(Error::Vulkan);
+        }
         if !self.capture.facts().recording.replayable {
             return Err(Error::NotReplayable);
         }

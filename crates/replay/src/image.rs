@@ -3,8 +3,6 @@
 use crate::gl::{Gl, widened};
 use crate::job::Error;
 use framelight_api::gl;
-use std::fs::File;
-use std::io::BufWriter;
 use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -135,8 +133,8 @@ impl Image {
 
     pub fn save(&self, path: &Path) -> Result<(), Error> {
         let write = || -> Result<(), png::EncodingError> {
-            let mut encoder =
-                png::Encoder::new(BufWriter::new(File::create(path)?), self.size[0], self.size[1]);
+            let mut encoded = Vec::new();
+            let mut encoder = png::Encoder::new(&mut encoded, self.size[0], self.size[1]);
             encoder.set_color(
                 [png::ColorType::Grayscale, png::ColorType::Rgb, png::ColorType::Rgba]
                     [self.channels.saturating_sub(2)],
@@ -144,7 +142,8 @@ impl Image {
             encoder.set_compression(png::Compression::Fast);
             let mut writer = encoder.write_header()?;
             writer.write_image_data(&self.bytes)?;
-            writer.finish()
+            writer.finish()?;
+            Ok(framelight_files::write(path, encoded)?)
         };
         write().map_err(|cause| Error::writing(path, cause))
     }

@@ -72,6 +72,10 @@ pub enum Error {
     NotReplayable,
     #[error("it has no calls of OpenGL, which this needs")]
     NoOpenGl,
+    #[error(
+        "it draws with Vulkan, and only OpenGL and cairo can be replayed; `report`, `dump` and `view` show its calls"
+    )]
+    Vulkan,
     #[error("it has no calls of cairo, which that back end needs; for OpenGL, choose window or headless")]
     NoCairo,
     #[error("cairo cannot be loaded: {0}; on Debian or Ubuntu, run `sudo apt install libcairo2`")]

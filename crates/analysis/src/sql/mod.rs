@@ -89,7 +89,9 @@ impl Database {
         limit: Option<Duration>,
         sink: &mut dyn RowSink,
     ) -> Result<(), SqlError> {
-        let sql = sql.trim_start_matches('\u{feff}');
+        // SQLite ends a comment only at a line feed, and would take all that follows for part of it.
+        let sql =
+            &if sql.contains('\n') || !sql.contains("--") { sql.into() } else { sql.replace('\r', "\n") };
         // By its text, since SQLite does not tell of a table that is only named in `USING`.
         let lowered = sql.to_lowercase();
         if !self.is_surveyed && tables::SURVEYED.iter().any(|table| lowered.contains(table)) {

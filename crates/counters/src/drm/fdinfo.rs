@@ -44,9 +44,8 @@ impl Reading {
     /// `None` if it is no client.
     pub fn parse(text: &str) -> Option<Self> {
         let (mut reading, mut regions) = (Self::default(), BTreeMap::new());
-        for (key, value) in text.lines().filter_map(|line| {
-            line.trim_start_matches('\u{feff}').trim().strip_prefix("drm-")?.split_once(':')
-        }) {
+        for (key, value) in text.lines().filter_map(|line| line.trim().strip_prefix("drm-")?.split_once(':'))
+        {
             // The longer of two prefixes comes first.
             let prefixes = [
                 "engine-capacity-",

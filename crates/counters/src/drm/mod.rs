@@ -14,7 +14,7 @@ const MOST_BYTES: u64 = 1 << 20;
 fn text(path: &Path) -> Option<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)).ok()?;
-    Some(String::from_utf8_lossy(&bytes).trim().into())
+    Some(framelight_files::text::decode(&bytes).trim().into())
 }
 
 pub fn number(path: &Path) -> Option<f64> {

@@ -48,11 +48,7 @@ impl Definitions {
             }
             _ => std::fs::read(path).map_err(|cause| refuse(&cause))?,
         };
-        Ok(Self {
-            path: path.into(),
-            text: String::from_utf8(bytes)
-                .unwrap_or_else(|mixed| String::from_utf8_lossy(mixed.as_bytes()).into()),
-        })
+        Ok(Self { path: path.into(), text: framelight_files::text::decode(&bytes).into_owned() })
     }
 
     pub fn of(device: &Device) -> Result<Self, Error> {

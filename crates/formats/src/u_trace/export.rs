@@ -66,12 +66,15 @@ fn print_frame(out: &mut impl Write, ((number, _), batches): ((u64, u32), Batche
     if number != u64::MAX { writeln!(out, "END OF FRAME {number}") } else { Ok(()) }
 }
 
-pub fn export(capture: &Capture, only: Option<u32>, mut out: impl Write) -> io::Result<()> {
+/// Returns how many events it printed.
+pub fn export(capture: &Capture, only: Option<u32>, mut out: impl Write) -> io::Result<u64> {
+    let mut events = 0;
     let is_log = capture.names().functions().any(|(_, function)| function.api == API);
     let mut frames: BTreeMap<(u64, u32), Batches> = BTreeMap::new();
     for block in capture.blocks() {
         let mut add = |pid, frame: Option<u64>, batch, event| {
             if only.is_none_or(|only| only == pid) {
+                events += 1;
                 frames
                     .entry((frame.unwrap_or(u64::MAX), pid))
                     .or_default()
@@ -100,5 +103,6 @@ pub fn export(capture: &Capture, only: Option<u32>, mut out: impl Write) -> io::
         }
     }
     frames.into_iter().try_for_each(|frame| print_frame(&mut out, frame))?;
-    out.flush()
+    out.flush()?;
+    Ok(events)
 }

@@ -7,7 +7,7 @@ use framelight_capture::{
 };
 use framelight_wire::attachment::Attachment;
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 /// Spans that are never ended may not pile up beyond this.
 const MOST_OPEN: usize = 256;
@@ -132,10 +132,10 @@ impl Context {
 }
 
 /// Each of the log's contexts becomes a process with that number.
-pub fn import(dialect: Dialect, text: &str, out: impl Write) -> io::Result<()> {
+pub fn import(dialect: Dialect, input: impl Read, out: impl Write) -> io::Result<()> {
     let mut writer = Writer::new(out, Box::new(()))?;
     let mut contexts = BTreeMap::new();
-    dialect.parse(text, |frame| {
+    let warnings = dialect.parse(input, &mut |frame| {
         let pid = frame.context;
         writer.fact(Fact::Thread { pid, tid: pid, name: "u_trace".into() });
         let new = || Context { thread: ThreadWriter::new(ThreadId { pid, tid: pid }), open: Vec::new() };
@@ -143,7 +143,10 @@ pub fn import(dialect: Dialect, text: &str, out: impl Write) -> io::Result<()> {
         if frame.number.is_none() {
             writer.fact(Fact::Missing { message: "the log ends in the middle of a frame".into() });
         }
-    });
+    })?;
+    for message in warnings {
+        writer.fact(Fact::Missing { message });
+    }
     for Context { mut thread, open } in contexts.into_values() {
         open.into_iter().for_each(|range| writer.event(&mut thread, EventKind::Range(range.into())));
     }

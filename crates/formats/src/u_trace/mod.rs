@@ -1,7 +1,11 @@
 //! The logs of Mesa's u_trace.
 
+mod csv;
 mod export;
 mod import;
+mod json;
+mod lines;
+mod numbers;
 mod parse;
 
 pub use export::export;
@@ -10,6 +14,21 @@ pub use parse::Dialect;
 
 /// The `api` of the calls that a log's events become.
 const API: &str = "u-trace";
+
+/// Far above any GPU's clock or frame count.
+const MAX_NUMBER: u64 = 1 << 59;
+
+fn pattern(text: &str) -> regex::Regex {
+    regex::Regex::new(text).expect("the pattern is valid")
+}
+
+fn number(digits: &str) -> Option<u64> {
+    digits.parse().ok().filter(|&number| number < MAX_NUMBER)
+}
+
+fn refusal(reason: String) -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::InvalidData, reason)
+}
 
 /// One line of a log.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,151 +1,182 @@
-//! Reads the three dialects. All are read leniently: a log shares its file with the program's own
-//! output, and its JSON is often not valid.
+//! Tells the three dialects apart, and gathers their events into frames as the lines stream by.
+//!
+//! All are read leniently: a log shares its file with the program's own output, and a logger may have put
+//! something before each line.
 
-use super::{Event, Frame};
+use super::lines::Lines;
+use super::{Event, Frame, csv, json, number, pattern, refusal};
 use regex::Regex;
+use std::io::{self, Read};
 use std::sync::LazyLock;
 
-/// Far above any GPU's clock or frame count.
-const MAX_NUMBER: u64 = 1 << 59;
+/// A frame is held until its end.
+const MOST_EVENTS_IN_FRAME: u64 = 1 << 24;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
-
+/// Mesa pads the time to 16 digits, which tells it from a logger's timestamp.
 static TEXT_EVENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(\d{1,20})\s+[+-]\d+:\s*([\w.-]+):?\s*(.*)$"));
-static TEXT_FRAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)^END\s+OF\s+FRAME\s+(\d+)(?:\s+\(ctx (\d+)\))?"));
-static CSV_EVENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"^"?(\d+)"?\s*[,;\t]\s*"?(\d+)"?\s*[,;\t]\s*"?(\d+)"?\s*[,;\t]\s*"?([\w.-]+)"?\s*[,;\t]?(.*?)(?:(?:, )?\bctx=(\d+))?$"#,
-    )
+    LazyLock::new(|| pattern(r"(?:^([0-9]{1,20})|[^0-9]([0-9]{16,20}))\s+[+-][0-9]+:\s*([\w.-]+):?\s*(.*)"));
+static TEXT_FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:^(?i:END\s+OF\s+FRAME)|\bEND OF FRAME)\s+([0-9]+)(?:\s+\((?i:ctx)\s+([0-9]+)\))?")
 });
-static JSON_MEMBER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?s)"(ctx|frame|time_ns)"\s*:\s*"?(\d+)|"(event)"\s*:\s*"([^"]*)|"(params)"\s*:\s*\{(.*?)\}\s*\}|"(events)"\s*(:)"#,
-    )
-});
-static JSON_PARAM: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(^\s*|"\s*,\s*)"(\w+)"\s*:\s*""#));
+static TEXT_BATCH_EDGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\+---|\+----- NS|^(?i:ELAPSED:)|\bELAPSED: [0-9]+ ns"));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
     Text,
-    Csv,
-    Json,
+    Csv(csv::Header),
+    Json { has_prefix: bool },
 }
 
-fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.split(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}').trim())
-}
-
-fn number(digits: &str) -> Option<u64> {
-    digits.parse().ok().filter(|&number| number < MAX_NUMBER)
-}
-
-fn event(time: &str, name: &str, arguments: &str) -> Option<Event> {
-    Some(Event {
-        time_ns: number(time)?,
+pub(super) fn event(time_ns: u64, name: &str, arguments: &str) -> Event {
+    Event {
+        time_ns,
         name: name.into(),
         arguments: arguments.trim_end_matches([',', ' ']).trim_start().into(),
-    })
+    }
 }
 
-impl Frame {
-    fn add(&mut self, event: Option<Event>) {
-        if self.batches.is_empty() {
-            self.batches.push(Vec::new());
+/// Gathers events, and hands each frame on when it has ended.
+pub(super) struct Frames<'a> {
+    pub current: Frame,
+    pub events: u64,
+    events_in_frame: u64,
+    visit: &'a mut dyn FnMut(Frame),
+    skipped_lines: u64,
+    first_skipped: String,
+}
+
+impl Frames<'_> {
+    pub fn begin_batch(&mut self) {
+        if self.current.batches.last().is_none_or(|batch| !batch.is_empty()) {
+            self.current.batches.push(Vec::new());
         }
-        self.batches.last_mut().into_iter().zip(event).for_each(|(batch, event)| batch.push(event));
+    }
+
+    pub fn add(&mut self, event: Event) -> io::Result<()> {
+        self.events += 1;
+        self.events_in_frame += 1;
+        if self.events_in_frame > MOST_EVENTS_IN_FRAME {
+            return Err(refusal(format!(
+                "a frame of this u_trace log has over {MOST_EVENTS_IN_FRAME} events; cut it to the part that you need"
+            )));
+        }
+        match self.current.batches.last_mut() {
+            Some(batch) => batch.push(event),
+            None => self.current.batches.push(vec![event]),
+        }
+        Ok(())
+    }
+
+    /// Notes an event that is u_trace's, but cannot be read.
+    pub fn skip(&mut self, place: &str, reason: &str) {
+        if self.skipped_lines == 0 {
+            self.first_skipped = format!("{place}, because {reason}");
+        }
+        self.skipped_lines += 1;
     }
 
     /// Hands the frame on, unless it is empty, and starts the next.
-    fn finish(&mut self, visit: &mut impl FnMut(Frame)) {
-        let mut frame = std::mem::replace(self, Self { context: self.context, ..Self::default() });
+    pub fn finish(&mut self) {
+        let next = Frame { context: self.current.context, ..Frame::default() };
+        let mut frame = std::mem::replace(&mut self.current, next);
+        self.events_in_frame = 0;
         frame.batches.retain(|batch| !batch.is_empty());
         if !frame.batches.is_empty() {
-            visit(frame);
+            (self.visit)(frame);
         }
     }
+}
+
+fn add_text_line(line: &str, line_number: u64, frames: &mut Frames) -> io::Result<()> {
+    if let Some(found) = TEXT_EVENT.captures(line) {
+        let [time, name, arguments] = found.extract().1;
+        match number(time) {
+            Some(time_ns) => frames.add(event(time_ns, name, arguments))?,
+            None => frames.skip(&format!("line {line_number}"), "its time is beyond any clock's"),
+        }
+    } else if let Some(found) = TEXT_FRAME.captures(line) {
+        frames.current.number = number(&found[1]);
+        frames.current.context = found.get(2).and_then(|context| context.as_str().parse().ok()).unwrap_or(0);
+        frames.finish();
+    } else if TEXT_BATCH_EDGE.is_match(line) {
+        frames.begin_batch();
+    }
+    Ok(())
 }
 
 impl Dialect {
-    pub fn of(text: &str) -> Option<Self> {
-        let is_header = |line: &str| {
-            line.replace(['"', ' ', ',', ';', '\t'], "").eq_ignore_ascii_case("framebatchtime_nsevent")
+    /// Looks for the log in about the first `searched_bytes` of the text.
+    pub fn of(input: impl Read, searched_bytes: u64) -> io::Result<Option<Self>> {
+        let mut lines = Lines::new(input)?;
+        let mut json = None;
+        while lines.bytes_read < searched_bytes
+            && let Some(line) = lines.next_line()
+        {
+            if TEXT_EVENT.is_match(line.trim()) {
+                return Ok(Some(Self::Text));
+            }
+            if let Some(header) = csv::Header::of(&line) {
+                return Ok(Some(Self::Csv(header)));
+            }
+            if line.contains("\"batches\"") {
+                json = Some(Self::Json { has_prefix: json::has_prefix(&line) });
+            }
+            if json.is_some() && line.contains("\"time_ns\"") {
+                return Ok(json);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns warnings of what could not be read. A log with no event at all is refused.
+    pub(super) fn parse(self, input: impl Read, visit: &mut dyn FnMut(Frame)) -> io::Result<Vec<String>> {
+        let mut lines = Lines::new(input)?;
+        let mut frames = Frames {
+            current: Frame::default(),
+            events: 0,
+            events_in_frame: 0,
+            visit,
+            skipped_lines: 0,
+            first_skipped: String::new(),
         };
-        match lines(text).find(|line| TEXT_EVENT.is_match(line) || is_header(line)) {
-            Some(line) => Some(if is_header(line) { Self::Csv } else { Self::Text }),
-            None => ["\"batches\"", "\"time_ns\""]
-                .iter()
-                .all(|member| text.contains(member))
-                .then_some(Self::Json),
-        }
-    }
-
-    pub(super) fn parse(self, text: &str, mut visit: impl FnMut(Frame)) {
-        let mut frame = Frame::default();
         match self {
-            Self::Text => lines(text).for_each(|line| text_line(line, &mut frame, &mut visit)),
-            Self::Csv => csv(text, &mut frame, &mut visit),
-            Self::Json => json(text, &mut frame, &mut visit),
-        }
-        frame.finish(&mut visit);
-    }
-}
-
-fn text_line(line: &str, frame: &mut Frame, visit: &mut impl FnMut(Frame)) {
-    if let Some(found) = TEXT_EVENT.captures(line) {
-        frame.add(event(&found[1], &found[2], &found[3]));
-    } else if let Some(found) = TEXT_FRAME.captures(line) {
-        (frame.number, frame.context) =
-            (number(&found[1]), found.get(2).and_then(|context| context.as_str().parse().ok()).unwrap_or(0));
-        frame.finish(visit);
-    } else if line.starts_with("+---")
-        || line.get(..8).is_some_and(|start| start.eq_ignore_ascii_case("ELAPSED:"))
-    {
-        frame.batches.push(Vec::new());
-    }
-}
-
-fn csv(text: &str, frame: &mut Frame, visit: &mut impl FnMut(Frame)) {
-    let mut batch = None;
-    for found in lines(text).filter_map(|line| CSV_EVENT.captures(line)) {
-        let place =
-            (number(&found[1]), found.get(6).and_then(|context| context.as_str().parse().ok()).unwrap_or(0));
-        if place != (frame.number, frame.context) {
-            frame.finish(visit);
-            (frame.number, frame.context) = place;
-        }
-        if std::mem::replace(&mut batch, number(&found[2])) != batch {
-            frame.batches.push(Vec::new());
-        }
-        frame.add(event(&found[3], &found[4], &found[5]));
-    }
-}
-
-fn json(text: &str, frame: &mut Frame, visit: &mut impl FnMut(Frame)) {
-    let mut name = "";
-    for found in JSON_MEMBER.captures_iter(text) {
-        match found.extract().1 {
-            [member @ ("ctx" | "frame"), value] => {
-                frame.finish(visit);
-                match member {
-                    "ctx" => frame.context = value.parse().unwrap_or(0),
-                    _ => frame.number = number(value),
+            Self::Text => {
+                while let Some(line) = lines.next_line() {
+                    add_text_line(line.trim(), lines.number, &mut frames)?;
                 }
             }
-            ["events", _] => frame.batches.push(Vec::new()),
-            ["event", value] => name = value,
-            ["time_ns", value] => frame.add(event(value, name, "")),
-            [_, params] => {
-                let listed = JSON_PARAM.replace_all(params, ", $2=");
-                let listed = listed.trim_start_matches(", ").trim_start_matches("unstructured=").trim();
-                if let Some(last) = frame.batches.last_mut().and_then(|batch| batch.last_mut()) {
-                    last.arguments = listed.strip_suffix('"').unwrap_or(listed).into();
+            Self::Csv(header) => {
+                let mut parser = csv::Parser::new(header);
+                while let Some(line) = lines.next_line() {
+                    parser.add(&line, lines.number, &mut frames)?;
                 }
             }
+            Self::Json { has_prefix } => {
+                let mut parser = json::Parser::new(has_prefix);
+                while let Some(line) = lines.next_line() {
+                    parser.add(&line, lines.is_unfinished, &mut frames)?;
+                }
+                parser.parse(&mut frames)?;
+            }
         }
+        frames.finish();
+
+        let mut warnings = Vec::new();
+        match frames.skipped_lines {
+            0 => {}
+            1 => warnings.push(format!("an event is left out: {}", frames.first_skipped)),
+            count => warnings
+                .push(format!("{count} events are left out, the first of them at {}", frames.first_skipped)),
+        }
+        if let Some(failure) = lines.failure {
+            warnings.push(format!("the log cannot be read from line {} on: {failure}", lines.number));
+        }
+        if frames.events == 0 {
+            warnings.insert(0, "this u_trace log has no event that can be read".into());
+            return Err(refusal(warnings.join("; ")));
+        }
+        Ok(warnings)
     }
 }
 
@@ -165,15 +196,15 @@ mod tests {
 
     fn frames(text: &str) -> Vec<Frame> {
         let mut frames = Vec::new();
-        Dialect::of(text).into_iter().for_each(|dialect| dialect.parse(text, |frame| frames.push(frame)));
+        let dialect = Dialect::of(text.as_bytes(), u64::MAX).unwrap().unwrap();
+        dialect.parse(text.as_bytes(), &mut |frame| frames.push(frame)).unwrap();
         frames
     }
 
     #[test]
     fn the_three_dialects_give_the_same_frame() {
-        let events = [event("1000", "start_blit", "width=64, label=a, \"b\""), event("1500", "end_blit", "")];
-        let expected =
-            [Frame { context: 2, number: Some(7), batches: vec![events.into_iter().flatten().collect()] }];
+        let events = vec![event(1000, "start_blit", "width=64, label=a, \"b\""), event(1500, "end_blit", "")];
+        let expected = [Frame { context: 2, number: Some(7), batches: vec![events] }];
         for text in [TEXT, CSV, JSON] {
             assert_eq!(frames(text), expected, "{text}");
         }
@@ -183,12 +214,16 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn a_log_with_a_part_replaced_still_converts(dialect in 0..3usize, at: prop::sample::Index, lost in 0..40usize, noise in "[0-9,\"{}\n]{0,25}") {
+        fn a_log_with_a_part_replaced_converts_or_is_refused(dialect in 0..3usize, at: prop::sample::Index, lost in 0..40usize, noise in "[0-9,\"{}\n]{0,25}") {
             let mut text: Vec<_> = [TEXT, CSV, JSON][dialect].chars().collect();
             let at = at.index(text.len());
             text.splice(at..(at + lost).min(text.len()), noise.chars());
             let text: String = text.into_iter().collect();
-            prop_assert!(Dialect::of(&text).is_none_or(|dialect| super::super::import(dialect, &text, Vec::new()).is_ok()));
+            if let Some(dialect) = Dialect::of(text.as_bytes(), u64::MAX).unwrap()
+                && let Err(error) = super::super::import(dialect, text.as_bytes(), Vec::new())
+            {
+                prop_assert_eq!(error.kind(), io::ErrorKind::InvalidData);
+            }
         }
     }
 }

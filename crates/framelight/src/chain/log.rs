@@ -3,9 +3,9 @@
 use anyhow::Context;
 use framelight_analysis::units::printable;
 use framelight_capture::ThreadId;
+use framelight_files::Output;
 use framelight_formats::bugle::Filterset;
 use std::fmt::Write as _;
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -34,6 +34,8 @@ pub struct Log {
     format: String,
     targets: Vec<Target>,
     filename: String,
+    /// The file of `stats`, which takes its place when it is whole. A recording's is written in place.
+    draft: Option<Output>,
     failure: Option<io::Error>,
 }
 
@@ -50,17 +52,23 @@ impl Log {
                 target(level("stdout_level", 0), Some(Box::new(io::stdout()))),
             ],
         };
+        let mut draft = None;
         if let Some(name) = text("filename") {
-            capture
-                .map(|capture| crate::commands::protect(capture, "the capture", name.as_ref()))
-                .transpose()?;
-            let file =
-                File::create(name).with_context(|| format!("{name}: cannot create the chain's log"))?;
+            let path = Path::new(name);
+            let failed = || format!("{name}: cannot create the chain's log");
+            if let Some(capture) = capture {
+                crate::commands::protect(capture, "the capture", path)?;
+            }
+            crate::output::spare_captures(path, None)?;
+            let file = match capture {
+                Some(_) => draft.insert(Output::create(path).with_context(failed)?).file().try_clone()?,
+                None => std::fs::File::create(path).with_context(failed)?,
+            };
             targets.push(target(level("file_level", 4), Some(Box::new(file))));
         }
         let (format, filename) =
             (text("format").unwrap_or("[%l] %f.%e: %m").into(), text("filename").unwrap_or("the log").into());
-        Ok(Self { format, targets, filename, failure: None })
+        Ok(Self { format, targets, filename, draft, failure: None })
     }
 
     pub fn takes(&self, level: Level) -> bool {
@@ -106,9 +114,11 @@ impl Log {
 
     pub fn close(&mut self) -> anyhow::Result<()> {
         self.flush();
-        self.failure
-            .take()
-            .map_or(Ok(()), Err)
-            .with_context(|| format!("{}: cannot write the chain's log", self.filename))
+        let written = match (self.failure.take(), self.draft.take()) {
+            (Some(failure), _) => Err(failure),
+            (None, Some(draft)) => draft.finish(),
+            (None, None) => Ok(()),
+        };
+        written.with_context(|| format!("{}: cannot write the chain's log", self.filename))
     }
 }

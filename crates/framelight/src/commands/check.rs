@@ -1,7 +1,7 @@
 use super::{Source, print_json};
 use crate::terminal::{self, BAD, BOLD, GOOD, Screen, Stream, paint};
 use framelight_analysis::budget::{Budget, Outcome};
-use framelight_analysis::findings::{Severity, crash};
+use framelight_analysis::findings::{Severity, crash, kind};
 use framelight_analysis::report::Report;
 use framelight_analysis::survey::{Scope, Survey};
 use framelight_analysis::units::counted;
@@ -30,11 +30,14 @@ impl Check {
     pub fn run(mut self) -> anyhow::Result<bool> {
         self.source.skips_samples = true;
         let (scope, mut has_passed) = (Scope { with_checks: true, ..Scope::of(self.source.pid) }, true);
+        let mut is_empty = false;
         let printed = self.source.read(|capture| {
             let survey = Survey::run(capture, &scope);
 let (report, budgets): (_, Vec<_>) = (Report::new(capture, &survey, 0), self.budget.iter().map(|budget| budget.judge(&survey.frames, crash(capture.facts()).is_some())).collect());
             let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count() as u64;
             has_passed = count(Severity::Error) == 0 && budgets.iter().all(|budget| budget.passed);
+            is_empty = has_passed && report.findings.iter().any(|finding| finding.kind == kind::NOTHING_RECORDED);
+            has_passed &= !is_empty;
             if !report.capture.checked && report.requirements.is_some() && budgets.is_empty() {
                 terminal::note("errors were not looked for while this was recorded; for those, use `framelight record --check`");
             }
@@ -57,6 +60,12 @@ let (report, budgets): (_, Vec<_>) = (Report::new(capture, &survey, 0), self.bud
             terminal::report::requirements(&mut screen, &report);
             Ok(out.write_all(screen.text().as_bytes())?)
         });
-        super::verdict(has_passed, printed)
+        let has_passed = super::verdict(has_passed, printed)?;
+        anyhow::ensure!(
+            !is_empty,
+            "{}: nothing was recorded in it, so nothing was checked",
+            self.source.file.display()
+        );
+        Ok(has_passed)
     }
 }

@@ -1,11 +1,14 @@
 use super::report;
+use crate::output;
 use crate::scene::{self, PLANTED};
 use crate::terminal::{Align, Screen, Stream, Table};
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::ValueHint;
 use framelight_analysis::survey::Scope;
 use framelight_capture::{Capture, Status};
-use std::io::Write;
+use framelight_formats::Format;
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 /// Records a built-in scene with planted problems and explains them; needs no display or GPU
@@ -23,18 +26,34 @@ impl Demo {
         program.follows_waits = true;
         // A shader that an earlier run left in the cache would not be compiled.
         program.environment = vec![("MESA_SHADER_CACHE_DISABLE", "true"), ("__GL_SHADER_DISK_CACHE", "0")];
-        let (path, outcome) =
-            crate::recording::capture(&program, self.output.as_deref(), "demo".as_ref(), Default::default())?;
+        // A file that was chosen is replaced only once the demo has run to its end.
+        let scratch = tempfile::tempdir()?;
+        let draft_path = scratch.path().join("demo.frl");
+        let chosen = match &self.output {
+            Some(path) => Some((path, output::create(path, Some(Format::Frl))?)),
+            None => None,
+        };
+        let recorded_to = chosen.as_ref().map(|_| draft_path.as_path());
+        let (mut path, outcome) =
+            crate::recording::capture(&program, recorded_to, "demo".as_ref(), Default::default())?;
         if let Some(error) = outcome.write_error {
-            bail!("{}: cannot write: {error}; make room or choose another place with -o", path.display());
+            bail!("{}: cannot write: {error}; make room there", path.display());
         }
         ensure!(
             outcome.status == Status::Code(0),
             "the demo's scene did not run to its end; `framelight doctor` says what is missing"
         );
 
+        let capture = Capture::open(&path)?;
+        if let Some((chosen, draft)) = chosen {
+            io::copy(&mut File::open(&path)?, &mut draft.file())
+                .and_then(|_| draft.finish())
+                .with_context(|| output::cannot_write(chosen))?;
+            path = chosen.clone();
+        }
+
         let mut out = anstream::stdout();
-        let content = report::print_text(&mut out, &path, &Capture::open(&path)?, &Scope::of(None), false)?;
+        let content = report::print_text(&mut out, &path, &capture, &Scope::of(None), false)?;
         let mut table = Table::default();
         table.align(0, Align::Right);
         table.row(["frame", "found", "what the scene did"].map(Into::into));

@@ -2,7 +2,7 @@ use super::print;
 use crate::Command;
 use anyhow::Context;
 use clap::{CommandFactory, ValueHint};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Prints a completion script for a shell
 #[derive(clap::Args)]
@@ -41,8 +41,19 @@ impl Man {
         let Some(folder) = self.output else {
             return print(|out| Ok(clap_mangen::Man::new(command).render(out)?));
         };
-        let written =
-            std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(command, &folder));
-        written.with_context(|| format!("{}: cannot write the man pages", folder.display()))
+        write_pages(command, &folder)
+            .with_context(|| format!("{}: cannot write the man pages", folder.display()))
     }
+}
+
+/// The library writes in place, so it is given a folder of its own.
+fn write_pages(command: clap::Command, folder: &Path) -> std::io::Result<()> {
+    let drafts = tempfile::tempdir()?;
+    clap_mangen::generate_to(command, &drafts)?;
+    std::fs::create_dir_all(folder)?;
+    for draft in std::fs::read_dir(&drafts)? {
+        let draft = draft?;
+        framelight_files::write(&folder.join(draft.file_name()), std::fs::read(draft.path())?)?;
+    }
+    Ok(())
 }

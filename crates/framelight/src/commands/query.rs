@@ -4,7 +4,8 @@ use crate::terminal::{Align, Table};
 use framelight_analysis::sql::{Cell, Database, RowSink, SqlError, cell_json, reads_counter_samples};
 use framelight_analysis::units;
 use serde_json::Value as Json;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 /// Runs SQL (SQLite's dialect) over the tables of a capture
 ///
@@ -33,7 +34,10 @@ fn not_a_flag(text: &str) -> Result<String, &'static str> {
 
 enum Format {
     Json(Vec<String>, JsonArray),
-    Csv,
+    /// On a terminal, control characters are shown escaped. Elsewhere they are data.
+    Csv {
+        is_on_terminal: bool,
+    },
     /// Rows are held until there are enough to size the columns by.
     Table(Table),
 }
@@ -51,11 +55,16 @@ fn plain(cell: &Cell) -> Option<String> {
     }
 }
 
+fn csv_text(text: String, is_on_terminal: bool) -> String {
+    let text = inert(text);
+    if is_on_terminal { units::printable(&text).into_owned() } else { text }
+}
+
 impl Printer<'_> {
     fn finish(self) -> io::Result<()> {
         match self.format {
             Format::Json(_, array) => array.finish(self.out),
-            Format::Csv => Ok(()),
+            Format::Csv { .. } => Ok(()),
             Format::Table(mut table) => table.take_lines().try_for_each(|line| writeln!(self.out, "{line}")),
         }
     }
@@ -74,7 +83,9 @@ impl RowSink for Printer<'_> {
                     );
                 }
             }
-            Format::Csv => return write_row(self.out, owned.map(inert)),
+            Format::Csv { is_on_terminal } => {
+                return write_row(self.out, owned.map(|name| csv_text(name, *is_on_terminal)));
+            }
             Format::Table(table) => table.row(names.iter().map(|name| units::printable(name).into_owned())),
         }
         Ok(())
@@ -89,11 +100,11 @@ impl RowSink for Printer<'_> {
                     &Json::Object(keys.iter().cloned().zip(cells.iter().map(cell_json)).collect()),
                 )?;
             }
-            Format::Csv => write_row(
+            Format::Csv { is_on_terminal } => write_row(
                 self.out,
                 cells.iter().map(|cell| {
                     let text = plain(cell).unwrap_or_default();
-                    if matches!(cell, Cell::Text(_)) { inert(text) } else { text }
+                    if matches!(cell, Cell::Text(_)) { csv_text(text, *is_on_terminal) } else { text }
                 }),
             )?,
             Format::Table(table) => {
@@ -120,8 +131,11 @@ impl RowSink for Printer<'_> {
     }
 }
 
-pub fn write_csv(database: &mut Database, sql: &str, out: &mut dyn Write) -> Result<(), SqlError> {
-    database.query(sql, None, &mut Printer { out, format: Format::Csv })
+pub fn write_csv(database: &mut Database, sql: &str, file: &File) -> Result<(), SqlError> {
+    let format = Format::Csv { is_on_terminal: file.is_terminal() };
+    let mut out = BufWriter::new(file);
+    database.query(sql, None, &mut Printer { out: &mut out, format })?;
+    out.flush().map_err(SqlError::Output)
 }
 
 impl Query {
@@ -129,7 +143,7 @@ impl Query {
         self.source.skips_samples = !reads_counter_samples(&self.sql);
         let format = match (self.json, self.csv) {
             (true, _) => Format::Json(Vec::new(), JsonArray::default()),
-            (_, true) => Format::Csv,
+            (_, true) => Format::Csv { is_on_terminal: io::stdout().is_terminal() },
             _ => Format::Table(Table::default()),
         };
         self.source.read(|capture| {

@@ -1,5 +1,5 @@
 use super::{report, view};
-use crate::live::{CounterSampling, CounterWishes, FlightWishes, Live, Wishes};
+use crate::live::{CounterSampling, CounterWishes, FlightWishes, Live, LostWindows, Wishes};
 use crate::recording::{Beside, capture};
 use crate::terminal;
 use clap::ValueHint;
@@ -158,6 +158,9 @@ impl Record {
             terminal::note(format_args!("{} cannot be read back, so there is no report", path.display()));
         }
         if let Some(error) = outcome.write_error {
+            if error.get_ref().is_some_and(|cause| cause.is::<LostWindows>()) {
+                return Err(error.into());
+            }
             anyhow::bail!(
                 "{}: the capture is incomplete, because writing failed: {error}; make room or choose another place with -o",
                 path.display()

@@ -97,12 +97,15 @@ impl Stats {
             rows.iter().try_for_each(|row| array.push(out, row))?;
             out.write_all(if self.json { &[] } else { lines.as_bytes() })?;
         }
-        if !has_printed && counters.wants_fragments() {
-            terminal::note(
-                "nothing has a value: fragments are counted only while recording, by a chain with stats_fragments",
-            );
-        } else if !has_printed {
-            terminal::note("nothing has a value: that needs two frames, and counters that were measured");
+        if !has_printed {
+            let reason = if counters.wants_fragments() {
+                "nothing has a value: fragments are counted only while recording, by a chain with stats_fragments"
+            } else {
+                "nothing has a value: that needs two frames, and counters that were measured"
+            };
+            // A chain may only be looking for errors, and then silence is a result.
+            anyhow::ensure!(self.show.is_empty(), reason);
+            terminal::note(reason);
         }
         Ok(if self.json { array.finish(out) } else { Ok(()) }?)
     }

@@ -6,6 +6,8 @@ use framelight_analysis::frames::{Cause, Frame, FrameFold};
 use framelight_analysis::report::{Clues, live_sentence};
 use framelight_analysis::units::{counted, duration, printable};
 use framelight_capture::{Excerpt, Recent, Status, Tail};
+use framelight_files::Output;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -49,6 +51,34 @@ struct Saved {
     path: PathBuf,
 }
 
+/// A window that is being written, on a thread of its own, since writing here would hold up the program.
+struct Saving {
+    window: Saved,
+    thread: JoinHandle<io::Result<()>>,
+    /// The place among the saved windows of the one that this displaces.
+    displaced: Option<usize>,
+}
+
+/// The windows that could not be written.
+#[derive(Debug)]
+pub struct LostWindows {
+    count: u64,
+    first_cause: io::Error,
+}
+
+impl fmt::Display for LostWindows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} could not be saved: {}; make room or choose another place with -o",
+            counted(self.count, "window"),
+            self.first_cause
+        )
+    }
+}
+
+impl std::error::Error for LostWindows {}
+
 pub struct Flight {
     path: PathBuf,
     length_ns: u64,
@@ -63,17 +93,35 @@ pub struct Flight {
     saved: Vec<Saved>,
     saves: u64,
     hitches: u64,
-    /// Writing here would hold up the program.
-    saver: Option<JoinHandle<()>>,
+    saving: Option<Saving>,
+    lost: Option<LostWindows>,
 }
 
-/// `explanation` is a sentence, if there is a slow frame to explain.
-fn save(excerpt: &Excerpt, path: &Path, reason: &str, explanation: Option<String>) {
-    let explanation = explanation.map(|sentence| format!(". {}", printable(&sentence))).unwrap_or_default();
-    match File::create(path).and_then(|file| excerpt.write(BufWriter::new(file), reason.into())) {
-        Ok(()) => terminal::note(format_args!("saved {} for {reason}{explanation}", path.display())),
-        Err(error) => terminal::warning(format_args!("{}: cannot write it: {error}", path.display())),
+fn write_window(excerpt: &Excerpt, path: &Path, reason: &str) -> io::Result<()> {
+    let output = Output::create(path)?;
+    excerpt.write(BufWriter::new(output.file()), reason.into())?;
+    output.finish()
+}
+
+/// `explanation` is a sentence, if there is a slow frame to explain. `displaced` goes only once the new window is whole.
+fn save(
+    excerpt: &Excerpt,
+    path: &Path,
+    reason: &str,
+    explanation: Option<String>,
+    displaced: Option<PathBuf>,
+) -> io::Result<()> {
+    if let Err(error) = write_window(excerpt, path, reason) {
+        terminal::warning(format_args!("{}: cannot write the window for {reason}: {error}", path.display()));
+        return Err(error);
     }
+    if let Some(displaced) = displaced {
+        // The user may have moved it away.
+        let _ = std::fs::remove_file(displaced);
+    }
+    let explanation = explanation.map(|sentence| format!(". {}", printable(&sentence))).unwrap_or_default();
+    terminal::note(format_args!("saved {} for {reason}{explanation}", path.display()));
+    Ok(())
 }
 
 /// The number of the last window that is already beside a capture.
@@ -97,8 +145,7 @@ fn length(text: &str) -> Result<u64, &'static str> {
 impl Flight {
     /// The windows go beside `path`.
     pub fn new(wishes: &FlightWishes, path: &Path) -> Option<Self> {
-        let (length_ns, (now_ns, recent, tail, frames, pending, saved, hitches, saver)) =
-            (wishes.last?, Default::default());
+        let length_ns = wishes.last?;
         let saves = highest_window(path)
             .inspect(|number| {
                 terminal::note(format_args!(
@@ -110,17 +157,18 @@ impl Flight {
         Some(Self {
             path: path.into(),
             length_ns,
-            hitches,
+            hitches: 0,
             keep: wishes.keep.into(),
-            now_ns,
-            recent,
-            tail,
-            frames,
+            now_ns: 0,
+            recent: Recent::default(),
+            tail: Tail::default(),
+            frames: FrameFold::default(),
             clues: Clues::default(),
-            pending,
-            saved,
+            pending: Vec::new(),
+            saved: Vec::new(),
             saves,
-            saver,
+            saving: None,
+            lost: None,
         })
     }
 
@@ -187,14 +235,29 @@ impl Flight {
             .pending
             .iter()
             .position(|event| event.due_ns <= now_ns)
-            .filter(|_| self.saver.as_ref().is_none_or(JoinHandle::is_finished))
+            .filter(|_| self.saving.as_ref().is_none_or(|saving| saving.thread.is_finished()))
         {
             let event = self.pending.remove(place);
             self.start_saving(event);
         }
     }
 
+    /// Waits for the window that is being written, and notes what became of it.
+    fn finish_saving(&mut self) {
+        let Some(Saving { window, thread, displaced }) = self.saving.take() else { return };
+        match thread.join().unwrap_or_else(|_| Err(io::Error::other("the thread that writes it failed"))) {
+            Ok(()) => {
+                if let Some(place) = displaced {
+                    self.saved.remove(place);
+                }
+                self.saved.push(window);
+            }
+            Err(first_cause) => self.lost.get_or_insert(LostWindows { count: 0, first_cause }).count += 1,
+        }
+    }
+
     fn start_saving(&mut self, Event { kind, rank, start_ns, reason, frame, .. }: Event) {
+        self.finish_saving();
         let of_kind = || self.saved.iter().enumerate().filter(|(_, saved)| saved.kind == kind);
         let displaced =
             match of_kind().min_by_key(|(_, saved)| saved.rank).filter(|_| of_kind().count() >= self.keep) {
@@ -202,32 +265,29 @@ impl Flight {
                 least => least.map(|(place, _)| place),
             };
         self.saves += 1;
-        let (displaced, excerpt) = (
-            displaced.map(|place| self.saved.remove(place).path),
-            self.recent.excerpt(start_ns.saturating_sub(self.length_ns)),
-        );
+        let displaced_path = displaced.map(|place| self.saved[place].path.clone());
+        let excerpt = self.recent.excerpt(start_ns.saturating_sub(self.length_ns));
         let path = self.path.with_extension(format!(
             "{}-{}.frl",
             if kind == Kind::Slow { "slow" } else { "signal" },
             self.saves
         ));
-        self.saved.push(Saved { kind, rank, path: path.clone() });
+        let window = Saved { kind, rank, path: path.clone() };
         // By now the frame's stacks have had time to be unwound.
         let explanation = frame.map(|frame| live_sentence(&frame, &self.tail.facts, &self.clues));
-        self.saver = Some(std::thread::spawn(move || {
-            displaced.inspect(|displaced| _ = std::fs::remove_file(displaced));
-            save(&excerpt, &path, &reason, explanation);
-        }));
+        let thread = std::thread::spawn(move || save(&excerpt, &path, &reason, explanation, displaced_path));
+        self.saving = Some(Saving { window, thread, displaced });
     }
 
-    /// The capture itself gets the last moments of a program that died of a signal, and otherwise the worst frame's window.
-    pub fn finish(mut self, status: Status, mut out: impl Write) -> io::Result<()> {
+    /// Saves what is pending, and writes the capture itself. Fails with [`LostWindows`] if only windows were lost.
+    pub fn finish(mut self, status: Status, out: impl Write) -> io::Result<()> {
         self.frames.interrupt();
         self.take_frames();
-        while self.saver.take().map(JoinHandle::join).is_some() || !self.pending.is_empty() {
-            self.pending.pop().into_iter().for_each(|event| self.start_saving(event));
+        while let Some(event) = self.pending.pop() {
+            self.start_saving(event);
         }
-        if self.hitches > 1 {
+        self.finish_saving();
+        if self.hitches > 1 && !self.saved.is_empty() {
             let kept: Vec<_> = self.saved.iter().map(|saved| saved.path.display().to_string()).collect();
             terminal::note(format_args!(
                 "the whole run had {}, and the windows that were kept are {}",
@@ -235,6 +295,15 @@ impl Flight {
                 kept.join(", ")
             ));
         }
+        self.write_capture(status, out)?;
+        match self.lost {
+            Some(lost) => Err(io::Error::other(lost)),
+            None => Ok(()),
+        }
+    }
+
+    /// It gets the last moments of a program that died of a signal, and otherwise the worst frame's window.
+    fn write_capture(&mut self, status: Status, mut out: impl Write) -> io::Result<()> {
         let worst = self.saved.iter().filter(|saved| saved.kind == Kind::Slow).max_by_key(|saved| saved.rank);
         let reason = match (status, worst.and_then(|worst| File::open(&worst.path).ok())) {
             (Status::Signal(signal), _) => format!("the program's end by {}", signal_name(signal)),

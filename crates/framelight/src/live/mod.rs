@@ -9,7 +9,7 @@ mod keys;
 mod overlay;
 
 pub use counters::{CounterSampling, CounterWishes};
-pub use flight::{Flight, FlightWishes};
+pub use flight::{Flight, FlightWishes, LostWindows};
 
 use crate::chain::{self, Library, Logger, Shown};
 use crate::terminal;

@@ -209,3 +209,12 @@ fn keys_take_a_screenshot_and_switch_wireframe_and_video() {
     ]);
     assert_eq!(probed.out.trim(), "stream,300,12");
 }
+
+#[test]
+fn a_file_in_windows_1252_keeps_its_characters() {
+    let lab = Lab::new();
+    lab.write(".bugle/statistics", b"\x93cost \x96 \x80\x94 = 5 { label \x93\x80\x94 }");
+    let capture = crate::support::repository("crates/framelight/tests/fixtures/format-1-gl.frl");
+    let ran = lab.framelight(&["stats", capture.to_str().unwrap(), "--show", "cost – €", "--json"]).exits(0);
+    assert_eq!(ran.json()[0]["label"], "€");
+}

@@ -145,6 +145,7 @@ fn bad_input_gets_its_cause_and_status_2() {
         assert_eq!(lab.framelight(arguments).exits(2).says(message).out, "");
     }
     assert!(!fs::exists(lab.path("new.db")).unwrap());
+    assert_eq!(lab.rows("SELECT 1 -- pasted\r+ 1"), json!([[2]]));
     assert_eq!(lab.rows("\u{feff}-- pasted\r\nselect COUNT(*) from FRAMES;\r\n"), json!([[1]]));
 }
 

@@ -19,6 +19,7 @@ mod monitor;
 mod names;
 mod oa;
 mod obstacles;
+mod outputs;
 mod overlay;
 mod pictures;
 mod profile;

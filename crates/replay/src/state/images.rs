@@ -74,7 +74,9 @@ impl<'a> Files<'a> {
     }
 
     fn write_bytes(&self, file: String, bytes: &[u8]) -> Result<Option<String>, Error> {
-        self.write(file, |path| std::fs::write(path, bytes).map_err(|cause| Error::writing(path, cause)))
+        self.write(file, |path| {
+            framelight_files::write(path, bytes).map_err(|cause| Error::writing(path, cause))
+        })
     }
 
     /// `read` reads a picture whose layers lie one above the other.

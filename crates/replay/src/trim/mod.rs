@@ -10,6 +10,7 @@ use crate::child::Replayer;
 use crate::frames::Playing;
 use crate::job::{Error, Frames, Notes};
 use framelight_capture::{Capture, Command, Copier, Fact};
+use framelight_files::Output;
 use prune::Guess;
 use serde::Serialize;
 use std::fs::File;
@@ -77,6 +78,8 @@ impl Replayer<'_> {
         let pictures = |replayer: Replayer| {
             replayer.play(Playing { frames: Some(frames.clone()), wants_hashes: true, ..Playing::default() })
         };
+        let failed = |cause| Error::writing(out, cause);
+        let output = Output::create(out).map_err(failed)?;
         let (whole, notes) = pictures(*self)?;
         let mut attempts = GUESSES.into_iter().peekable();
         while let Some(guess) = attempts.next() {
@@ -86,8 +89,8 @@ impl Replayer<'_> {
             let is_identical =
                 pictures(Replayer { capture, ..*self }).is_ok_and(|(cut, _)| cut.pictures == whole.pictures);
             if is_identical || attempts.peek().is_none() {
-                let bytes = File::create(out).and_then(|mut out| io::copy(&mut file.reopen()?, &mut out));
-                let bytes = bytes.map_err(|cause| Error::writing(out, cause))?;
+                let bytes = io::copy(&mut file.reopen()?, &mut output.file()).map_err(failed)?;
+                output.finish().map_err(failed)?;
                 return Ok((
                     Trimmed { frames: whole.pictures.len() as u64, calls, bytes, is_identical },
                     notes,

@@ -75,7 +75,7 @@ pub fn from(source: Option<&Path>) -> anyhow::Result<(u64, PathBuf)> {
     std::fs::create_dir_all(&folder).with_context(|| format!("{}: cannot make it", folder.display()))?;
     for file in &files {
         let target = folder.join(file.file_name().unwrap_or_default());
-        std::fs::write(&target, std::fs::read(file)?)
+        framelight_files::write(&target, std::fs::read(file)?)
             .with_context(|| format!("{}: cannot write it", target.display()))?;
     }
     if std::env::var_os("FRAMELIGHT_METRICS").is_some() {

@@ -9,7 +9,7 @@ use framelight_replay::Playing;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{BufReader, BufWriter};
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 const MOST_PIXELS: u64 = 1 << 28;
@@ -39,9 +39,11 @@ impl Picture {
     }
 
     fn write(&self, path: &Path) -> anyhow::Result<()> {
-        let mut encoder = png::Encoder::new(BufWriter::new(File::create(path)?), self.size[0], self.size[1]);
+        let mut encoded = Vec::new();
+        let mut encoder = png::Encoder::new(&mut encoded, self.size[0], self.size[1]);
         encoder.set_color(png::ColorType::Rgb);
-        Ok(encoder.write_header()?.write_image_data(self.pixels.as_flattened())?)
+        encoder.write_header()?.write_image_data(self.pixels.as_flattened())?;
+        Ok(framelight_files::write(path, encoded)?)
     }
 }
 

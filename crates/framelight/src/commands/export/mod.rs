@@ -2,16 +2,16 @@ mod parquet;
 mod perfetto;
 
 use super::{Source, Span};
-use crate::terminal;
+use crate::{output, terminal};
 use anyhow::{Context, ensure};
 use clap::ValueHint;
-use framelight_analysis::sql::Database;
+use framelight_analysis::sql::{Database, SqlError};
 use framelight_analysis::survey::{Scope, Survey};
 use framelight_capture::Capture;
-use framelight_formats::{apitrace, cairo_script, u_trace};
+use framelight_formats::{Format as CaptureFormat, apitrace, cairo_script, u_trace};
 use framelight_viewer::graph;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek, Write};
+use std::fs;
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -75,20 +75,91 @@ impl Export {
             wanted.unwrap_or_default(),
             known.join(", ")
         );
-        let cannot_write = || format!("{}: cannot write it", self.output.display());
-        is_folder.then(|| fs::create_dir_all(&self.output)).transpose().with_context(cannot_write)?;
-        for table in tables {
-            let mut out = BufWriter::new(
-                File::create(if is_folder {
-                    self.output.join(format!("{table}.csv"))
-                } else {
-                    self.output.clone()
-                })
-                .with_context(cannot_write)?,
-            );
-            super::query::write_csv(&mut database, &format!("SELECT * FROM {table}"), &mut out)?;
-            out.flush()?;
+        if is_folder {
+            fs::create_dir_all(&self.output).with_context(|| output::cannot_write(&self.output))?;
         }
+        let mut drafts = Vec::new();
+        for table in tables {
+            let path = if is_folder { self.output.join(format!("{table}.csv")) } else { self.output.clone() };
+            let draft = output::create(&path, None)?;
+            match super::query::write_csv(&mut database, &format!("SELECT * FROM {table}"), draft.file()) {
+                Err(SqlError::Output(cause)) => return Err(cause).context(output::cannot_write(&path)),
+                written => written?,
+            }
+            drafts.push((path, draft));
+        }
+        // Only now, so that a folder never mixes the tables of two captures.
+        for (path, draft) in drafts {
+            draft.finish().with_context(|| output::cannot_write(&path))?;
+        }
+        Ok(())
+    }
+
+    fn write_u_trace(&self, capture: &Capture) -> anyhow::Result<()> {
+        let draft = output::create(&self.output, Some(CaptureFormat::UTrace))?;
+        let events = u_trace::export(capture, self.source.pid, io::BufWriter::new(draft.file()))
+            .with_context(|| output::cannot_write(&self.output))?;
+        ensure!(
+            events > 0,
+            "{}: it has no range with a GPU time, which is all that a u_trace log holds; record a program that has debug groups, labels or submits, and leave out `--gpu off`",
+            self.source.file.display()
+        );
+        draft.finish().with_context(|| output::cannot_write(&self.output))
+    }
+
+    fn write_apitrace(&self, capture: &Capture) -> anyhow::Result<()> {
+        let pid = self.source.process(capture)?;
+        ensure!(
+            capture.names().functions().any(|(_, function)| ["gl", "egl", "glx"].contains(&&*function.api)),
+            "{}: it has no calls of OpenGL, which is all that apitrace's format takes; try --to perfetto or csv",
+            self.source.file.display()
+        );
+        if !capture.facts().recording.replayable {
+            terminal::note(
+                "apitrace can list these calls but not replay them; for that, record with --replayable",
+            );
+        }
+        output::write_with(&self.output, Some(CaptureFormat::Apitrace), |out| {
+            apitrace::export(capture, pid, out)
+        })
+    }
+
+    fn write_cairo_script(&self, capture: &Capture) -> anyhow::Result<()> {
+        let has_cairo = capture.names().functions().any(|(_, function)| function.api == "cairo");
+        ensure!(
+            has_cairo && capture.facts().recording.replayable,
+            "{}: it has no cairo to run again; record a program that uses cairo, with --replayable",
+            self.source.file.display()
+        );
+        let pid = self.source.process(capture)?;
+        let left_out = output::write_with(&self.output, Some(CaptureFormat::CairoScript), |out| {
+            cairo_script::export(capture, pid, out)
+        })?;
+        for (function, count) in left_out {
+            terminal::warning(format_args!(
+                "{function} cannot be written to a script, so its pictures may differ ({count} left out)"
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_flags(&self, scope: &Scope) -> anyhow::Result<()> {
+        ensure!(self.table.is_none() || matches!(self.to, Format::Csv), "--table goes with --to csv");
+        ensure!(self.tag.is_none() || matches!(self.to, Format::Parquet), "--tag goes with --to parquet");
+        ensure!(
+            !matches!(self.to, Format::Parquet) || self.output.is_dir() || !self.output.exists(),
+            "{}: a data set is a folder; give one of those",
+            self.output.display()
+        );
+        ensure!(
+            *scope == Scope::of(self.source.pid)
+                || matches!(self.to, Format::Perfetto | Format::Dot | Format::Svg | Format::Frl),
+            "that format takes the whole capture; leave out --from and --till"
+        );
+        ensure!(
+            *scope == Scope::of(None) || !matches!(self.to, Format::Frl),
+            "that format takes the whole capture; leave out --pid, --from and --till, or use `trim`"
+        );
         Ok(())
     }
 
@@ -99,6 +170,13 @@ impl Export {
         let (Source { file, pid, .. }, scope) = (&self.source, self.span.scope(&self.source)?);
         self.source.read(|capture| {
             super::protect(file, "the capture", &self.output)?;
+            self.check_flags(&scope)?;
+            ensure!(
+                scope.span_ns.start <= capture.duration_ns(),
+                "{}: it ends at {}; give an earlier --from",
+                file.display(),
+                framelight_analysis::units::duration(capture.duration_ns())
+            );
             let pipeline = || {
                 Survey::run(capture, &scope).pipeline.with_context(|| {
                     format!(
@@ -107,45 +185,23 @@ impl Export {
                     )
                 })
             };
-            ensure!(self.table.is_none() || matches!(self.to, Format::Csv), "--table goes with --to csv");
-            ensure!(self.tag.is_none() || matches!(self.to, Format::Parquet), "--tag goes with --to parquet");
-            ensure!(!matches!(self.to, Format::Parquet) || self.output.is_dir() || !self.output.exists(), "{}: a data set is a folder; give one of those", self.output.display());
-            let create = || File::create(&self.output);
-            ensure!(
-                scope == Scope::of(*pid) || !matches!(self.to, Format::UTrace | Format::Apitrace | Format::CairoScript | Format::Parquet | Format::Csv),
-                "that format takes the whole capture; leave out --from and --till"
-            );
-            ensure!(
-                scope == Scope::of(None) || !matches!(self.to, Format::Frl),
-                "that format takes the whole capture; leave out --pid, --from and --till, or use `trim`"
-            );
-            let written = match self.to {
-                Format::Parquet => parquet::write(capture, file, *pid, self.tag.as_deref(), &self.output).map_err(io::Error::other),
-                Format::Csv => return self.write_csv(capture),
-                Format::Frl => create().and_then(|mut out| {
+            match self.to {
+                Format::Parquet => parquet::write(capture, file, *pid, self.tag.as_deref(), &self.output)
+                    .with_context(|| output::cannot_write(&self.output)),
+                Format::Csv => self.write_csv(capture),
+                Format::Frl => output::write_with(&self.output, Some(CaptureFormat::Frl), |out| {
                     capture.file().rewind()?;
-                    io::copy(&mut capture.file(), &mut out).map(drop)
+                    io::copy(&mut capture.file(), out).map(drop)
                 }),
-                Format::UTrace => create().and_then(|out| u_trace::export(capture, *pid, BufWriter::new(out))),
-                Format::Apitrace => {
-                    let pid = self.source.process(capture)?;
-                    if !capture.facts().recording.replayable {
-                        terminal::note("apitrace can list these calls but not replay them; for that, record with --replayable");
-                    }
-                    create().and_then(|out| apitrace::export(capture, pid, BufWriter::new(out)))
-                }
-                Format::CairoScript => {
-                    let has_cairo = capture.names().functions().any(|(_, function)| function.api == "cairo");
-                    ensure!(has_cairo && capture.facts().recording.replayable, "{}: it has no cairo to run again; record a program that uses cairo, with --replayable", file.display());
-                    let pid = self.source.process(capture)?;
-                    let warn = |(function, count)| terminal::warning(format_args!("{function} cannot be written to a script, so its pictures may differ ({count} left out)"));
-                    create().and_then(|out| cairo_script::export(capture, pid, BufWriter::new(out))).map(|left_out| left_out.into_iter().for_each(warn))
-                }
-                Format::Perfetto => create().and_then(|out| perfetto::write(capture, &scope, out)),
-                Format::Dot => fs::write(&self.output, graph::dot(&pipeline()?)),
-                Format::Svg => fs::write(&self.output, graph::svg(&pipeline()?)),
-            };
-            written.with_context(|| format!("{}: cannot write it", self.output.display()))
+                Format::UTrace => self.write_u_trace(capture),
+                Format::Apitrace => self.write_apitrace(capture),
+                Format::CairoScript => self.write_cairo_script(capture),
+                Format::Perfetto => output::write_with(&self.output, None, |out| {
+                    perfetto::write(capture, &scope, out.get_ref().try_clone()?)
+                }),
+                Format::Dot => output::write(&self.output, graph::dot(&pipeline()?)),
+                Format::Svg => output::write(&self.output, graph::svg(&pipeline()?)),
+            }
         })
     }
 }

@@ -2,14 +2,15 @@ mod rows;
 
 use super::counters::draw_metrics;
 use super::{nanoseconds, print_json, stop_flag};
+use crate::output;
 use crate::terminal::{self, Screen, Stream};
 use anyhow::Context;
 use clap::ValueHint;
 use framelight_analysis::units::counted;
 use framelight_counters::{Feed, Machine, Sets, Wish};
+use framelight_files::Output;
 use rows::{Form, Rows, TIMESTAMP};
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -80,8 +81,16 @@ fn context(text: &str) -> Result<(u32, u32), &'static str> {
         .ok_or("give two numbers, such as 4242:1")
 }
 
-fn create(path: &Path) -> anyhow::Result<File> {
-    File::create(path).with_context(|| format!("{}: cannot write it", path.display()))
+/// Why sampling ended early.
+enum Stop {
+    /// The rows so far are whole.
+    Feed(anyhow::Error),
+    Writing(io::Error),
+}
+
+fn create(path: &Path) -> anyhow::Result<Output> {
+    output::spare_captures(path, None)?;
+    Output::create_growing(path).with_context(|| output::cannot_write(path))
 }
 
 impl Monitor {
@@ -112,10 +121,10 @@ impl Monitor {
         Ok(out.write_all(screen.text().as_bytes())?)
     }
 
-    fn start_program(&self) -> anyhow::Result<Option<Child>> {
+    fn start_program(&self, child_output: Option<&Output>) -> anyhow::Result<Option<Child>> {
         let Some((program, arguments)) = self.command.split_first() else { return Ok(None) };
-        let out = match (&self.child_output, &self.output) {
-            (Some(path), _) => create(path)?.into(),
+        let out = match (child_output, &self.output) {
+            (Some(output), _) => output.file().try_clone()?.into(),
             (_, Some(_)) => Stdio::inherit(),
             _ => io::stderr().into(),
         };
@@ -134,12 +143,13 @@ impl Monitor {
         rows: &mut Rows,
         child: &mut Option<Child>,
         stop: &AtomicBool,
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), Stop> {
         let after = |ns| Instant::now().checked_add(Duration::from_nanos(ns));
         let mut deadline = self.duration.and_then(after);
         while !stop.load(Relaxed) && deadline.is_none_or(|deadline| Instant::now() < deadline) {
             std::thread::sleep(Duration::from_millis(10));
-            rows.add(feed.read().context("the samples so far are kept, but there are no more")?)?;
+            let samples = feed.read().context("the samples so far are kept, but there are no more");
+            rows.add(samples.map_err(Stop::Feed)?).map_err(Stop::Writing)?;
             if let Some(status) = child.as_mut().and_then(|child| child.try_wait().ok()?) {
                 (!status.success())
                     .then(|| terminal::warning(format_args!("the program ended with {status}")));
@@ -153,7 +163,7 @@ impl Monitor {
                 counted(totals.losses, "time")
             ))
         });
-        Ok(rows.add(last)?)
+        rows.add(last).map_err(Stop::Writing)
     }
 
     pub fn run(self) -> anyhow::Result<()> {
@@ -188,21 +198,33 @@ impl Monitor {
             true => Form::Table,
             false => Form::Csv,
         };
-        let out: Box<dyn Write> = self
-            .output
-            .as_deref()
-            .map(create)
-            .transpose()?
-            .map_or(Box::new(io::stdout()), |file| Box::new(file));
+        let row_output = self.output.as_deref().map(create).transpose()?;
+        let child_output =
+            self.child_output.as_deref().filter(|_| !self.command.is_empty()).map(create).transpose()?;
+        let out: Box<dyn Write> = match &row_output {
+            Some(output) => Box::new(output.file().try_clone()?),
+            None => Box::new(io::stdout()),
+        };
         let mut rows = Rows::new(BufWriter::new(out), form, feed.set(), &self.columns);
         rows.begin(!self.no_headers, self.max.then_some(self.period))?;
-        let mut child = self.start_program()?;
+        let mut child = self.start_program(child_output.as_ref())?;
         let followed = self.follow(&mut *feed, &mut rows, &mut child, &stop);
         if let Some(pid) =
             child.map(|child| rustix::process::Pid::from_child(&child)).filter(|_| followed.is_ok())
         {
             let _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM);
         }
-        followed.and(rows.finish().map_err(Into::into))
+        let outcome = match followed {
+            Ok(()) => Ok(()),
+            Err(Stop::Feed(error)) => Err(error),
+            Err(Stop::Writing(error)) => return Err(error).context("cannot write the rows"),
+        };
+        rows.finish().context("cannot write the rows")?;
+        for (output, path) in
+            [row_output.zip(self.output), child_output.zip(self.child_output)].into_iter().flatten()
+        {
+            output.finish().with_context(|| output::cannot_write(&path))?;
+        }
+        outcome
     }
 }

@@ -85,7 +85,10 @@ impl Rows {
     pub fn begin(&mut self, has_header: bool, maxima_ns: Option<u64>) -> io::Result<()> {
         if has_header {
             self.write(
-                self.columns.iter().map(|(metric, _)| spreadsheet::inert(metric.name.clone())).collect(),
+                self.columns
+                    .iter()
+                    .map(|(metric, _)| spreadsheet::inert(printable(&metric.name).into_owned()))
+                    .collect(),
             )?;
         }
         if has_header && matches!(self.form, Form::Table) {

@@ -6,13 +6,15 @@ use anyhow::Context;
 use framelight_analysis::findings::{is_software, signal_name};
 use framelight_analysis::frames::Cause;
 use framelight_analysis::passes::Profile;
+use framelight_analysis::report::Report;
 use framelight_analysis::survey::{Scope, Survey};
 use framelight_capture::{Capture, Status};
+use framelight_files::Output;
+use framelight_formats::Format;
 use framelight_meters::{Grouping, Request};
 use framelight_metrics::experiments::Experiment;
 use framelight_record::Program;
 use framelight_wire::tracepoint::Detail;
-use std::fs::File;
 use std::io::BufWriter;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -51,9 +53,15 @@ impl Job<'_> {
                 format!("{}: cannot write the profile", self.output.display())
             });
         // Before any pass, so that a mistake costs no time, and an old profile stays until there is a new one.
-        File::options().append(true).create(true).open(self.output).with_context(failed)?;
+        crate::output::spare_captures(self.output, Some(Format::Frl))?;
+        let output = Output::create(self.output).with_context(failed)?;
         let mut flow = pass(&self.request, &first)?;
         let first = Capture::open(&first)?;
+        if first.pids().is_empty() {
+            let report = Report::new(&first, &Survey::run(&first, &Scope::of(None)), 0);
+            terminal::measured::warn(&report);
+            anyhow::bail!("nothing was recorded, so there is no profile");
+        }
         let mut profile = Profile::new(&first);
         while let Some((level, names)) = profile.next_pass().filter(|_| flow.is_continue()) {
             terminal::note(format_args!("pass {}", profile.passes() + 1));
@@ -62,9 +70,8 @@ impl Job<'_> {
             profile.add(&Capture::open(&later)?, level, &request.names);
         }
         complete(&mut profile, &first)?;
-        File::create(self.output)
-            .and_then(|out| profile.write(&first, self.asked.as_deref(), BufWriter::new(out)))
-            .with_context(failed)
+        profile.write(&first, self.asked.as_deref(), BufWriter::new(output.file())).with_context(failed)?;
+        output.finish().with_context(failed)
     }
 
     pub fn run_program(&self, mut program: Program) -> anyhow::Result<()> {

@@ -141,6 +141,11 @@ pub fn compare(
             .map(|folder| if has_several { folder.join(drawing.backend.name()) } else { folder });
         make_folder(drawing.screenshots.as_deref())?;
         let (drawn, notes) = source.replay(capture, |replayer| replayer.draw(drawing.clone()))?;
+        anyhow::ensure!(
+            drawing.screenshots.is_none() || !drawn.pictures.is_empty(),
+            "{}: it draws no frame to take a screenshot of",
+            source.file.display()
+        );
         outcomes.push(Outcome { drawing, drawn, notes });
     }
     let Some(first @ Outcome { drawn, notes, .. }) = outcomes.first() else { return Ok(()) };

@@ -185,6 +185,11 @@ impl Replay {
                     played => played,
                 }
             })?;
+            ensure!(
+                self.screenshots.is_none() || !played.pictures.is_empty(),
+                "{}: it shows no frame to take a screenshot of; `framelight state --call N --images DIR` saves what a call drew",
+                self.source.file.display()
+            );
             if !self.json {
                 return print(|out| Ok(self.write_text(out, &played, &notes)?));
             }
