@@ -2,6 +2,7 @@
 
 pub mod calls;
 mod chance;
+mod failures;
 mod floor;
 mod run;
 mod wording;
@@ -10,6 +11,7 @@ pub use run::{Group, Key, Run};
 
 use crate::frames::Cause;
 use chance::{Chance, mean};
+use failures::Failures;
 use floor::Floors;
 use run::{
     CPU_TIME, FASTEST_TIME, GPU_TIME, IN_A_THOUSAND, MEDIAN, OWN_TIME, P2, P10, P99, PIPELINE, SLOW, TIME,
@@ -178,9 +180,15 @@ impl Gate {
 impl Comparison {
     /// Each side has at least one run.
     pub fn of(before: &[Run], after: &[Run]) -> Self {
+        let failures = Failures::of(before, after);
+        let runs = Sides { before: before.len(), after: after.len() };
+        let (before, after) = (&failures::timed(before)[..], &failures::timed(after)[..]);
         let keys: BTreeSet<_> = before.iter().chain(after).flat_map(|run| run.figures.keys()).collect();
         let sides = [before, after].map(Vec::from_iter);
         let mut changes: Vec<_> = keys.into_iter().filter_map(|key| change(key, &sides)).collect();
+        if !failures.allows_comparing {
+            changes.clear();
+        }
         let (has_few_runs, frames) = (
             before.len().min(after.len()) < ENOUGH_RUNS,
             mean(&after.iter().map(|run| run.frames as f64).collect::<Vec<_>>()),
@@ -190,7 +198,9 @@ impl Comparison {
                 GATES.iter().any(|gate| gate.fails(&changes[place], &changes, has_few_runs, frames));
             changes[place].significant |= changes[place].regression;
         }
-        Floors::of([before, after]).inspect(|floors| judge_by_floors(&mut changes, floors));
+        if let Some(floors) = Floors::of([before, after]) {
+            judge_by_floors(&mut changes, &floors);
+        }
         let order = |change: &Change| match change.key.group {
             Group::Frames => (
                 Group::Frames,
@@ -204,14 +214,15 @@ impl Comparison {
             ),
         };
         changes.sort_by(|a, b| order(a).partial_cmp(&order(b)).unwrap_or(std::cmp::Ordering::Equal));
-        let crashes = wording::new_crashes(before, after);
+        let mut notes = failures.notes.clone();
+        notes.extend(wording::notes(before, after));
         let noise_measured = before.len() + after.len() > 2;
         Self {
-            regression: crashes.is_some() || changes.iter().any(|change| change.regression),
-            verdict: wording::verdict(crashes, &changes, frames),
+            regression: failures.increase.is_some() || changes.iter().any(|change| change.regression),
+            verdict: wording::verdict(&failures, &changes, frames),
             causes: wording::causes(&changes, frames),
-            notes: wording::notes(before, after),
-            runs: Sides { before: before.len(), after: after.len() },
+            notes,
+            runs,
             noise_measured,
             changes,
         }

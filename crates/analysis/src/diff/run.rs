@@ -3,7 +3,7 @@
 use crate::counters::Counters;
 use crate::frames::{Cause, Distribution, Frame, Times};
 use crate::survey::{Observer, Scope, Survey};
-use framelight_capture::{Capture, Range, RangeKind};
+use framelight_capture::{Capture, Facts, Range, RangeKind, Status};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -50,7 +50,7 @@ pub const CALLS: &str = "calls";
 pub const IN_A_THOUSAND: &str = "per 1,000 frames";
 pub const PIPELINE: &str = "pipeline";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Run {
     /// Times and counts are those of a frame or, with no frames, of the whole run.
     pub figures: BTreeMap<Key, f64>,
@@ -58,10 +58,31 @@ pub struct Run {
     pub renderers: BTreeSet<String>,
     pub apis: BTreeSet<String>,
     pub crash: Option<String>,
+    /// How it failed, by a crash or otherwise, as in "exited with status 1".
+    pub failure: Option<String>,
     /// It is damaged, or only a window.
     pub is_partial: bool,
     /// The flags of `record` that make a program slower.
     pub burden: [bool; 3],
+}
+
+/// A run that was stopped on purpose, as by Ctrl-C or `timeout`, has not failed.
+fn failure(facts: &Facts) -> Option<String> {
+    /// SIGHUP, SIGINT and SIGTERM.
+    const STOP_SIGNALS: [i32; 3] = [1, 2, 15];
+    const TIMEOUT_STATUS: i32 = 124;
+    /// A shell exits with this plus the number of the signal that ended its child.
+    const SIGNAL_BASE: i32 = 128;
+    if let Some(signal) = crate::findings::crash(facts) {
+        return Some(format!("died of {signal}"));
+    }
+    match facts.exits.values().find(|exit| exit.launched)?.status? {
+        Status::Code(0 | TIMEOUT_STATUS) => None,
+        Status::Code(code) if STOP_SIGNALS.iter().any(|signal| SIGNAL_BASE + signal == code) => None,
+        Status::Code(code) => Some(format!("exited with status {code}")),
+        Status::Signal(signal) if STOP_SIGNALS.contains(&signal) => None,
+        Status::Signal(signal) => Some(format!("died of {}", crate::findings::signal_name(signal))),
+    }
 }
 
 fn is_others_doing(cause: Cause) -> bool {
@@ -283,6 +304,7 @@ impl Run {
                 .chain(whole.pipeline.iter().map(|_| "gstreamer".into()))
                 .collect(),
             crash: crate::findings::crash(facts),
+            failure: failure(facts),
             is_partial: capture.start_ns() > 0 || !capture.damage().is_empty(),
             renderers,
             burden: [facts.recording.replayable, facts.recording.checked, whole.samples.is_some()],

@@ -1,11 +1,12 @@
 //! A comparison in sentences.
 
+use super::failures::Failures;
 use super::run::{
     CALLS, CPU_TIME, DRAWS, FASTEST_TIME, GPU_TIME, MEDIAN, OWN_TIME, P2, P10, P99, PIPELINE, SLOW,
 };
 use super::{Change, ENOUGH_RUNS, Group, Run};
 use crate::frames::Cause;
-use crate::units::{counted, duration, quantity};
+use crate::units::{duration, quantity};
 use std::collections::BTreeSet;
 
 const MOST_CAUSES: usize = 4;
@@ -62,15 +63,7 @@ impl Change {
     }
 }
 
-/// A clause, if the later runs crash more often.
-pub fn new_crashes(before: &[Run], after: &[Run]) -> Option<String> {
-    let [earlier, later] =
-        [before, after].map(|runs| runs.iter().filter_map(|run| run.crash.as_ref()).collect::<Vec<_>>());
-    let signal = later.first().filter(|_| later.len() * before.len() > earlier.len() * after.len())?;
-    Some(format!("{} of {} died of {signal}", later.len(), counted(after.len() as u64, "later run")))
-}
-
-pub fn verdict(crashes: Option<String>, changes: &[Change], frames: f64) -> String {
+pub fn verdict(failures: &Failures, changes: &[Change], frames: f64) -> String {
     let mut worse: Vec<_> = changes.iter().filter(|change| change.regression).collect();
     // The low percentiles say what the median says.
     worse.dedup_by_key(
@@ -78,15 +71,20 @@ pub fn verdict(crashes: Option<String>, changes: &[Change], frames: f64) -> Stri
     );
     let main = changes.iter().find(|change| matches!(change.key.group, Group::Frames | Group::Run));
     match main {
-        _ if !worse.is_empty() || crashes.is_some() => format!(
+        _ if !worse.is_empty() || failures.increase.is_some() => format!(
             "Regression: {}.",
-            crashes
+            failures
+                .increase
+                .clone()
                 .into_iter()
                 .chain(worse.iter().map(|change| change.clause(frames)))
                 .collect::<Vec<_>>()
                 .join("; ")
         ),
-        Some(main) if main.significant && main.after < 0.95 * main.before => {
+        _ if !failures.allows_comparing => {
+            "No regression is proved: every earlier run failed, so there are no times to compare.".into()
+        }
+        Some(main) if !failures.times_failed_runs && main.significant && main.after < 0.95 * main.before => {
             format!("No regression, and it is faster: {}.", main.clause(frames))
         }
         Some(main) if main.after > 1.05 * main.before => {

@@ -153,3 +153,27 @@ fn calls_state_and_pictures_differ_only_where_the_programs_did() {
     assert_eq!(std::fs::read_dir(lab.path("red")).unwrap().count(), 3);
     lab.diff("out.frl shots --screenshots --frames 0-2 --fuzz 1").exits(0);
 }
+
+#[test]
+fn runs_that_fail_are_a_regression_and_never_count_as_fast() {
+    let lab = Lab::new();
+    let program = lab.workload("tunable");
+    for (name, settings, status) in
+        [("good", "30 simulate=2000", 0), ("early", "10", 1), ("timeout", "10", 124)]
+    {
+        let script = format!("{program} {settings}; exit {status}");
+        lab.framelight(&["record", "-qo", name, "--", "sh", "-c", &script]).exits(status);
+    }
+    let found = lab.diff("good early --json").exits(1).json();
+    assert_eq!(found["verdict"], "Regression: 1 of 1 later run exited with status 1.");
+    assert_eq!(found["changes"], json!([]));
+    lab.diff("good early").exits(1);
+    lab.diff("good early --markdown").exits(1);
+    lab.diff("good timeout").exits(0);
+
+    lab.script("mkdir mixed; cp good early mixed").exits(0);
+    let found = lab.diff("good mixed --json").exits(1).json();
+    let median = change(&found, "median", "time");
+    assert_eq!(median["before"], median["after"]);
+    assert!(lab.diff("mixed mixed").exits(0).out.contains("left out"));
+}
