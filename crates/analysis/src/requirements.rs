@@ -1,7 +1,7 @@
 //! The least that a driver must offer for a program's calls, enums and shaders.
 
 use crate::functions::FunctionCost;
-use framelight_api::Provider;
+use framelight_api::{Provider, gl};
 use framelight_capture::{Call, Capture};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -56,8 +56,11 @@ impl Requirements {
             "glx" | "egl" => Some(api),
             _ => (api == embedded || api == "glcore" && own == "gl").then_some(own),
         };
-        let is_enum =
-            |(group, _, name): &(String, u64, String)| name.starts_with("GL_") && !group.ends_with('|');
+        // A texture unit is GL_TEXTURE0 plus a number. Past the 32 that have names, that is another enum's value.
+        let is_high_unit = |group: &str, key: u64| group == "TextureUnit" && key > gl::TEXTURE31.into();
+        let is_enum = |(group, key, name): &(String, u64, String)| {
+            name.starts_with("GL_") && !group.ends_with('|') && !is_high_unit(group, *key)
+        };
         let enums: Vec<_> = capture
             .names()
             .values()

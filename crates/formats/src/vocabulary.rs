@@ -1,6 +1,6 @@
 //! Gives the capture writer its names, out of the API tables.
 
-use framelight_api::{self as api, Group, Kind, Object};
+use framelight_api::{self as api, Group, Kind, Object, gl};
 use framelight_capture::{Form, Meaning, Param, Scalar, Signature, Vocabulary};
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -53,6 +53,16 @@ impl ApiVocabulary {
     }
 }
 
+/// The registry names only 32 units, and the values after those belong to other enums.
+fn texture_unit_name(value: u32) -> Option<String> {
+    /// More than any driver has. A value beyond is an enum that was passed by mistake.
+    const MOST_UNITS: u32 = 1024;
+    match value.checked_sub(gl::TEXTURE0) {
+        Some(unit) if unit < MOST_UNITS => Some(format!("GL_TEXTURE{unit}")),
+        _ => Group::TextureUnit.name_of(value).map(Into::into),
+    }
+}
+
 fn mask_name(group: Group, mask: u32) -> Option<String> {
     if let Some(whole) = group.mask_name_of(mask) {
         return Some(whole.into());
@@ -83,6 +93,7 @@ impl Vocabulary for ApiVocabulary {
     fn value_name(&self, group: &str, key: u64) -> Option<String> {
         match self.0.borrow().get(group) {
             Some(&(group, true)) => mask_name(group, key.try_into().ok()?),
+            Some(&(Group::TextureUnit, false)) => texture_unit_name(key.try_into().ok()?),
             Some(&(group, false)) => group.name_of(key.try_into().ok()?).map(Into::into),
             None => api::setting_name((key >> 32) as u32, key as u32).map(Into::into),
         }

@@ -28,6 +28,7 @@ mod release;
 mod replay;
 mod sampling;
 mod sdk;
+mod state;
 mod support;
 mod top;
 mod u_trace;

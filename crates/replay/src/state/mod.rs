@@ -2,6 +2,7 @@
 
 mod changes;
 mod images;
+mod objects;
 mod parameters;
 mod program;
 mod values;

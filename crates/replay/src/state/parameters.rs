@@ -1,5 +1,6 @@
 //! The context's state, with that of each light, attribute, binding and texture unit nested in it.
 
+use super::objects;
 use super::values::{Getter, States, name};
 use crate::gl::Gl;
 use framelight_api::gl;
@@ -36,10 +37,6 @@ pub const BUFFERS: [(u32, u32, Option<[u32; 3]>); 13] = {
 };
 
 const CONTEXT: Getter = Getter { integers: "glGetIntegerv", floats: Some("glGetFloatv"), subject: &[] };
-
-fn all_of(gl: &Gl, integers: &'static str, floats: Option<&'static str>, subject: &[u32]) -> States {
-    Getter { integers, floats, subject }.all(gl)
-}
 
 /// The indices of a binding that have something bound, each with its name.
 pub fn indexed(gl: &Gl, binding: u32, limit: u32) -> impl Iterator<Item = (u32, u32)> {
@@ -78,9 +75,9 @@ fn texture_unit(gl: &Gl, targets: &[u32]) -> States {
     ];
     let mut unit = CONTEXT.some(gl, TEXTURES.into_iter().flat_map(<[u32; 2]>::from).chain(others));
     for &target in targets {
-        let mut texture = all_of(gl, "glGetTexParameteriv", Some("glGetTexParameterfv"), &[target]);
+        let mut texture = objects::TEXTURE.states(gl, &[target]);
         let face = if target == gl::TEXTURE_CUBE_MAP { gl::TEXTURE_CUBE_MAP_POSITIVE_X } else { target };
-        texture.extend(all_of(gl, "glGetTexLevelParameteriv", None, &[face, 0]));
+        texture.extend(objects::TEXTURE_LEVEL.states(gl, &[face, 0]));
         texture.extend(
             unit.get(&name(target))
                 .filter(|switch| switch.is_boolean())
@@ -89,17 +86,21 @@ fn texture_unit(gl: &Gl, targets: &[u32]) -> States {
         unit.insert(name(target), texture.into());
     }
     let sampler = gl.number(gl::SAMPLER_BINDING);
-    let mut parts = vec![(
-        gl::SAMPLER,
-        all_of(gl, "glGetSamplerParameteriv", Some("glGetSamplerParameterfv"), &[sampler]),
-    )];
-    for part in [gl::TEXTURE_ENV, gl::TEXTURE_FILTER_CONTROL, gl::POINT_SPRITE] {
-        parts.push((part, all_of(gl, "glGetTexEnviv", Some("glGetTexEnvfv"), &[part])));
+    let mut parts = Vec::new();
+    if sampler != 0 {
+        parts.push((gl::SAMPLER, objects::SAMPLER.states(gl, &[sampler])));
+    }
+    for (part, kind) in [
+        (gl::TEXTURE_ENV, objects::TEXTURE_ENV),
+        (gl::TEXTURE_FILTER_CONTROL, objects::TEXTURE_FILTER_CONTROL),
+        (gl::POINT_SPRITE, objects::POINT_SPRITE),
+    ] {
+        parts.push((part, kind.states(gl, &[part])));
     }
     for (switch, coordinate) in
         (gl::TEXTURE_GEN_S..).zip(gl::S..=gl::Q).filter(|&(switch, _)| gl.run("glIsEnabled", &[switch]) != 0)
     {
-        parts.push((coordinate, all_of(gl, "glGetTexGeniv", Some("glGetTexGenfv"), &[coordinate])));
+        parts.push((coordinate, objects::TEXTURE_GEN.states(gl, &[coordinate])));
         unit.insert(name(switch), true.into());
     }
     unit.extend(
@@ -113,7 +114,7 @@ fn texture_unit(gl: &Gl, targets: &[u32]) -> States {
 
 fn buffer_bindings(gl: &Gl) -> impl Iterator<Item = (String, States)> {
     BUFFERS.into_iter().map(|(target, binding, indices)| {
-        let mut states = all_of(gl, "glGetBufferParameteriv", None, &[target]);
+        let mut states = objects::BUFFER.states(gl, &[target]);
         for ((index, _), [start, size, _]) in
             indices.iter().flat_map(|own| indexed(gl, binding, own[2]).map(move |bound| (bound, *own)))
         {
@@ -135,10 +136,7 @@ fn attachments(gl: &Gl, target: u32, binding: u32) -> States {
         )
     };
     let used = points.filter(|&point| gl.number(binding) != 0 && kind(point).is_some_and(|kind| kind != 0));
-    used.map(|point| {
-        (name(point), all_of(gl, "glGetFramebufferAttachmentParameteriv", None, &[target, point]).into())
-    })
-    .collect()
+    used.map(|point| (name(point), objects::ATTACHMENT.states(gl, &[target, point]).into())).collect()
 }
 
 /// Each array's offset in its buffer. An address in this process would mean nothing.
@@ -196,14 +194,11 @@ pub fn all(gl: &Gl) -> States {
 
     let mut nested = Vec::new();
     for light in (gl::LIGHT0..=gl::LIGHT7).filter(|&light| gl.run("glIsEnabled", &[light]) != 0) {
-        nested.push((name(light), all_of(gl, "glGetLightiv", Some("glGetLightfv"), &[light])));
+        nested.push((name(light), objects::LIGHT.states(gl, &[light])));
     }
-    nested.extend(
-        [gl::FRONT, gl::BACK]
-            .map(|face| (name(face), all_of(gl, "glGetMaterialiv", Some("glGetMaterialfv"), &[face]))),
-    );
+    nested.extend([gl::FRONT, gl::BACK].map(|face| (name(face), objects::MATERIAL.states(gl, &[face]))));
     for index in 0..gl.number(gl::MAX_VERTEX_ATTRIBS) {
-        let mut attribute = all_of(gl, "glGetVertexAttribiv", Some("glGetVertexAttribfv"), &[index]);
+        let mut attribute = objects::VERTEX_ATTRIBUTE.states(gl, &[index]);
         let is_in_buffer =
             gl.word("glGetVertexAttribiv", &[index, gl::VERTEX_ATTRIB_ARRAY_BUFFER_BINDING]) != Some(0);
         // An address in this process would mean nothing.

@@ -1,7 +1,6 @@
-//! Finds an object's state by asking for every enum there is, and gives each answer its type.
+//! Asks for state, and gives each answer its type.
 //!
-//! So state of any version or extension is shown. No registry says which states are enums or truths:
-//! their names tell.
+//! No registry says which states are enums or truths: their names tell.
 
 use crate::gl::Gl;
 use framelight_api::{Group, gl};
@@ -51,6 +50,10 @@ fn enum_name(state: &str, value: u32) -> Value {
         || state.starts_with("GL_STENCIL_")
         || state.starts_with("GL_TEXTURE_SWIZZLE");
     match value {
+        // The registry names only 32 units.
+        gl::TEXTURE0.. if state.ends_with("ACTIVE_TEXTURE") => {
+            json!(format!("GL_TEXTURE{}", value - gl::TEXTURE0))
+        }
         0 => json!(if is_factor { "GL_ZERO" } else { "GL_NONE" }),
         1 => json!(if is_factor { "GL_ONE" } else { "GL_TRUE" }),
         _ => Group::Gl.name_of(value).map_or(json!(value), |name| json!(name)),
@@ -110,6 +113,8 @@ impl Getter<'_> {
             .collect()
     }
 
+    /// Asks for every enum there is, so that state of any version or extension is shown. This suits only the
+    /// context: some getters of objects write an answer even for an enum that they refuse.
     pub fn all(&self, gl: &Gl) -> States {
         // The first changes at every look, and asking which device this is crashes some releases of Mesa.
         let is_state = |token: &u32| {

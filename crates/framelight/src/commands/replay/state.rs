@@ -54,6 +54,68 @@ fn write_entry(out: &mut dyn Write, depth: usize, key: &str, value: &Value) -> i
     }
 }
 
+/// The parameters that bear on every draw, whatever their values.
+const ALWAYS_IN_EFFECT: [&str; 6] = [
+    "GL_CURRENT_PROGRAM",
+    "GL_VERTEX_ARRAY_BINDING",
+    "GL_ELEMENT_ARRAY_BUFFER_BINDING",
+    "GL_DRAW_FRAMEBUFFER_BINDING",
+    "GL_VIEWPORT",
+    "GL_COLOR_WRITEMASK",
+];
+
+/// Each switch with the parameters that count only while it is on.
+#[rustfmt::skip]
+const SWITCHES: [(&str, &[&str]); 9] = [
+    ("GL_RASTERIZER_DISCARD", &[]),
+    ("GL_CULL_FACE", &["GL_CULL_FACE_MODE", "GL_FRONT_FACE"]),
+    ("GL_POLYGON_OFFSET_FILL", &["GL_POLYGON_OFFSET_FACTOR", "GL_POLYGON_OFFSET_UNITS"]),
+    ("GL_SCISSOR_TEST", &["GL_SCISSOR_BOX"]),
+    ("GL_ALPHA_TEST", &["GL_ALPHA_TEST_FUNC", "GL_ALPHA_TEST_REF"]),
+    ("GL_STENCIL_TEST", &[
+        "GL_STENCIL_FUNC", "GL_STENCIL_REF", "GL_STENCIL_VALUE_MASK", "GL_STENCIL_WRITEMASK", "GL_STENCIL_FAIL",
+        "GL_STENCIL_PASS_DEPTH_FAIL", "GL_STENCIL_PASS_DEPTH_PASS",
+    ]),
+    ("GL_DEPTH_TEST", &["GL_DEPTH_FUNC", "GL_DEPTH_WRITEMASK"]),
+    ("GL_BLEND", &[
+        "GL_BLEND_SRC_RGB", "GL_BLEND_DST_RGB", "GL_BLEND_SRC_ALPHA", "GL_BLEND_DST_ALPHA", "GL_BLEND_EQUATION_RGB",
+        "GL_BLEND_EQUATION_ALPHA",
+    ]),
+    ("GL_FRAMEBUFFER_SRGB", &[]),
+];
+
+/// Picks out of the parameters the main ones that a draw here uses.
+fn draw_state(parameters: &Value) -> Value {
+    let mut names = ALWAYS_IN_EFFECT.to_vec();
+    for (switch, settings) in SWITCHES {
+        if parameters[switch] == true {
+            names.push(switch);
+            names.extend(settings);
+        }
+    }
+    for (name, value) in parameters.as_object().into_iter().flatten() {
+        if value["GL_VERTEX_ATTRIB_ARRAY_ENABLED"] == true {
+            names.push(name);
+        }
+    }
+    names.into_iter().map(|name| (name, parameters[name].clone())).collect()
+}
+
+/// What a draw uses comes first, and the long list of all parameters last.
+fn write_state(out: &mut dyn Write, state: &Value) -> io::Result<()> {
+    const HEADING: [&str; 2] = ["call", "frame"];
+    for key in HEADING {
+        write_entry(out, 0, key, &state[key])?;
+    }
+    write_entry(out, 0, "draw state", &draw_state(&state["parameters"]))?;
+    for (key, value) in state.as_object().into_iter().flatten() {
+        if !HEADING.contains(&key.as_str()) && key != "parameters" {
+            write_entry(out, 0, key, value)?;
+        }
+    }
+    write_entry(out, 0, "parameters", &state["parameters"])
+}
+
 pub fn write_changes(out: &mut dyn Write, changes: &[Change]) -> io::Result<()> {
     changes.is_empty().then(|| writeln!(out, "Nothing has changed.")).transpose()?;
     changes.iter().try_for_each(|Change { path, before, after }| {
@@ -76,11 +138,7 @@ impl State {
         }
         print(|out| match state["changes"].take() {
             changes @ Value::Array(_) => Ok(write_changes(out, &serde_json::from_value::<Vec<_>>(changes)?)?),
-            _ => Ok(state
-                .as_object()
-                .into_iter()
-                .flatten()
-                .try_for_each(|(key, value)| write_entry(out, 0, key, value))?),
+            _ => Ok(write_state(out, &state)?),
         })
     }
 }
