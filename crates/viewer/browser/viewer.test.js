@@ -161,8 +161,6 @@ describe("the viewer", () => {
         ["n", "thread"],
         ["240", HOSTILE_THREAD],
       ]);
-      await run("SELECT 9007199254740993 odd, -9223372036854775807 least");
-      assert.deepEqual(await cells(page.locator("tbody tr")), [["9007199254740993", "-9223372036854775807"]]);
       await run("DROP TABLE frames");
       assert.match(await text(page, '[role="alert"]'), /read-only/);
       await run("WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up) SELECT count(*) FROM up");
@@ -170,6 +168,13 @@ describe("the viewer", () => {
       await run("SELECT id FROM calls");
       assert.equal(await page.locator("tbody tr").count(), 1000);
     }));
+
+  it("shows integers above 2^53 exactly", () => {
+    const sql = encodeURIComponent("SELECT 9007199254740993 odd, -9223372036854775807 least");
+    return visit(`${server.url}#view=sql&sql=${sql}`, async (page) => {
+      assert.deepEqual(await cells(page.locator("tbody tr")), [["9007199254740993", "-9223372036854775807"]]);
+    });
+  });
 
   it("shows a hostile thread name as text, and has themes and a sheet of keys", () =>
     visit(`${server.url}#view=timeline&pid=${worst.pid}&frame=${worst.frame}`, async (page, act) => {

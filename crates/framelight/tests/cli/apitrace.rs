@@ -39,8 +39,12 @@ fn every_trace_has_the_calls_and_the_pixels_that_apitrace_gives() {
     for trace in samples().into_iter().chain([own_trace(&lab)]) {
         assert_eq!(listed(&lab, &trace), listed_by_apitrace(&lab, &trace), "{trace}");
         let expected = lab.replayed_by_apitrace(&trace, None);
-        assert_eq!(lab.replayed(&trace), expected, "{trace}");
-        assert!(!expected.is_empty() || trace.contains("incomplete-call"), "{trace}");
+        assert_eq!(expected.is_empty(), trace.contains("incomplete-call"), "{trace}");
+        if expected.is_empty() {
+            lab.framelight(&["replay", &trace, "--screenshots", "none"]).exits(2).says("shows no frame");
+        } else {
+            assert_eq!(lab.replayed(&trace), expected, "{trace}");
+        }
         lab.framelight(&["export", &trace, "--to", "apitrace", "-o", "again.trace"]).exits(0);
         assert_eq!(lab.replayed_by_apitrace("again.trace", None), expected, "{trace}");
     }
