@@ -173,6 +173,13 @@ describe("the viewer", () => {
       assert.equal(await page.locator("tbody tr").count(), 1000);
     }));
 
+  it("shows integers above 2^53 exactly", () => {
+    const sql = encodeURIComponent("SELECT 9007199254740993 odd, -9223372036854775807 least");
+    return visit(`${server.url}#view=sql&sql=${sql}`, async (page) => {
+      assert.deepEqual(await cells(page.locator("tbody tr")), [["9007199254740993", "-9223372036854775807"]]);
+    });
+  });
+
   it("shows a hostile thread name as text, and has themes and a sheet of keys", () =>
     visit(`${server.url}#view=timeline&pid=${worst.pid}&frame=${worst.frame}`, async (page, act) => {
       for (const place of [".labels", ".frame-details"])

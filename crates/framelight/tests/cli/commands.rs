@@ -73,7 +73,7 @@ fn sql_gives_arguments_results_and_sizes() {
 #[test]
 fn a_programs_text_stays_text_in_csv_and_on_the_terminal() {
     let lab = with_arguments();
-    let sql = "SELECT name, -1 AS number FROM threads";
+    let sql = "SELECT name, -1 AS number FROM threads WHERE tid IN (SELECT tid FROM calls)";
     assert_eq!(lab.rows(sql), json!([["=1\x1b[2J<b>\"x", -1]]));
     assert_eq!(
         lab.framelight(&["query", "out.frl", sql, "--csv"]).out,
@@ -145,6 +145,7 @@ fn bad_input_gets_its_cause_and_status_2() {
         assert_eq!(lab.framelight(arguments).exits(2).says(message).out, "");
     }
     assert!(!fs::exists(lab.path("new.db")).unwrap());
+    assert_eq!(lab.rows("SELECT 1 -- pasted\r+ 1"), json!([[2]]));
     assert_eq!(lab.rows("\u{feff}-- pasted\r\nselect COUNT(*) from FRAMES;\r\n"), json!([[1]]));
 }
 
