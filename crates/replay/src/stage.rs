@@ -1,7 +1,7 @@
 //! Stands in for the program's window system. All its threads take turns on this one.
 //!
-//! A capture of ours describes each surface. For one of apitrace's, a surface begins small and grows
-//! to fit the viewport, as it does in apitrace's own replayer.
+//! A capture of ours describes each surface. One of apitrace's gives at most its format, so the surface
+//! begins small and grows to fit the viewport, as it does in apitrace's own replayer.
 
 use crate::egl::{self, Display, Format, Profile};
 use crate::gl::Gl;
@@ -259,8 +259,16 @@ impl Stage {
         }
     }
 
+    /// A size of 0 by 0 is unknown, as in apitrace's files.
     pub fn describe(&mut self, traced: u64, size: [u32; 2], format: Format) {
         let known = self.surfaces.entry(traced).or_default();
+        if size == [0, 0] {
+            if known.format != format {
+                let surface = Surface { made: None, format, ..*known };
+                self.replace(traced, surface);
+            }
+            return;
+        }
         known.may_grow = false;
         if (known.size, known.format) != (size, format) {
             let is_offscreen = known.is_offscreen;

@@ -275,7 +275,7 @@ impl Exporter<'_> {
                 return self.stream.fake(thread, "malloc", &[("size", word(1))], None, Some(word(0)));
             }
             ("flSurface", _) => {
-                return if word(0) == surface {
+                return if word(0) == surface && [word(1), word(2)] != [0, 0] {
                     self.resize(bound, [word(1), word(2)])
                 };
             }

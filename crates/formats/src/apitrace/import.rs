@@ -1,10 +1,11 @@
 //! Turns a trace into a capture with the same call numbers.
 
+use super::configs::Configs;
 use super::parse::{Details, Event, Function, Parser, Value};
 use super::rows::{Shape, put_attachment, put_scalar};
 use super::{VERSION, container};
 use crate::vocabulary::ApiVocabulary;
-use framelight_api::Hook;
+use framelight_api::{Hook, added};
 use framelight_capture::{
     EventKind, Fact, Form, FunctionId, OpenCall, Param, Process, Recording, Row, Signature, ThreadId,
     ThreadWriter, Vocabulary, Writer,
@@ -59,6 +60,9 @@ struct Importer<W> {
     latest: Option<Entered>,
     /// By number.
     open: FxHashMap<u64, (u64, Rc<Known>, OpenCall)>,
+    configs: Configs,
+    /// Those of the open calls that are the window system's, by number.
+    open_window_calls: FxHashMap<u64, Entered>,
 }
 
 fn outputs(signature: &Signature, details: &Details, writer: &mut Writer<impl Write>) -> Vec<u8> {
@@ -74,8 +78,20 @@ fn outputs(signature: &Signature, details: &Details, writer: &mut Writer<impl Wr
 }
 
 impl Details {
-    fn argument(&self, place: usize) -> Option<&Value> {
+    pub(super) fn argument(&self, place: usize) -> Option<&Value> {
         self.arguments.get(place)?.as_ref()
+    }
+
+    /// Adds what the call's return gave.
+    fn complete(&mut self, late: Details) {
+        self.arguments.resize(self.arguments.len().max(late.arguments.len()), None);
+        for (known, late) in self.arguments.iter_mut().zip(late.arguments) {
+            if late.is_some() {
+                *known = late;
+            }
+        }
+        self.result = late.result;
+        self.is_fake |= late.is_fake;
     }
 }
 
@@ -183,7 +199,27 @@ impl<W: Write> Importer<W> {
                 }
             }
         }
+        if ["glx", "egl"].contains(&signature.api.as_str()) {
+            if has_returned {
+                self.follow_configs(&call);
+            } else {
+                self.open_window_calls.insert(number, call);
+            }
+        }
         Ok(())
+    }
+
+    /// After a call that binds surfaces, adds their formats. Their sizes are unknown, and given as 0.
+    fn follow_configs(&mut self, call: &Entered) {
+        for (surface, format) in self.configs.follow(&call.function.name, &call.details) {
+            let words = [surface, 0, 0].into_iter().chain(format.map(u64::from));
+            let inputs: Vec<_> = words.flat_map(u64::to_le_bytes).collect();
+            if let Some(id) = self.writer.function(added::SURFACE as u16)
+                && let Some(thread) = self.threads.get_mut(&call.thread)
+            {
+                self.writer.add_call(thread, id, &inputs);
+            }
+        }
     }
 
     fn close(&mut self, number: u64, details: Option<&Details>) -> Option<()> {
@@ -207,20 +243,17 @@ impl<W: Write> Importer<W> {
                 Event::Leave { call, details } => {
                     match self.latest.take_if(|_| call == self.writer.calls()) {
                         Some(mut latest) => {
-                            let known = &mut latest.details;
-                            known.arguments.resize(known.arguments.len().max(details.arguments.len()), None);
-                            known
-                                .arguments
-                                .iter_mut()
-                                .zip(details.arguments)
-                                .for_each(|(known, late)| *known = late.or(known.take()));
-                            (known.result, known.is_fake) =
-                                (details.result, known.is_fake || details.is_fake);
+                            latest.details.complete(details);
                             self.write(latest, true)?;
                         }
-                        None => self
-                            .close(call, Some(&details))
-                            .ok_or_else(|| io::Error::other("a call returns that never began"))?,
+                        None => {
+                            self.close(call, Some(&details))
+                                .ok_or_else(|| io::Error::other("a call returns that never began"))?;
+                            if let Some(mut entered) = self.open_window_calls.remove(&call) {
+                                entered.details.complete(details);
+                                self.follow_configs(&entered);
+                            }
+                        }
                     }
                 }
             }
@@ -244,7 +277,17 @@ pub fn import(input: impl BufRead, out: impl Write) -> io::Result<()> {
     let (standard, variants, threads, open) = Default::default();
     let vocabulary = ApiVocabulary::default();
     let writer = Writer::new(out, Box::new(vocabulary.clone()))?;
-    let mut importer = Importer { writer, vocabulary, standard, variants, threads, latest: None, open };
+    let mut importer = Importer {
+        writer,
+        vocabulary,
+        standard,
+        variants,
+        threads,
+        latest: None,
+        open,
+        configs: Configs::default(),
+        open_window_calls: FxHashMap::default(),
+    };
     let property = |name| {
         parser
             .properties

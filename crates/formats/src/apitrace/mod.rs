@@ -1,5 +1,6 @@
 //! The files of apitrace, in and out.
 
+mod configs;
 mod container;
 mod export;
 mod import;

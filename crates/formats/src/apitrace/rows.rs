@@ -12,7 +12,7 @@ const LONGEST_DESCRIPTION: usize = 4096;
 
 impl Value {
     /// Its bits as a scalar of this type, if it is one number.
-    fn word(&self, scalar: Scalar) -> Option<u64> {
+    pub fn word(&self, scalar: Scalar) -> Option<u64> {
         let (integer, float) = match *self {
             Self::Null => (0, 0.0),
             Self::Boolean(truth) => (truth.into(), u8::from(truth).into()),

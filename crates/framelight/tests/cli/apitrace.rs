@@ -167,3 +167,31 @@ fn a_cut_or_damaged_trace_gives_what_is_intact_in_bounded_memory() {
         );
     }
 }
+
+#[test]
+fn a_window_has_the_format_that_the_program_chose_or_found_in_the_list() {
+    let lab = Lab::on_x();
+    let program = lab.compile("window_format.c", &["-lEGL", "-lGL", "-lX11"]);
+    for way in ["glx choose", "glx walk", "visual choose", "egl choose", "egl walk"] {
+        // Samples, alpha, depth, stencil and sRGB.
+        for format in ["4 8 24 8 0", "0 0 0 0 0", "0 8 24 8 1"] {
+            let case = format!("{way} {format}");
+            let command: Vec<_> = [program.as_str()].into_iter().chain(case.split(' ')).collect();
+            let api = if way.starts_with("egl") { "egl" } else { "gl" };
+            let tracer = ["apitrace", "trace", "-a", api, "-o", "own.trace"];
+            let bits = lab.run(&[&tracer[..], &command].concat()).exits(0).out;
+
+            let sql = "SELECT id FROM calls WHERE name = 'glRectf'";
+            let draw =
+                lab.framelight(&["query", "own.trace", sql, "--json"]).exits(0).rows()[0][0].to_string();
+            let state = lab.framelight(&["state", "own.trace", "--call", &draw, "--json"]).exits(0).json();
+            let replayed_bits = ["GL_SAMPLES", "GL_ALPHA_BITS", "GL_DEPTH_BITS", "GL_STENCIL_BITS"]
+                .map(|name| state["parameters"][name].to_string());
+            assert_eq!(replayed_bits.join(" "), bits.trim(), "{case}");
+
+            // Our own recording asks the driver for the format.
+            lab.record_replayable(&command).exits(0);
+            assert_eq!(lab.replayed("own.trace"), lab.replayed("out.frl"), "{case}");
+        }
+    }
+}
