@@ -2,9 +2,10 @@
 //! functions, for what the program did without a call.
 
 use crate::Meaning::{Address, Name, Number};
-use crate::Scalar::{I32, U32, U64};
+use crate::Scalar::{F64, I32, U32, U64};
 use crate::{
-    Api, FUNCTION_COUNT, Function, Handle, Hook, Kind, Meaning, Object, Param, Replay, Scalar, Size, Type,
+    Api, Count, FUNCTION_COUNT, Function, Handle, Hook, Kind, Meaning, Object, Param, Replay, Scalar, Size,
+    Type,
 };
 
 pub const MEMCPY: usize = FUNCTION_COUNT;
@@ -20,6 +21,8 @@ pub const CAIRO_FACE: usize = FUNCTION_COUNT + 9;
 pub const CAIRO_OPTIONS: usize = FUNCTION_COUNT + 10;
 pub const CAIRO_END: usize = FUNCTION_COUNT + 11;
 pub const CAIRO_COPY: usize = FUNCTION_COUNT + 12;
+pub const CAIRO_USER_FACE: usize = FUNCTION_COUNT + 13;
+pub const CAIRO_GLYPH: usize = FUNCTION_COUNT + 14;
 
 const fn value(name: &'static str, scalar: Scalar, meaning: Meaning) -> Param {
     Param { name, kind: Kind::Value(Type { scalar, meaning }) }
@@ -49,12 +52,16 @@ const fn data(name: &'static str, bytes: u8) -> Param {
     Param { name, kind: Kind::Payload(Size::Bytes(bytes)) }
 }
 
+const fn doubles(name: &'static str, count: u8) -> Param {
+    Param { name, kind: Kind::In(Type { scalar: F64, meaning: Number }, Count::Fixed(count)) }
+}
+
 const fn cairo(name: &'static str, params: &'static [Param]) -> Function {
     Function::new(name, Api::Cairo, Hook::None, Replay::Run, None, params)
 }
 
 #[rustfmt::skip]
-pub(crate) static ADDED: [Function; 13] = [
+pub(crate) static ADDED: [Function; 15] = [
     // A write to mapped or reserved memory. The first two are apitrace's as well.
     added("memcpy", None, &[value("dest", U64, Address), data("src", 2), number("n")]),
     added("malloc", Some(Kind::Value(Type { scalar: U64, meaning: Address })), &[number("size")]),
@@ -89,4 +96,8 @@ pub(crate) static ADDED: [Function; 13] = [
     cairo("flCairoEnd", &[value("object", U64, Address)]),
     // What `source` covers of the surface becomes a copy of it.
     cairo("flCairoCopy", &[handle("surface", Handle::Surface), handle("source", Handle::Surface)]),
+    // A user font. It may have its `cairo_font_extents_t`, and each glyph's character in 4 bytes.
+    cairo("flCairoUserFace", &[handle("face", Handle::Face), doubles("extents", 5), data("characters", 3), number("bytes")]),
+    // A glyph of a user font, which may have its `cairo_text_extents_t`. The later calls on `cr` draw it.
+    cairo("flCairoGlyph", &[handle("face", Handle::Face), number("index"), handle("cr", Handle::Context), doubles("extents", 6)]),
 ];

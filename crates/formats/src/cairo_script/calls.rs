@@ -1,18 +1,19 @@
 //! Writes what a script does as calls, on objects that have made-up addresses.
 
+use super::state::{State, Surface};
 use crate::vocabulary::ApiVocabulary;
 use framelight_api::{Function, Handle, Kind, added};
 use framelight_capture::{EventKind, Fact, Recording, Remark, Row, ThreadId, ThreadWriter, Topic, Writer};
 use framelight_wire::attachment::{self, Attachment, INLINE_ARRAY_BYTES};
-use std::cell::{Cell, RefCell};
+use std::borrow::Cow;
+use std::cell::RefCell;
 use std::io::{self, Write};
 use std::rc::Rc;
 
 pub struct Object {
     pub kind: Handle,
     pub address: u64,
-    /// Of a surface: its back end, its width and its height.
-    pub shape: Cell<[u32; 3]>,
+    pub state: RefCell<State>,
     ended: Rc<RefCell<Vec<u64>>>,
 }
 
@@ -24,13 +25,23 @@ impl Drop for Object {
 
 pub enum Argument<'a> {
     Word(u64),
-    Data(&'a [u8]),
+    Data(Cow<'a, [u8]>),
+}
+
+impl Argument<'_> {
+    pub const NULL: Self = Self::Word(0);
+
+    pub fn doubles(values: &[f64]) -> Self {
+        Self::Data(values.iter().flat_map(|value| value.to_le_bytes()).collect())
+    }
 }
 
 pub struct Calls<W> {
     writer: Writer<W>,
     thread: ThreadWriter,
     objects: u64,
+    /// Those of the latest call. The memory is used again.
+    inputs: Vec<u8>,
     ended: Rc<RefCell<Vec<u64>>>,
 }
 
@@ -47,38 +58,37 @@ impl<W: Write> Calls<W> {
             writer,
             thread: ThreadWriter::new(ThreadId { pid: 1, tid: 1 }),
             objects: 0,
+            inputs: Vec::new(),
             ended: Rc::default(),
         })
     }
 
     pub fn object(&mut self, kind: Handle) -> Rc<Object> {
         self.objects += 1;
-        Rc::new(Object { kind, address: self.objects, shape: Cell::default(), ended: self.ended.clone() })
+        Rc::new(Object { kind, address: self.objects, state: RefCell::default(), ended: self.ended.clone() })
     }
 
-    fn inputs(&mut self, function: &Function, arguments: &[Argument]) -> Vec<u8> {
-        let (mut scalars, mut attachments) = (Vec::new(), Vec::new());
+    fn encode(&mut self, function: &Function, arguments: &[Argument]) {
+        self.inputs.clear();
         for (param, argument) in function.params.iter().zip(arguments) {
             let word = if let Argument::Word(word) = *argument { word } else { 1 };
-            scalars.extend(
-                &word.to_le_bytes()
-                    [..if let Kind::Value(value) = param.kind { value.scalar.bytes() } else { 8 }],
-            );
+            let width = if let Kind::Value(value) = param.kind { value.scalar.bytes() } else { 8 };
+            self.inputs.extend_from_slice(&word.to_le_bytes()[..width]);
+        }
+        for (param, argument) in function.params.iter().zip(arguments) {
             match (param.kind, argument) {
                 (Kind::Value(_), _) => {}
                 (Kind::Payload(_), Argument::Data(data)) if data.len() > INLINE_ARRAY_BYTES => {
-                    attachments.extend(self.writer.store(*data).unwrap_or_default())
+                    self.inputs.extend(self.writer.store(&data[..]).unwrap_or_default())
                 }
                 (_, Argument::Data(data)) => {
                     let kept = &data[..data.len().min(1 << 20)];
-                    attachments.extend(
-                        [&Attachment::header(data.len() as u64, kept.len() as u32)[..], kept].concat(),
-                    );
+                    self.inputs.extend(Attachment::header(data.len() as u64, kept.len() as u32));
+                    self.inputs.extend_from_slice(kept);
                 }
-                _ => attachments.extend(attachment::UNKNOWN),
+                _ => self.inputs.extend(attachment::UNKNOWN),
             }
         }
-        [scalars, attachments].concat()
     }
 
     /// Writes a call that the program did not make.
@@ -86,23 +96,20 @@ impl<W: Write> Calls<W> {
         if let Some((id, function)) =
             self.writer.function(number as u16).zip(framelight_api::function(number))
         {
-            let inputs = self.inputs(function, arguments);
-            self.writer.add_call(&mut self.thread, id, &inputs);
+            self.encode(function, arguments);
+            self.writer.add_call(&mut self.thread, id, &self.inputs);
         }
     }
 
     /// Returns the object that it gives.
     pub fn call(&mut self, number: usize, arguments: &[Argument]) -> Option<Rc<Object>> {
         let (id, function) = self.writer.function(number as u16).zip(framelight_api::function(number))?;
-        let (inputs, result) = (
-            self.inputs(function, arguments),
-            function.result.and_then(Kind::handle).map(|kind| self.object(kind)),
-        );
-        let (outputs, now) = (
-            result.iter().flat_map(|result| result.address.to_le_bytes()).collect::<Vec<_>>(),
-            self.writer.calls() * 1000,
-        );
-        self.writer.call(&mut self.thread, id, now, now + 500, Row { inputs: &inputs, outputs: &outputs });
+        self.encode(function, arguments);
+        let result = function.result.and_then(Kind::handle).map(|kind| self.object(kind));
+        let address = result.as_ref().map(|result| result.address.to_le_bytes());
+        let row = Row { inputs: &self.inputs, outputs: address.as_slice().as_flattened() };
+        let now = self.writer.calls() * 1000;
+        self.writer.call(&mut self.thread, id, now, now + 500, row);
         result
     }
 
@@ -110,23 +117,30 @@ impl<W: Write> Calls<W> {
         self.call(framelight_api::find(name.as_bytes())?, arguments)
     }
 
-    /// The last call made a context for this surface.
-    pub fn note_target(&mut self, surface: &Object) {
-        let [backend, width, height] = surface.shape.get().map(u64::from);
+    /// The last call made a context for the surface at this address.
+    pub fn note_target(&mut self, address: u64, surface: &Surface) {
+        let [width, height] = surface.size.map(u64::from);
         let remark = Remark {
             topic: Topic::Target,
-            numbers: [surface.address, backend, width << 32 | height],
+            numbers: [address, surface.backend.into(), width << 32 | height],
             text: String::new(),
         };
         self.writer.event(&mut self.thread, EventKind::Remark(remark.into()));
     }
 
+    /// Has every command warn that the capture lacks something.
+    pub fn note_missing(&mut self, message: String) {
+        self.writer.fact(Fact::Missing { message });
+    }
+
     /// Tells of the objects that the script has let go of.
     pub fn sweep(&mut self) {
-        self.ended
-            .take()
-            .into_iter()
-            .for_each(|address| self.add(added::CAIRO_END, &[Argument::Word(address)]));
+        if self.ended.borrow().is_empty() {
+            return;
+        }
+        for address in self.ended.take() {
+            self.add(added::CAIRO_END, &[Argument::Word(address)]);
+        }
     }
 
     pub fn finish(mut self, failure: Option<String>) -> io::Result<()> {
@@ -134,9 +148,7 @@ impl<W: Write> Calls<W> {
             Some(problem) if self.writer.calls() == 0 => {
                 return Err(io::Error::new(io::ErrorKind::InvalidData, problem));
             }
-            Some(problem) => {
-                self.writer.fact(Fact::Missing { message: format!("the rest is missing, from {problem}") })
-            }
+            Some(problem) => self.note_missing(format!("the rest is missing, from {problem}")),
             None => {}
         }
         self.writer.finish().map(drop)

@@ -60,6 +60,14 @@ fn glyphs(records: &[u8]) -> String {
     text + " ]"
 }
 
+/// The member `/metrics` of a user font or a glyph, if it has them.
+fn metrics(extents: &Value) -> String {
+    if !extents.has_data() {
+        return String::new();
+    }
+    format!("/metrics [{}] ", extents.elements().map(number).collect::<Vec<_>>().join(" "))
+}
+
 struct Script<'a> {
     payloads: Payloads<'a>,
     operators: HashMap<&'static str, &'static str>,
@@ -71,6 +79,8 @@ struct Script<'a> {
     placings: HashMap<u64, [String; 2]>,
     /// The names of fonts that have been written, by their description.
     fonts: HashMap<String, String>,
+    /// The contexts of the glyphs whose procedures are being written.
+    glyph_contexts: HashSet<u64>,
 }
 
 impl Script<'_> {
@@ -152,6 +162,25 @@ impl Script<'_> {
         Some(format!("{made}{name} {}", self.define(Handle::Face, words[0])))
     }
 
+    fn user_face(&mut self, address: u64, values: &[Value]) -> String {
+        let mut encoding = String::new();
+        if let Some(characters) = self.payloads.of(&values[2]) {
+            let name = |&character| format!("/uni{:04}", u32::from_le_bytes(character));
+            let names: Vec<_> = characters.as_chunks().0.iter().map(name).collect();
+            encoding = format!("/encoding [{}] ", names.join(" "));
+        }
+        let metrics = metrics(&values[1]);
+        format!("<< /type 3 {metrics}{encoding}/glyphs array >> font {}", self.define(Handle::Face, address))
+    }
+
+    /// Opens the glyph's procedure, which lasts until its context ends.
+    fn glyph(&mut self, words: &[u64], values: &[Value]) -> Option<String> {
+        let (_, face) = self.objects.get(&words[0])?.clone();
+        self.glyph_contexts.insert(words[2]);
+        let context = self.define(Handle::Context, words[2]);
+        Some(format!("{face} /glyphs get {} << {}/render {{ dup {context}", words[1], metrics(&values[3])))
+    }
+
     /// `None` if it cannot be written.
     fn line(&mut self, function: &Function, values: &[Value], result: Option<u64>) -> Option<String> {
         let words: Vec<_> = values.iter().map(|value| value.number.word()).collect();
@@ -160,6 +189,12 @@ impl Script<'_> {
             _ if words.len() != function.params.len() => return None,
             "flCairoSurface" => return self.surface(&words),
             "flCairoFace" => return self.face(&words, values),
+            "flCairoUserFace" => return Some(self.user_face(words[0], values)),
+            "flCairoGlyph" => return self.glyph(&words, values),
+            "flCairoEnd" if self.glyph_contexts.remove(&words[0]) => {
+                let (_, name) = self.objects.remove(&words[0])?;
+                return Some(format!("/{name} undef }} >> set pop pop"));
+            }
             "flCairoEnd" => {
                 return Some(
                     self.objects
@@ -249,7 +284,7 @@ fn negated(number: &str) -> String {
 /// Returns how many calls of each function were left out.
 pub fn export(capture: &Capture, pid: u32, mut out: impl Write) -> io::Result<BTreeMap<&'static str, u64>> {
     let (names, mut operators, mut left_out) = (capture.names(), HashMap::new(), BTreeMap::new());
-    operators::all().for_each(|(name, number)| {
+    operators::calls().for_each(|(name, number)| {
         _ = operators.entry(framelight_api::FUNCTIONS[number].name).or_insert(name)
     });
     let (objects, placings, fonts) = Default::default();
@@ -261,6 +296,7 @@ pub fn export(capture: &Capture, pid: u32, mut out: impl Write) -> io::Result<BT
         objects,
         placings,
         fonts,
+        glyph_contexts: HashSet::new(),
     };
     let known = |name| {
         framelight_api::number_of(name)

@@ -6,38 +6,70 @@
 mod calls;
 mod drawing;
 mod export;
+mod fonts;
+mod item;
+mod language;
 mod machine;
 mod operators;
 mod pixels;
 mod scanner;
+mod state;
+mod strings;
+mod surfaces;
 
 pub use export::export;
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use scanner::{Scanner, Token};
+use std::io::{self, BufRead, Read, Write};
+
+/// The error says what is wrong with the script. One that begins with "it" is about the current operator.
+type Outcome<T> = Result<T, String>;
 
 const FIRST_LINE: &[u8] = b"%!CairoScript";
 /// Enough for `xz -9`.
 const MOST_DECODER_BYTES: u64 = 256 << 20;
 
 /// It may be packed by `lzma`, as by `cairo-trace --compress`, or by `xz`.
-fn unpacked<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
+fn unpacked<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
     if !matches!(input.fill_buf()?, [0x5d, 0, 0, ..] | [0xfd, b'7', b'z', ..]) {
         return Ok(Box::new(input));
     }
     let stream = liblzma::stream::Stream::new_auto_decoder(MOST_DECODER_BYTES, 0)?;
-    Ok(Box::new(BufReader::new(liblzma::bufread::XzDecoder::new_stream(input, stream))))
+    Ok(Box::new(liblzma::bufread::XzDecoder::new_stream(input, stream)))
+}
+
+/// A binary script has no first line. It soon describes a surface or a font, with opcodes and no bare word.
+fn is_binary(start: &[u8]) -> bool {
+    let mut scanner = Scanner::new(start);
+    let mut has_opcode = false;
+    for _ in 0..32 {
+        match scanner.next() {
+            Ok(Some(Token::Opcode { .. })) => has_opcode = true,
+            Ok(Some(Token::Literal(key))) => {
+                if has_opcode && ["type", "width", "height", "content", "format"].contains(&&*key) {
+                    return true;
+                }
+            }
+            Ok(Some(Token::Name(_))) if !has_opcode => return false,
+            Ok(Some(_)) => {}
+            Ok(None) | Err(_) => return false,
+        }
+    }
+    false
 }
 
 pub fn is_script(start: &[u8]) -> bool {
     let mut first = Vec::new();
-    let _ = unpacked(start).and_then(|input| input.take(64).read_to_end(&mut first));
+    let _ = unpacked(start).and_then(|input| input.take(4096).read_to_end(&mut first));
     let line = first.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&first).trim_ascii_start();
     line.get(..FIRST_LINE.len()).is_some_and(|start| start.eq_ignore_ascii_case(FIRST_LINE))
+        || is_binary(&first)
 }
 
 /// A script that goes wrong gives what it drew until then, and the capture says where.
 pub fn import(input: impl BufRead, out: impl Write) -> io::Result<()> {
-    let (mut scanner, mut machine) = (scanner::Scanner::new(unpacked(input)?), machine::Machine::new(out)?);
+    let mut scanner = Scanner::new(unpacked(input)?);
+    let mut machine = machine::Machine::new(out)?;
     let failure = machine
         .run_all(&mut scanner)
         .err()
@@ -53,10 +85,12 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     /// The last argument of each `set-line-width`, or what went wrong.
-    fn widths(script: &str) -> Result<Vec<f64>, String> {
+    fn widths(script: impl AsRef<[u8]>) -> Result<Vec<f64>, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let script = format!("\u{feff}%!CairoScript\r\n<< /width 4 /height 4 >> image context {script}");
-        import(script.as_bytes(), file.as_file()).map_err(|cause| cause.to_string())?;
+        let script =
+            ["\u{feff}%!CairoScript\r\n<< /width 4 /height 4 >> image context ".as_bytes(), script.as_ref()]
+                .concat();
+        import(&script[..], file.as_file()).map_err(|cause| cause.to_string())?;
         let (capture, mut found) = (Capture::open(file.path()).unwrap(), Vec::new());
         for block in capture.blocks() {
             found.extend(
@@ -77,6 +111,21 @@ mod tests {
             ("/w { set-line-width } bind def 1 2 5 { w } for 2 { 7 w } repeat", &[1.0, 3.0, 5.0, 7.0, 7.0]),
             ("1 2 lt { 4 } { 5 } ifelse % )\n set-line-width //BURN set-line-width", &[4.0, 20.0]),
             ("dict /a [ 8 9 ] set /a get 1 get exch pop exch pop 7 2 div add set-line-width", &[12.0]),
+            ("0.1 set-line-width math.pi set-line-width", &[0.1f32.into(), std::f32::consts::PI.into()]),
+            ("/x array def x 3 7 set pop x 3 get exch pop set-line-width", &[7.0]),
+            (
+                "(2.5) cvr set-line-width <{Nw==}> cvi set-line-width (a) /b lt set-line-width",
+                &[2.5, 7.0, 1.0],
+            ),
+            (
+                "/w { 1 2 add } bind def /add { sub } def w set-line-width 1 2 add set-line-width",
+                &[3.0, -1.0],
+            ),
+            ("2 2 scale 1 2 m 3 4 L 2 2 scale /current-point get add set-line-width", &[5.0]),
+            (
+                "0 0 1 1 linear set-source //EXTEND_REFLECT set-extend /source get /extend get exch pop set-line-width",
+                &[2.0],
+            ),
         ] {
             assert_eq!(widths(script).as_deref(), Ok(expected), "{script}");
         }
@@ -89,12 +138,83 @@ mod tests {
             ("9999999999 { 1 } repeat", "stack"),
             (&"{".repeat(9999), "nest"),
             ("1 fill", "fill"),
+            ("0 0 1 { pop } for", "steps"),
+            ("9999999999 { array 999999 null set pop } repeat", "steps"),
+            ("/x { x } 0 get exch pop def x", "nest"),
         ] {
             assert!(
                 widths(script).is_err_and(|found| found.contains(problem)),
                 "{script}: {:?}",
                 widths(script)
             );
+        }
+    }
+
+    #[test]
+    fn a_longer_script_may_take_more_steps() {
+        let script = format!("/w {{ 20 {{ }} repeat }} def {} 3 set-line-width", "w ".repeat(300_000));
+        assert_eq!(widths(script), Ok(vec![3.0]));
+    }
+
+    #[test]
+    fn containers_may_nest_to_any_depth_and_hold_themselves() {
+        let script = "array 200000 { [ exch ] } repeat pop array dup 0 exch set pop 3 set-line-width";
+        assert_eq!(widths(script), Ok(vec![3.0]));
+    }
+
+    #[test]
+    fn opcodes_are_read_as_cairo_1_16_or_1_18_numbers_them() {
+        let place = operators::OPERATORS.iter().position(|(names, _)| names[0] == "sub").unwrap() as u8;
+        for sub in [place, place + 1] {
+            let operands = b"\x82\xff\xfe\x8b\x80\x01\x00\x00";
+            let script = [&operands[..], &[152, sub], b"set-line-width"].concat();
+            assert_eq!(widths(script), Ok(vec![-3.5]));
+        }
+    }
+
+    /// A script of any operators, on operands of every kind.
+    fn any_script() -> impl Strategy<Value = String> {
+        let mut words: Vec<_> = operators::OPERATORS.iter().map(|(names, _)| names[0]).collect();
+        let operands = [
+            "0",
+            "1",
+            "-1",
+            "2.5",
+            "dup",
+            "2 index",
+            "/glyphs",
+            "/source",
+            "/target",
+            "/matrix",
+            "/current-point",
+            "(a)",
+            "[1 2 3 4]",
+            "[1 0 0 1 0 0]",
+            "{ fill }",
+            "1 g",
+            "<< /width 2 /height 2 >>",
+            "<< /type 3 /glyphs [ << /render { [(a)] show-glyphs } >> ] >> font",
+        ];
+        words.extend(operands.repeat(10));
+        prop::collection::vec(prop::sample::select(words), 0..8).prop_map(|words| words.join(" "))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 1000, ..Default::default() })]
+
+        #[test]
+        fn any_operator_takes_its_operands_or_stops_at_a_line(script in any_script()) {
+            prop_assert!(widths(&script).err().is_none_or(|problem| problem.contains("of the script")));
+        }
+
+        #[test]
+        fn any_binary_script_is_read_or_stopped(script in prop::collection::vec(prop_oneof![0..4u8, 128..160u8, any::<u8>()], 0..40)) {
+            prop_assert!(widths(&script).err().is_none_or(|problem| problem.contains("of the script")));
+        }
+
+        #[test]
+        fn lzo_gives_the_promised_length_or_an_error(packed in prop::collection::vec(any::<u8>(), 0..40), length in 0..40usize) {
+            prop_assert!(strings::from_lzo(&packed, length).ok().is_none_or(|bytes| bytes.len() == length));
         }
     }
 

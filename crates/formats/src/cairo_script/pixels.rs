@@ -1,5 +1,6 @@
 //! A script's pixels: rows with no padding, big-endian, and `RGB24` in three bytes.
 
+use super::strings::LONGEST_STRING;
 use framelight_api::cairo::{A1, RGB16_565, RGB24, row_bytes};
 
 /// Between a row in memory and in a script, either way, apart from the size of `RGB24`.
@@ -36,13 +37,10 @@ pub fn from_script(bytes: &[u8], format: u32, [width, height]: [u32; 2]) -> Opti
 
 /// As `ARGB32`.
 pub fn from_png(file: &[u8]) -> Option<([u32; 2], Vec<u8>)> {
-    let mut decoder =
-        png::Decoder::new_with_limits(file, png::Limits { bytes: super::scanner::LONGEST_STRING });
+    let mut decoder = png::Decoder::new_with_limits(file, png::Limits { bytes: LONGEST_STRING });
     decoder.set_transformations(png::Transformations::normalize_to_color8());
-    let mut reader = decoder
-        .read_info()
-        .ok()
-        .filter(|reader| reader.output_buffer_size() <= super::scanner::LONGEST_STRING / 4)?;
+    let mut reader =
+        decoder.read_info().ok().filter(|reader| reader.output_buffer_size() <= LONGEST_STRING / 4)?;
     let mut bytes = vec![0; reader.output_buffer_size()];
     let frame = reader.next_frame(&mut bytes).ok()?;
     let pixels = bytes[..frame.buffer_size()].chunks(frame.color_type.samples()).flat_map(|pixel| {

@@ -1,199 +1,302 @@
-//! The tokens of a script in its text form.
+//! The tokens of a script. Binary tokens, which begin with a byte of 128 to 159, may stand among the text.
 
-use std::io::{BufRead, Read};
+use super::Outcome;
+use super::strings::{LONGEST_STRING, from_ascii85, from_lzo, from_zlib, too_long};
+use base64::Engine;
+use std::borrow::Cow;
+use std::io::{BufRead, BufReader, ErrorKind, Read};
 
-/// The largest image of 8K fits twice.
-pub const LONGEST_STRING: usize = 512 << 20;
 const LONGEST_NAME: usize = 4096;
 
-pub type Outcome<T> = Result<T, String>;
-
-pub enum Token {
+pub enum Token<'a> {
     Integer(i64),
-    Real(f64),
-    /// With the number of slashes before it.
-    Name(String, usize),
+    /// cairo's interpreter has only single precision, which shows in the pixels.
+    Real(f32),
+    /// `name`, which is run.
+    Name(Cow<'a, str>),
+    /// `/name`
+    Literal(Cow<'a, str>),
+    /// `//name`, which is looked up at once.
+    Constant(Cow<'a, str>),
+    /// A binary script's operator.
+    Opcode {
+        code: u8,
+        is_run: bool,
+    },
     Bytes(Vec<u8>),
     Open,
     Close,
 }
 
 pub struct Scanner<R> {
-    input: R,
+    input: BufReader<R>,
+    word: Vec<u8>,
     pub line: u64,
 }
 
-fn ends_name(byte: u8) -> bool {
-    byte.is_ascii_whitespace() || b"\0%()<>[]{}/".contains(&byte)
+fn is_blank(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || byte == 0
 }
 
-impl<R: BufRead> Scanner<R> {
-    pub fn new(mut input: R) -> Self {
-        let mark = if input.fill_buf().is_ok_and(|start| start.starts_with(b"\xef\xbb\xbf")) { 3 } else { 0 };
-        input.consume(mark);
-        Self { input, line: 1 }
+fn ends_name(byte: u8) -> bool {
+    is_blank(byte) || matches!(byte, b'%' | b'(' | b')' | b'<' | b'>' | b'[' | b']' | b'{' | b'}' | b'/')
+}
+
+fn unreadable(cause: std::io::Error) -> String {
+    if cause.kind() == ErrorKind::UnexpectedEof {
+        "the file is cut short".into()
+    } else {
+        format!("the file is cut short or damaged ({cause})")
+    }
+}
+
+fn cut_string() -> String {
+    "the file is cut short inside a string".into()
+}
+
+fn from_hexadecimal(text: &[u8]) -> Vec<u8> {
+    let digits: Vec<_> = text.iter().filter_map(|&byte| char::from(byte).to_digit(16)).collect();
+    digits.chunks(2).map(|pair| (pair[0] << 4 | pair.get(1).unwrap_or(&0)) as u8).collect()
+}
+
+/// `#41` in a name stands for `A`.
+fn unescape(word: &mut Vec<u8>) {
+    let mut place = 0;
+    while place + 3 <= word.len() {
+        if word[place] == b'#' {
+            let byte = from_hexadecimal(&word[place + 1..place + 3]);
+            word.splice(place..place + 3, byte);
+        }
+        place += 1;
+    }
+}
+
+pub fn number(word: &[u8]) -> Option<Token<'static>> {
+    if !matches!(word.first()?, b'0'..=b'9' | b'+' | b'-' | b'.') {
+        return None;
+    }
+    let word = str::from_utf8(word).ok()?;
+    if let Ok(value) = word.parse() {
+        return Some(Token::Integer(value));
+    }
+    if let Ok(value) = word.parse() {
+        return Some(Token::Real(value));
+    }
+    let (radix, digits) = word.split_once('!')?;
+    let radix: i32 = radix.parse().ok().filter(|radix: &i32| (2..=36).contains(&radix.unsigned_abs()))?;
+    let value = i64::from_str_radix(digits, radix.unsigned_abs()).ok()?;
+    Some(Token::Integer(value.wrapping_mul(radix.signum().into())))
+}
+
+impl<R: Read> Scanner<R> {
+    pub fn new(input: R) -> Self {
+        let mut input = BufReader::with_capacity(64 << 10, input);
+        if input.fill_buf().is_ok_and(|start| start.starts_with(b"\xef\xbb\xbf")) {
+            input.consume(3);
+        }
+        Self { input, word: Vec::new(), line: 1 }
     }
 
     fn peek(&mut self) -> Outcome<Option<u8>> {
-        self.input
-            .fill_buf()
-            .map(|rest| rest.first().copied())
-            .map_err(|cause| format!("the file is cut short or damaged ({cause})"))
+        Ok(self.input.fill_buf().map_err(unreadable)?.first().copied())
     }
 
-    fn take_if(&mut self, wanted: impl Fn(u8) -> bool) -> Outcome<Option<u8>> {
-        let byte = self.peek()?.filter(|&byte| wanted(byte));
+    fn take_if(&mut self, is_wanted: impl Fn(u8) -> bool) -> Outcome<Option<u8>> {
+        let byte = self.peek()?.filter(|&byte| is_wanted(byte));
         self.input.consume(byte.is_some().into());
         self.line += u64::from(byte == Some(b'\n'));
         Ok(byte)
     }
 
-    /// Of a string that has this many bytes so far.
-    fn inside(&mut self, bytes: usize) -> Outcome<u8> {
-        if bytes > LONGEST_STRING {
-            return Err(format!("a string is over {} MiB", LONGEST_STRING >> 20));
+    /// Reads into `word`, and stops soon after it is longer than `longest`.
+    fn read_word(&mut self, longest: usize, is_end: impl Fn(u8) -> bool) -> Outcome<()> {
+        self.word.clear();
+        while self.word.len() <= longest {
+            let rest = self.input.fill_buf().map_err(unreadable)?;
+            let end = rest.iter().position(|&byte| is_end(byte));
+            let part = &rest[..end.unwrap_or(rest.len())];
+            self.word.extend_from_slice(part);
+            let length = part.len();
+            self.input.consume(length);
+            if end.is_some() || length == 0 {
+                break;
+            }
         }
-        self.take_if(|_| true)?.ok_or_else(|| "the file is cut short inside a string".into())
+        Ok(())
     }
 
-    fn text(&mut self) -> Outcome<Vec<u8>> {
-        let (mut bytes, mut depth) = (Vec::new(), 1u64);
-        loop {
-            let byte = match self.inside(bytes.len())? {
-                b'\\' => match self.inside(0)? {
-                    b'\n' => continue,
-                    mut digits @ b'0'..=b'7' => {
-                        digits -= b'0';
-                        for _ in 0..2 {
-                            digits = self
-                                .take_if(|byte| matches!(byte, b'0'..=b'7'))?
-                                .map_or(digits, |digit| digits << 3 | (digit - b'0'));
-                        }
-                        digits
+    fn inside_string(&mut self) -> Outcome<u8> {
+        self.take_if(|_| true)?.ok_or_else(cut_string)
+    }
+
+    /// The text of a string, up to its closing characters.
+    fn encoded(&mut self, closing: &[u8]) -> Outcome<&[u8]> {
+        let longest = 2 * LONGEST_STRING;
+        self.read_word(longest, |byte| byte == closing[0])?;
+        if self.word.len() > longest {
+            return Err(too_long());
+        }
+        self.line += self.word.iter().filter(|&&byte| byte == b'\n').count() as u64;
+        for _ in closing {
+            self.inside_string()?;
+        }
+        Ok(&self.word)
+    }
+
+    /// What follows a backslash. cairo drops an escape that it does not know.
+    fn escaped(&mut self) -> Outcome<Option<u8>> {
+        Ok(Some(match self.inside_string()? {
+            b'n' => b'\n',
+            b'r' => b'\r',
+            b't' => b'\t',
+            b'b' => 0x08,
+            b'f' => 0x0c,
+            byte @ (b'\\' | b'(' | b')') => byte,
+            first @ b'0'..=b'7' => {
+                let mut value = first - b'0';
+                for _ in 0..2 {
+                    if let Some(digit) = self.take_if(|byte| matches!(byte, b'0'..=b'7'))? {
+                        value = value << 3 | (digit - b'0');
                     }
-                    other => b"nrtbf"
-                        .iter()
-                        .position(|&letter| letter == other)
-                        .map_or(other, |place| b"\n\r\t\x08\x0c"[place]),
-                },
+                }
+                value
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn in_parentheses(&mut self) -> Outcome<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let mut depth = 1u64;
+        while bytes.len() <= LONGEST_STRING {
+            match self.inside_string()? {
+                b'\\' => bytes.extend(self.escaped()?),
                 b')' if depth == 1 => return Ok(bytes),
                 byte => {
-                    depth = depth + u64::from(byte == b'(') - u64::from(byte == b')');
-                    byte
+                    depth += u64::from(byte == b'(');
+                    depth -= u64::from(byte == b')');
+                    bytes.push(byte);
                 }
-            };
-            bytes.push(byte);
+            }
         }
+        Err(too_long())
     }
 
-    fn hexadecimal(&mut self) -> Outcome<Vec<u8>> {
-        let mut digits = Vec::new();
-        loop {
-            match self.inside(digits.len())? {
-                b'>' => {
-                    return Ok(digits
-                        .chunks(2)
-                        .map(|pair: &[u8]| pair[0] << 4 | pair.get(1).unwrap_or(&0))
-                        .collect());
-                }
-                byte => digits.extend(char::from(byte).to_digit(16).map(|digit| digit as u8)),
+    fn after_angle(&mut self) -> Outcome<Token<'static>> {
+        Ok(Token::Bytes(match self.take_if(|byte| matches!(byte, b'<' | b'~' | b'|' | b'{'))? {
+            Some(b'<') => return Ok(Token::Name("<<".into())),
+            Some(b'~') => from_ascii85(self.encoded(b"~>")?)?,
+            // The plain length comes first.
+            Some(b'|') => from_zlib(from_ascii85(self.encoded(b"~>")?)?.get(4..).unwrap_or_default())?,
+            Some(_) => {
+                let mut text = self.encoded(b"}>")?.to_vec();
+                text.retain(|&byte| !is_blank(byte) && byte != b'=');
+                let decoded = base64::engine::general_purpose::STANDARD_NO_PAD.decode(text);
+                decoded.map_err(|cause| format!("a string of base64 is damaged ({cause})"))?
             }
-        }
+            None => from_hexadecimal(self.encoded(b">")?),
+        }))
     }
 
-    fn ascii85(&mut self) -> Outcome<Vec<u8>> {
-        let (mut bytes, mut group, mut digits) = (Vec::new(), 0u32, 0);
-        let add = |group: u32, digit: u8| group.wrapping_mul(85).wrapping_add(digit.into());
-        loop {
-            match self.inside(bytes.len())? {
-                b'z' => bytes.extend([0; 4]),
-                byte @ b'!'..=b'u' => (group, digits) = (add(group, byte - b'!'), digits + 1),
-                b'~' => break,
-                _ => {}
-            }
-            if digits == 5 {
-                bytes.extend(group.to_be_bytes());
-                (group, digits) = (0, 0);
-            }
+    fn name(&mut self) -> Outcome<()> {
+        self.read_word(LONGEST_NAME, ends_name)?;
+        if self.word.len() > LONGEST_NAME {
+            return Err(format!("a name is over {LONGEST_NAME} bytes"));
         }
-        self.inside(0)?;
-        bytes.extend(
-            (digits..5)
-                .fold(group, |group, _| add(group, 84))
-                .to_be_bytes()
-                .into_iter()
-                .take(usize::saturating_sub(digits, 1)),
-        );
+        unescape(&mut self.word);
+        Ok(())
+    }
+
+    fn raw<const N: usize>(&mut self) -> Outcome<[u8; N]> {
+        let mut bytes = [0; N];
+        self.input.read_exact(&mut bytes).map_err(unreadable)?;
         Ok(bytes)
     }
 
-    fn word(&mut self, slashes: usize) -> Outcome<Token> {
-        let mut word = String::new();
-        while let Some(byte) = self.take_if(|byte| !ends_name(byte))? {
-            if word.len() > LONGEST_NAME || !byte.is_ascii() {
-                return Err("this is not the text form of a script".into());
-            }
-            word.push(byte.into());
+    fn binary_string(&mut self, kind: u8) -> Outcome<Vec<u8>> {
+        const LZO: u8 = 154;
+        let length = match kind & !1 {
+            142 => u8::from_be_bytes(self.raw()?).into(),
+            144 => u16::from_be_bytes(self.raw()?).into(),
+            146 => u16::from_le_bytes(self.raw()?).into(),
+            150 => u32::from_le_bytes(self.raw()?) as usize,
+            _ => u32::from_be_bytes(self.raw()?) as usize,
+        };
+        if length > LONGEST_STRING {
+            return Err(too_long());
         }
-        let in_radix = || {
-            word.split_once('!').and_then(|(radix, digits)| {
-                i64::from_str_radix(digits, radix.parse().ok().filter(|radix| (2..=36).contains(radix))?).ok()
-            })
-        };
-        let number = || {
-            word.parse()
-                .ok()
-                .or_else(in_radix)
-                .map(Token::Integer)
-                .or_else(|| word.parse().ok().map(Token::Real))
-        };
-        Ok(word
-            .starts_with(|first: char| slashes == 0 && (first.is_ascii_digit() || "+-.".contains(first)))
-            .then(number)
-            .flatten()
-            .unwrap_or(Token::Name(word, slashes)))
+        let is_zlib = kind & 1 == 1;
+        let plain_bytes = if is_zlib || kind == LZO { u32::from_be_bytes(self.raw()?) } else { 0 };
+        let mut bytes = Vec::new();
+        self.input.by_ref().take(length as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.len() < length {
+            Err(cut_string())
+        } else if is_zlib {
+            from_zlib(&bytes)
+        } else if kind == LZO {
+            from_lzo(&bytes, plain_bytes as usize)
+        } else {
+            Ok(bytes)
+        }
     }
 
-    pub fn next(&mut self) -> Outcome<Option<Token>> {
+    fn binary(&mut self, kind: u8) -> Outcome<Token<'static>> {
+        let fixed = |value: i32, one: f32| Token::Real(value as f32 / one);
+        Ok(match kind {
+            128 => Token::Integer(i8::from_be_bytes(self.raw()?).into()),
+            129 => Token::Integer(u8::from_be_bytes(self.raw()?).into()),
+            130 => Token::Integer(i16::from_be_bytes(self.raw()?).into()),
+            131 => Token::Integer(u16::from_be_bytes(self.raw()?).into()),
+            132 => Token::Integer(i32::from_be_bytes(self.raw()?).into()),
+            133 => Token::Integer(i16::from_le_bytes(self.raw()?).into()),
+            134 => Token::Integer(u16::from_le_bytes(self.raw()?).into()),
+            135 => Token::Integer(i32::from_le_bytes(self.raw()?).into()),
+            136 => fixed(i32::from_be_bytes(self.raw()?), 65_536.0),
+            137 => fixed(i32::from_le_bytes(self.raw()?), 65_536.0),
+            138 => fixed(i32::from_be_bytes(self.raw()?), 256.0),
+            139 => fixed(i32::from_le_bytes(self.raw()?), 256.0),
+            140 => Token::Real(f32::from_be_bytes(self.raw()?)),
+            141 => Token::Real(f32::from_le_bytes(self.raw()?)),
+            142..=151 | 154 => Token::Bytes(self.binary_string(kind)?),
+            152 | 153 => Token::Opcode { code: u8::from_be_bytes(self.raw()?), is_run: kind == 152 },
+            _ => return Err(format!("no token begins with the byte {kind}")),
+        })
+    }
+
+    pub fn next(&mut self) -> Outcome<Option<Token<'_>>> {
         loop {
-            let Some(byte) = self.take_if(ends_name)? else {
-                return self.peek()?.map(|_| self.word(0)).transpose();
-            };
-            let operator = |name: &str| Token::Name(name.into(), 0);
-            return Ok(Some(
-                match (
-                    byte,
-                    self.take_if(|next| [*b"<<", *b">>", *b"<~", *b"<|", *b"//"].contains(&[byte, next]))?,
-                ) {
-                    (b'%', _) => {
-                        while self.take_if(|byte| byte != b'\n')?.is_some() {}
-                        continue;
-                    }
-                    (b'(', _) => Token::Bytes(self.text()?),
-                    (b'<', None) => Token::Bytes(self.hexadecimal()?),
-                    (b'<', Some(b'~')) => Token::Bytes(self.ascii85()?),
-                    (b'<', Some(b'|')) => {
-                        Token::Bytes(inflated(self.ascii85()?.get(4..).unwrap_or_default())?)
-                    }
-                    (b'<', _) => operator("<<"),
-                    (b'>', Some(_)) => operator(">>"),
-                    (b'[', _) => operator("["),
-                    (b']', _) => operator("]"),
-                    (b'{', _) => Token::Open,
-                    (b'}', _) => Token::Close,
-                    (b'/', second) => self.word(1 + usize::from(second.is_some()))?,
-                    (b')' | b'>', _) => return Err(format!("`{}` closes nothing", char::from(byte))),
-                    _ => continue,
-                },
-            ));
+            let Some(byte) = self.peek()? else { return Ok(None) };
+            if !ends_name(byte) && !matches!(byte, 128..=159) {
+                self.name()?;
+                let name = || Token::Name(String::from_utf8_lossy(&self.word));
+                return Ok(Some(number(&self.word).unwrap_or_else(name)));
+            }
+            self.input.consume(1);
+            return Ok(Some(match byte {
+                b'%' => {
+                    while self.take_if(|byte| !matches!(byte, b'\n' | 0x0c))?.is_some() {}
+                    continue;
+                }
+                b'(' => Token::Bytes(self.in_parentheses()?),
+                b'<' => self.after_angle()?,
+                b'>' if self.take_if(|byte| byte == b'>')?.is_some() => Token::Name(">>".into()),
+                b')' | b'>' => return Err(format!("`{}` closes nothing", char::from(byte))),
+                b'[' => Token::Name("[".into()),
+                b']' => Token::Name("]".into()),
+                b'{' => Token::Open,
+                b'}' => Token::Close,
+                b'/' => {
+                    let is_constant = self.take_if(|byte| byte == b'/')?.is_some();
+                    self.name()?;
+                    let name = String::from_utf8_lossy(&self.word);
+                    if is_constant { Token::Constant(name) } else { Token::Literal(name) }
+                }
+                128..=159 => self.binary(byte)?,
+                _ => {
+                    self.line += u64::from(byte == b'\n');
+                    continue;
+                }
+            }));
         }
-    }
-}
-
-pub fn inflated(packed: &[u8]) -> Outcome<Vec<u8>> {
-    let mut bytes = Vec::new();
-    match flate2::read::ZlibDecoder::new(packed).take(LONGEST_STRING as u64 + 1).read_to_end(&mut bytes) {
-        Ok(..=LONGEST_STRING) => Ok(bytes),
-        _ => Err(format!("a packed string is damaged, or over {} MiB", LONGEST_STRING >> 20)),
     }
 }

@@ -2,6 +2,7 @@
 
 mod apitrace;
 mod cairo;
+mod cairo_scripts;
 mod causes;
 mod chains;
 mod checks;

@@ -45,9 +45,17 @@ impl Fonts {
     }
 }
 
+/// fontconfig no longer reads character sets as it wrote them before 2014. cairo's interpreter then drops
+/// the name from there on.
+fn parse(c: &Cairo, name: &[u8]) -> Option<u64> {
+    const CHARSET: &[u8] = b":charset=";
+    let parse = |name| Some(c.FcNameParse(&terminated(name)[0])).filter(|&pattern| pattern != 0);
+    parse(name).or_else(|| parse(&name[..name.windows(CHARSET.len()).position(|part| part == CHARSET)?]))
+}
+
 fn by_pattern(c: &Cairo, name: &[u8], path: Option<Vec<u8>>) -> Option<u64> {
     let (key, mut named) = (&b"file\0"[0], 0);
-    let pattern = Some(c.FcNameParse(&terminated(name)[0])).filter(|&pattern| pattern != 0)?;
+    let pattern = parse(c, name)?;
     c.FcPatternGetString(pattern, key, 0, &mut named);
     // SAFETY: it is null, or the pattern's own string.
     if path.is_some() || !Path::new(&unsafe { text(named) }).is_file() {

@@ -37,6 +37,7 @@ macro_rules! library {
 library! {
     cairo_version_string() -> u64;
     cairo_create(surface: u64) -> u64;
+    cairo_reference(cr: u64) -> u64;
     cairo_destroy(cr: u64) -> ();
     cairo_clip(cr: u64) -> ();
     cairo_clip_extents(cr: u64, left: &mut f64, top: &mut f64, right: &mut f64, bottom: &mut f64) -> ();
@@ -50,6 +51,15 @@ library! {
     cairo_pattern_destroy(pattern: u64) -> ();
     cairo_font_face_reference(face: u64) -> u64;
     cairo_font_face_destroy(face: u64) -> ();
+    cairo_font_face_get_type(face: u64) -> u32;
+    cairo_font_face_get_user_data(face: u64, key: &'static i32) -> u64;
+    cairo_font_face_set_user_data(face: u64, key: &'static i32, data: u64, free: unsafe extern "C" fn(u64)) -> u32;
+    cairo_user_font_face_create() -> u64;
+    cairo_user_font_face_set_init_func(face: u64, function: extern "C" fn(u64, u64, &mut [f64; 5]) -> u32) -> ();
+    cairo_user_font_face_set_render_glyph_func(face: u64, function: extern "C" fn(u64, u64, u64, &mut [f64; 6]) -> u32) -> ();
+    cairo_user_font_face_set_unicode_to_glyph_func(face: u64, function: extern "C" fn(u64, u64, &mut u64) -> u32) -> ();
+    cairo_scaled_font_get_font_face(font: u64) -> u64;
+    cairo_scaled_font_get_type(font: u64) -> u32;
     cairo_scaled_font_reference(font: u64) -> u64;
     cairo_scaled_font_destroy(font: u64) -> ();
     cairo_scaled_font_glyph_extents(font: u64, glyph: &[u64; 3], count: i32, extents: &mut [f64; 6]) -> ();

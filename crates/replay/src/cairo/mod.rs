@@ -2,11 +2,14 @@
 //!
 //! Only the time inside cairo counts, so reading the capture costs no back end anything.
 
+mod advances;
 mod backend;
 mod fonts;
+mod held;
 mod images;
 mod library;
 mod pass;
+mod user_fonts;
 
 pub use backend::Backend;
 
@@ -177,7 +180,7 @@ pub(crate) fn benchmark(
     }
     let device = backend::Device::open(&cairo, drawing.backend)?;
     let stage = &mut Stage {
-        cairo,
+        cairo: cairo.into(),
         device,
         fonts: fonts::Fonts::new(folder),
         payloads: capture.payloads(),

@@ -1,20 +1,24 @@
 //! Runs cairo's commands once through. It holds one reference to each object, until the program's was freed.
 
+use super::advances::Advances;
 use super::backend::Device;
 use super::fonts::Fonts;
+use super::held::Held;
 use super::images;
 use super::library::{Cairo, terminated};
+use super::user_fonts::{self, Argument, Glyph, Step};
 use crate::callers::{Caller, MOST_WORDS};
 use crate::job::Notes;
 use framelight_api::{Function, Handle, Kind, cairo};
 use framelight_capture::{Payloads, Value};
 use rustc_hash::FxHashMap;
 use std::collections::HashSet;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// What lasts from pass to pass.
 pub struct Stage<'a> {
-    pub cairo: Cairo,
+    pub cairo: Rc<Cairo>,
     pub device: Device,
     pub fonts: Fonts,
     pub payloads: Payloads<'a>,
@@ -25,7 +29,10 @@ pub struct Pass<'a, 'b> {
     pub stage: &'b mut Stage<'a>,
     pub notes: Notes,
     /// By the program's address.
-    objects: FxHashMap<u64, (Handle, u64)>,
+    objects: FxHashMap<u64, Rc<Held>>,
+    /// The objects that exist only while a glyph of a user font is drawn, by address.
+    glyph_objects: FxHashMap<u64, Rc<Glyph>>,
+    advances: Advances,
     described: usize,
     /// The largest target so far, with its area, if that is wanted. It is held too.
     pub largest: Option<Option<(u64, u64)>>,
@@ -36,22 +43,10 @@ pub fn timed<R>(work: impl FnOnce() -> R) -> (R, Duration) {
     (work(), start.elapsed())
 }
 
-/// A script leaves out the place of a glyph that follows on from the last.
-fn place_glyphs(c: &Cairo, cr: u64, glyphs: &mut [u64]) {
-    let glyphs: &mut [[u64; 3]] = glyphs.as_chunks_mut().0;
-    for place in 1..glyphs.len() {
-        if let ([index, x, further], last) = (glyphs[place], glyphs[place - 1])
-            && f64::from_bits(x).is_nan()
-        {
-            let mut extents = [0.0; 6];
-            c.cairo_scaled_font_glyph_extents(c.cairo_get_scaled_font(cr), &last, 1, &mut extents);
-            glyphs[place] = [
-                index,
-                (f64::from_bits(last[1]) + extents[4] + f64::from_bits(further)).to_bits(),
-                (f64::from_bits(last[2]) + extents[5]).to_bits(),
-            ];
-        }
-    }
+/// An array of exactly so many.
+fn doubles<const N: usize>(value: &Value) -> Option<[f64; N]> {
+    let numbers: Vec<_> = value.elements().map(|number| f64::from_bits(number.word())).collect();
+    numbers.try_into().ok()
 }
 
 impl<'a, 'b> Pass<'a, 'b> {
@@ -60,49 +55,95 @@ impl<'a, 'b> Pass<'a, 'b> {
             stage,
             notes: Notes::default(),
             objects: FxHashMap::default(),
+            glyph_objects: FxHashMap::default(),
+            advances: Advances::default(),
             described: 0,
             largest: keeps_largest.then_some(None),
         }
     }
 
-    fn release(&self, (kind, object): (Handle, u64)) {
-        let c = &self.stage.cairo;
-        match kind {
-            Handle::Context => c.cairo_destroy(object),
-            Handle::Surface => c.cairo_surface_destroy(object),
-            Handle::Pattern => c.cairo_pattern_destroy(object),
-            Handle::Face => c.cairo_font_face_destroy(object),
-            Handle::Font => c.cairo_scaled_font_destroy(object),
-            Handle::Options => c.cairo_font_options_destroy(object),
-        }
+    fn hold(&mut self, address: u64, kind: Handle, object: u64) {
+        self.objects.insert(address, Held::new(&self.stage.cairo, kind, object).into());
     }
 
-    fn hold(&mut self, address: u64, kind: Handle, object: u64) {
-        self.objects.insert(address, (kind, object)).into_iter().for_each(|old| self.release(old));
+    fn held(&self, kind: Handle, address: u64) -> Option<&Rc<Held>> {
+        self.objects.get(&address).filter(|held| held.kind == kind)
     }
 
     pub fn object(&self, kind: Handle, address: u64) -> Option<u64> {
-        self.objects.get(&address).filter(|(known, _)| *known == kind).map(|&(_, object)| object)
+        Some(self.held(kind, address)?.object)
     }
 
     /// Documents are written now, and the X server catches up.
     pub fn finish(&mut self) {
-        std::mem::take(&mut self.objects)
-            .into_values()
-            .chain(self.largest.take().flatten().map(|(_, surface)| (Handle::Surface, surface)))
-            .for_each(|held| self.release(held));
+        self.objects.clear();
+        self.glyph_objects.clear();
+        self.advances = Advances::default();
+        if let Some((_, surface)) = self.largest.take().flatten() {
+            self.stage.cairo.cairo_surface_destroy(surface);
+        }
         self.stage.device.finish(&self.stage.cairo);
+    }
+
+    /// What a pointer led to. It is in words for their alignment, and has a NUL after it.
+    fn memory(&mut self, value: &Value) -> Option<Vec<u64>> {
+        let bytes = self.stage.payloads.of(value)?;
+        let (whole, rest) = bytes.as_chunks();
+        let mut last = [0; 8];
+        last[..rest.len()].copy_from_slice(rest);
+        Some(whole.iter().chain([&last]).map(|&word| u64::from_le_bytes(word)).collect())
+    }
+
+    /// The glyph that a call helps to draw, if it does.
+    fn glyph_of(&self, function: &Function, values: &[Value]) -> Option<Rc<Glyph>> {
+        if self.glyph_objects.is_empty() {
+            return None;
+        }
+        let mut objects =
+            function.params.iter().zip(values).filter(|(param, _)| param.kind.handle().is_some());
+        objects.find_map(|(_, value)| self.glyph_objects.get(&value.number.word())).cloned()
+    }
+
+    /// The arguments of a call that is kept for when cairo asks for its glyph.
+    fn kept_arguments(&mut self, function: &Function, values: &[Value]) -> Option<Vec<Argument>> {
+        let mut arguments = Vec::new();
+        for (param, value) in function.params.iter().zip(values) {
+            let word = value.number.word();
+            arguments.push(match (param.kind, param.kind.handle()) {
+                (_, Some(kind)) if self.glyph_objects.contains_key(&word) => Argument::Local(kind, word),
+                (_, Some(kind)) => {
+                    let held = self.held(kind, word)?;
+                    if user_fonts::is_user_font(&self.stage.cairo, held) {
+                        return None;
+                    }
+                    Argument::Object(held.clone())
+                }
+                (Kind::Value(_), _) => Argument::Word(word),
+                _ if word == 0 => Argument::Word(0),
+                _ => Argument::Memory(self.memory(value)?),
+            });
+        }
+        Some(arguments)
     }
 
     /// `None` if something that it needs is not in the capture.
     pub fn call(
         &mut self,
-        function: &Function,
-        (caller, address): (Caller, usize),
+        function: &'static Function,
+        target: (Caller, usize),
         values: &[Value],
         result: Option<u64>,
     ) -> Option<Duration> {
-        let (mut words, mut memory) = ([0; MOST_WORDS], Vec::<Vec<u64>>::new());
+        if let Some(glyph) = self.glyph_of(function, values) {
+            let arguments = self.kept_arguments(function, values)?;
+            glyph.steps.borrow_mut().push(Step { function, target, arguments, result: result.unwrap_or(0) });
+            if let Some(address) = result {
+                self.glyph_objects.insert(address, glyph);
+            }
+            return Some(Duration::ZERO);
+        }
+        let mut words = [0; MOST_WORDS];
+        let mut memory = Vec::new();
         for (place, (param, value)) in function.params.iter().zip(values).enumerate() {
             words[place] = match (param.kind, value.number.word()) {
                 (Kind::Value(_), word) => param
@@ -112,13 +153,13 @@ impl<'a, 'b> Pass<'a, 'b> {
                     .map_or(Some(word), |kind| self.object(kind, word))?,
                 (_, 0) => 0,
                 _ => {
-                    // In words for their alignment, and with a NUL after it.
-                    let bytes = [&self.stage.payloads.of(value)?[..], &[0; 8]].concat();
-                    let mut copy: Vec<_> =
-                        bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-                    (param.name == "glyphs").then(|| place_glyphs(&self.stage.cairo, words[0], &mut copy));
+                    let mut copy = self.memory(value)?;
+                    if param.name == "glyphs" {
+                        self.advances.place(&self.stage.cairo, words[0], &mut copy);
+                    }
+                    let address = copy.as_ptr() as u64;
                     memory.push(copy);
-                    memory[memory.len() - 1].as_ptr() as u64
+                    address
                 }
             };
         }
@@ -128,18 +169,11 @@ impl<'a, 'b> Pass<'a, 'b> {
         {
             return Some(Duration::ZERO);
         }
+        let (caller, address) = target;
         // SAFETY: the caller is the function's own, its objects are held, and each pointer leads to all that the program's did.
-        let (mut made, time) = timed(|| unsafe { caller(address, &words) });
-        if let Some(kind) = function.result.and_then(Kind::handle) {
-            let c = &self.stage.cairo;
-            made = match kind {
-                _ if !function.name.contains("_get_") => made,
-                Handle::Surface => c.cairo_surface_reference(made),
-                Handle::Pattern => c.cairo_pattern_reference(made),
-                Handle::Face => c.cairo_font_face_reference(made),
-                _ => c.cairo_scaled_font_reference(made),
-            };
-            self.hold(result.unwrap_or(0), kind, made);
+        let (made, time) = timed(|| unsafe { caller(address, &words) });
+        if let Some(held) = Held::result(&self.stage.cairo, function, made) {
+            self.objects.insert(result.unwrap_or(0), held.into());
         }
         Some(time)
     }
@@ -155,7 +189,9 @@ impl<'a, 'b> Pass<'a, 'b> {
         } else {
             c.cairo_image_surface_create(format, width, height)
         };
-        let area = u64::from(width) * u64::from(height);
+        // cairo refuses a longer side, and gives a surface that shows nothing.
+        let is_valid = width.max(height) <= cairo::LONGEST_SIDE;
+        let area = if is_valid { u64::from(width) * u64::from(height) } else { 0 };
         if let Some(largest) =
             self.largest.as_mut().filter(|largest| is_target && largest.is_none_or(|(most, _)| area >= most))
         {
@@ -178,7 +214,23 @@ impl<'a, 'b> Pass<'a, 'b> {
                 );
             }
             "flCairoEnd" => {
-                return Some(timed(|| self.objects.remove(&address).map(|held| self.release(held))).1);
+                self.glyph_objects.remove(&address);
+                return Some(timed(|| drop(self.objects.remove(&address))).1);
+            }
+            "flCairoUserFace" => {
+                let characters = self
+                    .stage
+                    .payloads
+                    .of(values.get(2)?)
+                    .map(|bytes| bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect());
+                let face = user_fonts::create(&self.stage.cairo, doubles(&values[1]), characters);
+                self.objects.insert(address, face.into());
+            }
+            "flCairoGlyph" => {
+                let face = self.object(Handle::Face, address)?;
+                let extents = doubles(values.get(3)?);
+                let glyph = user_fonts::add_glyph(&self.stage.cairo, face, word(1), word(2), extents)?;
+                self.glyph_objects.insert(word(2), glyph);
             }
             "flCairoPixels" => {
                 let (surface, data) = (surface?, self.stage.payloads.of(values.get(7)?)?);

@@ -1,4 +1,4 @@
-//! cairo capture beside cairo-trace, and the cost of stack samples.
+//! cairo capture beside cairo-trace, replay beside cairo-perf-trace, and the cost of stack samples.
 
 use super::Bench;
 use super::Target::{Below, Fraction};
@@ -8,6 +8,7 @@ use super::run::Runs;
 const SHAPES: u64 = 500_000;
 /// Drawing takes far longer than what is added to it.
 const ROUNDS: usize = 21;
+const REPLAY_ROUNDS: usize = 5;
 
 pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
     let (storm, file) = (bench.workload("cairostorm", &[SHAPES]), bench.path("ours.frl"));
@@ -35,5 +36,17 @@ pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
     }
     let slowdown = 100.0 * sampled.added_to(&plain, wall_ns_per_call) / plain.median(wall_ns_per_call);
     bench.report("Wall time added by --sample", "%", slowdown, Below(3.0));
+    replaying(bench, &bench.path("peer.trace"))
+}
+
+/// Each reads the script and draws it three times. Our first pass is not among those of `--loop`.
+fn replaying(bench: &mut Bench, script: &str) -> anyhow::Result<()> {
+    let commands = [
+        bench.framelight(&["replay", script, "--loop", "2"]),
+        words(&["env", "CAIRO_TEST_TARGET=image", "cairo-perf-trace", "-i", "3", script]),
+    ];
+    let [ours, peer] = Runs::interleaved(REPLAY_ROUNDS, commands)?;
+    let target = Fraction { peer: peer.median(|run| run.wall_ms), divisor: 1.0 };
+    bench.report("Replay of a script, beside cairo-perf-trace", "ms", ours.median(|run| run.wall_ms), target);
     Ok(())
 }
