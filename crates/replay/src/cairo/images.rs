@@ -29,6 +29,24 @@ fn with_memory<R>(c: &Cairo, image: u64, action: impl FnOnce(u32, u32, usize, &m
     ))
 }
 
+/// An image with whatever pixels its memory held. They must not be read from Rust.
+pub fn uncleared(c: &Cairo, format: u32, [width, height]: [u32; 2]) -> u64 {
+    /// Its address names the memory among cairo's user data.
+    static KEY: i32 = 0;
+    let stride = c.cairo_format_stride_for_width(format, width);
+    // SAFETY: any size may be asked for.
+    let memory = unsafe { libc::malloc(stride.max(0) as usize * height as usize) };
+    // For null, cairo finds the memory itself.
+    let image = c.cairo_image_surface_create_for_data(memory as u64, format, width, height, stride);
+    if c.cairo_surface_set_user_data(image, &KEY, memory, libc::free) != 0 {
+        c.cairo_surface_destroy(image);
+        // SAFETY: the image is gone, and did not take the memory over.
+        unsafe { libc::free(memory) };
+        return c.cairo_image_surface_create(format, width, height);
+    }
+    image
+}
+
 /// The same as the probe's.
 pub fn hash(c: &Cairo, image: u64) -> Option<u64> {
     with_memory(c, image, |format, width, stride, memory| {

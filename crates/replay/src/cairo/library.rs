@@ -85,6 +85,9 @@ library! {
     cairo_surface_set_device_scale(surface: u64, x: f64, y: f64) -> ();
     cairo_surface_write_to_png(surface: u64, path: &u8) -> u32;
     cairo_image_surface_create(format: u32, width: u32, height: u32) -> u64;
+    cairo_image_surface_create_for_data(data: u64, format: u32, width: u32, height: u32, stride: i32) -> u64;
+    cairo_format_stride_for_width(format: u32, width: u32) -> i32;
+    cairo_surface_set_user_data(surface: u64, key: &'static i32, data: *mut libc::c_void, free: unsafe extern "C" fn(*mut libc::c_void)) -> u32;
     cairo_image_surface_get_data(surface: u64) -> u64;
     cairo_image_surface_get_format(surface: u64) -> u32;
     cairo_image_surface_get_width(surface: u64) -> u32;

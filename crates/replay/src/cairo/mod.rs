@@ -92,6 +92,8 @@ impl Runner<'_> {
 
     fn run(&mut self, stage: &mut Stage, is_first: bool) -> Result<(Duration, Notes), Error> {
         let (capture, pid, frames) = (self.capture, self.pid, self.drawing.frames.as_ref());
+        let has_readbacks = self.plans.iter().flatten().any(|plan| plan.function.name == "flCairoReadback");
+        stage.needs_pixels = is_first && (has_readbacks || self.drawing.screenshots.is_some());
         let (mut pass, mut total) = (Pass::new(stage, is_first && capture.frames(pid) == 0), Duration::ZERO);
         'blocks: for block in capture.blocks() {
             for command in block.commands(capture.names()).filter(|command| command.thread.pid == pid) {
@@ -185,6 +187,7 @@ pub(crate) fn benchmark(
         fonts: fonts::Fonts::new(folder),
         payloads: capture.payloads(),
         targets: cairo_targets(capture, pid),
+        needs_pixels: true,
     };
     let plans = (0..names.function_limit()).map(|id| plan(names.function(id as u16)?)).collect();
     let mut runner =

@@ -23,6 +23,8 @@ pub struct Stage<'a> {
     pub fonts: Fonts,
     pub payloads: Payloads<'a>,
     pub targets: HashSet<usize>,
+    /// This pass's pixels are looked at, for a screenshot or a readback.
+    pub needs_pixels: bool,
 }
 
 pub struct Pass<'a, 'b> {
@@ -184,7 +186,11 @@ impl<'a, 'b> Pass<'a, 'b> {
             if backend == cairo::IMAGE { format } else { cairo::format_for(content) },
             targets.contains(&self.described),
         );
-        let surface = if is_target {
+        // No program pays for clearing its window, and a script may describe the window anew for each draw.
+        let is_window_as_image = backend != cairo::IMAGE && device.backend == super::Backend::Image;
+        let surface = if is_window_as_image && !self.stage.needs_pixels {
+            images::uncleared(c, format, size)
+        } else if is_target {
             device.surface(c, format, size)
         } else {
             c.cairo_image_surface_create(format, width, height)
@@ -252,7 +258,9 @@ impl<'a, 'b> Pass<'a, 'b> {
                 });
             }
             // Other back ends draw other pixels.
-            "flCairoReadback" if self.stage.device.backend == super::Backend::Image => {
+            "flCairoReadback"
+                if self.stage.device.backend == super::Backend::Image && self.stage.needs_pixels =>
+            {
                 let is_same = images::hash(&self.stage.cairo, surface?) == Some(word(1));
                 (self.notes.readbacks, self.notes.changed_readbacks) =
                     (self.notes.readbacks + 1, self.notes.changed_readbacks + u64::from(!is_same));
