@@ -40,16 +40,13 @@ fn unpacked<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> 
 
 /// A binary script has no first line. It soon describes a surface or a font, with opcodes and no bare word.
 fn is_binary(start: &[u8]) -> bool {
+    const FIRST_KEYS: [&str; 5] = ["type", "width", "height", "content", "format"];
     let mut scanner = Scanner::new(start);
     let mut has_opcode = false;
     for _ in 0..32 {
         match scanner.next() {
             Ok(Some(Token::Opcode { .. })) => has_opcode = true,
-            Ok(Some(Token::Literal(key))) => {
-                if has_opcode && ["type", "width", "height", "content", "format"].contains(&&*key) {
-                    return true;
-                }
-            }
+            Ok(Some(Token::Literal(key))) if has_opcode && FIRST_KEYS.contains(&&*key) => return true,
             Ok(Some(Token::Name(_))) if !has_opcode => return false,
             Ok(Some(_)) => {}
             Ok(None) | Err(_) => return false,
@@ -204,12 +201,12 @@ mod tests {
 
         #[test]
         fn any_operator_takes_its_operands_or_stops_at_a_line(script in any_script()) {
-            prop_assert!(widths(&script).err().is_none_or(|problem| problem.contains("of the script")));
+            prop_assert!(widths(script).err().is_none_or(|problem| problem.contains("of the script")));
         }
 
         #[test]
         fn any_binary_script_is_read_or_stopped(script in prop::collection::vec(prop_oneof![0..4u8, 128..160u8, any::<u8>()], 0..40)) {
-            prop_assert!(widths(&script).err().is_none_or(|problem| problem.contains("of the script")));
+            prop_assert!(widths(script).err().is_none_or(|problem| problem.contains("of the script")));
         }
 
         #[test]
@@ -223,7 +220,7 @@ mod tests {
 
         #[test]
         fn any_script_is_read_or_stopped_at_a_line(script in r"((-?[0-9]|dup|roll|index|copy|get|set|m|fill|image|matrix|transform|show-glyphs|mod|<~|<\||~>|<<|>>|/a|[\[\]{}()<>\\]) ){0,25}") {
-            prop_assert!(widths(&script).err().is_none_or(|problem| problem.contains("of the script")));
+            prop_assert!(widths(script).err().is_none_or(|problem| problem.contains("of the script")));
         }
     }
 }

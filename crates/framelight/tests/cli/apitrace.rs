@@ -47,7 +47,7 @@ fn every_trace_has_the_calls_and_the_pixels_that_apitrace_gives() {
 }
 
 /// We leave out the texture units and the indexed bindings that hold nothing, empty lists, and addresses.
-/// We also name the formats of program binaries.
+/// We also name the formats of program binaries, and our window has the program's format, not a fixed one.
 fn is_left_out(key: &str, theirs: &Value, ours: Option<&Value>) -> bool {
     let binds_nothing = |state: &Value| {
         state
@@ -56,7 +56,7 @@ fn is_left_out(key: &str, theirs: &Value, ours: Option<&Value>) -> bool {
     };
     let is_unused = key.starts_with("GL_TEXTURE") && binds_nothing(theirs)
         || theirs.as_array().is_some_and(|all| all.iter().all(binds_nothing));
-    key == "GL_PROGRAM_BINARY_FORMATS"
+    ["GL_PROGRAM_BINARY_FORMATS", "GL_ALPHA_BITS", "GL_DEPTH_BITS", "GL_STENCIL_BITS"].contains(&key)
         || ours.is_none_or(Value::is_null) && (is_unused || key.ends_with("_POINTER"))
 }
 
