@@ -51,7 +51,7 @@ fn every_trace_has_the_calls_and_the_pixels_that_apitrace_gives() {
 }
 
 /// We leave out the texture units and the indexed bindings that hold nothing, empty lists, and addresses.
-/// We also name the formats of program binaries.
+/// We also name the formats of program binaries, and our window has the program's format, not a fixed one.
 fn is_left_out(key: &str, theirs: &Value, ours: Option<&Value>) -> bool {
     let binds_nothing = |state: &Value| {
         state
@@ -60,7 +60,7 @@ fn is_left_out(key: &str, theirs: &Value, ours: Option<&Value>) -> bool {
     };
     let is_unused = key.starts_with("GL_TEXTURE") && binds_nothing(theirs)
         || theirs.as_array().is_some_and(|all| all.iter().all(binds_nothing));
-    key == "GL_PROGRAM_BINARY_FORMATS"
+    ["GL_PROGRAM_BINARY_FORMATS", "GL_ALPHA_BITS", "GL_DEPTH_BITS", "GL_STENCIL_BITS"].contains(&key)
         || ours.is_none_or(Value::is_null) && (is_unused || key.ends_with("_POINTER"))
 }
 
@@ -169,5 +169,33 @@ fn a_cut_or_damaged_trace_gives_what_is_intact_in_bounded_memory() {
             "at {place}: {}",
             ran.err
         );
+    }
+}
+
+#[test]
+fn a_window_has_the_format_that_the_program_chose_or_found_in_the_list() {
+    let lab = Lab::on_x();
+    let program = lab.compile("window_format.c", &["-lEGL", "-lGL", "-lX11"]);
+    for way in ["glx choose", "glx walk", "visual choose", "egl choose", "egl walk"] {
+        // Samples, alpha, depth, stencil and sRGB.
+        for format in ["4 8 24 8 0", "0 0 0 0 0", "0 8 24 8 1"] {
+            let case = format!("{way} {format}");
+            let command: Vec<_> = [program.as_str()].into_iter().chain(case.split(' ')).collect();
+            let api = if way.starts_with("egl") { "egl" } else { "gl" };
+            let tracer = ["apitrace", "trace", "-a", api, "-o", "own.trace"];
+            let bits = lab.run(&[&tracer[..], &command].concat()).exits(0).out;
+
+            let sql = "SELECT id FROM calls WHERE name = 'glRectf'";
+            let draw =
+                lab.framelight(&["query", "own.trace", sql, "--json"]).exits(0).rows()[0][0].to_string();
+            let state = lab.framelight(&["state", "own.trace", "--call", &draw, "--json"]).exits(0).json();
+            let replayed_bits = ["GL_SAMPLES", "GL_ALPHA_BITS", "GL_DEPTH_BITS", "GL_STENCIL_BITS"]
+                .map(|name| state["parameters"][name].to_string());
+            assert_eq!(replayed_bits.join(" "), bits.trim(), "{case}");
+
+            // Our own recording asks the driver for the format.
+            lab.record_replayable(&command).exits(0);
+            assert_eq!(lab.replayed("own.trace"), lab.replayed("out.frl"), "{case}");
+        }
     }
 }
