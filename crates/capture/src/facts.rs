@@ -311,6 +311,8 @@ impl Facts {
     pub fn process_name(&self, pid: u32) -> Option<&str> {
         let process = self.processes.get(&pid).or(self.other_processes.get(&pid));
         let program = process.and_then(|process| process.command.first());
+        // Chromium rewrites its command line as one word.
+        let program = program.and_then(|word| word.split(" --").next());
         let thread = || Some(self.threads.get(&ThreadId { pid, tid: pid })?.as_str());
         program.and_then(|path| path.rsplit(['/', '\\']).next()).or_else(thread)
     }

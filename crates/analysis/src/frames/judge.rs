@@ -197,14 +197,17 @@ fn verdict(duration_ns: u64, time: Times, before: &[(u64, Times)], after: &[(u64
 
 /// `slack_ns` is how much longer than usual a frame may be without being slow.
 fn cause_of(excess: Times, slack_ns: u64) -> Cause {
-    // On a busy machine extra work brings extra preemption with it. So that is the cause only if no other
-    // would have made the frame slow alone, and if it leads clearly.
-    let own_work = excess.ranked().into_iter().find(|&(cause, _)| cause != Cause::Preempted);
-    match own_work {
-        Some((cause, ns)) if ns >= slack_ns || ns >= excess[Cause::Preempted] / 3 * 2 => cause,
-        _ if excess[Cause::Preempted] > 0 => Cause::Preempted,
-        _ => Cause::Unknown,
+    // On a busy machine extra work brings extra preemption with it. So that is the cause only if it leads
+    // clearly, and if the work would not have made the frame slow alone. A wait brings none.
+    let is_wait =
+        |cause| matches!(cause, Cause::AppBlocked | Cause::Gpu | Cause::PresentWait | Cause::Unknown);
+    for (cause, ns) in excess.ranked() {
+        let is_slow_alone = ns >= slack_ns && !is_wait(cause);
+        if cause != Cause::Preempted && (is_slow_alone || ns >= excess[Cause::Preempted] / 3 * 2) {
+            return cause;
+        }
     }
+    if excess[Cause::Preempted] > 0 { Cause::Preempted } else { Cause::Unknown }
 }
 
 #[cfg(test)]
@@ -241,6 +244,15 @@ mod tests {
             [cause(80, 300), cause(10, 300), cause(15, 20)],
             [Cause::AppCpu, Cause::Preempted, Cause::AppCpu]
         );
+    }
+
+    #[test]
+    fn a_short_wait_is_not_blamed_for_long_preemption() {
+        let mut excess = Times::of(Cause::PresentWait, 28_000_000);
+        excess[Cause::Preempted] = 150_000_000;
+        assert_eq!(cause_of(excess, 20_000_000), Cause::Preempted);
+        excess[Cause::AppCpu] = 25_000_000;
+        assert_eq!(cause_of(excess, 20_000_000), Cause::AppCpu);
     }
 
     #[test]

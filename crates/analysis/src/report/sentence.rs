@@ -235,7 +235,20 @@ pub fn sentence(frame: &Frame, facts: &Facts, blame: &Blame, details: &Details) 
     if blame.cause != Cause::AppCpu && blame.wait.as_ref().is_some_and(|(wait, _)| lacks_waker(wait)) {
         text += "; what woke it is not known";
     }
-    text + "."
+    text + &remainder_clause(frame, blame, named_ns) + "."
+}
+
+/// A sentence that names only a small part of the frame says where the larger part went.
+fn remainder_clause(frame: &Frame, blame: &Blame, named_ns: u64) -> String {
+    let preempted_ns = frame.time[Cause::Preempted];
+    let on_other_threads_ns = frame.time[blame.cause].saturating_sub(blame.ns);
+    if on_other_threads_ns > named_ns {
+        format!("; on other threads, {} more went to {}", duration(on_other_threads_ns), blame.cause.phrase())
+    } else if blame.cause != Cause::Preempted && preempted_ns > named_ns {
+        format!("; {} of the frame went to {}", duration(preempted_ns), Cause::Preempted.phrase())
+    } else {
+        String::new()
+    }
 }
 
 pub fn advice(facts: &Facts, blame: &Blame) -> String {
@@ -247,7 +260,7 @@ pub fn advice(facts: &Facts, blame: &Blame) -> String {
         Cause::AppBlocked if wait.is_some_and(lacks_waker) => "Look at what that thread waits for. If it is input or another program, this may be no fault; to follow a helper program, start it under the same `record`.",
         Cause::AppBlocked if blame.waiters.iter().any(|waiter| waiter.wait.kind.is_lock()) => "Do not hold that lock across a read or a sleep.",
         Cause::AppBlocked if is_on_other_thread => "Start that work earlier, or draw the frame without its result.",
-        Cause::AppBlocked if wait.is_some() => "Move reads, writes and sleeps off the thread that draws.",
+        Cause::AppBlocked if wait.is_some() => "Move reads, writes, locks and sleeps off the thread that draws.",
         Cause::Unknown if is_on_other_thread => "Look at what that thread was doing. Its sandbox or a full buffer kept framelight from seeing it.",
         cause => cause.advice(),
     }

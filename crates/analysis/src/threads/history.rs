@@ -3,7 +3,8 @@
 use super::path::is_for_work;
 use crate::frames::{Cause, Times};
 use framelight_api::Work;
-use framelight_capture::{ThreadState, Wait};
+use framelight_capture::{ThreadState, Wait, WaitKind};
+use std::borrow::Cow;
 use std::collections::vec_deque::{Iter, VecDeque};
 use std::ops::Range;
 
@@ -11,6 +12,8 @@ use std::ops::Range;
 const MOST_KEPT: usize = 1 << 14;
 /// A thread's latest reading may be about this old. Up to that, time with no state is taken as running.
 const UNREAD_NS: u64 = 3_000_000;
+/// A thread that does more than this between two waits is not just trying again.
+const LONGEST_RETRY_GAP_NS: u64 = 500_000;
 
 #[derive(Clone, Debug)]
 pub struct LongCall {
@@ -54,6 +57,15 @@ fn within<'a, T>(list: &'a VecDeque<T>, span_ns: &Range<u64>, span_of: fn(&T) ->
     let first = list.partition_point(|item| span_of(item).end <= span_ns.start);
     let end = list.partition_point(|item| span_of(item).start < span_ns.end);
     list.range(first..end.max(first))
+}
+
+/// An event loop polls the same descriptors whatever it is waiting for, so a poll is no retry.
+fn is_retry(earlier: &Wait, later: &Wait) -> bool {
+    earlier.timed_out
+        && earlier.kind != WaitKind::Poll
+        && earlier.object.is_some()
+        && (earlier.kind, &earlier.object) == (later.kind, &later.object)
+        && later.start_ns.saturating_sub(earlier.end_ns) <= LONGEST_RETRY_GAP_NS
 }
 
 impl History {
@@ -112,6 +124,21 @@ impl History {
 
     pub fn waits_in(&self, span_ns: &Range<u64>) -> Iter<'_, Wait> {
         within(&self.waits, span_ns, |wait| wait.start_ns..wait.end_ns)
+    }
+
+    /// The same, the latest first. A wait that timed out and was retried until it was woken counts as one, as
+    /// Python waits for its interpreter lock.
+    pub(super) fn joined_waits_in(&self, span_ns: &Range<u64>) -> Vec<Cow<'_, Wait>> {
+        let mut joined: Vec<Cow<Wait>> = Vec::new();
+        for wait in self.waits_in(span_ns).rev() {
+            match joined.last_mut() {
+                Some(later) if later.waker.is_some() && is_retry(wait, later) => {
+                    later.to_mut().start_ns = wait.start_ns;
+                }
+                _ => joined.push(Cow::Borrowed(wait)),
+            }
+        }
+        joined
     }
 
     pub(super) fn long_calls_in(&self, span_ns: &Range<u64>) -> Iter<'_, LongCall> {

@@ -137,6 +137,21 @@ fn a_presenter_that_ticks_on_a_timer_through_a_long_task_was_waiting_for_that_ta
 }
 
 #[test]
+fn a_timed_wait_that_is_retried_until_it_is_woken_leads_to_the_waker() {
+    let on = |object: &str, start_ms, end_ms, waker| Wait {
+        object: Some(object.into()),
+        ..wait(Condition, start_ms, end_ms, waker)
+    };
+    let verdict = |waits: &[Wait]| World::default().with(1, waits).with(2, &[]).verdict();
+    assert_eq!(
+        verdict(&[on("a", 0, 45, 0), on("a", 45, 90, 0), on("a", 90, 99, 2)]),
+        (Cause::AppCpu, vec![1, 2], 99)
+    );
+    let for_another_thing = [on("a", 0, 45, 0), on("a", 45, 90, 0), on("b", 90, 99, 2)];
+    assert_eq!(verdict(&for_another_thing), (Cause::AppBlocked, vec![1], 90));
+}
+
+#[test]
 fn a_presenter_that_spins_before_it_sleeps_was_waiting_all_along() {
     let world = World::default().with(1, &[wait(Condition, 60, 98, 2)]).with(2, &[wait(Sleep, 8, 97, 0)]);
     assert_eq!(world.verdict(), (Cause::AppBlocked, vec![1, 2], 89));

@@ -102,7 +102,8 @@ impl Walk<'_> {
             return;
         };
         let mut till_ns = span_ns.end;
-        for wait in history.waits_in(&span_ns).rev() {
+        for wait in &history.joined_waits_in(&span_ns) {
+            let wait = wait.as_ref();
             let next = self.next(thread, wait);
             // The recorder cannot tell whether a thread that it finds blocked is in a call.
             let is_in_call = wait.in_call
