@@ -13,11 +13,16 @@ const FORWARDED: [i32; 6] =
 /// Rust ignores `SIGPIPE` before `main`, so what it was has to be noted earlier still.
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
+/// glibc catches this signal of its own once there is a second thread, and keeps it from `sigaction`.
+const SIGSETXID: i32 = 33;
+static SETXID_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
 #[used]
 #[unsafe(link_section = ".init_array")]
-static NOTE_PIPE: extern "C" fn() = {
+static NOTE_IGNORED: extern "C" fn() = {
     extern "C" fn note() {
         PIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), Relaxed);
+        SETXID_WAS_IGNORED.store(setxid_action(None)[0] == libc::SIG_IGN, Relaxed);
     }
     note
 };
@@ -34,6 +39,19 @@ fn is_ignored(signal: i32) -> bool {
 fn set_ignored(signal: i32, ignored: bool) {
     // SAFETY: no handler is installed.
     unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
+}
+
+/// The kernel's `sigaction`: the handler, the flags, the restorer and the mask.
+type KernelAction = [usize; 4];
+
+/// Returns the action that `SIGSETXID` had, and gives it the new one, if any.
+fn setxid_action(new: Option<&KernelAction>) -> KernelAction {
+    const MASK_BYTES: usize = 8;
+    let new = new.map_or(std::ptr::null(), std::ptr::from_ref);
+    let mut old = KernelAction::default();
+    // SAFETY: both actions are as large as the kernel's, and no caller installs a handler.
+    unsafe { libc::syscall(libc::SYS_rt_sigaction, SIGSETXID, new, &raw mut old, MASK_BYTES) };
+    old
 }
 
 pub struct Received {
@@ -59,6 +77,9 @@ impl Original {
     pub fn restore(&self) {
         set_ignored(libc::SIGCHLD, self.child_ignored);
         set_ignored(libc::SIGPIPE, PIPE_WAS_IGNORED.load(Relaxed));
+        if SETXID_WAS_IGNORED.load(Relaxed) {
+            setxid_action(Some(&[libc::SIG_IGN, 0, 0, 0]));
+        }
         self.restore_mask();
     }
 
