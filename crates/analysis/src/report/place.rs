@@ -30,7 +30,6 @@ const PLUMBING_LIBRARIES: &[&str] = &[
     "libGLdispatch",
     "libEGL.so",
     "libOpenGL.so",
-    Symbol::PROBE,
 ];
 /// The same, where it is compiled into the program.
 const PLUMBING_FUNCTIONS: [&str; 7] =
@@ -41,7 +40,8 @@ fn is_plumbing(symbol: &Symbol) -> bool {
     let starts_with_any = |text: Option<&str>, starts: &[&str]| {
         text.is_some_and(|text| starts.iter().any(|start| text.starts_with(start)))
     };
-    starts_with_any(Some(&symbol.library), PLUMBING_LIBRARIES)
+    symbol.library == Symbol::PROBE
+        || starts_with_any(Some(&symbol.library), PLUMBING_LIBRARIES)
         || starts_with_any(symbol.function.as_deref(), &PLUMBING_FUNCTIONS)
         || starts_with_any(symbol.file.as_deref(), &PLUMBING_FOLDERS)
 }

@@ -71,6 +71,7 @@ fn the_demo_finds_what_it_planted() {
     assert_eq!(lab.rows(&format!("{HITCHES} AND frame % 40 = 0")), planted);
     let source = "SELECT cause, name FROM frames JOIN threads ON threads.tid = cause_tid WHERE frame = 220";
     assert_eq!(lab.rows(source), json!([["app-cpu", "loader"]]));
+    assert!(ran.out.contains("unpack_level`"), "{}", ran.out);
     for heading in [
         "were slow",
         "median",

@@ -74,9 +74,11 @@ fn copying_data_for_replay_or_for_checks_is_the_profilers_time() {
 fn a_wait_under_wine_names_the_windows_function_that_waited() {
     let mut lab = Lab::new();
     lab.set("WINEDEBUG", "-all");
+    // It lives on, so that a busy recorder can still read what it has mapped.
     lab.write(
         "game.c",
-        "#include <windows.h>\nvoid load_save(void) { Sleep(300); }\nint main(void) { load_save(); }\n",
+        "#include <windows.h>\nvoid load_save(void) { Sleep(300); }\n\
+         int main(void) { load_save(); Sleep(2000); }\n",
     );
     lab.run(&[
         "sh",

@@ -156,6 +156,8 @@ fn has_waiters(mutex: usize) -> bool {
 
 #[inline(always)]
 pub fn lock_mutex(call: Call) -> usize {
+    // Cold, so that a free lock takes no branch, which costs as much as the rest of the hook.
+    #[cold]
     #[inline(never)]
     extern "C" fn lock_held(mutex: usize, second: usize, third: usize, real: usize) -> usize {
         const OWNER: usize = 2;
@@ -178,6 +180,7 @@ pub fn lock_mutex(call: Call) -> usize {
 
 #[inline(always)]
 pub fn unlock_mutex(call: Call) -> usize {
+    #[cold]
     #[inline(never)]
     extern "C" fn unlock_wanted(mutex: usize, real: usize) -> usize {
         wake(Call::of_three(real, [mutex, 0, 0]), &SHARED_MUTEX, Wakes::One)

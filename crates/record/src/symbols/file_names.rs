@@ -51,6 +51,13 @@ fn load_dwarf(file: &MappedFile, supplementary: Option<&MappedFile>) -> Option<a
     addr2line::Loader::new_with_sup(file.path(), supplementary.map(MappedFile::path)).ok()
 }
 
+/// glibc is on every stack and is never the place to change. Where its debug package is installed, unpacking
+/// that DWARF would add a tenth of a second to every recording.
+fn is_glibc(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("libc.so") || name.starts_with("ld-linux")
+}
+
 fn name_in<'a>(
     file: &'a MappedFile,
     table: &OnceCell<SymbolTable>,
@@ -70,7 +77,11 @@ impl FileNames {
         });
         let with_dwarf = debug.as_ref().unwrap_or(&binary.file);
         let supplementary = without_panic(|| folders.supplementary(with_dwarf));
-        let dwarf = without_panic(|| load_dwarf(with_dwarf, supplementary.as_ref()));
+        let dwarf = if is_glibc(path) {
+            None
+        } else {
+            without_panic(|| load_dwarf(with_dwarf, supplementary.as_ref()))
+        };
         Self {
             binary: binary.clone(),
             debug,
