@@ -297,7 +297,9 @@ describe("the views of other sources", () => {
       { stdio: "ignore" },
     );
     const other = await serve(file);
-    await visit(`${other.url}#view=timeline`, async (page) => {
+    await visit(`${other.url}#view=timeline`, async (page, act) => {
+      // Only rows in sight have labels, and each thread has rows for its waits and states too.
+      await act(page.setViewportSize({ width: 1280, height: 1600 }));
       const ask = (route) =>
         page.evaluate(
           async (route) => (await fetch(`/api/${route}&${location.search.slice(1)}`)).json(),
