@@ -22,6 +22,20 @@ fn a_wait_that_no_hook_wraps_still_names_its_file_and_its_function() {
 }
 
 #[test]
+fn a_sentence_that_names_a_small_part_of_a_stall_tells_of_the_rest() {
+    let lab = Lab::undisturbed();
+    lab.record(&[&stalls(&lab), "fetch"]).exits(0).says("which slept").says("; on other threads,");
+}
+
+#[test]
+fn a_process_whose_command_line_is_one_word_has_its_programs_name() {
+    let lab = Lab::new();
+    let script = "exec -a '/opt/web browser --type=gpu --folder=/home/profile' \"$0\" 1";
+    lab.record(&["bash", "-c", script, &lab.workload("callstorm")]).exits(0);
+    assert_eq!(lab.rows("SELECT name FROM processes"), json!([["web browser"]]));
+}
+
+#[test]
 fn without_gpu_timers_the_fence_tells_which_frame_the_gpu_was_busy_with() {
     let mut lab = Lab::new();
     let program = stalls(&lab);

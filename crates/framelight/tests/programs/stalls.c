@@ -7,7 +7,7 @@
 
 #define NAMED __attribute__((noinline))
 
-enum { FRAMES = 80, STALLED = 40, STALL_US = 200000, IN_FLIGHT = 2 };
+enum { FRAMES = 80, STALLED = 40, STALL_US = 200000, IN_FLIGHT = 2, FETCHES = 8 };
 
 static void *open_other_end(void *unused)
 {
@@ -34,16 +34,33 @@ static NAMED void *plan_paths(void *unused)
     return unused;
 }
 
+static void *fetch(void *unused)
+{
+    usleep(STALL_US / FETCHES);
+    return unused;
+}
+
+static void fetch_one_by_one(void)
+{
+    for (int i = 0; i < FETCHES; i++) {
+        pthread_t fetcher;
+        pthread_create(&fetcher, NULL, fetch, NULL);
+        pthread_join(fetcher, NULL);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 2)
-        usage("open|worker|fence");
+        usage("open|fetch|worker|fence");
     struct canvas canvas = start_drawing();
     GLsync fences[IN_FLIGHT] = {0};
     for (int frame = 0; frame < FRAMES; frame++) {
         usleep(2000);
         if (frame == STALLED && same_text(argv[1], "open"))
             open_level();
+        if (frame == STALLED && same_text(argv[1], "fetch"))
+            fetch_one_by_one();
         if (frame == STALLED && same_text(argv[1], "worker")) {
             pthread_t worker;
             pthread_create(&worker, NULL, plan_paths, NULL);
