@@ -284,9 +284,9 @@ fn negated(number: &str) -> String {
 /// Returns how many calls of each function were left out.
 pub fn export(capture: &Capture, pid: u32, mut out: impl Write) -> io::Result<BTreeMap<&'static str, u64>> {
     let (names, mut operators, mut left_out) = (capture.names(), HashMap::new(), BTreeMap::new());
-    operators::calls().for_each(|(name, number)| {
-        _ = operators.entry(framelight_api::FUNCTIONS[number].name).or_insert(name)
-    });
+    for (name, number) in operators::calls() {
+        operators.entry(framelight_api::FUNCTIONS[number].name).or_insert(name);
+    }
     let (objects, placings, fonts) = Default::default();
     let mut script = Script {
         payloads: capture.payloads(),

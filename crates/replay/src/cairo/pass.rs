@@ -221,7 +221,8 @@ impl<'a, 'b> Pass<'a, 'b> {
             }
             "flCairoEnd" => {
                 self.glyph_objects.remove(&address);
-                return Some(timed(|| drop(self.objects.remove(&address))).1);
+                let ((), took) = timed(|| drop(self.objects.remove(&address)));
+                return Some(took);
             }
             "flCairoUserFace" => {
                 let characters = self
