@@ -21,7 +21,16 @@ pub fn for_each_block<T: Send>(
     });
 }
 
-/// The same for the blocks with these numbers, until `visit` fails.
+/// Gives every block, or `None` for one that is damaged, until `visit` fails.
+pub fn try_for_each_block<E>(
+    capture: &Capture,
+    mut visit: impl FnMut(Option<Block>) -> Result<(), E>,
+) -> Result<(), E> {
+    let all: Vec<_> = (0..capture.summaries().len()).collect();
+    try_for_each_of(capture, &all, |_| (), |read| visit(read.map(|((), block)| block)))
+}
+
+/// Gives the blocks with these numbers and their digests, until `visit` fails.
 pub fn try_for_each_of<T: Send, E>(
     capture: &Capture,
     numbers: &[usize],

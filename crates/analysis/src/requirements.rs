@@ -2,7 +2,7 @@
 
 use crate::functions::FunctionCost;
 use framelight_api::{Provider, gl};
-use framelight_capture::{Call, Capture};
+use framelight_capture::{Call, Capture, Data, Form, Payloads};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,15 +13,15 @@ pub struct Requirements {
     pub extensions: BTreeSet<&'static str>,
 }
 
-/// The number after `#version` in a call that gives a shader's source, or 0.
-pub(crate) fn glsl_version(call: &Call) -> u32 {
-    let declared = |text: &[u8]| {
-        let mut directives =
-            text.split(|&byte| byte == b'\n').filter_map(|line| line.trim_ascii_start().strip_prefix(b"#"));
-        let rest = directives.find_map(|directive| directive.trim_ascii_start().strip_prefix(b"version"))?;
-        std::str::from_utf8(rest.trim_ascii_start().get(..3)?).ok()?.parse().ok()
-    };
-    call.arguments().find_map(|value| value.texts().find_map(declared)).unwrap_or(0)
+/// The number after `#version` in a call that gives a shader's source.
+pub(crate) fn glsl_version(call: &Call, payloads: &mut Payloads) -> Option<u32> {
+    let strings = call.arguments().find(|value| value.param.form == Form::Texts)?;
+    // A plain capture has only the start of a long source.
+    let source = payloads.of(&strings).unwrap_or(Data::Inline(strings.kept()));
+    let lines = source.split(|&byte| byte == b'\n' || byte == 0);
+    let mut directives = lines.filter_map(|line| line.trim_ascii_start().strip_prefix(b"#"));
+    let rest = directives.find_map(|directive| directive.trim_ascii_start().strip_prefix(b"version"))?;
+    std::str::from_utf8(rest.trim_ascii_start().get(..3)?).ok()?.parse().ok()
 }
 
 fn version_for_glsl(glsl: u32) -> String {

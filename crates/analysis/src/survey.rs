@@ -12,7 +12,7 @@ use crate::read_ahead;
 use crate::requirements::Requirements;
 use crate::samples::{self, Profile, SampleTotals};
 use crate::surfaces::{SurfaceCost, SurfaceFold};
-use framelight_capture::{Block, Capture, CounterSample, Measurement, Range, Sample, Step, ThreadId};
+use framelight_capture::{Block, Capture, CounterSample, Range, Step, ThreadId};
 
 /// The part of a capture that is looked at. A call, a frame or a range is in it if it begins there.
 #[derive(Clone, PartialEq)]
@@ -68,11 +68,8 @@ pub trait Observer<T> {
     fn frame(&mut self, _: &Frame) {}
     /// Ranges come in the order in which their GPU times were settled.
     fn range(&mut self, _pid: u32, _: &Range) {}
-    /// Measurements come after all ranges.
-    fn measurement(&mut self, _: &Measurement) {}
     /// With how many counters the capture has. It comes before its block.
     fn counters(&mut self, _: &CounterSample, _count: usize) {}
-    fn sample(&mut self, _: ThreadId, _: &Sample) {}
     /// Steps come before their block, whether or not they are in the span.
     fn step(&mut self, _: ThreadId, _: Step) {}
     /// For the slices, points and stacks of a block, of which it picks those in the scope.
@@ -131,14 +128,10 @@ impl Survey {
                     }
                     surfaces.add(block);
                     samples.add_block(block, scope);
-                    samples::in_block(block)
-                        .filter(|(thread, sample)| scope.has(thread.pid, sample.time_ns))
-                        .for_each(|(thread, sample)| observer.sample(thread, sample));
                     for (_, measurement) in
                         measured::in_block(block).filter(|&(owner, own)| scope.has(owner, own.start_ns))
                     {
                         measured.add(measurement);
-                        observer.measurement(measurement);
                     }
                     if let Some(set) = &capture.facts().counter_set {
                         crate::counters::in_block(block)

@@ -12,10 +12,11 @@ use framelight_wire::record::tag;
 
 /// Enough for four matrices. Longer arrays keep this much, and their size.
 pub const ARRAY_BYTES: usize = 256;
-const TEXT_BYTES: usize = 1 << 20;
+/// Longer text keeps this much, and its size. A replayable capture stores it apart.
+pub const TEXT_BYTES: usize = 1 << 20;
 /// A string with no NUL this far in is taken for a bad pointer.
-const LONGEST_STRING: usize = 64 << 20;
-const MOST_STRINGS: usize = 1 << 16;
+const LONGEST_STRING: usize = 256 << 20;
+const MOST_STRINGS: usize = 1 << 20;
 const MOST_ATTRIBUTES: usize = 1024;
 
 fn put_scalar(out: &mut Pieces, kind: Kind, word: u64) {
@@ -116,9 +117,7 @@ fn write(out: &mut Pieces, kind: Kind, address: u64, words: &[u64]) {
             let capacity = usize::try_from(signed(capacity)).ok().filter(|&capacity| capacity > 0);
             capacity.and_then(|capacity| Span::string(address, capacity)).map(|text| one_text(out, text))
         }
-        Kind::Texts { count, lengths } => {
-            texts(out, address, signed(count), lengths.map_or(0, |position| words[usize::from(position)]))
-        }
+        Kind::Texts { .. } => Strings::of(kind, address, words).map(|strings| strings.put(out)),
         Kind::Payload(size) | Kind::Readback(size) => {
             payload_bytes(size, words).map(|bytes| out.put(&Attachment::header(bytes, 0)))
         }
@@ -188,25 +187,53 @@ pub fn one_text(out: &mut Pieces, text: Span) {
     out.put_span(kept);
 }
 
-/// Each string is followed by a NUL.
-fn texts(out: &mut Pieces, array: u64, count: i64, lengths: u64) -> Option<()> {
-    let count = usize::try_from(count).ok().filter(|&count| count <= MOST_STRINGS && array != 0)?;
-    let text = |index| {
-        let length = match lengths {
-            0 => None,
-            _ => Some(i64::from(memory::element(lengths, index, 4)? as i32)),
-        };
-        string(memory::element(array, index, 8)?, length)
-    };
-    let total = (0..count).try_fold(0, |total, index| Some(total + text(index)?.len() + 1))?;
-    let mut room = total.min(TEXT_BYTES);
-    out.put(&Attachment::header(total as u64, room as u32));
-    for part in (0..count).filter_map(text).flat_map(|text| [text, Span::of(&[0])]) {
-        let (kept, _) = part.split_at(room);
-        out.put_span(kept);
-        room -= kept.len();
+/// An array of strings, such as a shader's source, all of which can be read.
+pub struct Strings {
+    array: u64,
+    count: usize,
+    /// The address of their lengths, or 0.
+    lengths: u64,
+    /// With a NUL after each.
+    pub total_bytes: usize,
+}
+
+impl Strings {
+    pub fn of(kind: Kind, array: u64, words: &[u64]) -> Option<Self> {
+        let Kind::Texts { count, lengths } = kind else { return None };
+        let count = unsigned(words, count)? as usize;
+        if count > MOST_STRINGS || array == 0 {
+            return None;
+        }
+        let lengths = lengths.map_or(0, |position| words[usize::from(position)]);
+        let mut strings = Self { array, count, lengths, total_bytes: 0 };
+        for index in 0..count {
+            strings.total_bytes += strings.get(index)?.len() + 1;
+        }
+        Some(strings)
     }
-    Some(())
+
+    fn get(&self, index: usize) -> Option<Span> {
+        let length = match self.lengths {
+            0 => None,
+            lengths => Some(i64::from(memory::element(lengths, index, 4)? as i32)),
+        };
+        string(memory::element(self.array, index, 8)?, length)
+    }
+
+    /// Each string, followed by a NUL.
+    pub fn parts(&self) -> impl Iterator<Item = Span> {
+        (0..self.count).filter_map(|index| self.get(index)).flat_map(|text| [text, Span::of(&[0])])
+    }
+
+    fn put(&self, out: &mut Pieces) {
+        let mut room = self.total_bytes.min(TEXT_BYTES);
+        out.put(&Attachment::header(self.total_bytes as u64, room as u32));
+        for part in self.parts() {
+            let (kept, _) = part.split_at(room);
+            out.put_span(kept);
+            room -= kept.len();
+        }
+    }
 }
 
 fn payload_bytes(size: Size, words: &[u64]) -> Option<u64> {

@@ -1,11 +1,18 @@
 //! Memory that stands in for the program's: its mappings, and places for what the driver writes.
 
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
+use rustix::process::{Resource, getrlimit};
 use std::collections::BTreeMap;
 
-pub const SCRATCH_BYTES: u64 = 1 << 30;
-/// A call has fewer pointers than this. Beyond those places are one that the driver keeps, and one of zeros.
-const SCRATCHES: usize = 8;
+/// The most that a readback, or data that is missing, may cover.
+const MOST_BULK_BYTES: u64 = 1 << 30;
+/// Under `ulimit -v`, each of the two bulk areas takes at most one part in this many.
+const PARTS_OF_LIMIT: u64 = 16;
+/// For any other output, such as a list of names or a log.
+pub const OUTPUT_BYTES: u64 = 16 << 20;
+/// A call has fewer outputs than this.
+const OUTPUTS: u64 = 8;
+const MOST_RESERVED_BYTES: u64 = 4 << 30;
 
 /// Zeros that cost nothing until they are touched, and are never given back.
 fn reserve(bytes: u64) -> std::io::Result<u64> {
@@ -22,27 +29,36 @@ struct Region {
 }
 
 pub struct Memory {
-    scratch: u64,
+    outputs: u64,
+    /// Where pixels and other bulk data are read to.
+    pub bulk_output: u64,
+    /// For a pointer that the driver goes on writing through.
+    pub lasting_output: u64,
+    /// Stands in for data that is not in the capture.
+    pub zeros: u64,
+    /// The size of `bulk_output` and of `zeros`.
+    pub bulk_bytes: u64,
     /// By the program's address. One that has been unmapped stays until another takes its place.
     regions: BTreeMap<u64, Region>,
 }
 
 impl Memory {
     pub fn new() -> std::io::Result<Self> {
-        Ok(Self { scratch: reserve((SCRATCHES as u64 + 2) * SCRATCH_BYTES)?, regions: BTreeMap::new() })
+        let limit = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
+        let bulk_bytes = MOST_BULK_BYTES.min(limit / PARTS_OF_LIMIT);
+        Ok(Self {
+            outputs: reserve(OUTPUTS * OUTPUT_BYTES)?,
+            bulk_output: reserve(bulk_bytes)?,
+            lasting_output: reserve(bulk_bytes / 4)?,
+            zeros: reserve(bulk_bytes)?,
+            bulk_bytes,
+            regions: BTreeMap::new(),
+        })
     }
 
-    pub fn scratch(&self, number: usize) -> u64 {
-        self.scratch + (number % SCRATCHES) as u64 * SCRATCH_BYTES
-    }
-
-    /// For a pointer that the driver goes on writing through.
-    pub fn lasting(&self) -> u64 {
-        self.scratch + SCRATCHES as u64 * SCRATCH_BYTES
-    }
-
-    pub fn zeros(&self) -> u64 {
-        self.lasting() + SCRATCH_BYTES
+    /// The place for a call's output with this number.
+    pub fn output(&self, number: u64) -> u64 {
+        self.outputs + number % OUTPUTS * OUTPUT_BYTES
     }
 
     fn insert(&mut self, traced: u64, region: Region) {
@@ -64,17 +80,8 @@ impl Memory {
     }
 
     pub fn reserve(&mut self, traced: u64, bytes: u64) {
-        self.insert(
-            traced,
-            Region {
-                bytes,
-                real: reserve(bytes.min(SCRATCH_BYTES * 4))
-                    .ok()
-                    .filter(|_| bytes <= SCRATCH_BYTES * 4)
-                    .unwrap_or(0),
-                is_reserved: true,
-            },
-        );
+        let real = if bytes <= MOST_RESERVED_BYTES { reserve(bytes).unwrap_or(0) } else { 0 };
+        self.insert(traced, Region { bytes, real, is_reserved: true });
     }
 
     /// The region that holds an address, and how far in that is.

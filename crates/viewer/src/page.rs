@@ -6,8 +6,10 @@
 use crate::graph;
 use crate::overview::overview;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use framelight_analysis::browse::{Browser, Track, Window};
+use framelight_analysis::browse::{Outline, Window};
 use framelight_analysis::report::ExplainedFrame;
+use framelight_analysis::survey::Scope;
+use framelight_capture::{Capture, ThreadId};
 use serde_json::{Map, Value, json};
 use std::path::Path;
 
@@ -68,17 +70,16 @@ pub fn live_page() -> String {
 }
 
 /// The overview and the slow frames in detail, in a page that makes no request.
-pub fn standalone_page(browser: &Browser, path: &Path) -> String {
-    let (report, overview) = overview(browser, path, MOST_FRAMES_STANDALONE);
+pub fn standalone_page(capture: &Capture, scope: &Scope, path: &Path) -> String {
+    let outline = Outline::new(capture, scope);
+    let (report, overview) =
+        overview(capture, &outline.survey, &outline.tracks, path, MOST_FRAMES_STANDALONE);
     let detail = |frame: &ExplainedFrame| {
-        let (from_ns, to_ns) = (frame.start_ns, frame.start_ns + frame.dur_ns.unwrap_or(0));
-        let own = browser.tracks.iter().filter(
-            |track| matches!(track, Track::Calls { pid, tid, .. } if (*pid, *tid) == (frame.pid, frame.tid)),
-        );
-        let window = Window { span_ns: from_ns..to_ns, pixels: STANDALONE_PIXELS };
-        let mut functions = browser.functions(from_ns..=to_ns, Some(frame.pid));
-        functions.truncate(STANDALONE_FUNCTIONS);
-        json!({ "frame": frame, "calls": browser.timeline(&own.cloned().collect::<Vec<_>>(), &window).first(), "functions": functions })
+        let span_ns = frame.start_ns..frame.start_ns + frame.dur_ns.unwrap_or(0);
+        let presenter = ThreadId { pid: frame.pid, tid: frame.tid };
+        let mut detail = outline.detail(presenter, &Window { span_ns, pixels: STANDALONE_PIXELS });
+        detail.functions.truncate(STANDALONE_FUNCTIONS);
+        json!({ "frame": frame, "calls": detail.calls, "functions": detail.functions })
     };
     let details: Vec<_> = report.slow_frames.iter().chain(&report.startup_frames).map(detail).collect();
     document(

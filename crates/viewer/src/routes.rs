@@ -88,7 +88,8 @@ impl Session {
 
     fn overview(&self) -> &Value {
         self.overview.get_or_init(|| {
-            let (_, mut overview) = overview::overview(self.browser(), &self.path, MOST_SLOW_FRAMES);
+            let Browser { capture, survey, tracks, .. } = self.browser();
+            let (_, mut overview) = overview::overview(capture, survey, tracks, &self.path, MOST_SLOW_FRAMES);
             overview["has_more_findings"] = self.browser().survey.scope.is_hasty.into();
             overview["rows"] = json!(self.browser().row_headings());
             overview["diff"] = self.diff.clone();

@@ -9,7 +9,7 @@ import { overviewPage } from "./overview.js";
 import { KINDS } from "./tracks.js";
 
 /** @import { CallItem, Frame, FunctionCost, Links, Overview } from "./types.js" */
-/** @typedef {{frame: Frame, calls: CallItem[] | null, functions: FunctionCost[]}} Detail */
+/** @typedef {{frame: Frame, calls: CallItem[], functions: FunctionCost[]}} Detail */
 
 /** @type {{overview: Overview, details: Detail[], svg: string | null}} */
 const { overview, details, svg } = JSON.parse(document.getElementById("data")?.textContent ?? "");
@@ -31,7 +31,7 @@ function section({ frame, calls, functions }) {
   const strip = canvas(`The calls of frame ${frame.frame}`, (surface) => {
     const x = (/** @type {number} */ ns) =>
       ((ns - frame.start_ns) / Math.max(frame.dur_ns ?? 0, 1)) * surface.width;
-    KINDS.calls?.draw({ ...surface, x, top: 0, bottom: surface.height, overview }, calls ?? [], {
+    KINDS.calls?.draw({ ...surface, x, top: 0, bottom: surface.height, overview }, calls, {
       kind: "calls",
       name: "",
     });

@@ -17,6 +17,8 @@ const SEEDS: &str = r#"
     framelight profile -o frl/profile -- ranges_gl 2 >/dev/null 2>&1
     framelight export frl/gl --to apitrace -o apitrace/gl; framelight export frl/vk --to u-trace -o u_trace/vk
     framelight export frl/cairo --to cairo-script -o cairo_script/storm
+    cc -o interpreter "$PROGRAMS/cairo_interpreter.c" -I/usr/include/cairo -lcairo -lcairo-script-interpreter
+    ./interpreter bind cairo_script/storm cairo_script/binary
     for chip in tglgt2 tglgt2-xe bmg; do oa_recording "oa/$chip" "$chip" Plain 6 1000 2 4 >/dev/null; done
     sed -n '/"Plain"/,/<.set>/s/^ *//p' "$FRAMELIGHT_METRICS/oa-bmg.xml" >oa/set
     framelight export oa/bmg --to frl -o frl/oa
@@ -86,6 +88,7 @@ fn make_seeds(corpora: &Path) -> anyhow::Result<()> {
         Command::new("sh")
             .args(["-ec", SEEDS])
             .env("PATH", path)
+            .env("PROGRAMS", shell::root().join("crates/framelight/tests/programs"))
             .env("FRAMELIGHT_METRICS", shell::root().join("workloads/metrics"))
             .current_dir(corpora),
     )?;

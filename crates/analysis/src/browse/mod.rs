@@ -6,12 +6,14 @@ mod call_list;
 mod counter_index;
 mod element_index;
 mod frame_index;
+mod outline;
 mod range_index;
 mod timeline;
 mod track_index;
 mod track_rows;
 
 pub use call_list::{CallPage, CallQuery};
+pub use outline::Outline;
 pub use timeline::{Track, TrackItems, Window};
 pub use track_index::{Row, TrackIndex, TrackIndexBuilder};
 

@@ -44,6 +44,16 @@ pub struct Cell {
 }
 
 impl Cell {
+    /// One for each of a thread's calls among `places`.
+    pub(super) fn of_thread(
+        block: &Block,
+        places: Range<usize>,
+        thread: ThreadId,
+    ) -> impl Iterator<Item = Self> {
+        let own = places.filter(move |&index| block.threads[usize::from(block.callers[index])] == thread);
+        own.filter_map(|index| Self::of_call(block, index))
+    }
+
     #[inline(always)]
     fn of_call(block: &Block, index: usize) -> Option<Self> {
         let ns = match block.ending(index) {
@@ -191,6 +201,16 @@ pub enum Track {
     },
 }
 
+fn thread_name(capture: &Capture, thread: ThreadId) -> String {
+    capture.facts().threads.get(&thread).cloned().unwrap_or_else(|| "Thread".into())
+}
+
+impl Track {
+    pub(super) fn calls_of(capture: &Capture, thread: ThreadId) -> Self {
+        Self::Calls { pid: thread.pid, tid: thread.tid, name: thread_name(capture, thread) }
+    }
+}
+
 /// By process: its surfaces, its threads, then its work on the GPU.
 pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
     let mut tracks = Vec::new();
@@ -206,16 +226,13 @@ pub(super) fn tracks(capture: &Capture, indexes: &Indexes) -> Vec<Track> {
             tracks.push(Track::Frames { pid, name, surface });
         }
         let threads = indexes.cells.keys().chain(indexes.elements.threads.keys());
-        for thread @ &ThreadId { tid, .. } in
-            threads.filter(|thread| thread.pid == pid).collect::<BTreeSet<_>>()
-        {
-            let name = capture.facts().threads.get(thread).cloned().unwrap_or_else(|| "Thread".into());
-            tracks.extend(indexes.elements.threads.contains_key(thread).then(|| Track::Elements {
-                pid,
-                tid,
-                name: name.clone(),
-            }));
-            tracks.extend(indexes.cells.contains_key(thread).then_some(Track::Calls { pid, tid, name }));
+        for &thread in threads.filter(|thread| thread.pid == pid).collect::<BTreeSet<_>>() {
+            if indexes.elements.threads.contains_key(&thread) {
+                tracks.push(Track::Elements { pid, tid: thread.tid, name: thread_name(capture, thread) });
+            }
+            if indexes.cells.contains_key(&thread) {
+                tracks.push(Track::calls_of(capture, thread));
+            }
         }
         let lanes: Vec<_> = indexes.ranges.lanes.keys().filter(|(_, lane)| lane.pid == pid).collect();
         let has_one_queue = lanes.iter().all(|(_, lane)| lane.queue == lanes[0].1.queue);
@@ -364,8 +381,7 @@ impl Browser {
     fn refine(&self, cell: &Cell, thread: ThreadId) -> Vec<Cell> {
         let calls = self.with_block(self.block_of(cell.first_call), |block| {
             let places = (cell.first_call - block.first_call) as usize..block.len();
-            let own = places.filter(|&index| block.threads[usize::from(block.callers[index])] == thread);
-            own.filter_map(|index| Cell::of_call(block, index)).take(cell.count as usize).collect()
+            Cell::of_thread(block, places, thread).take(cell.count as usize).collect()
         });
         calls.unwrap_or_default()
     }

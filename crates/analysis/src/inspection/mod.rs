@@ -19,7 +19,9 @@ use crate::requirements::{self, Requirements};
 use crate::survey::Scope;
 use contexts::Contexts;
 use framelight_api::Hook;
-use framelight_capture::{Block, Call, Capture, Ending, EventKind, FunctionId, Remark, ThreadId, Topic};
+use framelight_capture::{
+    Block, Call, Capture, Ending, EventKind, FunctionId, Payloads, Remark, ThreadId, Topic,
+};
 use redundancy::{Inputs, Setter};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -50,6 +52,7 @@ pub struct Inspection<'a> {
     explanation: Option<(u64, String)>,
     /// The highest `#version` of any shader.
     glsl: u32,
+    payloads: Payloads<'a>,
     tallies: Tallies,
 }
 
@@ -91,6 +94,7 @@ impl<'a> Inspection<'a> {
             latest,
             explanation,
             glsl,
+            payloads: capture.payloads(),
             tallies: Tallies::new(scope),
         }
     }
@@ -197,7 +201,7 @@ impl<'a> Inspection<'a> {
             );
         }
         if rules.is_shader_source {
-            self.glsl = self.glsl.max(requirements::glsl_version(call));
+            self.glsl = self.glsl.max(requirements::glsl_version(call, &mut self.payloads).unwrap_or(0));
         }
     }
 

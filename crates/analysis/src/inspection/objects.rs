@@ -3,17 +3,57 @@
 use super::tallies::{Case, Ending, Site, Tallies};
 use framelight_api::{Api, Function, Kind, Meaning, Object};
 use framelight_capture::{Call, Form, Value};
+use roaring::RoaringTreemap;
 use rustc_hash::FxHashMap;
 
 /// Forgetting only hides a later use.
-const MOST_DELETED: usize = 1 << 16;
+const MOST_DELETED: usize = 1 << 15;
+/// Of each kind. Beyond these, only the names of the living objects are kept, at about a bit each.
+const MOST_WITH_CALL: usize = 1 << 13;
 
 type Name = (Object, u64);
 
+/// The objects of one kind that have not been deleted.
+#[derive(Default)]
+struct Living {
+    pid: u32,
+    /// By name, the call that made each.
+    with_call: FxHashMap<u64, Site>,
+    others: RoaringTreemap,
+}
+
+impl Living {
+    fn add(&mut self, name: u64, site: Site, tallies: &Tallies) {
+        self.remove(name);
+        self.pid = site.pid;
+        if self.with_call.len() < MOST_WITH_CALL {
+            self.with_call.insert(name, site);
+        } else if tallies.is_in_scope(site) {
+            self.others.insert(name);
+        }
+    }
+
+    /// Returns whether it was there.
+    fn remove(&mut self, name: u64) -> bool {
+        self.with_call.remove(&name).is_some() || self.others.remove(name)
+    }
+
+    fn leak(self, case: Case, tallies: &mut Tallies) {
+        let mut sites: Vec<_> = self.with_call.into_values().collect();
+        sites.sort_unstable_by_key(|site| site.call);
+        for site in sites {
+            tallies.add(case, site, String::new);
+        }
+        if !self.others.is_empty() {
+            tallies.entry(self.pid, case, String::new).count += self.others.len();
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Objects {
-    /// Each with its noun and the call that made it.
-    alive: FxHashMap<Name, (&'static str, Site)>,
+    /// By kind and noun, since shaders and programs are of one kind.
+    alive: FxHashMap<(Object, &'static str), Living>,
     /// Each with the call that deleted it.
     deleted: FxHashMap<Name, u64>,
     /// A deleted name that this call bound. Old OpenGL then makes a new object, and the rest refuse.
@@ -30,12 +70,17 @@ impl Objects {
         );
     }
 
+    /// Returns whether it was alive.
+    fn remove(&mut self, (object, name): Name) -> bool {
+        self.alive.iter_mut().any(|(&(kind, _), living)| kind == object && living.remove(name))
+    }
+
     pub fn leak(self, ending: Ending, tallies: &mut Tallies) {
-        let mut left: Vec<_> =
-            self.alive.into_iter().filter(|((object, _), _)| !self.uncertain.contains(object)).collect();
-        left.sort_unstable_by_key(|&((_, name), (_, site))| (site.call, name));
-        left.into_iter()
-            .for_each(|(_, (noun, site))| _ = tallies.add(Case::Leak(noun, ending), site, String::new));
+        for ((object, noun), living) in self.alive {
+            if !self.uncertain.contains(&object) {
+                living.leak(Case::Leak(noun, ending), tallies);
+            }
+        }
     }
 }
 
@@ -138,17 +183,14 @@ impl Rule {
         match self.0 {
             Action::Make => {
                 objects.deleted.remove(&name);
-                objects.alive.insert(name, (noun, Site::of(call)));
+                objects.alive.entry((name.0, noun)).or_default().add(name.1, Site::of(call), tallies);
             }
             Action::Delete => {
                 if objects.deleted.len() >= MOST_DELETED {
                     objects.deleted.clear();
                 }
                 // A program or a shader lives on while it is in use.
-                if objects.alive.remove(&name).is_some()
-                    && name.0 != Object::Program
-                    && !objects.uncertain.contains(&name.0)
-                {
+                if objects.remove(name) && name.0 != Object::Program && !objects.uncertain.contains(&name.0) {
                     objects.deleted.insert(name, call.id);
                 }
             }

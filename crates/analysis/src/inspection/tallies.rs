@@ -2,11 +2,12 @@
 
 use crate::survey::Scope;
 use framelight_capture::{Call, FunctionId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
 const MOST_CALLS_LISTED: usize = 1000;
-const MOST_CALLERS: usize = 1 << 16;
+/// This many just fill a table of 1.6 MB.
+const MOST_CALLERS: usize = 57_344;
 /// A driver may give each message an id of its own. Those after this many are counted together.
 const MOST_MESSAGES: usize = 200;
 
@@ -75,12 +76,24 @@ pub struct Tallies {
     messages: usize,
     /// By call. Those of the calls that make objects are needed long after.
     pub callers: FxHashMap<u64, Rc<str>>,
+    /// Each place in the code once, for the calls to share.
+    places: FxHashSet<Rc<str>>,
     pub all: FxHashMap<(u32, Case), Tally>,
 }
 
 impl Tallies {
     pub fn new(scope: &Scope) -> Self {
-        Self { scope: scope.clone(), messages: 0, callers: FxHashMap::default(), all: FxHashMap::default() }
+        Self {
+            scope: scope.clone(),
+            messages: 0,
+            callers: FxHashMap::default(),
+            places: FxHashSet::default(),
+            all: FxHashMap::default(),
+        }
+    }
+
+    pub fn is_in_scope(&self, site: Site) -> bool {
+        self.scope.has(site.pid, site.start_ns)
     }
 
     pub fn entry(&mut self, pid: u32, mut case: Case, detail: impl FnOnce() -> String) -> &mut Tally {
@@ -100,7 +113,7 @@ impl Tallies {
     /// `None` if the call is outside the scope.
     #[inline]
     pub fn add(&mut self, case: Case, site: Site, detail: impl FnOnce() -> String) -> Option<&mut Tally> {
-        let tally = self.scope.has(site.pid, site.start_ns).then(|| self.entry(site.pid, case, detail))?;
+        let tally = self.is_in_scope(site).then(|| self.entry(site.pid, case, detail))?;
         tally.count += 1;
         tally.cost_ns = tally.cost_ns.saturating_add(site.duration_ns);
         if tally.last_call.replace(site.call) != Some(site.call) && tally.calls.len() < MOST_CALLS_LISTED {
@@ -110,12 +123,16 @@ impl Tallies {
     }
 
     pub fn add_caller(&mut self, call: u64, caller: &str) {
-        let (caller, is_full): (Rc<str>, _) = (caller.into(), self.callers.len() >= MOST_CALLERS);
-        self.all
-            .values_mut()
-            .filter(|tally| tally.last_call == Some(call))
-            .for_each(|tally| _ = tally.caller.get_or_insert(caller.clone()));
-        self.callers.extend((!is_full).then_some((call, caller)));
+        let caller = self.places.get(caller).cloned().unwrap_or_else(|| caller.into());
+        for tally in self.all.values_mut() {
+            if tally.last_call == Some(call) && tally.caller.is_none() {
+                tally.caller = Some(caller.clone());
+            }
+        }
+        if self.callers.len() < MOST_CALLERS {
+            self.places.insert(caller.clone());
+            self.callers.insert(call, caller);
+        }
     }
 
     /// Takes back the latest, if that was this call.

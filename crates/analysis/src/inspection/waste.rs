@@ -9,8 +9,8 @@ use rustc_hash::FxHashSet;
 const QUIET_FRAMES: u64 = 3;
 /// A readback that is quicker than this waited for nothing.
 const STALL_NS: u64 = 100_000;
-/// Forgetting only hides a repeat.
-const MOST_HASHES: usize = 1 << 18;
+/// This many just fill a table of 1 MB. Forgetting only hides a repeat.
+const MOST_HASHES: usize = 114_688;
 /// Of either kind, in one frame.
 const MOST_PENDING: usize = 1 << 12;
 

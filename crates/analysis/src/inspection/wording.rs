@@ -131,10 +131,13 @@ fn finding(
                 .map(u64::to_string)
                 .chain((calls.len() > CALLS_NAMED).then(|| "…".into()))
                 .collect();
-            let (objects, plural) =
-                (counted(count, &format!("{noun} object")), if calls.len() == 1 { "" } else { "s" });
-            let message =
-                format!("{objects} had not been deleted {when}, made by call{plural} {}.", named.join(", "));
+            let objects = counted(count, &format!("{noun} object"));
+            let origin = match calls.len() {
+                0 => String::new(),
+                1 => format!(", made by call {}", named[0]),
+                _ => format!(", made by calls {}", named.join(", ")),
+            };
+            let message = format!("{objects} had not been deleted {when}{origin}.");
             found(
                 severity,
                 kind::LEAK,

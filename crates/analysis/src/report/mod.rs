@@ -9,7 +9,7 @@ mod sentence;
 mod verdict;
 
 pub use clues::Clues;
-pub use evidence::{Evidence, ExplainedFrame, Explainer, live_sentence};
+pub use evidence::{Evidence, ExplainedFrame, Explainer, Source, live_sentence};
 
 use crate::counters::Counters;
 use crate::findings::Finding;

@@ -1,14 +1,16 @@
 //! Read-only SQL over a capture.
 //!
-//! `calls` is a virtual table that streams from the file. The others need a pass over it, so they are
-//! filled the first time that a statement reads one, in a temporary database that spills to disk.
+//! `calls` and `frames` are virtual tables that stream from the file. The others need a pass over it, so
+//! they are filled the first time that a statement reads one, in a temporary database that spills to disk.
 
 mod calls;
+mod frames;
 mod tables;
 mod tracks;
 
 pub use rusqlite::types::ValueRef as Cell;
 
+use crate::survey::Scope;
 use framelight_capture::Capture;
 use rusqlite::Connection;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -49,8 +51,9 @@ pub struct Database {
     connection: Connection,
     capture: Arc<Capture>,
     pid: Option<u32>,
-    is_surveyed: bool,
-    is_sampled: bool,
+    has_stored_frames: bool,
+    /// The passes that have not run.
+    passes: Vec<&'static tables::Pass>,
     tracks: TrackTables,
 }
 
@@ -60,11 +63,19 @@ impl Database {
         let connection = Connection::open("")?;
         calls::register(&connection, capture.clone(), pid)?;
         tables::create(&connection, &capture, pid)?;
+        frames::create(&connection, capture.clone(), pid)?;
         let tracks = TrackTables::create(&connection, capture.facts())?;
         connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-        Ok(Self { connection, capture, pid, is_surveyed: false, is_sampled: false, tracks })
+        Ok(Self {
+            connection,
+            capture,
+            pid,
+            has_stored_frames: false,
+            passes: tables::PASSES.iter().collect(),
+            tracks,
+        })
     }
 
     /// What of the capture no table shows, and why.
@@ -78,19 +89,53 @@ impl Database {
             let statement = self.connection.prepare(&select_all(table))?;
             Ok((table.to_owned(), statement.column_names().into_iter().map(str::to_owned).collect()))
         };
-        std::iter::once("calls")
-            .chain(tables::SURVEYED)
-            .chain(tables::SAMPLED)
-            .chain(tables::DESCRIPTIVE)
-            .chain(self.tracks.names())
-            .map(columns)
-            .collect()
+        let mut names = vec!["calls", "frames"];
+        for name in tables::names() {
+            names.push(name);
+        }
+        names.extend(self.tracks.names());
+        names.into_iter().map(columns).collect()
     }
 
     /// The declared type of each of a table's columns. One that has none may hold anything.
     pub fn types_of(&self, table: &str) -> Result<Vec<String>, SqlError> {
         let mut statement = self.connection.prepare("SELECT type FROM pragma_table_info(?)")?;
         Ok(statement.query_map([table], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    /// Whether the statement has one loop, so that it reads no table twice. One that is wrong reads none.
+    fn is_one_scan(&self, sql: &str) -> bool {
+        let loops = || -> rusqlite::Result<usize> {
+            let mut plan = self.connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
+            let mut loops = 0;
+            for step in plan.query_map([], |row| row.get::<_, String>("detail"))? {
+                if matches!(step?.split(' ').next(), Some("SCAN" | "SEARCH")) {
+                    loops += 1;
+                }
+            }
+            Ok(loops)
+        };
+        loops().unwrap_or(0) <= 1
+    }
+
+    /// Fills the tables that the statement may read.
+    fn fill_for(&mut self, sql: &str, has_time_limit: bool) -> Result<(), SqlError> {
+        // By its text, since SQLite does not tell of a table that is only named in `USING`.
+        let lowered = sql.to_lowercase();
+        // Working frames out must not count against a time limit.
+        if !self.has_stored_frames && lowered.contains("frames") && (has_time_limit || !self.is_one_scan(sql))
+        {
+            frames::store(&self.connection)?;
+            self.has_stored_frames = true;
+        }
+        let is_due = |pass: &&tables::Pass| pass.tables.iter().any(|table| lowered.contains(table));
+        while let Some(place) = self.passes.iter().position(is_due) {
+            let transaction = self.connection.transaction()?;
+            (self.passes[place].fill)(&transaction, &self.capture, &Scope::of(self.pid))?;
+            transaction.commit()?;
+            self.passes.remove(place);
+        }
+        Ok(self.tracks.fill_for(&lowered, &mut self.connection, &self.capture, self.pid)?)
     }
 
     pub fn query(
@@ -102,18 +147,7 @@ impl Database {
         // SQLite ends a comment only at a line feed, and would take all that follows for part of it.
         let sql =
             &if sql.contains('\n') || !sql.contains("--") { sql.into() } else { sql.replace('\r', "\n") };
-        // By its text, since SQLite does not tell of a table that is only named in `USING`.
-        let lowered = sql.to_lowercase();
-        if !self.is_surveyed && tables::SURVEYED.iter().any(|table| lowered.contains(table)) {
-            tables::fill(&mut self.connection, &self.capture, self.pid)?;
-            self.is_surveyed = true;
-        }
-
-        if !self.is_sampled && reads_counter_samples(sql) {
-            tables::fill_sampled(&mut self.connection, &self.capture)?;
-            self.is_sampled = true;
-        }
-        self.tracks.fill_for(&lowered, &mut self.connection, &self.capture, self.pid)?;
+        self.fill_for(sql, limit.is_some())?;
 
         let was_refused = Arc::new(AtomicBool::new(false));
         let noted = was_refused.clone();
@@ -155,7 +189,7 @@ pub fn select_all(table: &str) -> String {
 }
 
 pub fn reads_counter_samples(sql: &str) -> bool {
-    tables::SAMPLED.iter().any(|table| sql.to_lowercase().contains(table))
+    tables::COUNTER_TABLES.iter().any(|table| sql.to_lowercase().contains(table))
 }
 
 fn authorize(action: AuthAction, was_refused: &AtomicBool) -> Authorization {

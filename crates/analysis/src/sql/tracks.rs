@@ -19,8 +19,8 @@ use std::collections::{HashMap, HashSet};
 const MOST_TABLES: usize = 64;
 const MOST_NAME_BYTES: usize = 64;
 const MOST_WARNINGS: usize = 10;
-/// Besides the stored tables: the streamed one, its module, and the one that a Parquet export adds.
-const RESERVED_TABLES: [&str; 3] = ["calls", "capture_calls", "captures"];
+/// Besides the stored tables: the streamed ones, their modules, and the one that a Parquet export adds.
+const RESERVED_TABLES: [&str; 5] = ["calls", "capture_calls", "frames", "capture_frames", "captures"];
 /// SQLite's own tables and table-valued functions.
 const RESERVED_PREFIXES: [&str; 3] = ["sqlite_", "pragma_", "json_"];
 /// A Parquet export adds these to every table.
@@ -134,8 +134,7 @@ fn is_plain(name: &str) -> bool {
 }
 
 fn is_reserved(table: &str) -> bool {
-    let lists = [&RESERVED_TABLES[..], &tables::SURVEYED, &tables::SAMPLED, &tables::DESCRIPTIVE];
-    lists.iter().any(|list| list.contains(&table))
+    tables::names().chain(RESERVED_TABLES).any(|name| name == table)
         || RESERVED_PREFIXES.iter().any(|prefix| table.starts_with(prefix))
 }
 

@@ -19,6 +19,7 @@ mod surfaces;
 
 pub use export::export;
 
+use framelight_files::text::narrowed;
 use scanner::{Scanner, Token};
 use std::io::{self, BufRead, Read, Write};
 
@@ -57,15 +58,16 @@ fn is_binary(start: &[u8]) -> bool {
 
 pub fn is_script(start: &[u8]) -> bool {
     let mut first = Vec::new();
-    let _ = unpacked(start).and_then(|input| input.take(4096).read_to_end(&mut first));
-    let line = first.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&first).trim_ascii_start();
+    // The start of a compressed file ends in an error, after what it did give.
+    let _ = unpacked(start).and_then(|input| narrowed(input).take(4096).read_to_end(&mut first));
+    let line = first.trim_ascii_start();
     line.get(..FIRST_LINE.len()).is_some_and(|start| start.eq_ignore_ascii_case(FIRST_LINE))
         || is_binary(&first)
 }
 
 /// A script that goes wrong gives what it drew until then, and the capture says where.
 pub fn import(input: impl BufRead, out: impl Write) -> io::Result<()> {
-    let mut scanner = Scanner::new(unpacked(input)?);
+    let mut scanner = Scanner::new(narrowed(unpacked(input)?));
     let mut machine = machine::Machine::new(out)?;
     let failure = machine
         .run_all(&mut scanner)
@@ -83,11 +85,13 @@ mod tests {
 
     /// The last argument of each `set-line-width`, or what went wrong.
     fn widths(script: impl AsRef<[u8]>) -> Result<Vec<f64>, String> {
+        let start = "\u{feff}%!CairoScript\r\n<< /width 4 /height 4 >> image context ";
+        widths_in_file(&[start.as_bytes(), script.as_ref()].concat())
+    }
+
+    fn widths_in_file(script: &[u8]) -> Result<Vec<f64>, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let script =
-            ["\u{feff}%!CairoScript\r\n<< /width 4 /height 4 >> image context ".as_bytes(), script.as_ref()]
-                .concat();
-        import(&script[..], file.as_file()).map_err(|cause| cause.to_string())?;
+        import(script, file.as_file()).map_err(|cause| cause.to_string())?;
         let (capture, mut found) = (Capture::open(file.path()).unwrap(), Vec::new());
         for block in capture.blocks() {
             found.extend(
@@ -98,6 +102,17 @@ mod tests {
             );
         }
         capture.damage().pop().map_or(Ok(found), Err)
+    }
+
+    #[test]
+    fn a_script_is_the_same_with_any_line_ends_and_in_utf_16() {
+        let lines = ["%!CairoScript", "<< /width 4 /height 4 >> image context % one", "3 set-line-width", ""];
+        let in_utf_16 =
+            format!("\u{feff}{}", lines.join("\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for script in [lines.join("\n").into_bytes(), lines.join("\r").into_bytes(), in_utf_16] {
+            assert!(is_script(&script));
+            assert_eq!(widths_in_file(&script), Ok(vec![3.0]));
+        }
     }
 
     #[test]

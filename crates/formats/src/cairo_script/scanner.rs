@@ -90,11 +90,7 @@ pub fn number(word: &[u8]) -> Option<Token<'static>> {
 
 impl<R: Read> Scanner<R> {
     pub fn new(input: R) -> Self {
-        let mut input = BufReader::with_capacity(64 << 10, input);
-        if input.fill_buf().is_ok_and(|start| start.starts_with(b"\xef\xbb\xbf")) {
-            input.consume(3);
-        }
-        Self { input, word: Vec::new(), line: 1 }
+        Self { input: BufReader::with_capacity(64 << 10, input), word: Vec::new(), line: 1 }
     }
 
     fn peek(&mut self) -> Outcome<Option<u8>> {
@@ -274,7 +270,7 @@ impl<R: Read> Scanner<R> {
             self.input.consume(1);
             return Ok(Some(match byte {
                 b'%' => {
-                    while self.take_if(|byte| !matches!(byte, b'\n' | 0x0c))?.is_some() {}
+                    while self.take_if(|byte| !matches!(byte, b'\n' | b'\r' | 0x0c))?.is_some() {}
                     continue;
                 }
                 b'(' => Token::Bytes(self.in_parentheses()?),

@@ -1,6 +1,5 @@
 use super::{Source, Span, print_json};
 use crate::terminal::{self, Screen};
-use framelight_analysis::browse::Browser;
 use framelight_analysis::report::Report as Content;
 use framelight_analysis::survey::{Scope, Survey};
 use framelight_capture::Capture;
@@ -58,10 +57,7 @@ impl Report {
             if let Some(out) = &self.html {
                 super::protect(file, "the capture", out)?;
                 crate::output::spare_captures(out, None)?;
-                let page = framelight_viewer::standalone_page(
-                    &Browser::new(capture.clone(), &Scope::of(*pid)),
-                    file,
-                );
+                let page = framelight_viewer::standalone_page(capture, &Scope::of(*pid), file);
                 return crate::output::write(out, page);
             } else if self.json {
                 return print_json(&Content::new(capture, &Survey::run(capture, &scope), usize::MAX));

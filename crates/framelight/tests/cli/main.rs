@@ -18,6 +18,7 @@ mod flight;
 mod gpu;
 mod gstreamer;
 mod habits;
+mod length;
 mod monitor;
 mod names;
 mod oa;

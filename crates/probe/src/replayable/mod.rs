@@ -13,7 +13,7 @@ pub use arrays::Blocks;
 pub use contents::Contents;
 pub use mappings::forget_parent;
 
-use crate::attachments::{self, ARRAY_BYTES, Whole};
+use crate::attachments::{self, ARRAY_BYTES, Strings, TEXT_BYTES, Whole};
 use crate::memory::{self, Span};
 use crate::sys::KeepErrno;
 use crate::thread::Thread;
@@ -77,6 +77,19 @@ fn index_lists(thread: Thread, notes: &Notes, size: Size, address: u64, call: Ca
     Some(Contents::stored(thread, Span::of(&joined)))
 }
 
+/// `None` for strings that are short enough to be kept in the call itself.
+fn long_strings(thread: Thread, strings: &Strings) -> Option<Contents> {
+    if strings.total_bytes <= TEXT_BYTES {
+        return None;
+    }
+    let mut joined = Vec::with_capacity(strings.total_bytes);
+    for part in strings.parts() {
+        // SAFETY: the program's memory lasts through its call.
+        joined.extend_from_slice(unsafe { part.as_slice() });
+    }
+    Some(Contents::stored(thread, Span::of(&joined)))
+}
+
 fn contents(thread: Thread, kind: Kind, address: u64, call: Call) -> Option<Contents> {
     let (bytes, inline_bytes) = match kind {
         _ if address == 0 => return None,
@@ -85,6 +98,11 @@ fn contents(thread: Thread, kind: Kind, address: u64, call: Call) -> Option<Cont
             let total =
                 attachments::elements(count, address, bytes, call.words)?.checked_mul(bytes as u64)?;
             (Some(total).filter(|&total| total > ARRAY_BYTES as u64)?, INLINE_ARRAY_BYTES)
+        }
+        Kind::Texts { .. } => return long_strings(thread, &Strings::of(kind, address, call.words)?),
+        Kind::Text { .. } => {
+            let text = attachments::text(kind, address, call.words)?;
+            return (text.len() > TEXT_BYTES).then(|| Contents::stored(thread, text));
         }
         Kind::Payload(size @ Size::IndexLists { .. }) => {
             return with_notes(thread, |notes| index_lists(thread, notes, size, address, call));

@@ -2,6 +2,7 @@
 
 use super::Player;
 use crate::callers::{MOST_WORDS, Words};
+use crate::memory::OUTPUT_BYTES;
 use crate::names;
 use crate::plan::Special;
 use crate::stage::Binding;
@@ -123,19 +124,38 @@ impl Player<'_> {
     }
 
     /// For a pointer whose memory is not in the capture: an offset, or memory that the driver never read.
-    fn bare_pointer(&mut self, function: &Function, kind: Kind, value: &Value) -> u64 {
+    /// `None` if nothing can stand in for it.
+    fn bare_pointer(&mut self, function: &Function, kind: Kind, value: &Value) -> Option<u64> {
         let address = value.number.word();
         let is_for_draw =
             matches!(kind, Kind::Payload(Size::Vertices | Size::Indices { .. } | Size::Indirect { .. }));
-        if value.has_data() {
+        let is_lost_source = matches!(kind, Kind::Texts { .. }) && address != 0;
+        if value.has_data() || is_lost_source {
             self.notes.missing_data += 1;
-            return self.memory.zeros();
-        } else if address == 0 || is_for_draw && address < FIRST_ADDRESS {
-            return address;
+            return self.zeros_for(value);
         }
-        self.memory
-            .reserved(address)
-            .unwrap_or_else(|| if self.is_offset(function, kind) { address } else { self.memory.zeros() })
+        if address == 0 || is_for_draw && address < FIRST_ADDRESS {
+            return Some(address);
+        }
+        if let Some(reserved) = self.memory.reserved(address) {
+            return Some(reserved);
+        }
+        if self.is_offset(function, kind) {
+            return Some(address);
+        }
+        let zeros = self.zeros_for(value);
+        if zeros.is_none() {
+            self.notes.missing_data += 1;
+        }
+        zeros
+    }
+
+    fn fits_bulk_area(&self, value: &Value) -> bool {
+        value.total_bytes().is_none_or(|bytes| bytes <= self.memory.bulk_bytes)
+    }
+
+    fn zeros_for(&self, value: &Value) -> Option<u64> {
+        self.fits_bulk_area(value).then_some(self.memory.zeros)
     }
 
     fn index_lists(
@@ -175,27 +195,30 @@ impl Player<'_> {
         }
         for (place, (param, value)) in function.params.iter().zip(values).enumerate() {
             let (kind, word) = (param.kind, value.number.word());
-            let is_output = kind.is_output()
-                || matches!(kind, Kind::Readback(_))
-                || matches!(kind, Kind::Value(own) if own.meaning == Meaning::Answer);
+            let is_readback = matches!(kind, Kind::Readback(_));
+            let is_bulk_output =
+                is_readback || matches!(kind, Kind::Value(own) if own.meaning == Meaning::Answer);
+            let is_output = is_bulk_output || kind.is_output();
             let data =
                 (!is_output && !matches!(kind, Kind::Value(_))).then(|| self.payloads.of(value)).flatten();
             arguments.words[place] = match (kind, data) {
-                _ if is_output && special == Special::KeepsPointer => self.memory.lasting(),
+                _ if is_output && special == Special::KeepsPointer => self.memory.lasting_output,
                 _ if is_output && self.is_offset(function, kind) => word,
-                _ if is_output => {
-                    let scratch = self.memory.scratch(outputs.next()?);
-                    arguments.readback =
-                        matches!(kind, Kind::Readback(_)).then_some(scratch).or(arguments.readback);
-                    scratch
+                _ if is_output && !self.fits_bulk_area(value) => return None,
+                _ if is_bulk_output || is_output && value.total_bytes() > Some(OUTPUT_BYTES) => {
+                    if is_readback {
+                        arguments.readback = Some(self.memory.bulk_output);
+                    }
+                    self.memory.bulk_output
                 }
+                _ if is_output => self.memory.output(outputs.next()?),
                 (Kind::Value(own), _) => match own.meaning {
                     Meaning::Name(object) => {
                         self.name(function, binding, &arguments.words, values, object, word)?
                     }
                     _ => word,
                 },
-                (_, None) => self.bare_pointer(function, kind, value),
+                (_, None) => self.bare_pointer(function, kind, value)?,
                 // No data, from a null pointer, is how storage is made.
                 (Kind::Payload(_), Some(data)) if data.is_empty() && word == 0 => 0,
                 (Kind::In(element, _), Some(data)) => match element.meaning {

@@ -7,7 +7,7 @@ mod arguments;
 
 use crate::callers::{Caller, MOST_WORDS, Words};
 use crate::job::{Error, NO_CALL, Notes};
-use crate::memory::{Memory, SCRATCH_BYTES};
+use crate::memory::{Memory, OUTPUT_BYTES};
 use crate::names::Names;
 use crate::plan::{Action, Plan, Special};
 use crate::stage::{Binding, Stage};
@@ -50,7 +50,7 @@ pub struct Player<'a> {
     names: Names,
     syncs: FxHashMap<u64, u64>,
     memory: Memory,
-    payloads: Payloads<'a>,
+    pub payloads: Payloads<'a>,
     /// The thread that last read something back, and where that is.
     readback: Option<(u32, std::ops::Range<u64>)>,
     /// A thread and its program, whose attributes have been moved since it was linked.
@@ -272,14 +272,14 @@ impl<'a> Player<'a> {
         // SAFETY: the caller is the function's own, and each pointer leads to all that the program's did.
         let result = unsafe { caller(address, &arguments.words) };
         if let Some(start) = arguments.readback {
-            self.readback =
-                (!self.stage.gl.has_failed()).then_some((command.thread.tid, start..start + SCRATCH_BYTES));
+            self.readback = (!self.stage.gl.has_failed())
+                .then_some((command.thread.tid, start..start + self.memory.bulk_bytes));
         }
         self.learn_names(function, binding, &values, &arguments.words);
         if let (Some(linked), "glCreateShaderProgramv", [stage, _, texts]) =
             (&mut self.linked_shaders, function.stem(), &values[..])
         {
-            let source: String = texts.texts().map(String::from_utf8_lossy).collect();
+            let source = self.payloads.joined_text(texts).unwrap_or_default();
             linked.insert(
                 (binding.group, result as u32),
                 States::from_iter([(name(stage.number.word() as u32), source.into())]),
@@ -300,9 +300,9 @@ impl<'a> Player<'a> {
                 // Only the start of a long array is in the capture, and such names run on from there.
                 let (known, count): (Vec<_>, _) =
                     (value.elements().map(Number::word).collect(), value.total_bytes().unwrap_or(0) / 4);
-                for place in 0..count.min(SCRATCH_BYTES / 4) as usize {
+                for place in 0..count.min(OUTPUT_BYTES / 4) as usize {
                     let Some(last) = known.len().checked_sub(1) else { break };
-                    // SAFETY: the address is that of a scratch place, which has this many names.
+                    // SAFETY: the address is that of an output, which has room for this many names.
                     let real = unsafe { (address as *const u32).add(place).read() };
                     self.names.set(
                         object,

@@ -74,11 +74,10 @@ fn trivial(source: &str) -> Option<String> {
     Some(format!("{}starved_{}\nvoid main() {{}}\n", &source[..place], &source[place..]))
 }
 
-fn starve_shader(player: &Player, command: &Command, plan: &Plan, shader: u32) -> Option<u64> {
+fn starve_shader(player: &mut Player, command: &Command, plan: &Plan, shader: u32) -> Option<u64> {
     let gl = &player.stage.gl;
     (gl.word("glGetShaderiv", &[shader, gl::SHADER_TYPE])? == gl::FRAGMENT_SHADER).then_some(())?;
-    let source: String =
-        command.row.arguments(plan.signature).nth(2)?.texts().map(String::from_utf8_lossy).collect();
+    let source = player.payloads.joined_text(&command.row.arguments(plan.signature).nth(2)?)?;
     let source = std::ffi::CString::new(trivial(&source)?).ok()?;
     // SAFETY: it is given one C string.
     Some(unsafe { gl.call("glShaderSource", &[shader.into(), 1, [source.as_ptr()].as_ptr() as u64, 0]) })

@@ -54,9 +54,8 @@ impl Replayer<'_> {
 
     /// Returns how many calls it has. The frames keep their numbers.
     fn write(&self, frames: &Frames, guess: Guess, out: &File) -> io::Result<u64> {
-        let mut keeps =
-            prune::choose(self.capture.names(), frames, guess, |visit| self.for_each_needed(frames, visit))
-                .into_iter();
+        let keeps =
+            prune::choose(self.capture.names(), frames, guess, |visit| self.for_each_needed(frames, visit));
         let (facts, pid) = (self.capture.facts(), self.pid);
         let mut copier = Copier::new(self.capture, pid, facts.recording.clone(), BufWriter::new(out))?;
         facts
@@ -64,11 +63,13 @@ impl Replayer<'_> {
             .iter()
             .filter(|context| context.pid == pid)
             .for_each(|context| copier.writer.fact(Fact::Context(context.clone())));
+        let mut place = 0;
         self.for_each_needed(frames, |command| {
-            if keeps.next() == Some(true) && (command.presents.is_none() || frames.contains(command.frame)) {
+            if keeps.contains(place) && (command.presents.is_none() || frames.contains(command.frame)) {
                 copier.writer.skip_to_frame(pid, frames.next_from(command.frame).unwrap_or(0));
                 copier.copy(command);
             }
+            place += 1;
         });
         let calls = copier.writer.calls();
         copier.writer.finish().map(|_| calls)

@@ -7,6 +7,7 @@ use super::rules::{Owner, Rule, Selector, rule};
 use crate::job::Frames;
 use framelight_api::{Function, Hook, gl};
 use framelight_capture::{Command, Names, Number, Signature};
+use roaring::RoaringTreemap;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -20,7 +21,7 @@ pub struct Guess {
 
 /// A command by its place, with those that it needs.
 struct Step {
-    place: usize,
+    place: u64,
     needs: Vec<Rc<Step>>,
 }
 
@@ -45,9 +46,11 @@ struct Context {
     in_kept_primitive: bool,
 }
 
-fn keep(step: &Step, keeps: &mut [bool]) {
-    keeps[step.place] = true;
-    step.needs.iter().for_each(|needed| keep(needed, keeps));
+fn keep(step: &Step, keeps: &mut RoaringTreemap) {
+    keeps.insert(step.place);
+    for needed in &step.needs {
+        keep(needed, keeps);
+    }
 }
 
 impl Context {
@@ -75,14 +78,14 @@ impl Context {
         self.value(selector, needs).saturating_sub(gl::TEXTURE0.into())
     }
 
-    fn keep_state(&mut self, keeps: &mut [bool]) {
+    fn keep_state(&mut self, keeps: &mut RoaringTreemap) {
         self.waiting.drain().for_each(|(_, step)| keep(&step, keeps));
         for level in self.matrices.drain().flat_map(|(_, levels)| levels) {
             level.push.iter().chain(&level.changes).for_each(|step| keep(step, keeps));
         }
     }
 
-    fn select(&mut self, function: &Function, place: usize, word: impl Fn(usize) -> u64) {
+    fn select(&mut self, function: &Function, place: u64, word: impl Fn(usize) -> u64) {
         let (selector, value) = match function.stem().trim_start_matches("gl") {
             "ActiveTexture" => (Selector::TextureUnit, word(0)),
             "ClientActiveTexture" => (Selector::ClientUnit, word(0)),
@@ -107,7 +110,7 @@ impl Context {
     fn set(
         &self,
         (family, keys, owner): (&'static str, usize, Owner),
-        place: usize,
+        place: u64,
         word: impl Fn(usize) -> u64,
     ) -> Option<(Key, Rc<Step>)> {
         let (mut needs, first) = (Vec::new(), word(0) as u32);
@@ -148,7 +151,7 @@ impl Context {
         Some(((family, name, arguments), Rc::new(Step { place, needs })))
     }
 
-    fn change_matrix(&mut self, rule: Rule, place: usize, keeps: &mut [bool]) {
+    fn change_matrix(&mut self, rule: Rule, place: u64, keeps: &mut RoaringTreemap) {
         let mut needs = Vec::new();
         let mode = Some(self.value(Selector::MatrixMode, &mut needs))
             .filter(|&mode| mode != 0)
@@ -174,7 +177,7 @@ impl Context {
 }
 
 struct Pruner<'a> {
-    rules: Vec<Option<(&'a Signature, &'static Function, Rule)>>,
+    rules: &'a [Option<(&'a Signature, &'static Function, Rule)>],
     frames: &'a Frames,
     guess: Guess,
     contexts: FxHashMap<u64, Context>,
@@ -182,16 +185,21 @@ struct Pruner<'a> {
     current: FxHashMap<u32, u64>,
     /// By context and framebuffer: the last frame that drew into it.
     last_drawn: FxHashMap<(u64, u64), u64>,
-    keeps: Vec<bool>,
+    next_place: u64,
+    keeps: RoaringTreemap,
 }
 
 impl Pruner<'_> {
     /// The first pass only learns `last_drawn`.
     fn add(&mut self, command: &Command, is_first_pass: bool) {
-        let (place, Guess { earlier_frames, keeps_offscreen }) = (self.keeps.len(), self.guess);
+        let Guess { earlier_frames, keeps_offscreen } = self.guess;
+        let place = self.next_place;
+        self.next_place += 1;
         let wanted = self.frames.next_from(command.frame).unwrap_or(command.frame);
         let is_whole = wanted - command.frame <= earlier_frames;
-        self.keeps.push(is_whole);
+        if is_whole {
+            self.keeps.insert(place);
+        }
         let Some(&Some((signature, function, rule))) = self.rules.get(usize::from(command.function)) else {
             return;
         };
@@ -235,7 +243,7 @@ impl Pruner<'_> {
         }
         // A context's end takes with it what was set there, but not the data of shared objects.
         if is_needed || matches!(function.hook, Hook::DestroyContext { .. }) && self.contexts.len() > 1 {
-            self.keeps[place] = true;
+            self.keeps.insert(place);
             self.contexts.values_mut().for_each(|context| context.keep_state(&mut self.keeps));
         }
         if let Hook::DestroyContext { context } = function.hook {
@@ -244,31 +252,32 @@ impl Pruner<'_> {
     }
 }
 
-/// Whether to keep each command that `for_each` gives.
+/// The places of the commands to keep, among those that `for_each` gives.
 pub fn choose(
     names: &Names,
     frames: &Frames,
     guess: Guess,
     for_each: impl Fn(&mut dyn FnMut(&Command)),
-) -> Vec<bool> {
+) -> RoaringTreemap {
     let known = |id: usize| {
         let signature = names.function(id as u16)?;
         let function = framelight_api::function(framelight_api::number_of(&signature.name)?)?;
         Some((signature, function, rule(function)))
     };
-    let (contexts, current, last_drawn, keeps) = Default::default();
-    let mut pruner = Pruner {
-        rules: (0..names.function_limit()).map(known).collect(),
+    let rules: Vec<_> = (0..names.function_limit()).map(known).collect();
+    let new_pruner = |last_drawn| Pruner {
+        rules: &rules,
         frames,
         guess,
-        contexts,
-        current,
+        contexts: FxHashMap::default(),
+        current: FxHashMap::default(),
         last_drawn,
-        keeps,
+        next_place: 0,
+        keeps: RoaringTreemap::new(),
     };
-    for is_first_pass in [true, false] {
-        (pruner.contexts, pruner.current, pruner.keeps) = Default::default();
-        for_each(&mut |command| pruner.add(command, is_first_pass));
-    }
+    let mut first_pass = new_pruner(FxHashMap::default());
+    for_each(&mut |command| first_pass.add(command, true));
+    let mut pruner = new_pruner(first_pass.last_drawn);
+    for_each(&mut |command| pruner.add(command, false));
     pruner.keeps
 }

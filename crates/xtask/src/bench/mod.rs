@@ -3,6 +3,7 @@
 mod cairo;
 mod gl;
 mod gstreamer;
+mod length;
 mod oa;
 mod overlay;
 mod regressions;
@@ -39,6 +40,8 @@ pub enum Group {
     Diff,
     /// Reading a capture of 30 million calls, and peak memory
     Read,
+    /// Peak memory at ten times the length, and the first row of a long table
+    Length,
     /// The viewer on 30 million calls, in Chromium
     View,
     /// Decoding a recording of Intel's OA unit
@@ -129,6 +132,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::Oa => oa::reading(&mut bench)?,
             Group::Flight => regressions::flying(&mut bench)?,
             Group::Diff => regressions::comparing(&mut bench)?,
+            Group::Length => length::growing(&mut bench)?,
             Group::Read => gl::reading(&mut bench)?,
         }
     }

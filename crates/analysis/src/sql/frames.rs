@@ -1,0 +1,189 @@
+//! The `frames` table.
+//!
+//! It begins as a virtual table, which works frames out while they are read, so `LIMIT 10` costs ten
+//! frames. A join would read it again and again, so [`store`] then puts an ordinary table in its place.
+
+use crate::frames::{Frame, FrameFold};
+use crate::read_ahead;
+use crate::report::{Explainer, Source};
+use framelight_capture::Capture;
+use rusqlite::types::Null;
+use rusqlite::vtab::{
+    Context, CreateVTab, Filters, IndexInfo, VTab, VTabConnection, VTabCursor, VTabKind, read_only_module,
+    sqlite3_vtab, sqlite3_vtab_cursor,
+};
+use rusqlite::{Connection, Result};
+use std::ffi::c_int;
+use std::sync::Arc;
+use std::sync::mpsc::{SendError, SyncSender, sync_channel};
+
+const COLUMNS: &str = "pid INTEGER, surface INTEGER, frame INTEGER, start_ns INTEGER, dur_ns INTEGER,
+    calls INTEGER, draws INTEGER, api_ns INTEGER, gpu_ns INTEGER, slow INTEGER, cause TEXT,
+    startup INTEGER, tid INTEGER, first_call INTEGER, last_call INTEGER, cause_pid INTEGER, cause_tid INTEGER,
+    cause_frame INTEGER, cause_stack TEXT, cause_detail TEXT";
+/// This column and those after it need a slow frame to be explained, which reads the capture again.
+const FIRST_SOURCE_COLUMN: u32 = 15;
+
+pub fn create(connection: &Connection, capture: Arc<Capture>, pid: Option<u32>) -> Result<()> {
+    let scope = Scope { capture, pid };
+    connection.create_module("capture_frames", read_only_module::<Table>(), Some(scope))?;
+    connection.execute_batch("CREATE VIRTUAL TABLE frames USING capture_frames")
+}
+
+pub fn store(connection: &Connection) -> Result<()> {
+    connection.execute_batch(&format!(
+        "CREATE TABLE _frames({COLUMNS});
+        INSERT INTO _frames SELECT * FROM frames;
+        DROP TABLE frames;
+        ALTER TABLE _frames RENAME TO frames"
+    ))
+}
+
+#[derive(Clone)]
+struct Scope {
+    capture: Arc<Capture>,
+    pid: Option<u32>,
+}
+
+struct Row {
+    frame: Frame,
+    source: Option<Box<Source>>,
+}
+
+/// Sends the rows of each block, until nobody listens.
+fn send_rows(
+    scope: &Scope,
+    wants_sources: bool,
+    rows: &SyncSender<Vec<Row>>,
+) -> Result<(), SendError<Vec<Row>>> {
+    let capture = &*scope.capture;
+    let mut explainer = Explainer::new(capture);
+    let mut send_settled = |fold: &mut FrameFold| {
+        let mut settled = Vec::new();
+        while let Some(frame) = fold.next_frame() {
+            if scope.pid.is_none_or(|pid| pid == frame.pid) {
+                let source = (wants_sources && frame.slow.is_some()).then(|| explainer.source(&frame).into());
+                settled.push(Row { frame, source });
+            }
+        }
+        rows.send(settled)
+    };
+    let mut fold = FrameFold::default();
+    if capture.start_ns() > 0 {
+        fold.interrupt();
+    }
+    read_ahead::try_for_each_block(capture, |block| {
+        match block {
+            Some(block) => fold.add(&block, capture.names()),
+            None => fold.interrupt(),
+        }
+        send_settled(&mut fold)
+    })?;
+    fold.interrupt();
+    send_settled(&mut fold)
+}
+
+#[repr(C)]
+struct Table {
+    base: sqlite3_vtab,
+    scope: Scope,
+}
+
+// SAFETY: `Table` is `repr(C)` and begins with `sqlite3_vtab`.
+unsafe impl<'a> VTab<'a> for Table {
+    type Aux = Scope;
+    type Cursor = Cursor<'a>;
+
+    fn connect(_: &mut VTabConnection, scope: Option<&Scope>, _: &[&[u8]]) -> Result<(String, Self)> {
+        let scope = scope.cloned().ok_or(rusqlite::Error::InvalidQuery)?;
+        Ok((format!("CREATE TABLE x({COLUMNS})"), Self { base: sqlite3_vtab::default(), scope }))
+    }
+
+    /// The plan's number is 1 if the statement reads a column of the source.
+    fn best_index(&self, info: &mut IndexInfo) -> Result<()> {
+        info.set_idx_num((info.col_used() >> FIRST_SOURCE_COLUMN != 0).into());
+        Ok(())
+    }
+
+    fn open(&'a mut self) -> Result<Cursor<'a>> {
+        Ok(Cursor {
+            base: sqlite3_vtab_cursor::default(),
+            scope: &self.scope,
+            rows: Box::new(std::iter::empty()),
+            row: None,
+            rowid: 0,
+        })
+    }
+}
+
+impl CreateVTab<'_> for Table {
+    const KIND: VTabKind = VTabKind::Default;
+}
+
+#[repr(C)]
+struct Cursor<'a> {
+    base: sqlite3_vtab_cursor,
+    scope: &'a Scope,
+    rows: Box<dyn Iterator<Item = Row>>,
+    row: Option<Row>,
+    rowid: i64,
+}
+
+// SAFETY: `Cursor` is `repr(C)` and begins with `sqlite3_vtab_cursor`.
+unsafe impl VTabCursor for Cursor<'_> {
+    fn filter(&mut self, plan: c_int, _: Option<&str>, _: &Filters) -> Result<()> {
+        let (sender, receiver) = sync_channel(0);
+        let scope = self.scope.clone();
+        let mut worker = Some(std::thread::spawn(move || send_rows(&scope, plan == 1, &sender).is_ok()));
+        // A panic of the worker must not pass for the end of the table.
+        let end = std::iter::from_fn(move || {
+            worker.take()?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            None
+        });
+        self.rows = Box::new(receiver.into_iter().flatten().chain(end));
+        self.rowid = 0;
+        self.next()
+    }
+
+    fn next(&mut self) -> Result<()> {
+        self.row = self.rows.next();
+        self.rowid += 1;
+        Ok(())
+    }
+
+    fn eof(&self) -> bool {
+        self.row.is_none()
+    }
+
+    fn column(&self, out: &mut Context, column: c_int) -> Result<()> {
+        let Some(Row { frame, source }) = &self.row else { return out.set_result(&Null) };
+        let source = source.as_deref();
+        let is_timed = self.scope.capture.is_timed();
+        match column {
+            0 => out.set_result(&frame.pid),
+            1 => out.set_result(&(frame.surface as i64)),
+            2 => out.set_result(&frame.number),
+            3 => out.set_result(&is_timed.then_some(frame.start_ns)),
+            4 => out.set_result(&frame.duration_ns),
+            5 => out.set_result(&frame.calls),
+            6 => out.set_result(&frame.draws),
+            7 => out.set_result(&is_timed.then_some(frame.api_ns)),
+            8 => out.set_result(&frame.gpu_ns),
+            9 => out.set_result(&is_timed.then_some(frame.slow.is_some())),
+            10 => out.set_result(&frame.slow.as_ref().map(|slow| slow.cause.name())),
+            11 => out.set_result(&frame.startup),
+            12 => out.set_result(&frame.tid),
+            13 => out.set_result(&frame.first_call),
+            14 => out.set_result(&frame.last_call),
+            15 => out.set_result(&source.map(|source| source.cause_pid)),
+            16 => out.set_result(&source.map(|source| source.cause_tid)),
+            17 => out.set_result(&source.map(|source| source.cause_frame)),
+            18 => out.set_result(&source.and_then(|source| source.cause_stack.as_ref())),
+            _ => out.set_result(&source.and_then(|source| source.cause_detail.as_ref())),
+        }
+    }
+
+    fn rowid(&self) -> Result<i64> {
+        Ok(self.rowid)
+    }
+}
