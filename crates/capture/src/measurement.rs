@@ -2,7 +2,7 @@
 
 use crate::bytes::{Input, put_sized, put_varint, put_varints};
 use crate::range::RangeKind;
-use framelight_meters::{Counter, RollUp, Settled, portable};
+use framelight_gpu_queries::{Counter, RollUp, Settled, portable};
 use serde::{Deserialize, Serialize};
 
 /// What a metric's name stands for.

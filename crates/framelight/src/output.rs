@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail};
 use framelight_files::Output;
-use framelight_formats::Format;
+use framelight_import::Format;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;

@@ -5,7 +5,7 @@ use crate::terminal;
 use anyhow::Context;
 use framelight_capture::{CounterSample, Fact};
 use framelight_files::create_locked;
-use framelight_formats::vocabulary::ApiVocabulary;
+use framelight_import::vocabulary::ApiVocabulary;
 use framelight_record::{Companion, Notice, Outcome, Picture, Probe, ProbeError, Program};
 use framelight_wire::control::Control;
 use std::cell::RefCell;

@@ -7,10 +7,10 @@ use framelight_analysis::describe;
 use framelight_analysis::diff::Run;
 use framelight_analysis::report::Report;
 use framelight_analysis::survey::{Scope, Survey};
-use framelight_counters::oa::{Device, Set};
-use framelight_formats::bugle::Chain;
-use framelight_formats::vocabulary::ApiVocabulary;
-use framelight_metrics::{Statistics, Text};
+use framelight_formulas::{Statistics, Text};
+use framelight_gpu_monitor::oa::{Device, Set};
+use framelight_import::bugle::Chain;
+use framelight_import::vocabulary::ApiVocabulary;
 use std::io::Write;
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
@@ -20,7 +20,7 @@ use xxhash_rust::xxh3::xxh3_64;
 fn open_and_read(bytes: &[u8]) {
     let mut file = tempfile::NamedTempFile::new().expect("TMPDIR has room");
     file.write_all(bytes).expect("TMPDIR has room");
-    let Ok(capture) = framelight_formats::open(file.path(), true).map(Arc::new) else { return };
+    let Ok(capture) = framelight_import::open(file.path(), true).map(Arc::new) else { return };
     Report::new(&capture, &Survey::run(&capture, &Scope { with_checks: true, ..Scope::of(None) }), 3);
     Selection::default()
         .for_each(&capture, |call| _ = (describe::call_text(&call, 100), describe::arguments_json(&call)));

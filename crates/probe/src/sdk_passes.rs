@@ -12,8 +12,8 @@ use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::ffi::c_char;
-use framelight_meters::gl::{Meters, Timing};
-use framelight_meters::{Ledger, RollUp, Source, plan, portable};
+use framelight_gpu_queries::gl::{Meters, Timing};
+use framelight_gpu_queries::{Ledger, RollUp, Source, plan, portable};
 
 #[repr(C)]
 pub struct Passes {
@@ -35,7 +35,7 @@ pub const TABLE: Passes =
 struct Run {
     path: CString,
     draws: u64,
-    values: Vec<(String, framelight_meters::Value)>,
+    values: Vec<(String, framelight_gpu_queries::Value)>,
 }
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use crate::declared;
 use framelight_capture::{
     Counts, EventKind, Fact, GpuTime, KernelSamples, Range, RangeKind, ThreadWriter, Unavailable, Writer,
 };
-use framelight_meters::{Counter, Gap, Settled, Tally, cupti};
+use framelight_gpu_queries::{Counter, Gap, Settled, Tally, cupti};
 use framelight_wire::compute::{Step, launch};
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
@@ -213,7 +213,7 @@ impl Compute {
     }
 
     fn count(&mut self, [id, is_last]: [u64; 2], bytes: &[u8], out: &mut Out<impl Write>) -> Option<()> {
-        let (range, values) = (*self.ranges_of_launches.get(&id)?, framelight_meters::from_bytes(bytes));
+        let (range, values) = (*self.ranges_of_launches.get(&id)?, framelight_gpu_queries::from_bytes(bytes));
         let counters = self.counters.as_ref()?;
         let weight = counters
             .iter()

@@ -2,7 +2,7 @@
 //! OpenCL. The last two become functions of the capture, and are decoded and printed like any call.
 
 use framelight_capture::{Fact, Form, FunctionId, Meaning, Param, Scalar, Signature, Writer};
-use framelight_meters::Counter;
+use framelight_gpu_queries::Counter;
 use std::collections::HashMap;
 use std::io::Write;
 

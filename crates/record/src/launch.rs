@@ -2,7 +2,7 @@
 
 use crate::cache::{LAYER, Probe};
 use crate::signals::Original;
-use framelight_meters::Request;
+use framelight_gpu_queries::Request;
 use framelight_wire::address::{self, Address};
 use framelight_wire::options::{OVERRIDES_VARIABLE, Options};
 use framelight_wire::tracepoint::Detail;

@@ -5,7 +5,7 @@ use crate::declared;
 use framelight_capture::{
     Counts, EventKind, Fact, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer,
 };
-use framelight_meters::{Gap, Ledger};
+use framelight_gpu_queries::{Gap, Ledger};
 use framelight_wire::tracepoint::{Mark, Point, Scope, stamp};
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
@@ -298,7 +298,7 @@ impl Tracepoints {
             Mark::Counts => stream
                 .ledger
                 .iter_mut()
-                .for_each(|ledger| ledger.settle(&framelight_meters::from_bytes(text))),
+                .for_each(|ledger| ledger.settle(&framelight_gpu_queries::from_bytes(text))),
         }
         stream.write_settled(thread, writer);
         if mark == Mark::Close {

@@ -2,7 +2,7 @@
 
 use crate::cairo::Drawing;
 use crate::frames::Playing;
-use framelight_metrics::experiments::Experiment;
+use framelight_formulas::experiments::Experiment;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;

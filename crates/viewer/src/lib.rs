@@ -1,7 +1,7 @@
 //! The viewer: a server on loopback, and the page in `web/` that draws what it answers.
 //!
 //! Invariant: there is no analysis here. `routes` only passes on what `framelight_analysis` says, and
-//! `live_routes` what `framelight_counters` reads.
+//! `live_routes` what `framelight_gpu_monitor` reads.
 
 pub mod graph;
 mod live_routes;

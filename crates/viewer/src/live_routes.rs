@@ -7,8 +7,8 @@ use axum::extract::{Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{Html, Json};
 use axum::routing::get;
-use framelight_counters::Error;
-use framelight_counters::hub::Hub;
+use framelight_gpu_monitor::Error;
+use framelight_gpu_monitor::hub::Hub;
 use serde::Deserialize;
 use std::sync::Arc;
 

@@ -10,7 +10,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use framelight_capture::Capture;
-use framelight_counters::hub::Hub;
+use framelight_gpu_monitor::hub::Hub;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;

@@ -4,9 +4,9 @@ use super::pass::Run;
 use super::value;
 use crate::units::{duration, percent};
 use framelight_capture::{Limiter, Metric, Reading};
-use framelight_meters::cupti;
-use framelight_metrics::experiments::{self, Experiment, Trial};
-use framelight_metrics::speed_of_light::{self, Unit};
+use framelight_formulas::experiments::{self, Experiment, Trial};
+use framelight_formulas::speed_of_light::{self, Unit};
+use framelight_gpu_queries::cupti;
 use rustc_hash::FxHashMap;
 
 /// A range's least time in each experiment, the program's own time, and whether it has textures.

@@ -9,9 +9,9 @@ use framelight_capture::{
     Capture, Counts, Difference, EventKind, Fact, Limiter, Measurement, Metric, Passes, Range, RangeKind,
     Reading, ThreadId, ThreadWriter, Writer,
 };
-use framelight_meters::{EVERYTHING, Gap, cupti, portable};
-use framelight_metrics::derived::{self, Derived};
-use framelight_metrics::experiments::Trial;
+use framelight_formulas::derived::{self, Derived};
+use framelight_formulas::experiments::Trial;
+use framelight_gpu_queries::{EVERYTHING, Gap, cupti, portable};
 use pass::{Pass, Run};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};

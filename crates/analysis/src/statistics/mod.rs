@@ -5,7 +5,7 @@ mod primitives;
 use crate::functions::extend_by_function;
 use framelight_api::{FUNCTIONS, Role};
 use framelight_capture::{Block, Call, Ending, EventKind, Item, Names, RangeKind, Topic};
-use framelight_metrics::{CounterNames, Mistake, Readings, Statistic, suggest};
+use framelight_formulas::{CounterNames, Mistake, Readings, Statistic, suggest};
 use primitives::Primitives;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -109,7 +109,7 @@ impl CounterFold {
             if !all.iter().any(|known| matches(known)) {
                 let suggestion = match name.to_lowercase() {
                     lower if lower.starts_with("nv:") => "NVIDIA has withdrawn the library behind it; use \"gpu.time\", or `framelight profile`".into(),
-                    _ => match framelight_metrics::closest(name, all.iter().map(String::as_str)) {
+                    _ => match framelight_formulas::closest(name, all.iter().map(String::as_str)) {
                         Some(meant) => suggest(name, [meant]),
                         None => suggest(name, FIXED.into_iter().chain(["calls:FUNCTION", "calltimes:FUNCTION"])),
                     },

@@ -4,7 +4,7 @@ use anyhow::Context;
 use framelight_analysis::units::printable;
 use framelight_capture::ThreadId;
 use framelight_files::Output;
-use framelight_formats::bugle::Filterset;
+use framelight_import::bugle::Filterset;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::Path;

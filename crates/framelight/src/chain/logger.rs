@@ -7,8 +7,8 @@ use framelight_analysis::inspection::{Message, error_name};
 use framelight_analysis::statistics::Interval;
 use framelight_analysis::survey::{Scope, Survey};
 use framelight_capture::{Block, Capture, EventKind, FunctionId, Item, Names, Remark, ThreadId, Topic};
-use framelight_formats::bugle::Chain;
-use framelight_metrics::CounterNames;
+use framelight_formulas::CounterNames;
+use framelight_import::bugle::Chain;
 use std::collections::HashMap;
 use std::path::Path;
 

@@ -10,8 +10,8 @@ pub use shown::{Library, Shown};
 use crate::terminal;
 use anyhow::{Context, anyhow};
 use framelight_capture::Capture;
-use framelight_formats::bugle::{Chain, Filterset, Value};
-use framelight_metrics::{Text, suggest};
+use framelight_formulas::{Text, suggest};
+use framelight_import::bugle::{Chain, Filterset, Value};
 use framelight_wire::options::Options;
 use std::path::PathBuf;
 

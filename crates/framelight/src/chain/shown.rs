@@ -1,8 +1,8 @@
 //! The statistics that exist, and those that have been chosen.
 
 use anyhow::{Context, anyhow};
-use framelight_formats::bugle::{Chain, Value};
-use framelight_metrics::{CounterNames, Instance, Readings, Statistic, Statistics, Text, suggest};
+use framelight_formulas::{CounterNames, Instance, Readings, Statistic, Statistics, Text, suggest};
+use framelight_import::bugle::{Chain, Value};
 use std::cell::OnceCell;
 use std::io::ErrorKind;
 use std::rc::Rc;

@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 use clap::ValueHint;
 use framelight_analysis::survey::Scope;
 use framelight_capture::{Capture, Status};
-use framelight_formats::Format;
+use framelight_import::Format;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;

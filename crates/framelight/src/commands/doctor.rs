@@ -4,7 +4,7 @@ use crate::scene;
 use crate::terminal::{self, Screen, Stream};
 use framelight_analysis::findings;
 use framelight_capture::{Capture, Context, Obstacle, ObstacleKind, Status};
-use framelight_counters::{Machine, Sets, Wish, system_path};
+use framelight_gpu_monitor::{Machine, Sets, Wish, system_path};
 use framelight_wire::clock::TickSource;
 use framelight_wire::written_pages::Watcher;
 use rustix::fs::{Access, access};
@@ -126,7 +126,7 @@ fn counters(source: Api) -> Check {
 fn monitoring() -> Check {
     let works = |machine: Machine| {
         let Sets { sets, refusal } = machine.sets(None)?;
-        refusal.map_or(Ok(()), |reason| Err(framelight_counters::Error(reason)))?;
+        refusal.map_or(Ok(()), |reason| Err(framelight_gpu_monitor::Error(reason)))?;
         machine.open(&Wish {
             set: sets.get(1).map(|set| set.name.clone()),
             period_ns: 1_000_000,

@@ -47,7 +47,7 @@ pub struct Source {
 
 impl Source {
     fn open(&self) -> anyhow::Result<Arc<Capture>> {
-        let capture = Arc::new(framelight_formats::open(&self.file, !self.skips_samples)?);
+        let capture = Arc::new(framelight_import::open(&self.file, !self.skips_samples)?);
         if let Some(pid) = self.pid {
             let known = capture.pids();
             ensure!(

@@ -1,6 +1,6 @@
 use crate::terminal;
 use anyhow::{Context, ensure};
-use framelight_counters::{Machine, PORT};
+use framelight_gpu_monitor::{Machine, PORT};
 use framelight_viewer::Server;
 use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr};

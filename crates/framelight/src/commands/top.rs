@@ -1,6 +1,6 @@
 use super::{nanoseconds, print_json, stop_flag};
 use crate::terminal::{self, FullScreen, Screen, Stream};
-use framelight_counters::Machine;
+use framelight_gpu_monitor::Machine;
 use std::collections::VecDeque;
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;

@@ -2,7 +2,7 @@
 
 use crate::terminal;
 use anyhow::Context;
-use framelight_formats::bugle::Filterset;
+use framelight_import::bugle::Filterset;
 use framelight_record::Picture;
 use std::io::Write;
 use std::os::unix::process::CommandExt;

@@ -2,7 +2,7 @@
 
 use crate::commands::nanoseconds;
 use framelight_capture::{CounterSample, CounterTotals, Fact};
-use framelight_counters::{Background, Wish};
+use framelight_gpu_monitor::{Background, Wish};
 
 #[derive(clap::Args)]
 pub struct CounterWishes {

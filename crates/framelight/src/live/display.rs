@@ -8,7 +8,7 @@ use framelight_analysis::report::{Clues, live_sentence};
 use framelight_analysis::statistics::Interval;
 use framelight_analysis::units::{duration, printable, rate};
 use framelight_capture::Facts;
-use framelight_metrics::{CounterNames, Readings};
+use framelight_formulas::{CounterNames, Readings};
 use framelight_wire::control::Control;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;

@@ -1,7 +1,7 @@
 //! Watches the X server's keyboard by a connection of the recorder's own, so the program gets every event.
 
 use crate::terminal;
-use framelight_formats::bugle::Key;
+use framelight_import::bugle::Key;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 use x11rb::connection::Connection;

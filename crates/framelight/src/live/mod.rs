@@ -19,7 +19,7 @@ use framelight_analysis::frames::FrameFold;
 use framelight_analysis::report::Clues;
 use framelight_analysis::statistics::CounterFold;
 use framelight_capture::{Capture, Tail};
-use framelight_formats::bugle::{Chain, Key};
+use framelight_import::bugle::{Chain, Key};
 use framelight_record::{Picture, Program};
 use framelight_wire::control::Control;
 use framelight_wire::options::Options;

@@ -17,7 +17,7 @@ pub use table::{Align, Table};
 
 use anstyle::{AnsiColor, Style};
 use framelight_analysis::units::printable;
-use framelight_metrics::Mistake;
+use framelight_formulas::Mistake;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::os::fd::AsFd;

@@ -1,7 +1,7 @@
 //! Recordings of Intel's OA unit, against Debian's reader and against the sums that they were made from.
 
 use crate::support::{Lab, Ran, repository, sample};
-use framelight_counters::oa::{Definitions, Device, Topology};
+use framelight_gpu_monitor::oa::{Definitions, Device, Topology};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 

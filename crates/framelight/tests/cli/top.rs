@@ -1,7 +1,7 @@
 //! Use by process and sensors, from what real machines' kernels printed.
 
 use crate::support::{FRAMELIGHT, Lab, sample};
-use framelight_counters::drm::fdinfo::Reading;
+use framelight_gpu_monitor::drm::fdinfo::Reading;
 use serde_json::{Value, json};
 
 impl Lab {

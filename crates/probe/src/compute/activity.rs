@@ -7,8 +7,8 @@ use crate::process;
 use crate::sys::{KeepErrno, Lock};
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
-use framelight_meters::cupti::{Cupti, Failure, text_at};
-use framelight_meters::{Gap, to_bytes};
+use framelight_gpu_queries::cupti::{Cupti, Failure, text_at};
+use framelight_gpu_queries::{Gap, to_bytes};
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::compute::Step;
 

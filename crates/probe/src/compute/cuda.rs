@@ -12,8 +12,10 @@ use alloc::string::String;
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU64};
-use framelight_meters::cupti::{self, Cupti, Failure, KernelProfiler, Modules, PcSampler, Stall, text_at};
-use framelight_meters::{Category, Counter, Gap, Request, RollUp, to_bytes};
+use framelight_gpu_queries::cupti::{
+    self, Cupti, Failure, KernelProfiler, Modules, PcSampler, Stall, text_at,
+};
+use framelight_gpu_queries::{Category, Counter, Gap, Request, RollUp, to_bytes};
 use framelight_wire::compute::{Step, launch};
 use framelight_wire::options::Options;
 use framelight_wire::tracepoint::Detail;

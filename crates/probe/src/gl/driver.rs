@@ -5,7 +5,7 @@ use crate::memory::Span;
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int};
 use framelight_api::{Api, gl};
-use framelight_meters::gl::{Meters, Timing};
+use framelight_gpu_queries::gl::{Meters, Timing};
 use framelight_wire::record::Directness;
 
 /// Invariant: it is used only while its context is current on the calling thread.

@@ -8,8 +8,8 @@ use crate::memory::Span;
 use crate::process;
 use crate::sys::KeepErrno;
 use crate::thread::Thread;
-use framelight_meters::gl::{Meters, Timing};
-use framelight_meters::{Choice, Request};
+use framelight_gpu_queries::gl::{Meters, Timing};
+use framelight_gpu_queries::{Choice, Request};
 use framelight_wire::tracepoint::{Mark, Point};
 
 const MOST_UNREAD: usize = 512;
@@ -63,7 +63,7 @@ impl Pieces {
         self.cut(thread);
         thread.charge_to_profiler(|| {
             self.meters.read(|values| {
-                tell(thread, self.stream, Mark::Counts, 0, &framelight_meters::to_bytes(values))
+                tell(thread, self.stream, Mark::Counts, 0, &framelight_gpu_queries::to_bytes(values))
             })
         });
     }

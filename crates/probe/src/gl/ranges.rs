@@ -6,7 +6,7 @@ use crate::marks::LONGEST_LABEL;
 use crate::memory::Span;
 use crate::thread::Thread;
 use framelight_api::{Function, Hook};
-use framelight_meters::Grouping;
+use framelight_gpu_queries::Grouping;
 use framelight_wire::tracepoint::{Detail, Mark, Scope};
 
 pub struct Ranges {

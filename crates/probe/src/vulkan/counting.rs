@@ -10,8 +10,8 @@ use ash::khr::performance_query;
 use ash::vk::{self, Handle};
 use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::AtomicBool;
-use framelight_meters::vulkan::{Device, Pools, Queries};
-use framelight_meters::{Choice, Request};
+use framelight_gpu_queries::vulkan::{Device, Pools, Queries};
+use framelight_gpu_queries::{Choice, Request};
 
 const LOCK_PATIENCE_NS: u64 = 5_000_000_000;
 const MOST_POOLS: usize = 1024;

@@ -10,7 +10,7 @@ use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk;
-use framelight_meters::{Gap, Value};
+use framelight_gpu_queries::{Gap, Value};
 use framelight_wire::clock::monotonic_ns;
 
 /// How long a buffer that is submitted again waits for its last results. The GPU may be waiting for the program.

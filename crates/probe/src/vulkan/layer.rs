@@ -12,7 +12,7 @@ use ash::vk::{self, Handle};
 use core::ffi::{CStr, c_char, c_void};
 use core::mem::transmute;
 use framelight_api::Api;
-use framelight_meters::vulkan::enumerate;
+use framelight_gpu_queries::vulkan::enumerate;
 use framelight_wire::record::Directness;
 use framelight_wire::tracepoint::Detail;
 

@@ -17,7 +17,7 @@ use alloc::vec::Vec;
 use ash::vk::{self, Handle};
 use core::ffi::CStr;
 use core::ptr::{null, null_mut};
-use framelight_meters::vulkan::enumerate;
+use framelight_gpu_queries::vulkan::enumerate;
 use framelight_wire::control::OVERLAY_SIDE;
 use framelight_wire::options::Options;
 

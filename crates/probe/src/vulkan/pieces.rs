@@ -7,8 +7,8 @@ use crate::marks::Event;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk;
-use framelight_meters::Gap;
-use framelight_meters::vulkan::{Pools, Queries};
+use framelight_gpu_queries::Gap;
+use framelight_gpu_queries::vulkan::{Pools, Queries};
 use framelight_wire::tracepoint::Mark;
 
 /// Where a piece's results will be.

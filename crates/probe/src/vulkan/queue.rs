@@ -17,7 +17,7 @@ use alloc::vec::Vec;
 use ash::vk;
 use core::ptr::null;
 use core::sync::atomic::Ordering::Relaxed;
-use framelight_meters::Value;
+use framelight_gpu_queries::Value;
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, Scope};
 
@@ -150,7 +150,7 @@ impl Queue {
 
     fn teller(&self, thread: Thread) -> impl FnMut(&[Value]) + use<> {
         let point = Point { mark: Mark::Counts, stream: self.stream, value: 0 };
-        move |values| mark_at(thread, None, point, Some(Span::of(&framelight_meters::to_bytes(values))))
+        move |values| mark_at(thread, None, point, Some(Span::of(&framelight_gpu_queries::to_bytes(values))))
     }
 
     fn mark(&self, thread: Thread, mark: Mark, value: u64, text: &[u8]) {

@@ -7,7 +7,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk;
 use core::sync::atomic::Ordering::Relaxed;
-use framelight_meters::Grouping;
+use framelight_gpu_queries::Grouping;
 use framelight_wire::tracepoint::{Detail, Mark, Scope, stamp};
 
 /// Slots that were written one after another.

@@ -10,8 +10,8 @@ use crate::plan::Plan;
 use crate::player::Player;
 use framelight_api::{Hook, gl};
 use framelight_capture::{Command, Ending, Form, RangeKind, Row, ThreadId};
-use framelight_meters::Grouping;
-use framelight_metrics::experiments::{Experiment, Trial};
+use framelight_formulas::experiments::{Experiment, Trial};
+use framelight_gpu_queries::Grouping;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::Instant;
 

@@ -18,8 +18,8 @@ use framelight_capture::{
     Command, Context, Copier, Counts, Drawn, Ending, EventKind, Fact, GpuTime, Range, RangeKind, Recording,
     ThreadId, Usage,
 };
-use framelight_meters::gl::{Meters, Timing};
-use framelight_meters::{Choice, Gap, Ledger, Request, portable};
+use framelight_gpu_queries::gl::{Meters, Timing};
+use framelight_gpu_queries::{Choice, Gap, Ledger, Request, portable};
 use ranges::{Edge, Outline};
 use rustc_hash::FxHashMap;
 use std::fs::File;

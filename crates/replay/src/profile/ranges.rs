@@ -5,7 +5,7 @@ use crate::plan::Plan;
 use crate::stage::Binding;
 use framelight_api::{Hook, Role, gl};
 use framelight_capture::{Command, Number, RangeKind};
-use framelight_meters::Grouping;
+use framelight_gpu_queries::Grouping;
 use rustc_hash::FxHashMap;
 
 const DEEPEST_LABEL: usize = 64;

@@ -2,7 +2,7 @@
 
 use crate::terminal;
 use anyhow::{Context, ensure};
-use framelight_counters::oa::{Definitions, installed_folder, is_definition};
+use framelight_gpu_monitor::oa::{Definitions, installed_folder, is_definition};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 

@@ -8,9 +8,9 @@ use anyhow::Context;
 use framelight_analysis::passes::counters_for;
 use framelight_analysis::units::{counted, printable};
 use framelight_capture::Metric;
-use framelight_counters::{Machine, Sets};
-use framelight_meters::{EVERYTHING, cupti, portable};
-use framelight_metrics::derived;
+use framelight_formulas::derived;
+use framelight_gpu_monitor::{Machine, Sets};
+use framelight_gpu_queries::{EVERYTHING, cupti, portable};
 use serde_json::json;
 use std::io::Write;
 

@@ -9,7 +9,7 @@ use clap::ValueHint;
 use framelight_analysis::sql::{SqlError, select_all};
 use framelight_analysis::survey::{Scope, Survey};
 use framelight_capture::Capture;
-use framelight_formats::{Format as CaptureFormat, apitrace, cairo_script, u_trace};
+use framelight_import::{Format as CaptureFormat, apitrace, cairo_script, u_trace};
 use framelight_viewer::graph;
 use std::fs;
 use std::io::{self, Seek};

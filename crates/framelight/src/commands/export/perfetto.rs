@@ -8,7 +8,7 @@ use framelight_analysis::frames::Frame;
 use framelight_analysis::ranges::Lane;
 use framelight_analysis::survey::{Observer, Scope, Survey};
 use framelight_capture::{Block, Capture, Facts, Range, Step, StepKind, ThreadId, Turn};
-use framelight_formats::perfetto::{Slice, Track, Writer};
+use framelight_import::perfetto::{Slice, Track, Writer};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter};

@@ -8,7 +8,7 @@ use framelight_analysis::browse::{Row, TrackIndex};
 use framelight_analysis::survey::Scope;
 use framelight_analysis::tracks;
 use framelight_capture::{self as capture, Cell, Facts, Flow, Shape, ThreadId};
-use framelight_formats::perfetto::{Slice, Track, Value, Writer};
+use framelight_import::perfetto::{Slice, Track, Value, Writer};
 use std::io::{self, Write};
 
 /// The flows of GPU ranges have the ids below this.

@@ -7,8 +7,8 @@ use crate::terminal::{self, Screen, Stream};
 use anyhow::Context;
 use clap::ValueHint;
 use framelight_analysis::units::counted;
-use framelight_counters::{Feed, Machine, Sets, Wish};
 use framelight_files::Output;
+use framelight_gpu_monitor::{Feed, Machine, Sets, Wish};
 use rows::{Form, Rows, TIMESTAMP};
 use std::ffi::OsString;
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -101,7 +101,7 @@ impl Monitor {
         if let Some(set) = set.filter(|_| sets.is_empty()) {
             anyhow::bail!(refusal.unwrap_or(format!(
                 "this GPU has no set {set}; {}",
-                framelight_metrics::suggest(set, known.iter().map(|name| &**name))
+                framelight_formulas::suggest(set, known.iter().map(|name| &**name))
             )));
         }
         refusal.iter().filter(|_| set.is_none()).for_each(terminal::warning);

@@ -3,7 +3,7 @@
 use super::layout::{Differences, LONGEST_REPORT, Layout, Sums, word};
 use super::set::Set;
 use framelight_capture::{ContextRun, CounterSample, CounterTotals};
-use framelight_metrics::Value;
+use framelight_formulas::Value;
 
 const NO_CONTEXT: u32 = u32::MAX;
 /// Across a lost report, a longer pair may hide a whole wrap of a busy counter.

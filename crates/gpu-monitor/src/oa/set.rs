@@ -3,8 +3,8 @@
 use super::Device;
 use super::layout::{A, B, C, CLOCK, Layout, Sums, TIME};
 use framelight_capture::{CounterSet, Metric};
-use framelight_metrics::postfix::{self, Operand};
-use framelight_metrics::{Expression, Step, Value};
+use framelight_formulas::postfix::{self, Operand};
+use framelight_formulas::{Expression, Step, Value};
 use roxmltree::Node;
 
 /// Intel's go 3 deep.

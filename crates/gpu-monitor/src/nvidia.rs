@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::feed::{Feed, Running, Wish};
 use framelight_capture::{CounterSample, CounterSet, CounterTotals};
-use framelight_meters::cupti::{Cupti, PmSampler};
+use framelight_gpu_queries::cupti::{Cupti, PmSampler};
 use framelight_wire::clock::monotonic_ns;
 
 pub struct Sampler {
@@ -45,7 +45,7 @@ impl Feed for Sampler {
 
     fn read(&mut self) -> Result<Vec<CounterSample>, Error> {
         let mut samples = Vec::new();
-        let take = |own: std::ops::Range<u64>, values: Vec<framelight_meters::Value>| {
+        let take = |own: std::ops::Range<u64>, values: Vec<framelight_gpu_queries::Value>| {
             let (first, last) = *self.span.get_or_insert((own.start, own.start));
             let stretch = |start: u64, end: u64| CounterSample {
                 start_ns: self.started_ns + start.saturating_sub(first),

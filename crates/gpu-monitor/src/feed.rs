@@ -3,7 +3,7 @@
 use crate::drm::sysfs::Card;
 use crate::{Error, nvidia, oa, sensors};
 use framelight_capture::{CounterSample, CounterSet, CounterTotals};
-use framelight_meters::{EVERYTHING, cupti};
+use framelight_gpu_queries::{EVERYTHING, cupti};
 
 const PERIODS_NS: std::ops::Range<u64> = 100..86_400_000_000_000;
 
@@ -140,7 +140,7 @@ pub(crate) fn narrow(feed: Box<dyn Feed>, names: &[String]) -> Result<Box<dyn Fe
                 "{} of {} has no counter {name}; {}",
                 all.name,
                 all.device,
-                framelight_metrics::suggest(name, names())
+                framelight_formulas::suggest(name, names())
             ))
         })
     };

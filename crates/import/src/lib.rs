@@ -49,7 +49,7 @@ fn start_of(path: &Path) -> io::Result<Vec<u8>> {
 impl Format {
     /// One of the other tools' formats that a file's first bytes tell.
     fn of_start(start: &[u8]) -> Option<Self> {
-        if framelight_counters::oa::recording::is_recording(start) {
+        if framelight_gpu_monitor::oa::recording::is_recording(start) {
             Some(Self::Oa)
         } else if cairo_script::is_script(start) {
             Some(Self::CairoScript)

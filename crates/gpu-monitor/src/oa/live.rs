@@ -133,7 +133,7 @@ fn choose(mut sets: Vec<Set>, wish: &mut Wish) -> Result<Set, Error> {
         sets.iter().map(|set| &*set.described.name).filter(|name| !name.starts_with("Ext")),
     );
     let place = place.ok_or_else(|| {
-        Error(format!("this GPU has no set {name}; {}", framelight_metrics::suggest(name, names)))
+        Error(format!("this GPU has no set {name}; {}", framelight_formulas::suggest(name, names)))
     })?;
     Ok(sets.swap_remove(place))
 }

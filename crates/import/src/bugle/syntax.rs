@@ -6,7 +6,7 @@
 //! text = WORD | STRING
 //! ```
 
-use framelight_metrics::{Mistake, Place, Scanner, Text, closest};
+use framelight_formulas::{Mistake, Place, Scanner, Text, closest};
 
 const KEYWORDS: [&str; 4] = ["chain", "filterset", "active", "inactive"];
 

@@ -2,7 +2,7 @@
 
 use super::key::Key;
 use super::syntax::{self, Parsed, Placed, WrittenSet};
-use framelight_metrics::{Mistake, Place, Text, suggest};
+use framelight_formulas::{Mistake, Place, Text, suggest};
 
 #[derive(Clone, Copy)]
 enum Type {

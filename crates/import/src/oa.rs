@@ -1,7 +1,7 @@
 //! The recordings of `i915-perf-recorder` and `xe-perf-recorder`.
 
 use framelight_capture::{CounterSample, EventKind, Fact, Recording, ThreadId, ThreadWriter, Writer};
-use framelight_counters::oa::recording::{self, Outcome};
+use framelight_gpu_monitor::oa::recording::{self, Outcome};
 use std::io::{self, Read, Write};
 
 pub fn import(input: impl Read + Send, out: impl Write, wants_samples: bool) -> io::Result<()> {
