@@ -4,29 +4,21 @@
 //! blocks or a seek by the index. Only `browse` keeps more: an index of its own, for the viewer.
 
 pub mod browse;
-pub mod budget;
+pub mod cairo;
 pub mod calls;
-pub mod counters;
-pub mod describe;
+pub mod cause;
 pub mod diff;
+pub mod explain;
 pub mod findings;
 pub mod frames;
-pub mod functions;
-pub mod inspection;
-pub mod measured;
-pub mod number_set;
-pub mod passes;
-pub mod pipeline;
-pub mod profile;
-pub mod ranges;
+pub mod gl;
+pub mod gpu;
+pub mod gstreamer;
 mod read_ahead;
 pub mod report;
-pub mod requirements;
-pub mod runtimes;
-pub mod samples;
+pub mod scope;
 pub mod sql;
 pub mod statistics;
-pub mod surfaces;
 pub mod survey;
 pub mod threads;
 pub mod tracks;

@@ -2,11 +2,11 @@
 //! binaries of their own here `cargo install --git` would not know which to install.
 
 use framelight_analysis::browse::{Browser, Window};
-use framelight_analysis::calls::Selection;
-use framelight_analysis::describe;
+use framelight_analysis::calls::{Selection, describe};
 use framelight_analysis::diff::Run;
 use framelight_analysis::report::Report;
-use framelight_analysis::survey::{Scope, Survey};
+use framelight_analysis::scope::Scope;
+use framelight_analysis::survey::Survey;
 use framelight_formulas::{Statistics, Text};
 use framelight_gpu_monitor::oa::{Device, Set};
 use framelight_import::bugle::Chain;

@@ -1,7 +1,7 @@
 //! What the page needs before it can draw anything.
 
 use framelight_analysis::browse::Track;
-use framelight_analysis::frames::Cause;
+use framelight_analysis::cause::Cause;
 use framelight_analysis::report::Report;
 use framelight_analysis::survey::Survey;
 use framelight_capture::Capture;

@@ -1,9 +1,8 @@
 //! A list of calls of any length, of which a page can be had at once.
 
 use super::Browser;
-use crate::calls::{Search, Selection};
-use crate::describe;
-use crate::frames::Cause;
+use crate::calls::{Search, Selection, describe};
+use crate::cause::Cause;
 use framelight_capture::Call;
 use regex::RegexBuilder;
 use serde::Serialize;

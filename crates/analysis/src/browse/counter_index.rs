@@ -2,7 +2,7 @@
 
 use super::Browser;
 use super::timeline::{Item, Window, push};
-use crate::counters::{self, extend_run};
+use crate::gpu::counters::{self, extend_run};
 use framelight_capture::{ContextRun, CounterSample};
 use serde::Serialize;
 use std::ops::Range;

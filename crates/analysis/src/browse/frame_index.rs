@@ -1,6 +1,7 @@
 //! Every frame, in little memory.
 
-use crate::frames::{Cause, Frame, Times};
+use crate::cause::{Cause, Times};
+use crate::frames::Frame;
 use std::collections::{BTreeMap, HashMap};
 
 #[derive(Clone, Copy)]

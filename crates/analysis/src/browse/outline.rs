@@ -3,8 +3,9 @@
 
 use super::timeline::{self, Cell, Track, Window};
 use crate::calls::Selection;
-use crate::functions::{FunctionCost, FunctionTotals};
-use crate::survey::{Observer, Scope, Survey};
+use crate::calls::functions::{FunctionCost, FunctionTotals};
+use crate::scope::Scope;
+use crate::survey::{Observer, Survey};
 use framelight_capture::{Block, Capture, ThreadId};
 use std::collections::BTreeSet;
 

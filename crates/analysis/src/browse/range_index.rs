@@ -1,7 +1,7 @@
 //! Every range that has a GPU time, and every other label, by lane.
 
 use super::timeline::Item;
-use crate::ranges::Lane;
+use crate::gpu::ranges::Lane;
 use framelight_capture::{GpuTime, Range, RangeKind};
 use serde::Serialize;
 use std::collections::{BTreeMap, HashSet};

@@ -8,9 +8,9 @@ use super::element_index::{ElementIndex, TurnRun};
 use super::frame_index::Brief;
 use super::range_index::RangeRun;
 use super::{Browser, Indexes};
-use crate::frames::Cause;
-use crate::pipeline;
-use crate::ranges::Lane;
+use crate::cause::Cause;
+use crate::gpu::ranges::Lane;
+use crate::gstreamer;
 use framelight_capture::{Block, Capture, CounterSet, Ending, FunctionId, ThreadId};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -366,7 +366,7 @@ impl Browser {
                 let mut exact = ElementIndex::new(0);
                 for number in blocks {
                     let read = self.with_block(number, |block| {
-                        let own = pipeline::steps(block).filter(|&(owner, _)| owner == thread);
+                        let own = gstreamer::steps(block).filter(|&(owner, _)| owner == thread);
                         own.for_each(|(_, step)| exact.add(thread, step, number));
                     });
                     read.unwrap_or_else(|| exact.interrupt());

@@ -7,7 +7,7 @@
 //! A slice takes 24 bytes, 4 more for each column, and 16 each for a flow and a stack. Values and
 //! stacks repeat, so each different one is kept once.
 
-use crate::survey::Scope;
+use crate::scope::Scope;
 use crate::tracks::{self, TrackEvent};
 use framelight_capture::{Block, Cell, Facts, Flow, Point, Shape, Slice, Stack, ThreadId, Track, TrackId};
 use std::cmp::Reverse;

@@ -1,7 +1,6 @@
 //! The calls that differ between two captures. Each frame is compared with its namesake, so memory stays small.
 
-use crate::calls::Selection;
-use crate::describe;
+use crate::calls::{Selection, describe};
 use framelight_capture::Capture;
 use regex::Regex;
 use serde::Serialize;

@@ -9,7 +9,7 @@ mod wording;
 
 pub use run::{Group, Key, Run};
 
-use crate::frames::Cause;
+use crate::cause::Cause;
 use chance::{Chance, mean};
 use failures::Failures;
 use floor::Floors;

@@ -1,8 +1,10 @@
 //! The figures of one run that can be compared with another's. Start-up is in none of them.
 
-use crate::counters::Counters;
-use crate::frames::{Cause, Distribution, Frame, Times};
-use crate::survey::{Observer, Scope, Survey};
+use crate::cause::{Cause, Times};
+use crate::frames::{Distribution, Frame};
+use crate::gpu::counters::Counters;
+use crate::scope::Scope;
+use crate::survey::{Observer, Survey};
 use framelight_capture::{Capture, Facts, Range, RangeKind, Status};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};

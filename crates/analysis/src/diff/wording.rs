@@ -5,7 +5,7 @@ use super::run::{
     CALLS, CPU_TIME, DRAWS, FASTEST_TIME, GPU_TIME, MEDIAN, OWN_TIME, P2, P10, P99, PIPELINE, SLOW,
 };
 use super::{Change, ENOUGH_RUNS, Group, Run};
-use crate::frames::Cause;
+use crate::cause::Cause;
 use crate::units::{duration, quantity};
 use std::collections::BTreeSet;
 

@@ -4,7 +4,8 @@
 //! long the thread was not running. The probe takes a reading at the end of any span of more than
 //! about 2 ms, so such an interval holds at most one long span, and the absence belongs to it.
 
-use super::{Cause, Span, Times};
+use super::Span;
+use crate::cause::{Cause, Times};
 use crate::threads::{CallTime, LongCall};
 use framelight_api::Work;
 use framelight_capture::Usage;

@@ -4,7 +4,7 @@ use super::Frame;
 use super::account::{Account, Tally};
 use super::classify::{Bindings, Programs};
 use super::judge::{Judge, NOTICEABLE_NS, Ticket};
-use crate::functions::extend_by_function;
+use crate::calls::functions::extend_by_function;
 use crate::threads::{CallTime, Histories, History, critical_path};
 use framelight_api::{Role, Work};
 use framelight_capture::{

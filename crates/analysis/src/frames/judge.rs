@@ -1,6 +1,7 @@
 //! Decides which frames are slow, and why, by comparing each with its neighbours on its surface.
 
-use super::{Cause, Frame, Slow, Times};
+use super::{Frame, Slow};
+use crate::cause::{Cause, Times};
 use framelight_capture::GpuTime;
 use std::collections::{HashMap, VecDeque};
 

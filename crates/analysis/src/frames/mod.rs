@@ -1,17 +1,16 @@
 //! Cuts the calls into frames, splits each frame's time by cause, and picks out the slow ones.
 
 mod account;
-mod cause;
 mod classify;
 mod fold;
 mod judge;
 mod statistics;
 
-pub use cause::{Cause, Times};
 pub use fold::FrameFold;
 pub(crate) use judge::slow_threshold_ns;
 pub use statistics::{Bar, Bin, CauseTotal, Distribution, FrameStatistics};
 
+use crate::cause::{Cause, Times};
 use crate::threads::Path;
 use std::ops::Range;
 use std::sync::Arc;

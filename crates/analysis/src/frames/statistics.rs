@@ -1,7 +1,8 @@
 //! Sums up any number of frames in bounded memory.
 
+use super::Frame;
 use super::judge::{STARTUP_FRAMES, slow_threshold_ns};
-use super::{Cause, Frame, Times};
+use crate::cause::{Cause, Times};
 use framelight_capture::ThreadId;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};

@@ -1,28 +1,22 @@
 //! The report as data. The terminal, `--json` and the viewer all show this and add nothing to it.
 
-mod blame;
-mod clues;
-mod evidence;
-mod guilty_calls;
-mod place;
-mod sentence;
+pub mod budget;
 mod verdict;
 
-pub use clues::Clues;
-pub use evidence::{Evidence, ExplainedFrame, Explainer, Source, live_sentence};
-
-use crate::counters::Counters;
+use crate::cairo::SurfaceCost;
+use crate::calls::functions::FunctionCost;
+use crate::cause::Times;
+use crate::explain::{ExplainedFrame, Explainer};
 use crate::findings::Finding;
-use crate::frames::{Bar, FrameStatistics, Times};
-use crate::functions::FunctionCost;
-use crate::measured::Measured;
-use crate::pipeline::Pipeline;
-use crate::profile::ProgramCost;
-use crate::ranges::RangeCost;
-use crate::requirements::Requirements;
-use crate::samples::Profile;
-use crate::surfaces::SurfaceCost;
+use crate::frames::{Bar, FrameStatistics};
+use crate::gl::requirements::Requirements;
+use crate::gpu::counters::Counters;
+use crate::gpu::measured::Measured;
+use crate::gpu::profile::ProgramCost;
+use crate::gpu::ranges::RangeCost;
+use crate::gstreamer::Pipeline;
 use crate::survey::Survey;
+use crate::threads::samples::Profile;
 use framelight_capture::{Capture, Facts, KernelSamples, Status, Window};
 use serde::Serialize;
 use std::collections::BTreeSet;

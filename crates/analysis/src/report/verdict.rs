@@ -1,15 +1,16 @@
 //! The answer in plain words.
 
 use super::{Report, ThreadShare, TypicalFrame};
+use crate::cause::Cause;
 use crate::findings::{Severity, kind};
-use crate::frames::{Cause, FrameStatistics};
-use crate::pipeline;
+use crate::frames::FrameStatistics;
+use crate::gstreamer;
 use crate::units::{counted, duration, number, percent, rate};
 
 pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
     let found = |kind| report.findings.iter().find(|finding| finding.kind == kind);
     let mut sentences: Vec<_> = found(kind::CRASH).map(|crash| crash.message.clone()).into_iter().collect();
-    sentences.extend(report.pipeline.iter().flat_map(|found| pipeline::sentences(found, &report.findings)));
+    sentences.extend(report.pipeline.iter().flat_map(|found| gstreamer::sentences(found, &report.findings)));
     let errors = report
         .findings
         .iter()

@@ -1,8 +1,7 @@
 //! The `calls` table. Conditions on `id`, `pid`, `frame` and `start_ns` choose the blocks to read;
 //! SQLite still checks them on each row.
 
-use crate::calls::Selection;
-use crate::describe;
+use crate::calls::{Selection, describe};
 use framelight_capture::{Block, Call, Capture};
 use rusqlite::types::{Null, ValueRef};
 use rusqlite::vtab::{

@@ -3,9 +3,9 @@
 //! It begins as a virtual table, which works frames out while they are read, so `LIMIT 10` costs ten
 //! frames. A join would read it again and again, so [`store`] then puts an ordinary table in its place.
 
+use crate::explain::{Explainer, Source};
 use crate::frames::{Frame, FrameFold};
 use crate::read_ahead;
-use crate::report::{Explainer, Source};
 use framelight_capture::Capture;
 use rusqlite::types::Null;
 use rusqlite::vtab::{

@@ -10,7 +10,7 @@ mod tracks;
 
 pub use rusqlite::types::ValueRef as Cell;
 
-use crate::survey::Scope;
+use crate::scope::Scope;
 use framelight_capture::Capture;
 use rusqlite::Connection;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};

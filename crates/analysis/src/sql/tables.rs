@@ -1,9 +1,12 @@
 //! The tables that are stored, not streamed.
 
-use crate::counters::{self, Counters, Item, Total};
-use crate::pipeline::Pipeline;
-use crate::survey::{Scope, Survey};
-use crate::{measured, ranges, read_ahead, samples};
+use crate::gpu::counters::{self, Counters, Item, Total};
+use crate::gpu::{measured, ranges};
+use crate::gstreamer::Pipeline;
+use crate::read_ahead;
+use crate::scope::Scope;
+use crate::survey::Survey;
+use crate::threads::samples;
 use framelight_capture::{Capture, Range, Reading, Status, Symbol, Unavailable};
 use rusqlite::{Connection, Result, Statement, params};
 

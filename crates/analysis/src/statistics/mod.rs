@@ -2,7 +2,7 @@
 
 mod primitives;
 
-use crate::functions::extend_by_function;
+use crate::calls::functions::extend_by_function;
 use framelight_api::{FUNCTIONS, Role};
 use framelight_capture::{Block, Call, Ending, EventKind, Item, Names, RangeKind, Topic};
 use framelight_formulas::{CounterNames, Mistake, Readings, Statistic, suggest};

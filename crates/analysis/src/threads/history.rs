@@ -1,7 +1,7 @@
 //! What one thread did lately: its waits, its states and its time in calls.
 
 use super::path::is_for_work;
-use crate::frames::{Cause, Times};
+use crate::cause::{Cause, Times};
 use framelight_api::Work;
 use framelight_capture::{ThreadState, Wait, WaitKind};
 use std::borrow::Cow;

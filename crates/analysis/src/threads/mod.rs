@@ -7,6 +7,8 @@
 mod history;
 mod overlap;
 mod path;
+pub mod runtimes;
+pub mod samples;
 #[cfg(test)]
 mod tests;
 mod walk;

@@ -22,7 +22,7 @@
 use super::history::{History, overlap_ns};
 use super::path::Segment;
 use super::walk::{Place, Walk};
-use crate::frames::Cause;
+use crate::cause::Cause;
 use std::ops::Range;
 
 /// Less than this is not worth moving.

@@ -1,6 +1,6 @@
 //! A frame's critical path, and who on it is to blame.
 
-use crate::frames::{Cause, Times};
+use crate::cause::{Cause, Times};
 use framelight_capture::{ThreadId, Wait, WaitKind};
 use std::ops::Range;
 

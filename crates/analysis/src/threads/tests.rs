@@ -1,7 +1,7 @@
 //! Paths through made-up histories. Times are in milliseconds, and thread 1 presents at 100.
 
 use super::*;
-use crate::frames::{Cause, Times};
+use crate::cause::{Cause, Times};
 use framelight_api::Work;
 use framelight_capture::{Flow, ThreadId, ThreadState, Wait, WaitKind};
 use std::collections::HashMap;

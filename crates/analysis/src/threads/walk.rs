@@ -17,7 +17,7 @@
 use super::history::{CallTime, History, LongCall, overlap_ns};
 use super::overlap;
 use super::path::{Doing, Link, Path, Segment};
-use crate::frames::{Cause, Times};
+use crate::cause::{Cause, Times};
 use framelight_api::Work;
 use framelight_capture::{Flow, ThreadId, Wait, WaitKind};
 use std::ops::Range;

@@ -50,7 +50,7 @@ impl<'a> Payloads<'a> {
         let location = self.locator.find(hash)?;
         let pack = self.cache.get(location.pack, || pack::unpack(self.records, location.pack))?;
         let part = location.part();
-        (part.end <= pack.len()).then(|| Data::Stored(pack, part))
+        (part.end <= pack.len()).then_some(Data::Stored(pack, part))
     }
 
     /// All the strings of an array of strings, joined.

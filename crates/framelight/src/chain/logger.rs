@@ -2,10 +2,11 @@
 
 use super::Shown;
 use super::log::{Level, Log};
-use framelight_analysis::describe;
-use framelight_analysis::inspection::{Message, error_name};
+use framelight_analysis::calls::describe;
+use framelight_analysis::gl::{Message, error_name};
+use framelight_analysis::scope::Scope;
 use framelight_analysis::statistics::Interval;
-use framelight_analysis::survey::{Scope, Survey};
+use framelight_analysis::survey::Survey;
 use framelight_capture::{Block, Capture, EventKind, FunctionId, Item, Names, Remark, ThreadId, Topic};
 use framelight_formulas::CounterNames;
 use framelight_import::bugle::Chain;

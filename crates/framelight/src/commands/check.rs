@@ -1,9 +1,10 @@
 use super::{Source, print_json};
 use crate::terminal::{self, BAD, BOLD, GOOD, Screen, Stream, paint};
-use framelight_analysis::budget::{Budget, Outcome};
 use framelight_analysis::findings::{Severity, crash, kind};
 use framelight_analysis::report::Report;
-use framelight_analysis::survey::{Scope, Survey};
+use framelight_analysis::report::budget::{Budget, Outcome};
+use framelight_analysis::scope::Scope;
+use framelight_analysis::survey::Survey;
 use framelight_analysis::units::counted;
 use serde_json::json;
 use std::io::Write;

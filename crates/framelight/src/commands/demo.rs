@@ -4,7 +4,7 @@ use crate::scene::{self, PLANTED};
 use crate::terminal::{Align, Screen, Stream, Table};
 use anyhow::{Context, bail, ensure};
 use clap::ValueHint;
-use framelight_analysis::survey::Scope;
+use framelight_analysis::scope::Scope;
 use framelight_capture::{Capture, Status};
 use framelight_import::Format;
 use std::fs::File;

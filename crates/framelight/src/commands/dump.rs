@@ -1,7 +1,6 @@
 use super::{JsonArray, Source, print};
-use framelight_analysis::calls::{Search, Selection};
-use framelight_analysis::describe;
-use framelight_analysis::number_set::NumberSet;
+use framelight_analysis::calls::number_set::NumberSet;
+use framelight_analysis::calls::{Search, Selection, describe};
 use framelight_capture::Call;
 use regex::Regex;
 

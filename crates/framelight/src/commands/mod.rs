@@ -22,7 +22,7 @@ pub mod view;
 use crate::terminal;
 use anyhow::ensure;
 use clap::ValueHint;
-use framelight_analysis::survey::Scope;
+use framelight_analysis::scope::Scope;
 use framelight_capture::Capture;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::io::{self, BufWriter, Write};

@@ -4,7 +4,7 @@ use crate::recording::{Beside, capture};
 use crate::terminal;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use framelight_analysis::survey::Scope;
+use framelight_analysis::scope::Scope;
 use framelight_capture::{Capture, Status};
 use framelight_record::{Program, ProgramError, RecordError};
 use framelight_wire::options::Options;

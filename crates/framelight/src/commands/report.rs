@@ -1,7 +1,8 @@
 use super::{Source, Span, print_json};
 use crate::terminal::{self, Screen};
 use framelight_analysis::report::Report as Content;
-use framelight_analysis::survey::{Scope, Survey};
+use framelight_analysis::scope::Scope;
+use framelight_analysis::survey::Survey;
 use framelight_capture::Capture;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};

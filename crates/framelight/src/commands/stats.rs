@@ -1,7 +1,7 @@
 use super::{JsonArray, Source, print};
 use crate::chain::{self, Logger, Shown};
 use crate::terminal;
-use framelight_analysis::number_set::NumberSet;
+use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::statistics::CounterFold;
 use framelight_capture::Capture;
 use serde_json::json;

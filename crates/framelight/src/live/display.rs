@@ -3,8 +3,8 @@
 use super::overlay::{self, GRAPH_COLUMNS, Row};
 use crate::chain::Shown;
 use crate::terminal;
+use framelight_analysis::explain::{Clues, live_sentence};
 use framelight_analysis::frames::Frame;
-use framelight_analysis::report::{Clues, live_sentence};
 use framelight_analysis::statistics::Interval;
 use framelight_analysis::units::{duration, printable, rate};
 use framelight_capture::Facts;

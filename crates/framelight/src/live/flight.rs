@@ -1,9 +1,10 @@
 //! The flight recorder: it keeps the latest part of a capture in memory, and saves it when something happens.
 
 use crate::terminal;
+use framelight_analysis::cause::Cause;
+use framelight_analysis::explain::{Clues, live_sentence};
 use framelight_analysis::findings::signal_name;
-use framelight_analysis::frames::{Cause, Frame, FrameFold};
-use framelight_analysis::report::{Clues, live_sentence};
+use framelight_analysis::frames::{Frame, FrameFold};
 use framelight_analysis::units::{counted, duration, printable};
 use framelight_capture::{Excerpt, Recent, Status, Tail};
 use framelight_files::Output;

@@ -2,7 +2,7 @@
 
 use super::plot::LEVELS;
 use super::{Align, BAD, DIM, GOOD, Screen, Table, paint};
-use framelight_analysis::counters::{Counters, Total};
+use framelight_analysis::gpu::counters::{Counters, Total};
 use framelight_analysis::units::{bytes, counted, printable, quantity};
 use framelight_gpu_monitor::{Gpu, Snapshot, rank_of, unit_of};
 

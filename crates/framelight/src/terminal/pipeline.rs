@@ -1,7 +1,7 @@
 //! A pipeline's part of the report.
 
 use super::{Align, DIM, Screen, Table, paint};
-use framelight_analysis::pipeline::{Pipeline, brief_caps};
+use framelight_analysis::gstreamer::{Pipeline, brief_caps};
 use framelight_analysis::units::{self, duration, number, percent, printable};
 
 const ELEMENTS_ON_SCREEN: usize = 12;

@@ -1,8 +1,9 @@
 //! The report on one screen.
 
 use super::{BAD, BOLD, CAUTION, DIM, Screen, Table, costs, gpus, measured, paint, pipeline, plot, profile};
+use framelight_analysis::explain::ExplainedFrame;
 use framelight_analysis::findings::{Finding, Severity, kind, signal_name};
-use framelight_analysis::report::{ExplainedFrame, Report, ThreadShare};
+use framelight_analysis::report::{Report, ThreadShare};
 use framelight_analysis::units::{self, counted, duration, percent, printable, rate};
 use framelight_capture::Status;
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! The graph in Graphviz's language.
 
 use super::{Graph, HOT};
-use framelight_analysis::pipeline::Pipeline;
+use framelight_analysis::gstreamer::Pipeline;
 use framelight_analysis::units::printable;
 
 /// Graphviz refuses a string of over 16 KiB.

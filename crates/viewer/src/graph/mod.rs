@@ -7,7 +7,7 @@ mod svg;
 pub use dot::dot;
 pub use svg::svg;
 
-use framelight_analysis::pipeline::{ElementCost, Pipeline, brief_caps};
+use framelight_analysis::gstreamer::{ElementCost, Pipeline, brief_caps};
 use framelight_analysis::units::{bytes, counted, duration, percent};
 use std::collections::BTreeMap;
 

@@ -2,7 +2,7 @@
 
 use super::layout::{Layout, NODE, Point, SPINE};
 use super::{Edge, Graph, HOT};
-use framelight_analysis::pipeline::Pipeline;
+use framelight_analysis::gstreamer::Pipeline;
 use framelight_analysis::units::{duration, printable};
 
 const ARROW: f64 = 8.0;

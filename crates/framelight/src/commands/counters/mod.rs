@@ -5,7 +5,7 @@ use super::profile::checked_metrics;
 use crate::catalogue::{self, Api, Offer, Question};
 use crate::terminal::{self, BOLD, DIM, Screen, Stream, paint};
 use anyhow::Context;
-use framelight_analysis::passes::counters_for;
+use framelight_analysis::gpu::passes::counters_for;
 use framelight_analysis::units::{counted, printable};
 use framelight_capture::Metric;
 use framelight_formulas::derived;

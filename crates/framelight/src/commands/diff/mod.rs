@@ -7,8 +7,8 @@ use super::{Source, print, print_json, verdict, warn_of_damage};
 use crate::terminal::{Screen, Stream};
 use anyhow::{Context, ensure};
 use clap::ValueHint;
+use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::diff::{Comparison, Run};
-use framelight_analysis::number_set::NumberSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 

@@ -2,11 +2,12 @@
 
 use super::perfetto_tracks;
 use framelight_analysis::browse::TrackIndexBuilder;
-use framelight_analysis::counters::{self, Item};
-use framelight_analysis::describe;
+use framelight_analysis::calls::describe;
 use framelight_analysis::frames::Frame;
-use framelight_analysis::ranges::Lane;
-use framelight_analysis::survey::{Observer, Scope, Survey};
+use framelight_analysis::gpu::counters::{self, Item};
+use framelight_analysis::gpu::ranges::Lane;
+use framelight_analysis::scope::Scope;
+use framelight_analysis::survey::{Observer, Survey};
 use framelight_capture::{Block, Capture, Facts, Range, Step, StepKind, ThreadId, Turn};
 use framelight_import::perfetto::{Slice, Track, Writer};
 use std::collections::HashMap;

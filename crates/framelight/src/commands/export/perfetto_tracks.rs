@@ -5,7 +5,7 @@
 //! and one inside the slice, at its end.
 
 use framelight_analysis::browse::{Row, TrackIndex};
-use framelight_analysis::survey::Scope;
+use framelight_analysis::scope::Scope;
 use framelight_analysis::tracks;
 use framelight_capture::{self as capture, Cell, Facts, Flow, Shape, ThreadId};
 use framelight_import::perfetto::{Slice, Track, Value, Writer};

@@ -3,11 +3,12 @@
 use super::Source;
 use crate::terminal;
 use anyhow::Context;
+use framelight_analysis::cause::Cause;
 use framelight_analysis::findings::{is_software, signal_name};
-use framelight_analysis::frames::Cause;
-use framelight_analysis::passes::Profile;
+use framelight_analysis::gpu::passes::Profile;
 use framelight_analysis::report::Report;
-use framelight_analysis::survey::{Scope, Survey};
+use framelight_analysis::scope::Scope;
+use framelight_analysis::survey::Survey;
 use framelight_capture::{Capture, Status};
 use framelight_files::Output;
 use framelight_formulas::experiments::Experiment;

@@ -2,7 +2,7 @@ use super::{Source, backends, frames, make_folder};
 use crate::commands::{print, print_json};
 use anyhow::ensure;
 use clap::ValueHint;
-use framelight_analysis::number_set::NumberSet;
+use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::units::{counted, duration, printable, rate};
 use framelight_capture::Capture;
 use framelight_replay::{Backend as CairoBackend, Drawing, Frames, Notes, Played, Playing};

@@ -2,7 +2,7 @@ use super::{Source, frames};
 use crate::commands::{print, print_json, protect};
 use crate::terminal;
 use clap::ValueHint;
-use framelight_analysis::number_set::NumberSet;
+use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::units::{bytes, counted};
 use std::path::PathBuf;
 

@@ -1,7 +1,11 @@
 //! Finds calls, reading only the blocks that the index says may hold them.
 
-use crate::number_set::NumberSet;
-use crate::{describe, read_ahead};
+pub mod describe;
+pub mod functions;
+pub mod number_set;
+
+use crate::calls::number_set::NumberSet;
+use crate::read_ahead;
 use framelight_capture::{Block, Call, Capture, Event, EventKind, FrameSpan, Item, Names, Summary, Topic};
 use regex::Regex;
 use std::ops::{Range, RangeInclusive};

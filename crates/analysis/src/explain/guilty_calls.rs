@@ -1,9 +1,9 @@
 //! The calls that took a frame's time, read again from the capture.
 
 use super::blame::Blame;
-use crate::calls::{Selection, with_call};
-use crate::describe;
-use crate::frames::{Cause, Frame, Span};
+use crate::calls::{Selection, describe, with_call};
+use crate::cause::Cause;
+use crate::frames::{Frame, Span};
 use crate::threads::Doing;
 use framelight_api::Work;
 use framelight_capture::{Call, Capture, Number};

@@ -3,7 +3,7 @@
 //! They are written some time after the moments that they tell of, so the walk cannot use them. They are
 //! looked up only for the few frames that are explained.
 
-use crate::samples;
+use crate::threads::samples;
 use framelight_capture::{Block, Capture, EventKind, RangeKind, Sample, Stack, ThreadId, Wait};
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -1,6 +1,6 @@
 //! GPU time by range.
 
-use crate::profile::ProgramTotals;
+use crate::gpu::profile::ProgramTotals;
 use framelight_capture::{Block, EventKind, Range, RangeKind, Unavailable};
 use serde::Serialize;
 use std::collections::BTreeMap;

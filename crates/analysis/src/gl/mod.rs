@@ -7,22 +7,23 @@ mod contexts;
 mod objects;
 mod redundancy;
 mod remarks;
+pub mod requirements;
 mod tallies;
 mod waste;
 mod wording;
 
 pub use remarks::{Message, error_name};
 
+use crate::calls::functions::{FunctionCost, extend_by_function};
 use crate::findings::Finding;
-use crate::functions::{FunctionCost, extend_by_function};
-use crate::requirements::{self, Requirements};
-use crate::survey::Scope;
+use crate::scope::Scope;
 use contexts::Contexts;
 use framelight_api::Hook;
 use framelight_capture::{
     Block, Call, Capture, Ending, EventKind, FunctionId, Payloads, Remark, ThreadId, Topic,
 };
 use redundancy::{Inputs, Setter};
+use requirements::Requirements;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tallies::{Case, Site, Tallies};

@@ -1,6 +1,6 @@
 //! The draws of a profile, summed by shader program and by frame, and set beside another profile's.
 
-use crate::ranges;
+use crate::gpu::ranges;
 use framelight_capture::{Capture, Range, RangeKind};
 use serde::Serialize;
 use std::cmp::Reverse;

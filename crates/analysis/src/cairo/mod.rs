@@ -2,9 +2,9 @@
 
 mod fallback;
 
+use crate::calls::functions::extend_by_function;
 use crate::findings::Finding;
-use crate::functions::extend_by_function;
-use crate::survey::Scope;
+use crate::scope::Scope;
 use fallback::Fallbacks;
 use framelight_api::{Group, Handle, Role, cairo};
 use framelight_capture::{Block, Call, Capture, EventKind, Item, Remark, ThreadId, Topic};

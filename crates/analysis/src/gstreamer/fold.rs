@@ -4,7 +4,7 @@ use super::flow::{Traffic, Transit};
 use super::limit::{self, StreamTally};
 use super::time::{Charge, Clock, Owner, within};
 use super::{ElementCost, LinkFlow, Pipeline};
-use crate::survey::Scope;
+use crate::scope::Scope;
 use framelight_capture::{
     Activity, Block, ElementId, EventKind, Facts, LinkId, Step, StepKind, ThreadId, Transfer,
 };

@@ -2,8 +2,8 @@
 
 use super::remarks::error_name;
 use super::tallies::{Case, Ending, Tallies, Tally};
+use crate::calls::describe::call_text;
 use crate::calls::with_call;
-use crate::describe::call_text;
 use crate::findings::{Finding, Severity, kind};
 use crate::units::{self, counted, duration, percent};
 use framelight_capture::Capture;

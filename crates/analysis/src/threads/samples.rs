@@ -1,7 +1,7 @@
 //! Stack samples: time by library and by function, the function behind a stretch, and flame graphs.
 
-use crate::runtimes::script_function;
-use crate::survey::Scope;
+use crate::scope::Scope;
+use crate::threads::runtimes::script_function;
 use framelight_capture::{Block, Capture, EventKind, Facts, Sample, Sampling, Symbol, ThreadId};
 use serde::Serialize;
 use std::borrow::Cow;

@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_switch() {
-        let manual = include_str!("../../../docs/sampling.md");
+        let manual = include_str!("../../../../docs/sampling.md");
         for switch in &SWITCHES {
             for literal in switch.remedy.split('`').skip(1).step_by(2) {
                 assert!(manual.contains(literal), "{literal}");

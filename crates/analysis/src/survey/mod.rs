@@ -1,49 +1,20 @@
 //! The one pass over a whole capture, from which the report, the tables and the viewer are filled.
 
-use crate::calls::Selection;
-use crate::findings::{self, Finding};
+mod findings;
+
+use crate::cairo::{SurfaceCost, SurfaceFold};
+use crate::calls::functions::{FunctionCost, FunctionTotals};
+use crate::findings::Finding;
 use crate::frames::{Frame, FrameFold, FrameStatistics};
-use crate::functions::{FunctionCost, FunctionTotals};
-use crate::inspection::Inspection;
-use crate::measured::{self, Measured, MeasuredFold};
-use crate::pipeline::{self, Pipeline, PipelineFold};
-use crate::ranges::{self, RangeTotals};
+use crate::gl::Inspection;
+use crate::gl::requirements::Requirements;
+use crate::gpu::measured::{self, Measured, MeasuredFold};
+use crate::gpu::ranges::{self, RangeTotals};
+use crate::gstreamer::{self, Pipeline, PipelineFold};
 use crate::read_ahead;
-use crate::requirements::Requirements;
-use crate::samples::{self, Profile, SampleTotals};
-use crate::surfaces::{SurfaceCost, SurfaceFold};
+use crate::scope::Scope;
+use crate::threads::samples::{self, Profile, SampleTotals};
 use framelight_capture::{Block, Capture, CounterSample, Range, Step, ThreadId};
-
-/// The part of a capture that is looked at. A call, a frame or a range is in it if it begins there.
-#[derive(Clone, PartialEq)]
-pub struct Scope {
-    pub pid: Option<u32>,
-    pub span_ns: std::ops::Range<u64>,
-    /// Look for misuse even in a capture that was not recorded to be checked.
-    pub with_checks: bool,
-    /// Look for neither misuse nor waste, which leaves the arguments packed and halves the time.
-    pub is_hasty: bool,
-}
-
-impl Scope {
-    /// All the time of one process, or of all.
-    pub fn of(pid: Option<u32>) -> Self {
-        Self { pid, span_ns: 0..u64::MAX, with_checks: false, is_hasty: false }
-    }
-
-    pub fn has_process(&self, pid: u32) -> bool {
-        self.pid.is_none_or(|only| only == pid)
-    }
-
-    pub fn has(&self, pid: u32, start_ns: u64) -> bool {
-        self.has_process(pid) && self.span_ns.contains(&start_ns)
-    }
-
-    pub fn calls(&self) -> Selection {
-        let starts_ns = Some(self.span_ns.start..=self.span_ns.end.saturating_sub(1));
-        Selection { pid: self.pid, starts_ns, ..Selection::default() }
-    }
-}
 
 pub struct Survey {
     pub scope: Scope,
@@ -134,12 +105,12 @@ impl Survey {
                         measured.add(measurement);
                     }
                     if let Some(set) = &capture.facts().counter_set {
-                        crate::counters::in_block(block)
+                        crate::gpu::counters::in_block(block)
                             .for_each(|sample| observer.counters(sample, set.counters.len()));
                     }
                     observer.track_events(block, capture, scope);
                     elements.add(block);
-                    let steps = pipeline::steps(block).filter(|(thread, _)| scope.has_process(thread.pid));
+                    let steps = gstreamer::steps(block).filter(|(thread, _)| scope.has_process(thread.pid));
                     steps.for_each(|(thread, step)| observer.step(thread, step));
                     for (owner, range) in
                         ranges::in_block(block).filter(|&(owner, range)| scope.has(owner, range.start_ns))

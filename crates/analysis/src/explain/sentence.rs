@@ -3,10 +3,11 @@
 use super::blame::{Blame, Waiter};
 use super::guilty_calls::GuiltyCalls;
 use super::place::Place;
-use crate::frames::{Cause, Frame};
-use crate::runtimes::switch_for_names;
-use crate::samples::covers_whole_run;
+use crate::cause::Cause;
+use crate::frames::Frame;
 use crate::threads::is_for_work;
+use crate::threads::runtimes::switch_for_names;
+use crate::threads::samples::covers_whole_run;
 use crate::units::{bytes, counted, duration, number};
 use framelight_capture::{Facts, Symbol, ThreadId, Wait, WaitKind};
 

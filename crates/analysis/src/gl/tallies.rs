@@ -1,6 +1,6 @@
 //! Counts the calls that are cases of the same thing.
 
-use crate::survey::Scope;
+use crate::scope::Scope;
 use framelight_capture::{Call, FunctionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;

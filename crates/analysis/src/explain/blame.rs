@@ -2,7 +2,8 @@
 
 use super::clues::Clues;
 use super::place::Place;
-use crate::frames::{Cause, Frame};
+use crate::cause::Cause;
+use crate::frames::Frame;
 use crate::threads::{Doing, Segment};
 use framelight_capture::{Facts, Sample, Symbol, ThreadId, Wait, WaitKind};
 use std::ops::Range;

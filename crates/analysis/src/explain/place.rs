@@ -1,6 +1,6 @@
 //! Picks the place in the program's code that stands for some stacks.
 
-use crate::runtimes::script_function;
+use crate::threads::runtimes::script_function;
 use framelight_capture::{Facts, Symbol};
 use std::collections::{HashMap, HashSet};
 

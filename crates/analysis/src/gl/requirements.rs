@@ -1,6 +1,6 @@
 //! The least that a driver must offer for a program's calls, enums and shaders.
 
-use crate::functions::FunctionCost;
+use crate::calls::functions::FunctionCost;
 use framelight_api::{Provider, gl};
 use framelight_capture::{Call, Capture, Data, Form, Payloads};
 use serde::Serialize;

@@ -1,0 +1,16 @@
+//! Says why one frame took as long as it did.
+//!
+//! The frame fold has already split the frame's time by cause and found its critical path. Here the
+//! blocks round the frame are read again for *clues*: stacks, samples and open ranges. From those
+//! `blame` picks the thread and the place in its code, `guilty_calls` the calls that took the time, and
+//! `sentence` puts it in words. Only frames that are shown are explained, since this costs a block each.
+
+mod blame;
+mod clues;
+mod evidence;
+mod guilty_calls;
+mod place;
+mod sentence;
+
+pub use clues::Clues;
+pub use evidence::{Evidence, ExplainedFrame, Explainer, Source, live_sentence};

@@ -1,0 +1,117 @@
+//! What a user should know, each with what to do about it.
+
+mod contexts;
+mod endings;
+mod obstacles;
+
+pub use contexts::{about_contexts, is_software};
+pub(crate) use endings::about_endings;
+pub use endings::{crash, signal_name};
+pub use obstacles::about_obstacle;
+pub(crate) use obstacles::nothing_recorded;
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// The program misused an API.
+    Error,
+    Warning,
+    Note,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub kind: &'static str,
+    pub severity: Severity,
+    pub pid: Option<u32>,
+    pub frame: Option<u64>,
+    pub call: Option<u64>,
+    pub subject: String,
+    pub count: u64,
+    pub message: String,
+    pub advice: String,
+    /// The time that the calls took, for waste.
+    pub cost_ns: Option<u64>,
+    /// The first of the calls that it covers, where it covers several.
+    pub calls: Vec<u64>,
+    /// Where the program made one of them.
+    pub caller: Option<String>,
+}
+
+pub mod kind {
+    pub const CRASH: &str = "crash";
+    pub const UNFINISHED_CALL: &str = "unfinished-call";
+    pub const NOTHING_RECORDED: &str = "nothing-recorded";
+    pub const SOFTWARE_RENDERER: &str = "software-renderer";
+    pub const INDIRECT_RENDERING: &str = "indirect-rendering";
+    pub const NO_GPU_TIME: &str = "no-gpu-time";
+    pub const SLOW_STRETCH: &str = "slow-stretch";
+    pub const SLOW_FRAMES: &str = "slow-frames";
+    pub const LOST_WAITS: &str = "lost-waits";
+    pub const UNRECORDED_FUNCTION: &str = "unrecorded-function";
+    pub const NOT_REPLAYABLE: &str = "not-replayable";
+    pub const API_ERROR: &str = "api-error";
+    pub const OUT_OF_BOUNDS: &str = "out-of-bounds";
+    pub const DRIVER_MESSAGE: &str = "driver-message";
+    pub const INCOMPLETE_TEXTURE: &str = "incomplete-texture";
+    pub const INCOMPLETE_FRAMEBUFFER: &str = "incomplete-framebuffer";
+    pub const USE_AFTER_DELETE: &str = "use-after-delete";
+    pub const LEAK: &str = "leak";
+    pub const REDUNDANT_STATE: &str = "redundant-state";
+    pub const REPEATED_UPLOAD: &str = "repeated-upload";
+    pub const MID_RUN_COMPILE: &str = "mid-run-compile";
+    pub const STALLING_READBACK: &str = "stalling-readback";
+    pub const SOFTWARE_FALLBACK: &str = "software-fallback";
+    pub const PASSES_DIFFER: &str = "passes-differ";
+    pub const NO_COUNTERS: &str = "no-counters";
+    pub const LOST_REPORTS: &str = "lost-reports";
+    pub const NOT_CHECKED: &str = "not-checked";
+    pub const LIMITING_ELEMENT: &str = "limiting-element";
+    pub const WASTED_WORK: &str = "wasted-work";
+    pub const DROPPED_BUFFERS: &str = "dropped-buffers";
+    pub const LATE_BUFFERS: &str = "late-buffers";
+    pub const UNLINKED_PAD: &str = "unlinked-pad";
+}
+
+impl Finding {
+    /// Adds that to its message too.
+    pub(crate) fn called_from(mut self, caller: Option<String>) -> Self {
+        self.message.extend(caller.iter().map(|caller| format!(" Called from {caller}.")));
+        Self { caller, ..self }
+    }
+
+    pub(crate) fn warning(
+        kind: &'static str,
+        subject: impl Into<String>,
+        message: impl Into<String>,
+        advice: impl Into<String>,
+    ) -> Self {
+        let (subject, message, advice) = (subject.into(), message.into(), advice.into());
+        Self {
+            kind,
+            severity: Severity::Warning,
+            pid: None,
+            frame: None,
+            call: None,
+            subject,
+            count: 1,
+            message,
+            advice,
+            cost_ns: None,
+            calls: Vec::new(),
+            caller: None,
+        }
+    }
+}

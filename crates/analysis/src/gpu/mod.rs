@@ -1,0 +1,7 @@
+//! What was measured on the GPU: timed ranges, their counters, and samples of the whole device.
+
+pub mod counters;
+pub mod measured;
+pub mod passes;
+pub mod profile;
+pub mod ranges;
