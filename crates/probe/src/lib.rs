@@ -21,32 +21,13 @@ compile_error!("the probe needs 64-bit little-endian Linux with glibc");
 extern crate alloc;
 
 mod arch;
-mod attachments;
 mod cairo;
-mod caller;
-mod checks;
 mod compute;
-mod connection;
-mod declared;
-mod extras;
-mod filters;
+mod core;
 mod gl;
 mod gstreamer;
-mod loader;
-mod marks;
-mod memory;
-mod overlay;
-mod process;
-mod replayable;
-mod routes;
 mod sdk;
-mod sdk_passes;
 mod shim;
-mod stream;
-mod sys;
-mod thread;
-mod tracker;
-mod usage;
 mod vulkan;
 mod waits;
 
@@ -54,8 +35,8 @@ mod waits;
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
-        process::start();
-        process::request();
+        core::process::start();
+        core::process::request();
     }
     construct
 };
@@ -76,7 +57,7 @@ unsafe extern "C" {}
 
 #[cfg(panic = "abort")]
 #[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
+fn panic(_: &::core::panic::PanicInfo) -> ! {
     const MESSAGE: &str = "framelight: internal error in the probe\n";
     // SAFETY: the message is valid for its length.
     unsafe {
@@ -98,7 +79,7 @@ mod no_unwinding {
         unreachable!()
     }
 
-    core::arch::global_asm!(
+    ::core::arch::global_asm!(
         ".globl rust_eh_personality, _Unwind_Resume",
         ".hidden rust_eh_personality, _Unwind_Resume",
         ".set rust_eh_personality, {personality}",

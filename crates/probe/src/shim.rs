@@ -3,9 +3,11 @@
 //! Each shim only names its function and jumps to `intercept`, of which there is one copy for each
 //! distinct signature. A function has a shim for every route, and exports the first.
 
-use crate::routes::{self, Entry};
-use crate::thread::{Marker, Thread};
-use crate::{attachments, cairo, extras, gl, process, vulkan};
+use crate::core::routes::{self, Entry};
+use crate::core::thread::{Marker, Thread};
+use crate::core::{attachments, process};
+use crate::gl::{self, extras};
+use crate::{cairo, vulkan};
 use framelight_api::{FUNCTIONS, Function, Hook, Vk};
 
 /// A C value that travels in one register or stack slot.

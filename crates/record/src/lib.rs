@@ -5,32 +5,26 @@
 
 mod cache;
 mod companion;
-mod compute;
-mod declared;
+mod decode;
 mod launch;
 mod listener;
 mod merge;
 mod obstacles;
-mod pipeline;
-mod process;
 mod procfs;
 mod sampling;
 mod scheduling;
 mod session;
 mod signals;
 mod span_map;
-mod stream;
 mod symbol_versions;
 mod symbols;
 mod timebase;
-mod tracepoints;
-mod transcribe;
 mod waits;
 
 pub use cache::{Probe, ProbeError};
 pub use companion::{Companion, Notice, Picture};
+pub use decode::transcribe;
 pub use launch::{Program, ProgramError};
 pub use sampling::kernel_refusal;
 pub use session::{Outcome, RecordError, record};
 pub use timebase::tick_source;
-pub use transcribe::transcribe;

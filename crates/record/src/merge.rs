@@ -4,7 +4,7 @@
 //! the driver by then. So everything up to the round's start can be written, whatever any thread
 //! is doing.
 
-use crate::stream::Stream;
+use crate::decode::stream::Stream;
 use crate::timebase::Timebase;
 use framelight_capture::Writer;
 use std::cmp::Reverse;

@@ -2,9 +2,9 @@
 
 use crate::cache::Probe;
 use crate::companion::{Companion, Notice};
+use crate::decode::process::{Life, Process, status_from_wait};
 use crate::launch::{Program, ProgramError};
 use crate::listener::{Hello, Listener};
-use crate::process::{Life, Process, status_from_wait};
 use crate::sampling::Sampler;
 use crate::signals::{self, Signals};
 use crate::timebase::{Timebase, tick_source};

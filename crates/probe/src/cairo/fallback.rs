@@ -4,9 +4,9 @@
 //! call of the program's, and only when pixman is first reached.
 
 use super::library::{self, *};
-use crate::caller;
-use crate::marks::remark;
-use crate::thread::Thread;
+use crate::core::caller;
+use crate::core::marks::remark;
+use crate::core::thread::Thread;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use framelight_api::Function;
 use framelight_api::cairo::{self, Paint};

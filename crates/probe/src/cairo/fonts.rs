@@ -1,10 +1,10 @@
 //! Describes fonts for replay, with their files.
 
 use super::library::*;
-use crate::attachments;
-use crate::memory::{self, Span};
-use crate::replayable::Contents;
-use crate::thread::Thread;
+use crate::core::attachments;
+use crate::core::contents::Contents;
+use crate::core::memory::{self, Span};
+use crate::core::thread::Thread;
 use framelight_api::added;
 
 /// Places among the words of FreeType's `FT_FaceRec`.

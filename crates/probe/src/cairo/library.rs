@@ -2,7 +2,7 @@
 //!
 //! Invariant: an object is passed only while the program's own call has it, or cairo has just given it.
 
-use crate::loader::Linked;
+use crate::core::loader::Linked;
 
 macro_rules! library {
     ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {

@@ -8,8 +8,8 @@ pub mod replayable;
 
 pub use library::forget_functions;
 
-use crate::marks::remark;
-use crate::thread::Thread;
+use crate::core::marks::remark;
+use crate::core::thread::Thread;
 use framelight_api::{CairoHook, Function, Handle};
 use framelight_wire::remark::Topic;
 use library::*;

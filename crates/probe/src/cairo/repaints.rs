@@ -4,7 +4,7 @@
 //! or with a page. On Wayland a window is just an image, so there GTK 3's own end of a frame tells.
 
 use super::library::{self, *};
-use crate::thread::{Thread, with_thread};
+use crate::core::thread::{Thread, with_thread};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 use framelight_api::{CairoHook, cairo};

@@ -5,11 +5,11 @@
 
 use super::fonts;
 use super::library::*;
-use crate::attachments;
-use crate::memory::{self, Span};
-use crate::replayable::Contents;
-use crate::sys::{KeepErrno, Lock};
-use crate::thread::{Thread, with_thread};
+use crate::core::attachments;
+use crate::core::contents::Contents;
+use crate::core::memory::{self, Span};
+use crate::core::sys::{KeepErrno, Lock};
+use crate::core::thread::{Thread, with_thread};
 use framelight_api::{Function, Handle, Replay, added, cairo};
 use framelight_wire::attachment::INLINE_PAYLOAD_BYTES;
 use xxhash_rust::xxh3::Xxh3Default;

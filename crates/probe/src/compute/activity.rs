@@ -3,8 +3,8 @@
 //! A record carries no version, so only the fields that every version has in the same place are read.
 
 use super::{stream_of, tell};
-use crate::process;
-use crate::sys::{KeepErrno, Lock};
+use crate::core::process;
+use crate::core::sys::{KeepErrno, Lock};
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use framelight_gpu_queries::cupti::{Cupti, Failure, text_at};

@@ -3,10 +3,10 @@
 //! Counters disturb a kernel's time, so a profile's first pass takes only the timeline, and later ones only counters.
 
 use super::{activity, tell};
-use crate::declared::Declaration;
-use crate::sys::{self, KeepErrno, Lock, Once};
-use crate::thread::{Thread, with_thread};
-use crate::{memory, process};
+use crate::core::declared::Declaration;
+use crate::core::sys::{self, KeepErrno, Lock, Once};
+use crate::core::thread::{Thread, with_thread};
+use crate::core::{memory, process};
 use alloc::collections::BTreeMap;
 use alloc::string::String;
 use core::ffi::{CStr, c_char};

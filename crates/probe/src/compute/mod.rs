@@ -8,8 +8,8 @@ mod opencl_functions;
 
 pub use cuda::{Nesting, forget_parent};
 
-use crate::sys::KeepErrno;
-use crate::thread::with_thread;
+use crate::core::sys::KeepErrno;
+use crate::core::thread::with_thread;
 use framelight_wire::compute::Step;
 use framelight_wire::record::tag;
 
@@ -26,7 +26,7 @@ fn tell<const N: usize>(step: Step, numbers: [u64; N], text: &[u8]) {
 
 /// The number of a queue of work, which is known by these two words.
 fn stream_of(queue: [u64; 2]) -> u64 {
-    static KNOWN: crate::sys::Lock<alloc::collections::BTreeMap<[u64; 2], u32>> =
-        crate::sys::Lock::new(alloc::collections::BTreeMap::new());
-    KNOWN.with(|known| *known.entry(queue).or_insert_with(crate::marks::new_stream)).into()
+    static KNOWN: crate::core::sys::Lock<alloc::collections::BTreeMap<[u64; 2], u32>> =
+        crate::core::sys::Lock::new(alloc::collections::BTreeMap::new());
+    KNOWN.with(|known| *known.entry(queue).or_insert_with(crate::core::marks::new_stream)).into()
 }

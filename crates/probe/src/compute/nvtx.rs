@@ -1,11 +1,11 @@
 //! NVTX's ranges and marks. Each library that embeds NVTX asks for the hooks at its first call.
 
 use super::{stream_of, tell};
-use crate::marks::{self, LONGEST_LABEL};
-use crate::memory::{self, Span};
-use crate::process;
-use crate::sys::KeepErrno;
-use crate::thread::with_thread;
+use crate::core::marks::{self, LONGEST_LABEL};
+use crate::core::memory::{self, Span};
+use crate::core::process;
+use crate::core::sys::KeepErrno;
+use crate::core::thread::with_thread;
 use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::vec::Vec;

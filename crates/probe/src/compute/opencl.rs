@@ -5,10 +5,10 @@
 
 use super::opencl_functions::SHIMS;
 use super::{stream_of, tell};
-use crate::declared::Declaration;
-use crate::sys::KeepErrno;
-use crate::thread::{Marker, Thread};
-use crate::{marks, memory, process};
+use crate::core::declared::Declaration;
+use crate::core::sys::KeepErrno;
+use crate::core::thread::{Marker, Thread};
+use crate::core::{marks, memory, process};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;

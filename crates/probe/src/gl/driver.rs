@@ -1,7 +1,7 @@
 //! The probe's own way to the driver, for one context.
 
-use crate::loader;
-use crate::memory::Span;
+use crate::core::loader;
+use crate::core::memory::Span;
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int};
 use framelight_api::{Api, gl};

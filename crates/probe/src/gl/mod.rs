@@ -3,18 +3,24 @@
 //! The hooks run while the thread counts as inside the program's call, so the probe's own calls of
 //! the driver are never recorded.
 
+pub mod checks;
 mod context;
 mod driver;
+pub mod extras;
+pub mod filters;
+pub mod overlay;
 mod pieces;
 mod ranges;
+pub mod replayable;
 mod timers;
+pub mod tracker;
 
 pub use context::{Context, forget_contexts, with_current};
 pub use driver::Driver;
 
-use crate::memory::{self, Span};
-use crate::thread::{self, Thread};
-use crate::{attachments, marks, routes};
+use crate::core::memory::{self, Span};
+use crate::core::thread::{self, Thread};
+use crate::core::{attachments, marks, routes};
 use framelight_api::{FUNCTIONS, Hook, Kind, gl};
 
 const LONGEST_NAME: usize = 256;

@@ -3,11 +3,11 @@
 //! Unlike a recording, this waits for the GPU: at each present, and when many results are due.
 
 use super::driver::Driver;
-use crate::marks::mark_at;
-use crate::memory::Span;
-use crate::process;
-use crate::sys::KeepErrno;
-use crate::thread::Thread;
+use crate::core::marks::mark_at;
+use crate::core::memory::Span;
+use crate::core::process;
+use crate::core::sys::KeepErrno;
+use crate::core::thread::Thread;
 use framelight_gpu_queries::gl::{Meters, Timing};
 use framelight_gpu_queries::{Choice, Request};
 use framelight_wire::tracepoint::{Mark, Point};

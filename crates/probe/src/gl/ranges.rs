@@ -2,9 +2,9 @@
 
 use super::pieces::Pieces;
 use super::timers::Timers;
-use crate::marks::LONGEST_LABEL;
-use crate::memory::Span;
-use crate::thread::Thread;
+use crate::core::marks::LONGEST_LABEL;
+use crate::core::memory::Span;
+use crate::core::thread::Thread;
 use framelight_api::{Function, Hook};
 use framelight_gpu_queries::Grouping;
 use framelight_wire::tracepoint::{Detail, Mark, Scope};

@@ -4,10 +4,10 @@
 //! neither between `glBegin` and `glEnd` nor compiling a list.
 
 use super::driver::Driver;
-use crate::marks::{self, CALIBRATION_INTERVAL_NS, mark_at};
-use crate::memory::{self, Span};
-use crate::sys::KeepErrno;
-use crate::thread::Thread;
+use crate::core::marks::{self, CALIBRATION_INTERVAL_NS, mark_at};
+use crate::core::memory::{self, Span};
+use crate::core::sys::KeepErrno;
+use crate::core::thread::Thread;
 use core::ffi::CStr;
 use framelight_api::gl;
 use framelight_wire::clock::monotonic_ns;

@@ -2,7 +2,7 @@
 
 use super::library::{Buffer, Library, Object, Pointer, Typed};
 use super::{HAS_ELEMENTS, IS_HOOKED, note, note_with_text, seen_pads};
-use crate::sys::KeepErrno;
+use crate::core::sys::KeepErrno;
 use core::ffi::{CStr, c_int};
 use core::sync::atomic::Ordering::Relaxed;
 use framelight_wire::pipeline::{Mark, Span, event, pad};

@@ -1,7 +1,7 @@
 //! The program's own copy of GStreamer: its functions, and the public fields of its objects.
 
-use crate::loader;
-use crate::sys::Once;
+use crate::core::loader;
+use crate::core::sys::Once;
 use core::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use core::ptr::{null, null_mut};
 use framelight_wire::pipeline::ADDRESS_KEY;

@@ -8,9 +8,9 @@ mod library;
 mod seen_pads;
 mod workers;
 
-use crate::process;
-use crate::sys::{KeepErrno, Lock};
-use crate::thread::{self, Thread};
+use crate::core::process;
+use crate::core::sys::{KeepErrno, Lock};
+use crate::core::thread::{self, Thread};
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::AtomicBool;

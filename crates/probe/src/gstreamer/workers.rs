@@ -6,9 +6,9 @@
 //! straight to the real function.
 
 use super::{HAS_ELEMENTS, note};
-use crate::loader::{self, Linked};
-use crate::sys::KeepErrno;
-use crate::thread::Thread;
+use crate::core::loader::{self, Linked};
+use crate::core::sys::KeepErrno;
+use crate::core::thread::Thread;
 use crate::waits;
 use alloc::boxed::Box;
 use core::ffi::{c_int, c_void};

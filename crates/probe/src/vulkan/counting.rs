@@ -3,7 +3,7 @@
 //! Invariant: the device is alive, and was made by [`Counting::create_device`].
 
 use super::chained;
-use crate::sys::Lock;
+use crate::core::sys::Lock;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::khr::performance_query;

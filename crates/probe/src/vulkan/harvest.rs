@@ -5,7 +5,7 @@
 use super::kit::Kit;
 use super::pieces::Slot;
 use super::timestamps::Timestamps;
-use crate::sys;
+use crate::core::sys;
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;

@@ -3,10 +3,10 @@
 use super::counting::Counting;
 use super::timestamps::Timestamps;
 use super::{chained, device, list, overlay};
-use crate::memory::Span;
-use crate::sys::Lock;
-use crate::thread::{self, Marker, Thread};
-use crate::{marks, process, routes};
+use crate::core::memory::Span;
+use crate::core::sys::Lock;
+use crate::core::thread::{self, Marker, Thread};
+use crate::core::{marks, process, routes};
 use alloc::collections::BTreeMap;
 use ash::vk::{self, Handle};
 use core::ffi::{CStr, c_char, c_void};

@@ -17,11 +17,11 @@ mod timestamps;
 
 pub use device::{Remembered, forget_devices};
 
-use crate::marks::{self, LONGEST_LABEL};
-use crate::memory::Span;
-use crate::process;
-use crate::sys::KeepErrno;
-use crate::thread::Thread;
+use crate::core::marks::{self, LONGEST_LABEL};
+use crate::core::memory::Span;
+use crate::core::process;
+use crate::core::sys::KeepErrno;
+use crate::core::thread::Thread;
 use alloc::vec::Vec;
 use ash::vk::{self, Handle};
 use device::{Queues, with_device, with_recording};

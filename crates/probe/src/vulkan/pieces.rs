@@ -3,7 +3,7 @@
 
 use super::recording::Contents;
 use super::timestamps::Timestamps;
-use crate::marks::Event;
+use crate::core::marks::Event;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk;

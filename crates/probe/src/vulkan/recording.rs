@@ -2,7 +2,7 @@
 
 use super::pieces::{self, Cutter, Slot};
 use super::timestamps::{Pool, SLOTS, Timestamps};
-use crate::marks::Event;
+use crate::core::marks::Event;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk;

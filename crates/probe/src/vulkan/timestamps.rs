@@ -4,7 +4,7 @@
 
 use super::counting::Counting;
 use super::layer::SetLoaderData;
-use crate::sys::Lock;
+use crate::core::sys::Lock;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk::{self, Handle};
@@ -52,8 +52,10 @@ impl Timestamps {
     ) -> Self {
         let names = [c"vkGetCalibratedTimestampsEXT", c"vkGetCalibratedTimestampsKHR"];
         let period_ns = f64::from(properties.limits.timestamp_period);
-        let may_time =
-            calibrates && set_loader_data.is_some() && period_ns.is_normal() && !crate::marks::is_orphaned();
+        let may_time = calibrates
+            && set_loader_data.is_some()
+            && period_ns.is_normal()
+            && !crate::core::marks::is_orphaned();
         let found = names.into_iter().filter(|_| may_time).map(&find).find(|address| !address.is_null());
         Self {
             device: vk::Device::from_raw(device),

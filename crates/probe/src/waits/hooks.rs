@@ -4,7 +4,7 @@
 //! real function is the next of its name, which may be a sanitizer's or another preloaded library's.
 
 use super::{descriptors, locks, sampler, sandbox, streams, threads, timing};
-use crate::loader;
+use crate::core::loader;
 use core::ffi::{CStr, c_int, c_long};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;

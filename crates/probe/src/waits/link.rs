@@ -1,10 +1,10 @@
 //! The process's link with the board: mapped as the program is loaded, and inherited by its forks.
 
 use super::local::Observed;
-use super::sandbox::Own;
-use super::{sampler, sandbox, threads};
-use crate::connection::{self, Descriptor};
-use crate::sys::KeepErrno;
+use super::sandbox::{self, Own};
+use super::{sampler, threads};
+use crate::core::connection::{self, Descriptor};
+use crate::core::sys::KeepErrno;
 use core::ffi::CStr;
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};

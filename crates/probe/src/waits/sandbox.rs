@@ -6,9 +6,9 @@
 
 use super::hooks::Call;
 use super::{link, sampler};
-use crate::connection::Descriptor;
-use crate::memory::Span;
-use crate::sys::KeepErrno;
+use crate::core::connection::Descriptor;
+use crate::core::memory::Span;
+use crate::core::sys::KeepErrno;
 use core::ffi::{CStr, c_long};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};

@@ -6,7 +6,7 @@
 use super::local::Observed;
 use super::{link, sandbox};
 use crate::arch;
-use crate::memory::{PAGE_BYTES, Span};
+use crate::core::memory::{PAGE_BYTES, Span};
 use core::ffi::CStr;
 use framelight_wire::waits::{Event, FileKind, Object, STACK_BYTES, StackCopy, StackSlot};
 

@@ -5,7 +5,7 @@ use super::local::Observed;
 use super::timing::{Ended, timed_call};
 use super::{link, sandbox};
 use crate::arch;
-use crate::sys::KeepErrno;
+use crate::core::sys::KeepErrno;
 use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};

@@ -1,11 +1,10 @@
 //! Times a wait, and decides whether it is worth a record and a stack.
 
 use super::hooks::Call;
-use super::link;
 use super::local::Observed;
-use super::{sandbox, stacks};
-use crate::sys;
-use crate::thread::Thread;
+use super::{link, sandbox, stacks};
+use crate::core::sys;
+use crate::core::thread::Thread;
 use framelight_wire::waits::{Event, FileKind, LONG_WAIT_NS, Object, Outcome, Stamp, Wait, WaitKind};
 
 /// Anything quicker hardly slept.

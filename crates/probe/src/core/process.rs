@@ -1,0 +1,191 @@
+//! The process's link with the recorder: made at the first call, and again after a fork.
+
+use crate::core::connection::connect;
+use crate::core::stream::Stream;
+use crate::core::sys::{KeepErrno, Lock, Once};
+use crate::core::{marks, thread};
+use crate::gl::{self, replayable, tracker};
+use crate::{compute, gstreamer, vulkan, waits};
+use core::ffi::CStr;
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use framelight_gpu_queries::Request;
+use framelight_gpu_queries::cupti::text_at;
+use framelight_wire::address::{self, Address};
+use framelight_wire::clock::TickSource;
+use framelight_wire::control::Control;
+use framelight_wire::options::Options;
+use framelight_wire::pool::Pool;
+use framelight_wire::tracepoint::Detail;
+
+const NO_KEY: u64 = u64::MAX;
+
+/// Alone in its page, which the kernel zeroes in any child. `_Fork` and `clone` run no handlers.
+#[repr(align(4096))]
+struct Wiped(AtomicBool);
+
+static IS_RECORDING: Wiped = Wiped(AtomicBool::new(false));
+static OFF: AtomicBool = AtomicBool::new(false);
+static OPTIONS: AtomicU32 = AtomicU32::new(0);
+static THREAD_KEY: AtomicU64 = AtomicU64::new(NO_KEY);
+static LINK: Lock<Link> = Lock::new(Link { address: [0; 256], address_bytes: 0, pool: None, streams: 0 });
+
+struct Link {
+    /// A copy of the variable, since the program may clear its environment.
+    address: [u8; 256],
+    address_bytes: usize,
+    pool: Option<Pool>,
+    streams: u32,
+}
+
+impl Link {
+    /// Another library's constructor may call GL before the probe's has run, so both come here.
+    fn address(&mut self) -> Option<Address<'_>> {
+        if self.address_bytes == 0 {
+            // SAFETY: the name is a C string, and so is the value if there is one.
+            let value =
+                unsafe { CStr::from_ptr(NonNull::new(libc::getenv(address::VARIABLE.as_ptr()))?.as_ptr()) };
+            self.address.get_mut(..value.count_bytes())?.copy_from_slice(value.to_bytes());
+            self.address_bytes = value.count_bytes();
+        }
+        Address::parse(core::str::from_utf8(&self.address[..self.address_bytes]).ok()?)
+    }
+}
+
+/// Runs as the probe is loaded.
+pub fn start() {
+    LINK.with(|link| waits::start(link.address()));
+}
+
+pub fn has_recorder() -> bool {
+    !is_off() && LINK.with(|link| link.address().is_some())
+}
+
+fn is_off() -> bool {
+    OFF.load(Relaxed)
+}
+
+#[inline(always)]
+pub fn may_record() -> bool {
+    IS_RECORDING.0.load(Relaxed) || may_start()
+}
+
+#[cold]
+fn may_start() -> bool {
+    if !is_off() && LINK.with(|link| link.pool.is_some() && !IS_RECORDING.0.load(Relaxed) && !is_off()) {
+        // SAFETY: a pool whose flag was wiped is the parent's.
+        unsafe { forget_parent() };
+    }
+    !is_off()
+}
+
+/// From now on, calls are only forwarded.
+pub fn switch_off<T>() -> Option<T> {
+    OFF.store(true, SeqCst);
+    IS_RECORDING.0.store(false, SeqCst);
+    None
+}
+
+/// What is to be measured, in a pass of a profile.
+pub fn request() -> Option<&'static Request> {
+    static REQUEST: Once<Option<Request>> = Once::new();
+    // SAFETY: the name is a C string, and so is the value if there is one.
+    let read = || Some(Request::parse(&unsafe { text_at(libc::getenv(Request::VARIABLE.as_ptr()) as u64) }));
+    REQUEST.get_or_try(read)?.as_ref()
+}
+
+pub fn gpu_detail() -> Detail {
+    LINK.with(|link| link.address().map_or(Detail::Off, |address| address.gpu))
+}
+
+#[inline(always)]
+pub fn options() -> Options {
+    Options(OPTIONS.load(Relaxed))
+}
+
+/// Whether any option needs a hook round a call.
+#[inline(always)]
+pub fn has_extras() -> bool {
+    options().has(Options(!Options::PASSIVE.0))
+}
+
+pub fn with_control<R>(action: impl FnOnce(&Control) -> Option<R>) -> Option<R> {
+    action(LINK.with(|link| link.pool)?.control()?)
+}
+
+/// The options that are not switched off just now.
+pub fn active_options() -> Options {
+    let paused = LINK.with(|link| link.address().map_or(Options::NONE, |address| address.paused));
+    let toggled = with_control(|control| Some(Options(control.toggled.load(Relaxed))));
+    options() & (options() ^ paused ^ toggled.unwrap_or_default())
+}
+
+pub fn thread_key() -> Option<libc::pthread_key_t> {
+    THREAD_KEY.load(Relaxed).try_into().ok()
+}
+
+/// What a new thread needs: the clock, and the key whose destructor ends its stream.
+pub fn prepare() -> Option<(TickSource, libc::pthread_key_t)> {
+    let prepared = LINK.with(|link| {
+        let Address { ticks: clock, options, .. } = link.address()?;
+        OPTIONS.store(options.0, Relaxed);
+        if thread_key().is_none() {
+            let mut key = 0;
+            // SAFETY: the handlers live as long as the probe, which is never unloaded.
+            let failed = unsafe {
+                libc::pthread_key_create(&mut key, Some(thread::finish)) != 0
+                    || libc::pthread_atfork(None, None, Some(forget_parent)) != 0
+            };
+            THREAD_KEY.store(if failed { NO_KEY } else { key.into() }, Relaxed);
+        }
+        Some((clock, thread_key()?))
+    });
+    prepared.or_else(switch_off)
+}
+
+pub fn open_stream() -> Option<Stream> {
+    let _errno = KeepErrno::new();
+    let opened = LINK.with(|link| {
+        if link.pool.is_none() && !is_off() {
+            link.pool = connect(link.address()?);
+            IS_RECORDING.0.store(link.pool.is_some(), Relaxed);
+            // SAFETY: the page holds only the flag. Where pages are larger, this is skipped.
+            unsafe {
+                if libc::getauxval(libc::AT_PAGESZ) as usize == size_of::<Wiped>() {
+                    libc::madvise(
+                        (&raw const IS_RECORDING).cast_mut().cast(),
+                        size_of::<Wiped>(),
+                        libc::MADV_WIPEONFORK,
+                    );
+                }
+            }
+        }
+        link.streams += 1;
+        // SAFETY: it has no preconditions.
+        let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+        Some(Stream::new(link.pool?, link.streams, tid))
+    });
+    opened.or_else(switch_off)
+}
+
+unsafe extern "C" fn forget_parent() {
+    let _errno = KeepErrno::new();
+    IS_RECORDING.0.store(false, Relaxed);
+    thread::forget_parent();
+    gstreamer::forget_parent();
+    // SAFETY: this is the child of a fork, and its one thread has just let go of the pool.
+    unsafe {
+        compute::forget_parent();
+        gl::forget_contexts();
+        replayable::forget_parent();
+        tracker::forget_parent();
+        vulkan::forget_devices();
+        marks::note_fork();
+        LINK.take_over(|link| {
+            if let Some(pool) = link.pool.take() {
+                libc::munmap(core::ptr::from_ref(pool.header()).cast_mut().cast(), pool.bytes());
+            }
+        });
+    }
+}

@@ -1,0 +1,170 @@
+//! The driver's debug output. The probe takes it over, and the program still has its own: its switches
+//! and its callback are kept here, and it is passed what it would have heard.
+
+use crate::core::marks::remark;
+use crate::core::memory::{self, Span};
+use crate::core::sys::KeepErrno;
+use crate::core::thread::with_thread;
+use crate::gl::tracker::{Call, Questions};
+use alloc::boxed::Box;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use framelight_api::{Api, Kind, Scalar, gl};
+use framelight_wire::remark::{LONGEST_TEXT, Topic};
+
+type Callback = unsafe extern "C" fn(u32, u32, u32, u32, i32, u64, u64);
+type Install = unsafe extern "C" fn(Option<Callback>, u64);
+
+/// How drivers begin the message about an error.
+const ERRORS: [(&[u8], u32); 4] = [
+    (b"GL_INVALID_ENUM", gl::INVALID_ENUM),
+    (b"GL_INVALID_VALUE", gl::INVALID_VALUE),
+    (b"GL_INVALID_OPERATION", gl::INVALID_OPERATION),
+    (b"GL_INVALID_FRAMEBUFFER_OPERATION", gl::INVALID_FRAMEBUFFER_OPERATION),
+];
+
+/// It is never freed, since a driver's thread may call late.
+pub struct Listener {
+    install: Install,
+    is_muted: AtomicBool,
+    /// The code of the last error that was spoken of.
+    error: AtomicU32,
+    /// These four are the program's.
+    is_enabled: AtomicBool,
+    is_synchronous: AtomicBool,
+    callback: AtomicU64,
+    user: AtomicU64,
+}
+
+unsafe extern "C" fn hear(
+    source: u32,
+    kind: u32,
+    id: u32,
+    severity: u32,
+    length: i32,
+    text: u64,
+    listener: u64,
+) {
+    // SAFETY: it is the pointer that was installed with this function.
+    let listener = unsafe { &*(listener as *const Listener) };
+    if listener.is_muted.load(Relaxed) {
+        return;
+    }
+    let is_the_drivers = ![gl::DEBUG_SOURCE_APPLICATION, gl::DEBUG_SOURCE_THIRD_PARTY].contains(&source);
+    if let Some(words) = Span::string(text, LONGEST_TEXT).filter(|_| is_the_drivers) {
+        // SAFETY: the message lasts through this call.
+        let (words, _errno) = (unsafe { words.as_slice() }, KeepErrno::new());
+        let code = ERRORS.iter().find(|(start, _)| kind == gl::DEBUG_TYPE_ERROR && words.starts_with(start));
+        code.inspect(|(_, code)| listener.error.store(*code, Relaxed));
+        let numbers = [u64::from(kind) << 32 | u64::from(source), severity.into(), id.into()];
+        with_thread(|thread, _| remark(thread, Topic::Message, numbers, words));
+    }
+    if let (callback @ 1.., true) = (listener.callback.load(Relaxed), listener.is_enabled.load(Relaxed)) {
+        // SAFETY: the program gave it as a callback, with that pointer of its own.
+        unsafe {
+            core::mem::transmute::<u64, Callback>(callback)(
+                source,
+                kind,
+                id,
+                severity,
+                length,
+                text,
+                listener.user.load(Relaxed),
+            )
+        };
+    }
+}
+
+impl Listener {
+    pub fn open(gl: &Questions) -> Option<&'static Self> {
+        let name = if gl.is_es && gl.version < 32 {
+            c"glDebugMessageCallbackKHR"
+        } else {
+            c"glDebugMessageCallback"
+        };
+        // SAFETY: that is its type.
+        let install = (gl.has(43, 32) || gl.driver.has_extension("GL_KHR_debug"))
+            .then(|| unsafe { gl.driver.function(name) })??;
+        let (error, is_synchronous, callback, user) = Default::default();
+        let (is_muted, is_enabled) = (true.into(), gl.is_enabled(gl::DEBUG_OUTPUT).into());
+        let listener = Box::leak(Box::new(Self {
+            install,
+            is_muted,
+            error,
+            is_enabled,
+            is_synchronous,
+            callback,
+            user,
+        }));
+        listener.listen(true);
+        [gl::DEBUG_OUTPUT, gl::DEBUG_OUTPUT_SYNCHRONOUS].into_iter().for_each(|switch| gl.glEnable(switch));
+        Some(listener)
+    }
+
+    fn listen(&self, listens: bool) {
+        // SAFETY: the context is current, and the listener is never freed.
+        unsafe { (self.install)(listens.then_some(hear), core::ptr::from_ref(self) as u64) }
+    }
+
+    pub fn mute(&self, is_muted: bool) {
+        self.is_muted.store(is_muted, Relaxed);
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.error.load(Relaxed) != 0
+    }
+
+    pub fn take_error(&self) -> Option<u32> {
+        self.has_error().then(|| self.error.swap(0, Relaxed))
+    }
+
+    fn switch(&self, call: Call) -> Option<&AtomicBool> {
+        match *call.words.first().filter(|_| call.function.api == Api::Gl)? as u32 {
+            gl::DEBUG_OUTPUT => Some(&self.is_enabled),
+            gl::DEBUG_OUTPUT_SYNCHRONOUS => Some(&self.is_synchronous),
+            _ => None,
+        }
+    }
+
+    /// The result to give the program, if the call only concerns its side.
+    pub fn instead(&self, call: Call) -> Option<u64> {
+        let (name, switch) = (call.function.name, self.switch(call));
+        let answer = match (name, switch) {
+            ("glEnable" | "glDisable", Some(switch)) => {
+                switch.store(name == "glEnable", Relaxed);
+                Some(0)
+            }
+            ("glIsEnabled", Some(switch)) => return Some(switch.load(Relaxed).into()),
+            _ if call.function.stem() == "glDebugMessageCallback" => {
+                self.callback.store(call.words[0], Relaxed);
+                self.user.store(call.words[1], Relaxed);
+                Some(0)
+            }
+            _ if name.starts_with("glDebugMessage") || name.starts_with("glGetDebugMessageLog") => None,
+            _ if name == "glGetIntegerv" && call.token(0) == gl::DEBUG_LOGGED_MESSAGES => None,
+            _ => return None,
+        };
+        // With no callback the program may be reading the log, which fills only while nobody listens.
+        self.listen(!self.is_enabled.load(Relaxed) || self.callback.load(Relaxed) != 0);
+        answer
+    }
+
+    /// Corrects an answer about the debug output.
+    pub fn after(&self, call: Call) {
+        let (&[asked, address], true) = (call.words, call.function.name.starts_with("glGet")) else { return };
+        let (word, kind) = match (asked as u32, call.function.params[1].kind) {
+            (gl::DEBUG_CALLBACK_FUNCTION, _) if call.function.stem() == "glGetPointerv" => {
+                (self.callback.load(Relaxed), Scalar::U64)
+            }
+            (gl::DEBUG_CALLBACK_USER_PARAM, _) if call.function.stem() == "glGetPointerv" => {
+                (self.user.load(Relaxed), Scalar::U64)
+            }
+            (_, Kind::Out(element, _)) if self.switch(call).is_some_and(|switch| !switch.load(Relaxed)) => {
+                (0, element.scalar)
+            }
+            _ => return,
+        };
+        // SAFETY: the driver has just written a value of that size there.
+        unsafe { memory::overwrite(address, &word.to_le_bytes()[..kind.bytes()]) };
+    }
+}

@@ -1,0 +1,185 @@
+//! Finds misuse of OpenGL at the call that makes it.
+//!
+//! Invariant: between the program's calls the driver has no error pending, unless the context may be
+//! between `glBegin` and `glEnd`. The one that the program would have seen is `kept` for it.
+
+mod bounds;
+mod messages;
+mod programs;
+mod textures;
+
+use crate::core::marks::remark;
+use crate::core::memory::Span;
+use crate::core::thread::Thread;
+use crate::core::{caller, process};
+use crate::gl::tracker::{Call, Duty, Notes, Questions, payload_bytes};
+use alloc::string::String;
+use alloc::vec::Vec;
+use framelight_api::{Api, Hook, Size, gl};
+use framelight_wire::attachment::INLINE_PAYLOAD_BYTES;
+use framelight_wire::options::Options;
+use framelight_wire::remark::Topic;
+use messages::Listener;
+
+/// A lost context gives errors without end.
+const MOST_FLAGS: usize = 8;
+
+#[derive(Default)]
+pub struct Checker {
+    is_on: bool,
+    kept: u32,
+    listener: Option<&'static Listener>,
+    /// An error inside a primitive has been told from the driver's message, and its flag is still set.
+    is_told: bool,
+    /// Some display list begins a primitive and does not end it, or the reverse.
+    has_open_lists: bool,
+    may_be_in_primitive: bool,
+    /// What was found before the call, to be told once its entry is recorded.
+    found: Vec<(Topic, [u64; 3], String)>,
+    programs: programs::Known,
+    textures: textures::Verdicts,
+}
+
+impl Checker {
+    pub fn new(gl: &Questions, options: Options) -> Self {
+        let is_on = options.has(Options::ERRORS);
+        Self { is_on, listener: is_on.then(|| Listener::open(gl)).flatten(), ..Self::default() }
+    }
+
+    /// While the probe itself uses the driver.
+    #[inline]
+    pub fn mute(&self, is_muted: bool) {
+        self.listener.inspect(|listener| listener.mute(is_muted));
+    }
+}
+
+/// Clears the driver's flags, and returns the first.
+fn take_error(gl: &Questions) -> Option<u32> {
+    let mut flags =
+        core::iter::repeat_with(|| gl.glGetError()).take(MOST_FLAGS).take_while(|&code| code != 0);
+    flags.next().inspect(|_| flags.for_each(drop))
+}
+
+/// For a call outside any primitive and any list.
+pub fn before(notes: &mut Notes, call: Call) {
+    if !process::options().has(Options::CHECKS)
+        || notes.checker.may_be_in_primitive
+        || call.function.api != Api::Gl
+    {
+        return;
+    }
+    let mut overrun = None;
+    if let Some((size, address)) =
+        call.payload().filter(|&(size, address)| address != 0 && !matches!(size, Size::Indices { .. }))
+    {
+        let bytes = payload_bytes(notes, size, call).unwrap_or(0);
+        match Span::whole(address, bytes) {
+            None if bytes > 0 => {
+                overrun = Some(alloc::format!("the {bytes} bytes at {address:#x} are not all readable"))
+            }
+            Some(data) if data.len() > INLINE_PAYLOAD_BYTES => {
+                // SAFETY: the program's memory lasts through its call.
+                let hash = xxhash_rust::xxh3::xxh3_128(unsafe { data.as_slice() });
+                notes.checker.found.push((
+                    Topic::Upload,
+                    [hash as u64, (hash >> 64) as u64, bytes],
+                    String::new(),
+                ));
+            }
+            _ => {}
+        }
+    }
+    if matches!(call.duty, Duty::Draw | Duty::Begin) {
+        let inputs = notes.checker.programs.current(&notes.gl);
+        let incomplete = notes.checker.textures.of_draw(&notes.gl, &inputs);
+        notes
+            .checker
+            .found
+            .extend(incomplete.iter().map(|(place, lack)| (Topic::IncompleteTexture, *place, lack.clone())));
+        overrun =
+            overrun.or_else(|| (call.duty == Duty::Draw).then(|| bounds::overrun(notes, call, &inputs))?);
+        // A question about an object that another context has deleted may have failed.
+        take_error(&notes.gl);
+    }
+    let is_skipped = overrun.is_some() && process::active_options().has(Options::SKIPS);
+    notes.checker.found.extend(overrun.map(|text| (Topic::Overrun, [is_skipped.into(), 0, 0], text)));
+}
+
+/// The result to give the program, if the driver is not to be called.
+pub fn instead(thread: Thread, notes: &mut Notes, call: Call) -> Option<u64> {
+    let Notes { checker, gl, in_primitive, .. } = notes;
+    let mut is_skipped = false;
+    if checker.found.iter().any(|(topic, ..)| *topic != Topic::Upload)
+        || call.duty == Duty::Make && process::options().has(Options::CHECKS)
+    {
+        caller::tell(thread);
+    }
+    for (topic, numbers, text) in checker.found.drain(..) {
+        is_skipped |= topic == Topic::Overrun && numbers[0] == 1;
+        remark(thread, topic, numbers, text.as_bytes());
+    }
+    checker.mute(false);
+    if !checker.is_on || is_skipped {
+        return is_skipped.then_some(0);
+    } else if call.function.name != "glGetError" {
+        return checker.listener.filter(|_| !*in_primitive)?.instead(call);
+    }
+    let is_unsure = *in_primitive || checker.may_be_in_primitive;
+    let own = gl.glGetError();
+    if is_unsure && own == 0 && (*in_primitive || checker.listener.is_some_and(Listener::has_error)) {
+        return Some(0);
+    }
+    (*in_primitive, checker.may_be_in_primitive, checker.is_told) = (false, false, false);
+    Some(Some(core::mem::take(&mut checker.kept)).filter(|&kept| kept != 0).unwrap_or(own).into())
+}
+
+pub fn after(thread: Thread, notes: &mut Notes, call: Call) {
+    let Notes { checker, gl, in_primitive, in_list, .. } = notes;
+    if !checker.is_on {
+        return;
+    }
+    checker.mute(true);
+    let heard = checker.listener.and_then(Listener::take_error);
+    match call.function.hook {
+        // This error is for a `glBegin` inside another.
+        Hook::Begin if heard.is_some_and(|code| code != gl::INVALID_OPERATION) => *in_primitive = false,
+        Hook::EndList if *in_primitive => (checker.has_open_lists, *in_primitive) = (true, false),
+        Hook::End if !*in_list => checker.may_be_in_primitive = false,
+        Hook::Present { .. } => checker.may_be_in_primitive = false,
+        _ => checker.may_be_in_primitive |= checker.has_open_lists && call.duty == Duty::CallList,
+    }
+    let error = if *in_primitive || checker.may_be_in_primitive {
+        checker.is_told |= heard.is_some();
+        heard
+    } else if call.function.api == Api::Gl {
+        let flagged = take_error(gl);
+        checker.kept = Some(checker.kept).filter(|&kept| kept != 0).or(flagged).unwrap_or(0);
+        if core::mem::take(&mut checker.is_told) { heard } else { flagged }
+    } else {
+        None
+    };
+    if let Some(code) = error {
+        remark(thread, Topic::Error, [code.into(), 0, 0], &[]);
+        caller::tell(thread);
+        if code == gl::INVALID_FRAMEBUFFER_OPERATION && !*in_primitive && !checker.may_be_in_primitive {
+            explain_framebuffer(thread, gl);
+        }
+    }
+    checker.programs.follow(call);
+    checker.textures.follow(call);
+    checker.listener.inspect(|listener| listener.after(call));
+}
+
+fn explain_framebuffer(thread: Thread, gl: &Questions) {
+    let targets =
+        [(gl::FRAMEBUFFER, gl::FRAMEBUFFER_BINDING), (gl::READ_FRAMEBUFFER, gl::READ_FRAMEBUFFER_BINDING)];
+    let statuses = targets[..1 + usize::from(gl.has(30, 30))]
+        .iter()
+        .map(|&(target, binding)| (gl.glCheckFramebufferStatus(target), binding));
+    if let Some((status, binding)) =
+        { statuses }.find(|(status, _)| ![0, gl::FRAMEBUFFER_COMPLETE].contains(status))
+    {
+        remark(thread, Topic::IncompleteFramebuffer, [gl.number(binding).into(), status.into(), 0], &[]);
+    }
+    take_error(gl);
+}

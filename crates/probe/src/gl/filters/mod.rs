@@ -1,0 +1,96 @@
+//! What a chain of filtersets changes in the program's drawing, or takes from it.
+
+mod fragments;
+mod overrides;
+mod pictures;
+
+pub use overrides::create_context;
+
+use crate::core::process;
+use crate::core::thread::Thread;
+use crate::gl::tracker::{Call, Duty, Notes, Questions};
+use framelight_api::{Api, Hook, gl};
+use framelight_wire::options::Options;
+
+pub struct Filters {
+    /// As of the last present.
+    active: Options,
+    /// The modes that the driver was last given, unless the program may have changed them since.
+    applied: Options,
+    is_stale: bool,
+    fragments: fragments::Counter,
+    strings: Option<overrides::Strings>,
+}
+
+impl Filters {
+    pub fn new(gl: &Questions) -> Self {
+        let (active, strings) = (process::active_options(), overrides::Strings::new(gl));
+        Self { active, applied: Options::NONE, is_stale: false, fragments: Default::default(), strings }
+    }
+
+    pub fn is_active(&self, option: Options) -> bool {
+        self.active.has(option)
+    }
+
+    fn apply_modes(&mut self, gl: &Questions) {
+        let wanted = (self.active
+            & (Options::WIREFRAME | Options::FRONT_BUFFER.when(gl.driver.api == Api::Glx)))
+        .when(!gl.is_es);
+        let due = (wanted ^ self.applied) | wanted.when(core::mem::take(&mut self.is_stale));
+        if due.has(Options::WIREFRAME) {
+            gl.glPolygonMode(
+                gl::FRONT_AND_BACK,
+                if wanted.has(Options::WIREFRAME) { gl::LINE } else { gl::FILL },
+            );
+        }
+        if due.has(Options::FRONT_BUFFER) {
+            let buffer = if wanted.has(Options::FRONT_BUFFER) { gl::FRONT } else { gl::BACK };
+            gl.on_surface(gl::DRAW_FRAMEBUFFER, || gl.glDrawBuffer(buffer));
+        }
+        self.applied = wanted;
+    }
+}
+
+/// For a call outside any primitive and any list.
+pub fn before(thread: Thread, notes: &mut Notes, call: Call) {
+    let Notes { filters, gl, .. } = notes;
+    match (call.function.hook, call.duty) {
+        (Hook::Work { .. } | Hook::Begin, _) => {
+            filters.apply_modes(gl);
+            filters.active.has(Options::FRAGMENTS).then(|| filters.fragments.begin(gl));
+        }
+        (Hook::MakeCurrent { context }, _) if call.words[usize::from(context)] == 0 => close(thread, notes),
+        (Hook::DestroyContext { .. } | Hook::Terminate, _) => close(thread, notes),
+        (_, Duty::BeginQuery) => filters.fragments.give_way(gl, call),
+        (_, Duty::Present) => {
+            filters.active = process::active_options();
+            filters.fragments.end_frame(gl);
+            pictures::send(thread, notes, call);
+        }
+        _ => {}
+    }
+}
+
+/// The result to give the program, if the driver is not to be called.
+pub fn instead(notes: &Notes, call: Call) -> Option<u64> {
+    if call.duty == Duty::Present && notes.filters.applied.has(Options::FRONT_BUFFER) {
+        notes.gl.glFlush();
+        return Some(0);
+    }
+    notes.filters.strings.as_ref().filter(|_| !notes.in_primitive)?.answer(call)
+}
+
+/// The context may be about to end.
+pub fn close(thread: Thread, notes: &mut Notes) {
+    if !notes.in_primitive {
+        notes.filters.fragments.collect_last(thread, &notes.gl);
+    }
+}
+
+pub fn after(thread: Thread, notes: &mut Notes, call: Call) {
+    match call.duty {
+        Duty::Mode | Duty::CallList => notes.filters.is_stale = true,
+        Duty::Present => notes.filters.fragments.collect(thread, &notes.gl),
+        _ => {}
+    }
+}

@@ -1,0 +1,140 @@
+//! Puts the recorder's picture in the lower left corner of a GL frame, just before it is presented.
+//!
+//! A blit needs no shader and heeds very little state, which is put back. Where there is none, each run
+//! of pixels is a scissored clear.
+
+use crate::core::thread::Thread;
+use crate::core::{memory, process};
+use crate::gl::tracker::pixels::{Way, with_first_settings};
+use crate::gl::tracker::{Call, Duty, Notes, Questions, surfaces};
+use alloc::vec::Vec;
+use framelight_api::gl;
+use framelight_wire::options::Options;
+
+#[derive(Default)]
+pub struct Picture {
+    pub edition: u32,
+    pub size: [u32; 2],
+    /// From the top row down.
+    pub pixels: Vec<[u8; 4]>,
+}
+
+impl Picture {
+    /// Returns whether it has changed.
+    pub fn refresh(&mut self) -> bool {
+        let newer = process::with_control(|control| control.newer(self.edition, |pixels| pixels.collect()));
+        newer.map(|(edition, size, pixels)| *self = Self { edition, size, pixels }).is_some()
+    }
+
+    fn rows_upwards(&self) -> impl Iterator<Item = &[[u8; 4]]> {
+        self.pixels.chunks(self.size[0] as usize).rev()
+    }
+}
+
+#[derive(Default)]
+pub struct Panel {
+    picture: Picture,
+    texture: u32,
+    framebuffer: u32,
+    /// The surface that was last presented, and whether anybody sees it.
+    surface: Option<(u64, bool)>,
+}
+
+/// For a call outside any primitive and any list.
+pub fn before(thread: Thread, notes: &mut Notes, call: Call) {
+    let own = u64::from(notes.panel.texture);
+    let is_named = own != 0
+        && match call.duty {
+            Duty::NameTexture => call.words.last() == Some(&own),
+            Duty::DeleteTextures => (0..call.size(0).unwrap_or(0) as usize)
+                .map_while(|index| memory::element(call.words[1], index, 4))
+                .any(|name| name == own),
+            _ => false,
+        };
+    if is_named {
+        notes.gl.delete_texture(core::mem::take(&mut notes.panel.texture));
+    } else if call.duty == Duty::Present && notes.filters.is_active(Options::OVERLAY) {
+        let surface =
+            call.words.get(1).copied().filter(|&surface| surface == notes.surfaces.draw).unwrap_or(0);
+        let known = notes.panel.surface.filter(|known| known.0 == surface);
+        if notes.panel.surface.insert(known.unwrap_or_else(|| (surface, surfaces::is_shown(notes, call)))).1 {
+            thread.charge_to_profiler(|| draw(notes));
+        }
+    }
+}
+
+fn draw(notes: &mut Notes) {
+    let is_new = notes.panel.picture.refresh();
+    if notes.panel.picture.pixels.is_empty() {
+        // The driver then compiles its blit during start-up, and not in the middle of the run.
+        (notes.panel.picture.size, notes.panel.picture.pixels) = ([3; 2], alloc::vec![[0, 0, 0, u8::MAX]; 9]);
+    }
+    let gl = &notes.gl;
+    let switches = [
+        (gl::SCISSOR_TEST, true),
+        (gl::RASTERIZER_DISCARD, gl.has(30, 30)),
+        (gl::FRAMEBUFFER_SRGB, gl.has(30, u8::MAX)),
+    ];
+    let enabled = switches.map(|(switch, exists)| (exists && gl.is_enabled(switch)).then_some(switch));
+    enabled.iter().flatten().for_each(|&switch| gl.glDisable(switch));
+    let mut objects = (notes.panel.texture, notes.panel.framebuffer);
+    // OpenGL ES cannot blit to a surface with several samples.
+    gl.on_surface(gl::DRAW_FRAMEBUFFER, || {
+        match gl.has(30, 30) && !(gl.is_es && gl.number(gl::SAMPLE_BUFFERS) > 0) {
+            true => blit(notes, &mut objects, is_new),
+            false => clear_runs(gl, &notes.panel.picture),
+        }
+    });
+    enabled.iter().flatten().for_each(|&switch| gl.glEnable(switch));
+    (notes.panel.texture, notes.panel.framebuffer) = objects;
+}
+
+fn blit(notes: &Notes, (texture, framebuffer): &mut (u32, u32), is_new: bool) {
+    let (gl, picture) = (&notes.gl, &notes.panel.picture);
+    let ([width, height], read) = (picture.size, gl.number(gl::READ_FRAMEBUFFER_BINDING));
+    if *framebuffer == 0 {
+        *framebuffer = gl.new_framebuffer();
+    }
+    gl.glBindFramebuffer(gl::READ_FRAMEBUFFER, *framebuffer);
+    if is_new || *texture == 0 {
+        if *texture == 0 {
+            *texture = gl.new_texture();
+        }
+        let (bound, pixels) =
+            (gl.number(gl::TEXTURE_BINDING_2D), picture.rows_upwards().collect::<Vec<_>>().concat());
+        gl.glBindTexture(gl::TEXTURE_2D, *texture);
+        // SAFETY: the settings are the first ones.
+        with_first_settings(notes, Way::Unpack, || unsafe { gl.upload(width, &pixels) });
+        gl.glBindTexture(gl::TEXTURE_2D, bound);
+        gl.glFramebufferTexture2D(gl::READ_FRAMEBUFFER, gl::COLOR_ATTACHMENT0, gl::TEXTURE_2D, *texture, 0);
+    }
+    gl.glBlitFramebuffer(0, 0, width, height, 0, 0, width, height, gl::COLOR_BUFFER_BIT, gl::NEAREST);
+    gl.glBindFramebuffer(gl::READ_FRAMEBUFFER, read);
+}
+
+fn clear_runs(gl: &Questions, picture: &Picture) {
+    let [colour, scissor, mask] =
+        [gl::COLOR_CLEAR_VALUE, gl::SCISSOR_BOX, gl::COLOR_WRITEMASK].map(|name| gl.floats(name));
+    let fill = |[x, y, width, height]: [u32; 4], pixel: [u8; 4]| {
+        gl.glScissor(x, y, width, height);
+        gl.set_clear_colour(pixel.map(|part| f32::from(part) / 255.0));
+        gl.glClear(gl::COLOR_BUFFER_BIT);
+    };
+    gl.glEnable(gl::SCISSOR_TEST);
+    gl.glColorMask(1, 1, 1, 1);
+    let background = picture.pixels[0];
+    fill([0, 0, picture.size[0], picture.size[1]], background);
+    for (y, row) in (0..).zip(picture.rows_upwards()) {
+        let mut x = 0;
+        for run in row.chunk_by(|a, b| a == b) {
+            (run[0] != background).then(|| fill([x, y, run.len() as u32, 1], run[0]));
+            x += run.len() as u32;
+        }
+    }
+    let ([x, y, width, height], [red, green, blue, alpha]) =
+        (scissor.map(|part| part as i32 as u32), mask.map(|part| part as u32));
+    gl.glScissor(x, y, width, height);
+    gl.glColorMask(red, green, blue, alpha);
+    gl.set_clear_colour(colour);
+    gl.glDisable(gl::SCISSOR_TEST);
+}

@@ -1,0 +1,118 @@
+//! Vertex arrays in the program's own memory. Only a draw tells their size, so before each one they
+//! are given again, by added calls that carry the data.
+
+use super::{add_gl, add_write};
+use crate::core::attachments;
+use crate::core::contents::Contents;
+use crate::core::memory::Span;
+use crate::core::thread::Thread;
+use crate::gl::tracker::vertices::{self, Array, unit_of};
+use crate::gl::tracker::{Call, Notes};
+use alloc::vec::Vec;
+use framelight_api::{added, gl};
+use framelight_wire::attachment::INLINE_PAYLOAD_BYTES;
+
+/// Inside `glBegin` no array can be given again. So each gets a block beforehand, at an address that
+/// no program has, and its elements are written there one by one.
+const BLOCK_BYTES: u64 = 1 << 28;
+const FIRST_BLOCK: u64 = 1 << 56;
+
+#[derive(Default)]
+pub struct Blocks {
+    /// A bit for each slot whose block exists.
+    reserved: u64,
+    /// The arrays that replay now reads from their blocks: slot, address, stride and size of an element.
+    in_use: Vec<(u32, [u64; 3])>,
+}
+
+impl Blocks {
+    pub fn forget(&mut self) {
+        self.in_use.clear();
+    }
+}
+
+fn enabled(notes: &Notes) -> Vec<Array> {
+    let mut arrays = vertices::enabled(notes, notes.arrays.in_memory);
+    arrays.retain(|array| array.buffer == 0 && array.address != 0);
+    arrays
+}
+
+/// Gives each array again, with the pointer and the data that `source` has for it.
+fn give_again(
+    thread: Thread,
+    notes: &Notes,
+    arrays: &[Array],
+    mut source: impl FnMut(&Array) -> (u64, Option<Span>),
+) {
+    let buffer = notes.gl.vertex_buffer(gl::ARRAY_BUFFER_BINDING);
+    let bind = |bound: u32| {
+        (buffer != 0).then(|| add_gl(thread, "glBindBuffer", &[gl::ARRAY_BUFFER.into(), bound.into()], &[]))
+    };
+    bind(0);
+    for array in arrays {
+        let units = unit_of(array.slot)
+            .map(|unit| (unit, notes.gl.texture_unit()))
+            .filter(|(unit, active)| unit != active);
+        let choose =
+            |unit: u32| add_gl(thread, "glClientActiveTexture", &[(gl::TEXTURE0 + unit).into()], &[]);
+        let ((pointer, data), mut words) = (source(array), [0; 6]);
+        words[..5].copy_from_slice(&array.words);
+        words[array.count] = pointer;
+        let whole = data.map(|data| (array.count, Contents::of(thread, data, INLINE_PAYLOAD_BYTES)));
+        units.inspect(|&(unit, _)| choose(unit));
+        add_gl(thread, array.function, &words[..=array.count], whole.as_slice());
+        units.inspect(|&(_, active)| choose(active));
+    }
+    bind(buffer);
+}
+
+pub fn before_draw(thread: Thread, notes: &mut Notes, call: Call) -> Option<()> {
+    let arrays = Some(enabled(notes)).filter(|arrays| !arrays.is_empty())?;
+    notes.blocks.forget();
+    let index_bytes = vertices::index_bytes(call)?;
+    let draws = vertices::draws(notes, call, index_bytes)?;
+    let reach = vertices::reach(notes, &draws, index_bytes)?;
+    give_again(thread, notes, &arrays, |array| {
+        let elements = array.elements(&draws, reach);
+        let first = |elements: u64| Contents::readable(array.address, array.bytes(elements)?);
+        // A driver may read the whole range that it is promised.
+        let promised = call
+            .get("end")
+            .map(|end| end.wrapping_add_signed(draws[0].base_vertex + 1))
+            .filter(|&promised| promised > elements);
+        (array.address, promised.filter(|_| array.divisor == 0).and_then(first).or_else(|| first(elements)))
+    });
+    Some(())
+}
+
+fn block(slot: u32) -> u64 {
+    FIRST_BLOCK + u64::from(slot) * BLOCK_BYTES
+}
+
+pub fn before_primitive(thread: Thread, notes: &mut Notes) {
+    let arrays = enabled(notes);
+    let in_use: Vec<_> =
+        arrays.iter().map(|array| (array.slot, [array.address, array.stride, array.element_bytes])).collect();
+    if core::mem::replace(&mut notes.blocks.in_use, in_use) == notes.blocks.in_use {
+        return;
+    }
+    for array in arrays.iter().filter(|array| notes.blocks.reserved >> array.slot & 1 == 0) {
+        attachments::add(thread, added::RESERVE, &[block(array.slot), BLOCK_BYTES], &[]);
+    }
+    arrays.iter().for_each(|array| notes.blocks.reserved |= 1 << array.slot);
+    give_again(thread, notes, &arrays, |array| (block(array.slot), None));
+}
+
+pub fn before_element(thread: Thread, notes: &mut Notes, index: u64) {
+    if !notes.in_primitive {
+        before_primitive(thread, notes);
+    }
+    for &(slot, [address, stride, bytes]) in &notes.blocks.in_use {
+        let offset = index.checked_mul(stride).filter(|&offset| offset < BLOCK_BYTES - bytes);
+        if let Some((offset, element)) =
+            offset.and_then(|offset| Some((offset, Span::whole(address + offset, bytes)?)))
+        {
+            add_write(thread, block(slot) + offset, element);
+        }
+    }
+}

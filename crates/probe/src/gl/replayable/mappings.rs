@@ -1,0 +1,211 @@
+//! The buffers that are mapped, and what the program writes to them.
+
+use super::shadow::Shadow;
+use super::{Call, Duty, Notes, add_write, readbacks};
+use crate::core::memory::{self, Span};
+use crate::core::sys::Lock;
+use crate::core::thread::Thread;
+use alloc::vec::Vec;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+use framelight_api::gl;
+use framelight_api::sizes::Layout;
+use framelight_wire::written_pages::Watcher;
+
+struct Mapping {
+    group: u64,
+    buffer: u32,
+    /// The driver's own address, which is the one that the capture has.
+    address: u64,
+    bytes: u64,
+    access: u32,
+    shadow: Option<Shadow>,
+}
+
+struct Mappings {
+    all: Vec<Mapping>,
+    /// Once it has been tried.
+    watcher: Option<Option<Watcher>>,
+}
+
+static MAPPINGS: Lock<Mappings> = Lock::new(Mappings { all: Vec::new(), watcher: None });
+static HAS_SHADOWS: AtomicBool = AtomicBool::new(false);
+/// The buffers that the GPU may write, by the low bits of their names. One too many only costs time.
+static DESTINATIONS: [AtomicBool; 4096] = [const { AtomicBool::new(false) }; 4096];
+
+/// Each target, its binding, and whether the GPU writes through it.
+#[rustfmt::skip]
+const TARGETS: [(u32, u32, bool); 15] = {
+    use gl::*;
+    [
+        (ARRAY_BUFFER, ARRAY_BUFFER_BINDING, false), (ELEMENT_ARRAY_BUFFER, ELEMENT_ARRAY_BUFFER_BINDING, false),
+        (PIXEL_UNPACK_BUFFER, PIXEL_UNPACK_BUFFER_BINDING, false), (UNIFORM_BUFFER, UNIFORM_BUFFER_BINDING, false),
+        (COPY_READ_BUFFER, COPY_READ_BUFFER_BINDING, false), (COPY_WRITE_BUFFER, COPY_WRITE_BUFFER_BINDING, false),
+        (DRAW_INDIRECT_BUFFER, DRAW_INDIRECT_BUFFER_BINDING, false), (DISPATCH_INDIRECT_BUFFER, DISPATCH_INDIRECT_BUFFER_BINDING, false),
+        (PARAMETER_BUFFER, PARAMETER_BUFFER_BINDING, false), (TEXTURE_BUFFER, TEXTURE_BUFFER_BINDING, true),
+        (PIXEL_PACK_BUFFER, PIXEL_PACK_BUFFER_BINDING, true), (TRANSFORM_FEEDBACK_BUFFER, TRANSFORM_FEEDBACK_BUFFER_BINDING, true),
+        (SHADER_STORAGE_BUFFER, SHADER_STORAGE_BUFFER_BINDING, true), (ATOMIC_COUNTER_BUFFER, ATOMIC_COUNTER_BUFFER_BINDING, true),
+        (QUERY_BUFFER, QUERY_BUFFER_BINDING, true),
+    ]
+};
+
+fn target(name: u64) -> Option<&'static (u32, u32, bool)> {
+    TARGETS.iter().find(|known| u64::from(known.0) == name)
+}
+
+/// The buffer that a call acts on, by its name or through a target.
+fn subject(notes: &Notes, call: Call) -> Option<u32> {
+    let named = call.get("writeBuffer").or(call.get("buffer")).map(|buffer| buffer as u32);
+    named.or_else(|| Some(notes.gl.number(target(call.get("writeTarget").or(call.get("target"))?)?.1)))
+}
+
+pub fn note_destination(notes: &Notes, call: Call) {
+    let note = |buffer: u64| DESTINATIONS[buffer as usize % DESTINATIONS.len()].store(true, Relaxed);
+    let is_binding = call.duty == Duty::BindBuffer || call.function.name.starts_with("glBind");
+    if is_binding && !target(call.words[0]).is_some_and(|known| known.2) {
+        return;
+    }
+    match call.get("buffers").zip(call.get("count")) {
+        Some((names, count)) => {
+            (0..count as i32).map_while(|place| memory::element(names, place as usize, 4)).for_each(note)
+        }
+        // A write through a target matters only once there is a shadow to go stale.
+        None if is_binding || call.get("buffer").is_some() || HAS_SHADOWS.load(Relaxed) => {
+            subject(notes, call).into_iter().for_each(|buffer| note(buffer.into()))
+        }
+        None => {}
+    }
+}
+
+/// Returns the address to give the program, if it is not the driver's.
+pub fn map(thread: Thread, notes: &Notes, call: Call, address: u64) -> Option<u64> {
+    let (buffer, given) = (subject(notes, call)?, call.get("access")? as u32);
+    let (bytes, access) = match call.get("length") {
+        Some(bytes) => (bytes, given),
+        None => {
+            let access = [gl::READ_ONLY, gl::WRITE_ONLY, gl::READ_WRITE]
+                .iter()
+                .position(|&known| known == given)? as u32
+                + 1;
+            let bound =
+                call.get("target").map(|target| notes.gl.bound_buffer(target as u32, gl::BUFFER_SIZE));
+            (
+                bound.unwrap_or_else(|| {
+                    notes.gl.named_buffer_bytes(buffer, call.function.name.ends_with("EXT"))
+                }),
+                access,
+            )
+        }
+    };
+    let has = |bit: u32| access & bit != 0;
+    if !has(gl::MAP_WRITE_BIT) && !has(gl::MAP_PERSISTENT_BIT) {
+        readbacks::add_hash_of(thread, address, Layout::of_bytes(bytes));
+    }
+    let is_silent = has(gl::MAP_WRITE_BIT)
+        && has(gl::MAP_PERSISTENT_BIT)
+        && (has(gl::MAP_COHERENT_BIT) || !has(gl::MAP_FLUSH_EXPLICIT_BIT));
+    MAPPINGS.with(|Mappings { all, watcher }| {
+        all.retain(|known| (known.group, known.buffer) != (notes.group, buffer));
+        let watcher = || *watcher.get_or_insert_with(Watcher::open);
+        // SAFETY: the driver has just mapped it. It leaves the list before it is unmapped or deleted, and
+        // is used only while a context of its group is current.
+        let shadow = is_silent
+            .then(|| unsafe { Shadow::new(address as usize, bytes as usize, has(gl::MAP_READ_BIT), watcher) })
+            .flatten();
+        if let Some(shadow) = &shadow {
+            HAS_SHADOWS.store(true, Relaxed);
+            // Only changes follow, so replay's buffer must begin the same.
+            add_write(thread, address, Span::of(shadow.contents()));
+        }
+        let seen = shadow.as_ref().map(|shadow| shadow.seen as u64);
+        all.push(Mapping { group: notes.group, buffer, address, bytes, access, shadow });
+        seen
+    })
+}
+
+/// Follows a question for a mapping's address, whose answer is the last argument.
+pub fn show_shadow(call: Call) {
+    let Some(answer) = memory::element(call.words[2], 0, 8) else { return };
+    MAPPINGS.with(|mappings| {
+        if let Some(shadow) =
+            mappings.all.iter().rfind(|known| known.address == answer).and_then(|known| known.shadow.as_ref())
+        {
+            // SAFETY: the driver has just written an address there.
+            unsafe { (call.words[2] as *mut usize).write_unaligned(shadow.seen) };
+        }
+    });
+}
+
+fn for_each_shadow(group: u64, mut action: impl FnMut(u64, u32, &mut Shadow)) {
+    if HAS_SHADOWS.load(Relaxed) {
+        MAPPINGS.with(|mappings| {
+            for mapping in mappings.all.iter_mut().filter(|mapping| mapping.group == group) {
+                mapping.shadow.iter_mut().for_each(|shadow| action(mapping.address, mapping.buffer, shadow));
+            }
+        });
+    }
+}
+
+pub fn pass_on_writes(thread: Thread, group: u64) {
+    for_each_shadow(group, |address, _, shadow| {
+        shadow.pass_on(|offset, bytes| add_write(thread, address + offset as u64, Span::of(bytes)))
+    });
+}
+
+pub fn take_in_results(group: u64) {
+    for_each_shadow(group, |_, buffer, shadow| {
+        if DESTINATIONS[buffer as usize % DESTINATIONS.len()].load(Relaxed) {
+            shadow.take_in();
+        }
+    });
+}
+
+/// Records a part of an ordinary mapping.
+fn add_part(thread: Thread, mapping: (u64, u64), offset: u64, bytes: u64) -> Option<()> {
+    let address = offset.checked_add(bytes).filter(|&end| end <= mapping.1).map(|_| mapping.0 + offset)?;
+    add_write(thread, address, Span::whole(address, bytes)?);
+    Some(())
+}
+
+pub fn flush(thread: Thread, notes: &Notes, call: Call) -> Option<()> {
+    let wanted = (notes.group, subject(notes, call)?);
+    let mapping = MAPPINGS.with(|mappings| {
+        let found =
+            mappings.all.iter().find(|known| (known.group, known.buffer) == wanted && known.shadow.is_none());
+        found.map(|found| (found.address, found.bytes))
+    })?;
+    add_part(thread, mapping, call.get("offset")?, call.get("length").or(call.get("size"))?)
+}
+
+pub fn unmap(thread: Thread, notes: &Notes, call: Call) -> Option<()> {
+    let wanted = (notes.group, subject(notes, call)?);
+    let Mapping { address, bytes, access, shadow, .. } = MAPPINGS.with(|mappings| {
+        let place = mappings.all.iter().position(|known| (known.group, known.buffer) == wanted)?;
+        Some(mappings.all.swap_remove(place))
+    })?;
+    let is_written_whole =
+        access & (gl::MAP_WRITE_BIT | gl::MAP_FLUSH_EXPLICIT_BIT) == gl::MAP_WRITE_BIT && shadow.is_none();
+    is_written_whole.then(|| add_part(thread, (address, bytes), 0, bytes))?
+}
+
+pub fn delete(thread: Thread, group: u64, call: Call) {
+    for buffer in
+        (0..call.words[0] as i32).map_while(|place| memory::element(call.words[1], place as usize, 4))
+    {
+        let is_it = |known: &Mapping| (known.group, u64::from(known.buffer)) == (group, buffer);
+        if MAPPINGS.with(|mappings| mappings.all.iter().any(is_it)) {
+            // A vertex array may keep the buffer in use.
+            pass_on_writes(thread, group);
+            MAPPINGS.with(|mappings| mappings.all.retain(|known| !is_it(known)));
+        }
+    }
+}
+
+/// # Safety
+/// Only in the child of a fork, whose descriptors tell of the parent's pages.
+pub unsafe fn forget_parent() {
+    // SAFETY: the caller's promise. The list may have been in the middle of a change, so it is not dropped.
+    unsafe {
+        MAPPINGS.take_over(|mappings| core::ptr::write(mappings, Mappings { all: Vec::new(), watcher: None }))
+    };
+}

@@ -1,0 +1,148 @@
+//! Finds the program's writes to a persistent mapping, which no call announces.
+//!
+//! A mapping that is only written gets a stand-in of anonymous memory, whose written pages the kernel
+//! can tell. One that is also read must show the GPU's writes at once, so the program keeps it. Either
+//! way, a comparison with a copy gives the very bytes.
+//!
+//! Invariant: `seen`, `real` and `copy` each have `bytes` bytes, and the buffer is still mapped.
+
+use crate::core::memory::PAGE_BYTES;
+use core::ops::Range;
+use core::ptr::null_mut;
+use framelight_wire::written_pages::Watcher;
+
+/// Changes that are closer together than this are one.
+const GAP_BYTES: usize = 32;
+
+struct Pages(Range<usize>);
+
+impl Pages {
+    fn new(bytes: usize) -> Option<Self> {
+        // SAFETY: it makes a new mapping, which huge pages would only make coarser to watch.
+        unsafe {
+            let bytes = bytes.next_multiple_of(libc::getauxval(libc::AT_PAGESZ) as usize);
+            let start = libc::mmap(
+                null_mut(),
+                bytes,
+                libc::PROT_READ | libc::PROT_WRITE,
+                libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+                -1,
+                0,
+            );
+            (start != libc::MAP_FAILED).then(|| {
+                libc::madvise(start, bytes, libc::MADV_NOHUGEPAGE);
+                Self(start as usize..start as usize + bytes)
+            })
+        }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is this value's own.
+        unsafe { libc::munmap(self.0.start as *mut _, self.0.len()) };
+    }
+}
+
+pub struct Shadow {
+    /// What the program has: the stand-in, or else `real`.
+    pub seen: usize,
+    real: usize,
+    bytes: usize,
+    /// What replay's mapping holds.
+    copy: Pages,
+    stand_in: Option<Pages>,
+    watcher: Option<Watcher>,
+}
+
+/// The next run from `from` on in which the two differ.
+fn next_change(ours: &[u8], theirs: &[u8], from: usize) -> Option<Range<usize>> {
+    let differs = |at: &usize| ours[*at] != theirs[*at];
+    let blocks = ours[from..].chunks(256).zip(theirs[from..].chunks(256));
+    let block = from + 256 * blocks.into_iter().position(|(ours, theirs)| ours != theirs)?;
+    // Another thread may have put the byte back by now.
+    let start = (block..ours.len()).find(differs)?;
+    let mut end = start + 1;
+    while let Some(last) = (end..ours.len().min(end + GAP_BYTES)).rfind(differs) {
+        end = last + 1;
+    }
+    Some(start..end)
+}
+
+impl Shadow {
+    /// # Safety
+    /// `real` is a mapping of `bytes` bytes that outlasts every use of this value.
+    pub unsafe fn new(
+        real: usize,
+        bytes: usize,
+        is_read: bool,
+        watcher: impl FnOnce() -> Option<Watcher>,
+    ) -> Option<Self> {
+        // The same place in its page, and so the same alignment.
+        let (skew, copy) = (real % PAGE_BYTES, Pages::new(bytes)?);
+        let stand_in = if is_read { None } else { Some(Pages::new(skew + bytes)?) };
+        let seen = stand_in.as_ref().map_or(real, |pages| pages.0.start + skew);
+        let mut shadow = Self { seen, real, bytes, copy, stand_in, watcher: None };
+        shadow.copy_part(real, &[shadow.copy.0.start], 0..bytes);
+        shadow.copy_part(
+            shadow.copy.0.start,
+            if is_read { &[] } else { core::slice::from_ref(&seen) },
+            0..bytes,
+        );
+        shadow.watcher = shadow
+            .stand_in
+            .as_ref()
+            .and_then(|pages| watcher().filter(|watcher| watcher.watch(pages.0.clone())));
+        Some(shadow)
+    }
+
+    fn view(&self, start: usize) -> &[u8] {
+        // SAFETY: by the invariant. A byte that another thread writes meanwhile is found the next time.
+        unsafe { core::slice::from_raw_parts(start as *const u8, self.bytes) }
+    }
+
+    pub fn contents(&self) -> &[u8] {
+        self.view(self.copy.0.start)
+    }
+
+    fn copy_part(&self, from: usize, to: &[usize], part: Range<usize>) {
+        for &to in to {
+            // SAFETY: by the invariant, and the part is within `bytes`.
+            unsafe { ((to + part.start) as *mut u8).copy_from((from + part.start) as *const u8, part.len()) };
+        }
+    }
+
+    /// Brings the copy and `other` level with `source`, and gives each run that changed.
+    fn level(&self, source: usize, other: usize, part: Range<usize>, changed: &mut impl FnMut(usize, &[u8])) {
+        let (mut from, copy) = (part.start, self.copy.0.start);
+        while let Some(run) = next_change(&self.view(source)[..part.end], &self.contents()[..part.end], from)
+        {
+            self.copy_part(source, &[copy], run.clone());
+            if other != source {
+                self.copy_part(copy, &[other], run.clone());
+            }
+            changed(run.start, &self.contents()[run.clone()]);
+            from = run.end;
+        }
+    }
+
+    /// Passes the program's writes on to the real mapping, and gives each with its offset.
+    pub fn pass_on(&mut self, mut changed: impl FnMut(usize, &[u8])) {
+        let scanned = self.watcher.zip(self.stand_in.as_ref()).and_then(|(watcher, pages)| {
+            watcher.take_written(pages.0.clone(), |written| {
+                let [start, end] =
+                    [written.start, written.end].map(|at| at.saturating_sub(self.seen).min(self.bytes));
+                self.level(self.seen, self.real, start..end, &mut changed);
+            })
+        });
+        if scanned.is_none() {
+            self.watcher = None;
+            self.level(self.seen, self.real, 0..self.bytes, &mut changed);
+        }
+    }
+
+    /// Takes in what the GPU wrote. Otherwise, putting a byte back as it was would go unnoticed.
+    pub fn take_in(&self) {
+        self.level(self.real, self.seen, 0..self.bytes, &mut |_, _| {});
+    }
+}

@@ -1,0 +1,284 @@
+//! The vertex arrays that are enabled, and how much of each a draw reads.
+
+use super::{Call, Notes};
+use crate::core::memory::{self, Span};
+use alloc::vec::Vec;
+use framelight_api::{gl, sizes};
+
+/// The state of a fixed-function array: its switch, size (or 0), type (or 0), stride, pointer and buffer.
+struct Fixed {
+    function: &'static str,
+    state: [u32; 6],
+    components: u32,
+}
+
+#[rustfmt::skip]
+const FIXED: [Fixed; 9] = {
+    use gl::*;
+    const fn array(function: &'static str, components: u32, state: [u32; 6]) -> Fixed {
+        Fixed { function, state, components }
+    }
+    [
+        array("glVertexPointer", 0, [VERTEX_ARRAY, VERTEX_ARRAY_SIZE, VERTEX_ARRAY_TYPE, VERTEX_ARRAY_STRIDE, VERTEX_ARRAY_POINTER, VERTEX_ARRAY_BUFFER_BINDING]),
+        array("glNormalPointer", 3, [NORMAL_ARRAY, 0, NORMAL_ARRAY_TYPE, NORMAL_ARRAY_STRIDE, NORMAL_ARRAY_POINTER, NORMAL_ARRAY_BUFFER_BINDING]),
+        array("glColorPointer", 0, [COLOR_ARRAY, COLOR_ARRAY_SIZE, COLOR_ARRAY_TYPE, COLOR_ARRAY_STRIDE, COLOR_ARRAY_POINTER, COLOR_ARRAY_BUFFER_BINDING]),
+        array("glIndexPointer", 1, [INDEX_ARRAY, 0, INDEX_ARRAY_TYPE, INDEX_ARRAY_STRIDE, INDEX_ARRAY_POINTER, INDEX_ARRAY_BUFFER_BINDING]),
+        array("glEdgeFlagPointer", 1, [EDGE_FLAG_ARRAY, 0, 0, EDGE_FLAG_ARRAY_STRIDE, EDGE_FLAG_ARRAY_POINTER, EDGE_FLAG_ARRAY_BUFFER_BINDING]),
+        array("glFogCoordPointer", 1, [FOG_COORD_ARRAY, 0, FOG_COORD_ARRAY_TYPE, FOG_COORD_ARRAY_STRIDE, FOG_COORD_ARRAY_POINTER, FOG_COORD_ARRAY_BUFFER_BINDING]),
+        array("glSecondaryColorPointer", 0, [SECONDARY_COLOR_ARRAY, SECONDARY_COLOR_ARRAY_SIZE, SECONDARY_COLOR_ARRAY_TYPE, SECONDARY_COLOR_ARRAY_STRIDE, SECONDARY_COLOR_ARRAY_POINTER, SECONDARY_COLOR_ARRAY_BUFFER_BINDING]),
+        array("glPointSizePointerOES", 1, [POINT_SIZE_ARRAY_OES, 0, POINT_SIZE_ARRAY_TYPE_OES, POINT_SIZE_ARRAY_STRIDE_OES, POINT_SIZE_ARRAY_POINTER_OES, POINT_SIZE_ARRAY_BUFFER_BINDING_OES]),
+        array("glTexCoordPointer", 0, [TEXTURE_COORD_ARRAY, TEXTURE_COORD_ARRAY_SIZE, TEXTURE_COORD_ARRAY_TYPE, TEXTURE_COORD_ARRAY_STRIDE, TEXTURE_COORD_ARRAY_POINTER, TEXTURE_COORD_ARRAY_BUFFER_BINDING]),
+    ]
+};
+/// Slots from here on are the texture units', and from the next the generic attributes'.
+pub const FIRST_UNIT: u32 = 8;
+pub const FIRST_GENERIC: u32 = 24;
+pub const SLOTS: u32 = 64;
+/// An indirect draw with more commands than this is taken for a mistake.
+const MOST_DRAWS: u64 = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Array {
+    pub slot: u32,
+    pub function: &'static str,
+    /// The arguments that come before the pointer.
+    pub words: [u64; 5],
+    pub count: usize,
+    /// With no buffer, the address is in the program's memory.
+    pub buffer: u32,
+    pub address: u64,
+    pub stride: u64,
+    pub element_bytes: u64,
+    pub divisor: u64,
+}
+
+#[derive(Default)]
+pub struct Given {
+    /// A bit for each slot that has ever been given the program's memory.
+    pub in_memory: u64,
+    has_integers: bool,
+    has_doubles: bool,
+    pub has_divisors: bool,
+}
+
+pub fn note_pointer(notes: &mut Notes, call: Call) {
+    if call.words.last() == Some(&0) || notes.gl.vertex_buffer(gl::ARRAY_BUFFER_BINDING) != 0 {
+        return;
+    }
+    let (name, arrays) = (call.function.stem(), &mut notes.arrays);
+    let bit =
+        |first: u32, number: u32, end: u32| if number < end - first { 1u64 << (first + number) } else { 0 };
+    let unit = |unit| bit(FIRST_UNIT, unit, FIRST_GENERIC);
+    arrays.has_integers |= name == "glVertexAttribIPointer";
+    arrays.has_doubles |= name == "glVertexAttribLPointer";
+    arrays.in_memory |= match name {
+        "glInterleavedArrays" => 0b111 | unit(notes.gl.texture_unit()),
+        "glTexCoordPointer" => unit(notes.gl.texture_unit()),
+        "glMultiTexCoordPointer" => unit(call.token(0).wrapping_sub(gl::TEXTURE0)),
+        _ if name.starts_with("glVertexAttrib")
+            && call.token(0) < notes.gl.number(gl::MAX_VERTEX_ATTRIBS) =>
+        {
+            bit(FIRST_GENERIC, call.token(0), SLOTS)
+        }
+        _ => FIXED.iter().position(|fixed| fixed.function.starts_with(name)).map_or(0, |slot| 1 << slot),
+    };
+}
+
+fn array(
+    slot: u32,
+    function: &'static str,
+    given: &[u32],
+    address: u64,
+    size: u32,
+    component: u32,
+) -> Option<Array> {
+    let (mut words, element_bytes) = ([0; 5], sizes::vertex_bytes(size, component)?);
+    words.iter_mut().zip(given).for_each(|(word, &value)| *word = value.into());
+    let stride = Some(words[given.len() - 1]).filter(|&stride| stride > 0).unwrap_or(element_bytes);
+    Some(Array {
+        slot,
+        buffer: 0,
+        function,
+        words,
+        count: given.len(),
+        address,
+        stride,
+        element_bytes,
+        divisor: 0,
+    })
+}
+
+fn fixed_array(notes: &Notes, slot: u32) -> Option<Array> {
+    let (gl, fixed) = (&notes.gl, &FIXED[slot.min(FIRST_UNIT) as usize]);
+    let [switch, size, component, stride, pointer, buffer] = fixed.state;
+    if !gl.is_enabled(switch) {
+        return None;
+    }
+    let values = [size, component, stride].map(|name| (name != 0).then(|| gl.number(name)));
+    let given = values.map(Option::unwrap_or_default);
+    let given = &given[values.iter().position(Option::is_some)?..];
+    let (size, component) = (values[0].unwrap_or(fixed.components), values[1].unwrap_or(gl::UNSIGNED_BYTE));
+    Some(Array {
+        buffer: gl.vertex_buffer(buffer),
+        ..array(slot, fixed.function, given, gl.pointer(pointer), size, component)?
+    })
+}
+
+fn generic_array(notes: &Notes, slot: u32) -> Option<Array> {
+    let (index, arrays) = (slot - FIRST_GENERIC, &notes.arrays);
+    let get = |name| notes.gl.attribute(index, name);
+    if get(gl::VERTEX_ATTRIB_ARRAY_ENABLED) == 0 {
+        return None;
+    }
+    let [size, component, stride] =
+        [gl::VERTEX_ATTRIB_ARRAY_SIZE, gl::VERTEX_ATTRIB_ARRAY_TYPE, gl::VERTEX_ATTRIB_ARRAY_STRIDE].map(get);
+    let (function, given): (_, &[u32]) = if arrays.has_integers && get(gl::VERTEX_ATTRIB_ARRAY_INTEGER) != 0 {
+        ("glVertexAttribIPointer", &[index, size, component, stride])
+    } else if arrays.has_doubles && get(gl::VERTEX_ATTRIB_ARRAY_LONG) != 0 {
+        ("glVertexAttribLPointer", &[index, size, component, stride])
+    } else {
+        ("glVertexAttribPointer", &[index, size, component, get(gl::VERTEX_ATTRIB_ARRAY_NORMALIZED), stride])
+    };
+    let divisor = if arrays.has_divisors { get(gl::VERTEX_ATTRIB_ARRAY_DIVISOR).into() } else { 0 };
+    Some(Array {
+        divisor,
+        buffer: get(gl::VERTEX_ATTRIB_ARRAY_BUFFER_BINDING),
+        ..array(slot, function, given, notes.gl.attribute_pointer(index), size, component)?
+    })
+}
+
+pub fn unit_of(slot: u32) -> Option<u32> {
+    (FIRST_UNIT..FIRST_GENERIC).contains(&slot).then(|| slot - FIRST_UNIT)
+}
+
+/// Among the slots that have a bit in `wanted`.
+pub fn enabled(notes: &Notes, wanted: u64) -> Vec<Array> {
+    let describe = |slot| match unit_of(slot).map(|unit| (unit, notes.gl.texture_unit())) {
+        _ if slot >= FIRST_GENERIC => generic_array(notes, slot),
+        Some((unit, active)) if unit != active => {
+            notes.gl.choose_texture_unit(unit);
+            let array = fixed_array(notes, slot);
+            notes.gl.choose_texture_unit(active);
+            array
+        }
+        _ => fixed_array(notes, slot),
+    };
+    (0..SLOTS - wanted.leading_zeros()).filter(|slot| wanted >> slot & 1 != 0).filter_map(describe).collect()
+}
+
+/// One of the draws that a call makes.
+#[derive(Default)]
+pub struct Draw {
+    /// The first vertex or, with indices, their address or offset.
+    pub first: u64,
+    pub count: u64,
+    pub base_vertex: i64,
+    pub instances: u64,
+    base_instance: u64,
+}
+
+pub fn draws(notes: &Notes, call: Call, index_bytes: Option<u64>) -> Option<Vec<Draw>> {
+    let any = |names: &[&str]| names.iter().find_map(|name| call.get(name));
+    let repeats = any(&["drawcount", "primcount", "instancecount"]).unwrap_or(1);
+    let is_multiple = call.function.name.starts_with("glMulti");
+    if let Some(indirect) = call.get("indirect") {
+        let size = if index_bytes.is_some() { 20 } else { 16 };
+        let (draws, stride) =
+            (any(&["maxdrawcount"]).unwrap_or(repeats), call.get("stride").unwrap_or(0).max(size));
+        let read = |draw| {
+            let (start, mut words) = (indirect.wrapping_add(stride.wrapping_mul(draw)), [0u64; 5]);
+            let copy = (!notes.gl.may_read_commands_from_memory())
+                .then(|| notes.gl.read_buffer(gl::DRAW_INDIRECT_BUFFER, start, size));
+            let address = copy.as_ref().map_or(Some(start), |copy| Some(copy.as_ref()?.as_ptr() as u64))?;
+            (0..size as usize / 4)
+                .try_for_each(|place| memory::element(address, place, 4).map(|word| words[place] = word))?;
+            let [count, instances, first, fourth, fifth] = words;
+            Some(match index_bytes {
+                Some(bytes) => Draw {
+                    first: first * bytes,
+                    count,
+                    base_vertex: (fourth as i32).into(),
+                    instances,
+                    base_instance: fifth,
+                },
+                None => Draw { first, count, base_vertex: 0, instances, base_instance: fourth },
+            })
+        };
+        return (0..draws.min(MOST_DRAWS)).map(read).collect();
+    }
+    let one = |draw: u64| {
+        let value = |name, bytes| match call.get(name) {
+            Some(address) if is_multiple => memory::element(address, draw as usize, bytes),
+            given => Some(given.unwrap_or(0)),
+        };
+        let size = |name| u64::try_from(value(name, 4)? as i32).ok();
+        Some(Draw {
+            first: if index_bytes.is_some() { value("indices", 8)? } else { size("first")? },
+            count: size("count")?,
+            base_vertex: (value("basevertex", 4)? as i32).into(),
+            instances: if is_multiple { 1 } else { u64::try_from(repeats as i32).ok()? },
+            base_instance: call.get("baseinstance").unwrap_or(0),
+        })
+    };
+    (0..if is_multiple { u64::try_from(repeats as i32).ok()? } else { 1 }).map(one).collect()
+}
+
+/// One more than the highest vertex that the draws read.
+pub fn reach(notes: &Notes, draws: &[Draw], index_bytes: Option<u64>) -> Option<u64> {
+    let of_one = |draw: &Draw| match index_bytes {
+        Some(size) => (i64::from(highest_index(notes, draw, size)?) + draw.base_vertex + 1).try_into().ok(),
+        None => Some(draw.first + draw.count),
+    };
+    draws.iter().filter(|draw| draw.count > 0).filter_map(of_one).max()
+}
+
+fn highest_index(notes: &Notes, draw: &Draw, size: u64) -> Option<u32> {
+    let copy = notes
+        .gl
+        .has_index_buffer()
+        .then(|| notes.gl.read_buffer(gl::ELEMENT_ARRAY_BUFFER, draw.first, draw.count * size));
+    let indices = match &copy {
+        Some(copy) => copy.as_deref()?,
+        // SAFETY: the program's memory lasts through its call.
+        None => unsafe { Span::whole(draw.first, draw.count * size)?.as_slice() },
+    };
+    let restart = notes.gl.restart_index(u32::MAX >> (32 - 8 * size));
+    match size {
+        1 => indices.iter().map(|&index| index.into()).filter(|&index| Some(index) != restart).max(),
+        2 => indices
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&index| u16::from_le_bytes(index).into())
+            .filter(|&index| Some(index) != restart)
+            .max(),
+        _ => indices
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&index| u32::from_le_bytes(index))
+            .filter(|&index| Some(index) != restart)
+            .max(),
+    }
+}
+
+/// The size of an index, or `Some(None)` for a draw without any.
+pub fn index_bytes(call: Call) -> Option<Option<u64>> {
+    let bytes =
+        |component| sizes::component_bytes(component as u32).filter(|bytes| [1, 2, 4].contains(bytes));
+    call.get("type").map_or(Some(None), |component| bytes(component).map(Some))
+}
+
+impl Array {
+    /// How many of its elements the draws read, if they reach this many vertices.
+    pub fn elements(&self, draws: &[Draw], vertices: u64) -> u64 {
+        let instances =
+            || draws.iter().map(|draw| draw.instances.div_ceil(self.divisor) + draw.base_instance).max();
+        if self.divisor == 0 { vertices } else { instances().unwrap_or(0) }
+    }
+
+    /// From its start to the end of that many.
+    pub fn bytes(&self, elements: u64) -> Option<u64> {
+        elements.saturating_sub(1).checked_mul(self.stride)?.checked_add(self.element_bytes)
+    }
+}

@@ -1,0 +1,317 @@
+//! Turns NVTX's labels, and the launches of CUDA and OpenCL, into ranges. Work belongs to the labels that
+//! were open at its launch, and a label is written once all of its work is done.
+
+use crate::decode::declared;
+use framelight_capture::{
+    Counts, EventKind, Fact, GpuTime, KernelSamples, Range, RangeKind, ThreadWriter, Unavailable, Writer,
+};
+use framelight_gpu_queries::{Counter, Gap, Settled, Tally, cupti};
+use framelight_wire::compute::{Step, launch};
+use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
+
+/// Labels that are nested deeper than this are left out.
+const DEEPEST: usize = 64;
+/// Beyond this many, the oldest launch is given up.
+const MOST_AWAITED: usize = 65_536;
+
+/// A label or a launch.
+struct Account {
+    range: Range,
+    tally: Tally,
+    dispatches: u64,
+    /// The launches in it that are not done, and one more until it has ended.
+    holds: usize,
+}
+
+struct Launch {
+    id: u64,
+    kind: u64,
+    name: String,
+    /// The ids of the labels round it.
+    labels: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct Compute {
+    accounts: BTreeMap<u64, Account>,
+    /// By thread: each open label's domain and, unless it is too deep, its id.
+    stacks: HashMap<u32, Vec<(u64, Option<u64>)>>,
+    started: HashMap<u64, u64>,
+    /// By the id of their ranges, and so the oldest first.
+    launches: BTreeMap<u64, Launch>,
+    ranges_of_launches: HashMap<u64, u64>,
+    /// Only in a pass of a profile.
+    counters: Option<Vec<Counter>>,
+    stalls: BTreeMap<(String, u32), u64>,
+}
+
+/// Without its parameters.
+fn demangled(symbol: &str) -> String {
+    let whole = addr2line::demangle_auto(symbol.into(), None);
+    let mut depth = 0;
+    let opening = whole.char_indices().rev().find(|&(_, letter)| {
+        depth += i32::from(letter == ')') - i32::from(letter == '(');
+        depth == 0
+    });
+    let name = opening.filter(|&(_, letter)| letter == '(').map_or(&*whole, |(place, _)| &whole[..place]);
+    name.trim_start_matches("void ").into()
+}
+
+struct Out<'a, W> {
+    thread: &'a mut ThreadWriter,
+    writer: &'a mut Writer<W>,
+    time_ns: u64,
+}
+
+impl Compute {
+    fn open(
+        &mut self,
+        kind: RangeKind,
+        name: &str,
+        labels: &[u64],
+        queue: u64,
+        out: &mut Out<impl Write>,
+    ) -> u64 {
+        let path = self.path(labels, name);
+        let range = Range {
+            depth: labels.len() as u32,
+            queue: queue as u32,
+            ..Range::beginning(kind, path, out.thread.id(), out.time_ns, out.writer)
+        };
+        let id = range.id;
+        self.accounts.insert(id, Account { range, tally: Tally::default(), dispatches: 0, holds: 1 });
+        id
+    }
+
+    fn path(&self, labels: &[u64], name: &str) -> String {
+        labels
+            .last()
+            .and_then(|outer| self.accounts.get(outer))
+            .map_or(name.into(), |outer| format!("{}/{name}", outer.range.path))
+    }
+
+    fn update(&mut self, ids: impl IntoIterator<Item = u64>, change: impl Fn(&mut Account)) {
+        ids.into_iter().for_each(|id| self.accounts.get_mut(&id).into_iter().for_each(&change));
+    }
+
+    fn release(&mut self, id: u64, out: &mut Out<impl Write>) {
+        self.update([id], |account| account.holds -= 1);
+        let is_free = self.accounts.get(&id).is_some_and(|account| account.holds == 0);
+        let Some(Account { range, tally, dispatches, .. }) =
+            is_free.then(|| self.accounts.remove(&id)).flatten()
+        else {
+            return;
+        };
+        if let Some(counters) = &self.counters {
+            let counts =
+                Counts::new(counters, Settled { range: id, dispatches, values: tally.values(counters) });
+            out.writer.event(out.thread, EventKind::Counts(counts.into()));
+        }
+        out.writer.event(out.thread, EventKind::Range(range.into()));
+    }
+
+    fn end_label(&mut self, id: Option<u64>, out: &mut Out<impl Write>) {
+        self.update(id, |label| {
+            label.range.duration_ns = Some(out.time_ns.saturating_sub(label.range.start_ns))
+        });
+        id.into_iter().for_each(|id| self.release(id, out));
+    }
+
+    fn labels(&self, tid: u32) -> Vec<u64> {
+        self.stacks.get(&tid).into_iter().flatten().map_while(|&(_, id)| id).collect()
+    }
+
+    fn launch(&mut self, [id, kind]: [u64; 2], name: String, out: &mut Out<impl Write>) {
+        let (labels, range_kind) = (
+            self.labels(out.thread.id().tid),
+            if kind == launch::COPY { RangeKind::Copy } else { RangeKind::Dispatch },
+        );
+        let range = self.open(range_kind, &format!("{name}/{}", range_kind.name()), &labels, 0, out);
+        self.update([range], |own| {
+            (own.range.first_call, own.range.duration_ns, own.range.gpu) =
+                (own.range.first_call.saturating_sub(1), Some(0), Err(Unavailable::Unfinished))
+        });
+        self.update(labels.iter().copied(), |label| label.holds += 1);
+        self.update(labels.iter().copied().chain([range]), |account| {
+            account.dispatches += u64::from(kind == launch::KERNEL);
+            (kind == launch::GRAPH).then(|| account.tally.spoil(Gap::NotAllowed));
+        });
+        self.ranges_of_launches.insert(id, range);
+        self.launches.insert(range, Launch { id, kind, name, labels });
+        if let Some(&oldest) = self.launches.keys().next().filter(|_| self.launches.len() > MOST_AWAITED) {
+            self.retire(oldest, out);
+        }
+    }
+
+    /// A launch that has no name, and of which nothing was heard, may have started no work.
+    fn retire(&mut self, range: u64, out: &mut Out<impl Write>) {
+        let Some(Launch { id, name, labels, .. }) = self.launches.remove(&range) else { return };
+        self.ranges_of_launches.remove(&id);
+        if name.is_empty() {
+            self.accounts.remove(&range);
+        } else if let Some(Err(reason)) = self.accounts.get(&range).map(|own| own.range.gpu) {
+            self.update(labels.iter().copied(), |label| label.range.gpu = Err(reason));
+        }
+        [range].into_iter().chain(labels).for_each(|id| self.release(id, out));
+    }
+
+    fn done(
+        &mut self,
+        kind: RangeKind,
+        [id, queue, start_ns, end_ns]: [u64; 4],
+        name: String,
+        out: &mut Out<impl Write>,
+    ) -> Option<()> {
+        let mut range = *self.ranges_of_launches.get(&id)?;
+        let launch = self.launches.get_mut(&range)?;
+        let (labels, is_graph, first) = (launch.labels.clone(), launch.kind == launch::GRAPH, range);
+        if !is_graph && !name.is_empty() {
+            launch.name = name.clone();
+        }
+        let name = if is_graph { format!("graph/{name}") } else { launch.name.clone() };
+        if is_graph {
+            let launched = self.accounts.get(&first)?.range.clone();
+            range = self.open(kind, "", &labels, queue, out);
+            self.update([range], |own| own.range = Range { id: range, ..launched.clone() });
+            self.update(labels.iter().copied().chain([range]), |account| {
+                account.dispatches += u64::from(kind == RangeKind::Dispatch);
+                account.tally.spoil(Gap::NotAllowed);
+            });
+        }
+        let path = self.path(&labels, &format!("{name}/{}", kind.name()));
+        let time = end_ns
+            .checked_sub(start_ns)
+            .filter(|_| end_ns <= out.time_ns.saturating_mul(2) + 1_000_000_000)
+            .ok_or(Unavailable::Impossible);
+        let time = time.map(|duration_ns| GpuTime { start_ns, duration_ns, busy_ns: duration_ns });
+        self.update([range], |own| {
+            (own.range.kind, own.range.path, own.range.queue, own.range.gpu) =
+                (kind, path.clone(), queue as u32, time)
+        });
+        self.update(labels, |label| {
+            label.range.gpu = match (label.range.gpu, time) {
+                (Err(Unavailable::NoWork), _) => time,
+                (Ok(so_far), Ok(more)) => {
+                    let first_ns = so_far.start_ns.min(start_ns);
+                    let duration_ns = (so_far.start_ns + so_far.duration_ns).max(end_ns) - first_ns;
+                    Ok(GpuTime {
+                        start_ns: first_ns,
+                        duration_ns,
+                        busy_ns: (so_far.busy_ns + more.busy_ns).min(duration_ns),
+                    })
+                }
+                (so_far, _) => so_far.and(time),
+            }
+        });
+        if is_graph {
+            self.release(range, out)
+        } else {
+            self.retire(range, out)
+        }
+        Some(())
+    }
+
+    fn count(&mut self, [id, is_last]: [u64; 2], bytes: &[u8], out: &mut Out<impl Write>) -> Option<()> {
+        let (range, values) = (*self.ranges_of_launches.get(&id)?, framelight_gpu_queries::from_bytes(bytes));
+        let counters = self.counters.as_ref()?;
+        let weight = counters
+            .iter()
+            .zip(&values)
+            .find(|(counter, _)| counter.name == cupti::DURATION)
+            .and_then(|(_, ns)| ns.ok());
+        for id in self.launches.get(&range)?.labels.iter().chain([&range]) {
+            self.accounts.get_mut(id)?.tally.add(counters, &values, weight.unwrap_or(0.0));
+        }
+        (is_last == 1).then(|| self.retire(range, out))
+    }
+
+    /// `origin_ns` is `CLOCK_MONOTONIC` at the capture's time 0.
+    pub fn add(
+        &mut self,
+        thread: &mut ThreadWriter,
+        [time_ns, origin_ns]: [u64; 2],
+        body: &[u8],
+        writer: &mut Writer<impl Write>,
+    ) -> Option<()> {
+        let (words, bytes) = body.split_at_checked(40)?;
+        let [step, a, b, c, d] = std::array::from_fn(|place| u64::from_le_bytes(words.as_chunks().0[place]));
+        let (text, tid, out) =
+            (String::from_utf8_lossy(bytes), thread.id().tid, &mut Out { thread, writer, time_ns });
+        let done = [a, b, c.saturating_sub(origin_ns), d.saturating_sub(origin_ns)];
+        match Step::ALL.get(step as usize)? {
+            Step::Push => {
+                let labels = self.labels(tid);
+                let id =
+                    (labels.len() < DEEPEST).then(|| self.open(RangeKind::Label, &text, &labels, a, out));
+                self.stacks.entry(tid).or_default().push((b, id));
+            }
+            Step::Pop => {
+                let stack = self.stacks.entry(tid).or_default();
+                let id = stack
+                    .iter()
+                    .rposition(|&(domain, _)| domain == b)
+                    .and_then(|place| stack.remove(place).1);
+                self.end_label(id, out);
+            }
+            Step::Start => {
+                let id = self.open(RangeKind::Label, &text, &[], a, out);
+                self.started.insert(b, id);
+            }
+            Step::End => {
+                let id = self.started.remove(&b);
+                self.end_label(id, out);
+            }
+            Step::Launch => self.launch([a, b], demangled(&text), out),
+            Step::KernelDone => _ = self.done(RangeKind::Dispatch, done, demangled(&text), out),
+            Step::CopyDone => _ = self.done(RangeKind::Copy, done, text.into(), out),
+            Step::Counters => {
+                let counters = declared::counters(bytes, a, out.writer);
+                self.counters.get_or_insert_default().extend(counters);
+            }
+            Step::Counts => _ = self.count([a, b], bytes, out),
+            Step::Refusal => out.writer.fact(Fact::NoCounters { reason: text.into() }),
+            Step::Stall => {
+                *self.stalls.entry((text.into(), b as u32)).or_default() += a & u64::from(u32::MAX)
+            }
+        }
+        Some(())
+    }
+
+    pub fn finish(mut self, thread: &mut ThreadWriter, writer: &mut Writer<impl Write>) {
+        let (pid, out) = (thread.id().pid, &mut Out { thread, writer, time_ns: 0 });
+        while let Some(&range) = self.launches.keys().next() {
+            self.retire(range, out);
+        }
+        self.accounts
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|label| self.release(label, out));
+        for ((text, line), samples) in self.stalls {
+            let mut parts = text.split('\0');
+            let [kernel, file, reason] = [(); 3].map(|()| parts.next().unwrap_or_default());
+            let (file, line) = (!file.is_empty()).then(|| (file.into(), line)).unzip();
+            out.writer.fact(Fact::KernelSamples(KernelSamples {
+                pid,
+                kernel: demangled(kernel),
+                file,
+                line,
+                reason: reason.into(),
+                samples,
+            }));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_kernel_keeps_its_template_arguments_and_loses_its_parameters() {
+        assert_eq!(
+            ["_Z5saxpyifPfS_", "_Z4scanILi4EEvPFviE", "plain"].map(super::demangled),
+            ["saxpy", "scan<4>", "plain"]
+        );
+    }
+}

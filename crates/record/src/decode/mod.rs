@@ -1,0 +1,16 @@
+//! Decodes the records that probes write to their pools, and writes them to the capture.
+//!
+//! A [`process`] has one pool, and a [`stream`] of records for each of its threads. Most records are
+//! calls, which are copied as they are. The others go to the module that keeps their state:
+//! `tracepoints` for GPU ranges, `compute` for CUDA and OpenCL, `pipeline` for GStreamer, and
+//! `declared` for the functions that a process describes as it runs.
+
+mod compute;
+mod declared;
+mod pipeline;
+pub mod process;
+pub mod stream;
+mod tracepoints;
+mod transcribe;
+
+pub use transcribe::transcribe;

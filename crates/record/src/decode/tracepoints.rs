@@ -1,0 +1,315 @@
+//! Pairs the marks of a process's command streams into ranges, and joins the GPU's timestamps to
+//! them when those arrive. A timestamp that cannot be true never becomes a number.
+
+use crate::decode::declared;
+use framelight_capture::{
+    Counts, EventKind, Fact, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer,
+};
+use framelight_gpu_queries::{Gap, Ledger};
+use framelight_wire::tracepoint::{Mark, Point, Scope, stamp};
+use std::cell::Cell;
+use std::collections::{BTreeMap, VecDeque};
+use std::io::Write;
+use std::rc::Rc;
+
+/// The two clocks are compared once a second, and may drift apart by this much in between.
+const CLOCK_SLACK_NS: u64 = 2_000_000;
+/// Labels that are nested deeper than this are left out.
+const DEEPEST: usize = 64;
+/// A context whose results never come holds up no more ranges than this.
+const MOST_WAITING: usize = 65_536;
+
+type Reading = Result<u64, Unavailable>;
+
+struct Stamp {
+    written_ns: u64,
+    /// The capture's clock and the GPU's, at one moment before it was written.
+    calibration: Option<(u64, u64)>,
+    is_spoilt: Cell<bool>,
+    reading: Cell<Option<Reading>>,
+}
+
+/// A stretch of work, by its two stamps.
+type Stamps = (Rc<Stamp>, Rc<Stamp>);
+
+fn between((start, end): &Stamps) -> Option<Result<(u64, u64), Unavailable>> {
+    let (start, end) = (start.reading.get()?, end.reading.get()?);
+    Some(
+        start.and_then(|start_ns| Ok((start_ns, end?.checked_sub(start_ns).ok_or(Unavailable::Impossible)?))),
+    )
+}
+
+struct Open {
+    scope: Scope,
+    range: Range,
+    first_stamp: Option<Rc<Stamp>>,
+}
+
+struct Waiting {
+    range: Range,
+    stamps: Option<Stamps>,
+    batches: Batches,
+}
+
+/// The batches of a frame: those whose stamps are still to come, and the sum of the others.
+struct Batches(VecDeque<Stamps>, Reading);
+
+impl Default for Batches {
+    fn default() -> Self {
+        Self(VecDeque::new(), Ok(0))
+    }
+}
+
+impl Batches {
+    fn sum_those_ready(&mut self) {
+        while let Some(time) = self.0.front().and_then(between) {
+            self.1 = self.1.and_then(|sum| Ok(sum + time?.1));
+            self.0.pop_front();
+        }
+    }
+}
+
+#[derive(Default)]
+struct Stream {
+    open: Vec<Open>,
+    labels_too_deep: u64,
+    batches: Batches,
+    waiting: VecDeque<Waiting>,
+    outstanding: VecDeque<Rc<Stamp>>,
+    last_stamp: Option<Rc<Stamp>>,
+    /// The time of the latest result. A GPU runs one stream's commands in order.
+    latest_ns: u64,
+    calibration: Option<(u64, u64)>,
+    has_no_timers: bool,
+    draws: u64,
+    /// Only in a pass of a profile.
+    ledger: Option<Ledger>,
+}
+
+impl Stream {
+    fn begin(&mut self, scope: Scope, label: &[u8], mut range: Range) {
+        let mut labels = self.open.iter().filter(|open| open.scope == Scope::Label);
+        if self.open.len() > DEEPEST && scope == Scope::Label || self.open.len() > 2 * DEEPEST {
+            self.labels_too_deep += 1;
+            return;
+        }
+        let name =
+            if scope == Scope::Label { String::from_utf8_lossy(label) } else { range.kind.name().into() };
+        (range.path, range.depth) = match labels.next_back().filter(|_| scope != Scope::Frame) {
+            Some(parent) => (format!("{}/{name}", parent.range.path), parent.range.depth + 1),
+            None => (name.into_owned(), 0),
+        };
+        self.ledger.iter_mut().filter(|_| scope != Scope::Batch).for_each(|ledger| ledger.begin(range.id));
+        self.open.push(Open { scope, range, first_stamp: None });
+    }
+
+    fn end(&mut self, scope: Scope, time_ns: u64) {
+        if scope == Scope::Label && self.labels_too_deep > 0 {
+            self.labels_too_deep -= 1;
+            return;
+        }
+        let Some(place) = self.open.iter().rposition(|open| open.scope == scope) else { return };
+        let Open { mut range, first_stamp, .. } = self.open.remove(place);
+        let stamps = first_stamp.zip(self.last_stamp.clone());
+        if scope == Scope::Batch {
+            self.batches.0.extend(stamps);
+            return self.batches.sum_those_ready();
+        }
+        self.ledger.iter_mut().for_each(|ledger| ledger.end(range.id));
+        range.duration_ns = Some(time_ns.saturating_sub(range.start_ns));
+        range.draws = self.draws.saturating_sub(range.draws).min(u32::MAX.into());
+        let batches =
+            if scope == Scope::Frame { std::mem::take(&mut self.batches) } else { Batches::default() };
+        self.waiting.push_back(Waiting { range, stamps, batches });
+    }
+
+    fn stamp(&mut self, is_before_work: bool, outcome: u64, time_ns: u64) {
+        let was_written = outcome == stamp::WRITTEN;
+        let failure = if self.has_no_timers || outcome == stamp::NOT_ALLOWED {
+            Unavailable::NoTimers
+        } else {
+            Unavailable::TooMany
+        };
+        let reading = Cell::new((!was_written).then_some(Err(failure)));
+        let stamp = Rc::new(Stamp {
+            written_ns: time_ns,
+            calibration: self.calibration,
+            is_spoilt: false.into(),
+            reading,
+        });
+        self.outstanding.extend(was_written.then(|| stamp.clone()));
+        for open in self.open.iter_mut().filter(|_| is_before_work) {
+            open.first_stamp.get_or_insert_with(|| stamp.clone());
+        }
+        self.last_stamp = Some(stamp);
+    }
+
+    /// A stamp must lie between the time when it was written and the time when it was read.
+    fn result(&mut self, gpu_ns: u64, time_ns: u64) {
+        let Some(stamp) = self.outstanding.pop_front() else { return };
+        let ns = stamp
+            .calibration
+            .and_then(|(own_ns, its_ns)| own_ns.checked_add_signed(gpu_ns.wrapping_sub(its_ns) as i64));
+        let possible =
+            stamp.written_ns.max(self.latest_ns).saturating_sub(CLOCK_SLACK_NS)..=time_ns + CLOCK_SLACK_NS;
+        let reading = match ns.filter(|ns| possible.contains(ns)) {
+            _ if stamp.is_spoilt.get() => Err(Unavailable::Disjoint),
+            None => Err(Unavailable::Impossible),
+            // A new calibration can step back a little, and children must stay inside their parents.
+            Some(ns) => {
+                self.latest_ns = self.latest_ns.max(ns).max(stamp.written_ns);
+                Ok(self.latest_ns)
+            }
+        };
+        stamp.reading.set(Some(reading));
+    }
+
+    fn give_up(&mut self, reason: Unavailable) {
+        self.outstanding.drain(..).for_each(|stamp| stamp.reading.set(Some(Err(reason))));
+    }
+
+    /// A frame that was never presented is no frame, but a label that was never closed is a range.
+    fn close(&mut self) {
+        self.give_up(Unavailable::Unfinished);
+        self.ledger.iter_mut().for_each(Ledger::close);
+        for Open { mut range, .. } in
+            self.open.drain(..).filter(|open| !matches!(open.scope, Scope::Frame | Scope::Batch))
+        {
+            (range.draws, range.gpu) =
+                (self.draws.saturating_sub(range.draws).min(u32::MAX.into()), Err(Unavailable::Unfinished));
+            self.waiting.push_back(Waiting { range, stamps: None, batches: Batches::default() });
+        }
+    }
+
+    /// The oldest range, if its GPU time is settled.
+    fn next_range(&mut self) -> Option<Range> {
+        let is_overdue = self.waiting.len() > MOST_WAITING;
+        let Waiting { range, stamps, batches } = self.waiting.front_mut()?;
+        if let Some(stamps) = stamps {
+            let time = between(stamps).or(is_overdue.then_some(Err(Unavailable::Unfinished)))?;
+            batches.sum_those_ready();
+            range.gpu = time.and_then(|(start_ns, duration_ns)| {
+                let busy_ns =
+                    if range.kind == RangeKind::Frame { batches.1?.min(duration_ns) } else { duration_ns };
+                Ok(GpuTime { start_ns, duration_ns, busy_ns })
+            });
+        }
+        self.waiting.pop_front().map(|waiting| waiting.range)
+    }
+
+    fn write_settled(&mut self, thread: &mut ThreadWriter, writer: &mut Writer<impl Write>) {
+        while let Some(range) = self.next_range() {
+            writer.event(thread, EventKind::Range(range.into()));
+        }
+        if let Some(ledger) = &mut self.ledger {
+            ledger.take_settled().into_iter().for_each(|settled| {
+                writer.event(thread, EventKind::Counts(Counts::new(&ledger.counters, settled).into()))
+            });
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Tracepoints(BTreeMap<u32, Stream>);
+
+impl Tracepoints {
+    pub fn add(
+        &mut self,
+        thread: &mut ThreadWriter,
+        time_ns: u64,
+        body: &[u8],
+        writer: &mut Writer<impl Write>,
+    ) {
+        let Some((Point { mark, stream: queue, value }, text)) = Point::parse(body) else { return };
+        let (stream, id) = (self.0.entry(queue).or_default(), thread.id());
+        if matches!(mark, Mark::Begin(_) | Mark::End(_) | Mark::Close) {
+            stream.draws = value;
+        }
+        match mark {
+            Mark::Begin(scope) => {
+                let kind = match scope {
+                    Scope::Frame | Scope::Batch => RangeKind::Frame,
+                    Scope::Label => RangeKind::Label,
+                    Scope::Pass => RangeKind::Pass,
+                    Scope::Draw => RangeKind::Draw,
+                    Scope::Submit => RangeKind::Submit,
+                    Scope::Dispatch => RangeKind::Dispatch,
+                };
+                if scope == Scope::Submit {
+                    // The id before a submit's is left for its frame, should submits be the frames.
+                    writer.next_range_id();
+                }
+                let range = Range {
+                    id: if scope == Scope::Batch { 0 } else { writer.next_range_id() },
+                    kind,
+                    path: String::new(),
+                    depth: 0,
+                    queue,
+                    tid: id.tid,
+                    frame: 0,
+                    progress: writer.progress(id.pid),
+                    first_call: writer.calls(),
+                    start_ns: time_ns,
+                    duration_ns: None,
+                    draws: value,
+                    gpu: Err(Unavailable::NoWork),
+                    drawn: None,
+                };
+                stream.begin(scope, text, range);
+            }
+            Mark::End(scope) => {
+                // Another surface may have been presented meanwhile. This frame is the one that ends now.
+                for open in stream.open.iter_mut().filter(|open| scope == Scope::Frame && open.scope == scope)
+                {
+                    open.range.progress = writer.progress(id.pid);
+                }
+                stream.end(scope, time_ns);
+            }
+            Mark::StampBeforeWork | Mark::StampAfterWork => {
+                stream.stamp(mark == Mark::StampBeforeWork, value, time_ns)
+            }
+            Mark::Result => stream.result(value, time_ns),
+            Mark::NoResult => stream
+                .outstanding
+                .pop_front()
+                .into_iter()
+                .for_each(|stamp| stamp.reading.set(Some(Err(Unavailable::TooMany)))),
+            Mark::Calibration => stream.calibration = Some((time_ns, value)),
+            Mark::Disjoint => stream.outstanding.iter().for_each(|stamp| stamp.is_spoilt.set(true)),
+            Mark::NoTimers => {
+                stream.has_no_timers = true;
+                stream.give_up(Unavailable::NoTimers);
+                writer
+                    .fact(Fact::NoTimers { pid: id.pid, reason: String::from_utf8_lossy(text).into_owned() });
+            }
+            Mark::Close => stream.close(),
+            Mark::Counters => {
+                stream.ledger.get_or_insert_default().counters = declared::counters(text, value, writer)
+            }
+            Mark::NoCounters => {
+                writer.fact(Fact::NoCounters { reason: String::from_utf8_lossy(text).into() })
+            }
+            Mark::BeginPiece => stream.ledger.iter_mut().for_each(Ledger::begin_piece),
+            Mark::EndPiece => stream.ledger.iter_mut().for_each(Ledger::end_piece),
+            Mark::NoPiece => {
+                stream.ledger.iter_mut().for_each(|ledger| ledger.spoil(Gap::from_number(value)))
+            }
+            Mark::Dispatch => stream.ledger.iter_mut().for_each(Ledger::add_dispatch),
+            Mark::Counts => stream
+                .ledger
+                .iter_mut()
+                .for_each(|ledger| ledger.settle(&framelight_gpu_queries::from_bytes(text))),
+        }
+        stream.write_settled(thread, writer);
+        if mark == Mark::Close {
+            self.0.remove(&queue);
+        }
+    }
+
+    pub fn finish(self, thread: &mut ThreadWriter, writer: &mut Writer<impl Write>) {
+        for mut stream in self.0.into_values() {
+            stream.close();
+            stream.write_settled(thread, writer);
+        }
+    }
+}
