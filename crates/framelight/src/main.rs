@@ -4,10 +4,8 @@ mod catalogue;
 mod chain;
 mod commands;
 mod live;
-mod output;
 mod recording;
 mod scene;
-mod spreadsheet;
 mod terminal;
 
 use clap::Parser;

@@ -1,13 +1,11 @@
-//! Other tools' files. One that is read becomes a capture, so every command opens it.
+//! Reads other tools' files. Each becomes a capture, so every command opens it.
 
 pub mod apitrace;
 pub mod bugle;
 pub mod cairo_script;
 mod gsttrace;
 mod oa;
-pub mod perfetto;
 pub mod u_trace;
-pub mod vocabulary;
 
 use framelight_capture::{Capture, OpenError};
 use std::fs::File;

@@ -3,7 +3,6 @@
 //! Invariant: there is no analysis here. `routes` only passes on what `framelight_analysis` says, and
 //! `live_routes` what `framelight_gpu_monitor` reads.
 
-pub mod graph;
 mod live_routes;
 mod overview;
 mod page;

@@ -3,13 +3,13 @@
 //! The modules go into an import map as data URLs. So there is no bundler, the server has no file
 //! to guard but this one, and the same modules make a report that stands alone.
 
-use crate::graph;
 use crate::overview::overview;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use framelight_analysis::browse::{Outline, Window};
 use framelight_analysis::explain::ExplainedFrame;
 use framelight_analysis::scope::Scope;
 use framelight_capture::{Capture, ThreadId};
+use framelight_export::graph;
 use serde_json::{Map, Value, json};
 use std::path::Path;
 

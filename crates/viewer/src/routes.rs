@@ -1,7 +1,7 @@
 //! The questions that the page can ask. `docs/viewer.md` lists them.
 
 use crate::replays::Replays;
-use crate::{graph, overview, page};
+use crate::{overview, page};
 use axum::Router;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
@@ -13,6 +13,7 @@ use framelight_analysis::scope::Scope;
 use framelight_analysis::sql::{Cell, Database, RowSink, SqlError, cell_json};
 use framelight_analysis::survey::Survey;
 use framelight_capture::Capture;
+use framelight_export::graph;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -239,3 +239,12 @@ pub fn cell_json(cell: &Cell) -> serde_json::Value {
         Cell::Blob(bytes) => bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
     }
 }
+
+/// `None` for NULL.
+pub fn cell_text(cell: &Cell) -> Option<String> {
+    match cell_json(cell) {
+        serde_json::Value::Null => None,
+        serde_json::Value::String(text) => Some(text),
+        number => Some(number.to_string()),
+    }
+}

@@ -59,7 +59,7 @@ impl Log {
             if let Some(capture) = capture {
                 crate::commands::protect(capture, "the capture", path)?;
             }
-            crate::output::spare_captures(path, None)?;
+            framelight_export::output::spare_captures(path, None)?;
             let file = match capture {
                 Some(_) => draft.insert(Output::create(path).with_context(failed)?).file().try_clone()?,
                 None => std::fs::File::create(path).with_context(failed)?,

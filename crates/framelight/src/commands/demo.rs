@@ -1,11 +1,11 @@
 use super::report;
-use crate::output;
 use crate::scene::{self, PLANTED};
 use crate::terminal::{Align, Screen, Stream, Table};
 use anyhow::{Context, bail, ensure};
 use clap::ValueHint;
 use framelight_analysis::scope::Scope;
 use framelight_capture::{Capture, Status};
+use framelight_export::output;
 use framelight_import::Format;
 use std::fs::File;
 use std::io::{self, Write};

@@ -1,12 +1,13 @@
 use super::{JsonArray, Source, print};
-use crate::spreadsheet::{inert, write_row};
 use crate::terminal::{self, Align, Table};
-use framelight_analysis::sql::{Cell, Database, RowSink, SqlError, cell_json, reads_counter_samples};
-use framelight_analysis::units;
+use framelight_analysis::sql::{
+    Cell, Database, RowSink, SqlError, cell_json, cell_text, reads_counter_samples,
+};
+use framelight_analysis::units::printable;
 use framelight_capture::Capture;
+use framelight_export::csv::CsvSink;
 use serde_json::Value as Json;
-use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
 /// Runs SQL (SQLite's dialect) over the tables of a capture
@@ -34,100 +35,70 @@ fn not_a_flag(text: &str) -> Result<String, &'static str> {
     if text.starts_with('-') && !text.contains('\n') { Err("there is no such flag") } else { Ok(text.into()) }
 }
 
-enum Format {
-    Json(Vec<String>, JsonArray),
-    /// On a terminal, control characters are shown escaped. Elsewhere they are data.
-    Csv {
-        is_on_terminal: bool,
-    },
-    /// Rows are held until there are enough to size the columns by.
-    Table(Table),
-}
-
-struct Printer<'a> {
+/// Prints each row as an object.
+struct JsonSink<'a> {
     out: &'a mut dyn Write,
-    format: Format,
+    keys: Vec<String>,
+    array: JsonArray,
 }
 
-fn plain(cell: &Cell) -> Option<String> {
-    match cell_json(cell) {
-        Json::Null => None,
-        Json::String(text) => Some(text),
-        number => Some(number.to_string()),
-    }
-}
-
-fn csv_text(text: String, is_on_terminal: bool) -> String {
-    let text = inert(text);
-    if is_on_terminal { units::printable(&text).into_owned() } else { text }
-}
-
-impl Printer<'_> {
-    fn finish(self) -> io::Result<()> {
-        match self.format {
-            Format::Json(_, array) => array.finish(self.out),
-            Format::Csv { .. } => Ok(()),
-            Format::Table(mut table) => table.take_lines().try_for_each(|line| writeln!(self.out, "{line}")),
-        }
-    }
-}
-
-impl RowSink for Printer<'_> {
+impl RowSink for JsonSink<'_> {
     fn columns(&mut self, names: &[&str]) -> io::Result<()> {
-        let owned = names.iter().map(|&name| name.to_owned());
-        match &mut self.format {
-            Format::Json(keys, _) => {
-                // `SELECT *` over a join repeats names, and an object would keep only the last.
-                for name in owned {
-                    let numbered = (2..).map(|number| format!("{name}:{number}"));
-                    keys.extend(
-                        std::iter::once(name.clone()).chain(numbered).find(|key| !keys.contains(key)),
-                    );
-                }
+        // `SELECT *` over a join repeats names, and an object would keep only the last.
+        for &name in names {
+            let mut key = name.to_owned();
+            let mut number = 1;
+            while self.keys.contains(&key) {
+                number += 1;
+                key = format!("{name}:{number}");
             }
-            Format::Csv { is_on_terminal } => {
-                return write_row(self.out, owned.map(|name| csv_text(name, *is_on_terminal)));
-            }
-            Format::Table(table) => table.row(names.iter().map(|name| units::printable(name).into_owned())),
+            self.keys.push(key);
         }
         Ok(())
     }
 
     fn row(&mut self, cells: &[Cell]) -> io::Result<bool> {
-        const ROWS_HELD: usize = 1000;
-        match &mut self.format {
-            Format::Json(keys, array) => {
-                array.push(
-                    self.out,
-                    &Json::Object(keys.iter().cloned().zip(cells.iter().map(cell_json)).collect()),
-                )?;
+        let members = self.keys.iter().cloned().zip(cells.iter().map(cell_json));
+        self.array.push(self.out, &Json::Object(members.collect()))?;
+        Ok(true)
+    }
+}
+
+/// Prints aligned columns. Rows are held until there are enough to size the columns by.
+struct TableSink<'a> {
+    out: &'a mut dyn Write,
+    table: Table,
+}
+
+impl TableSink<'_> {
+    const ROWS_HELD: usize = 1000;
+
+    fn flush(&mut self) -> io::Result<()> {
+        for line in self.table.take_lines() {
+            writeln!(self.out, "{line}")?;
+        }
+        Ok(())
+    }
+}
+
+impl RowSink for TableSink<'_> {
+    fn columns(&mut self, names: &[&str]) -> io::Result<()> {
+        self.table.row(names.iter().map(|name| printable(name).into_owned()));
+        Ok(())
+    }
+
+    fn row(&mut self, cells: &[Cell]) -> io::Result<bool> {
+        for (column, cell) in cells.iter().enumerate() {
+            match cell {
+                Cell::Null => {}
+                Cell::Integer(_) | Cell::Real(_) => self.table.align(column, Align::Right),
+                Cell::Text(_) | Cell::Blob(_) => self.table.align(column, Align::Left),
             }
-            Format::Csv { is_on_terminal } => write_row(
-                self.out,
-                cells.iter().map(|cell| {
-                    let text = plain(cell).unwrap_or_default();
-                    if matches!(cell, Cell::Text(_)) { csv_text(text, *is_on_terminal) } else { text }
-                }),
-            )?,
-            Format::Table(table) => {
-                for (column, cell) in cells.iter().enumerate().filter(|(_, cell)| !matches!(cell, Cell::Null))
-                {
-                    table.align(
-                        column,
-                        if matches!(cell, Cell::Integer(_) | Cell::Real(_)) {
-                            Align::Right
-                        } else {
-                            Align::Left
-                        },
-                    );
-                }
-                table.row(cells.iter().map(|cell| {
-                    plain(cell).map_or("NULL".into(), |text| units::printable(&text).into_owned())
-                }));
-                if table.rows() >= ROWS_HELD {
-                    table.take_lines().try_for_each(|line| writeln!(self.out, "{line}"))?;
-                }
-            }
+        }
+        let shown = |cell| cell_text(cell).map_or("NULL".into(), |text| printable(&text).into_owned());
+        self.table.row(cells.iter().map(shown));
+        if self.table.rows() >= Self::ROWS_HELD {
+            self.flush()?;
         }
         Ok(true)
     }
@@ -141,29 +112,29 @@ pub fn open_database(capture: &Arc<Capture>, pid: Option<u32>) -> Result<Databas
     Ok(database)
 }
 
-pub fn write_csv(database: &mut Database, sql: &str, file: &File) -> Result<(), SqlError> {
-    let format = Format::Csv { is_on_terminal: file.is_terminal() };
-    let mut out = BufWriter::new(file);
-    database.query(sql, None, &mut Printer { out: &mut out, format })?;
-    out.flush().map_err(SqlError::Output)
-}
-
 impl Query {
+    fn print_rows(&self, database: &mut Database, out: &mut dyn Write) -> Result<(), SqlError> {
+        if self.json {
+            let mut sink = JsonSink { out, keys: Vec::new(), array: JsonArray::default() };
+            database.query(&self.sql, None, &mut sink)?;
+            Ok(sink.array.finish(sink.out)?)
+        } else if self.csv {
+            database.query(&self.sql, None, &mut CsvSink { out, is_on_terminal: io::stdout().is_terminal() })
+        } else {
+            let mut sink = TableSink { out, table: Table::default() };
+            database.query(&self.sql, None, &mut sink)?;
+            Ok(sink.flush()?)
+        }
+    }
+
     pub fn run(mut self) -> anyhow::Result<()> {
         self.source.skips_samples = !reads_counter_samples(&self.sql);
-        let format = match (self.json, self.csv) {
-            (true, _) => Format::Json(Vec::new(), JsonArray::default()),
-            (_, true) => Format::Csv { is_on_terminal: io::stdout().is_terminal() },
-            _ => Format::Table(Table::default()),
-        };
         self.source.read(|capture| {
-            print(|out| {
-                let mut printer = Printer { out, format };
-                match open_database(capture, self.source.pid)?.query(&self.sql, None, &mut printer) {
-                    Ok(()) => Ok(printer.finish()?),
-                    Err(SqlError::Output(error)) => Err(error.into()),
-                    Err(error) => anyhow::bail!("{}: {error}", self.source.file.display()),
-                }
+            let mut database = open_database(capture, self.source.pid)?;
+            print(|out| match self.print_rows(&mut database, out) {
+                Ok(()) => Ok(()),
+                Err(SqlError::Output(error)) => Err(error.into()),
+                Err(error) => anyhow::bail!("{}: {error}", self.source.file.display()),
             })
         })
     }

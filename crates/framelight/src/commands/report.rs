@@ -57,9 +57,9 @@ impl Report {
             );
             if let Some(out) = &self.html {
                 super::protect(file, "the capture", out)?;
-                crate::output::spare_captures(out, None)?;
+                framelight_export::output::spare_captures(out, None)?;
                 let page = framelight_viewer::standalone_page(capture, &Scope::of(*pid), file);
-                return crate::output::write(out, page);
+                return framelight_export::output::write(out, page);
             } else if self.json {
                 return print_json(&Content::new(capture, &Survey::run(capture, &scope), usize::MAX));
             }

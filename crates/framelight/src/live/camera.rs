@@ -66,15 +66,14 @@ impl Camera {
     pub fn add(&mut self, picture: &Picture) -> anyhow::Result<()> {
         let path = numbered(&self.filename, picture.frame);
         if self.video.as_ref().is_some_and(|video| video.encoder.is_none()) {
-            crate::output::spare_captures(path.as_ref(), None)?;
+            framelight_export::output::spare_captures(path.as_ref(), None)?;
         }
         match &mut self.video {
             Some(video) => video.add(picture, &path).with_context(|| {
                 format!("{path}: no more video is written, because ffmpeg is missing or has failed")
             }),
-            None => {
-                crate::output::write(path.as_ref(), ppm(picture)).context("there are no more screenshots")
-            }
+            None => framelight_export::output::write(path.as_ref(), ppm(picture))
+                .context("there are no more screenshots"),
         }
     }
 

@@ -1,12 +1,10 @@
 //! The four compressions round a trace's stream.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read};
 
-const SNAPPY: &[u8] = b"at";
+pub const SNAPPY: &[u8] = b"at";
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
-/// What apitrace's reader has room for. Ours takes more.
-const BLOCK_BYTES: usize = 1 << 20;
 const MOST_BLOCK_BYTES: usize = 32 << 20;
 
 /// Brotli has no magic number, so it is what is left.
@@ -112,31 +110,6 @@ impl<R: Read> Read for Blocks<R> {
         let bytes = self.fill_buf()?.read(to)?;
         self.consume(bytes);
         Ok(bytes)
-    }
-}
-
-/// Writes Snappy blocks, which every release of apitrace reads.
-pub struct Packer<W> {
-    out: W,
-    pub stream: Vec<u8>,
-}
-
-impl<W: Write> Packer<W> {
-    pub fn new(mut out: W) -> io::Result<Self> {
-        out.write_all(SNAPPY)?;
-        Ok(Self { out, stream: Vec::new() })
-    }
-
-    /// Writes the blocks that are full or, at the end, all.
-    pub fn drain(&mut self, is_end: bool) -> io::Result<()> {
-        let ready = if is_end { self.stream.len() } else { self.stream.len() / BLOCK_BYTES * BLOCK_BYTES };
-        for block in self.stream[..ready].chunks(BLOCK_BYTES) {
-            let packed = snap::raw::Encoder::new().compress_vec(block)?;
-            self.out.write_all(&(packed.len() as u32).to_le_bytes())?;
-            self.out.write_all(&packed)?;
-        }
-        self.stream.drain(..ready);
-        if is_end { self.out.flush() } else { Ok(()) }
     }
 }
 

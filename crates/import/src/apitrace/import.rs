@@ -4,12 +4,12 @@ use super::configs::Configs;
 use super::parse::{Details, Event, Function, Parser, Value};
 use super::rows::{Shape, put_attachment, put_scalar};
 use super::{VERSION, container};
-use crate::vocabulary::ApiVocabulary;
 use framelight_api::{Hook, added};
 use framelight_capture::{
     EventKind, Fact, Form, FunctionId, OpenCall, Param, Process, Recording, Row, Signature, ThreadId,
     ThreadWriter, Vocabulary, Writer,
 };
+use framelight_vocabulary::ApiVocabulary;
 use rustc_hash::FxHashMap;
 use std::io::{self, BufRead, ErrorKind, Write};
 use std::rc::Rc;

@@ -1,24 +1,23 @@
-//! The files of apitrace, in and out.
+//! The files of apitrace.
 
 mod configs;
 mod container;
-mod export;
 mod import;
 mod parse;
 mod rows;
 
-pub use export::export;
+pub use container::SNAPPY;
 pub use import::{import, is_trace};
 
 /// The newest version of the stream, which is the one that is written.
-const VERSION: u64 = 6;
+pub const VERSION: u64 = 6;
 
-mod event {
+pub mod event {
     pub const ENTER: u8 = 0;
     pub const LEAVE: u8 = 1;
 }
 
-mod detail {
+pub mod detail {
     pub const END: u8 = 0;
     pub const ARGUMENT: u8 = 1;
     pub const RESULT: u8 = 2;
@@ -28,7 +27,7 @@ mod detail {
     pub const IS_FAKE: u64 = 1;
 }
 
-mod tag {
+pub mod tag {
     pub const NULL: u8 = 0;
     pub const FALSE: u8 = 1;
     pub const TRUE: u8 = 2;

@@ -1,9 +1,9 @@
 //! Writes what a script does as calls, on objects that have made-up addresses.
 
 use super::state::{State, Surface};
-use crate::vocabulary::ApiVocabulary;
 use framelight_api::{Function, Handle, Kind, added};
 use framelight_capture::{EventKind, Fact, Recording, Remark, Row, ThreadId, ThreadWriter, Topic, Writer};
+use framelight_vocabulary::ApiVocabulary;
 use framelight_wire::attachment::{self, Attachment, INLINE_ARRAY_BYTES};
 use std::borrow::Cow;
 use std::cell::RefCell;

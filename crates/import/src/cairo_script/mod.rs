@@ -5,19 +5,16 @@
 
 mod calls;
 mod drawing;
-mod export;
 mod fonts;
 mod item;
 mod language;
 mod machine;
-mod operators;
-mod pixels;
+pub mod operators;
+pub mod pixels;
 mod scanner;
 mod state;
 mod strings;
 mod surfaces;
-
-pub use export::export;
 
 use framelight_files::text::narrowed;
 use scanner::{Scanner, Token};

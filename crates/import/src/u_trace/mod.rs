@@ -1,19 +1,17 @@
 //! The logs of Mesa's u_trace.
 
 mod csv;
-mod export;
 mod import;
 mod json;
 mod lines;
 mod numbers;
 mod parse;
 
-pub use export::export;
 pub use import::import;
 pub use parse::Dialect;
 
 /// The `api` of the calls that a log's events become.
-const API: &str = "u-trace";
+pub const API: &str = "u-trace";
 
 /// Far above any GPU's clock or frame count.
 const MAX_NUMBER: u64 = 1 << 59;
@@ -32,10 +30,10 @@ fn refusal(reason: String) -> std::io::Error {
 
 /// One line of a log.
 #[derive(Clone, Debug, PartialEq)]
-struct Event {
-    time_ns: u64,
-    name: String,
-    arguments: String,
+pub struct Event {
+    pub time_ns: u64,
+    pub name: String,
+    pub arguments: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,11 +2,11 @@ mod rows;
 
 use super::counters::draw_metrics;
 use super::{nanoseconds, print_json, stop_flag};
-use crate::output;
 use crate::terminal::{self, Screen, Stream};
 use anyhow::Context;
 use clap::ValueHint;
 use framelight_analysis::units::counted;
+use framelight_export::output;
 use framelight_files::Output;
 use framelight_gpu_monitor::{Feed, Machine, Sets, Wish};
 use rows::{Form, Rows, TIMESTAMP};

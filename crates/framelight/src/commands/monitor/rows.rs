@@ -1,9 +1,9 @@
 //! Writes samples as they come. A value that was lost is an empty cell, never 0.
 
 use crate::commands::JsonArray;
-use crate::spreadsheet;
 use framelight_analysis::units::{printable, quantity};
 use framelight_capture::{CounterSample, CounterSet, Metric};
+use framelight_export::csv;
 use serde_json::Value;
 use std::io::{self, BufWriter, Write};
 
@@ -57,7 +57,7 @@ impl Rows {
                 "{}",
                 cells.iter().zip(&self.columns).map(padded).collect::<Vec<_>>().join(", ")
             ),
-            Form::Csv => spreadsheet::write_row(&mut self.out, cells),
+            Form::Csv => csv::write_row(&mut self.out, cells),
             Form::Json(_) => Ok(()),
         }
     }
@@ -87,7 +87,7 @@ impl Rows {
             self.write(
                 self.columns
                     .iter()
-                    .map(|(metric, _)| spreadsheet::inert(printable(&metric.name).into_owned()))
+                    .map(|(metric, _)| csv::inert(printable(&metric.name).into_owned()))
                     .collect(),
             )?;
         }

@@ -54,7 +54,7 @@ impl Job<'_> {
                 format!("{}: cannot write the profile", self.output.display())
             });
         // Before any pass, so that a mistake costs no time, and an old profile stays until there is a new one.
-        crate::output::spare_captures(self.output, Some(Format::Frl))?;
+        framelight_export::output::spare_captures(self.output, Some(Format::Frl))?;
         let output = Output::create(self.output).with_context(failed)?;
         let mut flow = pass(&self.request, &first)?;
         let first = Capture::open(&first)?;

@@ -29,7 +29,7 @@ impl Trim {
     pub fn run(self) -> anyhow::Result<()> {
         self.source.read(|capture| {
             protect(&self.source.file, "the capture", &self.output)?;
-            crate::output::spare_captures(&self.output, Some(framelight_import::Format::Frl))?;
+            framelight_export::output::spare_captures(&self.output, Some(framelight_import::Format::Frl))?;
             let (trimmed, notes) =
                 self.source.replay(capture, |replayer| replayer.trim(&frames(&self.frames), &self.output))?;
             let out = self.output.display();

@@ -1,7 +1,7 @@
 //! Prints u_trace's text table: a log's own events again, or a start and an end for each GPU range.
 
-use super::{API, Event};
 use framelight_capture::{Call, Capture, EventKind, Range, RangeKind};
+use framelight_import::u_trace::{API, Event};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 

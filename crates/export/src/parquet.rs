@@ -3,8 +3,7 @@
 //! A file's name comes from the capture's content, and a file appears whole or not at all. So any number of
 //! machines can add to one data set with no lock, and adding a capture again replaces it.
 
-use crate::commands::query::open_database;
-use framelight_analysis::sql::{Cell, RowSink, cell_json, select_all};
+use framelight_analysis::sql::{Cell, Database, RowSink, cell_json, select_all};
 use framelight_capture::Capture;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
 use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
@@ -15,7 +14,6 @@ use parquet::schema::types::Type;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 /// Rows are held until they take about this much.
 const GROUP_BYTES: usize = 32 << 20;
@@ -45,17 +43,23 @@ struct Column {
 impl Column {
     /// Returns about how many bytes that took.
     fn push(&mut self, cell: &Cell) -> usize {
-        let kept = match (&mut self.values, *cell) {
-            (_, Cell::Null) => None,
-            (Values::Whole(values), cell) => cell.as_i64().ok().map(|whole| values.push(whole)),
-            (Values::Real(values), cell) => cell_json(&cell).as_f64().map(|real| values.push(real)),
-            (Values::Text(values), Cell::Text(text)) => (values.push(text.into()), Some(())).1,
-            (Values::Text(values), other) => {
-                (values.push(cell_json(&other).to_string().into_bytes().into()), Some(())).1
-            }
-        };
-        self.levels.push(kept.is_some().into());
+        let has_value = self.values.push(cell).is_some();
+        self.levels.push(has_value.into());
         cell.as_bytes().map_or(10, |text| text.len() + 64)
+    }
+}
+
+impl Values {
+    /// `None` for a cell that is NULL, or that does not fit the column's type.
+    fn push(&mut self, cell: &Cell) -> Option<()> {
+        match (self, *cell) {
+            (_, Cell::Null) => return None,
+            (Self::Whole(values), cell) => values.push(cell.as_i64().ok()?),
+            (Self::Real(values), cell) => values.push(cell_json(&cell).as_f64()?),
+            (Self::Text(values), Cell::Text(text)) => values.push(text.into()),
+            (Self::Text(values), other) => values.push(cell_json(&other).to_string().into_bytes().into()),
+        }
+        Some(())
     }
 }
 
@@ -73,7 +77,8 @@ impl Part {
         id: &str,
         columns: impl Iterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, ParquetError> {
-        let (mut fields, mut held) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut held = Vec::new();
         for (name, kind) in [("capture", "TEXT")].into_iter().chain(columns) {
             let (physical, logical, values) = match kind {
                 "INTEGER" => (Physical::INT64, None, Values::Whole(Vec::new())),
@@ -89,10 +94,8 @@ impl Part {
             );
             held.push(Column { values, levels: Vec::new() });
         }
-        let (schema, properties) = (
-            Type::group_type_builder("row").with_fields(fields).build()?,
-            WriterProperties::builder().set_compression(Compression::ZSTD(Default::default())),
-        );
+        let schema = Type::group_type_builder("row").with_fields(fields).build()?;
+        let properties = WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
         Ok(Self {
             id: id.into(),
             writer: SerializedFileWriter::new(out, schema.into(), properties.build().into())?,
@@ -105,8 +108,9 @@ impl Part {
         if std::mem::take(&mut self.held_bytes) == 0 {
             return Ok(());
         }
-        let (mut group, mut columns) = (self.writer.next_row_group()?, self.columns.iter_mut());
-        while let Some((mut out, Column { values, levels })) = group.next_column()?.zip(columns.next()) {
+        let mut group = self.writer.next_row_group()?;
+        for Column { values, levels } in &mut self.columns {
+            let Some(mut out) = group.next_column()? else { break };
             let levels = Some(&std::mem::take(levels)[..]);
             match values {
                 Values::Whole(values) => {
@@ -132,9 +136,12 @@ impl RowSink for Part {
 
     fn row(&mut self, cells: &[Cell]) -> io::Result<bool> {
         let cells = [Cell::Text(self.id.data())].into_iter().chain(cells.iter().copied());
-        self.held_bytes +=
-            self.columns.iter_mut().zip(cells).map(|(column, cell)| column.push(&cell)).sum::<usize>();
-        (self.held_bytes >= GROUP_BYTES).then(|| self.write_group()).transpose()?;
+        for (column, cell) in self.columns.iter_mut().zip(cells) {
+            self.held_bytes += column.push(&cell);
+        }
+        if self.held_bytes >= GROUP_BYTES {
+            self.write_group()?;
+        }
         Ok(true)
     }
 }
@@ -152,9 +159,9 @@ impl DataSet<'_> {
         columns: impl Iterator<Item = (&'c str, &'c str)>,
         fill: impl FnOnce(&mut Part) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        // Readers pass over a name that begins with a dot.
-        let (permissions, home) =
-            (std::os::unix::fs::PermissionsExt::from_mode(0o666), self.folder.join(table));
+        let home = self.folder.join(table);
+        let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+        // The staged file's name begins with a dot, so readers pass over it.
         let staged = tempfile::Builder::new().permissions(permissions).tempfile_in(self.folder)?;
         let mut part = Part::new(staged.reopen()?, &self.id, columns)?;
         fill(&mut part)?;
@@ -169,10 +176,8 @@ impl DataSet<'_> {
 }
 
 fn id_of(capture: &Capture, pid: Option<u32>) -> io::Result<String> {
-    let (mut file, mut hash) = (
-        BufReader::with_capacity(1 << 20, capture.file()),
-        xxhash_rust::xxh3::Xxh3::with_seed(pid.unwrap_or(0).into()),
-    );
+    let mut file = BufReader::with_capacity(1 << 20, capture.file());
+    let mut hash = xxhash_rust::xxh3::Xxh3::with_seed(pid.unwrap_or(0).into());
     file.rewind()?;
     while let bytes @ [_, ..] = file.fill_buf()? {
         hash.update(bytes);
@@ -182,17 +187,49 @@ fn id_of(capture: &Capture, pid: Option<u32>) -> io::Result<String> {
     Ok(format!("{:016x}", hash.digest()))
 }
 
+/// Where a capture comes from, for the table `captures`.
+pub struct Origin<'a> {
+    pub file: &'a Path,
+    /// The one process that the database holds, if it does not hold all.
+    pub pid: Option<u32>,
+    pub tag: Option<&'a str>,
+}
+
+fn start_unix_ns(capture: &Capture) -> Option<i64> {
+    Some(capture.facts().recording.origin_unix_ns as i64).filter(|&ns| ns > 0)
+}
+
+fn describe_capture(part: &mut Part, capture: &Capture, origin: &Origin) -> io::Result<()> {
+    fn text(text: Option<&str>) -> Cell<'_> {
+        text.map_or(Cell::Null, |text| Cell::Text(text.as_bytes()))
+    }
+    let facts = capture.facts();
+    let name = origin.file.file_name().unwrap_or_default().to_string_lossy();
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let command = facts.recording.command.join(" ");
+    let renderer = facts.contexts.iter().map(|context| &*context.renderer).find(|name| !name.is_empty());
+    part.row(&[
+        text(Some(&name)),
+        text(origin.tag),
+        text(Some(&host)),
+        text(Some(&command)),
+        text(renderer),
+        start_unix_ns(capture).map_or(Cell::Null, Cell::Integer),
+        if capture.is_timed() { Cell::Integer(capture.duration_ns() as i64) } else { Cell::Null },
+        Cell::Integer(capture.damage().is_empty().into()),
+    ])?;
+    Ok(())
+}
+
+/// Returns the id that the capture has in the data set.
 pub fn write(
-    capture: &Arc<Capture>,
-    file: &Path,
-    pid: Option<u32>,
-    tag: Option<&str>,
+    capture: &Capture,
+    database: &mut Database,
+    origin: &Origin,
     folder: &Path,
-) -> anyhow::Result<()> {
-    let (facts, mut database) = (capture.facts(), open_database(capture, pid)?);
-    let unix_ns = Some(facts.recording.origin_unix_ns as i64).filter(|&ns| ns > 0);
-    let day = chrono::DateTime::from_timestamp_nanos(unix_ns.unwrap_or(0)).date_naive();
-    let set = DataSet { folder, id: id_of(capture, pid)?, partition: format!("day={day}").into() };
+) -> anyhow::Result<String> {
+    let day = chrono::DateTime::from_timestamp_nanos(start_unix_ns(capture).unwrap_or(0)).date_naive();
+    let set = DataSet { folder, id: id_of(capture, origin.pid)?, partition: format!("day={day}").into() };
     std::fs::create_dir_all(folder)?;
     for (table, names) in database.schema()? {
         let types = database.types_of(&table)?;
@@ -200,36 +237,7 @@ pub fn write(
             Ok(database.query(&select_all(&table), None, part)?)
         })?;
     }
-    let (host, command) = (
-        rustix::system::uname().nodename().to_string_lossy().into_owned(),
-        facts.recording.command.join(" "),
-    );
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let texts = [
-        Some(&*name),
-        tag,
-        Some(&host),
-        Some(&command),
-        facts.contexts.iter().map(|context| &*context.renderer).find(|name| !name.is_empty()),
-    ];
-    let numbers = [
-        unix_ns,
-        capture.is_timed().then(|| capture.duration_ns() as i64),
-        Some(capture.damage().is_empty().into()),
-    ];
-    let cells = texts
-        .map(|text| text.map(|text| Cell::Text(text.as_bytes())))
-        .into_iter()
-        .chain(numbers.map(|number| number.map(Cell::Integer)));
-    // Last, so that a join with it sees only captures that are whole.
-    set.add("captures", CAPTURES.into_iter(), |part| {
-        Ok(part.row(&cells.map(|cell| cell.unwrap_or(Cell::Null)).collect::<Vec<_>>()).map(drop)?)
-    })?;
-    crate::terminal::note(format_args!(
-        "{} is the capture {} in {}",
-        file.display(),
-        set.id,
-        folder.display()
-    ));
-    Ok(())
+    // This table comes last, so that a join with it sees only captures that are whole.
+    set.add("captures", CAPTURES.into_iter(), |part| Ok(describe_capture(part, capture, origin)?))?;
+    Ok(set.id)
 }

@@ -1,17 +1,14 @@
-mod parquet;
-mod perfetto;
-mod perfetto_tracks;
-
 use super::{Source, Span};
-use crate::{output, terminal};
+use crate::terminal;
 use anyhow::{Context, ensure};
 use clap::ValueHint;
 use framelight_analysis::scope::Scope;
 use framelight_analysis::sql::{SqlError, select_all};
 use framelight_analysis::survey::Survey;
 use framelight_capture::Capture;
-use framelight_import::{Format as CaptureFormat, apitrace, cairo_script, u_trace};
-use framelight_viewer::graph;
+use framelight_export::output;
+use framelight_export::{apitrace, cairo_script, csv, graph, parquet, perfetto, u_trace};
+use framelight_import::Format as CaptureFormat;
 use std::fs;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
@@ -84,7 +81,7 @@ impl Export {
         for table in tables {
             let path = if is_folder { self.output.join(format!("{table}.csv")) } else { self.output.clone() };
             let draft = output::create(&path, None)?;
-            match super::query::write_csv(&mut database, &select_all(table), draft.file()) {
+            match csv::write_query(&mut database, &select_all(table), draft.file()) {
                 Err(SqlError::Output(cause)) => return Err(cause).context(output::cannot_write(&path)),
                 written => written?,
             }
@@ -94,6 +91,16 @@ impl Export {
         for (path, draft) in drafts {
             draft.finish().with_context(|| output::cannot_write(&path))?;
         }
+        Ok(())
+    }
+
+    fn write_parquet(&self, capture: &Arc<Capture>) -> anyhow::Result<()> {
+        let Source { file, pid, .. } = &self.source;
+        let mut database = super::query::open_database(capture, *pid)?;
+        let origin = parquet::Origin { file, pid: *pid, tag: self.tag.as_deref() };
+        let id = parquet::write(capture, &mut database, &origin, &self.output)
+            .with_context(|| output::cannot_write(&self.output))?;
+        terminal::note(format_args!("{} is the capture {id} in {}", file.display(), self.output.display()));
         Ok(())
     }
 
@@ -169,7 +176,8 @@ impl Export {
         if self.output == Path::new("-") {
             self.output = "/dev/stdout".into();
         }
-        let (Source { file, pid, .. }, scope) = (&self.source, self.span.scope(&self.source)?);
+        let file = &self.source.file;
+        let scope = self.span.scope(&self.source)?;
         self.source.read(|capture| {
             super::protect(file, "the capture", &self.output)?;
             self.check_flags(&scope)?;
@@ -188,8 +196,7 @@ impl Export {
                 })
             };
             match self.to {
-                Format::Parquet => parquet::write(capture, file, *pid, self.tag.as_deref(), &self.output)
-                    .with_context(|| output::cannot_write(&self.output)),
+                Format::Parquet => self.write_parquet(capture),
                 Format::Csv => self.write_csv(capture),
                 Format::Frl => output::write_with(&self.output, Some(CaptureFormat::Frl), |out| {
                     capture.file().rewind()?;

@@ -3,9 +3,7 @@
 //! Perfetto pairs ends with beginnings by their order on a track, and says nothing when that goes
 //! wrong. So the slices of one track must nest or not overlap, and must be written in order.
 
-mod messages;
-
-use messages::{Annotation, BEGIN, END, Event, INSTANT, Packet, Process, Thread, Trace};
+use super::messages::{self, Annotation, BEGIN, END, Event, INSTANT, Packet, Process, Thread, Trace};
 use prost::Message;
 use std::collections::HashMap;
 use std::io::{self, Write};

@@ -1,12 +1,14 @@
 //! Writes a trace that apitrace's tools read and, from a replayable capture, replay.
 
-use super::container::Packer;
-use super::{VERSION, detail, event, tag};
+mod snappy;
+
 use framelight_api::{Hook, Kind, Size, sizes};
 use framelight_capture::{
     Capture, Command, Ending, Form, Meaning, Names, Number, Payloads, Signature, ThreadId, Value,
 };
+use framelight_import::apitrace::{VERSION, detail, event, tag};
 use rustc_hash::FxHashMap;
+use snappy::Packer;
 use std::io::{self, Write};
 
 /// No offset into a buffer is this large, so it is an address that means nothing in another process.

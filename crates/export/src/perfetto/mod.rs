@@ -1,6 +1,9 @@
 //! Lays a capture out on Perfetto's tracks.
 
-use super::perfetto_tracks;
+mod messages;
+mod protocol;
+mod tracks;
+
 use framelight_analysis::browse::TrackIndexBuilder;
 use framelight_analysis::calls::describe;
 use framelight_analysis::frames::Frame;
@@ -9,7 +12,7 @@ use framelight_analysis::gpu::ranges::Lane;
 use framelight_analysis::scope::Scope;
 use framelight_analysis::survey::{Observer, Survey};
 use framelight_capture::{Block, Capture, Facts, Range, Step, StepKind, ThreadId, Turn};
-use framelight_import::perfetto::{Slice, Track, Writer};
+use protocol::{Slice, Track, Writer};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter};
@@ -198,6 +201,6 @@ pub fn write(capture: &Capture, scope: &Scope, out: File) -> io::Result<()> {
     };
     Survey::observed(capture, scope, |_| (), &mut tracks);
     tracks.outcome?;
-    perfetto_tracks::write(&tracks.declared.finish(), facts, scope, &mut tracks.writer)?;
+    tracks::write(&tracks.declared.finish(), facts, scope, &mut tracks.writer)?;
     tracks.writer.finish()
 }

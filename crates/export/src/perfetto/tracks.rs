@@ -4,11 +4,11 @@
 //! slice's end. So each end of a flow gets an instant: one on a track of the thread that it comes from,
 //! and one inside the slice, at its end.
 
+use super::protocol::{Slice, Track, Value, Writer};
 use framelight_analysis::browse::{Row, TrackIndex};
 use framelight_analysis::scope::Scope;
 use framelight_analysis::tracks;
 use framelight_capture::{self as capture, Cell, Facts, Flow, Shape, ThreadId};
-use framelight_import::perfetto::{Slice, Track, Value, Writer};
 use std::io::{self, Write};
 
 /// The flows of GPU ranges have the ids below this.
