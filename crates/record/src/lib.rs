@@ -3,28 +3,18 @@
 //! The recorder is one thread, apart from those for samples. Every few milliseconds it notes the time, then merges all that the
 //! program's threads wrote before that time. It knows nothing of any graphics API.
 
-mod cache;
-mod companion;
 mod decode;
-mod launch;
-mod listener;
-mod merge;
-mod obstacles;
 mod procfs;
-mod sampling;
-mod scheduling;
 mod session;
-mod signals;
+mod sources;
 mod span_map;
-mod symbol_versions;
 mod symbols;
 mod timebase;
-mod waits;
+mod unwind;
 
-pub use cache::{Probe, ProbeError};
-pub use companion::{Companion, Notice, Picture};
-pub use decode::transcribe;
-pub use launch::{Program, ProgramError};
-pub use sampling::kernel_refusal;
-pub use session::{Outcome, RecordError, record};
+pub use decode::{Picture, transcribe};
+pub use session::{
+    Companion, Notice, Outcome, Probe, ProbeError, Program, ProgramError, RecordError, record,
+};
+pub use sources::sampling::kernel_refusal;
 pub use timebase::tick_source;

@@ -7,10 +7,14 @@
 
 mod compute;
 mod declared;
+pub mod merge;
+mod picture;
 mod pipeline;
 pub mod process;
+mod scheduling;
 pub mod stream;
 mod tracepoints;
 mod transcribe;
 
+pub use picture::Picture;
 pub use transcribe::transcribe;

@@ -1,6 +1,6 @@
 //! One program image that has connected: its pool, its threads and its end.
 
-use crate::companion::Picture;
+use crate::decode::Picture;
 use crate::decode::pipeline::Steps;
 use crate::decode::stream::{Shared, Stream};
 use crate::procfs;

@@ -2,13 +2,13 @@
 //!
 //! The program can write anywhere in the pool, so nothing read here is trusted.
 
-use crate::companion::Picture;
+use crate::decode::Picture;
 use crate::decode::compute::Compute;
 use crate::decode::declared::Declared;
 use crate::decode::pipeline::{Pipelines, Stack, Steps};
+use crate::decode::scheduling::Scheduling;
 use crate::decode::tracepoints::Tracepoints;
 use crate::procfs;
-use crate::scheduling::Scheduling;
 use crate::symbols::Symbols;
 use crate::timebase::Timebase;
 use framelight_capture::{

@@ -1,7 +1,7 @@
 //! Takes bytes for one thread's records, as if a program had written them to its pool. For fuzzing.
 
+use crate::decode::merge;
 use crate::decode::process::Process;
-use crate::merge;
 use crate::timebase::Timebase;
 use framelight_capture::{Vocabulary, Writer};
 use framelight_wire::clock::TickSource;

@@ -4,8 +4,7 @@
 //! them, and its `exec` switches them on. Otherwise an event is opened on one thread for as long as it is
 //! wanted. Each event has a ring, which the kernel fills from the head and this reads from the tail.
 
-use super::unwinder::Mapping;
-use super::{Report, Snapshot};
+use crate::unwind::{Mapping, Report, Snapshot};
 use framelight_capture::ThreadId;
 use framelight_wire::record::{SAMPLE_PERIOD_NS, STACK_BYTES};
 use perf_event_open_sys::bindings as perf;

@@ -2,9 +2,9 @@
 
 mod kernel;
 mod overdue;
-mod unwinder;
 
-use framelight_capture::{EventKind, Fact, Sample, Sampling, Stack, Symbol, ThreadId, ThreadWriter, Writer};
+use crate::unwind::{Found, Report, Sighting, Snapshot, Unwinder};
+use framelight_capture::{EventKind, Fact, Sampling, Symbol, ThreadId, ThreadWriter, Writer};
 use kernel::Rings;
 use overdue::OverdueSampler;
 use std::collections::{HashMap, HashSet};
@@ -13,7 +13,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::time::Duration;
-use unwinder::{Mapping, Sighting, Unwinder};
 
 /// Some seconds of them, for while a large file's symbols are read.
 const MOST_WAITING: usize = 4096;
@@ -21,40 +20,6 @@ const POLLING_INTERVAL: Duration = Duration::from_millis(5);
 /// How old a reading of a process's mappings may be when a stack of it is queued.
 const SIGHTING_INTERVAL_NS: u64 = 250_000_000;
 const MOST_SIGHTED: usize = 1024;
-
-/// A thread as it was found.
-pub struct Snapshot {
-    pub thread: ThreadId,
-    pub time_ns: u64,
-    /// The CPU time that it stands for. It is 0 for the stack of a wait or a call.
-    pub weight_ns: u64,
-    /// The instruction, stack and frame pointers.
-    pub registers: [u64; 3],
-    pub stack: Vec<u8>,
-    /// Under Wine, the address and the bytes of the part of its Windows stack that is in use.
-    pub windows_stack: Option<(u64, Vec<u8>)>,
-}
-
-enum Report {
-    Snapshot(Snapshot),
-    /// A snapshot with no weight, and the address that the thread was waiting on.
-    Place(Snapshot, Option<u64>),
-    Mapped(u32, Mapping),
-    /// What `/proc` said of it while it lived.
-    Seen(u32, Sighting),
-    Forked {
-        parent: u32,
-        child: u32,
-    },
-    /// It has ended, or runs another program.
-    Emptied(u32),
-}
-
-enum Found {
-    Symbol(Symbol),
-    Sample(ThreadId, Sample),
-    Stack(ThreadId, Stack),
-}
 
 /// Why the kernel will not sample for this user, if it will not.
 pub fn kernel_refusal() -> Option<io::Error> {

@@ -10,6 +10,7 @@ mod files;
 mod generated;
 mod guess;
 mod memory_map;
+mod messages;
 mod pdata;
 mod process;
 mod registers;
@@ -20,8 +21,8 @@ mod walk;
 
 pub use address_space::Sighting;
 pub use memory_map::Mapping;
+pub use messages::{Found, Report, Snapshot};
 
-use super::{Found, Report, Snapshot};
 use crate::symbols::DebugFolders;
 use address_space::AddressSpace;
 use files::Files;

@@ -20,8 +20,9 @@ pub use overdue::Overdue;
 pub use shared_board::SharedBoard;
 
 use crate::procfs;
-use crate::sampling::{Sampler, Snapshot};
+use crate::sources::sampling::Sampler;
 use crate::timebase::Timebase;
+use crate::unwind::Snapshot;
 use framelight_capture::{EventKind, Fact, Flow, ThreadId, Wait, WaitKind, Writer};
 use framelight_wire::waits::{self as wire, Event, LONG_WAIT_NS, Object, Outcome, Record, ThreadKey};
 use objects::Objects;

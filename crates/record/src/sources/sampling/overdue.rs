@@ -3,8 +3,8 @@
 //! Events that every thread inherits would be simpler. But even switched off they add a third of a
 //! microsecond to each context switch, and one for each processor has to be copied for each new thread.
 
-use super::Snapshot;
 use super::kernel::{Ring, Target};
+use crate::unwind::Snapshot;
 use framelight_capture::ThreadId;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

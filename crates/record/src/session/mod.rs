@@ -1,23 +1,33 @@
 //! One recording, from starting the program to closing the file.
 
-use crate::cache::Probe;
-use crate::companion::{Companion, Notice};
+mod install;
+mod launch;
+mod listener;
+mod observer;
+mod obstacles;
+mod signals;
+mod symbol_versions;
+
+pub use install::{Probe, ProbeError};
+pub use launch::{Program, ProgramError};
+pub use observer::{Companion, Notice};
+
+use crate::decode::merge;
 use crate::decode::process::{Life, Process, status_from_wait};
-use crate::launch::{Program, ProgramError};
-use crate::listener::{Hello, Listener};
-use crate::sampling::Sampler;
-use crate::signals::{self, Signals};
+use crate::procfs;
+use crate::sources::sampling::Sampler;
+use crate::sources::waits::{Overdue, Round, SharedBoard, Waits};
 use crate::timebase::{Timebase, tick_source};
-use crate::waits::{Overdue, Round, SharedBoard, Waits};
-use crate::{merge, obstacles, procfs};
 use framelight_capture::{
     self as capture, EventKind, Exit, Fact, Obstacle, ObstacleKind, Recording, Sampling, Status, ThreadId,
     ThreadWriter, Vocabulary, Writer,
 };
 use framelight_wire::address::Address;
 use framelight_wire::options::Options;
+use listener::{Hello, Listener};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Rlimit, WaitOptions};
+use signals::Signals;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};

@@ -158,7 +158,7 @@ fn a_stack_has_inlined_functions_and_the_lines_of_the_calls() {
     let mut namer = folder.namer();
     let ids = namer.ids(&folder.start("plain").snapshot);
     assert_eq!(namer.words(&ids), WITH_DWARF);
-    let source = include_str!("../../../tests/programs/own_snapshot.c");
+    let source = include_str!("../../tests/programs/own_snapshot.c");
     let line = source.lines().position(|line| line == "    inlined();").unwrap() + 1;
     assert_eq!(namer.symbols[&ids[1]].to_string(), format!("leaf (own_snapshot.c:{line})"));
 }

@@ -1,6 +1,6 @@
 //! Puts the embedded probe where the dynamic loader can load it.
 
-use crate::symbol_versions;
+use super::symbol_versions;
 use rustix::mm::{MapFlags, ProtFlags};
 use std::fs::{self, DirBuilder, File};
 use std::io;

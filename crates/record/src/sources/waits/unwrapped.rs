@@ -6,7 +6,7 @@
 
 use super::objects::plain_name;
 use crate::procfs;
-use crate::sampling::Snapshot;
+use crate::unwind::Snapshot;
 use framelight_capture::{ThreadId, Wait, WaitKind};
 use framelight_wire::waits::STACK_BYTES;
 

@@ -7,9 +7,9 @@
 use super::address_space::{AddressSpace, Code};
 use super::files::Files;
 use super::guess;
+use super::messages::Snapshot;
 use super::registers::{Frame, Registers, StackCopy};
 use super::symbol_ids::{SymbolIds, Tell};
-use crate::sampling::Snapshot;
 use crate::symbols::{Format, library_name};
 use framelight_capture::Symbol;
 

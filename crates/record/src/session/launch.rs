@@ -1,7 +1,7 @@
 //! Finds the program and starts it with the probe in its environment.
 
-use crate::cache::{LAYER, Probe};
-use crate::signals::Original;
+use super::install::{LAYER, Probe};
+use super::signals::Original;
 use framelight_gpu_queries::Request;
 use framelight_wire::address::{self, Address};
 use framelight_wire::options::{OVERRIDES_VARIABLE, Options};
