@@ -1,9 +1,11 @@
-//! What a source can count, and how the counts of pieces make that of a range.
+//! What a source can count, and how the counts of segments make that of a range.
 
 use alloc::string::String;
 use alloc::vec::Vec;
+use strum::{FromRepr, IntoStaticStr};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, FromRepr, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Category {
     Work,
     Timing,
@@ -12,19 +14,18 @@ pub enum Category {
 }
 
 impl Category {
-    const ALL: [Self; 4] = [Self::Work, Self::Timing, Self::Activity, Self::Throughput];
-
     pub fn name(self) -> &'static str {
-        ["work", "timing", "activity", "throughput"][self as usize]
+        self.into()
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// How the values of a range's segments make the value of the range.
+#[derive(Clone, Copy, Debug, PartialEq, FromRepr)]
 pub enum RollUp {
     Sum,
-    /// A range has a value only if it is one piece.
+    /// A range has a value only if it is one segment.
     Own,
-    /// Weighted by duration, for pieces that do not overlap.
+    /// Weighted by duration, for segments that do not overlap.
     Mean,
     Most,
 }
@@ -61,9 +62,8 @@ impl Counter {
         else {
             return None;
         };
-        let roll_up =
-            *[RollUp::Sum, RollUp::Own, RollUp::Mean, RollUp::Most].get(roll_up.parse::<usize>().ok()?)?;
-        let category = *Category::ALL.get(category.parse::<usize>().ok()?)?;
+        let roll_up = RollUp::from_repr(roll_up.parse().ok()?)?;
+        let category = Category::from_repr(category.parse().ok()?)?;
         Some(Self {
             parts: parts.split_whitespace().map(Into::into).collect(),
             ..Self::new(name, unit, description, category, roll_up)
@@ -72,7 +72,7 @@ impl Counter {
 }
 
 /// Why there is no value.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, FromRepr)]
 pub enum Gap {
     Failed,
     NoWork,
@@ -85,19 +85,8 @@ pub enum Gap {
 }
 
 impl Gap {
-    const ALL: [Self; 8] = [
-        Self::Failed,
-        Self::NoWork,
-        Self::Taken,
-        Self::Split,
-        Self::OtherLevel,
-        Self::Unfinished,
-        Self::NotAllowed,
-        Self::LeftOut,
-    ];
-
     pub fn from_number(number: u64) -> Self {
-        Self::ALL.get(number as usize).copied().unwrap_or(Self::Failed)
+        Self::from_repr(number as usize).unwrap_or(Self::Failed)
     }
 
     pub fn reason(self) -> &'static str {
@@ -133,23 +122,24 @@ pub fn from_bytes(bytes: &[u8]) -> Vec<Value> {
     bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes).map(value).collect()
 }
 
-/// The pieces of one range, so far.
+/// The segments of one range, so far.
 #[derive(Clone, Default)]
 pub struct Tally {
     values: Vec<Value>,
-    pieces: u64,
+    segments: u64,
     weight: f64,
     gap: Option<Gap>,
 }
 
 impl Tally {
-    pub fn add(&mut self, counters: &[Counter], piece: &[Value], weight: f64) {
+    pub fn add(&mut self, counters: &[Counter], segment: &[Value], weight: f64) {
         self.values.resize(counters.len(), Ok(0.0));
-        (self.pieces, self.weight) = (self.pieces + 1, self.weight + weight);
+        self.segments += 1;
+        self.weight += weight;
         for (place, (so_far, counter)) in self.values.iter_mut().zip(counters).enumerate() {
-            let more = piece.get(place).copied().unwrap_or(Err(Gap::Failed));
+            let more = segment.get(place).copied().unwrap_or(Err(Gap::Failed));
             *so_far = so_far.and_then(|so_far| match counter.roll_up {
-                _ if self.pieces == 1 => more,
+                _ if self.segments == 1 => more,
                 RollUp::Sum => Ok(so_far + more?),
                 RollUp::Most => Ok(so_far.max(more?)),
                 RollUp::Mean if self.weight > 0.0 => Ok(so_far + (more? - so_far) * weight / self.weight),

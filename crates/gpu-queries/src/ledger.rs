@@ -1,4 +1,4 @@
-//! Adds the pieces of one stream of commands to the ranges that they lie in. Results come late, and in order.
+//! Adds the segments of one stream of commands to the ranges that they lie in. Results come late, and in order.
 
 use crate::counter::{Counter, Gap, Tally, Value};
 use alloc::collections::{BTreeMap, VecDeque};
@@ -23,8 +23,8 @@ pub struct Ledger {
     pub counters: Vec<Counter>,
     accounts: BTreeMap<u64, Account>,
     open: Vec<u64>,
-    is_in_piece: bool,
-    /// The ranges of each piece that has no result yet.
+    is_in_segment: bool,
+    /// The ranges of each segment that has no result yet.
     awaited: VecDeque<Vec<u64>>,
     settled: Vec<Settled>,
 }
@@ -45,11 +45,13 @@ impl Ledger {
         }
     }
 
-    /// A piece that crosses a range's edge says nothing of that range.
+    /// A segment that crosses a range's edge says nothing of that range.
     fn cross_edge(&mut self, range: u64, has_ended: bool) {
-        let is_in_piece = self.is_in_piece;
+        let is_in_segment = self.is_in_segment;
         self.update(&[range], |account, _| {
-            is_in_piece.then(|| account.tally.spoil(Gap::OtherLevel));
+            if is_in_segment {
+                account.tally.spoil(Gap::OtherLevel);
+            }
             account.has_ended = has_ended;
         });
     }
@@ -66,26 +68,26 @@ impl Ledger {
         }
     }
 
-    pub fn begin_piece(&mut self) {
-        self.is_in_piece = true;
+    pub fn begin_segment(&mut self) {
+        self.is_in_segment = true;
         self.awaited.push_back(self.open.clone());
         self.update(&self.open.clone(), |account, _| account.awaited += 1);
     }
 
-    pub fn end_piece(&mut self) {
-        self.is_in_piece = false;
+    pub fn end_segment(&mut self) {
+        self.is_in_segment = false;
     }
 
     pub fn add_dispatch(&mut self) {
         self.update(&self.open.clone(), |account, _| account.dispatches += 1);
     }
 
-    /// There is work outside any piece.
+    /// There is work outside any segment.
     pub fn spoil(&mut self, gap: Gap) {
         self.update(&self.open.clone(), |account, _| account.tally.spoil(gap));
     }
 
-    /// Takes the result of the oldest piece.
+    /// Takes the result of the oldest segment.
     pub fn settle(&mut self, values: &[Value]) {
         let ranges = self.awaited.pop_front().unwrap_or_default();
         self.update(&ranges, |account, counters| {

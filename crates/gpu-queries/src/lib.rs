@@ -1,8 +1,15 @@
 //! Sources of counters for ranges of GPU work. They run beside the driver, in the probe or in a replay,
 //! so this needs only libc.
 //!
-//! Queries do not nest. So work is cut into pieces at the edges of ranges, each piece is measured, and a
-//! [`Ledger`] adds the pieces up. What may not be added is measured again for each level of nesting.
+//! Ranges nest, but GPU queries do not. So the work is cut at the edges of ranges into *segments*, each
+//! segment is measured by its own query, and a [`Ledger`] adds the segments up:
+//!
+//! ```text
+//! ranges     [ frame  [ shadows ]  [ sky ] ]
+//! segments   |   0    |    1    |2 |  3  |4|      frame = 0 + 1 + 2 + 3 + 4
+//! ```
+//!
+//! A counter that cannot be added, such as a percentage, is measured again for each level of nesting.
 
 #![cfg_attr(not(test), no_std)]
 

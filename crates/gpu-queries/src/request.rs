@@ -8,7 +8,7 @@ use core::ffi::CStr;
 pub const EVERYTHING: &str = "all";
 
 /// What makes a range, besides frames.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::FromRepr)]
 pub enum Grouping {
     Markers,
     Draws,
@@ -63,8 +63,7 @@ impl Request {
         Some(Self {
             kernel: lines.next()?.into(),
             names: lines.filter(|name| !name.is_empty()).map(Into::into).collect(),
-            grouping: *[Grouping::Markers, Grouping::Draws, Grouping::Programs, Grouping::Targets]
-                .get(grouping as usize)?,
+            grouping: Grouping::from_repr(grouping as usize)?,
             level: (level as u32).checked_sub(1),
             most_counters: most_counters as usize,
             is_first: is_first == 1,

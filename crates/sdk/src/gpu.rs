@@ -1,4 +1,4 @@
-//! Ranges on a GPU of one's own, in two stages: they gather in a [`Buffer`], and reach the capture
+//! GPU ranges with custom timestamps, in two stages: they gather in a [`Buffer`], and reach the capture
 //! each time that it is submitted to a [`Queue`].
 
 use crate::table::{self, Table, table};
@@ -26,8 +26,11 @@ fn clock<T: Timestamps>(timestamps: &T) -> table::Clock {
         slot: u32,
         ns: *mut u64,
     ) -> bool {
-        // SAFETY: `user` as above, and the probe gives a place for the result.
-        unsafe { (*user.cast::<T>()).read(submission, slot).map(|time| ns.write(time)).is_some() }
+        // SAFETY: `user` as above.
+        let Some(time) = (unsafe { (*user.cast::<T>()).read(submission, slot) }) else { return false };
+        // SAFETY: the probe gives a place for the result.
+        unsafe { ns.write(time) };
+        true
     }
     unsafe extern "C" fn now<T: Timestamps>(user: *mut c_void) -> u64 {
         // SAFETY: `user` as above.
@@ -57,23 +60,27 @@ impl<'a, T: Timestamps> Queue<'a, T> {
 
     /// Call it just before the GPU gets the commands. `submission` comes back in [`Timestamps::read`].
     pub fn submit(&mut self, buffer: &Buffer<T>, submission: u64) {
-        // SAFETY: by the invariant.
-        self.0
-            .zip(buffer.0)
-            .inspect(|&((table, queue), (_, buffer))| unsafe { (table.submit)(queue, buffer, submission) });
+        if let (Some((table, queue)), Some((_, buffer))) = (self.0, buffer.0) {
+            // SAFETY: by the invariant.
+            unsafe { (table.submit)(queue, buffer, submission) };
+        }
     }
 
     /// Reads the timestamps that are ready. Submitting and dropping do so too.
     pub fn poll(&mut self) {
-        // SAFETY: by the invariant.
-        self.0.inspect(|&(table, queue)| unsafe { (table.queue_poll)(queue) });
+        if let Some((table, queue)) = self.0 {
+            // SAFETY: by the invariant.
+            unsafe { (table.queue_poll)(queue) };
+        }
     }
 }
 
 impl<T> Drop for Queue<'_, T> {
     fn drop(&mut self) {
-        // SAFETY: by the invariant.
-        self.0.inspect(|&(table, queue)| unsafe { (table.queue_free)(queue) });
+        if let Some((table, queue)) = self.0 {
+            // SAFETY: by the invariant.
+            unsafe { (table.queue_free)(queue) };
+        }
     }
 }
 
@@ -88,22 +95,26 @@ impl<'a, T: Timestamps> Buffer<'a, T> {
 
     pub fn begin(&mut self, commands: &mut T::Commands, name: &str) {
         let commands = std::ptr::from_mut(commands).cast();
-        // SAFETY: by the invariant.
-        self.0.inspect(|&(table, buffer)| unsafe {
-            (table.buffer_begin)(buffer, commands, name.as_ptr(), name.len() as i64)
-        });
+        if let Some((table, buffer)) = self.0 {
+            // SAFETY: by the invariant.
+            unsafe { (table.buffer_begin)(buffer, commands, name.as_ptr(), name.len() as i64) };
+        }
     }
 
     pub fn end(&mut self, commands: &mut T::Commands) {
         let commands = std::ptr::from_mut(commands).cast();
-        // SAFETY: by the invariant.
-        self.0.inspect(|&(table, buffer)| unsafe { (table.buffer_end)(buffer, commands) });
+        if let Some((table, buffer)) = self.0 {
+            // SAFETY: by the invariant.
+            unsafe { (table.buffer_end)(buffer, commands) };
+        }
     }
 }
 
 impl<T> Drop for Buffer<'_, T> {
     fn drop(&mut self) {
-        // SAFETY: by the invariant.
-        self.0.inspect(|&(table, buffer)| unsafe { (table.buffer_free)(buffer) });
+        if let Some((table, buffer)) = self.0 {
+            // SAFETY: by the invariant.
+            unsafe { (table.buffer_free)(buffer) };
+        }
     }
 }

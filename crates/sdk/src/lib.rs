@@ -28,7 +28,9 @@ pub fn is_on() -> bool {
 /// Ends a frame. A process that calls this gets its frames from it, and not from its presents.
 #[inline]
 pub fn frame_mark() {
-    table().inspect(|table| (table.frame)());
+    if let Some(table) = table() {
+        (table.frame)();
+    }
 }
 
 /// A range of this thread's time, which ends when it is dropped.
@@ -37,14 +39,18 @@ pub struct Range(std::marker::PhantomData<*const ()>);
 
 #[inline]
 pub fn range(name: &str) -> Range {
-    table().inspect(|table| (table.push)(name.as_ptr(), name.len() as i64));
+    if let Some(table) = table() {
+        (table.push)(name.as_ptr(), name.len() as i64);
+    }
     Range(std::marker::PhantomData)
 }
 
 impl Drop for Range {
     #[inline]
     fn drop(&mut self) {
-        table().inspect(|table| (table.pop)());
+        if let Some(table) = table() {
+            (table.pop)();
+        }
     }
 }
 

@@ -36,8 +36,10 @@ impl Session {
     }
 
     fn call(&mut self, pick: fn(&Table) -> unsafe extern "C" fn(*mut c_void)) {
-        // SAFETY: by the invariant.
-        self.0.inspect(|&(table, session)| unsafe { pick(table)(session) });
+        if let Some((table, session)) = self.0 {
+            // SAFETY: by the invariant.
+            unsafe { pick(table)(session) };
+        }
     }
 
     pub fn begin_pass(&mut self) {
@@ -45,28 +47,28 @@ impl Session {
     }
 
     pub fn push_range(&mut self, name: &str) {
-        // SAFETY: by the invariant.
-        self.0.inspect(|&(table, session)| unsafe {
-            (table.push_range)(session, name.as_ptr(), name.len() as i64)
-        });
+        if let Some((table, session)) = self.0 {
+            // SAFETY: by the invariant.
+            unsafe { (table.push_range)(session, name.as_ptr(), name.len() as i64) };
+        }
     }
 
     pub fn pop_range(&mut self) {
         self.call(|table| table.pop_range);
     }
 
-    /// It waits for the GPU.
+    /// Waits for the GPU, and reads the pass's counters.
     pub fn end_pass(&mut self) {
         self.call(|table| table.end_pass);
     }
 
-    /// It is so at once when nothing is being recorded.
+    /// Whether every pass has run. It is true from the start when nothing is being recorded.
     pub fn is_ready(&self) -> bool {
         // SAFETY: by the invariant.
         self.0.is_none_or(|(table, session)| unsafe { (table.is_ready)(session) })
     }
 
-    /// In the order of their pushes.
+    /// The ranges' paths, in the order in which they were pushed.
     pub fn paths(&self) -> Vec<String> {
         (0..)
             .map_while(|range| {
@@ -76,9 +78,10 @@ impl Session {
             .collect()
     }
 
-    /// Or the reason why there is none.
+    /// A metric's value for the range at this index of [`Session::paths`], or the reason why there is none.
     pub fn value(&mut self, range: usize, metric: &str) -> Result<f64, String> {
-        let ((table, session), mut value) = (self.0.ok_or("nothing is being recorded")?, 0.0);
+        let (table, session) = self.0.ok_or("nothing is being recorded")?;
+        let mut value = 0.0;
         // SAFETY: by the invariant, and it gives null or the reason.
         unsafe {
             owned((table.range_value)(session, range, metric.as_ptr(), metric.len() as i64, &mut value))

@@ -62,7 +62,8 @@ impl fmt::Display for Address<'_> {
             TickSource::CycleCounter => "counter",
             TickSource::Monotonic => "monotonic",
         };
-        let (options, paused) = (self.options.0, self.paused.0);
+        let options = self.options.0;
+        let paused = self.paused.0;
         write!(
             f,
             "{ticks},{},{options},{paused},{},{},{}",

@@ -29,7 +29,8 @@ impl TickSource {
 /// quickest, since a thread that is interrupted between the clocks would set them apart by as long.
 pub fn read_together<E>(now: impl Fn() -> u64, read: impl Fn() -> Result<u64, E>) -> Result<(u64, u64), E> {
     let attempt = || {
-        let (before, reading) = (now(), read()?);
+        let before = now();
+        let reading = read()?;
         let span = now().saturating_sub(before);
         Ok((span, before + span / 2, reading))
     };

@@ -218,7 +218,8 @@ impl Chunk {
     fn owner(&self) -> Option<Owner> {
         let header = self.header();
         let stream = header.stream.load(Acquire);
-        let (sequence, tid) = (header.sequence.load(Relaxed), header.tid.load(Relaxed));
+        let sequence = header.sequence.load(Relaxed);
+        let tid = header.tid.load(Relaxed);
         (stream != 0).then_some(Owner { stream, sequence, tid })
     }
 
@@ -262,8 +263,8 @@ mod tests {
 
     fn pool(chunks: usize) -> Pool {
         let bytes = Pool::bytes_for(chunks);
-        let (protection, flags) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
         // SAFETY: a fresh mapping of zeros that is never unmapped.
         unsafe {
             let base = libc::mmap(core::ptr::null_mut(), bytes, protection, flags, -1, 0);

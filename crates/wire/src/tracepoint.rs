@@ -61,16 +61,16 @@ pub enum Mark {
     NoTimers,
     /// The stream has ended.
     Close,
-    /// The text describes counters, of which the value says how many each piece of work will have.
+    /// The text describes counters, of which the value says how many each segment of work will have.
     Counters,
     /// The text says why some counters cannot be had.
     NoCounters,
-    BeginPiece,
-    EndPiece,
-    /// There is work outside any piece, and the value says why.
-    NoPiece,
+    BeginSegment,
+    EndSegment,
+    /// There is work outside any segment, and the value says why.
+    NoSegment,
     Dispatch,
-    /// The text is the values of the oldest piece.
+    /// The text is the values of the oldest segment.
     Counts,
 }
 
@@ -87,9 +87,9 @@ const PLAIN_MARKS: [Mark; 15] = [
     Mark::Close,
     Mark::Counters,
     Mark::NoCounters,
-    Mark::BeginPiece,
-    Mark::EndPiece,
-    Mark::NoPiece,
+    Mark::BeginSegment,
+    Mark::EndSegment,
+    Mark::NoSegment,
     Mark::Dispatch,
     Mark::Counts,
 ];

@@ -76,11 +76,13 @@ impl Watcher {
 
     /// Gives each run of pages that was written since the last time.
     pub fn take_written(self, pages: Range<usize>, mut visit: impl FnMut(Range<usize>)) -> Option<()> {
-        let (mut next, end) = (pages.start as u64, pages.end as u64);
+        let mut next = pages.start as u64;
+        let end = pages.end as u64;
         let mut runs = [[0u64; 3]; 32];
         while next < end {
-            let (to, room, flags) =
-                (runs.as_mut_ptr() as u64, runs.len() as u64, PROTECT_AGAIN | FAIL_IF_UNWATCHED);
+            let to = runs.as_mut_ptr() as u64;
+            let room = runs.len() as u64;
+            let flags = PROTECT_AGAIN | FAIL_IF_UNWATCHED;
             let mut request = [96, flags, next, end, 0, to, room, 0, 0, IS_WRITTEN, 0, IS_WRITTEN];
             // SAFETY: that is a `pm_scan_arg`, and `runs` has room for as many as it says.
             let found = unsafe { control(self.pagemap, PAGEMAP_SCAN, &mut request) }?;

@@ -31,7 +31,8 @@ pub fn parts(c: &Cupti, chip: &str, throughput: &str) -> Result<Vec<String>, Fai
                 c.block("NVPW_MetricsEvaluator_GetMetricNames", 56, [evaluator, kind as u64, 0, 0, 0])?;
             Ok::<Vec<_>, Failure>(words(offsets, count).map(|offset| text_at(text + offset)).collect())
         };
-        let (counters, mut found) = (names(Kind::Counter)?, BTreeSet::new());
+        let counters = names(Kind::Counter)?;
+        let mut found = BTreeSet::new();
         let mut waiting = Vec::from_iter(
             names(Kind::Throughput)?.iter().position(|known| known == throughput).map(|place| place as u64),
         );

@@ -16,7 +16,8 @@ pub enum Purpose {
     Sampling,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Counter,
     Ratio,
@@ -25,7 +26,7 @@ pub enum Kind {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["counter", "ratio", "throughput"][self as usize]
+        self.into()
     }
 }
 
@@ -67,8 +68,8 @@ impl Host {
             .iter()
             .find(|known| known.eq_ignore_ascii_case(chip))
             .ok_or_else(|| format!("this CUPTI knows no chip {chip}; it has {}", chips.join(", ")))?;
-        let (name, image) =
-            (terminated(chip), if availability.is_empty() { 0 } else { availability.as_ptr() as u64 });
+        let name = terminated(chip);
+        let image = if availability.is_empty() { 0 } else { availability.as_ptr() as u64 };
         // SAFETY: the name and the image outlive the call, and each list is as long as it says.
         unsafe {
             let [.., object] = cupti.block(
@@ -88,12 +89,18 @@ impl Host {
 
     /// The most usual form of a metric.
     pub fn usual_name(base: &str, kind: Kind) -> String {
-        format!("{base}{}", [".sum", ".pct", OF_PEAK][kind as usize])
+        let suffix = match kind {
+            Kind::Counter => ".sum",
+            Kind::Ratio => ".pct",
+            Kind::Throughput => OF_PEAK,
+        };
+        format!("{base}{suffix}")
     }
 
     /// CUPTI's own error for a wrong name says nothing, so it is checked here.
     pub fn check(&self, name: &str) -> Result<Kind, Failure> {
-        let ((base, suffix), chip) = (split(name), &self.chip);
+        let (base, suffix) = split(name);
+        let chip = &self.chip;
         let &(_, kind) = self.bases.iter().find(|(known, _)| known == base).ok_or_else(|| format!("{chip} has no metric {base}; `framelight counters list --chip {chip}` names those that it has"))?;
         let text = terminated(base);
         // SAFETY: by the invariant, and the list is as long as it says.
@@ -115,7 +122,8 @@ impl Host {
 
     /// Kernels are measured one at a time, so their durations add up, and their rates have a weighted mean.
     pub fn describe(&self, name: &str, kind: Kind) -> Counter {
-        let (text, (_, suffix)) = (terminated(name), split(name));
+        let text = terminated(name);
+        let (_, suffix) = split(name);
         // SAFETY: by the invariant, and it gives C strings.
         let found = unsafe {
             self.cupti
@@ -148,7 +156,8 @@ impl Host {
 
     /// The same for a name that may be wrong, with a throughput's sub-units.
     pub fn counter(&self, name: &str) -> Result<Counter, Failure> {
-        let (kind, (base, suffix)) = (self.check(name)?, split(name));
+        let kind = self.check(name)?;
+        let (base, suffix) = split(name);
         let parts = if kind == Kind::Throughput && suffix == OF_PEAK {
             breakdown::parts(&self.cupti, &self.chip, base).unwrap_or_default()
         } else {
@@ -162,8 +171,11 @@ impl Host {
 
     /// The configuration that collects these, and its passes. A host makes only one.
     pub fn configure(&self, names: &[String]) -> Result<(Vec<u8>, u64), Failure> {
-        names.iter().try_for_each(|name| self.check(name).map(drop))?;
-        let (names, c) = (Names::new(names), &self.cupti);
+        for name in names {
+            self.check(name)?;
+        }
+        let names = Names::new(names);
+        let c = &self.cupti;
         // SAFETY: by the invariant, and the image has the size that was asked for.
         unsafe {
             c.block("cuptiProfilerHostConfigAddMetrics", 40, [self.object, names.address(), names.count()])?;

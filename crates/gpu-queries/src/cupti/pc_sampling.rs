@@ -61,14 +61,18 @@ impl Modules {
 
     /// It needs code that was built with `-lineinfo`.
     fn line(&self, cupti: &Cupti, module: u64, function: &str, offset: u64) -> Option<(String, u32)> {
-        let (code, function) = (self.0.get(&module)?, terminated(function));
+        let code = self.0.get(&module)?;
+        let function = terminated(function);
         let mut block =
             [64, code.as_ptr() as u64, function.as_ptr() as u64, code.len() as u64, 0, offset, 0, 0];
         // SAFETY: that is its block. It gives two C strings, which are the caller's to free.
         unsafe {
             cupti.call("cuptiGetSassToSourceCorrelation", [block.as_mut_ptr() as u64]).ok()?;
-            let [file, folder] =
-                [block[6], block[7]].map(|text| (text_at(text), libc::free(text as *mut _)).0);
+            let [file, folder] = [block[6], block[7]].map(|text| {
+                let copy = text_at(text);
+                libc::free(text as *mut _);
+                copy
+            });
             Some((
                 if file.starts_with('/') || folder.is_empty() {
                     file
@@ -103,14 +107,22 @@ impl PcSampler {
     /// # Safety
     /// `context` is a CUDA context that outlives the result.
     pub unsafe fn start(cupti: Cupti, context: u64) -> Result<Self, Failure> {
-        let (reasons, data, places, counts, lines) = Default::default();
         // SAFETY: the caller's promise, and each array has as many items as CUPTI is told.
         unsafe {
             cupti.block("cuptiPCSamplingEnable", 24, [context])?;
-            let (mut sampler, mut count) =
-                (Self { cupti, context, reasons, data, places, counts, lines }, 0usize);
+            let mut sampler = Self {
+                cupti,
+                context,
+                reasons: BTreeMap::new(),
+                data: Box::default(),
+                places: Vec::new(),
+                counts: Vec::new(),
+                lines: BTreeMap::new(),
+            };
+            let mut count = 0usize;
             cupti.block("cuptiPCSamplingGetNumStallReasons", 32, [context, &raw mut count as u64])?;
-            let (mut indices, mut names) = (vec![0u32; count], vec![[0u8; LONGEST_REASON]; count]);
+            let mut indices = vec![0u32; count];
+            let mut names = vec![[0u8; LONGEST_REASON]; count];
             let pointers: Vec<_> = names.iter_mut().map(|name| name.as_mut_ptr()).collect();
             cupti.block(
                 "cuptiPCSamplingGetStallReasons",
@@ -170,11 +182,11 @@ impl PcSampler {
                     .entry((place.module, function.clone(), place.offset))
                     .or_insert_with(|| modules.line(&self.cupti, place.module, function, place.offset))
                     .as_ref();
-                let known = counts
-                    .iter()
-                    .take(place.reason_count)
-                    .filter_map(|&[index, samples]| Some((self.reasons.get(&index)?, samples)));
-                known.for_each(|(reason, samples)| visit(Stall { function, line, reason, samples }));
+                for &[index, samples] in counts.iter().take(place.reason_count) {
+                    if let Some(reason) = self.reasons.get(&index) {
+                        visit(Stall { function, line, reason, samples });
+                    }
+                }
             }
             if self.data.remaining == 0 || filled == 0 {
                 return Ok(());

@@ -99,7 +99,9 @@ impl PmSampler {
     /// Gives each new sample, with its span on the GPU's clock. Lost ones leave a hole between two spans.
     pub fn read(&mut self, mut visit: impl FnMut(Range<u64>, Vec<Value>)) -> Result<(), Failure> {
         loop {
-            let (c, data, bytes) = (self.cupti, self.data.as_mut_ptr() as u64, self.data.len() as u64);
+            let c = self.cupti;
+            let data = self.data.as_mut_ptr() as u64;
+            let bytes = self.data.len() as u64;
             // SAFETY: by the invariant, and only completed samples are evaluated.
             let ending = unsafe {
                 let [.., ending] = c.block("cuptiPmSamplingDecodeData", 45, [self.object, data, bytes, 0])?;
@@ -127,7 +129,9 @@ impl Drop for PmSampler {
     fn drop(&mut self) {
         // SAFETY: by the invariant.
         unsafe {
-            self.is_running.then(|| self.cupti.block("cuptiPmSamplingStop", 24, [self.object]));
+            if self.is_running {
+                let _ = self.cupti.block("cuptiPmSamplingStop", 24, [self.object]);
+            }
             let _ = self.cupti.block("cuptiPmSamplingDisable", 24, [self.object]);
         }
     }

@@ -73,7 +73,8 @@ impl KernelProfiler {
                 }
             }
             names.extend(counters.iter().map(|counter| counter.name.clone()));
-            let ((config, _), names) = (host.configure(&names)?, Names::new(&names));
+            let (config, _) = host.configure(&names)?;
+            let names = Names::new(&names);
             let [_, object] = cupti.block("cuptiRangeProfilerEnable", 32, [context, 0])?;
             let mut profiler = Self { counters, cupti, host, object, names, config, data: Vec::new() };
             let [.., bytes] = cupti.block(
@@ -88,9 +89,12 @@ impl KernelProfiler {
 
     /// Just before a launch.
     pub fn begin(&mut self) -> Result<(), Failure> {
-        let (c, object, data, bytes) =
-            (self.cupti, self.object, self.data.as_mut_ptr() as u64, self.data.len() as u64);
-        let (modes, levels) = (AUTO_RANGE | KERNEL_REPLAY << 32, 1 | 1 << 16);
+        let c = self.cupti;
+        let object = self.object;
+        let data = self.data.as_mut_ptr() as u64;
+        let bytes = self.data.len() as u64;
+        let modes = AUTO_RANGE | KERNEL_REPLAY << 32;
+        let levels = 1 | 1 << 16;
         // SAFETY: by the invariant.
         unsafe {
             c.block("cuptiRangeProfilerCounterDataImageInitialize", 40, [object, bytes, data])?;

@@ -38,7 +38,7 @@ struct Monitors {
     functions: Functions,
     counters: Vec<Counter>,
     places: Vec<Place>,
-    pieces: VecDeque<u32>,
+    segments: VecDeque<u32>,
 }
 
 /// Asks for the count, and then for the items.
@@ -51,17 +51,23 @@ fn listed(mut ask: impl FnMut(&mut u32, u32, *mut u32)) -> Vec<u32> {
 }
 
 pub(super) fn open(find: Find, context: &Context) -> Option<Box<dyn Meter>> {
-    let f = context.has("GL_AMD_performance_monitor").then(|| Functions::find(find))??;
-    let (mut counters, mut places) = (Vec::new(), Vec::new());
+    if !context.has("GL_AMD_performance_monitor") {
+        return None;
+    }
+    let f = Functions::find(find)?;
+    let mut counters = Vec::new();
+    let mut places = Vec::new();
     // SAFETY: by the invariant, and each answer has as much room as the driver is told.
     unsafe {
         for group in listed(|count, room, out| (f.glGetPerfMonitorGroupsAMD)(count, room, out)) {
-            let (mut most_in_group, mut title) = (0, [0; LONGEST_NAME]);
+            let mut most_in_group = 0;
+            let mut title = [0; LONGEST_NAME];
             (f.glGetPerfMonitorGroupStringAMD)(group, LONGEST_NAME, null_mut(), &mut title);
             for id in listed(|count, room, out| {
                 (f.glGetPerfMonitorCountersAMD)(group, count, &mut most_in_group, room, out)
             }) {
-                let (mut name, mut kind) = ([0; LONGEST_NAME], 0);
+                let mut name = [0; LONGEST_NAME];
+                let mut kind = 0;
                 (f.glGetPerfMonitorCounterStringAMD)(group, id, LONGEST_NAME, null_mut(), &mut name);
                 (f.glGetPerfMonitorCounterInfoAMD)(group, id, gl::COUNTER_TYPE_AMD, &mut kind);
                 let (unit, category) = if kind == gl::PERCENTAGE_AMD {
@@ -81,7 +87,7 @@ pub(super) fn open(find: Find, context: &Context) -> Option<Box<dyn Meter>> {
             }
         }
     }
-    Some(Box::new(Monitors { functions: f, counters, places, pieces: VecDeque::new() }))
+    Some(Box::new(Monitors { functions: f, counters, places, segments: VecDeque::new() }))
 }
 
 impl Source for Monitors {
@@ -99,27 +105,33 @@ impl Source for Monitors {
 
 impl Meter for Monitors {
     fn begin(&mut self, chosen: &[usize]) {
-        let (f, mut monitor) = (self.functions, 0);
+        let f = self.functions;
+        let mut monitor = 0;
         // SAFETY: by the invariant.
         unsafe {
             (f.glGenPerfMonitorsAMD)(1, &mut monitor);
-            chosen
-                .iter()
-                .map(|&place| self.places[place])
-                .for_each(|place| (f.glSelectPerfMonitorCountersAMD)(monitor, 1, place.group, 1, &place.id));
+            for &place in chosen {
+                let Place { group, id, .. } = self.places[place];
+                (f.glSelectPerfMonitorCountersAMD)(monitor, 1, group, 1, &id);
+            }
             (f.glBeginPerfMonitorAMD)(monitor);
         }
-        self.pieces.push_back(monitor);
+        self.segments.push_back(monitor);
     }
 
     fn end(&mut self, _: &[usize]) {
-        // SAFETY: by the invariant.
-        self.pieces.back().inspect(|&&monitor| unsafe { (self.functions.glEndPerfMonitorAMD)(monitor) });
+        if let Some(&monitor) = self.segments.back() {
+            // SAFETY: by the invariant.
+            unsafe { (self.functions.glEndPerfMonitorAMD)(monitor) };
+        }
     }
 
     fn read(&mut self, chosen: &[usize]) -> Vec<Value> {
-        let (f, monitor) = (self.functions, self.pieces.pop_front().unwrap_or(0));
-        let (mut data, mut is_ready, mut bytes) = (vec![0; 4 * chosen.len()], 0, 0);
+        let f = self.functions;
+        let monitor = self.segments.pop_front().unwrap_or(0);
+        let mut data = vec![0; 4 * chosen.len()];
+        let mut is_ready = 0;
+        let mut bytes = 0;
         // SAFETY: by the invariant, and each answer has as much room as the driver is told.
         unsafe {
             (f.glGetPerfMonitorCounterDataAMD)(
@@ -129,19 +141,20 @@ impl Meter for Monitors {
                 &mut is_ready,
                 &mut 0,
             );
-            (is_ready != 0).then(|| {
+            if is_ready != 0 {
+                let room = 4 * data.len() as u32;
                 (f.glGetPerfMonitorCounterDataAMD)(
                     monitor,
                     gl::PERFMON_RESULT_AMD,
-                    4 * data.len() as u32,
+                    room,
                     data.as_mut_ptr(),
                     &mut bytes,
-                )
-            });
+                );
+            }
             (f.glDeletePerfMonitorsAMD)(1, &monitor);
         }
-        let (mut values, mut rest) =
-            (vec![Err(Gap::Failed); chosen.len()], &data[..data.len().min(bytes as usize / 4)]);
+        let mut values = vec![Err(Gap::Failed); chosen.len()];
+        let mut rest = &data[..data.len().min(bytes as usize / 4)];
         while let [group, id, low, further @ ..] = rest
             && let Some(found) = chosen
                 .iter()

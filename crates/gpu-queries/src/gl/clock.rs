@@ -1,4 +1,4 @@
-//! A piece's time on the GPU: by timestamps or, on llvmpipe, which renders only when it is waited for, by that wait.
+//! A segment's time on the GPU: by timestamps or, on llvmpipe, which renders only when it is waited for, by that wait.
 
 use super::{Context, Find, Meter, functions};
 use crate::counter::{Counter, Gap, RollUp, Value};
@@ -18,7 +18,7 @@ functions! {
     glQueryCounter(u32, u32);
 }
 
-enum Piece {
+enum Segment {
     Waited(u64),
     Stamped([u32; 2]),
 }
@@ -27,12 +27,15 @@ struct Clock {
     functions: Functions,
     counter: [Counter; 1],
     waits: bool,
-    pieces: VecDeque<Piece>,
+    segments: VecDeque<Segment>,
 }
 
 pub(super) fn open(find: Find, context: &Context, waits: bool) -> Option<Box<dyn Meter>> {
-    (waits || context.desktop_version >= 33 && !context.renderer.starts_with("softpipe")).then_some(())?;
-    // Pieces that are each waited for cannot overlap.
+    let has_timestamps = context.desktop_version >= 33 && !context.renderer.starts_with("softpipe");
+    if !waits && !has_timestamps {
+        return None;
+    }
+    // Segments that are each waited for cannot overlap.
     let counter = Counter {
         roll_up: if waits { RollUp::Sum } else { RollUp::Own },
         ..portable::counter(portable::TIME)
@@ -41,7 +44,7 @@ pub(super) fn open(find: Find, context: &Context, waits: bool) -> Option<Box<dyn
         functions: Functions::find(find)?,
         counter: [counter],
         waits,
-        pieces: VecDeque::new(),
+        segments: VecDeque::new(),
     }))
 }
 
@@ -57,40 +60,44 @@ impl Source for Clock {
 
 impl Meter for Clock {
     fn begin(&mut self, _: &[usize]) {
-        let (f, mut queries) = (self.functions, [0; 2]);
+        let f = self.functions;
+        let mut queries = [0; 2];
         // SAFETY: by the invariant.
         unsafe {
             if self.waits {
                 (f.glFinish)();
-                return self.pieces.push_back(Piece::Waited(0));
+                return self.segments.push_back(Segment::Waited(0));
             }
             (f.glGenQueries)(2, &mut queries);
             (f.glQueryCounter)(queries[0], gl::TIMESTAMP);
         }
-        self.pieces.push_back(Piece::Stamped(queries));
+        self.segments.push_back(Segment::Stamped(queries));
     }
 
     fn end(&mut self, _: &[usize]) {
-        let (f, start_ns) = (self.functions, monotonic_ns());
+        let f = self.functions;
+        let start_ns = monotonic_ns();
         // SAFETY: by the invariant.
         unsafe {
-            match self.pieces.back_mut() {
-                Some(Piece::Waited(ns)) => {
+            match self.segments.back_mut() {
+                Some(Segment::Waited(ns)) => {
                     (f.glFinish)();
                     *ns = monotonic_ns() - start_ns;
                 }
-                Some(Piece::Stamped([_, last])) => (f.glQueryCounter)(*last, gl::TIMESTAMP),
+                Some(Segment::Stamped([_, last])) => (f.glQueryCounter)(*last, gl::TIMESTAMP),
                 None => {}
             }
         }
     }
 
     fn read(&mut self, _: &[usize]) -> Vec<Value> {
-        let (f, mut first, mut last) = (self.functions, 0, 0);
-        let ns = self.pieces.pop_front().and_then(|piece| match piece {
-            Piece::Waited(ns) => Some(ns),
+        let f = self.functions;
+        let mut first = 0;
+        let mut last = 0;
+        let ns = self.segments.pop_front().and_then(|segment| match segment {
+            Segment::Waited(ns) => Some(ns),
             // SAFETY: by the invariant, and the queries are this meter's own.
-            Piece::Stamped(queries) => unsafe {
+            Segment::Stamped(queries) => unsafe {
                 (f.glGetQueryObjectui64v)(queries[0], gl::QUERY_RESULT, &mut first);
                 (f.glGetQueryObjectui64v)(queries[1], gl::QUERY_RESULT, &mut last);
                 (f.glDeleteQueries)(2, &queries);

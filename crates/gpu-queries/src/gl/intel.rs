@@ -36,18 +36,26 @@ struct Sets {
     /// One that is in several sets is here once.
     counters: Vec<Counter>,
     sets: Vec<Set>,
-    pieces: VecDeque<u32>,
+    segments: VecDeque<u32>,
 }
 
 pub(super) fn open(find: Find, context: &Context) -> Option<Box<dyn Meter>> {
-    let f = context.has("GL_INTEL_performance_query").then(|| Functions::find(find))??;
-    let (mut counters, mut places, mut sets, mut id) = (Vec::new(), BTreeMap::new(), Vec::new(), 0);
+    if !context.has("GL_INTEL_performance_query") {
+        return None;
+    }
+    let f = Functions::find(find)?;
+    let mut counters = Vec::new();
+    let mut places = BTreeMap::new();
+    let mut sets = Vec::new();
+    let mut id = 0;
     // SAFETY: by the invariant, and each text has as much room as the driver is told.
     unsafe {
         (f.glGetFirstPerfQueryIdINTEL)(&mut id);
         while id != 0 {
-            let (mut set, mut count, mut name, mut about) =
-                (Set { id, bytes: 0, members: BTreeMap::new() }, 0, [0; LONGEST_TEXT], [0; LONGEST_TEXT]);
+            let mut set = Set { id, bytes: 0, members: BTreeMap::new() };
+            let mut count = 0;
+            let mut name = [0; LONGEST_TEXT];
+            let mut about = [0; LONGEST_TEXT];
             (f.glGetPerfQueryInfoINTEL)(
                 id,
                 LONGEST_TEXT,
@@ -58,7 +66,10 @@ pub(super) fn open(find: Find, context: &Context) -> Option<Box<dyn Meter>> {
                 &mut 0,
             );
             for number in 1..=count {
-                let (mut offset, mut kind, mut data_type, mut most) = (0, 0, 0, 0);
+                let mut offset = 0;
+                let mut kind = 0;
+                let mut data_type = 0;
+                let mut most = 0;
                 (f.glGetPerfCounterInfoINTEL)(
                     id,
                     number,
@@ -82,14 +93,16 @@ pub(super) fn open(find: Find, context: &Context) -> Option<Box<dyn Meter>> {
                 let counter =
                     Counter::new(&crate::text(&name), unit, &crate::text(&about), category, roll_up);
                 let place = *places.entry(counter.name.clone()).or_insert(counters.len());
-                counters.extend((place == counters.len()).then_some(counter));
+                if place == counters.len() {
+                    counters.push(counter);
+                }
                 set.members.insert(place, (offset, data_type));
             }
             (f.glGetNextPerfQueryIdINTEL)(core::mem::take(&mut id), &mut id);
             sets.push(set);
         }
     }
-    Some(Box::new(Sets { functions: f, counters, sets, pieces: VecDeque::new() }))
+    Some(Box::new(Sets { functions: f, counters, sets, segments: VecDeque::new() }))
 }
 
 impl Sets {
@@ -110,24 +123,29 @@ impl Source for Sets {
 
 impl Meter for Sets {
     fn begin(&mut self, chosen: &[usize]) {
-        let (f, mut query) = (self.functions, 0);
+        let f = self.functions;
+        let mut query = 0;
         // SAFETY: by the invariant.
         unsafe {
             (f.glCreatePerfQueryINTEL)(self.set_with(chosen).map_or(0, |set| set.id), &mut query);
             (f.glBeginPerfQueryINTEL)(query);
         }
-        self.pieces.push_back(query);
+        self.segments.push_back(query);
     }
 
     fn end(&mut self, _: &[usize]) {
-        // SAFETY: by the invariant.
-        self.pieces.back().inspect(|&&query| unsafe { (self.functions.glEndPerfQueryINTEL)(query) });
+        if let Some(&query) = self.segments.back() {
+            // SAFETY: by the invariant.
+            unsafe { (self.functions.glEndPerfQueryINTEL)(query) };
+        }
     }
 
     fn read(&mut self, chosen: &[usize]) -> Vec<Value> {
-        let (f, query) = (self.functions, self.pieces.pop_front().unwrap_or(0));
+        let f = self.functions;
+        let query = self.segments.pop_front().unwrap_or(0);
         let Some(set) = self.set_with(chosen) else { return vec![Err(Gap::Failed); chosen.len()] };
-        let (mut data, mut written) = (vec![0; set.bytes as usize], 0);
+        let mut data = vec![0; set.bytes as usize];
+        let mut written = 0;
         // SAFETY: by the invariant, and the data has as much room as the driver is told.
         unsafe {
             (f.glGetPerfQueryDataINTEL)(

@@ -47,10 +47,10 @@ functions! {
 }
 
 trait Meter: Source {
-    /// `chosen` is the same for every piece until all have been read.
+    /// `chosen` is the same for every segment until all have been read.
     fn begin(&mut self, chosen: &[usize]);
     fn end(&mut self, chosen: &[usize]);
-    /// The oldest piece, which the GPU has finished.
+    /// The oldest segment, which the GPU has finished.
     fn read(&mut self, chosen: &[usize]) -> Vec<Value>;
 }
 
@@ -73,7 +73,8 @@ impl Context {
         };
         // SAFETY: by the invariant, and each question suits the version.
         unsafe {
-            let (description, mut count) = (text((f.glGetString)(gl::VERSION)), 0);
+            let description = text((f.glGetString)(gl::VERSION));
+            let mut count = 0;
             let version = description
                 .bytes()
                 .filter(u8::is_ascii_digit)
@@ -158,13 +159,15 @@ impl Meters {
         self.meters.iter().map(own).collect()
     }
 
-    /// They are in ascending order, and no piece is unread.
+    /// They are in ascending order, and no segment is unread.
     pub fn choose(&mut self, chosen: &[usize]) {
         let shares = self.share(chosen);
-        self.meters.iter_mut().zip(shares).for_each(|((_, own), share)| *own = share);
+        for ((_, own), share) in self.meters.iter_mut().zip(shares) {
+            *own = share;
+        }
     }
 
-    /// Then a piece must end before anything else makes the driver render.
+    /// Then a segment must end before anything else makes the driver render.
     pub fn is_timed_by_waiting(&self) -> bool {
         self.is_timed_by_waiting && self.meters.last().is_some_and(|(_, chosen)| !chosen.is_empty())
     }
@@ -174,33 +177,44 @@ impl Meters {
     }
 
     pub fn begin(&mut self) {
-        self.in_use().for_each(|(meter, chosen)| meter.begin(chosen));
+        for (meter, chosen) in self.in_use() {
+            meter.begin(chosen);
+        }
     }
 
     pub fn end(&mut self) {
         self.unread += 1;
-        self.in_use().rev().for_each(|(meter, chosen)| meter.end(chosen));
+        for (meter, chosen) in self.in_use().rev() {
+            meter.end(chosen);
+        }
     }
 
     pub fn unread(&self) -> usize {
         self.unread
     }
 
-    /// Waits for the GPU, and gives the values of each piece that has ended.
+    /// Waits for the GPU, and gives the values of each segment that has ended.
     pub fn read(&mut self, mut visit: impl FnMut(&[Value])) {
-        let (f, mut buffer) = (self.functions, 0);
+        let f = self.functions;
+        let mut buffer = 0;
         if self.unread == 0 {
             return;
         }
         // SAFETY: by the invariant. A bound query buffer would turn the pointer for a result into an offset.
         unsafe {
             (f.glFinish)();
-            self.has_query_buffers.then(|| (f.glGetIntegerv)(gl::QUERY_BUFFER_BINDING, &mut buffer));
-            (buffer != 0).then(|| (f.glBindBuffer)(gl::QUERY_BUFFER, 0));
+            if self.has_query_buffers {
+                (f.glGetIntegerv)(gl::QUERY_BUFFER_BINDING, &mut buffer);
+            }
+            if buffer != 0 {
+                (f.glBindBuffer)(gl::QUERY_BUFFER, 0);
+            }
             for _ in 0..core::mem::take(&mut self.unread) {
                 visit(&self.in_use().flat_map(|(meter, chosen)| meter.read(chosen)).collect::<Vec<_>>());
             }
-            (buffer != 0).then(|| (f.glBindBuffer)(gl::QUERY_BUFFER, buffer));
+            if buffer != 0 {
+                (f.glBindBuffer)(gl::QUERY_BUFFER, buffer);
+            }
         }
     }
 }

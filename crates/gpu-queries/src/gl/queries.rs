@@ -25,7 +25,7 @@ struct Queries {
     counters: Vec<Counter>,
     targets: Vec<u32>,
     /// A query for each chosen counter, unless the program had its own running.
-    pieces: VecDeque<Vec<Option<u32>>>,
+    segments: VecDeque<Vec<Option<u32>>>,
 }
 
 pub(super) fn open(find: Find, context: &Context) -> Option<Box<dyn Meter>> {
@@ -44,7 +44,7 @@ pub(super) fn open(find: Find, context: &Context) -> Option<Box<dyn Meter>> {
         version,
         counters,
         targets,
-        pieces: VecDeque::new(),
+        segments: VecDeque::new(),
     }))
 }
 
@@ -74,24 +74,27 @@ impl Source for Queries {
 
 impl Meter for Queries {
     fn begin(&mut self, chosen: &[usize]) {
-        let (f, mut query) = (self.functions, 0);
-        // SAFETY: by the invariant, and no query of that target is running.
-        let mut start = |target| unsafe {
-            (f.glGenQueries)(1, &mut query);
-            (f.glBeginQuery)(target, query);
-            query
-        };
-        let queries = chosen
-            .iter()
-            .map(|&place| self.targets[place])
-            .map(|target| self.is_free(target).then(|| start(target)))
-            .collect();
-        self.pieces.push_back(queries);
+        let mut queries = Vec::new();
+        for &place in chosen {
+            let target = self.targets[place];
+            if !self.is_free(target) {
+                queries.push(None);
+                continue;
+            }
+            let mut query = 0;
+            // SAFETY: by the invariant, and no query of that target is running.
+            unsafe {
+                (self.functions.glGenQueries)(1, &mut query);
+                (self.functions.glBeginQuery)(target, query);
+            }
+            queries.push(Some(query));
+        }
+        self.segments.push_back(queries);
     }
 
     fn end(&mut self, chosen: &[usize]) {
         for (&place, _) in
-            chosen.iter().zip(self.pieces.back().into_iter().flatten()).filter(|(_, query)| query.is_some())
+            chosen.iter().zip(self.segments.back().into_iter().flatten()).filter(|(_, query)| query.is_some())
         {
             // SAFETY: by the invariant.
             unsafe { (self.functions.glEndQuery)(self.targets[place]) };
@@ -101,7 +104,9 @@ impl Meter for Queries {
     fn read(&mut self, _: &[usize]) -> Vec<Value> {
         // SAFETY: by the invariant. The query is this meter's own, and has ended.
         let result = |query| unsafe {
-            let (f, mut wide, mut narrow) = (self.functions, 0, 0);
+            let f = self.functions;
+            let mut wide = 0;
+            let mut narrow = 0;
             match self.version {
                 33.. => (f.glGetQueryObjectui64v)(query, gl::QUERY_RESULT, &mut wide),
                 _ => (f.glGetQueryObjectuiv)(query, gl::QUERY_RESULT, &mut narrow),
@@ -109,7 +114,7 @@ impl Meter for Queries {
             (f.glDeleteQueries)(1, &query);
             wide as f64 + f64::from(narrow)
         };
-        self.pieces
+        self.segments
             .pop_front()
             .into_iter()
             .flatten()

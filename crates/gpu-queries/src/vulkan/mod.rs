@@ -14,8 +14,8 @@ use ash::vk::{self, Handle, PerformanceCounterUnitKHR as Unit, QueryPipelineStat
 use core::ffi::{CStr, c_void};
 use core::ptr::null;
 
-/// Asks for the count, and then for the items.
-pub fn enumerate<T: Default + Clone>(ask: impl Fn(&mut u32, *mut T)) -> Vec<T> {
+/// Asks for the count, and then for the items. If `ask` fails, the list is empty or short.
+pub fn enumerate<T: Default + Clone, Status>(ask: impl Fn(&mut u32, *mut T) -> Status) -> Vec<T> {
     let mut count = 0;
     ask(&mut count, core::ptr::null_mut());
     let mut items = alloc::vec![T::default(); count as usize];
@@ -78,9 +78,11 @@ impl Device {
         may_use: impl FnOnce(&mut vk::PhysicalDeviceFeatures),
         may_extend: bool,
     ) -> Option<Self> {
-        let (f, extension) = (ash::InstanceFnV1_0::load(find), performance_query::InstanceFn::load(find));
-        let (mut features, mut properties, mut found) =
-            (Default::default(), vk::PhysicalDeviceProperties::default(), Vec::new());
+        let f = ash::InstanceFnV1_0::load(find);
+        let extension = performance_query::InstanceFn::load(find);
+        let mut features = Default::default();
+        let mut properties = vk::PhysicalDeviceProperties::default();
+        let mut found = Vec::new();
         // SAFETY: the caller's promise, and the extension is asked only if the device has it.
         unsafe {
             (f.get_physical_device_features)(physical, &mut features);
@@ -96,18 +98,16 @@ impl Device {
                 (portable::PRIMITIVES, Statistic::INPUT_ASSEMBLY_PRIMITIVES),
                 (portable::FRAGMENTS, Statistic::FRAGMENT_SHADER_INVOCATIONS),
             ];
-            found.extend(
-                statistics
-                    .iter()
-                    .filter(|_| features.pipeline_statistics_query != 0)
-                    .map(|&(name, bit)| (portable::counter(name), Place::Statistic(bit))),
-            );
-            found.extend(
-                (features.occlusion_query_precise != 0)
-                    .then(|| (portable::counter(portable::SAMPLES), Place::Occlusion)),
-            );
+            if features.pipeline_statistics_query != 0 {
+                for (name, bit) in statistics {
+                    found.push((portable::counter(name), Place::Statistic(bit)));
+                }
+            }
+            if features.occlusion_query_precise != 0 {
+                found.push((portable::counter(portable::SAMPLES), Place::Occlusion));
+            }
             let extensions = enumerate(|count, out| {
-                _ = (f.enumerate_device_extension_properties)(physical, null(), count, out)
+                (f.enumerate_device_extension_properties)(physical, null(), count, out)
             });
             if may_extend
                 && extensions
@@ -116,7 +116,7 @@ impl Device {
             {
                 let list = extension.enumerate_physical_device_queue_family_performance_query_counters_khr;
                 let mut counters =
-                    enumerate(|count, out| _ = list(physical, family, count, out, core::ptr::null_mut()));
+                    enumerate(|count, out| list(physical, family, count, out, core::ptr::null_mut()));
                 let mut abouts = alloc::vec![Default::default(); counters.len()];
                 let _ = list(
                     physical,
@@ -133,10 +133,8 @@ impl Device {
                     (describe(counter, about), Place::Hardware(index, counter.storage))
                 }));
             }
-            let (name, (counters, places)) = (
-                properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into(),
-                found.into_iter().unzip(),
-            );
+            let name = properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into();
+            let (counters, places) = found.into_iter().unzip();
             Some(Self { name, family, physical, extension, counters, places })
         }
     }
@@ -148,8 +146,8 @@ impl Device {
     pub unsafe fn all(
         lookup: unsafe extern "C" fn(u64, *const core::ffi::c_char) -> *const c_void,
     ) -> Result<Vec<Self>, String> {
-        let (program, mut instance) =
-            (vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1), vk::Instance::null());
+        let program = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_1);
+        let mut instance = vk::Instance::null();
         // SAFETY: the caller's promise.
         unsafe {
             let create = ash::EntryFnV1_0::load(|name| lookup(0, name.as_ptr())).create_instance;
@@ -158,7 +156,7 @@ impl Device {
                 .map_err(|error| alloc::format!("error {}", error.as_raw()))?;
             let find = |name: &CStr| lookup(instance.as_raw(), name.as_ptr());
             let f = ash::InstanceFnV1_0::load(find);
-            let devices = enumerate(|count, out| _ = (f.enumerate_physical_devices)(instance, count, out));
+            let devices = enumerate(|count, out| (f.enumerate_physical_devices)(instance, count, out));
             Ok(devices.into_iter().filter_map(|physical| Self::open(&find, physical, |_| {}, true)).collect())
         }
     }
@@ -184,7 +182,8 @@ impl Source for Device {
 
     /// The driver would rather have one buffer submitted for each pass, but that repeats its effects.
     fn fits(&self, chosen: &[usize]) -> bool {
-        let ((indices, _), mut passes) = (self.hardware(chosen), 1);
+        let (indices, _) = self.hardware(chosen);
+        let mut passes = 1;
         if !indices.is_empty() {
             let info = vk::QueryPoolPerformanceCreateInfoKHR::default()
                 .queue_family_index(self.family)

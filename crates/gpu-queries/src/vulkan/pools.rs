@@ -1,4 +1,4 @@
-//! The query pools in which chosen counters are measured. A piece has the same slot in each.
+//! The query pools in which chosen counters are measured. A segment has the same slot in each.
 //!
 //! Invariant: the device is alive, and was made with the features that [`Queries`] needs.
 
@@ -31,11 +31,13 @@ impl Queries {
             indices,
             storages,
         };
-        chosen.iter().for_each(|&place| match device.places[place] {
-            Place::Statistic(bit) => queries.statistics |= bit,
-            Place::Occlusion => queries.counts_samples = true,
-            Place::Hardware(..) => {}
-        });
+        for &place in chosen {
+            match device.places[place] {
+                Place::Statistic(bit) => queries.statistics |= bit,
+                Place::Occlusion => queries.counts_samples = true,
+                Place::Hardware(..) => {}
+            }
+        }
         queries
     }
 
@@ -119,34 +121,36 @@ impl Pools {
         let flags = |kind| {
             if kind == QueryType::OCCLUSION { vk::QueryControlFlags::PRECISE } else { Default::default() }
         };
-        // SAFETY: the caller's promise.
-        self.0
-            .iter()
-            .for_each(|&(kind, pool)| unsafe { (f.cmd_begin_query)(commands, pool, slot, flags(kind)) });
+        for &(kind, pool) in &self.0 {
+            // SAFETY: the caller's promise.
+            unsafe { (f.cmd_begin_query)(commands, pool, slot, flags(kind)) };
+        }
     }
 
     /// # Safety
     /// The buffer is being recorded, and began these queries in this subpass or, like this, outside any.
     pub unsafe fn end(&self, f: &DeviceFnV1_0, commands: vk::CommandBuffer, slot: u32) {
-        // SAFETY: the caller's promise.
-        self.0.iter().rev().for_each(|&(_, pool)| unsafe { (f.cmd_end_query)(commands, pool, slot) });
+        for &(_, pool) in self.0.iter().rev() {
+            // SAFETY: the caller's promise.
+            unsafe { (f.cmd_end_query)(commands, pool, slot) };
+        }
     }
 
     /// # Safety
     /// The buffer is being recorded, outside any pass.
     pub unsafe fn reset(&self, f: &DeviceFnV1_0, commands: vk::CommandBuffer) {
-        // SAFETY: the caller's promise.
-        self.0
-            .iter()
-            .for_each(|&(_, pool)| unsafe { (f.cmd_reset_query_pool)(commands, pool, 0, Queries::SLOTS) });
+        for &(_, pool) in &self.0 {
+            // SAFETY: the caller's promise.
+            unsafe { (f.cmd_reset_query_pool)(commands, pool, 0, Queries::SLOTS) };
+        }
     }
 
     /// # Safety
     /// By the invariant, and nothing uses them any more.
     pub unsafe fn destroy(&self, f: &DeviceFnV1_0, device: vk::Device) {
-        // SAFETY: the caller's promise.
-        self.0
-            .iter()
-            .for_each(|&(_, pool)| unsafe { (f.destroy_query_pool)(device, pool, core::ptr::null()) });
+        for &(_, pool) in &self.0 {
+            // SAFETY: the caller's promise.
+            unsafe { (f.destroy_query_pool)(device, pool, core::ptr::null()) };
+        }
     }
 }

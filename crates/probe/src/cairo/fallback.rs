@@ -53,7 +53,9 @@ pub fn watch_surface(thread: Thread, surface: u64) {
 }
 
 fn paint(function: &Function, words: &[u64]) -> Paint {
-    let (source, mut alpha, mut surface) = (cairo_get_source(words[0]), 1.0, 0);
+    let source = cairo_get_source(words[0]);
+    let mut alpha = 1.0;
+    let mut surface = 0;
     let pattern = cairo_pattern_get_type(source);
     match pattern {
         cairo::SOLID => _ = cairo_pattern_get_rgba(source, 0, 0, 0, &mut alpha),

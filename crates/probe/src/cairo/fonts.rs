@@ -66,7 +66,9 @@ pub fn describe_face(thread: Thread, function: &str, words: &[u64], face: u64) {
         of_freetype(words[0])
             .inspect(|&(index, file)| add_face(thread, face, 0, [index, words[1]], Some(file)));
     } else if function == "cairo_ft_font_face_create_for_pattern" {
-        let (pattern, mut path, mut freetype) = (FcPatternDuplicate(words[0]), 0, 0);
+        let pattern = FcPatternDuplicate(words[0]);
+        let mut path = 0;
+        let mut freetype = 0;
         FcPatternGetString(words[0], &b"file\0"[0], 0, &mut path);
         FcPatternGetFTFace(words[0], &b"ftface\0"[0], 0, &mut freetype);
         // The first two are long, and only matter for choosing a font.

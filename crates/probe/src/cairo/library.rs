@@ -29,7 +29,7 @@ macro_rules! library {
     };
 }
 
-pub type Farewell = Option<unsafe extern "C" fn(u64)>;
+pub type Destructor = Option<unsafe extern "C" fn(u64)>;
 
 library! {
     cairo_clip_extents(cr: u64, left: &mut f64, top: &mut f64, right: &mut f64, bottom: &mut f64) -> ();
@@ -66,11 +66,11 @@ library! {
     cairo_pattern_get_user_data(pattern: u64, key: &u32) -> u64;
     cairo_font_face_get_user_data(face: u64, key: &u32) -> u64;
     cairo_scaled_font_get_user_data(font: u64, key: &u32) -> u64;
-    cairo_set_user_data(cr: u64, key: &u32, data: u64, farewell: Farewell) -> u32;
-    cairo_surface_set_user_data(surface: u64, key: &u32, data: u64, farewell: Farewell) -> u32;
-    cairo_pattern_set_user_data(pattern: u64, key: &u32, data: u64, farewell: Farewell) -> u32;
-    cairo_font_face_set_user_data(face: u64, key: &u32, data: u64, farewell: Farewell) -> u32;
-    cairo_scaled_font_set_user_data(font: u64, key: &u32, data: u64, farewell: Farewell) -> u32;
+    cairo_set_user_data(cr: u64, key: &u32, data: u64, on_destroy: Destructor) -> u32;
+    cairo_surface_set_user_data(surface: u64, key: &u32, data: u64, on_destroy: Destructor) -> u32;
+    cairo_pattern_set_user_data(pattern: u64, key: &u32, data: u64, on_destroy: Destructor) -> u32;
+    cairo_font_face_set_user_data(face: u64, key: &u32, data: u64, on_destroy: Destructor) -> u32;
+    cairo_scaled_font_set_user_data(font: u64, key: &u32, data: u64, on_destroy: Destructor) -> u32;
 
     FcNameUnparse(pattern: u64) -> u64;
     FcPatternDel(pattern: u64, name: &u8) -> u32;

@@ -50,7 +50,8 @@ pub fn after(thread: Thread, hook: CairoHook, function: &Function, words: &[u64]
             repaints::after_draw(thread, words[0]);
         }
         CairoHook::Create if cairo_status(result) == 0 => {
-            let (backend, [width, height]) = (cairo_surface_get_type(words[0]), size_under(result));
+            let backend = cairo_surface_get_type(words[0]);
+            let [width, height] = size_under(result);
             fallback::note_backend(backend);
             remark(
                 thread,

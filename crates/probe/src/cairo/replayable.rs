@@ -1,6 +1,6 @@
 //! What the probe adds to cairo's calls so that they can run again.
 //!
-//! Each object gets a piece of user data when it is first seen, whose destructor tells of its end. So
+//! Each object gets user data when it is first seen, whose destructor tells of its end. So
 //! replay needs no reference counts. An object that no replayed call gives is described instead.
 
 use super::fonts;
@@ -20,14 +20,14 @@ static EXPOSED: u32 = 2;
 /// Threads share fonts, and cairo does not lock user data.
 static USER_DATA: Lock<()> = Lock::new(());
 
-unsafe extern "C" fn farewell(object: u64) {
+unsafe extern "C" fn on_destroy(object: u64) {
     let _errno = KeepErrno::new();
     with_thread(|thread, _| attachments::add(thread, added::CAIRO_END, &[object], &[]));
 }
 
 /// Returns whether this is the first time.
 fn see(handle: Handle, object: u64) -> bool {
-    type Set = fn(u64, &u32, u64, Farewell) -> u32;
+    type Set = fn(u64, &u32, u64, Destructor) -> u32;
     let (get, set): (fn(u64, &u32) -> u64, Set) = match handle {
         Handle::Context => (cairo_get_user_data, cairo_set_user_data),
         Handle::Surface => (cairo_surface_get_user_data, cairo_surface_set_user_data),
@@ -37,7 +37,7 @@ fn see(handle: Handle, object: u64) -> bool {
         Handle::Options => return false,
     };
     object != 0
-        && USER_DATA.with(|()| get(object, &SEEN) == 0 && set(object, &SEEN, object, Some(farewell)) == 0)
+        && USER_DATA.with(|()| get(object, &SEEN) == 0 && set(object, &SEEN, object, Some(on_destroy)) == 0)
 }
 
 struct Image {
@@ -69,8 +69,8 @@ impl Image {
     }
 
     fn put_on(&self, thread: Thread, surface: u64, [x, y]: [u64; 2]) {
-        let ([format, width, height, stride], contents) =
-            (self.shape.map(u64::from), Contents::of(thread, self.data, INLINE_PAYLOAD_BYTES));
+        let [format, width, height, stride] = self.shape.map(u64::from);
+        let contents = Contents::of(thread, self.data, INLINE_PAYLOAD_BYTES);
         attachments::add(
             thread,
             added::CAIRO_PIXELS,
@@ -80,7 +80,8 @@ impl Image {
     }
 
     fn hash(&self) -> u64 {
-        let ([format, width, _, stride], mut hasher) = (self.shape, Xxh3Default::new());
+        let [format, width, _, stride] = self.shape;
+        let mut hasher = Xxh3Default::new();
         cairo::visit_rows(self.bytes(), format, width, stride as usize, |row| hasher.update(row));
         hasher.digest()
     }
@@ -96,7 +97,8 @@ fn keep_pixels(thread: Thread, surface: u64) {
 }
 
 fn describe_surface(thread: Thread, surface: u64) {
-    let (backend, image) = (cairo_surface_get_type(surface), Image::of(surface));
+    let backend = cairo_surface_get_type(surface);
+    let image = Image::of(surface);
     let [format, width, height, _] = image.as_ref().map(|image| image.shape).unwrap_or_else(|| {
         let cr = cairo_create(surface);
         let [width, height] = size_under(cr);
@@ -118,10 +120,12 @@ fn add_call(thread: Thread, name: &str, words: &[u64]) {
 
 /// A path is a status, a pointer and a count of 16-byte items: each a header, or one of its points.
 fn add_path(thread: Thread, cr: u64, path: u64) -> Option<()> {
-    let (data, count, mut place) = (memory::element(path, 1, 8)?, memory::element(path, 4, 4)? as usize, 0);
+    let data = memory::element(path, 1, 8)?;
+    let count = memory::element(path, 4, 4)? as usize;
+    let mut place = 0;
     while place < count && memory::element(path, 0, 4)? == 0 {
-        let (kind, length) =
-            (memory::element(data, 4 * place, 4)?, memory::element(data, 4 * place + 1, 4)? as usize);
+        let kind = memory::element(data, 4 * place, 4)?;
+        let length = memory::element(data, 4 * place + 1, 4)? as usize;
         let &(name, numbers) =
             [("cairo_move_to", 2), ("cairo_line_to", 2), ("cairo_curve_to", 6), ("cairo_close_path", 0)]
                 .get(kind as usize)?;
@@ -156,7 +160,8 @@ pub fn before(thread: Thread, function: &Function, words: &[u64]) {
     match function.name {
         "cairo_append_path" => _ = add_path(thread, words[0], words[1]),
         "cairo_surface_unmap_image" => {
-            let (mut x, mut y) = (0.0, 0.0);
+            let mut x = 0.0;
+            let mut y = 0.0;
             cairo_surface_get_device_offset(words[1], &mut x, &mut y);
             Image::of(words[1]).inspect(|image| image.put_on(thread, words[0], [-x as u64, -y as u64]));
         }

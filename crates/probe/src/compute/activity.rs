@@ -42,8 +42,8 @@ impl Record {
                 .into_iter()
                 .fold(1u64, |product, side| product.saturating_mul(side.into()))
         };
-        let (own_warps, own_shared) =
-            (product(64).div_ceil(32), u64::from(self.at::<u32>(76)) + u64::from(self.at::<u32>(80)));
+        let own_warps = product(64).div_ceil(32);
+        let own_shared = u64::from(self.at::<u32>(76)) + u64::from(self.at::<u32>(80));
         let own_registers = (32 * u64::from(self.at::<u16>(6))).next_multiple_of(256) * own_warps;
         let resident = [
             Some(blocks),
@@ -58,7 +58,8 @@ impl Record {
     }
 
     fn tell(self) {
-        let (kind, [start, end]) = (self.at(0), self.at::<[u64; 2]>(16));
+        let kind = self.at(0);
+        let [start, end] = self.at::<[u64; 2]>(16);
         let numbers = |id, stream| {
             [
                 self.at::<u32>(id).into(),

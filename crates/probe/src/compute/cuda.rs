@@ -144,10 +144,8 @@ fn launch_kind(function: &str) -> Option<u64> {
 unsafe fn follow_call(thread: Thread, cupti: Cupti, domain: u32, number: u32, call: &Call) {
     // SAFETY: the caller's promise.
     let name = unsafe { CStr::from_ptr(call.name) }.to_str().unwrap_or_default();
-    let (kind, mut nesting) = (
-        launch_kind(name).filter(|_| process::gpu_detail() > Detail::Off),
-        thread.with_cuda(|nesting| *nesting),
-    );
+    let kind = launch_kind(name).filter(|_| process::gpu_detail() > Detail::Off);
+    let mut nesting = thread.with_cuda(|nesting| *nesting);
     let fields = if kind == Some(launch::KERNEL) { &b"text kernel,"[..] } else { b"" };
     let declaration = STATES[usize::from(domain == RUNTIME)].get(number as usize).map(|state| Declaration {
         state,
@@ -162,14 +160,10 @@ unsafe fn follow_call(thread: Thread, cupti: Cupti, domain: u32, number: u32, ca
             // SAFETY: a launch has its kernel's name, or null.
             if kind == Some(launch::KERNEL) { unsafe { text_at(call.kernel) } } else { String::new() };
         if nesting.depth == 0 {
-            (nesting.launch, nesting.is_recorded) = (
-                None,
-                declaration
-                    .and_then(|own| {
-                        own.enter(thread, None, |_| [kernel.as_ptr() as u64, kernel.len() as u64])
-                    })
-                    .is_some(),
-            );
+            nesting.launch = None;
+            nesting.is_recorded = declaration
+                .and_then(|own| own.enter(thread, None, |_| [kernel.as_ptr() as u64, kernel.len() as u64]))
+                .is_some();
         }
         if let Some(kind) =
             kind.filter(|&kind| domain == DRIVER && (kind == launch::KERNEL || counting().is_none()))
@@ -270,7 +264,8 @@ pub fn forget_parent() {
 }
 
 fn start() -> Result<(), Failure> {
-    let (opened, mut subscriber) = (Cupti::open()?, 0u64);
+    let opened = Cupti::open()?;
+    let mut subscriber = 0u64;
     let cupti = CUPTI.get_or_try(|| Some(opened)).unwrap_or(&opened);
     if let Some(request) = process::request().filter(|_| counting().is_none()) {
         let waves = Counter::new(

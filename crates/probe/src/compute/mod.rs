@@ -14,7 +14,8 @@ use framelight_wire::compute::Step;
 use framelight_wire::record::tag;
 
 fn tell<const N: usize>(step: Step, numbers: [u64; N], text: &[u8]) {
-    let (_errno, mut words) = (KeepErrno::new(), [step as u64, 0, 0, 0, 0]);
+    let _errno = KeepErrno::new();
+    let mut words = [step as u64, 0, 0, 0, 0];
     words[1..=N].copy_from_slice(&numbers);
     with_thread(|thread, _| {
         thread.record(tag::COMPUTE, None, |out| {

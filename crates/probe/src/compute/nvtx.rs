@@ -120,7 +120,8 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
     unsafe {
         let Some(callbacks) = table(1).filter(|_| process::has_recorder()) else { return 0 };
         for (module, hooks) in [(1, plain), (5, in_domains)] {
-            let (mut slots, mut count) = (core::ptr::null(), 0);
+            let mut slots = core::ptr::null();
+            let mut count = 0;
             (callbacks.slots_of)(module, &mut slots, &mut count);
             hooks.iter().filter(|&&(slot, _)| slot < count).for_each(|&(slot, hook)| {
                 _ = slots.add(slot as usize).read().as_mut().map(|place| *place = hook)

@@ -73,7 +73,8 @@ struct Command {
 
 /// The device's clock is tied to the capture's by the moment at which the command was queued.
 unsafe extern "C" fn complete(event: u64, status: i32, command: Box<Command>) {
-    let (_errno, Command { step, id, stream, queued_ns }) = (KeepErrno::new(), *command);
+    let _errno = KeepErrno::new();
+    let Command { step, id, stream, queued_ns } = *command;
     // SAFETY: the layer holds the event, and each answer has a word.
     unsafe {
         let stamp = |which, mut ns: u64| {
@@ -102,16 +103,19 @@ unsafe extern "C" fn complete(event: u64, status: i32, command: Box<Command>) {
 /// # Safety
 /// The words are valid arguments of that function, which is named `clEnqueue` and then `what`.
 unsafe fn enqueue(place: usize, what: &str, event_place: usize, mut words: Words) -> u64 {
-    let (is_kernel, mut own_event, mut name) = (matches!(what, "NDRangeKernel" | "Task"), 0u64, [0u8; 1024]);
+    let is_kernel = matches!(what, "NDRangeKernel" | "Task");
+    let mut own_event = 0u64;
+    let mut name = [0u8; 1024];
     let is_own = words[event_place] == 0;
     if is_own {
         words[event_place] = &raw mut own_event as u64;
     }
     // SAFETY: the caller's promise. A command that was queued has an event, and the name has as much room as it is told.
     unsafe {
-        let (queued_ns, result) = (monotonic_ns(), below(place, &words));
-        let (_errno, event) =
-            (KeepErrno::new(), if is_own { own_event } else { (words[event_place] as *const u64).read() });
+        let queued_ns = monotonic_ns();
+        let result = below(place, &words);
+        let _errno = KeepErrno::new();
+        let event = if is_own { own_event } else { (words[event_place] as *const u64).read() };
         // Those that map give a pointer.
         if if what.starts_with("Map") { result == 0 } else { result as i32 != 0 } {
             return result;
@@ -125,10 +129,9 @@ unsafe fn enqueue(place: usize, what: &str, event_place: usize, mut words: Words
         });
         let name =
             name.split(|&byte| byte == 0).next().filter(|name| !name.is_empty()).unwrap_or(what.as_bytes());
-        let (id, (kind, step)) = (
-            LAUNCHES.fetch_add(1, Relaxed),
-            if is_kernel { (launch::KERNEL, Step::KernelDone) } else { (launch::COPY, Step::CopyDone) },
-        );
+        let id = LAUNCHES.fetch_add(1, Relaxed);
+        let (kind, step) =
+            if is_kernel { (launch::KERNEL, Step::KernelDone) } else { (launch::COPY, Step::CopyDone) };
         tell(Step::Launch, [id, kind], name);
         if id == 1 << 32 {
             extern "C" fn await_events() {
@@ -237,6 +240,7 @@ unsafe extern "C" fn clInitLayer(
         BELOW[place].store(core::mem::replace(&mut table[place], shim as usize), Relaxed);
     }
     process::request().inspect(|_| tell(Step::Counters, [0], &[]));
-    (*own_count, *own) = (table.len() as u32, table.as_ptr());
+    *own_count = table.len() as u32;
+    *own = table.as_ptr();
     0
 }

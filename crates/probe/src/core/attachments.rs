@@ -3,7 +3,7 @@
 use crate::core::contents::Contents;
 use crate::core::memory::{self, Span};
 use crate::core::process;
-use crate::core::stream::Pieces;
+use crate::core::stream::RecordWriter;
 use crate::core::thread::Thread;
 use framelight_api::{Count, FUNCTIONS, Kind, Param, Size, sizes};
 use framelight_wire::attachment::{self, Attachment, INLINE_ARRAY_BYTES};
@@ -19,7 +19,7 @@ const LONGEST_STRING: usize = 256 << 20;
 const MOST_STRINGS: usize = 1 << 20;
 const MOST_ATTRIBUTES: usize = 1024;
 
-fn put_scalar(out: &mut Pieces, kind: Kind, word: u64) {
+fn put_scalar(out: &mut RecordWriter, kind: Kind, word: u64) {
     // Constant lengths keep these as single moves.
     match kind {
         Kind::Value(value) if value.scalar.bytes() == 1 => out.put(&[word as u8]),
@@ -33,7 +33,7 @@ fn put_scalar(out: &mut Pieces, kind: Kind, word: u64) {
 pub type Whole = (usize, Contents);
 
 fn put_inputs(
-    out: &mut Pieces,
+    out: &mut RecordWriter,
     params: &[Param],
     words: &[u64],
     wholes: &[Whole],
@@ -104,7 +104,7 @@ pub fn text(kind: Kind, address: u64, words: &[u64]) -> Option<Span> {
 }
 
 /// `words` are the call's arguments, and `address` is the pointer's own value.
-fn write(out: &mut Pieces, kind: Kind, address: u64, words: &[u64]) {
+fn write(out: &mut RecordWriter, kind: Kind, address: u64, words: &[u64]) {
     let signed = |position: u8| words[usize::from(position)] as i64;
     let written = match kind {
         Kind::Value(_) => return,
@@ -157,7 +157,7 @@ pub fn elements(count: Count, address: u64, element_bytes: usize, words: &[u64])
     }
 }
 
-fn array(out: &mut Pieces, address: u64, count: u64, element_bytes: usize) -> Option<()> {
+fn array(out: &mut RecordWriter, address: u64, count: u64, element_bytes: usize) -> Option<()> {
     let total = count.checked_mul(element_bytes as u64)?;
     // A leak can be told only from whole lists of names.
     let limit = if process::options().has(Options::CHECKS) { INLINE_ARRAY_BYTES } else { ARRAY_BYTES };
@@ -181,7 +181,7 @@ pub fn string(address: u64, length: Option<i64>) -> Option<Span> {
     }
 }
 
-pub fn one_text(out: &mut Pieces, text: Span) {
+pub fn one_text(out: &mut RecordWriter, text: Span) {
     let (kept, _) = text.split_at(TEXT_BYTES);
     out.put(&Attachment::header(text.len() as u64, kept.len() as u32));
     out.put_span(kept);
@@ -225,7 +225,7 @@ impl Strings {
         (0..self.count).filter_map(|index| self.get(index)).flat_map(|text| [text, Span::of(&[0])])
     }
 
-    fn put(&self, out: &mut Pieces) {
+    fn put(&self, out: &mut RecordWriter) {
         let mut room = self.total_bytes.min(TEXT_BYTES);
         out.put(&Attachment::header(self.total_bytes as u64, room as u32));
         for part in self.parts() {

@@ -21,7 +21,8 @@ fn file_of(address: u64) -> Option<(u64, &'static [u8])> {
         // SAFETY: the loader passes a valid `info` with that many headers, and `search` as it was given below.
         // The file has code that is running, so it stays loaded.
         unsafe {
-            let (info, Search(address, found)) = (&*info, &mut *search.cast());
+            let info = &*info;
+            let Search(address, found) = &mut *search.cast();
             let segments = core::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
             let holds = |segment: &libc::Elf64_Phdr| {
                 segment.p_type == libc::PT_LOAD

@@ -1,7 +1,7 @@
 //! Sends bulk data to the recorder, once for each hash.
 
 use crate::core::memory::Span;
-use crate::core::stream::Pieces;
+use crate::core::stream::RecordWriter;
 use crate::core::thread::Thread;
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU64;
@@ -34,7 +34,8 @@ impl Contents {
     pub fn stored(thread: Thread, span: Span) -> Self {
         let send = |piece: &[u8]| {
             let hash = xxh3_128(piece);
-            let (slot, half) = (&SENT[(hash >> 64) as usize % REMEMBERED], hash as u64);
+            let slot = &SENT[(hash >> 64) as usize % REMEMBERED];
+            let half = hash as u64;
             if slot.load(Relaxed) != half {
                 let sent = thread.record(tag::PIECE, None, |out| {
                     out.put(&hash.to_le_bytes());
@@ -49,7 +50,7 @@ impl Contents {
         Self::Stored { bytes: bytes.len() as u64, pieces: bytes.chunks(PIECE_BYTES).map(send).collect() }
     }
 
-    pub fn put(&self, out: &mut Pieces) {
+    pub fn put(&self, out: &mut RecordWriter) {
         match self {
             Self::Inline(span) => {
                 out.put(&Attachment::header(span.len() as u64, span.len() as u32));

@@ -34,7 +34,8 @@ impl Declaration<'_> {
     /// The tag for its records. It is declared again after a fork.
     fn tag(self, thread: Thread) -> Option<u16> {
         static DECLARED: AtomicU32 = AtomicU32::new(0);
-        let (state, generation) = (self.state.load(Acquire), u64::from(marks::generation()) + 1);
+        let state = self.state.load(Acquire);
+        let generation = u64::from(marks::generation()) + 1;
         if state >> 16 == generation {
             return Some(state as u16);
         }
@@ -66,9 +67,8 @@ impl Declaration<'_> {
         boundary: Option<u16>,
         pair: impl Fn(usize) -> [u64; 2],
     ) -> Option<u64> {
-        let (tag, listed) = (self.tag(thread)?, || {
-            self.fields.split(|&byte| byte == b',').filter(|field| !field.is_empty()).enumerate()
-        });
+        let tag = self.tag(thread)?;
+        let listed = || self.fields.split(|&byte| byte == b',').filter(|field| !field.is_empty()).enumerate();
         thread.account_for(thread.now());
         boundary.map(|boundary| thread.record(boundary, None, |_| {}));
         thread.record(tag, None, |out| {

@@ -58,7 +58,8 @@ impl Span {
     /// All of the `len` bytes at `address`, or none. A large block may well have been unmapped since
     /// its pages were remembered, so the kernel is asked about that too.
     pub fn whole(address: u64, len: u64) -> Option<Self> {
-        let (start, len) = (address as usize, len as usize);
+        let start = address as usize;
+        let len = len as usize;
         let first_page = start & !(PAGE_BYTES - 1);
         let _errno = KeepErrno::new();
         let bytes = start.checked_add(len)? - first_page;

@@ -99,22 +99,22 @@ impl Stream {
     }
 
     /// Starts a record of any size.
-    pub fn record(&mut self, tag: u16) -> Pieces<'_> {
+    pub fn record(&mut self, tag: u16) -> RecordWriter<'_> {
         let chunk = self.room(0).or_else(|| self.refill());
-        Pieces { stream: self, chunk, tag, body_bytes: 0 }
+        RecordWriter { stream: self, chunk, tag, body_bytes: 0 }
     }
 }
 
 /// A record that is being written. Invariant: `chunk` is the stream's, and has room for
 /// `body_bytes`; it is `None` once the stream has failed.
-pub struct Pieces<'a> {
+pub struct RecordWriter<'a> {
     stream: &'a mut Stream,
     chunk: Option<Chunk>,
     tag: u16,
     body_bytes: usize,
 }
 
-impl Pieces<'_> {
+impl RecordWriter<'_> {
     #[inline]
     pub fn put(&mut self, bytes: &[u8]) {
         match self.stream.room(self.body_bytes + bytes.len()) {

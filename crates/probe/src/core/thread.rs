@@ -6,7 +6,7 @@
 use crate::arch::thread_slot;
 use crate::cairo::Drawing;
 use crate::compute::Nesting;
-use crate::core::stream::{Pieces, Stream};
+use crate::core::stream::{RecordWriter, Stream};
 use crate::core::sys::KeepErrno;
 use crate::core::{caller, memory, process, usage};
 use crate::gl::Context;
@@ -243,7 +243,7 @@ impl Thread {
     /// Writes a record of any size, stamped with `ticks` or else with the time when it is done.
     /// `fill` must not call the driver.
     #[inline]
-    pub fn record(self, tag: u16, ticks: Option<u64>, fill: impl FnOnce(&mut Pieces)) -> Option<u64> {
+    pub fn record(self, tag: u16, ticks: Option<u64>, fill: impl FnOnce(&mut RecordWriter)) -> Option<u64> {
         self.with(|state| state.record(tag, ticks, fill))
     }
 
@@ -311,14 +311,14 @@ impl State {
     }
 
     #[inline]
-    fn record(&mut self, tag: u16, ticks: Option<u64>, fill: impl FnOnce(&mut Pieces)) -> Option<u64> {
+    fn record(&mut self, tag: u16, ticks: Option<u64>, fill: impl FnOnce(&mut RecordWriter)) -> Option<u64> {
         if self.stream.is_none() {
             self.write_usage();
         }
-        let mut pieces = self.stream.as_mut()?.record(tag);
-        fill(&mut pieces);
+        let mut record = self.stream.as_mut()?.record(tag);
+        fill(&mut record);
         let ticks = ticks.unwrap_or_else(|| self.clock.now());
-        pieces.finish(ticks).then_some(ticks)
+        record.finish(ticks).then_some(ticks)
     }
 
     #[inline(always)]
@@ -365,9 +365,9 @@ impl State {
 
     fn write_name(&mut self, check_now: bool) {
         if let (Some(stream), Some(name)) = (&mut self.stream, self.meter.new_name(check_now)) {
-            let mut pieces = stream.record(tag::THREAD_NAME);
-            pieces.put(name);
-            pieces.finish(self.clock.now());
+            let mut record = stream.record(tag::THREAD_NAME);
+            record.put(name);
+            record.finish(self.clock.now());
         }
     }
 }
@@ -418,8 +418,10 @@ pub unsafe extern "C" fn finish(state: *mut c_void) {
 pub fn forget_parent() {
     if let Some(thread) = Thread::existing() {
         thread.with(|state| {
-            (state.stream, state.meter, state.next_usage_ticks, state.context) =
-                (None, Default::default(), 0, None);
+            state.stream = None;
+            state.meter = Default::default();
+            state.next_usage_ticks = 0;
+            state.context = None;
             state.element_clock = Default::default();
         });
     }

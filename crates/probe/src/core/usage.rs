@@ -39,7 +39,8 @@ impl ElementClock {
 
     #[inline(never)]
     pub fn read(&mut self, source: TickSource) -> Reading {
-        let (sleeps, start_ns) = (self.meter.last.sleeps, monotonic_ns());
+        let sleeps = self.meter.last.sleeps;
+        let start_ns = monotonic_ns();
         let usage = self.meter.read(0);
         // The reading's own time must not make the next span long.
         self.last_note_ticks = source.now();
@@ -108,7 +109,8 @@ impl Meter {
                 libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
                 usage
             };
-            (self.last.sleeps, self.last.preemptions) = (usage.ru_nvcsw as u64, usage.ru_nivcsw as u64);
+            self.last.sleeps = usage.ru_nvcsw as u64;
+            self.last.preemptions = usage.ru_nivcsw as u64;
         }
         self.last
     }

@@ -1,18 +1,18 @@
 //! The contexts that have been current, and which one each thread has.
 //!
-//! Invariant: a context is current on one thread at most, and only that thread touches its `ranges` and `notes`.
+//! Invariant: a context is current on one thread at most, and only that thread touches its `ranges` and `state`.
 //! The other fields that change do so under the list's lock. It is freed once it is both destroyed
 //! and not current.
 
 use super::driver::Driver;
-use super::pieces::Pieces;
 use super::ranges::Ranges;
+use super::segments::Segments;
 use super::timers::Timers;
 use crate::core::sys::{KeepErrno, Lock};
 use crate::core::thread::{Marker, Thread};
 use crate::core::{marks, process};
 use crate::gl::filters;
-use crate::gl::tracker::Notes;
+use crate::gl::tracker::ContextState;
 use core::ptr::NonNull;
 use framelight_api::Api;
 use framelight_wire::options::Options;
@@ -24,7 +24,7 @@ pub struct Context {
     pub handle: u64,
     pub ranges: Ranges,
     /// Only where there are `extras`.
-    pub notes: Option<Notes>,
+    pub state: Option<ContextState>,
     pub driver: Driver,
 }
 
@@ -88,7 +88,8 @@ pub fn make_current(thread: Thread, api: Api, real: usize, display: u64, handle:
     LIST.with(|list| {
         list.update(|entry, identity, is_current, is_destroyed| {
             if identity.handle == handle && !*is_destroyed {
-                (known, *is_current) = (Some(entry), true);
+                known = Some(entry);
+                *is_current = true;
             } else if previous == Some(entry) {
                 *is_current = false;
             }
@@ -108,18 +109,20 @@ pub fn destroy(is_ended: impl Fn(Identity) -> bool) {
 fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
     let Identity { api, display, handle } = identity;
     let driver = Driver::beside(api, make_current)?;
-    let (description, directness) = (driver.description(), driver.directness(display, handle));
+    let description = driver.description();
+    let directness = driver.directness(display, handle);
     marks::describe(thread, api, handle, directness, description);
 
-    let (stream, is_orphaned) = (marks::new_stream(), marks::is_orphaned());
+    let stream = marks::new_stream();
+    let is_orphaned = marks::is_orphaned();
     let detail = process::gpu_detail();
     let timers = Timers::open(thread, stream, driver, detail, directness, is_orphaned);
-    let pieces = Pieces::open(thread, stream, driver).filter(|_| !is_orphaned);
-    if timers.are_running() || pieces.is_some() || process::options().has(Options::FRAGMENTS) {
+    let segments = Segments::open(thread, stream, driver).filter(|_| !is_orphaned);
+    if timers.are_running() || segments.is_some() || process::options().has(Options::FRAGMENTS) {
         collect_at_exit();
     }
-    let notes = process::has_extras().then(|| Notes::new(driver, handle)).flatten();
-    let context = Context { display, handle, driver, notes, ranges: Ranges::new(detail, timers, pieces) };
+    let state = process::has_extras().then(|| ContextState::new(driver, handle)).flatten();
+    let context = Context { display, handle, driver, state, ranges: Ranges::new(detail, timers, segments) };
     // SAFETY: the block is large enough and aligned for an entry.
     let entry = NonNull::new(unsafe { libc::malloc(size_of::<Entry>()) }.cast::<Entry>())?;
     LIST.with(|list| {
@@ -146,7 +149,7 @@ fn collect_at_exit() {
             // Closing an X display ends its contexts with no call that the probe sees.
             if context.driver.current_context() == context.handle {
                 context.ranges.close(thread);
-                context.notes.iter_mut().for_each(|notes| filters::close(thread, notes));
+                context.state.iter_mut().for_each(|state| filters::close(thread, state));
             }
         });
         thread.end_call();

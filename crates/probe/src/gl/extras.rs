@@ -17,7 +17,8 @@ const WATCHFUL: Options = Options(Options::ERRORS.0 | Options::OVERRIDES.0);
 
 #[inline(always)]
 fn concerning(number: usize, words: &[u64]) -> Option<Call<'_>> {
-    let (duty, function) = (Duty::of(number), &FUNCTIONS[number]);
+    let duty = Duty::of(number);
+    let function = &FUNCTIONS[number];
     (duty != Duty::None
         || process::options().has(WATCHFUL) && !matches!(function.api, Api::Vulkan | Api::Cairo))
     .then_some(Call { function, words, duty })
@@ -45,17 +46,17 @@ pub fn before(thread: Thread, number: usize, words: &[u64]) {
     }
     let Some(call) = concerning(number, words) else { return };
     let _errno = KeepErrno::new();
-    with_context(thread, |notes| {
-        notes.checker.mute(true);
+    with_context(thread, |state| {
+        state.checker.mute(true);
         if process::options().has(Options::REPLAYABLE) {
-            replayable::before(thread, notes, call);
+            replayable::before(thread, state, call);
         }
-        if !notes.in_primitive && !notes.in_list {
-            checks::before(notes, call);
-            filters::before(thread, notes, call);
-            overlay::before(thread, notes, call);
+        if !state.in_primitive && !state.in_list {
+            checks::before(state, call);
+            filters::before(thread, state, call);
+            overlay::before(thread, state, call);
         }
-        tracker::before(notes, call);
+        tracker::before(state, call);
         Some(())
     });
 }
@@ -74,10 +75,11 @@ pub fn instead(thread: Thread, number: usize, real: usize, words: &[u64]) -> Opt
     if !process::options().has(WATCHFUL | Options::FRONT_BUFFER) {
         return None;
     }
-    let (call, _errno) = (concerning(number, words)?, KeepErrno::new());
+    let call = concerning(number, words)?;
+    let _errno = KeepErrno::new();
     filters::create_context(call, real).or_else(|| {
-        with_context(thread, |notes| {
-            checks::instead(thread, notes, call).or_else(|| filters::instead(notes, call))
+        with_context(thread, |state| {
+            checks::instead(thread, state, call).or_else(|| filters::instead(state, call))
         })
     })
 }
@@ -92,14 +94,14 @@ pub fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: 
     let Some(call) = concerning(number, words) else { return result };
     let _errno = KeepErrno::new();
     tracker::follow_contexts(call, real, result);
-    let changed = with_context(thread, |notes| {
-        checks::after(thread, notes, call);
-        if notes.in_primitive {
+    let changed = with_context(thread, |state| {
+        checks::after(thread, state, call);
+        if state.in_primitive {
             return None;
         }
-        tracker::after(notes, call, result);
-        filters::after(thread, notes, call);
-        process::options().has(Options::REPLAYABLE).then(|| replayable::after(thread, notes, call, result))?
+        tracker::after(state, call, result);
+        filters::after(thread, state, call);
+        process::options().has(Options::REPLAYABLE).then(|| replayable::after(thread, state, call, result))?
     });
     changed.unwrap_or(result)
 }

@@ -9,9 +9,9 @@ mod driver;
 pub mod extras;
 pub mod filters;
 pub mod overlay;
-mod pieces;
 mod ranges;
 pub mod replayable;
+mod segments;
 mod timers;
 pub mod tracker;
 
@@ -49,8 +49,8 @@ pub fn before(thread: Thread, number: usize, words: &[u64]) {
                 names.for_each(|name| ranges.timers.give_way_to(thread, name as u32));
             }
             Hook::UseQuery { name } => {
-                ranges.with_pieces(|pieces| {
-                    _ = function.name.starts_with("glBegin").then(|| pieces.cut(thread))
+                ranges.with_segments(|segments| {
+                    _ = function.name.starts_with("glBegin").then(|| segments.cut(thread))
                 });
                 ranges.timers.give_way_to(thread, word(name) as u32)
             }

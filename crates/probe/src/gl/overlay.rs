@@ -5,8 +5,8 @@
 
 use crate::core::thread::Thread;
 use crate::core::{memory, process};
-use crate::gl::tracker::pixels::{Way, with_first_settings};
-use crate::gl::tracker::{Call, Duty, Notes, Questions, surfaces};
+use crate::gl::tracker::pixels::{Direction, with_default_settings};
+use crate::gl::tracker::{Call, ContextState, Duty, StateQueries, surfaces};
 use alloc::vec::Vec;
 use framelight_api::gl;
 use framelight_wire::options::Options;
@@ -41,8 +41,8 @@ pub struct Panel {
 }
 
 /// For a call outside any primitive and any list.
-pub fn before(thread: Thread, notes: &mut Notes, call: Call) {
-    let own = u64::from(notes.panel.texture);
+pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
+    let own = u64::from(state.panel.texture);
     let is_named = own != 0
         && match call.duty {
             Duty::NameTexture => call.words.last() == Some(&own),
@@ -52,24 +52,25 @@ pub fn before(thread: Thread, notes: &mut Notes, call: Call) {
             _ => false,
         };
     if is_named {
-        notes.gl.delete_texture(core::mem::take(&mut notes.panel.texture));
-    } else if call.duty == Duty::Present && notes.filters.is_active(Options::OVERLAY) {
+        state.gl.delete_texture(core::mem::take(&mut state.panel.texture));
+    } else if call.duty == Duty::Present && state.filters.is_active(Options::OVERLAY) {
         let surface =
-            call.words.get(1).copied().filter(|&surface| surface == notes.surfaces.draw).unwrap_or(0);
-        let known = notes.panel.surface.filter(|known| known.0 == surface);
-        if notes.panel.surface.insert(known.unwrap_or_else(|| (surface, surfaces::is_shown(notes, call)))).1 {
-            thread.charge_to_profiler(|| draw(notes));
+            call.words.get(1).copied().filter(|&surface| surface == state.surfaces.draw).unwrap_or(0);
+        let known = state.panel.surface.filter(|known| known.0 == surface);
+        if state.panel.surface.insert(known.unwrap_or_else(|| (surface, surfaces::is_shown(state, call)))).1 {
+            thread.charge_to_profiler(|| draw(state));
         }
     }
 }
 
-fn draw(notes: &mut Notes) {
-    let is_new = notes.panel.picture.refresh();
-    if notes.panel.picture.pixels.is_empty() {
+fn draw(state: &mut ContextState) {
+    let is_new = state.panel.picture.refresh();
+    if state.panel.picture.pixels.is_empty() {
         // The driver then compiles its blit during start-up, and not in the middle of the run.
-        (notes.panel.picture.size, notes.panel.picture.pixels) = ([3; 2], alloc::vec![[0, 0, 0, u8::MAX]; 9]);
+        state.panel.picture.size = [3; 2];
+        state.panel.picture.pixels = alloc::vec![[0, 0, 0, u8::MAX]; 9];
     }
-    let gl = &notes.gl;
+    let gl = &state.gl;
     let switches = [
         (gl::SCISSOR_TEST, true),
         (gl::RASTERIZER_DISCARD, gl.has(30, 30)),
@@ -77,21 +78,23 @@ fn draw(notes: &mut Notes) {
     ];
     let enabled = switches.map(|(switch, exists)| (exists && gl.is_enabled(switch)).then_some(switch));
     enabled.iter().flatten().for_each(|&switch| gl.glDisable(switch));
-    let mut objects = (notes.panel.texture, notes.panel.framebuffer);
+    let mut objects = (state.panel.texture, state.panel.framebuffer);
     // OpenGL ES cannot blit to a surface with several samples.
     gl.on_surface(gl::DRAW_FRAMEBUFFER, || {
         match gl.has(30, 30) && !(gl.is_es && gl.number(gl::SAMPLE_BUFFERS) > 0) {
-            true => blit(notes, &mut objects, is_new),
-            false => clear_runs(gl, &notes.panel.picture),
+            true => blit(state, &mut objects, is_new),
+            false => clear_runs(gl, &state.panel.picture),
         }
     });
     enabled.iter().flatten().for_each(|&switch| gl.glEnable(switch));
-    (notes.panel.texture, notes.panel.framebuffer) = objects;
+    (state.panel.texture, state.panel.framebuffer) = objects;
 }
 
-fn blit(notes: &Notes, (texture, framebuffer): &mut (u32, u32), is_new: bool) {
-    let (gl, picture) = (&notes.gl, &notes.panel.picture);
-    let ([width, height], read) = (picture.size, gl.number(gl::READ_FRAMEBUFFER_BINDING));
+fn blit(state: &ContextState, (texture, framebuffer): &mut (u32, u32), is_new: bool) {
+    let gl = &state.gl;
+    let picture = &state.panel.picture;
+    let [width, height] = picture.size;
+    let read = gl.number(gl::READ_FRAMEBUFFER_BINDING);
     if *framebuffer == 0 {
         *framebuffer = gl.new_framebuffer();
     }
@@ -100,11 +103,11 @@ fn blit(notes: &Notes, (texture, framebuffer): &mut (u32, u32), is_new: bool) {
         if *texture == 0 {
             *texture = gl.new_texture();
         }
-        let (bound, pixels) =
-            (gl.number(gl::TEXTURE_BINDING_2D), picture.rows_upwards().collect::<Vec<_>>().concat());
+        let bound = gl.number(gl::TEXTURE_BINDING_2D);
+        let pixels = picture.rows_upwards().collect::<Vec<_>>().concat();
         gl.glBindTexture(gl::TEXTURE_2D, *texture);
-        // SAFETY: the settings are the first ones.
-        with_first_settings(notes, Way::Unpack, || unsafe { gl.upload(width, &pixels) });
+        // SAFETY: the settings are the defaults.
+        with_default_settings(state, Direction::Unpack, || unsafe { gl.upload(width, &pixels) });
         gl.glBindTexture(gl::TEXTURE_2D, bound);
         gl.glFramebufferTexture2D(gl::READ_FRAMEBUFFER, gl::COLOR_ATTACHMENT0, gl::TEXTURE_2D, *texture, 0);
     }
@@ -112,7 +115,7 @@ fn blit(notes: &Notes, (texture, framebuffer): &mut (u32, u32), is_new: bool) {
     gl.glBindFramebuffer(gl::READ_FRAMEBUFFER, read);
 }
 
-fn clear_runs(gl: &Questions, picture: &Picture) {
+fn clear_runs(gl: &StateQueries, picture: &Picture) {
     let [colour, scissor, mask] =
         [gl::COLOR_CLEAR_VALUE, gl::SCISSOR_BOX, gl::COLOR_WRITEMASK].map(|name| gl.floats(name));
     let fill = |[x, y, width, height]: [u32; 4], pixel: [u8; 4]| {
@@ -131,8 +134,8 @@ fn clear_runs(gl: &Questions, picture: &Picture) {
             x += run.len() as u32;
         }
     }
-    let ([x, y, width, height], [red, green, blue, alpha]) =
-        (scissor.map(|part| part as i32 as u32), mask.map(|part| part as u32));
+    let [x, y, width, height] = scissor.map(|part| part as i32 as u32);
+    let [red, green, blue, alpha] = mask.map(|part| part as u32);
     gl.glScissor(x, y, width, height);
     gl.glColorMask(red, green, blue, alpha);
     gl.set_clear_colour(colour);

@@ -1,6 +1,6 @@
 //! Turns a context's calls into the beginnings and ends of ranges.
 
-use super::pieces::Pieces;
+use super::segments::Segments;
 use super::timers::Timers;
 use crate::core::marks::LONGEST_LABEL;
 use crate::core::memory::Span;
@@ -17,7 +17,7 @@ pub struct Ranges {
     in_primitive: bool,
     detail: Detail,
     pub draws: u64,
-    pieces: Option<Pieces>,
+    segments: Option<Segments>,
     /// The shader program whose run of draws is a label, in a profile by programs.
     program: Option<u32>,
     /// Which of the frame, the batch, the pass and the draw are open, by `Scope`.
@@ -33,7 +33,7 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    pub fn new(detail: Detail, timers: Timers, pieces: Option<Pieces>) -> Self {
+    pub fn new(detail: Detail, timers: Timers, segments: Option<Segments>) -> Self {
         let (compiling_list, in_primitive, has_labels, awaits_start, has_work) = Default::default();
         Self {
             timers,
@@ -41,7 +41,7 @@ impl Ranges {
             in_primitive,
             detail,
             draws: 0,
-            pieces,
+            segments,
             program: None,
             open: [false; 5],
             labels: 0,
@@ -61,22 +61,22 @@ impl Ranges {
     }
 
     #[inline]
-    pub fn with_pieces(&mut self, action: impl FnOnce(&mut Pieces)) {
-        if self.pieces.is_some() && self.is_live() {
-            self.pieces.as_mut().map(action);
+    pub fn with_segments(&mut self, action: impl FnOnce(&mut Segments)) {
+        if self.segments.is_some() && self.is_live() {
+            self.segments.as_mut().map(action);
         }
     }
 
     fn grouping(&self) -> Grouping {
-        self.pieces.as_ref().map_or(Grouping::Markers, |pieces| pieces.request.grouping)
+        self.segments.as_ref().map_or(Grouping::Markers, |segments| segments.request.grouping)
     }
 
     /// A label's own edges are outside it.
     fn at_edge(&mut self, thread: Thread, scope: Scope) {
         let depth = (scope == Scope::Label).then_some(self.labels);
-        self.with_pieces(|pieces| match scope {
-            Scope::Batch => pieces.before_rendering(thread),
-            _ => _ = (scope == Scope::Frame || pieces.request.cuts_at(depth)).then(|| pieces.cut(thread)),
+        self.with_segments(|segments| match scope {
+            Scope::Batch => segments.before_rendering(thread),
+            _ => _ = (scope == Scope::Frame || segments.request.cuts_at(depth)).then(|| segments.cut(thread)),
         });
     }
 
@@ -129,8 +129,11 @@ impl Ranges {
         }
         self.ensure(thread, Scope::Frame);
         self.ensure(thread, Scope::Batch);
-        if let Some(driver) =
-            self.pieces.as_ref().map(|pieces| pieces.driver).filter(|_| self.grouping() == Grouping::Programs)
+        if let Some(driver) = self
+            .segments
+            .as_ref()
+            .map(|segments| segments.driver)
+            .filter(|_| self.grouping() == Grouping::Programs)
         {
             is_draw.then(|| self.run_program(thread, Some(driver.current_program())));
         } else if self.detail >= Detail::Ranges && !self.has_labels {
@@ -139,7 +142,9 @@ impl Ranges {
         if self.detail == Detail::Draws && is_draw {
             self.ensure(thread, Scope::Draw);
         }
-        self.with_pieces(|pieces| pieces.before_work(thread, function.name.starts_with("glDispatchCompute")));
+        self.with_segments(|segments| {
+            segments.before_work(thread, function.name.starts_with("glDispatchCompute"))
+        });
         if core::mem::take(&mut self.awaits_start) {
             self.timers.stamp(thread, Mark::StampBeforeWork);
         }
@@ -166,7 +171,8 @@ impl Ranges {
             self.finish(thread, Scope::Pass);
             self.ensure(thread, Scope::Frame);
             self.begin(thread, Scope::Label, label.map(|label| label.split_at(LONGEST_LABEL).0));
-            (self.labels, self.has_labels) = (self.labels.saturating_add(1), true);
+            self.labels = self.labels.saturating_add(1);
+            self.has_labels = true;
         }
     }
 
@@ -180,7 +186,7 @@ impl Ranges {
     pub fn bind_target(&mut self, thread: Thread, framebuffer: u64) {
         if core::mem::replace(&mut self.target, framebuffer) != framebuffer {
             self.finish(thread, Scope::Pass);
-            self.with_pieces(|pieces| pieces.before_rendering(thread));
+            self.with_segments(|segments| segments.before_rendering(thread));
         }
     }
 
@@ -191,7 +197,7 @@ impl Ranges {
     pub fn end_frame(&mut self, thread: Thread) {
         self.run_program(thread, None);
         [Scope::Pass, Scope::Batch, Scope::Frame].into_iter().for_each(|scope| self.finish(thread, scope));
-        self.with_pieces(|pieces| pieces.read(thread));
+        self.with_segments(|segments| segments.read(thread));
     }
 
     /// Reads the stamps that are ready.
@@ -204,7 +210,7 @@ impl Ranges {
     /// The context is about to stop being current, perhaps for good.
     pub fn leave(&mut self, thread: Thread) {
         self.flush(thread);
-        self.with_pieces(|pieces| pieces.read(thread));
+        self.with_segments(|segments| segments.read(thread));
         self.collect(thread);
     }
 
@@ -212,7 +218,7 @@ impl Ranges {
     pub fn close(&mut self, thread: Thread) {
         self.run_program(thread, None);
         [Scope::Pass, Scope::Batch].into_iter().for_each(|scope| self.finish(thread, scope));
-        self.with_pieces(|pieces| pieces.read(thread));
+        self.with_segments(|segments| segments.read(thread));
         if self.is_live() {
             self.timers.collect_last(thread);
             self.timers.mark(thread, Mark::Close, self.draws, None);

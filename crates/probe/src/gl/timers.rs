@@ -190,7 +190,8 @@ impl Timers {
         };
         match found {
             Ok(functions) => {
-                (timers.clock, timers.functions) = (GpuClock::new(functions.bits, 1.0), Some(functions))
+                timers.clock = GpuClock::new(functions.bits, 1.0);
+                timers.functions = Some(functions);
             }
             Err(reason) => timers.mark(thread, Mark::NoTimers, 0, Some(Span::of(reason.as_bytes()))),
         }
@@ -265,7 +266,8 @@ impl Timers {
             queries.retire(ready);
         });
         if has_jumped {
-            (self.owes_disjoint, self.next_calibration_ns) = (true, 0);
+            self.owes_disjoint = true;
+            self.next_calibration_ns = 0;
         }
     }
 

@@ -138,8 +138,9 @@ impl Library {
         unsafe {
             let parent = (self.gst_tracer_get_type)();
             (self.g_type_query)(parent, &mut sizes);
-            let (class, instance, type_name) =
-                (sizes.class_bytes, sizes.instance_bytes, c"FramelightTracer".as_ptr());
+            let class = sizes.class_bytes;
+            let instance = sizes.instance_bytes;
+            let type_name = c"FramelightTracer".as_ptr();
             let own = (self.g_type_register_static_simple)(
                 parent,
                 type_name,
@@ -237,7 +238,8 @@ impl Library {
 
     /// For a stream-status message: what happened, and the element whose task it is.
     pub fn stream_status(&self, message: &Typed) -> (c_int, u64) {
-        let (mut status, mut owner) = (0, null());
+        let mut status = 0;
+        let mut owner = null();
         // SAFETY: the message is alive.
         unsafe { (self.gst_message_parse_stream_status)(message, &mut status, &mut owner) };
         (status, owner as u64)

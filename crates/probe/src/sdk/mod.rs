@@ -207,7 +207,8 @@ extern "C" fn buffer_free(_: Box<Buffer>) {}
 
 extern "C" fn submit(queue: &mut Queue, buffer: &Buffer, submission: u64) {
     queue_poll(queue);
-    let (clock, stream) = (queue.clock, queue.stream);
+    let clock = queue.clock;
+    let stream = queue.stream;
     if monotonic_ns() >= queue.next_calibration_ns {
         queue.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
         with_thread(|thread, _| thread.account_for(u64::MAX));

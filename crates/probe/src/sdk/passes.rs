@@ -50,7 +50,7 @@ pub struct Session {
     open: Vec<usize>,
     deepest: usize,
     is_in_pass: bool,
-    is_in_piece: bool,
+    is_in_segment: bool,
     has_differed: bool,
     /// The last that was given out.
     reason: CString,
@@ -67,19 +67,20 @@ fn quietly(action: impl FnOnce(u64)) {
 }
 
 impl Session {
-    /// Ends any piece, makes the change, and begins the next piece, unless this pass does not cut so deep.
+    /// Ends any segment, makes the change, and begins the next segment, unless this pass does not cut so deep.
     fn at_edge(&mut self, depth: usize, change: impl FnOnce(&mut Self)) {
         let cuts = self.plan.front().is_some_and(|&(_, level)| depth <= level);
-        if let Some(meters) = self.meters.as_mut().filter(|_| cuts && core::mem::take(&mut self.is_in_piece))
+        if let Some(meters) =
+            self.meters.as_mut().filter(|_| cuts && core::mem::take(&mut self.is_in_segment))
         {
             meters.end();
-            self.ledger.end_piece();
+            self.ledger.end_segment();
         }
         change(self);
         if let Some(meters) = self.meters.as_mut().filter(|_| cuts && !self.open.is_empty()) {
             meters.begin();
-            self.ledger.begin_piece();
-            self.is_in_piece = true;
+            self.ledger.begin_segment();
+            self.is_in_segment = true;
         }
     }
 
@@ -94,7 +95,8 @@ impl Session {
 }
 
 extern "C" fn new(metrics: u64, length: i64) -> Box<Session> {
-    let (_errno, mut session) = (KeepErrno::new(), Box::<Session>::default());
+    let _errno = KeepErrno::new();
+    let mut session = Box::<Session>::default();
     let names: Vec<_> = text(metrics, length).split(',').map(|name| name.trim().into()).collect();
     with_thread(|thread, _| {
         with_current(thread, |context| session.meters = context.driver.meters(Timing::Here))
@@ -109,7 +111,8 @@ extern "C" fn new(metrics: u64, length: i64) -> Box<Session> {
 
 extern "C" fn begin_pass(session: &mut Session) {
     let Some((chosen, _)) = session.plan.front().filter(|_| !session.is_in_pass) else { return };
-    (session.is_in_pass, session.ledger) = (true, Ledger::default());
+    session.is_in_pass = true;
+    session.ledger = Ledger::default();
     if let Some(meters) = &mut session.meters {
         meters.choose(chosen);
         session.ledger.counters = chosen.iter().map(|&place| meters.counters()[place].clone()).collect();
@@ -146,8 +149,8 @@ extern "C" fn end_pass(session: &mut Session) {
         (0..session.open.len()).for_each(|_| session.pop(draws));
         session.meters.iter_mut().for_each(|meters| meters.read(|values| session.ledger.settle(values)));
     });
-    let (runs, Session { ledger, first, plan, deepest, .. }) =
-        (core::mem::take(&mut session.runs), &mut *session);
+    let runs = core::mem::take(&mut session.runs);
+    let Session { ledger, first, plan, deepest, .. } = &mut *session;
     let first = first.get_or_insert_with(|| runs.clone());
     let is_same =
         first.iter().map(|run| (&run.path, run.draws)).eq(runs.iter().map(|run| (&run.path, run.draws)));

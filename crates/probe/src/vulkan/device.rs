@@ -182,9 +182,9 @@ impl Device {
             && self.timestamps.are_usable();
         let is_counted = self
             .timestamps
-            .counting
+            .counters
             .as_ref()
-            .is_some_and(|counting| counting.family == info.queue_family_index);
+            .is_some_and(|counters| counters.family == info.queue_family_index);
         self.command_pools.insert(
             handle,
             [is_timed, is_counted]
@@ -210,7 +210,7 @@ impl Device {
     }
 
     pub fn forbid_spanning(&self) {
-        self.timestamps.counting.iter().for_each(|counting| counting.forbids_spanning.store(true, Relaxed));
+        self.timestamps.counters.iter().for_each(|counters| counters.forbids_spanning.store(true, Relaxed));
     }
 
     pub fn free_buffers(&mut self, handles: &[u64]) {

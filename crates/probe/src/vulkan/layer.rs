@@ -1,6 +1,6 @@
 //! The loader's interface: the two lookups, and the two functions that extend the chain of layers.
 
-use super::counting::Counting;
+use super::counters::Counters;
 use super::timestamps::Timestamps;
 use super::{chained, device, list, overlay};
 use crate::core::memory::Span;
@@ -73,7 +73,8 @@ pub unsafe fn key(handle: u64) -> usize {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn vkNegotiateLoaderLayerInterfaceVersion(negotiation: &mut Negotiation) -> vk::Result {
     negotiation.version = 2;
-    (negotiation.instance_lookup, negotiation.device_lookup) = (instance_lookup, device_lookup);
+    negotiation.instance_lookup = instance_lookup;
+    negotiation.device_lookup = device_lookup;
     negotiation.physical_device_lookup = 0;
     vk::Result::SUCCESS
 }
@@ -169,8 +170,9 @@ unsafe extern "C" fn create_instance(
         let Some(link) = take_link(info.p_next, vk::StructureType::LOADER_INSTANCE_CREATE_INFO) else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
-        let (lookup, name, is_the_programs) =
-            (link.instance_lookup, c"vkCreateInstance", !Thread::is_in_call());
+        let lookup = link.instance_lookup;
+        let name = c"vkCreateInstance";
+        let is_the_programs = !Thread::is_in_call();
         let result = transmute::<usize, Create>(wrap(name, lookup(0, name.as_ptr()), is_the_programs))(
             info, allocator, instance,
         );
@@ -208,7 +210,8 @@ unsafe extern "C" fn create_device(
         let (Some(link), Some(instance)) = (take_link(info.p_next, KIND), below(physical.as_raw())) else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
-        let (lookup, name) = (link.device_lookup, c"vkCreateDevice");
+        let lookup = link.device_lookup;
+        let name = c"vkCreateDevice";
         let create =
             wrap(name, (link.instance_lookup)(instance.handle, name.as_ptr()), instance.is_the_programs);
         let in_instance = |name: &CStr| (instance.lookup)(instance.handle, name.as_ptr()) as *const c_void;
@@ -218,7 +221,7 @@ unsafe extern "C" fn create_device(
         let detail = if instance.is_the_programs { process::gpu_detail() } else { Detail::Off };
         let offered = || {
             enumerate(|count, out| {
-                _ = (functions.enumerate_device_extension_properties)(physical, core::ptr::null(), count, out)
+                (functions.enumerate_device_extension_properties)(physical, core::ptr::null(), count, out)
             })
         };
         let is_offered = |known: &vk::ExtensionProperties| known.extension_name_as_c_str() == Ok(CALIBRATION);
@@ -233,11 +236,11 @@ unsafe extern "C" fn create_device(
             transmute::<usize, Create>(create)(physical, info, allocator, device)
         };
         let request = process::request().filter(|_| instance.is_the_programs);
-        let mut counting = request.and_then(|request| {
-            Counting::prepare(request, &in_instance, physical, info, instance.may_calibrate)
+        let mut counters = request.and_then(|request| {
+            Counters::prepare(request, &in_instance, physical, info, instance.may_calibrate)
         });
-        let result = match &counting {
-            Some(counting) => counting.create_device(info, extensions, create),
+        let result = match &counters {
+            Some(counters) => counters.create_device(info, extensions, create),
             None => create(&info.enabled_extension_names(&extensions)),
         };
         if result != vk::Result::SUCCESS {
@@ -260,10 +263,10 @@ unsafe extern "C" fn create_device(
             let set_loader_data =
                 set_loader_data.map(|info| transmute::<*mut Link, SetLoaderData>((*info).value));
             let find = |name: &CStr| lookup(handle, name.as_ptr()) as *const c_void;
-            counting.iter_mut().for_each(|counting| counting.lock(handle, find));
+            counters.iter_mut().for_each(|counters| counters.lock(handle, find));
             let mut timestamps =
                 Timestamps::new(handle, find, set_loader_data, &properties, memory, detail, calibrates);
-            timestamps.counting = counting;
+            timestamps.counters = counters;
             device::add(key(handle), key(physical.as_raw()), timestamps, families);
             overlay::add_device(
                 handle,

@@ -4,15 +4,15 @@
 //! gather in its `recording`, and move to its `queue` at each submit. The layer's own calls go
 //! straight to the layer below, and are never recorded.
 
-mod counting;
+mod counter_readback;
+mod counters;
 mod device;
-mod harvest;
-mod kit;
 mod layer;
 mod overlay;
-mod pieces;
 mod queue;
 mod recording;
+mod segments;
+mod submit_resources;
 mod timestamps;
 
 pub use device::{Remembered, forget_devices};
@@ -92,7 +92,8 @@ unsafe fn submit(thread: Thread, handle: u64, batches: impl Iterator<Item = Vec<
 /// `words` are valid arguments of `command`.
 pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
     let _errno = KeepErrno::new();
-    let (handle, inline) = (words[0], vk::SubpassContents::INLINE);
+    let handle = words[0];
+    let inline = vk::SubpassContents::INLINE;
     // SAFETY: each pointer is read as the type that the command gives it.
     unsafe {
         match command {
@@ -109,16 +110,16 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
             Vk::CmdEndPass => with_recording(thread, handle, |recording| recording.break_off()),
             Vk::CmdBeginQuery => with_recording(thread, handle, |recording| {
                 recording.cut();
-                recording.cutter.own_queries += 1;
+                recording.segmenter.own_queries += 1;
             }),
             Vk::CmdEndQuery => with_recording(thread, handle, |recording| {
-                recording.cutter.own_queries = recording.cutter.own_queries.saturating_sub(1)
+                recording.segmenter.own_queries = recording.segmenter.own_queries.saturating_sub(1)
             }),
             Vk::CmdBindPipeline
                 if process::request().is_some()
                     && words[1] as i32 == vk::PipelineBindPoint::GRAPHICS.as_raw() =>
             {
-                with_recording(thread, handle, |recording| recording.cutter.pipeline = words[2])
+                with_recording(thread, handle, |recording| recording.segmenter.pipeline = words[2])
             }
             Vk::CreateQueryPool
                 if at::<vk::QueryPoolCreateInfo>(words[1]).query_type != vk::QueryType::TIMESTAMP =>
@@ -245,7 +246,7 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
                 let inherits = |from: &vk::CommandBufferInheritanceInfo| {
                     from.occlusion_query_enable != 0 || !from.pipeline_statistics.is_empty()
                 };
-                recording.cutter.own_queries =
+                recording.segmenter.own_queries =
                     u32::from(recording.is_secondary && inherits(&*info.p_inheritance_info));
             }),
             Vk::CreateCommandPool => {

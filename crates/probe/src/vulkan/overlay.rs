@@ -4,9 +4,9 @@
 //! submit, which waits for the present's semaphores and gives it one of its own.
 
 use super::device::{Queues, with_device};
-use super::kit::Kit;
 use super::layer::function_below;
 use super::list;
+use super::submit_resources::SubmitResources;
 use super::timestamps::Timestamps;
 use crate::core::process;
 use crate::core::sys::{KeepErrno, Lock};
@@ -31,7 +31,7 @@ type Capabilities = (vk::PhysicalDevice, vk::PFN_vkGetPhysicalDeviceSurfaceCapab
 #[derive(Default)]
 struct Image {
     handle: vk::Image,
-    kit: Kit,
+    resources: SubmitResources,
     copied: vk::Semaphore,
     /// The edition of the picture that its commands copy, and the family of queues that they are for.
     recorded: Option<(u32, u32)>,
@@ -103,7 +103,8 @@ unsafe extern "C" fn create(
     allocator: Allocator,
     made: *mut vk::SwapchainKHR,
 ) -> vk::Result {
-    let (handle, usage) = (device.as_raw(), vk::ImageUsageFlags::TRANSFER_DST);
+    let handle = device.as_raw();
+    let usage = vk::ImageUsageFlags::TRANSFER_DST;
     // SAFETY: the arguments are the program's valid ones, and each function has its own type.
     unsafe {
         let below = function_below::<vk::PFN_vkCreateSwapchainKHR>(handle, c"vkCreateSwapchainKHR");
@@ -112,7 +113,8 @@ unsafe extern "C" fn create(
         else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
-        let (mut able, mut functions) = (vk::SurfaceCapabilitiesKHR::default(), None);
+        let mut able = vk::SurfaceCapabilitiesKHR::default();
+        let mut functions = None;
         DEVICES
             .with(|known| known.get(&handle).copied())
             .inspect(|(physical, ask)| _ = ask(*physical, info.surface, &mut able));
@@ -124,7 +126,7 @@ unsafe extern "C" fn create(
         };
         let result = below(device, &info.image_usage(info.image_usage | usage), allocator, made);
         if result == vk::Result::SUCCESS {
-            let handles = enumerate(|count, out| _ = images_of(device, *made, count, out));
+            let handles = enumerate(|count, out| images_of(device, *made, count, out));
             let images = handles.into_iter().map(|handle| Image { handle, ..Image::default() }).collect();
             let swapchain = Swapchain {
                 device: functions,
@@ -152,7 +154,7 @@ unsafe extern "C" fn destroy(device: vk::Device, swapchain: vk::SwapchainKHR, al
             .inspect(|below| below(device, swapchain, allocator));
         for (functions, image) in idle {
             (functions.functions.destroy_semaphore)(device, image.copied, null());
-            image.kit.destroy(&functions);
+            image.resources.destroy(&functions);
         }
     }
 }
@@ -176,7 +178,9 @@ unsafe extern "C" fn present(queue: vk::Queue, info: &vk::PresentInfoKHR) -> vk:
 /// # Safety
 /// The program is presenting with these.
 unsafe fn add_picture(queue: vk::Queue, info: &vk::PresentInfoKHR) -> Option<vk::Semaphore> {
-    let (_errno, mut family, mut can_copy) = (KeepErrno::new(), 0, false);
+    let _errno = KeepErrno::new();
+    let mut family = 0;
+    let mut can_copy = false;
     // SAFETY: the caller's promise.
     let (swapchain, index, awaited) = unsafe {
         Queues::of(queue.as_raw()).with(queue.as_raw(), |queue| family = queue.family);
@@ -204,18 +208,16 @@ unsafe fn add_picture(queue: vk::Queue, info: &vk::PresentInfoKHR) -> Option<vk:
             Some((edition, _)) if edition == picture.edition => {}
             _ => image.record(device, family, picture, *encode, *extent)?,
         }
-        let (stages, commands, copied) = (
-            alloc::vec![vk::PipelineStageFlags::TRANSFER; awaited.len()],
-            [image.kit.commands],
-            [image.copied],
-        );
+        let stages = alloc::vec![vk::PipelineStageFlags::TRANSFER; awaited.len()];
+        let commands = [image.resources.commands];
+        let copied = [image.copied];
         let batch = vk::SubmitInfo::default()
             .wait_semaphores(awaited)
             .wait_dst_stage_mask(&stages)
             .command_buffers(&commands)
             .signal_semaphores(&copied);
         // SAFETY: the commands are idle, and the program owns the queue during its present.
-        unsafe { (device.functions.queue_submit)(queue, 1, &batch, image.kit.fence) }.result().ok()?;
+        unsafe { (device.functions.queue_submit)(queue, 1, &batch, image.resources.fence) }.result().ok()?;
         image.is_submitted = true;
         Some(image.copied)
     })
@@ -226,10 +228,16 @@ impl Image {
         if self.is_submitted {
             // SAFETY: the fence is the layer's own.
             unsafe {
-                (device.functions.wait_for_fences)(device.device, 1, &self.kit.fence, vk::TRUE, PATIENCE_NS)
-                    .result()
-                    .ok()?;
-                (device.functions.reset_fences)(device.device, 1, &self.kit.fence).result().ok()?;
+                (device.functions.wait_for_fences)(
+                    device.device,
+                    1,
+                    &self.resources.fence,
+                    vk::TRUE,
+                    PATIENCE_NS,
+                )
+                .result()
+                .ok()?;
+                (device.functions.reset_fences)(device.device, 1, &self.resources.fence).result().ok()?;
             }
         }
         self.is_submitted = false;
@@ -244,20 +252,23 @@ impl Image {
         encode: Encode,
         extent: vk::Extent2D,
     ) -> Option<()> {
-        let (f, mut bytes) = (&device.functions, Vec::with_capacity(picture.pixels.len() * 4));
-        if self.kit.capacity == 0 {
-            self.kit.capacity = OVERLAY_SIDE * OVERLAY_SIDE;
-            self.kit.create(device, family)?;
+        let f = &device.functions;
+        let mut bytes = Vec::with_capacity(picture.pixels.len() * 4);
+        if self.resources.capacity == 0 {
+            self.resources.capacity = OVERLAY_SIDE * OVERLAY_SIDE;
+            self.resources.create(device, family)?;
             // SAFETY: the device is alive.
             unsafe { (f.create_semaphore)(device.device, &Default::default(), null_mut(), &mut self.copied) }
                 .result()
                 .ok()?;
         }
-        let (commands, [width, height]) = (self.kit.commands, picture.size);
+        let commands = self.resources.commands;
+        let [width, height] = picture.size;
         let shown =
             vk::Extent3D { width: width.min(extent.width), height: height.min(extent.height), depth: 1 };
         picture.pixels.iter().for_each(|&pixel| encode(pixel, &mut bytes));
-        let (colour, stage) = (vk::ImageAspectFlags::COLOR, vk::PipelineStageFlags::ALL_COMMANDS);
+        let colour = vk::ImageAspectFlags::COLOR;
+        let stage = vk::PipelineStageFlags::ALL_COMMANDS;
         let region = vk::BufferImageCopy::default()
             .buffer_row_length(width)
             .image_subresource(vk::ImageSubresourceLayers::default().aspect_mask(colour).layer_count(1))
@@ -281,10 +292,12 @@ impl Image {
         if self.copied.is_null() {
             return None;
         }
-        // SAFETY: the kit is whole and idle, and its memory holds the largest picture at 8 bytes a pixel.
+        // SAFETY: the resources are whole and idle, and its memory holds the largest picture at 8 bytes a pixel.
         unsafe {
-            (self.kit.mapped as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            (f.reset_command_pool)(device.device, self.kit.command_pool, Default::default()).result().ok()?;
+            (self.resources.mapped as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            (f.reset_command_pool)(device.device, self.resources.command_pool, Default::default())
+                .result()
+                .ok()?;
             (f.begin_command_buffer)(commands, &Default::default()).result().ok()?;
             let move_image = |from, to| {
                 (f.cmd_pipeline_barrier)(
@@ -301,7 +314,7 @@ impl Image {
                 )
             };
             move_image(presented, written);
-            (f.cmd_copy_buffer_to_image)(commands, self.kit.buffer, self.handle, written.0, 1, &region);
+            (f.cmd_copy_buffer_to_image)(commands, self.resources.buffer, self.handle, written.0, 1, &region);
             move_image(written, presented);
             (f.end_command_buffer)(commands).result().ok()?;
         }

@@ -4,9 +4,9 @@
 //! of its own and resets their slots. So a buffer can be submitted again before they are read.
 //! Invariant: the layer submits only inside the program's submit, while it owns the queue.
 
-use super::harvest::Harvest;
-use super::kit::Kit;
+use super::counter_readback::CounterReadback;
 use super::recording::{Contents, Slots};
+use super::submit_resources::SubmitResources;
 use super::timestamps::{SLOTS, Timestamps};
 use crate::core::marks::{self, CALIBRATION_INTERVAL_NS, mark_at};
 use crate::core::memory::Span;
@@ -25,15 +25,17 @@ use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, Scope};
 const MOST_COPIES_PENDING: usize = 256;
 const MOST_IDLE: usize = 16;
 
-impl Kit {
+impl SubmitResources {
     /// Resets the slots, after copying them out if `copies`.
     fn submit(&self, timestamps: &Timestamps, queue: vk::Queue, slots: &[Slots], copies: bool) -> Option<()> {
-        let (f, device, commands) = (&timestamps.functions, timestamps.device, self.commands);
+        let f = &timestamps.functions;
+        let device = timestamps.device;
+        let commands = self.commands;
         let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
         let to_host = vk::MemoryBarrier::default()
             .src_access_mask(vk::AccessFlags::TRANSFER_WRITE)
             .dst_access_mask(vk::AccessFlags::HOST_READ);
-        // SAFETY: by the module's invariant. This fetch is idle and has room for the slots, all of
+        // SAFETY: by the module's invariant. The resources are idle and have room for the slots, all of
         // which the submission before this one writes.
         unsafe {
             (f.reset_command_pool)(device, self.command_pool, Default::default()).result().ok()?;
@@ -53,10 +55,8 @@ impl Kit {
                 );
                 offset += u64::from(*count) * 8;
             }
-            let (from, to) = (
-                vk::PipelineStageFlags::TRANSFER,
-                vk::PipelineStageFlags::HOST | vk::PipelineStageFlags::TRANSFER,
-            );
+            let from = vk::PipelineStageFlags::TRANSFER;
+            let to = vk::PipelineStageFlags::HOST | vk::PipelineStageFlags::TRANSFER;
             (f.cmd_pipeline_barrier)(
                 commands,
                 from,
@@ -80,7 +80,7 @@ impl Kit {
 
 struct Pending {
     /// Absent if it could not be submitted.
-    fetch: Option<Kit>,
+    resources: Option<SubmitResources>,
     results: usize,
     is_copied: bool,
     /// Keeps the pools from other recordings until they are reset.
@@ -97,8 +97,8 @@ pub struct Queue {
     /// The slots of the submit that is under way.
     submitting: Option<Vec<Slots>>,
     pending: VecDeque<Pending>,
-    idle: Vec<Kit>,
-    harvest: Harvest,
+    idle: Vec<SubmitResources>,
+    readback: CounterReadback,
     clock: GpuClock,
     next_calibration_ns: u64,
 }
@@ -124,7 +124,7 @@ impl Queue {
             submitting,
             pending,
             idle,
-            harvest: Harvest::default(),
+            readback: CounterReadback::default(),
             clock,
             next_calibration_ns,
         };
@@ -136,14 +136,14 @@ impl Queue {
             };
             queue.mark(thread, Mark::NoTimers, 0, reason.as_bytes());
         }
-        if let Some(counting) = &queue.timestamps.counting {
+        if let Some(counters) = &queue.timestamps.counters {
             queue.mark(
                 thread,
                 Mark::Counters,
-                counting.choice.places.len() as u64,
-                counting.choice.to_text().as_bytes(),
+                counters.choice.places.len() as u64,
+                counters.choice.to_text().as_bytes(),
             );
-            counting.refusal.inspect(|reason| queue.mark(thread, Mark::NoCounters, 0, reason.as_bytes()));
+            counters.refusal.inspect(|reason| queue.mark(thread, Mark::NoCounters, 0, reason.as_bytes()));
         }
         queue
     }
@@ -174,7 +174,7 @@ impl Queue {
     /// Begins a label or, with none, ends one.
     pub fn label(&mut self, thread: Thread, label: Option<&[u8]>) {
         let keeps_labels =
-            self.timestamps.counting.as_ref().is_none_or(|counting| counting.request.grouping.keeps_labels());
+            self.timestamps.counters.as_ref().is_none_or(|counters| counters.request.grouping.keeps_labels());
         if self.timestamps.detail >= Detail::Ranges && keeps_labels {
             self.mark(
                 thread,
@@ -190,11 +190,9 @@ impl Queue {
         let fresh: Vec<_> =
             slots.iter().filter(|slots| slots.pool.is_fresh.swap(false, Relaxed)).cloned().collect();
         self.follow_up(fresh, 0, true);
-        let (pieces, tell) = (
-            batches.iter().flatten().flat_map(|contents| &contents.pieces).cloned().collect(),
-            self.teller(thread),
-        );
-        self.harvest.before_submit(&self.timestamps, self.handle, self.family, pieces, tell);
+        let segments = batches.iter().flatten().flat_map(|contents| &contents.segments).cloned().collect();
+        let tell = self.teller(thread);
+        self.readback.before_submit(&self.timestamps, self.handle, self.family, segments, tell);
         if !slots.is_empty() && monotonic_ns() >= self.next_calibration_ns {
             self.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
             marks::calibrate(thread, self.stream, &mut self.clock, || self.timestamps.now());
@@ -226,7 +224,7 @@ impl Queue {
             self.mark(thread, Mark::End(Scope::Submit), self.draws, &[]);
             let results = slots.iter().map(|slots| slots.count as usize).sum();
             self.follow_up(slots, results, succeeded);
-            self.harvest.after_submit(&self.timestamps, self.handle, succeeded);
+            self.readback.after_submit(&self.timestamps, self.handle, succeeded);
         }
     }
 
@@ -244,35 +242,43 @@ impl Queue {
         let reused = self
             .idle
             .iter()
-            .position(|fetch| fetch.capacity >= copied)
+            .position(|resources| resources.capacity >= copied)
             .map(|place| self.idle.swap_remove(place));
         let is_made = reused.is_some();
-        let mut fetch = reused.unwrap_or(Kit { capacity: copied.next_multiple_of(512), ..Kit::default() });
-        let is_ready = may_submit && (is_made || fetch.create(&self.timestamps, self.family).is_some());
-        let fetch =
-            match is_ready.then(|| fetch.submit(&self.timestamps, self.handle, &slots, copied > 0)).flatten()
-            {
-                Some(()) => Some(fetch),
-                None => {
-                    fetch.destroy(&self.timestamps);
-                    slots.iter().for_each(|slots| slots.pool.is_fresh.store(true, Relaxed));
-                    None
-                }
-            };
-        self.pending.push_back(Pending { fetch, results, is_copied: copied > 0, slots });
+        let mut resources = reused.unwrap_or(SubmitResources {
+            capacity: copied.next_multiple_of(512),
+            ..SubmitResources::default()
+        });
+        let is_ready = may_submit && (is_made || resources.create(&self.timestamps, self.family).is_some());
+        let resources = match is_ready
+            .then(|| resources.submit(&self.timestamps, self.handle, &slots, copied > 0))
+            .flatten()
+        {
+            Some(()) => Some(resources),
+            None => {
+                resources.destroy(&self.timestamps);
+                slots.iter().for_each(|slots| slots.pool.is_fresh.store(true, Relaxed));
+                None
+            }
+        };
+        self.pending.push_back(Pending { resources, results, is_copied: copied > 0, slots });
     }
 
     /// Reads the stamps that have arrived, and returns whether that was all of them.
     pub fn collect(&mut self, thread: Thread) -> bool {
         let Timestamps { functions, device, .. } = &*self.timestamps;
         // SAFETY: the fence is the layer's own.
-        let has_arrived = |fetch: &Kit| unsafe { (functions.get_fence_status)(*device, fetch.fence) } == vk::Result::SUCCESS;
-        while self.pending.front().is_some_and(|pending| pending.fetch.as_ref().is_none_or(has_arrived)) {
-            let Some(Pending { fetch, results, is_copied, slots }) = self.pending.pop_front() else { break };
+        let has_arrived = |resources: &SubmitResources| unsafe { (functions.get_fence_status)(*device, resources.fence) } == vk::Result::SUCCESS;
+        while self.pending.front().is_some_and(|pending| pending.resources.as_ref().is_none_or(has_arrived)) {
+            let Some(Pending { resources, results, is_copied, slots }) = self.pending.pop_front() else {
+                break;
+            };
             for place in 0..results {
                 // SAFETY: the copy has finished, and wrote this many to coherent memory.
-                let read = |fetch: &Kit| unsafe { (fetch.mapped as *const u64).add(place).read() };
-                match fetch.as_ref().filter(|_| is_copied).map(read) {
+                let read = |resources: &SubmitResources| unsafe {
+                    (resources.mapped as *const u64).add(place).read()
+                };
+                match resources.as_ref().filter(|_| is_copied).map(read) {
                     Some(ticks) => self.mark(thread, Mark::Result, self.clock.to_ns(ticks), &[]),
                     None => self.mark(thread, Mark::NoResult, 0, &[]),
                 }
@@ -283,18 +289,18 @@ impl Queue {
             for Slots { pool, .. } in slots.iter().filter(|slots| !is_awaited(&slots.pool)) {
                 let _ = pool.awaited_by.compare_exchange(self.stream, 0, Relaxed, Relaxed);
             }
-            self.idle.extend(fetch);
+            self.idle.extend(resources);
             if self.idle.len() > MOST_IDLE {
                 self.idle.remove(0).destroy(&self.timestamps);
             }
         }
         let tell = self.teller(thread);
-        self.harvest.collect(&self.timestamps, tell) && self.pending.is_empty()
+        self.readback.collect(&self.timestamps, tell) && self.pending.is_empty()
     }
 
     /// What the GPU may still be using is left alone.
     pub fn close(&mut self, thread: Thread) {
         self.mark(thread, Mark::Close, self.draws, &[]);
-        self.idle.drain(..).for_each(|fetch| fetch.destroy(&self.timestamps));
+        self.idle.drain(..).for_each(|resources| resources.destroy(&self.timestamps));
     }
 }

@@ -1,6 +1,6 @@
 //! The marks and stamps of one command buffer, which are replayed to its queue at every submit.
 
-use super::pieces::{self, Cutter, Slot};
+use super::segments::{self, Segmenter, Slot};
 use super::timestamps::{Pool, SLOTS, Timestamps};
 use crate::core::marks::Event;
 use alloc::sync::Arc;
@@ -22,7 +22,7 @@ pub struct Contents {
     pub events: Vec<Event>,
     /// In the order of the stamps among the events.
     pub slots: Vec<Slots>,
-    pub pieces: Vec<Slot>,
+    pub segments: Vec<Slot>,
     pub draws: u64,
 }
 
@@ -51,7 +51,7 @@ pub struct Recording {
     /// Its queue family has timestamps and can copy them.
     is_timed: bool,
     is_counted: bool,
-    pub cutter: Cutter,
+    pub segmenter: Segmenter,
     place: Place,
 }
 
@@ -62,8 +62,8 @@ impl Recording {
         timestamps: Arc<Timestamps>,
         [is_timed, is_counted]: [bool; 2],
     ) -> Self {
-        let (command_pool, is_secondary) =
-            (vk::Handle::as_raw(info.command_pool), info.level == vk::CommandBufferLevel::SECONDARY);
+        let command_pool = vk::Handle::as_raw(info.command_pool);
+        let is_secondary = info.level == vk::CommandBufferLevel::SECONDARY;
         Self {
             command_pool,
             is_secondary,
@@ -72,7 +72,7 @@ impl Recording {
             timestamps,
             is_timed,
             is_counted,
-            cutter: Cutter::default(),
+            segmenter: Segmenter::default(),
             place: Place::default(),
         }
     }
@@ -80,11 +80,11 @@ impl Recording {
     pub fn start(&mut self, flags: vk::CommandBufferUsageFlags, in_pass: bool, is_multiview: bool) {
         let may_repeat = self.is_secondary && flags.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
         self.contents = Contents::default();
-        self.cutter = Cutter::default();
+        self.segmenter = Segmenter::default();
         // Its pool of hardware counters would be a second one in the buffer that runs it.
         let uses_hardware =
-            self.timestamps.counting.as_ref().is_some_and(|counting| counting.queries.uses_hardware());
-        self.cutter.is_barred = !self.is_counted || may_repeat || self.is_secondary && uses_hardware;
+            self.timestamps.counters.as_ref().is_some_and(|counters| counters.queries.uses_hardware());
+        self.segmenter.is_barred = !self.is_counted || may_repeat || self.is_secondary && uses_hardware;
         self.place = Place {
             may_repeat,
             in_pass,
@@ -99,30 +99,30 @@ impl Recording {
     }
 
     fn grouping(&self) -> Grouping {
-        self.timestamps.counting.as_ref().map_or(Grouping::Markers, |counting| counting.request.grouping)
+        self.timestamps.counters.as_ref().map_or(Grouping::Markers, |counters| counters.request.grouping)
     }
 
     pub fn cut(&mut self) {
-        self.cutter.cut(&self.timestamps, self.buffer, &mut self.contents, self.place.in_pass);
+        self.segmenter.cut(&self.timestamps, self.buffer, &mut self.contents, self.place.in_pass);
     }
 
     fn at_edge(&mut self, scope: Scope) {
-        let depth = (scope == Scope::Label).then_some(self.cutter.labels);
-        if self.timestamps.counting.as_ref().is_some_and(|counting| counting.request.cuts_at(depth)) {
+        let depth = (scope == Scope::Label).then_some(self.segmenter.labels);
+        if self.timestamps.counters.as_ref().is_some_and(|counters| counters.request.cuts_at(depth)) {
             self.cut();
         }
     }
 
     /// Ends the label of one pipeline's draws, and begins that of another's.
     pub fn run_pipeline(&mut self, pipeline: Option<u64>) {
-        if self.cutter.run != pipeline {
-            core::mem::replace(&mut self.cutter.run, pipeline).inspect(|_| self.end(Scope::Label));
+        if self.segmenter.run != pipeline {
+            core::mem::replace(&mut self.segmenter.run, pipeline).inspect(|_| self.end(Scope::Label));
             let number = self
                 .timestamps
-                .counting
+                .counters
                 .as_ref()
                 .zip(pipeline)
-                .map(|(counting, pipeline)| counting.number_of(pipeline));
+                .map(|(counters, pipeline)| counters.number_of(pipeline));
             number.inspect(|number| self.begin(Scope::Label, alloc::format!("pipeline {number}").into()));
         }
     }
@@ -131,8 +131,8 @@ impl Recording {
     fn count(&mut self, scope: Option<Scope>) {
         let is_allowed =
             !self.place.in_pass || !self.place.pass_forbids_stamps && !self.timestamps.has_multiview();
-        (scope == Some(Scope::Dispatch)).then(|| pieces::note(&mut self.contents, Mark::Dispatch, 0));
-        self.cutter.before_work(
+        (scope == Some(Scope::Dispatch)).then(|| segments::note(&mut self.contents, Mark::Dispatch, 0));
+        self.segmenter.before_work(
             &self.timestamps,
             self.buffer,
             &mut self.contents,
@@ -208,10 +208,10 @@ impl Recording {
     #[inline]
     pub fn before_work(&mut self, scope: Option<Scope>) {
         if scope == Some(Scope::Draw) && self.grouping() == Grouping::Programs {
-            self.run_pipeline(Some(self.cutter.pipeline));
+            self.run_pipeline(Some(self.segmenter.pipeline));
         }
         scope.into_iter().for_each(|scope| self.begin(scope, Vec::new()));
-        if self.timestamps.counting.is_some() && scope != Some(Scope::Pass) {
+        if self.timestamps.counters.is_some() && scope != Some(Scope::Pass) {
             self.count(scope);
         }
         self.start_work();
@@ -240,12 +240,12 @@ impl Recording {
     pub fn begin_label(&mut self, label: Vec<u8>) {
         if self.grouping().keeps_labels() {
             self.begin(Scope::Label, label);
-            self.cutter.labels += 1;
+            self.segmenter.labels += 1;
         }
     }
 
     pub fn end_label(&mut self) {
-        self.cutter.labels = self.cutter.labels.saturating_sub(1);
+        self.segmenter.labels = self.segmenter.labels.saturating_sub(1);
         self.grouping().keeps_labels().then(|| self.end(Scope::Label));
     }
 
@@ -254,9 +254,9 @@ impl Recording {
         if !self.place.in_pass && !flags.contains(vk::RenderingFlags::RESUMING) {
             self.before_work(Some(Scope::Pass));
         }
-        // A pass that measures an outer level keeps one piece open over whole render passes, where it may.
-        let spans = self.timestamps.counting.as_ref().is_some_and(|counting| {
-            counting.request.level.is_some() && !counting.forbids_spanning.load(Relaxed)
+        // A pass that measures an outer level keeps one segment open over whole render passes, where it may.
+        let spans = self.timestamps.counters.as_ref().is_some_and(|counters| {
+            counters.request.level.is_some() && !counters.forbids_spanning.load(Relaxed)
         });
         match spans
             && !self.place.in_pass
@@ -297,7 +297,7 @@ impl Recording {
         self.place.owns_last_slots &= secondary.slots.is_empty();
         self.contents.events.extend(secondary.events.into_iter().map(counted));
         self.contents.slots.extend(secondary.slots);
-        self.contents.pieces.extend(secondary.pieces);
+        self.contents.segments.extend(secondary.segments);
         self.contents.draws += secondary.draws;
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Invariant: the device is alive, and a pool is reset whenever nobody holds it, unless it is fresh.
 
-use super::counting::Counting;
+use super::counters::Counters;
 use super::layer::SetLoaderData;
 use crate::core::sys::Lock;
 use alloc::sync::Arc;
@@ -30,7 +30,7 @@ pub struct Timestamps {
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub detail: Detail,
     /// Only in a pass of a profile.
-    pub counting: Option<Counting>,
+    pub counters: Option<Counters>,
     pub set_loader_data: Option<SetLoaderData>,
     /// Absent if the device cannot be timed.
     calibrate: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
@@ -62,7 +62,7 @@ impl Timestamps {
             functions: ash::DeviceFnV1_0::load(&find),
             memory,
             detail,
-            counting: None,
+            counters: None,
             set_loader_data,
             // SAFETY: both names have this type.
             calibrate: found.map(|address| unsafe { core::mem::transmute_copy(&address) }),
@@ -123,7 +123,7 @@ impl Timestamps {
         let destroy = |pool: Arc<Pool>| unsafe {
             (self.functions.destroy_query_pool)(self.device, pool.handle, null())
         };
-        self.counting.iter().for_each(|counting| counting.destroy(&self.functions, self.device));
+        self.counters.iter().for_each(|counters| counters.destroy(&self.functions, self.device));
         self.pools.with(core::mem::take).into_iter().for_each(destroy);
     }
 }

@@ -1,7 +1,7 @@
 //! The process's link with the board: mapped as the program is loaded, and inherited by its forks.
 
 use super::local::Observed;
-use super::sandbox::{self, Own};
+use super::sandbox::{self, OwnCall};
 use super::{sampler, threads};
 use crate::core::connection::{self, Descriptor};
 use crate::core::sys::KeepErrno;
@@ -101,13 +101,13 @@ pub fn open(address: Address) {
     // SAFETY: the page holds only the number, and the handler lives as long as the probe.
     unsafe {
         if libc::getauxval(libc::AT_PAGESZ) as usize == size_of::<Wiped>() {
-            Own::AdviseMemory.call([
+            OwnCall::AdviseMemory.call([
                 NUMBER.0.as_ptr().addr(),
                 size_of::<Wiped>(),
                 libc::MADV_WIPEONFORK as usize,
             ]);
         }
-        Own::AdviseMemory.call([
+        OwnCall::AdviseMemory.call([
             core::ptr::from_ref(board).addr(),
             size_of::<Board>(),
             libc::MADV_DONTDUMP as usize,

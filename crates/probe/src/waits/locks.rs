@@ -47,8 +47,8 @@ impl SharedFlag {
         let mut shared = MaybeUninit::<T>::zeroed();
         initialise(private.as_mut_ptr(), libc::PTHREAD_PROCESS_PRIVATE);
         initialise(shared.as_mut_ptr(), libc::PTHREAD_PROCESS_SHARED);
-        let (private, shared) =
-            (private.as_mut_ptr().expose_provenance(), shared.as_mut_ptr().expose_provenance());
+        let private = private.as_mut_ptr().expose_provenance();
+        let shared = shared.as_mut_ptr().expose_provenance();
         for place in 0..size_of::<T>() / size_of::<u32>() {
             let mask = word(shared, place) & !word(private, place);
             if mask != 0 {

@@ -6,7 +6,7 @@
 
 use super::hooks::Call;
 use super::local::Observed;
-use super::sandbox::Own;
+use super::sandbox::OwnCall;
 use super::stacks;
 use crate::arch;
 use core::ffi::{c_int, c_void};
@@ -59,7 +59,7 @@ pub fn install() {
 
 pub fn start(thread: Observed) {
     thread.local.timer.set(0);
-    if !IS_ON.load(Relaxed) || !Own::SetTimer.is_allowed() {
+    if !IS_ON.load(Relaxed) || !OwnCall::SetTimer.is_allowed() {
         return;
     }
     // SAFETY: zeros are a valid `sigevent`.
@@ -70,7 +70,8 @@ pub fn start(thread: Observed) {
     let mut timer = 0u32;
     // SAFETY: both pointers outlive the call.
     let created = unsafe {
-        Own::CreateTimer.call([(&raw const event).expose_provenance(), (&raw mut timer).expose_provenance()])
+        OwnCall::CreateTimer
+            .call([(&raw const event).expose_provenance(), (&raw mut timer).expose_provenance()])
     };
     if created.is_none() {
         return;
@@ -84,12 +85,12 @@ pub fn start(thread: Observed) {
     let period = libc::timespec { tv_sec: 0, tv_nsec: SAMPLE_PERIOD_NS as _ };
     let setting = libc::itimerspec { it_interval: period, it_value: period };
     // SAFETY: the setting outlives the call, and the old one is not asked for.
-    unsafe { Own::SetTimer.call([timer as usize, 0, (&raw const setting).expose_provenance(), 0]) };
+    unsafe { OwnCall::SetTimer.call([timer as usize, 0, (&raw const setting).expose_provenance(), 0]) };
 }
 
 fn delete(timer: u32) {
     // SAFETY: it takes no pointer.
-    unsafe { Own::DeleteTimer.call([timer as usize]) };
+    unsafe { OwnCall::DeleteTimer.call([timer as usize]) };
 }
 
 fn stop_timer(place: &AtomicU32) {

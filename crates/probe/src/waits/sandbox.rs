@@ -19,7 +19,7 @@ use framelight_wire::waits::seccomp::{self, SystemCall};
 const LONGEST_FILTER: usize = 4096;
 
 #[derive(Clone, Copy)]
-pub enum Own {
+pub enum OwnCall {
     ProcessId,
     ThreadId,
     ThreadName,
@@ -36,7 +36,7 @@ pub enum Own {
     ReturnFromSignal,
 }
 
-impl Own {
+impl OwnCall {
     const ALL: [Self; 14] = [
         Self::ProcessId,
         Self::ThreadId,
@@ -96,7 +96,7 @@ impl Own {
     }
 }
 
-/// A bit for each of `Own`.
+/// A bit for each of `OwnCall`.
 static FORBIDDEN: AtomicU32 = AtomicU32::new(0);
 
 fn address_of<T>(value: &mut T) -> usize {
@@ -105,12 +105,12 @@ fn address_of<T>(value: &mut T) -> usize {
 
 pub fn process_id() -> Option<u32> {
     // SAFETY: it takes no argument.
-    unsafe { Own::ProcessId.call([]) }.map(|pid| pid as u32)
+    unsafe { OwnCall::ProcessId.call([]) }.map(|pid| pid as u32)
 }
 
 pub fn thread_id() -> u32 {
     // SAFETY: the first takes no argument, and the calling thread is alive.
-    unsafe { Own::ThreadId.call([]).map(|tid| tid as u32).or_else(|| id_of(libc::pthread_self())) }
+    unsafe { OwnCall::ThreadId.call([]).map(|tid| tid as u32).or_else(|| id_of(libc::pthread_self())) }
         .unwrap_or(0)
 }
 
@@ -128,14 +128,14 @@ pub unsafe fn id_of(thread: libc::pthread_t) -> Option<u32> {
 pub fn thread_name() -> [u8; 16] {
     let mut name = [0; 16];
     // SAFETY: the kernel writes at most 16 bytes.
-    unsafe { Own::ThreadName.call([address_of(&mut name)]) };
+    unsafe { OwnCall::ThreadName.call([address_of(&mut name)]) };
     name
 }
 
 pub fn thread_cpu_ns() -> Option<u64> {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is a valid place for the result.
-    unsafe { Own::CpuClock.call([address_of(&mut time)]) }?;
+    unsafe { OwnCall::CpuClock.call([address_of(&mut time)]) }?;
     Some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
@@ -144,7 +144,7 @@ pub fn context_switches() -> Option<[u64; 2]> {
     let mut usage = core::mem::MaybeUninit::<libc::rusage>::uninit();
     // SAFETY: the kernel fills all of it when the call succeeds.
     let usage = unsafe {
-        Own::Usage.call([address_of(&mut usage)])?;
+        OwnCall::Usage.call([address_of(&mut usage)])?;
         usage.assume_init_ref()
     };
     Some([usage.ru_nvcsw as u64, usage.ru_nivcsw as u64])
@@ -155,7 +155,7 @@ pub fn file_status(fd: i32) -> Option<(libc::mode_t, u64)> {
     let mut status = core::mem::MaybeUninit::<libc::stat>::uninit();
     // SAFETY: the kernel fills all of it when the call succeeds.
     let status = unsafe {
-        Own::FileStatus.call([fd as usize, address_of(&mut status)])?;
+        OwnCall::FileStatus.call([fd as usize, address_of(&mut status)])?;
         status.assume_init_ref()
     };
     Some((status.st_mode, status.st_ino))
@@ -165,7 +165,7 @@ pub fn file_status(fd: i32) -> Option<(libc::mode_t, u64)> {
 pub fn read_link(path: &CStr, target: &mut [u8]) -> Option<usize> {
     // SAFETY: the path is a C string, and there is room for as many bytes as it is told.
     unsafe {
-        Own::FilePath.call([
+        OwnCall::FilePath.call([
             path.as_ptr().expose_provenance(),
             target.as_mut_ptr().expose_provenance(),
             target.len(),
@@ -179,13 +179,13 @@ pub fn read_memory(address: usize, to: &mut [u8]) -> Option<usize> {
     let mut remote = libc::iovec { iov_base: address as *mut _, iov_len: to.len() };
     let pid = process_id()? as usize;
     // SAFETY: the kernel writes only to `to`, and checks the other side itself.
-    unsafe { Own::ReadMemory.call([pid, address_of(&mut local), 1, address_of(&mut remote), 1, 0]) }
+    unsafe { OwnCall::ReadMemory.call([pid, address_of(&mut local), 1, address_of(&mut remote), 1, 0]) }
 }
 
 /// The calls that the filter at this address would refuse, as bits. All, if it cannot be read.
 fn refused_by(program: usize) -> u32 {
     let read = || {
-        if !Own::CheckMemory.is_allowed() {
+        if !OwnCall::CheckMemory.is_allowed() {
             return None;
         }
         let is_readable = |address: usize, bytes| Span::readable_part(address as u64, bytes).len() == bytes;
@@ -201,7 +201,7 @@ fn refused_by(program: usize) -> u32 {
     };
     let Some(filter) = read() else { return u32::MAX };
     let mut refused = 0;
-    for own in Own::ALL {
+    for own in OwnCall::ALL {
         if !seccomp::allows(filter, own.system_call()) {
             refused |= 1 << own as u32;
         }
@@ -226,7 +226,7 @@ pub fn before_and_after(number: c_long, arguments: [usize; 3], forward: impl FnO
         return forward();
     }
     let refused = if is_strict { u32::MAX } else { refused_by(program) };
-    if refused & (1 << Own::ReturnFromSignal as u32 | 1 << Own::DeleteTimer as u32) != 0 {
+    if refused & (1 << OwnCall::ReturnFromSignal as u32 | 1 << OwnCall::DeleteTimer as u32) != 0 {
         sampler::stop_all();
     }
     // A filter may apply to every thread at once, so they all have to know beforehand.

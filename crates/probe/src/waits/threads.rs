@@ -18,14 +18,14 @@ const FIRST_STACK_BYTES: usize = 8 << 20;
 const HANDLE_BYTES: usize = 8 << 10;
 
 /// Past this many threads that have been made and have not yet run, a new one is known only from its first wait.
-const MOST_UNBORN: usize = 1024;
+const MOST_STARTING: usize = 1024;
 
 /// The key whose destructor tells of a thread's end.
 static END_KEY: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// What a new thread needs to know. A block from `malloc` would give a heap to each thread that freed one,
 /// which takes system calls that the program may never have made.
-struct Birth {
+struct ThreadStart {
     is_taken: AtomicBool,
     routine: AtomicUsize,
     argument: AtomicUsize,
@@ -34,8 +34,8 @@ struct Birth {
     ticks: AtomicU64,
 }
 
-static BIRTHS: [Birth; MOST_UNBORN] = [const {
-    Birth {
+static STARTS: [ThreadStart; MOST_STARTING] = [const {
+    ThreadStart {
         is_taken: AtomicBool::new(false),
         routine: AtomicUsize::new(0),
         argument: AtomicUsize::new(0),
@@ -43,7 +43,7 @@ static BIRTHS: [Birth; MOST_UNBORN] = [const {
         creator: AtomicU64::new(0),
         ticks: AtomicU64::new(0),
     }
-}; MOST_UNBORN];
+}; MOST_STARTING];
 
 /// On the first thread.
 pub fn prepare() {
@@ -65,15 +65,15 @@ pub fn prepare() {
 }
 
 /// The program's routine is called last, so that the compiler leaves no frame of this on its stack.
-unsafe extern "C" fn run(birth: &Birth) -> usize {
-    let (routine, argument) = begin(birth);
+unsafe extern "C" fn run(start: &ThreadStart) -> usize {
+    let (routine, argument) = begin(start);
     // SAFETY: the program vouches for the routine.
     unsafe { core::mem::transmute::<usize, unsafe extern "C" fn(usize) -> usize>(routine)(argument) }
 }
 
 /// Returns the program's routine and its argument.
 #[inline(never)]
-fn begin(birth: &Birth) -> (usize, usize) {
+fn begin(start: &ThreadStart) -> (usize, usize) {
     let _errno = KeepErrno::new();
     let start_ticks = link::now();
     if let Some(thread) = Observed::current() {
@@ -82,24 +82,24 @@ fn begin(birth: &Birth) -> (usize, usize) {
         thread
             .local
             .stack
-            .set(((handle + HANDLE_BYTES).saturating_sub(birth.stack_bytes.load(Relaxed)), handle));
+            .set(((handle + HANDLE_BYTES).saturating_sub(start.stack_bytes.load(Relaxed)), handle));
         if let Ok(key) = END_KEY.load(Relaxed).try_into() {
             // SAFETY: the key is live. Its value only has to be other than null.
             unsafe { libc::pthread_setspecific(key, core::ptr::dangling()) };
         }
         if link::follows_waits() {
             let creator = Stamp {
-                waker: ThreadKey::from_word(birth.creator.load(Relaxed)),
-                ticks: birth.ticks.load(Relaxed),
+                waker: ThreadKey::from_word(start.creator.load(Relaxed)),
+                ticks: start.ticks.load(Relaxed),
             };
             let end_ticks = start_ticks.max(creator.ticks);
             let ended = Ended { thread, start_ticks: creator.ticks, end_ticks, result: 0, errno: 0 };
             ended.send(WaitKind::Start, Outcome::Done, Object::None, Some(creator));
         }
     }
-    let start = (birth.routine.load(Relaxed), birth.argument.load(Relaxed));
-    birth.is_taken.store(false, Release);
-    start
+    let routine_and_argument = (start.routine.load(Relaxed), start.argument.load(Relaxed));
+    start.is_taken.store(false, Release);
+    routine_and_argument
 }
 
 /// The size of the stack that a thread with these attributes, which may be null, will get.
@@ -118,19 +118,19 @@ fn stack_bytes(attributes: usize) -> usize {
 /// `routine_position` is that of the routine among the arguments. Its own argument follows it.
 fn create(mut call: Call, routine_position: usize, attributes: usize) -> usize {
     let Some(thread) = Observed::current() else { return call.forward() };
-    let Some(birth) = BIRTHS.iter().find(|birth| !birth.is_taken.swap(true, Acquire)) else {
+    let Some(start) = STARTS.iter().find(|start| !start.is_taken.swap(true, Acquire)) else {
         return call.forward();
     };
-    birth.routine.store(call.arguments[routine_position], Relaxed);
-    birth.argument.store(call.arguments[routine_position + 1], Relaxed);
-    birth.stack_bytes.store(stack_bytes(attributes), Relaxed);
-    birth.creator.store(thread.key().to_word(), Relaxed);
-    birth.ticks.store(thread.now_with_usage(), Relaxed);
+    start.routine.store(call.arguments[routine_position], Relaxed);
+    start.argument.store(call.arguments[routine_position + 1], Relaxed);
+    start.stack_bytes.store(stack_bytes(attributes), Relaxed);
+    start.creator.store(thread.key().to_word(), Relaxed);
+    start.ticks.store(thread.now_with_usage(), Relaxed);
     call.arguments[routine_position] = run as *const () as usize;
-    call.arguments[routine_position + 1] = core::ptr::from_ref(birth).expose_provenance();
+    call.arguments[routine_position + 1] = core::ptr::from_ref(start).expose_provenance();
     let result = call.forward();
     if result as i32 != 0 {
-        birth.is_taken.store(false, Release);
+        start.is_taken.store(false, Release);
     }
     result
 }

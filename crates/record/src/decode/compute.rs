@@ -123,14 +123,13 @@ impl Compute {
     }
 
     fn launch(&mut self, [id, kind]: [u64; 2], name: String, out: &mut Out<impl Write>) {
-        let (labels, range_kind) = (
-            self.labels(out.thread.id().tid),
-            if kind == launch::COPY { RangeKind::Copy } else { RangeKind::Dispatch },
-        );
+        let labels = self.labels(out.thread.id().tid);
+        let range_kind = if kind == launch::COPY { RangeKind::Copy } else { RangeKind::Dispatch };
         let range = self.open(range_kind, &format!("{name}/{}", range_kind.name()), &labels, 0, out);
         self.update([range], |own| {
-            (own.range.first_call, own.range.duration_ns, own.range.gpu) =
-                (own.range.first_call.saturating_sub(1), Some(0), Err(Unavailable::Unfinished))
+            own.range.first_call = own.range.first_call.saturating_sub(1);
+            own.range.duration_ns = Some(0);
+            own.range.gpu = Err(Unavailable::Unfinished);
         });
         self.update(labels.iter().copied(), |label| label.holds += 1);
         self.update(labels.iter().copied().chain([range]), |account| {
@@ -165,7 +164,9 @@ impl Compute {
     ) -> Option<()> {
         let mut range = *self.ranges_of_launches.get(&id)?;
         let launch = self.launches.get_mut(&range)?;
-        let (labels, is_graph, first) = (launch.labels.clone(), launch.kind == launch::GRAPH, range);
+        let labels = launch.labels.clone();
+        let is_graph = launch.kind == launch::GRAPH;
+        let first = range;
         if !is_graph && !name.is_empty() {
             launch.name = name.clone();
         }
@@ -186,8 +187,10 @@ impl Compute {
             .ok_or(Unavailable::Impossible);
         let time = time.map(|duration_ns| GpuTime { start_ns, duration_ns, busy_ns: duration_ns });
         self.update([range], |own| {
-            (own.range.kind, own.range.path, own.range.queue, own.range.gpu) =
-                (kind, path.clone(), queue as u32, time)
+            own.range.kind = kind;
+            own.range.path = path.clone();
+            own.range.queue = queue as u32;
+            own.range.gpu = time;
         });
         self.update(labels, |label| {
             label.range.gpu = match (label.range.gpu, time) {
@@ -213,7 +216,8 @@ impl Compute {
     }
 
     fn count(&mut self, [id, is_last]: [u64; 2], bytes: &[u8], out: &mut Out<impl Write>) -> Option<()> {
-        let (range, values) = (*self.ranges_of_launches.get(&id)?, framelight_gpu_queries::from_bytes(bytes));
+        let range = *self.ranges_of_launches.get(&id)?;
+        let values = framelight_gpu_queries::from_bytes(bytes);
         let counters = self.counters.as_ref()?;
         let weight = counters
             .iter()
@@ -236,8 +240,9 @@ impl Compute {
     ) -> Option<()> {
         let (words, bytes) = body.split_at_checked(40)?;
         let [step, a, b, c, d] = std::array::from_fn(|place| u64::from_le_bytes(words.as_chunks().0[place]));
-        let (text, tid, out) =
-            (String::from_utf8_lossy(bytes), thread.id().tid, &mut Out { thread, writer, time_ns });
+        let text = String::from_utf8_lossy(bytes);
+        let tid = thread.id().tid;
+        let out = &mut Out { thread, writer, time_ns };
         let done = [a, b, c.saturating_sub(origin_ns), d.saturating_sub(origin_ns)];
         match Step::ALL.get(step as usize)? {
             Step::Push => {
@@ -279,7 +284,8 @@ impl Compute {
     }
 
     pub fn finish(mut self, thread: &mut ThreadWriter, writer: &mut Writer<impl Write>) {
-        let (pid, out) = (thread.id().pid, &mut Out { thread, writer, time_ns: 0 });
+        let pid = thread.id().pid;
+        let out = &mut Out { thread, writer, time_ns: 0 };
         while let Some(&range) = self.launches.keys().next() {
             self.retire(range, out);
         }

@@ -215,7 +215,8 @@ impl Process {
         shared.tracepoints.finish(&mut self.main_thread(), writer);
         shared.compute.finish(&mut self.main_thread(), writer);
         shared.pipelines.finish(writer);
-        let (pid, header) = (self.pid, self.mapping.pool.header());
+        let pid = self.pid;
+        let header = self.mapping.pool.header();
         let mut missing = |message| writer.fact(Fact::Missing { message });
         if let lost @ 1.. = header.lost_calls.load(Relaxed) {
             let limit = self.mapping.pool.chunks();

@@ -33,7 +33,8 @@ struct Stamp {
 type Stamps = (Rc<Stamp>, Rc<Stamp>);
 
 fn between((start, end): &Stamps) -> Option<Result<(u64, u64), Unavailable>> {
-    let (start, end) = (start.reading.get()?, end.reading.get()?);
+    let start = start.reading.get()?;
+    let end = end.reading.get()?;
     Some(
         start.and_then(|start_ns| Ok((start_ns, end?.checked_sub(start_ns).ok_or(Unavailable::Impossible)?))),
     )
@@ -175,8 +176,8 @@ impl Stream {
         for Open { mut range, .. } in
             self.open.drain(..).filter(|open| !matches!(open.scope, Scope::Frame | Scope::Batch))
         {
-            (range.draws, range.gpu) =
-                (self.draws.saturating_sub(range.draws).min(u32::MAX.into()), Err(Unavailable::Unfinished));
+            range.draws = self.draws.saturating_sub(range.draws).min(u32::MAX.into());
+            range.gpu = Err(Unavailable::Unfinished);
             self.waiting.push_back(Waiting { range, stamps: None, batches: Batches::default() });
         }
     }
@@ -221,7 +222,8 @@ impl Tracepoints {
         writer: &mut Writer<impl Write>,
     ) {
         let Some((Point { mark, stream: queue, value }, text)) = Point::parse(body) else { return };
-        let (stream, id) = (self.0.entry(queue).or_default(), thread.id());
+        let stream = self.0.entry(queue).or_default();
+        let id = thread.id();
         if matches!(mark, Mark::Begin(_) | Mark::End(_) | Mark::Close) {
             stream.draws = value;
         }
@@ -289,9 +291,9 @@ impl Tracepoints {
             Mark::NoCounters => {
                 writer.fact(Fact::NoCounters { reason: String::from_utf8_lossy(text).into() })
             }
-            Mark::BeginPiece => stream.ledger.iter_mut().for_each(Ledger::begin_piece),
-            Mark::EndPiece => stream.ledger.iter_mut().for_each(Ledger::end_piece),
-            Mark::NoPiece => {
+            Mark::BeginSegment => stream.ledger.iter_mut().for_each(Ledger::begin_segment),
+            Mark::EndSegment => stream.ledger.iter_mut().for_each(Ledger::end_segment),
+            Mark::NoSegment => {
                 stream.ledger.iter_mut().for_each(|ledger| ledger.spoil(Gap::from_number(value)))
             }
             Mark::Dispatch => stream.ledger.iter_mut().for_each(Ledger::add_dispatch),

@@ -15,8 +15,8 @@ pub fn transcribe(records: &[u8], vocabulary: Box<dyn Vocabulary>, out: impl Wri
     let memory = memfd_create("pool", MemfdFlags::ALLOW_SEALING)?;
     ftruncate(&memory, Pool::bytes_for(MOST_CHUNKS) as u64)
         .and_then(|()| fcntl_add_seals(&memory, SealFlags::SHRINK))?;
-    let (mut process, mut writer) =
-        (Process::attach(std::process::id(), &memory)?, Writer::new(out, vocabulary)?);
+    let mut process = Process::attach(std::process::id(), &memory)?;
+    let mut writer = Writer::new(out, vocabulary)?;
     for (sequence, bytes) in (0..).zip(records.chunks(CHUNK_CAPACITY)) {
         let Some(chunk) = process.pool().claim(Owner { stream: 1, sequence, tid: 1 }) else { break };
         // SAFETY: the chunk has that much room, and was just claimed.

@@ -184,7 +184,7 @@ impl Profiler<'_> {
         player.stage.gl.run("glFinish", &[]);
         own.meters.as_mut().map(Meters::begin).map_or_else(|| self.ledger.spoil(Gap::NotAllowed), |()| ());
         own.stopwatch.start(&player.stage.gl);
-        self.ledger.begin_piece();
+        self.ledger.begin_segment();
         self.instruments.insert(piece.context, own);
         self.piece = Some(piece);
     }
@@ -194,7 +194,7 @@ impl Profiler<'_> {
         let Instruments { stopwatch, meters } = self.instruments.get_mut(&context)?;
         let ns = stopwatch.stop(&player.stage.gl, || _ = meters.as_mut().map(Meters::end));
         meters.iter_mut().for_each(|meters| meters.read(|read| values = read.to_vec()));
-        self.ledger.end_piece();
+        self.ledger.end_segment();
         self.ledger.settle(&values);
         let pixels = self
             .ledger

@@ -214,7 +214,9 @@ impl Wait {
         let waker = self.stamp.map_or(0, |stamp| stamp.waker.to_word());
         let wake_ticks = self.stamp.map_or(0, |stamp| stamp.ticks);
         let stack = self.stack.map_or(u64::MAX, |slot| slot.0.into());
-        let (kind, outcome, in_call) = (self.kind as u64, self.outcome as u64, self.in_call.into());
+        let kind = self.kind as u64;
+        let outcome = self.outcome as u64;
+        let in_call = self.in_call.into();
         [self.start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack]
     }
 

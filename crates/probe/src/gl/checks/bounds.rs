@@ -3,12 +3,12 @@
 use super::programs::Inputs;
 use crate::core::memory::Span;
 use crate::gl::tracker::vertices::{self, Array, Draw, FIRST_GENERIC};
-use crate::gl::tracker::{Call, Notes, Questions};
+use crate::gl::tracker::{Call, ContextState, StateQueries};
 use alloc::format;
 use alloc::string::String;
 use framelight_api::gl;
 
-fn buffer_bytes(gl: &Questions, buffer: u32) -> Option<u64> {
+fn buffer_bytes(gl: &StateQueries, buffer: u32) -> Option<u64> {
     if gl.glIsBuffer(buffer) == 0 {
         return None;
     } else if gl.has(45, u8::MAX) {
@@ -22,27 +22,28 @@ fn buffer_bytes(gl: &Questions, buffer: u32) -> Option<u64> {
 }
 
 /// Says so if those bytes of a buffer or, with none, of memory are not all there.
-fn missing(gl: &Questions, buffer: u32, start: u64, bytes: u64) -> Option<String> {
+fn missing(gl: &StateQueries, buffer: u32, start: u64, bytes: u64) -> Option<String> {
     if buffer == 0 {
         return Span::whole(start, bytes)
             .is_none()
             .then(|| format!("{bytes} bytes at {start:#x}, which are not all readable"));
     }
-    let (size, end) = (buffer_bytes(gl, buffer)?, start.saturating_add(bytes));
+    let size = buffer_bytes(gl, buffer)?;
+    let end = start.saturating_add(bytes);
     // A size of 2 GiB or more does not fit the answer.
     (size < i32::MAX as u64 && end > size)
         .then(|| format!("{end} bytes of buffer {buffer}, which has {size}"))
 }
 
 /// An attribute may take its place in the buffer from a binding of its own choice.
-fn placed(gl: &Questions, mut array: Array) -> Array {
+fn placed(gl: &StateQueries, mut array: Array) -> Array {
     let Some(index) = array.slot.checked_sub(FIRST_GENERIC) else { return array };
     if array.buffer != 0 && gl.has(43, 31) {
         let binding = gl.attribute(index, gl::VERTEX_ATTRIB_BINDING);
         let [offset, stride] = [gl::VERTEX_BINDING_OFFSET, gl::VERTEX_BINDING_STRIDE]
             .map(|name| u64::from(gl.indexed(name, binding)));
-        (array.address, array.stride) =
-            (offset + u64::from(gl.attribute(index, gl::VERTEX_ATTRIB_RELATIVE_OFFSET)), stride);
+        array.address = offset + u64::from(gl.attribute(index, gl::VERTEX_ATTRIB_RELATIVE_OFFSET));
+        array.stride = stride;
     }
     if gl.has(33, 30) {
         array.divisor = gl.attribute(index, gl::VERTEX_ATTRIB_ARRAY_DIVISOR).into();
@@ -50,10 +51,11 @@ fn placed(gl: &Questions, mut array: Array) -> Array {
     array
 }
 
-pub fn overrun(notes: &Notes, call: Call, inputs: &Inputs) -> Option<String> {
+pub fn overrun(state: &ContextState, call: Call, inputs: &Inputs) -> Option<String> {
     // How many of these commands run is in a buffer.
     let index_bytes = vertices::index_bytes(call).filter(|_| call.get("maxdrawcount").is_none())?;
-    let (gl, mut draws) = (&notes.gl, vertices::draws(notes, call, index_bytes)?);
+    let gl = &state.gl;
+    let mut draws = vertices::draws(state, call, index_bytes)?;
     draws.retain(|draw| draw.count > 0 && draw.instances > 0);
     if let Some(size) = index_bytes {
         let buffer = gl.vertex_buffer(gl::ELEMENT_ARRAY_BUFFER_BINDING);
@@ -63,9 +65,10 @@ pub fn overrun(notes: &Notes, call: Call, inputs: &Inputs) -> Option<String> {
             return Some(format!("its indices need {missing}"));
         }
     }
-    let (arrays, promised) = (vertices::enabled(notes, inputs.arrays), call.get("end"));
+    let arrays = vertices::enabled(state, inputs.arrays);
+    let promised = call.get("end");
     let reach =
-        (!arrays.is_empty() || promised.is_some()).then(|| vertices::reach(notes, &draws, index_bytes))??;
+        (!arrays.is_empty() || promised.is_some()).then(|| vertices::reach(state, &draws, index_bytes))??;
     if let (Some(end), [Draw { base_vertex, .. }]) = (promised, &draws[..])
         && let highest = reach as i64 - 1 - base_vertex
         && highest > end as i64

@@ -5,7 +5,7 @@ use crate::core::marks::remark;
 use crate::core::memory::{self, Span};
 use crate::core::sys::KeepErrno;
 use crate::core::thread::with_thread;
-use crate::gl::tracker::{Call, Questions};
+use crate::gl::tracker::{Call, StateQueries};
 use alloc::boxed::Box;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -76,7 +76,7 @@ unsafe extern "C" fn hear(
 }
 
 impl Listener {
-    pub fn open(gl: &Questions) -> Option<&'static Self> {
+    pub fn open(gl: &StateQueries) -> Option<&'static Self> {
         let name = if gl.is_es && gl.version < 32 {
             c"glDebugMessageCallbackKHR"
         } else {
@@ -86,7 +86,8 @@ impl Listener {
         let install = (gl.has(43, 32) || gl.driver.has_extension("GL_KHR_debug"))
             .then(|| unsafe { gl.driver.function(name) })??;
         let (error, is_synchronous, callback, user) = Default::default();
-        let (is_muted, is_enabled) = (true.into(), gl.is_enabled(gl::DEBUG_OUTPUT).into());
+        let is_muted = true.into();
+        let is_enabled = gl.is_enabled(gl::DEBUG_OUTPUT).into();
         let listener = Box::leak(Box::new(Self {
             install,
             is_muted,
@@ -128,7 +129,8 @@ impl Listener {
 
     /// The result to give the program, if the call only concerns its side.
     pub fn instead(&self, call: Call) -> Option<u64> {
-        let (name, switch) = (call.function.name, self.switch(call));
+        let name = call.function.name;
+        let switch = self.switch(call);
         let answer = match (name, switch) {
             ("glEnable" | "glDisable", Some(switch)) => {
                 switch.store(name == "glEnable", Relaxed);

@@ -12,7 +12,7 @@ use crate::core::marks::remark;
 use crate::core::memory::Span;
 use crate::core::thread::Thread;
 use crate::core::{caller, process};
-use crate::gl::tracker::{Call, Duty, Notes, Questions, payload_bytes};
+use crate::gl::tracker::{Call, ContextState, Duty, StateQueries, payload_bytes};
 use alloc::string::String;
 use alloc::vec::Vec;
 use framelight_api::{Api, Hook, Size, gl};
@@ -36,12 +36,12 @@ pub struct Checker {
     may_be_in_primitive: bool,
     /// What was found before the call, to be told once its entry is recorded.
     found: Vec<(Topic, [u64; 3], String)>,
-    programs: programs::Known,
-    textures: textures::Verdicts,
+    programs: programs::InputCache,
+    textures: textures::Incomplete,
 }
 
 impl Checker {
-    pub fn new(gl: &Questions, options: Options) -> Self {
+    pub fn new(gl: &StateQueries, options: Options) -> Self {
         let is_on = options.has(Options::ERRORS);
         Self { is_on, listener: is_on.then(|| Listener::open(gl)).flatten(), ..Self::default() }
     }
@@ -54,16 +54,16 @@ impl Checker {
 }
 
 /// Clears the driver's flags, and returns the first.
-fn take_error(gl: &Questions) -> Option<u32> {
+fn take_error(gl: &StateQueries) -> Option<u32> {
     let mut flags =
         core::iter::repeat_with(|| gl.glGetError()).take(MOST_FLAGS).take_while(|&code| code != 0);
     flags.next().inspect(|_| flags.for_each(drop))
 }
 
 /// For a call outside any primitive and any list.
-pub fn before(notes: &mut Notes, call: Call) {
+pub fn before(state: &mut ContextState, call: Call) {
     if !process::options().has(Options::CHECKS)
-        || notes.checker.may_be_in_primitive
+        || state.checker.may_be_in_primitive
         || call.function.api != Api::Gl
     {
         return;
@@ -72,7 +72,7 @@ pub fn before(notes: &mut Notes, call: Call) {
     if let Some((size, address)) =
         call.payload().filter(|&(size, address)| address != 0 && !matches!(size, Size::Indices { .. }))
     {
-        let bytes = payload_bytes(notes, size, call).unwrap_or(0);
+        let bytes = payload_bytes(state, size, call).unwrap_or(0);
         match Span::whole(address, bytes) {
             None if bytes > 0 => {
                 overrun = Some(alloc::format!("the {bytes} bytes at {address:#x} are not all readable"))
@@ -80,7 +80,7 @@ pub fn before(notes: &mut Notes, call: Call) {
             Some(data) if data.len() > INLINE_PAYLOAD_BYTES => {
                 // SAFETY: the program's memory lasts through its call.
                 let hash = xxhash_rust::xxh3::xxh3_128(unsafe { data.as_slice() });
-                notes.checker.found.push((
+                state.checker.found.push((
                     Topic::Upload,
                     [hash as u64, (hash >> 64) as u64, bytes],
                     String::new(),
@@ -90,24 +90,24 @@ pub fn before(notes: &mut Notes, call: Call) {
         }
     }
     if matches!(call.duty, Duty::Draw | Duty::Begin) {
-        let inputs = notes.checker.programs.current(&notes.gl);
-        let incomplete = notes.checker.textures.of_draw(&notes.gl, &inputs);
-        notes
+        let inputs = state.checker.programs.current(&state.gl);
+        let incomplete = state.checker.textures.of_draw(&state.gl, &inputs);
+        state
             .checker
             .found
             .extend(incomplete.iter().map(|(place, lack)| (Topic::IncompleteTexture, *place, lack.clone())));
         overrun =
-            overrun.or_else(|| (call.duty == Duty::Draw).then(|| bounds::overrun(notes, call, &inputs))?);
+            overrun.or_else(|| (call.duty == Duty::Draw).then(|| bounds::overrun(state, call, &inputs))?);
         // A question about an object that another context has deleted may have failed.
-        take_error(&notes.gl);
+        take_error(&state.gl);
     }
     let is_skipped = overrun.is_some() && process::active_options().has(Options::SKIPS);
-    notes.checker.found.extend(overrun.map(|text| (Topic::Overrun, [is_skipped.into(), 0, 0], text)));
+    state.checker.found.extend(overrun.map(|text| (Topic::Overrun, [is_skipped.into(), 0, 0], text)));
 }
 
 /// The result to give the program, if the driver is not to be called.
-pub fn instead(thread: Thread, notes: &mut Notes, call: Call) -> Option<u64> {
-    let Notes { checker, gl, in_primitive, .. } = notes;
+pub fn instead(thread: Thread, state: &mut ContextState, call: Call) -> Option<u64> {
+    let ContextState { checker, gl, in_primitive, .. } = state;
     let mut is_skipped = false;
     if checker.found.iter().any(|(topic, ..)| *topic != Topic::Upload)
         || call.duty == Duty::Make && process::options().has(Options::CHECKS)
@@ -129,12 +129,14 @@ pub fn instead(thread: Thread, notes: &mut Notes, call: Call) -> Option<u64> {
     if is_unsure && own == 0 && (*in_primitive || checker.listener.is_some_and(Listener::has_error)) {
         return Some(0);
     }
-    (*in_primitive, checker.may_be_in_primitive, checker.is_told) = (false, false, false);
+    *in_primitive = false;
+    checker.may_be_in_primitive = false;
+    checker.is_told = false;
     Some(Some(core::mem::take(&mut checker.kept)).filter(|&kept| kept != 0).unwrap_or(own).into())
 }
 
-pub fn after(thread: Thread, notes: &mut Notes, call: Call) {
-    let Notes { checker, gl, in_primitive, in_list, .. } = notes;
+pub fn after(thread: Thread, state: &mut ContextState, call: Call) {
+    let ContextState { checker, gl, in_primitive, in_list, .. } = state;
     if !checker.is_on {
         return;
     }
@@ -170,7 +172,7 @@ pub fn after(thread: Thread, notes: &mut Notes, call: Call) {
     checker.listener.inspect(|listener| listener.after(call));
 }
 
-fn explain_framebuffer(thread: Thread, gl: &Questions) {
+fn explain_framebuffer(thread: Thread, gl: &StateQueries) {
     let targets =
         [(gl::FRAMEBUFFER, gl::FRAMEBUFFER_BINDING), (gl::READ_FRAMEBUFFER, gl::READ_FRAMEBUFFER_BINDING)];
     let statuses = targets[..1 + usize::from(gl.has(30, 30))]

@@ -2,7 +2,7 @@
 
 use super::textures::{self, Target};
 use crate::gl::tracker::vertices::{FIRST_GENERIC, FIRST_UNIT, SLOTS};
-use crate::gl::tracker::{Call, Duty, Questions};
+use crate::gl::tracker::{Call, Duty, StateQueries};
 use alloc::collections::BTreeMap;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
@@ -22,12 +22,12 @@ pub struct Inputs {
 }
 
 #[derive(Default)]
-pub struct Known {
+pub struct InputCache {
     links: u32,
     programs: BTreeMap<u32, Rc<Inputs>>,
 }
 
-fn of_program(gl: &Questions, program: u32) -> Inputs {
+fn of_program(gl: &StateQueries, program: u32) -> Inputs {
     let mut arrays = 0;
     gl.for_each_attribute(program, |_, location, kind| {
         let columns = match kind {
@@ -41,7 +41,7 @@ fn of_program(gl: &Questions, program: u32) -> Inputs {
     Inputs { program, arrays, samplers: gl.uniforms(program, textures::target_of_sampler) }
 }
 
-fn has_fixed_functions(gl: &Questions) -> bool {
+fn has_fixed_functions(gl: &StateQueries) -> bool {
     match gl.is_es {
         true => gl.version < 20,
         false if gl.version >= 32 => gl.number(gl::CONTEXT_PROFILE_MASK) & gl::CONTEXT_CORE_PROFILE_BIT == 0,
@@ -49,7 +49,7 @@ fn has_fixed_functions(gl: &Questions) -> bool {
     }
 }
 
-fn of_fixed_functions(gl: &Questions) -> Inputs {
+fn of_fixed_functions(gl: &StateQueries) -> Inputs {
     // Positions, normals and colours.
     let mut inputs =
         Inputs { arrays: 0b101 | u64::from(gl.is_enabled(gl::LIGHTING)) << 1, ..Inputs::default() };
@@ -63,7 +63,7 @@ fn of_fixed_functions(gl: &Questions) -> Inputs {
     inputs
 }
 
-impl Known {
+impl InputCache {
     pub fn follow(&self, call: Call) {
         if call.duty == Duty::Link
             || ["glProgramBinary", "glCreateShaderProgramv"].contains(&call.function.stem())
@@ -72,7 +72,7 @@ impl Known {
         }
     }
 
-    pub fn current(&mut self, gl: &Questions) -> Rc<Inputs> {
+    pub fn current(&mut self, gl: &StateQueries) -> Rc<Inputs> {
         if core::mem::replace(&mut self.links, LINKS.load(Relaxed)) != self.links {
             self.programs.clear();
         }

@@ -1,7 +1,7 @@
 //! Textures that a draw samples although they are incomplete. That is no error: they read as black.
 
 use super::programs::Inputs;
-use crate::gl::tracker::{Call, Duty, Questions};
+use crate::gl::tracker::{Call, Duty, StateQueries};
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -36,12 +36,12 @@ pub fn target_of_sampler(kind: u32) -> Option<&'static Target> {
 }
 
 /// The one that fixed functions use on the active unit.
-pub fn enabled_target(gl: &Questions) -> Option<&'static Target> {
+pub fn enabled_target(gl: &StateQueries) -> Option<&'static Target> {
     let known = if gl.has(13, u8::MAX) { &TARGETS[..4] } else { &TARGETS[2..3] };
     known.iter().find(|target| gl.is_enabled(target.name))
 }
 
-pub fn on_unit<R>(gl: &Questions, unit: u32, action: impl FnOnce() -> R) -> R {
+pub fn on_unit<R>(gl: &StateQueries, unit: u32, action: impl FnOnce() -> R) -> R {
     let active =
         gl.has(13, 11).then(|| gl.number(ACTIVE_TEXTURE)).filter(|&active| active != TEXTURE0 + unit);
     active.inspect(|_| gl.glActiveTexture(TEXTURE0 + unit));
@@ -51,7 +51,7 @@ pub fn on_unit<R>(gl: &Questions, unit: u32, action: impl FnOnce() -> R) -> R {
 }
 
 /// What the texture that is bound to `target` lacks.
-fn lack(gl: &Questions, target: &Target) -> Option<String> {
+fn lack(gl: &StateQueries, target: &Target) -> Option<String> {
     let sampler = if gl.has(33, 30) { gl.number(SAMPLER_BINDING) } else { 0 };
     let filter =
         |name| if sampler == 0 { gl.of_texture(target.name, name) } else { gl.of_sampler(sampler, name) };
@@ -64,7 +64,8 @@ fn lack(gl: &Questions, target: &Target) -> Option<String> {
 
     let is_immutable = gl.has(42, 30) && gl.of_texture(target.name, TEXTURE_IMMUTABLE_FORMAT) != 0;
     let base = if is_immutable { 0 } else { gl.of_texture(target.name, TEXTURE_BASE_LEVEL) };
-    let (first, shrink) = (image(*faces.start(), base), filter(TEXTURE_MIN_FILTER));
+    let first = image(*faces.start(), base);
+    let shrink = filter(TEXTURE_MIN_FILTER);
     if first[0] == 0 {
         return Some(format!("it has no image at its base level, {base}"));
     }
@@ -103,9 +104,9 @@ fn lack(gl: &Questions, target: &Target) -> Option<String> {
 
 /// The last draw's incomplete textures, for as long as they hold: each one's name and unit, and its lack.
 #[derive(Default)]
-pub struct Verdicts(Option<Vec<([u64; 3], String)>>);
+pub struct Incomplete(Option<Vec<([u64; 3], String)>>);
 
-impl Verdicts {
+impl Incomplete {
     pub fn follow(&mut self, call: Call) {
         const HARMLESS: [&str; 8] = [
             "glVertex",
@@ -124,7 +125,7 @@ impl Verdicts {
         self.0.take_if(|_| !is_harmless);
     }
 
-    pub fn of_draw(&mut self, gl: &Questions, inputs: &Inputs) -> &[([u64; 3], String)] {
+    pub fn of_draw(&mut self, gl: &StateQueries, inputs: &Inputs) -> &[([u64; 3], String)] {
         let examine = |&(place, target): &(u32, &Target)| {
             let unit = if inputs.program == 0 { place } else { gl.uniform(inputs.program, place) };
             on_unit(gl, unit, || {

@@ -2,7 +2,7 @@
 
 use crate::core::marks::{poll_briefly, remark};
 use crate::core::thread::Thread;
-use crate::gl::tracker::{Call, Questions};
+use crate::gl::tracker::{Call, StateQueries};
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -23,7 +23,7 @@ pub struct Counter {
 }
 
 impl Counter {
-    pub fn begin(&mut self, gl: &Questions) {
+    pub fn begin(&mut self, gl: &StateQueries) {
         let is_free = || gl.has(15, u8::MAX) && gl.current_query(gl::SAMPLES_PASSED) == 0;
         if self.running.is_none() && !self.has_given_way && self.waiting.len() < MOST_WAITING && is_free() {
             let query = self.spare.pop().unwrap_or_else(|| gl.new_query());
@@ -32,7 +32,7 @@ impl Counter {
         }
     }
 
-    pub fn give_way(&mut self, gl: &Questions, call: Call) {
+    pub fn give_way(&mut self, gl: &StateQueries, call: Call) {
         if [gl::SAMPLES_PASSED, gl::ANY_SAMPLES_PASSED, gl::ANY_SAMPLES_PASSED_CONSERVATIVE]
             .contains(&call.token(0))
         {
@@ -42,7 +42,7 @@ impl Counter {
         }
     }
 
-    pub fn end_frame(&mut self, gl: &Questions) {
+    pub fn end_frame(&mut self, gl: &StateQueries) {
         let presents = PRESENTS.fetch_add(1, Relaxed) + 1;
         if let Some(query) = self.running.take() {
             gl.glEndQuery(gl::SAMPLES_PASSED);
@@ -51,14 +51,14 @@ impl Counter {
     }
 
     /// Polls for a bounded time, since no result may be had after this.
-    pub fn collect_last(&mut self, thread: Thread, gl: &Questions) {
+    pub fn collect_last(&mut self, thread: Thread, gl: &StateQueries) {
         poll_briefly(|| {
             self.collect(thread, gl);
             self.waiting.is_empty()
         });
     }
 
-    pub fn collect(&mut self, thread: Thread, gl: &Questions) {
+    pub fn collect(&mut self, thread: Thread, gl: &StateQueries) {
         // A bound query buffer would turn the pointer for a result into an offset.
         let can_read = || !gl.has(44, u8::MAX) || gl.number(gl::QUERY_BUFFER_BINDING) == 0;
         while let Some(&(query, presents)) = self.waiting.front()

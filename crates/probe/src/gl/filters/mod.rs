@@ -8,7 +8,7 @@ pub use overrides::create_context;
 
 use crate::core::process;
 use crate::core::thread::Thread;
-use crate::gl::tracker::{Call, Duty, Notes, Questions};
+use crate::gl::tracker::{Call, ContextState, Duty, StateQueries};
 use framelight_api::{Api, Hook, gl};
 use framelight_wire::options::Options;
 
@@ -23,8 +23,9 @@ pub struct Filters {
 }
 
 impl Filters {
-    pub fn new(gl: &Questions) -> Self {
-        let (active, strings) = (process::active_options(), overrides::Strings::new(gl));
+    pub fn new(gl: &StateQueries) -> Self {
+        let active = process::active_options();
+        let strings = overrides::Strings::new(gl);
         Self { active, applied: Options::NONE, is_stale: false, fragments: Default::default(), strings }
     }
 
@@ -32,7 +33,7 @@ impl Filters {
         self.active.has(option)
     }
 
-    fn apply_modes(&mut self, gl: &Questions) {
+    fn apply_modes(&mut self, gl: &StateQueries) {
         let wanted = (self.active
             & (Options::WIREFRAME | Options::FRONT_BUFFER.when(gl.driver.api == Api::Glx)))
         .when(!gl.is_es);
@@ -52,45 +53,45 @@ impl Filters {
 }
 
 /// For a call outside any primitive and any list.
-pub fn before(thread: Thread, notes: &mut Notes, call: Call) {
-    let Notes { filters, gl, .. } = notes;
+pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
+    let ContextState { filters, gl, .. } = state;
     match (call.function.hook, call.duty) {
         (Hook::Work { .. } | Hook::Begin, _) => {
             filters.apply_modes(gl);
             filters.active.has(Options::FRAGMENTS).then(|| filters.fragments.begin(gl));
         }
-        (Hook::MakeCurrent { context }, _) if call.words[usize::from(context)] == 0 => close(thread, notes),
-        (Hook::DestroyContext { .. } | Hook::Terminate, _) => close(thread, notes),
+        (Hook::MakeCurrent { context }, _) if call.words[usize::from(context)] == 0 => close(thread, state),
+        (Hook::DestroyContext { .. } | Hook::Terminate, _) => close(thread, state),
         (_, Duty::BeginQuery) => filters.fragments.give_way(gl, call),
         (_, Duty::Present) => {
             filters.active = process::active_options();
             filters.fragments.end_frame(gl);
-            pictures::send(thread, notes, call);
+            pictures::send(thread, state, call);
         }
         _ => {}
     }
 }
 
 /// The result to give the program, if the driver is not to be called.
-pub fn instead(notes: &Notes, call: Call) -> Option<u64> {
-    if call.duty == Duty::Present && notes.filters.applied.has(Options::FRONT_BUFFER) {
-        notes.gl.glFlush();
+pub fn instead(state: &ContextState, call: Call) -> Option<u64> {
+    if call.duty == Duty::Present && state.filters.applied.has(Options::FRONT_BUFFER) {
+        state.gl.glFlush();
         return Some(0);
     }
-    notes.filters.strings.as_ref().filter(|_| !notes.in_primitive)?.answer(call)
+    state.filters.strings.as_ref().filter(|_| !state.in_primitive)?.answer(call)
 }
 
 /// The context may be about to end.
-pub fn close(thread: Thread, notes: &mut Notes) {
-    if !notes.in_primitive {
-        notes.filters.fragments.collect_last(thread, &notes.gl);
+pub fn close(thread: Thread, state: &mut ContextState) {
+    if !state.in_primitive {
+        state.filters.fragments.collect_last(thread, &state.gl);
     }
 }
 
-pub fn after(thread: Thread, notes: &mut Notes, call: Call) {
+pub fn after(thread: Thread, state: &mut ContextState, call: Call) {
     match call.duty {
-        Duty::Mode | Duty::CallList => notes.filters.is_stale = true,
-        Duty::Present => notes.filters.fragments.collect(thread, &notes.gl),
+        Duty::Mode | Duty::CallList => state.filters.is_stale = true,
+        Duty::Present => state.filters.fragments.collect(thread, &state.gl),
         _ => {}
     }
 }

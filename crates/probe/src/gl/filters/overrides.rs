@@ -1,7 +1,7 @@
 //! Makes a driver look older or poorer than it is, and changes the contexts that a program asks for.
 
 use crate::core::{memory, process};
-use crate::gl::tracker::{Call, Questions};
+use crate::gl::tracker::{Call, StateQueries};
 use alloc::vec::Vec;
 use core::ffi::CStr;
 use framelight_api::{Api, gl};
@@ -30,7 +30,7 @@ pub struct Strings {
 }
 
 impl Strings {
-    pub fn new(gl: &Questions) -> Option<Self> {
+    pub fn new(gl: &StateQueries) -> Option<Self> {
         settings().find(|(name, _)| ["hide", "show", "version"].contains(name))?;
         let is_shown = |extension: &&[u8]| {
             let last = |subject: &[u8]| {
@@ -45,8 +45,8 @@ impl Strings {
 
         let most =
             settings().filter(|(name, _)| *name == "version").find_map(|(_, value)| value.parse().ok());
-        let (version, mut text) =
-            (gl.version.min(most.unwrap_or(u8::MAX)), gl.driver.string(gl::VERSION).to_vec());
+        let version = gl.version.min(most.unwrap_or(u8::MAX));
+        let mut text = gl.driver.string(gl::VERSION).to_vec();
         let digits = text.iter_mut().filter(|byte| byte.is_ascii_digit());
         digits.zip([version / 10, version % 10]).for_each(|(byte, digit)| *byte = b'0' + digit);
         let is_core =

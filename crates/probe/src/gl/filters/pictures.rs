@@ -2,8 +2,8 @@
 
 use crate::core::process;
 use crate::core::thread::Thread;
-use crate::gl::tracker::pixels::{Way, with_first_settings};
-use crate::gl::tracker::{Call, Notes, surfaces};
+use crate::gl::tracker::pixels::{Direction, with_default_settings};
+use crate::gl::tracker::{Call, ContextState, surfaces};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use framelight_api::gl;
 use framelight_wire::options::Options;
@@ -12,25 +12,25 @@ use framelight_wire::record::tag;
 const ROWS_AT_ONCE: u64 = 16;
 static STILLS_TAKEN: AtomicU32 = AtomicU32::new(0);
 
-pub fn send(thread: Thread, notes: &Notes, present: Call) {
+pub fn send(thread: Thread, state: &ContextState, present: Call) {
     let is_asked = || {
         let asked = process::with_control(|control| Some(control.stills.load(Relaxed)));
         asked.is_some_and(|asked| STILLS_TAKEN.swap(asked, Relaxed) != asked)
     };
     let is_wanted =
-        notes.filters.is_active(Options::VIDEO) || notes.filters.is_active(Options::STILLS) && is_asked();
-    if !is_wanted || present.words.get(1) != Some(&notes.surfaces.draw) {
+        state.filters.is_active(Options::VIDEO) || state.filters.is_active(Options::STILLS) && is_asked();
+    if !is_wanted || present.words.get(1) != Some(&state.surfaces.draw) {
         return;
     }
     let [width @ (1..), height] =
-        surfaces::size(notes.gl.driver, notes.surfaces.display, notes.surfaces.draw)
+        surfaces::size(state.gl.driver, state.surfaces.display, state.surfaces.draw)
     else {
         return;
     };
     let mut pixels = alloc::vec![[0; 4]; (width * height) as usize];
-    // SAFETY: the settings are the first ones.
-    let read = || unsafe { notes.gl.read(width as u32, &mut pixels) };
-    notes.gl.on_surface(gl::READ_FRAMEBUFFER, || with_first_settings(notes, Way::Pack, read));
+    // SAFETY: the settings are the defaults.
+    let read = || unsafe { state.gl.read(width as u32, &mut pixels) };
+    state.gl.on_surface(gl::READ_FRAMEBUFFER, || with_default_settings(state, Direction::Pack, read));
     for (number, rows) in (0..).zip(pixels.chunks((width * ROWS_AT_ONCE) as usize)) {
         thread.record(tag::PICTURE, None, |out| {
             out.put([width, height, number * ROWS_AT_ONCE].map(u64::to_le_bytes).as_flattened());

@@ -7,7 +7,7 @@ use crate::core::contents::Contents;
 use crate::core::memory::Span;
 use crate::core::thread::Thread;
 use crate::gl::tracker::vertices::{self, Array, unit_of};
-use crate::gl::tracker::{Call, Notes};
+use crate::gl::tracker::{Call, ContextState};
 use alloc::vec::Vec;
 use framelight_api::{added, gl};
 use framelight_wire::attachment::INLINE_PAYLOAD_BYTES;
@@ -31,8 +31,8 @@ impl Blocks {
     }
 }
 
-fn enabled(notes: &Notes) -> Vec<Array> {
-    let mut arrays = vertices::enabled(notes, notes.arrays.in_memory);
+fn enabled(state: &ContextState) -> Vec<Array> {
+    let mut arrays = vertices::enabled(state, state.arrays.in_memory);
     arrays.retain(|array| array.buffer == 0 && array.address != 0);
     arrays
 }
@@ -40,22 +40,23 @@ fn enabled(notes: &Notes) -> Vec<Array> {
 /// Gives each array again, with the pointer and the data that `source` has for it.
 fn give_again(
     thread: Thread,
-    notes: &Notes,
+    state: &ContextState,
     arrays: &[Array],
     mut source: impl FnMut(&Array) -> (u64, Option<Span>),
 ) {
-    let buffer = notes.gl.vertex_buffer(gl::ARRAY_BUFFER_BINDING);
+    let buffer = state.gl.vertex_buffer(gl::ARRAY_BUFFER_BINDING);
     let bind = |bound: u32| {
         (buffer != 0).then(|| add_gl(thread, "glBindBuffer", &[gl::ARRAY_BUFFER.into(), bound.into()], &[]))
     };
     bind(0);
     for array in arrays {
         let units = unit_of(array.slot)
-            .map(|unit| (unit, notes.gl.texture_unit()))
+            .map(|unit| (unit, state.gl.texture_unit()))
             .filter(|(unit, active)| unit != active);
         let choose =
             |unit: u32| add_gl(thread, "glClientActiveTexture", &[(gl::TEXTURE0 + unit).into()], &[]);
-        let ((pointer, data), mut words) = (source(array), [0; 6]);
+        let (pointer, data) = source(array);
+        let mut words = [0; 6];
         words[..5].copy_from_slice(&array.words);
         words[array.count] = pointer;
         let whole = data.map(|data| (array.count, Contents::of(thread, data, INLINE_PAYLOAD_BYTES)));
@@ -66,13 +67,13 @@ fn give_again(
     bind(buffer);
 }
 
-pub fn before_draw(thread: Thread, notes: &mut Notes, call: Call) -> Option<()> {
-    let arrays = Some(enabled(notes)).filter(|arrays| !arrays.is_empty())?;
-    notes.blocks.forget();
+pub fn before_draw(thread: Thread, state: &mut ContextState, call: Call) -> Option<()> {
+    let arrays = Some(enabled(state)).filter(|arrays| !arrays.is_empty())?;
+    state.blocks.forget();
     let index_bytes = vertices::index_bytes(call)?;
-    let draws = vertices::draws(notes, call, index_bytes)?;
-    let reach = vertices::reach(notes, &draws, index_bytes)?;
-    give_again(thread, notes, &arrays, |array| {
+    let draws = vertices::draws(state, call, index_bytes)?;
+    let reach = vertices::reach(state, &draws, index_bytes)?;
+    give_again(thread, state, &arrays, |array| {
         let elements = array.elements(&draws, reach);
         let first = |elements: u64| Contents::readable(array.address, array.bytes(elements)?);
         // A driver may read the whole range that it is promised.
@@ -89,25 +90,25 @@ fn block(slot: u32) -> u64 {
     FIRST_BLOCK + u64::from(slot) * BLOCK_BYTES
 }
 
-pub fn before_primitive(thread: Thread, notes: &mut Notes) {
-    let arrays = enabled(notes);
+pub fn before_primitive(thread: Thread, state: &mut ContextState) {
+    let arrays = enabled(state);
     let in_use: Vec<_> =
         arrays.iter().map(|array| (array.slot, [array.address, array.stride, array.element_bytes])).collect();
-    if core::mem::replace(&mut notes.blocks.in_use, in_use) == notes.blocks.in_use {
+    if core::mem::replace(&mut state.blocks.in_use, in_use) == state.blocks.in_use {
         return;
     }
-    for array in arrays.iter().filter(|array| notes.blocks.reserved >> array.slot & 1 == 0) {
+    for array in arrays.iter().filter(|array| state.blocks.reserved >> array.slot & 1 == 0) {
         attachments::add(thread, added::RESERVE, &[block(array.slot), BLOCK_BYTES], &[]);
     }
-    arrays.iter().for_each(|array| notes.blocks.reserved |= 1 << array.slot);
-    give_again(thread, notes, &arrays, |array| (block(array.slot), None));
+    arrays.iter().for_each(|array| state.blocks.reserved |= 1 << array.slot);
+    give_again(thread, state, &arrays, |array| (block(array.slot), None));
 }
 
-pub fn before_element(thread: Thread, notes: &mut Notes, index: u64) {
-    if !notes.in_primitive {
-        before_primitive(thread, notes);
+pub fn before_element(thread: Thread, state: &mut ContextState, index: u64) {
+    if !state.in_primitive {
+        before_primitive(thread, state);
     }
-    for &(slot, [address, stride, bytes]) in &notes.blocks.in_use {
+    for &(slot, [address, stride, bytes]) in &state.blocks.in_use {
         let offset = index.checked_mul(stride).filter(|&offset| offset < BLOCK_BYTES - bytes);
         if let Some((offset, element)) =
             offset.and_then(|offset| Some((offset, Span::whole(address + offset, bytes)?)))

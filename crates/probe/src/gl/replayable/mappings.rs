@@ -1,7 +1,7 @@
 //! The buffers that are mapped, and what the program writes to them.
 
 use super::shadow::Shadow;
-use super::{Call, Duty, Notes, add_write, readbacks};
+use super::{Call, ContextState, Duty, add_write, readbacks};
 use crate::core::memory::{self, Span};
 use crate::core::sys::Lock;
 use crate::core::thread::Thread;
@@ -54,12 +54,12 @@ fn target(name: u64) -> Option<&'static (u32, u32, bool)> {
 }
 
 /// The buffer that a call acts on, by its name or through a target.
-fn subject(notes: &Notes, call: Call) -> Option<u32> {
+fn subject(state: &ContextState, call: Call) -> Option<u32> {
     let named = call.get("writeBuffer").or(call.get("buffer")).map(|buffer| buffer as u32);
-    named.or_else(|| Some(notes.gl.number(target(call.get("writeTarget").or(call.get("target"))?)?.1)))
+    named.or_else(|| Some(state.gl.number(target(call.get("writeTarget").or(call.get("target"))?)?.1)))
 }
 
-pub fn note_destination(notes: &Notes, call: Call) {
+pub fn note_destination(state: &ContextState, call: Call) {
     let note = |buffer: u64| DESTINATIONS[buffer as usize % DESTINATIONS.len()].store(true, Relaxed);
     let is_binding = call.duty == Duty::BindBuffer || call.function.name.starts_with("glBind");
     if is_binding && !target(call.words[0]).is_some_and(|known| known.2) {
@@ -71,15 +71,16 @@ pub fn note_destination(notes: &Notes, call: Call) {
         }
         // A write through a target matters only once there is a shadow to go stale.
         None if is_binding || call.get("buffer").is_some() || HAS_SHADOWS.load(Relaxed) => {
-            subject(notes, call).into_iter().for_each(|buffer| note(buffer.into()))
+            subject(state, call).into_iter().for_each(|buffer| note(buffer.into()))
         }
         None => {}
     }
 }
 
 /// Returns the address to give the program, if it is not the driver's.
-pub fn map(thread: Thread, notes: &Notes, call: Call, address: u64) -> Option<u64> {
-    let (buffer, given) = (subject(notes, call)?, call.get("access")? as u32);
+pub fn map(thread: Thread, state: &ContextState, call: Call, address: u64) -> Option<u64> {
+    let buffer = subject(state, call)?;
+    let given = call.get("access")? as u32;
     let (bytes, access) = match call.get("length") {
         Some(bytes) => (bytes, given),
         None => {
@@ -88,10 +89,10 @@ pub fn map(thread: Thread, notes: &Notes, call: Call, address: u64) -> Option<u6
                 .position(|&known| known == given)? as u32
                 + 1;
             let bound =
-                call.get("target").map(|target| notes.gl.bound_buffer(target as u32, gl::BUFFER_SIZE));
+                call.get("target").map(|target| state.gl.bound_buffer(target as u32, gl::BUFFER_SIZE));
             (
                 bound.unwrap_or_else(|| {
-                    notes.gl.named_buffer_bytes(buffer, call.function.name.ends_with("EXT"))
+                    state.gl.named_buffer_bytes(buffer, call.function.name.ends_with("EXT"))
                 }),
                 access,
             )
@@ -105,7 +106,7 @@ pub fn map(thread: Thread, notes: &Notes, call: Call, address: u64) -> Option<u6
         && has(gl::MAP_PERSISTENT_BIT)
         && (has(gl::MAP_COHERENT_BIT) || !has(gl::MAP_FLUSH_EXPLICIT_BIT));
     MAPPINGS.with(|Mappings { all, watcher }| {
-        all.retain(|known| (known.group, known.buffer) != (notes.group, buffer));
+        all.retain(|known| (known.group, known.buffer) != (state.group, buffer));
         let watcher = || *watcher.get_or_insert_with(Watcher::open);
         // SAFETY: the driver has just mapped it. It leaves the list before it is unmapped or deleted, and
         // is used only while a context of its group is current.
@@ -118,7 +119,7 @@ pub fn map(thread: Thread, notes: &Notes, call: Call, address: u64) -> Option<u6
             add_write(thread, address, Span::of(shadow.contents()));
         }
         let seen = shadow.as_ref().map(|shadow| shadow.seen as u64);
-        all.push(Mapping { group: notes.group, buffer, address, bytes, access, shadow });
+        all.push(Mapping { group: state.group, buffer, address, bytes, access, shadow });
         seen
     })
 }
@@ -167,8 +168,8 @@ fn add_part(thread: Thread, mapping: (u64, u64), offset: u64, bytes: u64) -> Opt
     Some(())
 }
 
-pub fn flush(thread: Thread, notes: &Notes, call: Call) -> Option<()> {
-    let wanted = (notes.group, subject(notes, call)?);
+pub fn flush(thread: Thread, state: &ContextState, call: Call) -> Option<()> {
+    let wanted = (state.group, subject(state, call)?);
     let mapping = MAPPINGS.with(|mappings| {
         let found =
             mappings.all.iter().find(|known| (known.group, known.buffer) == wanted && known.shadow.is_none());
@@ -177,8 +178,8 @@ pub fn flush(thread: Thread, notes: &Notes, call: Call) -> Option<()> {
     add_part(thread, mapping, call.get("offset")?, call.get("length").or(call.get("size"))?)
 }
 
-pub fn unmap(thread: Thread, notes: &Notes, call: Call) -> Option<()> {
-    let wanted = (notes.group, subject(notes, call)?);
+pub fn unmap(thread: Thread, state: &ContextState, call: Call) -> Option<()> {
+    let wanted = (state.group, subject(state, call)?);
     let Mapping { address, bytes, access, shadow, .. } = MAPPINGS.with(|mappings| {
         let place = mappings.all.iter().position(|known| (known.group, known.buffer) == wanted)?;
         Some(mappings.all.swap_remove(place))

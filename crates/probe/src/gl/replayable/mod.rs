@@ -16,14 +16,14 @@ use crate::core::contents::Contents;
 use crate::core::memory::{self, Span};
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
-use crate::gl::tracker::{Call, Duty, Notes, payload_bytes, with_context};
+use crate::gl::tracker::{Call, ContextState, Duty, payload_bytes, with_context};
 use alloc::vec::Vec;
 use framelight_api::{FUNCTIONS, Kind, Size, added, sizes};
 use framelight_wire::attachment::{INLINE_ARRAY_BYTES, INLINE_PAYLOAD_BYTES};
 
 /// Runs `action` if the thread has a context that may be asked questions.
-fn with_notes<R>(thread: Thread, action: impl FnOnce(&mut Notes) -> Option<R>) -> Option<R> {
-    with_context(thread, |notes| (!notes.in_primitive).then(|| action(notes))?)
+fn with_state<R>(thread: Thread, action: impl FnOnce(&mut ContextState) -> Option<R>) -> Option<R> {
+    with_context(thread, |state| (!state.in_primitive).then(|| action(state))?)
 }
 
 /// Adds a call of one of GL's own functions.
@@ -39,35 +39,42 @@ fn add_write(thread: Thread, address: u64, bytes: Span) {
     attachments::add(thread, added::MEMCPY, &[address, 0, bytes.len() as u64], &[(1, contents)]);
 }
 
-pub fn before(thread: Thread, notes: &mut Notes, call: Call) {
+pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
     if call.duty == Duty::ArrayElement {
-        return arrays::before_element(thread, notes, call.words[0]);
-    } else if notes.in_primitive {
+        return arrays::before_element(thread, state, call.words[0]);
+    } else if state.in_primitive {
         return;
     } else if call.duty.uses_buffers() {
-        mappings::pass_on_writes(thread, notes.group);
+        mappings::pass_on_writes(thread, state.group);
     }
     match call.duty {
-        Duty::Draw => _ = arrays::before_draw(thread, notes, call),
-        Duty::Begin => arrays::before_primitive(thread, notes),
-        Duty::BindBuffer | Duty::WritesBuffer => mappings::note_destination(notes, call),
-        Duty::Unmap => _ = mappings::unmap(thread, notes, call),
-        Duty::FlushMapped => _ = mappings::flush(thread, notes, call),
-        Duty::DeleteBuffers => mappings::delete(thread, notes.group, call),
-        Duty::Viewport => surfaces::before_viewport(thread, notes, call),
+        Duty::Draw => _ = arrays::before_draw(thread, state, call),
+        Duty::Begin => arrays::before_primitive(thread, state),
+        Duty::BindBuffer | Duty::WritesBuffer => mappings::note_destination(state, call),
+        Duty::Unmap => _ = mappings::unmap(thread, state, call),
+        Duty::FlushMapped => _ = mappings::flush(thread, state, call),
+        Duty::DeleteBuffers => mappings::delete(thread, state.group, call),
+        Duty::Viewport => surfaces::before_viewport(thread, state, call),
         _ => {}
     }
 }
 
 /// The addresses, and then the runs of indices if they are in the program's memory.
-fn index_lists(thread: Thread, notes: &Notes, size: Size, address: u64, call: Call) -> Option<Contents> {
+fn index_lists(
+    thread: Thread,
+    state: &ContextState,
+    size: Size,
+    address: u64,
+    call: Call,
+) -> Option<Contents> {
     let Size::IndexLists { counts, component, draws } = size else { return None };
-    let (draws, index_bytes) = (call.size(draws)?, sizes::component_bytes(call.token(component))?);
+    let draws = call.size(draws)?;
+    let index_bytes = sizes::component_bytes(call.token(component))?;
     let mut joined = Vec::new();
     // SAFETY: the program's memory lasts through its call.
     let mut join = |span: Span| joined.extend_from_slice(unsafe { span.as_slice() });
     join(Span::whole(address, draws * 8)?);
-    for draw in (0..draws as usize).filter(|_| !notes.gl.has_index_buffer()) {
+    for draw in (0..draws as usize).filter(|_| !state.gl.has_index_buffer()) {
         let count = u64::try_from(memory::element(call.words[usize::from(counts)], draw, 4)? as i32).ok()?;
         if count > 0 {
             join(Span::whole(memory::element(address, draw, 8)?, count * index_bytes)?);
@@ -104,7 +111,7 @@ fn contents(thread: Thread, kind: Kind, address: u64, call: Call) -> Option<Cont
             return (text.len() > TEXT_BYTES).then(|| Contents::stored(thread, text));
         }
         Kind::Payload(size @ Size::IndexLists { .. }) => {
-            return with_notes(thread, |notes| index_lists(thread, notes, size, address, call));
+            return with_state(thread, |state| index_lists(thread, state, size, address, call));
         }
         Kind::Payload(Size::Records { count, bytes }) => {
             (call.size(count)?.checked_mul(bytes.into())?, INLINE_ARRAY_BYTES)
@@ -114,7 +121,7 @@ fn contents(thread: Thread, kind: Kind, address: u64, call: Call) -> Option<Cont
             (call.size(count)? * sizes::component_bytes(call.token(component))?, INLINE_PAYLOAD_BYTES)
         }
         Kind::Payload(size) => {
-            (with_notes(thread, |notes| payload_bytes(notes, size, call))?, INLINE_PAYLOAD_BYTES)
+            (with_state(thread, |state| payload_bytes(state, size, call))?, INLINE_PAYLOAD_BYTES)
         }
         _ => return None,
     };
@@ -134,24 +141,24 @@ pub fn enter(thread: Thread, number: usize, words: &[u64]) -> bool {
 }
 
 /// Returns another result, if the program is to have one.
-pub fn after(thread: Thread, notes: &mut Notes, call: Call, result: u64) -> Option<u64> {
+pub fn after(thread: Thread, state: &mut ContextState, call: Call, result: u64) -> Option<u64> {
     match call.duty {
-        Duty::Map if result != 0 => return mappings::map(thread, notes, call, result),
+        Duty::Map if result != 0 => return mappings::map(thread, state, call, result),
         Duty::GetMapping => mappings::show_shadow(call),
-        Duty::Wait => mappings::take_in_results(notes.group),
-        Duty::Pointer => notes.blocks.forget(),
-        Duty::Readback => readbacks::add_hash(thread, notes, call)?,
-        Duty::Link => add_attributes(thread, notes, call.token(0)),
-        Duty::MakeCurrent if result != 0 => surfaces::after_make_current(thread, notes, call),
-        Duty::Present if call.words.len() > 1 => surfaces::after_present(thread, notes, call),
+        Duty::Wait => mappings::take_in_results(state.group),
+        Duty::Pointer => state.blocks.forget(),
+        Duty::Readback => readbacks::add_hash(thread, state, call)?,
+        Duty::Link => add_attributes(thread, state, call.token(0)),
+        Duty::MakeCurrent if result != 0 => surfaces::after_make_current(thread, state, call),
+        Duty::Present if call.words.len() > 1 => surfaces::after_present(thread, state, call),
         _ => {}
     }
     None
 }
 
 /// Another driver's linker may choose other locations.
-fn add_attributes(thread: Thread, notes: &Notes, program: u32) {
-    notes.gl.for_each_attribute(program, |name, location, _| {
+fn add_attributes(thread: Thread, state: &ContextState, program: u32) {
+    state.gl.for_each_attribute(program, |name, location, _| {
         attachments::add(
             thread,
             added::ATTRIBUTE,

@@ -3,15 +3,16 @@
 use crate::core::attachments;
 use crate::core::memory::Span;
 use crate::core::thread::Thread;
-use crate::gl::tracker::pixels::{Way, layout};
-use crate::gl::tracker::{Call, Notes};
+use crate::gl::tracker::pixels::{Direction, layout};
+use crate::gl::tracker::{Call, ContextState};
 use framelight_api::sizes::Layout;
 use framelight_api::{Kind, Size, added};
 use xxhash_rust::xxh3::Xxh3Default;
 
 /// Lets replay tell whether it reads back the same.
 pub fn add_hash_of(thread: Thread, address: u64, layout: Layout) -> Option<()> {
-    let (span, mut hasher) = (Span::whole(address, layout.bytes()?)?, Xxh3Default::new());
+    let span = Span::whole(address, layout.bytes()?)?;
+    let mut hasher = Xxh3Default::new();
     // SAFETY: the program has not yet had its call back, so the memory is still there.
     layout.rows_in(unsafe { span.as_slice() }).for_each(|row| hasher.update(row));
     let Layout { offset, row_bytes, row_stride, rows, image_stride, images } = layout;
@@ -24,7 +25,7 @@ pub fn add_hash_of(thread: Thread, address: u64, layout: Layout) -> Option<()> {
     Some(())
 }
 
-pub fn add_hash(thread: Thread, notes: &Notes, call: Call) -> Option<()> {
+pub fn add_hash(thread: Thread, state: &ContextState, call: Call) -> Option<()> {
     let (size, address) =
         call.function.params.iter().zip(call.words).find_map(|(param, &word)| match param.kind {
             Kind::Readback(size) => Some((size, word)),
@@ -32,7 +33,7 @@ pub fn add_hash(thread: Thread, notes: &Notes, call: Call) -> Option<()> {
         })?;
     let layout = match size {
         Size::Bytes(position) => Layout::of_bytes(call.size(position)?),
-        _ => layout(notes, Way::Pack, size, call)?,
+        _ => layout(state, Direction::Pack, size, call)?,
     };
     add_hash_of(thread, address, layout)
 }

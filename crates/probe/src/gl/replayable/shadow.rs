@@ -2,7 +2,7 @@
 //!
 //! A mapping that is only written gets a stand-in of anonymous memory, whose written pages the kernel
 //! can tell. One that is also read must show the GPU's writes at once, so the program keeps it. Either
-//! way, a comparison with a copy gives the very bytes.
+//! direction, a comparison with a copy gives the very bytes.
 //!
 //! Invariant: `seen`, `real` and `copy` each have `bytes` bytes, and the buffer is still mapped.
 
@@ -79,7 +79,8 @@ impl Shadow {
         watcher: impl FnOnce() -> Option<Watcher>,
     ) -> Option<Self> {
         // The same place in its page, and so the same alignment.
-        let (skew, copy) = (real % PAGE_BYTES, Pages::new(bytes)?);
+        let skew = real % PAGE_BYTES;
+        let copy = Pages::new(bytes)?;
         let stand_in = if is_read { None } else { Some(Pages::new(skew + bytes)?) };
         let seen = stand_in.as_ref().map_or(real, |pages| pages.0.start + skew);
         let mut shadow = Self { seen, real, bytes, copy, stand_in, watcher: None };
@@ -114,7 +115,8 @@ impl Shadow {
 
     /// Brings the copy and `other` level with `source`, and gives each run that changed.
     fn level(&self, source: usize, other: usize, part: Range<usize>, changed: &mut impl FnMut(usize, &[u8])) {
-        let (mut from, copy) = (part.start, self.copy.0.start);
+        let mut from = part.start;
+        let copy = self.copy.0.start;
         while let Some(run) = next_change(&self.view(source)[..part.end], &self.contents()[..part.end], from)
         {
             self.copy_part(source, &[copy], run.clone());

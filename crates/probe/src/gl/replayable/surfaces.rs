@@ -2,47 +2,49 @@
 
 use crate::core::attachments;
 use crate::core::thread::Thread;
-use crate::gl::tracker::surfaces::{Bound, egl_format, size};
-use crate::gl::tracker::{Call, Notes};
+use crate::gl::tracker::surfaces::{Current, egl_format, size};
+use crate::gl::tracker::{Call, ContextState};
 use framelight_api::{Api, added};
 
-fn describe(thread: Thread, notes: &Notes, surface: u64, size: [u64; 2]) {
-    let (driver, bound) = (notes.gl.driver, &notes.surfaces);
+fn describe(thread: Thread, state: &ContextState, surface: u64, size: [u64; 2]) {
+    let driver = state.gl.driver;
+    let bound = &state.surfaces;
     let format =
         if driver.api == Api::Glx { bound.format } else { egl_format(driver, bound.display, surface) };
     attachments::add(thread, added::SURFACE, &[&[surface][..], &size, &format].concat(), &[]);
 }
 
-pub fn after_make_current(thread: Thread, notes: &mut Notes, call: Call) {
-    let (display, draw) = (call.words[0], call.words[1]);
+pub fn after_make_current(thread: Thread, state: &mut ContextState, call: Call) {
+    let display = call.words[0];
+    let draw = call.words[1];
     let read = Some(call.words[2]).filter(|&read| call.words.len() == 4 && read != draw && read != 0);
     for surface in read.into_iter().chain(Some(draw).filter(|&draw| draw != 0)) {
-        notes.surfaces.size = size(notes.gl.driver, display, surface);
-        describe(thread, notes, surface, notes.surfaces.size);
+        state.surfaces.size = size(state.gl.driver, display, surface);
+        describe(thread, state, surface, state.surfaces.size);
     }
 }
 
-fn look_again(thread: Thread, notes: &mut Notes) {
-    let Bound { display, draw, .. } = notes.surfaces;
-    let now = (draw != 0).then(|| size(notes.gl.driver, display, draw));
-    if let Some(now) = now.filter(|&now| now != notes.surfaces.size && now[0] > 0) {
-        notes.surfaces.size = now;
-        describe(thread, notes, draw, now);
+fn look_again(thread: Thread, state: &mut ContextState) {
+    let Current { display, draw, .. } = state.surfaces;
+    let now = (draw != 0).then(|| size(state.gl.driver, display, draw));
+    if let Some(now) = now.filter(|&now| now != state.surfaces.size && now[0] > 0) {
+        state.surfaces.size = now;
+        describe(thread, state, draw, now);
     }
 }
 
-pub fn after_present(thread: Thread, notes: &mut Notes, call: Call) {
-    if call.words[1] == notes.surfaces.draw {
-        look_again(thread, notes);
+pub fn after_present(thread: Thread, state: &mut ContextState, call: Call) {
+    if call.words[1] == state.surfaces.draw {
+        look_again(thread, state);
     }
 }
 
 /// A new viewport is how a program shows that its window has a new size, and drivers look then too.
-pub fn before_viewport(thread: Thread, notes: &mut Notes, call: Call) {
+pub fn before_viewport(thread: Thread, state: &mut ContextState, call: Call) {
     let viewport = [call.words[2], call.words[3]];
-    if viewport != notes.surfaces.size
-        && core::mem::replace(&mut notes.surfaces.viewport, viewport) != viewport
+    if viewport != state.surfaces.size
+        && core::mem::replace(&mut state.surfaces.viewport, viewport) != viewport
     {
-        look_again(thread, notes);
+        look_again(thread, state);
     }
 }

@@ -5,12 +5,12 @@
 
 mod duty;
 pub mod pixels;
-mod questions;
+mod state_queries;
 pub mod surfaces;
 pub mod vertices;
 
 pub use duty::Duty;
-pub use questions::Questions;
+pub use state_queries::StateQueries;
 pub use surfaces::forget_parent;
 
 use crate::core::thread::Thread;
@@ -22,8 +22,8 @@ use crate::gl::replayable::Blocks;
 use crate::gl::{Driver, with_current};
 use framelight_api::{Function, Hook, Kind, Size, sizes};
 
-pub struct Notes {
-    pub gl: Questions,
+pub struct ContextState {
+    pub gl: StateQueries,
     /// Stands for the contexts that share objects.
     pub group: u64,
     /// Between `glBegin` and `glEnd`, any question would be an error.
@@ -31,18 +31,20 @@ pub struct Notes {
     /// Commands go into a display list, and so would the probe's.
     pub in_list: bool,
     pub pixels: pixels::Settings,
-    pub arrays: vertices::Given,
-    pub surfaces: surfaces::Bound,
+    pub arrays: vertices::ClientArrays,
+    pub surfaces: surfaces::Current,
     pub blocks: Blocks,
     pub checker: Checker,
     pub filters: Filters,
     pub panel: Panel,
 }
 
-impl Notes {
+impl ContextState {
     pub fn new(driver: Driver, handle: u64) -> Option<Self> {
-        let (gl, (group, surfaces)) = (Questions::new(driver)?, surfaces::of_context(handle));
-        let (checker, filters) = (Checker::new(&gl, process::options()), Filters::new(&gl));
+        let gl = StateQueries::new(driver)?;
+        let (group, surfaces) = surfaces::of_context(handle);
+        let checker = Checker::new(&gl, process::options());
+        let filters = Filters::new(&gl);
         let (in_primitive, in_list, pixels, arrays, blocks, panel) = Default::default();
         Some(Self {
             gl,
@@ -92,14 +94,14 @@ impl Call<'_> {
 }
 
 #[inline]
-pub fn with_context<R>(thread: Thread, action: impl FnOnce(&mut Notes) -> Option<R>) -> Option<R> {
+pub fn with_context<R>(thread: Thread, action: impl FnOnce(&mut ContextState) -> Option<R>) -> Option<R> {
     let mut result = None;
-    with_current(thread, |context| result = context.notes.as_mut().and_then(action));
+    with_current(thread, |context| result = context.state.as_mut().and_then(action));
     result
 }
 
 /// The size of a payload, unless its pointer is an offset into a buffer.
-pub fn payload_bytes(notes: &Notes, size: Size, call: Call) -> Option<u64> {
+pub fn payload_bytes(state: &ContextState, size: Size, call: Call) -> Option<u64> {
     let components =
         |count, component| call.size(count)?.checked_mul(sizes::component_bytes(call.token(component))?);
     match size {
@@ -108,23 +110,23 @@ pub fn payload_bytes(notes: &Notes, size: Size, call: Call) -> Option<u64> {
             Some(sizes::pixel_bits(call.token(format), call.token(component))?.div_ceil(8))
         }
         Size::Indices { count, component } => {
-            components(count, component).filter(|_| !notes.gl.has_index_buffer())
+            components(count, component).filter(|_| !state.gl.has_index_buffer())
         }
-        Size::Indirect { bytes, count } if notes.gl.may_read_commands_from_memory() => {
+        Size::Indirect { bytes, count } if state.gl.may_read_commands_from_memory() => {
             let (draws, stride) = count.map_or(Some((1, 0)), |at| call.size(at).zip(call.size(at + 1)))?;
             Some(draws.checked_sub(1)? * stride.max(bytes.into()) + u64::from(bytes))
         }
-        _ => pixels::layout(notes, pixels::Way::Unpack, size, call)?.bytes(),
+        _ => pixels::layout(state, pixels::Direction::Unpack, size, call)?.bytes(),
     }
 }
 
-pub fn before(notes: &mut Notes, call: Call) {
+pub fn before(state: &mut ContextState, call: Call) {
     match call.duty {
-        Duty::Begin | Duty::End => notes.in_primitive = call.duty == Duty::Begin,
-        Duty::List => notes.in_list = call.function.hook == Hook::NewList,
-        Duty::PixelStore => notes.pixels.note_setting(call.token(0)),
-        Duty::BindBuffer => notes.pixels.note_binding(call.token(0)),
-        Duty::Divisor => notes.arrays.has_divisors = true,
+        Duty::Begin | Duty::End => state.in_primitive = call.duty == Duty::Begin,
+        Duty::List => state.in_list = call.function.hook == Hook::NewList,
+        Duty::PixelStore => state.pixels.note_setting(call.token(0)),
+        Duty::BindBuffer => state.pixels.note_binding(call.token(0)),
+        Duty::Divisor => state.arrays.has_divisors = true,
         _ => {}
     }
 }
@@ -137,11 +139,12 @@ pub fn follow_contexts(call: Call, real: usize, result: u64) {
     }
 }
 
-pub fn after(notes: &mut Notes, call: Call, result: u64) {
+pub fn after(state: &mut ContextState, call: Call, result: u64) {
     match call.duty {
-        Duty::Pointer => vertices::note_pointer(notes, call),
+        Duty::Pointer => vertices::note_pointer(state, call),
         Duty::MakeCurrent if result != 0 => {
-            (notes.surfaces.display, notes.surfaces.draw) = (call.words[0], call.words[1])
+            state.surfaces.display = call.words[0];
+            state.surfaces.draw = call.words[1];
         }
         _ => {}
     }

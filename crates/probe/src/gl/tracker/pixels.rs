@@ -1,16 +1,16 @@
 //! Where a call's pixels lie, under the context's pixel-store settings.
 
-use super::{Call, Notes};
+use super::{Call, ContextState};
 use framelight_api::sizes::{self, Layout, PixelStore};
 use framelight_api::{Size, gl};
 
 #[derive(Clone, Copy)]
-pub enum Way {
+pub enum Direction {
     Unpack,
     Pack,
 }
 
-/// By way: the alignment, the row length, the image height, the three skips, and a compressed block's
+/// By direction: the alignment, the row length, the image height, the three skips, and a compressed block's
 /// three extents and its size.
 #[rustfmt::skip]
 const SETTINGS: [[u32; 10]; 2] = [
@@ -28,7 +28,7 @@ const SETTINGS: [[u32; 10]; 2] = [
 const TARGETS: [u32; 2] = [gl::PIXEL_UNPACK_BUFFER, gl::PIXEL_PACK_BUFFER];
 const BINDINGS: [u32; 2] = [gl::PIXEL_UNPACK_BUFFER_BINDING, gl::PIXEL_PACK_BUFFER_BINDING];
 
-/// What the program has ever touched. The rest has its first value, and the context may not know it.
+/// What the program has ever touched. The rest has its default, and the context may not know it.
 #[derive(Default)]
 pub struct Settings {
     was_set: [[bool; 10]; 2],
@@ -42,22 +42,22 @@ impl Settings {
     }
 
     pub fn note_binding(&mut self, target: u32) {
-        (0..2).for_each(|way| self.was_bound[way] |= TARGETS[way] == target);
+        (0..2).for_each(|direction| self.was_bound[direction] |= TARGETS[direction] == target);
     }
 }
 
 /// `None` if these are not pixels, or are in a buffer.
-pub fn layout(notes: &Notes, way: Way, size: Size, call: Call) -> Option<Layout> {
-    let way = way as usize;
+pub fn layout(state: &ContextState, direction: Direction, size: Size, call: Call) -> Option<Layout> {
+    let direction = direction as usize;
     let is_pixels = matches!(
         size,
         Size::Pixels { .. } | Size::Bitmap { .. } | Size::Compressed { .. } | Size::Level { .. }
     );
-    if !is_pixels || notes.pixels.was_bound[way] && notes.gl.number(BINDINGS[way]) != 0 {
+    if !is_pixels || state.pixels.was_bound[direction] && state.gl.number(BINDINGS[direction]) != 0 {
         return None;
     }
     let setting = |place: usize| {
-        notes.pixels.was_set[way][place].then(|| u64::from(notes.gl.number(SETTINGS[way][place])))
+        state.pixels.was_set[direction][place].then(|| u64::from(state.gl.number(SETTINGS[direction][place])))
     };
     let [row_length, image_height, skips @ ..] = [1, 2, 3, 4, 5].map(|place| setting(place).unwrap_or(0));
     let store = PixelStore { alignment: setting(0).unwrap_or(4), row_length, image_height, skips };
@@ -79,7 +79,7 @@ pub fn layout(notes: &Notes, way: Way, size: Size, call: Call) -> Option<Layout>
         Size::Level { format, component } => {
             let is_named = call.function.name == "glGetTextureImage";
             call.function.position("level").filter(|&at| at == 1)?;
-            let extents = notes.gl.level(call.token(0), is_named, call.token(1) as i32);
+            let extents = state.gl.level(call.token(0), is_named, call.token(1) as i32);
             Layout::of_pixels(bits(format, component)?, &extents[..if extents[2] > 1 { 3 } else { 2 }], store)
         }
         Size::Compressed { bytes, extents } => {
@@ -106,17 +106,20 @@ pub fn layout(notes: &Notes, way: Way, size: Size, call: Call) -> Option<Layout>
     }
 }
 
-/// Runs a transfer of the probe's own under the first settings, and with no buffer.
-pub fn with_first_settings(notes: &Notes, way: Way, transfer: impl FnOnce()) {
-    let (gl, way) = (&notes.gl, way as usize);
-    let buffer = if notes.pixels.was_bound[way] { gl.number(BINDINGS[way]) } else { 0 };
+/// Runs a transfer of the probe's own under the default settings, and with no buffer.
+pub fn with_default_settings(state: &ContextState, direction: Direction, transfer: impl FnOnce()) {
+    let gl = &state.gl;
+    let direction = direction as usize;
+    let buffer = if state.pixels.was_bound[direction] { gl.number(BINDINGS[direction]) } else { 0 };
     let own: [_; 6] = core::array::from_fn(|place| {
-        notes.pixels.was_set[way][place].then(|| gl.number(SETTINGS[way][place]))
+        state.pixels.was_set[direction][place].then(|| gl.number(SETTINGS[direction][place]))
     });
-    let changed = || SETTINGS[way].into_iter().zip(own).filter_map(|(name, value)| Some((name, value?)));
-    changed().for_each(|(name, _)| gl.glPixelStorei(name, if name == SETTINGS[way][0] { 4 } else { 0 }));
-    (buffer != 0).then(|| gl.glBindBuffer(TARGETS[way], 0));
+    let changed =
+        || SETTINGS[direction].into_iter().zip(own).filter_map(|(name, value)| Some((name, value?)));
+    changed()
+        .for_each(|(name, _)| gl.glPixelStorei(name, if name == SETTINGS[direction][0] { 4 } else { 0 }));
+    (buffer != 0).then(|| gl.glBindBuffer(TARGETS[direction], 0));
     transfer();
-    (buffer != 0).then(|| gl.glBindBuffer(TARGETS[way], buffer));
+    (buffer != 0).then(|| gl.glBindBuffer(TARGETS[direction], buffer));
     changed().for_each(|(name, value)| gl.glPixelStorei(name, value));
 }

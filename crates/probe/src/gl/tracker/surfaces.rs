@@ -1,6 +1,6 @@
 //! The size and format of what a context draws on, which no call of GL's tells.
 
-use super::{Call, Notes};
+use super::{Call, ContextState};
 use crate::core::loader;
 use crate::core::sys::{KeepErrno, Lock};
 use crate::gl::Driver;
@@ -31,7 +31,7 @@ struct Created {
 static CREATED: Lock<(Vec<Created>, u64)> = Lock::new((Vec::new(), 0));
 
 #[derive(Default)]
-pub struct Bound {
+pub struct Current {
     pub display: u64,
     pub draw: u64,
     /// Under GLX it is the context's, and so that of all its surfaces.
@@ -78,10 +78,10 @@ pub fn forget_context(handle: u64) {
 }
 
 /// A context's group, and what is known of its surfaces before it has any.
-pub fn of_context(handle: u64) -> (u64, Bound) {
+pub fn of_context(handle: u64) -> (u64, Current) {
     CREATED.with(|(contexts, _)| match contexts.iter().find(|known| known.handle == handle) {
-        Some(known) => (known.group, Bound { format: known.format, ..Bound::default() }),
-        None => (handle, Bound::default()),
+        Some(known) => (known.group, Current { format: known.format, ..Current::default() }),
+        None => (handle, Current::default()),
     })
 }
 
@@ -95,7 +95,9 @@ fn x_drawable_size(display: u64, drawable: u64) -> Option<[u64; 2]> {
         loader::Linked::new("xcb_get_geometry_reply");
     // SAFETY: those are their types, and the display is open. The reply and the error are the caller's to free.
     unsafe {
-        let (connection, answer, mut error) = (CONNECTION.get()?(display), ANSWER.get()?, null_mut());
+        let connection = CONNECTION.get()?(display);
+        let answer = ANSWER.get()?;
+        let mut error = null_mut();
         let reply = answer(connection, ASK.get()?(connection, drawable as u32), &mut error);
         let size = reply.as_ref().map(|&[.., width, height]| [width, height].map(u64::from));
         libc::free(reply.cast());
@@ -116,7 +118,8 @@ pub fn size(driver: Driver, display: u64, surface: u64) -> [u64; 2] {
 pub fn egl_format(driver: Driver, display: u64, surface: u64) -> Format {
     let wanted =
         [EGL_CONFIG_ID, ask(driver, c"eglQuerySurface", display, surface, EGL_CONFIG_ID) as c_int, EGL_NONE];
-    let (mut config, mut format) = (0, Format::default());
+    let mut config = 0;
+    let mut format = Format::default();
     // SAFETY: that is its type, the list is ended, and there is room for one configuration.
     unsafe {
         let choose = driver.function::<unsafe extern "C" fn(u64, &[c_int; 3], &mut u64, c_int, &mut c_int)>(
@@ -132,9 +135,10 @@ pub fn egl_format(driver: Driver, display: u64, surface: u64) -> Format {
 }
 
 /// Whether `present` shows the current surface to somebody.
-pub fn is_shown(notes: &Notes, present: Call) -> bool {
+pub fn is_shown(state: &ContextState, present: Call) -> bool {
     const EGL_LARGEST_PBUFFER: c_int = 0x3058;
-    let (driver, Bound { display, draw, .. }) = (notes.gl.driver, &notes.surfaces);
+    let driver = state.gl.driver;
+    let Current { display, draw, .. } = &state.surfaces;
     let is_pbuffer = || {
         let mut answer = -1;
         // SAFETY: that is its type, and the handles are current. Only a pbuffer answers this.

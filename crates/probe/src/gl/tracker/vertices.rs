@@ -1,6 +1,6 @@
 //! The vertex arrays that are enabled, and how much of each a draw reads.
 
-use super::{Call, Notes};
+use super::{Call, ContextState};
 use crate::core::memory::{self, Span};
 use alloc::vec::Vec;
 use framelight_api::{gl, sizes};
@@ -53,7 +53,7 @@ pub struct Array {
 }
 
 #[derive(Default)]
-pub struct Given {
+pub struct ClientArrays {
     /// A bit for each slot that has ever been given the program's memory.
     pub in_memory: u64,
     has_integers: bool,
@@ -61,22 +61,23 @@ pub struct Given {
     pub has_divisors: bool,
 }
 
-pub fn note_pointer(notes: &mut Notes, call: Call) {
-    if call.words.last() == Some(&0) || notes.gl.vertex_buffer(gl::ARRAY_BUFFER_BINDING) != 0 {
+pub fn note_pointer(state: &mut ContextState, call: Call) {
+    if call.words.last() == Some(&0) || state.gl.vertex_buffer(gl::ARRAY_BUFFER_BINDING) != 0 {
         return;
     }
-    let (name, arrays) = (call.function.stem(), &mut notes.arrays);
+    let name = call.function.stem();
+    let arrays = &mut state.arrays;
     let bit =
         |first: u32, number: u32, end: u32| if number < end - first { 1u64 << (first + number) } else { 0 };
     let unit = |unit| bit(FIRST_UNIT, unit, FIRST_GENERIC);
     arrays.has_integers |= name == "glVertexAttribIPointer";
     arrays.has_doubles |= name == "glVertexAttribLPointer";
     arrays.in_memory |= match name {
-        "glInterleavedArrays" => 0b111 | unit(notes.gl.texture_unit()),
-        "glTexCoordPointer" => unit(notes.gl.texture_unit()),
+        "glInterleavedArrays" => 0b111 | unit(state.gl.texture_unit()),
+        "glTexCoordPointer" => unit(state.gl.texture_unit()),
         "glMultiTexCoordPointer" => unit(call.token(0).wrapping_sub(gl::TEXTURE0)),
         _ if name.starts_with("glVertexAttrib")
-            && call.token(0) < notes.gl.number(gl::MAX_VERTEX_ATTRIBS) =>
+            && call.token(0) < state.gl.number(gl::MAX_VERTEX_ATTRIBS) =>
         {
             bit(FIRST_GENERIC, call.token(0), SLOTS)
         }
@@ -92,7 +93,8 @@ fn array(
     size: u32,
     component: u32,
 ) -> Option<Array> {
-    let (mut words, element_bytes) = ([0; 5], sizes::vertex_bytes(size, component)?);
+    let mut words = [0; 5];
+    let element_bytes = sizes::vertex_bytes(size, component)?;
     words.iter_mut().zip(given).for_each(|(word, &value)| *word = value.into());
     let stride = Some(words[given.len() - 1]).filter(|&stride| stride > 0).unwrap_or(element_bytes);
     Some(Array {
@@ -108,8 +110,9 @@ fn array(
     })
 }
 
-fn fixed_array(notes: &Notes, slot: u32) -> Option<Array> {
-    let (gl, fixed) = (&notes.gl, &FIXED[slot.min(FIRST_UNIT) as usize]);
+fn fixed_array(state: &ContextState, slot: u32) -> Option<Array> {
+    let gl = &state.gl;
+    let fixed = &FIXED[slot.min(FIRST_UNIT) as usize];
     let [switch, size, component, stride, pointer, buffer] = fixed.state;
     if !gl.is_enabled(switch) {
         return None;
@@ -117,16 +120,18 @@ fn fixed_array(notes: &Notes, slot: u32) -> Option<Array> {
     let values = [size, component, stride].map(|name| (name != 0).then(|| gl.number(name)));
     let given = values.map(Option::unwrap_or_default);
     let given = &given[values.iter().position(Option::is_some)?..];
-    let (size, component) = (values[0].unwrap_or(fixed.components), values[1].unwrap_or(gl::UNSIGNED_BYTE));
+    let size = values[0].unwrap_or(fixed.components);
+    let component = values[1].unwrap_or(gl::UNSIGNED_BYTE);
     Some(Array {
         buffer: gl.vertex_buffer(buffer),
         ..array(slot, fixed.function, given, gl.pointer(pointer), size, component)?
     })
 }
 
-fn generic_array(notes: &Notes, slot: u32) -> Option<Array> {
-    let (index, arrays) = (slot - FIRST_GENERIC, &notes.arrays);
-    let get = |name| notes.gl.attribute(index, name);
+fn generic_array(state: &ContextState, slot: u32) -> Option<Array> {
+    let index = slot - FIRST_GENERIC;
+    let arrays = &state.arrays;
+    let get = |name| state.gl.attribute(index, name);
     if get(gl::VERTEX_ATTRIB_ARRAY_ENABLED) == 0 {
         return None;
     }
@@ -143,7 +148,7 @@ fn generic_array(notes: &Notes, slot: u32) -> Option<Array> {
     Some(Array {
         divisor,
         buffer: get(gl::VERTEX_ATTRIB_ARRAY_BUFFER_BINDING),
-        ..array(slot, function, given, notes.gl.attribute_pointer(index), size, component)?
+        ..array(slot, function, given, state.gl.attribute_pointer(index), size, component)?
     })
 }
 
@@ -152,16 +157,16 @@ pub fn unit_of(slot: u32) -> Option<u32> {
 }
 
 /// Among the slots that have a bit in `wanted`.
-pub fn enabled(notes: &Notes, wanted: u64) -> Vec<Array> {
-    let describe = |slot| match unit_of(slot).map(|unit| (unit, notes.gl.texture_unit())) {
-        _ if slot >= FIRST_GENERIC => generic_array(notes, slot),
+pub fn enabled(state: &ContextState, wanted: u64) -> Vec<Array> {
+    let describe = |slot| match unit_of(slot).map(|unit| (unit, state.gl.texture_unit())) {
+        _ if slot >= FIRST_GENERIC => generic_array(state, slot),
         Some((unit, active)) if unit != active => {
-            notes.gl.choose_texture_unit(unit);
-            let array = fixed_array(notes, slot);
-            notes.gl.choose_texture_unit(active);
+            state.gl.choose_texture_unit(unit);
+            let array = fixed_array(state, slot);
+            state.gl.choose_texture_unit(active);
             array
         }
-        _ => fixed_array(notes, slot),
+        _ => fixed_array(state, slot),
     };
     (0..SLOTS - wanted.leading_zeros()).filter(|slot| wanted >> slot & 1 != 0).filter_map(describe).collect()
 }
@@ -177,18 +182,19 @@ pub struct Draw {
     base_instance: u64,
 }
 
-pub fn draws(notes: &Notes, call: Call, index_bytes: Option<u64>) -> Option<Vec<Draw>> {
+pub fn draws(state: &ContextState, call: Call, index_bytes: Option<u64>) -> Option<Vec<Draw>> {
     let any = |names: &[&str]| names.iter().find_map(|name| call.get(name));
     let repeats = any(&["drawcount", "primcount", "instancecount"]).unwrap_or(1);
     let is_multiple = call.function.name.starts_with("glMulti");
     if let Some(indirect) = call.get("indirect") {
         let size = if index_bytes.is_some() { 20 } else { 16 };
-        let (draws, stride) =
-            (any(&["maxdrawcount"]).unwrap_or(repeats), call.get("stride").unwrap_or(0).max(size));
+        let draws = any(&["maxdrawcount"]).unwrap_or(repeats);
+        let stride = call.get("stride").unwrap_or(0).max(size);
         let read = |draw| {
-            let (start, mut words) = (indirect.wrapping_add(stride.wrapping_mul(draw)), [0u64; 5]);
-            let copy = (!notes.gl.may_read_commands_from_memory())
-                .then(|| notes.gl.read_buffer(gl::DRAW_INDIRECT_BUFFER, start, size));
+            let start = indirect.wrapping_add(stride.wrapping_mul(draw));
+            let mut words = [0u64; 5];
+            let copy = (!state.gl.may_read_commands_from_memory())
+                .then(|| state.gl.read_buffer(gl::DRAW_INDIRECT_BUFFER, start, size));
             let address = copy.as_ref().map_or(Some(start), |copy| Some(copy.as_ref()?.as_ptr() as u64))?;
             (0..size as usize / 4)
                 .try_for_each(|place| memory::element(address, place, 4).map(|word| words[place] = word))?;
@@ -224,25 +230,25 @@ pub fn draws(notes: &Notes, call: Call, index_bytes: Option<u64>) -> Option<Vec<
 }
 
 /// One more than the highest vertex that the draws read.
-pub fn reach(notes: &Notes, draws: &[Draw], index_bytes: Option<u64>) -> Option<u64> {
+pub fn reach(state: &ContextState, draws: &[Draw], index_bytes: Option<u64>) -> Option<u64> {
     let of_one = |draw: &Draw| match index_bytes {
-        Some(size) => (i64::from(highest_index(notes, draw, size)?) + draw.base_vertex + 1).try_into().ok(),
+        Some(size) => (i64::from(highest_index(state, draw, size)?) + draw.base_vertex + 1).try_into().ok(),
         None => Some(draw.first + draw.count),
     };
     draws.iter().filter(|draw| draw.count > 0).filter_map(of_one).max()
 }
 
-fn highest_index(notes: &Notes, draw: &Draw, size: u64) -> Option<u32> {
-    let copy = notes
+fn highest_index(state: &ContextState, draw: &Draw, size: u64) -> Option<u32> {
+    let copy = state
         .gl
         .has_index_buffer()
-        .then(|| notes.gl.read_buffer(gl::ELEMENT_ARRAY_BUFFER, draw.first, draw.count * size));
+        .then(|| state.gl.read_buffer(gl::ELEMENT_ARRAY_BUFFER, draw.first, draw.count * size));
     let indices = match &copy {
         Some(copy) => copy.as_deref()?,
         // SAFETY: the program's memory lasts through its call.
         None => unsafe { Span::whole(draw.first, draw.count * size)?.as_slice() },
     };
-    let restart = notes.gl.restart_index(u32::MAX >> (32 - 8 * size));
+    let restart = state.gl.restart_index(u32::MAX >> (32 - 8 * size));
     match size {
         1 => indices.iter().map(|&index| index.into()).filter(|&index| Some(index) != restart).max(),
         2 => indices

@@ -81,7 +81,8 @@ impl Graph {
             self.changed(parent).partner = address;
         }
         let pad = self.changed(address);
-        (pad.name, pad.is_proxy) = (owned(name), kind != pad::REAL);
+        pad.name = owned(name);
+        pad.is_proxy = kind != pad::REAL;
         match kind {
             pad::PROXY => pad.partner = parent,
             _ if parent != 0 => pad.parent = parent,
@@ -158,12 +159,14 @@ impl Graph {
 
     #[cold]
     fn find_link(&mut self, caller: u64, is_push: bool, writer: &mut Writer<impl Write>) -> Option<LinkId> {
-        let (near, far) = (self.origin(caller), self.pads.get(&self.peer(caller)));
+        let near = self.origin(caller);
+        let far = self.pads.get(&self.peer(caller));
         let (from, to) = if is_push { (near, far) } else { (far, near) };
         let end = |pad: Option<&Pad>| {
             (pad.and_then(|pad| self.element(pad.parent)), pad.map(|pad| pad.name.clone()))
         };
-        let ((from_element, from_pad), (to, to_pad)) = (end(from), end(to));
+        let (from_element, from_pad) = end(from);
+        let (to, to_pad) = end(to);
         let caps = from.and_then(|pad| pad.caps.clone());
         let pad = self.pads.get_mut(&caller)?;
         let known = pad.link.take().map(|(link, _)| link);

@@ -128,7 +128,8 @@ impl Stack {
     #[inline]
     pub fn add(&mut self, note: Note, text: &[u8], pipelines: &mut Pipelines, steps: &mut Steps<impl Write>) {
         let Note { mark, object, values: [first, second, _], reading } = note;
-        let (id, graph) = (steps.thread.id(), &mut pipelines.graph);
+        let id = steps.thread.id();
+        let graph = &mut pipelines.graph;
         self.settle_query(&note, graph, steps);
         self.heard_ns = Some(steps.time_ns);
         if let Some(reading) = reading {

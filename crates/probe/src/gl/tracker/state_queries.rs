@@ -15,7 +15,7 @@ macro_rules! functions {
         @without_pointers $($plain:ident($($argument:ident)*) $(-> $answer:ty)?;)*
     ) => {
         #[allow(non_snake_case, clippy::too_many_arguments)]
-        impl Questions {$(
+        impl StateQueries {$(
             pub fn $plain(&self, $($argument: u32),*) $(-> $answer)? {
                 // SAFETY: by the invariant.
                 unsafe { (self.functions.$plain)($($argument),*) }
@@ -113,7 +113,7 @@ functions! {
 
 type Describe = unsafe extern "C" fn(u32, u32, i32, *mut i32, &mut i32, &mut u32, *mut c_char);
 
-pub struct Questions {
+pub struct StateQueries {
     pub driver: Driver,
     functions: Functions,
     pub is_es: bool,
@@ -132,7 +132,7 @@ macro_rules! answer {
     }};
 }
 
-impl Questions {
+impl StateQueries {
     pub fn new(driver: Driver) -> Option<Self> {
         let (is_es, version) = driver.version();
         let has_read_framebuffers = version >= 30 || driver.has_extension("GL_ARB_framebuffer_object");
@@ -315,9 +315,10 @@ impl Questions {
     /// Gives the bound texture an image of this width.
     ///
     /// # Safety
-    /// The pixel-store settings are the first ones.
+    /// The pixel-store settings are the defaults.
     pub unsafe fn upload(&self, width: u32, pixels: &[[u8; 4]]) {
-        let (height, start) = (pixels.len() as u32 / width, pixels.as_ptr());
+        let height = pixels.len() as u32 / width;
+        let start = pixels.as_ptr();
         // SAFETY: by the invariant, and the caller's promise.
         unsafe {
             (self.functions.glTexImage2D)(
@@ -337,9 +338,10 @@ impl Questions {
     /// Fills `pixels` with rows of this width, from the bottom.
     ///
     /// # Safety
-    /// The pixel-store settings are the first ones.
+    /// The pixel-store settings are the defaults.
     pub unsafe fn read(&self, width: u32, pixels: &mut [[u8; 4]]) {
-        let (height, start) = (pixels.len() as u32 / width, pixels.as_mut_ptr());
+        let height = pixels.len() as u32 / width;
+        let start = pixels.as_mut_ptr();
         // SAFETY: by the invariant, and the caller's promise.
         unsafe { (self.functions.glReadPixels)(0, 0, width, height, gl::RGBA, gl::UNSIGNED_BYTE, start) }
     }
@@ -371,7 +373,9 @@ impl Questions {
             return;
         }
         for index in 0..answer!(self.glGetProgramiv(program, count)) as u32 {
-            let (mut name, mut length, mut kind) = ([0u8; 1024], 0, 0);
+            let mut name = [0u8; 1024];
+            let mut length = 0;
+            let mut kind = 0;
             // SAFETY: by the invariant, and the name has room for what is asked.
             unsafe {
                 describe(program, index, 1024, null_mut(), &mut length, &mut kind, name.as_mut_ptr().cast())

@@ -14,7 +14,7 @@ use framelight_wire::tracepoint::{Mark, Point};
 
 const MOST_UNREAD: usize = 512;
 
-pub struct Pieces {
+pub struct Segments {
     pub request: &'static Request,
     pub driver: Driver,
     stream: u32,
@@ -26,9 +26,10 @@ fn tell(thread: Thread, stream: u32, mark: Mark, value: u64, text: &[u8]) {
     mark_at(thread, None, Point { mark, stream, value }, Some(Span::of(text)));
 }
 
-impl Pieces {
+impl Segments {
     pub fn open(thread: Thread, stream: u32, driver: Driver) -> Option<Self> {
-        let (request, mut meters) = (process::request()?, driver.meters(Timing::WithoutTimestamps)?);
+        let request = process::request()?;
+        let mut meters = driver.meters(Timing::WithoutTimestamps)?;
         let choice = Choice::new(&meters, request);
         meters.choose(&choice.places);
         tell(thread, stream, Mark::Counters, choice.places.len() as u64, choice.to_text().as_bytes());
@@ -39,7 +40,7 @@ impl Pieces {
         let _errno = KeepErrno::new();
         is_dispatch.then(|| tell(thread, self.stream, Mark::Dispatch, 0, &[]));
         if !core::mem::replace(&mut self.is_open, true) {
-            tell(thread, self.stream, Mark::BeginPiece, 0, &[]);
+            tell(thread, self.stream, Mark::BeginSegment, 0, &[]);
             self.meters.begin();
         }
     }
@@ -48,7 +49,7 @@ impl Pieces {
         let _errno = KeepErrno::new();
         if core::mem::take(&mut self.is_open) {
             thread.charge_to_profiler(|| self.meters.end());
-            tell(thread, self.stream, Mark::EndPiece, 0, &[]);
+            tell(thread, self.stream, Mark::EndSegment, 0, &[]);
             (self.meters.unread() >= MOST_UNREAD).then(|| self.read(thread));
         }
     }

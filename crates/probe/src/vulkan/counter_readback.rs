@@ -2,8 +2,8 @@
 //!
 //! Invariant: the layer submits only inside the program's submit, while it owns the queue.
 
-use super::kit::Kit;
-use super::pieces::Slot;
+use super::segments::Slot;
+use super::submit_resources::SubmitResources;
 use super::timestamps::Timestamps;
 use crate::core::sys;
 use alloc::collections::VecDeque;
@@ -17,27 +17,36 @@ use framelight_wire::clock::monotonic_ns;
 const PATIENCE_NS: u64 = 2_000_000_000;
 
 struct Submission {
-    kit: Kit,
-    pieces: Vec<Slot>,
+    resources: SubmitResources,
+    segments: Vec<Slot>,
     gap: Option<Gap>,
     is_fenced: bool,
 }
 
 #[derive(Default)]
-pub struct Harvest(VecDeque<Submission>);
+pub struct CounterReadback(VecDeque<Submission>);
 
-fn reset(kit: &mut Kit, device: &Timestamps, queue: vk::Queue, family: u32, pieces: &[Slot]) -> Option<()> {
-    kit.create(device, family)?;
+fn reset(
+    resources: &mut SubmitResources,
+    device: &Timestamps,
+    queue: vk::Queue,
+    family: u32,
+    segments: &[Slot],
+) -> Option<()> {
+    resources.create(device, family)?;
     let f = &device.functions;
-    // SAFETY: by the invariant, and the kit is new.
+    // SAFETY: by the invariant, and the resources are new.
     unsafe {
-        (f.begin_command_buffer)(kit.commands, &Default::default()).result().ok()?;
-        pieces.iter().filter(|&&(_, slot)| slot == 0).for_each(|(pools, _)| pools.reset(f, kit.commands));
-        (f.end_command_buffer)(kit.commands).result().ok()?;
+        (f.begin_command_buffer)(resources.commands, &Default::default()).result().ok()?;
+        segments
+            .iter()
+            .filter(|&&(_, slot)| slot == 0)
+            .for_each(|(pools, _)| pools.reset(f, resources.commands));
+        (f.end_command_buffer)(resources.commands).result().ok()?;
         (f.queue_submit)(
             queue,
             1,
-            &vk::SubmitInfo::default().command_buffers(&[kit.commands]),
+            &vk::SubmitInfo::default().command_buffers(&[resources.commands]),
             vk::Fence::null(),
         )
         .result()
@@ -45,23 +54,23 @@ fn reset(kit: &mut Kit, device: &Timestamps, queue: vk::Queue, family: u32, piec
     }
 }
 
-impl Harvest {
+impl CounterReadback {
     pub fn before_submit(
         &mut self,
         device: &Timestamps,
         queue: vk::Queue,
         family: u32,
-        pieces: Vec<Slot>,
+        segments: Vec<Slot>,
         mut tell: impl FnMut(&[Value]),
     ) {
-        if pieces.is_empty() {
+        if segments.is_empty() {
             return;
         }
         let is_reused = |earlier: &Submission| {
             earlier
-                .pieces
+                .segments
                 .iter()
-                .any(|(pools, slot)| *slot == 0 && pieces.iter().any(|(own, _)| Arc::ptr_eq(own, pools)))
+                .any(|(pools, slot)| *slot == 0 && segments.iter().any(|(own, _)| Arc::ptr_eq(own, pools)))
         };
         let deadline_ns = monotonic_ns() + PATIENCE_NS;
         while !self.collect(device, &mut tell)
@@ -74,43 +83,44 @@ impl Harvest {
             .iter_mut()
             .filter(|earlier| is_reused(earlier))
             .for_each(|earlier| earlier.gap = Some(Gap::Unfinished));
-        let mut kit = Kit::default();
-        let gap = reset(&mut kit, device, queue, family, &pieces).map_or(Some(Gap::Failed), |()| None);
-        self.0.push_back(Submission { kit, pieces, gap, is_fenced: false });
+        let mut resources = SubmitResources::default();
+        let gap =
+            reset(&mut resources, device, queue, family, &segments).map_or(Some(Gap::Failed), |()| None);
+        self.0.push_back(Submission { resources, segments, gap, is_fenced: false });
     }
 
     pub fn after_submit(&mut self, device: &Timestamps, queue: vk::Queue, succeeded: bool) {
         if let Some(last) = self.0.back_mut().filter(|last| !last.is_fenced && last.gap.is_none()) {
             // SAFETY: by the invariant, and the fence is new.
             last.is_fenced =
-                unsafe { (device.functions.queue_submit)(queue, 0, core::ptr::null(), last.kit.fence) }
+                unsafe { (device.functions.queue_submit)(queue, 0, core::ptr::null(), last.resources.fence) }
                     == vk::Result::SUCCESS;
             last.gap = (!last.is_fenced || !succeeded).then_some(Gap::Failed);
         }
     }
 
-    /// Reads the pieces that have run, and returns whether that was all of them.
+    /// Reads the segments that have run, and returns whether that was all of them.
     pub fn collect(&mut self, device: &Timestamps, mut tell: impl FnMut(&[Value])) -> bool {
-        let Some(counting) = &device.counting else { return true };
+        let Some(counters) = &device.counters else { return true };
         let has_run = |own: &Submission| {
             if own.is_fenced {
                 // SAFETY: the fence is the layer's own.
-                (unsafe { (device.functions.get_fence_status)(device.device, own.kit.fence) })
+                (unsafe { (device.functions.get_fence_status)(device.device, own.resources.fence) })
                     == vk::Result::SUCCESS
             } else {
                 own.gap.is_some()
             }
         };
-        while let Some(Submission { kit, pieces, gap, .. }) =
+        while let Some(Submission { resources, segments, gap, .. }) =
             self.0.front().is_some_and(has_run).then(|| self.0.pop_front()).flatten()
         {
-            for (pools, slot) in pieces {
+            for (pools, slot) in segments {
                 // SAFETY: the submission has run, and nothing has reset its pools since.
                 let read =
-                    || unsafe { counting.queries.read(&device.functions, device.device, &pools, slot) };
-                tell(&gap.map_or_else(read, |gap| alloc::vec![Err(gap); counting.choice.places.len()]));
+                    || unsafe { counters.queries.read(&device.functions, device.device, &pools, slot) };
+                tell(&gap.map_or_else(read, |gap| alloc::vec![Err(gap); counters.choice.places.len()]));
             }
-            kit.destroy(device);
+            resources.destroy(device);
         }
         self.0.is_empty()
     }

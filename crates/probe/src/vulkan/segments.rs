@@ -1,5 +1,5 @@
 //! Measures the work between the edges of a command buffer's ranges. A query may not leave the subpass that
-//! it began in, so pieces also end there.
+//! it began in, so segments also end there.
 
 use super::recording::Contents;
 use super::timestamps::Timestamps;
@@ -11,13 +11,13 @@ use framelight_gpu_queries::Gap;
 use framelight_gpu_queries::vulkan::{Pools, Queries};
 use framelight_wire::tracepoint::Mark;
 
-/// Where a piece's results will be.
+/// Where a segment's results will be.
 pub type Slot = (Arc<Pools>, u32);
 
 /// Invariant: the buffer is being recorded.
 #[derive(Default)]
-pub struct Cutter {
-    /// No piece may begin anywhere in this buffer.
+pub struct Segmenter {
+    /// No segment may begin anywhere in this buffer.
     pub is_barred: bool,
     /// How many of the program's own queries are running.
     pub own_queries: u32,
@@ -26,7 +26,7 @@ pub struct Cutter {
     /// The pipeline whose run of draws is a label, in a profile by programs.
     pub run: Option<u64>,
     last: Option<Slot>,
-    /// Whether the piece that is open began inside a pass.
+    /// Whether the segment that is open began inside a pass.
     open: Option<bool>,
 }
 
@@ -34,14 +34,14 @@ pub fn note(contents: &mut Contents, mark: Mark, value: u64) {
     contents.events.push(Event { mark, value, label: Vec::new() });
 }
 
-impl Cutter {
+impl Segmenter {
     fn next_slot(&mut self, device: &Timestamps) -> Option<Slot> {
-        let counting = device.counting.as_ref()?;
+        let counters = device.counters.as_ref()?;
         let slot = match self.last.clone() {
             Some((pools, slot)) if slot + 1 < Queries::SLOTS => (pools, slot + 1),
             // A buffer may use only one pool of hardware counters.
-            Some(_) if counting.queries.uses_hardware() => return None,
-            _ => (counting.take_pools(&device.functions, device.device)?, 0),
+            Some(_) if counters.queries.uses_hardware() => return None,
+            _ => (counters.take_pools(&device.functions, device.device)?, 0),
         };
         Some(self.last.insert(slot).clone())
     }
@@ -64,19 +64,19 @@ impl Cutter {
             Some((pools, slot)) => {
                 // SAFETY: by the invariant, and no other query is running.
                 unsafe { pools.begin(&device.functions, buffer, slot) };
-                contents.pieces.push((pools, slot));
-                note(contents, Mark::BeginPiece, 0);
+                contents.segments.push((pools, slot));
+                note(contents, Mark::BeginSegment, 0);
                 self.open = Some(in_pass);
             }
             None => note(
                 contents,
-                Mark::NoPiece,
+                Mark::NoSegment,
                 if self.own_queries > 0 { Gap::Taken } else { Gap::NotAllowed } as u64,
             ),
         }
     }
 
-    /// A piece that began outside a pass runs on inside it.
+    /// A segment that began outside a pass runs on inside it.
     pub fn cut(
         &mut self,
         device: &Timestamps,
@@ -89,7 +89,7 @@ impl Cutter {
         {
             // SAFETY: by the invariant, and this is where it began.
             unsafe { pools.end(&device.functions, buffer, *slot) };
-            note(contents, Mark::EndPiece, 0);
+            note(contents, Mark::EndSegment, 0);
         }
     }
 }

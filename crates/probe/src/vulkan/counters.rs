@@ -1,6 +1,6 @@
 //! A device's counters in a pass of a profile: the features that they need, and their query pools.
 //!
-//! Invariant: the device is alive, and was made by [`Counting::create_device`].
+//! Invariant: the device is alive, and was made by [`Counters::create_device`].
 
 use super::chained;
 use crate::core::sys::Lock;
@@ -17,7 +17,7 @@ const LOCK_PATIENCE_NS: u64 = 5_000_000_000;
 const MOST_POOLS: usize = 1024;
 const NO_LOCK: &str = "the Vulkan driver refused its profiling lock; on Intel, run `sudo sysctl dev.i915.perf_stream_paranoid=0` (dev.xe.observation_paranoid on xe), and stop other profilers";
 
-pub struct Counting {
+pub struct Counters {
     pub request: &'static Request,
     pub choice: Choice,
     pub queries: Queries,
@@ -57,7 +57,7 @@ unsafe fn chained_features<'a>(
     }
 }
 
-impl Counting {
+impl Counters {
     /// # Safety
     /// `find` looks functions up in the instance that has this device, and the create info is valid.
     pub unsafe fn prepare(
@@ -74,8 +74,9 @@ impl Counting {
                 chained_features(info).filter(|&(_, is_first)| !is_first).map(|(own, _)| own.features);
             Device::open(find, physical, |features| *features = fixed.unwrap_or(*features), may_extend)?
         };
-        let (choice, pipelines, pools) =
-            (Choice::new(&device, request), Lock::new(Vec::new()), Lock::new(Vec::new()));
+        let choice = Choice::new(&device, request);
+        let pipelines = Lock::new(Vec::new());
+        let pools = Lock::new(Vec::new());
         let queries = Queries::new(&device, &choice.places);
         Some(Self {
             request,
@@ -120,7 +121,8 @@ impl Counting {
             let own = *link;
             match &mut chained_copy {
                 Some((copy, true)) => {
-                    (copy.features, *link) = (widened(copy.features), (&raw const *copy).cast())
+                    copy.features = widened(copy.features);
+                    *link = (&raw const *copy).cast();
                 }
                 Some(_) => {}
                 None => info.p_enabled_features = &plain,
@@ -144,10 +146,8 @@ impl Counting {
     /// `find` looks up the functions of the device, which has just been made.
     pub unsafe fn lock(&mut self, device: u64, find: impl Fn(&CStr) -> *const c_void) {
         if self.queries.uses_hardware() {
-            let (f, info) = (
-                performance_query::DeviceFn::load(find),
-                vk::AcquireProfilingLockInfoKHR::default().timeout(LOCK_PATIENCE_NS),
-            );
+            let f = performance_query::DeviceFn::load(find);
+            let info = vk::AcquireProfilingLockInfoKHR::default().timeout(LOCK_PATIENCE_NS);
             // SAFETY: the caller's promise, and the extension was enabled.
             match unsafe { (f.acquire_profiling_lock_khr)(vk::Device::from_raw(device), &info) } {
                 vk::Result::SUCCESS => self.release_lock = Some(f.release_profiling_lock_khr),

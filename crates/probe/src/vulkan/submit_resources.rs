@@ -6,7 +6,7 @@ use core::ptr::null;
 
 /// Null handles may be destroyed.
 #[derive(Default)]
-pub struct Kit {
+pub struct SubmitResources {
     pub command_pool: vk::CommandPool,
     pub commands: vk::CommandBuffer,
     pub fence: vk::Fence,
@@ -17,9 +17,10 @@ pub struct Kit {
     pub capacity: usize,
 }
 
-impl Kit {
+impl SubmitResources {
     pub fn create(&mut self, timestamps: &Timestamps, family: u32) -> Option<()> {
-        let (f, device) = (&timestamps.functions, timestamps.device);
+        let f = &timestamps.functions;
+        let device = timestamps.device;
         let ok = |result: vk::Result| result.result().ok();
         let visible = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
         // SAFETY: the device is alive, and each handle is used only after it was made.
@@ -60,8 +61,9 @@ impl Kit {
     }
 
     pub fn destroy(self, timestamps: &Timestamps) {
-        let (f, device) = (&timestamps.functions, timestamps.device);
-        // SAFETY: the handles are this kit's own, and it is idle.
+        let f = &timestamps.functions;
+        let device = timestamps.device;
+        // SAFETY: the handles are this value's own, and they are idle.
         unsafe {
             (f.destroy_command_pool)(device, self.command_pool, null());
             (f.destroy_fence)(device, self.fence, null());
