@@ -10,13 +10,13 @@ pub struct Scope {
     /// Look for misuse even in a capture that was not recorded to be checked.
     pub with_checks: bool,
     /// Look for neither misuse nor waste, which leaves the arguments packed and halves the time.
-    pub is_hasty: bool,
+    pub skips_gl_checks: bool,
 }
 
 impl Scope {
     /// All the time of one process, or of all.
     pub fn of(pid: Option<u32>) -> Self {
-        Self { pid, span_ns: 0..u64::MAX, with_checks: false, is_hasty: false }
+        Self { pid, span_ns: 0..u64::MAX, with_checks: false, skips_gl_checks: false }
     }
 
     pub fn has_process(&self, pid: u32) -> bool {

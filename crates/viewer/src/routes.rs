@@ -73,7 +73,7 @@ impl Session {
     fn browser(&self) -> &Browser {
         let calls = self.capture.summaries().map(|summary| summary.calls.end - summary.calls.start);
         let scope = || Scope {
-            is_hasty: !self.capture.facts().recording.checked && calls.sum::<u64>() > MANY_CALLS,
+            skips_gl_checks: !self.capture.facts().recording.checked && calls.sum::<u64>() > MANY_CALLS,
             ..Scope::of(self.pid)
         };
         self.browser.get_or_init(|| Browser::new(self.capture.clone(), &scope()))
@@ -92,7 +92,7 @@ impl Session {
         self.overview.get_or_init(|| {
             let Browser { capture, survey, tracks, .. } = self.browser();
             let (_, mut overview) = overview::overview(capture, survey, tracks, &self.path, MOST_SLOW_FRAMES);
-            overview["has_more_findings"] = self.browser().survey.scope.is_hasty.into();
+            overview["has_more_findings"] = self.browser().survey.scope.skips_gl_checks.into();
             overview["rows"] = json!(self.browser().row_headings());
             overview["diff"] = self.diff.clone();
             overview

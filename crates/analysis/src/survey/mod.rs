@@ -84,7 +84,7 @@ impl Survey {
         let digest = |block: &Block| {
             let mut totals = FunctionTotals::new(names);
             totals.add(block, calls.places(block), scope.pid);
-            if !scope.is_hasty {
+            if !scope.skips_gl_checks {
                 block.unpack(names);
             }
             (totals, digest(block))
@@ -94,7 +94,7 @@ impl Survey {
                 Some(((block_totals, _), block)) => {
                     totals.merge(block_totals);
                     fold.add(block, names);
-                    if !scope.is_hasty {
+                    if !scope.skips_gl_checks {
                         inspection.add(block);
                     }
                     surfaces.add(block);
