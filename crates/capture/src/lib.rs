@@ -16,56 +16,35 @@
 //! Invariants: whatever is returned passed a checksum, and what did not is named in
 //! [`Capture::damage`]. Neither reading nor writing holds more than one block of calls.
 
-mod block;
-mod builder;
-mod bytes;
-mod columns;
-mod container;
-mod copier;
-mod counters;
-mod event;
-mod facts;
-mod hindsight;
-mod index;
-mod measurement;
-mod names;
-mod naming;
-mod payloads;
-mod pipeline;
-mod range;
-mod reader;
-mod recent;
-mod signature;
-mod summary;
-mod tail;
-mod targets;
-mod threads;
-mod track;
-mod value;
-mod writer;
+mod encoding;
+mod model;
+mod read;
+mod write;
 
-pub use block::{Block, Call, Command, Ending, Item};
-pub use builder::ThreadWriter;
-pub use container::VERSION;
-pub use copier::Copier;
-pub use counters::{ContextRun, CounterSample, CounterSet, CounterTotals};
-pub use event::{AddedCall, Event, EventKind, Remark, Sample, Usage};
-pub use facts::{
+pub use encoding::container::VERSION;
+pub use framelight_wire::remark::Topic;
+pub use model::counters::{ContextRun, CounterSample, CounterSet, CounterTotals};
+pub use model::event::{AddedCall, Event, EventKind, Remark, Sample, Usage};
+pub use model::facts::{
     Context, Exit, Fact, Facts, Obstacle, ObstacleKind, Process, Recording, Sampling, Status, Symbol, Window,
 };
-pub use framelight_wire::remark::Topic;
-pub use measurement::{Counts, Difference, KernelSamples, Limiter, Measurement, Metric, Passes, Reading};
-pub use names::{FunctionId, Names, Vocabulary};
-pub use payloads::{Data, Payloads};
-pub use pipeline::{Activity, Element, ElementId, Link, LinkId, Step, StepKind, Transfer, Turn};
-pub use range::{Drawn, GpuTime, Range, RangeKind, Unavailable};
-pub use reader::{Capture, OpenError};
-pub use recent::{Excerpt, Recent};
-pub use signature::{Form, Layout, Meaning, Param, Scalar, Signature};
-pub use summary::{FrameSpan, Progress, Summary, ThreadId};
-pub use tail::Tail;
-pub use targets::cairo_targets;
-pub use threads::{ThreadState, Wait, WaitKind, built_in_tracks};
-pub use track::{Cell, Column, Flow, Point, Shape, Slice, Stack, Track, TrackId, ValueType};
-pub use value::{Number, Row, Value};
-pub use writer::{OpenCall, Writer};
+pub use model::measurement::{
+    Counts, Difference, KernelSamples, Limiter, Measurement, Metric, Passes, Reading,
+};
+pub use model::names::{FunctionId, Names, Vocabulary};
+pub use model::pipeline::{Activity, Element, ElementId, Link, LinkId, Step, StepKind, Transfer, Turn};
+pub use model::range::{Drawn, GpuTime, Range, RangeKind, Unavailable};
+pub use model::signature::{Form, Layout, Meaning, Param, Scalar, Signature};
+pub use model::summary::{FrameSpan, Progress, Summary, ThreadId};
+pub use model::threads::{ThreadState, Wait, WaitKind, built_in_tracks};
+pub use model::track::{Cell, Column, Flow, Point, Shape, Slice, Stack, Track, TrackId, ValueType};
+pub use model::value::{Number, Row, Value};
+pub use read::block::{Block, Item};
+pub use read::call::{Call, Command, Ending};
+pub use read::payloads::{Data, Payloads};
+pub use read::reader::{Capture, OpenError};
+pub use read::tail::Tail;
+pub use write::builder::ThreadWriter;
+pub use write::copier::Copier;
+pub use write::recent::{Excerpt, Recent};
+pub use write::writer::{OpenCall, Writer};

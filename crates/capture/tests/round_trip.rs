@@ -71,7 +71,9 @@ fn write(steps: &[Step]) -> (Vec<u8>, Vec<Seen>) {
     let mut threads = [0, 1, 2, 3].map(|tid| ThreadWriter::new(ThreadId { pid: 10 + tid / 2, tid }));
     type Unfinished = (OpenCall, usize, Vec<u8>, String);
     let mut open: [Option<Unfinished>; 4] = Default::default();
-    let (mut calls, mut frames, mut now_ns) = (Vec::<Seen>::new(), [0, 0], 0);
+    let mut calls = Vec::<Seen>::new();
+    let mut frames = [0, 0];
+    let mut now_ns = 0;
     for step in steps {
         now_ns += step.wait_ns;
         let thread = &mut threads[step.thread];
@@ -115,7 +117,9 @@ fn write(steps: &[Step]) -> (Vec<u8>, Vec<Seen>) {
             *frame += u64::from(step.presents);
         } else {
             writer.call(thread, function, now_ns, now_ns + 7, Row { inputs: &inputs, outputs: &outputs });
-            (seen.duration_ns, seen.text, now_ns) = (Some(7), seen.text + &after, now_ns + 7);
+            seen.duration_ns = Some(7);
+            seen.text += &after;
+            now_ns += 7;
         }
         calls.push(seen);
         if step.flushes {
@@ -124,11 +128,13 @@ fn write(steps: &[Step]) -> (Vec<u8>, Vec<Seen>) {
         }
     }
     for (thread, open) in threads.iter_mut().zip(open) {
-        open.into_iter().for_each(|(call, ..)| writer.close(thread, call, None));
+        if let Some((call, ..)) = open {
+            writer.close(thread, call, None);
+        }
     }
-    calls.iter_mut().for_each(|call| {
-        call.frame = call.frame.filter(|&frame| frame < frames[call.thread.tid as usize / 2])
-    });
+    for call in &mut calls {
+        call.frame = call.frame.filter(|&frame| frame < frames[call.thread.tid as usize / 2]);
+    }
     (writer.finish().unwrap(), calls)
 }
 
@@ -256,4 +262,21 @@ fn a_newer_format_is_refused_by_name() {
     let start = [&b"\x89FRL\r\n\x1a\n"[..], &(VERSION + 1).to_le_bytes()].concat();
     let file = [&start[..], &(xxh3_64(&start) as u32).to_le_bytes()].concat();
     assert!(matches!(open(&file), Err(OpenError::TooNew { found, .. }) if found == VERSION + 1));
+}
+
+/// A reader holds the whole index in memory.
+#[test]
+fn calls_that_return_within_their_block_stay_out_of_the_index() {
+    let step = |number: u32| Step {
+        thread: number as usize % 4,
+        function: 2,
+        value: number,
+        wait_ns: 10,
+        blocks: true,
+        presents: false,
+        flushes: false,
+    };
+    let (bytes, _) = write(&(0..10_000).map(step).collect::<Vec<_>>());
+    let index_offset = u64::from_le_bytes(*bytes.last_chunk().unwrap());
+    assert!(bytes.len() as u64 - index_offset < 300);
 }

@@ -1,9 +1,10 @@
 //! Writes a replayable capture's cairo as a script. Every object has a name, so nothing stays on the stack.
 
 use framelight_api::{Function, Handle, Kind, Replay, cairo};
-use framelight_capture::{Capture, Number, Payloads, Value, cairo_targets};
+use framelight_capture::{Capture, Number, Payloads, Value};
 use framelight_import::cairo_script::operators::{self, GETTERS, OPTIONS, keeps_subject};
 use framelight_import::cairo_script::pixels;
+use framelight_vocabulary::cairo_targets;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write as _;
 use std::io::{self, Write};

@@ -81,7 +81,7 @@ impl Child {
             source: self.source,
             device,
             kinds: BTreeMap::new(),
-            metrics: metrics.map(|(_, counter)| counter.into()).collect(),
+            metrics: metrics.map(|(_, counter)| framelight_vocabulary::metric_of(counter)).collect(),
             passes: planned.len().max(1) as u64,
             plan: Some(named),
         }
@@ -109,13 +109,20 @@ impl Child {
             [] => (
                 host.bases
                     .iter()
-                    .map(|(base, kind)| (&host.describe(&Host::usual_name(base, *kind), *kind)).into())
+                    .map(|(base, kind)| {
+                        framelight_vocabulary::metric_of(
+                            &host.describe(&Host::usual_name(base, *kind), *kind),
+                        )
+                    })
                     .collect(),
                 1,
             ),
             _ if names.is_empty() => (Vec::new(), 1),
             _ => (
-                names.iter().map(|name| Ok((&host.counter(name)?).into())).collect::<Result<_, String>>()?,
+                names
+                    .iter()
+                    .map(|name| Ok(framelight_vocabulary::metric_of(&host.counter(name)?)))
+                    .collect::<Result<_, String>>()?,
                 host.configure(&names)?.1,
             ),
         };

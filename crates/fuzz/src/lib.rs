@@ -10,7 +10,7 @@ use framelight_analysis::survey::Survey;
 use framelight_formulas::{Statistics, Text};
 use framelight_gpu_monitor::oa::{Device, Set};
 use framelight_import::bugle::Chain;
-use framelight_import::vocabulary::ApiVocabulary;
+use framelight_vocabulary::ApiVocabulary;
 use std::io::Write;
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;

@@ -32,7 +32,7 @@ impl Sampler {
         let set = CounterSet {
             device: sampler.chip.clone(),
             name: "CUPTI".into(),
-            counters: sampler.counters.iter().map(Into::into).collect(),
+            counters: sampler.counters.iter().map(framelight_vocabulary::metric_of).collect(),
         };
         Ok(Self { sampler, set, running: Running::default(), started_ns: monotonic_ns(), span: None })
     }

@@ -3,7 +3,7 @@
 
 use crate::decode::declared;
 use framelight_capture::{
-    Counts, EventKind, Fact, GpuTime, KernelSamples, Range, RangeKind, ThreadWriter, Unavailable, Writer,
+    EventKind, Fact, GpuTime, KernelSamples, Range, RangeKind, ThreadWriter, Unavailable, Writer,
 };
 use framelight_gpu_queries::{Counter, Gap, Settled, Tally, cupti};
 use framelight_wire::compute::{Step, launch};
@@ -104,8 +104,10 @@ impl Compute {
             return;
         };
         if let Some(counters) = &self.counters {
-            let counts =
-                Counts::new(counters, Settled { range: id, dispatches, values: tally.values(counters) });
+            let counts = framelight_vocabulary::counts_of(
+                counters,
+                Settled { range: id, dispatches, values: tally.values(counters) },
+            );
             out.writer.event(out.thread, EventKind::Counts(counts.into()));
         }
         out.writer.event(out.thread, EventKind::Range(range.into()));

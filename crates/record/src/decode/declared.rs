@@ -26,7 +26,7 @@ fn param(field: &str) -> Option<Param> {
 /// Writes the counters that `text` describes, and returns the first `taken` of them.
 pub fn counters(text: &[u8], taken: u64, writer: &mut Writer<impl Write>) -> Vec<Counter> {
     let mut counters: Vec<_> = String::from_utf8_lossy(text).lines().filter_map(Counter::parse).collect();
-    counters.iter().for_each(|counter| writer.fact(Fact::Metric(counter.into())));
+    counters.iter().for_each(|counter| writer.fact(Fact::Metric(framelight_vocabulary::metric_of(counter))));
     counters.truncate(taken as usize);
     counters
 }

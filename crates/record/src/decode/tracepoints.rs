@@ -2,9 +2,7 @@
 //! them when those arrive. A timestamp that cannot be true never becomes a number.
 
 use crate::decode::declared;
-use framelight_capture::{
-    Counts, EventKind, Fact, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer,
-};
+use framelight_capture::{EventKind, Fact, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer};
 use framelight_gpu_queries::{Gap, Ledger};
 use framelight_wire::tracepoint::{Mark, Point, Scope, stamp};
 use std::cell::Cell;
@@ -204,7 +202,10 @@ impl Stream {
         }
         if let Some(ledger) = &mut self.ledger {
             ledger.take_settled().into_iter().for_each(|settled| {
-                writer.event(thread, EventKind::Counts(Counts::new(&ledger.counters, settled).into()))
+                writer.event(
+                    thread,
+                    EventKind::Counts(framelight_vocabulary::counts_of(&ledger.counters, settled).into()),
+                )
             });
         }
     }

@@ -15,8 +15,8 @@ use crate::player::Player;
 use crate::stage::Binding;
 use framelight_api::{Hook, gl};
 use framelight_capture::{
-    Command, Context, Copier, Counts, Drawn, Ending, EventKind, Fact, GpuTime, Range, RangeKind, Recording,
-    ThreadId, Usage,
+    Command, Context, Copier, Drawn, Ending, EventKind, Fact, GpuTime, Range, RangeKind, Recording, ThreadId,
+    Usage,
 };
 use framelight_gpu_queries::gl::{Meters, Timing};
 use framelight_gpu_queries::{Choice, Gap, Ledger, Request, portable};
@@ -117,7 +117,10 @@ impl Profiler<'_> {
             }
         }
         for settled in self.ledger.take_settled() {
-            self.copier.event(thread, EventKind::Counts(Counts::new(&self.ledger.counters, settled).into()));
+            self.copier.event(
+                thread,
+                EventKind::Counts(framelight_vocabulary::counts_of(&self.ledger.counters, settled).into()),
+            );
         }
     }
 
@@ -167,7 +170,10 @@ impl Profiler<'_> {
         meters.take_if(|meters| {
             let choice = Choice::new(meters, self.request);
             if self.instruments.is_empty() {
-                choice.offered.iter().for_each(|counter| writer.fact(Fact::Metric(counter.into())));
+                choice
+                    .offered
+                    .iter()
+                    .for_each(|counter| writer.fact(Fact::Metric(framelight_vocabulary::metric_of(counter))));
                 self.ledger.counters = choice.taken().to_vec();
             }
             meters.choose(&choice.places);

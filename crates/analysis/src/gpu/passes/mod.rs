@@ -204,7 +204,9 @@ impl Profile {
                 category: category.into(),
                 ..Metric::default()
             },
-            None if portable::ALL.contains(&name) => (&portable::counter(name)).into(),
+            None if portable::ALL.contains(&name) => {
+                framelight_vocabulary::metric_of(&portable::counter(name))
+            }
             None => {
                 self.metrics.get(name).cloned().unwrap_or(Metric { name: name.into(), ..Metric::default() })
             }

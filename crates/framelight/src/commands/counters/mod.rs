@@ -94,7 +94,7 @@ fn own_metrics() -> Vec<Metric> {
     });
     [portable::TIME, portable::DRAWS, portable::DISPATCHES]
         .iter()
-        .map(|name| (&portable::counter(name)).into())
+        .map(|name| framelight_vocabulary::metric_of(&portable::counter(name)))
         .chain(derived)
         .collect()
 }

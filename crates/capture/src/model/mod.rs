@@ -1,0 +1,15 @@
+//! What a capture holds. Each type is beside the code that turns it into bytes and back, so the two stay in step.
+
+pub mod counters;
+pub mod event;
+pub mod event_codec;
+pub mod facts;
+pub mod measurement;
+pub mod names;
+pub mod pipeline;
+pub mod range;
+pub mod signature;
+pub mod summary;
+pub mod threads;
+pub mod track;
+pub mod value;

@@ -1,0 +1,9 @@
+//! Reading a finished file, or one that is still being written.
+
+pub mod block;
+pub mod call;
+mod index;
+pub mod payloads;
+pub mod reader;
+pub mod tail;
+mod whole_file;

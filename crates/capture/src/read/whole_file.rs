@@ -1,0 +1,80 @@
+//! What decoding a block needs to know of the rest of the file.
+//!
+//! The writer streams, so some things are not settled when a block is written. A call may return in a
+//! later block. And a process's frames may end at its own marks, at presents, at repaints or at submits:
+//! the writer counts all four, and the best kind that the process ever used is known only at the end. The
+//! index holds both, so a reader finishes any block without reading another.
+
+use crate::model::event::{Event, EventKind};
+use crate::model::names::FunctionId;
+use crate::model::range::{Range, RangeKind};
+use crate::model::summary::{LateReturn, Source, Summary, ThreadId};
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub struct WholeFile {
+    /// The functions whose calls another tool added.
+    pub added: Vec<FunctionId>,
+    pub is_untimed: bool,
+    pub returns: HashMap<u64, LateReturn>,
+    /// How many frames each process has.
+    pub frames: HashMap<u32, u64>,
+    pub sources: HashMap<u32, Source>,
+}
+
+/// The writer leaves the id before a submit's unused for this.
+fn frame_of_submit(submit: &Range) -> Range {
+    Range {
+        id: submit.id.saturating_sub(1),
+        kind: RangeKind::Frame,
+        path: "frame".into(),
+        depth: 0,
+        ..*submit
+    }
+}
+
+impl WholeFile {
+    fn source(&self, pid: u32) -> Source {
+        self.sources.get(&pid).copied().unwrap_or(Source::Presents)
+    }
+
+    pub fn choose_frames(&self, summary: &mut Summary) {
+        for span in &mut summary.frames {
+            let source = self.source(span.pid) as usize;
+            let (at_start, at_end) = span.progress;
+            span.before = at_start.0[source];
+            span.after = at_end.0[source];
+        }
+    }
+
+    /// Leaves a present wherever a frame ends, and nowhere else. A submit that is a frame also gets
+    /// a frame's range.
+    pub fn add_frames(&self, events: Vec<Event>, threads: &[ThreadId]) -> Vec<Event> {
+        let mut framed = Vec::with_capacity(events.len());
+        for mut event in events {
+            let source = self.source(threads[usize::from(event.thread)].pid);
+            let added = match (&mut event.kind, source) {
+                (EventKind::Present { .. }, Source::Marks | Source::Repaints | Source::Submits) => continue,
+                (&mut EventKind::Repaint { surface }, Source::Repaints) => {
+                    Some(EventKind::Present { surface })
+                }
+                (EventKind::FrameMark, Source::Marks) => Some(EventKind::Present { surface: 0 }),
+                (&mut EventKind::Submit { queue, .. }, Source::Submits) => {
+                    Some(EventKind::Present { surface: queue })
+                }
+                (EventKind::Range(range), _) => {
+                    range.frame = range.progress.0[source as usize];
+                    let is_frame = source == Source::Submits && range.kind == RangeKind::Submit;
+                    is_frame.then(|| EventKind::Range(frame_of_submit(range).into()))
+                }
+                _ => None,
+            };
+            let added = added.map(|kind| Event { kind, ..event });
+            framed.push(event);
+            if let Some(added) = added {
+                framed.push(added);
+            }
+        }
+        framed
+    }
+}

@@ -1,0 +1,8 @@
+//! Writing a new file, or a part of another.
+
+pub mod builder;
+pub mod copier;
+mod index;
+mod name_collector;
+pub mod recent;
+pub mod writer;
