@@ -1,10 +1,11 @@
 //! The files that commands write. None takes the place of a capture, unless it is one of the same format.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use framelight_files::Output;
 use framelight_import::Format;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 /// `format` is that of what is to be written, if framelight can open that.
@@ -50,4 +51,15 @@ pub fn write_with<T>(
 
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> anyhow::Result<()> {
     write_with(path, None, |out| out.write_all(content.as_ref()))
+}
+
+/// Refuses an output that is, under any name, the input that is described as `what`.
+pub fn protect(input: &Path, what: &str, output: &Path) -> anyhow::Result<()> {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    ensure!(
+        identity(output) != identity(input),
+        "{}: that is {what} itself; choose another name",
+        output.display()
+    );
+    Ok(())
 }

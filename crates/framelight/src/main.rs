@@ -1,9 +1,7 @@
 //! The command line: it parses, connects the parts and prints.
 
 mod catalogue;
-mod chain;
 mod commands;
-mod live;
 mod recording;
 mod scene;
 mod terminal;
@@ -58,6 +56,7 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 fn main() -> ExitCode {
+    terminal::show_library_messages();
     let outcome = match Command::parse() {
         Command::Record(command) => return command.run(),
         Command::Check(command) => return gate(command.run()),

@@ -250,7 +250,7 @@ mod tests {
 
         #[test]
         fn steps_come_back_whole_or_not_at_all(times in prop::array::uniform7(0..MAX_NUMBER), id: u32, ns in 0..1u64 << 44, key: u64, depth: u8) {
-            let (element, activity) = (ElementId(id), Activity::from_repr(u64::from(depth) % 8).unwrap());
+            let (element, activity) = (ElementId(id), Activity::from_repr(depth % 8).unwrap());
             let kinds = [
                 StepKind::Turn(None), StepKind::Turn(Some(Turn { element, activity, depth })),
                 StepKind::Transfer(Transfer { link: LinkId(id), buffers: 3, bytes: ns, key }), StepKind::Cpu { ns, slept: depth > 99, own_ns: 7 },

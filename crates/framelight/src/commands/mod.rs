@@ -24,9 +24,9 @@ use anyhow::ensure;
 use clap::ValueHint;
 use framelight_analysis::scope::Scope;
 use framelight_capture::Capture;
+use framelight_export::output::protect;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -112,17 +112,6 @@ fn stop_flag() -> io::Result<Arc<AtomicBool>> {
         .into_iter()
         .try_for_each(|signal| signal_hook::flag::register(signal, Arc::clone(&flag)).map(drop))?;
     Ok(flag)
-}
-
-/// Refuses an output that is, under any name, the input that is described as `what`.
-pub fn protect(input: &Path, what: &str, output: &Path) -> anyhow::Result<()> {
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    ensure!(
-        identity(output) != identity(input),
-        "{}: that is {what} itself; choose another name",
-        output.display()
-    );
-    Ok(())
 }
 
 fn warn_of_damage(path: &Path, capture: &Capture) {

@@ -1,18 +1,18 @@
-use super::{report, view};
-use crate::live::{CounterSampling, CounterWishes, FlightWishes, Live, LostWindows, Wishes};
-use crate::recording::{Beside, capture};
+use super::{nanoseconds, report, stats, view};
+use crate::recording::capture;
 use crate::terminal;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framelight_analysis::scope::Scope;
 use framelight_capture::{Capture, Status};
+use framelight_gpu_monitor::Wish;
+use framelight_live::{CounterSampling, Extras, FlightOptions, LostWindows, WatchOptions, Watcher, chain};
 use framelight_record::{Program, ProgramError, RecordError};
 use framelight_wire::options::Options;
 use framelight_wire::tracepoint::Detail;
-use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -52,11 +52,11 @@ pub struct Record {
     #[arg(long)]
     sample_kernels: bool,
     #[command(flatten)]
-    counters: CounterWishes,
+    counters: CounterFlags,
     #[command(flatten)]
-    flight: FlightWishes,
+    flight: FlightFlags,
     #[command(flatten)]
-    wishes: Wishes,
+    watch: WatchFlags,
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
@@ -66,6 +66,52 @@ pub struct Record {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+struct CounterFlags {
+    /// Also sample the GPU: counters with commas between, one of Intel's sets, or `all` for its sensors
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    counters: Vec<String>,
+    /// How long one of those samples is
+    #[arg(long, value_name = "SECONDS", default_value = "0.01", value_parser = nanoseconds, requires = "counters")]
+    counter_period: u64,
+    /// The GPU to sample: a card, such as card1, or a PCI address [default: the first]
+    #[arg(long, value_name = "GPU", requires = "counters")]
+    device: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct FlightFlags {
+    /// Be a flight recorder: keep only this long, and save it at a slow frame, a crash or SIGUSR1
+    #[arg(long, value_name = "SECONDS", value_parser = positive_nanoseconds, conflicts_with = "replayable")]
+    last: Option<u64>,
+    /// How many such windows to keep beside the capture, for slow frames (the worst) and for signals (the latest)
+    #[arg(long, value_name = "N", default_value_t = 5, requires = "last", value_parser = clap::value_parser!(u16).range(1..))]
+    keep: u16,
+}
+
+#[derive(clap::Args)]
+struct WatchFlags {
+    /// Run a chain of buGLe's filtersets, from ~/.bugle/filters [default: BUGLE_CHAIN]
+    #[arg(long, value_name = "NAME")]
+    chain: Option<String>,
+    /// Draw the frame rate, a graph and the last slow frame's cause over the program
+    #[arg(long)]
+    hud: bool,
+    /// Print the frame rate and the last slow frame's cause once a second, on standard error
+    #[arg(long)]
+    live: bool,
+    /// Add a statistic to --hud and --live, such as "draws per frame"; may be repeated
+    #[arg(long, value_name = "NAME")]
+    show: Vec<String>,
+}
+
+fn positive_nanoseconds(text: &str) -> Result<u64, &'static str> {
+    match nanoseconds(text)? {
+        0 => Err("give more than 0"),
+        ns => Ok(ns),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -104,59 +150,96 @@ impl Record {
         }))
     }
 
-    fn record(self) -> anyhow::Result<u8> {
-        if self.output.is_none()
-            && self
-                .command
-                .windows(2)
-                .any(|pair| pair[0] == "-o" && pair[1].as_encoded_bytes().ends_with(b".frl"))
-        {
+    fn program(&self) -> anyhow::Result<Program> {
+        let is_misplaced =
+            |pair: &[OsString]| pair[0] == "-o" && pair[1].as_encoded_bytes().ends_with(b".frl");
+        if self.output.is_none() && self.command.windows(2).any(is_misplaced) {
             terminal::note(
                 "that -o goes to the program; put framelight's own flags before the program's name",
             );
         }
-        let mut program = Program::find(self.command).map_err(RecordError::from)?;
-        (program.gpu, program.is_sampled, program.is_in_flight) =
-            (self.gpu, self.sample, self.flight.last.is_some());
+        let mut program = Program::find(self.command.clone()).map_err(RecordError::from)?;
+        program.gpu = self.gpu;
+        program.is_sampled = self.sample;
+        program.is_in_flight = self.flight.last.is_some();
         program.follows_waits = self.waits == Switch::On;
-        if let Some(cause) = self.sample.then(framelight_record::kernel_refusal).flatten() {
-            terminal::note(format_args!("the kernel will not sample ({cause}), {SAMPLING_BY_PROBE}"));
-        }
         program.options = Options::REPLAYABLE.when(self.replayable)
             | Options::KERNEL_SAMPLES.when(self.sample_kernels)
             | (Options::ERRORS | Options::CHECKS).when(self.check);
-        let live = Live::prepare(&self.wishes, &mut program)?.map(RefCell::new);
-        program.is_watched = live.is_some();
-        let (path, outcome) = capture(
-            &program,
-            self.output.as_deref(),
-            program.path(),
-            Beside {
-                live: live.as_ref(),
-                counters: CounterSampling::start(self.counters)?,
-                flight: Some(&self.flight),
-            },
-        )?;
-        if let Some(Err(error)) =
-            live.map(|live| live.into_inner().finish(Capture::open(&path).ok().as_ref()))
+        if self.sample
+            && let Some(cause) = framelight_record::kernel_refusal()
         {
-            terminal::warning(format_args!("{error:#}"));
+            terminal::note(format_args!("the kernel will not sample ({cause}), {SAMPLING_BY_PROBE}"));
         }
-        // A pipe or a device cannot be read back.
-        if !self.quiet && path.is_file() {
-            match Capture::open(&path) {
+        Ok(program)
+    }
+
+    fn watch_options(&self) -> anyhow::Result<WatchOptions> {
+        let chain_name = self.watch.chain.clone().or_else(chain::named_by_environment);
+        Ok(WatchOptions {
+            chain: chain_name.as_deref().map(stats::load_chain).transpose()?,
+            has_hud: self.watch.hud,
+            is_live: self.watch.live,
+            statistics: self.watch.show.clone(),
+        })
+    }
+
+    fn start_counters(&self) -> anyhow::Result<Option<CounterSampling>> {
+        let CounterFlags { counters, counter_period, device } = &self.counters;
+        if counters.is_empty() {
+            return Ok(None);
+        }
+        let request = Wish {
+            names: counters.clone(),
+            period_ns: *counter_period,
+            device: device.clone(),
+            ..Wish::default()
+        };
+        Ok(Some(CounterSampling::start(&request)?))
+    }
+
+    /// A pipe or a device cannot be read back, and so gets no report.
+    fn report(&self, path: &Path, was_written: bool) {
+        if !path.is_file() {
+            if !self.quiet && was_written {
+                terminal::note(format_args!("{} cannot be read back, so there is no report", path.display()));
+            }
+        } else if !self.quiet {
+            match Capture::open(path) {
                 Ok(capture) => {
+                    // A closed standard error must not change the program's exit status.
                     let _ =
-                        report::print_text(&mut anstream::stderr(), &path, &capture, &Scope::of(None), false);
-                    super::warn_of_damage(&path, &capture);
+                        report::print_text(&mut anstream::stderr(), path, &capture, &Scope::of(None), false);
+                    super::warn_of_damage(path, &capture);
                 }
                 Err(error) => terminal::warning(error),
             }
-        } else if self.replayable && path.is_file() {
-            Capture::open(&path).iter().for_each(warn_of_unreplayable_functions);
-        } else if !self.quiet && outcome.write_error.is_none() {
-            terminal::note(format_args!("{} cannot be read back, so there is no report", path.display()));
+        } else if self.replayable
+            && let Ok(capture) = Capture::open(path)
+        {
+            warn_of_unreplayable_functions(&capture);
         }
+    }
+
+    fn record(self) -> anyhow::Result<u8> {
+        let mut program = self.program()?;
+        let mut watcher = Watcher::prepare(&self.watch_options()?, &mut program)?;
+        program.is_watched = watcher.is_some();
+        let extras = Extras {
+            watcher: watcher.as_mut(),
+            counters: self.start_counters()?,
+            flight: self
+                .flight
+                .last
+                .map(|length_ns| FlightOptions { length_ns, keep: self.flight.keep.into() }),
+        };
+        let (path, outcome) = capture(&program, self.output.as_deref(), program.path(), extras)?;
+        if let Some(watcher) = watcher
+            && let Err(error) = watcher.finish(Capture::open(&path).ok().as_ref())
+        {
+            terminal::warning(format_args!("{error:#}"));
+        }
+        self.report(&path, outcome.write_error.is_none());
         if let Some(error) = outcome.write_error {
             if error.get_ref().is_some_and(|cause| cause.is::<LostWindows>()) {
                 return Err(error.into());

@@ -1,10 +1,11 @@
 use super::{JsonArray, Source, print};
-use crate::chain::{self, Logger, Shown};
 use crate::terminal;
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::statistics::CounterFold;
-use framelight_capture::Capture;
-use serde_json::json;
+use framelight_capture::{Block, Capture};
+use framelight_import::bugle::Chain;
+use framelight_live::chain::{self, KnownStatistics, Logger, ShownStatistics};
+use serde_json::{Value, json};
 use std::io::Write;
 
 /// Prints named statistics for each frame, as buGLe's log lines
@@ -29,84 +30,145 @@ pub struct Stats {
     json: bool,
 }
 
-impl Stats {
-    pub fn run(self) -> anyhow::Result<()> {
-        let name =
-            self.chain.clone().or_else(|| chain::named_by_environment().filter(|_| self.show.is_empty()));
-        let (chain, known) = (name.as_deref().map(chain::load).transpose()?, chain::Library::default());
-        if chain.is_none() && self.show.is_empty() {
-            anyhow::bail!("give --chain NAME, or --show with any of: {}", known.get()?.names().join(", "));
-        }
-        self.source.read(|capture| {
-            let mut counters = CounterFold::default();
-            let mut statistics = known.named(&self.show)?;
-            for set in ["logstats", "showstats"] {
-                statistics.extend(known.of_set(chain.as_ref(), set, &["show", "graph"])?);
-            }
-            statistics.iter().try_for_each(|statistic| counters.admit(statistic, Some(capture.names())))?;
-            chain.iter().for_each(|chain| chain::warn_of_live_sets(chain, capture));
-            let mut logger = Logger::new(chain.as_ref(), Shown::new(statistics), Some(&self.source.file))?;
-            print(|out| self.write(capture, counters, &mut logger, out))
-        })
+/// Also prints what is doubtful in it.
+pub fn load_chain(name: &str) -> anyhow::Result<Chain> {
+    let chain = chain::load(name)?;
+    for warning in &chain.warnings {
+        terminal::warning(warning);
+        terminal::point_at(warning);
     }
+    Ok(chain)
+}
 
-    fn write(
-        &self,
-        capture: &Capture,
-        mut counters: CounterFold,
-        logger: &mut Logger,
-        out: &mut dyn Write,
-    ) -> anyhow::Result<()> {
-        let is_wanted = |pid, frame: Option<u64>| {
-            self.source.pid.is_none_or(|only| only == pid)
-                && self.frames.as_ref().is_none_or(|frames| frame.is_some_and(|frame| frames.contains(frame)))
-        };
-        let (names, mut array, mut has_printed) = (capture.names(), JsonArray::default(), false);
-        for number in 0..=capture.summaries().len() {
-            let mut rows = Vec::new();
-            let mut take = |counters: &mut CounterFold, logger: &mut Logger| {
-                while let Some(interval) = counters.next_interval() {
-                    if !is_wanted(interval.pid, Some(interval.frame)) {
-                        continue;
-                    }
-                    logger.interval(&interval, &counters.names);
-                    rows.extend(logger.shown.values(&counters.names, &interval.from, &interval.to).filter(|_| self.json).map(|(instance, value)| {
-                        json!({ "pid": interval.pid, "frame": interval.frame, "name": instance.statistic.name, "label": instance.label, "value": value })
+/// One pass over a capture.
+struct Pass<'a> {
+    flags: &'a Stats,
+    counters: CounterFold,
+    logger: Logger,
+    /// For `--json`, those that have not been printed.
+    rows: Vec<Value>,
+    array: JsonArray,
+    has_results: bool,
+}
+
+impl Pass<'_> {
+    fn take_intervals(&mut self) {
+        while let Some(interval) = self.counters.next_interval() {
+            if !self.flags.is_wanted(interval.pid, Some(interval.frame)) {
+                continue;
+            }
+            self.logger.interval(&interval, &self.counters.names);
+            if self.flags.json {
+                for (instance, value) in
+                    self.logger.shown.values(&self.counters.names, &interval.from, &interval.to)
+                {
+                    self.rows.push(json!({
+                        "pid": interval.pid,
+                        "frame": interval.frame,
+                        "name": instance.statistic.name,
+                        "label": instance.label,
+                        "value": value,
                     }));
                 }
-            };
-            match capture.block(number) {
-                Some(block) => {
-                    counters.begin(&block, names);
-                    block.for_each_item(|item| {
-                        logger.item(&block, names, item, is_wanted);
-                        counters.add(&block, names, item);
-                        take(&mut counters, logger);
-                    });
-                }
-                None => {
-                    counters.interrupt();
-                    take(&mut counters, logger);
-                }
             }
-            if number == capture.summaries().len() {
-                logger.finish(Some(capture))?;
-            }
-            let lines = logger.log.take_results();
-            has_printed |= !lines.is_empty();
-            rows.iter().try_for_each(|row| array.push(out, row))?;
-            out.write_all(if self.json { &[] } else { lines.as_bytes() })?;
         }
-        if !has_printed {
-            let reason = if counters.wants_fragments() {
+    }
+
+    fn add(&mut self, block: &Block, capture: &Capture) {
+        let names = capture.names();
+        self.counters.begin(block, names);
+        block.for_each_item(|item| {
+            self.logger.item(block, names, item, |pid, frame| self.flags.is_wanted(pid, frame));
+            self.counters.add(block, names, item);
+            self.take_intervals();
+        });
+    }
+
+    /// At a damaged block, and at the end.
+    fn interrupt(&mut self) {
+        self.counters.interrupt();
+        self.take_intervals();
+    }
+
+    fn print_results(&mut self, out: &mut dyn Write) -> std::io::Result<()> {
+        let lines = self.logger.log.take_results();
+        self.has_results |= !lines.is_empty();
+        if !self.flags.json {
+            return out.write_all(lines.as_bytes());
+        }
+        for row in self.rows.drain(..) {
+            self.array.push(out, &row)?;
+        }
+        Ok(())
+    }
+
+    fn run(mut self, capture: &Capture, out: &mut dyn Write) -> anyhow::Result<()> {
+        for number in 0..capture.summaries().len() {
+            match capture.block(number) {
+                Some(block) => self.add(&block, capture),
+                None => self.interrupt(),
+            }
+            self.print_results(out)?;
+        }
+        self.interrupt();
+        self.logger.finish(Some(capture))?;
+        self.print_results(out)?;
+        if !self.has_results {
+            let reason = if self.counters.wants_fragments() {
                 "nothing has a value: fragments are counted only while recording, by a chain with stats_fragments"
             } else {
                 "nothing has a value: that needs two frames, and counters that were measured"
             };
             // A chain may only be looking for errors, and then silence is a result.
-            anyhow::ensure!(self.show.is_empty(), reason);
+            anyhow::ensure!(self.flags.show.is_empty(), reason);
             terminal::note(reason);
         }
-        Ok(if self.json { array.finish(out) } else { Ok(()) }?)
+        if self.flags.json {
+            self.array.finish(out)?;
+        }
+        Ok(())
+    }
+}
+
+impl Stats {
+    fn is_wanted(&self, pid: u32, frame: Option<u64>) -> bool {
+        self.source.pid.is_none_or(|only| only == pid)
+            && self.frames.as_ref().is_none_or(|frames| frame.is_some_and(|frame| frames.contains(frame)))
+    }
+
+    pub fn run(self) -> anyhow::Result<()> {
+        let mut name = self.chain.clone();
+        if name.is_none() && self.show.is_empty() {
+            name = chain::named_by_environment();
+        }
+        let chain = name.as_deref().map(load_chain).transpose()?;
+        let known = KnownStatistics::default();
+        if chain.is_none() && self.show.is_empty() {
+            anyhow::bail!("give --chain NAME, or --show with any of: {}", known.get()?.names().join(", "));
+        }
+        self.source.read(|capture| {
+            let mut statistics = known.named(&self.show)?;
+            for set in ["logstats", "showstats"] {
+                statistics.extend(known.of_set(chain.as_ref(), set, &["show", "graph"])?);
+            }
+            let mut counters = CounterFold::default();
+            for statistic in &statistics {
+                counters.admit(statistic, Some(capture.names()))?;
+            }
+            if let Some(chain) = &chain {
+                chain::warn_of_live_sets(chain, capture);
+            }
+            let logger =
+                Logger::new(chain.as_ref(), ShownStatistics::new(statistics), Some(&self.source.file))?;
+            let pass = Pass {
+                flags: &self,
+                counters,
+                logger,
+                rows: Vec::new(),
+                array: JsonArray::default(),
+                has_results: false,
+            };
+            print(|out| pass.run(capture, out))
+        })
     }
 }

@@ -81,3 +81,26 @@ impl Stream for anstream::Stderr {
         columns_of(io::stderr())
     }
 }
+
+/// Prints what framelight's own crates log.
+struct LibraryMessages;
+
+impl log::Log for LibraryMessages {
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.target().starts_with("framelight")
+    }
+
+    fn log(&self, record: &log::Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        if record.level() <= log::Level::Warn { warning(record.args()) } else { note(record.args()) }
+    }
+
+    fn flush(&self) {}
+}
+
+pub fn show_library_messages() {
+    log::set_logger(&LibraryMessages).expect("no other logger is set");
+    log::set_max_level(log::LevelFilter::Info);
+}

@@ -57,7 +57,7 @@ impl Log {
             let path = Path::new(name);
             let failed = || format!("{name}: cannot create the chain's log");
             if let Some(capture) = capture {
-                crate::commands::protect(capture, "the capture", path)?;
+                framelight_export::output::protect(capture, "the capture", path)?;
             }
             framelight_export::output::spare_captures(path, None)?;
             let file = match capture {
@@ -66,8 +66,8 @@ impl Log {
             };
             targets.push(target(level("file_level", 4), Some(Box::new(file))));
         }
-        let (format, filename) =
-            (text("format").unwrap_or("[%l] %f.%e: %m").into(), text("filename").unwrap_or("the log").into());
+        let format = text("format").unwrap_or("[%l] %f.%e: %m").into();
+        let filename = text("filename").unwrap_or("the log").into();
         Ok(Self { format, targets, filename, draft, failure: None })
     }
 
@@ -79,7 +79,9 @@ impl Log {
         for Target { lines, .. } in self.targets.iter_mut().filter(|target| (level as usize) < target.level) {
             let mut format = self.format.chars();
             while let Some(character) = format.next() {
-                let _ = match (character == '%').then(|| format.next()).flatten() {
+                let code = if character == '%' { format.next() } else { None };
+                // Writing to a string cannot fail.
+                let _ = match code {
                     Some('l') => {
                         lines.write_str(["ERROR", "WARNING", "NOTICE", "INFO", "DEBUG"][level as usize])
                     }

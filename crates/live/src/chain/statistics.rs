@@ -9,14 +9,16 @@ use std::rc::Rc;
 
 /// The file is read only if a statistic is asked for.
 #[derive(Default)]
-pub struct Library(OnceCell<Statistics>);
+pub struct KnownStatistics(OnceCell<Statistics>);
 
-impl Library {
+impl KnownStatistics {
     pub fn get(&self) -> anyhow::Result<&Statistics> {
         if let Some(known) = self.0.get() {
             return Ok(known);
         }
-        let (path, is_chosen) = super::locate("BUGLE_STATISTICS", "statistics");
+        let chosen = super::chosen_file("BUGLE_STATISTICS");
+        let is_chosen = chosen.is_some();
+        let path = chosen.unwrap_or_else(|| super::usual_file("statistics"));
         let file = match Text::read(&path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound && !is_chosen => None,
             read => Some(read.with_context(|| {
@@ -67,15 +69,16 @@ impl Library {
     }
 }
 
-pub struct Shown {
+pub struct ShownStatistics {
     pub statistics: Vec<Rc<Statistic>>,
-    /// As of this many counters. A wildcard matches more as functions are first called.
-    instances: (usize, Vec<Instance>),
+    instances: Vec<Instance>,
+    /// How many counters there were when `instances` was made. A wildcard matches more as functions are first called.
+    counters: usize,
 }
 
-impl Shown {
+impl ShownStatistics {
     pub fn new(statistics: Vec<Rc<Statistic>>) -> Self {
-        Self { statistics, instances: (0, Vec::new()) }
+        Self { statistics, instances: Vec::new(), counters: 0 }
     }
 
     /// Those that have a value over the interval.
@@ -85,12 +88,11 @@ impl Shown {
         from: &'a Readings,
         to: &'a Readings,
     ) -> impl Iterator<Item = (&'a Instance, f64)> + use<'a> {
-        if self.instances.0 != names.all().len() {
-            self.instances = (
-                names.all().len(),
-                self.statistics.iter().flat_map(|statistic| statistic.instances(names)).collect(),
-            );
+        if self.counters != names.all().len() {
+            self.counters = names.all().len();
+            self.instances =
+                self.statistics.iter().flat_map(|statistic| statistic.instances(names)).collect();
         }
-        self.instances.1.iter().filter_map(|instance| Some((instance, instance.value(from, to)?)))
+        self.instances.iter().filter_map(|instance| Some((instance, instance.value(from, to)?)))
     }
 }

@@ -1,7 +1,7 @@
 //! The filtersets that write to the log, alike during a recording and afterwards.
 
-use super::Shown;
-use super::log::{Level, Log};
+use super::log_file::{Level, Log};
+use super::statistics::ShownStatistics;
 use framelight_analysis::calls::describe;
 use framelight_analysis::gl::{Message, error_name};
 use framelight_analysis::scope::Scope;
@@ -15,7 +15,7 @@ use std::path::Path;
 
 pub struct Logger {
     pub log: Log,
-    pub shown: Shown,
+    pub shown: ShownStatistics,
     /// The sets that are switched on.
     active: Vec<&'static str>,
     follows_calls: bool,
@@ -25,7 +25,11 @@ pub struct Logger {
 
 impl Logger {
     /// A finished `capture` has no keys, so every set is on.
-    pub fn new(chain: Option<&Chain>, shown: Shown, capture: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn new(
+        chain: Option<&Chain>,
+        shown: ShownStatistics,
+        capture: Option<&Path>,
+    ) -> anyhow::Result<Self> {
         let log = Log::open(chain.and_then(|chain| chain.set("log")), capture)?;
         let sets =
             chain.into_iter().flat_map(|chain| &chain.sets).filter(|set| set.is_active || capture.is_some());
@@ -149,23 +153,31 @@ impl Logger {
         }
     }
 
-    /// `capture` is the whole of it, if it can be read.
+    fn log_requirements(&mut self, capture: &Capture) {
+        let survey = Survey::run(capture, &Scope { with_checks: true, ..Scope::of(None) });
+        let Some(needs) = survey.requirements else { return };
+        let pid = capture.pids().first().copied().unwrap_or(0);
+        let thread = ThreadId { pid, tid: pid };
+        for (api, version) in &needs.versions {
+            let message = format!("Min {} version: {version}", api.to_uppercase());
+            self.log.line(Level::Info, thread, "showextensions", api, &message);
+        }
+        let extensions: String = needs.extensions.iter().map(|name| format!(" {name}")).collect();
+        self.log.line(
+            Level::Info,
+            thread,
+            "showextensions",
+            "ext",
+            &format!("Required extensions:{extensions}"),
+        );
+    }
+
+    /// `capture` is the whole capture, if it can be read.
     pub fn finish(&mut self, capture: Option<&Capture>) -> anyhow::Result<()> {
-        let capture = capture.filter(|_| self.has("showextensions"));
-        if let Some(needs) = capture.and_then(|capture| {
-            Survey::run(capture, &Scope { with_checks: true, ..Scope::of(None) }).requirements
-        }) {
-            let pid = capture.and_then(|capture| capture.pids().first().copied()).unwrap_or(0);
-            let mut line = |event, message: String| {
-                self.log.line(Level::Info, ThreadId { pid, tid: pid }, "showextensions", event, &message)
-            };
-            needs.versions.iter().for_each(|(api, version)| {
-                line(api, format!("Min {} version: {version}", api.to_uppercase()))
-            });
-            line(
-                "ext",
-                needs.extensions.iter().fold("Required extensions:".into(), |all, name| all + " " + name),
-            );
+        if let Some(capture) = capture
+            && self.has("showextensions")
+        {
+            self.log_requirements(capture);
         }
         self.log.close()
     }

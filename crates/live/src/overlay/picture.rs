@@ -56,16 +56,13 @@ impl Row {
         let corner = corner + Size::new(0, MARGIN / 2);
         canvas
             .fill_solid(&Rectangle::new(corner, Size::new(self.size().width, GRAPH_HEIGHT)), GRAPH_GROUND)?;
-        (GRAPH_COLUMNS.saturating_sub(values.len()) as u32..).zip(values).try_for_each(|(column, value)| {
+        let first_column = GRAPH_COLUMNS.saturating_sub(values.len()) as u32;
+        for (column, value) in (first_column..).zip(values) {
             let height = ((value / top * GRAPH_HEIGHT as f32) as u32).clamp(1, GRAPH_HEIGHT);
-            canvas.fill_solid(
-                &Rectangle::new(
-                    corner + Size::new(column * COLUMN_WIDTH, GRAPH_HEIGHT - height),
-                    Size::new(COLUMN_WIDTH, height),
-                ),
-                BAR,
-            )
-        })
+            let bar_corner = corner + Size::new(column * COLUMN_WIDTH, GRAPH_HEIGHT - height);
+            canvas.fill_solid(&Rectangle::new(bar_corner, Size::new(COLUMN_WIDTH, height)), BAR)?;
+        }
+        Ok(())
     }
 }
 
@@ -103,15 +100,10 @@ pub fn show(control: &Control, rows: &[Row]) {
         .iter()
         .map(Row::size)
         .fold(Size::zero(), |all, row| Size::new(all.width.max(row.width), all.height + row.height));
-    let size = (content + Size::new_equal(2 * MARGIN)).component_min(Size::new_equal(if rows.is_empty() {
-        0
-    } else {
-        OVERLAY_SIDE as u32
-    }));
-    let (mut canvas, mut corner) = (
-        Canvas { size, pixels: vec![opaque(GROUND); (size.width * size.height) as usize] },
-        Point::new_equal(MARGIN as i32),
-    );
+    let longest_side = if rows.is_empty() { 0 } else { OVERLAY_SIDE as u32 };
+    let size = (content + Size::new_equal(2 * MARGIN)).component_min(Size::new_equal(longest_side));
+    let mut canvas = Canvas { size, pixels: vec![opaque(GROUND); (size.width * size.height) as usize] };
+    let mut corner = Point::new_equal(MARGIN as i32);
     for row in rows {
         let Ok(()) = row.draw(&mut canvas, corner);
         corner.y += row.size().height as i32;

@@ -1,6 +1,5 @@
 //! The `screenshot` filterset: stills as PPM files, and video by way of ffmpeg.
 
-use crate::terminal;
 use anyhow::Context;
 use framelight_import::bugle::Filterset;
 use framelight_record::Picture;
@@ -20,18 +19,19 @@ struct Video {
     next_ns: u64,
 }
 
-pub struct Camera {
+pub struct Screenshots {
     filename: String,
     video: Option<Video>,
 }
 
 fn ppm(&Picture { size: [width, height], ref bytes, .. }: &Picture) -> Vec<u8> {
     let mut file = format!("P6\n{width} {height}\n255\n").into_bytes();
-    bytes
-        .chunks(width * 4)
-        .rev()
-        .flat_map(|row| row.chunks(4))
-        .for_each(|pixel| file.extend_from_slice(&pixel[..3]));
+    // OpenGL's rows run from the bottom up.
+    for row in bytes.chunks(width * 4).rev() {
+        for pixel in row.chunks(4) {
+            file.extend_from_slice(&pixel[..3]);
+        }
+    }
     file
 }
 
@@ -45,7 +45,7 @@ fn numbered(pattern: &str, frame: u64) -> String {
     filled.unwrap_or(pattern.into())
 }
 
-impl Camera {
+impl Screenshots {
     pub fn new(set: &Filterset) -> Self {
         let video = set.is_on("video").then(|| Video {
             codec: set.text("codec").unwrap_or("mpeg4").into(),
@@ -81,7 +81,7 @@ impl Camera {
         if let Some(mut encoder) = self.video.and_then(|video| video.encoder)
             && encoder.wait().is_ok_and(|status| !status.success())
         {
-            terminal::warning(format_args!("{}: ffmpeg has failed", self.filename));
+            log::warn!("{}: ffmpeg has failed", self.filename);
         }
     }
 }
@@ -117,12 +117,14 @@ impl Video {
         }
         let copies = picture.time_ns.checked_sub(self.next_ns).map_or(0, |late_ns| late_ns / FRAME_NS + 1);
         self.next_ns += copies * FRAME_NS;
-        let Some(input) =
-            self.encoder.as_mut().and_then(|encoder| encoder.stdin.as_mut()).filter(|_| copies > 0)
-        else {
-            return Ok(());
-        };
-        let frame = ppm(picture);
-        (0..copies).try_for_each(|_| input.write_all(&frame))
+        if copies > 0
+            && let Some(input) = self.encoder.as_mut().and_then(|encoder| encoder.stdin.as_mut())
+        {
+            let frame = ppm(picture);
+            for _ in 0..copies {
+                input.write_all(&frame)?;
+            }
+        }
+        Ok(())
     }
 }

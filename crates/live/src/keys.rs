@@ -1,6 +1,5 @@
 //! Watches the X server's keyboard by a connection of the recorder's own, so the program gets every event.
 
-use crate::terminal;
 use framelight_import::bugle::Key;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
@@ -24,19 +23,24 @@ impl<A: Copy + Send + 'static> Keys<A> {
     /// Since the last call. The first starts a thread, which must inherit the recorder's blocked signals.
     pub fn pressed(&mut self) -> Vec<A> {
         if !self.bindings.is_empty() {
-            let (bindings, (sender, receiver)) = (std::mem::take(&mut self.bindings), channel());
+            let bindings = std::mem::take(&mut self.bindings);
+            let (sender, receiver) = channel();
             self.presses = Some(receiver);
             std::thread::spawn(move || match x11rb::connect(None) {
-                Ok((connection, _)) => _ = watch(&connection, &bindings, &sender),
-                Err(cause) => terminal::warning(format_args!("the chain's keys need an X server: {cause}")),
+                Ok((connection, _)) => {
+                    watch(&connection, &bindings, &sender);
+                }
+                Err(cause) => log::warn!("the chain's keys need an X server: {cause}"),
             });
         }
         self.presses.iter().flat_map(Receiver::try_iter).collect()
     }
 }
 
+/// Returns only when the server or the receiver has gone.
 fn watch<A: Copy>(connection: &impl Connection, bindings: &[(Key, A)], presses: &Sender<A>) -> Option<()> {
-    let (first, last) = (connection.setup().min_keycode, connection.setup().max_keycode);
+    let first = connection.setup().min_keycode;
+    let last = connection.setup().max_keycode;
     let map = connection.get_keyboard_mapping(first, last - first + 1).ok()?.reply().ok()?;
     let codes = |is_wanted: &dyn Fn(&str) -> bool| -> Vec<u8> {
         let has_it = |keysyms: &[u32]| {
@@ -57,20 +61,16 @@ fn watch<A: Copy>(connection: &impl Connection, bindings: &[(Key, A)], presses: 
         .map(|(key, action)| (key, *action, codes(&|name| name.eq_ignore_ascii_case(&key.name)), false))
         .collect();
     for (key, ..) in keys.iter().filter(|(_, _, codes, _)| codes.is_empty()) {
-        terminal::warning(format_args!(
-            "the keyboard has no key {}; use the name of an X keysym, as `xev` shows it",
-            key.name
-        ));
+        log::warn!("the keyboard has no key {}; use the name of an X keysym, as `xev` shows it", key.name);
     }
     loop {
         let down = connection.query_keymap().ok()?.reply().ok()?.keys;
         let is_down =
             |codes: &Vec<u8>| codes.iter().any(|&code| down[usize::from(code / 8)] >> (code % 8) & 1 == 1);
         for (key, action, codes, was_down) in &mut keys {
-            if !std::mem::replace(was_down, is_down(codes))
-                && *was_down
-                && modifiers.each_ref().map(is_down) == key.modifiers
-            {
+            let is_new_press = is_down(codes) && !*was_down;
+            *was_down = is_down(codes);
+            if is_new_press && modifiers.each_ref().map(is_down) == key.modifiers {
                 presses.send(*action).ok()?;
             }
         }

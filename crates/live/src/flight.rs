@@ -1,6 +1,9 @@
 //! The flight recorder: it keeps the latest part of a capture in memory, and saves it when something happens.
+//!
+//! It judges frames as the report would. A slow frame or `SIGUSR1` is a *trigger*, and half a second later
+//! the time round it is saved as a *window*: a capture of its own beside the main one. Only so many windows
+//! are kept, so a new one may displace the least important, but only once it is whole on the disk.
 
-use crate::terminal;
 use framelight_analysis::cause::Cause;
 use framelight_analysis::explain::{Clues, live_sentence};
 use framelight_analysis::findings::signal_name;
@@ -14,19 +17,17 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
-/// How long it goes on after an event. That is also time enough for a block that was being filled to be written.
+/// How long it goes on after a trigger. That is also time enough for a block that was being filled to be written.
 const AFTERMATH_NS: u64 = 500_000_000;
 /// How late a frame's verdict may come, in a program that seldom draws.
 const LATEST_VERDICT_NS: u64 = 600_000_000_000;
 
-#[derive(clap::Args)]
-pub struct FlightWishes {
-    /// Be a flight recorder: keep only this long, and save it at a slow frame, a crash or SIGUSR1
-    #[arg(long, value_name = "SECONDS", value_parser = length, conflicts_with = "replayable")]
-    pub last: Option<u64>,
-    /// How many such windows to keep beside the capture, for slow frames (the worst) and for signals (the latest)
-    #[arg(long, value_name = "N", default_value_t = 5, requires = "last", value_parser = clap::value_parser!(u16).range(1..))]
-    keep: u16,
+#[derive(Clone, Copy)]
+pub struct FlightOptions {
+    /// How much of the past a window holds.
+    pub length_ns: u64,
+    /// How many windows are kept for slow frames, and how many for signals.
+    pub keep: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +36,7 @@ enum Kind {
     Signal,
 }
 
-struct Event {
+struct Trigger {
     kind: Kind,
     /// Of two of a kind, the higher is kept.
     rank: u64,
@@ -90,7 +91,7 @@ pub struct Flight {
     frames: FrameFold,
     clues: Clues,
     /// At most one of each kind.
-    pending: Vec<Event>,
+    pending: Vec<Trigger>,
     saved: Vec<Saved>,
     saves: u64,
     hitches: u64,
@@ -113,7 +114,7 @@ fn save(
     displaced: Option<PathBuf>,
 ) -> io::Result<()> {
     if let Err(error) = write_window(excerpt, path, reason) {
-        terminal::warning(format_args!("{}: cannot write the window for {reason}: {error}", path.display()));
+        log::warn!("{}: cannot write the window for {reason}: {error}", path.display());
         return Err(error);
     }
     if let Some(displaced) = displaced {
@@ -121,13 +122,14 @@ fn save(
         let _ = std::fs::remove_file(displaced);
     }
     let explanation = explanation.map(|sentence| format!(". {}", printable(&sentence))).unwrap_or_default();
-    terminal::note(format_args!("saved {} for {reason}{explanation}", path.display()));
+    log::info!("saved {} for {reason}{explanation}", path.display());
     Ok(())
 }
 
 /// The number of the last window that is already beside a capture.
 fn highest_window(path: &Path) -> Option<u64> {
-    let (start, folder) = (format!("{}.", path.file_stem()?.display()), Path::new(".").join(path.parent()?));
+    let start = format!("{}.", path.file_stem()?.display());
+    let folder = Path::new(".").join(path.parent()?);
     let number = |name: String| {
         let (kind, number) = name.strip_prefix(&start)?.strip_suffix(".frl")?.split_once('-')?;
         number.parse().ok().filter(|_| ["slow", "signal"].contains(&kind))
@@ -139,27 +141,21 @@ fn highest_window(path: &Path) -> Option<u64> {
         .max()
 }
 
-fn length(text: &str) -> Result<u64, &'static str> {
-    Some(crate::commands::nanoseconds(text)?).filter(|&ns| ns > 0).ok_or("give more than 0")
-}
-
 impl Flight {
     /// The windows go beside `path`.
-    pub fn new(wishes: &FlightWishes, path: &Path) -> Option<Self> {
-        let length_ns = wishes.last?;
-        let saves = highest_window(path)
-            .inspect(|number| {
-                terminal::note(format_args!(
-                    "the windows beside {} up to number {number} are from an earlier run, and are kept",
-                    path.display()
-                ))
-            })
-            .unwrap_or(0);
-        Some(Self {
+    pub fn new(FlightOptions { length_ns, keep }: FlightOptions, path: &Path) -> Self {
+        let earlier_saves = highest_window(path);
+        if let Some(number) = earlier_saves {
+            log::info!(
+                "the windows beside {} up to number {number} are from an earlier run, and are kept",
+                path.display()
+            );
+        }
+        Self {
             path: path.into(),
             length_ns,
             hitches: 0,
-            keep: wishes.keep.into(),
+            keep,
             now_ns: 0,
             recent: Recent::default(),
             tail: Tail::default(),
@@ -167,10 +163,10 @@ impl Flight {
             clues: Clues::default(),
             pending: Vec::new(),
             saved: Vec::new(),
-            saves,
+            saves: earlier_saves.unwrap_or(0),
             saving: None,
             lost: None,
-        })
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -185,17 +181,15 @@ impl Flight {
 
     fn take_frames(&mut self) {
         while let Some(frame) = self.frames.next_frame() {
-            // Saving may itself cause one of the profiler's.
-            if let Some((slow, ns)) = frame
-                .slow
-                .as_ref()
-                .filter(|slow| frame.is_hitch() && slow.cause != Cause::Profiler)
-                .zip(frame.duration_ns)
+            // Saving a window may itself slow a frame, which must not trigger another.
+            if frame.is_hitch()
+                && frame.cause() != Cause::Profiler
+                && let Some(ns) = frame.duration_ns
             {
                 self.hitches += 1;
                 let reason =
-                    format!("frame {}, which took {} ({})", frame.number, duration(ns), slow.cause.name());
-                self.add(Event {
+                    format!("frame {}, which took {} ({})", frame.number, duration(ns), frame.cause().name());
+                self.add(Trigger {
                     kind: Kind::Slow,
                     rank: ns,
                     start_ns: frame.start_ns,
@@ -208,7 +202,7 @@ impl Flight {
     }
 
     pub fn save_soon(&mut self) {
-        self.add(Event {
+        self.add(Trigger {
             kind: Kind::Signal,
             rank: self.now_ns,
             start_ns: self.now_ns,
@@ -218,28 +212,24 @@ impl Flight {
         });
     }
 
-    /// One that comes before an earlier one is due shares its window.
-    fn add(&mut self, event: Event) {
-        match self.pending.iter_mut().find(|earlier| earlier.kind == event.kind) {
-            Some(earlier) if event.rank > earlier.rank => {
-                *earlier = Event { start_ns: earlier.start_ns, due_ns: earlier.due_ns, ..event }
+    /// A trigger shares the window of an earlier one of its kind that is not yet saved.
+    fn add(&mut self, trigger: Trigger) {
+        match self.pending.iter_mut().find(|earlier| earlier.kind == trigger.kind) {
+            Some(earlier) if trigger.rank > earlier.rank => {
+                *earlier = Trigger { start_ns: earlier.start_ns, due_ns: earlier.due_ns, ..trigger }
             }
             Some(_) => {}
-            None => self.pending.push(event),
+            None => self.pending.push(trigger),
         }
     }
 
     pub fn tick(&mut self, now_ns: u64) {
         self.now_ns = now_ns;
         self.recent.forget_before(now_ns.saturating_sub(self.length_ns.saturating_add(LATEST_VERDICT_NS)));
-        if let Some(place) = self
-            .pending
-            .iter()
-            .position(|event| event.due_ns <= now_ns)
-            .filter(|_| self.saving.as_ref().is_none_or(|saving| saving.thread.is_finished()))
-        {
-            let event = self.pending.remove(place);
-            self.start_saving(event);
+        let is_busy = self.saving.as_ref().is_some_and(|saving| !saving.thread.is_finished());
+        if !is_busy && let Some(place) = self.pending.iter().position(|trigger| trigger.due_ns <= now_ns) {
+            let trigger = self.pending.remove(place);
+            self.start_saving(trigger);
         }
     }
 
@@ -257,14 +247,18 @@ impl Flight {
         }
     }
 
-    fn start_saving(&mut self, Event { kind, rank, start_ns, reason, frame, .. }: Event) {
+    fn start_saving(&mut self, Trigger { kind, rank, start_ns, reason, frame, .. }: Trigger) {
         self.finish_saving();
         let of_kind = || self.saved.iter().enumerate().filter(|(_, saved)| saved.kind == kind);
-        let displaced =
-            match of_kind().min_by_key(|(_, saved)| saved.rank).filter(|_| of_kind().count() >= self.keep) {
-                Some((_, least)) if least.rank >= rank => return,
-                least => least.map(|(place, _)| place),
-            };
+        let mut displaced = None;
+        if of_kind().count() >= self.keep
+            && let Some((place, least)) = of_kind().min_by_key(|(_, saved)| saved.rank)
+        {
+            if least.rank >= rank {
+                return;
+            }
+            displaced = Some(place);
+        }
         self.saves += 1;
         let displaced_path = displaced.map(|place| self.saved[place].path.clone());
         let excerpt = self.recent.excerpt(start_ns.saturating_sub(self.length_ns));
@@ -284,17 +278,17 @@ impl Flight {
     pub fn finish(mut self, status: Status, out: impl Write) -> io::Result<()> {
         self.frames.interrupt();
         self.take_frames();
-        while let Some(event) = self.pending.pop() {
-            self.start_saving(event);
+        while let Some(trigger) = self.pending.pop() {
+            self.start_saving(trigger);
         }
         self.finish_saving();
         if self.hitches > 1 && !self.saved.is_empty() {
             let kept: Vec<_> = self.saved.iter().map(|saved| saved.path.display().to_string()).collect();
-            terminal::note(format_args!(
+            log::info!(
                 "the whole run had {}, and the windows that were kept are {}",
                 counted(self.hitches, "slow frame"),
                 kept.join(", ")
-            ));
+            );
         }
         self.write_capture(status, out)?;
         match self.lost {
@@ -303,7 +297,7 @@ impl Flight {
         }
     }
 
-    /// It gets the last moments of a program that died of a signal, and otherwise the worst frame's window.
+    /// The main capture gets the last moments of a program that died of a signal, and otherwise the worst frame's window.
     fn write_capture(&mut self, status: Status, mut out: impl Write) -> io::Result<()> {
         let worst = self.saved.iter().filter(|saved| saved.kind == Kind::Slow).max_by_key(|saved| saved.rank);
         let reason = match (status, worst.and_then(|worst| File::open(&worst.path).ok())) {

@@ -1,13 +1,12 @@
 //! buGLe's chains: finding their files, and turning one into what the probe and the log have to do.
 
-mod log;
+mod log_file;
 mod logger;
-mod shown;
+mod statistics;
 
 pub use logger::Logger;
-pub use shown::{Library, Shown};
+pub use statistics::{KnownStatistics, ShownStatistics};
 
-use crate::terminal;
 use anyhow::{Context, anyhow};
 use framelight_capture::Capture;
 use framelight_formulas::{Text, suggest};
@@ -19,15 +18,16 @@ pub fn named_by_environment() -> Option<String> {
     std::env::var("BUGLE_CHAIN").ok().filter(|name| !name.is_empty())
 }
 
-/// The path in `variable`, or else the usual one; and whether it was the former.
-fn locate(variable: &str, name: &str) -> (PathBuf, bool) {
-    let usual =
-        || (PathBuf::from(std::env::var_os("HOME").unwrap_or_default()).join(".bugle").join(name), false);
-    std::env::var_os(variable).filter(|path| !path.is_empty()).map_or_else(usual, |path| (path.into(), true))
+fn chosen_file(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn usual_file(name: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("HOME").unwrap_or_default()).join(".bugle").join(name)
 }
 
 pub fn load(name: &str) -> anyhow::Result<Chain> {
-    let (path, _) = locate("BUGLE_FILTERS", "filters");
+    let path = chosen_file("BUGLE_FILTERS").unwrap_or_else(|| usual_file("filters"));
     let file = Text::read(&path).with_context(|| {
         format!("{}: cannot read the chains (BUGLE_FILTERS names another file)", path.display())
     })?;
@@ -39,32 +39,38 @@ pub fn load(name: &str) -> anyhow::Result<Chain> {
         };
         anyhow!("{}: no such chain {name}; {suggestion}", path.display())
     })?;
-    for warning in &chain.warnings {
-        terminal::warning(warning);
-        terminal::point_at(warning);
-    }
     Ok(chain)
 }
 
-/// What a set needs of the probe, and the part of that which its key switches.
-pub fn options(set: &Filterset) -> (Options, Options) {
-    let switched = match set.name {
-        "error" | "showerror" | "logdebug" => return (Options::ERRORS, Options::NONE),
-        "extoverride" | "contextattribs" => return (Options::OVERRIDES, Options::NONE),
-        "checks" => return (Options::ERRORS | Options::CHECKS | Options::SKIPS, Options::SKIPS),
-        "stats_fragments" => Options::FRAGMENTS,
-        "showstats" => Options::OVERLAY,
-        "wireframe" => Options::WIREFRAME,
-        "frontbuffer" => Options::FRONT_BUFFER,
-        "screenshot" if set.is_on("video") => Options::VIDEO,
-        "screenshot" => Options::STILLS,
-        _ => Options::NONE,
-    };
-    (switched, switched)
+/// What a filterset asks of the probe.
+pub(crate) struct ProbeOptions {
+    pub needed: Options,
+    /// The part of that which the set's key switches on and off.
+    pub switched: Options,
 }
 
-/// The value of the probe's variable for them.
-pub fn overrides(chain: &Chain) -> String {
+pub(crate) fn probe_options(set: &Filterset) -> ProbeOptions {
+    let fixed = |needed| ProbeOptions { needed, switched: Options::NONE };
+    let switchable = |needed| ProbeOptions { needed, switched: needed };
+    match set.name {
+        "error" | "showerror" | "logdebug" => fixed(Options::ERRORS),
+        "extoverride" | "contextattribs" => fixed(Options::OVERRIDES),
+        "checks" => ProbeOptions {
+            needed: Options::ERRORS | Options::CHECKS | Options::SKIPS,
+            switched: Options::SKIPS,
+        },
+        "stats_fragments" => switchable(Options::FRAGMENTS),
+        "showstats" => switchable(Options::OVERLAY),
+        "wireframe" => switchable(Options::WIREFRAME),
+        "frontbuffer" => switchable(Options::FRONT_BUFFER),
+        "screenshot" if set.is_on("video") => switchable(Options::VIDEO),
+        "screenshot" => switchable(Options::STILLS),
+        _ => fixed(Options::NONE),
+    }
+}
+
+/// What the chain tells the probe to hide from the program, or to change in its contexts.
+pub(crate) fn overrides(chain: &Chain) -> String {
     let settings = ["extoverride", "contextattribs"]
         .into_iter()
         .filter_map(|name| chain.set(name))
@@ -95,6 +101,6 @@ pub fn warn_of_live_sets(chain: &Chain, capture: &Capture) {
             }
             _ => continue,
         };
-        terminal::note(format_args!("the filterset {} acts while recording; {advice}", set.name));
+        log::info!("the filterset {} acts while recording; {advice}", set.name);
     }
 }

@@ -1,8 +1,8 @@
 //! The recent figures of each process, for its overlay and for the terminal.
 
-use super::overlay::{self, GRAPH_COLUMNS, Row};
-use crate::chain::Shown;
-use crate::terminal;
+mod picture;
+
+use crate::chain::ShownStatistics;
 use framelight_analysis::explain::{Clues, live_sentence};
 use framelight_analysis::frames::Frame;
 use framelight_analysis::statistics::Interval;
@@ -10,6 +10,7 @@ use framelight_analysis::units::{duration, printable, rate};
 use framelight_capture::Facts;
 use framelight_formulas::{CounterNames, Readings};
 use framelight_wire::control::Control;
+use picture::{GRAPH_COLUMNS, Row};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
@@ -20,7 +21,7 @@ const OVERLAY_COLUMNS: usize = 48;
 /// A frame's stacks come some time after it, so it is explained again after each of so many blocks.
 const EXPLANATIONS: u32 = 10;
 
-pub struct Showing {
+pub struct DisplayOptions {
     pub has_overlay: bool,
     /// The overlay has the frame rate, its graph and the last slow frame, before any statistic.
     pub has_summary: bool,
@@ -55,9 +56,9 @@ struct SlowFrame {
 }
 
 pub struct Display {
-    showing: Showing,
-    shown: Shown,
-    graphed: Shown,
+    options: DisplayOptions,
+    shown: ShownStatistics,
+    graphed: ShownStatistics,
     processes: BTreeMap<u32, Process>,
     next_line_ns: u64,
 }
@@ -96,27 +97,28 @@ impl Window {
 }
 
 impl Display {
-    pub fn new(showing: Showing, shown: Shown, graphed: Shown) -> Self {
-        Self { showing, shown, graphed, processes: BTreeMap::new(), next_line_ns: LINE_INTERVAL_NS }
+    pub fn new(options: DisplayOptions, shown: ShownStatistics, graphed: ShownStatistics) -> Self {
+        Self { options, shown, graphed, processes: BTreeMap::new(), next_line_ns: LINE_INTERVAL_NS }
     }
 
     pub fn add(&mut self, Interval { pid, from, to, .. }: Interval) {
-        let process = self.processes.entry(pid).or_insert_with(|| {
-            let (accumulated_from, lengths, graphs, last_slow) = Default::default();
-            Process {
-                latest: from.clone(),
-                on_screen: Window::at(&from),
-                in_terminal: Window::at(&from),
-                accumulated_from,
-                lengths,
-                graphs,
-                last_slow,
-            }
+        let process = self.processes.entry(pid).or_insert_with(|| Process {
+            latest: from.clone(),
+            on_screen: Window::at(&from),
+            in_terminal: Window::at(&from),
+            accumulated_from: None,
+            lengths: VecDeque::new(),
+            graphs: BTreeMap::new(),
+            last_slow: None,
         });
         let length = (to.seconds - from.seconds) as f32;
         push_recent(&mut process.lengths, length);
-        process.on_screen.lengths.extend(self.showing.has_overlay.then_some(length));
-        process.in_terminal.lengths.extend(self.showing.in_terminal.then_some(length));
+        if self.options.has_overlay {
+            process.on_screen.lengths.push(length);
+        }
+        if self.options.in_terminal {
+            process.in_terminal.lengths.push(length);
+        }
         process.latest = to;
     }
 
@@ -140,21 +142,21 @@ impl Display {
     }
 
     pub fn accumulate(&mut self, is_on: bool) {
-        self.processes
-            .values_mut()
-            .for_each(|process| process.accumulated_from = is_on.then(|| process.latest.clone()));
+        for process in self.processes.values_mut() {
+            process.accumulated_from = is_on.then(|| process.latest.clone());
+        }
     }
 
     pub fn update(&mut self, now_ns: u64, controls: &[(u32, &Control)], names: &CounterNames) {
         for (pid, control) in controls {
             let is_due = |process: &&mut Process| {
                 !process.on_screen.lengths.is_empty()
-                    && process.latest.seconds - process.on_screen.from.seconds >= self.showing.seconds * 0.9
+                    && process.latest.seconds - process.on_screen.from.seconds >= self.options.seconds * 0.9
             };
             let Some(process) = self.processes.get_mut(pid).filter(is_due) else { continue };
             let window = std::mem::replace(&mut process.on_screen, Window::at(&process.latest));
             let mut rows = Vec::new();
-            if self.showing.has_summary {
+            if self.options.has_summary {
                 rows.extend([Row::Text(window.pace()), Row::Graph(process.lengths.clone(), None)]);
                 match &process.last_slow {
                     Some(slow) => {
@@ -182,7 +184,7 @@ impl Display {
                     Row::Graph(values.clone(), instance.statistic.max.map(|max| max as f32)),
                 ]);
             }
-            overlay::show(control, &rows);
+            picture::show(control, &rows);
         }
         if now_ns >= self.next_line_ns {
             self.next_line_ns = (now_ns / LINE_INTERVAL_NS + 1) * LINE_INTERVAL_NS;
@@ -197,20 +199,19 @@ impl Display {
             self.processes.iter_mut().filter(|(_, process)| !process.in_terminal.lengths.is_empty())
         {
             let window = std::mem::replace(&mut process.in_terminal, Window::at(&process.latest));
-            let statistics = self
-                .shown
-                .values(names, &window.from, &process.latest)
-                .map(|(instance, value)| instance.text(value));
-            let slow =
-                process.last_slow.iter().flat_map(|slow| [slow.headline.clone(), slow.sentence.clone()]);
-            let pace = [format!("{}  {}", window.pace(), window.bars())];
-            let parts = has_several
-                .then(|| format!("pid {pid}"))
-                .into_iter()
-                .chain(pace)
-                .chain(statistics)
-                .chain(slow);
-            terminal::note(parts.collect::<Vec<_>>().join(" · "));
+            let mut parts = Vec::new();
+            if has_several {
+                parts.push(format!("pid {pid}"));
+            }
+            parts.push(format!("{}  {}", window.pace(), window.bars()));
+            for (instance, value) in self.shown.values(names, &window.from, &process.latest) {
+                parts.push(instance.text(value));
+            }
+            if let Some(slow) = &process.last_slow {
+                parts.push(slow.headline.clone());
+                parts.push(slow.sentence.clone());
+            }
+            log::info!("{}", parts.join(" · "));
         }
     }
 }

@@ -1,0 +1,19 @@
+//! What runs beside a recording: the flight recorder, the overlay, the line in the terminal, buGLe's
+//! chains and the sampling of GPU counters.
+//!
+//! All of it reads the capture's own bytes as they are written, with the same folds that read the file
+//! afterwards, so a live figure cannot disagree with the report. Messages for the user go to the `log` crate.
+
+pub mod chain;
+mod counters;
+mod flight;
+mod keys;
+mod overlay;
+mod recording;
+mod screenshots;
+mod watcher;
+
+pub use counters::CounterSampling;
+pub use flight::{FlightOptions, LostWindows};
+pub use recording::{Extras, record_to_file};
+pub use watcher::{WatchOptions, Watcher};
