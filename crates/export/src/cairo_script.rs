@@ -153,10 +153,8 @@ impl Script<'_> {
                 words[3]
             ))
         })?;
-        let (key, next) = (
-            format!("{:?} {:?} {:?}", values[1].kept(), values[4].pieces(), &words[2..4]),
-            format!("font{}", self.fonts.len()),
-        );
+        let key = format!("{:?} {:?} {:?}", values[1].kept(), values[4].pieces(), &words[2..4]);
+        let next = format!("font{}", self.fonts.len());
         let name = self.fonts.entry(key).or_insert(next.clone()).clone();
         let made =
             if name == next { format!("/{name} << /type 42 {members} >> font def ") } else { String::new() };
@@ -219,9 +217,9 @@ impl Script<'_> {
             .zip(values)
             .map(|(param, value)| self.operand(param.kind, value))
             .collect::<Option<Vec<_>>>()?;
-        let (all, at) = (given.join(" "), |x: usize| {
-            format!("{} pattern {} {} translate", given[1], negated(&given[x]), negated(&given[x + 1]))
-        });
+        let all = given.join(" ");
+        let placed_surface =
+            || format!("{} pattern {} {} translate", given[1], negated(&given[2]), negated(&given[3]));
         let body = match (name, GETTERS.iter().find(|(_, getter)| *getter == function.name)) {
             (_, Some((key, _))) => format!("{all} /{key} get exch pop"),
             ("flCairoPixels", _) => return self.pixels(&given[0], &words, &values[7]),
@@ -240,8 +238,8 @@ impl Script<'_> {
             ("push_group", _) => format!("{all} {} push-group pop", cairo::COLOR_ALPHA),
             ("pop_group_to_source", _) => format!("{all} pop-group set-source pop"),
             ("identity_matrix", _) => format!("{all} identity set-matrix pop"),
-            ("set_source_surface", _) => format!("{} {} set-source pop", given[0], at(2)),
-            ("mask_surface", _) => format!("{} {} mask pop", given[0], at(2)),
+            ("set_source_surface", _) => format!("{} {} set-source pop", given[0], placed_surface()),
+            ("mask_surface", _) => format!("{} {} mask pop", given[0], placed_surface()),
             ("set_dash", _) => format!("{} {} {} set-dash pop", given[0], given[1], given[3]),
             ("show_glyphs", _) | ("glyph_path", _) => {
                 format!("{} {} {} pop", given[0], given[1], self.operators[function.name])
@@ -257,13 +255,15 @@ impl Script<'_> {
             ("toy_font_face_create", _) => format!(
                 "<< /width 1 /height 1 >> image context {all} select-font-face /font-face get exch pop"
             ),
-            _ => format!(
-                "{all} {}{}",
-                self.operators.get(function.name)?,
-                [" ", " pop", " exch pop"]
-                    [usize::from(keeps_subject(function)) * (1 + usize::from(result.is_some()))]
-                .trim_end()
-            ),
+            _ => {
+                // Many operators leave their first operand on the stack, under their result if they have one.
+                let cleanup = match (keeps_subject(function), result) {
+                    (false, _) => "",
+                    (true, None) => " pop",
+                    (true, Some(_)) => " exch pop",
+                };
+                format!("{all} {}{cleanup}", self.operators.get(function.name)?)
+            }
         };
         if let Some(place) =
             ["surface_set_device_offset", "surface_set_device_scale"].iter().position(|known| *known == name)
@@ -284,19 +284,20 @@ fn negated(number: &str) -> String {
 
 /// Returns how many calls of each function were left out.
 pub fn export(capture: &Capture, pid: u32, mut out: impl Write) -> io::Result<BTreeMap<&'static str, u64>> {
-    let (names, mut operators, mut left_out) = (capture.names(), HashMap::new(), BTreeMap::new());
+    let names = capture.names();
+    let mut left_out = BTreeMap::new();
+    let mut operators = HashMap::new();
     for (name, number) in operators::calls() {
         operators.entry(framelight_api::FUNCTIONS[number].name).or_insert(name);
     }
-    let (objects, placings, fonts) = Default::default();
     let mut script = Script {
         payloads: capture.payloads(),
         operators,
         targets: cairo_targets(capture, pid),
         described: 0,
-        objects,
-        placings,
-        fonts,
+        objects: HashMap::new(),
+        placings: HashMap::new(),
+        fonts: HashMap::new(),
         glyph_contexts: HashSet::new(),
     };
     let known = |name| {
@@ -312,8 +313,8 @@ pub fn export(capture: &Capture, pid: u32, mut out: impl Write) -> io::Result<BT
     for block in capture.blocks() {
         for command in block.commands(names).filter(|command| command.thread.pid == pid) {
             let Some(&(signature, function)) = functions.get(&command.function) else { continue };
-            let (values, result): (Vec<_>, _) =
-                (command.row.arguments(signature).collect(), command.row.result(signature));
+            let values: Vec<_> = command.row.arguments(signature).collect();
+            let result = command.row.result(signature);
             match script.line(function, &values, result.map(|result| result.number.word())) {
                 Some(line) if line.is_empty() => {}
                 Some(line) => writeln!(out, "{line}")?,

@@ -52,7 +52,8 @@ fn print_frame(out: &mut impl Write, ((number, _), batches): ((u64, u32), Batche
         let first_ns = events.first().map_or(0, |(_, event)| event.time_ns);
         let mut last_ns = first_ns;
         for (_, Event { time_ns, name, arguments }) in events {
-            let delta = time_ns.wrapping_sub(std::mem::replace(&mut last_ns, time_ns)) as i64;
+            let delta = time_ns.wrapping_sub(last_ns) as i64;
+            last_ns = time_ns;
             let separator = if arguments.is_empty() { "" } else { ": " };
             writeln!(
                 out,
@@ -84,25 +85,26 @@ pub fn export(capture: &Capture, only: Option<u32>, mut out: impl Write) -> io::
             }
         };
         for call in block.calls(capture.names()).filter(|_| is_log) {
-            logged(&call)
-                .into_iter()
-                .for_each(|(batch, event)| add(call.thread.pid, call.frame(), batch, ((call.id, 0), event)));
+            if let Some((batch, event)) = logged(&call) {
+                add(call.thread.pid, call.frame(), batch, ((call.id, 0), event));
+            }
         }
         for event in block.events.iter().filter(|_| !is_log) {
-            let (pid, EventKind::Range(range)) = (block.threads[usize::from(event.thread)].pid, &event.kind)
-            else {
-                continue;
-            };
-            edges(range)
-                .into_iter()
-                .flatten()
-                .for_each(|edge| add(pid, capture.presented(pid, range.frame), range.queue.into(), edge));
+            let EventKind::Range(range) = &event.kind else { continue };
+            let pid = block.threads[usize::from(event.thread)].pid;
+            for edge in edges(range).into_iter().flatten() {
+                add(pid, capture.presented(pid, range.frame), range.queue.into(), edge);
+            }
         }
-        while frames.len() > FRAMES_HELD {
-            frames.pop_first().map(|frame| print_frame(&mut out, frame)).transpose()?;
+        while frames.len() > FRAMES_HELD
+            && let Some(frame) = frames.pop_first()
+        {
+            print_frame(&mut out, frame)?;
         }
     }
-    frames.into_iter().try_for_each(|frame| print_frame(&mut out, frame))?;
+    for frame in frames {
+        print_frame(&mut out, frame)?;
+    }
     out.flush()?;
     Ok(events)
 }

@@ -57,19 +57,24 @@ struct Node {
 
 /// The row of each of `count` nodes. An edge that would close a loop is ignored.
 fn rows(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
-    let (mut below, mut waiting) = (vec![Vec::new(); count], vec![0; count]);
+    let mut below = vec![Vec::new(); count];
+    let mut waiting = vec![0; count];
     for &(from, to) in edges {
         below[from].push(to);
         waiting[to] += 1;
     }
     let sources: Vec<_> = (0..count).filter(|&node| waiting[node] == 0).collect();
-    let (mut rows, mut is_placed, mut ready) = (vec![0; count], vec![false; count], sources.clone());
+    let mut rows = vec![0; count];
+    let mut is_placed = vec![false; count];
+    let mut ready = sources.clone();
     while let Some(node) = ready.pop().or_else(|| is_placed.iter().position(|&is_placed| !is_placed)) {
         is_placed[node] = true;
         for &next in below[node].iter().filter(|&&next| !is_placed[next]) {
             rows[next] = rows[next].max(rows[node] + 1);
             waiting[next] -= 1;
-            ready.extend((waiting[next] == 0).then_some(next));
+            if waiting[next] == 0 {
+                ready.push(next);
+            }
         }
     }
     for source in sources {
@@ -81,8 +86,11 @@ fn rows(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
 impl Layout {
     pub fn new(graph: &Graph) -> Self {
         let count = graph.children.len();
-        let (corners, sizes) = (vec![Point::default(); count], vec![NODE; count]);
-        let mut layout = Self { corners, sizes, detours: vec![Vec::new(); graph.edges.len()] };
+        let mut layout = Self {
+            corners: vec![Point::default(); count],
+            sizes: vec![NODE; count],
+            detours: vec![Vec::new(); graph.edges.len()],
+        };
 
         let mut passages = vec![Vec::new(); count];
         for (edge, ends) in graph.edges.iter().enumerate() {
@@ -96,7 +104,9 @@ impl Layout {
             });
             for &bin in from.keys().chain(to.keys()).collect::<BTreeSet<_>>() {
                 let [from, to] = [&from, &to].map(|ends| ends.get(&bin).copied());
-                passages[bin].extend((from != to).then_some(Passage { edge, from, to }));
+                if from != to {
+                    passages[bin].push(Passage { edge, from, to });
+                }
             }
         }
         // A bin comes before all that is in it.
@@ -110,12 +120,16 @@ impl Layout {
         }
         for bin in bins {
             let Point { x, y } = layout.corners[bin];
-            graph.children[bin]
-                .iter()
-                .for_each(|&child| layout.corners[child] = layout.corners[child].moved(x, y));
-            waypoints[bin].iter().for_each(|&(edge, point)| layout.detours[edge].push(point.moved(x, y)));
+            for &child in &graph.children[bin] {
+                layout.corners[child] = layout.corners[child].moved(x, y);
+            }
+            for &(edge, point) in &waypoints[bin] {
+                layout.detours[edge].push(point.moved(x, y));
+            }
         }
-        layout.detours.iter_mut().for_each(|points| points.sort_by(|a, b| a.y.total_cmp(&b.y)));
+        for points in &mut layout.detours {
+            points.sort_by(|a, b| a.y.total_cmp(&b.y));
+        }
         layout
     }
 
@@ -138,7 +152,8 @@ impl Layout {
         let mut nodes: Vec<_> = children.iter().zip(rows(children.len(), &inner)).map(node).collect();
         let mut by_row = vec![Vec::new(); nodes.iter().map(|node| node.row + 1).max().unwrap_or(0)];
         for &Passage { edge, from, to } in passages {
-            let (mut last, end_row) = (from, to.map_or(by_row.len(), |to| nodes[to].row));
+            let mut last = from;
+            let end_row = to.map_or(by_row.len(), |to| nodes[to].row);
             for row in from.map_or(0, |from| nodes[from].row + 1)..end_row {
                 let size = Point { x: 2.0 * SPINE, y: 0.0 };
                 nodes.push(Node {
@@ -155,20 +170,23 @@ impl Layout {
             }
         }
 
-        nodes.iter().enumerate().for_each(|(place, node)| by_row[node.row].push(place));
-        let (mut y, mut width) = (top, NODE.x + PADDING);
+        for (place, node) in nodes.iter().enumerate() {
+            by_row[node.row].push(place);
+        }
+        let mut y = top;
+        let mut width = NODE.x + PADDING;
         for row in by_row.into_iter().filter(|row| !row.is_empty()) {
             // Under the leftmost node that leads to it. One with none goes to the right of the rest.
-            let wish = |&place: &usize| {
+            let preference = |&place: &usize| {
                 (nodes[place].above.iter().map(|&other| nodes[other].x).fold(f64::MAX, f64::min), place)
             };
-            let mut wishes: Vec<_> = row.iter().map(wish).collect();
-            wishes.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let mut preferences: Vec<_> = row.iter().map(preference).collect();
+            preferences.sort_by(|a, b| a.0.total_cmp(&b.0));
             let height = row.iter().map(|&place| nodes[place].size.y).fold(0.0, f64::max);
             let mut free_x = PADDING;
-            for (wished_x, place) in wishes {
+            for (preferred_x, place) in preferences {
                 let node = &mut nodes[place];
-                node.x = if node.above.is_empty() { free_x } else { wished_x.max(free_x) };
+                node.x = if node.above.is_empty() { free_x } else { preferred_x.max(free_x) };
                 free_x = node.x + node.size.x + COLUMN_GAP;
                 width = width.max(node.x + node.size.x);
                 let corner = Point { x: node.x, y };

@@ -67,7 +67,9 @@ impl<'a> Graph<'a> {
         let count = pipeline.elements.len();
         let mut is_drawn = vec![between.is_empty(); count];
         for place in (0..count).filter(|&place| matters(&pipeline.elements[place])) {
-            pipeline.lineage(place).for_each(|drawn| is_drawn[drawn] = true);
+            for drawn in pipeline.lineage(place) {
+                is_drawn[drawn] = true;
+            }
         }
         let mut children = vec![Vec::new(); count + 1];
         for place in (0..count).filter(|&place| is_drawn[place]) {

@@ -27,7 +27,9 @@ fn text(content: &str, Point { x, y }: Point, size: f64, room: f64, is_title: bo
 }
 
 fn write_element(out: &mut String, graph: &Graph, layout: &Layout, place: usize) {
-    let (corner, size, [name, cost]) = (layout.corners[place], layout.sizes[place], graph.lines(place));
+    let corner = layout.corners[place];
+    let size = layout.sizes[place];
+    let [name, cost] = graph.lines(place);
     let rectangle = |style: &str| {
         format!(
             r#"<rect x="{}" y="{}" width="{}" height="{}" rx="7" {style}/>"#,
@@ -43,11 +45,13 @@ fn write_element(out: &mut String, graph: &Graph, layout: &Layout, place: usize)
     if graph.is_box(place) {
         *out += &rectangle(r##"class="bin" fill="#78869a" fill-opacity="0.07" stroke="#b4bdc9""##);
         // Clear of the link that comes in from above.
-        let (left, room) = (corner.moved(2.0 * SPINE, 0.0), size.x - 2.0 * SPINE);
+        let left = corner.moved(2.0 * SPINE, 0.0);
+        let room = size.x - 2.0 * SPINE;
         *out += &(text(&name, left.moved(0.0, 15.0), 11.0, room, true)
             + &text(&cost, left.moved(0.0, 28.0), 10.0, room, false));
     } else {
-        let ([red, green, blue], heat) = (HOT, graph.heat(place));
+        let [red, green, blue] = HOT;
+        let heat = graph.heat(place);
         *out += &rectangle(r##"class="element" fill="#ffffff" stroke="#78869a""##);
         *out += &rectangle(&format!(
             r##"class="heat" fill="#{red:02x}{green:02x}{blue:02x}" fill-opacity="{heat:.2}""##
@@ -56,7 +60,9 @@ fn write_element(out: &mut String, graph: &Graph, layout: &Layout, place: usize)
         *out += &text(&cost, corner.moved(10.0, 35.0), 11.0, size.x - 16.0, false);
     }
     *out += "</g>\n";
-    graph.children[place].iter().for_each(|&child| write_element(out, graph, layout, child));
+    for &child in &graph.children[place] {
+        write_element(out, graph, layout, child);
+    }
 }
 
 fn write_edge(out: &mut String, graph: &Graph, layout: &Layout, number: usize) {
@@ -66,7 +72,8 @@ fn write_edge(out: &mut String, graph: &Graph, layout: &Layout, number: usize) {
         let shares = |other: &&Edge| end(other) == end(edge);
         (graph.edges[..number].iter().filter(shares).count(), graph.edges.iter().filter(shares).count())
     };
-    let ((leaving, outputs), (arriving, inputs)) = (among(|edge| edge.from), among(|edge| edge.to));
+    let (leaving, outputs) = among(|edge| edge.from);
+    let (arriving, inputs) = among(|edge| edge.to);
     // The first keeps to the left, beside its label, and the others spread out from the right.
     let offset = |place: usize, count: usize| match place {
         0 => SPINE,
@@ -75,7 +82,8 @@ fn write_edge(out: &mut String, graph: &Graph, layout: &Layout, number: usize) {
     let start = layout.corners[edge.from].moved(offset(leaving, outputs), layout.sizes[edge.from].y);
     let tip = layout.corners[edge.to].moved(offset(arriving, inputs), 0.0);
 
-    let (mut path, mut last) = (format!("M{} {}", start.x, start.y), start);
+    let mut path = format!("M{} {}", start.x, start.y);
+    let mut last = start;
     for &point in layout.detours[number].iter().chain([&tip.moved(0.0, -ARROW)]) {
         let bend_y = last.y + ((point.y - last.y) / 4.0).clamp(0.0, 12.0);
         path += &format!(
@@ -125,7 +133,11 @@ pub fn svg(pipeline: &Pipeline) -> String {
 <rect class="ground" width="100%" height="100%" fill="#ffffff"/>
 "##
     );
-    graph.children[graph.root()].iter().for_each(|&place| write_element(&mut out, &graph, &layout, place));
-    (0..graph.edges.len()).for_each(|number| write_edge(&mut out, &graph, &layout, number));
+    for &place in &graph.children[graph.root()] {
+        write_element(&mut out, &graph, &layout, place);
+    }
+    for number in 0..graph.edges.len() {
+        write_edge(&mut out, &graph, &layout, number);
+    }
     out + "</svg>\n"
 }

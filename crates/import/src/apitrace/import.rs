@@ -331,10 +331,9 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     fn imported(stream: &[u8]) -> io::Result<Capture> {
-        let (mut packed, file) = (Vec::new(), tempfile::NamedTempFile::new()?);
-        let mut packer = container::Packer::new(&mut packed)?;
-        packer.stream.extend(stream);
-        packer.drain(true)?;
+        let block = snap::raw::Encoder::new().compress_vec(stream)?;
+        let packed = [container::SNAPPY, &(block.len() as u32).to_le_bytes(), &block].concat();
+        let file = tempfile::NamedTempFile::new()?;
         import(&packed[..], file.as_file())?;
         Ok(Capture::open(file.path()).unwrap())
     }
