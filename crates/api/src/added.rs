@@ -3,9 +3,10 @@
 
 use crate::Meaning::{Address, Name, Number};
 use crate::Scalar::{F64, I32, U32, U64};
+use crate::generated::effects::Like;
 use crate::{
-    Api, Count, FUNCTION_COUNT, Function, Handle, Hook, Kind, Meaning, Object, Param, Replay, Scalar, Size,
-    Type,
+    Api, CallClass, Count, FUNCTION_COUNT, Function, Handle, Hook, Kind, Meaning, Object, Param, Replay,
+    Scalar, Size, Type,
 };
 
 pub const MEMCPY: usize = FUNCTION_COUNT;
@@ -24,6 +25,11 @@ pub const CAIRO_COPY: usize = FUNCTION_COUNT + 12;
 pub const CAIRO_USER_FACE: usize = FUNCTION_COUNT + 13;
 pub const CAIRO_GLYPH: usize = FUNCTION_COUNT + 14;
 
+/// Whether a function is one that framelight adds, in this release or another, and apitrace does not.
+pub fn is_own(name: &str) -> bool {
+    name.starts_with("fl")
+}
+
 const fn value(name: &'static str, scalar: Scalar, meaning: Meaning) -> Param {
     Param { name, kind: Kind::Value(Type { scalar, meaning }) }
 }
@@ -32,8 +38,14 @@ const fn number(name: &'static str) -> Param {
     value(name, U64, Number)
 }
 
+/// An added call of OpenGL's that later frames may depend on, so that trimming keeps it.
 const fn added(name: &'static str, result: Option<Kind>, params: &'static [Param]) -> Function {
-    Function::new(name, Api::Gl, Hook::None, Replay::Run, result, params)
+    Function::new(name, Api::Gl, Hook::None, Replay::Run, CallClass::None, Like::Kept, result, params)
+}
+
+/// An added call of OpenGL's that only checks a replay.
+const fn check(name: &'static str, params: &'static [Param]) -> Function {
+    Function::new(name, Api::Gl, Hook::None, Replay::Run, CallClass::None, Like::Nothing, None, params)
 }
 
 const fn word(name: &'static str) -> Param {
@@ -57,7 +69,7 @@ const fn doubles(name: &'static str, count: u8) -> Param {
 }
 
 const fn cairo(name: &'static str, params: &'static [Param]) -> Function {
-    Function::new(name, Api::Cairo, Hook::None, Replay::Run, None, params)
+    Function::new(name, Api::Cairo, Hook::None, Replay::Run, CallClass::None, Like::Nothing, None, params)
 }
 
 #[rustfmt::skip]
@@ -76,7 +88,7 @@ pub(crate) static ADDED: [Function; 15] = [
         value("program", U32, Name(Object::Program)), value("index", I32, Number), text("name"),
     ]),
     // The XXH3 of the rows that the call just before read back, and their `sizes::Layout`.
-    added("flReadback", None, &[
+    check("flReadback", &[
         number("hash"), number("offset"), number("row_bytes"), number("row_stride"), number("rows"), number("image_stride"), number("images"),
     ]),
     // A surface that no replayed call gives. Its format counts only if it is an image.

@@ -76,7 +76,13 @@ pub fn row_bytes(format: u32, width: u32) -> Option<usize> {
 /// Gives an image's rows in parts, without their padding and without the unused byte of `RGB24`.
 pub fn visit_rows(data: &[u8], format: u32, width: u32, stride: usize, mut visit: impl FnMut(&[u8])) {
     for row in data.chunks(stride.max(1)).filter_map(|row| row.get(..row_bytes(format, width)?)) {
-        if format == RGB24 { row.chunks(4).for_each(|pixel| visit(&pixel[..3])) } else { visit(row) }
+        if format == RGB24 {
+            for pixel in row.chunks(4) {
+                visit(&pixel[..3]);
+            }
+        } else {
+            visit(row);
+        }
     }
 }
 

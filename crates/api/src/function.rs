@@ -1,6 +1,7 @@
 //! The shape of the function table. A parameter refers to another by its position.
 
-use crate::Group;
+use crate::generated::effects::{EFFECTS, Like};
+use crate::{CallClass, Effects, Group, Hook, Replay};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
@@ -29,6 +30,9 @@ pub struct Function {
     pub api: Api,
     pub hook: Hook,
     pub replay: Replay,
+    pub class: CallClass,
+    /// Its row of `EFFECTS`. A pointer here would cost the probe a relocation for each function.
+    effects: Like,
     /// It has only scalars to record: no memory to look at.
     pub plain: bool,
     pub params: &'static [Param],
@@ -36,11 +40,14 @@ pub struct Function {
 }
 
 impl Function {
+    #[expect(clippy::too_many_arguments, reason = "they are the columns of a generated row")]
     pub(crate) const fn new(
         name: &'static str,
         api: Api,
         hook: Hook,
         replay: Replay,
+        class: CallClass,
+        effects: Like,
         result: Option<Kind>,
         params: &'static [Param],
     ) -> Self {
@@ -50,7 +57,12 @@ impl Function {
             plain &= matches!(params[index].kind, Kind::Value(_));
             index += 1;
         }
-        Self { name, api, hook, replay, plain, params, result }
+        Self { name, api, hook, replay, class, effects, plain, params, result }
+    }
+
+    #[inline]
+    pub fn effects(&self) -> &'static Effects {
+        &EFFECTS[self.effects as usize]
     }
 
     pub fn position(&self, param: &str) -> Option<usize> {
@@ -64,115 +76,6 @@ impl Function {
             .find_map(|suffix| self.name.strip_suffix(suffix))
             .unwrap_or(self.name)
     }
-}
-
-/// What becomes of a call when a capture runs again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Replay {
-    Run,
-    /// It only asks, or it is the window system's, for which the replayer has its own.
-    Skip,
-    /// It has an effect that a capture does not hold.
-    Unsupported,
-}
-
-/// What the probe does around a call, besides recording it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hook {
-    None,
-    Present {
-        surface: Option<u8>,
-    },
-    GetProcAddress,
-    MakeCurrent {
-        context: u8,
-    },
-    DestroyContext {
-        context: u8,
-    },
-    CreateContext,
-    DeleteQueries,
-    /// Ends every context of a display.
-    Terminate,
-    /// Gives the GPU something to do.
-    Work {
-        is_draw: bool,
-    },
-    /// Hands what was gathered to the GPU, and may wait for it.
-    Flush,
-    Begin,
-    End,
-    NewList,
-    EndList,
-    /// Opens a debug group, whose name is this parameter.
-    PushLabel {
-        text: u8,
-    },
-    PopLabel,
-    BindFramebuffer,
-    /// Uses the query with this name, which in old OpenGL need not have been generated.
-    UseQuery {
-        name: u8,
-    },
-    /// Reads state, which may be the flag that tells that the GPU's clock jumped.
-    GetState,
-    Vulkan(Vk),
-    Cairo(CairoHook),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CairoHook {
-    /// These two are of a context.
-    Create,
-    Destroy,
-    Draw,
-    /// Ends a page, of a context or a surface.
-    Page,
-    /// May end a surface.
-    Finish,
-    Flush,
-    /// Gives a surface for a drawable of X's that the program has made.
-    NewWindow,
-    NewSurface,
-}
-
-/// The Vulkan commands that the layer follows. Each stands for its aliases too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Vk {
-    DestroyInstance,
-    DestroyDevice,
-    GetDeviceQueue,
-    GetDeviceQueue2,
-    CreateCommandPool,
-    DestroyCommandPool,
-    AllocateCommandBuffers,
-    FreeCommandBuffers,
-    CreateRenderPass,
-    CreateRenderPass2,
-    BeginCommandBuffer,
-    EndCommandBuffer,
-    CmdBeginRenderPass,
-    CmdBeginRenderPass2,
-    CmdBeginRendering,
-    CmdNextSubpass,
-    CmdNextSubpass2,
-    CmdEndPass,
-    CreateQueryPool,
-    CmdBeginQuery,
-    CmdEndQuery,
-    CmdBindPipeline,
-    CmdExecuteCommands,
-    CmdDraw,
-    CmdDispatch,
-    CmdTransfer,
-    CmdBeginLabel,
-    CmdEndLabel,
-    QueueBeginLabel,
-    QueueEndLabel,
-    QueueSubmit,
-    QueueSubmit2,
-    QueuePresent,
-    Wait,
 }
 
 #[derive(Debug)]
@@ -374,4 +277,14 @@ pub enum Object {
     StorageBlock,
     /// Of the kind that this parameter names.
     OfKind(u8),
+}
+
+impl Object {
+    /// Whether each context has its own objects of this kind, even within a share group.
+    pub fn is_per_context(self) -> bool {
+        matches!(
+            self,
+            Self::Framebuffer | Self::VertexArray | Self::Query | Self::Pipeline | Self::TransformFeedback
+        )
+    }
 }

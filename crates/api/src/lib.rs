@@ -1,31 +1,41 @@
 //! Describes every command of OpenGL, OpenGL ES, EGL, GLX, Vulkan and cairo.
 //!
-//! `generated/` comes from the Khronos registries by `cargo xtask generate`. The other modules
-//! hold what the registries do not say: sizes, and what a function is for.
+//! `generated/` comes from the Khronos registries by `cargo xtask generate`, which also works out what
+//! the registries do not say. A [`Function`] has its parameters, what the probe and the replayer do about
+//! it ([`Hook`], [`CallClass`], [`Replay`]), and what it does ([`Effects`]). Code that needs to know what
+//! kind of call it has reads these columns, and does not look at the name. For a function that the table
+//! lacks, [`Purpose::of`] falls back on the rules in [`by_name`].
 
 #![cfg_attr(not(test), no_std)]
 
 #[rustfmt::skip]
 mod generated {
     pub mod constants;
+    pub mod effects;
     pub mod enums;
     pub mod functions;
 }
 pub mod added;
+pub mod by_name;
 pub mod cairo;
+mod effects;
 mod function;
+mod hook;
 mod names;
 mod providers;
-mod role;
+mod purpose;
 pub mod sizes;
 
+pub use effects::*;
 pub use function::*;
 pub use generated::constants as gl;
+pub use generated::effects::State;
 pub use generated::enums::Group;
 pub use generated::functions::{FUNCTION_COUNT, FUNCTIONS};
+pub use hook::*;
 pub use names::setting_name;
 pub use providers::Provider;
-pub use role::{Role, Work};
+pub use purpose::*;
 
 /// The place in [`FUNCTIONS`] of the function with this name.
 pub fn find(name: &[u8]) -> Option<usize> {
@@ -44,9 +54,14 @@ pub fn number_of(name: &str) -> Option<usize> {
         .or_else(|| Some(FUNCTION_COUNT + added::ADDED.iter().position(|added| added.name == name)?))
 }
 
+/// A function of [`FUNCTIONS`] or of [`added`], by its name.
+pub fn named(name: &str) -> Option<&'static Function> {
+    function(number_of(name)?)
+}
+
 /// False for a function that does something which replay cannot do again.
 pub fn can_replay(name: &str) -> bool {
-    number_of(name).and_then(function).is_none_or(|function| function.replay != Replay::Unsupported)
+    named(name).is_none_or(|function| function.replay != Replay::Unsupported)
 }
 
 #[cfg(test)]
@@ -59,5 +74,11 @@ mod tests {
             assert_eq!(find(function.name.as_bytes()), Some(index));
         }
         assert_eq!(find(b"glob"), None);
+    }
+
+    /// The probe relocates the whole table as it loads, so a wider row slows the start of every program.
+    #[test]
+    fn a_row_of_the_table_stays_narrow() {
+        assert!(size_of::<Function>() <= 72);
     }
 }

@@ -101,8 +101,8 @@ impl Layout {
         let row_stride =
             (or(store.row_length, width) * bits).div_ceil(8).next_multiple_of(store.alignment.max(1));
         let image_stride = or(store.image_height, rows).checked_mul(row_stride)?;
-        let (skipped_bits, skipped_images) =
-            (store.skips[0] * bits, if extents.len() == 3 { store.skips[2] } else { 0 });
+        let skipped_bits = store.skips[0] * bits;
+        let skipped_images = if extents.len() == 3 { store.skips[2] } else { 0 };
         let skipped_rows = store.skips[1].checked_mul(row_stride)?.checked_add(skipped_bits / 8)?;
         let offset = skipped_images.checked_mul(image_stride)?.checked_add(skipped_rows)?;
         let row_bytes = if width == 0 { 0 } else { (skipped_bits % 8 + width * bits).div_ceil(8) };
@@ -114,10 +114,8 @@ impl Layout {
         if self.row_bytes == 0 || self.rows == 0 || self.images == 0 {
             return Some(0);
         }
-        let (images, rows) = (
-            (self.images - 1).checked_mul(self.image_stride)?,
-            (self.rows - 1).checked_mul(self.row_stride)?,
-        );
+        let images = (self.images - 1).checked_mul(self.image_stride)?;
+        let rows = (self.rows - 1).checked_mul(self.row_stride)?;
         [images, rows, self.row_bytes].into_iter().try_fold(self.offset, u64::checked_add)
     }
 

@@ -6,7 +6,7 @@ use crate::calls::functions::extend_by_function;
 use crate::findings::Finding;
 use crate::scope::Scope;
 use fallback::Fallbacks;
-use framelight_api::{Group, Handle, Role, cairo};
+use framelight_api::{CairoHook, Group, Handle, Hook, Role, cairo};
 use framelight_capture::{Block, Call, Capture, EventKind, Item, Remark, ThreadId, Topic};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -59,15 +59,17 @@ impl<'a> SurfaceFold<'a> {
         let mut rules = Vec::new();
         if capture.names().functions().any(|(_, function)| function.api == "cairo") {
             extend_by_function(&mut rules, capture.names(), |name| {
-                let known = framelight_api::number_of(name).and_then(framelight_api::function);
+                let known = framelight_api::named(name);
                 known.map_or_else(Rule::default, |function| Rule {
                     has_subject: matches!(
                         function.params.first().and_then(|first| first.kind.handle()),
                         Some(Handle::Context | Handle::Surface)
                     ),
-                    is_draw: Role::of(name) == Role::Paint,
-                    gives_surface: name.contains("create")
-                        && function.result.and_then(|result| result.handle()) == Some(Handle::Surface),
+                    is_draw: function.effects().purpose.role == Role::Paint,
+                    gives_surface: matches!(
+                        function.hook,
+                        Hook::Cairo(CairoHook::NewSurface | CairoHook::NewWindow)
+                    ),
                 })
             });
         }

@@ -187,6 +187,8 @@ pub fn call_json(call: &Call) -> Json {
 pub fn payload_bytes(call: &Call) -> Option<u64> {
     let position = call.signature.params.iter().position(|param| param.form == Form::Payload)?;
     let payload = call.arguments().nth(position)?;
-    let always_moves = ["Sub", "Read"].iter().any(|part| call.signature.name.contains(part));
-    payload.total_bytes().filter(|_| always_moves || payload.has_data() || payload.number.whole() != Some(0))
+    let is_null = !payload.has_data() && payload.number.whole() == Some(0);
+    payload
+        .total_bytes()
+        .filter(|_| !is_null || framelight_api::Purpose::of(&call.signature.name).null_is_offset)
 }

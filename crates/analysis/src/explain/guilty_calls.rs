@@ -5,7 +5,7 @@ use crate::calls::{Selection, describe, with_call};
 use crate::cause::Cause;
 use crate::frames::{Frame, Span};
 use crate::threads::Doing;
-use framelight_api::Work;
+use framelight_api::{Creates, Fence, Purpose, Work};
 use framelight_capture::{Call, Capture, Number};
 use std::collections::HashMap;
 
@@ -76,8 +76,8 @@ impl GuiltyCalls {
                 calls.count += 1;
                 calls.bytes = calls.bytes.saturating_add(describe::payload_bytes(&call).unwrap_or(0));
                 if *work == Work::Compile
-                    && let Some(count) =
-                        argument(&call, "createInfoCount").filter(|_| name.contains("Pipelines"))
+                    && let Some(count) = argument(&call, "createInfoCount")
+                    && Purpose::of(name).creates == Some(Creates::Pipelines)
                 {
                     calls.pipelines = Some(calls.pipelines.unwrap_or(0).saturating_add(count));
                 }
@@ -118,21 +118,21 @@ pub fn frame_of_fence(capture: &Capture, wait: u64) -> Option<u64> {
         Some((call.thread.pid, call.frame()?, fences))
     })??;
     let frames = Some((frame.saturating_sub(MOST_FRAMES_IN_FLIGHT)..=frame).into());
-    let mut works = HashMap::new();
+    let mut purposes = HashMap::new();
     let mut last_drawn = None;
     let mut found = None;
     Selection { pid: Some(pid), frames, ..Selection::default() }.for_each(capture, |call| {
         if call.id >= wait {
             return;
         }
-        let name = &call.signature.name;
-        if *works.entry(call.function).or_insert_with(|| Work::of(name)) == Work::Render {
+        let purpose = *purposes.entry(call.function).or_insert_with(|| Purpose::of(&call.signature.name));
+        if purpose.work == Work::Render {
             last_drawn = call.frame();
         }
         let is_awaited = |fence: Option<u64>| fence.is_some_and(|fence| fences.contains(&fence));
-        if name.starts_with("vkQueueSubmit") && is_awaited(argument(&call, "fence")) {
+        if purpose.fence == Some(Fence::Argument) && is_awaited(argument(&call, "fence")) {
             found = call.frame();
-        } else if name.starts_with("glFenceSync")
+        } else if purpose.fence == Some(Fence::Result)
             && is_awaited(call.result().map(|result| result.number.word()))
         {
             // A fence that is made just after a swap stands for the frame before it.

@@ -1,4 +1,7 @@
-//! Decides what a call's time is spent on where its name is not enough.
+//! Decides what a call's time is spent on where its function alone does not tell.
+//!
+//! A driver often compiles a program at the first draw that uses it, so that draw counts as compiling. A
+//! draw into a display list draws nothing yet, and mapping a buffer only for reading is a readback.
 
 use framelight_api::{Role, Work, gl};
 use framelight_capture::{Call, Number};
@@ -45,11 +48,16 @@ impl Bindings {
             Role::Draw if self.compiling_list => return (Work::Other, false),
             Role::Paint => return (work, true),
             Role::Draw | Role::Dispatch => {
-                let is_first = self.warm_at.replace(programs.links) != Some(programs.links)
-                    && programs.first_use((self.program, if self.program == 0 { self.enabled } else { 0 }));
+                let is_warm = self.warm_at == Some(programs.links);
+                self.warm_at = Some(programs.links);
+                let fixed_functions = if self.program == 0 { self.enabled } else { 0 };
+                let is_first = !is_warm && programs.first_use((self.program, fixed_functions));
                 return (if is_first { Work::Compile } else { work }, role == Role::Draw);
             }
-            Role::UseProgram => (self.program, self.warm_at) = (argument(None).unwrap_or(0), None),
+            Role::UseProgram => {
+                self.program = argument(None).unwrap_or(0);
+                self.warm_at = None;
+            }
             Role::LinkProgram => {
                 programs.drawn_with.remove(&(argument(None).unwrap_or(0), 0));
                 programs.links += 1;

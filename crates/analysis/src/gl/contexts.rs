@@ -36,10 +36,11 @@ pub struct Contexts {
 }
 
 fn free_place<T: Default>(list: &mut Vec<T>, is_free: impl Fn(&T) -> bool) -> usize {
-    list.iter().position(is_free).unwrap_or_else(|| {
-        list.push(T::default());
-        list.len() - 1
-    })
+    if let Some(place) = list.iter().position(is_free) {
+        return place;
+    }
+    list.push(T::default());
+    list.len() - 1
 }
 
 impl Contexts {
@@ -74,23 +75,28 @@ impl Contexts {
         let Some(context) = self.contexts[place].take() else { return };
         let group = &mut self.groups[context.group];
         group.members -= 1;
-        let shared = (group.members == 0).then(|| std::mem::take(&mut group.objects));
-        [context.objects]
-            .into_iter()
-            .chain(shared)
-            .filter(|_| !self.has_gap)
-            .for_each(|objects| objects.leak(ending, tallies));
+        let shared = if group.members == 0 { Some(std::mem::take(&mut group.objects)) } else { None };
+        // After a gap, what seems to be left may have been deleted in the part that is missing.
+        if self.has_gap {
+            return;
+        }
+        context.objects.leak(ending, tallies);
+        if let Some(shared) = shared {
+            shared.leak(ending, tallies);
+        }
     }
 
     fn destroy(&mut self, pid: u32, is_ended: impl Fn(&Context) -> bool) {
-        self.contexts
-            .iter_mut()
-            .flatten()
-            .for_each(|known| known.is_destroyed |= known.pid == pid && is_ended(known));
+        for context in self.contexts.iter_mut().flatten() {
+            if context.pid == pid && is_ended(context) {
+                context.is_destroyed = true;
+            }
+        }
     }
 
     pub fn follow(&mut self, hook: Hook, call: &Call, tallies: &mut Tallies) {
-        let (pid, word) = (call.thread.pid, |position: u8| call.word(position.into()).unwrap_or(0));
+        let pid = call.thread.pid;
+        let word = |position: u8| call.word(position.into()).unwrap_or(0);
         let result = || call.result().map_or(0, |result| result.number.word());
         match hook {
             Hook::CreateContext if result() != 0 => {
@@ -100,7 +106,9 @@ impl Contexts {
                 self.create(pid, word(0), result(), shared.map_or(0, |shared| shared.number.word()));
             }
             Hook::MakeCurrent { context } if result() != 0 => match word(context) {
-                0 => _ = self.current.remove(&call.thread),
+                0 => {
+                    self.current.remove(&call.thread);
+                }
                 handle => {
                     let place =
                         self.find(pid, handle).unwrap_or_else(|| self.create(pid, word(0), handle, 0));

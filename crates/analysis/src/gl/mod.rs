@@ -14,13 +14,13 @@ mod wording;
 
 pub use remarks::{Message, error_name};
 
-use crate::calls::functions::{FunctionCost, extend_by_function};
+use crate::calls::functions::FunctionCost;
 use crate::findings::Finding;
 use crate::scope::Scope;
 use contexts::Contexts;
-use framelight_api::Hook;
+use framelight_api::{Effects, Function, Hook, Purpose, StateChange, Waste};
 use framelight_capture::{
-    Block, Call, Capture, Ending, EventKind, FunctionId, Payloads, Remark, ThreadId, Topic,
+    Block, Call, Capture, Ending, EventKind, FunctionId, Payloads, Remark, Signature, ThreadId, Topic,
 };
 use redundancy::{Inputs, Setter};
 use requirements::Requirements;
@@ -28,15 +28,36 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tallies::{Case, Site, Tallies};
 
-/// What each part has to do for a function.
+/// What each check has to do for the calls of one function.
 struct Rules {
     hook: Hook,
     objects: Option<objects::Rule>,
-    redundancy: Option<redundancy::Rule>,
-    waste: Option<waste::Rule>,
+    state: Option<StateChange>,
+    waste: Option<Waste>,
     is_shader_source: bool,
-    /// If it has no other rule than that for redundancy, and for that only a few numbers.
+    /// Present if its calls can take the fast path: they concern no check but that for redundancy, and
+    /// that one needs only a few numbers of them.
     plain: Option<Inputs>,
+}
+
+impl Rules {
+    fn new(signature: Option<&Signature>, has_checks: bool) -> Self {
+        let name = signature.map_or("", |signature| &signature.name);
+        let function = framelight_api::named(name);
+        let effects = function.map_or(&Effects::NONE, Function::effects);
+        let hook = function.map_or(Hook::None, |function| function.hook);
+        let objects = function.filter(|_| has_checks).and_then(objects::Rule::of);
+        let is_shader_source = has_checks && Purpose::of(name).source.is_some();
+        let plain = if hook != Hook::None || objects.is_some() || effects.waste.is_some() || is_shader_source
+        {
+            None
+        } else if effects.state.is_some() {
+            signature.and_then(Inputs::of)
+        } else {
+            Some(Inputs::default())
+        };
+        Self { hook, objects, state: effects.state, waste: effects.waste, is_shader_source, plain }
+    }
 }
 
 pub struct Inspection<'a> {
@@ -59,42 +80,21 @@ pub struct Inspection<'a> {
 
 impl<'a> Inspection<'a> {
     pub fn new(capture: &'a Capture, scope: &'a Scope) -> Self {
-        let (has_checks, mut rules) = (scope.with_checks || capture.facts().recording.checked, Vec::new());
-        let mut signatures = (0..).map(|id: usize| capture.names().function(id as FunctionId));
-        extend_by_function(&mut rules, capture.names(), |name| {
-            let known =
-                framelight_api::find(name.as_bytes()).map(|number| &framelight_api::FUNCTIONS[number]);
-            let rules = Rules {
-                plain: None,
-                hook: known.map_or(Hook::None, |function| function.hook),
-                objects: known.filter(|_| has_checks).and_then(objects::Rule::of),
-                redundancy: known.and_then(redundancy::Rule::of),
-                waste: known.and_then(waste::Rule::of),
-                is_shader_source: has_checks
-                    && (name.starts_with("glShaderSource") || name.starts_with("glCreateShaderProgramv")),
-            };
-            let has_others = rules.hook != Hook::None
-                || rules.objects.is_some()
-                || rules.waste.is_some()
-                || rules.is_shader_source;
-            let inputs = signatures
-                .next()
-                .flatten()
-                .and_then(Inputs::of)
-                .or(rules.redundancy.is_none().then(Inputs::default));
-            Rules { plain: inputs.filter(|_| !has_others), ..rules }
-        });
-        let (contexts, waste, latest, explanation, glsl) = Default::default();
+        let has_checks = scope.with_checks || capture.facts().recording.checked;
+        let names = capture.names();
+        let rules = (0..names.function_limit())
+            .map(|id| Rules::new(names.function(id as FunctionId), has_checks))
+            .collect();
         Self {
             capture,
             scope,
             has_checks,
             rules,
-            contexts,
-            waste,
-            latest,
-            explanation,
-            glsl,
+            contexts: Contexts::default(),
+            waste: FxHashMap::default(),
+            latest: FxHashMap::default(),
+            explanation: None,
+            glsl: 0,
             payloads: capture.payloads(),
             tallies: Tallies::new(scope),
         }
@@ -107,18 +107,19 @@ impl<'a> Inspection<'a> {
     }
 
     pub fn add(&mut self, block: &Block) {
-        let (names, scope) = (self.capture.names(), self.scope);
+        let names = self.capture.names();
+        let scope = self.scope;
         let mut latest = vec![None; block.threads.len()];
         let site = |index: usize| block.call(names, index).as_ref().map(Site::of);
         block.for_each_run(|mut places, event| {
             while let Some(index) = places.clone().next() {
                 places.start = self.add_plain_calls(block, places.clone());
                 if places.start == index {
-                    block
-                        .call(names, index)
-                        .into_iter()
-                        .filter(|call| scope.has_process(call.thread.pid))
-                        .for_each(|call| self.add_call(&call));
+                    if let Some(call) = block.call(names, index)
+                        && scope.has_process(call.thread.pid)
+                    {
+                        self.add_call(&call);
+                    }
                     places.start += 1;
                 }
                 latest[usize::from(block.callers[index])] = Some(places.start - 1);
@@ -135,7 +136,9 @@ impl<'a> Inspection<'a> {
                     self.waste.entry(thread.pid).or_default().end_frame(&mut self.tallies)
                 }
                 EventKind::NewImage => self.contexts.forget_process(thread.pid),
-                EventKind::ThreadEnd => _ = self.latest.remove(&thread),
+                EventKind::ThreadEnd => {
+                    self.latest.remove(&thread);
+                }
                 _ => {}
             }
         });
@@ -146,7 +149,8 @@ impl<'a> Inspection<'a> {
 
     /// Takes the plain calls that one thread made at the start of `places`, and returns where they end.
     fn add_plain_calls(&mut self, block: &Block, places: Range<usize>) -> usize {
-        let (caller, names) = (block.callers[places.start], self.capture.names());
+        let names = self.capture.names();
+        let caller = block.callers[places.start];
         let thread = block.threads[usize::from(caller)];
         let mut current =
             self.contexts.current(thread).map(|(context, group)| (&mut context.settings, group.members > 1));
@@ -155,9 +159,10 @@ impl<'a> Inspection<'a> {
         {
             let rules = &self.rules[usize::from(function)];
             let Some(inputs) = rules.plain.as_ref().filter(|_| own == caller) else { return index };
-            if let (Some(rule), Some((settings, is_shared))) = (&rules.redundancy, &mut current)
+            if let Some(change) = rules.state
+                && let Some((settings, is_shared)) = &mut current
                 && settings.is_redundant(
-                    rule,
+                    change,
                     inputs.setter(function, block.bytes_from(names, index)),
                     *is_shared,
                 )
@@ -183,19 +188,19 @@ impl<'a> Inspection<'a> {
         }
         let mut current = self.contexts.current(call.thread);
         if let Some((context, group)) = &mut current {
-            if let Some(rule) = &rules.redundancy
-                && context.settings.is_redundant(rule, Setter::of(call), group.members > 1)
+            if let Some(change) = rules.state
+                && context.settings.is_redundant(change, Setter::of(call), group.members > 1)
             {
                 self.tallies.add(Case::Redundant(call.function), Site::of(call), String::new);
             }
             if let Some(rule) = &rules.objects {
-                rule.apply(call, [&mut context.objects, &mut group.objects], &mut self.tallies);
+                rule.apply(call, &mut context.objects, &mut group.objects, &mut self.tallies);
             }
         }
-        if let Some(rule) = rules.waste {
+        if let Some(waste) = rules.waste {
             let packs_into_buffer = current.is_some_and(|(context, _)| context.settings.packs_into_buffer);
             self.waste.entry(call.thread.pid).or_default().add(
-                rule,
+                waste,
                 call,
                 packs_into_buffer,
                 &mut self.tallies,
@@ -211,7 +216,7 @@ impl<'a> Inspection<'a> {
             // A replayable capture has the hashes in its calls.
             (Topic::Upload, Some(site))
                 if !self.capture.facts().recording.replayable
-                    && matches!(self.rules[usize::from(site.function)].waste, Some(waste::Rule::Upload)) =>
+                    && self.rules[usize::from(site.function)].waste == Some(Waste::Upload) =>
             {
                 let [hash, _, bytes] = remark.numbers;
                 self.waste.entry(thread.pid).or_default().add_upload(hash, bytes, site, &mut self.tallies);
@@ -220,9 +225,8 @@ impl<'a> Inspection<'a> {
                 // The call changed nothing.
                 if let Some((context, group)) = self.contexts.current(thread) {
                     context.settings.forget();
-                    [&mut context.objects, &mut group.objects]
-                        .into_iter()
-                        .for_each(|objects| objects.undo(site.call));
+                    context.objects.undo(site.call);
+                    group.objects.undo(site.call);
                 }
             }
             _ => {}
@@ -231,7 +235,7 @@ impl<'a> Inspection<'a> {
     }
 
     pub fn requirements(&self, functions: &[FunctionCost]) -> Option<Requirements> {
-        self.has_checks.then(|| Requirements::of(self.capture, functions, self.glsl))?
+        if self.has_checks { Requirements::of(self.capture, functions, self.glsl) } else { None }
     }
 
     pub fn finish(mut self) -> Vec<Finding> {

@@ -1,7 +1,7 @@
 //! Objects that are used after they were deleted, and those that never are deleted.
 
 use super::tallies::{Case, Ending, Site, Tallies};
-use framelight_api::{Api, Function, Kind, Meaning, Object};
+use framelight_api::{Function, Kind, Meaning, Object, ObjectAction};
 use framelight_capture::{Call, Form, Value};
 use roaring::RoaringTreemap;
 use rustc_hash::FxHashMap;
@@ -50,14 +50,21 @@ impl Living {
     }
 }
 
+/// A call has bound a deleted name. Old OpenGL then makes a new object, and later versions refuse.
+struct Revival {
+    call: u64,
+    name: Name,
+    /// The call that had deleted it.
+    deleter: u64,
+}
+
 #[derive(Default)]
 pub struct Objects {
     /// By kind and noun, since shaders and programs are of one kind.
     alive: FxHashMap<(Object, &'static str), Living>,
     /// Each with the call that deleted it.
     deleted: FxHashMap<Name, u64>,
-    /// A deleted name that this call bound. Old OpenGL then makes a new object, and the rest refuse.
-    revived: Option<(u64, Name, u64)>,
+    revived: Option<Revival>,
     /// Kinds of which a list of names was cut short.
     uncertain: Vec<Object>,
 }
@@ -65,9 +72,9 @@ pub struct Objects {
 impl Objects {
     /// That call has failed.
     pub fn undo(&mut self, call: u64) {
-        self.deleted.extend(
-            self.revived.take_if(|revived| revived.0 == call).map(|(_, name, deleter)| (name, deleter)),
-        );
+        if let Some(revival) = self.revived.take_if(|revival| revival.call == call) {
+            self.deleted.insert(revival.name, revival.deleter);
+        }
     }
 
     /// Returns whether it was alive.
@@ -84,24 +91,25 @@ impl Objects {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Action {
-    Make,
-    Delete,
-    Bind,
-    Use,
+/// A parameter or a result that holds names of objects.
+struct Operand {
+    /// `None` for the result.
+    position: Option<usize>,
+    object: Object,
+    noun: &'static str,
 }
 
-/// The names in a function's calls: each one's position (none for the result), its kind and its noun.
-pub struct Rule(Action, Vec<(Option<usize>, Object, &'static str)>);
+/// What a function does to objects, and where its calls name them.
+pub struct Rule {
+    action: ObjectAction,
+    operands: Vec<Operand>,
+}
 
-fn noun(object: Object, function: &str) -> Option<&'static str> {
+fn noun(object: Object, action: ObjectAction) -> Option<&'static str> {
     Some(match object {
         Object::Buffer => "buffer",
         Object::Texture => "texture",
-        Object::Program if function.starts_with("glCreateShader") && !function.contains("Program") => {
-            "shader"
-        }
+        Object::Program if action == ObjectAction::CreateShader => "shader",
         Object::Program => "program",
         Object::Renderbuffer => "renderbuffer",
         Object::Sampler => "sampler",
@@ -117,58 +125,42 @@ fn noun(object: Object, function: &str) -> Option<&'static str> {
 
 impl Rule {
     pub fn of(function: &Function) -> Option<Self> {
-        let name = function
-            .name
-            .strip_prefix("gl")
-            .filter(|name| function.api == Api::Gl && !name.starts_with("Is"))?;
-        let action = match name {
-            _ if name.starts_with("Gen") && !name.starts_with("Generate")
-                || name.starts_with("Create")
-                || name.starts_with("FenceSync") =>
-            {
-                Action::Make
-            }
-            _ if name.starts_with("Delete") => Action::Delete,
-            _ if name.starts_with("Bind") || name.starts_with("BeginQuery") => Action::Bind,
-            _ => Action::Use,
-        };
-        let params = function.params.iter().enumerate().map(|(position, param)| (Some(position), param.kind));
-        let named = |(position, kind): (Option<usize>, Kind)| {
+        let action = function.effects().objects?;
+        let creates = matches!(action, ObjectAction::Create | ObjectAction::CreateShader);
+        let operand = |(position, kind): (Option<usize>, Kind)| {
             let (Kind::Value(element) | Kind::In(element, _) | Kind::Out(element, _)) = kind else {
                 return None;
             };
             let Meaning::Name(object) = element.meaning else { return None };
             let is_output = position.is_none() || kind.is_output();
-            (is_output == (action == Action::Make)).then_some((
-                position,
-                object,
-                noun(object, function.name)?,
-            ))
+            if is_output != creates {
+                return None;
+            }
+            Some(Operand { position, object, noun: noun(object, action)? })
         };
-        let names: Vec<_> =
-            params.chain(function.result.map(|kind| (None, kind))).filter_map(named).collect();
-        (!names.is_empty()).then_some(Self(action, names))
+        let params = function.params.iter().enumerate().map(|(position, param)| (Some(position), param.kind));
+        let result = function.result.map(|kind| (None, kind));
+        let operands: Vec<_> = params.chain(result).filter_map(operand).collect();
+        (!operands.is_empty()).then_some(Self { action, operands })
     }
 
-    pub fn apply(&self, call: &Call, [own, shared]: [&mut Objects; 2], tallies: &mut Tallies) {
-        use Object::*;
-        for &(position, object, noun) in &self.1 {
-            let Some(value) =
-                position.map_or_else(|| call.result(), |position| call.arguments().nth(position))
-            else {
-                continue;
+    /// `own` has the objects of the call's context, and `shared` those of its share group.
+    pub fn apply(&self, call: &Call, own: &mut Objects, shared: &mut Objects, tallies: &mut Tallies) {
+        for &Operand { position, object, noun } in &self.operands {
+            let value = match position {
+                Some(position) => call.arguments().nth(position),
+                None => call.result(),
             };
-            let objects =
-                if matches!(object, Framebuffer | VertexArray | Query | Pipeline | TransformFeedback) {
-                    &mut *own
-                } else {
-                    &mut *shared
-                };
-            if value.total_bytes().is_some() && !value.is_whole() && !objects.uncertain.contains(&object) {
+            let Some(value) = value else { continue };
+            let objects = if object.is_per_context() { &mut *own } else { &mut *shared };
+            let is_cut_short = value.total_bytes().is_some() && !value.is_whole();
+            if is_cut_short && !objects.uncertain.contains(&object) {
                 objects.uncertain.push(object);
                 objects.deleted.retain(|name, _| name.0 != object);
             }
-            names(&value).for_each(|name| self.apply_to(call, (object, name), noun, objects, tallies));
+            for name in names(&value) {
+                self.apply_to(call, (object, name), noun, objects, tallies);
+            }
         }
     }
 
@@ -180,12 +172,12 @@ impl Rule {
         objects: &mut Objects,
         tallies: &mut Tallies,
     ) {
-        match self.0 {
-            Action::Make => {
+        match self.action {
+            ObjectAction::Create | ObjectAction::CreateShader => {
                 objects.deleted.remove(&name);
                 objects.alive.entry((name.0, noun)).or_default().add(name.1, Site::of(call), tallies);
             }
-            Action::Delete => {
+            ObjectAction::Delete => {
                 if objects.deleted.len() >= MOST_DELETED {
                     objects.deleted.clear();
                 }
@@ -194,14 +186,14 @@ impl Rule {
                     objects.deleted.insert(name, call.id);
                 }
             }
-            Action::Bind | Action::Use => {
+            ObjectAction::Bind | ObjectAction::Use => {
                 let Some(&deleter) = objects.deleted.get(&name) else { return };
                 tallies.add(Case::UseAfterDelete(noun), Site::of(call), || {
                     format!("{noun} {}, which call {deleter} had deleted", name.1)
                 });
-                if self.0 == Action::Bind {
+                if self.action == ObjectAction::Bind {
                     objects.deleted.remove(&name);
-                    objects.revived = Some((call.id, name, deleter));
+                    objects.revived = Some(Revival { call: call.id, name, deleter });
                 }
             }
         }

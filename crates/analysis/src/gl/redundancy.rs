@@ -1,90 +1,28 @@
 //! Calls that set state to what it already is.
 //!
-//! Each piece of state remembers the last call that set it. A call is redundant only if it is that
-//! very call again, so whatever may have changed the state in another way just forgets it.
+//! Tracking OpenGL's state exactly would take a copy of the driver. Instead, each piece of state remembers
+//! a hash of the last call that set it, and a call is redundant only if it is that same call again. A call
+//! that may have changed the state in any other way makes it forget. So a redundant call can be missed,
+//! but a call that changes something is never reported.
 
-use framelight_api::{Api, Function, Hook, gl};
+use framelight_api::{State, StateChange, StateClass, gl, is_of_texture_unit};
 use framelight_capture::{Call, Form, FunctionId, Signature};
 use rustc_hash::{FxHashMap, FxHasher};
 use std::hash::Hasher;
 
 const MOST_REMEMBERED: usize = 1 << 14;
 
-/// Each of these is one piece of state, set by all the functions whose names begin so.
-#[rustfmt::skip]
-const SINGLE: [&str; 27] = [
-    "UseProgram", "ActiveTexture", "BindVertexArray", "BindFramebuffer", "BindRenderbuffer", "BlendFunc", "BlendEquation", "BlendColor",
-    "DepthFunc", "DepthMask", "DepthRange", "ColorMask", "CullFace", "FrontFace", "Viewport", "Scissor", "StencilFunc", "StencilOp",
-    "StencilMask", "ClearColor", "ClearDepth", "ClearStencil", "LineWidth", "PolygonMode", "PolygonOffset", "MatrixMode", "ShadeModel",
-];
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Class {
-    Fixed,
-    Switch,
-    Texture,
-    Buffer,
-    Uniform,
-}
-const CLASSES: usize = 5;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Rule {
-    /// By its place in `SINGLE`.
-    Single(u8),
-    /// Its first argument tells which piece.
-    Keyed(Class),
-    Forget(Class),
-    ForgetAll,
-    BeginList,
-    EndList,
-}
-
-impl Rule {
-    pub fn of(function: &Function) -> Option<Self> {
-        let name = function.stem().strip_prefix("gl").filter(|_| function.api == Api::Gl)?;
-        let is_any = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-        Some(match (function.hook, name) {
-            (Hook::NewList, _) => Self::BeginList,
-            (Hook::EndList, _) => Self::EndList,
-            (_, "Enable" | "Disable") => Self::Keyed(Class::Switch),
-            (_, "BindTexture") => Self::Keyed(Class::Texture),
-            (_, "BindBuffer") => Self::Keyed(Class::Buffer),
-            (_, "Enablei" | "Disablei" | "EnableIndexed" | "DisableIndexed") => Self::Forget(Class::Switch),
-            _ if is_any(&[
-                "PopAttrib",
-                "PopClientAttrib",
-                "CallList",
-                "Delete",
-                "LinkProgram",
-                "ProgramBinary",
-                "UseProgramStages",
-            ]) =>
-            {
-                Self::ForgetAll
-            }
-            _ if is_any(&["BindTexture", "BindMultiTexture"]) => Self::Forget(Class::Texture),
-            _ if is_any(&["BindBuffer", "VertexArrayElementBuffer", "BindTransformFeedback"]) => {
-                Self::Forget(Class::Buffer)
-            }
-            _ if is_any(&["ProgramUniform", "ActiveShaderProgram", "BindProgramPipeline"]) => {
-                Self::Forget(Class::Uniform)
-            }
-            _ if name.starts_with("Uniform") && function.position("location") == Some(0) => {
-                Self::Keyed(Class::Uniform)
-            }
-            _ => Self::Single(SINGLE.iter().position(|start| name.starts_with(start))? as u8),
-        })
-    }
-}
+/// There is a table for each class of state, and a last one for the states that take no key.
+const UNKEYED: usize = StateClass::COUNT;
 
 #[derive(Default)]
 pub struct Settings {
     /// By class and key: a hash of the last call.
-    last: [FxHashMap<u64, u64>; CLASSES],
-    /// The arguments of the first three of `SINGLE`, which choose among other state. What was set while
-    /// one was not known is under 0.
-    chosen: [u64; 3],
+    last: [FxHashMap<u64, u64>; UNKEYED + 1],
+    /// These three choose which of other state a call sets. Each is one more than its value, or 0 if unknown.
+    program: u64,
+    texture_unit: u64,
+    vertex_array: u64,
     is_in_list: bool,
     pub packs_into_buffer: bool,
 }
@@ -99,7 +37,7 @@ pub struct Setter {
     sets_array: bool,
 }
 
-/// Which bits are the inputs of a function that takes a few numbers and no pointer.
+/// For a function that takes a few numbers and no pointer: a mask of the bits of its row that hold them.
 #[derive(Default)]
 pub struct Inputs([u64; 3]);
 
@@ -136,88 +74,102 @@ impl Inputs {
 
 impl Setter {
     pub fn of(call: &Call) -> Self {
-        let (mut hasher, inputs) = (FxHasher::default(), call.row().inputs.as_chunks().0);
+        let inputs = call.row().inputs.as_chunks().0;
         let words = [0, 1].map(|place| inputs.get(place).copied().map_or(0, u32::from_le_bytes));
-        hasher.write_u16(call.function);
-        let whole = call.arguments().try_for_each(|value| match value.total_bytes() {
-            Some(_) => value.is_whole().then(|| hasher.write(value.kept())),
-            None => (value.param.form == Form::Value).then(|| hasher.write_u64(value.number.word())),
-        });
-        Self {
-            words,
-            digest: whole.map(|()| hasher.finish()),
-            sets_array: call.signature.position("count") == Some(1) && words[1] != 1,
+        let sets_array = call.signature.position("count") == Some(1) && words[1] != 1;
+        Self { words, digest: digest(call), sets_array }
+    }
+}
+
+/// `None` if the capture lacks some of what the call was given.
+fn digest(call: &Call) -> Option<u64> {
+    let mut hasher = FxHasher::default();
+    hasher.write_u16(call.function);
+    for value in call.arguments() {
+        match value.total_bytes() {
+            Some(_) if value.is_whole() => hasher.write(value.kept()),
+            None if value.param.form == Form::Value => hasher.write_u64(value.number.word()),
+            _ => return None,
         }
     }
+    Some(hasher.finish())
 }
 
 impl Settings {
     pub fn forget(&mut self) {
-        self.last.iter_mut().filter(|last| !last.is_empty()).for_each(|last| *last = FxHashMap::default());
-        self.chosen = [0; 3];
+        for last in &mut self.last {
+            if !last.is_empty() {
+                *last = FxHashMap::default();
+            }
+        }
+        self.program = 0;
+        self.texture_unit = 0;
+        self.vertex_array = 0;
+    }
+
+    /// The program, texture unit or vertex array that has this piece of state, or 0 for the context.
+    #[inline(always)]
+    fn owner(&self, class: StateClass, key: u32) -> u64 {
+        match (class, key) {
+            (StateClass::Uniform, _) => self.program,
+            (StateClass::BufferBinding, gl::ELEMENT_ARRAY_BUFFER) => self.vertex_array,
+            (StateClass::TextureBinding, _) => self.texture_unit,
+            (StateClass::Capability, _) if is_of_texture_unit(key) => self.texture_unit,
+            _ => 0,
+        }
     }
 
     /// `is_shared` tells that other contexts may change objects, after which they must be bound again.
     #[inline(always)]
-    pub fn is_redundant(&mut self, rule: &Rule, call: Setter, is_shared: bool) -> bool {
+    pub fn is_redundant(&mut self, change: StateChange, call: Setter, is_shared: bool) -> bool {
         let first = u64::from(call.words[0]);
-        let [program, unit, vertex_array] = self.chosen;
-        let (class, key) = match *rule {
-            Rule::BeginList | Rule::EndList | Rule::ForgetAll => {
-                self.is_in_list = *rule == Rule::BeginList || self.is_in_list && *rule != Rule::EndList;
+        let (table, key, is_about_object) = match change {
+            StateChange::BeginList | StateChange::EndList => {
+                self.is_in_list = change == StateChange::BeginList;
                 self.forget();
                 return false;
             }
-            Rule::Forget(class) => {
+            StateChange::InvalidateAll => {
+                self.forget();
+                return false;
+            }
+            StateChange::Invalidate(class) => {
                 self.last[class as usize].clear();
                 return false;
             }
-            Rule::Single(place) => {
-                if let Some(chosen) = self.chosen.get_mut(usize::from(place)) {
-                    *chosen = first + 1;
+            StateChange::Set(state) => {
+                match state {
+                    State::UseProgram => self.program = first + 1,
+                    State::ActiveTexture => self.texture_unit = first + 1,
+                    State::BindVertexArray => self.vertex_array = first + 1,
+                    _ => {}
                 }
-                (Class::Fixed, place.into())
+                (UNKEYED, state as u64, state == State::UseProgram)
             }
-            Rule::Keyed(class) => {
-                let owner = match (class, first as u32) {
-                    (Class::Uniform, _) => program,
-                    (Class::Buffer, gl::ELEMENT_ARRAY_BUFFER) => vertex_array,
-                    (Class::Buffer, gl::PIXEL_PACK_BUFFER) => {
-                        self.packs_into_buffer = call.words[1] != 0;
-                        0
-                    }
-                    (Class::Texture, _) => unit,
-                    (
-                        Class::Switch,
-                        gl::TEXTURE_GEN_S..=gl::TEXTURE_GEN_Q
-                        | gl::TEXTURE_1D
-                        | gl::TEXTURE_2D
-                        | gl::TEXTURE_3D
-                        | gl::TEXTURE_CUBE_MAP
-                        | gl::TEXTURE_RECTANGLE,
-                    ) => unit,
-                    _ => 0,
-                };
-                (class, first | owner << 32)
+            StateChange::SetKeyed(class) => {
+                if class == StateClass::BufferBinding && call.words[0] == gl::PIXEL_PACK_BUFFER {
+                    self.packs_into_buffer = call.words[1] != 0;
+                }
+                let key = first | self.owner(class, call.words[0]) << 32;
+                (class as usize, key, class != StateClass::Capability)
             }
         };
-        let last = &mut self.last[class as usize];
+        let last = &mut self.last[table];
         // The elements of an array of uniforms have locations of their own.
-        if class == Class::Uniform && call.sets_array || last.len() >= MOST_REMEMBERED {
+        let sets_uniform_array = table == StateClass::Uniform as usize && call.sets_array;
+        if sets_uniform_array || last.len() >= MOST_REMEMBERED {
             last.clear();
             return false;
         }
-        let binds_shared_object = is_shared
-            && (matches!(class, Class::Texture | Class::Buffer | Class::Uniform) || *rule == Rule::Single(0));
-        match call.digest.filter(|_| !self.is_in_list && !binds_shared_object) {
-            Some(digest) => match last.get_mut(&key) {
-                Some(known) => std::mem::replace(known, digest) == digest,
-                None => last.insert(key, digest).is_some(),
-            },
-            None => {
-                last.remove(&key);
-                false
-            }
+        let may_be_needed = self.is_in_list || is_shared && is_about_object;
+        let Some(digest) = call.digest.filter(|_| !may_be_needed) else {
+            last.remove(&key);
+            return false;
+        };
+        if let Some(known) = last.get_mut(&key) {
+            return std::mem::replace(known, digest) == digest;
         }
+        last.insert(key, digest);
+        false
     }
 }

@@ -42,7 +42,8 @@ pub(super) fn tally(
     explanation: &mut Option<(u64, String)>,
     tallies: &mut Tallies,
 ) {
-    let ([first, second, _], text) = (remark.numbers, remark.text.trim_end());
+    let [first, second, _] = remark.numbers;
+    let text = remark.text.trim_end();
     match (remark.topic, site) {
         (Topic::Message, _) => match (Message::of(remark), site) {
             (Message { source: "API", kind: "error", .. }, Some(site)) => {
@@ -51,7 +52,9 @@ pub(super) fn tally(
             (Message { kind, severity, id, .. }, _) => {
                 let case = Case::Message { is_minor: severity >= 2, kind, id };
                 match site {
-                    Some(site) => _ = tallies.add(case, site, || text.into()),
+                    Some(site) => {
+                        tallies.add(case, site, || text.into());
+                    }
                     None => tallies.entry(pid, case, || text.into()).count += 1,
                 }
             }
@@ -66,17 +69,17 @@ pub(super) fn tally(
         }
         (Topic::Caller, Some(site)) => tallies.add_caller(site.call, text),
         (Topic::Overrun, Some(site)) => {
-            _ = tallies
-                .add(Case::Overrun { function: site.function, is_skipped: first == 1 }, site, || text.into())
+            tallies
+                .add(Case::Overrun { function: site.function, is_skipped: first == 1 }, site, || text.into());
         }
         (Topic::IncompleteTexture, Some(site)) => {
-            _ = tallies
-                .add(Case::IncompleteTexture, site, || format!("texture {first} on unit {second}: {text}"))
+            tallies
+                .add(Case::IncompleteTexture, site, || format!("texture {first} on unit {second}: {text}"));
         }
         (Topic::IncompleteFramebuffer, Some(site)) => {
-            _ = tallies.add(Case::IncompleteFramebuffer, site, || {
+            tallies.add(Case::IncompleteFramebuffer, site, || {
                 format!("framebuffer {first}: {}", error_name(second))
-            })
+            });
         }
         _ => {}
     }

@@ -77,16 +77,20 @@ impl Requirements {
         for (provider, family) in
             Provider::all().filter_map(|provider| Some((provider, provider.apis().find_map(family)?)))
         {
-            provider.members().for_each(|member| {
-                used.get_mut(member).into_iter().for_each(|providers| providers.push((provider, family)))
-            });
+            for member in provider.members() {
+                if let Some(providers) = used.get_mut(member) {
+                    providers.push((provider, family));
+                }
+            }
         }
 
         let mut needs =
             Self { versions: [(own, version_for_glsl(glsl))].into(), extensions: BTreeSet::new() };
         // Commands come first: an enum of a later version may also belong to an extension that they need.
         let (commands, enums): (Vec<_>, Vec<_>) = used.into_iter().partition(|(name, _)| name.contains("gl"));
-        commands.into_iter().chain(enums).for_each(|(_, providers)| needs.add(&providers));
+        for (_, providers) in commands.into_iter().chain(enums) {
+            needs.add(&providers);
+        }
         Some(needs)
     }
 
@@ -97,7 +101,9 @@ impl Requirements {
                 let version = self.versions.entry(family).or_default();
                 *version = provider.name.max(version.as_str()).into();
             }
-            Some((provider, _)) => _ = self.extensions.insert(provider.name),
+            Some((provider, _)) => {
+                self.extensions.insert(provider.name);
+            }
             None => {}
         }
     }

@@ -101,11 +101,9 @@ impl Tallies {
             && !self.all.contains_key(&(pid, case))
         {
             self.messages += 1;
-            case = if self.messages > MOST_MESSAGES {
-                Case::Message { is_minor, kind, id: u64::MAX }
-            } else {
-                case
-            };
+            if self.messages > MOST_MESSAGES {
+                case = Case::Message { is_minor, kind, id: u64::MAX };
+            }
         }
         self.all.entry((pid, case)).or_insert_with(|| Tally { detail: detail(), ..Tally::default() })
     }
@@ -113,7 +111,10 @@ impl Tallies {
     /// `None` if the call is outside the scope.
     #[inline]
     pub fn add(&mut self, case: Case, site: Site, detail: impl FnOnce() -> String) -> Option<&mut Tally> {
-        let tally = self.is_in_scope(site).then(|| self.entry(site.pid, case, detail))?;
+        if !self.is_in_scope(site) {
+            return None;
+        }
+        let tally = self.entry(site.pid, case, detail);
         tally.count += 1;
         tally.cost_ns = tally.cost_ns.saturating_add(site.duration_ns);
         if tally.last_call.replace(site.call) != Some(site.call) && tally.calls.len() < MOST_CALLS_LISTED {
@@ -140,7 +141,8 @@ impl Tallies {
         if let Some(tally) =
             self.all.get_mut(&(site.pid, case)).filter(|tally| tally.last_call == Some(site.call))
         {
-            (tally.count, tally.last_call) = (tally.count - 1, None);
+            tally.count -= 1;
+            tally.last_call = None;
             tally.calls.retain(|&call| call != site.call);
             if tally.count == 0 {
                 self.all.remove(&(site.pid, case));

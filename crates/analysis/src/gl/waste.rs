@@ -1,7 +1,7 @@
 //! Data that is uploaded again, shaders that are compiled mid-run, and readbacks that stall.
 
 use super::tallies::{Case, Site, Tallies};
-use framelight_api::{Function, Role, Work, gl};
+use framelight_api::{Waste, gl};
 use framelight_capture::Call;
 use rustc_hash::FxHashSet;
 
@@ -13,41 +13,6 @@ const STALL_NS: u64 = 100_000;
 const MOST_HASHES: usize = 114_688;
 /// Of either kind, in one frame.
 const MOST_PENDING: usize = 1 << 12;
-
-#[derive(Clone, Copy)]
-pub enum Rule {
-    Upload,
-    /// It gives a program or a pipeline.
-    Link,
-    /// It is another part of making one.
-    Compile,
-    /// It stalls unless it reads into a buffer object.
-    ReadPixels,
-    Read,
-    Map,
-}
-
-impl Rule {
-    pub fn of(function: &Function) -> Option<Self> {
-        let name = function.name;
-        Some(match (Work::of(name), Role::of(name)) {
-            (_, Role::MapBuffer) => Self::Map,
-            (Work::Upload, _) if name.starts_with("gl") => Self::Upload,
-            (Work::Compile, role)
-                if role == Role::LinkProgram
-                    || name.ends_with("Pipelines")
-                    || name.contains("ShaderProgram")
-                    || name.contains("ProgramString") =>
-            {
-                Self::Link
-            }
-            (Work::Compile, _) => Self::Compile,
-            (Work::Readback, _) if name.starts_with("gl") && !name.contains("Buffer") => Self::ReadPixels,
-            (Work::Readback, _) => Self::Read,
-            _ => return None,
-        })
-    }
-}
 
 #[derive(Default)]
 pub struct Process {
@@ -63,15 +28,15 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn add(&mut self, rule: Rule, call: &Call, packs_into_buffer: bool, tallies: &mut Tallies) {
+    pub fn add(&mut self, waste: Waste, call: &Call, packs_into_buffer: bool, tallies: &mut Tallies) {
         let site = Site::of(call);
         let reads = || {
             let access = call.named("access").map_or(0, |access| access.number.word() as u32);
             // `glMapBuffer` takes an enum, and the ranged forms a mask, whose bits are all lower.
             access == gl::READ_ONLY || access < gl::READ_ONLY && access & gl::MAP_READ_BIT != 0
         };
-        match rule {
-            Rule::Upload => {
+        match waste {
+            Waste::Upload => {
                 let Some(data) = call.arguments().find(|value| {
                     value.total_bytes().is_some() && value.number.word() != 0 || value.has_data()
                 }) else {
@@ -86,15 +51,17 @@ impl Process {
                     self.add_upload(hash as u64, data.total_bytes().unwrap_or(0), site, tallies);
                 }
             }
-            Rule::Link if self.links.len() < MOST_PENDING => self.links.push(site),
-            Rule::Link | Rule::Compile => {
+            Waste::Link if self.links.len() < MOST_PENDING => self.links.push(site),
+            Waste::Link | Waste::Compile => {
                 self.compiling_ns = self.compiling_ns.saturating_add(site.duration_ns)
             }
-            Rule::ReadPixels if packs_into_buffer => {}
-            Rule::Map if !reads() => {}
-            Rule::ReadPixels | Rule::Read | Rule::Map => self
-                .stalls
-                .extend((site.duration_ns >= STALL_NS && self.stalls.len() < MOST_PENDING).then_some(site)),
+            Waste::ReadPixels if packs_into_buffer => {}
+            Waste::Map if !reads() => {}
+            Waste::ReadPixels | Waste::Read | Waste::Map => {
+                if site.duration_ns >= STALL_NS && self.stalls.len() < MOST_PENDING {
+                    self.stalls.push(site);
+                }
+            }
         }
     }
 
@@ -118,9 +85,11 @@ impl Process {
             let duration_ns = site.duration_ns.saturating_add(std::mem::take(&mut other_ns));
             tallies.add(Case::MidRunCompile(site.function), Site { duration_ns, ..site }, String::new);
         }
-        self.stalls
-            .drain(..)
-            .filter(|_| self.frames > 1)
-            .for_each(|site| _ = tallies.add(Case::Stall(site.function), site, String::new));
+        for site in self.stalls.drain(..) {
+            // In the first frame the program is still loading.
+            if self.frames > 1 {
+                tallies.add(Case::Stall(site.function), site, String::new);
+            }
+        }
     }
 }

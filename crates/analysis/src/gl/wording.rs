@@ -39,14 +39,15 @@ fn finding(
     let (frame, first) = first.unwrap_or((None, "a thread of the driver's".into()));
     let first = if count == 1 { first } else { format!("first {first}") };
     let name = |function| capture.names().function(function).map_or("", |known| known.name.as_str());
-    let (times, draws) =
-        (if count == 1 { "once".into() } else { counted(count, "time") }, counted(count, "draw"));
+    let times = if count == 1 { "once".into() } else { counted(count, "time") };
+    let draws = counted(count, "draw");
     let found = |severity, kind, subject: &str, message: String, advice: &str| Finding {
         severity,
         ..Finding::warning(kind, subject, message, advice)
     };
     let waste = |kind, function, what: String, advice| {
-        let (cost_ns, whole_ns) = (capture.is_timed().then_some(cost_ns), capture.duration_ns());
+        let cost_ns = capture.is_timed().then_some(cost_ns);
+        let whole_ns = capture.duration_ns();
         let is_notable = cost_ns.filter(|&ns| ns >= whole_ns / 100 * NOTABLE_PERCENT);
         let share =
             is_notable.map(|ns| format!(", {} of the run", percent(ns, whole_ns))).unwrap_or_default();
@@ -125,12 +126,10 @@ fn finding(
                 Ending::Exit => (Severity::Warning, "when the program ended"),
                 Ending::Stop => (Severity::Note, "when the program was stopped"),
             };
-            let named: Vec<_> = calls
-                .iter()
-                .take(CALLS_NAMED)
-                .map(u64::to_string)
-                .chain((calls.len() > CALLS_NAMED).then(|| "…".into()))
-                .collect();
+            let mut named: Vec<_> = calls.iter().take(CALLS_NAMED).map(u64::to_string).collect();
+            if calls.len() > CALLS_NAMED {
+                named.push("…".into());
+            }
             let objects = counted(count, &format!("{noun} object"));
             let origin = match calls.len() {
                 0 => String::new(),

@@ -1,9 +1,13 @@
 //! Keeps each process's counters, and reads them all at the end of each frame.
+//!
+//! A statistic is a formula over two readings of the counters. Most counters follow from the calls, but the
+//! GPU's time and its fragments are known only some frames later. A frame whose statistics need those waits
+//! in a queue until they come, or until the queue is too long.
 
 mod primitives;
 
 use crate::calls::functions::extend_by_function;
-use framelight_api::{FUNCTIONS, Role};
+use framelight_api::{FUNCTIONS, Geometry, Purpose, Role};
 use framelight_capture::{Block, Call, Ending, EventKind, Item, Names, RangeKind, Topic};
 use framelight_formulas::{CounterNames, Mistake, Readings, Statistic, suggest};
 use primitives::Primitives;
@@ -31,6 +35,9 @@ const TOTAL_TIME: usize = 4;
 const BATCHES: usize = 5;
 const TRIANGLES: usize = 6;
 const LATE: [usize; 2] = [7, 8];
+/// Places in `LATE`.
+const LATE_FRAGMENTS: usize = 0;
+const LATE_GPU_TIME: usize = 1;
 /// A frame waits this many more for its late counters.
 const MOST_WAITING: usize = 32;
 
@@ -65,7 +72,7 @@ struct Function {
     calls: usize,
     time: usize,
     is_draw: bool,
-    primitives: Option<primitives::Rule>,
+    geometry: Option<Geometry>,
 }
 
 pub struct CounterFold {
@@ -83,9 +90,17 @@ pub struct CounterFold {
 impl Default for CounterFold {
     fn default() -> Self {
         let mut names = CounterNames::default();
-        FIXED.into_iter().for_each(|name| _ = names.add(name));
-        let (functions, processes, awaited, counts_calls, ready) = Default::default();
-        Self { names, functions, processes, awaited, counts_calls, ready }
+        for name in FIXED {
+            names.add(name);
+        }
+        Self {
+            names,
+            functions: Vec::new(),
+            processes: FxHashMap::default(),
+            awaited: [false; 2],
+            counts_calls: false,
+            ready: VecDeque::new(),
+        }
     }
 }
 
@@ -100,7 +115,8 @@ impl CounterFold {
             .chain(FIXED.map(Into::into))
             .collect();
         for counter in statistic.formula.variables() {
-            let (name, ends) = (&counter.name, counter.name.split_once('*'));
+            let name = &counter.name;
+            let ends = name.split_once('*');
             let matches = |known: &str| {
                 ends.map_or(known == name, |(start, end)| {
                     known.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
@@ -123,14 +139,16 @@ impl CounterFold {
                 self.names.add(name);
             }
             self.counts_calls |= !FIXED[..CALLS].contains(&name.as_str());
-            (0..2).for_each(|late| self.awaited[late] |= matches(FIXED[LATE[late]]));
+            for (is_awaited, counter) in self.awaited.iter_mut().zip(LATE) {
+                *is_awaited |= matches(FIXED[counter]);
+            }
         }
         Ok(())
     }
 
     /// Whether a statistic needs fragments to be counted.
     pub fn wants_fragments(&self) -> bool {
-        self.awaited[0]
+        self.awaited[LATE_FRAGMENTS]
     }
 
     pub fn next_interval(&mut self) -> Option<Interval> {
@@ -147,11 +165,14 @@ impl CounterFold {
 
     /// Call it before the block's items.
     pub fn begin(&mut self, block: &Block, names: &Names) {
-        extend_by_function(&mut self.functions, names, |name| Function {
-            calls: self.names.add(&format!("calls:{name}")),
-            time: self.names.add(&format!("calltimes:{name}")),
-            is_draw: matches!(Role::of(name), Role::Draw | Role::Paint),
-            primitives: primitives::Rule::of(name),
+        extend_by_function(&mut self.functions, names, |name| {
+            let Purpose { role, geometry, .. } = Purpose::of(name);
+            Function {
+                calls: self.names.add(&format!("calls:{name}")),
+                time: self.names.add(&format!("calltimes:{name}")),
+                is_draw: matches!(role, Role::Draw | Role::Paint),
+                geometry,
+            }
         });
         for (place, thread) in block.threads.iter().enumerate() {
             self.processes.entry(thread.pid).or_default().next_frame = block.first_frame(place);
@@ -163,7 +184,10 @@ impl CounterFold {
         let (thread, event) = match item {
             Item::Call(_) if !self.counts_calls => return,
             Item::Call(index) => {
-                return block.call(names, index).into_iter().for_each(|call| self.add_call(&call));
+                if let Some(call) = block.call(names, index) {
+                    self.add_call(&call);
+                }
+                return;
             }
             Item::Event(thread, event) => (thread, event),
         };
@@ -175,8 +199,8 @@ impl CounterFold {
                 } else {
                     0
                 };
-                let (now, readings) =
-                    ((block.starts[event.position] + duration_ns) as f64 / 1e9, &mut process.readings);
+                let now = (block.starts[event.position] + duration_ns) as f64 / 1e9;
+                let readings = &mut process.readings;
                 readings.add(FRAMES, Some(1.0), now);
                 readings.add(SECONDS, block.is_timed.then_some(now - readings.seconds), now);
                 readings.seconds = now;
@@ -191,17 +215,18 @@ impl CounterFold {
             }
             &EventKind::Submit { draws, .. } => {
                 let now = block.starts[event.position] as f64 / 1e9;
-                [DRAWS, BATCHES]
-                    .into_iter()
-                    .for_each(|counter| process.readings.add(counter, Some(draws as f64), now));
+                process.readings.add(DRAWS, Some(draws as f64), now);
+                process.readings.add(BATCHES, Some(draws as f64), now);
                 process.readings.add(TRIANGLES, (draws == 0).then_some(0.0), now);
             }
             EventKind::Range(range) if range.kind == RangeKind::Frame => {
-                range.gpu.into_iter().for_each(|gpu| process.add_late(1, range.frame, gpu.busy_ns as f64));
+                if let Ok(gpu) = range.gpu {
+                    process.add_late(LATE_GPU_TIME, range.frame, gpu.busy_ns as f64);
+                }
             }
             EventKind::Remark(remark) if remark.topic == Topic::Fragments => {
                 process.add_late(
-                    0,
+                    LATE_FRAGMENTS,
                     process.next_frame.wrapping_sub(1).wrapping_sub(remark.numbers[1]),
                     remark.numbers[0] as f64,
                 );
@@ -214,18 +239,20 @@ impl CounterFold {
     fn add_call(&mut self, call: &Call) {
         let function = &self.functions[usize::from(call.function)];
         let Process { readings, primitives, .. } = self.processes.entry(call.thread.pid).or_default();
-        let (now, seconds) =
-            (call.start_ns as f64 / 1e9, call.times()[0].map(|_| call.duration_ns.unwrap_or(0) as f64 / 1e9));
-        [function.calls, CALLS].into_iter().for_each(|counter| readings.add(counter, Some(1.0), now));
-        [function.time, TOTAL_TIME].into_iter().for_each(|counter| readings.add(counter, seconds, now));
+        let now = call.start_ns as f64 / 1e9;
+        let seconds = call.times()[0].map(|_| call.duration_ns.unwrap_or(0) as f64 / 1e9);
+        readings.add(function.calls, Some(1.0), now);
+        readings.add(CALLS, Some(1.0), now);
+        readings.add(function.time, seconds, now);
+        readings.add(TOTAL_TIME, seconds, now);
         if function.is_draw && !primitives.only_compiles(call.thread.tid) {
             readings.add(DRAWS, Some(1.0), now);
         }
-        if let Some(sums) = function.primitives.and_then(|rule| primitives.add(rule, call)) {
-            [BATCHES, TRIANGLES]
-                .into_iter()
-                .zip(sums)
-                .for_each(|(counter, sum)| readings.add(counter, sum, now));
+        if let Some(geometry) = function.geometry
+            && let Some(sums) = primitives.add(geometry, call)
+        {
+            readings.add(BATCHES, sums.batches, now);
+            readings.add(TRIANGLES, sums.triangles, now);
         }
     }
 }
@@ -244,17 +271,15 @@ impl Process {
         while self.waiting.len() > MOST_WAITING || self.waiting.front().is_some_and(is_whole) {
             let Some(Waiting { tid, frame, mut readings, late }) = self.waiting.pop_front() else { break };
             for (counter, amount) in LATE.into_iter().zip(late) {
-                self.previous.iter().for_each(|previous| readings.copy(counter, previous));
+                if let Some(previous) = &self.previous {
+                    readings.copy(counter, previous);
+                }
                 readings.add(counter, amount, readings.seconds);
             }
             let to = Rc::new(readings);
-            ready.extend(self.previous.replace(to.clone()).map(|from| Interval {
-                pid,
-                tid,
-                frame,
-                from,
-                to,
-            }));
+            if let Some(from) = self.previous.replace(to.clone()) {
+                ready.push_back(Interval { pid, tid, frame, from, to });
+            }
         }
     }
 }

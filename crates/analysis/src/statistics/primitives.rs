@@ -1,52 +1,27 @@
 //! Counts batches and triangles from the arguments of OpenGL's draws.
 
-use framelight_api::{Role, gl};
+use framelight_api::{Geometry, gl};
 use framelight_capture::{Call, Form};
 use std::collections::HashMap;
 
-/// Batches and triangles, as far as they are known.
-pub type Sums = [Option<f64>; 2];
-
-#[derive(Clone, Copy)]
-pub enum Rule {
-    Draw,
-    Begin,
-    Vertex,
-    /// It is a vertex if its index is 0.
-    Attribute,
-    End,
-    Rectangle,
-    NewList,
-    EndList,
-    CallList,
-    CallLists,
+/// What some calls draw. Each is `None` if their arguments do not tell.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Sums {
+    pub batches: Option<f64>,
+    pub triangles: Option<f64>,
 }
 
-impl Rule {
-    pub fn of(function: &str) -> Option<Self> {
-        let name = function.strip_prefix("gl")?;
-        let has_values = |start| {
-            name.strip_prefix(start).is_some_and(|rest: &str| {
-                rest.trim_start_matches(['I', 'L', 'P']).starts_with(['1', '2', '3', '4'])
-            })
-        };
-        Some(match name {
-            "Begin" => Self::Begin,
-            "End" => Self::End,
-            "NewList" => Self::NewList,
-            "EndList" => Self::EndList,
-            "CallList" => Self::CallList,
-            "CallLists" => Self::CallLists,
-            _ if ["Vertex", "EvalCoord", "EvalPoint"].into_iter().any(has_values)
-                || name.starts_with("ArrayElement") =>
-            {
-                Self::Vertex
-            }
-            _ if has_values("VertexAttrib") => Self::Attribute,
-            _ if name.starts_with("Rect") => Self::Rectangle,
-            _ if Role::of(function) == Role::Draw && name != "DrawPixels" => Self::Draw,
-            _ => return None,
-        })
+impl Sums {
+    const NOTHING: Self = Self { batches: Some(0.0), triangles: Some(0.0) };
+    const UNKNOWN: Self = Self { batches: None, triangles: None };
+
+    fn one_batch(triangles: f64) -> Self {
+        Self { batches: Some(1.0), triangles: Some(triangles) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        let sum = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
+        Self { batches: sum(self.batches, other.batches), triangles: sum(self.triangles, other.triangles) }
     }
 }
 
@@ -62,72 +37,99 @@ fn triangles(mode: u32, vertices: i64) -> f64 {
     count.max(0) as f64
 }
 
-fn of_draw(call: &Call) -> Sums {
+fn of_draw(call: &Call, is_multiple: bool) -> Sums {
     let number = |name| Some(i64::from(call.named(name)?.number.word() as i32).max(0));
     let repeats =
         ["drawcount", "primcount", "instancecount"].into_iter().find_map(number).unwrap_or(1) as f64;
-    let is_multiple = call.signature.name.starts_with("glMulti");
     let counted = number("mode").zip(call.named("count")).and_then(|(mode, count)| match count.param.form {
         Form::Value => Some(triangles(mode as u32, count.number.word() as i32 as i64) * repeats),
         _ => count
             .is_whole()
             .then(|| count.elements().map(|count| triangles(mode as u32, count.word() as i32 as i64)).sum()),
     });
-    [call.named("maxdrawcount").is_none().then_some(if is_multiple { repeats } else { 1.0 }), counted]
+    let batches = if call.named("maxdrawcount").is_some() {
+        // The real count is in a buffer.
+        None
+    } else if is_multiple {
+        Some(repeats)
+    } else {
+        Some(1.0)
+    };
+    Sums { batches, triangles: counted }
+}
+
+/// What is being drawn between `glBegin` and `glEnd`.
+struct Primitive {
+    mode: u32,
+    vertices: i64,
+}
+
+/// A display list that is being compiled.
+struct List {
+    name: u64,
+    /// Its calls also run as they are compiled.
+    executes: bool,
+    sums: Sums,
 }
 
 #[derive(Default)]
 struct Thread {
-    /// The mode, and the vertices so far.
-    primitive: Option<(u32, i64)>,
-    /// The name of the list that is being compiled, whether it also runs, and its sums.
-    list: Option<(u64, bool, Sums)>,
+    primitive: Option<Primitive>,
+    list: Option<List>,
 }
 
 #[derive(Default)]
 pub struct Primitives {
     threads: HashMap<u32, Thread>,
+    /// The display lists that draw anything, by name.
     lists: HashMap<u64, Sums>,
 }
 
 impl Primitives {
     pub fn only_compiles(&self, tid: u32) -> bool {
-        self.threads.get(&tid).is_some_and(|thread| matches!(thread.list, Some((_, false, _))))
+        self.threads.get(&tid).and_then(|thread| thread.list.as_ref()).is_some_and(|list| !list.executes)
     }
 
-    /// What the call draws.
-    pub fn add(&mut self, rule: Rule, call: &Call) -> Option<Sums> {
-        const NOTHING: Sums = [Some(0.0); 2];
+    /// Follows a call, and returns what it draws now.
+    pub fn add(&mut self, geometry: Geometry, call: &Call) -> Option<Sums> {
         let thread = self.threads.entry(call.thread.tid).or_default();
-        let sums = match rule {
-            Rule::Draw => Some(of_draw(call)),
-            Rule::Rectangle => Some([Some(1.0), Some(2.0)]),
-            Rule::End => {
-                thread.primitive.take().map(|(mode, vertices)| [Some(1.0), Some(triangles(mode, vertices))])
+        let sums = match geometry {
+            Geometry::Draw | Geometry::MultiDraw => of_draw(call, geometry == Geometry::MultiDraw),
+            Geometry::Rectangle => Sums::one_batch(2.0),
+            Geometry::Begin => {
+                thread.primitive = Some(Primitive { mode: call.word(0)? as u32, vertices: 0 });
+                return None;
             }
-            Rule::CallList => self.lists.get(&call.word(0)?).copied(),
-            // The names are not kept. As a rule they are a font's bitmaps.
-            Rule::CallLists => (!self.lists.is_empty()).then_some([None; 2]),
-            _ => None,
+            Geometry::Attribute if call.word(0) != Some(0) => return None,
+            Geometry::Vertex | Geometry::Attribute => {
+                thread.primitive.as_mut()?.vertices += 1;
+                return None;
+            }
+            Geometry::End => {
+                let Primitive { mode, vertices } = thread.primitive.take()?;
+                Sums::one_batch(triangles(mode, vertices))
+            }
+            Geometry::NewList => {
+                let executes = call.word(1) != Some(gl::COMPILE.into());
+                thread.list = Some(List { name: call.word(0)?, executes, sums: Sums::NOTHING });
+                return None;
+            }
+            Geometry::EndList => {
+                let list = thread.list.take()?;
+                if list.sums == Sums::NOTHING {
+                    self.lists.remove(&list.name);
+                } else {
+                    self.lists.insert(list.name, list.sums);
+                }
+                return None;
+            }
+            Geometry::CallList => *self.lists.get(&call.word(0)?)?,
+            // The names are not kept. As a rule they are a font's bitmaps, which draw no triangles.
+            Geometry::CallLists if self.lists.is_empty() => return None,
+            Geometry::CallLists => Sums::UNKNOWN,
         };
-        match rule {
-            Rule::Begin => thread.primitive = Some((call.word(0)? as u32, 0)),
-            Rule::Attribute if call.word(0) != Some(0) => {}
-            Rule::Vertex | Rule::Attribute => thread.primitive.as_mut()?.1 += 1,
-            Rule::NewList => {
-                thread.list = Some((call.word(0)?, call.word(1) != Some(gl::COMPILE.into()), NOTHING))
-            }
-            Rule::EndList => match thread.list.take()? {
-                (name, _, sums) if sums == NOTHING => _ = self.lists.remove(&name),
-                (name, _, sums) => _ = self.lists.insert(name, sums),
-            },
-            _ => {}
-        }
-        let Some((_, runs, stored)) = &mut thread.list else { return sums };
-        stored
-            .iter_mut()
-            .zip(sums?)
-            .for_each(|(total, more)| *total = total.zip(more).map(|(total, more)| total + more));
-        sums.filter(|_| *runs)
+        let Some(list) = &mut thread.list else { return Some(sums) };
+        list.sums = list.sums.plus(sums);
+        list.executes.then_some(sums)
     }
 }

@@ -197,14 +197,14 @@ impl Exporter<'_> {
                 self.boxes.remove(&word(context.into()));
             }
             // A new surface may have the address of an old one.
-            (name, _) if name.contains("Create") => {
+            (name, _) => {
                 if let Some(handle) = command.row.result(signature)
                     && handle.param.meaning == Meaning::Address
+                    && framelight_api::Purpose::of(name).creates.is_some()
                 {
                     self.sizes.remove(&handle.number.word());
                 }
             }
-            _ => {}
         }
         self.call(thread, command, signature, function);
     }

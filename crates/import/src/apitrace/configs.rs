@@ -5,6 +5,7 @@
 //! that was not asked for. Where neither tells, a buffer is assumed to be there, as it is in apitrace.
 
 use super::parse::{Details, Value};
+use framelight_api::{Creates, Purpose};
 use framelight_capture::Scalar;
 use rustc_hash::FxHashMap;
 
@@ -202,6 +203,7 @@ impl Configs {
         let result = word(call.result.as_ref()).unwrap_or(0);
         let argument = |place| word(call.argument(place)).unwrap_or(0);
         let wanted = |place, switches| attributes(call.argument(place), switches);
+        let creates = Purpose::of(function).creates;
         match function.trim_end_matches("SGIX") {
             "glXChooseVisual" => self.choose(&wanted(2, &GLX_SWITCHES), call.result.as_ref(), false),
             "glXChooseFBConfig" => self.choose(&wanted(2, &[]), call.result.as_ref(), false),
@@ -222,14 +224,12 @@ impl Configs {
             "glXMakeContextCurrent" | "glXMakeCurrentReadSGI" | "eglMakeCurrent" => {
                 return self.bind_both([argument(1), argument(2)], argument(3));
             }
-            name if name.starts_with("glXCreate") && name.contains("Context") => {
+            _ if creates == Some(Creates::GlxContext) => {
                 // A visual that was exported as text has no key, and so only an unlisted request can be its.
                 let key = call.argument(1).and_then(|config| self.key(config));
                 self.contexts.insert(result, key.unwrap_or(Key::Config(0)));
             }
-            name if name.contains("Create")
-                && ["Surface", "Window", "Pbuffer", "Pixmap"].iter().any(|kind| name.contains(kind)) =>
-            {
+            _ if creates == Some(Creates::Surface) => {
                 self.create_surface(result, call);
             }
             _ => {}

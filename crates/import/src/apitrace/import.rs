@@ -145,12 +145,7 @@ impl<W: Write> Importer<W> {
         let hook = standard.and(number()).and_then(framelight_api::function).map(|function| function.hook);
         let presents = match hook {
             Some(Hook::Present { surface }) => Some(surface),
-            None if ["SwapBuffers", "::Present", "FlushDrawable"]
-                .iter()
-                .any(|part| function.name.contains(part)) =>
-            {
-                Some(None)
-            }
+            None if framelight_api::by_name::ends_frame(&function.name) => Some(None),
             _ => None,
         };
         let id = self

@@ -1,6 +1,8 @@
 //! Reads `cairo.txt` into the terms of the registries.
 
+use super::by_name::{contains_any, starts_with_any};
 use super::classify::{Function, Value};
+use super::hook::{CairoHook, Hook, Replay};
 use super::registry::{Enumerant, Registry};
 use anyhow::Context;
 
@@ -20,15 +22,16 @@ pub fn add_enums(registry: &mut Registry) -> anyhow::Result<()> {
     for words in lines().filter(|words| words[0] == "enum") {
         let mut next = 0i32;
         for member in &words[2..] {
-            let (name, value) =
-                member.split_once('=').map_or((*member, Ok(next)), |(name, value)| (name, value.parse()));
-            let (name, groups) = (format!("CAIRO_{}_{name}", words[1].to_uppercase()), vec![group(words[1])]);
-            next = value? + 1;
+            let (name, value) = match member.split_once('=') {
+                Some((name, value)) => (name, value.parse()?),
+                None => (*member, next),
+            };
+            next = value + 1;
             registry.enums.push(Enumerant {
                 api: API,
-                name,
-                value: (next - 1).cast_unsigned(),
-                groups,
+                name: format!("CAIRO_{}_{name}", words[1].to_uppercase()),
+                value: value.cast_unsigned(),
+                groups: vec![group(words[1])],
                 api_wide: false,
                 is_bit: false,
             });
@@ -76,62 +79,46 @@ fn value(word: &str, params: &[&str]) -> anyhow::Result<Value> {
     Ok(Value { name: name.into(), group: kind.contains("Enum").then(|| group(base)), kind, carrier })
 }
 
-fn hook(name: &str, result: Option<&Value>) -> Option<&'static str> {
+fn hook(name: &str, result: Option<&Value>) -> Option<CairoHook> {
     Some(match name.trim_end_matches("_preserve") {
-        "create" => "Create",
-        "destroy" => "Destroy",
+        "create" => CairoHook::Create,
+        "destroy" => CairoHook::Destroy,
         "paint" | "paint_with_alpha" | "mask" | "mask_surface" | "fill" | "stroke" | "show_text"
-        | "show_glyphs" | "show_text_glyphs" => "Draw",
-        "show_page" | "copy_page" | "surface_show_page" | "surface_copy_page" => "Page",
-        "surface_finish" | "surface_destroy" => "Finish",
-        "surface_flush" => "Flush",
-        _ if name.starts_with("xlib_surface_create") || name.starts_with("xcb_surface_create") => "NewWindow",
-        _ if name.contains("create") && result?.kind.contains("H::Surface") => "NewSurface",
+        | "show_glyphs" | "show_text_glyphs" => CairoHook::Draw,
+        "show_page" | "copy_page" | "surface_show_page" | "surface_copy_page" => CairoHook::Page,
+        "surface_finish" | "surface_destroy" => CairoHook::Finish,
+        "surface_flush" => CairoHook::Flush,
+        _ if name.starts_with("xlib_surface_create") || name.starts_with("xcb_surface_create") => {
+            CairoHook::NewWindow
+        }
+        _ if name.contains("create") && result?.kind.contains("H::Surface") => CairoHook::NewSurface,
         _ => return None,
     })
 }
 
-fn replay(name: &str, params: &[Value], result: Option<&Value>) -> &'static str {
-    let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+fn replay(name: &str, params: &[Value], result: Option<&Value>) -> Replay {
+    // The probe describes what these make or change, by added calls.
+    #[rustfmt::skip]
+    const DESCRIBED: &[&str] = &[
+        "font_options_", "image_surface_", "xlib_", "xcb_", "pdf_", "ps_", "svg_", "script_", "tee_", "device_",
+        "ft_font_face_create",
+    ];
+    // These manage lifetimes, memory or output, and draw nothing.
+    #[rustfmt::skip]
+    const HOUSEKEEPING: &[&str] = &[
+        "reference", "destroy", "status", "map_", "mark_dirty", "observer", "write_to", "mime", "_allocate", "_free",
+    ];
+    if ["user_font_face_create", "pattern_create_raster_source"].contains(&name) {
+        return Replay::Unsupported;
+    }
     let gives_object =
         result.is_some_and(|result| result.kind.contains("Handle") && !result.kind.contains("Options"));
-    // The probe describes what these make or change, by added calls.
-    let is_described = [
-        "font_options_",
-        "image_surface_",
-        "xlib_",
-        "xcb_",
-        "pdf_",
-        "ps_",
-        "svg_",
-        "script_",
-        "tee_",
-        "device_",
-        "ft_font_face_create",
-    ]
-    .iter()
-    .any(|start| name.starts_with(start));
-    match () {
-        () if ["user_font_face_create", "pattern_create_raster_source"].contains(&name) => "Unsupported",
-        () if is_described
-            || has_any(&[
-                "reference",
-                "destroy",
-                "status",
-                "map_",
-                "mark_dirty",
-                "observer",
-                "write_to",
-                "mime",
-                "_allocate",
-                "_free",
-            ]) =>
-        {
-            "Skip"
-        }
-        () if params.iter().any(|param| param.kind.contains("Address")) => "Skip",
-        () if !gives_object && (result.is_some() || has_any(&["get_"])) => "Skip",
-        () => "Run",
+    let only_asks = !gives_object && (result.is_some() || name.contains("get_"));
+    let has_bare_pointer = params.iter().any(|param| param.kind.contains("Address"));
+    if starts_with_any(name, DESCRIBED) || contains_any(name, HOUSEKEEPING) || has_bare_pointer || only_asks {
+        Replay::Skip
+    } else {
+        Replay::Run
     }
 }
 
@@ -139,13 +126,12 @@ pub fn functions() -> anyhow::Result<Vec<Function>> {
     let function = |words: Vec<&str>| {
         let mut params =
             words[1..].iter().map(|word| value(word, &words[1..])).collect::<anyhow::Result<Vec<_>>>()?;
-        let (name, result) = (words[0], params.pop_if(|last| last.name == "result"));
-        let hook =
-            hook(name, result.as_ref()).map_or("Hook::None".into(), |hook| format!("Hook::Cairo(C::{hook})"));
+        let name = words[0];
+        let result = params.pop_if(|last| last.name == "result");
         Ok(Function {
             name: format!("cairo_{name}"),
             api: API,
-            hook,
+            hook: hook(name, result.as_ref()).map_or(Hook::None, Hook::Cairo),
             replay: replay(name, &params, result.as_ref()),
             result,
             params,

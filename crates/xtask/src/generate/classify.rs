@@ -1,37 +1,81 @@
 //! Decides what each parameter is, and holds the rules for what the registries leave out.
 
+use super::by_name::{self, starts_with_any};
+use super::hook::{Hook, Replay};
+use super::purpose::Purpose;
 use super::registry::{Command, Declaration, Registry};
-use super::replay;
-use super::role::{Role, Work};
+use super::{hooks, replay};
 use anyhow::bail;
 use std::collections::BTreeSet;
 
-/// A function with its descriptions spelt as the Rust expressions of `framelight_api`.
+/// A row of the table, from which the other columns are worked out.
 pub struct Function {
     pub name: String,
     pub api: &'static str,
-    pub hook: String,
-    pub replay: &'static str,
+    pub hook: Hook,
+    pub replay: Replay,
     pub result: Option<Value>,
     pub params: Vec<Value>,
 }
 
+impl Function {
+    pub fn is_gl(&self) -> bool {
+        self.api == "Gl"
+    }
+
+    /// Its name without `gl`, and without the suffix of an extension that means the same.
+    pub fn short_name(&self) -> &str {
+        let stem = ["ARB", "EXT", "KHR", "OES"].iter().find_map(|suffix| self.name.strip_suffix(suffix));
+        stem.unwrap_or(&self.name).trim_start_matches("gl")
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        by_name::purpose(&self.name)
+    }
+
+    pub fn creates_objects(&self) -> bool {
+        let name = self.short_name();
+        starts_with_any(name, &["Gen", "Create"]) && !name.starts_with("Generate")
+    }
+
+    pub fn names_objects(&self) -> bool {
+        self.params.iter().chain(&self.result).any(|value| value.kind.contains("Name(O::"))
+    }
+
+    pub fn sets_vertex_pointer(&self) -> bool {
+        self.params.iter().any(|param| param.kind == "Payload(Vertices)")
+    }
+
+    pub fn returns_cairo_object(&self) -> bool {
+        self.result.as_ref().is_some_and(|result| result.kind.contains("Handle(H::"))
+    }
+}
+
+/// A parameter or a result.
 pub struct Value {
     pub name: String,
+    /// Its `Kind`, spelt as a Rust expression.
     pub kind: String,
     /// The Rust type that carries it through a call.
     pub carrier: &'static str,
     pub group: Option<String>,
 }
 
+impl Value {
+    pub fn is_readback(&self) -> bool {
+        self.kind.starts_with("Readback")
+    }
+}
+
 const ADDRESS: &str = "Value(t(U64, Address))";
 
 pub fn functions(registry: &Registry) -> anyhow::Result<Vec<Function>> {
-    let groups = |bits: bool| -> BTreeSet<&str> {
-        let members = registry.enums.iter().filter(|member| member.is_bit || !bits);
+    let group_names = |only_masks: bool| -> BTreeSet<&str> {
+        let members = registry.enums.iter().filter(|member| member.is_bit || !only_masks);
         members.flat_map(|member| &member.groups).map(String::as_str).collect()
     };
-    let (groups, masks) = (groups(false), groups(true));
+    let groups = group_names(false);
+    let masks = group_names(true);
     let mut functions = Vec::new();
     for command in &registry.commands {
         let rules = Rules { command, groups: &groups, masks: &masks };
@@ -40,79 +84,18 @@ pub fn functions(registry: &Registry) -> anyhow::Result<Vec<Function>> {
             command.params.iter().map(|param| rules.value(param)).collect::<Result<_, _>>()?;
         let is_unknown = |(param, value): (&Declaration, &Value)| param.stars > 0 && value.kind == ADDRESS;
         let name = &command.proto.name;
-        let reads_back = params.iter().any(|value| value.kind.starts_with("Readback"))
-            || name.contains("Compressed")
-            || name.contains("PixelMap");
+        let reads_back =
+            params.iter().any(Value::is_readback) || name.contains("Compressed") || name.contains("PixelMap");
         functions.push(Function {
             replay: replay::class(command, reads_back, command.params.iter().zip(&params).any(is_unknown)),
             name: command.proto.name.clone(),
             api: command.api,
-            hook: hook(command),
+            hook: hooks::hook(command),
             result: returns.then(|| rules.value(&command.proto)).transpose()?,
             params,
         });
     }
     Ok(functions)
-}
-
-fn hook(command: &Command) -> String {
-    let name = command.proto.name.as_str();
-    let context = || command.params.iter().position(|param| param.base.ends_with("Context"));
-    let presents = ["glXSwapBuffers", "eglSwapBuffers", "eglPostSubBuffer"];
-    match (name, context()) {
-        _ if presents.iter().any(|prefix| name.starts_with(prefix)) => {
-            "Hook::Present { surface: Some(1) }".into()
-        }
-        ("glFrameTerminatorGREMEDY", _) => "Hook::Present { surface: None }".into(),
-        ("glXGetProcAddress" | "glXGetProcAddressARB" | "eglGetProcAddress", _) => {
-            "Hook::GetProcAddress".into()
-        }
-        (
-            "glXMakeCurrent" | "glXMakeContextCurrent" | "glXMakeCurrentReadSGI" | "eglMakeCurrent",
-            Some(at),
-        ) => {
-            format!("Hook::MakeCurrent {{ context: {at} }}")
-        }
-        ("glXDestroyContext" | "eglDestroyContext", Some(at)) => {
-            format!("Hook::DestroyContext {{ context: {at} }}")
-        }
-        _ if command.api == "Vulkan" => {
-            super::vulkan::hook(name).map_or("Hook::None".into(), |hook| format!("Hook::Vulkan(Vk::{hook})"))
-        }
-        _ if name.contains("Create") && command.proto.base.ends_with("Context") => {
-            "Hook::CreateContext".into()
-        }
-        ("eglTerminate", _) => "Hook::Terminate".into(),
-        _ => format!("Hook::{}", timing_hook(name)),
-    }
-}
-
-fn timing_hook(name: &str) -> &'static str {
-    let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    match ["ARB", "EXT", "KHR", "OES"].iter().fold(name, |name, suffix| name.trim_end_matches(suffix)) {
-        "glBegin" => "Begin",
-        "glEnd" => "End",
-        "glNewList" => "NewList",
-        "glEndList" => "EndList",
-        "glPushDebugGroup" => "PushLabel { text: 3 }",
-        "glPushGroupMarker" => "PushLabel { text: 1 }",
-        "glPopDebugGroup" | "glPopGroupMarker" => "PopLabel",
-        "glBindFramebuffer" => "BindFramebuffer",
-        "glIsQuery" | "glQueryCounter" => "UseQuery { name: 0 }",
-        "glDeleteQueries" => "DeleteQueries",
-        "glBeginQuery" => "UseQuery { name: 1 }",
-        "glBeginQueryIndexed" => "UseQuery { name: 2 }",
-        "glGetIntegerv" | "glGetInteger64v" | "glGetBooleanv" => "GetState",
-        "glFlush" | "glFinish" | "glFenceSync" | "glClientWaitSync" | "glReadPixels" | "glReadnPixels"
-        | "glXWaitGL" | "eglWaitGL" | "eglWaitClient" | "eglCreateSync" | "eglClientWaitSync" => "Flush",
-        _ if Role::of(name) == Role::Draw => "Work { is_draw: true }",
-        _ if Work::of(name) == Work::Render && !is_any(&["glCopyPath"])
-            || is_any(&["glGenerateMipmap", "glGenerateTextureMipmap"]) =>
-        {
-            "Work { is_draw: false }"
-        }
-        _ => "None",
-    }
 }
 
 /// The scalar and the default meaning of a C type, on 64-bit Linux.
@@ -274,7 +257,8 @@ impl Rules<'_> {
     /// Whether the value is an enum, a mask or an attribute, and of which group.
     fn naming(&self, declaration: &Declaration) -> Option<(&'static str, String)> {
         let api = self.command.api;
-        let (base, name) = (declaration.base.as_str(), declaration.name.as_str());
+        let base = declaration.base.as_str();
+        let name = declaration.name.as_str();
         let stated = declaration.group.as_deref().filter(|group| self.groups.contains(group));
         let (meaning, group) = match stated {
             _ if self.is_attribute_list(declaration) && self.function() != "glXChooseVisual" => {
@@ -388,8 +372,8 @@ impl Rules<'_> {
 
     /// The registry's `len`, or what it should have been.
     fn length_formula<'d>(&self, declaration: &'d Declaration) -> Option<&'d str> {
-        let (function, name) = (self.function(), declaration.name.as_str());
-        let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix));
+        let name = declaration.name.as_str();
+        let is_any = |prefixes: &[&str]| starts_with_any(self.function(), prefixes);
         match declaration.len.as_deref() {
             _ if is_any(&["glViewportArray", "glScissorArray", "glWindowRectangles"]) => Some("count*4"),
             _ if is_any(&["glDepthRangeArray"]) => Some("count*2"),

@@ -1,24 +1,46 @@
 //! Writes the function table, the probe's shims and the replayer's callers, one function a line.
 
 use super::classify::Function;
+use super::emit_effects::Rows;
+use super::hook::Hook;
+use super::hooks;
 
-pub fn table(functions: &[Function]) -> String {
+const IMPORTS: &str = "\
+use super::effects::Like;
+use crate::Api::*;
+use crate::Count::*;
+use crate::Kind::*;
+use crate::Meaning::*;
+use crate::Scalar::*;
+use crate::Size::*;
+use crate::{CairoHook as C, CallClass as Class, Function as F, Group as G, Handle as H, Hook, Kind, Meaning, Object as O, Param, Replay as R, Scalar, Type, Vk};
+
+const fn p(name: &'static str, kind: Kind) -> Param { Param { name, kind } }
+const fn t(scalar: Scalar, meaning: Meaning) -> Type { Type { scalar, meaning } }
+";
+
+pub fn table(functions: &[Function], effects: &Rows) -> String {
     let mut text = format!(
-        "use crate::Api::*;\nuse crate::Count::*;\nuse crate::Kind::*;\nuse crate::Meaning::*;\n\
-         use crate::Scalar::*;\nuse crate::Size::*;\n\
-         use crate::{{CairoHook as C, Function as F, Group as G, Handle as H, Hook, Kind, Meaning, Object as O, Param, Replay as R, Scalar, Type, Vk}};\n\n\
-         const fn p(name: &'static str, kind: Kind) -> Param {{ Param {{ name, kind }} }}\n\
-         const fn t(scalar: Scalar, meaning: Meaning) -> Type {{ Type {{ scalar, meaning }} }}\n\n\
-         pub const FUNCTION_COUNT: usize = {};\n\n\
+        "{IMPORTS}\npub const FUNCTION_COUNT: usize = {};\n\n\
          /// Sorted by name.\npub static FUNCTIONS: [F; FUNCTION_COUNT] = [\n",
         functions.len()
     );
-    for Function { name, api, hook, replay, result, params } in functions {
+    for function in functions {
+        let Function { name, api, hook, replay, result, params } = function;
+        let hook = match hook {
+            Hook::Vulkan(command) => format!("Vulkan(Vk::{command:?})"),
+            Hook::Cairo(action) => format!("Cairo(C::{action:?})"),
+            other => format!("{other:?}"),
+        };
+        let class = hooks::class(function);
+        let like = effects.name_for(function);
         let result = result.as_ref().map_or("None".into(), |result| format!("Some({})", result.kind));
         let params: Vec<_> =
             params.iter().map(|param| format!("p({:?}, {})", param.name, param.kind)).collect();
-        text +=
-            &format!("F::new({name:?}, {api}, {hook}, R::{replay}, {result}, &[{}]),\n", params.join(", "));
+        text += &format!(
+            "F::new({name:?}, {api}, Hook::{hook}, R::{replay:?}, Class::{class:?}, Like::{like}, {result}, &[{}]),\n",
+            params.join(", ")
+        );
     }
     text + "];\n"
 }

@@ -1,18 +1,31 @@
-//! Turns the Khronos XML into Rust: `registry` parses it, `classify` adds what it leaves out, and
-//! the `emit_*` modules write the files.
+//! Turns the Khronos XML and `cairo.txt` into the annotated tables of `framelight_api`.
+//!
+//! `registry`, `vulkan` and `cairo` parse. `classify` and `replay` decide what each parameter is. `hooks`
+//! and `effects` decide what each function does, which is where a new rule about a kind of call belongs.
+//! The `emit_*` modules write the files.
 
 mod cairo;
 mod classify;
+mod effects;
+mod emit_effects;
 mod emit_enums;
 mod emit_functions;
 mod emit_providers;
+mod hooks;
 mod registry;
 mod replay;
 mod vulkan;
-// By path, so that the generator still builds when the tables that it writes do not.
-#[path = "../../../api/src/role.rs"]
+
+// These are included by path, so that the generator still builds when the tables that it writes do not.
+#[path = "../../../api/src/by_name.rs"]
+#[expect(dead_code, reason = "some rules are only for functions that the table lacks")]
+mod by_name;
+#[path = "../../../api/src/hook.rs"]
+#[expect(dead_code, reason = "only the probe asks what a class means")]
+mod hook;
+#[path = "../../../api/src/purpose.rs"]
 #[expect(dead_code, reason = "no function is a fallback by itself")]
-mod role;
+mod purpose;
 
 use crate::shell;
 use anyhow::{Context, ensure};
@@ -39,10 +52,12 @@ pub fn run(check: bool) -> anyhow::Result<()> {
     let mut functions = classify::functions(&registry)?;
     functions.extend(cairo::functions()?);
     functions.sort_by(|a, b| a.name.cmp(&b.name));
+    let effects = emit_effects::Rows::new(&functions);
     let files = [
         ("api/src/generated/constants.rs", emit_enums::constants(&registry)),
+        ("api/src/generated/effects.rs", effects.table()),
         ("api/src/generated/enums.rs", emit_enums::groups(&registry, &functions)),
-        ("api/src/generated/functions.rs", emit_functions::table(&functions)),
+        ("api/src/generated/functions.rs", emit_functions::table(&functions, &effects)),
         ("api/src/generated/providers.txt", emit_providers::table(&registry)),
         ("replay/src/generated/callers.rs", emit_functions::callers(&functions)),
         ("probe/src/generated/shims.rs", emit_functions::shims(&functions)),

@@ -1,5 +1,7 @@
 //! What running a call of OpenGL again takes: its objects, its bulk data, and whether it can be done.
 
+use super::by_name::{contains_any, starts_with_any};
+use super::hook::Replay;
 use super::registry::{Command, Declaration};
 
 /// These bring in memory, images or handles from outside the calls.
@@ -28,32 +30,30 @@ const FROM_OUTSIDE: [&str; 22] = [
     "glXCopyImage",
 ];
 
-fn contains_any(name: &str, parts: &[&str]) -> bool {
-    parts.iter().any(|part| name.contains(part))
-}
-
 /// `has_unknown_input` is for a pointer whose memory is read, and whose size there is no rule for.
-pub fn class(command: &Command, reads_back: bool, has_unknown_input: bool) -> &'static str {
+pub fn class(command: &Command, reads_back: bool, has_unknown_input: bool) -> Replay {
     let name = command.proto.name.as_str();
-    let asks = ["glGet", "glIs", "glAre", "glCheck"].iter().any(|prefix| name.starts_with(prefix));
+    let asks = starts_with_any(name, &["glGet", "glIs", "glAre", "glCheck"]);
     // These answer into a buffer object, or with a number that later calls use.
     let answers = ["GetQueryObject", "GetQueryBufferObject", "GetUniformLocation", "GetUniformBlockIndex"];
     let is_needed = reads_back
         || contains_any(name, &answers)
         || ["glGetProgramResourceLocation", "glGetProgramResourceIndex"].contains(&name);
     match command.api {
-        "Vulkan" => "Unsupported",
-        _ if asks && !is_needed => "Skip",
-        _ if contains_any(name, &FROM_OUTSIDE) => "Unsupported",
-        "Gl" if contains_any(name, &["DebugMessageCallback", "GREMEDY"]) => "Skip",
-        "Gl" if has_unknown_input => "Unsupported",
-        "Gl" => "Run",
-        _ => "Skip",
+        "Vulkan" => Replay::Unsupported,
+        _ if asks && !is_needed => Replay::Skip,
+        _ if contains_any(name, &FROM_OUTSIDE) => Replay::Unsupported,
+        "Gl" if contains_any(name, &["DebugMessageCallback", "GREMEDY"]) => Replay::Skip,
+        "Gl" if has_unknown_input => Replay::Unsupported,
+        "Gl" => Replay::Run,
+        _ => Replay::Skip,
     }
 }
 
+/// The kind of object that a parameter names, as a variant of `Object`.
 pub fn object(command: &Command, declaration: &Declaration) -> Option<String> {
-    let (function, name) = (command.proto.name.as_str(), declaration.name.as_str());
+    let function = command.proto.name.as_str();
+    let name = declaration.name.as_str();
     let is_assembly = function.starts_with("glNamedProgram")
         || function.starts_with("glGetNamedProgram")
         || function.contains("Program")
@@ -90,7 +90,8 @@ pub fn object(command: &Command, declaration: &Declaration) -> Option<String> {
 
 /// The `Kind` of a pointer to bulk data.
 pub fn payload(command: &Command, declaration: &Declaration) -> Option<String> {
-    let (function, name) = (command.proto.name.as_str(), declaration.name.as_str());
+    let function = command.proto.name.as_str();
+    let name = declaration.name.as_str();
     let at = |name: &str| command.position(name).filter(|&at| command.params[at].stars == 0);
     let any = |names: &[&str]| names.iter().find_map(|name| at(name));
     let extents: Vec<_> = ["width", "height", "depth"].into_iter().filter_map(at).collect();

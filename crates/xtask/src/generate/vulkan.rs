@@ -1,5 +1,7 @@
 //! Reads `vk.xml`, whose schema differs, into the terms of the other registries.
 
+use super::by_name::starts_with_any;
+use super::hook::Vk;
 use super::registry::{Command, Declaration, Enumerant, Registry, children, declaration};
 use anyhow::Context;
 use roxmltree::{Document, Node};
@@ -37,7 +39,8 @@ fn parameter(node: Node, types: &HashMap<&str, Node>) -> anyhow::Result<Declarat
     let name = types[stated].attribute("alias").unwrap_or(stated);
     let kind = types[name];
     if let Some((_, size)) = parsed.base.split_once('[') {
-        (parsed.stars, parsed.len) = (1, Some(size.trim_end_matches(']').into()));
+        parsed.stars = 1;
+        parsed.len = Some(size.trim_end_matches(']').into());
     }
     let (base, group) = match kind.attribute("category") {
         _ if name.ends_with("FlagBits2") || child_text(kind, "type") == Some("VkFlags64") => {
@@ -50,7 +53,8 @@ fn parameter(node: Node, types: &HashMap<&str, Node>) -> anyhow::Result<Declarat
         None if parsed.stars == 0 && name.starts_with(char::is_uppercase) => ("handle", None),
         _ => (name, None),
     };
-    (parsed.base, parsed.group) = (base.into(), group.map(Into::into));
+    parsed.base = base.into();
+    parsed.group = group.map(Into::into);
     Ok(parsed)
 }
 
@@ -97,43 +101,44 @@ pub fn add(registry: &mut Registry, xml: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The variant of `Vk` for a command that the layer follows.
-pub fn hook(command: &str) -> Option<&str> {
+/// `None` for a command that the layer does not follow.
+pub fn hook(command: &str) -> Option<Vk> {
     let name = command.strip_prefix("vk")?.trim_end_matches("KHR").trim_end_matches("EXT");
-    let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let is_any = |prefixes: &[&str]| starts_with_any(name, prefixes);
     Some(match name {
-        "DestroyInstance"
-        | "DestroyDevice"
-        | "GetDeviceQueue"
-        | "GetDeviceQueue2"
-        | "CreateCommandPool"
-        | "DestroyCommandPool"
-        | "AllocateCommandBuffers"
-        | "FreeCommandBuffers"
-        | "CreateRenderPass"
-        | "CreateRenderPass2"
-        | "BeginCommandBuffer"
-        | "EndCommandBuffer"
-        | "CmdBeginRenderPass"
-        | "CmdBeginRenderPass2"
-        | "CmdBeginRendering"
-        | "CmdNextSubpass"
-        | "CmdNextSubpass2"
-        | "CmdExecuteCommands"
-        | "QueueSubmit"
-        | "QueueSubmit2"
-        | "QueuePresent" => name,
-        "CreateQueryPool" | "CmdBindPipeline" => name,
-        "CmdBeginQuery" | "CmdBeginQueryIndexed" => "CmdBeginQuery",
-        "CmdEndQuery" | "CmdEndQueryIndexed" => "CmdEndQuery",
-        "CmdEndRenderPass" | "CmdEndRenderPass2" | "CmdEndRendering" => "CmdEndPass",
-        "CmdBeginDebugUtilsLabel" | "CmdDebugMarkerBegin" => "CmdBeginLabel",
-        "CmdEndDebugUtilsLabel" | "CmdDebugMarkerEnd" => "CmdEndLabel",
-        "QueueBeginDebugUtilsLabel" => "QueueBeginLabel",
-        "QueueEndDebugUtilsLabel" => "QueueEndLabel",
-        "WaitForFences" | "QueueWaitIdle" | "DeviceWaitIdle" | "WaitSemaphores" => "Wait",
-        _ if is_any(&["CmdDraw"]) => "CmdDraw",
-        _ if is_any(&["CmdDispatch", "CmdTraceRays"]) => "CmdDispatch",
+        "DestroyInstance" => Vk::DestroyInstance,
+        "DestroyDevice" => Vk::DestroyDevice,
+        "GetDeviceQueue" => Vk::GetDeviceQueue,
+        "GetDeviceQueue2" => Vk::GetDeviceQueue2,
+        "CreateCommandPool" => Vk::CreateCommandPool,
+        "DestroyCommandPool" => Vk::DestroyCommandPool,
+        "AllocateCommandBuffers" => Vk::AllocateCommandBuffers,
+        "FreeCommandBuffers" => Vk::FreeCommandBuffers,
+        "CreateRenderPass" => Vk::CreateRenderPass,
+        "CreateRenderPass2" => Vk::CreateRenderPass2,
+        "BeginCommandBuffer" => Vk::BeginCommandBuffer,
+        "EndCommandBuffer" => Vk::EndCommandBuffer,
+        "CmdBeginRenderPass" => Vk::CmdBeginRenderPass,
+        "CmdBeginRenderPass2" => Vk::CmdBeginRenderPass2,
+        "CmdBeginRendering" => Vk::CmdBeginRendering,
+        "CmdNextSubpass" => Vk::CmdNextSubpass,
+        "CmdNextSubpass2" => Vk::CmdNextSubpass2,
+        "CmdExecuteCommands" => Vk::CmdExecuteCommands,
+        "QueueSubmit" => Vk::QueueSubmit,
+        "QueueSubmit2" => Vk::QueueSubmit2,
+        "QueuePresent" => Vk::QueuePresent,
+        "CreateQueryPool" => Vk::CreateQueryPool,
+        "CmdBindPipeline" => Vk::CmdBindPipeline,
+        "CmdBeginQuery" | "CmdBeginQueryIndexed" => Vk::CmdBeginQuery,
+        "CmdEndQuery" | "CmdEndQueryIndexed" => Vk::CmdEndQuery,
+        "CmdEndRenderPass" | "CmdEndRenderPass2" | "CmdEndRendering" => Vk::CmdEndPass,
+        "CmdBeginDebugUtilsLabel" | "CmdDebugMarkerBegin" => Vk::CmdBeginLabel,
+        "CmdEndDebugUtilsLabel" | "CmdDebugMarkerEnd" => Vk::CmdEndLabel,
+        "QueueBeginDebugUtilsLabel" => Vk::QueueBeginLabel,
+        "QueueEndDebugUtilsLabel" => Vk::QueueEndLabel,
+        "WaitForFences" | "QueueWaitIdle" | "DeviceWaitIdle" | "WaitSemaphores" => Vk::Wait,
+        _ if is_any(&["CmdDraw"]) => Vk::CmdDraw,
+        _ if is_any(&["CmdDispatch", "CmdTraceRays"]) => Vk::CmdDispatch,
         _ if is_any(&[
             "CmdCopy",
             "CmdBlit",
@@ -144,7 +149,7 @@ pub fn hook(command: &str) -> Option<&str> {
             "CmdBuild",
         ]) =>
         {
-            "CmdTransfer"
+            Vk::CmdTransfer
         }
         _ => return None,
     })

@@ -1,7 +1,7 @@
 //! What one pass of a profile did and counted, read from its capture.
 
-use framelight_api::Role;
-use framelight_capture::{Capture, EventKind, Meaning, Metric, Range, RangeKind, Reading, Signature};
+use framelight_api::Purpose;
+use framelight_capture::{Capture, EventKind, Meaning, Metric, Range, RangeKind, Reading};
 use rustc_hash::{FxHashMap, FxHasher};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
@@ -28,17 +28,12 @@ pub struct Pass {
     calls: BTreeMap<Stretch, (u64, bool)>,
 }
 
-fn sizes_work(function: &Signature) -> bool {
-    let words = ["Viewport", "Scissor", "Dispatch", "CmdDraw", "Launch", "EnqueueNDRange"];
-    Role::of(&function.name) == Role::Draw || words.iter().any(|word| function.name.contains(word))
-}
-
 impl Pass {
     pub fn read(capture: &Capture) -> Self {
         let (names, mut ranges, mut readings, mut calls) =
             (capture.names(), Vec::new(), FxHashMap::default(), BTreeMap::<_, (u64, bool)>::new());
         let sizing: FxHashMap<_, _> =
-            names.functions().filter(|(_, function)| sizes_work(function)).collect();
+            names.functions().filter(|(_, function)| Purpose::of(&function.name).sizes_work).collect();
         for block in capture.blocks() {
             for command in block.commands(names).filter(|command| command.has_id) {
                 let Some(&function) = sizing.get(&command.function) else { continue };
