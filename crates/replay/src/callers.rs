@@ -10,6 +10,23 @@ pub type Words = [u64; MOST_WORDS];
 /// The address is that of a function with this caller's signature, for which the words are valid.
 pub type Caller = unsafe fn(usize, &Words) -> u64;
 
+/// A function of a library, with the caller for its signature.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub caller: Caller,
+    pub address: usize,
+}
+
+impl Target {
+    /// # Safety
+    /// The caller is the function's own, and each pointer among the words is valid for what it does with it.
+    #[inline]
+    pub unsafe fn call(self, words: &Words) -> u64 {
+        // SAFETY: the promise above.
+        unsafe { (self.caller)(self.address, words) }
+    }
+}
+
 /// A float travels as its bits.
 trait Word {
     fn from_word(word: u64) -> Self;

@@ -1,71 +1,99 @@
-//! Contexts and surfaces from EGL, whichever window system the program used.
+//! The few functions of EGL that framelight calls itself, from a library that is opened at run time.
+//!
+//! Every call here is safe for the same reasons: EGL refuses a handle that is not valid, each list of
+//! attributes is given its terminator, and each result has a place to go.
+//!
+//! `khronos-egl` does not serve, because it panics when a call fails without raising an error, which
+//! `eglGetPlatformDisplay` may do for a platform that has no display.
 
-use crate::gl::Gl;
-use crate::job::Error;
-use crate::window::Screen;
 use libloading::Library;
-use std::ffi::c_char;
-use std::ptr::null;
+use std::ffi::{CStr, c_char};
+
+pub const PLATFORM_DEVICE: u32 = 0x313f;
+pub const PLATFORM_SURFACELESS: u32 = 0x31dd;
+pub const PLATFORM_X11: u32 = 0x31d5;
+pub const OPENGL_API: u32 = 0x30a2;
+pub const OPENGL_ES_API: u32 = 0x30a0;
+
+// Attributes of configs.
+pub const ALPHA_SIZE: i32 = 0x3021;
+pub const BLUE_SIZE: i32 = 0x3022;
+pub const GREEN_SIZE: i32 = 0x3023;
+pub const RED_SIZE: i32 = 0x3024;
+pub const DEPTH_SIZE: i32 = 0x3025;
+pub const STENCIL_SIZE: i32 = 0x3026;
+pub const SAMPLES: i32 = 0x3031;
+pub const SURFACE_TYPE: i32 = 0x3033;
+pub const PBUFFER_BIT: i32 = 1;
+pub const WINDOW_BIT: i32 = 4;
+pub const RENDERABLE_TYPE: i32 = 0x3040;
+pub const OPENGL_ES2_BIT: i32 = 4;
+pub const OPENGL_BIT: i32 = 8;
+pub const COLOR_COMPONENT_TYPE: i32 = 0x3339;
+pub const COLOR_COMPONENT_TYPE_FLOAT: i32 = 0x333b;
+
+// Attributes of surfaces.
+pub const HEIGHT: i32 = 0x3056;
+pub const WIDTH: i32 = 0x3057;
+pub const GL_COLORSPACE: i32 = 0x309d;
+pub const GL_COLORSPACE_SRGB: i32 = 0x3089;
+
+// Attributes of contexts.
+pub const CONTEXT_MAJOR_VERSION: i32 = 0x3098;
+pub const CONTEXT_MINOR_VERSION: i32 = 0x30fb;
+pub const CONTEXT_FLAGS: i32 = 0x30fc;
+pub const CONTEXT_DEBUG_BIT: i32 = 1;
+pub const CONTEXT_FORWARD_COMPATIBLE_BIT: i32 = 2;
+pub const CONTEXT_PROFILE_MASK: i32 = 0x30fd;
+pub const CONTEXT_CORE_PROFILE_BIT: i32 = 1;
+pub const CONTEXT_COMPATIBILITY_PROFILE_BIT: i32 = 2;
+pub const CONTEXT_FORWARD_COMPATIBLE: i32 = 0x31b1;
 
 const NONE: i32 = 0x3038;
-const PLATFORM_X11: u32 = 0x31d5;
-const PLATFORM_DEVICE: u32 = 0x313f;
-const PLATFORM_SURFACELESS: u32 = 0x31dd;
-const SURFACE_TYPE: i32 = 0x3033;
-const PBUFFER_BIT: i32 = 1;
-const WINDOW_BIT: i32 = 4;
-const COMPONENT_TYPE: i32 = 0x3339;
-const COMPONENT_FLOAT: i32 = 0x333b;
-const FORMAT: [i32; 7] = [0x3024, 0x3023, 0x3022, 0x3021, 0x3025, 0x3026, 0x3031];
-const WIDTH: i32 = 0x3057;
-const HEIGHT: i32 = 0x3056;
-const SRGB: [i32; 2] = [0x309d, 0x3089];
-pub const OPENGL_API: u32 = 0x30a2;
-const OPENGL_ES_API: u32 = 0x30a0;
-pub const MAJOR: i32 = 0x3098;
-pub const MINOR: i32 = 0x30fb;
-pub const FLAGS: i32 = 0x30fc;
-pub const PROFILE: i32 = 0x30fd;
+const MOST_CONFIGS: usize = 2048;
 
-/// Bits of red, green, blue, alpha, depth and stencil; samples; and whether it is sRGB.
-pub type Format = [u32; 8];
+/// The default is `EGL_NO_CONFIG_KHR`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Config(usize);
 
+/// The default is `EGL_NO_CONTEXT`.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Profile {
-    pub is_es: bool,
-    pub version: [i32; 2],
-    pub is_core: bool,
-    /// Debug, forward-compatible and robust, as GLX and EGL both number them.
-    pub flags: i32,
-}
+#[repr(transparent)]
+pub struct Context(usize);
 
-impl std::fmt::Display for Profile {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let ([major, minor], es) = (self.version, if self.is_es { " ES" } else { "" });
-        write!(f, "a context of OpenGL{es} {major}.{minor}{}", if self.is_core { " core" } else { "" })
-    }
-}
+/// The default is `EGL_NO_SURFACE`.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(transparent)]
+pub struct Surface(usize);
 
-#[derive(Clone, Copy)]
-pub struct Surface {
-    pub handle: usize,
-    pub config: usize,
-    window: Option<usize>,
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("{0}")]
+    Library(libloading::Error),
+    #[error("{cause}")]
+    Function { name: &'static str, cause: libloading::Error },
 }
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
         #[allow(non_snake_case)]
-        struct Functions {
+        #[derive(Clone, Copy)]
+        pub struct Egl {
             $($name: unsafe extern "C" fn($($parameter),*) -> $result,)*
         }
 
-        impl Functions {
-            fn load() -> Result<Self, libloading::Error> {
-                // SAFETY: those are the functions' types, and the library is never unloaded.
+        impl Egl {
+            /// Opens the library for good.
+            pub fn load() -> Result<Self, LoadError> {
+                // SAFETY: any program may open EGL. Those are the functions' types, and it is never closed.
                 unsafe {
-                    let library = std::mem::ManuallyDrop::new(Library::new("libEGL.so.1")?);
-                    Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* })
+                    let library = std::mem::ManuallyDrop::new(Library::new("libEGL.so.1").map_err(LoadError::Library)?);
+                    Ok(Self {$(
+                        $name: *library
+                            .get(stringify!($name).as_bytes())
+                            .map_err(|cause| LoadError::Function { name: stringify!($name), cause })?,
+                    )*})
                 }
             }
         }
@@ -74,168 +102,184 @@ macro_rules! functions {
 
 functions! {
     eglBindAPI(u32) -> u32;
-    eglCreateContext(usize, usize, usize, *const i32) -> usize;
-    eglCreatePbufferSurface(usize, usize, *const i32) -> usize;
-    eglCreateWindowSurface(usize, usize, usize, *const i32) -> usize;
-    eglDestroyContext(usize, usize) -> u32;
-    eglDestroySurface(usize, usize) -> u32;
-    eglGetConfigAttrib(usize, usize, i32, &mut i32) -> u32;
-    eglGetConfigs(usize, *mut usize, i32, &mut i32) -> u32;
+    eglChooseConfig(usize, *const i32, &mut Config, i32, &mut i32) -> u32;
+    eglCreateContext(usize, Config, Context, *const i32) -> Context;
+    eglCreatePbufferSurface(usize, Config, *const i32) -> Surface;
+    eglCreateWindowSurface(usize, Config, usize, *const i32) -> Surface;
+    eglDestroyContext(usize, Context) -> u32;
+    eglDestroySurface(usize, Surface) -> u32;
+    eglGetConfigAttrib(usize, Config, i32, &mut i32) -> u32;
+    eglGetConfigs(usize, *mut Config, i32, &mut i32) -> u32;
     eglGetDisplay(usize) -> usize;
     eglGetPlatformDisplay(u32, usize, *const isize) -> usize;
     eglGetProcAddress(*const c_char) -> usize;
     eglInitialize(usize, &mut i32, &mut i32) -> u32;
-    eglMakeCurrent(usize, usize, usize, usize) -> u32;
-    eglSwapBuffers(usize, usize) -> u32;
+    eglMakeCurrent(usize, Surface, Surface, Context) -> u32;
+    eglSwapBuffers(usize, Surface) -> u32;
     eglSwapInterval(usize, i32) -> u32;
 }
 
-/// Every call of EGL below is safe for the same reasons: it refuses a handle that is not valid, each
-/// list is ended, and each result has a place to go.
+fn terminated(attributes: &[(i32, i32)]) -> Vec<i32> {
+    attributes.iter().flat_map(|&(name, value)| [name, value]).chain([NONE]).collect()
+}
+
+impl Egl {
+    /// The address of a function of EGL or OpenGL, or 0.
+    pub fn address(&self, name: &CStr) -> usize {
+        // SAFETY: the name is a C string.
+        unsafe { (self.eglGetProcAddress)(name.as_ptr()) }
+    }
+
+    /// Chooses OpenGL or OpenGL ES for the contexts that this thread creates from now on.
+    pub fn bind_api(&self, api: u32) {
+        // SAFETY: see the module.
+        unsafe { (self.eglBindAPI)(api) };
+    }
+
+    fn initialize(self, handle: usize) -> Option<Display> {
+        // SAFETY: see the module.
+        let has_started = unsafe { (self.eglInitialize)(handle, &mut 0, &mut 0) } != 0;
+        has_started.then_some(Display { egl: self, handle })
+    }
+
+    /// # Safety
+    /// `native` is what the platform takes for a display, and is never closed.
+    pub unsafe fn platform_display(self, platform: u32, native: usize) -> Option<Display> {
+        // SAFETY: the caller's promise, and the attributes may be null.
+        self.initialize(unsafe { (self.eglGetPlatformDisplay)(platform, native, std::ptr::null()) })
+    }
+
+    pub fn surfaceless_display(self) -> Option<Display> {
+        // SAFETY: this platform takes only the default display.
+        unsafe { self.platform_display(PLATFORM_SURFACELESS, 0) }
+    }
+
+    pub fn first_device_display(self) -> Option<Display> {
+        type QueryDevices = unsafe extern "C" fn(i32, &mut usize, &mut i32) -> u32;
+        let mut device = 0;
+        // SAFETY: that is the function's type, there is room for one device, and the device is EGL's own.
+        unsafe {
+            let query =
+                std::mem::transmute::<usize, Option<QueryDevices>>(self.address(c"eglQueryDevicesEXT"))?;
+            query(1, &mut device, &mut 0);
+            self.platform_display(PLATFORM_DEVICE, device)
+        }
+    }
+
+    pub fn default_display(self) -> Option<Display> {
+        // SAFETY: 0 is `EGL_DEFAULT_DISPLAY`.
+        self.initialize(unsafe { (self.eglGetDisplay)(0) })
+    }
+}
+
+/// A display that has been initialised, and is never terminated.
 pub struct Display {
-    egl: Functions,
+    pub egl: Egl,
     handle: usize,
-    screen: Option<Screen>,
 }
 
 impl Display {
-    pub fn open(in_window: bool) -> Result<Self, Error> {
-        let egl = Functions::load().map_err(|cause| Error::NoDriver(cause.to_string()))?;
-        let screen = in_window.then(Screen::open).transpose()?;
-        // SAFETY: see the type.
-        let handle = unsafe {
-            let starts = |&display: &usize| (egl.eglInitialize)(display, &mut 0, &mut 0) != 0;
-            let of =
-                |platform, native| Some((egl.eglGetPlatformDisplay)(platform, native, null())).filter(starts);
-            let first_device = || {
-                let query: Option<unsafe extern "C" fn(i32, &mut usize, &mut i32) -> u32> =
-                    std::mem::transmute((egl.eglGetProcAddress)(c"eglQueryDevicesEXT".as_ptr()));
-                let mut device = 0;
-                query?(1, &mut device, &mut 0);
-                of(PLATFORM_DEVICE, device)
-            };
-            match &screen {
-                Some(screen) => of(PLATFORM_X11, screen.display),
-                None => of(PLATFORM_SURFACELESS, 0)
-                    .or_else(first_device)
-                    .or_else(|| Some((egl.eglGetDisplay)(0)).filter(starts)),
-            }
-        };
-        Ok(Self {
-            handle: handle.ok_or(Error::NoDriver("EGL has no display that works".into()))?,
-            egl,
-            screen,
-        })
-    }
-
-    pub fn gl(&self) -> Gl {
-        let find = self.egl.eglGetProcAddress;
-        // SAFETY: the name is a C string.
-        Gl::new(move |name| unsafe { find(name.as_ptr()) })
-    }
-
-    /// The configuration that comes nearest.
-    pub fn config(&self, format: Format, is_window: bool) -> usize {
-        let (mut configs, mut count) = ([0; 2048], 0);
-        // SAFETY: see the type.
+    pub fn configs(&self) -> Vec<Config> {
+        let mut configs = vec![Config::default(); MOST_CONFIGS];
+        let mut count = 0;
+        // SAFETY: see the module.
         unsafe {
-            (self.egl.eglGetConfigs)(self.handle, configs.as_mut_ptr(), configs.len() as i32, &mut count)
+            (self.egl.eglGetConfigs)(self.handle, configs.as_mut_ptr(), MOST_CONFIGS as i32, &mut count)
         };
-        let get = |config, name| {
-            let mut value = 0;
-            // SAFETY: see the type.
-            unsafe { (self.egl.eglGetConfigAttrib)(self.handle, config, name, &mut value) };
-            value
-        };
-        let distance = |&config: &usize| -> u32 {
-            // Too few bits is far worse than too many.
-            let apart = |(name, wanted): (i32, u32)| {
-                wanted.checked_sub(get(config, name) as u32).map_or(1, |short| short * 100)
-                    + wanted.abs_diff(get(config, name) as u32)
-            };
-            FORMAT.into_iter().zip(format.map(|bits| bits.min(64))).map(apart).sum::<u32>()
-                + u32::from(get(config, COMPONENT_TYPE) == COMPONENT_FLOAT)
-        };
-        let fits = |&config: &usize| {
-            get(config, SURFACE_TYPE) & if is_window { WINDOW_BIT } else { PBUFFER_BIT } != 0
-        };
-        configs.into_iter().take(count as usize).filter(fits).min_by_key(distance).unwrap_or(0)
+        configs.truncate(count as usize);
+        configs
     }
 
-    /// It suits any surface where the driver allows that, and otherwise those of `config`.
+    /// The best match, or the default if there is none.
+    pub fn choose_config(&self, attributes: &[(i32, i32)]) -> Config {
+        let mut config = Config::default();
+        // SAFETY: see the module.
+        unsafe {
+            (self.egl.eglChooseConfig)(self.handle, terminated(attributes).as_ptr(), &mut config, 1, &mut 0)
+        };
+        config
+    }
+
+    /// It is 0 if the driver does not know the attribute.
+    pub fn config_attribute(&self, config: Config, attribute: i32) -> i32 {
+        let mut value = 0;
+        // SAFETY: see the module.
+        unsafe { (self.egl.eglGetConfigAttrib)(self.handle, config, attribute, &mut value) };
+        value
+    }
+
     pub fn create_context(
         &self,
-        profile: Profile,
-        shared: usize,
-        config: impl FnOnce() -> usize,
-    ) -> Option<usize> {
-        let [major, minor] = profile.version;
-        let mut wanted = vec![MAJOR, major, MINOR, minor];
-        if !profile.is_es {
-            wanted.extend([
-                FLAGS,
-                profile.flags & if major >= 3 { 3 } else { 1 },
-                PROFILE,
-                if profile.is_core { 1 } else { 2 },
-            ]);
-        }
-        wanted.push(NONE);
-        // SAFETY: see the type.
-        let create = |config| unsafe {
-            (self.egl.eglBindAPI)(if profile.is_es { OPENGL_ES_API } else { OPENGL_API });
-            Some((self.egl.eglCreateContext)(self.handle, config, shared, wanted.as_ptr()))
-                .filter(|&context| context != 0)
+        config: Config,
+        shared: Option<Context>,
+        attributes: &[(i32, i32)],
+    ) -> Option<Context> {
+        let attributes = terminated(attributes);
+        // SAFETY: see the module.
+        let context = unsafe {
+            (self.egl.eglCreateContext)(self.handle, config, shared.unwrap_or_default(), attributes.as_ptr())
         };
-        create(0).or_else(|| create(config()))
+        (context.0 != 0).then_some(context)
     }
 
-    pub fn destroy_context(&self, context: usize) {
-        // SAFETY: see the type.
+    pub fn destroy_context(&self, context: Context) {
+        // SAFETY: see the module.
         unsafe { (self.egl.eglDestroyContext)(self.handle, context) };
     }
 
-    /// A window only if the program had one and there is a screen.
-    pub fn create_surface(&self, size: [u32; 2], format: Format, is_offscreen: bool) -> Option<Surface> {
-        let window = self.screen.as_ref().filter(|_| !is_offscreen).map(|screen| screen.open_window(size));
-        let config = self.config(format, window.is_some());
-        let create = |colour: &[i32]| {
-            let extent: &[i32] =
-                if window.is_some() { &[] } else { &[WIDTH, size[0] as i32, HEIGHT, size[1] as i32] };
-            let wanted = [extent, colour, &[NONE]].concat();
-            // SAFETY: see the type.
-            let handle = unsafe {
-                match window {
-                    Some(window) => {
-                        (self.egl.eglCreateWindowSurface)(self.handle, config, window, wanted.as_ptr())
-                    }
-                    None => (self.egl.eglCreatePbufferSurface)(self.handle, config, wanted.as_ptr()),
-                }
-            };
-            (handle != 0).then_some(Surface { handle, config, window })
+    pub fn create_pbuffer(&self, config: Config, attributes: &[(i32, i32)]) -> Option<Surface> {
+        // SAFETY: see the module.
+        let surface = unsafe {
+            (self.egl.eglCreatePbufferSurface)(self.handle, config, terminated(attributes).as_ptr())
         };
-        (format[7] != 0).then(|| create(&SRGB)).flatten().or_else(|| create(&[]))
+        (surface.0 != 0).then_some(surface)
     }
 
-    /// It must not be current.
+    /// # Safety
+    /// `window` is one of this display's platform, and outlives the surface.
+    pub unsafe fn create_window_surface(
+        &self,
+        config: Config,
+        window: usize,
+        attributes: &[(i32, i32)],
+    ) -> Option<Surface> {
+        let attributes = terminated(attributes);
+        // SAFETY: the caller's promise, and see the module.
+        let surface =
+            unsafe { (self.egl.eglCreateWindowSurface)(self.handle, config, window, attributes.as_ptr()) };
+        (surface.0 != 0).then_some(surface)
+    }
+
     pub fn destroy_surface(&self, surface: Surface) {
-        // SAFETY: see the type.
-        unsafe { (self.egl.eglDestroySurface)(self.handle, surface.handle) };
-        self.screen.as_ref().zip(surface.window).inspect(|(screen, window)| screen.close_window(*window));
+        // SAFETY: see the module.
+        unsafe { (self.egl.eglDestroySurface)(self.handle, surface) };
     }
 
-    pub fn make_current(&self, context: usize, draw: usize, read: usize) -> bool {
-        // SAFETY: see the type.
+    /// Returns whether the driver agreed.
+    pub fn make_current(&self, context: Context, draw: Option<Surface>, read: Option<Surface>) -> bool {
+        // SAFETY: see the module.
         unsafe {
-            let is_current = (self.egl.eglMakeCurrent)(self.handle, draw, read, context) != 0;
-            if self.screen.is_some() && draw != 0 {
-                (self.egl.eglSwapInterval)(self.handle, 0);
-            }
-            is_current
+            (self.egl.eglMakeCurrent)(
+                self.handle,
+                draw.unwrap_or_default(),
+                read.unwrap_or_default(),
+                context,
+            ) != 0
         }
     }
 
-    pub fn swap(&self, surface: Surface) {
-        // SAFETY: see the type.
-        surface.window.inspect(|_| _ = unsafe { (self.egl.eglSwapBuffers)(self.handle, surface.handle) });
+    /// Leaves the thread with no context.
+    pub fn release_current(&self) {
+        self.make_current(Context::default(), None, None);
+    }
+
+    pub fn swap_buffers(&self, surface: Surface) {
+        // SAFETY: see the module.
+        unsafe { (self.egl.eglSwapBuffers)(self.handle, surface) };
+    }
+
+    pub fn set_swap_interval(&self, interval: i32) {
+        // SAFETY: see the module.
+        unsafe { (self.egl.eglSwapInterval)(self.handle, interval) };
     }
 }

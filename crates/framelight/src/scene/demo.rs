@@ -103,13 +103,14 @@ pub fn run(canvas: &Canvas) -> anyhow::Result<()> {
     for frame in 0..FRAMES {
         canvas.draw(background, SIDE);
         for planted in PLANTED.iter().filter(|planted| planted.frame == frame) {
-            let (start, length) = (Instant::now(), Duration::from_millis(planted.milliseconds));
+            let start = Instant::now();
+            let length = Duration::from_millis(planted.milliseconds);
             for round in (1..).take_while(|_| start.elapsed() < length) {
                 match planted.mistake {
                     Mistake::Compile => canvas.draw(canvas.link(&shader(round, 100))?, 2),
                     Mistake::Upload => canvas.upload(&pixels),
                     Mistake::Compute => {
-                        _ = black_box((0..10_000).fold(round, |mixed, step| black_box(mixed ^ step)))
+                        black_box((0..10_000).fold(round, |mixed, step| black_box(mixed ^ step)));
                     }
                     Mistake::Sleep => std::thread::sleep(length),
                     Mistake::ReadBack => canvas.read_back(&mut pixels),

@@ -1,26 +1,14 @@
 //! An OpenGL ES 2 context on a surface that needs no display.
 
-use super::{functions, library};
-use anyhow::ensure;
+use super::functions;
+use anyhow::{Context, anyhow, ensure};
 use framelight_api::gl;
+use framelight_replay::egl::{self, Display, Egl, LoadError, Surface};
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null;
 
 pub const SIDE: i32 = 256;
 const PACKAGES: &str = "libegl1 libegl-mesa0 libgl1-mesa-dri";
-
-functions!(Egl {
-    eglGetProcAddress(*const c_char) -> usize;
-    eglGetPlatformDisplay(u32, usize, *const isize) -> usize;
-    eglBindAPI(u32) -> u32;
-    eglGetDisplay(usize) -> usize;
-    eglInitialize(usize, *mut i32, *mut i32) -> u32;
-    eglChooseConfig(usize, *const i32, *mut usize, i32, *mut i32) -> u32;
-    eglCreatePbufferSurface(usize, usize, *const i32) -> usize;
-    eglCreateContext(usize, usize, usize, *const i32) -> usize;
-    eglMakeCurrent(usize, usize, usize, usize) -> u32;
-    eglSwapBuffers(usize, usize) -> u32;
-});
 
 functions!(Gl {
     glAttachShader(u32, u32);
@@ -44,65 +32,68 @@ functions!(Gl {
 
 /// Invariant: its context is current on the thread that opened it, which is the only thread.
 pub struct Canvas {
-    egl: Egl,
     gl: Gl,
-    display: usize,
-    surface: usize,
+    display: Display,
+    surface: Surface,
 }
 
 /// Makes a context current for good, and gives its display and its surface.
-fn start(is_desktop: bool) -> anyhow::Result<(Egl, usize, usize)> {
-    const PLATFORM_SURFACELESS: u32 = 0x31dd;
-    const NONE: i32 = 0x3038;
-    const SIZE: [i32; 5] = [0x3057, SIDE, 0x3056, SIDE, NONE];
-    let (api, api_bit, version) =
-        if is_desktop { (0x30a2, 8, [NONE; 3]) } else { (0x30a0, 4, [0x3098, 2, NONE]) };
-    // A pbuffer with eight bits of red.
-    let wanted = [0x3033, 1, 0x3040, api_bit, 0x3024, 8, NONE];
-    // SAFETY: the functions come from libEGL, each list ends in EGL_NONE, and each result has a place
-    // to go. EGL refuses a handle that is not valid.
-    unsafe {
-        let egl = Egl::load(library("libEGL.so.1", PACKAGES)?)?;
-        let starts = |&display: &usize| (egl.eglInitialize)(display, &mut 0, &mut 0) != 0;
-        let surfaceless = Some((egl.eglGetPlatformDisplay)(PLATFORM_SURFACELESS, 0, null())).filter(starts);
-        let display = surfaceless.or_else(|| Some((egl.eglGetDisplay)(0)).filter(starts)).unwrap_or(0);
-        let mut config = 0;
-        (egl.eglBindAPI)(api);
-        (egl.eglChooseConfig)(display, wanted.as_ptr(), &mut config, 1, &mut 0);
-        let surface = (egl.eglCreatePbufferSurface)(display, config, SIZE.as_ptr());
-        let context = (egl.eglCreateContext)(display, config, 0, version.as_ptr());
-        ensure!(
-            context != 0 && (egl.eglMakeCurrent)(display, surface, surface, context) != 0,
-            "EGL has no driver that works here; on Debian or Ubuntu, run `sudo apt install {PACKAGES}`"
-        );
-        Ok((egl, display, surface))
-    }
+fn start(is_desktop: bool) -> anyhow::Result<(Display, Surface)> {
+    let egl = Egl::load().map_err(|error| match error {
+        LoadError::Library(cause) => {
+            anyhow!("{cause}; on Debian or Ubuntu, run `sudo apt install {PACKAGES}`")
+        }
+        LoadError::Function { name, .. } => anyhow!("the driver has no {name}"),
+    })?;
+    make_current(egl, is_desktop).with_context(|| {
+        format!("EGL has no driver that works here; on Debian or Ubuntu, run `sudo apt install {PACKAGES}`")
+    })
 }
 
-/// Gives the way to its functions.
+fn make_current(egl: Egl, is_desktop: bool) -> Option<(Display, Surface)> {
+    let (api, api_bit, version) = if is_desktop {
+        (egl::OPENGL_API, egl::OPENGL_BIT, &[][..])
+    } else {
+        (egl::OPENGL_ES_API, egl::OPENGL_ES2_BIT, &[(egl::CONTEXT_MAJOR_VERSION, 2)][..])
+    };
+    let display = egl.surfaceless_display().or_else(|| egl.default_display())?;
+    egl.bind_api(api);
+    let config = display.choose_config(&[
+        (egl::SURFACE_TYPE, egl::PBUFFER_BIT),
+        (egl::RENDERABLE_TYPE, api_bit),
+        (egl::RED_SIZE, 8),
+    ]);
+    // Where there is no pbuffer, a context without a surface still serves to ask the driver questions.
+    let surface = display.create_pbuffer(config, &[(egl::WIDTH, SIDE), (egl::HEIGHT, SIDE)]);
+    let context = display.create_context(config, None, version)?;
+    let is_current = display.make_current(context, surface, surface);
+    is_current.then_some((display, surface.unwrap_or_default()))
+}
+
+/// Makes a context of desktop OpenGL current, and returns a way to find its functions.
 pub fn make_desktop_context() -> anyhow::Result<impl Fn(&CStr) -> usize> {
-    let (egl, ..) = start(true)?;
-    // SAFETY: the name is a C string.
-    Ok(move |name: &CStr| unsafe { (egl.eglGetProcAddress)(name.as_ptr()) })
+    let (display, _) = start(true)?;
+    Ok(move |name: &CStr| display.egl.address(name))
 }
 
 impl Canvas {
     pub fn open() -> anyhow::Result<Self> {
         static TRIANGLE: [f32; 6] = [-1.0, -1.0, 3.0, -1.0, -1.0, 3.0];
-        let (egl, display, surface) = start(false)?;
+        let (display, surface) = start(false)?;
         // SAFETY: the context is current, and the vertices are static.
         unsafe {
-            let gl = Gl::load(|name| (egl.eglGetProcAddress)(name.as_ptr()))?;
+            let gl = Gl::load(|name| display.egl.address(name))?;
             (gl.glVertexAttribPointer)(0, 2, gl::FLOAT, 0, 0, TRIANGLE.as_ptr());
             (gl.glEnableVertexAttribArray)(0);
-            Ok(Self { egl, gl, display, surface })
+            Ok(Self { gl, display, surface })
         }
     }
 
     pub fn link(&self, fragment_source: &str) -> anyhow::Result<u32> {
         let vertex = c"attribute vec4 corner; void main() { gl_Position = corner; }";
         let fragment = CString::new(fragment_source)?;
-        let (gl, mut linked) = (&self.gl, 0);
+        let gl = &self.gl;
+        let mut linked = 0;
         // SAFETY: by the invariant, and the strings end in NULs.
         unsafe {
             let program = (gl.glCreateProgram)();
@@ -163,7 +154,7 @@ impl Canvas {
         // SAFETY: by the invariant.
         unsafe {
             (self.gl.glFinish)();
-            (self.egl.eglSwapBuffers)(self.display, self.surface);
+            self.display.swap_buffers(self.surface);
             (self.gl.glClear)(gl::COLOR_BUFFER_BIT);
         }
     }

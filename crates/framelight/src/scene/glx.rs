@@ -26,8 +26,8 @@ pub fn make_current() -> anyhow::Result<()> {
     // SAFETY: the functions come from their own libraries, each list ends in 0, and each handle is
     // checked before it is used.
     unsafe {
-        let (x11, glx) =
-            (X11::load(library("libX11.so.6", "libx11-6")?)?, Glx::load(library("libGL.so.1", "libgl1")?)?);
+        let x11 = X11::load(library("libX11.so.6", "libx11-6")?)?;
+        let glx = Glx::load(library("libGL.so.1", "libgl1")?)?;
         let display = (x11.XOpenDisplay)(null());
         ensure!(display != 0, "the display cannot be opened");
         let mut found = 0;

@@ -1,7 +1,7 @@
 //! Makes surfaces of the back end under test. Documents go nowhere, and nothing shows on a screen.
 
 use super::library::{Cairo, address};
-use crate::job::Error;
+use crate::Error;
 use framelight_api::cairo;
 use serde::{Deserialize, Serialize};
 
@@ -16,10 +16,15 @@ pub enum Backend {
 }
 
 impl Backend {
-    pub const ALL: [Self; 6] = [Self::Image, Self::Xlib, Self::Xcb, Self::Pdf, Self::Ps, Self::Svg];
-
     pub fn name(self) -> &'static str {
-        ["image", "xlib", "xcb", "pdf", "ps", "svg"][self as usize]
+        match self {
+            Self::Image => "image",
+            Self::Xlib => "xlib",
+            Self::Xcb => "xcb",
+            Self::Pdf => "pdf",
+            Self::Ps => "ps",
+            Self::Svg => "svg",
+        }
     }
 }
 
@@ -55,8 +60,8 @@ fn xcb_root(c: &Cairo) -> Option<(u64, u64)> {
         .filter(|&connection| connection != 0 && c.xcb_connection_has_error(connection) == 0)?;
     let screen = c.xcb_setup_roots_iterator(c.xcb_get_setup(connection)).item;
     // SAFETY: a screen begins with its root window and a visual with its id, in the connection's own memory.
-    let (id, mut depths) =
-        (|address: u64| unsafe { *(address as *const u32) }, c.xcb_screen_allowed_depths_iterator(screen));
+    let id = |address: u64| unsafe { *(address as *const u32) };
+    let mut depths = c.xcb_screen_allowed_depths_iterator(screen);
     while depths.remaining > 0 {
         let visuals = c.xcb_depth_visuals_iterator(depths.item);
         if let Some(visual) = (0..visuals.remaining as u64)
@@ -99,7 +104,9 @@ impl Device {
     /// Waits until the X server has drawn all that it was sent.
     pub fn finish(&self, c: &Cairo) {
         match self.backend {
-            Backend::Xlib => _ = c.XSync(self.connection, 0),
+            Backend::Xlib => {
+                c.XSync(self.connection, 0);
+            }
             // SAFETY: the reply is the caller's to free.
             Backend::Xcb => unsafe {
                 libc::free(c.xcb_get_input_focus_reply(

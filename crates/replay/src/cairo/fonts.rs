@@ -28,21 +28,31 @@ impl Fonts {
         file: impl FnOnce() -> Option<Vec<u8>>,
     ) -> Option<u64> {
         let face = self.known.entry(key).or_insert_with(|| {
-            let path = file().and_then(|bytes| {
-                let path = self.folder.join(format!("font-{:016x}", xxh3_64(&bytes)));
-                (path.exists() || std::fs::write(&path, bytes).is_ok())
-                    .then(|| terminated(path.as_os_str().as_bytes()))
-            });
+            let path = file().and_then(|bytes| save(&self.folder, &bytes));
             if !pattern.is_empty() {
                 return by_pattern(c, pattern, path);
             }
+            if self.freetype == 0 && c.FT_Init_FreeType(&mut self.freetype) != 0 {
+                return None;
+            }
             let mut face = 0;
-            (self.freetype != 0 || c.FT_Init_FreeType(&mut self.freetype) == 0).then_some(())?;
             c.FT_New_Face(self.freetype, &path?[0], index, &mut face);
-            (face != 0).then(|| c.cairo_ft_font_face_create_for_ft_face(face, flags as u32))
+            if face == 0 {
+                return None;
+            }
+            Some(c.cairo_ft_font_face_create_for_ft_face(face, flags as u32))
         });
-        face.map(|face| c.cairo_font_face_reference(face))
+        Some(c.cairo_font_face_reference((*face)?))
     }
+}
+
+/// Writes a font's file, and returns its path as a C string.
+fn save(folder: &Path, bytes: &[u8]) -> Option<Vec<u8>> {
+    let path = folder.join(format!("font-{:016x}", xxh3_64(bytes)));
+    if !path.exists() {
+        std::fs::write(&path, bytes).ok()?;
+    }
+    Some(terminated(path.as_os_str().as_bytes()))
 }
 
 /// fontconfig no longer reads character sets as it wrote them before 2014. cairo's interpreter then drops
@@ -54,14 +64,17 @@ fn parse(c: &Cairo, name: &[u8]) -> Option<u64> {
 }
 
 fn by_pattern(c: &Cairo, name: &[u8], path: Option<Vec<u8>>) -> Option<u64> {
-    let (key, mut named) = (&b"file\0"[0], 0);
+    let key = &b"file\0"[0];
+    let mut named = 0;
     let pattern = parse(c, name)?;
     c.FcPatternGetString(pattern, key, 0, &mut named);
     // SAFETY: it is null, or the pattern's own string.
     if path.is_some() || !Path::new(&unsafe { text(named) }).is_file() {
         c.FcPatternDel(pattern, key);
     }
-    path.inspect(|path| _ = c.FcPatternAddString(pattern, key, &path[0]));
+    if let Some(path) = path {
+        c.FcPatternAddString(pattern, key, &path[0]);
+    }
     let face = c.cairo_ft_font_face_create_for_pattern(pattern);
     c.FcPatternDestroy(pattern);
     Some(face)

@@ -20,7 +20,7 @@ impl Held {
     pub fn result(cairo: &Rc<Cairo>, function: &Function, made: u64) -> Option<Self> {
         let kind = function.result.and_then(Kind::handle)?;
         let object = match kind {
-            _ if !function.name.contains("_get_") => made,
+            _ if !function.effects().lends_result => made,
             Handle::Surface => cairo.cairo_surface_reference(made),
             Handle::Pattern => cairo.cairo_pattern_reference(made),
             Handle::Face => cairo.cairo_font_face_reference(made),

@@ -1,7 +1,7 @@
 //! Pixels into and out of surfaces of any back end.
 
 use super::library::{Cairo, terminated};
-use crate::job::Error;
+use crate::Error;
 use framelight_api::cairo;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -10,9 +10,13 @@ use xxhash_rust::xxh3::Xxh3Default;
 /// Gives an image's format, its width, its stride and its memory.
 fn with_memory<R>(c: &Cairo, image: u64, action: impl FnOnce(u32, u32, usize, &mut [u8]) -> R) -> Option<R> {
     c.cairo_surface_flush(image);
-    let start = (c.cairo_surface_get_type(image) == cairo::IMAGE)
-        .then(|| c.cairo_image_surface_get_data(image))
-        .filter(|&start| start != 0)?;
+    if c.cairo_surface_get_type(image) != cairo::IMAGE {
+        return None;
+    }
+    let start = c.cairo_image_surface_get_data(image);
+    if start == 0 {
+        return None;
+    }
     let stride = c.cairo_image_surface_get_stride(image) as usize;
     // SAFETY: that is the image's memory, which cairo leaves alone after a flush.
     let memory = unsafe {
@@ -47,7 +51,7 @@ pub fn uncleared(c: &Cairo, format: u32, [width, height]: [u32; 2]) -> u64 {
     image
 }
 
-/// The same as the probe's.
+/// The hash of an image's pixels, made as the probe makes it.
 pub fn hash(c: &Cairo, image: u64) -> Option<u64> {
     with_memory(c, image, |format, width, stride, memory| {
         let mut hasher = Xxh3Default::new();
@@ -65,23 +69,29 @@ fn in_own_pixels<R>(c: &Cairo, surface: u64, action: impl FnOnce() -> R) -> R {
         c.cairo_surface_set_device_scale(surface, x_scale, y_scale);
         c.cairo_surface_set_device_offset(surface, x, y);
     };
-    let own = Some([x, y, x_scale, y_scale]).filter(|&own| own != [0.0, 0.0, 1.0, 1.0]);
-    own.inspect(|_| place([0.0, 0.0, 1.0, 1.0]));
+    const IDENTITY: [f64; 4] = [0.0, 0.0, 1.0, 1.0];
+    let own = [x, y, x_scale, y_scale];
+    if own == IDENTITY {
+        return action();
+    }
+    place(IDENTITY);
     let result = action();
-    own.map(place);
+    place(own);
     result
 }
 
 /// Its left, top, right and bottom.
 fn bounds(c: &Cairo, surface: u64) -> [f64; 4] {
-    let (cr, [mut left, mut top, mut right, mut bottom]) = (c.cairo_create(surface), [0.0; 4]);
+    let cr = c.cairo_create(surface);
+    let [mut left, mut top, mut right, mut bottom] = [0.0; 4];
     c.cairo_clip_extents(cr, &mut left, &mut top, &mut right, &mut bottom);
     c.cairo_destroy(cr);
     [left, top, right, bottom]
 }
 
 pub fn copy(c: &Cairo, surface: u64, source: u64, [x, y]: [f64; 2]) {
-    let ([left, top, right, bottom], cr) = (bounds(c, source), c.cairo_create(surface));
+    let [left, top, right, bottom] = bounds(c, source);
+    let cr = c.cairo_create(surface);
     c.cairo_rectangle(cr, left + x, top + y, right - left, bottom - top);
     c.cairo_clip(cr);
     c.cairo_set_operator(cr, cairo::SOURCE);
@@ -90,22 +100,31 @@ pub fn copy(c: &Cairo, surface: u64, source: u64, [x, y]: [f64; 2]) {
     c.cairo_destroy(cr);
 }
 
-/// `words` are the corner, the format, the size and the stride of `data`.
+/// Copies rows straight into an image. Returns false if it is no image of that format and width.
+fn fill(c: &Cairo, image: u64, format: u32, width: u32, stride: u32, data: &[u8]) -> bool {
+    let copied = with_memory(c, image, |own_format, own_width, own_stride, memory| {
+        if (own_format, own_width) != (format, width) {
+            return None;
+        }
+        let bytes = cairo::row_bytes(format, width)?;
+        for (to, from) in memory.chunks_mut(own_stride.max(1)).zip(data.chunks(stride.max(1) as usize)) {
+            to.get_mut(..bytes)?.copy_from_slice(from.get(..bytes)?);
+        }
+        Some(())
+    });
+    let is_filled = copied.flatten().is_some();
+    if is_filled {
+        c.cairo_surface_mark_dirty(image);
+    }
+    is_filled
+}
+
+/// The numbers are the corner at which `data` goes, its format, its size and its stride.
 pub fn put(c: &Cairo, surface: u64, [x, y, format, width, height, stride]: [u32; 6], data: &[u8]) {
-    let fill = |image| {
-        let is_filled = with_memory(c, image, |own_format, own_width, own_stride, memory| {
-            let bytes =
-                cairo::row_bytes(format, width).filter(|_| (own_format, own_width) == (format, width))?;
-            let rows = memory.chunks_mut(own_stride.max(1)).zip(data.chunks(stride.max(1) as usize));
-            rows.into_iter().try_for_each(|(to, from)| {
-                to.get_mut(..bytes).zip(from.get(..bytes)).map(|(to, from)| to.copy_from_slice(from))
-            })
-        });
-        is_filled.flatten().map(|()| c.cairo_surface_mark_dirty(image))
-    };
-    if (x, y) != (0, 0) || fill(surface).is_none() {
+    let is_filled = (x, y) == (0, 0) && fill(c, surface, format, width, stride, data);
+    if !is_filled {
         let image = c.cairo_image_surface_create(format, width, height);
-        fill(image);
+        fill(c, image, format, width, stride, data);
         in_own_pixels(c, surface, || copy(c, surface, image, [x.into(), y.into()]));
         c.cairo_surface_destroy(image);
     }
@@ -123,8 +142,8 @@ pub fn save(c: &Cairo, surface: u64, path: &Path) -> Result<String, Error> {
         copy(c, image, surface, [0.0; 2]);
         image
     });
-    let (status, hash) =
-        (c.cairo_surface_write_to_png(image, &terminated(path.as_os_str().as_bytes())[0]), hash(c, image));
+    let status = c.cairo_surface_write_to_png(image, &terminated(path.as_os_str().as_bytes())[0]);
+    let hash = hash(c, image);
     c.cairo_surface_destroy(image);
     hash.filter(|_| status == 0)
         .map(|hash| format!("{hash:016x}"))

@@ -2,7 +2,7 @@
 //!
 //! Invariant: a word that stands for an object is one that the library gave and that is still held.
 
-use crate::job::Error;
+use crate::Error;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
 const NEIGHBOURS: [&str; 4] = ["libfontconfig.so.1", "libfreetype.so.6", "libX11.so.6", "libxcb.so.1"];
@@ -142,7 +142,10 @@ impl Cairo {
         // SAFETY: these libraries have no constructors that need care. They are never closed.
         let open = |name| unsafe { Library::open(Some(name), RTLD_NOW | RTLD_GLOBAL) }.map(std::mem::forget);
         open("libcairo.so.2").map_err(|cause| Error::NoLibrary(cause.to_string()))?;
-        NEIGHBOURS.into_iter().for_each(|name| _ = open(name));
+        for name in NEIGHBOURS {
+            // Only some fonts and back ends need these.
+            let _ = open(name);
+        }
         Ok(Self::find())
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a capture's cairo on one back end, again and again until the times settle.
 //!
-//! Only the time inside cairo counts, so reading the capture costs no back end anything.
+//! Only the time inside cairo counts, so reading the capture costs no back end anything. The first pass is
+//! not timed: it fills cairo's caches, takes the screenshots and checks the readbacks.
 
 mod advances;
 mod backend;
@@ -13,12 +14,12 @@ mod user_fonts;
 
 pub use backend::Backend;
 
-use crate::callers::{Caller, caller};
-use crate::job::{Error, Frames, Notes};
-use framelight_api::{Api, FUNCTION_COUNT, Function, Handle, Replay};
-use framelight_capture::{Capture, Signature};
+use crate::callers::{Target, caller};
+use crate::{Error, Fidelity, Frames};
+use framelight_api::{Api, FUNCTION_COUNT, Function, Handle, Replay, added};
+use framelight_capture::{Capture, Command, Signature};
 use framelight_vocabulary::cairo_targets;
-use pass::{Pass, Stage, timed};
+use pass::{Pass, Resources, time_of};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -29,17 +30,10 @@ const STEADY_PASSES: usize = 5;
 const STEADY_SHARE: f64 = 0.05;
 const MOST_PASSES: usize = 50;
 /// After this, three passes are enough.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// What the calls that the probe added are counted as.
-const ADDED_NAMES: [(&str, &str); 4] = [
-    ("flCairoSurface", "(making surfaces)"),
-    ("flCairoPixels", "(uploading pixels)"),
-    ("flCairoCopy", "(copying images)"),
-    ("flCairoEnd", "(freeing, and writing documents)"),
-];
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Drawing {
+pub struct CairoOptions {
     pub backend: Backend,
     /// So many timed passes, in place of as many as it takes.
     pub passes: Option<usize>,
@@ -49,7 +43,7 @@ pub struct Drawing {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Drawn {
+pub struct CairoResult {
     pub frames: u64,
     pub pictures: Vec<(u64, String)>,
     /// Each timed pass. The first pass of all fills the caches, and is left out.
@@ -59,130 +53,182 @@ pub struct Drawn {
     pub operations: Vec<(String, u64, u64)>,
 }
 
+/// What to do with the calls of one function, and what they have cost.
 struct Plan<'a> {
     signature: &'a Signature,
     function: &'static Function,
+    number: usize,
     /// Absent for an added call, and one that cannot run.
-    target: Option<(Caller, usize)>,
-    is_added: bool,
+    target: Option<Target>,
     /// Over the timed passes.
     calls: u64,
     time: Duration,
 }
 
+impl<'a> Plan<'a> {
+    /// `None` for a function that is not cairo's.
+    fn new(signature: &'a Signature) -> Option<Self> {
+        let number = framelight_api::number_of(&signature.name)?;
+        let function = framelight_api::function(number)?;
+        if function.api != Api::Cairo || function.params.len() != signature.params.len() {
+            return None;
+        }
+        let target = library::address(function.name)
+            .filter(|_| function.replay == Replay::Run)
+            .map(|address| Target { caller: caller(number), address });
+        Some(Self { signature, function, number, target, calls: 0, time: Duration::ZERO })
+    }
+
+    /// The name under which its time is shown.
+    fn operation(&self) -> &'static str {
+        match self.number {
+            added::CAIRO_SURFACE => "(making surfaces)",
+            added::CAIRO_PIXELS => "(uploading pixels)",
+            added::CAIRO_COPY => "(copying images)",
+            added::CAIRO_END => "(freeing, and writing documents)",
+            _ => self.function.name,
+        }
+    }
+
+    /// Returns the time that cairo took, or `None` if the call had to be left out.
+    fn run(&self, pass: &mut Pass, command: &Command) -> Option<Duration> {
+        let values: Vec<_> = command.row.arguments(self.signature).collect();
+        if self.number >= FUNCTION_COUNT {
+            return pass.run_added(self.number, command.id, &values);
+        }
+        if let Some(target) = self.target {
+            let result = command.row.result(self.signature).map(|result| result.number.word());
+            return pass.call(self.function, target, &values, result);
+        }
+        if self.function.replay != Replay::Skip {
+            pass.fidelity.add_unsupported(&self.signature.name);
+        }
+        Some(Duration::ZERO)
+    }
+
+    /// The surface on which a command ends a frame. Its first argument is that surface, or a context on it.
+    fn presented(&self, pass: &Pass, command: &Command) -> Option<u64> {
+        let subject = command.row.arguments(self.signature).next().map_or(0, |first| first.number.word());
+        match pass.object(Handle::Context, subject) {
+            Some(cr) => Some(pass.resources.cairo.cairo_get_target(cr)),
+            None => pass.object(Handle::Surface, subject),
+        }
+    }
+}
+
 struct Runner<'a> {
     capture: &'a Capture,
     pid: u32,
-    drawing: &'a Drawing,
+    options: &'a CairoOptions,
     /// By function id.
     plans: Vec<Option<Plan<'a>>>,
     progress: &'a AtomicU64,
+    /// The time at the ends of the timed passes.
     finishing: Duration,
-    drawn: Drawn,
+    result: CairoResult,
 }
 
-impl Runner<'_> {
-    fn picture(&mut self, pass: &Pass, frame: u64, surface: Option<u64>) -> Result<(), Error> {
-        if let Some((folder, surface)) = self.drawing.screenshots.as_ref().zip(surface) {
-            let hash =
-                images::save(&pass.stage.cairo, surface, &folder.join(format!("frame-{frame:06}.png")))?;
-            self.drawn.pictures.push((frame, hash));
+impl CairoResult {
+    fn take_picture(
+        &mut self,
+        options: &CairoOptions,
+        pass: &Pass,
+        frame: u64,
+        surface: u64,
+    ) -> Result<(), Error> {
+        if let Some(folder) = &options.screenshots {
+            let path = folder.join(format!("frame-{frame:06}.png"));
+            let hash = images::save(&pass.resources.cairo, surface, &path)?;
+            self.pictures.push((frame, hash));
         }
         Ok(())
     }
+}
 
-    fn run(&mut self, stage: &mut Stage, is_first: bool) -> Result<(Duration, Notes), Error> {
-        let (capture, pid, frames) = (self.capture, self.pid, self.drawing.frames.as_ref());
-        let has_readbacks = self.plans.iter().flatten().any(|plan| plan.function.name == "flCairoReadback");
-        stage.needs_pixels = is_first && (has_readbacks || self.drawing.screenshots.is_some());
-        let (mut pass, mut total) = (Pass::new(stage, is_first && capture.frames(pid) == 0), Duration::ZERO);
+impl Runner<'_> {
+    fn run_pass(&mut self, resources: &mut Resources, is_first: bool) -> Result<(Duration, Fidelity), Error> {
+        let &mut Self { capture, pid, options, .. } = self;
+        let frames = options.frames.as_ref();
+        let has_readbacks = self.plans.iter().flatten().any(|plan| plan.number == added::CAIRO_READBACK);
+        resources.needs_pixels = is_first && (has_readbacks || options.screenshots.is_some());
+        let mut pass = Pass::new(resources, is_first && capture.frames(pid) == 0);
+        let mut total = Duration::ZERO;
         'blocks: for block in capture.blocks() {
             for command in block.commands(capture.names()).filter(|command| command.thread.pid == pid) {
-                let Some(Plan { signature, function, .. }) = self.plans[usize::from(command.function)] else {
-                    continue;
-                };
-                self.progress.store(command.id, Relaxed);
-                let values: Vec<_> = command.row.arguments(signature).collect();
-                if command.presents.is_some()
-                    && is_first
-                    && frames.is_none_or(|frames| frames.contains(command.frame))
-                {
-                    let subject = values.first().map_or(0, |first| first.number.word());
-                    let target =
-                        pass.object(Handle::Context, subject).map(|cr| pass.stage.cairo.cairo_get_target(cr));
-                    self.picture(&pass, command.frame, target.or(pass.object(Handle::Surface, subject)))?;
-                }
                 let Some(plan) = &mut self.plans[usize::from(command.function)] else { continue };
-                let time = match (plan.target, function.replay) {
-                    _ if plan.is_added => pass.run_added(function.name, command.id, &values),
-                    (Some(target), _) => pass.call(
-                        function,
-                        target,
-                        &values,
-                        command.row.result(signature).map(|result| result.number.word()),
-                    ),
-                    (None, Replay::Skip) => Some(Duration::ZERO),
-                    (None, _) => {
-                        *pass.notes.unsupported.entry(signature.name.clone()).or_default() += 1;
-                        Some(Duration::ZERO)
+                self.progress.store(command.id, Relaxed);
+                let ends_frame = command.presents.is_some();
+                if ends_frame && is_first {
+                    self.result.frames += 1;
+                    if frames.is_none_or(|frames| frames.contains(command.frame))
+                        && let Some(surface) = plan.presented(&pass, &command)
+                    {
+                        self.result.take_picture(options, &pass, command.frame, surface)?;
                     }
-                };
-                (pass.notes.calls, pass.notes.left_out) = (
-                    pass.notes.calls + u64::from(command.has_id),
-                    pass.notes.left_out + u64::from(time.is_none()),
-                );
-                if let Some(time) = time.filter(|time| !is_first && !time.is_zero()) {
-                    (plan.calls, plan.time, total) = (plan.calls + 1, plan.time + time, total + time);
                 }
-                self.drawn.frames += u64::from(is_first && command.presents.is_some());
-                if command.presents.is_some()
-                    && frames.is_some_and(|frames| frames.next_from(command.frame + 1).is_none())
-                {
+                pass.fidelity.calls += u64::from(command.has_id);
+                match plan.run(&mut pass, &command) {
+                    None => pass.fidelity.left_out += 1,
+                    Some(time) if is_first || time.is_zero() => {}
+                    Some(time) => {
+                        plan.calls += 1;
+                        plan.time += time;
+                        total += time;
+                    }
+                }
+                if ends_frame && frames.is_some_and(|frames| frames.ends_by(command.frame)) {
                     break 'blocks;
                 }
             }
         }
-        self.picture(&pass, 0, pass.largest.flatten().map(|(_, surface)| surface))?;
-        let ((), time) = timed(|| pass.finish());
-        self.finishing += if is_first { Duration::ZERO } else { time };
-        Ok((total + time, pass.notes))
+        if let Some(largest) = pass.largest {
+            self.result.take_picture(options, &pass, 0, largest.surface)?;
+        }
+        let time = time_of(|| pass.finish());
+        if !is_first {
+            self.finishing += time;
+        }
+        Ok((total + time, pass.fidelity))
+    }
+
+    /// The costliest first.
+    fn operations(&self, timed_passes: u64) -> Vec<(String, u64, u64)> {
+        if timed_passes == 0 {
+            return Vec::new();
+        }
+        let mean_ns = |time: Duration| time.as_nanos() as u64 / timed_passes;
+        let mut operations = Vec::new();
+        for plan in self.plans.iter().flatten().filter(|plan| plan.calls > 0) {
+            operations.push((plan.operation().into(), plan.calls / timed_passes, mean_ns(plan.time)));
+        }
+        operations.push(("(finishing)".into(), 1, mean_ns(self.finishing)));
+        operations.sort_by_key(|&(_, _, ns)| std::cmp::Reverse(ns));
+        operations
     }
 }
 
-fn plan(signature: &Signature) -> Option<Plan<'_>> {
-    let number = framelight_api::number_of(&signature.name)?;
-    let function = framelight_api::function(number)
-        .filter(|function| function.api == Api::Cairo && function.params.len() == signature.params.len())?;
-    let target = library::address(function.name)
-        .filter(|_| function.replay == Replay::Run)
-        .map(|address| (caller(number), address));
-    Some(Plan {
-        signature,
-        function,
-        target,
-        is_added: number >= FUNCTION_COUNT,
-        calls: 0,
-        time: Duration::ZERO,
-    })
+fn has_settled(pass_ns: &[u64]) -> bool {
+    let Some(&(mut recent)) = pass_ns.last_chunk::<STEADY_PASSES>() else { return false };
+    recent.sort_unstable();
+    let [least, .., most] = recent;
+    (most - least) as f64 <= least as f64 * STEADY_SHARE
 }
 
 pub(crate) fn benchmark(
     capture: &Capture,
     pid: u32,
-    drawing: &Drawing,
+    options: &CairoOptions,
     folder: &Path,
     progress: &AtomicU64,
-) -> Result<(Drawn, Notes), Error> {
-    let (cairo, names) = (library::Cairo::open()?, capture.names());
-    if drawing
-        .frames
-        .as_ref()
-        .is_some_and(|frames| frames.next_from(0).is_none_or(|first| first >= capture.frames(pid).max(1)))
+) -> Result<(CairoResult, Fidelity), Error> {
+    let cairo = library::Cairo::open()?;
+    if let Some(frames) = &options.frames
+        && frames.next_from(0).is_none_or(|first| first >= capture.frames(pid).max(1))
     {
         return Err(Error::NoSuchFrame);
     }
-    let device = backend::Device::open(&cairo, drawing.backend)?;
-    let stage = &mut Stage {
+    let device = backend::Device::open(&cairo, options.backend)?;
+    let resources = &mut Resources {
         cairo: cairo.into(),
         device,
         fonts: fonts::Fonts::new(folder),
@@ -190,37 +236,34 @@ pub(crate) fn benchmark(
         targets: cairo_targets(capture, pid),
         needs_pixels: true,
     };
-    let plans = (0..names.function_limit()).map(|id| plan(names.function(id as u16)?)).collect();
-    let mut runner =
-        Runner { capture, pid, drawing, plans, progress, finishing: Duration::ZERO, drawn: Drawn::default() };
-    let (start, (_, mut notes), mut times) = (Instant::now(), runner.run(stage, true)?, Vec::new());
-    let has_settled = |times: &[u64]| {
-        let recent = times
-            .last_chunk::<STEADY_PASSES>()
-            .and_then(|recent| recent.iter().min().zip(recent.iter().max()));
-        recent.is_some_and(|(&least, &most)| (most - least) as f64 <= least as f64 * STEADY_SHARE)
+    let names = capture.names();
+    let plans = (0..names.function_limit()).map(|id| Plan::new(names.function(id as u16)?)).collect();
+    let mut runner = Runner {
+        capture,
+        pid,
+        options,
+        plans,
+        progress,
+        finishing: Duration::ZERO,
+        result: CairoResult::default(),
     };
-    let needs_more = |times: &[u64]| {
-        !has_settled(times) && times.len() < if start.elapsed() < PATIENCE { MOST_PASSES } else { 3 }
+
+    let start = Instant::now();
+    let (_, mut fidelity) = runner.run_pass(resources, true)?;
+    let needs_more = |pass_ns: &[u64]| match options.passes {
+        Some(passes) => pass_ns.len() < passes,
+        None if has_settled(pass_ns) => false,
+        None if start.elapsed() < TIME_LIMIT => pass_ns.len() < MOST_PASSES,
+        None => pass_ns.len() < 3,
     };
-    while drawing.passes.map_or_else(|| needs_more(&times), |passes| times.len() < passes) {
-        times.push(runner.run(stage, false)?.0.as_nanos() as u64);
+    let mut pass_ns = Vec::new();
+    while needs_more(&pass_ns) {
+        let (time, _) = runner.run_pass(resources, false)?;
+        pass_ns.push(time.as_nanos() as u64);
     }
 
-    let (passes, mut operations) = (times.len().max(1) as u64, Vec::new());
-    for Plan { function, calls, time, .. } in runner.plans.into_iter().flatten().filter(|plan| plan.calls > 0)
-    {
-        let name = ADDED_NAMES
-            .iter()
-            .find(|(added, _)| *added == function.name)
-            .map_or(function.name, |(_, shown)| shown);
-        operations.push((name.into(), calls / passes, time.as_nanos() as u64 / passes));
-    }
-    operations.extend(
-        (!times.is_empty()).then(|| ("(finishing)".into(), 1, runner.finishing.as_nanos() as u64 / passes)),
-    );
-    operations.sort_by_key(|&(_, _, ns)| std::cmp::Reverse(ns));
     // SAFETY: it gives a C string.
-    notes.renderer = format!("cairo {}", unsafe { library::text(stage.cairo.cairo_version_string()) });
-    Ok((Drawn { has_settled: has_settled(&times), pass_ns: times, operations, ..runner.drawn }, notes))
+    fidelity.renderer = format!("cairo {}", unsafe { library::text(resources.cairo.cairo_version_string()) });
+    let operations = runner.operations(pass_ns.len() as u64);
+    Ok((CairoResult { has_settled: has_settled(&pass_ns), pass_ns, operations, ..runner.result }, fidelity))
 }

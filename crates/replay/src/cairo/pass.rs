@@ -7,9 +7,9 @@ use super::held::Held;
 use super::images;
 use super::library::{Cairo, terminated};
 use super::user_fonts::{self, Argument, Glyph, Step};
-use crate::callers::{Caller, MOST_WORDS};
-use crate::job::Notes;
-use framelight_api::{Function, Handle, Kind, cairo};
+use crate::Fidelity;
+use crate::callers::{MOST_WORDS, Target};
+use framelight_api::{CairoHook, Function, Handle, Hook, Kind, added, cairo};
 use framelight_capture::{Payloads, Value};
 use rustc_hash::FxHashMap;
 use std::collections::HashSet;
@@ -17,32 +17,43 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// What lasts from pass to pass.
-pub struct Stage<'a> {
+pub struct Resources<'a> {
     pub cairo: Rc<Cairo>,
     pub device: Device,
     pub fonts: Fonts,
     pub payloads: Payloads<'a>,
+    /// The described surfaces that are drawn on, by their order.
     pub targets: HashSet<usize>,
     /// This pass's pixels are looked at, for a screenshot or a readback.
     pub needs_pixels: bool,
 }
 
 pub struct Pass<'a, 'b> {
-    pub stage: &'b mut Stage<'a>,
-    pub notes: Notes,
+    pub resources: &'b mut Resources<'a>,
+    pub fidelity: Fidelity,
     /// By the program's address.
     objects: FxHashMap<u64, Rc<Held>>,
     /// The objects that exist only while a glyph of a user font is drawn, by address.
     glyph_objects: FxHashMap<u64, Rc<Glyph>>,
     advances: Advances,
+    /// How many surfaces added calls have described.
     described: usize,
-    /// The largest target so far, with its area, if that is wanted. It is held too.
-    pub largest: Option<Option<(u64, u64)>>,
+    /// A capture without frames has one screenshot, which is of its largest target.
+    keeps_largest: bool,
+    pub largest: Option<Largest>,
 }
 
-pub fn timed<R>(work: impl FnOnce() -> R) -> (R, Duration) {
+#[derive(Clone, Copy)]
+pub struct Largest {
+    area: u64,
+    /// It has a reference of its own.
+    pub surface: u64,
+}
+
+pub fn time_of(work: impl FnOnce()) -> Duration {
     let start = Instant::now();
-    (work(), start.elapsed())
+    work();
+    start.elapsed()
 }
 
 /// An array of exactly so many.
@@ -52,20 +63,21 @@ fn doubles<const N: usize>(value: &Value) -> Option<[f64; N]> {
 }
 
 impl<'a, 'b> Pass<'a, 'b> {
-    pub fn new(stage: &'b mut Stage<'a>, keeps_largest: bool) -> Self {
+    pub fn new(resources: &'b mut Resources<'a>, keeps_largest: bool) -> Self {
         Self {
-            stage,
-            notes: Notes::default(),
+            resources,
+            fidelity: Fidelity::default(),
             objects: FxHashMap::default(),
             glyph_objects: FxHashMap::default(),
             advances: Advances::default(),
             described: 0,
-            largest: keeps_largest.then_some(None),
+            keeps_largest,
+            largest: None,
         }
     }
 
     fn hold(&mut self, address: u64, kind: Handle, object: u64) {
-        self.objects.insert(address, Held::new(&self.stage.cairo, kind, object).into());
+        self.objects.insert(address, Held::new(&self.resources.cairo, kind, object).into());
     }
 
     fn held(&self, kind: Handle, address: u64) -> Option<&Rc<Held>> {
@@ -81,15 +93,15 @@ impl<'a, 'b> Pass<'a, 'b> {
         self.objects.clear();
         self.glyph_objects.clear();
         self.advances = Advances::default();
-        if let Some((_, surface)) = self.largest.take().flatten() {
-            self.stage.cairo.cairo_surface_destroy(surface);
+        if let Some(Largest { surface, .. }) = self.largest.take() {
+            self.resources.cairo.cairo_surface_destroy(surface);
         }
-        self.stage.device.finish(&self.stage.cairo);
+        self.resources.device.finish(&self.resources.cairo);
     }
 
     /// What a pointer led to. It is in words for their alignment, and has a NUL after it.
     fn memory(&mut self, value: &Value) -> Option<Vec<u64>> {
-        let bytes = self.stage.payloads.of(value)?;
+        let bytes = self.resources.payloads.of(value)?;
         let (whole, rest) = bytes.as_chunks();
         let mut last = [0; 8];
         last[..rest.len()].copy_from_slice(rest);
@@ -115,7 +127,7 @@ impl<'a, 'b> Pass<'a, 'b> {
                 (_, Some(kind)) if self.glyph_objects.contains_key(&word) => Argument::Local(kind, word),
                 (_, Some(kind)) => {
                     let held = self.held(kind, word)?;
-                    if user_fonts::is_user_font(&self.stage.cairo, held) {
+                    if user_fonts::is_user_font(&self.resources.cairo, held) {
                         return None;
                     }
                     Argument::Object(held.clone())
@@ -132,7 +144,7 @@ impl<'a, 'b> Pass<'a, 'b> {
     pub fn call(
         &mut self,
         function: &'static Function,
-        target: (Caller, usize),
+        target: Target,
         values: &[Value],
         result: Option<u64>,
     ) -> Option<Duration> {
@@ -157,7 +169,7 @@ impl<'a, 'b> Pass<'a, 'b> {
                 _ => {
                     let mut copy = self.memory(value)?;
                     if param.name == "glyphs" {
-                        self.advances.place(&self.stage.cairo, words[0], &mut copy);
+                        self.advances.place(&self.resources.cairo, words[0], &mut copy);
                     }
                     let address = copy.as_ptr() as u64;
                     memory.push(copy);
@@ -166,29 +178,29 @@ impl<'a, 'b> Pass<'a, 'b> {
             };
         }
         // Its picture is still to be taken.
-        if function.name == "cairo_surface_finish"
-            && self.largest.flatten().is_some_and(|(_, kept)| kept == words[0])
+        if function.hook == Hook::Cairo(CairoHook::Finish)
+            && self.largest.is_some_and(|largest| largest.surface == words[0])
         {
             return Some(Duration::ZERO);
         }
-        let (caller, address) = target;
+        let start = Instant::now();
         // SAFETY: the caller is the function's own, its objects are held, and each pointer leads to all that the program's did.
-        let (made, time) = timed(|| unsafe { caller(address, &words) });
-        if let Some(held) = Held::result(&self.stage.cairo, function, made) {
+        let made = unsafe { target.call(&words) };
+        let time = start.elapsed();
+        if let Some(held) = Held::result(&self.resources.cairo, function, made) {
             self.objects.insert(result.unwrap_or(0), held.into());
         }
         Some(time)
     }
 
     fn describe(&mut self, address: u64, [backend, content, format, width, height]: [u32; 5]) {
-        let (Stage { cairo: c, device, targets, .. }, size) = (&*self.stage, [width, height]);
-        let (format, is_target) = (
-            if backend == cairo::IMAGE { format } else { cairo::format_for(content) },
-            targets.contains(&self.described),
-        );
+        let Resources { cairo: c, device, targets, .. } = &*self.resources;
+        let size = [width, height];
+        let format = if backend == cairo::IMAGE { format } else { cairo::format_for(content) };
+        let is_target = targets.contains(&self.described);
         // No program pays for clearing its window, and a script may describe the window anew for each draw.
         let is_window_as_image = backend != cairo::IMAGE && device.backend == super::Backend::Image;
-        let surface = if is_window_as_image && !self.stage.needs_pixels {
+        let surface = if is_window_as_image && !self.resources.needs_pixels {
             images::uncleared(c, format, size)
         } else if is_target {
             device.surface(c, format, size)
@@ -198,112 +210,98 @@ impl<'a, 'b> Pass<'a, 'b> {
         // cairo refuses a longer side, and gives a surface that shows nothing.
         let is_valid = width.max(height) <= cairo::LONGEST_SIDE;
         let area = if is_valid { u64::from(width) * u64::from(height) } else { 0 };
-        if let Some(largest) =
-            self.largest.as_mut().filter(|largest| is_target && largest.is_none_or(|(most, _)| area >= most))
-        {
-            largest
-                .replace((area, c.cairo_surface_reference(surface)))
-                .inspect(|&(_, old)| c.cairo_surface_destroy(old));
+        if self.keeps_largest && is_target && self.largest.is_none_or(|largest| area >= largest.area) {
+            let largest = Largest { area, surface: c.cairo_surface_reference(surface) };
+            if let Some(old) = self.largest.replace(largest) {
+                c.cairo_surface_destroy(old.surface);
+            }
         }
         self.described += 1;
         self.hold(address, Handle::Surface, surface);
     }
 
     /// Runs a call that the probe added, and returns the time that cairo took over it.
-    pub fn run_added(&mut self, name: &str, id: u64, values: &[Value]) -> Option<Duration> {
+    pub fn run_added(&mut self, number: usize, id: u64, values: &[Value]) -> Option<Duration> {
         let word = |place: usize| values.get(place).map_or(0, |value| value.number.word());
-        let (address, surface) = (word(0), self.object(Handle::Surface, word(0)));
-        match name {
-            "flCairoSurface" => {
-                return Some(
-                    timed(|| self.describe(address, std::array::from_fn(|place| word(1 + place) as u32))).1,
-                );
+        let address = word(0);
+        let surface = self.object(Handle::Surface, address);
+        let mut time = Duration::ZERO;
+        match number {
+            added::CAIRO_SURFACE => {
+                let description = std::array::from_fn(|place| word(1 + place) as u32);
+                time = time_of(|| self.describe(address, description));
             }
-            "flCairoEnd" => {
+            added::CAIRO_END => {
                 self.glyph_objects.remove(&address);
-                let ((), took) = timed(|| drop(self.objects.remove(&address)));
-                return Some(took);
+                time = time_of(|| drop(self.objects.remove(&address)));
             }
-            "flCairoUserFace" => {
-                let characters = self
-                    .stage
-                    .payloads
-                    .of(values.get(2)?)
+            added::CAIRO_USER_FACE => {
+                let characters = self.resources.payloads.of(values.get(2)?);
+                let characters = characters
                     .map(|bytes| bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect());
-                let face = user_fonts::create(&self.stage.cairo, doubles(&values[1]), characters);
+                let face = user_fonts::create(&self.resources.cairo, doubles(&values[1]), characters);
                 self.objects.insert(address, face.into());
             }
-            "flCairoGlyph" => {
+            added::CAIRO_GLYPH => {
                 let face = self.object(Handle::Face, address)?;
                 let extents = doubles(values.get(3)?);
-                let glyph = user_fonts::add_glyph(&self.stage.cairo, face, word(1), word(2), extents)?;
+                let glyph = user_fonts::add_glyph(&self.resources.cairo, face, word(1), word(2), extents)?;
                 self.glyph_objects.insert(word(2), glyph);
             }
-            "flCairoPixels" => {
-                let (surface, data) = (surface?, self.stage.payloads.of(values.get(7)?)?);
-                return Some(
-                    timed(|| {
-                        images::put(
-                            &self.stage.cairo,
-                            surface,
-                            std::array::from_fn(|place| word(1 + place) as u32),
-                            &data,
-                        )
-                    })
-                    .1,
-                );
+            added::CAIRO_PIXELS => {
+                let surface = surface?;
+                let data = self.resources.payloads.of(values.get(7)?)?;
+                let layout = std::array::from_fn(|place| word(1 + place) as u32);
+                time = time_of(|| images::put(&self.resources.cairo, surface, layout, &data));
             }
-            "flCairoCopy" => {
-                return surface.zip(self.object(Handle::Surface, word(1))).map(|(surface, source)| {
-                    timed(|| images::copy(&self.stage.cairo, surface, source, [0.0; 2])).1
-                });
+            added::CAIRO_COPY => {
+                let surface = surface?;
+                let source = self.object(Handle::Surface, word(1))?;
+                time = time_of(|| images::copy(&self.resources.cairo, surface, source, [0.0; 2]));
             }
             // Other back ends draw other pixels.
-            "flCairoReadback"
-                if self.stage.device.backend == super::Backend::Image && self.stage.needs_pixels =>
+            added::CAIRO_READBACK
+                if self.resources.device.backend == super::Backend::Image && self.resources.needs_pixels =>
             {
-                let is_same = images::hash(&self.stage.cairo, surface?) == Some(word(1));
-                (self.notes.readbacks, self.notes.changed_readbacks) =
-                    (self.notes.readbacks + 1, self.notes.changed_readbacks + u64::from(!is_same));
-                self.notes.first_changed_readback =
-                    self.notes.first_changed_readback.or((!is_same).then(|| id.saturating_sub(1)));
+                let is_same = images::hash(&self.resources.cairo, surface?) == Some(word(1));
+                self.fidelity.add_readback(id, is_same);
             }
-            "flCairoFace" => {
-                let (Stage { cairo: c, fonts, payloads, .. }, [_, pattern, _, _, file, _]) =
-                    (&mut *self.stage, values)
-                else {
-                    return None;
-                };
-                let key = [
-                    pattern.kept(),
-                    file.kept(),
-                    file.pieces().as_flattened(),
-                    &word(2).to_le_bytes(),
-                    &word(3).to_le_bytes(),
-                ]
-                .concat();
-                let face = fonts.face(c, key, pattern.kept(), [word(2), word(3)], || {
-                    payloads.of(file).map(|data| data.to_vec()).filter(|data| !data.is_empty())
-                })?;
+            added::CAIRO_FACE => {
+                let face = self.font_face(values)?;
                 self.hold(address, Handle::Face, face);
             }
-            "flCairoOptions" => {
-                let c = &self.stage.cairo;
+            added::CAIRO_OPTIONS => {
+                let c = &self.resources.cairo;
                 let options = c.cairo_font_options_create();
-                let setters = [
-                    Cairo::cairo_font_options_set_antialias,
-                    Cairo::cairo_font_options_set_subpixel_order,
-                    Cairo::cairo_font_options_set_hint_style,
-                    Cairo::cairo_font_options_set_hint_metrics,
-                ];
-                (1..).zip(setters).for_each(|(place, set)| set(c, options, word(place) as u32));
-                values.get(5).filter(|value| value.has_data()).inspect(|value| {
-                    c.cairo_font_options_set_variations(options, &terminated(value.kept())[0])
-                });
+                c.cairo_font_options_set_antialias(options, word(1) as u32);
+                c.cairo_font_options_set_subpixel_order(options, word(2) as u32);
+                c.cairo_font_options_set_hint_style(options, word(3) as u32);
+                c.cairo_font_options_set_hint_metrics(options, word(4) as u32);
+                if let Some(variations) = values.get(5).filter(|value| value.has_data()) {
+                    c.cairo_font_options_set_variations(options, &terminated(variations.kept())[0]);
+                }
                 self.hold(address, Handle::Options, options);
             }
             _ => {}
         }
-        Some(Duration::ZERO)
+        Some(time)
+    }
+
+    /// The face that an added call describes.
+    fn font_face(&mut self, values: &[Value]) -> Option<u64> {
+        let [_, pattern, index, flags, file, _] = values else { return None };
+        let index = index.number.word();
+        let flags = flags.number.word();
+        let key = [
+            pattern.kept(),
+            file.kept(),
+            file.pieces().as_flattened(),
+            &index.to_le_bytes(),
+            &flags.to_le_bytes(),
+        ]
+        .concat();
+        let Resources { cairo, fonts, payloads, .. } = &mut *self.resources;
+        let read_file = || payloads.of(file).map(|data| data.to_vec()).filter(|data| !data.is_empty());
+        fonts.face(cairo, key, pattern.kept(), [index, flags], read_file)
     }
 }

@@ -7,7 +7,7 @@
 use super::advances::Advances;
 use super::held::Held;
 use super::library::Cairo;
-use crate::callers::{Caller, MOST_WORDS};
+use crate::callers::{MOST_WORDS, Target};
 use framelight_api::{Function, Handle};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -35,7 +35,7 @@ pub enum Argument {
 
 pub struct Step {
     pub function: &'static Function,
-    pub target: (Caller, usize),
+    pub target: Target,
     pub arguments: Vec<Argument>,
     /// The address in the capture of what it gives.
     pub result: u64,
@@ -78,9 +78,8 @@ impl Glyph {
                     Argument::Memory(memory) => memory.as_ptr() as u64,
                 };
             }
-            let (caller, address) = step.target;
             // SAFETY: the caller is the function's own, and the step holds its objects and its memory.
-            let made = unsafe { caller(address, &words) };
+            let made = unsafe { step.target.call(&words) };
             if let Some(held) = Held::result(c, step.function, made) {
                 locals.insert(step.result, held);
             }

@@ -5,7 +5,7 @@ use crate::commands::replay::{frames, make_folder};
 use crate::commands::{print, print_json, verdict};
 use anyhow::{Context, ensure};
 use framelight_analysis::units::{counted, number, printable};
-use framelight_replay::Playing;
+use framelight_replay::PlayOptions;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -59,10 +59,10 @@ struct Difference {
 /// By name.
 fn pictures_of(side: &Path, diff: &Diff, scratch: &Path) -> anyhow::Result<BTreeMap<String, PathBuf>> {
     if !side.is_dir() {
-        let playing = Playing {
+        let playing = PlayOptions {
             frames: diff.frames.as_ref().map(frames),
             screenshots: Some(scratch.into()),
-            ..Playing::default()
+            ..PlayOptions::default()
         };
         source(side)
             .read(|capture| source(side).replay(capture, |replayer| replayer.play(playing)).map(drop))?;

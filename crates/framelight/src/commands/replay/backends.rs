@@ -5,22 +5,22 @@ use crate::commands::print_json;
 use crate::terminal::{Screen, Stream, Table};
 use framelight_analysis::units::{counted, duration, number};
 use framelight_capture::Capture;
-use framelight_replay::{Drawing, Drawn, Notes};
+use framelight_replay::{CairoOptions, CairoResult, Fidelity};
 use serde_json::{Value, json};
 use std::io::Write;
 
 const OPERATIONS_SHOWN: usize = 12;
 
 struct Outcome {
-    drawing: Drawing,
-    drawn: Drawn,
-    notes: Notes,
+    options: CairoOptions,
+    result: CairoResult,
+    fidelity: Fidelity,
 }
 
 impl Outcome {
     /// The least and the median time, and the standard deviation as a percentage of the mean.
     fn times(&self) -> Option<(u64, u64, f64)> {
-        let mut times = self.drawn.pass_ns.clone();
+        let mut times = self.result.pass_ns.clone();
         times.sort_unstable();
         let mean = times.iter().sum::<u64>() as f64 / times.len() as f64;
         let variance = times.iter().map(|&ns| (ns as f64 - mean).powi(2)).sum::<f64>() / times.len() as f64;
@@ -28,18 +28,19 @@ impl Outcome {
     }
 
     fn json(&self) -> Value {
-        let (Self { drawing, drawn, notes }, times) = (self, self.times());
+        let Self { options, result, fidelity } = self;
+        let times = self.times();
         json!({
-            "backend": drawing.backend.name(),
-            "passes": drawn.pass_ns.len(),
-            "settled": drawn.has_settled,
+            "backend": options.backend.name(),
+            "passes": result.pass_ns.len(),
+            "settled": result.has_settled,
             "min_ns": times.map(|times| times.0),
             "median_ns": times.map(|times| times.1),
             "stddev_percent": times.map(|times| times.2),
-            "operations": drawn.operations.iter().map(|(name, calls, ns)| json!({ "name": name, "count": calls, "total_ns": ns })).collect::<Vec<_>>(),
-            "screenshots": drawn.pictures.iter().map(|(frame, hash)| json!({ "frame": frame, "hash": hash })).collect::<Vec<_>>(),
-            "readbacks": notes.readbacks,
-            "changed_readbacks": notes.changed_readbacks,
+            "operations": result.operations.iter().map(|(name, calls, ns)| json!({ "name": name, "count": calls, "total_ns": ns })).collect::<Vec<_>>(),
+            "screenshots": result.pictures.iter().map(|(frame, hash)| json!({ "frame": frame, "hash": hash })).collect::<Vec<_>>(),
+            "readbacks": fidelity.readbacks,
+            "changed_readbacks": fidelity.changed_readbacks,
         })
     }
 }
@@ -49,31 +50,25 @@ fn draw(screen: &mut Screen, outcomes: &[Outcome], first: &Outcome) {
         "",
         &format!(
             "Replayed {} and {}, on {}.",
-            counted(first.notes.calls, "call"),
-            counted(first.drawn.frames, "frame"),
-            first.notes.renderer
+            counted(first.fidelity.calls, "call"),
+            counted(first.result.frames, "frame"),
+            first.fidelity.renderer
         ),
     );
-    for Outcome { drawing, drawn, notes } in outcomes {
-        if notes.readbacks > 0 && notes.changed_readbacks == 0 {
+    for Outcome { options, result, fidelity } in outcomes {
+        if fidelity.readbacks > 0 && fidelity.changed_readbacks == 0 {
             screen.paragraph(
                 "",
                 &format!(
                     "What the program read back came out the same ({}).",
-                    counted(notes.readbacks, "readback")
+                    counted(fidelity.readbacks, "readback")
                 ),
             );
         }
-        drawing.screenshots.iter().for_each(|folder| {
-            screen.paragraph(
-                "",
-                &format!(
-                    "Saved {} in {}.",
-                    counted(drawn.pictures.len() as u64, "screenshot"),
-                    folder.display()
-                ),
-            )
-        });
+        if let Some(folder) = &options.screenshots {
+            let saved = counted(result.pictures.len() as u64, "screenshot");
+            screen.paragraph("", &format!("Saved {saved} in {}.", folder.display()));
+        }
     }
     if first.times().is_none() {
         return;
@@ -82,38 +77,33 @@ fn draw(screen: &mut Screen, outcomes: &[Outcome], first: &Outcome) {
     for (outcome, (least, median, spread)) in
         outcomes.iter().filter_map(|outcome| Some((outcome, outcome.times()?)))
     {
-        let doubt = if outcome.drawn.has_settled || outcome.drawing.passes.is_some() {
+        let doubt = if outcome.result.has_settled || outcome.options.passes.is_some() {
             ""
         } else {
             "unsettled after "
         };
         table.row([
-            outcome.drawing.backend.name().into(),
+            outcome.options.backend.name().into(),
             duration(least),
             duration(median),
             format!("{spread:.2}%"),
-            format!("{doubt}{}", outcome.drawn.pass_ns.len()),
+            format!("{doubt}{}", outcome.result.pass_ns.len()),
         ]);
     }
     screen.heading("Time of a pass", "");
     screen.table(table);
 
-    let mut operations: Vec<_> = outcomes.iter().flat_map(|outcome| &outcome.drawn.operations).collect();
+    let mut operations: Vec<_> = outcomes.iter().flat_map(|outcome| &outcome.result.operations).collect();
     operations.sort_by_key(|(_, _, ns)| std::cmp::Reverse(*ns));
-    let (mut seen, mut table) = (
-        std::collections::HashSet::new(),
-        Table::of_figures(
-            ["operation", "calls"]
-                .into_iter()
-                .chain(outcomes.iter().map(|outcome| outcome.drawing.backend.name())),
-        ),
-    );
+    let mut seen = std::collections::HashSet::new();
+    let backends = outcomes.iter().map(|outcome| outcome.options.backend.name());
+    let mut table = Table::of_figures(["operation", "calls"].into_iter().chain(backends));
     for (name, calls, _) in
         operations.into_iter().filter(|(name, ..)| seen.insert(name)).take(OPERATIONS_SHOWN)
     {
         let time = |outcome: &Outcome| {
             outcome
-                .drawn
+                .result
                 .operations
                 .iter()
                 .find(|(own, ..)| own == name)
@@ -131,28 +121,29 @@ fn draw(screen: &mut Screen, outcomes: &[Outcome], first: &Outcome) {
 pub fn compare(
     source: &Source,
     capture: &Capture,
-    drawings: Vec<Drawing>,
+    runs: Vec<CairoOptions>,
     as_json: bool,
 ) -> anyhow::Result<()> {
-    let (mut outcomes, has_several) = (Vec::new(), drawings.len() > 1);
-    for mut drawing in drawings {
-        drawing.screenshots = drawing
-            .screenshots
-            .map(|folder| if has_several { folder.join(drawing.backend.name()) } else { folder });
-        make_folder(drawing.screenshots.as_deref())?;
-        let (drawn, notes) = source.replay(capture, |replayer| replayer.draw(drawing.clone()))?;
+    let mut outcomes = Vec::new();
+    let has_several = runs.len() > 1;
+    for mut options in runs {
+        if has_several && let Some(folder) = &mut options.screenshots {
+            folder.push(options.backend.name());
+        }
+        make_folder(options.screenshots.as_deref())?;
+        let (result, fidelity) = source.replay(capture, |replayer| replayer.run_cairo(options.clone()))?;
         anyhow::ensure!(
-            drawing.screenshots.is_none() || !drawn.pictures.is_empty(),
+            options.screenshots.is_none() || !result.pictures.is_empty(),
             "{}: it draws no frame to take a screenshot of",
             source.file.display()
         );
-        outcomes.push(Outcome { drawing, drawn, notes });
+        outcomes.push(Outcome { options, result, fidelity });
     }
-    let Some(first @ Outcome { drawn, notes, .. }) = outcomes.first() else { return Ok(()) };
+    let Some(first @ Outcome { result, fidelity, .. }) = outcomes.first() else { return Ok(()) };
     if as_json {
         let backends: Vec<_> = outcomes.iter().map(Outcome::json).collect();
         return print_json(
-            &json!({ "renderer": notes.renderer, "calls": notes.calls, "frames": drawn.frames, "backends": backends, "unsupported": notes.unsupported }),
+            &json!({ "renderer": fidelity.renderer, "calls": fidelity.calls, "frames": result.frames, "backends": backends, "unsupported": fidelity.unsupported }),
         );
     }
     let mut out = anstream::stdout();

@@ -19,7 +19,7 @@ use framelight_analysis::calls::{describe, with_call};
 use framelight_analysis::findings;
 use framelight_analysis::units::counted;
 use framelight_capture::Capture;
-use framelight_replay::{Error, Frames, Notes, Replayer};
+use framelight_replay::{Error, Fidelity, Frames, Replayer};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -85,36 +85,41 @@ impl Source {
     pub(super) fn replay<T>(
         &self,
         capture: &Capture,
-        ask: impl FnOnce(Replayer) -> Result<(T, Notes), Error>,
-    ) -> anyhow::Result<(T, Notes)> {
+        ask: impl FnOnce(Replayer) -> Result<(T, Fidelity), Error>,
+    ) -> anyhow::Result<(T, Fidelity)> {
         let asked = ask(replayer(capture, self.process(capture)?)).map_err(|error| explain(capture, error));
-        let (answer, notes) = asked.with_context(|| self.file.display().to_string())?;
+        let (answer, fidelity) = asked.with_context(|| self.file.display().to_string())?;
         let warn = |text: String| terminal::warning(format_args!("{}: {text}", self.file.display()));
         let known = capture.damage();
-        notes.damage.iter().filter(|message| !known.contains(message)).cloned().for_each(warn);
-        for (function, &count) in &notes.unsupported {
+        for message in &fidelity.damage {
+            if !known.contains(message) {
+                warn(message.clone());
+            }
+        }
+        for (function, &count) in &fidelity.unsupported {
             warn(format!(
                 "{function} cannot be replayed here, so the pictures may differ ({} left out)",
                 counted(count, "call")
             ));
         }
-        if notes.missing_data > 0 {
+        if fidelity.missing_data > 0 {
             warn(format!(
                 "the data of {} is missing, and zeros stood in for it",
-                counted(notes.missing_data, "call")
+                counted(fidelity.missing_data, "call")
             ));
         }
-        if notes.left_out > 0 {
+        if fidelity.left_out > 0 {
             warn(format!(
                 "{} could not run, for want of an object or of data",
-                counted(notes.left_out, "call")
+                counted(fidelity.left_out, "call")
             ));
         }
-        if let Some(first) = notes.first_changed_readback {
-            let (changed, all) = (notes.changed_readbacks, counted(notes.readbacks, "readback"));
+        if let Some(first) = fidelity.first_changed_readback {
+            let changed = fidelity.changed_readbacks;
+            let all = counted(fidelity.readbacks, "readback");
             warn(format!("{changed} of {all} gave other data than the program got, first in call {first}"));
         }
-        Ok((answer, notes))
+        Ok((answer, fidelity))
     }
 }
 
@@ -123,9 +128,6 @@ pub fn frames(set: &NumberSet) -> Frames {
 }
 
 pub fn make_folder(folder: Option<&Path>) -> anyhow::Result<()> {
-    let make = |folder| {
-        std::fs::create_dir_all(folder)
-            .with_context(|| format!("{}: cannot make the folder", Path::display(folder)))
-    };
-    folder.map_or(Ok(()), make)
+    let Some(folder) = folder else { return Ok(()) };
+    std::fs::create_dir_all(folder).with_context(|| format!("{}: cannot make the folder", folder.display()))
 }

@@ -5,7 +5,7 @@ use clap::ValueHint;
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::units::{counted, duration, printable, rate};
 use framelight_capture::Capture;
-use framelight_replay::{Backend as CairoBackend, Drawing, Frames, Notes, Played, Playing};
+use framelight_replay::{Backend as CairoBackend, CairoOptions, Fidelity, Frames, PlayOptions, PlayResult};
 use serde::Serialize;
 use serde_json::json;
 use std::io::{self, Write};
@@ -26,6 +26,20 @@ enum Backend {
     Pdf,
     Ps,
     Svg,
+}
+
+impl Backend {
+    fn of_cairo(self) -> Option<CairoBackend> {
+        match self {
+            Self::Window | Self::Headless => None,
+            Self::Image => Some(CairoBackend::Image),
+            Self::Xlib => Some(CairoBackend::Xlib),
+            Self::Xcb => Some(CairoBackend::Xcb),
+            Self::Pdf => Some(CairoBackend::Pdf),
+            Self::Ps => Some(CairoBackend::Ps),
+            Self::Svg => Some(CairoBackend::Svg),
+        }
+    }
 }
 
 /// Runs a capture's OpenGL or cairo again, without the program
@@ -67,37 +81,38 @@ struct Loop {
 }
 
 impl Loop {
-    fn of(played: &Played) -> Option<Self> {
+    fn of(played: &PlayResult) -> Option<Self> {
         let mut times = played.loop_ns.clone();
         times.sort_unstable();
         let median_ns = *times.get(times.len() / 2)?;
-        let (frames, min_ns, max_ns) = (played.looped_frames, times[0], times[times.len() - 1]);
+        let frames = played.looped_frames;
         Some(Self {
             passes: times.len(),
             frames,
-            min_ns,
+            min_ns: times[0],
             median_ns,
-            max_ns,
+            max_ns: times[times.len() - 1],
             fps: frames as f64 * 1e9 / median_ns.max(1) as f64,
         })
     }
 }
 
 impl Replay {
-    fn write_text(&self, out: &mut dyn Write, played: &Played, notes: &Notes) -> io::Result<()> {
-        let (calls, frames, time) =
-            (counted(notes.calls, "call"), counted(played.frames, "frame"), duration(played.duration_ns));
-        let driver = if notes.renderer.is_empty() {
+    fn write_text(&self, out: &mut dyn Write, played: &PlayResult, fidelity: &Fidelity) -> io::Result<()> {
+        let calls = counted(fidelity.calls, "call");
+        let frames = counted(played.frames, "frame");
+        let time = duration(played.duration_ns);
+        let driver = if fidelity.renderer.is_empty() {
             "with no context".into()
         } else {
-            format!("on {}", printable(&notes.renderer))
+            format!("on {}", printable(&fidelity.renderer))
         };
         writeln!(out, "Replayed {calls} and {frames} in {time}, {driver}.")?;
-        if notes.readbacks > 0 && notes.changed_readbacks == 0 {
+        if fidelity.readbacks > 0 && fidelity.changed_readbacks == 0 {
             writeln!(
                 out,
                 "What the program read back came out the same ({}).",
-                counted(notes.readbacks, "readback")
+                counted(fidelity.readbacks, "readback")
             )?;
         }
         if let Some(folder) = &self.screenshots {
@@ -110,7 +125,8 @@ impl Replay {
         }
         if let Some(looped) = Loop::of(played) {
             let [least, median, most] = [looped.min_ns, looped.median_ns, looped.max_ns].map(duration);
-            let (frames, times) = (counted(looped.frames, "frame"), counted(looped.passes as u64, "time"));
+            let frames = counted(looped.frames, "frame");
+            let times = counted(looped.passes as u64, "time");
             writeln!(
                 out,
                 "Looped {frames} {times}: median {median} ({}), fastest {least}, slowest {most}.",
@@ -122,14 +138,7 @@ impl Replay {
 
     /// None if it is OpenGL that is to run.
     fn cairo_backends(&self, capture: &Capture) -> anyhow::Result<Vec<CairoBackend>> {
-        let chosen: Vec<_> = self
-            .backend
-            .iter()
-            .filter_map(|&backend| {
-                CairoBackend::ALL.get((backend as usize).checked_sub(Backend::Image as usize)?)
-            })
-            .copied()
-            .collect();
+        let chosen: Vec<_> = self.backend.iter().filter_map(|backend| backend.of_cairo()).collect();
         ensure!(
             self.backend.len() <= chosen.len().max(1),
             "only cairo's back ends can be compared; give window or headless alone"
@@ -153,7 +162,7 @@ impl Replay {
             let backends = self.cairo_backends(capture)?;
             if !backends.is_empty() {
                 let passes = (self.loops > 0 || self.screenshots.is_some()).then_some(self.loops as usize);
-                let drawing = |backend| Drawing {
+                let options = |backend| CairoOptions {
                     backend,
                     passes,
                     frames: self.frames.as_ref().map(frames),
@@ -162,25 +171,25 @@ impl Replay {
                 return backends::compare(
                     &self.source,
                     capture,
-                    backends.into_iter().map(drawing).collect(),
+                    backends.into_iter().map(options).collect(),
                     self.json,
                 );
             }
-            let (played, notes) = self.source.replay(capture, |replayer| {
+            let (played, fidelity) = self.source.replay(capture, |replayer| {
                 let last = capture.frames(replayer.pid).saturating_sub(1);
                 let frames =
                     self.frames.as_ref().map(frames).or((self.loops > 0).then(|| Frames(vec![last..=last])));
-                let playing = Playing {
+                let options = PlayOptions {
                     frames,
                     screenshots: self.screenshots.clone(),
                     loops: self.loops,
                     in_window,
-                    ..Playing::default()
+                    ..PlayOptions::default()
                 };
-                match replayer.play(playing.clone()) {
+                match replayer.play(options.clone()) {
                     // No window was asked for.
                     Err(framelight_replay::Error::NoWindow(_)) if self.backend.is_empty() => {
-                        replayer.play(Playing { in_window: false, ..playing })
+                        replayer.play(PlayOptions { in_window: false, ..options })
                     }
                     played => played,
                 }
@@ -191,21 +200,21 @@ impl Replay {
                 self.source.file.display()
             );
             if !self.json {
-                return print(|out| Ok(self.write_text(out, &played, &notes)?));
+                return print(|out| Ok(self.write_text(out, &played, &fidelity)?));
             }
             let picture = |(frame, hash): &(u64, String)| json!({ "frame": frame, "hash": hash });
             print_json(&json!({
-                "renderer": notes.renderer,
-                "calls": notes.calls,
+                "renderer": fidelity.renderer,
+                "calls": fidelity.calls,
                 "frames": played.frames,
                 "dur_ns": played.duration_ns,
                 "screenshots": played.pictures.iter().map(picture).collect::<Vec<_>>(),
                 "loop": Loop::of(&played),
-                "readbacks": notes.readbacks,
-                "changed_readbacks": notes.changed_readbacks,
-                "first_changed_readback": notes.first_changed_readback,
-                "unsupported": notes.unsupported,
-                "missing_data": notes.missing_data,
+                "readbacks": fidelity.readbacks,
+                "changed_readbacks": fidelity.changed_readbacks,
+                "first_changed_readback": fidelity.first_changed_readback,
+                "unsupported": fidelity.unsupported,
+                "missing_data": fidelity.missing_data,
             }))
         })
     }

@@ -37,7 +37,8 @@ fn one_line(value: &Value) -> String {
 }
 
 fn write_entry(out: &mut dyn Write, depth: usize, key: &str, value: &Value) -> io::Result<()> {
-    let (indent, key) = ("  ".repeat(depth), printable(key));
+    let indent = "  ".repeat(depth);
+    let key = printable(key);
     match value {
         Value::Null => Ok(()),
         Value::Object(inner) if inner.is_empty() => Ok(()),
@@ -117,10 +118,13 @@ fn write_state(out: &mut dyn Write, state: &Value) -> io::Result<()> {
 }
 
 pub fn write_changes(out: &mut dyn Write, changes: &[Change]) -> io::Result<()> {
-    changes.is_empty().then(|| writeln!(out, "Nothing has changed.")).transpose()?;
-    changes.iter().try_for_each(|Change { path, before, after }| {
-        writeln!(out, "{}: {} → {}", printable(&path.join(" / ")), one_line(before), one_line(after))
-    })
+    if changes.is_empty() {
+        writeln!(out, "Nothing has changed.")?;
+    }
+    for Change { path, before, after } in changes {
+        writeln!(out, "{}: {} → {}", printable(&path.join(" / ")), one_line(before), one_line(after))?;
+    }
+    Ok(())
 }
 
 impl State {

@@ -30,7 +30,7 @@ impl Trim {
         self.source.read(|capture| {
             protect(&self.source.file, "the capture", &self.output)?;
             framelight_export::output::spare_captures(&self.output, Some(framelight_import::Format::Frl))?;
-            let (trimmed, notes) =
+            let (trimmed, fidelity) =
                 self.source.replay(capture, |replayer| replayer.trim(&frames(&self.frames), &self.output))?;
             let out = self.output.display();
             if !trimmed.is_identical {
@@ -41,7 +41,8 @@ impl Trim {
             if self.json {
                 return print_json(&trimmed);
             }
-            let (frames, all) = (counted(trimmed.frames, "frame"), counted(notes.calls, "call"));
+            let frames = counted(trimmed.frames, "frame");
+            let all = counted(fidelity.calls, "call");
             let same = if trimmed.is_identical { " It draws the same pixels." } else { "" };
             print(|to| {
                 Ok(writeln!(

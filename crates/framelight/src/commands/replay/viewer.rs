@@ -1,7 +1,7 @@
 use super::{explain, replayer};
 use framelight_analysis::calls::with_call;
 use framelight_capture::Capture;
-use framelight_replay::{Error, Frames, Playing};
+use framelight_replay::{Error, Frames, PlayOptions};
 use serde_json::Value;
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -36,12 +36,11 @@ impl framelight_viewer::Replayer for ForViewer {
         side: u32,
         folder: &Path,
     ) -> Result<(), String> {
-        let (frames, screenshots) = (Some(Frames(vec![frames])), Some(folder.into()));
-        let played = replayer(&self.0, pid).play(Playing {
-            frames,
-            screenshots,
+        let played = replayer(&self.0, pid).play(PlayOptions {
+            frames: Some(Frames(vec![frames])),
+            screenshots: Some(folder.into()),
             longest_side: Some(side),
-            ..Playing::default()
+            ..PlayOptions::default()
         });
         played.map(drop).map_err(|error| self.sentence(error))
     }

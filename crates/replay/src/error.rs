@@ -1,0 +1,90 @@
+//! Why a replay failed. An error passes from the child as JSON, so it holds its cause as text.
+
+use framelight_capture::OpenError;
+use serde::{Deserialize, Serialize};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Error {
+    #[error(
+        "it was recorded without the data that replay needs; record again with `framelight record --replayable -- PROGRAM`"
+    )]
+    NotReplayable,
+    #[error("it has no calls of OpenGL, which this needs")]
+    NoOpenGl,
+    #[error(
+        "it draws with Vulkan, and only OpenGL and cairo can be replayed; `report`, `dump` and `view` show its calls"
+    )]
+    Vulkan,
+    #[error("it has no calls of cairo, which that back end needs; for OpenGL, choose window or headless")]
+    NoCairo,
+    #[error("cairo cannot be loaded: {0}; on Debian or Ubuntu, run `sudo apt install libcairo2`")]
+    NoLibrary(String),
+    #[error(
+        "the {0} back end needs an X server, and a cairo that was built for it; set DISPLAY, or use `xvfb-run`"
+    )]
+    NoBackend(String),
+    #[error(
+        "no OpenGL driver could be started: {0}; on Debian or Ubuntu, run `sudo apt install libegl1 libegl-mesa0 libgl1-mesa-dri`"
+    )]
+    NoDriver(String),
+    #[error("no window could be opened: {0}; check DISPLAY, or use `--backend headless`")]
+    NoWindow(String),
+    #[error("call {call} needs {wanted}, which this driver refuses; replay it on another")]
+    Refused { call: u64, wanted: String },
+    #[error("the driver died of signal {signal} in call {call}")]
+    Crash { signal: i32, call: u64 },
+    #[error("there is no call {0} in this process; `framelight dump` lists the calls")]
+    NoSuchCall(u64),
+    #[error("the thread of call {0} has no context at that point; choose a later call")]
+    NoContextAt(u64),
+    #[error(
+        "it has none of those frames; `framelight report` says how many there are, and they count from 0"
+    )]
+    NoSuchFrame,
+    /// `status` is as `wait` gives it.
+    #[error("the driver ended the replay in call {call}, with {}", ExitStatus::from_raw(*.status))]
+    ExitInCall { call: u64, status: i32 },
+    #[error("the driver ended with {} when it was asked for its state; try another", ExitStatus::from_raw(*.status))]
+    ExitReadingState { status: i32 },
+    #[error("the request is malformed")]
+    MalformedRequest,
+    #[error("cannot write {}: {cause}", .path.display())]
+    Write { path: PathBuf, cause: String },
+    #[error("{cause}")]
+    OpenCapture { cause: String },
+    /// The system refused a temporary file, a mapping or the child process.
+    #[error("{cause}")]
+    System { cause: String },
+}
+
+impl Error {
+    pub(crate) fn writing(path: &Path, cause: impl std::fmt::Display) -> Self {
+        Self::Write { path: path.into(), cause: cause.to_string() }
+    }
+}
+
+impl From<OpenError> for Error {
+    fn from(cause: OpenError) -> Self {
+        Self::OpenCapture { cause: cause.to_string() }
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        Self::System { cause: cause.to_string() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_driver_that_exits_is_told_with_its_status_and_the_call() {
+        let error = Error::ExitInCall { call: 7, status: 3 << 8 };
+        assert_eq!(error.to_string(), "the driver ended the replay in call 7, with exit status: 3");
+    }
+}

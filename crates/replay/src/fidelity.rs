@@ -1,0 +1,37 @@
+//! How close a replay came to the program's own run.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Fidelity {
+    /// Empty if no context was used.
+    pub renderer: String,
+    pub calls: u64,
+    /// The calls that were left out, by function.
+    pub unsupported: BTreeMap<String, u64>,
+    /// Calls whose data is not in the capture.
+    pub missing_data: u64,
+    /// Calls of cairo that use an object which could not be made.
+    pub left_out: u64,
+    /// What the program read back, and how much of it came out otherwise.
+    pub readbacks: u64,
+    pub changed_readbacks: u64,
+    pub first_changed_readback: Option<u64>,
+    pub damage: Vec<String>,
+}
+
+impl Fidelity {
+    pub(crate) fn add_unsupported(&mut self, function: &str) {
+        *self.unsupported.entry(function.into()).or_default() += 1;
+    }
+
+    /// `next_call` is the id of the added call with the hash, which is that of the call after the readback.
+    pub(crate) fn add_readback(&mut self, next_call: u64, is_same: bool) {
+        self.readbacks += 1;
+        if !is_same {
+            self.changed_readbacks += 1;
+            self.first_changed_readback.get_or_insert(next_call.saturating_sub(1));
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! The shaders and the uniforms that the next draw would use.
+
+use super::values::{States, float, name, one_or_all};
+use crate::gl::functions::Gl;
+use framelight_api::gl;
+use serde_json::{Value, json};
+use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
+
+const STAGES: [u32; 6] = [
+    gl::VERTEX_SHADER,
+    gl::TESS_CONTROL_SHADER,
+    gl::TESS_EVALUATION_SHADER,
+    gl::GEOMETRY_SHADER,
+    gl::FRAGMENT_SHADER,
+    gl::COMPUTE_SHADER,
+];
+const MOST_SHADERS: usize = 256;
+const LONGEST_NAME: usize = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Base {
+    Float,
+    Double,
+    Int,
+    UnsignedInt,
+    Bool,
+}
+
+/// A uniform's type, read from its name: as in `GL_FLOAT_MAT2x3`, `GL_INT_VEC4` or `GL_SAMPLER_2D`.
+struct Shape {
+    base: Base,
+    columns: usize,
+    rows: usize,
+}
+
+impl Shape {
+    fn of(token: u32) -> Self {
+        let name = name(token);
+        let is_opaque = name.contains("SAMPLER") || name.contains("IMAGE");
+        let base = match name.as_str() {
+            _ if is_opaque => Base::Int,
+            name if name.starts_with("GL_FLOAT") => Base::Float,
+            name if name.starts_with("GL_DOUBLE") => Base::Double,
+            name if name.starts_with("GL_UNSIGNED_INT") => Base::UnsignedInt,
+            name if name.starts_with("GL_BOOL") => Base::Bool,
+            _ => Base::Int,
+        };
+        let sizes = |word| {
+            Some(
+                name.split_once(word)?
+                    .1
+                    .bytes()
+                    .filter(u8::is_ascii_digit)
+                    .map(|digit| usize::from(digit - b'0'))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let (columns, rows) = match (sizes("_MAT").as_deref(), sizes("_VEC").as_deref()) {
+            (Some(&[columns, rows]), _) => (columns, rows),
+            (Some(&[side]), _) => (side, side),
+            (_, Some(&[rows])) => (1, rows),
+            _ => (1, 1),
+        };
+        Self { base, columns, rows }
+    }
+
+    fn bytes(&self) -> usize {
+        if self.base == Base::Double { 8 } else { 4 }
+    }
+
+    /// `offset` says where a column's row lies in `memory`.
+    fn value(&self, memory: &[u8], offset: impl Fn(usize, usize) -> usize) -> Value {
+        let number = |column, row| {
+            let bytes = memory.get(offset(column, row)..)?;
+            let word = u32::from_ne_bytes(*bytes.first_chunk()?);
+            Some(match self.base {
+                Base::Float => float(f32::from_bits(word)),
+                Base::Double => json!(f64::from_ne_bytes(*bytes.first_chunk()?)),
+                Base::UnsignedInt => json!(word),
+                Base::Bool => json!(word != 0),
+                Base::Int => json!(word as i32),
+            })
+        };
+        one_or_all(
+            (0..self.columns)
+                .map(|column| one_or_all((0..self.rows).map(|row| number(column, row).into()).collect()))
+                .collect(),
+        )
+    }
+}
+
+/// A buffer's contents, unless it is mapped or empty. It is left bound to `GL_ARRAY_BUFFER`.
+pub fn buffer_contents(gl: &Gl, buffer: u32) -> Option<Vec<u8>> {
+    gl.glBindBuffer(gl::ARRAY_BUFFER, buffer);
+    let bytes = gl
+        .glGetBufferParameteriv(gl::ARRAY_BUFFER, gl::BUFFER_SIZE)
+        .first()
+        .filter(|&bytes| bytes as i32 > 0)?;
+    let mut contents = vec![0; bytes as usize];
+    gl.clear_errors();
+    // SAFETY: `contents` has room for the buffer, and a mapping that succeeds has as many bytes.
+    unsafe {
+        gl.glGetBufferSubData(gl::ARRAY_BUFFER, 0, contents.len(), contents.as_mut_ptr());
+        // OpenGL ES can only map.
+        if gl.has_failed() {
+            let mapped = gl.glMapBufferRange(gl::ARRAY_BUFFER, 0, contents.len(), gl::MAP_READ_BIT);
+            if mapped.is_null() {
+                return None;
+            }
+            contents.as_mut_ptr().copy_from(mapped, contents.len());
+            gl.glUnmapBuffer(gl::ARRAY_BUFFER);
+        }
+    }
+    Some(contents)
+}
+
+fn text(bytes: &[u8]) -> String {
+    CStr::from_bytes_until_nul(bytes)
+        .map_or(bytes, CStr::to_bytes)
+        .utf8_chunks()
+        .map(|chunk| chunk.valid())
+        .collect()
+}
+
+/// The source of a program's shaders, by stage.
+pub fn attached_shaders(gl: &Gl, program: u32) -> States {
+    let mut shaders = States::new();
+    let mut attached = [0; MOST_SHADERS];
+    // SAFETY: there is room for as many as it is told.
+    unsafe { gl.glGetAttachedShaders(program, MOST_SHADERS as u32, null_mut(), attached.as_mut_ptr()) };
+    for shader in attached.into_iter().filter(|&shader| shader != 0) {
+        let [stage, bytes] = [gl::SHADER_TYPE, gl::SHADER_SOURCE_LENGTH]
+            .map(|token| gl.glGetShaderiv(shader, token).first().unwrap_or(0));
+        let mut source = vec![0; bytes as usize + 1];
+        // SAFETY: there is room for as many bytes as it is told.
+        unsafe { gl.glGetShaderSource(shader, source.len() as u32, null_mut(), source.as_mut_ptr()) };
+        let earlier = shaders.get(&name(stage)).and_then(Value::as_str).unwrap_or_default().to_owned();
+        shaders.insert(name(stage), (earlier + &text(&source)).into());
+    }
+    shaders
+}
+
+/// The elements of a uniform that is in a block, read from the block's buffer.
+fn in_block(gl: &Gl, program: u32, index: u32, shape: &Shape, count: usize) -> Option<Vec<Value>> {
+    let get = |token: u32| {
+        let mut answer = -1;
+        // SAFETY: it reads one index, and writes one answer.
+        unsafe { gl.glGetActiveUniformsiv(program, 1, &index, token, &mut answer) };
+        usize::try_from(answer).ok()
+    };
+    let block = get(gl::UNIFORM_BLOCK_INDEX)? as u32;
+    let binding = gl.glGetActiveUniformBlockiv(program, block, gl::UNIFORM_BLOCK_BINDING).first()?;
+    let bound = |token| gl.glGetIntegeri_v(token, binding).first();
+    let memory = buffer_contents(gl, bound(gl::UNIFORM_BUFFER_BINDING)?)?;
+    let start = bound(gl::UNIFORM_BUFFER_START)? as usize + get(gl::UNIFORM_OFFSET)?;
+    let array_stride = get(gl::UNIFORM_ARRAY_STRIDE)?;
+    let matrix_stride = get(gl::UNIFORM_MATRIX_STRIDE)?;
+    let is_row_major = get(gl::UNIFORM_IS_ROW_MAJOR)? != 0;
+    let element = |element: usize| {
+        shape.value(&memory, |column, row| {
+            let (far, near) = if is_row_major { (row, column) } else { (column, row) };
+            start + element * array_stride + far * matrix_stride + near * shape.bytes()
+        })
+    };
+    Some((0..count).map(element).collect())
+}
+
+fn at_location(gl: &Gl, program: u32, name: &str, shape: &Shape) -> Option<Value> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: the name is a C string.
+    let location = u32::try_from(unsafe { gl.glGetUniformLocation(program, name.as_ptr()) }).ok()?;
+    let reply = match shape.base {
+        Base::Float => gl.glGetUniformfv(program, location),
+        Base::Double => gl.glGetUniformdv(program, location),
+        Base::UnsignedInt => gl.glGetUniformuiv(program, location),
+        Base::Int | Base::Bool => gl.glGetUniformiv(program, location),
+    };
+    let memory: Vec<_> = reply.all()?.into_iter().flat_map(u32::to_ne_bytes).collect();
+    Some(shape.value(&memory, |column, row| (column * shape.rows + row) * shape.bytes()))
+}
+
+fn add_uniforms(gl: &Gl, program: u32, uniforms: &mut States) {
+    for index in 0..gl.glGetProgramiv(program, gl::ACTIVE_UNIFORMS).first().unwrap_or(0) {
+        let mut count = 0;
+        let mut kind = 0;
+        let mut name = [0; LONGEST_NAME];
+        // SAFETY: each answer has a place, and the name as much room as it is told.
+        unsafe {
+            gl.glGetActiveUniform(
+                program,
+                index,
+                LONGEST_NAME as u32,
+                null_mut(),
+                &mut count,
+                &mut kind,
+                name.as_mut_ptr(),
+            )
+        };
+        let name = text(&name);
+        let shape = Shape::of(kind);
+        let count = count as usize;
+        let stem = name.strip_suffix("[0]").unwrap_or(&name);
+        let element = |element| {
+            at_location(
+                gl,
+                program,
+                &if count > 1 { format!("{stem}[{element}]") } else { name.clone() },
+                &shape,
+            )
+        };
+        let values = (0..count)
+            .map(element)
+            .collect::<Option<_>>()
+            .or_else(|| in_block(gl, program, index, &shape, count));
+        if let Some(values) = values {
+            uniforms.insert(stem.into(), one_or_all(values));
+        }
+    }
+}
+
+/// The shaders by stage, and the uniforms by name. A matrix is a list of its columns.
+pub fn describe(gl: &Gl, linked: impl Fn(u32) -> Option<States>) -> (States, States) {
+    let mut shaders = States::new();
+    let mut uniforms = States::new();
+    let pipeline = gl.integer(gl::PROGRAM_PIPELINE_BINDING);
+    let mut programs = match gl.integer(gl::CURRENT_PROGRAM) {
+        0 => STAGES.iter().filter_map(|&stage| gl.glGetProgramPipelineiv(pipeline, stage).first()).collect(),
+        program => vec![program],
+    };
+    programs.sort_unstable();
+    programs.dedup();
+    let bound = gl.integer(gl::ARRAY_BUFFER_BINDING);
+    for program in programs.into_iter().filter(|&program| program != 0) {
+        shaders.extend(linked(program).unwrap_or_default());
+        add_uniforms(gl, program, &mut uniforms);
+    }
+    gl.glBindBuffer(gl::ARRAY_BUFFER, bound);
+    for target in
+        [gl::VERTEX_PROGRAM_ARB, gl::FRAGMENT_PROGRAM_ARB].into_iter().filter(|&target| gl.is_enabled(target))
+    {
+        let length = gl.glGetProgramivARB(target, gl::PROGRAM_LENGTH_ARB).first().unwrap_or(0);
+        let mut source = vec![0; length as usize + 1];
+        // SAFETY: there is room for the program's length.
+        unsafe { gl.glGetProgramStringARB(target, gl::PROGRAM_STRING_ARB, source.as_mut_ptr()) };
+        shaders.insert(name(target), text(&source).into());
+    }
+    (shaders, uniforms)
+}

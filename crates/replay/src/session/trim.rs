@@ -1,0 +1,103 @@
+//! Cuts a capture down to some frames and what they depend on.
+//!
+//! What a frame depends on cannot always be told from its calls: it may show what earlier frames drew.
+//! So the smallest guess is tried first, and each is replayed until one draws the same pixels.
+
+use super::Replayer;
+use crate::gl::prune::{self, Guess};
+use crate::{Error, Fidelity, Frames, PlayOptions};
+use framelight_capture::{Capture, Command, Copier, Fact};
+use framelight_files::Output;
+use serde::Serialize;
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::Path;
+
+#[rustfmt::skip]
+const GUESSES: [Guess; 5] = [
+    Guess { earlier_frames: 0, keeps_offscreen: false },
+    Guess { earlier_frames: 2, keeps_offscreen: false },
+    Guess { earlier_frames: 2, keeps_offscreen: true },
+    Guess { earlier_frames: 32, keeps_offscreen: true },
+    Guess { earlier_frames: u64::MAX, keeps_offscreen: true },
+];
+
+#[derive(Serialize)]
+pub struct Trimmed {
+    pub frames: u64,
+    pub calls: u64,
+    pub bytes: u64,
+    /// It was replayed, and its frames have the pixels that the whole capture's have.
+    pub is_identical: bool,
+}
+
+impl Replayer<'_> {
+    /// Gives each command of the process, up to the end of the last of `frames`.
+    fn for_each_needed(&self, frames: &Frames, mut visit: impl FnMut(&Command)) {
+        let is_needed =
+            |frame| frames.next_from(frame).and_then(|next| self.capture.presented(self.pid, next)).is_some();
+        for block in self.capture.blocks() {
+            for command in
+                block.commands(self.capture.names()).filter(|command| command.thread.pid == self.pid)
+            {
+                if !is_needed(command.frame) {
+                    return;
+                }
+                visit(&command);
+            }
+        }
+    }
+
+    /// Writes one guess, and returns how many calls it has. The frames keep their numbers.
+    fn write(&self, frames: &Frames, guess: Guess, out: &File) -> io::Result<u64> {
+        let keeps =
+            prune::choose(self.capture.names(), frames, guess, |visit| self.for_each_needed(frames, visit));
+        let facts = self.capture.facts();
+        let pid = self.pid;
+        let mut copier = Copier::new(self.capture, pid, facts.recording.clone(), BufWriter::new(out))?;
+        for context in facts.contexts.iter().filter(|context| context.pid == pid) {
+            copier.writer.fact(Fact::Context(context.clone()));
+        }
+        let mut place = 0;
+        self.for_each_needed(frames, |command| {
+            if keeps.contains(place) && (command.presents.is_none() || frames.contains(command.frame)) {
+                copier.writer.skip_to_frame(pid, frames.next_from(command.frame).unwrap_or(0));
+                copier.copy(command);
+            }
+            place += 1;
+        });
+        let calls = copier.writer.calls();
+        copier.writer.finish()?;
+        Ok(calls)
+    }
+
+    pub fn trim(&self, frames: &Frames, out: &Path) -> Result<(Trimmed, Fidelity), Error> {
+        let pictures = |replayer: Replayer| {
+            replayer.play(PlayOptions {
+                frames: Some(frames.clone()),
+                wants_hashes: true,
+                ..PlayOptions::default()
+            })
+        };
+        let failed = |cause| Error::writing(out, cause);
+        let output = Output::create(out).map_err(failed)?;
+        let (whole, fidelity) = pictures(*self)?;
+        let mut attempts = GUESSES.into_iter().peekable();
+        while let Some(guess) = attempts.next() {
+            let file = tempfile::NamedTempFile::new()?;
+            let calls = self.write(frames, guess, file.as_file())?;
+            let capture = &Capture::open(file.path())?;
+            let is_identical =
+                pictures(Replayer { capture, ..*self }).is_ok_and(|(cut, _)| cut.pictures == whole.pictures);
+            if is_identical || attempts.peek().is_none() {
+                let bytes = io::copy(&mut file.reopen()?, &mut output.file()).map_err(failed)?;
+                output.finish().map_err(failed)?;
+                return Ok((
+                    Trimmed { frames: whole.pictures.len() as u64, calls, bytes, is_identical },
+                    fidelity,
+                ));
+            }
+        }
+        unreachable!("the last guess is always taken")
+    }
+}
