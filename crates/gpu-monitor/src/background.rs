@@ -1,37 +1,45 @@
-//! Reads a feed on a thread of its own, so that whoever takes the samples can be late.
+//! Reads a source of counters on a thread of its own, so that whoever takes the samples can be late.
 
-use crate::Error;
-use crate::feed::{self, Wish};
+use crate::error::Error;
+use crate::local;
+use crate::source::{CounterRequest, CounterSource};
 use framelight_capture::{CounterSample, CounterSet, CounterTotals};
 use std::collections::VecDeque;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-const PAUSE: Duration = Duration::from_millis(5);
-/// Beyond this, the oldest samples go.
-const MOST_BYTES: usize = 32 << 20;
+const POLLING_INTERVAL: Duration = Duration::from_millis(5);
+/// Beyond this, the oldest samples are dropped.
+const MAX_BUFFERED_BYTES: usize = 32 << 20;
 
+/// What has been read and not yet taken.
 #[derive(Default)]
 pub struct Gathered {
     pub samples: VecDeque<CounterSample>,
-    /// Why there will be no more.
+    /// Why there will be no more samples.
     pub failure: Option<String>,
 }
 
 pub struct Background {
     pub set: CounterSet,
     gathered: Arc<Mutex<Gathered>>,
-    /// The thread ends when the sender is dropped.
-    running: Option<(Sender<()>, JoinHandle<Option<CounterTotals>>)>,
+    reader: Option<ReaderThread>,
 }
 
-fn lock(gathered: &Mutex<Gathered>) -> MutexGuard<'_, Gathered> {
-    gathered.lock().unwrap_or_else(PoisonError::into_inner)
+struct ReaderThread {
+    /// Nothing is ever sent. The thread ends when this is dropped.
+    stop: Sender<()>,
+    handle: JoinHandle<Option<CounterTotals>>,
 }
 
-/// Signals are for the main thread. Threads that a vendor's library starts inherit this.
+/// Locks a mutex even if a thread has panicked while it held the lock.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Signals are for the main thread. Threads that a vendor's library starts inherit this mask.
 fn block_signals() {
     // SAFETY: the set is filled before it is read.
     unsafe {
@@ -41,42 +49,61 @@ fn block_signals() {
     }
 }
 
-impl Background {
-    pub fn start(wish: &Wish) -> Result<Self, Error> {
-        let ((stop, stopped), (tell, told), gathered) =
-            (mpsc::channel(), mpsc::channel(), Arc::<Mutex<Gathered>>::default());
-        let (wish, shared) = (wish.clone(), gathered.clone());
-        let thread = std::thread::spawn(move || {
-            block_signals();
-            let mut feed = feed::open(&wish).map_err(|error| tell.send(Err(error))).ok()?;
-            let most = MOST_BYTES
-                / (size_of::<CounterSample>() + size_of::<Option<f64>>() * feed.set().counters.len());
-            tell.send(Ok(feed.set().clone())).ok()?;
-            while stopped.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout)
-                && lock(&shared).failure.is_none()
-            {
-                let (read, mut gathered) = (feed.read(), lock(&shared));
-                gathered.failure = read.map(|more| gathered.samples.extend(more)).err().map(|error| error.0);
-                let excess = gathered.samples.len().saturating_sub(most);
-                gathered.samples.drain(..excess);
+/// Reads until the source fails or the other end of `stop` is dropped.
+fn gather(source: &mut dyn CounterSource, stop: &Receiver<()>, gathered: &Mutex<Gathered>) -> CounterTotals {
+    let sample_bytes = size_of::<CounterSample>() + size_of::<Option<f64>>() * source.set().counters.len();
+    let max_samples = MAX_BUFFERED_BYTES / sample_bytes;
+    while stop.recv_timeout(POLLING_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        match source.read() {
+            Ok(more) => {
+                let samples = &mut lock(gathered).samples;
+                samples.extend(more);
+                samples.drain(..samples.len().saturating_sub(max_samples));
             }
-            let (last, totals) = feed.finish();
-            lock(&shared).samples.extend(last);
-            Some(totals)
+            Err(error) => {
+                lock(gathered).failure = Some(error.to_string());
+                break;
+            }
+        }
+    }
+    let (last, totals) = source.finish();
+    lock(gathered).samples.extend(last);
+    totals
+}
+
+impl Background {
+    pub fn start(request: &CounterRequest) -> Result<Self, Error> {
+        let (stop, stop_receiver) = mpsc::channel();
+        let (opened_sender, opened) = mpsc::channel();
+        let gathered = Arc::<Mutex<Gathered>>::default();
+        let shared = gathered.clone();
+        let request = request.clone();
+        let handle = std::thread::spawn(move || {
+            block_signals();
+            match local::open(&request) {
+                Ok(mut source) => {
+                    opened_sender.send(Ok(source.set().clone())).ok()?;
+                    Some(gather(&mut *source, &stop_receiver, &shared))
+                }
+                Err(error) => {
+                    let _ = opened_sender.send(Err(error));
+                    None
+                }
+            }
         });
-        let set = told.recv().unwrap_or_else(|_| Err(Error("the counters' reader crashed".into())))?;
-        Ok(Self { set, gathered, running: Some((stop, thread)) })
+        let set = opened.recv().unwrap_or(Err(Error::ReaderCrashed))?;
+        Ok(Self { set, gathered, reader: Some(ReaderThread { stop, handle }) })
     }
 
     pub fn gathered(&self) -> MutexGuard<'_, Gathered> {
         lock(&self.gathered)
     }
 
-    /// Closes the feed, whose last samples can then be taken.
+    /// Closes the source, whose last samples can then be taken.
     pub fn finish(&mut self) -> Option<CounterTotals> {
-        let (stop, thread) = self.running.take()?;
+        let ReaderThread { stop, handle } = self.reader.take()?;
         drop(stop);
-        thread.join().ok()?
+        handle.join().ok()?
     }
 }
 

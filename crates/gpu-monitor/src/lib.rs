@@ -1,39 +1,40 @@
-//! Samples of a whole GPU against time: Intel's OA unit, NVIDIA's PM sampling, and what any kernel driver tells.
+//! Samples a whole GPU against time, on this machine or through `framelight serve` on another.
+//!
+//! There are three sources of counters, and each is a [`CounterSource`]:
+//!
+//! - [`oa`] reads Intel's Observation Architecture unit through i915 or xe.
+//! - `nvidia` reads NVIDIA's counters by CUPTI's PM sampling.
+//! - `sensors` reads what every driver offers: load, clocks, power and temperatures. It samples a
+//!   [`Watcher`], which merges [`drm`]'s files with NVIDIA's management library.
+//!
+//! A [`Machine`] is the way in. It leaves the choice of source to `local`, or asks a server through `remote`.
+//! The server's side is the [`hub`].
 //!
 //! Invariant: what could not be read is absent, never 0.
 
 mod background;
 pub mod drm;
-mod feed;
+mod error;
 pub mod hub;
+mod local;
 mod machine;
 mod nvidia;
 mod nvml;
 pub mod oa;
+mod prometheus;
 mod remote;
 mod sensors;
+mod snapshot;
+mod source;
+mod sysroot;
 mod watcher;
 
 pub use background::Background;
-pub use feed::{Feed, Sets, Wish};
+pub use error::{Error, RecordingFault};
 pub use machine::Machine;
 pub use remote::PORT;
 pub use sensors::{rank_of, unit_of};
-pub use watcher::{Gpu, Process, Snapshot, Watcher};
-
-use std::path::PathBuf;
-
-/// It names the cause and the remedy.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(pub String);
-
-pub const NO_GPU: &str = "no GPU was found: there is none in /sys/class/drm, and NVIDIA's driver is not there; in a container, pass /dev/dri in";
-
-/// A path under `/proc`, `/sys` or `/dev`, given without its first slash.
-pub fn system_path(path: &str) -> PathBuf {
-    PathBuf::from(
-        std::env::var_os("FRAMELIGHT_SYSROOT").filter(|root| !root.is_empty()).unwrap_or_else(|| "/".into()),
-    )
-    .join(path)
-}
+pub use snapshot::{Gpu, Process, Snapshot};
+pub use source::{CounterRequest, CounterSource, Sets};
+pub use sysroot::system_path;
+pub use watcher::Watcher;

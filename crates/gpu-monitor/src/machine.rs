@@ -1,41 +1,47 @@
-//! This machine's GPUs, or those of one that runs `serve`.
+//! One interface to the GPUs of this machine and to those of a machine that runs `serve`.
 
-use crate::feed::{self, Feed, Sets, Wish};
+use crate::error::Error;
+use crate::local;
 use crate::remote::Remote;
-use crate::{Error, NO_GPU, Snapshot, Watcher};
+use crate::snapshot::Snapshot;
+use crate::source::{CounterRequest, CounterSource, Sets};
+use crate::watcher::Watcher;
 
 pub struct Machine {
     remote: Option<Remote>,
+    /// This machine's watcher is made for the first snapshot.
     watcher: Option<Watcher>,
 }
 
 impl Machine {
-    /// With no `address`, this one.
+    /// With no `address`, it is this machine.
     pub fn at(address: Option<&str>) -> Result<Self, Error> {
         Ok(Self { remote: address.map(Remote::at).transpose()?, watcher: None })
     }
 
-    /// Rates are those since the last.
+    /// Rates are those since the last snapshot.
     pub fn snapshot(&mut self) -> Result<Snapshot, Error> {
-        let snapshot = match &self.remote {
-            Some(remote) => remote.ask("gpus", &[])?,
-            None => self.watcher.get_or_insert_with(Watcher::new).read(),
-        };
-        Some(snapshot).filter(|snapshot| !snapshot.gpus.is_empty()).ok_or_else(|| {
-            Error(
-                self.remote.as_ref().map_or(NO_GPU.into(), |remote| format!("{}: {NO_GPU}", remote.address)),
-            )
-        })
+        if let Some(remote) = &self.remote {
+            return remote.snapshot();
+        }
+        let snapshot = self.watcher.get_or_insert_with(Watcher::new).read();
+        if snapshot.gpus.is_empty() {
+            return Err(Error::NoGpu);
+        }
+        Ok(snapshot)
     }
 
     pub fn sets(&self, device: Option<&str>) -> Result<Sets, Error> {
-        self.remote.as_ref().map_or_else(
-            || feed::sets(device),
-            |remote| remote.ask("sets", &[("device", device.map(Into::into))]),
-        )
+        match &self.remote {
+            Some(remote) => remote.sets(device),
+            None => local::sets(device),
+        }
     }
 
-    pub fn open(&self, wish: &Wish) -> Result<Box<dyn Feed>, Error> {
-        self.remote.as_ref().map_or_else(|| feed::open(wish), |remote| remote.open(wish))
+    pub fn open(&self, request: &CounterRequest) -> Result<Box<dyn CounterSource>, Error> {
+        match &self.remote {
+            Some(remote) => remote.open(request),
+            None => local::open(request),
+        }
     }
 }

@@ -1,48 +1,77 @@
-//! One GPU's sensors and engine loads, as samples.
+//! One GPU's sensors and engine loads, as a source of counters.
 
-use crate::feed::{Feed, Running};
-use crate::watcher::{Gpu, Watcher};
-use crate::{Error, NO_GPU};
+use crate::error::Error;
+use crate::snapshot::Gpu;
+use crate::source::{CounterSource, RunningTotals, SENSORS_SET};
+use crate::watcher::Watcher;
 use framelight_capture::{CounterSample, CounterSet, CounterTotals, Metric};
 use framelight_wire::clock::monotonic_ns;
 
-pub const SET: &str = "sensors";
-/// A name may go on with a dot and a label.
-const KINDS: [(&str, &str, &str); 15] = [
-    ("busy", "percent", "Time in which the GPU worked, or its busiest engine did"),
-    ("engine", "percent", "Time in which that engine worked, for the processes that can be seen"),
-    ("awake", "percent", "Time in which the GPU was not asleep"),
-    ("memory_busy", "percent", "Time in which its memory was in use"),
-    ("clock", "hz", "The GPU's clock"),
-    ("requested_clock", "hz", "The clock that the driver asked for"),
-    ("memory_clock", "hz", "The memory's clock"),
-    ("power", "W", "Power drawn; on an APU that includes the CPU's"),
-    ("power_limit", "W", "The most power that it may draw"),
-    ("temperature", "°C", "A sensor's temperature"),
-    ("fan", "rpm", "The fan's speed"),
-    ("throttled", "", "1 while power or heat holds the clock down"),
-    ("vram_used", "bytes", "Video memory in use"),
-    ("vram_total", "bytes", "Video memory"),
-    ("gtt_used", "bytes", "System memory that the GPU has mapped"),
-];
-
-fn kind_of(name: &str) -> Option<(&'static str, &'static str, &'static str)> {
-    KINDS
-        .into_iter()
-        .find(|(kind, ..)| name.split('.').next().is_some_and(|own| own.eq_ignore_ascii_case(kind)))
+/// A sensor's name is that of its kind, or that with a dot and a label, as in `temperature.edge`.
+struct Kind {
+    name: &'static str,
+    unit: &'static str,
+    description: &'static str,
 }
 
-pub fn is_its_name(name: &str) -> bool {
-    kind_of(name).is_some()
+const fn kind(name: &'static str, unit: &'static str, description: &'static str) -> Kind {
+    Kind { name, unit, description }
+}
+
+/// Sensors are shown in this order.
+const KINDS: [Kind; 15] = [
+    kind("busy", "percent", "Time in which the GPU worked, or its busiest engine did"),
+    kind("engine", "percent", "Time in which that engine worked, for the processes that can be seen"),
+    kind("awake", "percent", "Time in which the GPU was not asleep"),
+    kind("memory_busy", "percent", "Time in which its memory was in use"),
+    kind("clock", "hz", "The GPU's clock"),
+    kind("requested_clock", "hz", "The clock that the driver asked for"),
+    kind("memory_clock", "hz", "The memory's clock"),
+    kind("power", "W", "Power drawn; on an APU that includes the CPU's"),
+    kind("power_limit", "W", "The most power that it may draw"),
+    kind("temperature", "°C", "A sensor's temperature"),
+    kind("fan", "rpm", "The fan's speed"),
+    kind("throttled", "", "1 while power or heat holds the clock down"),
+    kind("vram_used", "bytes", "Video memory in use"),
+    kind("vram_total", "bytes", "Video memory"),
+    kind("gtt_used", "bytes", "System memory that the GPU has mapped"),
+];
+
+/// Where a sensor comes in the order in which sensors are shown.
+pub fn rank_of(sensor: &str) -> Option<usize> {
+    let (kind_name, _label) = sensor.split_once('.').unwrap_or((sensor, ""));
+    KINDS.iter().position(|kind| kind.name.eq_ignore_ascii_case(kind_name))
+}
+
+pub fn is_sensor(name: &str) -> bool {
+    rank_of(name).is_some()
 }
 
 pub fn unit_of(sensor: &str) -> &'static str {
-    kind_of(sensor).map_or("", |(_, unit, _)| unit)
+    rank_of(sensor).map_or("", |rank| KINDS[rank].unit)
 }
 
-/// The order in which sensors are shown.
-pub fn rank_of(sensor: &str) -> Option<usize> {
-    kind_of(sensor).and_then(|kind| KINDS.iter().position(|own| *own == kind))
+fn describe(sensor: &str) -> Option<Metric> {
+    let kind = &KINDS[rank_of(sensor)?];
+    Some(Metric {
+        name: sensor.into(),
+        unit: kind.unit.into(),
+        description: kind.description.into(),
+        category: "activity".into(),
+        most: (kind.unit == "percent").then_some(100.0),
+        ..Metric::default()
+    })
+}
+
+/// Finds the GPU with this card's name or PCI address. With no `device` it is the first.
+fn choose_gpu<'a>(gpus: &'a [Gpu], device: Option<&str>) -> Result<&'a Gpu, Error> {
+    let first = gpus.first().ok_or(Error::NoGpu)?;
+    let Some(device) = device else { return Ok(first) };
+    let named = gpus.iter().find(|gpu| gpu.card == device || gpu.pci_address.as_deref() == Some(device));
+    named.ok_or_else(|| Error::UnknownGpu {
+        device: device.into(),
+        cards: gpus.iter().map(|gpu| gpu.card.clone()).collect(),
+    })
 }
 
 pub struct Sensors {
@@ -50,82 +79,61 @@ pub struct Sensors {
     set: CounterSet,
     card: String,
     period_ns: u64,
-    last_ns: u64,
-    running: Running,
+    /// When the sample that is in progress began.
+    start_ns: u64,
+    totals: RunningTotals,
 }
 
 impl Sensors {
     pub fn open(device: Option<&str>, period_ns: u64) -> Result<Self, Error> {
         let mut watcher = Watcher::new();
         let gpus = watcher.read().gpus;
-        let chosen = gpus.iter().find(|gpu| {
-            device.is_none_or(|device| gpu.card == device || gpu.pci_address.as_deref() == Some(device))
-        });
-        let Gpu { card, driver, sensors, .. } =
-            chosen.ok_or_else(|| match device.filter(|_| !gpus.is_empty()) {
-                Some(device) => Error(format!(
-                    "there is no GPU {device}; choose among {}",
-                    gpus.iter().map(|gpu| &*gpu.card).collect::<Vec<_>>().join(", ")
-                )),
-                None => Error(NO_GPU.into()),
-            })?;
-        let mut names: Vec<_> = sensors.keys().map(|name| &**name).chain(["busy"]).collect();
+        let Gpu { card, driver, sensors, .. } = choose_gpu(&gpus, device)?;
+        // On some drivers `busy` has a value only once a process uses the GPU.
+        let mut names: Vec<_> = sensors.keys().map(String::as_str).chain(["busy"]).collect();
         names.sort_by_key(|name| (rank_of(name), *name));
         names.dedup();
-        let metric = |name: &str| {
-            kind_of(name).map(|(_, unit, about)| Metric {
-                name: name.into(),
-                unit: unit.into(),
-                description: about.into(),
-                category: "activity".into(),
-                most: (unit == "percent").then_some(100.0),
-                ..Metric::default()
-            })
-        };
         let set = CounterSet {
             device: format!("{card} ({driver})"),
-            name: SET.into(),
-            counters: names.into_iter().filter_map(metric).collect(),
+            name: SENSORS_SET.into(),
+            counters: names.into_iter().filter_map(describe).collect(),
         };
-        Ok(Self {
-            watcher,
-            set,
-            card: card.clone(),
-            period_ns,
-            last_ns: monotonic_ns(),
-            running: Running::default(),
-        })
+        let totals = RunningTotals::default();
+        Ok(Self { watcher, set, card: card.clone(), period_ns, start_ns: monotonic_ns(), totals })
     }
 
-    fn sample(&mut self) -> CounterSample {
+    fn take_sample(&mut self) -> CounterSample {
         let snapshot = self.watcher.read();
-        let (gpu, start_ns) = (
-            snapshot.gpus.iter().find(|gpu| gpu.card == self.card),
-            std::mem::replace(&mut self.last_ns, snapshot.time_ns),
-        );
-        let values =
-            self.set.counters.iter().map(|counter| gpu?.sensors.get(&counter.name).copied()).collect();
+        let gpu = snapshot.gpus.iter().find(|gpu| gpu.card == self.card);
         let sample = CounterSample {
-            start_ns,
-            duration_ns: snapshot.time_ns - start_ns,
-            values,
+            start_ns: self.start_ns,
+            duration_ns: snapshot.time_ns - self.start_ns,
+            values: self
+                .set
+                .counters
+                .iter()
+                .map(|counter| gpu?.sensors.get(&counter.name).copied())
+                .collect(),
             contexts: Vec::new(),
         };
-        self.running.add(&self.set, &sample);
+        self.start_ns = snapshot.time_ns;
+        self.totals.add(&self.set, &sample);
         sample
     }
 }
 
-impl Feed for Sensors {
+impl CounterSource for Sensors {
     fn set(&self) -> &CounterSet {
         &self.set
     }
 
     fn read(&mut self) -> Result<Vec<CounterSample>, Error> {
-        Ok(Vec::from_iter((monotonic_ns() - self.last_ns >= self.period_ns).then(|| self.sample())))
+        let is_due = monotonic_ns() - self.start_ns >= self.period_ns;
+        Ok(if is_due { vec![self.take_sample()] } else { Vec::new() })
     }
 
     fn finish(&mut self) -> (Vec<CounterSample>, CounterTotals) {
-        (vec![self.sample()], self.running.totals())
+        let last = self.take_sample();
+        (vec![last], self.totals.totals())
     }
 }

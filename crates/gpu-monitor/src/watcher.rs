@@ -1,62 +1,18 @@
-//! Every GPU's sensors, and every process's use of them, from one reading to the next.
+//! Takes snapshots of every GPU's sensors and of every process's use of them.
 
-use crate::drm::clients::Clients;
-use crate::drm::sysfs::{Card, Meters};
+use crate::drm::clients::{Clients, DeviceUse};
+use crate::drm::sysfs::{Card, SensorReader};
 use crate::nvml::Nvml;
+use crate::snapshot::{Gpu, Process, Snapshot};
 use framelight_wire::clock::monotonic_ns;
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::time::Duration;
 
+/// The first snapshot's rates are measured over this time.
 const FIRST_INTERVAL: Duration = Duration::from_millis(200);
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Gpu {
-    pub card: String,
-    pub driver: String,
-    /// Its PCI ids, or its name.
-    pub model: Option<String>,
-    pub pci_address: Option<String>,
-    /// Its sensors are then left alone, since reading them would wake it.
-    pub is_suspended: bool,
-    /// `unit_of` gives their units.
-    pub sensors: BTreeMap<String, f64>,
-    pub throttled_by: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Process {
-    pub pid: u32,
-    pub name: String,
-    pub card: String,
-    /// Percentages of time. An engine has none until its second reading.
-    pub engines: BTreeMap<String, f64>,
-    /// Percentages of the cycles that an engine has at its highest clock, where the driver tells.
-    pub of_peak: BTreeMap<String, f64>,
-    /// Bytes by region. A buffer that is shared counts in each process.
-    pub memory: BTreeMap<String, u64>,
-}
-
-impl Process {
-    /// That of its busiest engine.
-    pub fn busy(&self) -> Option<f64> {
-        self.engines.values().copied().reduce(f64::max)
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub time_ns: u64,
-    pub gpus: Vec<Gpu>,
-    /// The busiest first.
-    pub processes: Vec<Process>,
-    /// Those of other users, whose use is missing from the engines' sums.
-    pub hidden_processes: u64,
-}
 
 #[derive(Default)]
 pub struct Watcher {
-    meters: Meters,
+    sensors: SensorReader,
     clients: Clients,
     nvml: Option<Nvml>,
     has_read: bool,
@@ -67,51 +23,61 @@ impl Watcher {
         Self { nvml: Nvml::open(), ..Self::default() }
     }
 
-    /// The first takes a moment, since a rate shows only at the second reading.
+    /// Rates are those since the last call. The first call takes a moment, since a rate needs two readings.
     pub fn read(&mut self) -> Snapshot {
-        if !std::mem::replace(&mut self.has_read, true) && !self.read_once().gpus.is_empty() {
-            std::thread::sleep(FIRST_INTERVAL);
+        if !self.has_read {
+            self.has_read = true;
+            let baseline = self.read_once();
+            if !baseline.gpus.is_empty() {
+                std::thread::sleep(FIRST_INTERVAL);
+            }
         }
         self.read_once()
     }
 
     fn read_once(&mut self) -> Snapshot {
-        let mut gpus: Vec<_> =
-            Card::all().iter().map(|card| self.meters.read(card, monotonic_ns())).collect();
-        let (uses, hidden_processes) = self.clients.scan();
+        let mut gpus = Vec::new();
+        for card in Card::all() {
+            gpus.push(self.sensors.read(&card, monotonic_ns()));
+        }
+        let scan = self.clients.scan();
         let mut processes = Vec::new();
-        for (driver, address, mut process) in uses {
-            let is_its =
-                |gpu: &Gpu| if address.is_some() { gpu.pci_address == address } else { gpu.driver == driver };
-            let place = gpus.iter().position(is_its).unwrap_or_else(|| {
-                gpus.push(Gpu {
-                    card: address.clone().unwrap_or(driver.clone()),
-                    driver: driver.clone(),
-                    pci_address: address.clone(),
-                    ..Gpu::default()
-                });
-                gpus.len() - 1
-            });
-            for (engine, percent) in &process.engines {
-                let sum = gpus[place].sensors.entry(format!("engine.{engine}")).or_default();
+        for used in scan.uses {
+            let gpu = find_or_add_gpu(&mut gpus, &used);
+            for (engine, percent) in &used.process.engines {
+                let sum = gpu.sensors.entry(format!("engine.{engine}")).or_default();
                 *sum = (*sum + percent).min(100.0);
             }
-            process.card = gpus[place].card.clone();
-            processes.push(process);
+            processes.push(Process { card: gpu.card.clone(), ..used.process });
         }
         for gpu in &mut gpus {
-            let busiest = gpu
-                .sensors
-                .iter()
-                .filter(|(name, _)| name.starts_with("engine."))
-                .map(|(_, &percent)| percent)
-                .reduce(f64::max);
-            busiest.inspect(|&percent| _ = gpu.sensors.entry("busy".into()).or_insert(percent));
+            let engines = gpu.sensors.iter().filter(|(name, _)| name.starts_with("engine."));
+            let busiest = engines.map(|(_, &percent)| percent).reduce(f64::max);
+            gpu.offer_sensor("busy", busiest);
         }
-        self.nvml.iter_mut().for_each(|nvml| nvml.read(&mut gpus, &mut processes));
-        processes.sort_by(|a, b| {
-            b.busy().unwrap_or(0.0).total_cmp(&a.busy().unwrap_or(0.0)).then(a.pid.cmp(&b.pid))
-        });
-        Snapshot { time_ns: monotonic_ns(), gpus, processes, hidden_processes }
+        if let Some(nvml) = &mut self.nvml {
+            nvml.read(&mut gpus, &mut processes);
+        }
+        let load = |process: &Process| process.busy().unwrap_or(0.0);
+        processes.sort_by(|a, b| load(b).total_cmp(&load(a)).then(a.pid.cmp(&b.pid)));
+        Snapshot { time_ns: monotonic_ns(), gpus, processes, hidden_processes: scan.hidden_processes }
     }
+}
+
+/// A process may use a device that has no card in sysfs, such as an accelerator.
+fn find_or_add_gpu<'a>(gpus: &'a mut Vec<Gpu>, used: &DeviceUse) -> &'a mut Gpu {
+    let known = gpus.iter().position(|gpu| match used.pci_address {
+        Some(_) => gpu.pci_address == used.pci_address,
+        None => gpu.driver == used.driver,
+    });
+    let index = known.unwrap_or(gpus.len());
+    if known.is_none() {
+        gpus.push(Gpu {
+            card: used.pci_address.as_ref().unwrap_or(&used.driver).clone(),
+            driver: used.driver.clone(),
+            pci_address: used.pci_address.clone(),
+            ..Gpu::default()
+        });
+    }
+    &mut gpus[index]
 }

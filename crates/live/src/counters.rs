@@ -1,7 +1,7 @@
 //! Samples of the GPU's counters, for the capture that is being recorded.
 
 use framelight_capture::{CounterSample, CounterTotals, Fact};
-use framelight_gpu_monitor::{Background, Wish};
+use framelight_gpu_monitor::{Background, CounterRequest};
 
 pub struct CounterSampling {
     background: Background,
@@ -9,7 +9,7 @@ pub struct CounterSampling {
 }
 
 impl CounterSampling {
-    pub fn start(request: &Wish) -> anyhow::Result<Self> {
+    pub fn start(request: &CounterRequest) -> anyhow::Result<Self> {
         Ok(Self { background: Background::start(request)?, has_begun: false })
     }
 

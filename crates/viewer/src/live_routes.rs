@@ -25,7 +25,7 @@ struct Client {
 }
 
 fn answer<T>(result: Result<T, Error>) -> Result<Json<T>, (StatusCode, String)> {
-    result.map(Json).map_err(|refusal| (StatusCode::UNPROCESSABLE_ENTITY, refusal.0))
+    result.map(Json).map_err(|refusal| (StatusCode::UNPROCESSABLE_ENTITY, refusal.to_string()))
 }
 
 pub fn router(hub: Arc<Hub>) -> Router {

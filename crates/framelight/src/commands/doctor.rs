@@ -4,7 +4,7 @@ use crate::scene;
 use crate::terminal::{self, Screen, Stream};
 use framelight_analysis::findings;
 use framelight_capture::{Capture, Context, Obstacle, ObstacleKind, Status};
-use framelight_gpu_monitor::{Machine, Sets, Wish, system_path};
+use framelight_gpu_monitor::{CounterRequest, Machine, Sets, system_path};
 use framelight_wire::clock::TickSource;
 use framelight_wire::written_pages::Watcher;
 use rustix::fs::{Access, access};
@@ -124,13 +124,16 @@ fn counters(source: Api) -> Check {
 }
 
 fn monitoring() -> Check {
-    let works = |machine: Machine| {
+    let works = || -> anyhow::Result<_> {
+        let machine = Machine::at(None)?;
         let Sets { sets, refusal } = machine.sets(None)?;
-        refusal.map_or(Ok(()), |reason| Err(framelight_gpu_monitor::Error(reason)))?;
-        machine.open(&Wish {
+        if let Some(reason) = refusal {
+            anyhow::bail!(reason);
+        }
+        machine.open(&CounterRequest {
             set: sets.get(1).map(|set| set.name.clone()),
             period_ns: 1_000_000,
-            ..Wish::default()
+            ..CounterRequest::default()
         })?;
         Ok(sets.first().map(|own| {
             format!(
@@ -141,7 +144,7 @@ fn monitoring() -> Check {
             )
         }))
     };
-    match Machine::at(None).and_then(works) {
+    match works() {
         Ok(message) => Check::ok("monitoring", message.unwrap_or_default()),
         Err(error) => Check::note(
             "monitoring",

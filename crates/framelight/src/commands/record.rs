@@ -5,7 +5,7 @@ use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framelight_analysis::scope::Scope;
 use framelight_capture::{Capture, Status};
-use framelight_gpu_monitor::Wish;
+use framelight_gpu_monitor::CounterRequest;
 use framelight_live::{CounterSampling, Extras, FlightOptions, LostWindows, WatchOptions, Watcher, chain};
 use framelight_record::{Program, ProgramError, RecordError};
 use framelight_wire::options::Options;
@@ -189,11 +189,11 @@ impl Record {
         if counters.is_empty() {
             return Ok(None);
         }
-        let request = Wish {
+        let request = CounterRequest {
             names: counters.clone(),
             period_ns: *counter_period,
             device: device.clone(),
-            ..Wish::default()
+            ..CounterRequest::default()
         };
         Ok(Some(CounterSampling::start(&request)?))
     }

@@ -1,7 +1,7 @@
 //! Recordings of Intel's OA unit, against Debian's reader and against the sums that they were made from.
 
 use crate::support::{Lab, Ran, repository, sample};
-use framelight_gpu_monitor::oa::{Definitions, Device, Topology};
+use framelight_gpu_monitor::oa::{Definitions, Device, EngineCounts, Topology};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -57,9 +57,9 @@ fn every_equation_of_intels_parses_and_has_a_value() {
     let device = Device {
         id: 0x9a49,
         timestamp_hz: 19_200_000,
-        most_hz: 1 << 30,
+        max_hz: 1 << 30,
         topology,
-        engines: Some([1, 1]),
+        engines: Some(EngineCounts { compute: 1, copy: 1 }),
         ..Device::default()
     };
     let (sums, mut count) = (std::array::from_fn(|place| 1_000_000_007 * (90 - place as u64)), 0);

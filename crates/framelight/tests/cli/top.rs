@@ -118,12 +118,14 @@ fn each_drivers_fdinfo_gives_its_memory_and_load() {
             Reading::parse(&if gains > 0 { text.lines().map(later).collect() } else { text.clone() }).unwrap()
         });
         assert_eq!(
-            second.advance(&first, 1_000_000_000).get(engine).map(|load| load[0]),
+            second.advance(&first, 1_000_000_000).get(engine).map(|load| load.of_time),
             Some(Some(percent)),
             "{name}"
         );
-        let after_step_back =
-            [back.advance(&second, 1_000_000_000)[engine][0], again.advance(&back, 1_000_000_000)[engine][0]];
+        let after_step_back = [
+            back.advance(&second, 1_000_000_000)[engine].of_time,
+            again.advance(&back, 1_000_000_000)[engine].of_time,
+        ];
         assert!(after_step_back.iter().all(|load| load.unwrap_or(0.0) == 0.0), "{name}");
     }
 }

@@ -1,13 +1,27 @@
-//! One reading of a DRM client, and its use of the engines since the last.
+//! Parses a DRM client's fdinfo, and works out its load on each engine from two readings.
+//!
+//! The keys are those of the kernel's `drm-usage-stats.rst`:
+//!
+//! ```text
+//! drm-driver:                 i915
+//! drm-client-id:              7
+//! drm-engine-render:          9288864723 ns
+//! drm-engine-capacity-video:  2
+//! drm-resident-local0:        19848 KiB
+//! ```
+//!
+//! An engine's figures only count up. Most drivers count its busy time. xe counts its busy cycles and all
+//! cycles instead, and some others count cycles as well as time.
 
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Engine {
     pub busy_ns: Option<u64>,
-    pub cycles: Option<u64>,
+    pub busy_cycles: Option<u64>,
     pub total_cycles: Option<u64>,
-    pub most_hz: Option<u64>,
+    pub max_hz: Option<u64>,
+    /// How many identical engines the figures add up.
     pub capacity: Option<u64>,
 }
 
@@ -17,104 +31,157 @@ pub struct Reading {
     pub pci_address: Option<String>,
     pub client: Option<u64>,
     pub engines: BTreeMap<String, Engine>,
+    /// Bytes in each region of memory.
     pub memory: BTreeMap<String, u64>,
 }
 
-/// An engine's percentage of time, and of its peak.
-pub type Load = [Option<f64>; 2];
+/// How busy an engine was, in percent.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub of_time: Option<f64>,
+    /// The share of the cycles that the engine would have had at its highest clock.
+    pub of_peak: Option<f64>,
+}
 
-fn amount(text: &str) -> Option<u64> {
+#[derive(Clone, Copy)]
+enum Key {
+    Engine(EngineKey),
+    Memory(MemoryKey),
+}
+
+#[derive(Clone, Copy)]
+enum EngineKey {
+    Capacity,
+    BusyTime,
+    TotalCycles,
+    BusyCycles,
+    MaxFrequency,
+}
+
+/// Where a region has several of these, the one that is listed first is used.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum MemoryKey {
+    Resident,
+    /// The older name for what is resident.
+    Legacy,
+    Total,
+}
+
+/// The name of an engine or a region follows each. A prefix comes before any that it begins with.
+const PREFIXES: [(&str, Key); 8] = [
+    ("engine-capacity-", Key::Engine(EngineKey::Capacity)),
+    ("engine-", Key::Engine(EngineKey::BusyTime)),
+    ("total-cycles-", Key::Engine(EngineKey::TotalCycles)),
+    ("cycles-", Key::Engine(EngineKey::BusyCycles)),
+    ("maxfreq-", Key::Engine(EngineKey::MaxFrequency)),
+    ("resident-", Key::Memory(MemoryKey::Resident)),
+    ("memory-", Key::Memory(MemoryKey::Legacy)),
+    ("total-", Key::Memory(MemoryKey::Total)),
+];
+
+fn split_key(key: &str) -> Option<(Key, &str)> {
+    PREFIXES.iter().find_map(|&(prefix, kind)| Some((kind, key.strip_prefix(prefix)?)))
+}
+
+/// Parses a number with or without a unit, and returns it in bytes, hertz or nanoseconds.
+fn parse_amount(text: &str) -> Option<u64> {
     let mut words = text.split_whitespace();
     let number: u64 = words.next()?.parse().ok()?;
-    let scales = [
-        ("KiB", 1 << 10),
-        ("MiB", 1 << 20),
-        ("GiB", 1 << 30),
-        ("KHz", 1000),
-        ("MHz", 1_000_000),
-        ("ns", 1),
-        ("Hz", 1),
-    ];
-    number.checked_mul(words.next().map_or(Some(1), |unit| {
-        Some(scales.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(unit))?.1)
-    })?)
+    let scale = match words.next().map(str::to_ascii_lowercase).as_deref() {
+        None | Some("ns" | "hz") => 1,
+        Some("kib") => 1 << 10,
+        Some("mib") => 1 << 20,
+        Some("gib") => 1 << 30,
+        Some("khz") => 1000,
+        Some("mhz") => 1_000_000,
+        Some(_) => return None,
+    };
+    number.checked_mul(scale)
+}
+
+/// Returns how much a counter has risen. One that has stepped back is held at its earlier value, as the
+/// kernel's documentation asks, so that the same work is not counted twice.
+fn advance_counter(counter: &mut Option<u64>, earlier: Option<u64>) -> Option<f64> {
+    let counter = counter.as_mut()?;
+    let earlier = earlier.unwrap_or(0);
+    *counter = earlier.max(*counter);
+    Some((*counter - earlier) as f64)
+}
+
+impl Engine {
+    fn set(&mut self, key: EngineKey, amount: u64) {
+        match key {
+            EngineKey::Capacity => self.capacity = Some(amount),
+            // amdgpu gives two blocks of hardware one name, so their times are added.
+            EngineKey::BusyTime => self.busy_ns = Some(amount.saturating_add(self.busy_ns.unwrap_or(0))),
+            EngineKey::TotalCycles => self.total_cycles = Some(amount),
+            EngineKey::BusyCycles => self.busy_cycles = Some(amount),
+            EngineKey::MaxFrequency => self.max_hz = Some(amount),
+        }
+    }
+
+    fn advance(&mut self, earlier: Self, elapsed_ns: f64) -> Load {
+        let busy_ns = advance_counter(&mut self.busy_ns, earlier.busy_ns);
+        let busy_cycles = advance_counter(&mut self.busy_cycles, earlier.busy_cycles);
+        let total_cycles = advance_counter(&mut self.total_cycles, earlier.total_cycles);
+        let capacity = self.capacity.unwrap_or(1).max(1) as f64;
+        let percent =
+            |part: f64, whole: f64| (whole > 0.0).then(|| (100.0 * part / whole / capacity).min(100.0));
+        let of_time = match (busy_cycles, total_cycles) {
+            // The total does not start from 0 with the client, so one reading of it says nothing.
+            (Some(_), Some(_)) if earlier.total_cycles.is_none() => None,
+            (Some(busy), Some(total)) => percent(busy, total),
+            _ => busy_ns.and_then(|busy_ns| percent(busy_ns, elapsed_ns)),
+        };
+        let of_peak = match (busy_cycles, self.max_hz) {
+            (Some(busy), Some(max_hz)) => percent(busy, max_hz as f64 * elapsed_ns / 1e9),
+            _ => None,
+        };
+        Load { of_time, of_peak }
+    }
 }
 
 impl Reading {
-    /// `None` if it is no client.
+    /// Returns `None` if the descriptor is no DRM client.
     pub fn parse(text: &str) -> Option<Self> {
-        let (mut reading, mut regions) = (Self::default(), BTreeMap::new());
+        let mut reading = Self::default();
+        let mut memory_keys = BTreeMap::new();
         for (key, value) in text.lines().filter_map(|line| line.trim().strip_prefix("drm-")?.split_once(':'))
         {
-            // The longer of two prefixes comes first.
-            let prefixes = [
-                "engine-capacity-",
-                "engine-",
-                "total-cycles-",
-                "cycles-",
-                "maxfreq-",
-                "resident-",
-                "memory-",
-                "total-",
-            ];
-            match (
-                key,
-                prefixes
-                    .iter()
-                    .enumerate()
-                    .find_map(|(kind, prefix)| Some((kind, key.strip_prefix(prefix)?)))
-                    .zip(amount(value)),
-            ) {
-                ("driver", _) => reading.driver = value.trim().into(),
-                ("pdev", _) => reading.pci_address = Some(value.trim().into()),
-                ("client-id", _) => reading.client = amount(value),
-                (_, Some(((rank @ 5.., region), bytes))) => {
-                    _ = regions.insert((region, std::cmp::Reverse(rank)), bytes)
-                }
-                (_, Some(((kind, name), number))) => {
-                    let Engine { capacity, busy_ns, total_cycles, cycles, most_hz } =
-                        reading.engines.entry(name.into()).or_default();
-                    // amdgpu gives two blocks of hardware one name.
-                    let earlier = busy_ns.filter(|_| kind == 1).unwrap_or(0);
-                    *[capacity, busy_ns, total_cycles, cycles, most_hz][kind] =
-                        Some(number.saturating_add(earlier));
-                }
-                _ => {}
+            match key {
+                "driver" => reading.driver = value.trim().into(),
+                "pdev" => reading.pci_address = Some(value.trim().into()),
+                "client-id" => reading.client = parse_amount(value),
+                _ => match (split_key(key), parse_amount(value)) {
+                    (Some((Key::Engine(key), engine)), Some(amount)) => {
+                        reading.engines.entry(engine.into()).or_default().set(key, amount);
+                    }
+                    (Some((Key::Memory(key), region)), Some(bytes)) => {
+                        let best = memory_keys.entry(region).or_insert(key);
+                        if key <= *best {
+                            *best = key;
+                            reading.memory.insert(region.into(), bytes);
+                        }
+                    }
+                    _ => {}
+                },
             }
         }
-        reading.memory = regions.into_iter().map(|((region, _), bytes)| (region.into(), bytes)).collect();
-        (!reading.driver.is_empty()).then_some(reading)
+        if reading.driver.is_empty() { None } else { Some(reading) }
     }
 
-    /// A counter may step back, and then keeps its highest value until it passes that.
+    /// Returns each engine's load since `earlier`, and makes this reading fit to be the next one's `earlier`:
+    /// it keeps every engine that has been seen, and the highest value of each counter.
     pub fn advance(&mut self, earlier: &Self, elapsed_ns: u64) -> BTreeMap<String, Load> {
-        earlier
-            .engines
-            .iter()
-            .for_each(|(name, engine)| _ = self.engines.entry(name.clone()).or_insert(*engine));
-        let load = |(name, now): (&String, &mut Engine)| {
+        for (name, engine) in &earlier.engines {
+            self.engines.entry(name.clone()).or_insert(*engine);
+        }
+        let mut loads = BTreeMap::new();
+        for (name, engine) in &mut self.engines {
             let before = earlier.engines.get(name).copied().unwrap_or_default();
-            let step = |now: &mut Option<u64>, before: Option<u64>| {
-                now.as_mut()
-                    .map(|now| (*now = before.unwrap_or(0).max(*now), *now - before.unwrap_or(0)).1 as f64)
-            };
-            let (ns, cycles) = (step(&mut now.busy_ns, before.busy_ns), step(&mut now.cycles, before.cycles));
-            let total = step(&mut now.total_cycles, before.total_cycles)
-                .map(|total| before.total_cycles.map_or(0.0, |_| total));
-            let share = |(part, whole): (f64, f64)| {
-                (whole > 0.0)
-                    .then(|| (100.0 * part / whole / now.capacity.unwrap_or(1).max(1) as f64).min(100.0))
-            };
-            let peak = now.most_hz.map(|hz| hz as f64 * elapsed_ns as f64 / 1e9);
-            (
-                name.clone(),
-                [
-                    cycles.zip(total).or(ns.map(|ns| (ns, elapsed_ns as f64))).and_then(share),
-                    cycles.zip(peak).and_then(share),
-                ],
-            )
-        };
-        self.engines.iter_mut().map(load).collect()
+            loads.insert(name.clone(), engine.advance(before, elapsed_ns as f64));
+        }
+        loads
     }
 }
 
@@ -126,15 +193,24 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
         #[test]
-        fn a_counter_that_steps_back_is_never_counted_twice(readings in prop::collection::vec(0..1000u64, 1..30), capacity in 1..4u64) {
-            let at = |ns| Reading::parse(&format!("drm-driver: x\r\ndrm-engine-capacity-a-b:\t{capacity}\r\ndrm-engine-a-b: {ns} ns")).unwrap();
-            let (mut earlier, mut total) = (at(0), 0.0);
+        fn a_counter_that_steps_back_is_never_counted_twice(
+            readings in prop::collection::vec(0..1000u64, 1..30),
+            capacity in 1..4u64,
+        ) {
+            let at = |ns| {
+                let text = format!("drm-driver: x\r\ndrm-engine-capacity-a-b:\t{capacity}\r\ndrm-engine-a-b: {ns} ns");
+                Reading::parse(&text).unwrap()
+            };
+            let mut earlier = at(0);
+            let mut total = 0.0;
             for mut now in readings.iter().copied().map(at) {
-                total += now.advance(&earlier, 1000)["a-b"][0].unwrap();
+                total += now.advance(&earlier, 1000)["a-b"].of_time.unwrap();
                 earlier = now;
             }
-            prop_assert!((total * 10.0 * capacity as f64 - *readings.iter().max().unwrap() as f64).abs() < 1e-6);
+            let highest = *readings.iter().max().unwrap() as f64;
+            prop_assert!((total * 10.0 * capacity as f64 - highest).abs() < 1e-6);
         }
     }
 }

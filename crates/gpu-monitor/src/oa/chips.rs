@@ -1,13 +1,14 @@
-//! Which chip a PCI id is.
+//! Tells from a PCI id which of Intel's chips a GPU is.
 
 #[derive(Clone, Copy)]
 pub struct Chip {
-    /// As in the name of its file of metrics.
+    /// The name that the chip has in its file of definitions, `oa-NAME.xml`.
     pub name: &'static str,
     /// Ten times the graphics version.
     pub generation: u32,
 }
 
+/// A chip's name, its generation, and its ids and ranges of ids in hexadecimal.
 #[rustfmt::skip]
 const IDS: [(&str, u32, &str); 24] = [
     ("chv", 80, "22B0-22B3"),
@@ -36,26 +37,56 @@ const IDS: [(&str, u32, &str); 24] = [
     ("bmg", 200, "E202 E20B-E20D E210-E212 E215 E216"),
 ];
 
+fn list_has_id(list: &str, id: u32) -> bool {
+    list.split(' ').any(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        match (u32::from_str_radix(first, 16), u32::from_str_radix(last, 16)) {
+            (Ok(first), Ok(last)) => (first..=last).contains(&id),
+            _ => false,
+        }
+    })
+}
+
+/// The ids of Haswell and Broadwell follow a pattern: a family, a size from GT1 to GT3, and a market.
+fn haswell_or_broadwell(id: u32) -> Option<Chip> {
+    let family = id >> 8;
+    let size = id >> 4 & 0xf;
+    let market = id & 0xf;
+    if size > 2 || !matches!(market, 0x2 | 0x6 | 0xa | 0xb | 0xd | 0xe) {
+        return None;
+    }
+    match family {
+        0x04 | 0x0a | 0x0c | 0x0d => Some(Chip { name: "hsw", generation: 75 }),
+        0x16 => Some(Chip { name: "bdw", generation: 80 }),
+        _ => None,
+    }
+}
+
 impl Chip {
     pub fn of(id: u32, execution_units: u32) -> Option<Self> {
-        let has_id = |span: &str| {
-            [&span[..4], &span[span.len() - 4..]]
-                .map(|end| u32::from_str_radix(end, 16).map(|end| id.cmp(&end)))
-                .into_iter()
-                .flatten()
-                .map(|order| order as i32)
-                .product::<i32>()
-                <= 0
+        let Some(&(name, generation, _)) = IDS.iter().find(|(_, _, list)| list_has_id(list, id)) else {
+            return haswell_or_broadwell(id);
         };
-        let is_early = id >> 4 & 0xf <= 2 && [0x2, 0x6, 0xa, 0xb, 0xd, 0xe].contains(&(id & 0xf));
-        let (name, generation) = match (id >> 8, IDS.iter().find(|(.., ids)| ids.split(' ').any(has_id))) {
-            (_, Some(&("mtlgt2", generation, _))) if execution_units > 64 => ("mtlgt3", generation),
-            (_, Some(&("arlgt1", generation, _))) if execution_units > 64 => ("arlgt2", generation),
-            (_, Some(&(name, generation, _))) => (name, generation),
-            (0x04 | 0x0a | 0x0c | 0x0d, _) if is_early => ("hsw", 75),
-            (0x16, _) if is_early => ("bdw", 80),
-            _ => return None,
+        // The two sizes of these chips share their ids.
+        let name = match name {
+            "mtlgt2" if execution_units > 64 => "mtlgt3",
+            "arlgt1" if execution_units > 64 => "arlgt2",
+            _ => name,
         };
         Some(Self { name, generation })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_found_alone_in_a_range_or_by_its_pattern() {
+        let name = |id, execution_units| Chip::of(id, execution_units).map(|chip| chip.name);
+        assert_eq!([0x1912, 0x1915, 0x1917].map(|id| name(id, 24)), [Some("sklgt2"); 3]);
+        assert_eq!([0x1914, 0x1918, 0x0432].map(|id| name(id, 24)), [None; 3]);
+        assert_eq!([0x0412, 0x1616].map(|id| name(id, 24)), [Some("hsw"), Some("bdw")]);
+        assert_eq!([64, 128].map(|units| name(0x7d55, units)), [Some("mtlgt2"), Some("mtlgt3")]);
     }
 }

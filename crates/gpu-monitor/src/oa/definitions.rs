@@ -1,13 +1,15 @@
 //! Finds Intel's definitions of the sets, which come with Mesa's source and not with framelight.
 
-use super::{Device, Set};
-use crate::Error;
+use super::device::Device;
+use super::set::Set;
+use crate::error::Error;
+use std::io;
 use std::path::{Path, PathBuf};
 
-/// The largest is 14 MiB.
-const MOST_BYTES: u64 = 128 << 20;
-const HOW: &str = "run `framelight counters install`, or set FRAMELIGHT_METRICS to Mesa's src/intel/perf";
+/// Intel's largest file has 14 MiB.
+const MAX_BYTES: u64 = 128 << 20;
 
+/// Where `framelight counters install` puts the definitions.
 pub fn installed_folder() -> PathBuf {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     variable("XDG_DATA_HOME")
@@ -16,9 +18,10 @@ pub fn installed_folder() -> PathBuf {
 }
 
 fn folder() -> PathBuf {
-    std::env::var_os("FRAMELIGHT_METRICS")
-        .filter(|folder| !folder.is_empty())
-        .map_or_else(installed_folder, Into::into)
+    match std::env::var_os("FRAMELIGHT_METRICS") {
+        Some(folder) if !folder.is_empty() => folder.into(),
+        _ => installed_folder(),
+    }
 }
 
 pub fn is_definition(path: &Path) -> bool {
@@ -27,7 +30,18 @@ pub fn is_definition(path: &Path) -> bool {
         .is_some_and(|name| name.starts_with("oa-") && name.ends_with(".xml"))
 }
 
-/// One chip's file. Only the set that is wanted is parsed.
+fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    let metadata = path.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is no regular file"));
+    }
+    if metadata.len() > MAX_BYTES {
+        return Err(io::Error::other(format!("it is over {} MiB", MAX_BYTES >> 20)));
+    }
+    std::fs::read(path)
+}
+
+/// One chip's file. It is large, so it is cut into sets as text, and only a set that is wanted is parsed.
 pub struct Definitions {
     path: PathBuf,
     text: String,
@@ -35,70 +49,64 @@ pub struct Definitions {
 
 impl Definitions {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let refuse = |cause: &dyn std::fmt::Display| {
-            Error(format!(
-                "Intel's definitions of the metrics cannot be read from {}: {cause}; {HOW}",
-                path.display()
-            ))
-        };
-        let bytes = match path.metadata().map_err(|cause| refuse(&cause))? {
-            file if !file.is_file() => return Err(refuse(&"it is no regular file")),
-            file if file.len() > MOST_BYTES => {
-                return Err(refuse(&format_args!("it is over {} MiB", MOST_BYTES >> 20)));
-            }
-            _ => std::fs::read(path).map_err(|cause| refuse(&cause))?,
-        };
+        let bytes =
+            read_bounded(path).map_err(|cause| Error::ReadDefinitions { path: path.into(), cause })?;
         Ok(Self { path: path.into(), text: framelight_files::text::decode(&bytes).into_owned() })
     }
 
     pub fn of(device: &Device) -> Result<Self, Error> {
-        let chip = device.chip().ok_or_else(|| {
-            Error(format!("Mesa has no metrics for {}; leave the set out for its sensors", device.name()))
-        })?;
+        let chip = device.chip().ok_or_else(|| Error::UnknownChip { device: device.name() })?;
         Self::read(&folder().join(format!("oa-{}.xml", chip.name)))
     }
 
-    /// Each set whose opening tag has this text.
-    fn matching(&self, text: &str, device: &Device) -> impl Iterator<Item = Result<Set, Error>> {
-        let elements = self
-            .text
-            .split_inclusive("</set>")
-            .filter_map(|part| part.find("<set").map(|start| &part[start..]));
-        let (text, parse) = (text.to_owned(), move |xml| {
-            Set::parse(xml, device).map_err(|cause| Error(format!("{}: {cause}; {HOW}", self.path.display())))
-        });
-        elements.filter(move |xml| xml.split('>').next().is_some_and(|tag| tag.contains(&text))).map(parse)
+    /// Checks that the file is whole, and that it has sets.
+    pub fn check(&self) -> Result<(), Error> {
+        if !self.text.contains("</set>") || !self.text.trim_end().ends_with("</metrics>") {
+            return Err(Error::IncompleteDefinitions { path: self.path.clone() });
+        }
+        Ok(())
     }
 
     pub fn sets(&self, device: &Device) -> Result<Vec<Set>, Error> {
-        self.matching("", device).collect()
+        self.set_elements().map(|xml| self.parse_set(xml, device)).collect()
     }
 
-    /// Whether it is whole, and has sets.
-    pub fn check(&self) -> Result<(), Error> {
-        let is_whole = self.text.contains("</set>") && self.text.trim_end().ends_with("</metrics>");
-        is_whole.then_some(()).ok_or_else(|| {
-            Error(format!("{} is cut short, or is none of Intel's files", self.path.display()))
-        })
-    }
-
-    /// The set that a recording names. Its id is looked for in the other chips' files too.
-    pub fn recorded(device: &Device, name: &str, uuid: &str) -> Result<Set, Error> {
-        let by = |attribute: &str, value: &str, file: &Self| {
-            file.matching(&format!("{attribute}=\"{value}\""), device).next()
-        };
+    /// Finds the set that a recording names. Its id is looked for in the other chips' files too.
+    pub fn find_recorded_set(device: &Device, name: &str, uuid: &str) -> Result<Set, Error> {
         let own = Self::of(device);
-        let others = std::fs::read_dir(folder())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|path| is_definition(path));
-        let found =
-            own.as_ref().ok().and_then(|own| by("guid", uuid, own).or_else(|| by("symbol_name", name, own)));
-        let found = found.or_else(|| {
-            others.filter_map(|path| Self::read(&path).ok()).find_map(|file| by("guid", uuid, &file))
-        });
-        found.unwrap_or_else(|| Err(own.err().unwrap_or(Error(format!("Intel's definitions have no set {name} for {}; install those of a later Mesa with `framelight counters install`", device.name())))))
+        if let Ok(own) = &own
+            && let Some(xml) =
+                own.find_element("guid", uuid).or_else(|| own.find_element("symbol_name", name))
+        {
+            return own.parse_set(xml, device);
+        }
+        for entry in std::fs::read_dir(folder()).into_iter().flatten().flatten() {
+            let path = entry.path();
+            if is_definition(&path)
+                && let Ok(other) = Self::read(&path)
+                && let Some(xml) = other.find_element("guid", uuid)
+            {
+                return other.parse_set(xml, device);
+            }
+        }
+        // If the chip's own file could not be read, that is the more useful thing to say.
+        own?;
+        Err(Error::UndefinedSet { device: device.name(), set: name.into() })
+    }
+
+    /// The text of each `<set>` element.
+    fn set_elements(&self) -> impl Iterator<Item = &str> {
+        self.text.split_inclusive("</set>").filter_map(|part| Some(&part[part.find("<set")?..]))
+    }
+
+    /// Finds the first set with this value in an attribute whose name ends in `attribute`.
+    fn find_element(&self, attribute: &str, value: &str) -> Option<&str> {
+        let wanted = format!("{attribute}=\"{value}\"");
+        self.set_elements().find(|xml| xml.split('>').next().is_some_and(|tag| tag.contains(&wanted)))
+    }
+
+    fn parse_set(&self, xml: &str, device: &Device) -> Result<Set, Error> {
+        Set::parse(xml, device)
+            .map_err(|problem| Error::MalformedDefinitions { path: self.path.clone(), problem })
     }
 }

@@ -1,59 +1,129 @@
-//! i915's perf interface.
+//! i915's interface to the OA unit. The names and layouts are those of the kernel's `i915_drm.h`.
 
 use super::decoder::Decoder;
-use super::ioctl::{Kernel, Opening, ioctl, open_by, uuid_words};
-use super::recording::{decode, next_record};
-use super::{Device, Set, Topology};
+use super::device::{Device, Topology};
+use super::kernel::{KernelDriver, StreamOptions, ioctl, ioctl_opening_file, uuid_of};
+use super::records::next_record;
+use super::set::Set;
 use std::fs::File;
 use std::io;
 
-const GETPARAM: u64 = 0xc010_6446;
-const QUERY: u64 = 0xc010_6479;
-const ADD_CONFIG: u64 = 0x4048_6477;
-const REMOVE_CONFIG: u64 = 0x4008_6478;
-const PERF_OPEN: u64 = 0x4010_6476;
-const REG_READ: u64 = 0xc010_6471;
-const TIMESTAMP_REGISTER: u64 = 0x2359;
-const CLOEXEC_NONBLOCK_DISABLED: u64 = 7;
+const IOCTL_GETPARAM: u64 = 0xc010_6446;
+const IOCTL_QUERY: u64 = 0xc010_6479;
+const IOCTL_REG_READ: u64 = 0xc010_6471;
+const IOCTL_PERF_OPEN: u64 = 0x4010_6476;
+const IOCTL_PERF_ADD_CONFIG: u64 = 0x4048_6477;
+const IOCTL_PERF_REMOVE_CONFIG: u64 = 0x4008_6478;
+
+const PARAM_CHIPSET_ID: i32 = 4;
+const PARAM_REVISION: i32 = 32;
+const PARAM_CS_TIMESTAMP_FREQUENCY: i32 = 51;
+const PARAM_OA_TIMESTAMP_FREQUENCY: i32 = 57;
+
+const QUERY_TOPOLOGY_INFO: u64 = 1;
+
+const PERF_FLAG_FD_CLOEXEC: u32 = 1;
+const PERF_FLAG_FD_NONBLOCK: u32 = 2;
+const PERF_FLAG_DISABLED: u32 = 4;
+
+const PERF_PROP_CTX_HANDLE: u64 = 1;
+const PERF_PROP_SAMPLE_OA: u64 = 2;
+const PERF_PROP_OA_METRICS_SET: u64 = 3;
+const PERF_PROP_OA_FORMAT: u64 = 4;
+const PERF_PROP_OA_EXPONENT: u64 = 5;
+
+const RENDER_TIMESTAMP_REGISTER: u64 = 0x2358;
+/// This flag has the kernel read a 64-bit register as two halves.
+const REG_READ_8B_WA: u64 = 1;
+
+#[repr(C)]
+struct GetParam {
+    param: i32,
+    value: *mut u32,
+}
+
+#[repr(C)]
+struct Query {
+    num_items: u32,
+    flags: u32,
+    items_ptr: u64,
+}
+
+#[repr(C)]
+struct QueryItem {
+    query_id: u64,
+    /// The kernel replaces a length of 0 with the one that it needs, and any length with a negative `errno`.
+    length: i32,
+    flags: u32,
+    data_ptr: u64,
+}
+
+#[repr(C)]
+struct RegRead {
+    offset: u64,
+    value: u64,
+}
+
+#[repr(C)]
+struct PerfOpenParam {
+    flags: u32,
+    num_properties: u32,
+    properties_ptr: u64,
+}
+
+#[repr(C)]
+struct PerfOaConfig {
+    uuid: [u8; 36],
+    n_mux_regs: u32,
+    n_boolean_regs: u32,
+    n_flex_regs: u32,
+    mux_regs_ptr: u64,
+    boolean_regs_ptr: u64,
+    flex_regs_ptr: u64,
+}
 
 #[derive(Default)]
 pub struct I915 {
-    /// How many of the reports' ticks one of the command streamer's is.
-    scale: u64,
+    /// The clock that can be read is the command streamer's, which on some chips is slower than the reports'.
+    report_ticks_per_streamer_tick: u64,
 }
 
-fn parameter(node: &File, number: u64) -> io::Result<u32> {
-    let mut value = 0u32;
-    // SAFETY: it takes the number and a place for the value.
-    unsafe { ioctl(node, GETPARAM, [number, &raw mut value as u64].as_mut_ptr()) }.map(|_| value)
+fn get_param(node: &File, param: i32) -> io::Result<u32> {
+    let mut value = 0;
+    // SAFETY: the structure is the request's, and points to a place for the value.
+    unsafe { ioctl(node, IOCTL_GETPARAM, &mut GetParam { param, value: &raw mut value }) }?;
+    Ok(value)
+}
+
+/// Fills `data`, unless it is empty, and returns the answer's length.
+fn query(node: &File, query_id: u64, data: &mut [u8]) -> io::Result<usize> {
+    let data_ptr = if data.is_empty() { 0 } else { data.as_mut_ptr() as u64 };
+    let mut item = QueryItem { query_id, length: data.len() as i32, flags: 0, data_ptr };
+    let mut query = Query { num_items: 1, flags: 0, items_ptr: &raw mut item as u64 };
+    // SAFETY: the structure is the request's, it points to one item, and the item's length is that of `data`.
+    unsafe { ioctl(node, IOCTL_QUERY, &mut query) }?;
+    usize::try_from(item.length).map_err(|_| io::Error::from_raw_os_error(-item.length))
 }
 
 fn topology(node: &File) -> io::Result<Topology> {
-    let (mut item, mut block) = ([1, 0, 0], Vec::new());
-    for _ in 0..2 {
-        // SAFETY: there is one item, which first asks for the size and then has that much room.
-        unsafe { ioctl(node, QUERY, [1, item.as_mut_ptr() as u64].as_mut_ptr()) }?;
-        block.resize(
-            usize::try_from(item[1] as i32).map_err(|_| io::Error::from_raw_os_error(-(item[1] as i32)))?,
-            0u8,
-        );
-        item[2] = block.as_mut_ptr() as u64;
-    }
+    let mut block = vec![0; query(node, QUERY_TOPOLOGY_INFO, &mut [])?];
+    let length = query(node, QUERY_TOPOLOGY_INFO, &mut block)?;
+    block.resize(length, 0);
     Topology::parse(&block).ok_or(io::ErrorKind::InvalidData.into())
 }
 
-impl Kernel for I915 {
-    fn paranoia(&self) -> &'static str {
+impl KernelDriver for I915 {
+    fn paranoid_setting(&self) -> &'static str {
         "dev.i915.perf_stream_paranoid"
     }
 
     fn describe(&mut self, node: &File) -> io::Result<Device> {
-        let streamer_hz = parameter(node, 51)?;
-        let timestamp_hz = parameter(node, 57).unwrap_or(streamer_hz);
-        self.scale = (timestamp_hz / streamer_hz.max(1)).max(1).into();
+        let streamer_hz = get_param(node, PARAM_CS_TIMESTAMP_FREQUENCY)?;
+        let timestamp_hz = get_param(node, PARAM_OA_TIMESTAMP_FREQUENCY).unwrap_or(streamer_hz);
+        self.report_ticks_per_streamer_tick = (timestamp_hz / streamer_hz.max(1)).max(1).into();
         Ok(Device {
-            id: parameter(node, 4)?,
-            revision: parameter(node, 32)?,
+            id: get_param(node, PARAM_CHIPSET_ID)?,
+            revision: get_param(node, PARAM_REVISION)?,
             timestamp_hz: timestamp_hz.into(),
             topology: topology(node)?,
             ..Device::default()
@@ -61,48 +131,56 @@ impl Kernel for I915 {
     }
 
     fn add_config(&self, node: &File, set: &Set) -> io::Result<u64> {
-        let [multiplexer, boolean, flexible] = &set.registers;
-        let mut words = [
-            &uuid_words(set, multiplexer.len())[..],
-            &[boolean.len() as u64 | (flexible.len() as u64) << 32],
-            &set.registers.each_ref().map(|own| own.as_ptr() as u64),
-        ]
-        .concat();
-        // SAFETY: each list is as long as it is said to be.
-        unsafe { ioctl(node, ADD_CONFIG, words.as_mut_ptr()) }.map(|id| id as u64)
+        let registers = &set.registers;
+        let mut config = PerfOaConfig {
+            uuid: uuid_of(set),
+            n_mux_regs: registers.mux.len() as u32,
+            n_boolean_regs: registers.boolean.len() as u32,
+            n_flex_regs: registers.flex.len() as u32,
+            mux_regs_ptr: registers.mux.as_ptr() as u64,
+            boolean_regs_ptr: registers.boolean.as_ptr() as u64,
+            flex_regs_ptr: registers.flex.as_ptr() as u64,
+        };
+        // SAFETY: the structure is the request's, and each list is as long as it says.
+        let id = unsafe { ioctl(node, IOCTL_PERF_ADD_CONFIG, &mut config) }?;
+        Ok(id as u64)
     }
 
     fn remove_config(&self, node: &File, mut config: u64) {
-        // SAFETY: it takes the id.
-        let _ = unsafe { ioctl(node, REMOVE_CONFIG, &mut config) };
+        // SAFETY: the request takes the address of the id.
+        let _ = unsafe { ioctl(node, IOCTL_PERF_REMOVE_CONFIG, &mut config) };
     }
 
-    fn open(&self, node: &File, Opening { config, layout, exponent, context }: Opening) -> io::Result<File> {
-        let properties: Vec<_> = [[2, 1], [3, config], [4, layout.numbers()[0]], [5, exponent]]
-            .into_iter()
-            .chain(context.map(|handle| [1, handle.into()]))
-            .collect();
-        // SAFETY: there are that many pairs.
-        unsafe {
-            open_by(
-                node,
-                PERF_OPEN,
-                [CLOEXEC_NONBLOCK_DISABLED | (properties.len() as u64) << 32, properties.as_ptr() as u64]
-                    .as_mut_ptr(),
-            )
+    fn open_stream(&self, node: &File, options: StreamOptions) -> io::Result<File> {
+        let mut properties = vec![
+            [PERF_PROP_SAMPLE_OA, 1],
+            [PERF_PROP_OA_METRICS_SET, options.config],
+            [PERF_PROP_OA_FORMAT, options.layout.i915_format().unwrap_or(0).into()],
+            [PERF_PROP_OA_EXPONENT, options.exponent],
+        ];
+        if let Some(handle) = options.context {
+            properties.push([PERF_PROP_CTX_HANDLE, handle.into()]);
         }
+        let mut param = PerfOpenParam {
+            flags: PERF_FLAG_FD_CLOEXEC | PERF_FLAG_FD_NONBLOCK | PERF_FLAG_DISABLED,
+            num_properties: properties.len() as u32,
+            properties_ptr: properties.as_ptr() as u64,
+        };
+        // SAFETY: the structure is the request's, there are that many pairs, and the result is a new stream.
+        unsafe { ioctl_opening_file(node, IOCTL_PERF_OPEN, &mut param) }
     }
 
     fn now(&self, node: &File) -> io::Result<u64> {
-        let mut words = [TIMESTAMP_REGISTER, 0];
-        // SAFETY: it takes the register and a place for its value.
-        unsafe { ioctl(node, REG_READ, words.as_mut_ptr()) }.map(|_| words[1].wrapping_mul(self.scale))
+        let mut register = RegRead { offset: RENDER_TIMESTAMP_REGISTER | REG_READ_8B_WA, value: 0 };
+        // SAFETY: the structure is the request's.
+        unsafe { ioctl(node, IOCTL_REG_READ, &mut register) }?;
+        Ok(register.value.wrapping_mul(self.report_ticks_per_streamer_tick))
     }
 
     fn decode(&self, _: &File, read: io::Result<&[u8]>, decoder: &mut Decoder) -> io::Result<()> {
         let mut bytes = read?;
-        while let Ok(Some((kind, payload))) = next_record(&mut bytes) {
-            decode(decoder, kind, payload);
+        while let Ok(Some(record)) = next_record(&mut bytes) {
+            record.decode(decoder);
         }
         Ok(())
     }

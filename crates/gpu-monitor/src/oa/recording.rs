@@ -1,50 +1,44 @@
-//! The files of `i915-perf-recorder` and `xe-perf-recorder`, and the records that i915's stream shares with them.
+//! Reads the files of `i915-perf-recorder` and `xe-perf-recorder`.
+//!
+//! A file begins with the recorder's own records: its version, the device with the name of the set, and the
+//! device's topology. Then come the kernel's records as it gave them. Among those the recorder puts pairs of
+//! readings of the CPU's clock and the GPU's. The file has no equations, so the set's definition is looked up.
+//!
+//! Recordings run to gigabytes. Copying one out of the page cache takes as long as decoding it, so a second
+//! thread reads ahead, and the decoder is compiled a second time for processors with AVX2.
 
-use super::decoder::{Decoder, Loss};
-use super::layout::word;
-use super::{Definitions, Device, Layout, Topology};
-use crate::Error;
+use super::bytes::{u32_at, u64_at};
+use super::decoder::Decoder;
+use super::definitions::Definitions;
+use super::device::{Device, Topology};
+use super::layout::Layout;
+use super::records::{ImpossibleSize, Record, next_record};
+use crate::error::{Error, RecordingFault};
 use framelight_capture::{CounterSample, CounterSet, CounterTotals};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-const HEADER_BYTES: usize = 8;
 const CHUNK_BYTES: usize = 1 << 20;
-/// A chunk has this much room before it, for the start of a record that the last one ended in.
-const LONGEST_RECORD: usize = 1 << 16;
-/// Added to the recorder's clock, so that a report from before that clock's start has a time.
+const CHUNKS_IN_FLIGHT: usize = 3;
+/// Each chunk has this much room before it, for the start of a record that the last chunk ended in.
+const MAX_RECORD_BYTES: usize = 1 << 16;
+/// This is added to the recorder's clock, so that a report from before that clock's start has a time.
 const MARGIN_NS: u64 = 1 << 40;
-const REPORT: u32 = 1;
-const REPORT_LOST: u32 = 2;
-const BUFFER_LOST: u32 = 3;
-/// The kinds of a file's own records count from these: its version, device, topology and clocks.
-const I915_FIRST: u32 = 0x10000;
-const XE_FIRST: u32 = 4;
 
+/// The kind of the first record, which holds the file's version, tells the two recorders apart.
+const I915_VERSION_KIND: u32 = 0x10000;
+const XE_VERSION_KIND: u32 = 4;
+/// Both recorders number their other records from there.
+const DEVICE_INFO: u32 = 1;
+const TOPOLOGY: u32 = 2;
+const CLOCK_PAIR: u32 = 3;
+
+/// Whether a file begins with a record of 16 bytes that says that it has version 1.
 pub fn is_recording(start: &[u8]) -> bool {
-    [I915_FIRST, XE_FIRST].contains(&word(start, 0))
+    [I915_VERSION_KIND, XE_VERSION_KIND].contains(&u32_at(start, 0))
         && start.get(6..8) == Some(&[16, 0])
-        && word(start, 2) == 1
-}
-
-/// Takes a whole record off the front: its kind and its payload. `Err` is one whose size is impossible.
-#[inline(always)]
-pub(super) fn next_record<'a>(bytes: &mut &'a [u8]) -> Result<Option<(u32, &'a [u8])>, ()> {
-    let Some(header) = bytes.first_chunk::<HEADER_BYTES>() else { return Ok(None) };
-    let size = Some((word(header, 1) >> 16) as usize).filter(|&size| size >= HEADER_BYTES).ok_or(())?;
-    Ok(bytes.split_off(..size).map(|record| (word(header, 0), &record[HEADER_BYTES..])))
-}
-
-/// Returns whether the record is one of the stream's.
-#[inline(always)]
-pub(super) fn decode(decoder: &mut Decoder, kind: u32, payload: &[u8]) -> bool {
-    match kind {
-        REPORT if payload.len() == decoder.set.layout.bytes() => decoder.report(payload),
-        REPORT | REPORT_LOST => decoder.lose(Loss::Report),
-        BUFFER_LOST => decoder.lose(Loss::Buffer),
-        _ => return false,
-    }
-    true
+        && u32_at(start, 2) == 1
 }
 
 type Sink<'a> = dyn FnMut(CounterSample) + 'a;
@@ -58,150 +52,211 @@ pub struct Outcome {
     pub damage: Option<String>,
 }
 
+/// IGT's `intel_perf_record_device_info`.
+struct DeviceInfo {
+    device: Device,
+    layout: Layout,
+    set_name: String,
+    set_uuid: String,
+}
+
+impl DeviceInfo {
+    const SET_NAME: Range<usize> = 36..292;
+    const SET_UUID: Range<usize> = 292..332;
+    const BYTES: usize = Self::SET_UUID.end;
+
+    /// The payload has at least `BYTES` bytes.
+    fn parse(payload: &[u8], is_xe: bool) -> Result<Self, RecordingFault> {
+        let timestamp_hz = u64_at(payload, 0);
+        let [id, revision, min_hz, max_hz, _engine_class, _engine_instance, format] =
+            std::array::from_fn(|index| u32_at(payload, 2 + index));
+        let layout = if is_xe { Layout::of_xe_recording(format) } else { Layout::of_i915_format(format) };
+        let layout = layout.ok_or(RecordingFault::UnknownFormat(format))?;
+        if timestamp_hz == 0 {
+            return Err(RecordingFault::NoFrequency);
+        }
+        let text = |field: Range<usize>| {
+            let until_nul = payload[field].split(|&byte| byte == 0).next().unwrap_or_default();
+            String::from_utf8_lossy(until_nul).into_owned()
+        };
+        let device = Device {
+            id,
+            revision,
+            timestamp_hz,
+            min_hz: min_hz.into(),
+            max_hz: max_hz.into(),
+            ..Device::default()
+        };
+        Ok(Self { device, layout, set_name: text(Self::SET_NAME), set_uuid: text(Self::SET_UUID) })
+    }
+}
+
+/// One moment by the CPU's clock and by the command streamer's.
+struct ClockPair {
+    ns: u64,
+    ticks: u64,
+}
+
+/// Why the reading of a chunk has stopped.
+#[derive(PartialEq)]
+enum Stop {
+    NeedsMoreBytes,
+    Damaged,
+}
+
 #[derive(Default)]
 struct Reader {
-    first_kind: u32,
-    /// With the layout, the set's name and its id.
-    device: Option<(Device, Layout, String, String)>,
-    clocks: Option<[u64; 2]>,
+    /// It is 0 until the first record has been read.
+    version_kind: u32,
+    info: Option<DeviceInfo>,
+    /// The latest pair that the decoder has not yet been given.
+    clocks: Option<ClockPair>,
+    /// There is a decoder once the device and its topology are known.
     decoder: Option<Decoder>,
     origin_ns: Option<u64>,
 }
 
 impl Reader {
-    fn own_record(&mut self, kind: u32, payload: &[u8], wants_samples: bool) -> Result<(), Error> {
-        let (wide, refuse) = (
-            |place| u64::from(word(payload, place)) | u64::from(word(payload, place + 1)) << 32,
-            |what: &str| Error(format!("this OA recording {what}; record it again")),
-        );
-        let text = |from: usize, to: usize| {
-            String::from_utf8_lossy(payload[from..to].split(|&byte| byte == 0).next().unwrap_or_default())
-                .into_owned()
-        };
-        match kind.wrapping_sub(self.first_kind) {
-            _ if self.first_kind == 0 => self.first_kind = kind,
-            1 if payload.len() >= 332 && self.device.is_none() => {
-                let [id, revision, least, most, _, _, format] =
-                    std::array::from_fn(|place| word(payload, 2 + place));
-                let layout =
-                    Layout::of_number(format.into(), self.first_kind == XE_FIRST).ok_or_else(|| {
-                        refuse(&format!("has reports of format {format}, which framelight does not know"))
-                    })?;
-                let device = Device {
-                    id,
-                    revision,
-                    timestamp_hz: wide(0),
-                    least_hz: least.into(),
-                    most_hz: most.into(),
-                    ..Device::default()
-                };
-                self.device = Some((
-                    Some(device)
-                        .filter(|device| device.timestamp_hz > 0)
-                        .ok_or_else(|| refuse("has no frequency for its timestamps"))?,
-                    layout,
-                    text(36, 292),
-                    text(292, 332),
-                ));
+    fn add_recorder_record(
+        &mut self,
+        Record { kind, payload }: Record,
+        wants_samples: bool,
+    ) -> Result<(), Error> {
+        if self.version_kind == 0 {
+            self.version_kind = kind;
+            return Ok(());
+        }
+        match kind.wrapping_sub(self.version_kind) {
+            DEVICE_INFO if payload.len() >= DeviceInfo::BYTES && self.info.is_none() => {
+                let info = DeviceInfo::parse(payload, self.version_kind == XE_VERSION_KIND);
+                self.info = Some(info.map_err(Error::MalformedRecording)?);
             }
-            2 if self.decoder.is_none() => {
-                let (device, layout, name, uuid) =
-                    self.device.as_mut().ok_or_else(|| refuse("does not name its device"))?;
-                device.topology =
-                    Topology::parse(payload).ok_or_else(|| refuse("has a malformed topology"))?;
-                let mut set = Definitions::recorded(device, name, uuid)?;
-                set.layout = *layout;
-                self.decoder = Some(Decoder::new(set, device, wants_samples.then_some(0)));
-            }
-            3 => self.clocks = Some([wide(0), wide(2)]),
+            TOPOLOGY if self.decoder.is_none() => self.start_decoder(payload, wants_samples)?,
+            CLOCK_PAIR => self.clocks = Some(ClockPair { ns: u64_at(payload, 0), ticks: u64_at(payload, 1) }),
             _ => {}
         }
-        if let Some((decoder, (_, layout, ..))) = self.decoder.as_mut().zip(self.device.as_ref()) {
-            // The pairs are in the command streamer's ticks, which on these chips are half as fast.
-            let scale = if matches!(layout, Layout::Wide24 | Layout::Media) { 2 } else { 1 };
-            self.clocks.take().inspect(|&[ns, ticks]| {
-                decoder.correlate(ticks.saturating_mul(scale), ns.saturating_add(MARGIN_NS), false)
-            });
+        if let Some(decoder) = &mut self.decoder
+            && let Some(ClockPair { ns, ticks }) = self.clocks.take()
+        {
+            // On these chips the command streamer's clock is half as fast as that of the reports.
+            let scale = if matches!(decoder.set.layout, Layout::Wide24 | Layout::Media) { 2 } else { 1 };
+            decoder.note_gpu_time(ticks.saturating_mul(scale), ns.saturating_add(MARGIN_NS));
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn records(&mut self, bytes: &mut &[u8], mut sink: Option<&mut Sink>) -> Result<bool, Error> {
-        loop {
-            let (kind, payload) = match next_record(bytes) {
-                Ok(Some(record)) => record,
-                ending => return Ok(ending.is_ok()),
-            };
-            let Some(decoder) = self.decoder.as_mut().filter(|_| kind <= BUFFER_LOST) else {
-                self.own_record(kind, payload, sink.is_some())?;
-                continue;
-            };
-            decode(decoder, kind, payload);
-            if self.origin_ns.is_none() {
-                self.origin_ns = decoder.latest_ns();
-            }
-            if let Some(sink) = &mut sink {
-                decoder.samples.drain(..).for_each(|sample| sink(sample.since(self.origin_ns.unwrap_or(0))));
-            }
+    fn start_decoder(&mut self, topology: &[u8], wants_samples: bool) -> Result<(), Error> {
+        let info = self.info.as_mut().ok_or(Error::MalformedRecording(RecordingFault::NoDevice))?;
+        info.device.topology =
+            Topology::parse(topology).ok_or(Error::MalformedRecording(RecordingFault::MalformedTopology))?;
+        let mut set = Definitions::find_recorded_set(&info.device, &info.set_name, &info.set_uuid)?;
+        set.layout = info.layout;
+        let min_sample_ns = if wants_samples { Some(0) } else { None };
+        self.decoder = Some(Decoder::new(set, &info.device, min_sample_ns));
+        Ok(())
+    }
+
+    /// Takes the whole records off the front of `bytes`.
+    fn add_records(&mut self, bytes: &mut &[u8], sink: Option<&mut Sink>) -> Result<Stop, Error> {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor has AVX2.
+            return unsafe { self.add_records_with_avx2(bytes, sink) };
         }
+        self.add_records_inline(bytes, sink)
     }
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2")]
-    fn records_by_avx2(&mut self, bytes: &mut &[u8], sink: Option<&mut Sink>) -> Result<bool, Error> {
-        self.records(bytes, sink)
+    fn add_records_with_avx2(&mut self, bytes: &mut &[u8], sink: Option<&mut Sink>) -> Result<Stop, Error> {
+        self.add_records_inline(bytes, sink)
     }
 
-    /// Returns whether all were well formed.
-    fn quickly(&mut self, bytes: &mut &[u8], sink: Option<&mut Sink>) -> Result<bool, Error> {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
-            // SAFETY: the processor has it.
-            return unsafe { self.records_by_avx2(bytes, sink) };
-        }
-        self.records(bytes, sink)
-    }
-}
-
-/// Gives chunks with how many bytes each has, and fills them again when they are sent back. Copying a file
-/// takes as long as decoding it, so it has a thread of its own.
-fn read_ahead(mut input: impl Read, empty: Receiver<Vec<u8>>, full: Sender<(Vec<u8>, io::Result<usize>)>) {
-    for mut chunk in empty {
-        let read = input.read(&mut chunk[LONGEST_RECORD..]);
-        let _ = full.send((chunk, read));
-    }
-}
-
-/// With no `sink` there are only totals, which is far quicker.
-pub fn read(input: impl Read + Send, mut sink: Option<&mut Sink>) -> Result<Outcome, Error> {
-    let (mut reader, mut left, mut offset) = (Reader::default(), Vec::new(), 0);
-    let damage = std::thread::scope(|scope| {
-        let ((give_back, empty), (full, chunks)) = (channel(), channel());
-        (0..3).for_each(|_| _ = give_back.send(vec![0; LONGEST_RECORD + CHUNK_BYTES]));
-        scope.spawn(move || read_ahead(input, empty, full));
-        for (mut chunk, read) in chunks {
-            let (more, start) =
-                (read.map_err(|cause| Error(cause.to_string()))?, LONGEST_RECORD - left.len());
-            chunk[start..LONGEST_RECORD].copy_from_slice(&left);
-            let mut rest = &chunk[start..LONGEST_RECORD + more];
-            let is_sound = reader.quickly(&mut rest, sink.as_deref_mut())?;
-            offset += left.len() + more - rest.len();
-            if !is_sound || more == 0 {
-                let state = if is_sound { "cut short" } else { "damaged" };
-                return Ok((!rest.is_empty()).then(|| {
-                    format!("the recording is {state} at byte {offset}: any later reports are missing")
-                }));
+    #[inline(always)]
+    fn add_records_inline(&mut self, bytes: &mut &[u8], mut sink: Option<&mut Sink>) -> Result<Stop, Error> {
+        loop {
+            let record = match next_record(bytes) {
+                Ok(Some(record)) => record,
+                Ok(None) => return Ok(Stop::NeedsMoreBytes),
+                Err(ImpossibleSize) => return Ok(Stop::Damaged),
+            };
+            let Some(decoder) = self.decoder.as_mut().filter(|_| record.is_from_kernel()) else {
+                self.add_recorder_record(record, sink.is_some())?;
+                continue;
+            };
+            record.decode(decoder);
+            if self.origin_ns.is_none() {
+                self.origin_ns = decoder.latest_ns();
             }
-            left = rest.to_vec();
-            let _ = give_back.send(chunk);
+            if let Some(sink) = &mut sink {
+                for sample in decoder.samples.drain(..) {
+                    sink(sample.since(self.origin_ns.unwrap_or(0)));
+                }
+            }
+        }
+    }
+
+    /// Reads the chunks that come from `filled`, and sends each back to `emptied`. Returns any damage.
+    fn add_chunks(
+        &mut self,
+        filled: Receiver<FilledChunk>,
+        emptied: Sender<Vec<u8>>,
+        mut sink: Option<&mut Sink>,
+    ) -> Result<Option<String>, Error> {
+        let mut partial_record = Vec::new();
+        let mut offset = 0;
+        for FilledChunk { mut buffer, read } in filled {
+            let new_bytes = read.map_err(|cause| Error::ReadRecording { cause })?;
+            let start = MAX_RECORD_BYTES - partial_record.len();
+            buffer[start..MAX_RECORD_BYTES].copy_from_slice(&partial_record);
+            let mut rest = &buffer[start..MAX_RECORD_BYTES + new_bytes];
+            let stop = self.add_records(&mut rest, sink.as_deref_mut())?;
+            offset += partial_record.len() + new_bytes - rest.len();
+            if stop == Stop::Damaged || new_bytes == 0 {
+                if rest.is_empty() {
+                    break;
+                }
+                let state = if stop == Stop::Damaged { "damaged" } else { "cut short" };
+                return Ok(Some(format!(
+                    "the recording is {state} at byte {offset}: any later reports are missing"
+                )));
+            }
+            partial_record = rest.to_vec();
+            let _ = emptied.send(buffer);
         }
         Ok(None)
+    }
+}
+
+struct FilledChunk {
+    buffer: Vec<u8>,
+    /// How many bytes were read into the buffer, after its first `MAX_RECORD_BYTES`.
+    read: io::Result<usize>,
+}
+
+/// Fills each buffer that it is sent, until no more can come.
+fn read_ahead(mut input: impl Read, emptied: Receiver<Vec<u8>>, filled: Sender<FilledChunk>) {
+    for mut buffer in emptied {
+        let read = input.read(&mut buffer[MAX_RECORD_BYTES..]);
+        let _ = filled.send(FilledChunk { buffer, read });
+    }
+}
+
+/// Gives `sink` a sample for each pair of reports. With no `sink` there are only totals, which is far quicker.
+pub fn read(input: impl Read + Send, sink: Option<&mut Sink>) -> Result<Outcome, Error> {
+    let (emptied_sender, emptied) = channel();
+    let (filled_sender, filled) = channel();
+    for _ in 0..CHUNKS_IN_FLIGHT {
+        let _ = emptied_sender.send(vec![0; MAX_RECORD_BYTES + CHUNK_BYTES]);
+    }
+    let mut reader = Reader::default();
+    let damage = std::thread::scope(|scope| {
+        scope.spawn(move || read_ahead(input, emptied, filled_sender));
+        reader.add_chunks(filled, emptied_sender, sink)
     })?;
-    let mut decoder = reader
-        .decoder
-        .ok_or(Error("this OA recording ends before it has described its device; record it again".into()))?;
-    let (totals, origin_ns) = (decoder.finish(), reader.origin_ns.unwrap_or(0));
+    let mut decoder = reader.decoder.ok_or(Error::MalformedRecording(RecordingFault::EndsEarly))?;
+    let totals = decoder.finish();
+    let origin_ns = reader.origin_ns.unwrap_or(0);
     Ok(Outcome {
         set: decoder.set.described,
         totals: CounterTotals { end_ns: totals.end_ns.saturating_sub(origin_ns), ..totals },

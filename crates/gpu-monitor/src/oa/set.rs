@@ -1,18 +1,26 @@
-//! One set of metrics, as it is on one GPU: its equations, and the registers that choose it.
+//! One set of metrics as it is on one GPU: its equations, and the registers that program the unit for it.
+//!
+//! In Intel's XML a `<set>` holds `<counter>` elements and `<register_config>` elements. A counter's equation
+//! may use raw counters, constants of the device, and the counters before it. Either element may have an
+//! `availability`, which is an equation that says whether this GPU has the parts that it needs.
 
-use super::Device;
-use super::layout::{A, B, C, CLOCK, Layout, Sums, TIME};
+use super::device::{Constant, Device};
+use super::layout::{A, B, C, CLOCK, Layout, SUM_COUNT, Sums, TIME};
 use framelight_capture::{CounterSet, Metric};
 use framelight_formulas::postfix::{self, Operand};
 use framelight_formulas::{Expression, Step, Value};
 use roxmltree::Node;
 
-/// Intel's go 3 deep.
-const DEEPEST: i32 = 32;
+/// The XML parser recurses for each level of elements. Intel's files go 3 deep.
+const MAX_DEPTH: i32 = 32;
+/// An error quotes this much of an equation.
+const MAX_QUOTED_CHARACTERS: usize = 200;
 
 #[derive(Clone, Copy)]
 enum Variable {
+    /// The sum with this index.
     Raw(usize),
+    /// The value of the equation with this index.
     Earlier(usize),
     Unknown,
 }
@@ -21,192 +29,222 @@ struct Equation {
     name: String,
     formula: Expression<Variable>,
     is_whole: bool,
-    /// One that this GPU lacks may still be used by another.
+    /// An equation for a part that this GPU lacks gives no counter, but later equations may still use it.
     is_available: bool,
+}
+
+/// Each list has pairs of a register's address and its value.
+#[derive(Default)]
+pub struct Registers {
+    pub mux: Vec<[u32; 2]>,
+    pub boolean: Vec<[u32; 2]>,
+    pub flex: Vec<[u32; 2]>,
 }
 
 pub struct Set {
     pub uuid: String,
     pub title: String,
     pub layout: Layout,
+    /// The set as a capture describes it, with only the counters that this GPU has.
     pub described: CounterSet,
-    /// Addresses and values, of the multiplexer, the boolean counters and the flexible ones.
-    pub registers: [Vec<[u32; 2]>; 3],
+    pub registers: Registers,
     equations: Vec<Equation>,
 }
 
-fn parse(text: &str, device: &Device, earlier: &[Equation]) -> Result<Expression<Variable>, String> {
-    let resolve = |operand: Operand| match operand {
-        Operand::Raw("PERFCNT", _) => Some(Step::Variable(Variable::Unknown)),
-        Operand::Raw(bank, place) => {
-            let banks = [
-                ("GPU_TIME", TIME, 1),
-                ("GPU_CLOCK", CLOCK, 1),
-                ("A", A, 64),
-                ("PEC", A, 64),
-                ("B", B, 8),
-                ("C", C, 8),
-            ];
-            banks
-                .into_iter()
-                .find(|&(name, _, count)| name == bank && place < count)
-                .map(|(_, first, _)| Step::Variable(Variable::Raw(first + place)))
-        }
-        Operand::Named(name) => {
-            let own = || {
-                earlier
-                    .iter()
-                    .rposition(|equation| equation.name == name)
-                    .map(|place| Step::Variable(Variable::Earlier(place)))
-            };
-            device
-                .variable(name)
-                .map(|value| {
-                    value.map_or(Step::Variable(Variable::Unknown), |value| Step::Number(Value::Whole(value)))
-                })
-                .or_else(own)
-        }
+fn raw_counter(bank: &str, index: usize) -> Option<Variable> {
+    let (first, count) = match bank {
+        // These are registers that only a query can read.
+        "PERFCNT" => return Some(Variable::Unknown),
+        "GPU_TIME" => (TIME, 1),
+        "GPU_CLOCK" => (CLOCK, 1),
+        "A" | "PEC" => (A, 64),
+        "B" => (B, 8),
+        "C" => (C, 8),
+        _ => return None,
     };
-    postfix::parse(text, resolve).map_err(|cause| {
-        format!("the equation \"{}\" is wrong: {cause}", text.chars().take(200).collect::<String>())
+    (index < count).then(|| Variable::Raw(first + index))
+}
+
+fn resolve(operand: Operand, device: &Device, earlier: &[Equation]) -> Option<Step<Variable>> {
+    let variable = match operand {
+        Operand::Raw(bank, index) => raw_counter(bank, index)?,
+        Operand::Named(name) => match device.constant(name) {
+            Some(Constant::Known(value)) => return Some(Step::Number(Value::Whole(value))),
+            Some(Constant::Unknown) => Variable::Unknown,
+            None => Variable::Earlier(earlier.iter().rposition(|equation| equation.name == name)?),
+        },
+    };
+    Some(Step::Variable(variable))
+}
+
+fn look_up(variable: Variable, sums: &Sums, earlier: &[Option<Value>]) -> Option<Value> {
+    match variable {
+        Variable::Raw(index) => Some(Value::Whole(sums[index].into())),
+        Variable::Earlier(index) => earlier[index],
+        Variable::Unknown => None,
+    }
+}
+
+fn parse_equation(text: &str, device: &Device, earlier: &[Equation]) -> Result<Expression<Variable>, String> {
+    postfix::parse(text, |operand| resolve(operand, device, earlier)).map_err(|cause| {
+        let quoted: String = text.chars().take(MAX_QUOTED_CHARACTERS).collect();
+        format!("the equation \"{quoted}\" is wrong: {cause}")
     })
 }
 
-fn is_available(node: Node, device: &Device) -> Result<bool, String> {
-    let holds = |text| Ok(parse(text, device, &[])?.evaluate(|_| None).is_some_and(|value| value != 0.0));
-    node.attribute("availability").map_or(Ok(true), holds)
+fn attribute<'a>(node: Node<'a, '_>, name: &str) -> &'a str {
+    node.attribute(name).unwrap_or_default()
 }
 
-/// The parser recurses for each level.
-fn is_shallow(xml: &str) -> bool {
-    let step = |tag: &str| match tag.split('"').step_by(2).find_map(|part| part.split_once('>')) {
-        _ if tag.starts_with('/') => -1,
-        Some((inside, _)) if inside.ends_with('/') || tag.starts_with(['!', '?']) => 0,
+fn is_available(node: Node, device: &Device) -> Result<bool, String> {
+    let Some(text) = node.attribute("availability") else { return Ok(true) };
+    let value = parse_equation(text, device, &[])?.evaluate(|_| None);
+    Ok(value.is_some_and(|value| value != 0.0))
+}
+
+/// How a tag changes the depth. `tag` is the text from just after its `<`.
+fn depth_change(tag: &str) -> i32 {
+    if tag.starts_with('/') {
+        return -1;
+    }
+    let mut outside_quotes = tag.split('"').step_by(2);
+    match outside_quotes.find_map(|part| part.split_once('>')) {
+        Some((before_end, _)) if before_end.ends_with('/') || tag.starts_with(['!', '?']) => 0,
         _ => 1,
+    }
+}
+
+fn is_too_deep(xml: &str) -> bool {
+    let mut depth = 0;
+    for tag in xml.split('<').skip(1) {
+        depth = (depth + depth_change(tag)).max(0);
+        if depth > MAX_DEPTH {
+            return true;
+        }
+    }
+    false
+}
+
+fn describe_counter(counter: Node) -> Metric {
+    let unit = attribute(counter, "units");
+    let category = match unit {
+        "ns" | "us" | "cycles" => "timing",
+        "percent" | "utilization" | "hz" => "activity",
+        _ if unit == "gbps" || attribute(counter, "semantic_type") == "ratio" => "throughput",
+        _ => "work",
     };
-    xml.split('<')
-        .skip(1)
-        .try_fold(0, |depth, tag| Some((depth + step(tag)).max(0)).filter(|&depth| depth <= DEEPEST))
-        .is_some()
+    Metric {
+        name: attribute(counter, "symbol_name").into(),
+        unit: unit.into(),
+        description: attribute(counter, "description").into(),
+        category: category.into(),
+        sums: matches!(category, "work" | "timing"),
+        ..Metric::default()
+    }
+}
+
+fn parse_hexadecimal(register: Node, name: &str) -> Result<u32, String> {
+    let digits = attribute(register, name).trim_start_matches("0x");
+    u32::from_str_radix(digits, 16).map_err(|_| format!("a register's {name} is no number"))
+}
+
+fn parse_registers(set: Node, device: &Device) -> Result<Registers, String> {
+    let mut registers = Registers::default();
+    for config in set.children().filter(|node| node.has_tag_name("register_config")) {
+        let list = match attribute(config, "type") {
+            "NOA" => &mut registers.mux,
+            "OA" => &mut registers.boolean,
+            "FLEX" => &mut registers.flex,
+            _ => continue,
+        };
+        if is_available(config, device) != Ok(true) {
+            continue;
+        }
+        // The last available config of a type is the one that counts.
+        list.clear();
+        for register in config.children().filter(Node::is_element) {
+            list.push([parse_hexadecimal(register, "address")?, parse_hexadecimal(register, "value")?]);
+        }
+    }
+    Ok(registers)
 }
 
 impl Set {
-    /// `xml` is its element.
+    /// `xml` is one `<set>` element. The error says what is wrong with it.
     pub fn parse(xml: &str, device: &Device) -> Result<Self, String> {
-        if !is_shallow(xml) {
-            return Err(format!("its elements nest more than {DEEPEST} deep"));
+        if is_too_deep(xml) {
+            return Err(format!("its elements nest more than {MAX_DEPTH} deep"));
         }
         let document = roxmltree::Document::parse(xml).map_err(|cause| cause.to_string())?;
-        let (root, text) =
-            (document.root_element(), |node: Node, name| node.attribute(name).unwrap_or_default().to_owned());
-        let layout = if text(root, "oa_format").starts_with("128B") {
+        let root = document.root_element();
+        let layout = if attribute(root, "oa_format").starts_with("128B") {
             Layout::Media
         } else {
             Layout::of_generation(device.generation())
         };
-        let described =
-            CounterSet { device: device.name(), name: text(root, "symbol_name"), counters: Vec::new() };
+        let name = attribute(root, "symbol_name").into();
         let mut set = Self {
-            uuid: text(root, "hw_config_guid"),
-            title: text(root, "name"),
+            uuid: attribute(root, "hw_config_guid").into(),
+            title: attribute(root, "name").into(),
             layout,
-            described,
-            registers: Default::default(),
+            described: CounterSet { device: device.name(), name, counters: Vec::new() },
+            registers: Registers::default(),
             equations: Vec::new(),
         };
-        let mut limits = Vec::new();
-        for node in root.children().filter(|node| node.has_tag_name("counter")) {
-            let (formula, is_available, unit) = (
-                parse(&text(node, "equation"), device, &set.equations)?,
-                is_available(node, device)?,
-                text(node, "units"),
-            );
-            if is_available {
-                let category = match &*unit {
-                    "ns" | "us" | "cycles" => "timing",
-                    "percent" | "utilization" | "hz" => "activity",
-                    _ if unit == "gbps" || text(node, "semantic_type") == "ratio" => "throughput",
-                    _ => "work",
-                };
-                let (name, description, sums) = (
-                    text(node, "symbol_name"),
-                    text(node, "description"),
-                    matches!(category, "work" | "timing"),
-                );
-                set.described.counters.push(Metric {
-                    name,
-                    unit,
-                    description,
-                    category: category.into(),
-                    sums,
-                    ..Metric::default()
-                });
-                limits.push(node.attribute("max_equation"));
-            }
-            set.equations.push(Equation {
-                name: text(node, "symbol_name"),
-                formula,
-                is_whole: text(node, "data_type") != "float",
-                is_available,
-            });
-        }
-        // The limits are for a second at the highest clock.
-        let mut second = [0; 82];
-        (second[TIME], second[CLOCK]) = (device.timestamp_hz, device.most_hz);
-        let values = set.evaluate_all(&second);
-        for (counter, limit) in set.described.counters.iter_mut().zip(limits) {
-            let limit = limit.map(|text| parse(text, device, &set.equations)).transpose()?;
-            counter.most = limit
-                .and_then(|limit| {
-                    limit.evaluate(|&variable| look_up(variable, &second, &values).map(Value::real))
-                })
-                .filter(|&most| most > 0.0);
-        }
-        for node in root.children().filter(|node| node.has_tag_name("register_config")) {
-            let hex = |node: Node, name| {
-                u32::from_str_radix(text(node, name).trim_start_matches("0x"), 16)
-                    .map_err(|_| format!("a register's {name} is no number"))
+        let mut max_equations = Vec::new();
+        for counter in root.children().filter(|node| node.has_tag_name("counter")) {
+            let equation = Equation {
+                name: attribute(counter, "symbol_name").into(),
+                formula: parse_equation(attribute(counter, "equation"), device, &set.equations)?,
+                is_whole: attribute(counter, "data_type") != "float",
+                is_available: is_available(counter, device)?,
             };
-            if let Some(kind) = ["NOA", "OA", "FLEX"]
-                .iter()
-                .position(|&kind| kind == text(node, "type"))
-                .filter(|_| is_available(node, device) == Ok(true))
-            {
-                set.registers[kind] = node
-                    .children()
-                    .filter(Node::is_element)
-                    .map(|register| Ok([hex(register, "address")?, hex(register, "value")?]))
-                    .collect::<Result<_, String>>()?;
+            if equation.is_available {
+                set.described.counters.push(describe_counter(counter));
+                max_equations.push(counter.attribute("max_equation"));
             }
+            set.equations.push(equation);
         }
+        set.add_maximums(&max_equations, device)?;
+        set.registers = parse_registers(root, device)?;
         Ok(set)
     }
 
+    /// Gives each described counter the most that it can reach in one second at the highest clock.
+    fn add_maximums(&mut self, max_equations: &[Option<&str>], device: &Device) -> Result<(), String> {
+        let mut one_second = [0; SUM_COUNT];
+        one_second[TIME] = device.timestamp_hz;
+        one_second[CLOCK] = device.max_hz;
+        let values = self.evaluate_all(&one_second);
+        for (counter, text) in self.described.counters.iter_mut().zip(max_equations) {
+            let Some(text) = text else { continue };
+            let formula = parse_equation(text, device, &self.equations)?;
+            let maximum =
+                formula.evaluate(|&variable| look_up(variable, &one_second, &values).map(Value::real));
+            counter.most = maximum.filter(|&maximum| maximum > 0.0);
+        }
+        Ok(())
+    }
+
     fn evaluate_all(&self, sums: &Sums) -> Vec<Option<Value>> {
-        let (mut values, mut stack) = (Vec::with_capacity(self.equations.len()), Vec::new());
+        let mut values = Vec::with_capacity(self.equations.len());
+        let mut stack = Vec::new();
         for Equation { formula, is_whole, .. } in &self.equations {
             let value = formula.evaluate_on(&mut stack, |&variable| look_up(variable, sums, &values));
-            values.push(value.map(|value| {
+            let in_own_type = |value: Value| {
                 if *is_whole { Value::Whole(value.whole()) } else { Value::Real(value.real()) }
-            }));
+            };
+            values.push(value.map(in_own_type));
         }
         values
     }
 
-    /// The value of each of `described`'s counters.
+    /// Gives the value of each of the described counters.
     pub fn evaluate(&self, sums: &Sums) -> impl Iterator<Item = Option<Value>> {
         self.evaluate_all(sums)
             .into_iter()
             .zip(&self.equations)
             .filter(|(_, equation)| equation.is_available)
             .map(|(value, _)| value)
-    }
-}
-
-fn look_up(variable: Variable, sums: &Sums, earlier: &[Option<Value>]) -> Option<Value> {
-    match variable {
-        Variable::Raw(place) => Some(Value::Whole(sums[place].into())),
-        Variable::Earlier(place) => earlier[place],
-        Variable::Unknown => None,
     }
 }

@@ -130,7 +130,7 @@ impl Counters {
             Some(_) => Sets::default(),
             None => Machine::at(None)?
                 .sets(None)
-                .unwrap_or_else(|error| Sets { refusal: Some(error.0), ..Sets::default() }),
+                .unwrap_or_else(|error| Sets { refusal: Some(error.to_string()), ..Sets::default() }),
         };
         offers
             .iter_mut()

@@ -8,7 +8,7 @@ use clap::ValueHint;
 use framelight_analysis::units::counted;
 use framelight_export::output;
 use framelight_files::Output;
-use framelight_gpu_monitor::{Feed, Machine, Sets, Wish};
+use framelight_gpu_monitor::{CounterRequest, CounterSource, Machine, Sets};
 use rows::{Form, Rows, TIMESTAMP};
 use std::ffi::OsString;
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -139,7 +139,7 @@ impl Monitor {
 
     fn follow(
         &self,
-        feed: &mut dyn Feed,
+        feed: &mut dyn CounterSource,
         rows: &mut Rows,
         child: &mut Option<Child>,
         stop: &AtomicBool,
@@ -186,7 +186,7 @@ impl Monitor {
                 .cloned()
                 .collect(),
         );
-        let mut feed = machine.open(&Wish {
+        let mut feed = machine.open(&CounterRequest {
             set: self.metric.clone(),
             names,
             device: self.device.clone(),
