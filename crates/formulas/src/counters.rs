@@ -1,26 +1,41 @@
-//! Running totals, of which any two readings give an interval.
+//! Counters as running totals, of which any two readings give an interval.
+//!
+//! Nothing is kept of the time between two readings, yet a formula may ask for a counter's average over it.
+//! So a reading also has the sum of each amount times the time at which it was added. An amount `a` that was
+//! added at `t` has put `a * (now - t)` under the counter's graph, so the whole area is `total * now` less
+//! that sum.
 
-use crate::statistic::Aspect;
 use std::collections::HashMap;
+
+/// What a formula takes of a counter over an interval.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aspect {
+    Difference,
+    Average,
+    Start,
+    End,
+}
 
 /// Numbers counters in order of first use.
 #[derive(Default)]
 pub struct CounterNames {
     names: Vec<String>,
-    places: HashMap<String, usize>,
+    numbers: HashMap<String, usize>,
 }
 
 impl CounterNames {
     pub fn add(&mut self, name: &str) -> usize {
-        self.find(name).unwrap_or_else(|| {
-            self.places.insert(name.into(), self.names.len());
-            self.names.push(name.into());
-            self.names.len() - 1
-        })
+        if let Some(number) = self.find(name) {
+            return number;
+        }
+        let number = self.names.len();
+        self.names.push(name.into());
+        self.numbers.insert(name.into(), number);
+        number
     }
 
     pub fn find(&self, name: &str) -> Option<usize> {
-        self.places.get(name).copied()
+        self.numbers.get(name).copied()
     }
 
     pub fn all(&self) -> &[String] {
@@ -52,9 +67,13 @@ impl Readings {
             self.readings.resize(counter + 1, Reading::default());
         }
         let reading = &mut self.readings[counter];
-        reading.total += amount.unwrap_or(0.0);
-        reading.moment += amount.unwrap_or(0.0) * seconds;
-        reading.gaps += u64::from(amount.is_none());
+        match amount {
+            Some(amount) => {
+                reading.total += amount;
+                reading.moment += amount * seconds;
+            }
+            None => reading.gaps += 1,
+        }
     }
 
     /// Takes one counter's reading from `other`.
@@ -67,9 +86,10 @@ impl Readings {
         self.readings.get(counter).copied().unwrap_or_default()
     }
 
-    /// Over the interval from `earlier` to these.
+    /// A counter's value over the interval from `earlier` to these readings.
     pub fn since(&self, earlier: &Self, aspect: Aspect, counter: usize) -> Option<f64> {
-        let (start, end) = (earlier.get(counter), self.get(counter));
+        let start = earlier.get(counter);
+        let end = self.get(counter);
         let area = |reading: Reading, seconds: f64| reading.total * seconds - reading.moment;
         match aspect {
             Aspect::Difference => (start.gaps == end.gaps).then_some(end.total - start.total),

@@ -1,4 +1,8 @@
-//! What limits a range, by how much faster it runs when one stage is starved.
+//! Names what limits a range, by how much faster it runs when one stage of the pipeline is starved.
+//!
+//! The range is replayed once for each [`Experiment`]. With no fragments it saves the fragment stage's cost.
+//! With one triangle a draw as well, it also saves the vertex stage's, and what is left is the CPU's cost of
+//! making the calls.
 
 use serde::{Deserialize, Serialize};
 
@@ -28,16 +32,16 @@ impl Experiment {
         Self::NoDraws,
     ];
 
-    /// Its metric's name, and what it does.
+    /// The name of the experiment's metric, and a phrase for how the range is run.
     pub fn words(self) -> (&'static str, &'static str) {
-        [
-            ("experiment.baseline", "as it is"),
-            ("experiment.tiny_textures", "with tiny textures"),
-            ("experiment.trivial_shader", "with a trivial fragment shader"),
-            ("experiment.no_fragments", "with no fragments"),
-            ("experiment.one_triangle", "with no fragments and one triangle a draw"),
-            ("experiment.no_draws", "with no draws"),
-        ][self as usize]
+        match self {
+            Self::Baseline => ("experiment.baseline", "as it is"),
+            Self::TinyTextures => ("experiment.tiny_textures", "with tiny textures"),
+            Self::TrivialShader => ("experiment.trivial_shader", "with a trivial fragment shader"),
+            Self::NoFragments => ("experiment.no_fragments", "with no fragments"),
+            Self::OneTriangle => ("experiment.one_triangle", "with no fragments and one triangle a draw"),
+            Self::NoDraws => ("experiment.no_draws", "with no draws"),
+        }
     }
 
     pub fn has_no_fragments(self) -> bool {
@@ -55,17 +59,24 @@ pub struct Trial {
     pub has_textures: bool,
 }
 
-/// `ns` is by experiment, and `own_ns` is the program's own running. Gives the limiter and the most that there is to win.
+/// Returns the limiter, and the most time that there is to win from it.
+///
+/// `ns` has the range's time in each of [`Experiment::ALL`], and `own_ns` is the time that the program spent
+/// between its calls. A software renderer `shares_the_cpu`, so its work does not overlap the program's.
 pub fn judge(ns: [f64; 6], own_ns: f64, has_textures: bool, shares_the_cpu: bool) -> (&'static str, f64) {
     let [baseline, tiny_textures, _, no_fragments, one_triangle, _] = ns;
-    let (cpu, fragment) = (one_triangle.min(baseline) + own_ns, (baseline - no_fragments).max(0.0));
-    let (vertex, texture) = ((no_fragments.min(baseline) - one_triangle).max(0.0), baseline - tiny_textures);
-    match () {
-        () if cpu >= if shares_the_cpu { vertex.max(fragment) } else { OVERLAPPED_CPU_SHARE * baseline } => {
-            ("cpu", cpu)
-        }
-        () if vertex > fragment => ("vertex", vertex),
-        () if has_textures && texture >= TEXTURE_SHARE * fragment => ("texture", texture),
-        () => ("fragment", fragment),
+    let cpu = one_triangle.min(baseline) + own_ns;
+    let vertex = (no_fragments.min(baseline) - one_triangle).max(0.0);
+    let fragment = (baseline - no_fragments).max(0.0);
+    let texture = baseline - tiny_textures;
+    let cpu_threshold = if shares_the_cpu { vertex.max(fragment) } else { OVERLAPPED_CPU_SHARE * baseline };
+    if cpu >= cpu_threshold {
+        ("cpu", cpu)
+    } else if vertex > fragment {
+        ("vertex", vertex)
+    } else if has_textures && texture >= TEXTURE_SHARE * fragment {
+        ("texture", texture)
+    } else {
+        ("fragment", fragment)
     }
 }

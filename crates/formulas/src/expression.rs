@@ -11,12 +11,13 @@ pub enum Value {
 impl Value {
     pub fn real(self) -> f64 {
         match self {
+            // Converting 64 bits is one instruction, and converting 128 is a call.
             Self::Whole(whole) => u64::try_from(whole).map_or_else(|_| whole as f64, |small| small as f64),
             Self::Real(real) => real,
         }
     }
 
-    /// Rounded down, and never negative.
+    /// A real number is rounded down, and a negative one becomes 0.
     pub fn whole(self) -> u128 {
         match self {
             Self::Whole(whole) => whole,
@@ -32,6 +33,19 @@ pub enum Operator {
     Multiply,
     Divide,
     Other(fn(Value, Value) -> Value),
+}
+
+impl Operator {
+    #[inline]
+    fn apply(self, left: Value, right: Value) -> Value {
+        match self {
+            Self::Add => Value::Real(left.real() + right.real()),
+            Self::Subtract => Value::Real(left.real() - right.real()),
+            Self::Multiply => Value::Real(left.real() * right.real()),
+            Self::Divide => Value::Real(left.real() / right.real()),
+            Self::Other(apply) => apply(left, right),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -52,7 +66,7 @@ impl<V> Expression<V> {
             .filter_map(|step| if let Step::Variable(variable) = step { Some(variable) } else { None })
     }
 
-    /// The same over other variables, if each has one.
+    /// Replaces every variable. Returns `None` if one has no replacement.
     pub fn bind<W>(&self, mut replace: impl FnMut(&V) -> Option<W>) -> Option<Expression<W>> {
         let steps = self.0.iter().map(|step| match *step {
             Step::Number(number) => Some(Step::Number(number)),
@@ -63,12 +77,12 @@ impl<V> Expression<V> {
         steps.collect::<Option<_>>().map(Expression)
     }
 
-    /// `None` if it is not finite, as when it divides by zero or a variable is unknown.
+    /// Returns `None` if a variable is unknown or the result is not finite, as after a division by zero.
     pub fn evaluate(&self, value: impl Fn(&V) -> Option<f64>) -> Option<f64> {
         self.evaluate_on(&mut Vec::new(), |variable| value(variable).map(Value::Real)).map(Value::real)
     }
 
-    /// The same, exactly, and with a stack that the caller keeps.
+    /// As [`Self::evaluate`], but whole numbers stay exact. The caller lends a stack, which saves allocations.
     pub fn evaluate_on(&self, stack: &mut Vec<Value>, value: impl Fn(&V) -> Option<Value>) -> Option<Value> {
         stack.clear();
         for step in &self.0 {
@@ -76,13 +90,11 @@ impl<V> Expression<V> {
                 Step::Number(number) => *number,
                 Step::Variable(variable) => value(variable)?,
                 Step::Negate => Value::Real(-stack.pop()?.real()),
-                Step::Apply(operator) => match (stack.pop()?, stack.pop()?, operator) {
-                    (right, left, Operator::Add) => Value::Real(left.real() + right.real()),
-                    (right, left, Operator::Subtract) => Value::Real(left.real() - right.real()),
-                    (right, left, Operator::Multiply) => Value::Real(left.real() * right.real()),
-                    (right, left, Operator::Divide) => Value::Real(left.real() / right.real()),
-                    (right, left, Operator::Other(apply)) => apply(left, right),
-                },
+                Step::Apply(operator) => {
+                    let right = stack.pop()?;
+                    let left = stack.pop()?;
+                    operator.apply(left, right)
+                }
             };
             stack.push(next);
         }

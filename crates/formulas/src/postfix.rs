@@ -1,17 +1,21 @@
-//! Intel's equations, such as `A 7 READ $EuCoresTotalCount UDIV`.
+//! Parses the equations of Intel's metrics, such as `A 7 READ $EuCoresTotalCount UDIV`.
+//!
+//! They are in postfix order. `A 7 READ` is the raw counter 7 of bank A, and a name after `$` is a constant of
+//! the device or another metric. An operator that begins with U gives an unsigned integer, and one that begins
+//! with F a real number. Neither kind wraps or goes below 0, and a division by 0 gives 0.
 
 use crate::expression::Value::{self, Real, Whole};
 use crate::expression::{Expression, Operator, Step};
 
-pub const MOST_TOKENS: usize = 10_000;
+pub const MAX_TOKENS: usize = 10_000;
 
 pub enum Operand<'a> {
-    /// A bank of raw counters, and a place in it.
+    /// A bank of raw counters, and a counter's index in it.
     Raw(&'a str, usize),
     Named(&'a str),
 }
 
-/// With a real operand, it is the result that is rounded.
+/// If an operand is real, the result is rounded down and the operands are not.
 fn rounded(a: Value, b: Value, whole: fn(u128, u128) -> u128, real: fn(f64, f64) -> f64) -> Value {
     Whole(if let (Whole(a), Whole(b)) = (a, b) { whole(a, b) } else { real(a.real(), b.real()) as u128 })
 }
@@ -42,41 +46,58 @@ fn operator(token: &str) -> Option<fn(Value, Value) -> Value> {
     })
 }
 
-/// `resolve` gives what an operand stands for: a variable or a number.
+fn number(token: &str) -> Option<u128> {
+    match token.strip_prefix("0x") {
+        Some(digits) => u128::from_str_radix(digits, 16).ok(),
+        None => token.parse().ok(),
+    }
+}
+
+/// Parses the step that begins with `token`, and takes any further tokens of it off `rest`.
+fn parse_step<V>(
+    token: &str,
+    rest: &mut &[&str],
+    resolve: impl Fn(Operand) -> Option<Step<V>>,
+) -> Option<Step<V>> {
+    if let Some(name) = token.strip_prefix('$') {
+        resolve(Operand::Named(name))
+    } else if let Some(apply) = operator(token) {
+        Some(Step::Apply(Operator::Other(apply)))
+    } else if let Some(number) = number(token) {
+        Some(Step::Number(Whole(number)))
+    } else if let [index, "READ", further @ ..] = *rest {
+        *rest = further;
+        resolve(Operand::Raw(token, index.parse().ok()?))
+    } else if token == "true" {
+        Some(Step::Number(Whole(1)))
+    } else {
+        None
+    }
+}
+
+/// `resolve` gives what an operand stands for: a variable or a number. The error says what is wrong.
 pub fn parse<V>(text: &str, resolve: impl Fn(Operand) -> Option<Step<V>>) -> Result<Expression<V>, String> {
-    let tokens: Vec<_> = text.split_whitespace().take(MOST_TOKENS + 1).collect();
-    if tokens.len() > MOST_TOKENS {
-        return Err(format!("it has over {MOST_TOKENS} tokens"));
+    let tokens: Vec<_> = text.split_whitespace().take(MAX_TOKENS + 1).collect();
+    if tokens.len() > MAX_TOKENS {
+        return Err(format!("it has over {MAX_TOKENS} tokens"));
     }
-    let (mut rest, mut steps, mut depth) = (&tokens[..], Vec::new(), 0usize);
-    while let [token, further @ ..] = rest {
-        let number = || {
-            token
-                .strip_prefix("0x")
-                .map_or_else(|| token.parse(), |digits| u128::from_str_radix(digits, 16))
-                .ok()
-        };
-        let step = match (token.strip_prefix('$'), further) {
-            (Some(name), _) => resolve(Operand::Named(name)),
-            (_, [place, "READ", ..]) if number().is_none() && operator(token).is_none() => {
-                rest = &rest[2..];
-                place.parse().ok().and_then(|place| resolve(Operand::Raw(token, place)))
-            }
-            _ if *token == "true" => Some(Step::Number(Whole(1))),
-            _ => operator(token)
-                .map(|apply| Step::Apply(Operator::Other(apply)))
-                .or_else(|| Some(Step::Number(Whole(number()?)))),
-        };
-        let step = step.ok_or_else(|| format!("{token} means nothing here"))?;
-        depth = if let Step::Apply(_) = step {
-            depth.checked_sub(2).ok_or_else(|| format!("{token} lacks an operand"))?
-        } else {
-            depth
-        } + 1;
+    let mut rest = &tokens[..];
+    let mut steps = Vec::new();
+    // This is how many values the steps so far would leave on the stack.
+    let mut depth = 0usize;
+    while let Some(token) = rest.split_off_first() {
+        let step =
+            parse_step(token, &mut rest, &resolve).ok_or_else(|| format!("{token} means nothing here"))?;
+        if let Step::Apply(_) = step {
+            depth = depth.checked_sub(2).ok_or_else(|| format!("{token} lacks an operand"))?;
+        }
+        depth += 1;
         steps.push(step);
-        rest = &rest[1..];
     }
-    if depth == 1 { Ok(Expression(steps)) } else { Err(format!("it leaves {depth} values")) }
+    if depth != 1 {
+        return Err(format!("it leaves {depth} values"));
+    }
+    Ok(Expression(steps))
 }
 
 #[cfg(test)]

@@ -1,11 +1,14 @@
-//! The words, strings and comments of files that people type, and how a mistake in one is shown.
+//! Scans the words, strings and comments of files that people type, and describes mistakes in them.
+//!
+//! Such files are often pasted together from web pages and word processors. So any line ending will do,
+//! invisible spaces are skipped, and curly quotes count as quotes.
 
 use std::fmt;
 use std::io::{self, Read};
 use std::path::Path;
 
-const MOST_BYTES: u64 = 1 << 20;
-/// They come with pasted text, and with files that were joined.
+const MAX_BYTES: u64 = 1 << 20;
+/// These come with pasted text, and with files that were joined.
 const ZERO_WIDTH_SPACES: [char; 2] = ['\u{200b}', '\u{feff}'];
 const OPENING_QUOTES: [char; 5] = ['"', '“', '”', '„', '«'];
 const CLOSING_QUOTES: [char; 4] = ['"', '”', '“', '»'];
@@ -27,7 +30,7 @@ pub struct Mistake {
     pub column: usize,
     pub problem: String,
     pub suggestion: String,
-    /// The line round the mistake, and how many characters of that come before it.
+    /// The part of the line round the mistake, and how many of its characters come before the mistake.
     pub excerpt: (String, usize),
 }
 
@@ -43,10 +46,11 @@ impl Text {
         Self { name: name.into(), content: content.replace("\r\n", "\n").replace('\r', "\n") }
     }
 
-    /// It may be UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
+    /// The file may be UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
     pub fn read(path: &Path) -> io::Result<Self> {
         let mut bytes = Vec::new();
-        if std::fs::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+        std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_BYTES {
             return Err(io::Error::other("it is larger than the limit of 1 MiB"));
         }
         Ok(Self::new(&path.display().to_string(), &framelight_files::text::decode(&bytes)))
@@ -62,14 +66,14 @@ impl Text {
         problem: impl Into<String>,
         suggestion: impl Into<String>,
     ) -> Box<Mistake> {
+        /// The excerpt has up to this many characters on each side of the mistake.
         const SHOWN: usize = 60;
         let (before, after) = self.content.split_at(offset);
-        let start = before.rsplit('\n').next().unwrap_or_default();
-        let column = start.chars().count();
-        let excerpt = start
-            .chars()
-            .skip(column.saturating_sub(SHOWN))
-            .chain(after.chars().take_while(|&c| c != '\n').take(SHOWN));
+        let line_before = before.rsplit('\n').next().unwrap_or_default();
+        let line_after = after.split('\n').next().unwrap_or_default();
+        let column = line_before.chars().count();
+        let excerpt =
+            line_before.chars().skip(column.saturating_sub(SHOWN)).chain(line_after.chars().take(SHOWN));
         Box::new(Mistake {
             file: self.name.clone(),
             line: before.matches('\n').count() + 1,
@@ -90,11 +94,13 @@ pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     scored.filter(|&(likeness, _)| likeness >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
-/// Names the closest of them or, if none is close, all.
+/// Suggests the closest of the known names or, if none is close, lists them all.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str> + Clone) -> String {
-    let all = || known.clone().into_iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(", ");
-    closest(typed, known.clone())
-        .map_or_else(|| format!("choose among {}", all()), |name| format!("did you mean \"{name}\"?"))
+    if let Some(name) = closest(typed, known.clone()) {
+        return format!("did you mean \"{name}\"?");
+    }
+    let quoted: Vec<_> = known.into_iter().map(|name| format!("\"{name}\"")).collect();
+    format!("choose among {}", quoted.join(", "))
 }
 
 pub struct Scanner<'a> {
@@ -107,7 +113,7 @@ impl<'a> Scanner<'a> {
         Self { text, rest: &text.content }
     }
 
-    /// Where the next thing begins, past blanks and comments.
+    /// Skips blanks and comments, and returns where the next token begins.
     pub fn place(&mut self) -> Place {
         loop {
             self.rest =
@@ -127,7 +133,9 @@ impl<'a> Scanner<'a> {
     /// Takes the next character if it is one of these.
     pub fn symbol(&mut self, symbols: &[char]) -> bool {
         self.place();
-        self.rest.strip_prefix(symbols).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(symbols) else { return false };
+        self.rest = rest;
+        true
     }
 
     /// The characters from here on that `belongs` accepts, if there are any. They are not taken.
@@ -137,20 +145,27 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn take(&mut self, belongs: impl Fn(char) -> bool) -> Option<&'a str> {
-        self.peek(belongs).inspect(|run| self.rest = &self.rest[run.len()..])
+        let run = self.peek(belongs)?;
+        self.rest = &self.rest[run.len()..];
+        Some(run)
     }
 
-    /// A string in straight or curly quotes, if one comes next.
+    /// Takes a string in straight or curly quotes, if one comes next.
     pub fn string(&mut self) -> Result<Option<String>, Box<Mistake>> {
-        let (start, mut string) = (self.place(), String::new());
+        let start = self.place();
         let Some(inside) = self.rest.strip_prefix(OPENING_QUOTES) else { return Ok(None) };
         // Between straight quotes, curly ones are text.
         let is_straight =
             self.rest.starts_with('"') && inside.split('\n').next().is_some_and(|line| line.contains('"'));
+        let mut string = String::new();
         let mut characters = inside.chars();
         while let Some(character) = characters.next().filter(|&character| character != '\n') {
             match character {
-                '\\' => string.extend(characters.next().filter(|&kept| kept != '\n')),
+                '\\' => match characters.next() {
+                    // A backslash at the end of a line joins the next line to it.
+                    Some('\n') | None => {}
+                    Some(escaped) => string.push(escaped),
+                },
                 _ if character == '"' || !is_straight && CLOSING_QUOTES.contains(&character) => {
                     self.rest = characters.as_str();
                     return Ok(Some(string));
@@ -161,15 +176,12 @@ impl<'a> Scanner<'a> {
         Err(self.text.mistake(start, "this string is not closed on its line", "end it with \""))
     }
 
-    /// Says that `wanted` should come next.
+    /// Makes the mistake of finding something else where `wanted` should come.
     pub fn expected(&mut self, wanted: &str, suggestion: impl Into<String>) -> Box<Mistake> {
-        let found = self
-            .peek(|c| !c.is_whitespace())
-            .map(|found| format!("`{}`", found.chars().take(30).collect::<String>()));
-        self.text.mistake(
-            self.place(),
-            format!("expected {wanted}, but found {}", found.as_deref().unwrap_or("the end of the file")),
-            suggestion,
-        )
+        let found = match self.peek(|c| !c.is_whitespace()) {
+            Some(word) => format!("`{}`", word.chars().take(30).collect::<String>()),
+            None => "the end of the file".into(),
+        };
+        self.text.mistake(self.place(), format!("expected {wanted}, but found {found}"), suggestion)
     }
 }

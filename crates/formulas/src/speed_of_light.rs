@@ -1,4 +1,5 @@
-//! What limits a range, by each unit's throughput as a share of its peak. The thresholds are Nsight Compute's.
+//! Names what limits a range, by the throughput of compute and of memory as shares of their peaks. This is
+//! Nsight Compute's "speed of light" rule, with its thresholds.
 
 const HIGH_PERCENT: f64 = 80.0;
 const LOW_PERCENT: f64 = 60.0;
@@ -21,40 +22,47 @@ impl Unit<'_> {
     }
 
     fn figure(self) -> String {
-        format!(
-            "{:.1}%{}",
-            self.percent,
-            self.busiest
-                .map(|name| format!(" ({})", name.split('.').next().unwrap_or(name)))
-                .unwrap_or_default()
-        )
+        match self.busiest {
+            Some(metric) => format!("{:.1}% ({})", self.percent, metric.split('.').next().unwrap_or(metric)),
+            None => format!("{:.1}%", self.percent),
+        }
     }
 }
 
-/// The limiter, and the evidence with what to try. `waves` is how many times the work fills the GPU.
+/// Returns the limiter, and the evidence with what to try. `waves` is how many times the work fills the GPU.
 pub fn judge(compute: Unit, memory: Unit, waves: Option<f64>) -> (&'static str, String) {
-    let (most, level) = (compute.percent.max(memory.percent), memory.memory_level().unwrap_or("memory"));
-    let side = if compute.percent >= memory.percent { "compute" } else { "memory" };
-    let (subject, advice) = if side == "compute" {
-        ("Compute", "use fewer or cheaper instructions")
+    let highest_percent = compute.percent.max(memory.percent);
+    let (busier, subject, advice) = if compute.percent >= memory.percent {
+        ("compute", "Compute", "use fewer or cheaper instructions")
     } else {
-        (level, "move less data, or move it in a better order")
+        ("memory", memory.memory_level().unwrap_or("memory"), "move less data, or move it in a better order")
     };
-    let (limiter, meaning) = match waves.filter(|&waves| waves < 1.0) {
-        _ if most >= HIGH_PERCENT => (side, format!("{subject} is near its peak: {advice}")),
-        Some(waves) if most < LOW_PERCENT => ("latency", format!("The grid is too small, at {waves:.2} waves: launch more blocks")),
-        _ if most < LOW_PERCENT => ("latency", "Neither is busy, so the work mostly waits: raise occupancy, and see why with `record --sample-kernels`".into()),
-        _ if (compute.percent - memory.percent).abs() >= MARGIN_PERCENT => (side, format!("{subject} is the busier: {advice}")),
-        _ => ("balanced", "They are balanced, so both must fall for it to run faster".into()),
+    let (limiter, meaning) = if highest_percent >= HIGH_PERCENT {
+        (busier, format!("{subject} is near its peak: {advice}"))
+    } else if highest_percent < LOW_PERCENT {
+        ("latency", explain_latency(waves))
+    } else if (compute.percent - memory.percent).abs() >= MARGIN_PERCENT {
+        (busier, format!("{subject} is the busier: {advice}"))
+    } else {
+        ("balanced", "They are balanced, so both must fall for it to run faster".into())
     };
-    (
-        limiter,
-        format!(
-            "Compute is at {} of its peak, and memory at {}. {meaning}.",
-            compute.figure(),
-            memory.figure()
-        ),
-    )
+    let evidence = format!(
+        "Compute is at {} of its peak, and memory at {}. {meaning}.",
+        compute.figure(),
+        memory.figure()
+    );
+    (limiter, evidence)
+}
+
+fn explain_latency(waves: Option<f64>) -> String {
+    match waves {
+        Some(waves) if waves < 1.0 => {
+            format!("The grid is too small, at {waves:.2} waves: launch more blocks")
+        }
+        _ => "Neither is busy, so the work mostly waits: raise occupancy, \
+              and see why with `record --sample-kernels`"
+            .into(),
+    }
 }
 
 #[cfg(test)]

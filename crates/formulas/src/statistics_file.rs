@@ -8,16 +8,17 @@
 //! attribute = "precision" NUMBER | "label" STRING | "max" NUMBER | "substitute" NUMBER STRING
 //! ```
 
-use crate::expression::{Expression, Operator, Step};
+use crate::counters::Aspect;
+use crate::expression::{Expression, Operator, Step, Value};
 use crate::scanner::{Mistake, Scanner, Text, suggest};
-use crate::statistic::{Aspect, Counter, Statistic};
+use crate::statistic::{Counter, Statistic};
 use std::rc::Rc;
 
-const DEEPEST: usize = 200;
-const MOST_DECIMALS: f64 = 20.0;
-/// With those of typeset text.
+const MAX_DEPTH: usize = 200;
+const MAX_DECIMALS: f64 = 20.0;
+/// Typeset text has a minus sign or a dash in place of the hyphen.
 const MINUS: &[char] = &['-', '−', '–'];
-/// The loosest first.
+/// Each level binds more tightly than the one before it.
 const OPERATORS: [[(&[char], Operator); 2]; 2] = [
     [(&['+'], Operator::Add), (MINUS, Operator::Subtract)],
     [(&['*', '×', '∗'], Operator::Multiply), (&['/'], Operator::Divide)],
@@ -30,25 +31,26 @@ const EXAMPLE: &str = r#"write it like "fps" = d("frames") / d("seconds") { labe
 type Parsed<T> = Result<T, Box<Mistake>>;
 
 pub fn parse(source: Rc<Text>) -> Parsed<Vec<Statistic>> {
-    let (scanner, mut statistics) = (&mut Scanner::new(&source), Vec::new());
+    let scanner = &mut Scanner::new(&source);
+    let mut statistics = Vec::new();
     while !scanner.is_at_end() {
-        let (name, mut steps) = (string(scanner, "a statistic's name in double quotes")?, Vec::new());
+        let name = string(scanner, "a statistic's name in double quotes")?;
         symbol(scanner, '=', EXAMPLE)?;
+        let mut steps = Vec::new();
         operation(scanner, 0, 0, &mut steps)?;
         symbol(
             scanner,
             '{',
             "join the terms with + - * or /, and end the formula with braces, even empty ones: { }",
         )?;
-        let (formula, source) = (Expression(steps), source.clone());
         let mut statistic = Statistic {
             name,
-            formula,
+            formula: Expression(steps),
             precision: 1,
             label: String::new(),
             max: None,
             substitutes: Vec::new(),
-            source,
+            source: source.clone(),
         };
         while !scanner.symbol(&['}']) {
             attribute(scanner, &mut statistic)?;
@@ -59,10 +61,10 @@ pub fn parse(source: Rc<Text>) -> Parsed<Vec<Statistic>> {
 }
 
 fn symbol(scanner: &mut Scanner, symbol: char, suggestion: &str) -> Parsed<()> {
-    scanner
-        .symbol(&[symbol])
-        .then_some(())
-        .ok_or_else(|| scanner.expected(&format!("`{symbol}`"), suggestion))
+    if !scanner.symbol(&[symbol]) {
+        return Err(scanner.expected(&format!("`{symbol}`"), suggestion));
+    }
+    Ok(())
 }
 
 fn string(scanner: &mut Scanner, wanted: &str) -> Parsed<String> {
@@ -70,7 +72,8 @@ fn string(scanner: &mut Scanner, wanted: &str) -> Parsed<String> {
 }
 
 fn number(scanner: &mut Scanner) -> Parsed<f64> {
-    let (place, sign) = (scanner.place(), if scanner.symbol(MINUS) { -1.0 } else { 1.0 });
+    let place = scanner.place();
+    let sign = if scanner.symbol(MINUS) { -1.0 } else { 1.0 };
     let digits = scanner
         .take(|c| c.is_ascii_digit() || c == '.')
         .ok_or_else(|| scanner.expected("a number", "write it like 12 or 0.5, without quotes"))?;
@@ -80,6 +83,7 @@ fn number(scanner: &mut Scanner) -> Parsed<f64> {
         .map_err(|_| scanner.text.mistake(place, "this is not a number", "write it like 12 or 0.5"))
 }
 
+/// Parses a sum or a product, by its `level` in `OPERATORS`. `depth` counts the brackets and signs round it.
 fn operation(
     scanner: &mut Scanner,
     level: usize,
@@ -98,20 +102,21 @@ fn operation(
 fn factor(scanner: &mut Scanner, depth: usize, steps: &mut Vec<Step<Counter>>) -> Parsed<()> {
     const COUNTER: &str = r#"write a counter like d("frames"), with d for its change, a for its average, s for its start or e for its end"#;
     let word = scanner.peek(char::is_alphabetic).unwrap_or_default();
-    if depth > DEEPEST {
+    if depth > MAX_DEPTH {
         return Err(scanner.text.mistake(
             scanner.place(),
-            format!("the formula is nested more than {DEEPEST} deep"),
+            format!("the formula is nested more than {MAX_DEPTH} deep"),
             "take out some brackets",
         ));
-    } else if scanner.symbol(MINUS) {
+    }
+    if scanner.symbol(MINUS) {
         factor(scanner, depth + 1, steps)?;
         steps.push(Step::Negate);
     } else if scanner.symbol(&['(']) {
         operation(scanner, 0, depth + 1, steps)?;
         symbol(scanner, ')', "close each bracket that is opened")?;
     } else if scanner.peek(|c| c.is_ascii_digit() || c == '.').is_some() {
-        steps.push(Step::Number(crate::Value::Real(number(scanner)?)));
+        steps.push(Step::Number(Value::Real(number(scanner)?)));
     } else if let Some(&(_, aspect)) = ASPECTS.iter().find(|(letter, _)| word.eq_ignore_ascii_case(letter)) {
         scanner.take(char::is_alphabetic);
         symbol(scanner, '(', COUNTER)?;
@@ -132,22 +137,22 @@ fn attribute(scanner: &mut Scanner, statistic: &mut Statistic) -> Parsed<()> {
     let word = scanner
         .take(char::is_alphabetic)
         .ok_or_else(|| scanner.expected("an attribute or `}`", "close the statistic with }"))?;
-    let value = scanner.place();
+    let value_place = scanner.place();
     match word.to_lowercase().as_str() {
         "precision" => {
-            let decimals = Some(number(scanner)?).filter(|decimals| (0.0..=MOST_DECIMALS).contains(decimals));
-            statistic.precision = decimals.ok_or_else(|| {
-                scanner.text.mistake(
-                    value,
-                    "this precision is out of range",
-                    format!("give 0 to {MOST_DECIMALS} decimals"),
-                )
-            })? as usize;
+            let decimals = number(scanner)?;
+            if !(0.0..=MAX_DECIMALS).contains(&decimals) {
+                let suggestion = format!("give 0 to {MAX_DECIMALS} decimals");
+                return Err(scanner.text.mistake(value_place, "this precision is out of range", suggestion));
+            }
+            statistic.precision = decimals as usize;
         }
         "label" => statistic.label = string(scanner, "a label in double quotes")?,
         "max" => statistic.max = Some(number(scanner)?),
         "substitute" => {
-            statistic.substitutes.push((number(scanner)?, string(scanner, "a text in double quotes")?))
+            let value = number(scanner)?;
+            let text = string(scanner, "a text in double quotes")?;
+            statistic.substitutes.push((value, text));
         }
         _ => {
             return Err(scanner.text.mistake(
@@ -169,7 +174,8 @@ mod tests {
 
     /// The lines of the first statistic, where `a:x` rose by 2, `a:y` by 0, `b:x` and `b:y` by 6, and `b:z` by 1.
     fn lines(file: &str) -> Parsed<Vec<String>> {
-        let (mut names, mut end) = (CounterNames::default(), Readings::default());
+        let mut names = CounterNames::default();
+        let mut end = Readings::default();
         for (name, amount) in [("a:y", 0.0), ("a:x", 2.0), ("b:x", 6.0), ("b:y", 6.0), ("b:z", 1.0)] {
             end.add(names.add(name), Some(amount), 0.0);
         }
