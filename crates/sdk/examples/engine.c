@@ -1,6 +1,9 @@
-/* An engine with a pretend GPU, which runs each submission at once, on a clock of its own.
+/* Uses tracepoints, CPU ranges, frame marks and custom GPU timestamps. The GPU is simulated: it runs
+ * each submission at once, and has a clock of its own.
  *
- * cc -I ../include -o engine engine.c, then framelight record -- ./engine */
+ *     cc -I ../include -o engine engine.c -ldl
+ *     framelight record -- ./engine
+ */
 #include <framelight.h>
 #include <time.h>
 #include <unistd.h>
@@ -9,7 +12,7 @@ FRAMELIGHT_TRACEPOINT(spawned, (text, kind), (u64, count), (f64, height), (i64, 
 
 enum { FRAMES = 10, MOST_COMMANDS = 8 };
 
-/* A command that has no work is a timestamp. */
+/* Keeps the GPU busy for `work_ms` or, if that is 0, writes a timestamp to `slot`. */
 struct command {
     unsigned work_ms, slot;
 };
@@ -23,9 +26,10 @@ static uint64_t stamps[FRAMES][MOST_COMMANDS];
 
 static uint64_t gpu_now(void *user)
 {
+    (void)user;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return (void)user, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 static void add(struct commands *commands, struct command command)
@@ -35,12 +39,15 @@ static void add(struct commands *commands, struct command command)
 
 static void gpu_write(void *user, void *commands, uint32_t slot)
 {
-    (void)user, add(commands, (struct command){.slot = slot});
+    (void)user;
+    add(commands, (struct command){.slot = slot});
 }
 
 static bool gpu_read(void *user, uint64_t submission, uint32_t slot, uint64_t *ns)
 {
-    return (void)user, (*ns = stamps[submission][slot]) != 0;
+    (void)user;
+    *ns = stamps[submission][slot];
+    return *ns != 0;
 }
 
 static void gpu_run(const struct commands *commands, int submission)

@@ -1,4 +1,5 @@
-//! An engine with a pretend GPU, which runs each submission at once, on a clock of its own.
+//! Uses tracepoints, CPU ranges, frame marks and custom GPU timestamps. The GPU is simulated: it runs
+//! each submission at once, and has a clock of its own.
 //!
 //! `cargo build --example engine`, then `framelight record -- target/debug/examples/engine`.
 
@@ -25,7 +26,7 @@ impl Gpu {
             match *command {
                 Command::Work { milliseconds } => std::thread::sleep(Duration::from_millis(milliseconds)),
                 Command::Stamp { slot } => {
-                    _ = self.stamps.borrow_mut().insert((submission, slot), self.now())
+                    self.stamps.borrow_mut().insert((submission, slot), self.now());
                 }
             }
         }
@@ -53,7 +54,8 @@ fn main() {
     let mut queue = Queue::new(&gpu);
 
     // Recorded once, and submitted in every frame.
-    let (mut ranges, mut commands) = (Buffer::new(&gpu), Vec::new());
+    let mut ranges = Buffer::new(&gpu);
+    let mut commands = Vec::new();
     ranges.begin(&mut commands, "scene");
     ranges.begin(&mut commands, "shadows");
     commands.push(Command::Work { milliseconds: 3 });

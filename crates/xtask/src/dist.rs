@@ -1,4 +1,4 @@
-//! Packs the binary with its manual, completions and licences.
+//! Packs the binary with its manual, completions, licences and SDK, as a tarball and as a Debian package.
 
 use crate::shell;
 use anyhow::Context;
@@ -63,10 +63,7 @@ fn lay_out(binary: &Path, prefix: &Path) -> anyhow::Result<()> {
     )?;
     let documents = ["README.md", "ARCHITECTURE.md", "LICENSE-MIT", "LICENSE-APACHE", "docs"];
     shell::run(Command::new("cp").arg("-r").args(documents).arg(&docs).current_dir(shell::root()))?;
-    write(
-        &prefix.join("include/framelight.h"),
-        &fs::read_to_string(shell::root().join("crates/sdk/include/framelight.h"))?,
-    )?;
+    shell::run(Command::new(shell::root().join("crates/sdk/packaging/install")).arg(prefix))?;
     make_readable(prefix)
 }
 
