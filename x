@@ -18,7 +18,7 @@ TEST_PACKAGES=(
     gir1.2-gstreamer-1.0 graphviz gstreamer1.0-gl gstreamer1.0-plugins-base gstreamer1.0-plugins-good
     gstreamer1.0-plugins-ugly gstreamer1.0-tools libgstreamer1.0-dev python3-gi xz-utils
     cairo-perf-utils gtk-3-examples x11-apps ocl-icd-opencl-dev pocl-opencl-icd intel-gpu-tools libdrm-dev
-    debuginfod dwz
+    cmake debuginfod dwz
 )
 HEAVY_TEST_PACKAGES=(bubblewrap default-jdk-headless gcc-mingw-w64-x86-64 linux-perf wine wine64)
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
@@ -102,7 +102,7 @@ test)
         install_packages "${HEAVY_TEST_PACKAGES[@]}"
         heavy=(--include-ignored)
     fi
-    shellcheck x .ci/run tools/perfetto-sql tools/python-package
+    shellcheck x .ci/run tools/perfetto-sql tools/python-package crates/sdk/packaging/install
     npm run --silent lint
     cargo fmt --all --check
     cargo xtask generate --check

@@ -19,6 +19,7 @@ mod gpu;
 mod gstreamer;
 mod habits;
 mod length;
+mod manual;
 mod monitor;
 mod names;
 mod oa;
