@@ -1,4 +1,4 @@
-//! What a frame's time can go to.
+//! The causes that a frame's time is split into, and a table of time by cause.
 
 use serde::ser::{Serialize, Serializer};
 use std::ops::{AddAssign, Index, IndexMut};
@@ -35,7 +35,7 @@ impl Cause {
         Self::Unknown,
     ];
 
-    /// As in SQL and JSON.
+    /// The name that SQL and JSON use.
     pub fn name(self) -> &'static str {
         match self {
             Self::AppCpu => "app-cpu",
@@ -53,7 +53,7 @@ impl Cause {
         }
     }
 
-    /// Completes "the time went to …".
+    /// The words that complete "the time went to …".
     pub fn phrase(self) -> &'static str {
         match self {
             Self::AppCpu => "the program's own code",
@@ -143,8 +143,15 @@ impl Times {
         ranked
     }
 
+    /// The cause with the most time, or `Unknown` if there is no time at all.
+    pub fn largest_cause(&self) -> Cause {
+        self.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause)
+    }
+
     pub fn map(mut self, change: impl Fn(Cause, u64) -> u64) -> Self {
-        Cause::ALL.into_iter().for_each(|cause| self[cause] = change(cause, self[cause]));
+        for cause in Cause::ALL {
+            self[cause] = change(cause, self[cause]);
+        }
         self
     }
 }

@@ -1,11 +1,13 @@
-//! Decodes and digests blocks on other threads while this one folds them in order.
+//! Decodes blocks on worker threads while the calling thread visits them in order.
+//!
+//! A *digest* is whatever a caller can work out from one block alone. It runs on the workers too.
 
 use framelight_capture::{Block, Capture};
 use std::sync::mpsc::sync_channel;
 
-/// Below this, starting threads takes longer than it saves.
+/// With fewer blocks than this, starting threads takes longer than it saves.
 const FEWEST_BLOCKS: usize = 16;
-/// The fold cannot keep up with more.
+/// The visiting thread cannot keep up with more workers than this.
 const MOST_WORKERS: usize = 3;
 
 /// Gives every block with its digest, and `None` for each one that is damaged.
@@ -43,14 +45,19 @@ pub fn try_for_each_of<T: Send, E>(
     }
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
     std::thread::scope(|scope| {
-        let start = |first: usize| {
+        // The workers take the blocks in rotation, so reading their channels in rotation keeps the order.
+        let mut receivers = Vec::new();
+        for first in 0..workers {
             let (sender, receiver) = sync_channel(2);
+            receivers.push(receiver);
             scope.spawn(move || {
-                numbers[first..].iter().step_by(workers).all(|number| sender.send(read(number)).is_ok())
+                for number in numbers[first..].iter().step_by(workers) {
+                    if sender.send(read(number)).is_err() {
+                        break;
+                    }
+                }
             });
-            receiver
-        };
-        let receivers: Vec<_> = (0..workers).map(start).collect();
+        }
         receivers
             .iter()
             .cycle()

@@ -7,14 +7,15 @@ use crate::calls::Selection;
 pub struct Scope {
     pub pid: Option<u32>,
     pub span_ns: std::ops::Range<u64>,
-    /// Look for misuse even in a capture that was not recorded to be checked.
+    /// Whether to look for misuse even in a capture that was recorded without `--check`.
     pub with_checks: bool,
-    /// Look for neither misuse nor waste, which leaves the arguments packed and halves the time.
+    /// Whether to skip the search for misuse and waste. The calls' arguments then need not be decoded, which
+    /// halves the time of a survey.
     pub skips_gl_checks: bool,
 }
 
 impl Scope {
-    /// All the time of one process, or of all.
+    /// The whole recording, for one process or for all of them.
     pub fn of(pid: Option<u32>) -> Self {
         Self { pid, span_ns: 0..u64::MAX, with_checks: false, skips_gl_checks: false }
     }
@@ -27,6 +28,7 @@ impl Scope {
         self.has_process(pid) && self.span_ns.contains(&start_ns)
     }
 
+    /// Selects the calls that are in this scope.
     pub fn calls(&self) -> Selection {
         let starts_ns = Some(self.span_ns.start..=self.span_ns.end.saturating_sub(1));
         Selection { pid: self.pid, starts_ns, ..Selection::default() }

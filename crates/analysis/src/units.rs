@@ -1,9 +1,13 @@
-//! Numbers and foreign text as people read them.
+//! Formats numbers for people, and makes text from a profiled program safe to print.
 
 use std::borrow::Cow;
 
 fn three_figures(value: f64, unit: &str) -> String {
-    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    let decimals = match value {
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
     format!("{value:.decimals$} {unit}")
 }
 
@@ -33,7 +37,7 @@ pub fn rate(frames_per_second: f64) -> String {
     }
 }
 
-/// With commas between the thousands.
+/// A count with commas between the thousands.
 pub fn number(count: u64) -> String {
     match count {
         0..1000 => count.to_string(),
@@ -41,7 +45,7 @@ pub fn number(count: u64) -> String {
     }
 }
 
-/// `1 call`, `2 calls`.
+/// A count and its noun, as in `1 call` or `2 calls`.
 pub fn counted(count: u64, noun: &str) -> String {
     let ending = match count {
         1 => "",
@@ -55,12 +59,9 @@ pub fn counted(count: u64, noun: &str) -> String {
 pub fn quantity(value: f64, unit: &str) -> String {
     let scaled = |unit: &str| {
         let power = (value.abs().max(1.0).log10() / 3.0).min(4.0) as i32;
-        three_figures(
-            value / 1000f64.powi(power),
-            &format!("{}{unit}", ["", "k", "M", "G", "T"][power as usize]),
-        )
-        .trim_end()
-        .to_owned()
+        let prefix = ["", "k", "M", "G", "T"][power as usize];
+        let text = three_figures(value / 1000f64.powi(power), &format!("{prefix}{unit}"));
+        text.trim_end().to_owned()
     };
     match unit {
         "ns" if value >= 0.0 => duration(value.round() as u64),
@@ -87,9 +88,9 @@ pub fn is_unprintable(character: char) -> bool {
 
 /// Text from a profiled program, made safe for one line of a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
-        || !text.contains(is_unprintable)
-    {
+    // Unlike `all`, `fold` has no early exit, so the compiler vectorises it.
+    let is_plain_ascii = text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte));
+    if is_plain_ascii || !text.contains(is_unprintable) {
         return text.into();
     }
     text.chars()

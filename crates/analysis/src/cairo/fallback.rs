@@ -1,5 +1,10 @@
-//! Finds the draw behind each fallback. On X that is the call itself. A page is rasterised when it ends,
-//! so there it is the likeliest of the page's draws.
+//! Finds the draw that made cairo fall back to software.
+//!
+//! cairo does not say why it fell back. The probe sees only that pixman ran, and what each draw painted with.
+//! So each draw that its back end may not support is kept as a *suspect*, with the likely reason.
+//!
+//! On X, pixman runs inside the guilty draw itself. A PDF, PostScript or SVG page is rasterised only when it
+//! ends, so there the likeliest of the page's suspects is blamed.
 
 use crate::calls::with_call;
 use crate::findings::{Finding, kind};
@@ -12,7 +17,7 @@ use std::collections::BTreeMap;
 
 const MOST_SUSPECTS: usize = 1000;
 
-/// The surest first.
+/// Why a draw may have caused a fallback. The most certain reasons come first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Reason {
     Mesh,
@@ -24,25 +29,32 @@ enum Reason {
 }
 
 impl Reason {
-    /// `None` if a page of this back end takes it as it is.
+    /// `None` if a page of this back end takes the draw as it is.
     fn of(backend: &str, Paint { operator, pattern, is_translucent, image }: Paint) -> Option<Self> {
+        if pattern == cairo::MESH && !matches!(backend, "pdf" | "ps") {
+            return Some(Self::Mesh);
+        }
         let is_page = matches!(backend, "pdf" | "ps" | "svg");
-        let takes_operator = match (backend, operator) {
+        let supports_operator = match (backend, operator) {
             (_, cairo::OVER) | ("ps" | "xlib" | "xcb", cairo::SOURCE) => true,
             ("pdf", cairo::SOURCE) => !is_translucent,
             ("pdf", _) => operator >= cairo::MULTIPLY,
             _ => !is_page && operator < cairo::MULTIPLY,
         };
+        if !supports_operator {
+            return Some(Self::Operator(operator));
+        }
+        if is_page {
+            return (backend == "ps" && is_translucent).then_some(Self::Translucency);
+        }
         Some(match image {
-            _ if pattern == cairo::MESH && !matches!(backend, "pdf" | "ps") => Self::Mesh,
-            _ if !takes_operator => Self::Operator(operator),
-            _ if is_page => (backend == "ps" && is_translucent).then_some(Self::Translucency)?,
             Some((_, side)) if side >= cairo::LONGEST_SIDE => Self::Size(side),
             Some((format, _)) if format > cairo::A1 => Self::Format(format),
             _ => Self::Unknown,
         })
     }
 
+    /// The reason as it follows "because", and the advice.
     fn words(self) -> (String, &'static str) {
         match self {
             Self::Mesh => (
@@ -89,15 +101,33 @@ struct Tally {
     rasterised_in: u64,
 }
 
+/// Fallbacks that agree in all of this make one finding.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    pid: u32,
+    backend: String,
+    reason: Reason,
+    caller: Option<String>,
+}
+
+/// What pixman did in one fallback.
+pub struct Rasterised {
+    pub call: u64,
+    pub ns: u64,
+    pub pixels: u64,
+}
+
 #[derive(Default)]
 pub struct Fallbacks {
-    /// By process and surface, since its last page.
+    /// The suspects since the last page ended, by process and surface.
     suspects: FxHashMap<(u32, u64), Vec<Suspect>>,
-    /// By thread: those of the page that its call is ending, the surface of its last suspect, and its last caller.
-    ending: FxHashMap<ThreadId, (u64, Vec<Suspect>)>,
-    suspected: FxHashMap<ThreadId, u64>,
+    /// For each thread that is ending a page: the surface, and the page's suspects.
+    ending_pages: FxHashMap<ThreadId, (u64, Vec<Suspect>)>,
+    /// The surface of each thread's latest suspect.
+    suspect_surfaces: FxHashMap<ThreadId, u64>,
+    /// The latest place in the program from which each thread called.
     callers: FxHashMap<ThreadId, String>,
-    tallies: BTreeMap<(u32, String, Reason, Option<String>), Tally>,
+    tallies: BTreeMap<Key, Tally>,
 }
 
 impl Fallbacks {
@@ -106,93 +136,90 @@ impl Fallbacks {
     }
 
     pub fn end_page(&mut self, thread: ThreadId, surface: u64) {
-        self.ending
-            .insert(thread, (surface, self.suspects.remove(&(thread.pid, surface)).unwrap_or_default()));
+        let suspects = self.suspects.remove(&(thread.pid, surface)).unwrap_or_default();
+        self.ending_pages.insert(thread, (surface, suspects));
     }
 
     pub fn add_paint(&mut self, thread: ThreadId, surface: u64, backend: &str, call: u64, paint: Paint) {
         let suspects = self.suspects.entry((thread.pid, surface)).or_default();
-        self.ending.remove(&thread);
-        if let Some(reason) = Reason::of(backend, paint).filter(|&reason| {
-            suspects.len() < MOST_SUSPECTS || suspects.iter().all(|known| known.reason > reason)
-        }) {
+        self.ending_pages.remove(&thread);
+        let Some(reason) = Reason::of(backend, paint) else { return };
+        if suspects.len() < MOST_SUSPECTS || suspects.iter().all(|known| known.reason > reason) {
             suspects.push(Suspect { reason, call, caller: None });
-            self.suspected.insert(thread, surface);
+            self.suspect_surfaces.insert(thread, surface);
         }
     }
 
     pub fn add_caller(&mut self, thread: ThreadId, call: u64, caller: &str) {
-        let last = self
-            .suspected
-            .get(&thread)
-            .and_then(|&surface| self.suspects.get_mut(&(thread.pid, surface))?.last_mut());
-        last.filter(|suspect| suspect.call == call)
-            .into_iter()
-            .for_each(|suspect| suspect.caller = Some(caller.into()));
+        if let Some(&surface) = self.suspect_surfaces.get(&thread)
+            && let Some(suspects) = self.suspects.get_mut(&(thread.pid, surface))
+            && let Some(latest) = suspects.last_mut()
+            && latest.call == call
+        {
+            latest.caller = Some(caller.into());
+        }
         self.callers.insert(thread, caller.into());
     }
 
-    pub fn add(&mut self, thread: ThreadId, surface: u64, backend: &str, call: u64, [ns, pixels]: [u64; 2]) {
-        let of_page =
-            self.ending.remove(&thread).filter(|(ended, _)| *ended == surface).map(|(_, suspects)| suspects);
-        let mut suspects =
-            of_page.or_else(|| self.suspects.remove(&(thread.pid, surface))).unwrap_or_default();
+    pub fn add(&mut self, thread: ThreadId, surface: u64, backend: &str, Rasterised { call, ns, pixels }: Rasterised) {
+        let mut suspects = match self.ending_pages.remove(&thread) {
+            Some((ended, suspects)) if ended == surface => suspects,
+            _ => self.suspects.remove(&(thread.pid, surface)).unwrap_or_default(),
+        };
         suspects.sort_by_key(|suspect| suspect.reason);
-        // Of several translucent draws, a later one more likely covers something.
-        let guilty = suspects
-            .first()
-            .map(
-                |first| {
-                    if first.reason == Reason::Translucency { &suspects[suspects.len() - 1] } else { first }
-                },
-            )
-            .cloned();
-        let guilty = guilty.unwrap_or_else(|| Suspect {
-            reason: Reason::Unknown,
-            call,
-            caller: self.callers.remove(&thread),
-        });
-        let key = (thread.pid, backend.into(), guilty.reason, guilty.caller);
+        let guilty = match suspects.first() {
+            // Of several translucent draws, a later one more likely covers something.
+            Some(first) if first.reason == Reason::Translucency => suspects[suspects.len() - 1].clone(),
+            Some(first) => first.clone(),
+            None => Suspect { reason: Reason::Unknown, call, caller: self.callers.remove(&thread) },
+        };
+        let key = Key { pid: thread.pid, backend: backend.into(), reason: guilty.reason, caller: guilty.caller };
         let tally =
             self.tallies.entry(key).or_insert_with(|| Tally { rasterised_in: call, ..Tally::default() });
-        (tally.count, tally.ns, tally.pixels) =
-            (tally.count + 1, tally.ns.saturating_add(ns), tally.pixels.saturating_add(pixels));
-        let others = suspects.iter().map(|suspect| suspect.call).filter(|&other| other != guilty.call);
-        tally.calls.extend([guilty.call].into_iter().chain(others).take(MOST_SUSPECTS - tally.calls.len()));
+        tally.count += 1;
+        tally.ns = tally.ns.saturating_add(ns);
+        tally.pixels = tally.pixels.saturating_add(pixels);
+        tally.calls.push(guilty.call);
+        tally.calls.extend(suspects.iter().map(|suspect| suspect.call).filter(|&other| other != guilty.call));
+        tally.calls.truncate(MOST_SUSPECTS);
     }
 
+    /// The costliest first.
     pub fn findings(self, capture: &Capture) -> Vec<Finding> {
-        let described = |id| {
-            with_call(capture, id, |call| (call.signature.name.clone(), call.frame())).unwrap_or_default()
-        };
-        let finding = |((pid, backend, reason, caller), tally): ((u32, String, Reason, _), Tally)| {
-            let Tally { count, ns, pixels, calls, rasterised_in } = tally;
-            let (call, (why, advice)) = (calls[0], reason.words());
-            let (name, frame) = described(call);
-            let later = if rasterised_in == call {
-                String::new()
-            } else {
-                format!(" That came in call {rasterised_in}, {}.", described(rasterised_in).0)
-            };
-            let message = format!(
-                "{name} (call {call}) made the {backend} back end fall back to software, likely because {why}. pixman spent {} on {} pixels, in {}.{later}",
-                duration(ns),
-                number(pixels),
-                counted(count, "fallback")
-            );
-            Finding {
-                pid: Some(pid),
-                frame,
-                call: Some(call),
-                count,
-                calls,
-                cost_ns: Some(ns),
-                ..Finding::warning(kind::SOFTWARE_FALLBACK, name, message, advice)
-            }
-            .called_from(caller)
-        };
-        let mut findings: Vec<_> = self.tallies.into_iter().map(finding).collect();
+        let mut findings: Vec<_> = self.tallies.into_iter().map(|(key, tally)| finding(capture, key, tally)).collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.cost_ns));
         findings
     }
 }
+
+fn finding(capture: &Capture, key: Key, tally: Tally) -> Finding {
+    let Key { pid, backend, reason, caller } = key;
+    let Tally { count, ns, pixels, calls, rasterised_in } = tally;
+    let name_and_frame =
+        |id| with_call(capture, id, |call| (call.signature.name.clone(), call.frame())).unwrap_or_default();
+    let call = calls[0];
+    let (name, frame) = name_and_frame(call);
+    let (why, advice) = reason.words();
+    let mut message = format!(
+        "{name} (call {call}) made the {backend} back end fall back to software, likely because {why}. \
+         pixman spent {} on {} pixels, in {}.",
+        duration(ns),
+        number(pixels),
+        counted(count, "fallback")
+    );
+    if rasterised_in != call {
+        let (later_name, _) = name_and_frame(rasterised_in);
+        message += &format!(" That came in call {rasterised_in}, {later_name}.");
+    }
+    let finding = Finding {
+        pid: Some(pid),
+        frame,
+        call: Some(call),
+        count,
+        calls,
+        cost_ns: Some(ns),
+        ..Finding::warning(kind::SOFTWARE_FALLBACK, name, message, advice)
+    };
+    finding.called_from(caller)
+}
+

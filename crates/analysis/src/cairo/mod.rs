@@ -1,40 +1,44 @@
-//! cairo's time by surface, and where it fell back to software.
+//! Sums up cairo's time by kind of surface, and finds where it fell back to software.
+//!
+//! A call names its context or its surface only by address. When the program makes a context, the probe adds
+//! a remark with the target's back end and size, and from then on both addresses stand for that kind of
+//! surface.
 
 mod fallback;
 
 use crate::calls::functions::extend_by_function;
 use crate::findings::Finding;
 use crate::scope::Scope;
-use fallback::Fallbacks;
+use fallback::{Fallbacks, Rasterised};
 use framelight_api::{CairoHook, Group, Handle, Hook, Role, cairo};
 use framelight_capture::{Block, Call, Capture, EventKind, Item, Remark, ThreadId, Topic};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-/// Addresses are used again, so there are about as many as objects alive at once.
+/// A program reuses addresses, so about as many are known as it has objects alive at once.
 const MOST_OBJECTS: usize = 1 << 18;
-/// Further sizes of a back end are counted together.
+/// Beyond this many kinds of surface, the further sizes of a back end are counted together.
 const MOST_KINDS: usize = 4096;
 
 /// All of a process's surfaces of one back end and size.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct SurfaceCost {
     pub pid: u32,
     pub backend: String,
-    /// Absent if they have no bounds.
+    /// The size is absent if the surfaces have no bounds.
     pub width: Option<u32>,
     pub height: Option<u32>,
     pub contexts: u64,
     pub calls: u64,
     pub draws: u64,
     pub total_ns: u64,
-    /// The part of that in pixman, if they are not images.
+    /// The part of the total that pixman took, for surfaces other than images.
     pub fallback_ns: u64,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Rule {
-    /// Its first argument is a context or a surface.
+    /// Whether the function's first argument is a context or a surface.
     has_subject: bool,
     is_draw: bool,
     gives_surface: bool,
@@ -43,7 +47,7 @@ struct Rule {
 pub struct SurfaceFold<'a> {
     capture: &'a Capture,
     scope: &'a Scope,
-    /// By function id. It is empty if there is no cairo.
+    /// What each function does, by function id. It is empty if the capture has no cairo.
     rules: Vec<Rule>,
     costs: Vec<SurfaceCost>,
     /// Places among the costs: by process, back end and size; and by the address of a context or a surface.
@@ -73,8 +77,16 @@ impl<'a> SurfaceFold<'a> {
                 })
             });
         }
-        let (costs, kinds, objects, latest, fallbacks) = Default::default();
-        Self { capture, scope, rules, costs, kinds, objects, latest, fallbacks }
+        Self {
+            capture,
+            scope,
+            rules,
+            costs: Vec::new(),
+            kinds: FxHashMap::default(),
+            objects: FxHashMap::default(),
+            latest: FxHashMap::default(),
+            fallbacks: Fallbacks::default(),
+        }
     }
 
     pub fn add(&mut self, block: &Block) {
@@ -83,7 +95,9 @@ impl<'a> SurfaceFold<'a> {
         }
         block.for_each_item(|item| match item {
             Item::Call(index) => {
-                block.call(self.capture.names(), index).into_iter().for_each(|call| self.add_call(&call))
+                if let Some(call) = block.call(self.capture.names(), index) {
+                    self.add_call(&call);
+                }
             }
             Item::Event(thread, event) => match &event.kind {
                 EventKind::Remark(remark) => self.add_remark(thread, remark),
@@ -94,16 +108,21 @@ impl<'a> SurfaceFold<'a> {
     }
 
     fn add_call(&mut self, call: &Call) {
-        let (rule, pid) = (self.rules[usize::from(call.function)], call.thread.pid);
+        let rule = self.rules[usize::from(call.function)];
+        let pid = call.thread.pid;
         let result = call.result().map_or(0, |result| result.number.word());
         self.latest.insert(call.thread, (call.id, call.start_ns, result));
-        let place = rule.has_subject.then(|| self.objects.get(&(pid, call.word(0)?))).flatten();
-        if let Some(cost) =
-            place.filter(|_| self.scope.has(pid, call.start_ns)).map(|&place| &mut self.costs[place])
+        if rule.has_subject
+            && self.scope.has(pid, call.start_ns)
+            && let Some(subject) = call.word(0)
+            && let Some(&index) = self.objects.get(&(pid, subject))
         {
-            (cost.calls, cost.draws) = (cost.calls + 1, cost.draws + u64::from(rule.is_draw));
+            let cost = &mut self.costs[index];
+            cost.calls += 1;
+            cost.draws += u64::from(rule.is_draw);
             cost.total_ns = cost.total_ns.saturating_add(call.times()[1].unwrap_or(0));
         }
+        // A new surface may have the address of one that is gone.
         if rule.gives_surface {
             self.objects.remove(&(pid, result));
             self.fallbacks.forget(pid, result);
@@ -111,54 +130,53 @@ impl<'a> SurfaceFold<'a> {
     }
 
     fn add_remark(&mut self, thread: ThreadId, remark: &Remark) {
-        let ([surface, second, third], pid) = (remark.numbers, thread.pid);
+        let pid = thread.pid;
         let Some(&(call, start_ns, result)) = self.latest.get(&thread) else { return };
-        let cost = self.objects.get(&(pid, surface)).map(|&place| &mut self.costs[place]);
-        match (remark.topic, cost) {
-            (Topic::Target, _) => {
-                let size = if self.kinds.len() < MOST_KINDS || self.kinds.contains_key(&(pid, second, third))
-                {
-                    third
-                } else {
-                    0
-                };
-                let place = *self.kinds.entry((pid, second, size)).or_insert_with(|| {
-                    let backend = cairo::short_name(Group::CairoSurfaceType, second as u32).to_lowercase();
-                    let [width, height] =
-                        [(size >> 32) as u32, size as u32].map(|side| (size != 0).then_some(side));
-                    self.costs.push(SurfaceCost {
-                        pid,
-                        backend,
-                        width,
-                        height,
-                        contexts: 0,
-                        calls: 0,
-                        draws: 0,
-                        total_ns: 0,
-                        fallback_ns: 0,
-                    });
-                    self.costs.len() - 1
-                });
-                self.costs[place].contexts += u64::from(self.scope.has(pid, start_ns));
+        let is_in_scope = self.scope.has(pid, start_ns);
+        match remark.topic {
+            Topic::Target => {
+                let [surface, backend, size] = remark.numbers;
+                let index = self.index_of_kind(pid, backend, size);
+                self.costs[index].contexts += u64::from(is_in_scope);
                 if self.objects.len() >= MOST_OBJECTS {
                     self.objects.clear();
                 }
-                self.objects.extend([((pid, surface), place), ((pid, result), place)]);
+                self.objects.insert((pid, surface), index);
+                // The call's result is the new context.
+                self.objects.insert((pid, result), index);
             }
-            (Topic::Paint, Some(cost)) => self.fallbacks.add_paint(
-                thread,
-                surface,
-                &cost.backend,
-                call,
-                cairo::Paint::from_word(second),
-            ),
-            (Topic::Caller, _) => self.fallbacks.add_caller(thread, call, &remark.text),
-            (Topic::Fallback, Some(cost)) if self.scope.has(pid, start_ns) => {
-                cost.fallback_ns = cost.fallback_ns.saturating_add(second);
-                self.fallbacks.add(thread, surface, &cost.backend, call, [second, third]);
+            Topic::Paint => {
+                let [surface, paint, _] = remark.numbers;
+                let Some(&index) = self.objects.get(&(pid, surface)) else { return };
+                let backend = &self.costs[index].backend;
+                self.fallbacks.add_paint(thread, surface, backend, call, cairo::Paint::from_word(paint));
+            }
+            Topic::Caller => self.fallbacks.add_caller(thread, call, &remark.text),
+            Topic::Fallback if is_in_scope => {
+                let [surface, ns, pixels] = remark.numbers;
+                let Some(&index) = self.objects.get(&(pid, surface)) else { return };
+                let cost = &mut self.costs[index];
+                cost.fallback_ns = cost.fallback_ns.saturating_add(ns);
+                self.fallbacks.add(thread, surface, &cost.backend, Rasterised { call, ns, pixels });
             }
             _ => {}
         }
+    }
+
+    /// Finds or adds a row of `costs`. `size` has the width in its high half, and is 0 for no bounds.
+    fn index_of_kind(&mut self, pid: u32, backend: u64, size: u64) -> usize {
+        let has_room = self.kinds.len() < MOST_KINDS || self.kinds.contains_key(&(pid, backend, size));
+        let size = if has_room { size } else { 0 };
+        *self.kinds.entry((pid, backend, size)).or_insert_with(|| {
+            self.costs.push(SurfaceCost {
+                pid,
+                backend: cairo::short_name(Group::CairoSurfaceType, backend as u32).to_lowercase(),
+                width: (size != 0).then_some((size >> 32) as u32),
+                height: (size != 0).then_some(size as u32),
+                ..SurfaceCost::default()
+            });
+            self.costs.len() - 1
+        })
     }
 
     /// The costliest first.

@@ -44,7 +44,7 @@ impl Shown<'_> {
         match *self {
             Self::Number(Number::Signed(value)) => json!(value),
             Self::Number(Number::Unsigned(value)) => json!(value),
-            // By way of its shortest decimal, so that 0.1 does not become 0.10000000149011612.
+            // The float goes through its shortest decimal, so that 0.1 does not become 0.10000000149011612.
             Self::Number(Number::Single(value)) => float(value.to_string().parse().unwrap_or(f64::NAN)),
             Self::Number(Number::Double(value)) => float(value),
             Self::Boolean(truth) => json!(truth),
@@ -72,7 +72,9 @@ fn write_quoted(out: &mut String, text: &[u8]) {
 
 fn write_list<T>(out: &mut String, items: impl Iterator<Item = T>, mut write: impl FnMut(&mut String, T)) {
     for (index, item) in items.enumerate() {
-        out.push_str(if index == 0 { "" } else { ", " });
+        if index > 0 {
+            out.push_str(", ");
+        }
         write(out, item);
     }
 }
@@ -97,11 +99,11 @@ fn write_value(out: &mut String, names: &Names, value: &Value) {
             out.push('}');
         }
     }
-    if let Some(total) =
-        value.total_bytes().filter(|_| value.param.form == Form::Payload || !value.is_whole())
-    {
-        let cut = if value.param.form == Form::Payload { "" } else { "…" };
-        let _ = write!(out, "{cut} ({total} bytes)");
+    let Some(total) = value.total_bytes() else { return };
+    if value.param.form == Form::Payload {
+        let _ = write!(out, " ({total} bytes)");
+    } else if !value.is_whole() {
+        let _ = write!(out, "… ({total} bytes)");
     }
 }
 
@@ -110,6 +112,7 @@ pub fn write_call(out: &mut String, call: &Call) {
     write_call_as(out, call, true);
 }
 
+/// Like [`write_call`], with or without the parameters' names.
 pub fn write_call_as(out: &mut String, call: &Call, names_params: bool) {
     out.push_str(&units::printable(&call.signature.name));
     out.push('(');
@@ -127,7 +130,7 @@ pub fn write_call_as(out: &mut String, call: &Call, names_params: bool) {
     }
 }
 
-/// The same, cut to about `limit` characters.
+/// The line that [`write_call`] writes, cut to about `limit` characters.
 pub fn call_text(call: &Call, limit: usize) -> String {
     let mut text = String::new();
     write_call(&mut text, call);

@@ -4,7 +4,8 @@ use framelight_capture::{Block, Capture, Ending, FunctionId, Names};
 use serde::Serialize;
 use std::ops::Range;
 
-/// Brings a table by function id up to date with names that may have grown.
+/// Extends a table that is indexed by function id, so that it covers every function in `names`. A capture
+/// that is still being written gains functions as it goes.
 pub(crate) fn extend_by_function<T>(table: &mut Vec<T>, names: &Names, mut make: impl FnMut(&str) -> T) {
     let new = (table.len()..names.function_limit()).map(|id| names.function(id as FunctionId));
     table.extend(new.map(|known| make(known.map_or("", |signature| &signature.name))));
@@ -33,10 +34,23 @@ pub struct FunctionCost {
 
 #[derive(Clone)]
 pub struct FunctionTotals {
-    /// Of the calls that returned, by function.
+    /// The totals of the calls that returned, by function id.
     totals: Vec<Total>,
-    /// The calls that did not.
+    /// The id and the function of each call that never returned.
     pub unreturned: Vec<(u64, FunctionId)>,
+}
+
+impl Total {
+    /// Of two calls that are equally long, the earlier stays the worst.
+    #[inline]
+    fn add(&mut self, later: &Self) {
+        if later.worst_ns > self.worst_ns || self.count == 0 {
+            self.worst_ns = later.worst_ns;
+            self.worst_call = later.worst_call;
+        }
+        self.count += later.count;
+        self.total_ns = self.total_ns.saturating_add(later.total_ns);
+    }
 }
 
 impl FunctionTotals {
@@ -44,20 +58,17 @@ impl FunctionTotals {
         Self { totals: vec![Total::default(); names.function_limit()], unreturned: Vec::new() }
     }
 
-    /// Adds the calls at `places`, or only those of one process.
-    pub fn add(&mut self, block: &Block, places: Range<usize>, pid: Option<u32>) {
+    /// Adds the block's calls at `indices`: all of them, or only those of one process.
+    pub fn add(&mut self, block: &Block, indices: Range<usize>, pid: Option<u32>) {
         let wanted: Vec<_> =
             block.threads.iter().map(|thread| pid.is_none_or(|pid| pid == thread.pid)).collect();
-        for index in places.filter(|&index| wanted[usize::from(block.callers[index])]) {
-            let (id, function) = (block.first_call + index as u64, block.functions[index]);
+        for index in indices.filter(|&index| wanted[usize::from(block.callers[index])]) {
+            let id = block.first_call + index as u64;
+            let function = block.functions[index];
             match block.ending(index) {
                 Ending::Returned { duration_ns } => {
-                    let total = &mut self.totals[usize::from(function)];
-                    total.count += 1;
-                    total.total_ns = total.total_ns.saturating_add(duration_ns);
-                    if duration_ns > total.worst_ns || total.count == 1 {
-                        (total.worst_ns, total.worst_call) = (duration_ns, id);
-                    }
+                    let call = Total { count: 1, total_ns: duration_ns, worst_ns: duration_ns, worst_call: id };
+                    self.totals[usize::from(function)].add(&call);
                 }
                 Ending::Never => self.unreturned.push((id, function)),
                 Ending::Lost | Ending::Added => {}
@@ -65,33 +76,37 @@ impl FunctionTotals {
         }
     }
 
-    /// `other` covers later calls.
+    /// Adds `other`, which must cover later calls.
     pub fn merge(&mut self, other: &Self) {
-        for (total, more) in self.totals.iter_mut().zip(&other.totals).filter(|(_, more)| more.count > 0) {
-            if more.worst_ns > total.worst_ns || total.count == 0 {
-                (total.worst_ns, total.worst_call) = (more.worst_ns, more.worst_call);
+        for (total, later) in self.totals.iter_mut().zip(&other.totals) {
+            if later.count > 0 {
+                total.add(later);
             }
-            total.count += more.count;
-            total.total_ns = total.total_ns.saturating_add(more.total_ns);
         }
         self.unreturned.extend(&other.unreturned);
     }
 
     /// How many calls there are of the functions that `wanted` picks, and the longest of them.
     pub fn of_functions(&self, wanted: impl Fn(FunctionId) -> bool) -> (u64, u64) {
-        let unreturned = self.unreturned.iter().filter(|&&(_, function)| wanted(function)).count() as u64;
-        let totals = (0..).zip(&self.totals).filter(|&(function, _)| wanted(function));
-        totals.fold((unreturned, 0), |(count, worst_ns), (_, total)| {
-            (count + total.count, worst_ns.max(total.worst_ns))
-        })
+        let mut count = self.unreturned.iter().filter(|&&(_, function)| wanted(function)).count() as u64;
+        let mut worst_ns = 0;
+        for (function, total) in (0..).zip(&self.totals) {
+            if wanted(function) {
+                count += total.count;
+                worst_ns = worst_ns.max(total.worst_ns);
+            }
+        }
+        (count, worst_ns)
     }
 
-    /// The costliest first.
+    /// The functions that were called, the costliest first.
     pub fn ranked(&self, capture: &Capture) -> Vec<FunctionCost> {
-        let (names, is_timed) = (capture.names(), capture.is_timed());
+        let is_timed = capture.is_timed();
         let mut counts: Vec<_> = self.totals.iter().map(|total| total.count).collect();
-        self.unreturned.iter().for_each(|&(_, function)| counts[usize::from(function)] += 1);
-        let called = names.functions().filter(|&(id, _)| counts[usize::from(id)] > 0);
+        for &(_, function) in &self.unreturned {
+            counts[usize::from(function)] += 1;
+        }
+        let called = capture.names().functions().filter(|&(id, _)| counts[usize::from(id)] > 0);
         let mut costs: Vec<_> = called
             .map(|(id, signature)| {
                 let total = self.totals[usize::from(id)];

@@ -21,17 +21,23 @@ pub struct Selection {
 
 impl Selection {
     fn may_be_in(&self, summary: &Summary) -> bool {
-        let has_frames = |span: &FrameSpan| {
+        if let Some(ids) = &self.ids
+            && !ids.overlaps(summary.calls.start..=summary.calls.end.saturating_sub(1))
+        {
+            return false;
+        }
+        if let Some(starts) = &self.starts_ns
+            && (summary.first_start_ns > *starts.end() || summary.last_start_ns < *starts.start())
+        {
+            return false;
+        }
+        if self.pid.is_none() && self.frames.is_none() {
+            return true;
+        }
+        summary.frames.iter().any(|span: &FrameSpan| {
             self.pid.is_none_or(|pid| pid == span.pid)
                 && self.frames.as_ref().is_none_or(|frames| frames.overlaps(span.before..=span.after))
-        };
-        self.ids
-            .as_ref()
-            .is_none_or(|ids| ids.overlaps(summary.calls.start..=summary.calls.end.saturating_sub(1)))
-            && self.starts_ns.as_ref().is_none_or(|starts| {
-                summary.first_start_ns <= *starts.end() && *starts.start() <= summary.last_start_ns
-            })
-            && (self.pid.is_none() && self.frames.is_none() || summary.frames.iter().any(has_frames))
+        })
     }
 
     /// The numbers of the blocks worth reading.
@@ -43,26 +49,28 @@ impl Selection {
             .map(|(number, _)| number)
     }
 
-    /// The part of a block worth looking at.
+    /// The indices of the block's calls that may be selected.
     pub fn places(&self, block: &Block) -> Range<usize> {
-        let mut places = 0..block.len();
-        if let Some(starts) = &self.starts_ns {
-            places.start = block.starts.partition_point(|start| start < starts.start());
-            places.end = block.starts.partition_point(|start| start <= starts.end());
+        let mut start = 0;
+        let mut end = block.len();
+        if let Some(starts_ns) = &self.starts_ns {
+            start = block.starts.partition_point(|ns| ns < starts_ns.start());
+            end = block.starts.partition_point(|ns| ns <= starts_ns.end());
         }
         if let Some(ids) = self.ids.as_ref().map(NumberSet::bounds) {
-            let place = |id: u64| id.saturating_sub(block.first_call).min(block.len() as u64) as usize;
-            places =
-                places.start.max(place(*ids.start()))..places.end.min(place(ids.end().saturating_add(1)));
+            let index_of = |id: u64| id.saturating_sub(block.first_call).min(block.len() as u64) as usize;
+            start = start.max(index_of(*ids.start()));
+            end = end.min(index_of(ids.end().saturating_add(1)));
         }
         if let Some(frames) = self.frames.as_ref().map(NumberSet::bounds) {
             let within = block.places_of_frames(frames);
-            places = places.start.max(within.start)..places.end.min(within.end);
+            start = start.max(within.start);
+            end = end.min(within.end);
         }
-        places
+        start..end
     }
 
-    /// For a call among the block's `places`.
+    /// Whether a call at one of the indices that [`Self::places`] gave is selected.
     pub fn accepts(&self, call: &Call) -> bool {
         self.pid.is_none_or(|pid| pid == call.thread.pid)
             && self.ids.as_ref().is_none_or(|ids| ids.contains(call.id))
@@ -93,7 +101,8 @@ impl Selection {
             .filter(|call| self.accepts(call))
     }
 
-    /// Gives what `write` makes of the calls, a block at a time. It runs on several threads.
+    /// Formats the selected calls with `write` on several threads, and gives the text to `take` in order, a
+    /// block at a time.
     pub fn write_all<E>(
         &self,
         capture: &Capture,
@@ -102,11 +111,15 @@ impl Selection {
     ) -> Result<(), E> {
         let digest = |block: &Block| {
             let mut text = String::new();
-            self.calls(capture, block).for_each(|call| write(&mut text, &call));
+            for call in self.calls(capture, block) {
+                write(&mut text, &call);
+            }
             text
         };
-        read_ahead::try_for_each_of(capture, &self.blocks(capture).collect::<Vec<_>>(), digest, |read| {
-            read.map_or(Ok(()), |(text, _)| take(&text))
+        let numbers: Vec<_> = self.blocks(capture).collect();
+        read_ahead::try_for_each_of(capture, &numbers, digest, |read| match read {
+            Some((text, _)) => take(&text),
+            None => Ok(()),
         })
     }
 
@@ -118,9 +131,10 @@ impl Selection {
     }
 }
 
-/// Functions whose name matches or, if no name in the capture does, calls whose text matches.
+/// What `--grep` matches: functions by their names or, if no name in the capture matches, calls by their
+/// text.
 pub enum Search {
-    /// By function id.
+    /// Whether each function matches, by function id.
     Functions(Vec<bool>),
     Text(Regex),
 }
@@ -147,36 +161,39 @@ impl Search {
     }
 }
 
-/// Looks at one call.
+/// Decodes the call with this id and passes it to `look`. Returns `None` if the capture lacks it.
 pub fn with_call<R>(capture: &Capture, id: u64, look: impl FnOnce(Call) -> R) -> Option<R> {
     let block = capture.block(capture.seek(|summary| summary.calls.end <= id))?;
     block.call(capture.names(), id.checked_sub(block.first_call)? as usize).map(look)
 }
 
-/// Where the program made a call, if the probe told.
+/// Where the program made a call, if the probe recorded that.
 pub fn caller_of(capture: &Capture, id: u64) -> Option<String> {
-    let (first, mut thread, mut found) = (capture.seek(|summary| summary.calls.end <= id), None, None);
+    let first = capture.seek(|summary| summary.calls.end <= id);
+    // A remark is about its thread's latest call. This holds the thread while that call is ours.
+    let mut calling_thread = None;
+    let mut caller = None;
     // A long call's remarks are in the next block.
     for block in (first..first + 2).filter_map(|number| capture.block(number)) {
         block.for_each_item(|item| match item {
             Item::Call(index) => {
-                let own = block.threads[usize::from(block.callers[index])];
-                thread = if block.first_call + index as u64 == id {
-                    Some(own)
-                } else {
-                    thread.filter(|&thread| thread != own)
-                };
+                let thread = block.threads[usize::from(block.callers[index])];
+                if block.first_call + index as u64 == id {
+                    calling_thread = Some(thread);
+                } else if calling_thread == Some(thread) {
+                    calling_thread = None;
+                }
             }
-            Item::Event(own, Event { kind: EventKind::Remark(remark), .. })
-                if Some(own) == thread && remark.topic == Topic::Caller =>
+            Item::Event(thread, Event { kind: EventKind::Remark(remark), .. })
+                if calling_thread == Some(thread) && remark.topic == Topic::Caller =>
             {
-                found = Some(remark.text.clone())
+                caller = Some(remark.text.clone())
             }
             Item::Event(..) => {}
         });
-        if thread.is_none() {
+        if calling_thread.is_none() {
             break;
         }
     }
-    found
+    caller
 }

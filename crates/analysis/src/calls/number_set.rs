@@ -23,11 +23,10 @@ impl NumberSet {
         self.overlaps(number..=number)
     }
 
-    /// From its least member to its greatest.
+    /// The span from its least member to its greatest.
     pub fn bounds(&self) -> RangeInclusive<u64> {
-        let (least, greatest) = self.0.iter().fold((u64::MAX, 0), |(least, greatest), span| {
-            (least.min(*span.start()), greatest.max(*span.end()))
-        });
+        let least = self.0.iter().map(|span| *span.start()).min().unwrap_or(u64::MAX);
+        let greatest = self.0.iter().map(|span| *span.end()).max().unwrap_or(0);
         least..=greatest
     }
 
@@ -51,8 +50,8 @@ impl FromStr for NumberSet {
                 |digits: &str| digits.trim().parse().map_err(|_| SetError::Malformed(part.trim().into()));
             // Text pasted from a document has an en dash.
             let (first, last) = part.split_once(['-', '–']).unwrap_or((part, part));
-            let (first, last) =
-                (number(first)?, if last.trim().is_empty() { u64::MAX } else { number(last)? });
+            let first = number(first)?;
+            let last = if last.trim().is_empty() { u64::MAX } else { number(last)? };
             if first <= last { Ok(first..=last) } else { Err(SetError::Backwards { first, last }) }
         };
         text.trim().trim_end_matches(',').split(',').map(span).collect::<Result<_, _>>().map(Self)

@@ -8,9 +8,9 @@ use crate::threads::{Doing, Segment};
 use framelight_capture::{Facts, Sample, Symbol, ThreadId, Wait, WaitKind};
 use std::ops::Range;
 
-/// The probe tells the place of a call at most this long after the call has returned.
+/// The probe records a call's stack at most this long after the call has returned.
 const CALL_SITE_DELAY_NS: u64 = 1_000_000;
-/// And of one short call in about this much time.
+/// Of short calls, the probe records one stack in about this much time.
 const CALL_SITE_INTERVAL_NS: u64 = 2_000_000;
 
 /// A thread on the way to the source, which waited for the next.
@@ -25,24 +25,27 @@ pub struct Waiter {
     pub variable: Option<String>,
 }
 
+/// The *source* of a frame's cause: the thread that spent most time on it, and how the frame came to wait for
+/// that thread.
 pub struct Blame {
     pub cause: Cause,
-    /// From the presenter on. There are none if the presenter is the source.
+    /// The chain of threads from the presenter to the source. It is empty if the presenter is the source.
     pub waiters: Vec<Waiter>,
     pub thread: ThreadId,
-    /// Its time in the cause.
+    /// The source's time in the cause.
     pub ns: u64,
-    /// When it was on the frame's path and spent any of that.
+    /// The stretches of the critical path in which it spent that time.
     pub spans_ns: Vec<Range<u64>>,
     pub place: Place,
-    /// The wait in which it spent most of that, and the variable that it waited on.
+    /// The wait in which it spent most of that time, and the variable that it waited on.
     pub wait: Option<(Wait, Option<String>)>,
-    /// The program's own range that was open on it.
+    /// The program's own range that was open on the source.
     pub range: Option<String>,
 }
 
 impl Frame {
-    /// The frame, and before it the start of any wait on its path, whose stack is filed under that time.
+    /// The time in which the frame's clues lie. A wait's stack is filed under the wait's start, which may be
+    /// before the frame's.
     pub fn span_of_clues(&self) -> Range<u64> {
         let mut span_ns = self.span_ns();
         if let Some(path) = &self.path {
@@ -64,8 +67,8 @@ fn place_of_wait(facts: &Facts, clues: &Clues, thread: ThreadId, wait: &Wait) ->
 
 /// The part of a stack that lies outside the recorded call that it is in, if it is in one.
 fn outside_call<'a>(facts: &Facts, stack: &'a [u32]) -> Option<&'a [u32]> {
-    let is_probes = |id| facts.symbols.get(id).is_some_and(|symbol| symbol.library == Symbol::PROBE);
-    Some(&stack[stack.iter().rposition(is_probes)? + 1..])
+    let is_in_probe = |id| facts.symbols.get(id).is_some_and(|symbol| symbol.library == Symbol::PROBE);
+    Some(&stack[stack.iter().rposition(is_in_probe)? + 1..])
 }
 
 impl Blame {
@@ -105,18 +108,19 @@ impl Blame {
             blame.spans_ns = segments.iter().map(|segment| segment.span_ns.clone()).collect();
         }
         blame.find_place(facts, clues, &segments);
-        blame.range = clues.range_round(blame.thread, &blame.spans_ns).map(Into::into);
+        blame.range = clues.enclosing_range(blame.thread, &blame.spans_ns).map(Into::into);
         blame
     }
 
-    pub fn hull_ns(&self) -> Range<u64> {
+    /// From the start of the first blamed stretch to the end of the last.
+    pub fn bounds_ns(&self) -> Range<u64> {
         let start_ns = self.spans_ns.iter().map(|span| span.start).min().unwrap_or(0);
         start_ns..self.spans_ns.iter().map(|span| span.end).max().unwrap_or(0)
     }
 
     /// Its thread's samples from the time for which it is blamed.
     pub fn samples<'a>(&self, clues: &'a Clues) -> Vec<&'a Sample> {
-        let mut samples = clues.samples(self.thread, &self.hull_ns());
+        let mut samples = clues.samples(self.thread, &self.bounds_ns());
         samples.retain(|sample| self.spans_ns.iter().any(|span| span.contains(&sample.time_ns)));
         samples
     }
@@ -144,7 +148,8 @@ impl Blame {
         self.place = Place::of(facts, &stacks);
     }
 
-    /// Returns whether most of the time lay in waits. Those at one place for one thing count together.
+    /// If most of the time lay in waits, blames the largest of them and returns true. Waits at one place for
+    /// one object count together.
     fn find_wait(&mut self, facts: &Facts, clues: &Clues, segments: &[&Segment]) -> bool {
         let waits =
             || segments.iter().filter_map(|segment| Some((segment.wait()?, segment.time[self.cause])));
@@ -156,8 +161,10 @@ impl Blame {
             *total_ns += ns;
             *longest = std::cmp::max_by_key(*longest, wait, |wait| wait.duration_ns());
         }
-        let largest = groups.into_values().max_by_key(|&(ns, wait)| (ns, wait.start_ns));
-        let Some((_, wait)) = largest.filter(|_| waits().map(|(_, ns)| ns).sum::<u64>() > self.ns / 2) else {
+        if waits().map(|(_, ns)| ns).sum::<u64>() <= self.ns / 2 {
+            return false;
+        }
+        let Some((_, wait)) = groups.into_values().max_by_key(|&(ns, wait)| (ns, wait.start_ns)) else {
             return false;
         };
         let (place, variable) = place_of_wait(facts, clues, self.thread, wait);
@@ -168,22 +175,22 @@ impl Blame {
 
     /// The places of the guilty calls, each with the time that it stands for.
     fn call_sites<'a>(&self, clues: &'a Clues, segments: &[&Segment]) -> Vec<(u64, &'a [u32])> {
-        let hull_ns = self.hull_ns();
-        let mut sites = clues.call_sites(self.thread, &(hull_ns.start..hull_ns.end + CALL_SITE_DELAY_NS));
+        let bounds_ns = self.bounds_ns();
+        let mut sites = clues.call_sites(self.thread, &(bounds_ns.start..bounds_ns.end + CALL_SITE_DELAY_NS));
         sites.sort_by_key(|site| site.time_ns);
         let mut stacks = Vec::new();
         for segment in segments {
             let Range { start, end } = segment.span_ns;
             let ns = segment.time[self.cause];
-            let (told_ns, weight_ns) = match segment.doing {
+            let (recorded_ns, weight_ns) = match segment.doing {
                 Doing::Call(_) => (end..end + CALL_SITE_DELAY_NS, ns),
                 _ => (
                     start..end,
                     (u128::from(CALL_SITE_INTERVAL_NS) * u128::from(ns) / u128::from(end - start)) as u64,
                 ),
             };
-            let later = &sites[sites.partition_point(|site| site.time_ns < told_ns.start)..];
-            for site in later.iter().take_while(|site| site.time_ns < told_ns.end) {
+            let later = &sites[sites.partition_point(|site| site.time_ns < recorded_ns.start)..];
+            for site in later.iter().take_while(|site| site.time_ns < recorded_ns.end) {
                 stacks.push((weight_ns.min(ns), &site.symbols[..]));
             }
         }
@@ -194,18 +201,27 @@ impl Blame {
         stacks
     }
 
-    /// What the source waited for, its range, the lock that it held or the pipe that led to it: the first
-    /// of those that is known.
+    /// The first of these that is known: what the source waited for, its range, the lock that it held, and
+    /// the pipe or socket that led to it.
     pub fn detail(&self) -> Option<String> {
-        let waited_for =
-            self.wait.as_ref().and_then(|(wait, variable)| variable.clone().or(wait.object.clone()));
-        let lock = self.waiters.last().filter(|waiter| waiter.wait.kind.is_lock());
-        let lock = lock.and_then(|waiter| waiter.variable.clone().or(waiter.wait.object.clone()));
-        let channel = self
-            .waiters
-            .iter()
-            .find(|waiter| matches!(waiter.wait.kind, WaitKind::Read | WaitKind::Write | WaitKind::Poll));
-        let channel = channel.filter(|_| self.cause == Cause::AppBlocked);
-        waited_for.or(self.range.clone()).or(lock).or_else(|| channel?.wait.object.clone())
+        if let Some((wait, variable)) = &self.wait
+            && let Some(name) = variable.as_ref().or(wait.object.as_ref())
+        {
+            return Some(name.clone());
+        }
+        if self.range.is_some() {
+            return self.range.clone();
+        }
+        if let Some(waiter) = self.waiters.last()
+            && waiter.wait.kind.is_lock()
+            && let Some(lock) = waiter.variable.as_ref().or(waiter.wait.object.as_ref())
+        {
+            return Some(lock.clone());
+        }
+        if self.cause != Cause::AppBlocked {
+            return None;
+        }
+        let mut waits = self.waiters.iter().map(|waiter| &waiter.wait);
+        waits.find(|wait| matches!(wait.kind, WaitKind::Read | WaitKind::Write | WaitKind::Poll))?.object.clone()
     }
 }

@@ -1,7 +1,7 @@
-//! What tells where threads were: stacks, samples and the program's own ranges.
+//! *Clues* tell where in its code a thread was: stacks, samples, and the program's own ranges.
 //!
-//! They are written some time after the moments that they tell of, so the walk cannot use them. They are
-//! looked up only for the few frames that are explained.
+//! The recorder writes them some time after the moments that they describe, so the search for the critical
+//! path cannot use them. They are looked up afterwards, only for the few frames that are explained.
 
 use crate::threads::samples;
 use framelight_capture::{Block, Capture, EventKind, RangeKind, Sample, Stack, ThreadId, Wait};
@@ -9,14 +9,14 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
-/// Of a capture that is read from its file, and of one that is being written.
+/// The clues of this many blocks are kept in memory.
 const BLOCKS_KEPT: usize = 256;
 
 #[derive(Default)]
 struct BlockClues {
     stacks: Vec<(ThreadId, Stack)>,
     samples: Vec<(ThreadId, Sample)>,
-    /// A stack that belongs to none of these is that of a call.
+    /// A stack whose time is the start of a wait belongs to that wait. Any other is that of a call.
     wait_starts: Vec<(ThreadId, u64)>,
     labels: Vec<(ThreadId, Range<u64>, String)>,
 }
@@ -47,7 +47,7 @@ impl BlockClues {
     }
 }
 
-/// Those of some blocks.
+/// The clues of some blocks.
 #[derive(Default)]
 pub struct Clues {
     blocks: VecDeque<Rc<BlockClues>>,
@@ -64,14 +64,14 @@ impl Clues {
 
     fn stacks(&self, thread: ThreadId) -> impl Iterator<Item = &Stack> {
         let all = self.blocks.iter().flat_map(|block| &block.stacks);
-        all.filter(move |(own, _)| *own == thread).map(|(_, stack)| stack)
+        all.filter(move |(owner, _)| *owner == thread).map(|(_, stack)| stack)
     }
 
     pub(super) fn stack_of_wait(&self, thread: ThreadId, wait: &Wait) -> Option<&Stack> {
         self.stacks(thread).find(|stack| stack.time_ns == wait.start_ns)
     }
 
-    /// The places of calls that returned in the span.
+    /// The stacks of the calls that returned in the span.
     pub(super) fn call_sites(&self, thread: ThreadId, span_ns: &Range<u64>) -> Vec<&Stack> {
         let is_of_wait = |stack: &Stack| {
             self.blocks.iter().any(|block| block.wait_starts.contains(&(thread, stack.time_ns)))
@@ -81,13 +81,13 @@ impl Clues {
 
     pub(super) fn samples(&self, thread: ThreadId, span_ns: &Range<u64>) -> Vec<&Sample> {
         let all = self.blocks.iter().flat_map(|block| &block.samples);
-        all.filter(|(own, sample)| *own == thread && span_ns.contains(&sample.time_ns))
+        all.filter(|(owner, sample)| *owner == thread && span_ns.contains(&sample.time_ns))
             .map(|(_, sample)| sample)
             .collect()
     }
 
     /// The path of the innermost range that was open on the thread for most of these spans.
-    pub(super) fn range_round(&self, thread: ThreadId, spans_ns: &[Range<u64>]) -> Option<&str> {
+    pub(super) fn enclosing_range(&self, thread: ThreadId, spans_ns: &[Range<u64>]) -> Option<&str> {
         let whole_ns: u64 = spans_ns.iter().map(|span| span.end - span.start).sum();
         let mut covered = std::collections::BTreeMap::<&str, u64>::new();
         for (_, label_ns, path) in

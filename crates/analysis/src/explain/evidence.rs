@@ -47,7 +47,7 @@ pub struct ExplainedFrame {
     pub time_ns: Times,
     pub sentence: String,
     pub summary: String,
-    /// For `app-cpu`, where there are samples.
+    /// The function with the most samples, if the cause is `app-cpu` and there are any.
     pub busiest: Option<HotFunction>,
     pub advice: String,
     /// From the presenter to the thread that spent the time.
@@ -107,7 +107,7 @@ pub struct PathSegment {
 pub struct Evidence {
     pub call: u64,
     pub name: String,
-    /// The time lay in the program's own code after the call, not in the call.
+    /// Whether the time lay in the program's own code after the call, and not in the call.
     pub after: bool,
     pub dur_ns: u64,
     pub text: String,
@@ -160,7 +160,8 @@ impl<'a> Explainer<'a> {
     }
 
     pub fn explain(&mut self, frame: &Frame) -> ExplainedFrame {
-        let (capture, facts) = (self.capture, self.capture.facts());
+        let capture = self.capture;
+        let facts = capture.facts();
         let clues = self.reader.clues(&frame.span_of_clues());
         let blame = Blame::of(frame, facts, &clues);
         let spans = guilty_spans(frame, &blame);
@@ -168,7 +169,7 @@ impl<'a> Explainer<'a> {
         let source = self.source_of(frame, &blame, &spans);
         let evidence = self.evidence(&blame, &spans, calls.as_ref());
         let busiest =
-            (blame.cause == Cause::AppCpu).then(|| samples::busiest(facts, blame.samples(&clues))).flatten();
+            if blame.cause == Cause::AppCpu { samples::busiest(facts, blame.samples(&clues)) } else { None };
 
         let gpu_frame = Some(source.cause_frame).filter(|&number| number != frame.number);
         let details = Details { calls: calls.as_ref(), gpu_frame };
@@ -224,8 +225,11 @@ impl<'a> Explainer<'a> {
         let mut evidence: Vec<_> =
             shown.filter_map(|span| of_call(span.call, span.is_gap, span.duration_ns)).collect();
         // Many short calls have no long one to show, so the longest stands for them.
-        if let Some(&GuiltyCalls { longest: (dur_ns, id), .. }) = calls.filter(|_| evidence.is_empty()) {
-            evidence.extend(of_call(id, false, dur_ns));
+        if evidence.is_empty()
+            && let Some(&GuiltyCalls { longest: (dur_ns, id), .. }) = calls
+            && let Some(longest) = of_call(id, false, dur_ns)
+        {
+            evidence.push(longest);
         }
         if let Some(first) = evidence.first_mut().filter(|first| !first.after) {
             first.caller =
@@ -270,7 +274,7 @@ fn chain(facts: &Facts, blame: &Blame, details: &Details) -> Vec<ChainLink> {
         blame.thread,
         blame.ns,
         sentence::doing_phrase(blame, details),
-        blame.hull_ns(),
+        blame.bounds_ns(),
         &blame.place,
     ));
     links
@@ -288,7 +292,7 @@ fn path_segments(frame: &Frame) -> Vec<PathSegment> {
     let mut segments = Vec::<PathSegment>::new();
     for segment in path.segments.iter().rev() {
         let ThreadId { pid, tid } = path.thread_of(segment);
-        let cause = segment.time.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
+        let cause = segment.time.largest_cause();
         let Range { start: start_ns, end: end_ns } = segment.span_ns;
         match segments.last_mut().filter(|last| (last.pid, last.tid, last.cause) == (pid, tid, cause)) {
             Some(last) => last.end_ns = end_ns,
@@ -329,7 +333,9 @@ fn summary(
     }
     if blame.wait.is_some() {
         text += &format!(": {}", sentence::doing_phrase(blame, details));
-        text.extend(blame.place.function().map(|function| format!(" in {function}")));
+        if let Some(function) = blame.place.function() {
+            text += &format!(" in {function}");
+        }
     } else if let Some((function, all_ns)) = busiest {
         text += &format!(": {} in {}", units::percent(function.cpu_ns, *all_ns), function.text);
     }
@@ -339,9 +345,15 @@ fn summary(
     if let Some(slow) = frame.slow.as_ref().filter(|slow| slow.usual_ns > frame.time[cause] / 100) {
         text += &format!(" (usually {})", units::duration(slow.usual_ns));
     }
-    if !matches!(cause, Cause::Gpu | Cause::PresentWait) {
-        return text;
+    if matches!(cause, Cause::Gpu | Cause::PresentWait) {
+        text += &gpu_clauses(frame, cause, details);
     }
+    text
+}
+
+/// What the GPU was doing while the frame waited for it.
+fn gpu_clauses(frame: &Frame, cause: Cause, details: &Details) -> String {
+    let mut text = String::new();
     match (details.gpu_frame, frame.slow.as_ref().and_then(|slow| slow.gpu_frame), frame.gpu_ns) {
         (Some(number), Some((_, gpu_ns)), _) => {
             text += &format!("; the GPU worked for {} on frame {number}", units::duration(gpu_ns))
@@ -358,7 +370,7 @@ fn summary(
     text
 }
 
-/// Follows a duration.
+/// The words that follow a duration, as in "12 ms on the CPU in the driver".
 fn short_phrase(cause: Cause) -> &'static str {
     match cause {
         Cause::AppCpu => "running the program's own code",
@@ -395,7 +407,8 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut writer = Writer::new(file.as_file(), Box::new(Names)).unwrap();
         let mut thread = ThreadWriter::new(ThreadId { pid: 1, tid: 1 });
-        let (mut spans, mut now_ns) = (Vec::new(), 0);
+        let mut spans = Vec::new();
+        let mut now_ns = 0;
         for (number, (_, duration_ns, cause)) in (0..).zip(CALLS) {
             let function = writer.function(number).unwrap();
             writer.call(
@@ -410,7 +423,8 @@ mod tests {
         }
         writer.finish().unwrap();
         let mut time = Times::default();
-        (time[Cause::DriverCpu], time[Cause::PresentWait]) = (12 * MS, 10 * MS);
+        time[Cause::DriverCpu] = 12 * MS;
+        time[Cause::PresentWait] = 10 * MS;
         let frame = Frame {
             pid: 1,
             tid: 1,

@@ -16,12 +16,13 @@ const MOST_FRAMES_IN_FLIGHT: u64 = 8;
 #[derive(Default)]
 pub struct GuiltyCalls {
     pub name: String,
-    /// These two cover all of that thread's calls of it in the frame, whatever their time went to.
+    /// The count and the bytes cover all of the thread's calls of it in the frame, whatever their time went
+    /// to.
     pub count: u64,
     pub bytes: u64,
-    /// How many those calls made, if they make Vulkan's pipelines.
+    /// How many Vulkan pipelines those calls made, if that is what they do.
     pub pipelines: Option<u64>,
-    /// The time lay in draws, in which the driver compiled.
+    /// Whether the function is a draw, in which the driver compiled a shader.
     pub is_first_draw: bool,
     ns: u64,
     /// The duration and the id of the longest.
@@ -59,42 +60,29 @@ impl GuiltyCalls {
         let earliest = long_calls.keys().min().and_then(|&id| with_call(capture, id, |call| call.start_ns));
         let frame_ns = frame.span_ns();
         let starts_ns = Some(earliest.unwrap_or(u64::MAX).min(frame_ns.start)..=frame_ns.end);
-        let on_path_ns = if blame.waiters.is_empty() { frame_ns.clone() } else { blame.hull_ns() };
+        let on_path_ns = if blame.waiters.is_empty() { frame_ns.clone() } else { blame.bounds_ns() };
 
         let mut functions = HashMap::<_, (Work, Self)>::new();
-        Selection { pid: Some(blame.thread.pid), starts_ns, ..Selection::default() }.for_each(
-            capture,
-            |call| {
-                let long_cause = long_calls.get(&call.id);
-                if call.thread != blame.thread || call.start_ns < frame_ns.start && long_cause.is_none() {
-                    return;
+        let selection = Selection { pid: Some(blame.thread.pid), starts_ns, ..Selection::default() };
+        selection.for_each(capture, |call| {
+            let long_cause = long_calls.get(&call.id);
+            let is_in_frame = call.start_ns >= frame_ns.start || long_cause.is_some();
+            if call.thread != blame.thread || !is_in_frame {
+                return;
+            }
+            let name = &call.signature.name;
+            let (work, calls) = functions
+                .entry(call.function)
+                .or_insert_with(|| (Work::of(name), Self { name: name.clone(), ..Self::default() }));
+            let is_guilty = match long_cause {
+                // On a busy machine, a call may have been preempted for longer than it worked.
+                Some(Cause::Preempted) | None => {
+                    cause.can_come_from(*work) && on_path_ns.contains(&call.start_ns)
                 }
-                let name = &call.signature.name;
-                let (work, calls) = functions
-                    .entry(call.function)
-                    .or_insert_with(|| (Work::of(name), Self { name: name.clone(), ..Self::default() }));
-                calls.count += 1;
-                calls.bytes = calls.bytes.saturating_add(describe::payload_bytes(&call).unwrap_or(0));
-                if *work == Work::Compile
-                    && let Some(count) = argument(&call, "createInfoCount")
-                    && Purpose::of(name).creates == Some(Creates::Pipelines)
-                {
-                    calls.pipelines = Some(calls.pipelines.unwrap_or(0).saturating_add(count));
-                }
-                let is_guilty = match long_cause {
-                    // On a busy machine, a call may have been preempted for longer than it worked.
-                    Some(Cause::Preempted) | None => {
-                        cause.can_come_from(*work) && on_path_ns.contains(&call.start_ns)
-                    }
-                    Some(&own) => own == cause,
-                };
-                if is_guilty {
-                    let ns = call.duration_ns.unwrap_or(0);
-                    calls.ns = calls.ns.saturating_add(ns);
-                    calls.longest = calls.longest.max((ns, call.id));
-                }
-            },
-        );
+                Some(&long_cause) => long_cause == cause,
+            };
+            calls.add(&call, *work, is_guilty);
+        });
         let (work, mut calls) = functions
             .into_values()
             .filter(|(_, calls)| calls.ns > 0)
@@ -102,13 +90,29 @@ impl GuiltyCalls {
         calls.is_first_draw = cause == Cause::ShaderCompile && work == Work::Render;
         Some(calls)
     }
+
+    fn add(&mut self, call: &Call, work: Work, is_guilty: bool) {
+        self.count += 1;
+        self.bytes = self.bytes.saturating_add(describe::payload_bytes(call).unwrap_or(0));
+        if work == Work::Compile
+            && let Some(count) = argument(call, "createInfoCount")
+            && Purpose::of(&self.name).creates == Some(Creates::Pipelines)
+        {
+            self.pipelines = Some(self.pipelines.unwrap_or(0).saturating_add(count));
+        }
+        if is_guilty {
+            let ns = call.duration_ns.unwrap_or(0);
+            self.ns = self.ns.saturating_add(ns);
+            self.longest = self.longest.max((ns, call.id));
+        }
+    }
 }
 
 fn argument(call: &Call, name: &str) -> Option<u64> {
     Some(call.named(name)?.number.word())
 }
 
-/// The frame that made the fence which this call waited for. It serves where the GPU was not timed.
+/// The frame that made the fence which the call `wait` waited for. It is needed where the GPU was not timed.
 pub fn frame_of_fence(capture: &Capture, wait: u64) -> Option<u64> {
     let (pid, frame, fences) = with_call(capture, wait, |call| {
         let fences: Vec<_> = match call.named("pFences") {

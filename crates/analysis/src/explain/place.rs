@@ -31,7 +31,7 @@ const PLUMBING_LIBRARIES: &[&str] = &[
     "libEGL.so",
     "libOpenGL.so",
 ];
-/// The same, where it is compiled into the program.
+/// The same kind of code, where it is compiled into the program.
 const PLUMBING_FUNCTIONS: [&str; 7] =
     ["std::", "core::", "alloc::", "<std::", "<core::", "<alloc::", "__gthread_"];
 const PLUMBING_FOLDERS: [&str; 2] = ["/usr/include/", "/rustc/"];
@@ -46,16 +46,16 @@ fn is_plumbing(symbol: &Symbol) -> bool {
         || starts_with_any(symbol.file.as_deref(), &PLUMBING_FOLDERS)
 }
 
-/// The same function, at whatever line.
+/// Identifies a function, whatever the line within it.
 fn function_key(symbol: &Symbol) -> (&str, Option<&str>, Option<u64>) {
     (&symbol.library, symbol.function.as_deref(), symbol.offset)
 }
 
 #[derive(Clone, Default)]
 pub struct Place {
-    /// The innermost first. It is empty if the place is not known.
+    /// The most usual stack through the place, the innermost first. It is empty if the place is not known.
     pub stack: Vec<Symbol>,
-    /// The position in it of the function to name.
+    /// The index in `stack` of the function to name.
     named: Option<usize>,
 }
 
@@ -95,7 +95,7 @@ impl Place {
         self.stack.get(self.named?)
     }
 
-    /// The nearest function with a name that led to it, and whether that called it directly.
+    /// The nearest named function further out, and whether that called the place's function directly.
     pub fn caller(&self) -> Option<(&Symbol, bool)> {
         let own = self.function()?;
         let outer = || {
@@ -118,7 +118,7 @@ impl Place {
     /// Outermost first, joined by `;`.
     pub fn joined(&self) -> Option<String> {
         let labels: Vec<_> = self.stack.iter().rev().map(Symbol::label).collect();
-        (!labels.is_empty()).then(|| labels.join(";"))
+        if labels.is_empty() { None } else { Some(labels.join(";")) }
     }
 }
 

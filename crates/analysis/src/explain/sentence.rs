@@ -5,7 +5,7 @@ use super::guilty_calls::GuiltyCalls;
 use super::place::Place;
 use crate::cause::Cause;
 use crate::frames::Frame;
-use crate::threads::is_for_work;
+use crate::threads::is_idle_wait;
 use crate::threads::runtimes::switch_for_names;
 use crate::threads::samples::covers_whole_run;
 use crate::units::{bytes, counted, duration, number};
@@ -13,7 +13,7 @@ use framelight_capture::{Facts, Symbol, ThreadId, Wait, WaitKind};
 
 /// A longer chain is cut down to its two ends.
 const MOST_WAITERS: usize = 3;
-/// In characters. A C++ function's name can fill a screen.
+/// A name is cut to this many characters, since a C++ function's can fill a screen.
 const LONGEST_NAME: usize = 80;
 
 /// What is known besides the blame.
@@ -43,7 +43,7 @@ fn quoted_path(path: &str) -> String {
     }
 }
 
-/// `previous` is the thread that was named just before it.
+/// Names a thread so that it can be told from `previous`, the thread that was named just before it.
 fn thread_name(facts: &Facts, thread: ThreadId, previous: ThreadId) -> String {
     let name = facts.threads.get(&thread);
     let mut text = match name {
@@ -62,15 +62,13 @@ fn short_function(symbol: &Symbol) -> String {
     // A C++ or Java function's parameters are left to the stack.
     let label = symbol.label();
     let name = label.replace("(anonymous namespace)::", "");
-    quoted(
-        name.split_once('(')
-            .map(|(name, _)| name)
-            .filter(|name| !name.is_empty() && !name.ends_with("operator"))
-            .unwrap_or(&name),
-    )
+    match name.split_once('(') {
+        Some((bare, _)) if !bare.is_empty() && !bare.ends_with("operator") => quoted(bare),
+        _ => quoted(&name),
+    }
 }
 
-/// It follows a verb, and is empty if the place is not known.
+/// Such as " in `load` (assets.c:12)". It is empty if the place is not known.
 fn place_clause(place: &Place) -> String {
     let Some(function) = place.function() else { return String::new() };
     let mut text = match (&function.function, function.offset) {
@@ -131,7 +129,7 @@ fn lacks_waker(wait: &Wait) -> bool {
 }
 
 fn is_idle(wait: &Wait) -> bool {
-    wait.timed_out && is_for_work(wait.kind)
+    wait.timed_out && is_idle_wait(wait.kind)
 }
 
 /// What the guilty thread did, such as "built 31 pipelines".
@@ -177,7 +175,7 @@ pub fn doing_phrase(blame: &Blame, details: &Details) -> String {
     }
 }
 
-/// Such as "`loader` to release `assets`".
+/// Such as "`loader` (holding `assets`)".
 fn awaited(facts: &Facts, waiter: &Waiter, thread: ThreadId, previous: ThreadId) -> String {
     let name = thread_name(facts, thread, previous);
     match (waiter.wait.kind, &waiter.variable) {
@@ -214,17 +212,17 @@ pub fn sentence(frame: &Frame, facts: &Facts, blame: &Blame, details: &Details) 
         waiters => {
             named_ns = waiters[0].ns;
             text += &format!("waited {} for thread ", duration(named_ns));
-            for (place, waiter) in waiters.iter().enumerate() {
-                if place > 0 {
+            for (index, waiter) in waiters.iter().enumerate() {
+                if index > 0 {
                     text += ", which waited for ";
                 }
-                let next = waiters.get(place + 1).map_or(blame.thread, |next| next.thread);
+                let next = waiters.get(index + 1).map_or(blame.thread, |next| next.thread);
                 text += &awaited(facts, waiter, next, waiter.thread);
             }
         }
     }
     text += ", which ";
-    // The rest of the wait went to other things, which must not be laid at this door.
+    // If much of the wait went to other things, the sentence says how much went to this one.
     if blame.ns < named_ns / 4 * 3 {
         text += &format!("for {} of that ", duration(blame.ns));
     }
@@ -252,34 +250,51 @@ fn remainder_clause(frame: &Frame, blame: &Blame, named_ns: u64) -> String {
     }
 }
 
-pub fn advice(facts: &Facts, blame: &Blame) -> String {
+fn remedy(blame: &Blame) -> &'static str {
     let is_on_other_thread = !blame.waiters.is_empty();
     let wait = blame.wait.as_ref().map(|(wait, _)| wait);
-    let mut text = match blame.cause {
-        Cause::AppCpu if is_on_other_thread => "Spread that code over frames, or do not make the frame wait for it.",
-        Cause::AppBlocked if wait.is_some_and(is_idle) => "If the program had nothing to show then, this is no fault. Otherwise wake that thread as soon as it has work.",
-        Cause::AppBlocked if wait.is_some_and(lacks_waker) => "Look at what that thread waits for. If it is input or another program, this may be no fault; to follow a helper program, start it under the same `record`.",
-        Cause::AppBlocked if blame.waiters.iter().any(|waiter| waiter.wait.kind.is_lock()) => "Do not hold that lock across a read or a sleep.",
-        Cause::AppBlocked if is_on_other_thread => "Start that work earlier, or draw the frame without its result.",
+    match blame.cause {
+        Cause::AppCpu if is_on_other_thread => {
+            "Spread that code over frames, or do not make the frame wait for it."
+        }
+        Cause::AppBlocked if wait.is_some_and(is_idle) => {
+            "If the program had nothing to show then, this is no fault. Otherwise wake that thread as soon \
+             as it has work."
+        }
+        Cause::AppBlocked if wait.is_some_and(lacks_waker) => {
+            "Look at what that thread waits for. If it is input or another program, this may be no fault; \
+             to follow a helper program, start it under the same `record`."
+        }
+        Cause::AppBlocked if blame.waiters.iter().any(|waiter| waiter.wait.kind.is_lock()) => {
+            "Do not hold that lock across a read or a sleep."
+        }
+        Cause::AppBlocked if is_on_other_thread => {
+            "Start that work earlier, or draw the frame without its result."
+        }
         Cause::AppBlocked if wait.is_some() => "Move reads, writes, locks and sleeps off the thread that draws.",
-        Cause::Unknown if is_on_other_thread => "Look at what that thread was doing. Its sandbox or a full buffer kept framelight from seeing it.",
+        Cause::Unknown if is_on_other_thread => {
+            "Look at what that thread was doing. Its sandbox or a full buffer kept framelight from seeing it."
+        }
         cause => cause.advice(),
     }
-    .to_owned();
-    let function = blame.place.function();
-    if blame.cause == Cause::AppCpu && blame.place.stack.is_empty() && !covers_whole_run(facts) {
+}
+
+/// What to change in the program and, if the guilty code has no name, how to record one.
+pub fn advice(facts: &Facts, blame: &Blame) -> String {
+    let mut text = remedy(blame).to_owned();
+    let stack = &blame.place.stack;
+    if blame.cause == Cause::AppCpu && stack.is_empty() && !covers_whole_run(facts) {
         text += " `record --sample` names it.";
     }
-    let is_unnamed_script = function
-        .is_some_and(|function| function.library != Symbol::GENERATED || function.function.is_none())
-        && blame
-            .place
-            .stack
-            .iter()
-            .any(|symbol| symbol.library == Symbol::GENERATED && symbol.function.is_none());
-    let libraries =
-        blame.place.stack.iter().map(|symbol| &*symbol.library).chain(facts.process_name(blame.thread.pid));
-    if let Some(switch) = switch_for_names(libraries).filter(|_| is_unnamed_script) {
+    let is_generated = |symbol: &Symbol| symbol.library == Symbol::GENERATED;
+    let names_no_script =
+        blame.place.function().is_some_and(|symbol| !is_generated(symbol) || symbol.function.is_none());
+    let has_unnamed_script = stack.iter().any(|symbol| is_generated(symbol) && symbol.function.is_none());
+    let libraries = stack.iter().map(|symbol| &*symbol.library).chain(facts.process_name(blame.thread.pid));
+    if names_no_script
+        && has_unnamed_script
+        && let Some(switch) = switch_for_names(libraries)
+    {
         text += &format!(" {switch}");
     }
     text

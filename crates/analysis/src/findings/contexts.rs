@@ -1,4 +1,4 @@
-//! What the driver behind a context says about where the rendering happens.
+//! Warns of software rendering and of indirect rendering.
 
 use super::{Finding, kind};
 use framelight_capture::Context;
@@ -11,31 +11,30 @@ pub fn is_software(renderer: &str) -> bool {
         .any(|name| renderer.contains(name))
 }
 
+/// One finding for each problem and renderer, with a count of the contexts that have it.
 pub fn about_contexts<'a>(contexts: impl Iterator<Item = &'a Context>) -> Vec<Finding> {
     let mut findings = BTreeMap::new();
     for context in contexts {
         let renderer = &context.renderer;
-        let software = is_software(renderer).then(|| {
-            Finding::warning(
+        let mut add = |kind, message: &str, advice: &str| {
+            let new = || Finding { count: 0, ..Finding::warning(kind, renderer, message, advice) };
+            findings.entry((kind, renderer)).or_insert_with(new).count += 1;
+        };
+        if is_software(renderer) {
+            add(
                 kind::SOFTWARE_RENDERER,
-                renderer,
-                format!("The CPU is doing the rendering, as {renderer}."),
+                &format!("The CPU is doing the rendering, as {renderer}."),
                 "If there is a GPU, `framelight doctor` says why it is not used.",
-            )
-        });
-        let indirect = (context.direct == Some(false)).then(|| {
-            Finding::warning(
+            );
+        }
+        if context.direct == Some(false) {
+            add(
                 kind::INDIRECT_RENDERING,
-                renderer,
-                "Rendering is indirect: every command goes through the X server, which is slow and offers only old OpenGL.",
-                "Unset LIBGL_ALWAYS_INDIRECT, ask for a direct context, and run on a local display rather than over `ssh -X`.",
-            )
-        });
-        for finding in [indirect, software].into_iter().flatten() {
-            findings
-                .entry((finding.kind, renderer))
-                .and_modify(|known: &mut Finding| known.count += 1)
-                .or_insert(finding);
+                "Rendering is indirect: every command goes through the X server, which is slow and offers \
+                 only old OpenGL.",
+                "Unset LIBGL_ALWAYS_INDIRECT, ask for a direct context, and run on a local display rather \
+                 than over `ssh -X`.",
+            );
         }
     }
     findings.into_values().collect()

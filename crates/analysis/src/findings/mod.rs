@@ -1,4 +1,6 @@
-//! What a user should know, each with what to do about it.
+//! A [`Finding`] is something that a user should know, with advice on what to do about it.
+//!
+//! This module also makes the findings that need only a capture's facts. Each other subject makes its own.
 
 mod contexts;
 mod endings;
@@ -44,12 +46,13 @@ pub struct Finding {
     pub advice: String,
     /// The time that the calls took, for waste.
     pub cost_ns: Option<u64>,
-    /// The first of the calls that it covers, where it covers several.
+    /// If it covers several calls, the ids of the first of them.
     pub calls: Vec<u64>,
     /// Where the program made one of them.
     pub caller: Option<String>,
 }
 
+/// The values of [`Finding::kind`], as they appear in JSON and SQL.
 pub mod kind {
     pub const CRASH: &str = "crash";
     pub const UNFINISHED_CALL: &str = "unfinished-call";
@@ -86,10 +89,21 @@ pub mod kind {
 }
 
 impl Finding {
-    /// Adds that to its message too.
+    /// Sets the caller, and names it in the message.
     pub(crate) fn called_from(mut self, caller: Option<String>) -> Self {
-        self.message.extend(caller.iter().map(|caller| format!(" Called from {caller}.")));
+        if let Some(caller) = &caller {
+            self.message += &format!(" Called from {caller}.");
+        }
         Self { caller, ..self }
+    }
+
+    pub(crate) fn note(
+        kind: &'static str,
+        subject: impl Into<String>,
+        message: impl Into<String>,
+        advice: impl Into<String>,
+    ) -> Self {
+        Self { severity: Severity::Note, ..Self::warning(kind, subject, message, advice) }
     }
 
     pub(crate) fn warning(
@@ -98,17 +112,16 @@ impl Finding {
         message: impl Into<String>,
         advice: impl Into<String>,
     ) -> Self {
-        let (subject, message, advice) = (subject.into(), message.into(), advice.into());
         Self {
             kind,
             severity: Severity::Warning,
             pid: None,
             frame: None,
             call: None,
-            subject,
+            subject: subject.into(),
             count: 1,
-            message,
-            advice,
+            message: message.into(),
+            advice: advice.into(),
             cost_ns: None,
             calls: Vec::new(),
             caller: None,

@@ -52,7 +52,11 @@ pub fn about_obstacle(Obstacle { kind, subject: name }: &Obstacle) -> Option<Fin
              set them to `framelight record -- %command%`."
                 .into(),
         ),
-        ObstacleKind::ThirtyTwoBit => ("32-bit", format!("{name} is a 32-bit program, and the probe is 64-bit."), "Record a 64-bit build of it.".into()),
+        ObstacleKind::ThirtyTwoBit => (
+            "32-bit",
+            format!("{name} is a 32-bit program, and the probe is 64-bit."),
+            "Record a 64-bit build of it.".into(),
+        ),
         ObstacleKind::Setuid => (
             "setuid",
             format!("{name} is setuid or setgid, or has file capabilities, so the loader ignores the probe."),
@@ -63,7 +67,11 @@ pub fn about_obstacle(Obstacle { kind, subject: name }: &Obstacle) -> Option<Fin
             format!("{name} is statically linked, so no library can be loaded into it."),
             "Link it dynamically: build without `-static`.".into(),
         ),
-        ObstacleKind::Musl => ("musl", format!("{name} uses musl, and the probe needs glibc."), "Record a build that uses glibc.".into()),
+        ObstacleKind::Musl => (
+            "musl",
+            format!("{name} uses musl, and the probe needs glibc."),
+            "Record a build that uses glibc.".into(),
+        ),
         ObstacleKind::PreloadDropped => (
             "preload-dropped",
             format!("{name} draws, but a launcher removed the probe from its environment."),

@@ -1,8 +1,24 @@
 //! Splits one thread's time by cause.
 //!
-//! Between two readings of a thread's CPU time it is known how long each kind of call took, and how
-//! long the thread was not running. The probe takes a reading at the end of any span of more than
-//! about 2 ms, so such an interval holds at most one long span, and the absence belongs to it.
+//! The capture tells how long each call took, but not whether the thread was running, asleep or waiting for a
+//! processor during it. Reading the thread's CPU clock round every call would tell, but costs far more than
+//! most calls. So the probe reads the clock after each present, and after any call, or gap between calls,
+//! that took more than about 2 ms:
+//!
+//! ```text
+//! reading                                             reading
+//!    | own code | draw | draw | own code |  glFinish ... |
+//!    <--------------------- interval -------------------->
+//! ```
+//!
+//! For the *interval* between two readings we know the wall time of each *part* (each kind of call, the
+//! program's own code, and the probe), and how long the thread was off the processor in all. An interval
+//! holds at most one long call or gap, and a long absence can only have been in that. So the time off the
+//! processor is charged to the longest part first, then to the next, and so on.
+//!
+//! The scheduler's statistics say how much of that time was preemption, and the rest is sleep. Finally
+//! [`causes`] names each piece: a sleep in the program's own code is `app-blocked`, for example, and a sleep
+//! in `glFinish` is `gpu`.
 
 use super::Span;
 use crate::cause::{Cause, Times};
@@ -10,12 +26,13 @@ use crate::threads::{CallTime, LongCall};
 use framelight_api::Work;
 use framelight_capture::Usage;
 
+/// A call or a gap is kept as evidence if it is at least this long.
 const SHORTEST_SPAN_NS: u64 = 500_000;
 const MOST_SPANS: usize = 24;
 /// What an involuntary switch is taken to cost when the scheduler could not be asked.
 const TIME_SLICE_NS: u64 = 3_000_000;
-/// An absence this short is not worth guessing about.
-const SHORT_ABSENCE_NS: u64 = 2_000_000;
+/// Less time off the processor than this is not worth guessing about.
+const SHORT_OFF_CPU_NS: u64 = 2_000_000;
 
 #[derive(Clone, Copy)]
 enum Part {
@@ -74,6 +91,7 @@ impl Cause {
     }
 }
 
+/// A thread's time by cause, with its longest calls and gaps.
 #[derive(Clone, Default)]
 pub struct Tally {
     pub time: Times,
@@ -83,7 +101,9 @@ pub struct Tally {
 impl Tally {
     pub fn add(&mut self, other: &Self) {
         self.time += other.time;
-        other.spans.iter().for_each(|&span| self.add_span(span));
+        for &span in &other.spans {
+            self.add_span(span);
+        }
     }
 
     fn add_span(&mut self, span: Span) {
@@ -108,15 +128,16 @@ struct Longest {
 
 #[derive(Default)]
 pub struct Account {
+    /// When the last reading was taken.
     since_ns: Option<u64>,
-    /// By part.
+    /// The wall time since then, by part.
     wall_ns: [u64; PARTS.len()],
     longest: Longest,
-    /// The thread's last call and its end.
+    /// The id and the end of the thread's last call.
     last: Option<(u64, u64)>,
-    /// Its part and its duration, unless a reading has come since.
-    unread: (usize, u64),
-    /// Everything up to the last reading that has not been taken.
+    /// The part and the duration of that call, unless a reading has come since.
+    last_part: (usize, u64),
+    /// The time up to the last reading, until a frame takes it.
     pub tally: Tally,
 }
 
@@ -133,12 +154,12 @@ impl Account {
             self.longest = Longest { id, start_ns, duration_ns, part };
         }
         self.last = Some((id, start_ns + duration_ns));
-        self.unread = (part, duration_ns);
+        self.last_part = (part, duration_ns);
     }
 
-    /// The last call has turned out to do this.
-    pub fn blame_last(&mut self, work: Work) {
-        let (part, duration_ns) = std::mem::take(&mut self.unread);
+    /// Moves the last call's time to another kind of work, which was known only after it returned.
+    pub fn reclassify_last_call(&mut self, work: Work) {
+        let (part, duration_ns) = std::mem::take(&mut self.last_part);
         self.wall_ns[part] = self.wall_ns[part].wrapping_sub(duration_ns);
         self.wall_ns[work as usize] = self.wall_ns[work as usize].wrapping_add(duration_ns);
         if self.last.is_some_and(|(id, _)| id == self.longest.id) {
@@ -155,13 +176,16 @@ impl Account {
         self.calls_of(&parts, u64::MAX)
     }
 
-    /// `parts` is each part's time in the interval that ends at `end_ns`.
+    /// Separates the interval's long call, if it has one, from its short calls. `parts` is each part's time
+    /// in the interval, which ends at `end_ns`.
     fn calls_of(&self, parts: &[Times; PARTS.len()], end_ns: u64) -> CallTime {
         let Longest { id, start_ns, duration_ns, part } = self.longest;
         let since_ns = self.since_ns.unwrap_or(start_ns);
         let mut time = Times::default();
-        for (_, &own) in parts.iter().enumerate().filter(|&(part, _)| part != OWN_CODE) {
-            time += own;
+        for (part, &part_time) in parts.iter().enumerate() {
+            if part != OWN_CODE {
+                time += part_time;
+            }
         }
         // The probe works before each call and after it, and so may have gone on past the last.
         let mut till_ns =
@@ -180,7 +204,7 @@ impl Account {
         CallTime { span_ns: since_ns..till_ns.min(end_ns).max(since_ns), time, long }
     }
 
-    /// Ends an interval, and returns what it had of calls.
+    /// Ends an interval at a reading, and returns the time that it spent in calls.
     pub fn add_usage(&mut self, usage: &Usage) -> CallTime {
         let mut calls = CallTime::default();
         if let Some(since_ns) = self.since_ns {
@@ -194,28 +218,44 @@ impl Account {
         self.since_ns = Some(usage.time_ns);
         self.wall_ns = Default::default();
         self.longest = Longest::default();
-        self.unread = (0, 0);
+        self.last_part = (0, 0);
         calls
     }
 
     /// Keeps the interval's longest call and its last gap, if they are long.
     fn add_spans(&mut self, parts: &[Times; PARTS.len()], since_ns: u64, end_ns: u64) {
-        let largest = |time: Times| time.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
-        if let Some((call, call_end_ns)) = self.last
-            && let duration_ns @ SHORTEST_SPAN_NS.. = end_ns.saturating_sub(call_end_ns.max(since_ns))
-        {
-            let mut time = parts[OWN_CODE];
-            time += parts[PROBE];
-            self.tally.add_span(Span { call, is_gap: true, duration_ns, cause: largest(time) });
+        if let Some((call, call_end_ns)) = self.last {
+            let duration_ns = end_ns.saturating_sub(call_end_ns.max(since_ns));
+            if duration_ns >= SHORTEST_SPAN_NS {
+                let mut time = parts[OWN_CODE];
+                time += parts[PROBE];
+                self.tally.add_span(Span { call, is_gap: true, duration_ns, cause: time.largest_cause() });
+            }
         }
         let Longest { id: call, duration_ns, part, .. } = self.longest;
         if duration_ns >= SHORTEST_SPAN_NS {
-            self.tally.add_span(Span { call, is_gap: false, duration_ns, cause: largest(parts[part]) });
+            let cause = parts[part].largest_cause();
+            self.tally.add_span(Span { call, is_gap: false, duration_ns, cause });
         }
     }
 }
 
-/// Each part's time by cause, in an interval of this length whose calls took `running`.
+/// How much of a thread's time off the processor it was ready to run. The rest it slept.
+fn preempted_ns(usage: &Usage, off_cpu_ns: u64) -> u64 {
+    if usage.sleeps == 0 {
+        return off_cpu_ns;
+    }
+    let runnable_ns = match usage.runnable_ns {
+        Some(runnable_ns) => runnable_ns,
+        None if off_cpu_ns < SHORT_OFF_CPU_NS => 0,
+        None => usage.preemptions.saturating_mul(TIME_SLICE_NS),
+    };
+    runnable_ns.min(off_cpu_ns)
+}
+
+/// Each part's time by cause, in an interval of length `wall_ns`.
+///
+/// `running` comes in as the wall time of each kind of call. Sleep and preemption are then taken out of it.
 fn split(mut running: [u64; PARTS.len()], wall_ns: u64, usage: &Usage) -> [Times; PARTS.len()] {
     running[OWN_CODE] = running.iter().fold(wall_ns, |left, &ns| left.saturating_sub(ns));
     let stalled_ns = usage.stalled_ns.min(running[OWN_CODE]);
@@ -224,20 +264,15 @@ fn split(mut running: [u64; PARTS.len()], wall_ns: u64, usage: &Usage) -> [Times
     running[PROBE] = usage.probe_ns.saturating_sub(stalled_ns).min(running[OWN_CODE]);
     running[OWN_CODE] -= running[PROBE];
 
-    let absent_ns = wall_ns.saturating_sub(usage.cpu_ns + stalled_ns);
-    let preempted_ns = absent_ns.min(match usage.runnable_ns {
-        _ if usage.sleeps == 0 => absent_ns,
-        Some(runnable_ns) => runnable_ns,
-        None if absent_ns < SHORT_ABSENCE_NS => 0,
-        None => usage.preemptions.saturating_mul(TIME_SLICE_NS),
-    });
+    let off_cpu_ns = wall_ns.saturating_sub(usage.cpu_ns + stalled_ns);
+    let preempted_ns = preempted_ns(usage, off_cpu_ns);
 
     let mut order: [usize; PARTS.len()] = std::array::from_fn(|part| part);
     order.sort_unstable_by_key(|&part| std::cmp::Reverse(running[part]));
     let waits = [Work::Present as usize, Work::Sync as usize];
     // With no long span to blame, a sleep most likely lay in a call that is meant to wait.
-    let likely = if running[order[0]] < SHORT_ABSENCE_NS { &waits[..] } else { &[] };
-    let asleep = share_out(absent_ns - preempted_ns, likely.iter().chain(&order), &mut running);
+    let likely = if running[order[0]] < SHORT_OFF_CPU_NS { &waits[..] } else { &[] };
+    let asleep = share_out(off_cpu_ns - preempted_ns, likely.iter().chain(&order), &mut running);
     let preempted = share_out(preempted_ns, &order, &mut running);
     running[PROBE] += stalled_ns;
 
@@ -250,7 +285,7 @@ fn split(mut running: [u64; PARTS.len()], wall_ns: u64, usage: &Usage) -> [Times
     })
 }
 
-/// Takes `ns` out of the parts, emptying each in turn.
+/// Takes `ns` out of the parts in `from`, emptying each in turn, and returns what it took from each.
 fn share_out<'a>(
     mut ns: u64,
     order: impl IntoIterator<Item = &'a usize>,
@@ -259,7 +294,9 @@ fn share_out<'a>(
     let mut taken = [0; PARTS.len()];
     for &part in order {
         let share = ns.min(from[part]);
-        (from[part], taken[part], ns) = (from[part] - share, taken[part] + share, ns - share);
+        from[part] -= share;
+        taken[part] += share;
+        ns -= share;
     }
     taken
 }
@@ -282,7 +319,9 @@ mod tests {
     fn split(call: Option<(Work, u64)>, usage: Usage) -> Vec<(&'static str, u64)> {
         let mut account = Account::default();
         account.add_usage(&Usage::default());
-        call.into_iter().for_each(|(work, ms)| account.add_call(0, work, 0, ms * MS));
+        if let Some((work, ms)) = call {
+            account.add_call(0, work, 0, ms * MS);
+        }
         account.add_usage(&Usage { time_ns: 50 * MS, ..usage });
         account.tally.time.ranked().into_iter().map(|(cause, ns)| (cause.name(), ns / MS)).collect()
     }

@@ -1,4 +1,26 @@
-//! Follows threads and processes through the blocks, and makes a frame at each present.
+//! Reads blocks in order, and makes a frame at each present.
+//!
+//! A frame runs from the end of one present to the end of the next on the same surface. Its figures come from
+//! two places. The counts of calls and draws belong to the *process*, since any thread may draw. The time by
+//! cause belongs to the presenting *thread*, whose [`Account`] splits its time between readings of its CPU
+//! clock.
+//!
+//! Not everything is known when the present is read, so a frame is made in three steps:
+//!
+//! ```text
+//! ... draw  draw  present | CPU reading | ... later frames ...
+//!                         1             2                      3
+//! ```
+//!
+//! 1. At the present, the frame gets its bounds and its counts, and joins the [`Judge`]'s queue.
+//! 2. The probe reads the thread's CPU clock after each present. That reading closes the thread's account,
+//! and gives the frame its time by cause. If the frame waited for another thread, the time comes from its
+//! critical path instead, which is found in the threads' recent [`History`].
+//! 3. Once enough later frames have come, the judge compares the frame with them and releases it.
+//!
+//! Blocks may be missing from a damaged capture, or from a flight recorder's window. No frame spans such a
+//! gap: every thread starts afresh, and the first present on each surface only marks where the next frame
+//! begins.
 
 use super::Frame;
 use super::account::{Account, Tally};
@@ -18,24 +40,31 @@ use std::sync::Arc;
 const SURFACES_PER_THREAD: usize = 1024;
 /// Threads' histories reach back this far at most, so the start of a longer frame is not followed.
 const LONGEST_HISTORY_NS: u64 = 30_000_000_000;
-/// And at least this far before any frame that has not ended.
+/// Histories reach at least this far before the start of any frame that has not ended.
 const HISTORY_MARGIN_NS: u64 = 1_000_000_000;
+
+/// A present that still waits for the reading of the CPU clock that follows it.
+struct PendingPresent {
+    /// Absent if part of the frame is missing from the capture.
+    ticket: Option<Ticket>,
+    surface: u64,
+}
 
 #[derive(Default)]
 struct Thread {
     account: Account,
     bindings: Bindings,
-    /// For each surface that it presents to, its time since it last did.
+    /// For each surface that the thread presents to, its time since it last did. The latest is first.
     surfaces: Vec<(u64, Tally)>,
-    /// A present that is waiting for the reading that follows it: its frame, if whole, and surface.
-    presented: Option<(Option<Ticket>, u64)>,
+    presented: Option<PendingPresent>,
     history: History,
 }
 
+/// The threads are kept in a list, so that a call finds its thread by index and not by hash.
 #[derive(Default)]
 struct Threads {
     all: Vec<(ThreadId, Thread)>,
-    places: HashMap<ThreadId, usize>,
+    indices: HashMap<ThreadId, usize>,
 }
 
 /// What a process has done since its last present.
@@ -44,12 +73,12 @@ struct Counts {
     calls: u64,
     draws: u64,
     api_ns: u64,
-    /// Known before the present if the program had waited for the GPU.
+    /// This is known before the present only if the program had waited for the GPU.
     gpu_ns: Option<u64>,
     /// The id and the start of the first call.
     first: Option<(u64, u64)>,
     /// A call's return was lost, so the figures would be wrong.
-    spoilt: bool,
+    has_lost_return: bool,
 }
 
 #[derive(Default)]
@@ -60,13 +89,13 @@ struct Process {
     /// When the last present on each surface ended.
     present_ends: HashMap<u64, u64>,
     last_present_end: Option<u64>,
-    /// Some of its past was lost, so a surface that looks new may not be.
+    /// Some of the process's past was lost, so a surface that looks new may not be.
     has_gap: bool,
 }
 
 #[derive(Default)]
 pub struct FrameFold {
-    /// By function id.
+    /// What each function does, by function id.
     kinds: Vec<(Work, Role)>,
     threads: Threads,
     processes: HashMap<u32, Process>,
@@ -74,7 +103,7 @@ pub struct FrameFold {
     interrupted: bool,
     /// The capture has shown that it follows waits.
     has_states: bool,
-    /// Otherwise a frame gets a path only if it waited or may be slow.
+    /// Without this, a frame gets a critical path only if it waited for a thread or may be slow.
     wants_every_path: bool,
     latest_ns: u64,
     judge: Judge,
@@ -84,19 +113,20 @@ pub struct FrameFold {
 #[derive(Default)]
 struct Active {
     processes: Vec<(u32, Process)>,
-    /// For each of the block's threads, its place among all threads and its process's in the list above.
-    places: Vec<(usize, usize)>,
+    /// For each of the block's threads: its index in [`Threads`], and its process's index in `processes`.
+    indices: Vec<(usize, usize)>,
 }
 
 impl Threads {
-    fn place_of(&mut self, id: ThreadId) -> usize {
-        *self.places.entry(id).or_insert_with(|| {
+    fn index_of(&mut self, id: ThreadId) -> usize {
+        *self.indices.entry(id).or_insert_with(|| {
             self.all.push((id, Thread::default()));
             self.all.len() - 1
         })
     }
 
-    /// This moves threads, so it is done between blocks.
+    /// Drops old history, and threads that have none left. This changes the indices, so it is done only
+    /// between blocks.
     fn forget_before(&mut self, ns: u64) {
         let count = self.all.len();
         for (_, thread) in &mut self.all {
@@ -104,14 +134,14 @@ impl Threads {
         }
         self.all.retain(|(_, thread)| thread.account.has_begun() || !thread.history.is_empty());
         if self.all.len() < count {
-            self.places = self.all.iter().enumerate().map(|(place, &(id, _))| (id, place)).collect();
+            self.indices = self.all.iter().enumerate().map(|(index, &(id, _))| (id, index)).collect();
         }
     }
 }
 
 impl Histories for Threads {
     fn of(&self, id: ThreadId) -> Option<(&History, CallTime)> {
-        let (_, thread) = &self.all[*self.places.get(&id)?];
+        let (_, thread) = &self.all[*self.indices.get(&id)?];
         Some((&thread.history, thread.account.unread_calls()))
     }
 }
@@ -155,14 +185,16 @@ impl FrameFold {
 
     pub fn add(&mut self, block: &Block, names: &Names) {
         extend_by_function(&mut self.kinds, names, |function| (Work::of(function), Role::of(function)));
-        if std::mem::replace(&mut self.next_call, block.first_call + block.len() as u64) != block.first_call {
+        if block.first_call != self.next_call {
             self.interrupt();
         }
+        self.next_call = block.first_call + block.len() as u64;
         let mut active = self.activate(block);
         let mut done = 0;
         for event in &block.events {
             self.add_calls(block, names, done..event.position, &mut active);
             done = done.max(event.position);
+            // A present's event stands at its own call, which belongs to the frame that it ends.
             if matches!(event.kind, EventKind::Present { .. }) {
                 self.add_calls(block, names, done..event.position + 1, &mut active);
                 done = event.position + 1;
@@ -171,23 +203,24 @@ impl FrameFold {
         }
         self.add_calls(block, names, done..block.len(), &mut active);
 
-        // A script may start any number of processes that only wait.
+        // A shell script may start any number of processes that make no calls, so those are not kept.
         active.processes.retain(|(_, process)| process.counts.first.is_some() || process.next_frame > 0);
         self.processes.extend(active.processes);
         self.threads.forget_before(self.oldest_needed_ns());
     }
 
+    /// Takes the block's processes out of the map, and finds the indices of its threads.
     fn activate(&mut self, block: &Block) -> Active {
         let mut active = Active::default();
-        let mut process_places = HashMap::new();
-        for (place, &id) in block.threads.iter().enumerate() {
-            let process = *process_places.entry(id.pid).or_insert_with(|| {
+        let mut process_indices = HashMap::new();
+        for (index, &id) in block.threads.iter().enumerate() {
+            let process = *process_indices.entry(id.pid).or_insert_with(|| {
                 let known = self.processes.remove(&id.pid);
                 let process = known.unwrap_or(Process { has_gap: self.interrupted, ..Process::default() });
-                active.processes.push((id.pid, Process { next_frame: block.first_frame(place), ..process }));
+                active.processes.push((id.pid, Process { next_frame: block.first_frame(index), ..process }));
                 active.processes.len() - 1
             });
-            active.places.push((self.threads.place_of(id), process));
+            active.indices.push((self.threads.index_of(id), process));
         }
         active
     }
@@ -200,14 +233,19 @@ impl FrameFold {
         earliest_ns.map_or(limit_ns, |ns| ns.saturating_sub(HISTORY_MARGIN_NS))
     }
 
-    fn add_calls(&mut self, block: &Block, names: &Names, mut places: Range<usize>, active: &mut Active) {
-        while let Some(&caller) = block.callers.get(places.start).filter(|_| !places.is_empty()) {
-            let (thread, process) = active.places[usize::from(caller)];
+    /// Counts the block's calls at `indices`. This runs for every call of a capture.
+    fn add_calls(&mut self, block: &Block, names: &Names, indices: Range<usize>, active: &mut Active) {
+        let end = indices.end.min(block.len());
+        let mut index = indices.start;
+        // The thread and the process are looked up once for each run of calls from one thread.
+        while index < end {
+            let caller = block.callers[index];
+            let (thread, process) = active.indices[usize::from(caller)];
             let (_, thread) = &mut self.threads.all[thread];
             let (_, process) = &mut active.processes[process];
-            let (mut counts, mut added) = (process.counts, 0);
-            counts.first.get_or_insert((block.first_call + places.start as u64, block.starts[places.start]));
-            for index in places.clone().take_while(|&index| block.callers[index] == caller) {
+            let mut counts = process.counts;
+            counts.first.get_or_insert((block.first_call + index as u64, block.starts[index]));
+            while index < end && block.callers[index] == caller {
                 let (mut work, role) = self.kinds[usize::from(block.functions[index])];
                 if role != Role::None {
                     let draws;
@@ -220,26 +258,23 @@ impl FrameFold {
                 match block.ending(index) {
                     Ending::Returned { duration_ns } => {
                         counts.api_ns = counts.api_ns.saturating_add(duration_ns);
-                        thread.account.add_call(
-                            block.first_call + index as u64,
-                            work,
-                            block.starts[index],
-                            duration_ns,
-                        );
+                        let id = block.first_call + index as u64;
+                        thread.account.add_call(id, work, block.starts[index], duration_ns);
                     }
                     Ending::Never => {}
-                    Ending::Lost => counts.spoilt = true,
-                    Ending::Added => added += 1,
+                    Ending::Lost => counts.has_lost_return = true,
+                    // The probe added this call for replay, so it is not one of the program's.
+                    Ending::Added => counts.calls -= 1,
                 }
+                index += 1;
             }
-            places.start += (counts.calls - process.counts.calls) as usize;
-            process.counts = Counts { calls: counts.calls - added, ..counts };
+            process.counts = counts;
         }
     }
 
     fn add_event(&mut self, block: &Block, event: &Event, active: &mut Active) {
-        let (place, process) = active.places[usize::from(event.thread)];
-        let (id, ref mut thread) = self.threads.all[place];
+        let (index, process) = active.indices[usize::from(event.thread)];
+        let (id, ref mut thread) = self.threads.all[index];
         let (_, process) = &mut active.processes[process];
         match &event.kind {
             EventKind::Usage(usage) => {
@@ -247,7 +282,7 @@ impl FrameFold {
                 if self.has_states {
                     thread.history.add_calls(calls);
                 }
-                self.finish_frame(place);
+                self.finish_frame(index);
             }
             EventKind::Slice(slice) => {
                 if let Some(state) = ThreadState::from_slice(slice) {
@@ -259,11 +294,12 @@ impl FrameFold {
                 }
             }
             &EventKind::Present { surface } => {
-                self.finish_frame(place);
+                self.finish_frame(index);
                 let is_first = !process.present_ends.contains_key(&surface);
                 let frame = process.present(block, event.position, id, surface);
                 let ticket = frame.map(|frame| self.judge.add(frame, is_first));
-                self.threads.all[place].1.presented = Some((ticket, surface));
+                let (_, thread) = &mut self.threads.all[index];
+                thread.presented = Some(PendingPresent { ticket, surface });
             }
             EventKind::Range(range) if range.kind == RangeKind::Frame => {
                 let gpu_ns = range.gpu.ok().map(|gpu| gpu.busy_ns);
@@ -275,7 +311,7 @@ impl FrameFold {
                 }
             }
             EventKind::Remark(remark) if remark.topic == Topic::Rasterising => {
-                thread.account.blame_last(Work::Fallback)
+                thread.account.reclassify_last_call(Work::Fallback)
             }
             EventKind::Range(_)
             | EventKind::Repaint { .. }
@@ -293,14 +329,7 @@ impl FrameFold {
                 process.counts.draws = process.counts.draws.saturating_add(*draws)
             }
             EventKind::ThreadEnd | EventKind::NewImage => {
-                self.finish_frame(place);
-                // A frame that waited for the thread's end needs its history.
-                let (_, thread) = &mut self.threads.all[place];
-                let mut history = std::mem::take(&mut thread.history);
-                if self.has_states {
-                    history.add_calls(thread.account.unread_calls());
-                }
-                *thread = Thread { history, ..Thread::default() };
+                self.end_thread(index);
                 if event.kind == EventKind::NewImage {
                     *process = Process {
                         counts: process.counts,
@@ -312,10 +341,21 @@ impl FrameFold {
         }
     }
 
-    /// Gives the frame that the thread at this place has just presented its time and its path.
-    fn finish_frame(&mut self, place: usize) {
-        let (id, ref mut thread) = self.threads.all[place];
-        let Some((ticket, surface)) = thread.presented.take() else { return };
+    /// Resets the thread but for its history, which a frame that waited for the thread's end still needs.
+    fn end_thread(&mut self, index: usize) {
+        self.finish_frame(index);
+        let (_, thread) = &mut self.threads.all[index];
+        let mut history = std::mem::take(&mut thread.history);
+        if self.has_states {
+            history.add_calls(thread.account.unread_calls());
+        }
+        *thread = Thread { history, ..Thread::default() };
+    }
+
+    /// If the thread has just presented a frame, gives that frame its time and its critical path.
+    fn finish_frame(&mut self, index: usize) {
+        let (id, ref mut thread) = self.threads.all[index];
+        let Some(PendingPresent { ticket, surface }) = thread.presented.take() else { return };
         let tally = thread.restart(surface);
         let Some(frame) = ticket.and_then(|ticket| self.judge.complete(ticket)) else { return };
         frame.time = tally.time;
@@ -347,14 +387,14 @@ impl Process {
             _ => None,
         };
         let ended_ns = end_ns.unwrap_or(block.starts[index]);
-        let on_surface = self.present_ends.insert(surface, ended_ns);
-        let in_process = self.last_present_end.replace(ended_ns);
+        let previous_on_surface = self.present_ends.insert(surface, ended_ns);
+        let previous_in_process = self.last_present_end.replace(ended_ns);
         let (first_call, first_start_ns) = counts.first?;
-        if counts.spoilt || self.has_gap && on_surface.is_none() {
+        if counts.has_lost_return || (self.has_gap && previous_on_surface.is_none()) {
             return None;
         }
         // Another thread's present may still have been running when this one began.
-        let start_ns = on_surface.or(in_process).unwrap_or(first_start_ns).min(block.starts[index]);
+        let start_ns = previous_on_surface.or(previous_in_process).unwrap_or(first_start_ns).min(block.starts[index]);
         Some(Frame {
             pid: thread.pid,
             tid: thread.tid,
@@ -381,7 +421,7 @@ impl Thread {
             tally.add(&recent);
         }
         let known = self.surfaces.iter().position(|&(known, _)| known == surface);
-        let tally = known.map_or(recent, |place| self.surfaces.remove(place).1);
+        let tally = known.map_or(recent, |index| self.surfaces.remove(index).1);
         self.surfaces.truncate(SURFACES_PER_THREAD - 1);
         self.surfaces.insert(0, (surface, Tally::default()));
         tally

@@ -1,4 +1,8 @@
 //! Cuts the calls into frames, splits each frame's time by cause, and picks out the slow ones.
+//!
+//! `fold` reads the blocks and ends a frame at each present. It gets the frame's time by cause from the
+//! presenting thread's `account`, and hands the frame to `judge`, which compares it with its neighbours.
+//! `statistics` sums up the judged frames.
 
 mod account;
 mod classify;
@@ -26,21 +30,22 @@ pub struct Frame {
     /// `None` if the present never returned, or the file has no times.
     pub duration_ns: Option<u64>,
     pub first_call: u64,
-    /// The present.
+    /// The id of the present that ends it.
     pub last_call: u64,
-    /// These three cover all of the process's threads.
+    /// The calls, the draws and the time in calls cover all of the process's threads.
     pub calls: u64,
     pub draws: u64,
     pub api_ns: u64,
-    /// How long the GPU worked on what its context, or its busiest queue, was given.
+    /// How long the GPU worked on the frame's commands: those of its context, or of its busiest queue.
     pub gpu_ns: Option<u64>,
-    /// Along its critical path.
+    /// The time along its critical path, by cause.
     pub time: Times,
-    /// Only if waits were followed, and it waited for another thread or is long enough to be slow.
+    /// The critical path. It is kept only if waits were recorded, and the frame either waited for another
+    /// thread or is long enough to be slow.
     pub path: Option<Arc<Path>>,
-    /// The longest stretches of its thread, in no order.
+    /// The presenting thread's longest calls, and its longest gaps between calls, in no order.
     pub spans: Vec<Span>,
-    /// It is a surface's first frame, or a slow one before the program has settled.
+    /// Whether this is a surface's first frame, or a slow frame before the frame rate has settled.
     pub startup: bool,
     pub slow: Option<Slow>,
 }
@@ -48,9 +53,9 @@ pub struct Frame {
 #[derive(Clone, Debug)]
 pub struct Slow {
     pub cause: Cause,
-    /// The usual length of the frames round it.
+    /// The median length of the neighbouring frames.
     pub typical_ns: u64,
-    /// What `cause` usually takes in them.
+    /// The median time that `cause` takes in those frames.
     pub usual_ns: u64,
     /// For a wait on the GPU: the frame that the GPU spent most of it on, and that frame's GPU time.
     pub gpu_frame: Option<(u64, u64)>,
@@ -75,8 +80,10 @@ impl Frame {
 
     /// What a slow frame is blamed on or, for any other, the largest part of its time.
     pub fn cause(&self) -> Cause {
-        let largest = || self.time.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause);
-        self.slow.as_ref().map_or_else(largest, |slow| slow.cause)
+        match &self.slow {
+            Some(slow) => slow.cause,
+            None => self.time.largest_cause(),
+        }
     }
 
     /// A slow frame in the middle of the run.

@@ -1,8 +1,12 @@
 //! Sums up any number of frames in bounded memory.
+//!
+//! Each frame is start-up, a hitch, or ordinary. Ordinary frames are only added to sums. Of the others, the
+//! worst are kept whole so that the report can explain them.
 
 use super::Frame;
 use super::judge::{STARTUP_FRAMES, slow_threshold_ns};
 use crate::cause::{Cause, Times};
+use crate::threads::overlap_ns;
 use framelight_capture::ThreadId;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -10,6 +14,7 @@ use std::ops::Range;
 
 /// The most slow frames that are kept whole: the worst ones.
 const MOST_KEPT: usize = 1000;
+/// Fewer frames than this are not reported as a drop in the frame rate.
 const FEWEST_IN_A_STRETCH: u64 = 5;
 /// A slow frame is compared with so many of the latest stalls, to see whether it is part of one.
 const RECENT_STALLS: usize = 16;
@@ -19,6 +24,7 @@ const MOST_BARS: usize = 2048;
 /// Frame times that agree in this many leading bits share a bucket, so percentiles are within 0.1%.
 const SIGNIFICANT_BITS: u32 = 11;
 
+/// A histogram of frame times, fine enough to give percentiles.
 #[derive(Default)]
 pub struct Distribution {
     /// The count and the sum of each bucket, by its lower bound.
@@ -32,7 +38,8 @@ impl Distribution {
     pub(crate) fn add(&mut self, ns: u64) {
         let dropped = (u64::BITS - ns.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
         let (count, sum) = self.buckets.entry(ns >> dropped << dropped).or_default();
-        (*count, *sum) = (*count + 1, sum.saturating_add(ns));
+        *count += 1;
+        *sum = sum.saturating_add(ns);
         self.count += 1;
         self.total_ns = self.total_ns.saturating_add(ns);
         self.worst_ns = self.worst_ns.max(ns);
@@ -52,32 +59,39 @@ impl Distribution {
         let mut histogram: Vec<_> =
             (0..bins).map(|bin| Bin { from_ns: edge(bin), to_ns: edge(bin + 1), count: 0 }).collect();
         for (ns, count) in self.values() {
-            histogram[((((ns as f64).ln() - low) / step) as usize).min(bins - 1)].count += count;
+            let bin = (((ns as f64).ln() - low) / step) as usize;
+            histogram[bin.min(bins - 1)].count += count;
         }
         histogram
     }
 
-    /// By nearest rank.
+    /// The percentile by the nearest-rank method.
     pub fn percentile(&self, percent: u64) -> Option<u64> {
         self.quantile(percent, 100)
     }
 
     pub fn quantile(&self, parts: u64, whole: u64) -> Option<u64> {
         let mut remaining = (u128::from(self.count) * u128::from(parts)).div_ceil(whole.into()) as u64;
-        let reached = |&(_, count): &(u64, u64)| {
-            remaining = remaining.saturating_sub(count);
-            remaining == 0
-        };
-        self.values().find(reached).map(|(ns, _)| ns)
+        for (ns, count) in self.values() {
+            if count >= remaining {
+                return Some(ns);
+            }
+            remaining -= count;
+        }
+        None
     }
 
     /// The mean of the slowest hundredth.
     pub fn slowest_percent_ns(&self) -> Option<u64> {
         let wanted = self.count.div_ceil(100);
-        let (sum, _) = self.values().rev().fold((0u64, wanted), |(sum, left), (ns, count)| {
-            (sum.saturating_add(ns.saturating_mul(count.min(left))), left.saturating_sub(count))
-        });
-        sum.checked_div(wanted)
+        let mut remaining = wanted;
+        let mut sum_ns = 0u64;
+        for (ns, count) in self.values().rev() {
+            let taken = count.min(remaining);
+            sum_ns = sum_ns.saturating_add(ns.saturating_mul(taken));
+            remaining -= taken;
+        }
+        sum_ns.checked_div(wanted)
     }
 }
 
@@ -88,7 +102,7 @@ pub struct Bin {
     pub count: u64,
 }
 
-/// The longest of a run of frames.
+/// One bar of the chart of frame times: the worst of the consecutive frames that it stands for.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Bar {
     pub pid: u32,
@@ -98,7 +112,7 @@ pub struct Bar {
 }
 
 impl Bar {
-    /// A hitch always shows, even beside a longer frame of a heavier scene.
+    /// A hitch wins even over a longer frame of a heavier scene, so that it always shows in the chart.
     pub fn worse(self, other: Self) -> Self {
         std::cmp::max_by_key(self, other, |bar| (bar.cause.is_some(), bar.dur_ns))
     }
@@ -124,29 +138,28 @@ struct Stall {
 impl Stall {
     fn of(frame: &Frame) -> Self {
         let cause = frame.cause();
-        let culprit = frame.path.as_ref().and_then(|path| path.culprit(cause));
-        let longest = culprit
-            .as_ref()
-            .and_then(|culprit| culprit.segments.iter().max_by_key(|segment| segment.time[cause]));
+        let mut thread = ThreadId { pid: frame.pid, tid: frame.tid };
+        let mut span_ns = frame.span_ns();
+        if let Some(culprit) = frame.path.as_ref().and_then(|path| path.culprit(cause)) {
+            thread = culprit.thread;
+            if let Some(longest) = culprit.segments.iter().max_by_key(|segment| segment.time[cause]) {
+                span_ns = longest.span_ns.clone();
+            }
+        }
         Self {
             cause,
-            thread: culprit
-                .as_ref()
-                .map_or(ThreadId { pid: frame.pid, tid: frame.tid }, |culprit| culprit.thread),
-            span_ns: longest.map_or(frame.span_ns(), |segment| segment.span_ns.clone()),
+            thread,
+            span_ns,
             excess_ns: frame.excess_ns(),
             surfaces: vec![(frame.pid, frame.surface)],
             last_call: frame.last_call,
         }
     }
 
-    fn is_also(&self, other: &Self) -> bool {
-        let shared_ns = self
-            .span_ns
-            .end
-            .min(other.span_ns.end)
-            .saturating_sub(self.span_ns.start.max(other.span_ns.start));
-        (self.cause, self.thread) == (other.cause, other.thread)
+    /// Whether `other` is the same stall, seen from a surface that is not counted yet.
+    fn is_same_as(&self, other: &Self) -> bool {
+        let shared_ns = overlap_ns(&self.span_ns, &other.span_ns);
+        self.cause == other.cause && self.thread == other.thread
             && shared_ns > (other.span_ns.end - other.span_ns.start) / 2
             && !self.surfaces.contains(&other.surfaces[0])
     }
@@ -156,22 +169,22 @@ impl Stall {
 pub struct FrameStatistics {
     pub count: u64,
     pub surfaces: BTreeSet<(u32, u64)>,
-    /// Of the frames after start-up.
+    /// The times of the frames after start-up.
     pub distribution: Distribution,
     /// The same frames in order, `1 << bar_shift` to a bar.
     pub bars: Vec<Bar>,
     bar_shift: u32,
-    /// The frames that are neither slow nor start-up: how many, and their sums.
+    /// How many frames are neither slow nor start-up. The next fields are sums over those frames.
     pub ordinary: u64,
     pub ordinary_time: Times,
-    /// The part of that which other threads than the presenter spent.
+    /// The part of `ordinary_time` that threads other than the presenter spent.
     pub ordinary_elsewhere: BTreeMap<ThreadId, Times>,
     pub ordinary_calls: u64,
     pub ordinary_draws: u64,
-    /// How many of them have a GPU time, and its sum.
+    /// How many ordinary frames have a GPU time, and the sum of those times.
     pub ordinary_gpu: (u64, u64),
     pub hitches: BTreeMap<Cause, CauseTotal>,
-    /// Fewer than the hitches, if one stall held up several surfaces.
+    /// This is less than the number of hitches if one stall held up several surfaces.
     pub stall_count: u64,
     pub startup_count: u64,
     pub startup_ns: u64,
@@ -181,7 +194,7 @@ pub struct FrameStatistics {
     startup_ends: BTreeMap<u32, u64>,
     worst_ordinary: Option<Frame>,
     recent_stalls: VecDeque<Stall>,
-    /// One for each stall.
+    /// One frame for each stall.
     kept_hitches: Vec<Frame>,
     kept_startup: Vec<Frame>,
 }
@@ -197,6 +210,14 @@ fn keep_worst(kept: &mut Vec<Frame>, limit: usize) {
     kept.truncate(limit);
 }
 
+/// Adds a frame to a list of the worst. The list is cut down only now and then, which saves sorting.
+fn push_bounded(kept: &mut Vec<Frame>, frame: Frame) {
+    kept.push(frame);
+    if kept.len() >= 2 * MOST_KEPT {
+        keep_worst(kept, MOST_KEPT);
+    }
+}
+
 fn worst_in_order(kept: &[Frame], limit: usize) -> Vec<Frame> {
     let mut worst = kept.to_vec();
     keep_worst(&mut worst, limit.min(MOST_KEPT));
@@ -209,52 +230,61 @@ impl FrameStatistics {
         self.count += 1;
         self.surfaces.insert((frame.pid, frame.surface));
         let Some(dur_ns) = frame.duration_ns else { return };
-        let cause = frame.slow.as_ref().map(|slow| slow.cause);
-        let kept = if frame.startup {
-            if cause.is_some() && frame.number > STARTUP_FRAMES {
-                keep_longer(&mut self.worst_new_surface, &frame);
-            }
-            self.startup_count += 1;
-            // The first frames of a process's surfaces overlap.
-            let counted_ns = self.startup_ends.entry(frame.pid).or_default();
-            let Range { start, end } = frame.span_ns();
-            self.startup_ns = self.startup_ns.saturating_add(end.saturating_sub(start.max(*counted_ns)));
-            *counted_ns = end.max(*counted_ns);
-            &mut self.kept_startup
-        } else {
-            self.add_bar(Bar { pid: frame.pid, frame: frame.number, dur_ns, cause });
-            self.distribution.add(dur_ns);
-            let Some(cause) = cause else {
-                keep_longer(&mut self.worst_ordinary, &frame);
-                self.ordinary += 1;
-                self.ordinary_time += frame.time;
-                self.add_time_elsewhere(&frame);
-                self.ordinary_calls += frame.calls;
-                self.ordinary_draws += frame.draws;
-                if let Some(gpu_ns) = frame.gpu_ns {
-                    self.ordinary_gpu = (self.ordinary_gpu.0 + 1, self.ordinary_gpu.1.saturating_add(gpu_ns));
-                }
-                return;
-            };
-            if self.join_stall(&frame) {
-                return;
-            }
-            let total = self.hitches.entry(cause).or_insert_with(|| CauseTotal {
-                frames: 0,
-                excess_ns: 0,
-                worst: frame.clone(),
-            });
-            total.frames += 1;
-            total.excess_ns = total.excess_ns.saturating_add(frame.excess_ns());
-            if frame.duration_ns > total.worst.duration_ns {
-                total.worst = frame.clone();
-            }
-            &mut self.kept_hitches
-        };
-        kept.push(frame);
-        if kept.len() >= 2 * MOST_KEPT {
-            keep_worst(kept, MOST_KEPT);
+        if frame.startup {
+            self.add_startup(frame);
+            return;
         }
+        let cause = frame.slow.as_ref().map(|slow| slow.cause);
+        self.add_bar(Bar { pid: frame.pid, frame: frame.number, dur_ns, cause });
+        self.distribution.add(dur_ns);
+        match cause {
+            Some(cause) => self.add_hitch(frame, cause),
+            None => self.add_ordinary(&frame),
+        }
+    }
+
+    fn add_startup(&mut self, frame: Frame) {
+        if frame.slow.is_some() && frame.number > STARTUP_FRAMES {
+            keep_longer(&mut self.worst_new_surface, &frame);
+        }
+        self.startup_count += 1;
+        // The first frames of a process's surfaces overlap, and that time must count only once.
+        let counted_ns = self.startup_ends.entry(frame.pid).or_default();
+        let Range { start, end } = frame.span_ns();
+        self.startup_ns = self.startup_ns.saturating_add(end.saturating_sub(start.max(*counted_ns)));
+        *counted_ns = end.max(*counted_ns);
+        push_bounded(&mut self.kept_startup, frame);
+    }
+
+    fn add_ordinary(&mut self, frame: &Frame) {
+        keep_longer(&mut self.worst_ordinary, frame);
+        self.ordinary += 1;
+        self.ordinary_time += frame.time;
+        self.add_time_elsewhere(frame);
+        self.ordinary_calls += frame.calls;
+        self.ordinary_draws += frame.draws;
+        if let Some(gpu_ns) = frame.gpu_ns {
+            let (count, sum_ns) = &mut self.ordinary_gpu;
+            *count += 1;
+            *sum_ns = sum_ns.saturating_add(gpu_ns);
+        }
+    }
+
+    fn add_hitch(&mut self, frame: Frame, cause: Cause) {
+        if self.join_stall(&frame) {
+            return;
+        }
+        let total = self.hitches.entry(cause).or_insert_with(|| CauseTotal {
+            frames: 0,
+            excess_ns: 0,
+            worst: frame.clone(),
+        });
+        total.frames += 1;
+        total.excess_ns = total.excess_ns.saturating_add(frame.excess_ns());
+        if frame.duration_ns > total.worst.duration_ns {
+            total.worst = frame.clone();
+        }
+        push_bounded(&mut self.kept_hitches, frame);
     }
 
     fn add_time_elsewhere(&mut self, frame: &Frame) {
@@ -270,7 +300,7 @@ impl FrameStatistics {
     /// Returns whether the hitch is part of a stall that is known. Its time has then been counted.
     fn join_stall(&mut self, frame: &Frame) -> bool {
         let stall = Stall::of(frame);
-        let Some(known) = self.recent_stalls.iter_mut().rfind(|known| known.is_also(&stall)) else {
+        let Some(known) = self.recent_stalls.iter_mut().rfind(|known| known.is_same_as(&stall)) else {
             if self.recent_stalls.len() == RECENT_STALLS {
                 self.recent_stalls.pop_front();
             }
@@ -293,13 +323,9 @@ impl FrameStatistics {
 
     fn add_bar(&mut self, bar: Bar) {
         if self.distribution.count >> self.bar_shift == MOST_BARS as u64 {
-            self.bars = self
-                .bars
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&[first, second]: &[Bar; 2]| first.worse(second))
-                .collect();
+            // The chart is full, so each pair of bars becomes one.
+            let (pairs, _) = self.bars.as_chunks::<2>();
+            self.bars = pairs.iter().map(|&[first, second]| first.worse(second)).collect();
             self.bar_shift += 1;
         }
         match self.bars.get_mut((self.distribution.count >> self.bar_shift) as usize) {
@@ -315,8 +341,8 @@ impl FrameStatistics {
         let worst = self.worst_ordinary.as_ref().filter(|worst| worst.duration_ns >= Some(threshold_ns))?;
         let slower: u64 =
             self.distribution.values().filter(|&(ns, _)| ns >= threshold_ns).map(|(_, count)| count).sum();
-        Some((slower.saturating_sub(self.hitch_count()), worst))
-            .filter(|&(count, _)| count >= FEWEST_IN_A_STRETCH)
+        let count = slower.saturating_sub(self.hitch_count());
+        (count >= FEWEST_IN_A_STRETCH).then_some((count, worst))
     }
 
     pub fn hitch_count(&self) -> u64 {
@@ -352,7 +378,9 @@ mod tests {
         #[test]
         fn percentiles_are_within_a_thousandth_of_the_exact_ones(mut times in prop::collection::vec(0..50_000_000u64, 1..400)) {
             let mut distribution = Distribution::default();
-            times.iter().for_each(|&ns| distribution.add(ns));
+            for &ns in &times {
+                distribution.add(ns);
+            }
             times.sort_unstable();
             let slowest = &times[times.len() - times.len().div_ceil(100)..];
             for (found, exact) in [

@@ -51,7 +51,7 @@ pub struct Total {
     pub value: Option<serde_json::Number>,
 }
 
-/// Of the whole capture.
+/// The counters' totals over the whole capture.
 #[derive(Serialize)]
 pub struct Counters {
     pub device: String,
@@ -64,12 +64,13 @@ pub struct Counters {
 
 impl Counters {
     pub fn of(facts: &Facts) -> Option<Self> {
-        let (set, known) = (facts.counter_set.clone()?, facts.counter_totals.clone().unwrap_or_default());
+        let set = facts.counter_set.clone()?;
+        let known = facts.counter_totals.clone().unwrap_or_default();
         let totals = set
             .counters
             .into_iter()
             .enumerate()
-            .map(|(place, metric)| Total { metric, value: known.values.get(place).cloned().flatten() });
+            .map(|(index, metric)| Total { metric, value: known.values.get(index).cloned().flatten() });
         Some(Self {
             totals: totals.collect(),
             device: set.device,

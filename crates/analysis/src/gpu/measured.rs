@@ -1,4 +1,5 @@
-//! A profile's metrics by path, as a tree.
+//! Averages a profile's metrics over the runs of each range, and arranges the ranges as a tree by their
+//! paths.
 
 use crate::findings::{Finding, kind};
 use framelight_capture::{Block, EventKind, Facts, Limiter, Measurement, Metric, RangeKind};
@@ -7,7 +8,7 @@ use std::collections::BTreeMap;
 
 const MOST_PATHS: usize = 10_000;
 
-/// Each of a block's, with its process.
+/// Each measurement of a block, with its process.
 pub fn in_block(block: &Block) -> impl Iterator<Item = (u32, &Measurement)> {
     block.events.iter().filter_map(|event| match &event.kind {
         EventKind::Measurement(measurement) => {
@@ -20,147 +21,166 @@ pub fn in_block(block: &Block) -> impl Iterator<Item = (u32, &Measurement)> {
 #[derive(Clone, Serialize)]
 pub struct MeasuredPath {
     pub path: String,
-    /// The part of the path that its parent in the tree lacks, and how many parents it has.
+    /// The part of the path that its parent in the tree lacks.
     pub name: String,
     pub depth: usize,
     pub kind: &'static str,
     pub runs: u64,
-    /// The mean of the runs that have a value, and otherwise why none has.
+    /// By metric: the mean over the runs that have a value.
     pub values: BTreeMap<String, f64>,
+    /// For each metric that no run has a value of, the reason.
     pub unavailable: BTreeMap<String, String>,
-    /// That of most runs.
+    /// The limiter of most of the runs.
     pub limiter: Option<Limiter>,
 }
 
 #[derive(Clone, Serialize)]
 pub struct Measured {
     pub passes: u64,
-    /// Those that were asked for, and the sub-units that came with them.
+    /// The metrics that were asked for.
     pub metrics: Vec<Metric>,
+    /// The metrics of the sub-units that came with them.
     pub parts: Vec<Metric>,
-    /// Each comes before those inside it.
+    /// Each range comes before those inside it.
     pub ranges: Vec<MeasuredPath>,
+}
+
+#[derive(Default)]
+struct MetricSum {
+    sum: f64,
+    count: u64,
+    /// Why the first run that has no value has none.
+    reason: Option<String>,
 }
 
 struct Totals {
     kind: RangeKind,
+    /// The id of the path's first run.
     first_range: u64,
     runs: u64,
-    sums: BTreeMap<String, (f64, u64, Option<String>)>,
+    sums: BTreeMap<String, MetricSum>,
+    /// For each limiter, how many runs had it, and the evidence of the first.
     limiters: BTreeMap<String, (u64, String)>,
 }
 
+impl Totals {
+    fn mean(&self, path: &str, name: &str, depth: usize) -> MeasuredPath {
+        let mut values = BTreeMap::new();
+        let mut unavailable = BTreeMap::new();
+        for (metric, MetricSum { sum, count, reason }) in &self.sums {
+            if *count > 0 {
+                values.insert(metric.clone(), sum / *count as f64);
+            } else if let Some(reason) = reason {
+                unavailable.insert(metric.clone(), reason.clone());
+            }
+        }
+        let commonest = self.limiters.iter().max_by_key(|(_, (count, _))| count);
+        MeasuredPath {
+            path: path.into(),
+            name: name.into(),
+            depth,
+            kind: self.kind.name(),
+            runs: self.runs,
+            values,
+            unavailable,
+            limiter: commonest.map(|(name, (_, evidence))| Limiter { name: name.clone(), evidence: evidence.clone() }),
+        }
+    }
+}
+
 #[derive(Default)]
-pub struct MeasuredFold(BTreeMap<String, Totals>);
+pub struct MeasuredFold {
+    by_path: BTreeMap<String, Totals>,
+}
 
 impl MeasuredFold {
     pub fn add(&mut self, Measurement { counts, kind, path, limiter, .. }: &Measurement) {
-        if self.0.len() < MOST_PATHS && !self.0.contains_key(path) {
-            self.0.insert(
-                path.clone(),
-                Totals {
-                    kind: *kind,
-                    first_range: counts.range,
-                    runs: 0,
-                    sums: BTreeMap::new(),
-                    limiters: BTreeMap::new(),
-                },
-            );
+        if self.by_path.len() >= MOST_PATHS && !self.by_path.contains_key(path) {
+            return;
         }
-        let Some(totals) = self.0.get_mut(path) else { return };
+        let totals = self.by_path.entry(path.clone()).or_insert_with(|| Totals {
+            kind: *kind,
+            first_range: counts.range,
+            runs: 0,
+            sums: BTreeMap::new(),
+            limiters: BTreeMap::new(),
+        });
         totals.runs += 1;
         for reading in &counts.readings {
-            let (sum, count, reason) = totals.sums.entry(reading.name.clone()).or_default();
+            let metric = totals.sums.entry(reading.name.clone()).or_default();
             match &reading.value {
-                Ok(value) => (*sum, *count) = (*sum + value, *count + 1),
-                Err(own) => _ = reason.get_or_insert_with(|| own.clone()),
+                Ok(value) => {
+                    metric.sum += value;
+                    metric.count += 1;
+                }
+                Err(reason) if metric.reason.is_none() => metric.reason = Some(reason.clone()),
+                Err(_) => {}
             }
         }
-        limiter.iter().for_each(|limiter| {
-            totals.limiters.entry(limiter.name.clone()).or_insert_with(|| (0, limiter.evidence.clone())).0 +=
-                1
-        });
+        if let Some(Limiter { name, evidence }) = limiter {
+            let (count, _) = totals.limiters.entry(name.clone()).or_insert_with(|| (0, evidence.clone()));
+            *count += 1;
+        }
     }
 
+    /// The paths in depth-first order, with siblings in the order in which they first ran.
+    fn tree(&self) -> Vec<MeasuredPath> {
+        let mut rows = Vec::new();
+        for (path, totals) in &self.by_path {
+            // The sort key is the first run of each ancestor, and then the path's own.
+            let mut order = Vec::new();
+            let mut name = path.as_str();
+            for (slash, _) in path.match_indices('/') {
+                if let Some(ancestor) = self.by_path.get(&path[..slash]) {
+                    order.push(ancestor.first_range);
+                    name = &path[slash + 1..];
+                }
+            }
+            let row = totals.mean(path, name, order.len());
+            order.push(totals.first_range);
+            rows.push((order, row));
+        }
+        rows.sort_by(|(a, _), (b, _)| a.cmp(b));
+        rows.into_iter().map(|(_, row)| row).collect()
+    }
+
+    /// `None` if the capture is not a profile.
     pub fn finish(self, facts: &Facts) -> Option<Measured> {
         let passes = facts.passes.as_ref()?;
-        let mut ranges: Vec<_> = self
-            .0
-            .iter()
-            .map(|(path, totals)| {
-                let outer: Vec<_> = path
-                    .match_indices('/')
-                    .filter_map(|(end, _)| Some((end + 1, self.0.get(&path[..end])?.first_range)))
-                    .collect();
-                let (known, unknown): (Vec<_>, Vec<_>) =
-                    totals.sums.iter().partition(|(_, (_, count, _))| *count > 0);
-                let measured = MeasuredPath {
-                    path: path.clone(),
-                    name: path[outer.last().map_or(0, |&(start, _)| start)..].into(),
-                    depth: outer.len(),
-                    kind: totals.kind.name(),
-                    runs: totals.runs,
-                    values: known
-                        .into_iter()
-                        .map(|(name, (sum, count, _))| (name.clone(), sum / *count as f64))
-                        .collect(),
-                    unavailable: unknown
-                        .into_iter()
-                        .filter_map(|(name, (.., reason))| Some((name.clone(), reason.clone()?)))
-                        .collect(),
-                    limiter: totals.limiters.iter().max_by_key(|(_, (count, _))| count).map(
-                        |(name, (_, evidence))| Limiter { name: name.clone(), evidence: evidence.clone() },
-                    ),
-                };
-                (
-                    outer.into_iter().map(|(_, first)| first).chain([totals.first_range]).collect::<Vec<_>>(),
-                    measured,
-                )
-            })
-            .collect();
-        ranges.sort_by(|a, b| a.0.cmp(&b.0));
-        let metrics: Vec<_> =
-            passes.metrics.iter().filter_map(|name| facts.metrics.get(name)).cloned().collect();
-        let parts = metrics
-            .iter()
-            .flat_map(|metric| &metric.parts)
-            .filter_map(|name| facts.metrics.get(name))
-            .cloned()
-            .collect();
-        Some(Measured {
-            passes: passes.count,
-            metrics,
-            parts,
-            ranges: ranges.into_iter().map(|(_, measured)| measured).collect(),
-        })
+        let look_up = |name: &String| facts.metrics.get(name).cloned();
+        let metrics: Vec<_> = passes.metrics.iter().filter_map(look_up).collect();
+        let parts = metrics.iter().flat_map(|metric| &metric.parts).filter_map(look_up).collect();
+        Some(Measured { passes: passes.count, metrics, parts, ranges: self.tree() })
     }
 }
 
-pub(crate) fn findings(facts: &Facts) -> impl Iterator<Item = Finding> {
-    let differences = facts.passes.iter().flat_map(|passes| &passes.differences).map(|found| Finding {
-        pid: Some(found.pid),
-        frame: Some(found.frame),
-        count: found.ranges,
-        ..Finding::warning(kind::PASSES_DIFFER, &found.path, &found.message, "Make the program do the same in each run, ask for fewer metrics, or profile a capture from `record --replayable`.")
-    });
-    differences.chain(facts.no_counters.iter().map(|reason| {
-        let (message, advice) = reason
-            .rsplit_once("; ")
-            .or(reason.split_once(": "))
-            .unwrap_or((reason, "see `framelight doctor`"));
-        Finding::warning(kind::NO_COUNTERS, "counters", sentence(message), sentence(advice))
-    }))
+pub(crate) fn findings(facts: &Facts) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for difference in facts.passes.iter().flat_map(|passes| &passes.differences) {
+        let advice = "Make the program do the same in each run, ask for fewer metrics, or profile a capture \
+                      from `record --replayable`.";
+        findings.push(Finding {
+            pid: Some(difference.pid),
+            frame: Some(difference.frame),
+            count: difference.ranges,
+            ..Finding::warning(kind::PASSES_DIFFER, &difference.path, &difference.message, advice)
+        });
+    }
+    for reason in &facts.no_counters {
+        // A reason is an error message, in which the remedy follows the cause.
+        let (message, advice) =
+            reason.rsplit_once("; ").or(reason.split_once(": ")).unwrap_or((reason, "see `framelight doctor`"));
+        findings.push(Finding::warning(kind::NO_COUNTERS, "counters", sentence(message), sentence(advice)));
+    }
+    findings
 }
 
+/// Adds a full stop, and a capital unless the text begins with a name such as `libcupti.so`.
 fn sentence(text: &str) -> String {
-    let mut letters = text.chars();
-    let is_word =
-        text.split(' ').next().is_some_and(|first| first.chars().all(|letter| letter.is_ascii_lowercase()));
-    letters
-        .next()
-        .map(|first| if is_word { first.to_ascii_uppercase() } else { first })
-        .into_iter()
-        .chain(letters)
-        .chain(['.'])
-        .collect()
+    let mut sentence = format!("{text}.");
+    let first_word = text.split(' ').next().unwrap_or_default();
+    if first_word.bytes().all(|letter| letter.is_ascii_lowercase()) {
+        sentence[..1].make_ascii_uppercase();
+    }
+    sentence
 }

@@ -4,4 +4,5 @@ pub mod counters;
 pub mod measured;
 pub mod passes;
 pub mod profile;
+pub mod programs;
 pub mod ranges;

@@ -1,11 +1,11 @@
 //! GPU time by range.
 
-use crate::gpu::profile::ProgramTotals;
+use super::programs::ProgramTotals;
 use framelight_capture::{Block, EventKind, Range, RangeKind, Unavailable};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// A program that puts a frame's number in its labels has paths without end.
+/// A program that puts the frame's number in its labels has endless paths, so only this many are kept.
 const MOST_PATHS: usize = 10_000;
 
 /// Each range of a block, with its process.
@@ -46,7 +46,7 @@ impl Lane {
     }
 }
 
-/// Of the runs of one path that have a GPU time.
+/// The sums over those runs of one path that have a GPU time.
 #[derive(Clone, Default, Serialize)]
 pub struct RangeCost {
     pub path: String,
@@ -70,7 +70,10 @@ impl RangeTotals {
         self.count += 1;
         self.programs.add(range);
         let gpu = match range.gpu {
-            Err(reason) => return *self.unavailable.entry(reason).or_default() += 1,
+            Err(reason) => {
+                *self.unavailable.entry(reason).or_default() += 1;
+                return;
+            }
             Ok(_) if range.kind == RangeKind::Frame => return,
             Ok(gpu) => gpu,
         };

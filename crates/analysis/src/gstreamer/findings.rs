@@ -1,6 +1,6 @@
-//! What to say of a pipeline.
+//! The findings about a pipeline, and its part of the verdict.
 
-use super::waste::{self, Stage};
+use super::waste::{self, Effect, Stage};
 use super::{ElementCost, Part, Pipeline, Stream};
 use crate::findings::{Finding, Severity, kind};
 use crate::units::{counted, duration, number, percent};
@@ -33,7 +33,8 @@ fn thread_title(pipeline: &Pipeline, stream: &Stream) -> String {
 fn limiting_element(pipeline: &Pipeline) -> Option<Finding> {
     let (stream, part) = pipeline.limiter()?;
     let element = &pipeline.elements[part.element];
-    let (name, worker_ns) = (pipeline.title(element), element.worker_cpu_ns.unwrap_or(0));
+    let name = pipeline.title(element);
+    let worker_ns = element.worker_cpu_ns.unwrap_or(0);
     let mut message = format!(
         "{name} limits throughput: it takes {} of {}, which is saturated ({} busy)",
         percent(part.busy_ns, stream.busy_ns),
@@ -62,46 +63,54 @@ fn limiting_element(pipeline: &Pipeline) -> Option<Finding> {
     })
 }
 
+/// How a misplaced stage makes the others' work a waste.
+fn describe_misplaced(pipeline: &Pipeline, stage: &Stage) -> String {
+    let Stage { element, input, output, .. } = stage;
+    let name = pipeline.title(element);
+    let sizes = format!("{}×{} to {}×{}", input.width, input.height, output.width, output.height);
+    match stage.effect() {
+        Effect::DropsFrames => format!("{name} later drops {:.0}% of the frames", 100.0 * (1.0 - stage.frames)),
+        Effect::Shrinks => format!("{name} later shrinks {sizes}"),
+        Effect::Enlarges => format!("{name} first enlarges {sizes}"),
+        Effect::KeepsAmount | Effect::RepeatsFrames => format!(
+            "{name} first repeats {} as {}",
+            counted(element.buffers_in, "frame"),
+            number(element.buffers_out)
+        ),
+    }
+}
+
 fn wasted_work(pipeline: &Pipeline, chain: &[Stage]) -> Option<Finding> {
     let wasted_ns: u64 = chain.iter().map(|stage| stage.wasted_ns).sum();
-    let worst = chain
-        .iter()
-        .max_by_key(|stage| stage.wasted_ns)
-        .filter(|_| wasted_ns > pipeline.cpu.elements_ns / 10)?;
+    if wasted_ns <= pipeline.cpu.elements_ns / 10 {
+        return None;
+    }
+    let worst = chain.iter().max_by_key(|stage| stage.wasted_ns)?;
     let is_wasteful = |stage: &Stage| stage.wasted_ns > wasted_ns / 50;
-    let name = |stage: &Stage| pipeline.title(stage.element).to_owned();
-    let is_misplaced = |place: usize| match chain[place].rank() {
-        0 | 1 => chain[..place].iter().any(is_wasteful),
-        2 => false,
-        _ => chain[place + 1..].iter().any(is_wasteful),
-    };
-    let reason = |stage: &Stage| {
-        let (name, Stage { element, input, output, .. }) = (name(stage), stage);
-        let sizes = format!("{}×{} to {}×{}", input.width, input.height, output.width, output.height);
-        match stage.rank() {
-            0 => format!("{name} later drops {:.0}% of the frames", 100.0 * (1.0 - stage.frames)),
-            1 => format!("{name} later shrinks {sizes}"),
-            3 => format!("{name} first enlarges {sizes}"),
-            _ => format!(
-                "{name} first repeats {} as {}",
-                counted(element.buffers_in, "frame"),
-                number(element.buffers_out)
-            ),
+    let mut wasteful = Vec::new();
+    let mut reasons = Vec::new();
+    for (index, stage) in chain.iter().enumerate() {
+        if is_wasteful(stage) {
+            wasteful.push(pipeline.title(stage.element).to_owned());
         }
-    };
+        let is_misplaced = match stage.effect() {
+            Effect::DropsFrames | Effect::Shrinks => chain[..index].iter().any(is_wasteful),
+            Effect::KeepsAmount => false,
+            Effect::Enlarges | Effect::RepeatsFrames => chain[index + 1..].iter().any(is_wasteful),
+        };
+        if is_misplaced {
+            reasons.push(describe_misplaced(pipeline, stage));
+        }
+    }
     let message = format!(
         "About {} of CPU in {} is thrown away, since {}.",
         duration(wasted_ns),
-        listed(chain.iter().filter(|stage| is_wasteful(stage)).map(name).collect()),
-        listed(
-            (0..chain.len())
-                .filter(|&place| is_misplaced(place))
-                .map(|place| reason(&chain[place]))
-                .collect()
-        ),
+        listed(wasteful),
+        listed(reasons),
     );
-    let mut order: Vec<_> = chain.iter().filter(|stage| stage.rank() != 2 || is_wasteful(stage)).collect();
-    order.sort_by_key(|stage| stage.rank());
+    let mut order: Vec<_> =
+        chain.iter().filter(|stage| stage.effect() != Effect::KeepsAmount || is_wasteful(stage)).collect();
+    order.sort_by_key(|stage| stage.effect());
     let order: Vec<_> = order.iter().map(|stage| stage.element.kind()).collect();
     let advice =
         format!("Use the order `{}`, with caps after each that say what it is to change.", order.join(" ! "));
@@ -115,7 +124,8 @@ fn late_or_dropped(pipeline: &Pipeline, element: &ElementCost) -> Option<Finding
             true => ("it was full", "What follows it cannot keep up. Make that faster, or send less."),
             false => ("they were late", HURRY),
         };
-        let (name, given) = (pipeline.title(element), element.buffers_in.max(element.dropped));
+        let name = pipeline.title(element);
+        let given = element.buffers_in.max(element.dropped);
         let message = format!(
             "{name} dropped {} of {} because {why}.",
             number(element.dropped),
@@ -134,7 +144,8 @@ fn late_or_dropped(pipeline: &Pipeline, element: &ElementCost) -> Option<Finding
 
 fn unlinked_pads(pipeline: &Pipeline) -> impl Iterator<Item = Finding> {
     pipeline.links.iter().filter(|link| link.to.is_none()).filter_map(|link| {
-        let (element, pad) = (&pipeline.elements[link.from?], link.from_pad.as_deref().unwrap_or("a pad"));
+        let element = &pipeline.elements[link.from?];
+        let pad = link.from_pad.as_deref().unwrap_or("a pad");
         let message = format!(
             "{} pushed {} on {pad}, which leads nowhere.",
             pipeline.title(element),
@@ -152,7 +163,9 @@ pub fn findings(pipeline: &Pipeline) -> Vec<Finding> {
     let mut findings: Vec<_> =
         waste::chains(pipeline).iter().filter_map(|chain| wasted_work(pipeline, chain)).collect();
     findings.extend(pipeline.elements.iter().filter_map(|element| late_or_dropped(pipeline, element)));
-    findings.extend(limiting_element(pipeline));
+    if let Some(finding) = limiting_element(pipeline) {
+        findings.push(finding);
+    }
     findings.extend(unlinked_pads(pipeline));
     findings
 }
@@ -182,10 +195,13 @@ pub fn sentences(pipeline: &Pipeline, findings: &[Finding]) -> Vec<String> {
         |kind| findings.iter().find(|finding| finding.kind == kind).map(|finding| finding.message.clone());
     let mut sentences = vec![found(kind::LIMITING_ELEMENT).unwrap_or_else(|| unsaturated(pipeline))];
     let whole_ns = pipeline.cpu.whole_ns();
-    sentences.extend(pipeline.ranked().first().filter(|costliest| costliest.cpu_ns > 0).map(|costliest| {
-        let (name, share) = (pipeline.title(costliest), percent(costliest.cpu_ns, whole_ns));
-        format!("{name} uses the most CPU: {share} of {}.", duration(whole_ns))
-    }));
+    if let Some(costliest) = pipeline.ranked().first()
+        && costliest.cpu_ns > 0
+    {
+        let name = pipeline.title(costliest);
+        let share = percent(costliest.cpu_ns, whole_ns);
+        sentences.push(format!("{name} uses the most CPU: {share} of {}.", duration(whole_ns)));
+    }
     sentences.extend([kind::WASTED_WORK, kind::DROPPED_BUFFERS].into_iter().filter_map(found));
     sentences
 }

@@ -1,4 +1,26 @@
-//! Takes a capture's steps in order, and keeps only sums.
+//! Reads a pipeline's steps in order, and keeps only sums.
+//!
+//! GStreamer runs many elements on one thread: a push calls straight into the next element, which pushes in
+//! turn. A thread's time therefore falls into *turns*, each spent in one element's own code. The recorder has
+//! already worked these out, and writes a *step* whenever a turn begins, a buffer crosses a link, or a CPU
+//! clock is read.
+//!
+//! ```text
+//! thread 1   | source | convert | queue | convert | source | ...     turns
+//! thread 2                          | queue | sink       | queue | ...
+//! ```
+//!
+//! The fold follows three things through the steps:
+//!
+//! Time. Each thread's [`Clock`] shares its CPU time out among its turns, and each share is charged to the
+//! turn's element and to the thread's *stream*. GStreamer reuses threads from a pool, so a new stream begins
+//! whenever a thread takes up another element's task.
+//!
+//! Data. Each transfer counts towards its link's [`Traffic`]. An element's [`Transit`] matches the buffers
+//! that leave it with those that came, which gives latencies, the levels of queues, and drops.
+//!
+//! Identity. A player makes and destroys the same elements many times, so those with the same path share one
+//! row, and so do links between the same pads in the same format.
 
 use super::flow::{Traffic, Transit};
 use super::limit::{self, StreamTally};
@@ -19,51 +41,70 @@ struct Thread {
     clock: Clock,
     stream: StreamTally,
     last_ns: u64,
-    /// The queue, and its lane, that the thread is pushing into.
+    /// The queue that the thread is pushing into, and the lane of that queue.
     filling: Option<(usize, usize)>,
 }
 
+/// Where the transfers over one of the capture's links are counted.
 struct Route {
-    /// Its place among the links.
+    /// The index of its row in [`Pipeline::links`].
     link: usize,
     /// Its lanes in the element that it leaves and in the one that it reaches.
-    lanes: [usize; 2],
+    from_lane: usize,
+    to_lane: usize,
+}
+
+/// Numbers the lanes of each multiqueue. Its pad `sink_3` leads to its pad `src_3`, and the two are a lane.
+#[derive(Default)]
+struct Lanes<'a>(FxHashMap<usize, FxHashMap<&'a str, usize>>);
+
+impl<'a> Lanes<'a> {
+    /// Any other element has only lane 0.
+    fn of(&mut self, queue: Option<usize>, pad: Option<&'a str>) -> usize {
+        let Some(queue) = queue else { return 0 };
+        let Some((_, suffix)) = pad.and_then(|pad| pad.rsplit_once('_')) else { return 0 };
+        let by_suffix = self.0.entry(queue).or_default();
+        let next = by_suffix.len();
+        *by_suffix.entry(suffix).or_insert(next)
+    }
 }
 
 pub struct PipelineFold {
     scope: Scope,
     pipeline: Pipeline,
-    places: FxHashMap<ElementId, usize>,
+    element_indices: FxHashMap<ElementId, usize>,
     routes: FxHashMap<LinkId, Route>,
-    /// By link, and by element.
+    /// One for each of the pipeline's links.
     traffic: Vec<Traffic>,
+    /// One for each of the pipeline's elements.
     transits: Vec<Transit>,
     threads: FxHashMap<ThreadId, Thread>,
     streams: Vec<(ThreadId, StreamTally)>,
     /// When each process's clock was last read.
     process_clocks: FxHashMap<u32, u64>,
+    /// The time from the first turn to the last.
     active: Option<Range<u64>>,
 }
 
+/// Widens a span so that it includes `ns`.
 fn extend(known: &mut Option<Range<u64>>, ns: u64) {
-    *known = Some(known.take().map_or(ns..ns, |known| known.start.min(ns)..known.end.max(ns)));
+    let span = known.get_or_insert(ns..ns);
+    span.start = span.start.min(ns);
+    span.end = span.end.max(ns);
 }
 
 impl PipelineFold {
     pub fn new(facts: &Facts, scope: &Scope) -> Self {
-        let (pipeline, places, routes, traffic, transits, threads, streams, process_clocks) =
-            Default::default();
-        let scope = scope.clone();
         let mut fold = Self {
-            scope,
-            pipeline,
-            places,
-            routes,
-            traffic,
-            transits,
-            threads,
-            streams,
-            process_clocks,
+            scope: scope.clone(),
+            pipeline: Pipeline::default(),
+            element_indices: FxHashMap::default(),
+            routes: FxHashMap::default(),
+            traffic: Vec::new(),
+            transits: Vec::new(),
+            threads: FxHashMap::default(),
+            streams: Vec::new(),
+            process_clocks: FxHashMap::default(),
             active: None,
         };
         fold.add_elements(facts);
@@ -72,70 +113,71 @@ impl PipelineFold {
     }
 
     fn add_elements(&mut self, facts: &Facts) {
-        let (mut known, elements) = (FxHashMap::default(), &mut self.pipeline.elements);
+        let rows = &mut self.pipeline.elements;
+        let mut known = FxHashMap::default();
         for element in facts.elements.values().filter(|element| self.scope.has_process(element.pid)) {
-            let outermost_first = facts.lineage(element.id).collect::<Vec<_>>().into_iter().rev();
-            let place = outermost_first.fold(None, |parent: Option<usize>, element| {
-                Some(*known.entry((element.pid, parent, &element.name, &element.factory)).or_insert_with(
-                    || {
-                        let bin = parent.map(|bin| format!("{}/", elements[bin].path)).unwrap_or_default();
-                        elements.push(ElementCost {
-                            pid: element.pid,
-                            path: bin + &element.name,
-                            name: element.name.clone(),
-                            factory: element.factory.clone(),
-                            type_name: element.type_name.clone(),
-                            parent,
-                            is_bin: element.is_bin,
-                            worker_cpu_ns: Some(0),
-                            ..ElementCost::default()
-                        });
-                        elements.len() - 1
-                    },
-                ))
-            });
-            self.places.extend(place.map(|place| (element.id, place)));
+            // The bins round the element get their rows first, from the outermost in.
+            let lineage: Vec<_> = facts.lineage(element.id).collect();
+            let mut innermost = None::<usize>;
+            for member in lineage.into_iter().rev() {
+                let parent = innermost;
+                let index = known.entry((member.pid, parent, &member.name, &member.factory)).or_insert_with(|| {
+                    let path = match parent {
+                        Some(bin) => format!("{}/{}", rows[bin].path, member.name),
+                        None => member.name.clone(),
+                    };
+                    rows.push(ElementCost {
+                        pid: member.pid,
+                        path,
+                        name: member.name.clone(),
+                        factory: member.factory.clone(),
+                        type_name: member.type_name.clone(),
+                        parent,
+                        is_bin: member.is_bin,
+                        worker_cpu_ns: Some(0),
+                        ..ElementCost::default()
+                    });
+                    rows.len() - 1
+                });
+                innermost = Some(*index);
+            }
+            if let Some(index) = innermost {
+                self.element_indices.insert(element.id, index);
+            }
         }
-        self.transits.resize_with(elements.len(), Transit::default);
-        self.transits
-            .iter_mut()
-            .zip(elements)
-            .for_each(|(transit, element)| transit.is_queue = element.is_queue());
+        self.transits = rows.iter().map(|row| Transit::new(row.is_queue())).collect();
     }
 
     fn add_links(&mut self, facts: &Facts) {
-        let (mut known, mut lanes, links) =
-            (FxHashMap::default(), FxHashMap::default(), &mut self.pipeline.links);
+        let rows = &mut self.pipeline.links;
+        let mut known = FxHashMap::default();
+        let mut lanes = Lanes::default();
         for link in facts.links.values() {
-            let [from, to] = [link.from, link.to].map(|id| self.places.get(&id?).copied());
+            let [from, to] = [link.from, link.to].map(|id| self.element_indices.get(&id?).copied());
             if from.is_none() && to.is_none() {
                 continue;
             }
-            let place =
-                *known.entry((from, &link.from_pad, to, &link.to_pad, &link.caps)).or_insert_with(|| {
-                    let (from_pad, to_pad, caps) =
-                        (link.from_pad.clone(), link.to_pad.clone(), link.caps.clone());
-                    links.push(LinkFlow { from, from_pad, to, to_pad, caps, ..LinkFlow::default() });
-                    links.len() - 1
+            let index = *known.entry((from, &link.from_pad, to, &link.to_pad, &link.caps)).or_insert_with(|| {
+                rows.push(LinkFlow {
+                    from,
+                    from_pad: link.from_pad.clone(),
+                    to,
+                    to_pad: link.to_pad.clone(),
+                    caps: link.caps.clone(),
+                    ..LinkFlow::default()
                 });
-            // A multiqueue's `sink_3` leads to its `src_3`.
-            let own_lanes = [(from, &link.from_pad), (to, &link.to_pad)].map(|(element, pad)| {
-                let queue = element.filter(|&element| self.transits[element].is_queue);
-                let Some((queue, (_, number))) = queue.zip(pad.as_ref().and_then(|pad| pad.rsplit_once('_')))
-                else {
-                    return 0;
-                };
-                let numbers: &mut FxHashMap<_, _> = lanes.entry(queue).or_default();
-                let next = numbers.len();
-                *numbers.entry(number).or_insert(next)
+                rows.len() - 1
             });
-            self.routes.insert(link.id, Route { link: place, lanes: own_lanes });
+            let if_queue = |element: Option<usize>| element.filter(|&element| self.transits[element].is_queue);
+            let from_lane = lanes.of(if_queue(from), link.from_pad.as_deref());
+            let to_lane = lanes.of(if_queue(to), link.to_pad.as_deref());
+            self.routes.insert(link.id, Route { link: index, from_lane, to_lane });
         }
-        self.traffic.resize_with(links.len(), Traffic::default);
+        self.traffic.resize_with(rows.len(), Traffic::default);
     }
 
     pub fn add(&mut self, block: &Block) {
-        if self.places.is_empty() {
+        if self.element_indices.is_empty() {
             return;
         }
         for run in block.events.chunk_by(|a, b| a.thread == b.thread) {
@@ -159,8 +201,12 @@ impl PipelineFold {
 
     /// Part of the capture is missing, so no turn and no buffer is followed over the gap.
     pub fn interrupt(&mut self) {
-        std::mem::take(&mut self.threads).into_iter().for_each(|(id, thread)| self.end_thread(id, thread));
-        self.transits.iter_mut().for_each(Transit::flush);
+        for (id, thread) in std::mem::take(&mut self.threads) {
+            self.end_thread(id, thread);
+        }
+        for transit in &mut self.transits {
+            transit.flush();
+        }
     }
 
     #[inline]
@@ -170,7 +216,7 @@ impl PipelineFold {
         thread.last_ns = time_ns;
         match kind {
             StepKind::Turn(turn) => {
-                let owner = turn.and_then(|turn| Some((*self.places.get(&turn.element)?, turn.activity)));
+                let owner = turn.and_then(|turn| Some((*self.element_indices.get(&turn.element)?, turn.activity)));
                 self.take_turn(id, thread, owner, time_ns);
             }
             StepKind::Transfer(transfer) => self.transfer(thread, &transfer, time_ns, is_counted),
@@ -186,7 +232,9 @@ impl PipelineFold {
                 *self.pipeline.cpu.process_ns.get_or_insert(0) += within(ns, since_ns..time_ns, span);
             }
             StepKind::Dropped(element) => {
-                self.counted(element, is_counted).into_iter().for_each(|element| element.dropped += 1)
+                if let Some(element) = self.counted(element, is_counted) {
+                    element.dropped += 1;
+                }
             }
             StepKind::Late { element, by_ns } => {
                 if let Some(element) = self.counted(element, is_counted) {
@@ -197,17 +245,23 @@ impl PipelineFold {
         }
     }
 
+    /// The element's row, if the step is in the scope's span.
     fn counted(&mut self, element: ElementId, is_counted: bool) -> Option<&mut ElementCost> {
-        Some(&mut self.pipeline.elements[*self.places.get(&element).filter(|_| is_counted)?])
+        if !is_counted {
+            return None;
+        }
+        Some(&mut self.pipeline.elements[*self.element_indices.get(&element)?])
     }
 
     #[inline]
     fn take_turn(&mut self, id: ThreadId, thread: &mut Thread, owner: Owner, time_ns: u64) {
         let span = &self.scope.span_ns;
         let inside_ns = time_ns.clamp(span.start, span.end);
-        if let Some((queue, lane)) =
-            thread.filling.take_if(|&mut (queue, _)| owner != Some((queue, Activity::Push)))
+        // When the thread's turn in a queue ends, its push has returned and the queue has the buffer.
+        if let Some((queue, lane)) = thread.filling
+            && owner != Some((queue, Activity::Push))
         {
+            thread.filling = None;
             if time_ns < span.end {
                 self.transits[queue].admit(lane, time_ns);
             }
@@ -231,18 +285,18 @@ impl PipelineFold {
 
     #[inline]
     fn transfer(&mut self, thread: &mut Thread, transfer: &Transfer, time_ns: u64, is_counted: bool) {
-        let Some(&Route { link: place, lanes }) = self.routes.get(&transfer.link) else { return };
-        let link = &mut self.pipeline.links[place];
+        let Some(&Route { link: index, from_lane, to_lane }) = self.routes.get(&transfer.link) else { return };
+        let link = &mut self.pipeline.links[index];
         if is_counted {
-            self.traffic[place].add(link, transfer, time_ns);
+            self.traffic[index].add(link, transfer, time_ns);
             thread.stream.has_moved_data = true;
         }
         if let Some(from) = link.from {
-            self.transits[from].depart(lanes[0], transfer, time_ns, is_counted);
+            self.transits[from].depart(from_lane, transfer, time_ns, is_counted);
         }
         if let Some(to) = link.to {
-            self.transits[to].arrive(lanes[1], transfer, time_ns, is_counted);
-            thread.filling = self.transits[to].is_queue.then_some((to, lanes[1]));
+            self.transits[to].arrive(to_lane, transfer, time_ns, is_counted);
+            thread.filling = self.transits[to].is_queue.then_some((to, to_lane));
         }
     }
 
@@ -251,7 +305,9 @@ impl PipelineFold {
             self.streams.sort_by_cached_key(|(_, stream)| std::cmp::Reverse(stream.cpu_ns()));
             self.streams.truncate(MOST_STREAMS / 2);
         }
-        self.streams.extend(stream.has_moved_data.then_some((id, stream)));
+        if stream.has_moved_data {
+            self.streams.push((id, stream));
+        }
     }
 
     fn end_thread(&mut self, id: ThreadId, Thread { mut clock, mut stream, last_ns, .. }: Thread) {
@@ -264,13 +320,17 @@ impl PipelineFold {
         self.interrupt();
         let mut pipeline = self.pipeline;
         pipeline.duration_ns = self.active.map_or(0, |active| active.end - active.start);
-        self.traffic.iter().zip(&mut pipeline.links).for_each(|(traffic, link)| traffic.settle(link));
+        for (traffic, link) in self.traffic.iter().zip(&mut pipeline.links) {
+            traffic.settle(link);
+        }
         pipeline.links.retain(|link| link.buffers > 0);
         pipeline.count_buffers();
         for (transit, element) in self.transits.iter().zip(&mut pipeline.elements) {
             transit.settle(element, pipeline.duration_ns);
-            // Whatever read the process's clock also followed its threads.
-            element.worker_cpu_ns.take_if(|_| !self.process_clocks.contains_key(&element.pid));
+            // A file with no reading of the process's clock comes from a tool that does not follow workers.
+            if !self.process_clocks.contains_key(&element.pid) {
+                element.worker_cpu_ns = None;
+            }
         }
         pipeline.sum_cpu();
         pipeline.streams = limit::streams(&pipeline, self.streams);
@@ -280,49 +340,54 @@ impl PipelineFold {
 
 impl Pipeline {
     fn charge(&mut self, stream: &mut StreamTally, charge: Charge) {
-        let Some((place, activity)) = charge.owner else { return self.cpu.outside_ns += charge.cpu_ns };
-        let element = &mut self.elements[place];
+        let Some((index, activity)) = charge.owner else {
+            self.cpu.outside_ns += charge.cpu_ns;
+            return;
+        };
+        let element = &mut self.elements[index];
         element.cpu_ns += charge.cpu_ns;
         if activity == Activity::Worker {
             *element.worker_cpu_ns.get_or_insert(0) += charge.cpu_ns;
         } else {
             element.wall_ns = element.wall_ns.saturating_add(charge.wall_ns);
             element.asleep_ns = element.asleep_ns.saturating_add(charge.asleep_ns);
-            stream.add(place, activity, charge);
+            stream.add(index, activity, charge);
         }
     }
 
     /// A link counts for its two ends, and for each bin that holds only one of them.
     fn count_buffers(&mut self) {
-        for place in 0..self.links.len() {
-            let LinkFlow { from, to: Some(to), buffers, bytes, .. } = self.links[place] else { continue };
-            let [senders, receivers] = [from, Some(to)]
-                .map(|end| end.into_iter().flat_map(|end| self.lineage(end)).collect::<Vec<_>>());
-            for &sender in
-                senders.iter().filter(|&sender| Some(*sender) == from || !receivers.contains(sender))
-            {
-                let ElementCost { buffers_out, bytes_out, .. } = &mut self.elements[sender];
-                (*buffers_out, *bytes_out) =
-                    (buffers_out.saturating_add(buffers), bytes_out.saturating_add(bytes));
+        for index in 0..self.links.len() {
+            let LinkFlow { from, to: Some(to), buffers, bytes, .. } = self.links[index] else { continue };
+            let senders: Vec<_> = from.map(|from| self.lineage(from).collect()).unwrap_or_default();
+            let receivers: Vec<_> = self.lineage(to).collect();
+            for &sender in &senders {
+                if Some(sender) == from || !receivers.contains(&sender) {
+                    let element = &mut self.elements[sender];
+                    element.buffers_out = element.buffers_out.saturating_add(buffers);
+                    element.bytes_out = element.bytes_out.saturating_add(bytes);
+                }
             }
-            for &receiver in
-                receivers.iter().filter(|&receiver| *receiver == to || !senders.contains(receiver))
-            {
-                let ElementCost { buffers_in, bytes_in, .. } = &mut self.elements[receiver];
-                (*buffers_in, *bytes_in) =
-                    (buffers_in.saturating_add(buffers), bytes_in.saturating_add(bytes));
+            for &receiver in &receivers {
+                if receiver == to || !senders.contains(&receiver) {
+                    let element = &mut self.elements[receiver];
+                    element.buffers_in = element.buffers_in.saturating_add(buffers);
+                    element.bytes_in = element.bytes_in.saturating_add(bytes);
+                }
             }
         }
     }
 
     fn sum_cpu(&mut self) {
-        // A bin comes before all that is in it.
-        for place in (0..self.elements.len()).rev() {
-            let element = &mut self.elements[place];
+        // A bin's row comes before those of its elements, so going backwards sums the elements first.
+        for index in (0..self.elements.len()).rev() {
+            let element = &mut self.elements[index];
             element.nested_cpu_ns += element.cpu_ns;
             self.cpu.elements_ns += element.cpu_ns;
             let ElementCost { parent, nested_cpu_ns, .. } = *element;
-            parent.into_iter().for_each(|bin| self.elements[bin].nested_cpu_ns += nested_cpu_ns);
+            if let Some(bin) = parent {
+                self.elements[bin].nested_cpu_ns += nested_cpu_ns;
+            }
         }
         // The process's clock is read less often than its threads' are, so it can be behind them.
         let seen_ns = self.cpu.elements_ns + self.cpu.outside_ns;

@@ -7,15 +7,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-/// A stream that is busy for this many hundredths of its time is saturated.
-const SATURATED: u64 = 80;
+/// A stream that is busy for this much of its time is saturated.
+const SATURATED_PERCENT: u64 = 80;
 
 #[derive(Default)]
 pub struct StreamTally {
     pub owner: Option<usize>,
     pub active: Option<Range<u64>>,
     pub has_moved_data: bool,
-    /// In each, `busy_ns` still includes the sleep.
+    /// Until the stream is settled, each part's `busy_ns` includes its sleep.
     parts: Vec<Part>,
 }
 
@@ -24,11 +24,11 @@ impl StreamTally {
         if activity == Activity::StateChange {
             return;
         }
-        let place = self.parts.iter().position(|part| part.element == element).unwrap_or_else(|| {
+        let index = self.parts.iter().position(|part| part.element == element).unwrap_or_else(|| {
             self.parts.push(Part { element, ..Part::default() });
             self.parts.len() - 1
         });
-        let part = &mut self.parts[place];
+        let part = &mut self.parts[index];
         part.cpu_ns += charge.cpu_ns;
         part.busy_ns = part.busy_ns.saturating_add(charge.wall_ns);
         part.asleep_ns = part.asleep_ns.saturating_add(charge.asleep_ns);
@@ -44,11 +44,14 @@ pub fn streams(pipeline: &Pipeline, tallies: Vec<(ThreadId, StreamTally)>) -> Ve
     let owners: BTreeSet<_> = tallies.iter().filter_map(|(_, tally)| tally.owner).collect();
     let mut inputs = vec![BTreeSet::new(); pipeline.elements.len()];
     for link in &pipeline.links {
-        link.to.map(|to| inputs[to].insert(&link.to_pad));
+        if let Some(to) = link.to {
+            inputs[to].insert(&link.to_pad);
+        }
     }
-    // An element with a loop of its own sleeps for want of data or of room, and one with several inputs for
-    // the others. A sink sleeps for the clock, except while its workers work. Any other sleeps on work that
-    // it needs done.
+    // A sleep is idle time if the element was waiting for the rest of the pipeline. An element with a task
+    // of its own sleeps for want of data or of room, and one with several inputs waits for the others. A
+    // sink waits for the clock, except while its workers work. Any other element sleeps on work that it
+    // needs done, which counts as busy.
     let idle_ns = |part: &Part| {
         let element = &pipeline.elements[part.element];
         let awaits_others =
@@ -60,7 +63,9 @@ pub fn streams(pipeline: &Pipeline, tallies: Vec<(ThreadId, StreamTally)>) -> Ve
         }
     };
     let settle = |(ThreadId { pid, tid }, mut tally): (ThreadId, StreamTally)| {
-        tally.parts.iter_mut().for_each(|part| part.busy_ns -= idle_ns(part));
+        for part in &mut tally.parts {
+            part.busy_ns -= idle_ns(part);
+        }
         tally.parts.sort_by_key(|part| Reverse(part.busy_ns));
         let busy_ns = tally.parts.iter().fold(0u64, |sum, part| sum.saturating_add(part.busy_ns));
         let duration_ns = tally.active.as_ref().map_or(0, |active| active.end - active.start).max(busy_ns);
@@ -81,17 +86,19 @@ pub fn streams(pipeline: &Pipeline, tallies: Vec<(ThreadId, StreamTally)>) -> Ve
 
 impl Stream {
     pub fn is_saturated(&self) -> bool {
-        self.busy_ns > 0 && self.busy_ns >= self.duration_ns / 100 * SATURATED
+        self.busy_ns > 0 && self.busy_ns >= self.duration_ns / 100 * SATURATED_PERCENT
     }
 }
 
 impl Pipeline {
-    /// The saturated stream, and its largest part.
+    /// The saturated stream that holds the pipeline back, and the element that takes most of it.
     pub fn limiter(&self) -> Option<(&Stream, &Part)> {
         let busiest = self.streams.first().filter(|stream| stream.is_saturated())?;
-        // One that was soon done, as a reader is before a large queue, held nothing back.
-        let lasted = self.streams.iter().all(|other| other.duration_ns / 2 <= busiest.duration_ns);
-        Some((busiest, busiest.parts.first().filter(|_| lasted)?))
+        // A stream that was soon done, as a reader is before a large queue, held nothing back.
+        if self.streams.iter().any(|other| other.duration_ns / 2 > busiest.duration_ns) {
+            return None;
+        }
+        Some((busiest, busiest.parts.first()?))
     }
 
     /// The sink or, failing that, the source that a stream spends most of its time waiting in.

@@ -25,7 +25,7 @@ pub fn steps(block: &Block) -> impl Iterator<Item = (ThreadId, Step)> {
 
 #[derive(Clone, Default, Serialize)]
 pub struct Pipeline {
-    /// In the order in which they were made. Everything below names them by their places here.
+    /// The elements in the order in which they were made. Everything else names an element by its index here.
     pub elements: Vec<ElementCost>,
     pub links: Vec<LinkFlow>,
     /// The busiest first.
@@ -35,7 +35,7 @@ pub struct Pipeline {
     pub duration_ns: u64,
 }
 
-/// Elements that had the same path at different times are one.
+/// What one element cost. Elements that had the same path at different times count as one.
 #[derive(Clone, Default, Serialize)]
 pub struct ElementCost {
     pub pid: u32,
@@ -49,7 +49,7 @@ pub struct ElementCost {
     pub cpu_ns: u64,
     /// Absent if worker threads were not followed.
     pub worker_cpu_ns: Option<u64>,
-    /// With that of all that is inside it.
+    /// Its CPU time together with that of every element inside it.
     pub nested_cpu_ns: u64,
     /// Its own time on threads other than workers, and how much of that it slept.
     pub wall_ns: u64,
@@ -58,10 +58,11 @@ pub struct ElementCost {
     pub buffers_out: u64,
     pub bytes_in: u64,
     pub bytes_out: u64,
-    /// From a buffer's arrival to its departure, of those that could be told again.
+    /// The time from a buffer's arrival to its departure, for those buffers that could be recognised as they
+    /// left.
     pub mean_transit_ns: Option<u64>,
     pub worst_transit_ns: Option<u64>,
-    /// For a queue, in buffers.
+    /// How many buffers it held, if it is a queue.
     pub mean_level: Option<f64>,
     pub peak_level: Option<u64>,
     pub dropped: u64,
@@ -75,7 +76,7 @@ impl ElementCost {
         self.factory.as_deref().or(self.type_name.as_deref()).unwrap_or_default()
     }
 
-    /// It passes buffers on, in order, on a thread of its own.
+    /// Whether it passes buffers on, in order, on a thread of its own.
     pub fn is_queue(&self) -> bool {
         let kinds = ["queue", "queue2", "multiqueue", "GstQueue", "GstQueue2", "GstMultiQueue"];
         kinds.contains(&self.kind())
@@ -93,17 +94,17 @@ pub struct LinkFlow {
     pub caps: Option<String>,
     pub buffers: u64,
     pub bytes: u64,
-    /// Between its first transfer and its last.
+    /// The rates are those between the link's first transfer and its last.
     pub buffers_per_second: Option<f64>,
     pub bytes_per_second: Option<f64>,
 }
 
-/// A thread, for as long as it moved data for one element's loop.
+/// A streaming thread, for as long as it ran one element's task.
 #[derive(Clone, Serialize)]
 pub struct Stream {
     pub pid: u32,
     pub tid: u32,
-    /// Absent for a thread of the program's own.
+    /// The element whose task it ran. It is absent for a thread of the program's own.
     pub owner: Option<usize>,
     pub duration_ns: u64,
     pub cpu_ns: u64,
@@ -113,6 +114,7 @@ pub struct Stream {
     pub parts: Vec<Part>,
 }
 
+/// One element's share of a stream.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Part {
     pub element: usize,
@@ -127,9 +129,10 @@ pub struct CpuTotals {
     /// Absent if the process's own clock was not read.
     pub process_ns: Option<u64>,
     pub elements_ns: u64,
-    /// On threads that ran elements, outside any: start-up, and the program's own code.
+    /// The time of threads that ran elements, while they were outside any: start-up, and the program's own
+    /// code.
     pub outside_ns: u64,
-    /// On threads that never ran one, such as a driver's.
+    /// The time of threads that never ran an element, such as a driver's.
     pub other_threads_ns: Option<u64>,
 }
 

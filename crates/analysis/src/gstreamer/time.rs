@@ -6,9 +6,10 @@
 use framelight_capture::Activity;
 use std::ops::Range;
 
-/// An element by its place, and why the thread was in it.
+/// Whose turn it is: an element's index and why the thread is in it, or `None` outside any element.
 pub type Owner = Option<(usize, Activity)>;
 
+/// Time that is charged to one owner.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Charge {
     pub owner: Owner,
@@ -22,8 +23,9 @@ pub struct Clock {
     pub owner: Owner,
     /// The later of the last turn and the last reading.
     since_ns: Option<u64>,
-    /// The short turns since the last reading, as far as they lie in the span, and their whole length.
+    /// The short turns since the last reading, by owner, as far as they lie in the span.
     short: Vec<(Owner, u64)>,
+    /// Their whole length, in the span or not.
     short_ns: u64,
 }
 
@@ -44,12 +46,16 @@ impl Clock {
     /// The time since the last step, which never runs backwards.
     fn advance(&mut self, now_ns: u64) -> Range<u64> {
         let since_ns = self.since_ns.unwrap_or(now_ns);
-        since_ns..*self.since_ns.insert(now_ns.max(since_ns))
+        let now_ns = now_ns.max(since_ns);
+        self.since_ns = Some(now_ns);
+        since_ns..now_ns
     }
 
+    /// Ends a short turn, and begins one of `owner`.
     #[inline]
     pub fn turn(&mut self, owner: Owner, now_ns: u64, span: &Range<u64>) {
-        let (time, ended) = (self.advance(now_ns), std::mem::replace(&mut self.owner, owner));
+        let time = self.advance(now_ns);
+        let ended = std::mem::replace(&mut self.owner, owner);
         self.short_ns += time.end - time.start;
         let ns = within(time.end - time.start, time, span);
         match self.short.iter_mut().rfind(|(known, _)| *known == ended) {
@@ -58,6 +64,7 @@ impl Clock {
         }
     }
 
+    /// Takes a reading of `cpu_ns` since the last one, and shares it out through `charge`.
     pub fn read(
         &mut self,
         cpu_ns: u64,
@@ -68,7 +75,8 @@ impl Clock {
     ) {
         // A thread's first reading holds all that it did before, which cannot have begun any later.
         self.since_ns.get_or_insert(now_ns.saturating_sub(cpu_ns));
-        let (time, short_ns) = (self.advance(now_ns), std::mem::take(&mut self.short_ns));
+        let time = self.advance(now_ns);
+        let short_ns = std::mem::take(&mut self.short_ns);
         for (owner, wall_ns) in self.short.drain(..) {
             charge(Charge {
                 owner,
@@ -77,8 +85,8 @@ impl Clock {
                 asleep_ns: 0,
             });
         }
-        let [wall_ns, cpu_ns] =
-            [time.end - time.start, cpu_ns.saturating_sub(short_ns)].map(|ns| within(ns, time.clone(), span));
+        let wall_ns = within(time.end - time.start, time.clone(), span);
+        let cpu_ns = within(cpu_ns.saturating_sub(short_ns), time, span);
         let asleep_ns = if slept { wall_ns.saturating_sub(cpu_ns) } else { 0 };
         charge(Charge { owner: self.owner, wall_ns, cpu_ns, asleep_ns });
     }
@@ -103,10 +111,11 @@ mod tests {
 
     /// A takes 10 and then 30, B takes 20 between them, and then B has a long turn of 1,000.
     fn charges(cpu_ns: u64, span: Range<u64>) -> Vec<(Owner, [u64; 3])> {
-        let (mut clock, mut charges) = (Clock::default(), Vec::new());
-        [(A, 0), (B, 10), (A, 30), (B, 60)]
-            .into_iter()
-            .for_each(|(owner, now)| clock.turn(owner, now, &span));
+        let mut clock = Clock::default();
+        let mut charges = Vec::new();
+        for (owner, now_ns) in [(A, 0), (B, 10), (A, 30), (B, 60)] {
+            clock.turn(owner, now_ns, &span);
+        }
         clock.read(cpu_ns, true, 1060, &span, |charge| charges.push(charge));
         charges.retain(|charge| charge.wall_ns > 0);
         charges

@@ -1,4 +1,4 @@
-//! Limits on a run's frames, such as `p99<16.6ms`. Start-up counts in none.
+//! Limits on a run's frames, such as `p99<16.6ms`. Start-up frames do not count towards any of them.
 
 use crate::frames::FrameStatistics;
 use crate::units::{duration, quantity, rate};
@@ -6,7 +6,7 @@ use serde::Serialize;
 use std::str::FromStr;
 
 const FORM: &str = "give a figure, one of < <= > >=, and a limit, such as p99<16.6ms; the figures are median, mean, worst, p90 and the like, gpu, fps, low, slow, draws, calls and crashes";
-/// A percentile is kept in this many parts.
+/// A percentile is kept in millionths, so that `p99.9` is a whole number.
 const PARTS: u64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +26,7 @@ enum Figure {
 pub struct Budget {
     text: String,
     figure: Figure,
+    /// Whether the figure must be above the limit, and not below it.
     is_floor: bool,
     allows_equal: bool,
     limit: f64,
@@ -46,14 +47,19 @@ impl Figure {
     }
 
     fn of(self, frames: &FrameStatistics, has_crashed: bool) -> Option<f64> {
-        let (times, mean) =
-            (&frames.distribution, |sum: u64, count: u64| (count > 0).then(|| sum as f64 / count as f64));
-        (times.count > 0 || self == Self::Crashes).then_some(())?;
+        let times = &frames.distribution;
+        if times.count == 0 && self != Self::Crashes {
+            return None;
+        }
+        let mean = |sum: u64, count: u64| (count > 0).then(|| sum as f64 / count as f64);
         match self {
             Self::Quantile(PARTS) => Some(times.worst_ns as f64),
             Self::Quantile(parts) => times.quantile(parts, PARTS).map(|ns| ns as f64),
             Self::Mean => mean(times.total_ns, times.count),
-            Self::Gpu => mean(frames.ordinary_gpu.1, frames.ordinary_gpu.0),
+            Self::Gpu => {
+                let (count, sum_ns) = frames.ordinary_gpu;
+                mean(sum_ns, count)
+            }
             Self::Fps => mean(times.total_ns, times.count).map(|ns| 1e9 / ns),
             Self::Low => times.slowest_percent_ns().map(|ns| 1e9 / ns as f64),
             Self::Crashes => Some(u8::from(has_crashed).into()),
@@ -71,11 +77,8 @@ impl FromStr for Budget {
         let tidy = text.to_lowercase().replace(char::is_whitespace, "");
         let (name, rest) = tidy.split_once(['<', '>']).ok_or(FORM)?;
         let percentile = || {
-            name.strip_prefix('p')?
-                .parse()
-                .ok()
-                .filter(|percent| (0.0..=100.0).contains(percent))
-                .map(|percent: f64| (percent / 100.0 * PARTS as f64).round() as u64)
+            let percent: f64 = name.strip_prefix('p')?.parse().ok()?;
+            (0.0..=100.0).contains(&percent).then(|| (percent / 100.0 * PARTS as f64).round() as u64)
         };
         let figure = match name {
             "median" => Figure::Quantile(PARTS / 2),

@@ -12,7 +12,7 @@ use crate::frames::{Bar, FrameStatistics};
 use crate::gl::requirements::Requirements;
 use crate::gpu::counters::Counters;
 use crate::gpu::measured::Measured;
-use crate::gpu::profile::ProgramCost;
+use crate::gpu::programs::ProgramCost;
 use crate::gpu::ranges::RangeCost;
 use crate::gstreamer::Pipeline;
 use crate::survey::Survey;
@@ -29,7 +29,7 @@ pub struct Report {
     pub frame_times: Option<FrameTimes>,
     pub typical_frame: Option<TypicalFrame>,
     pub slow_frame_count: u64,
-    /// Fewer than that, if one stall held up several surfaces.
+    /// This is less than `slow_frame_count` if one stall held up several surfaces.
     pub stall_count: u64,
     /// A frame for each of the worst stalls, in order of time.
     pub slow_frames: Vec<ExplainedFrame>,
@@ -39,14 +39,14 @@ pub struct Report {
     pub functions: Vec<FunctionCost>,
     /// The costliest labels and passes on the GPU.
     pub ranges: Vec<RangeCost>,
-    /// Only in a profile.
+    /// The costliest shader programs, which only a profile has.
     pub programs: Vec<ProgramCost>,
     pub measured: Option<Measured>,
     pub counters: Option<Counters>,
-    /// The most frequent first.
+    /// Where CUDA kernels were sampled, the most frequent line first.
     pub kernel_samples: Vec<KernelSamples>,
     pub pipeline: Option<Pipeline>,
-    /// cairo's, the costliest first.
+    /// cairo's surfaces, the costliest first.
     pub surfaces: Vec<SurfaceCost>,
     pub samples: Option<Profile>,
     pub requirements: Option<Requirements>,
@@ -87,7 +87,7 @@ pub struct ProcessSummary {
     pub name: Option<String>,
 }
 
-/// Of the frames after start-up.
+/// The times of the frames after start-up.
 #[derive(Serialize)]
 pub struct FrameTimes {
     pub frames: u64,
@@ -107,9 +107,9 @@ pub struct TypicalFrame {
     pub dur_ns: u64,
     pub calls: u64,
     pub draws: u64,
-    /// Along the critical path.
+    /// The time along the critical path, by cause.
     pub time_ns: Times,
-    /// The parts of that which the presenter waited for other threads to do, the largest first.
+    /// The parts of that time which the presenter waited for other threads to do, the largest first.
     pub other_threads: Vec<ThreadShare>,
     /// Absent unless most of those frames have a GPU time.
     pub gpu_ns: Option<u64>,
@@ -144,29 +144,25 @@ impl TypicalFrame {
         let time_ns = frames.ordinary_time.map(|_, ns| mean(ns).unwrap_or(0));
         let mut other_threads = Vec::new();
         for (thread, time) in &frames.ordinary_elsewhere {
-            let own = time.map(|_, ns| mean(ns).unwrap_or(0));
-            if own.total() > time_ns.total() / 100 {
+            let mean_time = time.map(|_, ns| mean(ns).unwrap_or(0));
+            if mean_time.total() > time_ns.total() / 100 {
                 let name = facts.threads.get(thread).cloned();
                 other_threads.push(ThreadShare {
                     pid: thread.pid,
                     tid: thread.tid,
                     thread: name,
-                    time_ns: own,
+                    time_ns: mean_time,
                 });
             }
         }
         other_threads.sort_by_key(|share| std::cmp::Reverse(share.time_ns.total()));
-        Some(Self {
-            other_threads,
+        let (timed_frames, gpu_sum_ns) = frames.ordinary_gpu;
+        Some(Self { other_threads,
             dur_ns: time_ns.total(),
             calls: mean(frames.ordinary_calls)?,
             draws: mean(frames.ordinary_draws)?,
             time_ns,
-            gpu_ns: frames
-                .ordinary_gpu
-                .1
-                .checked_div(frames.ordinary_gpu.0)
-                .filter(|_| frames.ordinary_gpu.0 * 2 > frames.ordinary),
+            gpu_ns: if timed_frames * 2 > frames.ordinary { Some(gpu_sum_ns / timed_frames) } else { None },
         })
     }
 }
@@ -175,7 +171,10 @@ impl CaptureSummary {
     fn of(capture: &Capture, survey: &Survey) -> Self {
         let facts = capture.facts();
         let is_wanted = |pid| survey.scope.has_process(pid);
-        let apis = survey.functions.iter().map(|function| function.api.clone());
+        let mut apis: BTreeSet<_> = survey.functions.iter().map(|function| function.api.clone()).collect();
+        if survey.pipeline.is_some() {
+            apis.insert("gstreamer".into());
+        }
         let span = &survey.scope.span_ns;
         let damage = capture.damage();
         let process = |pid| ProcessSummary { pid, name: facts.process_name(pid).map(str::to_owned) };
@@ -186,7 +185,7 @@ impl CaptureSummary {
             damage,
             calls: survey.calls,
             frames: survey.frames.count,
-            apis: apis.chain(survey.pipeline.iter().map(|_| "gstreamer".into())).collect(),
+            apis,
             command: facts.recording.command.clone(),
             replayable: facts.recording.replayable,
             checked: facts.recording.checked,
@@ -207,11 +206,18 @@ impl CaptureSummary {
 }
 
 impl Report {
+    /// The time in all calls.
+    pub fn api_ns(&self) -> u64 {
+        self.functions.iter().filter_map(|function| function.total_ns).fold(0, u64::saturating_add)
+    }
     /// Explains at most `most_frames` hitches, and as many start-up frames.
     pub fn new(capture: &Capture, survey: &Survey, most_frames: usize) -> Self {
         let frames = &survey.frames;
         let mut explainer = Explainer::new(capture);
         let mut explain = |frames: Vec<_>| frames.iter().map(|frame| explainer.explain(frame)).collect();
+        let mut kernel_samples = capture.facts().kernel_samples.clone();
+        kernel_samples.retain(|line| survey.scope.has_process(line.pid));
+        kernel_samples.sort_by_key(|line| std::cmp::Reverse(line.samples));
         let mut report = Self {
             verdict: String::new(),
             frame_times: FrameTimes::of(frames),
@@ -227,13 +233,7 @@ impl Report {
             programs: survey.ranges.programs.ranked(),
             measured: survey.measured.clone(),
             counters: Counters::of(capture.facts()),
-            kernel_samples: capture
-                .facts()
-                .kernel_samples
-                .iter()
-                .filter(|own| survey.scope.has_process(own.pid))
-                .cloned()
-                .collect(),
+            kernel_samples,
             pipeline: survey.pipeline.clone(),
             surfaces: survey.surfaces.clone(),
             samples: survey.samples.clone(),
@@ -241,7 +241,6 @@ impl Report {
             findings: survey.findings.clone(),
             capture: CaptureSummary::of(capture, survey),
         };
-        report.kernel_samples.sort_by_key(|own| std::cmp::Reverse(own.samples));
         report.verdict = verdict::sentences(&report, frames).join(" ");
         report
     }

@@ -1,94 +1,121 @@
-//! The answer in plain words.
+//! The verdict: the few sentences that open a report.
 
 use super::{Report, ThreadShare, TypicalFrame};
 use crate::cause::Cause;
-use crate::findings::{Severity, kind};
+use crate::findings::{Finding, Severity, kind};
 use crate::frames::FrameStatistics;
 use crate::gstreamer;
 use crate::units::{counted, duration, number, percent, rate};
 
 pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
-    let found = |kind| report.findings.iter().find(|finding| finding.kind == kind);
-    let mut sentences: Vec<_> = found(kind::CRASH).map(|crash| crash.message.clone()).into_iter().collect();
-    sentences.extend(report.pipeline.iter().flat_map(|found| gstreamer::sentences(found, &report.findings)));
-    let errors = report
-        .findings
-        .iter()
-        .filter(|finding| finding.severity == Severity::Error)
-        .map(|finding| finding.count)
-        .sum();
-    sentences.extend((errors > 0).then(|| format!("{} misused OpenGL.", counted(errors, "call"))));
-    let crashes = sentences.len();
+    let mut sentences = Vec::new();
+    if let Some(crash) = found(report, kind::CRASH) {
+        sentences.push(crash.message.clone());
+    }
+    if let Some(pipeline) = &report.pipeline {
+        sentences.extend(gstreamer::sentences(pipeline, &report.findings));
+    }
+    let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let misuses = errors.map(|finding| finding.count).sum();
+    if misuses > 0 {
+        sentences.push(format!("{} misused OpenGL.", counted(misuses, "call")));
+    }
     if report.pipeline.is_some() && report.frame_times.is_none() {
         return sentences;
-    } else if let Some(counters) = report.counters.as_ref().filter(|_| report.capture.calls == 0) {
-        sentences.push(format!(
-            "{} of {}, from {}.",
-            counters.set,
-            counters.device,
-            counted(counters.reports, "report")
-        ));
-    } else if report.capture.calls == 0 {
-        sentences.push(match found(kind::NOTHING_RECORDED) {
-            Some(finding) => format!("Nothing was recorded. {}", finding.message),
-            None if report.capture.span_ns.is_some() => "No call begins in this span.".into(),
-            None if report.capture.complete => "The capture holds no calls.".into(),
-            None => "The capture holds no intact calls.".into(),
-        });
+    }
+
+    if report.capture.calls == 0 {
+        sentences.push(without_calls(report));
     } else if !report.capture.timed {
-        sentences.push("This file holds calls but no times. To measure its draws, run `framelight profile -o OUT` on it.".into());
-    } else if let Some(times) = &report.frame_times {
-        sentences.extend(hitches(frames, times.frames));
-        let worst = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns);
-        sentences.extend(worst.filter(|worst| worst.chain.len() > 1).map(|worst| worst.sentence.clone()));
-        sentences.extend(found(kind::SLOW_STRETCH).map(|stretch| stretch.message.clone()));
-        sentences.extend(frames.worst_new_surface.iter().map(|frame| {
-            format!("A new surface held up frame {} by {}.", frame.number, duration(frame.excess_ns()))
-        }));
-        if sentences.len() == crashes {
-            sentences.push(format!(
-                "No stutter: no frame stands out among the {} after start-up.",
-                number(times.frames)
-            ));
-        }
-        let software = found(kind::SOFTWARE_RENDERER).is_some();
-        sentences.extend(
-            report.typical_frame.as_ref().and_then(|typical| steady_state(report, typical, software)),
+        sentences.push(
+            "This file holds calls but no times. To measure its draws, run `framelight profile -o OUT` on it."
+                .into(),
         );
-    } else if let Some(costliest) = report.ranges.iter().find(|range| {
-        frames.count == 0 && (range.path.ends_with("/dispatch") || range.path.ends_with("/copy"))
-    }) {
-        let all_ns = report
-            .ranges
-            .iter()
-            .filter(|range| range.path.ends_with("/dispatch") || range.path.ends_with("/copy"))
-            .map(|range| range.gpu_total_ns)
-            .sum();
-        sentences.push(format!(
-            "Its kernels and copies took {} on the device, {} of that in {}.",
-            duration(all_ns),
-            percent(costliest.gpu_total_ns, all_ns),
-            costliest.path
-        ));
+    } else if let Some(times) = &report.frame_times {
+        sentences.extend(stutter(report, frames, times.frames));
+        if let Some(sentence) = steady_state(report) {
+            sentences.push(sentence);
+        }
+    } else if frames.count == 0
+        && let Some(sentence) = compute_work(report)
+    {
+        sentences.push(sentence);
     } else {
-        sentences.push(match frames.count {
-            0 => {
-                format!("The program made {} but presented no frame.", counted(report.capture.calls, "call"))
-            }
-            count => format!("The program presented only {}, too few to judge.", counted(count, "frame")),
-        });
-        let api_ns = report
-            .functions
-            .iter()
-            .fold(0u64, |sum, function| sum.saturating_add(function.total_ns.unwrap_or(0)));
-        sentences.extend(report.functions.first().filter(|_| api_ns > 0).map(|costliest| {
-            format!(
-                "Its calls took {}, {} of that in {}.",
-                duration(api_ns),
-                percent(costliest.total_ns.unwrap_or(0), api_ns),
-                costliest.name
-            )
-        }));
+        sentences.extend(too_few_frames(report, frames.count));
+    }
+    sentences
+}
+
+fn found<'a>(report: &'a Report, kind: &str) -> Option<&'a Finding> {
+    report.findings.iter().find(|finding| finding.kind == kind)
+}
+
+fn without_calls(report: &Report) -> String {
+    if let Some(counters) = &report.counters {
+        let reports = counted(counters.reports, "report");
+        return format!("{} of {}, from {reports}.", counters.set, counters.device);
+    }
+    match found(report, kind::NOTHING_RECORDED) {
+        Some(finding) => format!("Nothing was recorded. {}", finding.message),
+        None if report.capture.span_ns.is_some() => "No call begins in this span.".into(),
+        None if report.capture.complete => "The capture holds no calls.".into(),
+        None => "The capture holds no intact calls.".into(),
+    }
+}
+
+/// What went wrong among the `judged` frames after start-up, or that nothing did.
+fn stutter(report: &Report, frames: &FrameStatistics, judged: u64) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if let Some(sentence) = hitches(frames, judged) {
+        sentences.push(sentence);
+    }
+    if let Some(worst) = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns)
+        && worst.chain.len() > 1
+    {
+        sentences.push(worst.sentence.clone());
+    }
+    if let Some(stretch) = found(report, kind::SLOW_STRETCH) {
+        sentences.push(stretch.message.clone());
+    }
+    if let Some(frame) = &frames.worst_new_surface {
+        sentences.push(format!("A new surface held up frame {} by {}.", frame.number, duration(frame.excess_ns())));
+    }
+    if sentences.is_empty() {
+        sentences.push(format!("No stutter: no frame stands out among the {} after start-up.", number(judged)));
+    }
+    sentences
+}
+
+/// The device time of a CUDA or OpenCL program.
+fn compute_work(report: &Report) -> Option<String> {
+    let ranges = report.ranges.iter();
+    let work: Vec<_> =
+        ranges.filter(|range| range.path.ends_with("/dispatch") || range.path.ends_with("/copy")).collect();
+    let costliest = work.first()?;
+    let all_ns = work.iter().map(|range| range.gpu_total_ns).sum();
+    Some(format!(
+        "Its kernels and copies took {} on the device, {} of that in {}.",
+        duration(all_ns),
+        percent(costliest.gpu_total_ns, all_ns),
+        costliest.path
+    ))
+}
+
+fn too_few_frames(report: &Report, count: u64) -> Vec<String> {
+    let mut sentences = vec![match count {
+        0 => format!("The program made {} but presented no frame.", counted(report.capture.calls, "call")),
+        _ => format!("The program presented only {}, too few to judge.", counted(count, "frame")),
+    }];
+    let api_ns = report.api_ns();
+    if api_ns > 0
+        && let Some(costliest) = report.functions.first()
+    {
+        sentences.push(format!(
+            "Its calls took {}, {} of that in {}.",
+            duration(api_ns),
+            percent(costliest.total_ns.unwrap_or(0), api_ns),
+            costliest.name
+        ));
     }
     sentences
 }
@@ -96,10 +123,8 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
 fn hitches(frames: &FrameStatistics, judged: u64) -> Option<String> {
     let causes = frames.ranked_causes();
     let (cause, worst) = causes.first()?;
-    let (count, lost_ns) = (
-        frames.hitch_count(),
-        causes.iter().fold(0u64, |sum, (_, total)| sum.saturating_add(total.excess_ns)),
-    );
+    let count = frames.hitch_count();
+    let lost_ns = causes.iter().fold(0u64, |sum, (_, total)| sum.saturating_add(total.excess_ns));
     let were = if count == 1 { "was" } else { "were" };
     let stalls = if frames.stall_count < count {
         format!(", in {}", counted(frames.stall_count, "stall"))
@@ -122,11 +147,13 @@ fn hitches(frames: &FrameStatistics, judged: u64) -> Option<String> {
     })
 }
 
-fn steady_state(report: &Report, typical: &TypicalFrame, software: bool) -> Option<String> {
-    let &(cause, ns) = typical.time_ns.ranked().first()?;
+/// What it means that `cause` is the largest part of an ordinary frame, as a clause that may be empty.
+fn meaning(report: &Report, typical: &TypicalFrame, cause: Cause) -> &'static str {
+    let ns = typical.time_ns[cause];
+    let software = found(report, kind::SOFTWARE_RENDERER).is_some();
     // Waiting in the swap is the GPU's doing only if the GPU is busy for nearly all of the frame.
     let gpu_is_full = typical.gpu_ns.map(|gpu_ns| gpu_ns >= typical.dur_ns - typical.dur_ns / 5);
-    let meaning = match cause {
+    match cause {
         // A software renderer finishes its frame inside the swap.
         Cause::PresentWait if gpu_is_full == Some(false) && !(software && typical.gpu_ns > Some(ns / 2)) => {
             ": the display sets the pace, and both the CPU and the GPU have time to spare"
@@ -154,7 +181,14 @@ fn steady_state(report: &Report, typical: &TypicalFrame, software: bool) -> Opti
         Cause::DriverCpu => ": the CPU sets the pace, so make fewer calls",
         Cause::Preempted => ": the machine has more work than cores",
         _ => "",
-    };
+    }
+}
+
+/// What sets the pace of ordinary frames.
+fn steady_state(report: &Report) -> Option<String> {
+    let typical = report.typical_frame.as_ref()?;
+    let &(cause, ns) = typical.time_ns.ranked().first()?;
+    let meaning = meaning(report, typical, cause);
     let gpu = typical
         .gpu_ns
         .map(|gpu_ns| format!(" The GPU works for {} of it.", duration(gpu_ns)))

@@ -2,14 +2,16 @@
 
 use super::Survey;
 use crate::calls::functions::FunctionCost;
+use crate::cause::Cause;
 use crate::explain::Explainer;
-use crate::findings::{Finding, Severity, about_contexts, about_endings, kind, nothing_recorded};
+use crate::frames::CauseTotal;
+use crate::findings::{Finding, about_contexts, about_endings, kind, nothing_recorded};
 use crate::gpu::measured;
 use crate::{gstreamer, units};
 use framelight_capture::{Capture, Facts, FunctionId, Unavailable};
 use std::collections::BTreeSet;
 
-/// The most pressing first.
+/// All findings, the most severe first. `inspected` are those that the GL and cairo folds made.
 pub(super) fn find(
     capture: &Capture,
     survey: &Survey,
@@ -17,82 +19,93 @@ pub(super) fn find(
     inspected: Vec<Finding>,
 ) -> Vec<Finding> {
     let facts = capture.facts();
+    let mut explainer = Explainer::new(capture);
     let mut findings = about_endings(capture, survey.scope.pid, unreturned);
-    // A damaged capture may have lost its calls, which is no fault of the program's.
-    if survey.calls == 0
-        && survey.pipeline.is_none()
-        && survey.ranges.count == 0
-        && (facts.counter_set.is_none() || !facts.recording.command.is_empty())
-        && (survey.scope.pid, &survey.scope.span_ns) == (None, &(0..u64::MAX))
-        && capture.damage().is_empty()
-    {
+    if is_empty_recording(capture, survey) {
         findings.extend(nothing_recorded(facts));
     }
-    findings.extend(survey.pipeline.iter().flat_map(gstreamer::findings));
-    findings.extend(about_contexts(
-        facts.contexts.iter().filter(|context| survey.scope.has_process(context.pid)),
-    ));
-    let mut explainer = Explainer::new(capture);
-    findings.extend(survey.frames.ranked_causes().into_iter().map(|(cause, total)| {
-        let (frames, lost) = (units::counted(total.frames, "slow frame"), units::duration(total.excess_ns));
-        let message = format!("{frames} lost {lost}, most of it to {}.", cause.phrase());
-        let worst = explainer.explain(&total.worst);
-        let proof = worst.evidence.into_iter().next();
-        Finding {
-            pid: Some(worst.pid),
-            frame: Some(worst.frame),
-            call: proof.as_ref().map(|proof| proof.call),
-            count: total.frames,
-            caller: proof.and_then(|proof| proof.caller),
-            ..Finding::warning(kind::SLOW_FRAMES, cause.name(), message, &worst.advice)
-        }
-    }));
-    if facts.lost_waits > 0 {
-        let message = format!(
-            "{} of threads' waits were lost, so some chains may end too soon.",
-            units::counted(facts.lost_waits, "record")
-        );
-        let advice = "The recorder fell behind. Leave a core free for it.";
-        findings.push(Finding {
-            severity: Severity::Note,
-            count: facts.lost_waits,
-            ..Finding::warning(kind::LOST_WAITS, "waits", message, advice)
-        });
+    if let Some(pipeline) = &survey.pipeline {
+        findings.extend(gstreamer::findings(pipeline));
     }
-    findings.extend(facts.unrecorded.iter().map(|function| Finding {
-        severity: Severity::Note,
-        ..Finding::warning(
-            kind::UNRECORDED_FUNCTION,
-            function,
-            format!("The program looked up {function}, which framelight cannot record."),
-            "If the program calls it, that time counts as the program's own. It runs as usual.",
-        )
-    }));
-    findings.extend(not_replayable(capture, &survey.functions));
-    findings.extend(slow_stretch(survey, &mut explainer));
+    let contexts = facts.contexts.iter().filter(|context| survey.scope.has_process(context.pid));
+    findings.extend(about_contexts(contexts));
+    for (cause, total) in survey.frames.ranked_causes() {
+        findings.push(slow_frames(cause, total, &mut explainer));
+    }
+    if facts.lost_waits > 0 {
+        findings.push(lost_waits(facts.lost_waits));
+    }
+    for function in &facts.unrecorded {
+        findings.push(unrecorded(function));
+    }
+    if facts.recording.replayable {
+        findings.extend(not_replayable(&survey.functions));
+    }
+    if let Some(finding) = slow_stretch(survey, &mut explainer) {
+        findings.push(finding);
+    }
     findings.extend(inspected);
-    findings.extend(facts.counter_totals.iter().filter(|totals| totals.losses > 0).map(|totals| Finding {
-        count: totals.losses,
-        ..Finding::warning(
-            kind::LOST_REPORTS,
-            "counters",
-            format!(
-                "The GPU's reports were lost {}, which leaves gaps.",
-                units::counted(totals.losses, "time")
-            ),
-            "Sample with a longer period.",
-        )
-    }));
+    if let Some(totals) = &facts.counter_totals
+        && totals.losses > 0
+    {
+        findings.push(lost_reports(totals.losses));
+    }
     findings.extend(measured::findings(facts));
     findings.extend(about_timers(facts, survey));
     findings.sort_by_key(|finding| finding.severity);
     findings
 }
 
+/// Whether a program was run and nothing at all was recorded of it.
+fn is_empty_recording(capture: &Capture, survey: &Survey) -> bool {
+    let facts = capture.facts();
+    let found_nothing = survey.calls == 0 && survey.pipeline.is_none() && survey.ranges.count == 0;
+    let has_only_counters = facts.counter_set.is_some() && facts.recording.command.is_empty();
+    let is_narrowed = survey.scope.pid.is_some() || survey.scope.span_ns != (0..u64::MAX);
+    // A damaged capture may have lost its calls, which is no fault of the program's.
+    found_nothing && !has_only_counters && !is_narrowed && capture.damage().is_empty()
+}
+
+fn slow_frames(cause: Cause, total: &CauseTotal, explainer: &mut Explainer) -> Finding {
+    let frames = units::counted(total.frames, "slow frame");
+    let lost = units::duration(total.excess_ns);
+    let message = format!("{frames} lost {lost}, most of it to {}.", cause.phrase());
+    let worst = explainer.explain(&total.worst);
+    let evidence = worst.evidence.into_iter().next();
+    Finding {
+        pid: Some(worst.pid),
+        frame: Some(worst.frame),
+        call: evidence.as_ref().map(|evidence| evidence.call),
+        count: total.frames,
+        caller: evidence.and_then(|evidence| evidence.caller),
+        ..Finding::warning(kind::SLOW_FRAMES, cause.name(), message, &worst.advice)
+    }
+}
+
+fn lost_waits(count: u64) -> Finding {
+    let records = units::counted(count, "record");
+    let message = format!("{records} of threads' waits were lost, so some chains may end too soon.");
+    let advice = "The recorder fell behind. Leave a core free for it.";
+    Finding { count, ..Finding::note(kind::LOST_WAITS, "waits", message, advice) }
+}
+
+fn lost_reports(count: u64) -> Finding {
+    let message = format!("The GPU's reports were lost {}, which leaves gaps.", units::counted(count, "time"));
+    Finding { count, ..Finding::warning(kind::LOST_REPORTS, "counters", message, "Sample with a longer period.") }
+}
+
+fn unrecorded(function: &str) -> Finding {
+    Finding::note(
+        kind::UNRECORDED_FUNCTION,
+        function,
+        format!("The program looked up {function}, which framelight cannot record."),
+        "If the program calls it, that time counts as the program's in_scope. It runs as usual.",
+    )
+}
+
 /// The functions of a replayable capture that replay leaves out.
-fn not_replayable(capture: &Capture, functions: &[FunctionCost]) -> impl Iterator<Item = Finding> {
-    let is_replayable = capture.facts().recording.replayable;
-    functions.iter().filter(move |function| is_replayable && !framelight_api::can_replay(&function.name)).map(
+fn not_replayable(functions: &[FunctionCost]) -> impl Iterator<Item = Finding> {
+    functions.iter().filter(|function| !framelight_api::can_replay(&function.name)).map(
         |function| Finding {
             count: function.count,
             ..Finding::warning(
@@ -124,18 +137,17 @@ fn slow_stretch(survey: &Survey, explainer: &mut Explainer) -> Option<Finding> {
     })
 }
 
+/// Why GPU times are missing, for whole contexts or for some ranges.
 fn about_timers(facts: &Facts, survey: &Survey) -> Vec<Finding> {
     let note = |subject, count, message, advice| Finding {
-        severity: Severity::Note,
-        count,
-        ..Finding::warning(kind::NO_GPU_TIME, subject, message, advice)
+        count, ..Finding::note(kind::NO_GPU_TIME, subject, message, advice)
     };
-    let own = facts.no_timers.iter().filter(|(pid, _)| survey.scope.has_process(*pid));
-    let reasons: BTreeSet<_> = own.map(|(_, reason)| reason).collect();
+    let in_scope = facts.no_timers.iter().filter(|(pid, _)| survey.scope.has_process(*pid));
+    let reasons: BTreeSet<_> = in_scope.map(|(_, reason)| reason).collect();
     let untimed = reasons.into_iter().map(|reason| {
         note("timers", 1, format!("GPU time is not measured: {reason}."), "Waits for the GPU still show.")
     });
-    let spoilt = survey.ranges.unavailable.iter().filter_map(|(&reason, &count)| {
+    let missing = survey.ranges.unavailable.iter().filter_map(|(&reason, &count)| {
         let (subject, advice) = match reason {
             Unavailable::TooMany => {
                 ("too-many", "Record with less detail: `--gpu ranges` or `--gpu frames`.")
@@ -153,5 +165,5 @@ fn about_timers(facts: &Facts, survey: &Survey) -> Vec<Finding> {
             advice,
         ))
     });
-    untimed.chain(spoilt).collect()
+    untimed.chain(missing).collect()
 }

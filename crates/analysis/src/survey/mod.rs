@@ -1,4 +1,8 @@
 //! The one pass over a whole capture, from which the report, the tables and the viewer are filled.
+//!
+//! Each subject has a *fold*, which takes the blocks in order and keeps only sums. The survey feeds every
+//! block to all of them, so that the file is decoded once. A caller that wants more than the sums, such as
+//! the viewer for its indexes, passes an [`Observer`].
 
 mod findings;
 
@@ -19,7 +23,7 @@ use framelight_capture::{Block, Capture, CounterSample, Range, Step, ThreadId};
 pub struct Survey {
     pub scope: Scope,
     pub calls: u64,
-    /// The costliest first.
+    /// The costliest function comes first.
     pub functions: Vec<FunctionCost>,
     pub frames: FrameStatistics,
     pub ranges: RangeTotals,
@@ -27,7 +31,7 @@ pub struct Survey {
     pub pipeline: Option<Pipeline>,
     pub surfaces: Vec<SurfaceCost>,
     pub samples: Option<Profile>,
-    /// Only where there are checks.
+    /// The GL versions and extensions that the program needs. They are worked out only along with the checks.
     pub requirements: Option<Requirements>,
     pub findings: Vec<Finding>,
 }
@@ -62,26 +66,9 @@ impl Survey {
         observer: &mut impl Observer<T>,
     ) -> Self {
         let names = capture.names();
-        let mut totals = FunctionTotals::new(names);
-        let mut fold = FrameFold::default();
-        let mut inspection = Inspection::new(capture, scope);
-        let (mut surfaces, mut samples) = (SurfaceFold::new(capture, scope), SampleTotals::default());
-        let mut frames = FrameStatistics::default();
-        let (mut ranges, mut measured) = (RangeTotals::default(), MeasuredFold::default());
-        let (mut elements, calls) = (PipelineFold::new(capture.facts(), scope), scope.calls());
-        if capture.start_ns() > 0 {
-            fold.interrupt();
-            inspection.interrupt();
-        }
-        let mut take_frames = |fold: &mut FrameFold, observer: &mut dyn Observer<T>| {
-            for frame in
-                std::iter::from_fn(|| fold.next_frame()).filter(|frame| scope.has(frame.pid, frame.start_ns))
-            {
-                observer.frame(&frame);
-                frames.add(frame);
-            }
-        };
-        let digest = |block: &Block| {
+        let calls = scope.calls();
+        let mut folds = Folds::new(capture, scope);
+        let on_worker = |block: &Block| {
             let mut totals = FunctionTotals::new(names);
             totals.add(block, calls.places(block), scope.pid);
             if !scope.skips_gl_checks {
@@ -89,69 +76,128 @@ impl Survey {
             }
             (totals, digest(block))
         };
-        read_ahead::for_each_block(capture, digest, |read| {
+        read_ahead::for_each_block(capture, on_worker, |read| {
             match &read {
-                Some(((block_totals, _), block)) => {
-                    totals.merge(block_totals);
-                    fold.add(block, names);
-                    if !scope.skips_gl_checks {
-                        inspection.add(block);
-                    }
-                    surfaces.add(block);
-                    samples.add_block(block, scope);
-                    for (_, measurement) in
-                        measured::in_block(block).filter(|&(owner, own)| scope.has(owner, own.start_ns))
-                    {
-                        measured.add(measurement);
-                    }
-                    if let Some(set) = &capture.facts().counter_set {
-                        crate::gpu::counters::in_block(block)
-                            .for_each(|sample| observer.counters(sample, set.counters.len()));
-                    }
-                    observer.track_events(block, capture, scope);
-                    elements.add(block);
-                    let steps = gstreamer::steps(block).filter(|(thread, _)| scope.has_process(thread.pid));
-                    steps.for_each(|(thread, step)| observer.step(thread, step));
-                    for (owner, range) in
-                        ranges::in_block(block).filter(|&(owner, range)| scope.has(owner, range.start_ns))
-                    {
-                        ranges.add(range);
-                        observer.range(owner, range);
-                    }
-                }
-                None => {
-                    fold.interrupt();
-                    elements.interrupt();
-                    inspection.interrupt();
-                }
+                Some(((totals, _), block)) => folds.add(block, totals, observer),
+                None => folds.interrupt(),
             }
             observer.block(read.map(|(digests, _)| digests));
-            take_frames(&mut fold, observer);
+            folds.take_frames(observer);
         });
-        fold.interrupt();
-        take_frames(&mut fold, observer);
+        folds.frame_fold.interrupt();
+        folds.take_frames(observer);
+        folds.finish()
+    }
+}
 
-        let functions = totals.ranked(capture);
-        let calls = functions.iter().map(|function| function.count).sum();
-        let (scope, pipeline) = (scope.clone(), elements.finish());
-        let ((surfaces, mut inspected), samples) = (surfaces.finish(), samples.profile(capture.facts()));
-        let samples = samples.filter(|_| samples::covers_whole_run(capture.facts()));
-        let requirements = inspection.requirements(&functions);
-        let mut survey = Self {
+/// A survey under way.
+struct Folds<'a> {
+    capture: &'a Capture,
+    scope: &'a Scope,
+    functions: FunctionTotals,
+    frame_fold: FrameFold,
+    frames: FrameStatistics,
+    inspection: Inspection<'a>,
+    surfaces: SurfaceFold<'a>,
+    samples: SampleTotals,
+    ranges: RangeTotals,
+    measured: MeasuredFold,
+    pipeline: PipelineFold,
+}
+
+impl<'a> Folds<'a> {
+    fn new(capture: &'a Capture, scope: &'a Scope) -> Self {
+        let mut folds = Self {
+            capture,
             scope,
-            calls,
+            functions: FunctionTotals::new(capture.names()),
+            frame_fold: FrameFold::default(),
+            frames: FrameStatistics::default(),
+            inspection: Inspection::new(capture, scope),
+            surfaces: SurfaceFold::new(capture, scope),
+            samples: SampleTotals::default(),
+            ranges: RangeTotals::default(),
+            measured: MeasuredFold::default(),
+            pipeline: PipelineFold::new(capture.facts(), scope),
+        };
+        // A flight recorder's window begins in the middle of a run.
+        if capture.start_ns() > 0 {
+            folds.interrupt();
+        }
+        folds
+    }
+
+    /// Tells the folds that a part of the run is missing here.
+    fn interrupt(&mut self) {
+        self.frame_fold.interrupt();
+        self.pipeline.interrupt();
+        self.inspection.interrupt();
+    }
+
+    fn add<T>(&mut self, block: &Block, totals: &FunctionTotals, observer: &mut impl Observer<T>) {
+        let Self { capture, scope, .. } = *self;
+        self.functions.merge(totals);
+        self.frame_fold.add(block, capture.names());
+        if !scope.skips_gl_checks {
+            self.inspection.add(block);
+        }
+        self.surfaces.add(block);
+        self.samples.add_block(block, scope);
+        self.pipeline.add(block);
+        for (pid, measurement) in measured::in_block(block) {
+            if scope.has(pid, measurement.start_ns) {
+                self.measured.add(measurement);
+            }
+        }
+        if let Some(set) = &capture.facts().counter_set {
+            for sample in crate::gpu::counters::in_block(block) {
+                observer.counters(sample, set.counters.len());
+            }
+        }
+        observer.track_events(block, capture, scope);
+        for (thread, step) in gstreamer::steps(block) {
+            if scope.has_process(thread.pid) {
+                observer.step(thread, step);
+            }
+        }
+        for (pid, range) in ranges::in_block(block) {
+            if scope.has(pid, range.start_ns) {
+                self.ranges.add(range);
+                observer.range(pid, range);
+            }
+        }
+    }
+
+    /// Counts the frames whose verdicts have been settled since the last time.
+    fn take_frames<T>(&mut self, observer: &mut impl Observer<T>) {
+        while let Some(frame) = self.frame_fold.next_frame() {
+            if self.scope.has(frame.pid, frame.start_ns) {
+                observer.frame(&frame);
+                self.frames.add(frame);
+            }
+        }
+    }
+
+    fn finish(self) -> Survey {
+        let facts = self.capture.facts();
+        let functions = self.functions.ranked(self.capture);
+        let (surfaces, mut inspected) = self.surfaces.finish();
+        let mut survey = Survey {
+            scope: self.scope.clone(),
+            calls: functions.iter().map(|function| function.count).sum(),
+            requirements: self.inspection.requirements(&functions),
             functions,
-            frames,
-            ranges,
-            measured: measured.finish(capture.facts()),
-            pipeline,
+            frames: self.frames,
+            ranges: self.ranges,
+            measured: self.measured.finish(facts),
+            pipeline: self.pipeline.finish(),
             surfaces,
-            samples,
-            requirements,
+            samples: if samples::covers_whole_run(facts) { self.samples.profile(facts) } else { None },
             findings: Vec::new(),
         };
-        inspected.extend(inspection.finish());
-        survey.findings = findings::find(capture, &survey, &totals.unreturned, inspected);
+        inspected.extend(self.inspection.finish());
+        survey.findings = findings::find(self.capture, &survey, &self.functions.unreturned, inspected);
         survey
     }
 }
+

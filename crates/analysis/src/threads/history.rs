@@ -1,6 +1,6 @@
 //! What one thread did lately: its waits, its states and its time in calls.
 
-use super::path::is_for_work;
+use super::path::is_idle_wait;
 use crate::cause::{Cause, Times};
 use framelight_api::Work;
 use framelight_capture::{ThreadState, Wait, WaitKind};
@@ -8,7 +8,8 @@ use std::borrow::Cow;
 use std::collections::vec_deque::{Iter, VecDeque};
 use std::ops::Range;
 
-/// Of each kind. A frame that is longer than this many of a thread's waits has an unknown beginning.
+/// The most items in each list. A frame that spans more of a thread's waits than this has an unknown
+/// beginning.
 const MOST_KEPT: usize = 1 << 14;
 /// A thread's latest reading may be about this old. Up to that, time with no state is taken as running.
 const UNREAD_NS: u64 = 3_000_000;
@@ -26,7 +27,7 @@ pub struct LongCall {
 /// The calls between two readings of a thread's CPU time.
 #[derive(Clone, Debug, Default)]
 pub struct CallTime {
-    /// The short ones and the probe's own work, which lay somewhere in this span.
+    /// The span in which the short calls and the probe's own work lay. `time` is their time.
     pub span_ns: Range<u64>,
     pub time: Times,
     pub long: Option<LongCall>,
@@ -71,8 +72,8 @@ fn is_retry(earlier: &Wait, later: &Wait) -> bool {
 impl History {
     /// A short wait is written only once it has turned out to matter, and so may come out of turn.
     pub fn add_wait(&mut self, wait: Wait) {
-        let place = self.waits.partition_point(|known| known.end_ns <= wait.end_ns);
-        self.waits.insert(place, wait);
+        let index = self.waits.partition_point(|known| known.end_ns <= wait.end_ns);
+        self.waits.insert(index, wait);
         if self.waits.len() > MOST_KEPT {
             self.waits.pop_front();
         }
@@ -116,9 +117,9 @@ impl History {
         self.waits_in(&(0..ns)).rfind(|wait| !wait.in_call).map(|wait| wait.end_ns)
     }
 
-    /// The same for a wait that gave it something to do, or that another thread ended.
+    /// When the thread last came out of a wait that gave it work, or that another thread ended.
     pub(super) fn on_task_since(&self, ns: u64) -> Option<u64> {
-        let ends_task = |wait: &&Wait| !wait.in_call && (wait.waker.is_some() || is_for_work(wait.kind));
+        let ends_task = |wait: &&Wait| !wait.in_call && (wait.waker.is_some() || is_idle_wait(wait.kind));
         self.waits_in(&(0..ns)).rfind(ends_task).map(|wait| wait.end_ns)
     }
 
@@ -126,8 +127,8 @@ impl History {
         within(&self.waits, span_ns, |wait| wait.start_ns..wait.end_ns)
     }
 
-    /// The same, the latest first. A wait that timed out and was retried until it was woken counts as one, as
-    /// Python waits for its interpreter lock.
+    /// The waits in the span, the latest first. A wait that timed out and was retried until it was woken
+    /// counts as one: Python waits like that for its interpreter lock.
     pub(super) fn joined_waits_in(&self, span_ns: &Range<u64>) -> Vec<Cow<'_, Wait>> {
         let mut joined: Vec<Cow<Wait>> = Vec::new();
         for wait in self.waits_in(span_ns).rev() {
@@ -168,7 +169,8 @@ impl History {
         let rest_ns = (span_ns.end - span_ns.start).saturating_sub(time.total());
         // In a wait, a thread is asleep unless a reading says otherwise.
         let is_known = rest_ns <= UNREAD_NS || unread == Cause::AppBlocked;
-        time[if is_known { unread } else { Cause::Unknown }] += rest_ns;
+        let cause = if is_known { unread } else { Cause::Unknown };
+        time[cause] += rest_ns;
         time
     }
 }

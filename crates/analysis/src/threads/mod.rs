@@ -13,6 +13,16 @@ pub mod samples;
 mod tests;
 mod walk;
 
-pub use history::{CallTime, History, LongCall};
-pub use path::{Culprit, Doing, Link, Path, Segment, is_for_work};
-pub use walk::{Histories, critical_path};
+pub use history::{CallTime, History, LongCall, overlap_ns};
+pub use path::{Culprit, Doing, Link, Path, Segment, is_idle_wait};
+pub use walk::Histories;
+
+use framelight_capture::ThreadId;
+use std::ops::Range;
+
+/// The critical path of the frame that `presenter` ended.
+pub fn critical_path(histories: &dyn Histories, presenter: ThreadId, frame_ns: Range<u64>) -> Path {
+    let mut walk = walk::Walk::back_from_present(histories, presenter, frame_ns.clone());
+    overlap::extend_wakers(&mut walk, &frame_ns);
+    walk.path
+}

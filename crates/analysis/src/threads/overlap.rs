@@ -21,24 +21,25 @@
 
 use super::history::{History, overlap_ns};
 use super::path::Segment;
-use super::walk::{Place, Walk};
+use super::walk::{Position, Walk};
 use crate::cause::Cause;
 use std::ops::Range;
 
-/// Less than this is not worth moving.
+/// A waker does not take over a stretch that is shorter than this.
 const SHORTEST_NS: u64 = 500_000;
 /// The path has time to spare if it needed at most this many fifths of the waker's stretch.
-const FIFTHS_NEEDED: u64 = 4;
+const MOST_FIFTHS_NEEDED: u64 = 4;
 
+/// Rebuilds the path, letting each waker that was cut short take over the time before it, where it should.
 pub(super) fn extend_wakers(walk: &mut Walk, frame_ns: &Range<u64>) {
     if walk.cut_short.is_empty() {
         return;
     }
     let cut_short = std::mem::take(&mut walk.cut_short);
     let segments = std::mem::take(&mut walk.path.segments);
-    // All from here on has been given out.
+    // The path is rebuilt from the present backwards, and is complete from this moment on.
     let mut done_ns = frame_ns.end;
-    for (place, segment) in segments.iter().enumerate() {
+    for (index, segment) in segments.iter().enumerate() {
         if segment.span_ns.start >= done_ns {
             continue;
         }
@@ -48,16 +49,17 @@ pub(super) fn extend_wakers(walk: &mut Walk, frame_ns: &Range<u64>) {
         walk.path.segments.push(Segment { span_ns, time, ..segment.clone() });
         done_ns = segment.span_ns.start;
 
-        if let Ok(found) = cut_short.binary_search_by_key(&place, |&(place, _)| place)
-            && let Some(from_ns) = start_of_takeover(walk, &segments[place..], cut_short[found].1, frame_ns)
+        if let Ok(found) = cut_short.binary_search_by_key(&index, |&(index, _)| index)
+            && let Some(from_ns) = start_of_takeover(walk, &segments[index..], cut_short[found].1, frame_ns)
         {
-            walk.follow(Place { link: segment.link, is_in_driver: false }, from_ns..done_ns);
+            walk.follow(Position { link: segment.link, is_in_driver: false }, from_ns..done_ns);
             done_ns = from_ns;
         }
     }
 }
 
-/// `segments` begin with the waker's earliest one, and go on with the path before it.
+/// The moment from which a waker takes over the path, if it does. `segments` begin with the waker's earliest
+/// one, and go on with the path before it.
 fn start_of_takeover(walk: &Walk, segments: &[Segment], wake_ns: u64, frame_ns: &Range<u64>) -> Option<u64> {
     let (waker, earlier) = segments.split_first()?;
     let (history, _) = walk.histories.of(walk.path.thread_of(waker))?;
@@ -70,16 +72,27 @@ fn start_of_takeover(walk: &Walk, segments: &[Segment], wake_ns: u64, frame_ns: 
         Some(wait) => Some(wait.start_ns),
         None => history.active_since(till_ns),
     };
-    [task_start_ns, Some(stretch_start_ns.unwrap_or(0))].into_iter().flatten().find_map(|since_ns| {
+    let can_take_over_from = |since_ns: u64| {
         let shared_ns = since_ns.max(frame_ns.start)..till_ns;
-        let length_ns = shared_ns.end.checked_sub(shared_ns.start).filter(|&ns| ns >= SHORTEST_NS)?;
-        let is_idle_free = since_ns >= frame_before_ns;
-        let within = earlier.iter().take_while(|segment| segment.span_ns.end > shared_ns.start);
-        let needed = within.filter(|segment| !(is_idle_free && segment.is_idle()));
-        let needed_ns: u64 = needed.map(|segment| overlap_ns(&segment.span_ns, &shared_ns)).sum();
-        let has_time_to_spare = needed_ns <= (wake_ns - shared_ns.start) / 5 * FIFTHS_NEEDED;
-        (has_time_to_spare && unexplained_ns(history, &shared_ns) <= length_ns / 2).then_some(shared_ns.start)
-    })
+        let length_ns = shared_ns.end.saturating_sub(shared_ns.start);
+        if length_ns < SHORTEST_NS {
+            return false;
+        }
+        let waker_rests = since_ns >= frame_before_ns;
+        let needed_ns: u64 = earlier
+            .iter()
+            .take_while(|segment| segment.span_ns.end > shared_ns.start)
+            .filter(|segment| !(waker_rests && segment.is_idle()))
+            .map(|segment| overlap_ns(&segment.span_ns, &shared_ns))
+            .sum();
+        let has_time_to_spare = needed_ns <= (wake_ns - shared_ns.start) / 5 * MOST_FIFTHS_NEEDED;
+        has_time_to_spare && unexplained_ns(history, &shared_ns) <= length_ns / 2
+    };
+    let since_ns = match task_start_ns {
+        Some(ns) if can_take_over_from(ns) => ns,
+        _ => Some(stretch_start_ns.unwrap_or(0)).filter(|&ns| can_take_over_from(ns))?,
+    };
+    Some(since_ns.max(frame_ns.start))
 }
 
 /// The time in which a thread was neither running nor in a wait that is known.

@@ -20,13 +20,13 @@ pub enum Doing {
     Call(u64),
     /// A wait that leads no further.
     Waiting(Wait),
-    /// It had been woken, and waited for a processor.
+    /// The thread had been woken, and waited for a processor.
     Waking,
 }
 
 #[derive(Clone, Debug)]
 pub struct Segment {
-    /// Its place in [`Path::links`].
+    /// The index of its thread in [`Path::links`].
     pub link: usize,
     pub span_ns: Range<u64>,
     pub doing: Doing,
@@ -43,12 +43,13 @@ impl Segment {
 
     /// The thread had nothing to do, and could have been woken sooner.
     pub fn is_idle(&self) -> bool {
-        self.wait().is_some_and(|wait| is_for_work(wait.kind))
+        self.wait().is_some_and(|wait| is_idle_wait(wait.kind))
     }
 }
 
-/// Whether threads wait like this until they are given something to do. A sleep or a read is part of a task.
-pub fn is_for_work(kind: WaitKind) -> bool {
+/// Whether an idle thread waits like this until it is given work. A sleep or a read is instead part of a
+/// task.
+pub fn is_idle_wait(kind: WaitKind) -> bool {
     matches!(kind, WaitKind::Condition | WaitKind::Futex | WaitKind::Poll | WaitKind::Semaphore)
 }
 
@@ -56,7 +57,7 @@ pub fn is_for_work(kind: WaitKind) -> bool {
 pub struct Path {
     /// The presenter is first.
     pub links: Vec<Link>,
-    /// They cover the frame with no gap, the latest first.
+    /// The segments cover the frame with no gap, the latest first.
     pub segments: Vec<Segment>,
 }
 

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-/// Samples are written in nearly the order of their times.
+/// A sample may be written this much later than one that was taken after it.
 const DISORDER_NS: u64 = 100_000_000;
 const MOST_FUNCTIONS: usize = 1000;
 /// A flame graph leaves out what has less than one part in this many.
@@ -21,7 +21,7 @@ pub fn in_block(block: &Block) -> impl Iterator<Item = (ThreadId, &Sample)> {
     })
 }
 
-/// The innermost first.
+/// The sample's symbols, the innermost first.
 pub fn stack<'a>(facts: &'a Facts, sample: &'a Sample) -> impl DoubleEndedIterator<Item = &'a Symbol> {
     sample.stack.iter().filter_map(|id| facts.symbols.get(id))
 }
@@ -40,14 +40,17 @@ pub(crate) fn for_each_in(capture: &Capture, span_ns: &Range<u64>, mut visit: im
         }
         return;
     }
-    // Format 1 has no index of their times.
+    if capture.facts().symbols.is_empty() {
+        return;
+    }
+    // Format 1 has no index of the samples' times, so the search starts a block before the span's calls.
     let first = capture.seek(|summary| summary.last_start_ns < span_ns.start).saturating_sub(1);
     // A block with no calls has no time of its own.
     let first = capture
         .summary(first)
         .map_or(first, |found| capture.seek(|summary| summary.last_start_ns < found.last_start_ns));
     for block in (first..capture.summaries().len())
-        .filter(|_| !capture.facts().symbols.is_empty())
+        
         .filter_map(|number| capture.block(number))
     {
         visit_block(&block);
@@ -71,7 +74,7 @@ pub struct LibraryCost {
     pub cpu_ns: u64,
 }
 
-/// Its `file` and `line` are where most of its own time went.
+/// A function and its self time. Its `file` and `line` are where most of that time went.
 #[derive(Clone, Serialize)]
 pub struct HotFunction {
     pub function: Option<String>,
@@ -83,7 +86,8 @@ pub struct HotFunction {
     pub text: String,
 }
 
-/// Own time: that of the samples in which it was innermost. The costliest come first.
+/// Self time by library and by function, the costliest first. Code has the self time of the samples in which
+/// it was innermost.
 #[derive(Clone, Serialize)]
 pub struct Profile {
     pub cpu_ns: u64,
@@ -91,26 +95,31 @@ pub struct Profile {
     pub functions: Vec<HotFunction>,
 }
 
-/// By symbol.
+/// Self time by symbol id.
 #[derive(Default)]
 pub struct SampleTotals(HashMap<u32, u64>);
 
 impl SampleTotals {
     pub fn add_block(&mut self, block: &Block, scope: &Scope) {
-        in_block(block)
-            .filter(|(thread, sample)| scope.has(thread.pid, sample.time_ns))
-            .for_each(|(_, sample)| self.add(sample.stack.first(), sample));
+        for (thread, sample) in in_block(block) {
+            if scope.has(thread.pid, sample.time_ns) {
+                self.add(sample.stack.first(), sample);
+            }
+        }
     }
 
     fn add(&mut self, symbol: Option<&u32>, sample: &Sample) {
-        symbol.into_iter().for_each(|&id| *self.0.entry(id).or_default() += sample.weight_ns);
+        if let Some(&id) = symbol {
+            *self.0.entry(id).or_default() += sample.weight_ns;
+        }
     }
 
     pub fn profile(&self, facts: &Facts) -> Option<Profile> {
         let mut symbols: Vec<_> =
             self.0.iter().filter_map(|(id, &ns)| Some((ns, facts.symbols.get(id)?))).collect();
         symbols.sort_by_key(|&(ns, symbol)| (std::cmp::Reverse(ns), symbol.id));
-        let (mut libraries, mut functions) = (BTreeMap::<_, u64>::new(), BTreeMap::new());
+        let mut libraries = BTreeMap::<_, u64>::new();
+        let mut functions = BTreeMap::new();
         for &(ns, symbol) in &symbols {
             *libraries.entry(&symbol.library).or_default() += ns;
             let Symbol { function, library, file, line, .. } = symbol.clone();
@@ -174,27 +183,17 @@ pub struct Flame {
     pub cpu_ns: u64,
 }
 
-/// The boxes at depth 0 are threads, by name.
+/// The boxes of a flame graph, each before those that lie on it. The boxes at depth 0 are threads, by name.
 pub fn flames(capture: &Capture, scope: &Scope) -> Vec<Flame> {
-    let (facts, mut stacks) = (capture.facts(), BTreeMap::<Vec<(Cow<str>, &str)>, u64>::new());
-    for_each_in(capture, &scope.span_ns, |thread, sample| {
-        let name = facts.threads.get(&thread).map_or("other threads", String::as_str);
-        let frames = sample
-            .stack
-            .iter()
-            .rev()
-            .filter_map(|id| facts.symbols.get(id))
-            .map(|symbol| (symbol.label(), &*symbol.library));
-        let mut path: Vec<_> = [(name.into(), "")].into_iter().chain(frames).collect();
-        path.dedup_by(|inner, outer| inner == outer && inner.0 == inner.1);
-        *stacks.entry(path).or_default() += if scope.has_process(thread.pid) { sample.weight_ns } else { 0 };
-    });
-    let (mut flames, mut open, mut offset_ns) = (Vec::<Flame>::new(), Vec::<usize>::new(), 0);
-    for (path, cpu_ns) in stacks {
+    let mut flames = Vec::<Flame>::new();
+    // The indices of the previous stack's boxes. The stacks are sorted, so like beginnings are neighbours.
+    let mut open = Vec::<usize>::new();
+    let mut offset_ns = 0;
+    for (path, cpu_ns) in time_by_stack(capture, scope) {
         let shared = open
             .iter()
             .zip(&path)
-            .take_while(|&(&place, frame)| flames[place].name == frame.0 && flames[place].library == frame.1)
+            .take_while(|&(&index, (name, library))| flames[index].name == *name && flames[index].library == *library)
             .count();
         open.truncate(shared);
         for (name, library) in &path[shared..] {
@@ -207,9 +206,33 @@ pub fn flames(capture: &Capture, scope: &Scope) -> Vec<Flame> {
             });
             open.push(flames.len() - 1);
         }
-        open.iter().for_each(|&place| flames[place].cpu_ns += cpu_ns);
+        for &index in &open {
+            flames[index].cpu_ns += cpu_ns;
+        }
         offset_ns += cpu_ns;
     }
     flames.retain(|flame| flame.cpu_ns > offset_ns / FINEST_SHARE);
     flames
+}
+
+/// A thread's name, and then each function with its library, the outermost first.
+type NamedStack<'a> = Vec<(Cow<'a, str>, &'a str)>;
+
+fn time_by_stack<'a>(capture: &'a Capture, scope: &Scope) -> BTreeMap<NamedStack<'a>, u64> {
+    let facts = capture.facts();
+    let mut stacks = BTreeMap::new();
+    for_each_in(capture, &scope.span_ns, |thread, sample| {
+        if !scope.has_process(thread.pid) {
+            return;
+        }
+        let thread_name = facts.threads.get(&thread).map_or("other threads", String::as_str);
+        let mut path: NamedStack = vec![(thread_name.into(), "")];
+        for symbol in sample.stack.iter().rev().filter_map(|id| facts.symbols.get(id)) {
+            path.push((symbol.label(), &symbol.library));
+        }
+        // Code with no name is labelled by its library, and a run of such frames is one box.
+        path.dedup_by(|inner, outer| inner == outer && inner.0 == inner.1);
+        *stacks.entry(path).or_default() += sample.weight_ns;
+    });
+    stacks
 }

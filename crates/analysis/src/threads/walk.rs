@@ -15,14 +15,13 @@
 //! calls holds.
 
 use super::history::{CallTime, History, LongCall, overlap_ns};
-use super::overlap;
 use super::path::{Doing, Link, Path, Segment};
 use crate::cause::{Cause, Times};
 use framelight_api::Work;
 use framelight_capture::{Flow, ThreadId, Wait, WaitKind};
 use std::ops::Range;
 
-/// Past either of these, waits are no longer followed.
+/// Once a path has this many links or segments, its waits are no longer followed.
 const MOST_LINKS: usize = 256;
 const MOST_SEGMENTS: usize = 1 << 16;
 
@@ -31,11 +30,11 @@ pub trait Histories {
     fn of(&self, thread: ThreadId) -> Option<(&History, CallTime)>;
 }
 
-/// Where the walk is.
+/// The thread that the walk is on.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Position {
     pub link: usize,
-    /// It came here through a wait in the driver, so code outside calls is the driver's too.
+    /// Whether the walk came here through a wait in the driver. Code outside calls is then the driver's too.
     pub is_in_driver: bool,
 }
 
@@ -47,15 +46,16 @@ pub(super) struct Walk<'a> {
     pub cut_short: Vec<(usize, u64)>,
 }
 
-pub fn critical_path(histories: &dyn Histories, presenter: ThreadId, frame_ns: Range<u64>) -> Path {
-    let path = Path { links: vec![Link { thread: presenter, waiter: None }], segments: Vec::new() };
-    let mut walk = Walk { histories, path, cut_short: Vec::new() };
-    walk.follow(Place { link: 0, is_in_driver: false }, frame_ns.clone());
-    overlap::extend_wakers(&mut walk, &frame_ns);
-    walk.path
-}
 
-impl Walk<'_> {
+
+impl<'a> Walk<'a> {
+    pub fn back_from_present(histories: &'a dyn Histories, presenter: ThreadId, frame_ns: Range<u64>) -> Self {
+        let path = Path { links: vec![Link { thread: presenter, waiter: None }], segments: Vec::new() };
+        let mut walk = Self { histories, path, cut_short: Vec::new() };
+        walk.follow(Position { link: 0, is_in_driver: false }, frame_ns);
+        walk
+    }
+    /// The kind of the long call that the thread was in at this moment.
     fn call_at(&self, thread: ThreadId, ns: u64) -> Option<Work> {
         let (history, unread) = self.histories.of(thread)?;
         let moment = ns..ns + 1;
@@ -63,38 +63,41 @@ impl Walk<'_> {
         calls.find(|call| call.span_ns.contains(&ns)).map(|call| call.work)
     }
 
-    /// The waker to go on to, if there is one.
-    fn next(&self, thread: ThreadId, wait: &Wait) -> Option<Flow> {
+    /// The thread that ended the wait, if it is known and the walk should move to it.
+    fn waker_to_follow(&self, thread: ThreadId, wait: &Wait) -> Option<Flow> {
         let waker = wait.waker.filter(|waker| waker.from != thread)?;
         if self.path.links.len() >= MOST_LINKS || self.path.segments.len() >= MOST_SEGMENTS {
             return None;
         }
         let is_followed = !wait.in_call
             || self.call_at(thread, wait.start_ns) == Some(Work::Other)
-            || wait.kind.is_lock() && self.call_at(waker.from, waker.time_ns).is_some();
+            || (wait.kind.is_lock() && self.call_at(waker.from, waker.time_ns).is_some());
         is_followed.then_some(waker)
     }
 
+    /// Finds or adds the link by which `waiter` waited for `waker`, and returns its index.
     fn link_to(&mut self, waiter: usize, waker: ThreadId, wait: &Wait) -> usize {
-        for (place, link) in self.path.links.iter_mut().enumerate() {
+        for (index, link) in self.path.links.iter_mut().enumerate() {
             if let Some((known_waiter, longest)) = &mut link.waiter
-                && (*known_waiter, link.thread) == (waiter, waker)
+                && *known_waiter == waiter
+                && link.thread == waker
             {
                 if wait.duration_ns() > longest.duration_ns() {
                     *longest = wait.clone();
                 }
-                return place;
+                return index;
             }
         }
         self.path.links.push(Link { thread: waker, waiter: Some((waiter, wait.clone())) });
         self.path.links.len() - 1
     }
 
-    pub fn follow(&mut self, place: Place, span_ns: Range<u64>) {
-        let thread = self.path.links[place.link].thread;
+    /// Adds segments that cover the span, the latest first, starting on the thread at `position`.
+    pub fn follow(&mut self, position: Position, span_ns: Range<u64>) {
+        let thread = self.path.links[position.link].thread;
         let Some((history, _)) = self.histories.of(thread) else {
             self.push(
-                place,
+                position,
                 span_ns.clone(),
                 Doing::Code,
                 Times::of(Cause::Unknown, span_ns.end - span_ns.start),
@@ -104,34 +107,35 @@ impl Walk<'_> {
         let mut till_ns = span_ns.end;
         for wait in &history.joined_waits_in(&span_ns) {
             let wait = wait.as_ref();
-            let next = self.next(thread, wait);
+            let waker = self.waker_to_follow(thread, wait);
             // The recorder cannot tell whether a thread that it finds blocked is in a call.
             let is_in_call = wait.in_call
-                || wait.kind == WaitKind::Kernel && self.call_at(thread, wait.start_ns).is_some();
-            // Before a thread began, its creator was on the way to making it.
+                || (wait.kind == WaitKind::Kernel && self.call_at(thread, wait.start_ns).is_some());
+            // All the time before a thread began is charged to the thread that created it.
             let start_ns =
                 if wait.kind == WaitKind::Start { span_ns.start } else { wait.start_ns.max(span_ns.start) };
             let end_ns = wait.end_ns.min(till_ns);
-            if start_ns >= end_ns || is_in_call && next.is_none() {
+            if start_ns >= end_ns || (is_in_call && waker.is_none()) {
                 continue;
             }
-            self.add_activity(place, end_ns..till_ns);
-            match next {
-                Some(waker) => self.go_to_waker(place, wait, waker, start_ns..end_ns),
+            self.add_activity(position, end_ns..till_ns);
+            match waker {
+                Some(waker) => self.go_to_waker(position, wait, waker, start_ns..end_ns),
                 None => {
                     let time = history.states_in(&(start_ns..end_ns), Cause::AppBlocked);
-                    self.push(place, start_ns..end_ns, Doing::Waiting(wait.clone()), time);
+                    self.push(position, start_ns..end_ns, Doing::Waiting(wait.clone()), time);
                 }
             }
             till_ns = start_ns;
         }
-        self.add_activity(place, span_ns.start..till_ns);
+        self.add_activity(position, span_ns.start..till_ns);
     }
 
-    fn go_to_waker(&mut self, place: Place, wait: &Wait, waker: Flow, span_ns: Range<u64>) {
+    /// Charges a wait to its waker up to the wake, and to preemption from then until the waiter ran.
+    fn go_to_waker(&mut self, position: Position, wait: &Wait, waker: Flow, span_ns: Range<u64>) {
         let woken_ns = wait.woken_ns().clamp(span_ns.start, span_ns.end);
         self.push(
-            place,
+            position,
             woken_ns..span_ns.end,
             Doing::Waking,
             Times::of(Cause::Preempted, span_ns.end - woken_ns),
@@ -139,9 +143,9 @@ impl Walk<'_> {
         if woken_ns == span_ns.start {
             return;
         }
-        let next = Place {
-            link: self.link_to(place.link, waker.from, wait),
-            is_in_driver: place.is_in_driver || wait.in_call,
+        let next = Position {
+            link: self.link_to(position.link, waker.from, wait),
+            is_in_driver: position.is_in_driver || wait.in_call,
         };
         self.follow(next, span_ns.start..woken_ns);
         let was_at_work = self
@@ -156,8 +160,8 @@ impl Walk<'_> {
     }
 
     /// Charges a stretch in which the thread did not wait, or waited only inside calls.
-    fn add_activity(&mut self, place: Place, span_ns: Range<u64>) {
-        let Some((history, unread)) = self.histories.of(self.path.links[place.link].thread) else { return };
+    fn add_activity(&mut self, position: Position, span_ns: Range<u64>) {
+        let Some((history, unread)) = self.histories.of(self.path.links[position.link].thread) else { return };
         let mut till_ns = span_ns.end;
         for LongCall { id, span_ns: call_ns, time, .. } in
             history.long_calls_in(&span_ns).chain(&unread.long).rev()
@@ -166,15 +170,17 @@ impl Walk<'_> {
             if part_ns.is_empty() {
                 continue;
             }
-            self.add_code(place, history, &unread, part_ns.end..till_ns);
+            self.add_code(position, history, &unread, part_ns.end..till_ns);
             till_ns = part_ns.start;
             let time = time.scaled(part_ns.end - part_ns.start, call_ns.end - call_ns.start);
-            self.push(place, part_ns, Doing::Call(*id), time);
+            self.push(position, part_ns, Doing::Call(*id), time);
         }
-        self.add_code(place, history, &unread, span_ns.start..till_ns);
+        self.add_code(position, history, &unread, span_ns.start..till_ns);
     }
 
-    fn add_code(&mut self, place: Place, history: &History, unread: &CallTime, span_ns: Range<u64>) {
+    /// Charges a stretch with no long call: first its short calls, then its time off the processor, and the
+    /// rest as the program's own code.
+    fn add_code(&mut self, position: Position, history: &History, unread: &CallTime, span_ns: Range<u64>) {
         if span_ns.is_empty() {
             return;
         }
@@ -196,19 +202,19 @@ impl Walk<'_> {
             time[cause] += states[cause].min(length_ns - time.total());
         }
         time[Cause::AppCpu] += length_ns - time.total();
-        self.push(place, span_ns, Doing::Code, time);
+        self.push(position, span_ns, Doing::Code, time);
     }
 
-    fn push(&mut self, place: Place, span_ns: Range<u64>, doing: Doing, mut time: Times) {
+    fn push(&mut self, position: Position, span_ns: Range<u64>, doing: Doing, mut time: Times) {
         if span_ns.is_empty() {
             return;
         }
-        let thread = self.path.links[place.link].thread;
+        let thread = self.path.links[position.link].thread;
         // A thread that makes recorded calls is the program's, however the walk came to it.
-        if place.is_in_driver && self.histories.of(thread).is_none_or(|(history, _)| !history.has_calls()) {
+        if position.is_in_driver && self.histories.of(thread).is_none_or(|(history, _)| !history.has_calls()) {
             time[Cause::DriverCpu] += std::mem::take(&mut time[Cause::AppCpu]);
             time[Cause::Unknown] += std::mem::take(&mut time[Cause::AppBlocked]);
         }
-        self.path.segments.push(Segment { link: place.link, span_ns, doing, time });
+        self.path.segments.push(Segment { link: position.link, span_ns, doing, time });
     }
 }

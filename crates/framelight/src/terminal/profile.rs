@@ -3,7 +3,8 @@
 use super::report::{RANGES_ON_SCREEN, quoted};
 use super::{BOLD, Screen, Table, measured};
 use framelight_analysis::findings::kind;
-use framelight_analysis::gpu::profile::{Comparison, Cost, Difference, ProgramCost, Summary};
+use framelight_analysis::gpu::profile::{Comparison, Difference, Summary};
+use framelight_analysis::gpu::programs::{Cost, ProgramCost};
 use framelight_analysis::report::Report;
 use framelight_analysis::units::{counted, duration, number};
 use std::path::Path;

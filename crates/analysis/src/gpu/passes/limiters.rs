@@ -1,7 +1,10 @@
-//! Gives ranges their limiters: from throughput counters, or from experiments.
+//! Finds each range's *limiter*: the unit of the GPU, or the stage of the pipeline, that sets its time.
+//!
+//! On NVIDIA's GPUs, "speed of light" counters give each unit's throughput as a share of its peak. For OpenGL
+//! on any GPU, experiments replay the range with one stage starved at a time, and the stage whose absence
+//! saves most is the limiter. The rules themselves are in `framelight_formulas`.
 
 use super::pass::Run;
-use super::value;
 use crate::units::{duration, percent};
 use framelight_capture::{Limiter, Metric, Reading};
 use framelight_formulas::experiments::{self, Experiment, Trial};
@@ -9,28 +12,48 @@ use framelight_formulas::speed_of_light::{self, Unit};
 use framelight_gpu_queries::cupti;
 use rustc_hash::FxHashMap;
 
-/// A range's least time in each experiment, the program's own time, and whether it has textures.
-type Least = ([f64; 6], f64, bool);
+/// What the experiments found for one run of a range.
+#[derive(Clone, Copy)]
+struct Timings {
+    /// The least time over the rounds, by experiment.
+    ns: [f64; 6],
+    /// The program's own time between the range's calls.
+    own_ns: f64,
+    has_textures: bool,
+}
+
+impl Timings {
+    fn mean(runs: &[Self]) -> Self {
+        let count = runs.len() as f64;
+        Self {
+            ns: std::array::from_fn(|experiment| runs.iter().map(|run| run.ns[experiment]).sum::<f64>() / count),
+            own_ns: runs.iter().map(|run| run.own_ns).sum::<f64>() / count,
+            has_textures: runs.iter().any(|run| run.has_textures),
+        }
+    }
+}
 
 const GAIN: &str = "experiment.gain";
 
-/// A unit's busiest sub-unit, if all of them have values.
+/// The throughput and the name of a unit's busiest sub-unit. `None` if reading any of them failed.
 fn busiest<'a>(run: &Run, unit: &'a Metric) -> Option<(f64, &'a str)> {
-    let parts: Vec<_> = unit
-        .parts
-        .iter()
-        .filter_map(|part| value(run, part).map(|value| Some((value.ok()?, &**part))))
-        .collect::<Option<_>>()?;
-    parts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))
+    let mut parts = Vec::new();
+    for part in &unit.parts {
+        if let Some(value) = run.value(part) {
+            parts.push((value.ok()?, part.as_str()));
+        }
+    }
+    parts.into_iter().max_by(|(a, _), (b, _)| a.total_cmp(b))
 }
 
-/// A range of several kernels has only its sub-units' figures.
+/// A range of several kernels has figures only for sub-units. This gives each unit that of its busiest.
 pub fn fill_units(run: &mut Run, metrics: &[Metric]) {
     for unit in metrics {
-        if let Some(((percent, _), own)) = busiest(run, unit)
-            .zip(run.readings.iter_mut().find(|own| own.name == unit.name && own.value.is_err()))
+        if let Some((percent, _)) = busiest(run, unit)
+            && let Some(reading) =
+                run.readings.iter_mut().find(|reading| reading.name == unit.name && reading.value.is_err())
         {
-            own.value = Ok(percent);
+            reading.value = Ok(percent);
         }
     }
 }
@@ -38,7 +61,7 @@ pub fn fill_units(run: &mut Run, metrics: &[Metric]) {
 pub fn by_speed_of_light(run: &Run, metrics: &[Metric]) -> Option<Limiter> {
     let unit = |name| {
         Some(Unit {
-            percent: value(run, name)?.ok()?,
+            percent: run.value(name)?.ok()?,
             busiest: metrics
                 .iter()
                 .find(|metric| metric.name == name)
@@ -48,7 +71,7 @@ pub fn by_speed_of_light(run: &Run, metrics: &[Metric]) -> Option<Limiter> {
     let (name, evidence) = speed_of_light::judge(
         unit(cupti::COMPUTE)?,
         unit(cupti::MEMORY)?,
-        value(run, cupti::WAVES).and_then(Result::ok),
+        run.value(cupti::WAVES).and_then(Result::ok),
     );
     Some(Limiter { name: name.into(), evidence })
 }
@@ -100,8 +123,9 @@ fn evidence(limiter: &str, ns: [f64; 6], own_ns: f64, gain_ns: f64) -> String {
             "shade fewer pixels, or make their shader cheaper",
         ),
     };
-    let ([gain, own], share) =
-        ([gain_ns, own_ns].map(|ns| duration(ns as u64)), percent(gain_ns as u64, (ns[0] + own_ns) as u64));
+    let gain = duration(gain_ns as u64);
+    let own = duration(own_ns as u64);
+    let share = percent(gain_ns as u64, (ns[Experiment::Baseline as usize] + own_ns) as u64);
     format!(
         "It takes {}, {} and {}, and the program's own code takes {own}. Up to {gain} ({share}) is there to win: {advice}.",
         shown(Experiment::Baseline),
@@ -110,6 +134,24 @@ fn evidence(limiter: &str, ns: [f64; 6], own_ns: f64, gain_ns: f64) -> String {
     )
 }
 
+/// The timings of each range that took part in every experiment, by its id.
+fn timings_by_range(trials: &[Vec<Trial>; 6], running_share: f64) -> FxHashMap<u64, Timings> {
+    let untried = Timings { ns: [f64::INFINITY; 6], own_ns: 0.0, has_textures: false };
+    let mut by_range = FxHashMap::default();
+    for (experiment, trials) in trials.iter().enumerate() {
+        for trial in trials {
+            let timings = by_range.entry(trial.range).or_insert(untried);
+            timings.ns[experiment] = timings.ns[experiment].min(trial.ns as f64);
+            timings.own_ns = trial.between_calls_ns as f64 * running_share;
+            timings.has_textures |= trial.has_textures;
+        }
+    }
+    by_range.retain(|_, timings| timings.ns.iter().all(|ns| ns.is_finite()));
+    by_range
+}
+
+/// Adds the experiments' times to the runs' readings, and returns the limiters by the id of the range.
+///
 /// One run of a range is too noisy to judge, so all that have the same path are judged together.
 pub fn by_experiments(
     runs: &mut [Run],
@@ -117,51 +159,28 @@ pub fn by_experiments(
     running_share: f64,
     shares_the_cpu: bool,
 ) -> FxHashMap<u64, Limiter> {
-    let mut least = FxHashMap::<u64, ([f64; 6], f64, bool)>::default();
-    for (experiment, trial) in trials
-        .iter()
-        .enumerate()
-        .flat_map(|(experiment, trials)| trials.iter().map(move |trial| (experiment, trial)))
-    {
-        let (ns, own_ns, has_textures) = least.entry(trial.range).or_insert(([f64::INFINITY; 6], 0.0, false));
-        (ns[experiment], *own_ns, *has_textures) = (
-            ns[experiment].min(trial.ns as f64),
-            trial.between_calls_ns as f64 * running_share,
-            *has_textures || trial.has_textures,
-        );
-    }
-    least.retain(|_, (ns, ..)| ns.iter().all(|ns| ns.is_finite()));
+    let timings = timings_by_range(trials, running_share);
     let mut by_path = FxHashMap::<_, Vec<&mut Run>>::default();
-    runs.iter_mut()
-        .filter(|run| least.contains_key(&run.range.id))
-        .for_each(|run| by_path.entry(run.range.path.clone()).or_default().push(run));
+    for run in runs.iter_mut().filter(|run| timings.contains_key(&run.range.id)) {
+        by_path.entry(run.range.path.clone()).or_default().push(run);
+    }
     let mut limiters = FxHashMap::default();
-    for like in by_path.into_values() {
-        let first_frame = like[0].range.frame;
-        let has_later = like.iter().any(|run| run.range.frame != first_frame);
-        let judged: Vec<_> = like
-            .iter()
-            .filter(|run| !has_later || run.range.frame != first_frame)
-            .map(|run| least[&run.range.id])
-            .collect();
-        let mean = |of: &dyn Fn(&Least) -> f64| judged.iter().map(of).sum::<f64>() / judged.len() as f64;
-        let (ns, own_ns) =
-            (std::array::from_fn(|experiment| mean(&|run| run.0[experiment])), mean(&|run| run.1));
-        let (name, gain_ns) = experiments::judge(ns, own_ns, judged.iter().any(|run| run.2), shares_the_cpu);
-        for run in like {
-            let values = least[&run.range.id].0.into_iter().chain([gain_ns.round()]);
-            let is_judged = !has_later || run.range.frame != first_frame;
-            let value =
-                |ns| if is_judged { Ok(ns) } else { Err("the first frame also loads and compiles".into()) };
-            run.readings.extend(
-                experiment_metrics()
-                    .zip(values)
-                    .map(|(metric, ns)| Reading { name: metric.name, value: value(ns) }),
-            );
-            limiters.insert(
-                run.range.id,
-                Limiter { name: name.into(), evidence: evidence(name, ns, own_ns, gain_ns) },
-            );
+    for runs in by_path.into_values() {
+        // The first frame is left out, unless it is the only one.
+        let first_frame = runs[0].range.frame;
+        let has_later_frames = runs.iter().any(|run| run.range.frame != first_frame);
+        let is_judged = |run: &Run| !has_later_frames || run.range.frame != first_frame;
+        let judged: Vec<_> = runs.iter().filter(|run| is_judged(run)).map(|run| timings[&run.range.id]).collect();
+        let Timings { ns, own_ns, has_textures } = Timings::mean(&judged);
+        let (name, gain_ns) = experiments::judge(ns, own_ns, has_textures, shares_the_cpu);
+        let limiter = Limiter { name: name.into(), evidence: evidence(name, ns, own_ns, gain_ns) };
+        for run in runs {
+            let values = timings[&run.range.id].ns.into_iter().chain([gain_ns.round()]);
+            for (metric, ns) in experiment_metrics().zip(values) {
+                let value = if is_judged(run) { Ok(ns) } else { Err("the first frame also loads and compiles".into()) };
+                run.readings.push(Reading { name: metric.name, value });
+            }
+            limiters.insert(run.range.id, limiter.clone());
         }
     }
     limiters

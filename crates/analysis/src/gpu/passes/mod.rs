@@ -1,5 +1,18 @@
-//! Joins the passes of a profile by range, and says what is left to measure. Unlike the rest of this crate,
-//! it holds every range in memory.
+//! Joins the passes of a profile by range, and says what is left to measure.
+//!
+//! A GPU can collect only so many counters at once, so the workload is run several times. Each run is a
+//! *pass*, with a capture of its own. The first pass gives the ranges and tells which counters the driver
+//! offers. [`Profile::next_pass`] then asks for those that are still missing, until none is.
+//!
+//! Queries cannot nest, so a pass cuts the work at the edges of ranges and adds the pieces up. That is wrong
+//! for a counter such as a percentage. Such a counter gets one more pass for each *level* of nesting, in
+//! which the ranges of that level are measured whole.
+//!
+//! A later pass is of use only where it did the same work as the first. Ranges are matched by frame, kind,
+//! path and order. If a frame's ranges or the sizes of its draws differ, that frame's readings from the later
+//! pass are left out, and the user is told.
+//!
+//! Unlike the rest of this crate, this module holds every range in memory.
 
 mod limiters;
 mod pass;
@@ -12,7 +25,7 @@ use framelight_capture::{
 use framelight_formulas::derived::{self, Derived};
 use framelight_formulas::experiments::Trial;
 use framelight_gpu_queries::{EVERYTHING, Gap, cupti, portable};
-use pass::{Pass, Run};
+use pass::{Mismatch, Pass, Run};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
@@ -21,11 +34,13 @@ const NOT_OFFERED: &str = "no source here has it; `framelight counters list` nam
 
 /// The counters that these metrics need.
 pub fn counters_for(metrics: &[String]) -> Vec<String> {
-    let derived =
-        derived::all().into_iter().filter(|derived| metrics.iter().any(|name| name == derived.name));
-    let parts = derived
-        .flat_map(|derived| derived.formula.variables().map(|&name| name.to_owned()).collect::<Vec<_>>());
-    metrics.iter().cloned().chain(parts).collect()
+    let mut counters = metrics.to_vec();
+    for derived in derived::all() {
+        if metrics.iter().any(|name| name == derived.name) {
+            counters.extend(derived.formula.variables().map(|&name| name.to_owned()));
+        }
+    }
+    counters
 }
 
 pub fn usual_metrics() -> Vec<String> {
@@ -41,158 +56,204 @@ fn level_of(range: &Range) -> Option<u32> {
     }
 }
 
-fn value(run: &Run, name: &str) -> Option<Result<f64, String>> {
-    let read = run.readings.iter().find(|reading| reading.name == name).map(|reading| reading.value.clone());
-    match name {
-        portable::DRAWS => Some(Ok(run.range.draws as f64)),
-        portable::TIME
-            if !matches!(read, Some(Ok(_)))
-                || run.range.gpu == Err(framelight_capture::Unavailable::NoWork) =>
-        {
-            Some(run.range.gpu.map(|gpu| gpu.busy_ns as f64).map_err(|reason| reason.reason().into()))
-        }
-        _ => read,
+
+
+/// The counters that a pass at this level has collected, in the form of [`Profile::done`].
+fn collected_by(pass: &Pass, level: Option<u32>) -> Vec<(Option<u32>, String)> {
+    let names = pass.counter_names().into_iter().filter(|&name| name != portable::DISPATCHES);
+    names.map(|name| (level, name.clone())).collect()
+}
+
+/// A metric's value for a run. A derived metric is worked out from its counters, which `read` gives.
+fn evaluate(
+    name: &str,
+    derived: &[Derived],
+    read: impl Fn(&str) -> Result<f64, String>,
+) -> Result<f64, String> {
+    let Some(Derived { formula, .. }) = derived.iter().find(|derived| derived.name == name) else {
+        return read(name);
+    };
+    for counter in formula.variables() {
+        read(counter)?;
     }
+    formula.evaluate(|counter| read(counter).ok()).ok_or("it would divide by zero".into())
 }
 
 pub struct Profile {
+    /// The first pass, into whose runs the readings of later passes are merged.
     first: Pass,
     metrics: BTreeMap<String, Metric>,
     /// The counters that each level's passes have collected, or have failed to.
     done: BTreeSet<(Option<u32>, String)>,
     passes: Passes,
+    /// Why counters could not be had, as the passes reported it.
     refusals: BTreeSet<String>,
+    /// What the experiments found, by the id of the range.
     limiters: FxHashMap<u64, Limiter>,
     has_graphics: bool,
 }
 
 impl Profile {
     pub fn new(capture: &Capture) -> Self {
-        let (first, (metrics, done, passes, refusals, limiters)) = (Pass::read(capture), Default::default());
         let mut profile = Self {
-            first: Pass::default(),
-            metrics,
-            done,
-            passes,
-            refusals,
-            limiters,
+            first: Pass::read(capture),
+            metrics: BTreeMap::new(),
+            done: BTreeSet::new(),
+            passes: Passes::default(),
+            refusals: BTreeSet::new(),
+            limiters: FxHashMap::default(),
             has_graphics: !capture.facts().contexts.is_empty(),
         };
-        profile.note(capture, &first, None);
-        Self { first, ..profile }
+        let collected = collected_by(&profile.first, None);
+        profile.done.extend(collected);
+        profile.count_pass(capture);
+        profile
     }
 
     pub fn passes(&self) -> u64 {
         self.passes.count
     }
 
-    /// Returns whether the pass collected anything new.
-    fn note(&mut self, capture: &Capture, pass: &Pass, level: Option<u32>) -> bool {
-        let (before, taken) = (
-            self.done.len(),
-            pass.runs
-                .iter()
-                .flat_map(|run| &run.readings)
-                .map(|reading| &reading.name)
-                .collect::<BTreeSet<_>>(),
-        );
+    /// Counts a pass, and takes in which metrics it offered and why it lacked others.
+    fn count_pass(&mut self, capture: &Capture) {
+        let facts = capture.facts();
         self.passes.count += 1;
-        self.refusals.extend(capture.facts().no_counters.iter().cloned());
-        self.metrics.extend(pass.offered.iter().map(|metric| (metric.name.clone(), metric.clone())));
-        self.done.extend(
-            taken.into_iter().filter(|&name| name != portable::DISPATCHES).map(|name| (level, name.clone())),
-        );
-        self.done.len() > before
+        self.refusals.extend(facts.no_counters.iter().cloned());
+        self.metrics.extend(facts.metrics.values().map(|metric| (metric.name.clone(), metric.clone())));
     }
 
     /// The level and the counters of the next pass, if there is need of one.
     pub fn next_pass(&self) -> Option<(Option<u32>, Vec<String>)> {
         let mut wanted: BTreeSet<_> = self.metrics.keys().map(|name| (None, name.clone())).collect();
         for run in &self.first.runs {
-            let split = run.readings.iter().filter(|reading| {
-                reading.value.as_ref().is_err_and(|reason| reason == Gap::Split.reason())
-                    && !cupti::is_its_name(&reading.name)
-            });
-            wanted.extend(
-                split.filter_map(|reading| Some((Some(level_of(&run.range)?), reading.name.clone()))),
-            );
+            let Some(level) = level_of(&run.range) else { continue };
+            for Reading { name, value } in &run.readings {
+                let was_split = value.as_ref().is_err_and(|reason| reason == Gap::Split.reason());
+                if was_split && !cupti::is_its_name(name) {
+                    wanted.insert((Some(level), name.clone()));
+                }
+            }
         }
-        let level = wanted.difference(&self.done).next()?.0;
-        Some((
-            level,
-            wanted
-                .difference(&self.done)
-                .filter(|(own, _)| *own == level)
-                .map(|(_, name)| name.clone())
-                .collect(),
-        ))
+        let missing: Vec<_> = wanted.difference(&self.done).collect();
+        let &&(level, _) = missing.first()?;
+        let at_level = missing.iter().filter(|(other, _)| *other == level);
+        Some((level, at_level.map(|(_, name)| name.clone()).collect()))
     }
 
     /// Takes the pass that [`Profile::next_pass`] asked for.
     pub fn add(&mut self, capture: &Capture, level: Option<u32>, asked: &[String]) {
         let pass = Pass::read(capture);
-        if !self.note(capture, &pass, level) {
+        self.count_pass(capture);
+        let done_before = self.done.len();
+        self.done.extend(collected_by(&pass, level));
+        // If a pass brings nothing new, its counters are given up, or it would be asked for without end.
+        if self.done.len() == done_before {
             self.done.extend(asked.iter().map(|name| (level, name.clone())));
         }
-        let (differences, number) = (self.first.differences(&pass), self.passes.count);
-        let (by_key, reason): (FxHashMap<_, _>, _) = (
-            pass.runs.iter().map(|run| (&run.key, run)).collect(),
-            format!("pass {number} did other work there"),
-        );
-        let names: BTreeSet<_> =
-            pass.runs.iter().flat_map(|run| &run.readings).map(|reading| &reading.name).collect();
+        self.merge_readings(&pass);
+    }
+
+    fn merge_readings(&mut self, pass: &Pass) {
+        let number = self.passes.count;
+        let mismatches = self.first.mismatches(pass);
+        let by_key: FxHashMap<_, _> = pass.runs.iter().map(|run| (&run.key, run)).collect();
+        let names = pass.counter_names();
         for run in &mut self.first.runs {
-            let readings = match by_key.get(&run.key) {
-                _ if differences.contains_key(&run.key.0) => names
-                    .iter()
-                    .map(|&name| Reading { name: name.clone(), value: Err(reason.clone()) })
-                    .collect(),
-                found => found.map(|again| again.readings.clone()).unwrap_or_default(),
-            };
-            for reading in readings {
-                match run.readings.iter_mut().find(|known| known.name == reading.name) {
-                    Some(known) if known.value.is_err() && reading.value.is_ok() => *known = reading,
-                    Some(_) => {}
-                    None => run.readings.push(reading),
+            if mismatches.contains_key(&run.key.frame) {
+                for &name in &names {
+                    let reason = format!("pass {number} did other work there");
+                    run.merge(Reading { name: name.clone(), value: Err(reason) });
+                }
+            } else if let Some(again) = by_key.get(&run.key) {
+                for reading in &again.readings {
+                    run.merge(reading.clone());
                 }
             }
         }
-        let mut lacking = self.first.runs.iter().filter(|run| differences.contains_key(&run.key.0));
-        if let Some(Run { pid, key: (stretch @ (_, frame), ..), .. }) = lacking.next() {
-            let ((path, what), ranges) = (differences[stretch].clone(), lacking.count() as u64 + 1);
-            let message = format!(
-                "Pass {number} did other work than pass 1, first in {path} of frame {frame}: {what}. Its counters are left out of {}.",
-                counted(ranges, "range")
-            );
-            self.passes.differences.push(Difference { pid: *pid, frame: *frame, path, ranges, message });
-        }
+
+        let left_out: Vec<_> = self.first.runs.iter().filter(|run| mismatches.contains_key(&run.key.frame)).collect();
+        let Some(Run { pid, key, .. }) = left_out.first() else { return };
+        let Mismatch { path, what } = mismatches[&key.frame].clone();
+        let frame = key.frame.number;
+        let ranges = left_out.len() as u64;
+        let message = format!(
+            "Pass {number} did other work than pass 1, first in {path} of frame {frame}: {what}. Its counters \
+             are left out of {}.",
+            counted(ranges, "range")
+        );
+        self.passes.differences.push(Difference { pid: *pid, frame, path, ranges, message });
     }
 
-    /// `trials` are by experiment. `running_share` is how much of its time between calls the program ran.
+    /// Finds limiters from the trials of each [`Experiment`](framelight_formulas::experiments::Experiment).
+    /// `running_share` is how much of its time between calls the program was running.
     pub fn add_experiments(&mut self, trials: &[Vec<Trial>; 6], running_share: f64, shares_the_cpu: bool) {
         self.limiters = limiters::by_experiments(&mut self.first.runs, trials, running_share, shares_the_cpu);
         self.metrics.extend(limiters::experiment_metrics().map(|metric| (metric.name.clone(), metric)));
     }
 
     /// Those that were asked for, and then the evidence that came with them.
-    fn names(&self, asked: Option<&[String]>) -> Vec<String> {
-        let is_there = |name: &String| {
-            self.metrics.contains_key(name)
-                || portable::ALL.contains(&&**name)
-                    && (self.has_graphics || [portable::TIME, portable::DISPATCHES].contains(&&**name))
+    fn is_available(&self, name: &str) -> bool {
+        let needs_no_graphics = [portable::TIME, portable::DISPATCHES].contains(&name);
+        self.metrics.contains_key(name) || (portable::ALL.contains(&name) && (self.has_graphics || needs_no_graphics))
+    }
+
+    /// The metrics to show: those that were asked for, and then the experiments' times.
+    fn shown_names(&self, asked: Option<&[String]>) -> Vec<String> {
+        let usual = || usual_metrics().into_iter().filter(|name| self.is_available(name));
+        let mut names: Vec<_> = match asked {
+            None => usual().collect(),
+            Some(asked) if asked.iter().any(|name| name == EVERYTHING) => {
+                usual().chain(self.metrics.keys().cloned()).collect()
+            }
+            Some(asked) => asked.to_vec(),
         };
-        let mut names =
-            asked.map_or_else(|| usual_metrics().into_iter().filter(is_there).collect(), <[_]>::to_vec);
-        if names.iter().any(|name| name == EVERYTHING) {
-            names =
-                usual_metrics().into_iter().filter(is_there).chain(self.metrics.keys().cloned()).collect();
-        }
+        let experiments = limiters::experiment_metrics().map(|metric| metric.name);
+        names.extend(experiments.filter(|name| self.is_available(name)));
         let mut seen = BTreeSet::new();
+        names.retain(|name| seen.insert(name.clone()));
         names
-            .into_iter()
-            .chain(limiters::experiment_metrics().map(|metric| metric.name).filter(is_there))
-            .filter(|name| seen.insert(name.clone()))
-            .collect()
+    }
+
+    /// The further metrics that the limiters rest on: the sub-units of those shown, and a kernel's waves.
+    fn evidence_names(&self, shown: &[String]) -> BTreeSet<&str> {
+        let parts = shown.iter().filter_map(|name| self.metrics.get(name)).flat_map(|metric| &metric.parts);
+        let mut names: BTreeSet<_> =
+            parts.filter(|&part| self.metrics.contains_key(part)).map(String::as_str).collect();
+        if self.metrics.contains_key(cupti::COMPUTE) {
+            names.insert(cupti::WAVES);
+        }
+        for name in shown {
+            names.remove(name.as_str());
+        }
+        names
+    }
+
+    /// Why a run has no reading at all of a counter.
+    fn why_missing(&self, name: &str) -> String {
+        let about_it = self.refusals.iter().find(|refusal| refusal.contains(name));
+        if let Some(refusal) = about_it.or(self.refusals.first()) {
+            refusal.clone()
+        } else if self.metrics.contains_key(name) || name == portable::DISPATCHES {
+            "it was not collected for this range".into()
+        } else {
+            NOT_OFFERED.into()
+        }
+    }
+
+    fn measurement(&self, run: &Run, metrics: &[Metric], derived: &[Derived]) -> Measurement {
+        let read = |name: &str| run.value(name).unwrap_or_else(|| Err(self.why_missing(name)));
+        let readings = metrics
+            .iter()
+            .map(|Metric { name, .. }| Reading { name: name.clone(), value: evaluate(name, derived, read) })
+            .collect();
+        let by_experiments = self.limiters.get(&run.range.id).cloned();
+        Measurement {
+            counts: Counts { range: run.range.id, readings },
+            kind: run.range.kind,
+            path: run.range.path.clone(),
+            start_ns: run.range.start_ns,
+            limiter: by_experiments.or_else(|| limiters::by_speed_of_light(run, metrics)),
+        }
     }
 
     fn describe(&self, name: &str, derived: &[Derived]) -> Metric {
@@ -213,73 +274,32 @@ impl Profile {
         }
     }
 
-    /// Writes the first pass's capture, with every range's metrics. With none `asked` for, they are the usual ones that there are.
+    /// Writes the first pass's capture again, with every range's metrics added. If no metrics were `asked`
+    /// for, it writes those of the usual ones that are available.
     pub fn write(mut self, first: &Capture, asked: Option<&[String]>, out: impl Write) -> io::Result<()> {
-        let (mut writer, derived, mut threads) =
-            (Writer::continuing(first, out)?, derived::all(), FxHashMap::default());
-        let shown = self.names(asked);
-        let parts = shown
-            .iter()
-            .filter_map(|name| self.metrics.get(name))
-            .flat_map(|metric| &metric.parts)
-            .filter(|part| self.metrics.contains_key(*part));
-        let evidence: BTreeSet<_> = parts
-            .map(|part| &**part)
-            .chain(self.metrics.contains_key(cupti::COMPUTE).then_some(cupti::WAVES))
-            .filter(|name| !shown.iter().any(|own| own == name))
-            .collect();
-        let metrics: Vec<_> = shown
-            .iter()
-            .map(|name| &**name)
-            .chain(evidence)
-            .map(|name| self.describe(name, &derived))
-            .collect();
-        let lack = |name: &str| match self
-            .refusals
-            .iter()
-            .find(|refusal| refusal.contains(name))
-            .or(self.refusals.first())
-        {
-            Some(refusal) => refusal.clone(),
-            None if self.metrics.contains_key(name) || name == portable::DISPATCHES => {
-                "it was not collected for this range".into()
-            }
-            None => NOT_OFFERED.into(),
-        };
+        let derived = derived::all();
+        let shown = self.shown_names(asked);
+        let names = shown.iter().map(String::as_str).chain(self.evidence_names(&shown));
+        let metrics: Vec<_> = names.map(|name| self.describe(name, &derived)).collect();
         for run in &mut self.first.runs {
             limiters::fill_units(run, &metrics);
-            let of = |name: &str| value(run, name).unwrap_or_else(|| Err(lack(name)));
-            let reading = |Metric { name, .. }: &Metric| {
-                let value = derived.iter().find(|derived| derived.name == name).map_or_else(
-                    || of(name),
-                    |Derived { formula, .. }| {
-                        formula.variables().try_for_each(|part| of(part).map(drop))?;
-                        formula.evaluate(|part| of(part).ok()).ok_or("it would divide by zero".into())
-                    },
-                );
-                Reading { name: name.clone(), value }
-            };
-            let (&Range { id, kind, ref path, start_ns, tid, .. }, readings) =
-                (&run.range, metrics.iter().map(reading).collect());
-            let limiter = self.limiters.remove(&id).or_else(|| limiters::by_speed_of_light(run, &metrics));
-            let (thread, measurement) = (
-                ThreadId { pid: run.pid, tid },
-                Measurement {
-                    counts: Counts { range: id, readings },
-                    kind,
-                    path: path.clone(),
-                    start_ns,
-                    limiter,
-                },
-            );
-            writer.event(
-                threads.entry(thread).or_insert_with(|| ThreadWriter::new(thread)),
-                EventKind::Measurement(measurement.into()),
-            );
         }
-        metrics.into_iter().for_each(|metric| writer.fact(Fact::Metric(metric)));
-        self.refusals.into_iter().for_each(|reason| writer.fact(Fact::NoCounters { reason }));
+
+        let mut writer = Writer::continuing(first, out)?;
+        let mut threads = FxHashMap::default();
+        for run in &self.first.runs {
+            let id = ThreadId { pid: run.pid, tid: run.range.tid };
+            let thread = threads.entry(id).or_insert_with(|| ThreadWriter::new(id));
+            writer.event(thread, EventKind::Measurement(self.measurement(run, &metrics, &derived).into()));
+        }
+        for metric in metrics {
+            writer.fact(Fact::Metric(metric));
+        }
+        for reason in self.refusals {
+            writer.fact(Fact::NoCounters { reason });
+        }
         writer.fact(Fact::Passes(Passes { metrics: shown, ..self.passes }));
-        writer.finish().map(drop)
+        writer.finish()?;
+        Ok(())
     }
 }

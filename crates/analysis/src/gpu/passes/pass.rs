@@ -1,142 +1,251 @@
-//! What one pass of a profile did and counted, read from its capture.
+//! Reads one pass of a profile from its capture, and tells where two passes did different work.
 
 use framelight_api::Purpose;
-use framelight_capture::{Capture, EventKind, Meaning, Metric, Range, RangeKind, Reading};
+use framelight_capture::{
+    Block, Capture, EventKind, Meaning, Range, RangeKind, Reading, Unavailable,
+};
+use framelight_gpu_queries::portable;
 use rustc_hash::{FxHashMap, FxHasher};
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
 
-/// A frame of a process, which is numbered by when its first range began.
-pub type Stretch = (usize, u64);
+/// Names a frame in a way that holds for every pass, although each pass has other pids.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FrameKey {
+    /// Processes are numbered in the order in which their first ranges began.
+    pub process: usize,
+    pub number: u64,
+}
 
-/// The same for a range in every pass. The last counts the like ranges before it in its frame.
-pub type Key = (Stretch, RangeKind, String, u32);
+/// Names a run of a range in a way that holds for every pass.
+#[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RunKey {
+    pub frame: FrameKey,
+    kind: RangeKind,
+    path: String,
+    /// Which of the frame's ranges of this kind and path it is.
+    occurrence: u32,
+}
 
+/// One run of a range, with the counters that were read for it.
 pub struct Run {
     pub pid: u32,
-    pub key: Key,
+    pub key: RunKey,
     pub range: Range,
     pub readings: Vec<Reading>,
 }
 
-#[derive(Default)]
-pub struct Pass {
-    /// In order of beginning.
-    pub runs: Vec<Run>,
-    pub offered: Vec<Metric>,
-    /// A hash of the calls that say how much work there is, and whether they are Vulkan's, which may run in any later frame.
-    calls: BTreeMap<Stretch, (u64, bool)>,
+impl Run {
+    /// A counter's value or the reason that it has none. `None` if no pass has tried to read it.
+    pub fn value(&self, name: &str) -> Option<Result<f64, String>> {
+        let reading = self.readings.iter().find(|reading| reading.name == name);
+        let read = reading.map(|reading| reading.value.clone());
+        match name {
+            portable::DRAWS => Some(Ok(self.range.draws as f64)),
+            // The range's own timestamps stand in for a counter of time.
+            portable::TIME if !matches!(read, Some(Ok(_))) || self.range.gpu == Err(Unavailable::NoWork) => {
+                Some(self.range.gpu.map(|gpu| gpu.busy_ns as f64).map_err(|reason| reason.reason().into()))
+            }
+            _ => read,
+        }
+    }
+
+    /// Takes a reading from a later pass, unless the counter already has a value.
+    pub fn merge(&mut self, reading: Reading) {
+        match self.readings.iter_mut().find(|known| known.name == reading.name) {
+            Some(known) if known.value.is_err() && reading.value.is_ok() => *known = reading,
+            Some(_) => {}
+            None => self.readings.push(reading),
+        }
+    }
 }
 
-impl Pass {
-    pub fn read(capture: &Capture) -> Self {
-        let (names, mut ranges, mut readings, mut calls) =
-            (capture.names(), Vec::new(), FxHashMap::default(), BTreeMap::<_, (u64, bool)>::new());
+/// Stands for the calls of a frame that say how much work there is.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Fingerprint {
+    /// The sum of the calls' hashes. Their order is left out, since threads may take turns differently.
+    sum: u64,
+    /// Vulkan's commands are recorded ahead, and may run in any later frame.
+    is_vulkan: bool,
+}
+
+/// The range that best shows how two passes differ in a frame.
+#[derive(Clone)]
+pub struct Mismatch {
+    pub path: String,
+    pub what: String,
+}
+
+/// The runs of one frame.
+type Outline<'a> = BTreeMap<&'a RunKey, &'a Run>;
+
+pub struct Pass {
+    /// In the order in which they began.
+    pub runs: Vec<Run>,
+    fingerprints: BTreeMap<FrameKey, Fingerprint>,
+}
+
+
+
+/// What is gathered from a pass's blocks.
+#[derive(Default)]
+struct Contents {
+    /// Each range with its process.
+    ranges: Vec<(u32, Range)>,
+    /// By the id of their range.
+    readings: FxHashMap<u64, Vec<Reading>>,
+    /// By pid and frame.
+    fingerprints: BTreeMap<(u32, u64), Fingerprint>,
+}
+
+impl Contents {
+    fn read(capture: &Capture) -> Self {
+        let names = capture.names();
         let sizing: FxHashMap<_, _> =
             names.functions().filter(|(_, function)| Purpose::of(&function.name).sizes_work).collect();
+        let mut contents = Self::default();
         for block in capture.blocks() {
             for command in block.commands(names).filter(|command| command.has_id) {
                 let Some(&function) = sizing.get(&command.function) else { continue };
                 let mut hasher = FxHasher::default();
                 function.name.hash(&mut hasher);
-                for (param, value) in function
-                    .params
-                    .iter()
-                    .zip(command.row.arguments(function))
-                    .filter(|(param, _)| param.meaning != Meaning::Address)
-                {
-                    ((param.form == Default::default()).then(|| value.number.word()), value.kept())
-                        .hash(&mut hasher);
-                }
-                // A sum, since threads may take turns differently.
-                let (sum, lingers) = calls.entry((command.thread.pid, command.frame)).or_default();
-                (*sum, *lingers) = (sum.wrapping_add(hasher.finish()), function.api == "vulkan");
-            }
-            for event in &block.events {
-                match &event.kind {
-                    EventKind::Range(range) => {
-                        ranges.push((block.threads[usize::from(event.thread)].pid, (**range).clone()))
+                for (param, value) in function.params.iter().zip(command.row.arguments(function)) {
+                    // Addresses differ from run to run, so a pointer counts only by what it points to.
+                    if param.meaning != Meaning::Address {
+                        let scalar = (param.form == Default::default()).then(|| value.number.word());
+                        (scalar, value.kept()).hash(&mut hasher);
                     }
-                    EventKind::Counts(counts) => _ = readings.insert(counts.range, counts.readings.clone()),
-                    _ => {}
                 }
+                let fingerprint = contents.fingerprints.entry((command.thread.pid, command.frame)).or_default();
+                fingerprint.sum = fingerprint.sum.wrapping_add(hasher.finish());
+                fingerprint.is_vulkan = function.api == "vulkan";
             }
+            contents.add_events(&block);
         }
-        ranges.sort_by_key(|(_, range)| range.id);
-        let (mut processes, mut seen) = (FxHashMap::default(), FxHashMap::<_, u32>::default());
-        let mut runs: Vec<Run> = Vec::new();
-        for (pid, range) in ranges {
-            let count = processes.len();
-            let stretch = (*processes.entry(pid).or_insert(count), range.frame);
-            let earlier = seen.entry((stretch, range.kind, range.path.clone())).or_default();
-            *earlier += 1;
-            runs.push(Run {
-                pid,
-                key: (stretch, range.kind, range.path.clone(), *earlier),
-                readings: readings.remove(&range.id).unwrap_or_default(),
-                range,
-            });
-        }
-        // A submit that is a frame stands for both.
-        for place in 1..runs.len() {
-            if let [frame, submit] = &mut runs[place - 1..=place]
-                && (frame.range.kind, submit.range.kind, frame.range.start_ns)
-                    == (RangeKind::Frame, RangeKind::Submit, submit.range.start_ns)
-                && frame.readings.is_empty()
-            {
-                frame.readings = submit.readings.clone();
-            }
-        }
-        let calls = calls
-            .into_iter()
-            .filter_map(|((pid, frame), hash)| Some(((*processes.get(&pid)?, frame), hash)))
-            .collect();
-        Self { runs, offered: capture.facts().metrics.values().cloned().collect(), calls }
+        contents.ranges.sort_by_key(|(_, range)| range.id);
+        contents
     }
 
-    /// A pass with CUDA's counters has no copies and no kernels of graphs, so those say nothing.
-    fn outline(&self) -> BTreeMap<Stretch, BTreeMap<&Key, &Run>> {
-        let mut frames = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for run in
-            self.runs.iter().filter(|run| !matches!(run.range.kind, RangeKind::Copy | RangeKind::Dispatch))
+    fn add_events(&mut self, block: &Block) {
+        for event in &block.events {
+            match &event.kind {
+                EventKind::Range(range) => {
+                    let pid = block.threads[usize::from(event.thread)].pid;
+                    self.ranges.push((pid, (**range).clone()));
+                }
+                EventKind::Counts(counts) => {
+                    self.readings.insert(counts.range, counts.readings.clone());
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Where each submit is a frame, only the submit has readings. This copies them to the frame.
+fn share_readings_with_frames(runs: &mut [Run]) {
+    for index in 1..runs.len() {
+        if let [frame, submit] = &mut runs[index - 1..=index]
+            && frame.range.kind == RangeKind::Frame
+            && submit.range.kind == RangeKind::Submit
+            && frame.range.start_ns == submit.range.start_ns
+            && frame.readings.is_empty()
         {
-            frames.entry(run.key.0).or_default().insert(&run.key, run);
+            frame.readings = submit.readings.clone();
         }
-        frames
+    }
+}
+
+/// Of the ranges that differ between two passes of a frame, the innermost label or else the innermost range.
+fn compare_ranges(before: &Outline, now: &Outline) -> Option<Mismatch> {
+    let mut changed = Vec::new();
+    for (key, run) in before {
+        match now.get(key) {
+            None => changed.push((&run.range, "it is missing".to_owned())),
+            Some(again) if again.range.draws != run.range.draws => {
+                let what = format!("its draws are {} instead of {}", again.range.draws, run.range.draws);
+                changed.push((&run.range, what));
+            }
+            Some(_) => {}
+        }
+    }
+    for (key, run) in now {
+        if !before.contains_key(key) {
+            changed.push((&run.range, "it is new".to_owned()));
+        }
+    }
+    let (range, what) = changed
+        .into_iter()
+        .min_by_key(|(range, _)| (range.kind != RangeKind::Label, Reverse(range.depth), range.id))?;
+    Some(Mismatch { path: range.path.clone(), what })
+}
+
+impl Pass {
+    pub fn read(capture: &Capture) -> Self {
+        let mut contents = Contents::read(capture);
+        let mut processes = FxHashMap::default();
+        let mut occurrences = FxHashMap::<_, u32>::default();
+        let mut runs = Vec::new();
+        for (pid, range) in contents.ranges {
+            let next_process = processes.len();
+            let frame = FrameKey { process: *processes.entry(pid).or_insert(next_process), number: range.frame };
+            let occurrence = occurrences.entry((frame, range.kind, range.path.clone())).or_default();
+            *occurrence += 1;
+            let key = RunKey { frame, kind: range.kind, path: range.path.clone(), occurrence: *occurrence };
+            let readings = contents.readings.remove(&range.id).unwrap_or_default();
+            runs.push(Run { pid, key, range, readings });
+        }
+        share_readings_with_frames(&mut runs);
+
+        let mut fingerprints = BTreeMap::new();
+        for ((pid, number), fingerprint) in contents.fingerprints {
+            if let Some(&process) = processes.get(&pid) {
+                fingerprints.insert(FrameKey { process, number }, fingerprint);
+            }
+        }
+        Self { runs,  fingerprints }
     }
 
-    /// The frames in which `other` did other work, each with the range that shows it best and what is different.
-    pub fn differences(&self, other: &Self) -> BTreeMap<Stretch, (String, String)> {
-        let ([own, theirs], nothing, mut found, mut spoilt) =
-            ([self, other].map(Self::outline), BTreeMap::new(), BTreeMap::new(), BTreeSet::new());
-        for stretch in self.runs.iter().map(|run| run.key.0).collect::<BTreeSet<_>>() {
-            let [before, now] = [&own, &theirs].map(|frames| frames.get(&stretch).unwrap_or(&nothing));
-            let changed = before.iter().filter_map(|(key, run)| match now.get(key) {
-                None => Some((*run, "it is missing".to_owned())),
-                Some(again) => (again.range.draws != run.range.draws).then(|| {
-                    (*run, format!("its draws are {} instead of {}", again.range.draws, run.range.draws))
-                }),
-            });
-            let added = now
-                .iter()
-                .filter(|(key, _)| !before.contains_key(*key))
-                .map(|(_, run)| (*run, "it is new".to_owned()));
-            let innermost = changed.chain(added).min_by_key(|(run, _)| {
-                (run.range.kind != RangeKind::Label, std::cmp::Reverse(run.range.depth), run.range.id)
-            });
-            let [calls, their_calls] = [self, other].map(|pass| pass.calls.get(&stretch));
-            if calls != their_calls && calls.or(their_calls).is_some_and(|&(_, lingers)| lingers) {
-                spoilt.insert(stretch.0);
+    /// The names of the counters that this pass read, or tried to.
+    pub fn counter_names(&self) -> BTreeSet<&String> {
+        self.runs.iter().flat_map(|run| &run.readings).map(|reading| &reading.name).collect()
+    }
+
+    /// Copies and kernels are left out: a pass with CUDA's counters sees no copies and no kernels of graphs.
+    fn outlines(&self) -> BTreeMap<FrameKey, Outline<'_>> {
+        let mut outlines = BTreeMap::<_, Outline>::new();
+        for run in &self.runs {
+            if !matches!(run.range.kind, RangeKind::Copy | RangeKind::Dispatch) {
+                outlines.entry(run.key.frame).or_default().insert(&run.key, run);
             }
-            let by_calls = (calls != their_calls || spoilt.contains(&stretch.0))
-                .then(|| ("frame".into(), "its draws or launches have other sizes".into()));
-            found.extend(
-                innermost
-                    .map(|(run, what)| (run.range.path.clone(), what))
-                    .or(by_calls)
-                    .map(|difference| (stretch, difference)),
-            );
         }
-        found
+        outlines
+    }
+
+    /// The frames of this pass in which `other` did different work.
+    pub fn mismatches(&self, other: &Self) -> BTreeMap<FrameKey, Mismatch> {
+        let before = self.outlines();
+        let now = other.outlines();
+        let empty = Outline::new();
+        let mut mismatches = BTreeMap::new();
+        // Once a process's Vulkan commands have differed, none of its later frames can be trusted.
+        let mut diverged_processes = BTreeSet::new();
+        for frame in self.runs.iter().map(|run| run.key.frame).collect::<BTreeSet<_>>() {
+            let ours = self.fingerprints.get(&frame);
+            let theirs = other.fingerprints.get(&frame);
+            if ours != theirs && ours.or(theirs).is_some_and(|fingerprint| fingerprint.is_vulkan) {
+                diverged_processes.insert(frame.process);
+            }
+            if let Some(mismatch) =
+                compare_ranges(before.get(&frame).unwrap_or(&empty), now.get(&frame).unwrap_or(&empty))
+            {
+                mismatches.insert(frame, mismatch);
+            } else if ours != theirs || diverged_processes.contains(&frame.process) {
+                let what = "its draws or launches have other sizes".into();
+                mismatches.insert(frame, Mismatch { path: "frame".into(), what });
+            }
+        }
+        mismatches
     }
 }
