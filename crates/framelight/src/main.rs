@@ -1,6 +1,5 @@
 //! The command line: it parses, connects the parts and prints.
 
-mod catalogue;
 mod commands;
 mod recording;
 mod scene;
@@ -48,7 +47,7 @@ enum Command {
     #[command(hide = true)]
     Player(replay::Player),
     #[command(hide = true)]
-    Catalogue(catalogue::Child),
+    Catalogue(counters::catalogue::Child),
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

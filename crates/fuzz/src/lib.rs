@@ -11,6 +11,7 @@ use framelight_formulas::{Statistics, Text};
 use framelight_gpu_monitor::oa::{Device, Set};
 use framelight_import::bugle::Chain;
 use framelight_vocabulary::ApiVocabulary;
+use std::hint::black_box;
 use std::io::Write;
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
@@ -22,9 +23,11 @@ fn open_and_read(bytes: &[u8]) {
     file.write_all(bytes).expect("TMPDIR has room");
     let Ok(capture) = framelight_import::open(file.path(), true).map(Arc::new) else { return };
     Report::new(&capture, &Survey::run(&capture, &Scope { with_checks: true, ..Scope::of(None) }), 3);
-    Selection::default()
-        .for_each(&capture, |call| _ = (describe::call_text(&call, 100), describe::arguments_json(&call)));
-    // These take most of the time, and see what the report saw.
+    Selection::default().for_each(&capture, |call| {
+        describe::call_text(&call, 100);
+        describe::arguments_json(&call);
+    });
+    // These are slow, and see the same data as the report, so only a quarter of the inputs get them.
     if bytes.len().is_multiple_of(4) {
         let browser = Browser::new(capture.clone(), &Scope::of(None));
         browser.timeline(
@@ -60,9 +63,11 @@ pub fn apitrace(input: &[u8]) {
     open_and_read(&[b"at", &(packed.len() as u32).to_le_bytes()[..], &packed].concat());
 }
 
-/// The checksums are put right first, or nearly every change would stop there.
+/// A capture. Its checksums are corrected first, or nearly every mutation would be rejected there.
 pub fn frl(input: &[u8]) {
-    let (mut file, mut at) = (input.to_vec(), 16);
+    let mut file = input.to_vec();
+    // The file's header has 16 bytes. Each record's has 24, and ends with the two checksums.
+    let mut at = 16;
     while let Some((header, rest)) = file.get_mut(at..).and_then(<[u8]>::split_first_chunk_mut::<24>)
         && let Some(payload) = rest.get(..u32::from_le_bytes(header.as_chunks().0[2]) as usize)
     {
@@ -86,7 +91,9 @@ pub fn wire(input: &[u8]) {
 pub fn oa(input: &[u8]) {
     match str::from_utf8(input) {
         Ok(xml) if xml.starts_with('<') => {
-            _ = Set::parse(xml, &Device::default()).map(|set| set.evaluate(&[u64::MAX; 82]).count())
+            if let Ok(set) = Set::parse(xml, &Device::default()) {
+                black_box(set.evaluate(&[u64::MAX; 82]).count());
+            }
         }
         _ => open_and_read(input),
     }
@@ -95,6 +102,11 @@ pub fn oa(input: &[u8]) {
 /// buGLe's files of chains and of statistics.
 pub fn chains(input: &[u8]) {
     let text = || Text::new("fuzzed", &String::from_utf8_lossy(input));
-    let _ = Chain::read(text(), "a").map_err(|mistake| mistake.to_string());
-    let _ = Statistics::load(Some(text())).map_err(|mistake| mistake.to_string());
+    // Wording a mistake slices the text, so that is fuzzed too.
+    if let Err(mistake) = Chain::read(text(), "a") {
+        black_box(mistake.to_string());
+    }
+    if let Err(mistake) = Statistics::load(Some(text())) {
+        black_box(mistake.to_string());
+    }
 }

@@ -1,4 +1,8 @@
-//! Makes seeds for the fuzz targets from the workloads, and runs them. Their corpora stay in target/fuzz.
+//! Makes seeds for the fuzz targets from the workloads, and runs the targets. The corpora stay in
+//! target/fuzz.
+//!
+//! A mutation of compressed bytes nearly always just fails to decompress. So each compressed seed also gets a
+//! *bare* copy, in which a changed byte is a changed value.
 
 use crate::shell;
 use std::fs;
@@ -8,8 +12,11 @@ use std::process::Command;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 const TARGETS: [&str; 8] = ["apitrace", "cairo_script", "chains", "frl", "gsttrace", "oa", "u_trace", "wire"];
 const LONGEST_SEED: usize = 32 << 10;
+/// The sizes of a capture's header and of each of its records' headers.
+const FILE_HEADER: usize = 16;
+const RECORD_HEADER: usize = 24;
 
-/// Runs in the folder of the corpora. FRAMELIGHT_SAMPLES adds other tools' own files.
+/// A script that runs in the folder of the corpora. FRAMELIGHT_SAMPLES adds other tools' own files.
 const SEEDS: &str = r#"
     record() { name=$1; shift; framelight record -qo "frl/$name" "$@" >/dev/null 2>&1 || true; }
     record gl --replayable -- ranges_gl 2; record vk -- ranges_vk 2; record cairo --replayable -- cairostorm 8
@@ -36,10 +43,11 @@ fn varint(mut number: usize) -> Vec<u8> {
         bytes.push(number as u8 | 0x80);
         number >>= 7;
     }
-    [bytes, vec![number as u8]].concat()
+    bytes.push(number as u8);
+    bytes
 }
 
-/// The same with each zstd frame stored as it is, so that a changed byte is a changed value.
+/// A record's payload with each zstd frame rewritten so that it stores its content uncompressed.
 fn unpacked(mut payload: &[u8]) -> Option<Vec<u8>> {
     let mut out = Vec::new();
     while let Some(start) = payload.windows(4).position(|bytes| bytes == ZSTD_MAGIC) {
@@ -48,29 +56,48 @@ fn unpacked(mut payload: &[u8]) -> Option<Vec<u8>> {
             zstd::decode_all(&payload[start..start + size]).ok().filter(|raw| raw.len() < LONGEST_SEED)?;
         // A window of 128 KiB, and one last block that is not compressed.
         let frame = [&ZSTD_MAGIC[..], &[0, 7 << 3], &(raw.len() << 3 | 1).to_le_bytes()[..3], &raw].concat();
-        out.extend(
-            [payload[..start].strip_suffix(&varint(size)[..])?, &varint(frame.len()), &frame].concat(),
-        );
+        // The frame's size comes just before it, and has changed.
+        out.extend(payload[..start].strip_suffix(&varint(size)[..])?);
+        out.extend(varint(frame.len()));
+        out.extend(frame);
         payload = &payload[start + size..];
     }
     Some([&out, payload].concat())
 }
 
-/// Without the second copy of each table, and with checksums that the target puts right.
+/// A capture uncompressed, and without the second copy of each table. The target corrects the checksums.
 fn bare_capture(file: &[u8]) -> Option<Vec<u8>> {
-    let (mut out, mut rest, mut last) = (file.get(..16)?.to_vec(), &file[16..], &[][..]);
-    while let Some(header) = rest.split_off(..24) {
-        let payload = rest.split_off(..u32::from_le_bytes(header.as_chunks().0[2]) as usize)?;
-        if std::mem::replace(&mut last, payload) != payload {
-            let payload = unpacked(payload).unwrap_or(payload.into());
-            out.extend(
-                [&header[..8], &(payload.len() as u32).to_le_bytes(), &header[12..], &payload].concat(),
-            );
+    let (file_header, mut rest) = file.split_at_checked(FILE_HEADER)?;
+    let mut out = file_header.to_vec();
+    let mut previous: &[u8] = &[];
+    while let Some(header) = rest.split_off(..RECORD_HEADER) {
+        let length = u32::from_le_bytes(header[8..12].try_into().ok()?);
+        let payload = rest.split_off(..length as usize)?;
+        if payload == previous {
+            continue;
         }
+        previous = payload;
+        let payload = unpacked(payload).unwrap_or(payload.into());
+        out.extend(&header[..8]);
+        out.extend((payload.len() as u32).to_le_bytes());
+        out.extend(&header[12..]);
+        out.extend(payload);
     }
     Some(out)
 }
 
+/// Writes a bare copy beside each seed in the folder that `make_bare` can read.
+fn add_bare_copies(folder: &Path, make_bare: fn(&[u8]) -> Option<Vec<u8>>) -> anyhow::Result<()> {
+    let seeds: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
+    for seed in seeds {
+        if let Some(bare) = make_bare(&fs::read(&seed)?) {
+            fs::write(seed.with_extension("bare"), bare)?;
+        }
+    }
+    Ok(())
+}
+
+/// The first chunk of an apitrace file, decompressed.
 fn bare_trace(file: &[u8]) -> Option<Vec<u8>> {
     let (size, rest) = file.strip_prefix(b"at")?.split_first_chunk()?;
     snap::raw::Decoder::new().decompress_vec(rest.get(..u32::from_le_bytes(*size) as usize)?).ok()
@@ -82,7 +109,9 @@ fn make_seeds(corpora: &Path) -> anyhow::Result<()> {
             .args(["build", "--locked", "--package", "framelight"])
             .current_dir(shell::root()),
     )?;
-    TARGETS.iter().try_for_each(|target| fs::create_dir_all(corpora.join(target)))?;
+    for target in TARGETS {
+        fs::create_dir_all(corpora.join(target))?;
+    }
     let path = shell::path_with([shell::target_folder().join("debug"), shell::build_workloads()?])?;
     shell::run(
         Command::new("sh")
@@ -92,14 +121,8 @@ fn make_seeds(corpora: &Path) -> anyhow::Result<()> {
             .env("FRAMELIGHT_METRICS", shell::root().join("workloads/metrics"))
             .current_dir(corpora),
     )?;
-    for (target, bare) in [("frl", bare_capture as fn(&[u8]) -> _), ("apitrace", bare_trace)] {
-        for file in
-            fs::read_dir(corpora.join(target))?.flatten().map(|entry| entry.path()).collect::<Vec<_>>()
-        {
-            bare(&fs::read(&file)?).map(|bytes| fs::write(file.with_extension("bare"), bytes)).transpose()?;
-        }
-    }
-    Ok(())
+    add_bare_copies(&corpora.join("frl"), bare_capture)?;
+    add_bare_copies(&corpora.join("apitrace"), bare_trace)
 }
 
 /// What `cargo fuzz` needs: a project with a binary for each target.

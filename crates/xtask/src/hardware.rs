@@ -1,4 +1,4 @@
-//! One short run through all that the tests can only try on software drivers and fakes.
+//! Tries on a real GPU, once each, the features that the tests can try only on software drivers and fakes.
 
 use crate::shell;
 use anyhow::ensure;
@@ -19,7 +19,8 @@ const TIMED: &str = "SELECT count(*) > 10 AND count(gpu_dur_ns) = count(*) AND m
 const COUNTED: &str = "SELECT min(value) = 65536 AND max(value) = 65536 FROM ranges JOIN range_metrics ON id = range_id WHERE path = 'F/A' AND name = 'gpu.samples_passed'";
 const ALL_MEASURED: &str = "SELECT count(value) > 0.9 * count(*) FROM range_metrics";
 
-/// What is tried, a shell command that writes `out`, and a query of that which gives 1.
+/// Each step has a name, the hardware that it needs, a shell command that writes the capture `out`, and a
+/// query of that capture which gives 1 if all is well.
 #[rustfmt::skip]
 const STEPS: [(&str, Needs, &str, &str); 16] = [
     ("GL timers", Needs::Gpu, "framelight record -qo out -- ranges_gl 20", TIMED),
@@ -59,16 +60,16 @@ pub fn run(built: Option<PathBuf>) -> anyhow::Result<()> {
         Some(folder) => vec![folder.canonicalize()?],
         None => vec![shell::build_release()?.with_file_name(""), shell::build_workloads()?],
     };
-    let (path, mut failures) = (shell::path_with(folders)?, 0);
+    let path = shell::path_with(folders)?;
+    let mut failures = 0;
     for (name, needs, command, query) in STEPS {
         if !needs.is_met() {
             println!("skipped  {name}: this machine lacks the GPU");
             continue;
         }
-        let (scratch, script) = (
-            tempfile::tempdir()?,
-            format!("{{ {command}; }} >&2 && framelight check out >&2; framelight query out --csv \"$0\""),
-        );
+        let scratch = tempfile::tempdir()?;
+        let script =
+            format!("{{ {command}; }} >&2 && framelight check out >&2; framelight query out --csv \"$0\"");
         let ran = Command::new("timeout")
             .args(["120", "sh", "-c", &script, query])
             .env("PATH", &path)

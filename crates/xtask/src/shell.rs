@@ -45,7 +45,6 @@ pub fn build_workloads() -> anyhow::Result<PathBuf> {
 
 /// `PATH`, with these folders first.
 pub fn path_with(folders: impl IntoIterator<Item = PathBuf>) -> anyhow::Result<std::ffi::OsString> {
-    Ok(std::env::join_paths(
-        folders.into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())),
-    )?)
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    Ok(std::env::join_paths(folders.into_iter().chain(std::env::split_paths(&path)))?)
 }

@@ -31,9 +31,9 @@ enum Task {
     },
     /// Fuzzes the parsers with `cargo fuzz`, and stops at the first fault
     Fuzz {
-        /// Only these, of those in crates/fuzz
+        /// Fuzz only these targets, which are the public functions of crates/fuzz
         targets: Vec<String>,
-        /// For each
+        /// How long to fuzz each target
         #[arg(long, default_value_t = 600)]
         seconds: u64,
     },

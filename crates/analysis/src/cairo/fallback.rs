@@ -161,7 +161,13 @@ impl Fallbacks {
         self.callers.insert(thread, caller.into());
     }
 
-    pub fn add(&mut self, thread: ThreadId, surface: u64, backend: &str, Rasterised { call, ns, pixels }: Rasterised) {
+    pub fn add(
+        &mut self,
+        thread: ThreadId,
+        surface: u64,
+        backend: &str,
+        Rasterised { call, ns, pixels }: Rasterised,
+    ) {
         let mut suspects = match self.ending_pages.remove(&thread) {
             Some((ended, suspects)) if ended == surface => suspects,
             _ => self.suspects.remove(&(thread.pid, surface)).unwrap_or_default(),
@@ -173,7 +179,8 @@ impl Fallbacks {
             Some(first) => first.clone(),
             None => Suspect { reason: Reason::Unknown, call, caller: self.callers.remove(&thread) },
         };
-        let key = Key { pid: thread.pid, backend: backend.into(), reason: guilty.reason, caller: guilty.caller };
+        let key =
+            Key { pid: thread.pid, backend: backend.into(), reason: guilty.reason, caller: guilty.caller };
         let tally =
             self.tallies.entry(key).or_insert_with(|| Tally { rasterised_in: call, ..Tally::default() });
         tally.count += 1;
@@ -186,7 +193,8 @@ impl Fallbacks {
 
     /// The costliest first.
     pub fn findings(self, capture: &Capture) -> Vec<Finding> {
-        let mut findings: Vec<_> = self.tallies.into_iter().map(|(key, tally)| finding(capture, key, tally)).collect();
+        let mut findings: Vec<_> =
+            self.tallies.into_iter().map(|(key, tally)| finding(capture, key, tally)).collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.cost_ns));
         findings
     }
@@ -222,4 +230,3 @@ fn finding(capture: &Capture, key: Key, tally: Tally) -> Finding {
     };
     finding.called_from(caller)
 }
-

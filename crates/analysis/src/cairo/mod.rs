@@ -50,8 +50,9 @@ pub struct SurfaceFold<'a> {
     /// What each function does, by function id. It is empty if the capture has no cairo.
     rules: Vec<Rule>,
     costs: Vec<SurfaceCost>,
-    /// Places among the costs: by process, back end and size; and by the address of a context or a surface.
+    /// The index in `costs` for each process, back end and size.
     kinds: FxHashMap<(u32, u64, u64), usize>,
+    /// The index in `costs` for each process and address of a context or a surface.
     objects: FxHashMap<(u32, u64), usize>,
     /// Each thread's latest call: its id, its start, and its result.
     latest: FxHashMap<ThreadId, (u64, u64, u64)>,

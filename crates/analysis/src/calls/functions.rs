@@ -67,7 +67,8 @@ impl FunctionTotals {
             let function = block.functions[index];
             match block.ending(index) {
                 Ending::Returned { duration_ns } => {
-                    let call = Total { count: 1, total_ns: duration_ns, worst_ns: duration_ns, worst_call: id };
+                    let call =
+                        Total { count: 1, total_ns: duration_ns, worst_ns: duration_ns, worst_call: id };
                     self.totals[usize::from(function)].add(&call);
                 }
                 Ending::Never => self.unreturned.push((id, function)),

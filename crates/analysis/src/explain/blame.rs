@@ -222,6 +222,9 @@ impl Blame {
             return None;
         }
         let mut waits = self.waiters.iter().map(|waiter| &waiter.wait);
-        waits.find(|wait| matches!(wait.kind, WaitKind::Read | WaitKind::Write | WaitKind::Poll))?.object.clone()
+        waits
+            .find(|wait| matches!(wait.kind, WaitKind::Read | WaitKind::Write | WaitKind::Poll))?
+            .object
+            .clone()
     }
 }

@@ -271,7 +271,9 @@ fn remedy(blame: &Blame) -> &'static str {
         Cause::AppBlocked if is_on_other_thread => {
             "Start that work earlier, or draw the frame without its result."
         }
-        Cause::AppBlocked if wait.is_some() => "Move reads, writes, locks and sleeps off the thread that draws.",
+        Cause::AppBlocked if wait.is_some() => {
+            "Move reads, writes, locks and sleeps off the thread that draws."
+        }
         Cause::Unknown if is_on_other_thread => {
             "Look at what that thread was doing. Its sandbox or a full buffer kept framelight from seeing it."
         }

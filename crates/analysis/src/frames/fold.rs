@@ -394,7 +394,8 @@ impl Process {
             return None;
         }
         // Another thread's present may still have been running when this one began.
-        let start_ns = previous_on_surface.or(previous_in_process).unwrap_or(first_start_ns).min(block.starts[index]);
+        let start_ns =
+            previous_on_surface.or(previous_in_process).unwrap_or(first_start_ns).min(block.starts[index]);
         Some(Frame {
             pid: thread.pid,
             tid: thread.tid,

@@ -159,7 +159,8 @@ impl Stall {
     /// Whether `other` is the same stall, seen from a surface that is not counted yet.
     fn is_same_as(&self, other: &Self) -> bool {
         let shared_ns = overlap_ns(&self.span_ns, &other.span_ns);
-        self.cause == other.cause && self.thread == other.thread
+        self.cause == other.cause
+            && self.thread == other.thread
             && shared_ns > (other.span_ns.end - other.span_ns.start) / 2
             && !self.surfaces.contains(&other.surfaces[0])
     }
@@ -343,6 +344,13 @@ impl FrameStatistics {
             self.distribution.values().filter(|&(ns, _)| ns >= threshold_ns).map(|(_, count)| count).sum();
         let count = slower.saturating_sub(self.hitch_count());
         (count >= FEWEST_IN_A_STRETCH).then_some((count, worst))
+    }
+
+    /// How much of its time between calls the program was running, and not asleep or held up.
+    pub fn running_share(&self) -> f64 {
+        let between_calls = [Cause::AppCpu, Cause::AppBlocked, Cause::Preempted, Cause::Profiler];
+        let whole_ns: f64 = between_calls.iter().map(|&cause| self.ordinary_time[cause] as f64).sum();
+        self.ordinary_time[Cause::AppCpu] as f64 / whole_ns.max(1.0)
     }
 
     pub fn hitch_count(&self) -> u64 {

@@ -83,7 +83,8 @@ impl Totals {
             runs: self.runs,
             values,
             unavailable,
-            limiter: commonest.map(|(name, (_, evidence))| Limiter { name: name.clone(), evidence: evidence.clone() }),
+            limiter: commonest
+                .map(|(name, (_, evidence))| Limiter { name: name.clone(), evidence: evidence.clone() }),
         }
     }
 }
@@ -168,8 +169,10 @@ pub(crate) fn findings(facts: &Facts) -> Vec<Finding> {
     }
     for reason in &facts.no_counters {
         // A reason is an error message, in which the remedy follows the cause.
-        let (message, advice) =
-            reason.rsplit_once("; ").or(reason.split_once(": ")).unwrap_or((reason, "see `framelight doctor`"));
+        let (message, advice) = reason
+            .rsplit_once("; ")
+            .or(reason.split_once(": "))
+            .unwrap_or((reason, "see `framelight doctor`"));
         findings.push(Finding::warning(kind::NO_COUNTERS, "counters", sentence(message), sentence(advice)));
     }
     findings

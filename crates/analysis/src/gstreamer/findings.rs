@@ -69,7 +69,9 @@ fn describe_misplaced(pipeline: &Pipeline, stage: &Stage) -> String {
     let name = pipeline.title(element);
     let sizes = format!("{}×{} to {}×{}", input.width, input.height, output.width, output.height);
     match stage.effect() {
-        Effect::DropsFrames => format!("{name} later drops {:.0}% of the frames", 100.0 * (1.0 - stage.frames)),
+        Effect::DropsFrames => {
+            format!("{name} later drops {:.0}% of the frames", 100.0 * (1.0 - stage.frames))
+        }
         Effect::Shrinks => format!("{name} later shrinks {sizes}"),
         Effect::Enlarges => format!("{name} first enlarges {sizes}"),
         Effect::KeepsAmount | Effect::RepeatsFrames => format!(

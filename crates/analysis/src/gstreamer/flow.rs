@@ -30,7 +30,11 @@ impl Traffic {
     pub fn add(&mut self, link: &mut LinkFlow, transfer: &Transfer, now_ns: u64) {
         link.buffers = link.buffers.saturating_add(transfer.buffers);
         link.bytes = link.bytes.saturating_add(transfer.bytes);
-        self.first.get_or_insert(FirstTransfer { time_ns: now_ns, buffers: transfer.buffers, bytes: transfer.bytes });
+        self.first.get_or_insert(FirstTransfer {
+            time_ns: now_ns,
+            buffers: transfer.buffers,
+            bytes: transfer.bytes,
+        });
         self.last_ns = now_ns;
     }
 

@@ -121,24 +121,25 @@ impl PipelineFold {
             let mut innermost = None::<usize>;
             for member in lineage.into_iter().rev() {
                 let parent = innermost;
-                let index = known.entry((member.pid, parent, &member.name, &member.factory)).or_insert_with(|| {
-                    let path = match parent {
-                        Some(bin) => format!("{}/{}", rows[bin].path, member.name),
-                        None => member.name.clone(),
-                    };
-                    rows.push(ElementCost {
-                        pid: member.pid,
-                        path,
-                        name: member.name.clone(),
-                        factory: member.factory.clone(),
-                        type_name: member.type_name.clone(),
-                        parent,
-                        is_bin: member.is_bin,
-                        worker_cpu_ns: Some(0),
-                        ..ElementCost::default()
+                let index =
+                    known.entry((member.pid, parent, &member.name, &member.factory)).or_insert_with(|| {
+                        let path = match parent {
+                            Some(bin) => format!("{}/{}", rows[bin].path, member.name),
+                            None => member.name.clone(),
+                        };
+                        rows.push(ElementCost {
+                            pid: member.pid,
+                            path,
+                            name: member.name.clone(),
+                            factory: member.factory.clone(),
+                            type_name: member.type_name.clone(),
+                            parent,
+                            is_bin: member.is_bin,
+                            worker_cpu_ns: Some(0),
+                            ..ElementCost::default()
+                        });
+                        rows.len() - 1
                     });
-                    rows.len() - 1
-                });
                 innermost = Some(*index);
             }
             if let Some(index) = innermost {
@@ -157,18 +158,20 @@ impl PipelineFold {
             if from.is_none() && to.is_none() {
                 continue;
             }
-            let index = *known.entry((from, &link.from_pad, to, &link.to_pad, &link.caps)).or_insert_with(|| {
-                rows.push(LinkFlow {
-                    from,
-                    from_pad: link.from_pad.clone(),
-                    to,
-                    to_pad: link.to_pad.clone(),
-                    caps: link.caps.clone(),
-                    ..LinkFlow::default()
+            let index =
+                *known.entry((from, &link.from_pad, to, &link.to_pad, &link.caps)).or_insert_with(|| {
+                    rows.push(LinkFlow {
+                        from,
+                        from_pad: link.from_pad.clone(),
+                        to,
+                        to_pad: link.to_pad.clone(),
+                        caps: link.caps.clone(),
+                        ..LinkFlow::default()
+                    });
+                    rows.len() - 1
                 });
-                rows.len() - 1
-            });
-            let if_queue = |element: Option<usize>| element.filter(|&element| self.transits[element].is_queue);
+            let if_queue =
+                |element: Option<usize>| element.filter(|&element| self.transits[element].is_queue);
             let from_lane = lanes.of(if_queue(from), link.from_pad.as_deref());
             let to_lane = lanes.of(if_queue(to), link.to_pad.as_deref());
             self.routes.insert(link.id, Route { link: index, from_lane, to_lane });
@@ -216,7 +219,8 @@ impl PipelineFold {
         thread.last_ns = time_ns;
         match kind {
             StepKind::Turn(turn) => {
-                let owner = turn.and_then(|turn| Some((*self.element_indices.get(&turn.element)?, turn.activity)));
+                let owner =
+                    turn.and_then(|turn| Some((*self.element_indices.get(&turn.element)?, turn.activity)));
                 self.take_turn(id, thread, owner, time_ns);
             }
             StepKind::Transfer(transfer) => self.transfer(thread, &transfer, time_ns, is_counted),
@@ -285,7 +289,9 @@ impl PipelineFold {
 
     #[inline]
     fn transfer(&mut self, thread: &mut Thread, transfer: &Transfer, time_ns: u64, is_counted: bool) {
-        let Some(&Route { link: index, from_lane, to_lane }) = self.routes.get(&transfer.link) else { return };
+        let Some(&Route { link: index, from_lane, to_lane }) = self.routes.get(&transfer.link) else {
+            return;
+        };
         let link = &mut self.pipeline.links[index];
         if is_counted {
             self.traffic[index].add(link, transfer, time_ns);

@@ -157,7 +157,8 @@ impl TypicalFrame {
         }
         other_threads.sort_by_key(|share| std::cmp::Reverse(share.time_ns.total()));
         let (timed_frames, gpu_sum_ns) = frames.ordinary_gpu;
-        Some(Self { other_threads,
+        Some(Self {
+            other_threads,
             dur_ns: time_ns.total(),
             calls: mean(frames.ordinary_calls)?,
             draws: mean(frames.ordinary_draws)?,
@@ -215,7 +216,7 @@ impl Report {
         let frames = &survey.frames;
         let mut explainer = Explainer::new(capture);
         let mut explain = |frames: Vec<_>| frames.iter().map(|frame| explainer.explain(frame)).collect();
-        let mut kernel_samples = capture.facts().kernel_samples.clone();
+        let mut kernel_samples: Vec<_> = capture.facts().kernel_samples.iter().cloned().collect();
         kernel_samples.retain(|line| survey.scope.has_process(line.pid));
         kernel_samples.sort_by_key(|line| std::cmp::Reverse(line.samples));
         let mut report = Self {

@@ -78,10 +78,15 @@ fn stutter(report: &Report, frames: &FrameStatistics, judged: u64) -> Vec<String
         sentences.push(stretch.message.clone());
     }
     if let Some(frame) = &frames.worst_new_surface {
-        sentences.push(format!("A new surface held up frame {} by {}.", frame.number, duration(frame.excess_ns())));
+        sentences.push(format!(
+            "A new surface held up frame {} by {}.",
+            frame.number,
+            duration(frame.excess_ns())
+        ));
     }
     if sentences.is_empty() {
-        sentences.push(format!("No stutter: no frame stands out among the {} after start-up.", number(judged)));
+        sentences
+            .push(format!("No stutter: no frame stands out among the {} after start-up.", number(judged)));
     }
     sentences
 }

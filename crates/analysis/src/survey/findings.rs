@@ -4,8 +4,8 @@ use super::Survey;
 use crate::calls::functions::FunctionCost;
 use crate::cause::Cause;
 use crate::explain::Explainer;
-use crate::frames::CauseTotal;
 use crate::findings::{Finding, about_contexts, about_endings, kind, nothing_recorded};
+use crate::frames::CauseTotal;
 use crate::gpu::measured;
 use crate::{gstreamer, units};
 use framelight_capture::{Capture, Facts, FunctionId, Unavailable};
@@ -90,8 +90,12 @@ fn lost_waits(count: u64) -> Finding {
 }
 
 fn lost_reports(count: u64) -> Finding {
-    let message = format!("The GPU's reports were lost {}, which leaves gaps.", units::counted(count, "time"));
-    Finding { count, ..Finding::warning(kind::LOST_REPORTS, "counters", message, "Sample with a longer period.") }
+    let message =
+        format!("The GPU's reports were lost {}, which leaves gaps.", units::counted(count, "time"));
+    Finding {
+        count,
+        ..Finding::warning(kind::LOST_REPORTS, "counters", message, "Sample with a longer period.")
+    }
 }
 
 fn unrecorded(function: &str) -> Finding {
@@ -105,17 +109,15 @@ fn unrecorded(function: &str) -> Finding {
 
 /// The functions of a replayable capture that replay leaves out.
 fn not_replayable(functions: &[FunctionCost]) -> impl Iterator<Item = Finding> {
-    functions.iter().filter(|function| !framelight_api::can_replay(&function.name)).map(
-        |function| Finding {
-            count: function.count,
-            ..Finding::warning(
-                kind::NOT_REPLAYABLE,
-                &function.name,
-                format!("{} cannot be replayed.", function.name),
-                "Replay leaves it out, so its pictures may differ from the program's.",
-            )
-        },
-    )
+    functions.iter().filter(|function| !framelight_api::can_replay(&function.name)).map(|function| Finding {
+        count: function.count,
+        ..Finding::warning(
+            kind::NOT_REPLAYABLE,
+            &function.name,
+            format!("{} cannot be replayed.", function.name),
+            "Replay leaves it out, so its pictures may differ from the program's.",
+        )
+    })
 }
 
 fn slow_stretch(survey: &Survey, explainer: &mut Explainer) -> Option<Finding> {
@@ -140,7 +142,8 @@ fn slow_stretch(survey: &Survey, explainer: &mut Explainer) -> Option<Finding> {
 /// Why GPU times are missing, for whole contexts or for some ranges.
 fn about_timers(facts: &Facts, survey: &Survey) -> Vec<Finding> {
     let note = |subject, count, message, advice| Finding {
-        count, ..Finding::note(kind::NO_GPU_TIME, subject, message, advice)
+        count,
+        ..Finding::note(kind::NO_GPU_TIME, subject, message, advice)
     };
     let in_scope = facts.no_timers.iter().filter(|(pid, _)| survey.scope.has_process(*pid));
     let reasons: BTreeSet<_> = in_scope.map(|(_, reason)| reason).collect();

@@ -200,4 +200,3 @@ impl<'a> Folds<'a> {
         survey
     }
 }
-

@@ -49,10 +49,7 @@ pub(crate) fn for_each_in(capture: &Capture, span_ns: &Range<u64>, mut visit: im
     let first = capture
         .summary(first)
         .map_or(first, |found| capture.seek(|summary| summary.last_start_ns < found.last_start_ns));
-    for block in (first..capture.summaries().len())
-        
-        .filter_map(|number| capture.block(number))
-    {
+    for block in (first..capture.summaries().len()).filter_map(|number| capture.block(number)) {
         visit_block(&block);
         if in_block(&block).any(|(_, sample)| sample.time_ns > span_ns.end.saturating_add(DISORDER_NS)) {
             break;
@@ -193,7 +190,9 @@ pub fn flames(capture: &Capture, scope: &Scope) -> Vec<Flame> {
         let shared = open
             .iter()
             .zip(&path)
-            .take_while(|&(&index, (name, library))| flames[index].name == *name && flames[index].library == *library)
+            .take_while(|&(&index, (name, library))| {
+                flames[index].name == *name && flames[index].library == *library
+            })
             .count();
         open.truncate(shared);
         for (name, library) in &path[shared..] {

@@ -46,10 +46,12 @@ pub(super) struct Walk<'a> {
     pub cut_short: Vec<(usize, u64)>,
 }
 
-
-
 impl<'a> Walk<'a> {
-    pub fn back_from_present(histories: &'a dyn Histories, presenter: ThreadId, frame_ns: Range<u64>) -> Self {
+    pub fn back_from_present(
+        histories: &'a dyn Histories,
+        presenter: ThreadId,
+        frame_ns: Range<u64>,
+    ) -> Self {
         let path = Path { links: vec![Link { thread: presenter, waiter: None }], segments: Vec::new() };
         let mut walk = Self { histories, path, cut_short: Vec::new() };
         walk.follow(Position { link: 0, is_in_driver: false }, frame_ns);
@@ -161,7 +163,9 @@ impl<'a> Walk<'a> {
 
     /// Charges a stretch in which the thread did not wait, or waited only inside calls.
     fn add_activity(&mut self, position: Position, span_ns: Range<u64>) {
-        let Some((history, unread)) = self.histories.of(self.path.links[position.link].thread) else { return };
+        let Some((history, unread)) = self.histories.of(self.path.links[position.link].thread) else {
+            return;
+        };
         let mut till_ns = span_ns.end;
         for LongCall { id, span_ns: call_ns, time, .. } in
             history.long_calls_in(&span_ns).chain(&unread.long).rev()
@@ -211,7 +215,8 @@ impl<'a> Walk<'a> {
         }
         let thread = self.path.links[position.link].thread;
         // A thread that makes recorded calls is the program's, however the walk came to it.
-        if position.is_in_driver && self.histories.of(thread).is_none_or(|(history, _)| !history.has_calls()) {
+        if position.is_in_driver && self.histories.of(thread).is_none_or(|(history, _)| !history.has_calls())
+        {
             time[Cause::DriverCpu] += std::mem::take(&mut time[Cause::AppCpu]);
             time[Cause::Unknown] += std::mem::take(&mut time[Cause::AppBlocked]);
         }

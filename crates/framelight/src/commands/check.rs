@@ -1,19 +1,17 @@
 use super::{Source, print_json};
-use crate::terminal::{self, BAD, BOLD, GOOD, Screen, Stream, paint};
+use crate::terminal;
 use framelight_analysis::findings::{Severity, crash, kind};
 use framelight_analysis::report::Report;
 use framelight_analysis::report::budget::{Budget, Outcome};
 use framelight_analysis::scope::Scope;
 use framelight_analysis::survey::Survey;
-use framelight_analysis::units::counted;
 use serde_json::json;
-use std::io::Write;
 
 /// Prints the findings, and fails if the program misused an API or broke a budget
 ///
-/// The exit status is 1 if any finding is an error, or any budget is broken.
-/// GL errors, incomplete textures and draws that read
-/// out of bounds need a capture from `record --check`. Leaks and waste are found in any.
+/// The exit status is 1 if any finding is an error, or any budget is broken. GL errors, incomplete textures
+/// and out-of-bounds draws are found only in a capture from `record --check`. Leaks and wasted calls are
+/// found in any capture.
 #[derive(clap::Args)]
 pub struct Check {
     #[command(flatten)]
@@ -27,46 +25,47 @@ pub struct Check {
 }
 
 impl Check {
-    /// Returns whether it passed.
+    /// Returns whether the capture passed.
     pub fn run(mut self) -> anyhow::Result<bool> {
         self.source.skips_samples = true;
-        let (scope, mut has_passed) = (Scope { with_checks: true, ..Scope::of(self.source.pid) }, true);
-        let mut is_empty = false;
-        let printed = self.source.read(|capture| {
-            let survey = Survey::run(capture, &scope);
-let (report, budgets): (_, Vec<_>) = (Report::new(capture, &survey, 0), self.budget.iter().map(|budget| budget.judge(&survey.frames, crash(capture.facts()).is_some())).collect());
-            let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count() as u64;
-            has_passed = count(Severity::Error) == 0 && budgets.iter().all(|budget| budget.passed);
-            is_empty = has_passed && report.findings.iter().any(|finding| finding.kind == kind::NOTHING_RECORDED);
-            has_passed &= !is_empty;
-            if !report.capture.checked && report.requirements.is_some() && budgets.is_empty() {
-                terminal::note("errors were not looked for while this was recorded; for those, use `framelight record --check`");
-            }
-            if self.json {
-                let Report { capture, requirements, findings, .. } = &report;
-                return print_json(&json!({ "passed": has_passed, "checked": capture.checked, "requirements": requirements, "findings": findings, "budgets": budgets }));
-            }
-            let mut out = anstream::stdout();
-            let mut screen = Screen::new(out.columns());
-            let [errors, warnings, notes] = [Severity::Error, Severity::Warning, Severity::Note].map(|severity| counted(count(severity), severity.name()));
-            let broken = budgets.iter().filter(|budget| !budget.passed).count();
-            let of_budgets = if budgets.is_empty() { String::new() } else { format!("{broken} of {} broken, ", counted(budgets.len() as u64, "budget")) };
-            screen.styled("", BOLD, &format!("{}: {of_budgets}{errors}, {warnings} and {notes}.", self.source.file.display()));
-            report.capture.window.iter().for_each(|window| screen.paragraph("", &format!("It is only the part of a run that was saved for {}.", window.reason)));
-            for Outcome { rule, passed, message, .. } in &budgets {
-                let label = if *passed { paint(GOOD, "kept  ") } else { paint(BAD, "broken") };
-                screen.paragraph(&format!("  {label}  "), &format!("{rule}: {message}."));
-            }
-            terminal::report::findings(&mut screen, &report, &self.source.file, true);
-            terminal::report::requirements(&mut screen, &report);
-            Ok(out.write_all(screen.text().as_bytes())?)
-        });
-        let has_passed = super::verdict(has_passed, printed)?;
-        anyhow::ensure!(
-            !is_empty,
-            "{}: nothing was recorded in it, so nothing was checked",
-            self.source.file.display()
-        );
+        let capture = self.source.open()?;
+        let survey = Survey::run(&capture, &Scope { with_checks: true, ..Scope::of(self.source.pid) });
+        let report = Report::new(&capture, &survey, 0);
+        let has_crashed = crash(capture.facts()).is_some();
+        let budgets: Vec<_> =
+            self.budget.iter().map(|budget| budget.judge(&survey.frames, has_crashed)).collect();
+
+        let has_failed = report.findings.iter().any(|finding| finding.severity == Severity::Error)
+            || budgets.iter().any(|budget| !budget.passed);
+        let is_empty = report.findings.iter().any(|finding| finding.kind == kind::NOTHING_RECORDED);
+        let printed = self.print(&report, &budgets, !has_failed && !is_empty);
+        super::warn_of_damage(&self.source.file, &capture);
+        let has_passed = super::verdict(!has_failed, printed)?;
+        // An empty capture must not pass, but it is a bad input and not a failed check.
+        if has_passed && is_empty {
+            anyhow::bail!(
+                "{}: nothing was recorded in it, so nothing was checked",
+                self.source.file.display()
+            );
+        }
         Ok(has_passed)
+    }
+
+    fn print(&self, report: &Report, budgets: &[Outcome], has_passed: bool) -> anyhow::Result<()> {
+        if !report.capture.checked && report.requirements.is_some() && budgets.is_empty() {
+            terminal::note(
+                "errors were not looked for while this was recorded; for those, use `framelight record --check`",
+            );
+        }
+        if self.json {
+            return print_json(&json!({
+                "passed": has_passed,
+                "checked": report.capture.checked,
+                "requirements": report.requirements,
+                "findings": report.findings,
+                "budgets": budgets,
+            }));
+        }
+        Ok(terminal::print(|screen| terminal::check::draw(screen, report, budgets, &self.source.file))?)
     }
 }

@@ -1,17 +1,18 @@
 use super::report;
 use crate::scene::{self, PLANTED};
-use crate::terminal::{Align, Screen, Stream, Table};
+use crate::terminal::{self, Align, Screen, Table};
 use anyhow::{Context, bail, ensure};
 use clap::ValueHint;
+use framelight_analysis::report::Report;
 use framelight_analysis::scope::Scope;
 use framelight_capture::{Capture, Status};
 use framelight_export::output;
 use framelight_import::Format;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 
-/// Records a built-in scene with planted problems and explains them; needs no display or GPU
+/// Records a built-in scene that has deliberate hitches, and explains them; needs no display or GPU
 #[derive(clap::Args)]
 pub struct Demo {
     /// Where to write the capture, replacing what is there [default: demo.frl, or demo.1.frl if that
@@ -52,24 +53,26 @@ impl Demo {
             path = chosen.clone();
         }
 
-        let mut out = anstream::stdout();
-        let content = report::print_text(&mut out, &path, &capture, &Scope::of(None), false)?;
-        let mut table = Table::default();
-        table.align(0, Align::Right);
-        table.row(["frame", "found", "what the scene did"].map(Into::into));
-        for planted in PLANTED {
-            let found = content.slow_frames.iter().find(|slow| slow.frame == planted.frame);
-            table.row([
-                planted.frame.to_string(),
-                found.map_or("nothing", |slow| slow.cause.name()).into(),
-                planted.story.into(),
-            ]);
-        }
-        let mut screen = Screen::new(out.columns());
-        screen.heading("What was planted", "the report above was not told of these");
-        screen.table(table);
-        screen.blank();
-        screen.paragraph("", "Now record a program of your own: framelight record -- ./game");
-        Ok(out.write_all(screen.text().as_bytes())?)
+        let report = report::print_text(&mut anstream::stdout(), &path, &capture, &Scope::of(None), false)?;
+        Ok(terminal::print(|screen| draw_planted(screen, &report))?)
     }
+}
+
+/// Sets what the scene really did beside what the report found.
+fn draw_planted(screen: &mut Screen, report: &Report) {
+    let mut table = Table::default();
+    table.align(0, Align::Right);
+    table.row(["frame", "found", "what the scene did"].map(Into::into));
+    for planted in PLANTED {
+        let found = report.slow_frames.iter().find(|slow| slow.frame == planted.frame);
+        table.row([
+            planted.frame.to_string(),
+            found.map_or("nothing", |slow| slow.cause.name()).into(),
+            planted.story.into(),
+        ]);
+    }
+    screen.heading("What was planted", "the report above was not told of these");
+    screen.table(table);
+    screen.blank();
+    screen.paragraph("", "Now record a program of your own: framelight record -- ./game");
 }

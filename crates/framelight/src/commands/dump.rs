@@ -1,10 +1,10 @@
 use super::{JsonArray, Source, print};
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::calls::{Search, Selection, describe};
-use framelight_capture::Call;
+use framelight_capture::{Call, Capture};
 use regex::Regex;
 
-/// Prints calls with named arguments and times, one a line
+/// Prints calls with their arguments and times, one per line
 ///
 /// A line gives the call's id, its thread (if there are several), its frame, its start in seconds
 /// since the program began, its duration, and the call.
@@ -12,13 +12,13 @@ use regex::Regex;
 pub struct Dump {
     #[command(flatten)]
     source: Source,
-    /// Only these frames, such as 7 or 10-20,35 or 100-
+    /// Only these frames, as in `7`, `10-20,35` or `100-`
     #[arg(long, value_name = "SET")]
     frames: Option<NumberSet>,
     /// Only the calls with these ids
     #[arg(long, value_name = "SET")]
     calls: Option<NumberSet>,
-    /// Only functions whose name matches or, if no name in the capture does, calls whose text matches
+    /// Only calls of functions whose name matches; if no function's name does, calls whose text matches
     #[arg(long, value_name = "REGEX")]
     grep: Option<Regex>,
     /// Print an array of objects, like rows of the `calls` table
@@ -27,36 +27,41 @@ pub struct Dump {
 }
 
 /// Appends a number, filled on the left to `width`. `write!` would take most of a dump's time.
-fn push_right(line: &mut String, number: u64, width: usize, filler: char) {
+fn push_right_aligned(line: &mut String, number: u64, width: usize, filler: char) {
     let mut digits = itoa::Buffer::new();
     let digits = digits.format(number);
-    (digits.len()..width).for_each(|_| line.push(filler));
+    for _ in digits.len()..width {
+        line.push(filler);
+    }
     line.push_str(digits);
 }
 
-fn push_left(line: &mut String, label: &str, number: u64, width: usize) {
+/// Appends a label and a number, with spaces after the number to make up `width`.
+fn push_left_aligned(line: &mut String, label: &str, number: u64, width: usize) {
     line.push_str(label);
     let end = line.len() + width;
-    push_right(line, number, 0, ' ');
-    (line.len()..end).for_each(|_| line.push(' '));
+    push_right_aligned(line, number, 0, ' ');
+    for _ in line.len()..end {
+        line.push(' ');
+    }
 }
 
 /// Appends `number` divided by ten to the power of `decimals`.
 fn push_decimal(line: &mut String, number: u64, width: usize, decimals: u32, unit: &str) {
-    push_right(line, number / 10u64.pow(decimals), width, ' ');
+    push_right_aligned(line, number / 10u64.pow(decimals), width, ' ');
     line.push('.');
-    push_right(line, number % 10u64.pow(decimals), decimals as usize, '0');
+    push_right_aligned(line, number % 10u64.pow(decimals), decimals as usize, '0');
     line.push_str(unit);
 }
 
 fn write_line(line: &mut String, call: &Call, id_width: usize, with_thread: bool) {
-    push_left(line, "", call.id, id_width);
+    push_left_aligned(line, "", call.id, id_width);
     if with_thread {
-        push_left(line, "  @", call.thread.tid.into(), 7);
+        push_left_aligned(line, "  @", call.thread.tid.into(), 7);
     }
     let label = if with_thread { " frame " } else { "  frame " };
     match call.frame() {
-        Some(frame) => push_left(line, label, frame, 4),
+        Some(frame) => push_left_aligned(line, label, frame, 4),
         None => line.extend([label, "-   "]),
     }
     line.push(' ');
@@ -79,25 +84,41 @@ impl Dump {
         let selection =
             Selection { pid: self.source.pid, ids: self.calls, frames: self.frames, starts_ns: None };
         self.source.read(|capture| {
-            if selection.try_for_each(capture, |_| Err(())).is_ok() {
-                crate::terminal::note("it has no such calls; `framelight report` says how many calls and frames there are, and they count from 0");
+            // The search is cut short at the first call.
+            let has_calls = selection.try_for_each(capture, |_| Err(())).is_err();
+            if !has_calls {
+                crate::terminal::note(
+                    "it has no such calls; `framelight report` says how many calls and frames there are, \
+                     and they count from 0",
+                );
             }
             let search = Search::new(capture.names(), self.grep);
-            let id_width = capture.summaries().next_back().map_or(1, |last| last.calls.end.to_string().len());
-            let with_thread = capture.facts().threads.len() > 1;
-            let write = |text: &mut String, call: &Call| {
-                _ = search.finds(call).then(|| write_line(text, call, id_width, with_thread))
-            };
-            print(|out| {
-                if !self.json {
-                    return Ok(selection.write_all(capture, write, |text| out.write_all(text.as_bytes()))?);
-                }
-                let mut array = JsonArray::default();
-                selection.try_for_each(capture, |call| {
-                    if search.finds(&call) { array.push(out, &describe::call_json(&call)) } else { Ok(()) }
-                })?;
-                Ok(array.finish(out)?)
-            })
+            if self.json {
+                print_objects(capture, &selection, &search)
+            } else {
+                print_lines(capture, &selection, &search)
+            }
         })
     }
+}
+
+fn print_lines(capture: &Capture, selection: &Selection, search: &Search) -> anyhow::Result<()> {
+    let id_width = capture.summaries().next_back().map_or(1, |last| last.calls.end.to_string().len());
+    let with_thread = capture.facts().threads.len() > 1;
+    let write = |text: &mut String, call: &Call| {
+        if search.finds(call) {
+            write_line(text, call, id_width, with_thread);
+        }
+    };
+    print(|out| Ok(selection.write_all(capture, write, |text| out.write_all(text.as_bytes()))?))
+}
+
+fn print_objects(capture: &Capture, selection: &Selection, search: &Search) -> anyhow::Result<()> {
+    print(|out| {
+        let mut array = JsonArray::default();
+        selection.try_for_each(capture, |call| {
+            if search.finds(&call) { array.push(out, &describe::call_json(&call)) } else { Ok(()) }
+        })?;
+        Ok(array.finish(out)?)
+    })
 }

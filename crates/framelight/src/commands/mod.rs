@@ -40,7 +40,7 @@ pub struct Source {
     /// Only this process, in a capture that has several
     #[arg(long)]
     pid: Option<u32>,
-    /// The command needs only the totals of an OA recording, which is far quicker.
+    /// Set by a command that needs only the totals of an OA recording, which are far quicker to read.
     #[arg(skip)]
     skips_samples: bool,
 }
@@ -79,6 +79,7 @@ pub struct Span {
     till: Option<u64>,
 }
 
+/// Parses a time from the command line. It is in seconds unless it has a unit.
 pub fn nanoseconds(seconds: &str) -> Result<u64, &'static str> {
     let (number, scale) = [("ms", 1e6), ("us", 1e3), ("s", 1e9)]
         .into_iter()
@@ -98,19 +99,21 @@ impl Span {
     }
 }
 
-/// A reader that stops early must not turn a failure into a pass.
+/// The result of a command that passes or fails. A closed pipe is ignored, so that `check | head` cannot turn
+/// a failure into a pass.
 fn verdict(has_passed: bool, printed: anyhow::Result<()>) -> anyhow::Result<bool> {
-    printed
-        .or_else(|error| if crate::is_closed_pipe(&error) { Ok(()) } else { Err(error) })
-        .map(|()| has_passed)
+    match printed {
+        Err(error) if !crate::is_closed_pipe(&error) => Err(error),
+        _ => Ok(has_passed),
+    }
 }
 
 /// Becomes true at Ctrl-C or `SIGTERM`, so that a command can tidy up.
 fn stop_flag() -> io::Result<Arc<AtomicBool>> {
     let flag = Arc::default();
-    [SIGINT, SIGTERM]
-        .into_iter()
-        .try_for_each(|signal| signal_hook::flag::register(signal, Arc::clone(&flag)).map(drop))?;
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::clone(&flag))?;
+    }
     Ok(flag)
 }
 
@@ -147,7 +150,8 @@ pub struct JsonArray {
 
 impl JsonArray {
     fn push(&mut self, out: &mut dyn Write, element: &serde_json::Value) -> io::Result<()> {
-        let separator = if std::mem::replace(&mut self.is_open, true) { ",\n " } else { "[" };
+        let separator = if self.is_open { ",\n " } else { "[" };
+        self.is_open = true;
         write!(out, "{separator}{element}")
     }
 

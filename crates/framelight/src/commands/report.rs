@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 /// As many slow frames as fit on a screen with the rest.
 const FRAMES_ON_SCREEN: usize = 12;
 
-/// Says where the frames went: the verdict, frame times, slow frames, costs and findings
+/// Explains where the frames' time went: the verdict, frame times, slow frames, costs and findings
 #[derive(clap::Args)]
 pub struct Report {
     #[command(flatten)]
@@ -35,8 +35,8 @@ pub fn print_text(
     scope: &Scope,
     all: bool,
 ) -> io::Result<Content> {
-    let content =
-        Content::new(capture, &Survey::run(capture, scope), if all { usize::MAX } else { FRAMES_ON_SCREEN });
+    let most_frames = if all { usize::MAX } else { FRAMES_ON_SCREEN };
+    let content = Content::new(capture, &Survey::run(capture, scope), most_frames);
     let mut screen = Screen::new(out.columns());
     terminal::report::draw(&mut screen, &content, path, all);
     out.write_all(screen.text().as_bytes())?;
@@ -60,7 +60,8 @@ impl Report {
                 framelight_export::output::spare_captures(out, None)?;
                 let page = framelight_viewer::standalone_page(capture, &Scope::of(*pid), file);
                 return framelight_export::output::write(out, page);
-            } else if self.json {
+            }
+            if self.json {
                 return print_json(&Content::new(capture, &Survey::run(capture, &scope), usize::MAX));
             }
             print_text(&mut anstream::stdout(), file, capture, &scope, self.all)?;

@@ -5,16 +5,16 @@ use framelight_viewer::Server;
 use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr};
 
-/// Offers this machine's GPU counters to `top`, `monitor`, a browser and Prometheus, until Ctrl-C
+/// Serves this machine's GPU counters to `top`, `monitor`, a browser and Prometheus, until Ctrl-C
 ///
-/// Run it with the rights that the counters need; its clients need none. Its URL, with the token, is the
-/// first line of standard output. FRAMELIGHT_TOKEN sets the token, which is otherwise new each time.
+/// Run it with the privileges that the counters need; its clients need none. The first line of standard
+/// output is its URL, which includes an access token. The token is random unless FRAMELIGHT_TOKEN sets it.
 #[derive(clap::Args)]
 pub struct Serve {
-    /// The address to listen on. Nothing is encrypted, so prefer an SSH tunnel to 0.0.0.0
+    /// The address to listen on. Nothing is encrypted, so an SSH tunnel is safer than 0.0.0.0
     #[arg(long, value_name = "IP", default_value = "127.0.0.1", value_parser = ip_address)]
     listen: IpAddr,
-    /// 0 is any that is free
+    /// The port to listen on; 0 picks any free port
     #[arg(long, value_name = "N", default_value_t = PORT)]
     port: u16,
 }
@@ -44,7 +44,9 @@ impl Serve {
         terminal::note(
             "open that URL in a browser, or give it to `top --connect` or `monitor --connect`; Ctrl-C stops",
         );
-        Machine::at(None)?.snapshot().err().into_iter().for_each(terminal::warning);
+        if let Err(error) = Machine::at(None)?.snapshot() {
+            terminal::warning(error);
+        }
         Ok(server.offer_counters()?)
     }
 }

@@ -25,10 +25,10 @@ pub struct View {
 
 #[derive(clap::Args, Default)]
 pub struct Serving {
-    /// The port on 127.0.0.1 [default: any that is free]
+    /// The port to listen on, at 127.0.0.1 [default: any free port]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
-    /// Only print the URL
+    /// Print the URL, but do not open a browser
     #[arg(long)]
     no_open: bool,
 }
@@ -55,8 +55,9 @@ pub fn serve(
     writeln!(out, "{url}")?;
     out.flush()?;
     terminal::note(format_args!("serving {}; Ctrl-C stops", path.display()));
-    let (port, wants_browser) = (server.port(), !serving.no_open);
-    // An opener may last as long as the browser does.
+    let port = server.port();
+    let wants_browser = !serving.no_open;
+    // The command that opens the browser may not return until the browser ends.
     std::thread::spawn(move || {
         if !(wants_browser && open_browser(&url)) {
             let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
@@ -73,7 +74,11 @@ fn open_browser(url: &str) -> bool {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let has_screen =
         variable("DISPLAY").or(variable("WAYLAND_DISPLAY")).is_some() && variable("SSH_CONNECTION").is_none();
-    let openers = variable("BROWSER").or(has_screen.then(|| "xdg-open".into())).unwrap_or_default();
+    let openers = match variable("BROWSER") {
+        Some(openers) => openers,
+        None if has_screen => "xdg-open".into(),
+        None => return false,
+    };
     openers.split(':').any(|opener| {
         let mut words = opener.split_whitespace().filter(|&word| word != "%s");
         let Some(mut command) = words.next().map(Command::new) else { return false };

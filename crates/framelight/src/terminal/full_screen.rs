@@ -6,8 +6,15 @@ use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetwins
 use std::io::{self, Write};
 use std::time::Duration;
 
+/// Switches to the alternate screen, hides the cursor and turns line wrapping off.
+const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l";
+const LEAVE: &str = "\x1b[?7h\x1b[?25h\x1b[?1049l";
+const CURSOR_HOME: &str = "\x1b[H";
+const CLEAR_REST_OF_LINE: &str = "\x1b[K";
+const CLEAR_REST_OF_SCREEN: &str = "\x1b[J";
+
 pub struct FullScreen {
-    /// Of standard input, if that is a terminal.
+    /// The settings of standard input, if that is a terminal.
     original: Option<Termios>,
 }
 
@@ -18,39 +25,46 @@ impl FullScreen {
             keys.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
             tcsetattr(io::stdin(), OptionalActions::Now, &keys)?;
         }
-        write!(io::stdout(), "\x1b[?1049h\x1b[?25l\x1b[?7l").map(|()| Self { original })
+        write!(io::stdout(), "{ENTER}")?;
+        Ok(Self { original })
     }
 
-    /// Then waits that long for a key or a signal.
-    pub fn show(&mut self, screen: &Screen, time: Duration) -> io::Result<Option<u8>> {
-        let rows =
-            tcgetwinsize(io::stdout()).ok().map(|size| size.ws_row).filter(|&rows| rows > 0).unwrap_or(24);
-        let plain = anstream::adapter::strip_str(screen.text()).to_string();
-        let text = if anstream::AutoStream::choice(&io::stdout()) == anstream::ColorChoice::Never {
-            &plain
-        } else {
-            screen.text()
+    /// Draws as much of the screen as fits, over what was there.
+    pub fn show(&mut self, screen: &Screen) -> io::Result<()> {
+        let mut out = io::stdout();
+        let rows = match tcgetwinsize(&out) {
+            Ok(size) if size.ws_row > 0 => size.ws_row,
+            _ => 24,
         };
-        write!(
-            io::stdout(),
-            "\x1b[H{}\x1b[J",
-            text.lines().take(rows.into()).collect::<Vec<_>>().join("\x1b[K\n")
-        )?;
-        io::stdout().flush()?;
-        let (input, mut key) = (io::stdin(), [0]);
-        let mut watched = Vec::from_iter(self.original.is_some().then(|| PollFd::new(&input, PollFlags::IN)));
-        let is_pressed = poll(&mut watched, time.try_into().ok().as_ref()).is_ok_and(|ready| ready > 0);
-        Ok(if is_pressed {
-            Some(if rustix::io::read(&input, &mut key)? == 0 { b'q' } else { key[0] })
-        } else {
-            None
-        })
+        let text = match anstream::AutoStream::choice(&out) {
+            anstream::ColorChoice::Never => anstream::adapter::strip_str(screen.text()).to_string(),
+            _ => screen.text().to_owned(),
+        };
+        let lines: Vec<_> = text.lines().take(rows.into()).collect();
+        let text = lines.join(&format!("{CLEAR_REST_OF_LINE}\n"));
+        write!(out, "{CURSOR_HOME}{text}{CLEAR_REST_OF_SCREEN}")?;
+        out.flush()
+    }
+
+    /// Waits until a key is pressed, a signal comes or the time is up. The end of input counts as `q`.
+    pub fn wait_for_key(&mut self, timeout: Duration) -> io::Result<Option<u8>> {
+        let input = io::stdin();
+        let mut watched = Vec::new();
+        if self.original.is_some() {
+            watched.push(PollFd::new(&input, PollFlags::IN));
+        }
+        if !poll(&mut watched, timeout.try_into().ok().as_ref()).is_ok_and(|ready| ready > 0) {
+            return Ok(None);
+        }
+        let mut key = [0];
+        let count = rustix::io::read(&input, &mut key)?;
+        Ok(Some(if count == 0 { b'q' } else { key[0] }))
     }
 }
 
 impl Drop for FullScreen {
     fn drop(&mut self) {
-        let _ = write!(io::stdout(), "\x1b[?7h\x1b[?25h\x1b[?1049l").and_then(|()| io::stdout().flush());
+        let _ = write!(io::stdout(), "{LEAVE}").and_then(|()| io::stdout().flush());
         if let Some(original) = &self.original {
             let _ = tcsetattr(io::stdin(), OptionalActions::Now, original);
         }

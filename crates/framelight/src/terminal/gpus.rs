@@ -6,50 +6,57 @@ use framelight_analysis::gpu::counters::{Counters, Total};
 use framelight_analysis::units::{bytes, counted, printable, quantity};
 use framelight_gpu_monitor::{Gpu, Snapshot, rank_of, unit_of};
 
-const MARGIN: usize = 40;
+/// The columns to the left of a graph.
+const MARGIN: usize = 52;
+
+/// The sensor that gives the most that this one can read.
+fn limit_of(sensor: &str) -> Option<&'static str> {
+    match sensor {
+        "vram_used" => Some("vram_total"),
+        "power" => Some("power_limit"),
+        _ => None,
+    }
+}
+
+/// One character for each value. The top is the largest value, or the limit if that is more.
+fn graph(values: &[Option<f64>], unit: &str, limit: Option<f64>) -> String {
+    let least_top = if matches!(unit, "percent" | "°C") { 100.0 } else { f64::MIN_POSITIVE };
+    let top = values.iter().flatten().copied().chain(limit).fold(least_top, f64::max);
+    let level = |value: f64| LEVELS[((value / top * 8.0).ceil() as usize).clamp(1, 8)];
+    values.iter().map(|value| value.map_or(' ', level)).collect()
+}
 
 fn sensors(screen: &mut Screen, gpu: &Gpu, history: &[Snapshot]) {
-    let about =
-        [Some(&gpu.driver), gpu.model.as_ref(), gpu.pci_address.as_ref()].into_iter().flatten().cloned();
-    screen.heading(
-        &printable(&gpu.card),
-        &about.chain(gpu.is_suspended.then(|| "suspended".into())).collect::<Vec<_>>().join(" · "),
-    );
-    let mut names: Vec<_> = gpu
-        .sensors
-        .keys()
-        .filter(|&name| !["throttled", "vram_total", "power_limit"].contains(&&**name))
+    let mut about: Vec<_> = [Some(&*gpu.driver), gpu.model.as_deref(), gpu.pci_address.as_deref()]
+        .into_iter()
+        .flatten()
         .collect();
+    if gpu.is_suspended {
+        about.push("suspended");
+    }
+    screen.heading(&printable(&gpu.card), &about.join(" · "));
+
+    // These three are shown beside other sensors, and have no rows of their own.
+    let has_row = |name: &&String| !["throttled", "vram_total", "power_limit"].contains(&name.as_str());
+    let mut names: Vec<_> = gpu.sensors.keys().filter(has_row).collect();
     names.sort_by_key(|name| rank_of(name));
+    // A single snapshot makes no graph.
+    let graphed = if history.len() > 1 { history.len().min(screen.columns - MARGIN) } else { 0 };
+    let recent = &history[history.len() - graphed..];
     for name in names {
-        let (unit, recent) =
-            (unit_of(name), &history[history.len().saturating_sub(screen.columns - MARGIN - 12)..]);
-        let limit = [("vram_used", "vram_total"), ("power", "power_limit")]
+        let unit = unit_of(name);
+        let limit = limit_of(name).and_then(|limit| gpu.sensors.get(limit).copied());
+        let values: Vec<_> = recent
             .iter()
-            .find(|(own, _)| own == name)
-            .and_then(|(_, limit)| gpu.sensors.get(*limit).copied());
-        let values = || {
-            recent
-                .iter()
-                .map(|past| past.gpus.iter().find(|own| own.card == gpu.card)?.sensors.get(name).copied())
-        };
-        let most = values()
-            .flatten()
-            .chain(limit)
-            .fold(if matches!(unit, "percent" | "°C") { 100.0 } else { f64::MIN_POSITIVE }, f64::max);
-        let graph: String = values()
-            .filter(|_| history.len() > 1)
-            .map(|value| {
-                value.map_or(' ', |value| LEVELS[((value / most * 8.0).ceil() as usize).clamp(1, 8)])
-            })
+            .map(|past| past.gpus.iter().find(|then| then.card == gpu.card)?.sensors.get(name).copied())
             .collect();
-        let of = limit.map(|limit| format!("of {}", quantity(limit, unit))).unwrap_or_default();
+        let of_limit = limit.map(|limit| format!("of {}", quantity(limit, unit))).unwrap_or_default();
         screen.line(&format!(
             "  {:<22} {:>10} {} {}",
             printable(name),
             quantity(gpu.sensors[name], unit),
-            paint(DIM, format!("{of:<12}")),
-            paint(GOOD, graph)
+            paint(DIM, format!("{of_limit:<12}")),
+            paint(GOOD, graph(&values, unit, limit))
         ));
     }
     if !gpu.throttled_by.is_empty() {
@@ -57,17 +64,20 @@ fn sensors(screen: &mut Screen, gpu: &Gpu, history: &[Snapshot]) {
     }
 }
 
-/// The last snapshot is the present.
+/// Draws the last snapshot, with the earlier ones as graphs.
 pub fn draw(screen: &mut Screen, history: &[Snapshot]) {
     let Some(now) = history.last() else { return };
-    now.gpus.iter().for_each(|gpu| sensors(screen, gpu, history));
+    for gpu in &now.gpus {
+        sensors(screen, gpu, history);
+    }
     let hidden = format!(
         "{} of other users cannot be seen; run as root, or --connect to a server that does",
         counted(now.hidden_processes, "process")
     );
     screen.heading("Processes", if now.hidden_processes > 0 { &hidden } else { "" });
     let mut table = Table::of_figures(["name", "pid", "GPU", "busy", "engines", "memory"]);
-    [4, 5].into_iter().for_each(|column| table.align(column, Align::Left));
+    table.align(4, Align::Left);
+    table.align(5, Align::Left);
     for process in &now.processes {
         let engines = process
             .engines

@@ -1,9 +1,11 @@
 //! Text for people. It is written with colours, which `anstream` removes where they do not belong.
 
+pub mod check;
 mod costs;
 mod full_screen;
 pub mod gpus;
 pub mod measured;
+pub mod metrics;
 mod pipeline;
 mod plot;
 pub mod profile;
@@ -21,6 +23,7 @@ use framelight_formulas::Mistake;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::path::Path;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -30,6 +33,24 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
+}
+
+/// A path as it must be typed in a shell.
+pub fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {
+        text.into_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+/// Prints on standard output what `draw` puts on a screen of that width.
+pub fn print(draw: impl FnOnce(&mut Screen)) -> io::Result<()> {
+    let mut out = anstream::stdout();
+    let mut screen = Screen::new(out.columns());
+    draw(&mut screen);
+    out.write_all(screen.text().as_bytes())
 }
 
 fn message(label: String, text: impl Display) {
@@ -43,7 +64,9 @@ fn error(text: impl Display) {
 /// An error, and the line that it is about if it is a mistake in a file.
 pub fn failure(cause: &anyhow::Error) {
     error(format_args!("{cause:#}"));
-    cause.downcast_ref::<Box<Mistake>>().inspect(|mistake| point_at(mistake));
+    if let Some(mistake) = cause.downcast_ref::<Box<Mistake>>() {
+        point_at(mistake);
+    }
 }
 
 pub fn point_at(Mistake { excerpt: (line, before), .. }: &Mistake) {

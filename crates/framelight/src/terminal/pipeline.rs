@@ -10,7 +10,9 @@ const THREADS_ON_SCREEN: usize = 4;
 /// `figures` are the columns that hold numbers.
 fn table(header: &[&str], figures: std::ops::Range<usize>) -> Table {
     let mut table = Table::default();
-    figures.for_each(|column| table.align(column, Align::Right));
+    for column in figures {
+        table.align(column, Align::Right);
+    }
     table.row(header.iter().map(|&title| title.into()));
     table
 }
@@ -20,37 +22,45 @@ fn share(part_ns: u64, whole_ns: u64) -> String {
 }
 
 fn title(pipeline: &Pipeline, element: Option<usize>) -> String {
-    element.map_or("-".into(), |place| printable(pipeline.title(&pipeline.elements[place])).into_owned())
+    element.map_or("-".into(), |index| printable(pipeline.title(&pipeline.elements[index])).into_owned())
 }
 
 fn elements(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
     let mut table =
         table(&["element", "%cpu", "%time", "cpu", "in workers", "wall", "in", "out", "transit"], 1..9);
-    let (ranked, cpu) = (pipeline.ranked(), pipeline.cpu);
+    let ranked = pipeline.ranked();
     let (shown, rest) = ranked.split_at(ranked.len().min(limit));
-    let cost =
-        |name: String, ns| [name, share(ns, pipeline.duration_ns), share(ns, cpu.whole_ns()), duration(ns)];
-    let some = |amount: Option<u64>, text: fn(u64) -> String| amount.filter(|&amount| amount > 0).map(text);
+    let cpu = pipeline.cpu;
+    let unless_zero =
+        |amount: u64, text: fn(u64) -> String| if amount > 0 { text(amount) } else { String::new() };
     for element in shown {
-        let times = [element.worker_cpu_ns, Some(element.wall_ns)].map(|ns| some(ns, duration));
-        let buffers = [element.buffers_in, element.buffers_out].map(|count| some(Some(count), number));
-        let more = times.into_iter().chain(buffers).chain([element.mean_transit_ns.map(duration)]);
-        let name = printable(pipeline.title(element)).into_owned();
-        table.row(cost(name, element.cpu_ns).into_iter().chain(more.map(Option::unwrap_or_default)));
+        table.row([
+            printable(pipeline.title(element)).into_owned(),
+            share(element.cpu_ns, pipeline.duration_ns),
+            share(element.cpu_ns, cpu.whole_ns()),
+            duration(element.cpu_ns),
+            unless_zero(element.worker_cpu_ns.unwrap_or(0), duration),
+            unless_zero(element.wall_ns, duration),
+            unless_zero(element.buffers_in, number),
+            unless_zero(element.buffers_out, number),
+            element.mean_transit_ns.map(duration).unwrap_or_default(),
+        ]);
     }
     let remainders = [
-        (
-            format!("{} more", rest.len()),
-            (!rest.is_empty()).then(|| rest.iter().map(|element| element.cpu_ns).sum()),
-        ),
-        ("outside elements".into(), Some(cpu.outside_ns)),
-        ("other threads".into(), cpu.other_threads_ns),
+        (format!("{} more", rest.len()), rest.iter().map(|element| element.cpu_ns).sum()),
+        ("outside elements".into(), cpu.outside_ns),
+        ("other threads".into(), cpu.other_threads_ns.unwrap_or(0)),
     ];
-    for (name, ns) in remainders.into_iter().filter_map(|(name, ns)| Some((name, ns.filter(|&ns| ns > 0)?))) {
-        let mut cells = cost(paint(DIM, format!("({name})")), ns);
-        // Start-up is not part of the time that the pipeline ran.
-        cells[1].clear();
-        table.row(cells);
+    for (name, ns) in remainders {
+        if ns > 0 {
+            // These have no %cpu, since they include start-up, which is not part of the pipeline's run.
+            table.row([
+                paint(DIM, format!("({name})")),
+                String::new(),
+                share(ns, cpu.whole_ns()),
+                duration(ns),
+            ]);
+        }
     }
     screen.heading(
         "Elements",

@@ -1,7 +1,6 @@
 //! A profile's draws by program and by frame, and beside another profile's.
 
-use super::report::{RANGES_ON_SCREEN, quoted};
-use super::{BOLD, Screen, Table, measured};
+use super::{BOLD, Screen, Table, measured, quoted};
 use framelight_analysis::findings::kind;
 use framelight_analysis::gpu::profile::{Comparison, Difference, Summary};
 use framelight_analysis::gpu::programs::{Cost, ProgramCost};
@@ -35,7 +34,7 @@ pub fn programs(screen: &mut Screen, programs: &[ProgramCost], limit: usize) {
         costs(
             screen,
             "program",
-            programs.iter().take(limit).map(|own| (program_name(own.program), own.cost)),
+            programs.iter().take(limit).map(|row| (program_name(row.program), row.cost)),
         );
     }
 }
@@ -44,13 +43,14 @@ fn differences(screen: &mut Screen, title: &str, subject: &str, differences: &[D
     let mut table = Table::of_figures([subject, "CPU before", "CPU now", "GPU before", "GPU now", "change"]);
     for Difference { program, call, before, after } in differences.iter().take(ROWS) {
         let name = call.map_or_else(|| program_name(*program), |call| call.to_string());
-        let times = [before.cpu_ns, after.cpu_ns, before.gpu_ns, after.gpu_ns].map(duration);
-        table.row(
-            [name]
-                .into_iter()
-                .chain(times)
-                .chain([format!("{:.2}×", after.total_ns() as f64 / before.total_ns().max(1) as f64)]),
-        );
+        table.row([
+            name,
+            duration(before.cpu_ns),
+            duration(after.cpu_ns),
+            duration(before.gpu_ns),
+            duration(after.gpu_ns),
+            format!("{:.2}×", after.total_ns() as f64 / before.total_ns().max(1) as f64),
+        ]);
     }
     screen.heading(title, "from one run of each, so short times are noisy");
     screen.table(table);
@@ -63,14 +63,16 @@ pub fn draw(
     report: &Report,
     path: &Path,
 ) {
-    (summary.total.draws > 0).then(|| draws(screen, summary, comparison));
-    measured::tree(screen, report, RANGES_ON_SCREEN);
+    if summary.total.draws > 0 {
+        draws(screen, summary, comparison);
+    }
+    measured::tree(screen, report, measured::RANGES_ON_SCREEN);
     if report.measured.as_ref().is_some_and(|measured| !measured.ranges.is_empty()) {
         screen.blank();
         if report.findings.iter().any(|finding| finding.kind == kind::SOFTWARE_RENDERER) {
             screen.paragraph(
                 "",
-                "This driver renders on the CPU, so its GPU times are those of its own threads.",
+                "This driver renders on the CPU, so its GPU times are those of its row threads.",
             );
         }
         screen.paragraph("", &format!("Next: framelight view {}", quoted(path)));
@@ -108,6 +110,6 @@ fn draws(screen: &mut Screen, summary: &Summary, comparison: Option<&Comparison>
     }
     if comparison.is_none() && !summary.frames.is_empty() {
         screen.heading("Costliest frames", "their draws alone");
-        costs(screen, "frame", summary.frames.iter().take(ROWS).map(|own| (own.frame.to_string(), own.cost)));
+        costs(screen, "frame", summary.frames.iter().take(ROWS).map(|row| (row.frame.to_string(), row.cost)));
     }
 }

@@ -1,6 +1,8 @@
 //! The report on one screen.
 
-use super::{BAD, BOLD, CAUTION, DIM, Screen, Table, costs, gpus, measured, paint, pipeline, plot, profile};
+use super::{
+    BAD, BOLD, CAUTION, DIM, Screen, Table, costs, gpus, measured, paint, pipeline, plot, profile, quoted,
+};
 use framelight_analysis::explain::ExplainedFrame;
 use framelight_analysis::findings::{Finding, Severity, kind, signal_name};
 use framelight_analysis::report::{Report, ThreadShare};
@@ -8,66 +10,54 @@ use framelight_analysis::units::{self, counted, duration, percent, printable, ra
 use framelight_capture::Status;
 use std::path::Path;
 
-const FUNCTIONS_ON_SCREEN: usize = 6;
-pub const RANGES_ON_SCREEN: usize = 30;
+/// Without `--all`, each table of costs has this many rows.
+const ROWS_ON_SCREEN: usize = 6;
+const COUNTERS_ON_SCREEN: usize = 30;
 const THREADS_ON_SCREEN: usize = 5;
 const STARTUP_FRAMES_ON_SCREEN: usize = 2;
 
 pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
+    let limit = |on_screen| if all { usize::MAX } else { on_screen };
     screen.blank();
     screen.styled("", BOLD, &report.verdict);
     screen.styled("", DIM, &overview(report, path));
-    report.pipeline.iter().for_each(|found| pipeline::draw(screen, found, all));
+    if let Some(pipeline) = &report.pipeline {
+        pipeline::draw(screen, pipeline, all);
+    }
     frame_times(screen, report);
     slow_frames(screen, report);
-    startup(screen, report, if all { usize::MAX } else { STARTUP_FRAMES_ON_SCREEN });
-    functions(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
-    ranges(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
-    measured::tree(screen, report, if all { usize::MAX } else { RANGES_ON_SCREEN });
-    report
-        .counters
-        .iter()
-        .for_each(|counters| gpus::totals(screen, counters, if all { usize::MAX } else { RANGES_ON_SCREEN }));
-    measured::kernel_samples(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
-    profile::programs(screen, &report.programs, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
-    costs::surfaces(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
-    costs::samples(screen, report, if all { usize::MAX } else { FUNCTIONS_ON_SCREEN });
+    startup(screen, report, limit(STARTUP_FRAMES_ON_SCREEN));
+    functions(screen, report, limit(ROWS_ON_SCREEN));
+    ranges(screen, report, limit(ROWS_ON_SCREEN));
+    measured::tree(screen, report, limit(measured::RANGES_ON_SCREEN));
+    if let Some(counters) = &report.counters {
+        gpus::totals(screen, counters, limit(COUNTERS_ON_SCREEN));
+    }
+    measured::kernel_samples(screen, report, limit(ROWS_ON_SCREEN));
+    profile::programs(screen, &report.programs, limit(ROWS_ON_SCREEN));
+    costs::surfaces(screen, report, limit(ROWS_ON_SCREEN));
+    costs::samples(screen, report, limit(ROWS_ON_SCREEN));
     requirements(screen, report);
     findings(screen, report, path, all);
+    if let Some(commands) = next_commands(report, &quoted(path)) {
+        screen.blank();
+        screen.paragraph("", &format!("Next: {commands}"));
+    }
+}
 
+/// The commands that are most worth running after this report.
+fn next_commands(report: &Report, file: &str) -> Option<String> {
     let worst = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns);
     if let Some(ExplainedFrame { frame, pid, .. }) = worst {
         let process =
             if report.capture.processes.len() > 1 { format!(" --pid {pid}") } else { String::new() };
-        screen.blank();
-        screen.paragraph(
-            "",
-            &format!(
-                "Next: framelight view {0}, or framelight dump {0}{process} --frames {frame}",
-                quoted(path)
-            ),
-        );
+        Some(format!("framelight view {file}, or framelight dump {file}{process} --frames {frame}"))
     } else if report.pipeline.is_some() {
-        screen.blank();
-        screen.paragraph(
-            "",
-            &format!(
-                "Next: framelight view {0}, or framelight export {0} --to svg -o graph.svg",
-                quoted(path)
-            ),
-        );
+        Some(format!("framelight view {file}, or framelight export {file} --to svg -o graph.svg"))
     } else if report.capture.calls > 0 {
-        screen.blank();
-        screen.paragraph("", &format!("Next: framelight view {}", quoted(path)));
-    }
-}
-
-/// As a shell needs it.
-pub fn quoted(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    match text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {
-        true => text.into_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+        Some(format!("framelight view {file}"))
+    } else {
+        None
     }
 }
 
@@ -92,7 +82,9 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
         let mut named: Vec<_> = named
             .map(|process| format!("{} {}", process.name.as_deref().unwrap_or("pid"), process.pid))
             .collect();
-        named.extend((capture.processes.len() > PROCESSES_NAMED).then(|| "…".into()));
+        if capture.processes.len() > PROCESSES_NAMED {
+            named.push("…".into());
+        }
         parts.push(format!(
             "{} ({}; --pid picks one)",
             counted(capture.processes.len() as u64, "process"),
@@ -101,14 +93,18 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
     } else if capture.surfaces > 1 {
         parts.push(counted(capture.surfaces as u64, "surface"));
     }
-    parts.extend(capture.window.iter().map(|window| format!("saved for {}", window.reason)));
+    if let Some(window) = &capture.window {
+        parts.push(format!("saved for {}", window.reason));
+    }
     parts.extend(capture.renderers.iter().cloned());
-    parts.extend(match capture.exit {
-        Some(Status::Signal(signal)) => Some(format!("ended by {}", signal_name(signal))),
-        Some(Status::Code(code @ 1..)) => Some(format!("exit status {code}")),
-        _ => None,
-    });
-    parts.extend((!capture.complete).then(|| "incomplete".into()));
+    match capture.exit {
+        Some(Status::Signal(signal)) => parts.push(format!("ended by {}", signal_name(signal))),
+        Some(Status::Code(code @ 1..)) => parts.push(format!("exit status {code}")),
+        _ => {}
+    }
+    if !capture.complete {
+        parts.push("incomplete".into());
+    }
     parts.join(" · ")
 }
 
@@ -159,18 +155,19 @@ fn frame(screen: &mut Screen, frame: &ExplainedFrame, with_pid: bool) {
     let windows =
         if frame.windows > 1 { format!(" It held up {} windows.", frame.windows) } else { String::new() };
     screen.paragraph(&label, &format!("{process}{}{windows}", frame.sentence));
-    if let Some(proof) = frame.evidence.first() {
-        let place = if proof.after { "after" } else { "in" };
+    if let Some(evidence) = frame.evidence.first() {
+        let place = if evidence.after { "after" } else { "in" };
         screen.clipped(
             &" ".repeat(14),
             DIM,
-            &format!("{:>7}  {place} call {}, {}", duration(proof.dur_ns), proof.call, proof.text),
+            &format!("{:>7}  {place} call {}, {}", duration(evidence.dur_ns), evidence.call, evidence.text),
         );
     }
 }
 
 fn slow_frames(screen: &mut Screen, report: &Report) {
-    let (shown, count) = (report.slow_frames.len() as u64, report.stall_count);
+    let shown = report.slow_frames.len() as u64;
+    let count = report.stall_count;
     if count > 0 {
         let remark = format!(
             "the worst {} of {}; `report --all` and `query` give more",
@@ -178,7 +175,9 @@ fn slow_frames(screen: &mut Screen, report: &Report) {
             units::number(count)
         );
         screen.heading("Slow frames", if shown < count { &remark } else { "" });
-        report.slow_frames.iter().for_each(|slow| frame(screen, slow, report.capture.processes.len() > 1));
+        for slow in &report.slow_frames {
+            frame(screen, slow, report.capture.processes.len() > 1);
+        }
     }
 }
 
@@ -194,27 +193,27 @@ fn startup(screen: &mut Screen, report: &Report, limit: usize) {
         frames.sort_by_key(|frame| std::cmp::Reverse(frame.dur_ns));
         frames.truncate(limit);
         frames.sort_by_key(|frame| frame.last_call);
-        frames.into_iter().for_each(|startup| frame(screen, startup, report.capture.processes.len() > 1));
+        for startup in frames {
+            frame(screen, startup, report.capture.processes.len() > 1);
+        }
     }
 }
 
 fn functions(screen: &mut Screen, report: &Report, limit: usize) {
     if !report.capture.timed {
         let mut table = Table::of_figures(["function", "calls"]);
-        report.functions.iter().take(limit).for_each(|function| {
-            table.row([printable(&function.name).into_owned(), units::number(function.count)])
-        });
+        for function in report.functions.iter().take(limit) {
+            table.row([printable(&function.name).into_owned(), units::number(function.count)]);
+        }
         screen.heading("Most called functions", "");
-        return screen.table(table);
+        screen.table(table);
+        return;
     }
     // The events of a log, and tracepoints, take no time.
     if report.functions.iter().all(|function| function.worst_ns == Some(0)) {
         return;
     }
-    let all_ns = report
-        .functions
-        .iter()
-        .fold(0u64, |sum, function| sum.saturating_add(function.total_ns.unwrap_or(0)));
+    let all_ns = report.api_ns();
     let mut table = Table::of_figures(["function", "calls", "total", "share", "mean", "worst"]);
     for function in report.functions.iter().take(limit) {
         let optional = |ns: Option<u64>| ns.map_or("n/a".into(), duration);
@@ -266,12 +265,18 @@ pub fn findings(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     if !report.findings.is_empty() {
         screen.heading("Findings", "");
     }
+    // Unless all are asked for, notes with the same advice are shown as one.
     for group in report.findings.chunk_by(|a, b| a.advice == b.advice && a.severity == Severity::Note && !all)
     {
         let Finding { kind, severity, subject, message, advice, .. } = &group[0];
         let name = if *kind == kind::SLOW_FRAMES { subject } else { *kind };
         let name = if all { format!("{:<8}{name:<22}", severity.name()) } else { format!("{name:<22}") };
-        let label = format!("  {}  ", paint([BAD, CAUTION, DIM][*severity as usize], name));
+        let style = match severity {
+            Severity::Error => BAD,
+            Severity::Warning => CAUTION,
+            Severity::Note => DIM,
+        };
+        let label = format!("  {}  ", paint(style, name));
         let advice = advice.replace(" FILE ", &format!(" {} ", quoted(path)));
         match group.len() - 1 {
             // The frames themselves are listed above.

@@ -20,7 +20,7 @@ impl Screen {
         &self.text
     }
 
-    /// For text that is already safe to print.
+    /// Adds a line as it is, so the text must already be safe to print.
     pub fn line(&mut self, line: &str) {
         self.text.push_str(line);
         self.text.push('\n');
@@ -47,10 +47,11 @@ impl Screen {
             .break_words(false);
         for (number, line) in textwrap::wrap(&printable(text), options).into_iter().enumerate() {
             let margin = if number == 0 { label.to_owned() } else { " ".repeat(indent) };
-            self.line(
-                if line.is_empty() { margin.trim_end().to_owned() } else { margin + &paint(style, line) }
-                    .as_str(),
-            );
+            if line.is_empty() {
+                self.line(margin.trim_end());
+            } else {
+                self.line(&(margin + &paint(style, line)));
+            }
         }
     }
 
@@ -68,7 +69,7 @@ impl Screen {
         self.line(&format!("{label}{}", paint(style, text)));
     }
 
-    /// Its first row is the header.
+    /// Adds a table, whose first row is its header.
     pub fn table(&mut self, mut table: Table) {
         for (number, line) in table.take_lines().enumerate() {
             self.line(&format!("  {}", if number == 0 { paint(DIM, line) } else { line }));

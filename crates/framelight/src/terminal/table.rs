@@ -11,7 +11,8 @@ pub enum Align {
 
 #[derive(Default)]
 pub struct Table {
-    /// Widths only grow, so later batches line up with earlier ones as far as they can.
+    /// Each column's alignment and width. Widths only grow, so later batches line up with earlier ones as far
+    /// as they can.
     columns: Vec<(Align, usize)>,
     rows: Vec<Vec<String>>,
 }
@@ -21,7 +22,9 @@ impl Table {
     pub fn of_figures<'a>(header: impl IntoIterator<Item = &'a str>) -> Self {
         let mut table = Self::default();
         table.row(header.into_iter().map(Into::into));
-        table.columns.iter_mut().skip(1).for_each(|(align, _)| *align = Align::Right);
+        for column in 1..table.columns.len() {
+            table.align(column, Align::Right);
+        }
         table
     }
 
@@ -49,7 +52,7 @@ impl Table {
         self.rows.len()
     }
 
-    /// The rows added since the last time.
+    /// Formats and removes the rows that were added since the last call.
     pub fn take_lines(&mut self) -> impl Iterator<Item = String> {
         self.rows.drain(..).map(|cells| {
             let padded = cells.iter().zip(&self.columns).map(|(cell, &(align, width))| {

@@ -6,12 +6,13 @@ use super::gl::{recorded, wall_ns_per_call, words};
 use super::run::Runs;
 
 const SHAPES: u64 = 500_000;
-/// Drawing takes far longer than what is added to it.
+/// The drawing takes far longer than what recording adds to it, so many rounds are needed.
 const ROUNDS: usize = 21;
 const REPLAY_ROUNDS: usize = 5;
 
 pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
-    let (storm, file) = (bench.workload("cairostorm", &[SHAPES]), bench.path("ours.frl"));
+    let storm = bench.workload("cairostorm", &[SHAPES]);
+    let file = bench.path("ours.frl");
     let tools = [
         Vec::new(),
         words(&[

@@ -54,7 +54,8 @@ pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
         Fraction { peer, divisor: 3.0 },
     );
     let size = |name| anyhow::Ok(std::fs::metadata(bench.path(name))?.len() as f64 / CALLS as f64);
-    let (ours, peer) = (size("ours.frl")?, size("peer.trace")?);
+    let ours = size("ours.frl")?;
+    let peer = size("peer.trace")?;
     bench.report("File size a call", "B", ours, Fraction { peer, divisor: 1.0 });
 
     let (ours, peer) =
@@ -69,7 +70,8 @@ pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
 }
 
 pub fn reading(bench: &mut Bench) -> anyhow::Result<()> {
-    let (capture, trace) = (bench.path("ours.frl"), bench.path("peer.trace"));
+    let capture = bench.path("ours.frl");
+    let trace = bench.path("peer.trace");
     for calls in [CALLS, MANY_CALLS] {
         let record = Run::of(&recorded(bench, &bench.workload("callstorm", &[calls])))?;
         let report = Run::of(&bench.framelight(&["report", &capture]))?;

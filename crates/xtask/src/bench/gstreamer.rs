@@ -8,7 +8,7 @@ use super::run::{Run, Runs};
 const BUFFERS: u64 = 500_000;
 const PUSHES: f64 = 4.0 * BUFFERS as f64;
 const ROUNDS: usize = 9;
-/// What counts as flat.
+/// Peak memory counts as flat if ten times the buffers raise it by no more than this factor.
 const MOST_GROWTH: f64 = 1.25;
 
 fn storm(buffers: u64) -> Vec<String> {
@@ -27,10 +27,11 @@ pub fn recording(bench: &mut Bench) -> anyhow::Result<()> {
     let ways = [storm(1), quietly(1), storm(BUFFERS), quietly(BUFFERS)];
     let [start, our_start, alone, ours] = Runs::interleaved(ROUNDS, ways)?;
     let [peer_start, peer] = Runs::interleaved(3, [peer(1), peer(BUFFERS / 10)])?;
-    let a_push = |runs: &Runs, start| runs.added_to(start, |run| run.wall_ms) * 1e6 / PUSHES;
-    let (push_ns, bytes) = (a_push(&alone, &start), std::fs::metadata(&capture)?.len() as f64);
-    let added_ns = a_push(&ours, &our_start) - push_ns;
-    let peer_ns = 10.0 * a_push(&peer, &peer_start) - push_ns;
+    let ns_per_push = |runs: &Runs, start| runs.added_to(start, |run| run.wall_ms) * 1e6 / PUSHES;
+    let push_ns = ns_per_push(&alone, &start);
+    let bytes = std::fs::metadata(&capture)?.len() as f64;
+    let added_ns = ns_per_push(&ours, &our_start) - push_ns;
+    let peer_ns = 10.0 * ns_per_push(&peer, &peer_start) - push_ns;
     bench.report(
         "Wall time added to a push, beside an untraced push",
         "ns",

@@ -83,24 +83,27 @@ impl Bench {
     }
 
     fn framelight(&self, arguments: &[&str]) -> Vec<String> {
-        [&[&*self.framelight.to_string_lossy()], arguments].concat().into_iter().map(Into::into).collect()
+        let program = self.framelight.display().to_string();
+        std::iter::once(program).chain(arguments.iter().map(|&argument| argument.into())).collect()
     }
 
     /// Prints a row of the table.
     fn report(&mut self, measure: &str, unit: &str, ours: f64, target: Target) {
-        let figure = |value: f64| format!("{value:.*} {unit}", usize::from(value < 100.0));
-        let (peer, ratio, wanted, holds) = match target {
-            Target::Fraction { peer, divisor } => {
-                (figure(peer), fraction(peer / ours), fraction(divisor), ours * divisor <= peer)
-            }
-            Target::Above(limit) => {
-                (String::new(), String::new(), format!("over {limit} {unit}"), ours > limit)
-            }
-            Target::Below(limit) => {
-                (String::new(), String::new(), format!("under {limit} {unit}"), ours < limit)
-            }
+        let figure = |value: f64| {
+            if value < 100.0 { format!("{value:.1} {unit}") } else { format!("{value:.0} {unit}") }
         };
-        self.missed += usize::from(!holds);
+        let (holds, wanted) = match target {
+            Target::Fraction { peer, divisor } => (ours * divisor <= peer, fraction(divisor)),
+            Target::Above(limit) => (ours > limit, format!("over {limit} {unit}")),
+            Target::Below(limit) => (ours < limit, format!("under {limit} {unit}")),
+        };
+        let (peer, ratio) = match target {
+            Target::Fraction { peer, .. } => (figure(peer), fraction(peer / ours)),
+            Target::Above(_) | Target::Below(_) => (String::new(), String::new()),
+        };
+        if !holds {
+            self.missed += 1;
+        }
         let verdict = if holds { "yes" } else { "NO" };
         println!(
             "| {measure:<52} | {:>10} | {peer:>10} | {ratio:>8} | {wanted:>12} | {verdict:<5} |",

@@ -10,11 +10,14 @@ const REPORTS: u64 = 4_000_000;
 
 pub fn reading(bench: &mut Bench) -> anyhow::Result<()> {
     // The peer needs a set that it knows. With none of Intel's definitions at hand, ours go by that name.
-    let folder = std::env::var("FRAMELIGHT_METRICS").or_else(|_| {
-        let own = std::fs::read_to_string(shell::root().join("workloads/metrics/oa-tglgt2.xml"))?;
-        std::fs::write(bench.path("oa-tglgt2.xml"), own.replace("\"Plain\"", "\"RenderBasic\""))
-            .map(|()| bench.path(""))
-    })?;
+    let folder = match std::env::var("FRAMELIGHT_METRICS") {
+        Ok(folder) => folder,
+        Err(_) => {
+            let ours = std::fs::read_to_string(shell::root().join("workloads/metrics/oa-tglgt2.xml"))?;
+            std::fs::write(bench.path("oa-tglgt2.xml"), ours.replace("\"Plain\"", "\"RenderBasic\""))?;
+            bench.path("")
+        }
+    };
     let [long, short] = ["long", "short"].map(|name| bench.path(name));
     for (file, reports) in [(&long, REPORTS), (&short, REPORTS / 10)] {
         // A context runs for 5 ms. The peer looks only at the first and the last report of each such run.
@@ -53,6 +56,7 @@ pub fn reading(bench: &mut Bench) -> anyhow::Result<()> {
         ours.added_to(&brief, |run| run.peak_mb),
         Below(2.0),
     );
-    [long, short].iter().try_for_each(std::fs::remove_file)?;
+    std::fs::remove_file(long)?;
+    std::fs::remove_file(short)?;
     Ok(())
 }

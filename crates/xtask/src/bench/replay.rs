@@ -40,8 +40,9 @@ fn file_size(
     )?;
     let program = words(program);
     for command in [recorded(bench, &program), traced(bench, "gl", &program)] {
-        let (home, frames) = (format!("HOME={}", bench.path("")), format!("FRAMES={frames}"));
-        let place = [
+        let home = format!("HOME={}", bench.path(""));
+        let frames = format!("FRAMES={frames}");
+        let wrapper = [
             "xvfb-run",
             "-a",
             "env",
@@ -52,7 +53,7 @@ fn file_size(
             "SDL_AUDIODRIVER=dummy",
             &format!("LD_PRELOAD={watcher}"),
         ];
-        Run::of(&[words(&place), command].concat())?;
+        Run::of(&[words(&wrapper), command].concat())?;
     }
     let [ours, peer] = ["ours.frl", "peer.trace"]
         .map(|name| std::fs::metadata(bench.path(name)).map(|file| file.len() as f64 / 1e3));
@@ -71,7 +72,8 @@ pub fn replaying(bench: &mut Bench) -> anyhow::Result<()> {
     )?;
     added_time(bench, "Wall time added to a call of callstorm", bench.workload("callstorm", &[CALLS]), 6.0)?;
 
-    let (capture, trace) = (bench.path("ours.frl"), bench.path("peer.trace"));
+    let capture = bench.path("ours.frl");
+    let trace = bench.path("peer.trace");
     let retrace = words(&[
         "env",
         "-u",

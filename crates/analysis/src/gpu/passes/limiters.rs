@@ -26,7 +26,9 @@ impl Timings {
     fn mean(runs: &[Self]) -> Self {
         let count = runs.len() as f64;
         Self {
-            ns: std::array::from_fn(|experiment| runs.iter().map(|run| run.ns[experiment]).sum::<f64>() / count),
+            ns: std::array::from_fn(|experiment| {
+                runs.iter().map(|run| run.ns[experiment]).sum::<f64>() / count
+            }),
             own_ns: runs.iter().map(|run| run.own_ns).sum::<f64>() / count,
             has_textures: runs.iter().any(|run| run.has_textures),
         }
@@ -170,14 +172,19 @@ pub fn by_experiments(
         let first_frame = runs[0].range.frame;
         let has_later_frames = runs.iter().any(|run| run.range.frame != first_frame);
         let is_judged = |run: &Run| !has_later_frames || run.range.frame != first_frame;
-        let judged: Vec<_> = runs.iter().filter(|run| is_judged(run)).map(|run| timings[&run.range.id]).collect();
+        let judged: Vec<_> =
+            runs.iter().filter(|run| is_judged(run)).map(|run| timings[&run.range.id]).collect();
         let Timings { ns, own_ns, has_textures } = Timings::mean(&judged);
         let (name, gain_ns) = experiments::judge(ns, own_ns, has_textures, shares_the_cpu);
         let limiter = Limiter { name: name.into(), evidence: evidence(name, ns, own_ns, gain_ns) };
         for run in runs {
             let values = timings[&run.range.id].ns.into_iter().chain([gain_ns.round()]);
             for (metric, ns) in experiment_metrics().zip(values) {
-                let value = if is_judged(run) { Ok(ns) } else { Err("the first frame also loads and compiles".into()) };
+                let value = if is_judged(run) {
+                    Ok(ns)
+                } else {
+                    Err("the first frame also loads and compiles".into())
+                };
                 run.readings.push(Reading { name: metric.name, value });
             }
             limiters.insert(run.range.id, limiter.clone());

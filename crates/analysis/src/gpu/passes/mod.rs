@@ -56,8 +56,6 @@ fn level_of(range: &Range) -> Option<u32> {
     }
 }
 
-
-
 /// The counters that a pass at this level has collected, in the form of [`Profile::done`].
 fn collected_by(pass: &Pass, level: Option<u32>) -> Vec<(Option<u32>, String)> {
     let names = pass.counter_names().into_iter().filter(|&name| name != portable::DISPATCHES);
@@ -171,7 +169,8 @@ impl Profile {
             }
         }
 
-        let left_out: Vec<_> = self.first.runs.iter().filter(|run| mismatches.contains_key(&run.key.frame)).collect();
+        let left_out: Vec<_> =
+            self.first.runs.iter().filter(|run| mismatches.contains_key(&run.key.frame)).collect();
         let Some(Run { pid, key, .. }) = left_out.first() else { return };
         let Mismatch { path, what } = mismatches[&key.frame].clone();
         let frame = key.frame.number;
@@ -194,7 +193,8 @@ impl Profile {
     /// Those that were asked for, and then the evidence that came with them.
     fn is_available(&self, name: &str) -> bool {
         let needs_no_graphics = [portable::TIME, portable::DISPATCHES].contains(&name);
-        self.metrics.contains_key(name) || (portable::ALL.contains(&name) && (self.has_graphics || needs_no_graphics))
+        self.metrics.contains_key(name)
+            || (portable::ALL.contains(&name) && (self.has_graphics || needs_no_graphics))
     }
 
     /// The metrics to show: those that were asked for, and then the experiments' times.

@@ -1,9 +1,7 @@
 //! Reads one pass of a profile from its capture, and tells where two passes did different work.
 
 use framelight_api::Purpose;
-use framelight_capture::{
-    Block, Capture, EventKind, Meaning, Range, RangeKind, Reading, Unavailable,
-};
+use framelight_capture::{Block, Capture, EventKind, Meaning, Range, RangeKind, Reading, Unavailable};
 use framelight_gpu_queries::portable;
 use rustc_hash::{FxHashMap, FxHasher};
 use std::cmp::Reverse;
@@ -86,8 +84,6 @@ pub struct Pass {
     fingerprints: BTreeMap<FrameKey, Fingerprint>,
 }
 
-
-
 /// What is gathered from a pass's blocks.
 #[derive(Default)]
 struct Contents {
@@ -117,7 +113,8 @@ impl Contents {
                         (scalar, value.kept()).hash(&mut hasher);
                     }
                 }
-                let fingerprint = contents.fingerprints.entry((command.thread.pid, command.frame)).or_default();
+                let fingerprint =
+                    contents.fingerprints.entry((command.thread.pid, command.frame)).or_default();
                 fingerprint.sum = fingerprint.sum.wrapping_add(hasher.finish());
                 fingerprint.is_vulkan = function.api == "vulkan";
             }
@@ -189,7 +186,8 @@ impl Pass {
         let mut runs = Vec::new();
         for (pid, range) in contents.ranges {
             let next_process = processes.len();
-            let frame = FrameKey { process: *processes.entry(pid).or_insert(next_process), number: range.frame };
+            let frame =
+                FrameKey { process: *processes.entry(pid).or_insert(next_process), number: range.frame };
             let occurrence = occurrences.entry((frame, range.kind, range.path.clone())).or_default();
             *occurrence += 1;
             let key = RunKey { frame, kind: range.kind, path: range.path.clone(), occurrence: *occurrence };
@@ -204,7 +202,7 @@ impl Pass {
                 fingerprints.insert(FrameKey { process, number }, fingerprint);
             }
         }
-        Self { runs,  fingerprints }
+        Self { runs, fingerprints }
     }
 
     /// The names of the counters that this pass read, or tried to.

@@ -1,7 +1,7 @@
 //! Finds Intel's definitions in Mesa's source, and copies them to where they are looked for.
 
 use crate::terminal;
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use framelight_gpu_monitor::oa::{Definitions, installed_folder, is_definition};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,13 +9,18 @@ use std::process::{Command, Stdio};
 const DEEPEST: usize = 6;
 const BY_HAND: &str = "get Mesa's source from https://archive.mesa3d.org, and give that archive to `framelight counters install`";
 
-/// Links are not followed.
+/// The files in a folder and in those below it. Links are not followed, and what cannot be read is left out.
 fn files_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    let within = |entry: std::fs::DirEntry| match entry.file_type() {
-        Ok(kind) if kind.is_dir() && depth < DEEPEST => files_in(&entry.path(), depth + 1),
-        kind => Vec::from_iter(kind.is_ok_and(|kind| kind.is_file()).then(|| entry.path())),
-    };
-    std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(within).collect()
+    let mut files = Vec::new();
+    let Ok(entries) = std::fs::read_dir(folder) else { return files };
+    for entry in entries.flatten() {
+        match entry.file_type() {
+            Ok(kind) if kind.is_dir() && depth < DEEPEST => files.extend(files_in(&entry.path(), depth + 1)),
+            Ok(kind) if kind.is_file() => files.push(entry.path()),
+            _ => {}
+        }
+    }
+    files
 }
 
 fn run(command: &mut Command) -> anyhow::Result<()> {
@@ -35,7 +40,12 @@ fn source_package(scratch: &Path) -> anyhow::Result<PathBuf> {
     terminal::note("getting the source package of mesa");
     let fetched =
         run(Command::new("apt-get").args(["source", "--download-only", "mesa"]).current_dir(scratch));
-    fetched.map_err(|cause| anyhow::anyhow!("the source package cannot be had ({cause:#}); add a deb-src line to apt's sources and run `sudo apt update`, or {BY_HAND}"))?;
+    fetched.map_err(|cause| {
+        anyhow!(
+            "the source package cannot be had ({cause:#}); add a deb-src line to apt's sources and run \
+             `sudo apt update`, or {BY_HAND}"
+        )
+    })?;
     files_in(scratch, 0)
         .into_iter()
         .find(|file| {
@@ -47,10 +57,10 @@ fn source_package(scratch: &Path) -> anyhow::Result<PathBuf> {
 /// Returns how many files there were, and where they now are.
 pub fn from(source: Option<&Path>) -> anyhow::Result<(u64, PathBuf)> {
     let scratch = tempfile::tempdir()?;
-    let source = source.map_or_else(
-        || source_package(scratch.path()),
-        |given| given.canonicalize().with_context(|| given.display().to_string()),
-    )?;
+    let source = match source {
+        Some(given) => given.canonicalize().with_context(|| given.display().to_string())?,
+        None => source_package(scratch.path())?,
+    };
     let mut files = if source.is_dir() || is_definition(&source) {
         files_in(&source, 0).into_iter().chain([source.clone()]).collect()
     } else {
@@ -60,17 +70,16 @@ pub fn from(source: Option<&Path>) -> anyhow::Result<(u64, PathBuf)> {
             .arg("*oa-*.xml")
             .current_dir(&scratch));
         unpacked.map_err(|cause| {
-            anyhow::anyhow!(
-                "{}: no definitions can be unpacked from it ({cause:#}); {BY_HAND}",
-                source.display()
-            )
+            anyhow!("{}: no definitions can be unpacked from it ({cause:#}); {BY_HAND}", source.display())
         })?;
         files_in(scratch.path(), 0)
     };
     files.retain(|file| is_definition(file));
     ensure!(!files.is_empty(), "{}: it has no oa-*.xml; {BY_HAND}", source.display());
     // All are checked first, so that a bad source replaces nothing.
-    files.iter().try_for_each(|file| Definitions::read(file)?.check())?;
+    for file in &files {
+        Definitions::read(file)?.check()?;
+    }
     let folder = installed_folder();
     std::fs::create_dir_all(&folder).with_context(|| format!("{}: cannot make it", folder.display()))?;
     for file in &files {

@@ -1,20 +1,20 @@
+pub mod catalogue;
 mod install;
 
 use super::print_json;
 use super::profile::checked_metrics;
-use crate::catalogue::{self, Api, Offer, Question};
-use crate::terminal::{self, BOLD, DIM, Screen, Stream, paint};
+use crate::terminal::{self, BOLD, Screen};
 use anyhow::Context;
+use catalogue::{Api, CatalogueOptions, Offer};
 use framelight_analysis::gpu::passes::counters_for;
-use framelight_analysis::units::{counted, printable};
+use framelight_analysis::units::counted;
 use framelight_capture::Metric;
 use framelight_formulas::derived;
 use framelight_gpu_monitor::{Machine, Sets};
 use framelight_gpu_queries::{EVERYTHING, cupti, portable};
 use serde_json::json;
-use std::io::Write;
 
-/// Says what can be measured, and in how many passes
+/// Lists the GPU metrics that can be measured, and says how many passes they need
 #[derive(clap::Args)]
 pub struct Counters {
     #[command(subcommand)]
@@ -28,14 +28,14 @@ pub struct Counters {
 enum Action {
     /// Lists the metrics of each source on this machine, or of one of NVIDIA's chips
     List {
-        /// Only those with this in their names or descriptions
+        /// Only metrics whose name or description contains this text
         text: Option<String>,
         #[command(flatten)]
         sources: Sources,
     },
     /// Says how many passes some metrics need
     Plan {
-        /// Their names, with commas between; or `all`
+        /// The metrics' names, separated by commas; or `all`
         #[arg(long, value_name = "LIST", value_delimiter = ',', required = true)]
         metrics: Vec<String>,
         #[command(flatten)]
@@ -51,45 +51,55 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Sources {
-    /// Ask only this one
+    /// Only the counters of this API
     #[arg(long, value_name = "API", conflicts_with = "chip")]
     source: Option<Api>,
     #[command(flatten)]
-    question: Question,
+    options: CatalogueOptions,
 }
 
-type Refusals = Vec<(Api, String)>;
+/// Why a source offers no counters.
+#[derive(serde::Serialize)]
+struct Refusal {
+    source: Api,
+    reason: String,
+}
 
 impl Sources {
+    /// The one source to ask, if the flags or the metrics' names settle that.
     fn only(&self, names: &[String]) -> Option<Api> {
-        self.source.or((self.question.chip.is_some() || names.iter().any(|name| cupti::is_its_name(name)))
-            .then_some(Api::Cuda))
+        let needs_cupti = self.options.chip.is_some() || names.iter().any(|name| cupti::is_its_name(name));
+        self.source.or(needs_cupti.then_some(Api::Cuda))
     }
 
-    /// The offers, and why each other source has none. That is an error if it is the only one that was asked.
-    fn ask(&self, names: &[String]) -> anyhow::Result<(Vec<Offer>, Refusals)> {
+    /// The offers, and why each other source has none. A refusal is an error if only one source was asked.
+    fn ask(&self, names: &[String]) -> anyhow::Result<(Vec<Offer>, Vec<Refusal>)> {
         if let Some(only) = self.only(names) {
-            return Ok((catalogue::ask(only, &self.question, names)?, Vec::new()));
+            return Ok((catalogue::ask(only, &self.options, names)?, Vec::new()));
         }
-        let (mut offers, mut refusals) = (Vec::new(), Vec::new());
-        for source in [Api::Gl, Api::Vulkan, Api::Cuda]
-            .into_iter()
-            .filter(|&source| names.is_empty() || source != Api::Cuda)
-        {
-            catalogue::ask(source, &self.question, names)
-                .map_or_else(|error| refusals.push((source, error.to_string())), |more| offers.extend(more));
+        let mut sources = vec![Api::Gl, Api::Vulkan];
+        if names.is_empty() {
+            sources.push(Api::Cuda);
+        }
+        let mut offers = Vec::new();
+        let mut refusals = Vec::new();
+        for source in sources {
+            match catalogue::ask(source, &self.options, names) {
+                Ok(more) => offers.extend(more),
+                Err(error) => refusals.push(Refusal { source, reason: error.to_string() }),
+            }
         }
         Ok((offers, refusals))
     }
 }
 
-/// Those that need no source.
-fn own_metrics() -> Vec<Metric> {
-    let derived = derived::all().into_iter().map(|own| Metric {
-        name: own.name.into(),
-        unit: own.unit.into(),
-        description: own.description.into(),
-        category: own.category.into(),
+/// The metrics that are there with any driver, since framelight measures or derives them itself.
+fn built_in_metrics() -> Vec<Metric> {
+    let derived = derived::all().into_iter().map(|derived| Metric {
+        name: derived.name.into(),
+        unit: derived.unit.into(),
+        description: derived.description.into(),
+        category: derived.category.into(),
         ..Metric::default()
     });
     [portable::TIME, portable::DRAWS, portable::DISPATCHES]
@@ -99,89 +109,109 @@ fn own_metrics() -> Vec<Metric> {
         .collect()
 }
 
-pub fn draw_metrics(screen: &mut Screen, title: &str, remark: &str, metrics: &[Metric]) {
-    screen.heading(&printable(title), remark);
-    for Metric { name, unit, description, category, sums, .. } in metrics {
-        let traits: Vec<_> = [&**category, unit, if *sums { "sums" } else { "" }]
-            .into_iter()
-            .filter(|word| !word.is_empty())
-            .collect();
-        screen.line(&format!(
-            "  {:<28}  {}  {}",
-            printable(name),
-            paint(DIM, format!("{:<24}", printable(&traits.join(", ")))),
-            printable(description)
-        ));
+/// What `counters list` shows.
+struct Listing {
+    built_in: Vec<Metric>,
+    offers: Vec<Offer>,
+    refusals: Vec<Refusal>,
+    /// The sets of counters for sampling a whole GPU.
+    sets: Sets,
+}
+
+impl Listing {
+    fn gather(sources: &Sources) -> anyhow::Result<Self> {
+        let (offers, refusals) = sources.ask(&[])?;
+        if sources.only(&[]).is_some() {
+            return Ok(Self { built_in: Vec::new(), offers, refusals, sets: Sets::default() });
+        }
+        let sets = Machine::at(None)?
+            .sets(None)
+            .unwrap_or_else(|error| Sets { refusal: Some(error.to_string()), ..Sets::default() });
+        Ok(Self { built_in: built_in_metrics(), offers, refusals, sets })
+    }
+
+    fn keep_matching(&mut self, text: &str) {
+        let text = text.to_lowercase();
+        let matches = |metric: &Metric| {
+            format!("{} {}", metric.name, metric.description).to_lowercase().contains(&text)
+        };
+        self.built_in.retain(matches);
+        for offer in &mut self.offers {
+            offer.metrics.retain(matches);
+        }
+        for set in &mut self.sets.sets {
+            set.counters.retain(matches);
+        }
+    }
+
+    fn json(&self) -> serde_json::Value {
+        let source = |Offer { source, device, kinds, metrics, .. }: &Offer| json!({ "source": source, "device": device, "kinds": kinds, "metrics": metrics });
+        json!({
+            "everywhere": self.built_in,
+            "sources": self.offers.iter().map(source).collect::<Vec<_>>(),
+            "unavailable": self.refusals,
+            "sets": self.sets.sets,
+            "no_sets": self.sets.refusal,
+        })
+    }
+
+    fn draw(&self, screen: &mut Screen, text: Option<&str>) {
+        if !self.built_in.is_empty() {
+            terminal::metrics::draw(screen, "Everywhere", "", &self.built_in);
+        }
+        for Offer { source, device, kinds, metrics, .. } in &self.offers {
+            if !metrics.is_empty() {
+                let kinds: Vec<_> = kinds.iter().map(|(kind, &count)| counted(count as u64, kind)).collect();
+                terminal::metrics::draw(
+                    screen,
+                    &format!("{}: {device}", source.name()),
+                    &kinds.join(", "),
+                    metrics,
+                );
+            }
+        }
+        if let Some(text) = text
+            && screen.text().is_empty()
+        {
+            screen.paragraph("", &format!("No metric has \"{text}\" in its name or description."));
+        }
+        for Refusal { source, reason } in &self.refusals {
+            screen.heading(source.name(), reason);
+        }
+        for set in self.sets.sets.iter().filter(|set| !set.counters.is_empty()) {
+            let title = format!("{}: {}", set.name, set.device);
+            terminal::metrics::draw(screen, &title, "for `monitor` and `record --counters`", &set.counters);
+        }
+        if let Some(reason) = &self.sets.refusal {
+            screen.heading("sets", reason);
+        }
     }
 }
 
 impl Counters {
-    fn list(&self, text: Option<&str>, sources: &Sources, screen: &mut Screen) -> anyhow::Result<()> {
-        let ((mut offers, refusals), mut own) =
-            (sources.ask(&[])?, if sources.only(&[]).is_some() { Vec::new() } else { own_metrics() });
-        let has_text = |metric: &Metric| {
-            text.is_none_or(|text| {
-                format!("{} {}", metric.name, metric.description)
-                    .to_lowercase()
-                    .contains(&text.to_lowercase())
-            })
-        };
-        let Sets { mut sets, refusal } = match sources.only(&[]) {
-            Some(_) => Sets::default(),
-            None => Machine::at(None)?
-                .sets(None)
-                .unwrap_or_else(|error| Sets { refusal: Some(error.to_string()), ..Sets::default() }),
-        };
-        offers
-            .iter_mut()
-            .map(|offer| &mut offer.metrics)
-            .chain([&mut own])
-            .chain(sets.iter_mut().map(|set| &mut set.counters))
-            .for_each(|metrics| metrics.retain(has_text));
+    fn list(&self, text: Option<&str>, sources: &Sources) -> anyhow::Result<()> {
+        let mut listing = Listing::gather(sources)?;
+        if let Some(text) = text {
+            listing.keep_matching(text);
+        }
         if self.json {
-            let sources: Vec<_> = offers.iter().map(|offer| json!({ "source": offer.source, "device": offer.device, "kinds": offer.kinds, "metrics": offer.metrics })).collect();
-            let unavailable: Vec<_> = refusals
-                .iter()
-                .map(|(source, reason)| json!({ "source": source, "reason": reason }))
-                .collect();
-            return print_json(
-                &json!({ "everywhere": own, "sources": sources, "unavailable": unavailable, "sets": sets, "no_sets": refusal }),
-            );
+            return print_json(&listing.json());
         }
-        (!own.is_empty()).then(|| draw_metrics(screen, "Everywhere", "", &own));
-        for Offer { source, device, kinds, metrics, .. } in
-            offers.iter().filter(|offer| !offer.metrics.is_empty())
-        {
-            let kinds: Vec<_> = kinds.iter().map(|(kind, &count)| counted(count as u64, kind)).collect();
-            draw_metrics(screen, &format!("{}: {device}", source.name()), &kinds.join(", "), metrics);
-        }
-        text.filter(|_| screen.text().is_empty()).inspect(|text| {
-            screen.paragraph("", &format!("No metric has \"{text}\" in its name or description."))
-        });
-        refusals.iter().for_each(|(source, reason)| screen.heading(source.name(), reason));
-        for set in sets.iter().filter(|set| !set.counters.is_empty()) {
-            draw_metrics(
-                screen,
-                &format!("{}: {}", set.name, set.device),
-                "for `monitor` and `record --counters`",
-                &set.counters,
-            );
-        }
-        refusal.iter().for_each(|reason| screen.heading("sets", reason));
-        Ok(())
+        Ok(terminal::print(|screen| listing.draw(screen, text))?)
     }
 
-    fn plan(&self, metrics: &[String], sources: &Sources, screen: &mut Screen) -> anyhow::Result<()> {
-        let (names, own) = (counters_for(&checked_metrics(metrics)?), own_metrics());
+    fn plan(&self, metrics: &[String], sources: &Sources) -> anyhow::Result<()> {
+        let names = counters_for(&checked_metrics(metrics)?);
+        let built_in = built_in_metrics();
         let (offers, refusals) = sources.ask(&names)?;
-        let reasons = || refusals.iter().map(|(_, reason)| &**reason).collect::<Vec<_>>().join("; ");
+        let reasons = || refusals.iter().map(|refusal| &*refusal.reason).collect::<Vec<_>>().join("; ");
+        // Of the devices that have the most of these metrics, this takes the first.
         let offer = offers
             .into_iter()
-            .rev()
-            .max_by_key(|offer| offer.metrics.len())
+            .min_by_key(|offer| std::cmp::Reverse(offer.metrics.len()))
             .with_context(|| format!("there is no source of counters here: {}", reasons()))?;
         let is_known = |name: &&String| {
-            *name == EVERYTHING || own.iter().chain(&offer.metrics).any(|metric| metric.name == **name)
+            *name == EVERYTHING || built_in.iter().chain(&offer.metrics).any(|metric| metric.name == **name)
         };
         if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
             anyhow::bail!(
@@ -192,35 +222,33 @@ impl Counters {
         if self.json {
             return print_json(&offer);
         }
-        screen.styled("", BOLD, &format!("{} on {}.", counted(offer.passes, "pass"), offer.device));
-        (1..)
-            .zip(offer.plan.iter().flatten())
-            .for_each(|(number, pass)| screen.paragraph(&format!("  {number}  "), &pass.join(", ")));
         if offer.source != Api::Cuda && offer.metrics.iter().any(|metric| !metric.sums) {
             terminal::note(
                 "a metric that may not be summed takes its pass again for each level of nested ranges",
             );
         }
-        Ok(())
+        Ok(terminal::print(|screen| {
+            screen.styled("", BOLD, &format!("{} on {}.", counted(offer.passes, "pass"), offer.device));
+            for (number, pass) in (1..).zip(offer.plan.iter().flatten()) {
+                screen.paragraph(&format!("  {number}  "), &pass.join(", "));
+            }
+        })?)
+    }
+
+    fn install(&self, source: Option<&std::path::Path>) -> anyhow::Result<()> {
+        let (count, folder) = install::from(source)?;
+        if self.json {
+            return print_json(&json!({ "files": count, "folder": folder }));
+        }
+        let text = format!("Installed the metrics of {} in {}.", counted(count, "chip"), folder.display());
+        Ok(terminal::print(|screen| screen.paragraph("", &text))?)
     }
 
     pub fn run(self) -> anyhow::Result<()> {
-        let mut out = anstream::stdout();
-        let mut screen = Screen::new(out.columns());
         match &self.action {
-            Action::List { text, sources } => self.list(text.as_deref(), sources, &mut screen)?,
-            Action::Install { source } => {
-                let (count, folder) = install::from(source.as_deref())?;
-                if self.json {
-                    return print_json(&json!({ "files": count, "folder": folder }));
-                }
-                screen.paragraph(
-                    "",
-                    &format!("Installed the metrics of {} in {}.", counted(count, "chip"), folder.display()),
-                );
-            }
-            Action::Plan { metrics, sources } => self.plan(metrics, sources, &mut screen)?,
+            Action::List { text, sources } => self.list(text.as_deref(), sources),
+            Action::Plan { metrics, sources } => self.plan(metrics, sources),
+            Action::Install { source } => self.install(source.as_deref()),
         }
-        Ok(out.write_all(screen.text().as_bytes())?)
     }
 }

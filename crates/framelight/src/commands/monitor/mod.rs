@@ -1,8 +1,7 @@
 mod rows;
 
-use super::counters::draw_metrics;
 use super::{nanoseconds, print_json, stop_flag};
-use crate::terminal::{self, Screen, Stream};
+use crate::terminal;
 use anyhow::Context;
 use clap::ValueHint;
 use framelight_analysis::units::counted;
@@ -21,26 +20,26 @@ const LIST: &str = "list";
 
 /// Prints samples of a GPU's counters: a table on a terminal, and CSV otherwise
 ///
-/// With no set and no columns it prints the GPU's sensors. It runs until Ctrl-C or the program's end. The
-/// flags are those of gputop-wrapper.
+/// Without --metric or --columns it prints the GPU's sensors. It runs until Ctrl-C, or until the program
+/// that it was given ends. The flags are those of gputop-wrapper.
 #[derive(clap::Args)]
 pub struct Monitor {
-    /// One of Intel's sets, such as RenderBasic; or `list`
+    /// One of Intel's metric sets, such as RenderBasic; `list` names them
     #[arg(short, long, value_name = "SET")]
     metric: Option<String>,
-    /// Counters or Timestamp, with commas between; or `all` or `list`
+    /// The counters to print, or Timestamp, separated by commas; or `all`; `list` names them
     #[arg(short, long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
-    /// How long a row is, down to microseconds
+    /// The time that each row covers; it may be as short as microseconds
     #[arg(short = 'P', long, value_name = "SECONDS", default_value = "1", value_parser = nanoseconds)]
     period: u64,
     /// Stop after this long
     #[arg(short, long, value_name = "SECONDS", value_parser = nanoseconds)]
     duration: Option<u64>,
-    /// Begin with a row of the highest values that there can be
+    /// Begin with a row of each counter's highest possible value
     #[arg(short = 'M', long, conflicts_with = "json")]
     max: bool,
-    /// Print plain numbers on a terminal too
+    /// Print CSV of plain numbers even on a terminal
     #[arg(short = 'n', long)]
     no_human_units: bool,
     /// Print no header
@@ -52,7 +51,7 @@ pub struct Monitor {
     /// Write the rows here, replacing what is there
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
-    /// Where the program's standard output goes [default: where no row does]
+    /// Write the program's standard output here [default: standard error, or standard output with --output]
     #[arg(short = 'O', long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     child_output: Option<PathBuf>,
     /// Go on for this long after the program has ended
@@ -64,13 +63,13 @@ pub struct Monitor {
     /// Count only one i915 context or xe queue of a process
     #[arg(long, value_name = "PID:ID", value_parser = context)]
     context: Option<(u32, u32)>,
-    /// Ask a `framelight serve`: its URL, or HOST[:PORT] with FRAMELIGHT_TOKEN
+    /// Read from a `framelight serve`: give its URL, or HOST[:PORT] with the token in FRAMELIGHT_TOKEN
     #[arg(long, short = 'H', visible_alias = "host", value_name = "ADDRESS")]
     connect: Option<String>,
-    /// That server's port
+    /// The port of that server
     #[arg(short, long, value_name = "N")]
     port: Option<u16>,
-    /// A program to run meanwhile, and its arguments
+    /// A program to run while sampling, and its arguments
     #[arg(trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
@@ -83,7 +82,7 @@ fn context(text: &str) -> Result<(u32, u32), &'static str> {
 
 /// Why sampling ended early.
 enum Stop {
-    /// The rows so far are whole.
+    /// The source of the samples failed. The rows so far are kept.
     Feed(anyhow::Error),
     Writing(io::Error),
 }
@@ -94,31 +93,30 @@ fn create(path: &Path) -> anyhow::Result<Output> {
 }
 
 impl Monitor {
-    fn list(&self, Sets { mut sets, refusal }: Sets, set: Option<&str>) -> anyhow::Result<()> {
-        let (mut out, known) =
-            (anstream::stdout(), sets.iter().map(|set| set.name.clone()).collect::<Vec<_>>());
-        sets.retain(|own| set.is_none_or(|set| own.name.eq_ignore_ascii_case(set)));
-        if let Some(set) = set.filter(|_| sets.is_empty()) {
-            anyhow::bail!(refusal.unwrap_or(format!(
-                "this GPU has no set {set}; {}",
-                framelight_formulas::suggest(set, known.iter().map(|name| &**name))
-            )));
+    /// Lists the sets, or the counters of the one that is `wanted`.
+    fn list(&self, Sets { mut sets, refusal }: Sets, wanted: Option<&str>) -> anyhow::Result<()> {
+        if let Some(wanted) = wanted {
+            if !sets.iter().any(|set| set.name.eq_ignore_ascii_case(wanted)) {
+                let suggestion = framelight_formulas::suggest(wanted, sets.iter().map(|set| &*set.name));
+                anyhow::bail!(refusal.unwrap_or(format!("this GPU has no set {wanted}; {suggestion}")));
+            }
+            sets.retain(|set| set.name.eq_ignore_ascii_case(wanted));
+        } else if let Some(refusal) = refusal {
+            terminal::warning(refusal);
         }
-        refusal.iter().filter(|_| set.is_none()).for_each(terminal::warning);
         if self.json {
             return print_json(&sets);
         }
-        let mut screen = Screen::new(out.columns());
-        for own in &sets {
-            match set {
-                Some(_) => draw_metrics(&mut screen, &own.name, &own.device, &own.counters),
-                None => screen.paragraph(
-                    "",
-                    &format!("{:<32} {}", own.name, counted(own.counters.len() as u64, "counter")),
-                ),
+        Ok(terminal::print(|screen| {
+            for set in &sets {
+                if wanted.is_some() {
+                    terminal::metrics::draw(screen, &set.name, &set.device, &set.counters);
+                } else {
+                    let count = counted(set.counters.len() as u64, "counter");
+                    screen.paragraph("", &format!("{:<32} {count}", set.name));
+                }
             }
-        }
-        Ok(out.write_all(screen.text().as_bytes())?)
+        })?)
     }
 
     fn start_program(&self, child_output: Option<&Output>) -> anyhow::Result<Option<Child>> {
@@ -128,15 +126,11 @@ impl Monitor {
             (_, Some(_)) => Stdio::inherit(),
             _ => io::stderr().into(),
         };
-        Ok(Some(
-            Command::new(program)
-                .args(arguments)
-                .stdout(out)
-                .spawn()
-                .with_context(|| format!("cannot run {}", program.display()))?,
-        ))
+        let child = Command::new(program).args(arguments).stdout(out).spawn();
+        Ok(Some(child.with_context(|| format!("cannot run {}", program.display()))?))
     }
 
+    /// Writes rows until it is time to stop. `child` becomes `None` when the program ends.
     fn follow(
         &self,
         feed: &mut dyn CounterSource,
@@ -151,18 +145,20 @@ impl Monitor {
             let samples = feed.read().context("the samples so far are kept, but there are no more");
             rows.add(samples.map_err(Stop::Feed)?).map_err(Stop::Writing)?;
             if let Some(status) = child.as_mut().and_then(|child| child.try_wait().ok()?) {
-                (!status.success())
-                    .then(|| terminal::warning(format_args!("the program ended with {status}")));
-                (*child, deadline) = (None, deadline.into_iter().chain(after(self.max_inactive_time)).min());
+                if !status.success() {
+                    terminal::warning(format_args!("the program ended with {status}"));
+                }
+                *child = None;
+                deadline = [deadline, after(self.max_inactive_time)].into_iter().flatten().min();
             }
         }
         let (last, totals) = feed.finish();
-        (totals.losses > 0).then(|| {
+        if totals.losses > 0 {
+            let times = counted(totals.losses, "time");
             terminal::warning(format_args!(
-                "reports were lost {}, which leaves gaps; use a longer period",
-                counted(totals.losses, "time")
-            ))
-        });
+                "reports were lost {times}, which leaves gaps; use a longer period"
+            ));
+        }
         rows.add(last).map_err(Stop::Writing)
     }
 
@@ -172,20 +168,30 @@ impl Monitor {
             (address, None) => address.clone(),
         };
         let machine = Machine::at(address.as_deref())?;
-        if self.metric.as_deref() == Some(LIST) || self.columns == [LIST] {
-            return self.list(
-                machine.sets(self.device.as_deref())?,
-                Some(self.metric.as_deref().unwrap_or("sensors")).filter(|&set| set != LIST),
-            );
+        if self.metric.as_deref() == Some(LIST) {
+            return self.list(machine.sets(self.device.as_deref())?, None);
         }
-        let (stop, names) = (
-            stop_flag()?,
-            self.columns
-                .iter()
-                .filter(|name| !name.trim().eq_ignore_ascii_case(TIMESTAMP))
-                .cloned()
-                .collect(),
-        );
+        if self.columns == [LIST] {
+            let set = self.metric.as_deref().unwrap_or("sensors");
+            return self.list(machine.sets(self.device.as_deref())?, Some(set));
+        }
+        self.sample(machine)
+    }
+
+    fn form(&self) -> Form {
+        if self.json {
+            Form::Json(Default::default())
+        } else if self.output.is_none() && io::stdout().is_terminal() && !self.no_human_units {
+            Form::Table
+        } else {
+            Form::Csv
+        }
+    }
+
+    fn sample(self, machine: Machine) -> anyhow::Result<()> {
+        let stop = stop_flag()?;
+        let mut names = self.columns.clone();
+        names.retain(|name| !name.trim().eq_ignore_ascii_case(TIMESTAMP));
         let mut feed = machine.open(&CounterRequest {
             set: self.metric.clone(),
             names,
@@ -193,11 +199,6 @@ impl Monitor {
             period_ns: self.period,
             context: self.context,
         })?;
-        let form = match self.output.is_none() && io::stdout().is_terminal() && !self.no_human_units {
-            _ if self.json => Form::Json(Default::default()),
-            true => Form::Table,
-            false => Form::Csv,
-        };
         let row_output = self.output.as_deref().map(create).transpose()?;
         let child_output =
             self.child_output.as_deref().filter(|_| !self.command.is_empty()).map(create).transpose()?;
@@ -205,13 +206,14 @@ impl Monitor {
             Some(output) => Box::new(output.file().try_clone()?),
             None => Box::new(io::stdout()),
         };
-        let mut rows = Rows::new(BufWriter::new(out), form, feed.set(), &self.columns);
+        let mut rows = Rows::new(BufWriter::new(out), self.form(), feed.set(), &self.columns);
         rows.begin(!self.no_headers, self.max.then_some(self.period))?;
         let mut child = self.start_program(child_output.as_ref())?;
         let followed = self.follow(&mut *feed, &mut rows, &mut child, &stop);
-        if let Some(pid) =
-            child.map(|child| rustix::process::Pid::from_child(&child)).filter(|_| followed.is_ok())
+        if followed.is_ok()
+            && let Some(child) = &child
         {
+            let pid = rustix::process::Pid::from_child(child);
             let _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM);
         }
         let outcome = match followed {

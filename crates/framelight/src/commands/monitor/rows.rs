@@ -18,8 +18,40 @@ pub enum Form {
 pub struct Rows {
     out: BufWriter<Box<dyn Write>>,
     form: Form,
-    /// Each with its place in a sample. The time has none.
-    columns: Vec<(Metric, Option<usize>)>,
+    columns: Vec<Column>,
+}
+
+struct Column {
+    metric: Metric,
+    /// The counter's index in a sample. The timestamp has none.
+    index: Option<usize>,
+}
+
+impl Column {
+    fn width(&self) -> usize {
+        let of_values = if self.index.is_some() { 11 } else { 17 };
+        self.metric.name.len().max(of_values)
+    }
+
+    fn cell(&self, form: &Form, value: Option<Value>) -> String {
+        match (form, value) {
+            (Form::Table, None) => "n/a".into(),
+            (Form::Table, Some(value)) if self.index.is_some() => {
+                quantity(value.as_f64().unwrap_or(f64::NAN), &self.metric.unit)
+            }
+            (_, Some(value)) => value.to_string(),
+            (_, None) => String::new(),
+        }
+    }
+}
+
+fn symbol(unit: &str) -> &str {
+    match unit {
+        "percent" => "%",
+        "hz" => "Hz",
+        "bytes" => "B",
+        _ => unit,
+    }
 }
 
 /// A count has no fraction, and other figures have six places at most.
@@ -32,92 +64,77 @@ fn plain(value: f64) -> Value {
 }
 
 impl Rows {
+    /// `asked` are the names given to `--columns`, which say whether and where there is a timestamp.
     pub fn new(out: BufWriter<Box<dyn Write>>, form: Form, set: &CounterSet, asked: &[String]) -> Self {
-        let mut columns: Vec<_> = set.counters.iter().cloned().zip((0..).map(Some)).collect();
-        let time = asked
-            .iter()
-            .position(|name| [TIMESTAMP, "all"].iter().any(|own| name.trim().eq_ignore_ascii_case(own)))
-            .or(asked.is_empty().then_some(0));
-        if let Some(place) = time {
-            columns.insert(
-                place.min(columns.len()),
-                (Metric { name: TIMESTAMP.into(), unit: "ns".into(), ..Metric::default() }, None),
-            );
+        let mut columns = Vec::new();
+        for (index, metric) in set.counters.iter().enumerate() {
+            columns.push(Column { metric: metric.clone(), index: Some(index) });
+        }
+        let wants_time =
+            |name: &String| [TIMESTAMP, "all"].iter().any(|word| name.trim().eq_ignore_ascii_case(word));
+        let time_position = if asked.is_empty() { Some(0) } else { asked.iter().position(wants_time) };
+        if let Some(position) = time_position {
+            let metric = Metric { name: TIMESTAMP.into(), unit: "ns".into(), ..Metric::default() };
+            columns.insert(position.min(columns.len()), Column { metric, index: None });
         }
         Self { out, form, columns }
     }
 
-    fn write(&mut self, cells: Vec<String>) -> io::Result<()> {
-        let padded = |(cell, (metric, place)): (&String, &(Metric, Option<usize>))| {
-            format!("{:>1$}", printable(cell), metric.name.len().max(if place.is_some() { 11 } else { 17 }))
-        };
+    /// Writes a row of text, which JSON has no place for.
+    fn write_cells(&mut self, cells: Vec<String>) -> io::Result<()> {
         match self.form {
-            Form::Table => writeln!(
-                self.out,
-                "{}",
-                cells.iter().zip(&self.columns).map(padded).collect::<Vec<_>>().join(", ")
-            ),
+            Form::Table => {
+                let pad =
+                    |(cell, column): (&String, &Column)| format!("{:>1$}", printable(cell), column.width());
+                let padded: Vec<_> = cells.iter().zip(&self.columns).map(pad).collect();
+                writeln!(self.out, "{}", padded.join(", "))
+            }
             Form::Csv => csv::write_row(&mut self.out, cells),
             Form::Json(_) => Ok(()),
         }
     }
 
-    fn figures(&mut self, value: impl Fn(&Metric, Option<usize>) -> Option<Value>) -> io::Result<()> {
-        let values = self.columns.iter().map(|(metric, place)| (metric, place, value(metric, *place)));
+    fn write_values(&mut self, value_of: impl Fn(&Column) -> Option<Value>) -> io::Result<()> {
         if let Form::Json(array) = &mut self.form {
-            return array.push(
-                &mut self.out,
-                &values.map(|(metric, _, value)| (metric.name.clone(), value)).collect(),
-            );
+            let members = self.columns.iter().map(|column| (column.metric.name.clone(), value_of(column)));
+            return array.push(&mut self.out, &members.collect());
         }
-        let cell =
-            |(metric, place, value): (&Metric, &Option<usize>, Option<Value>)| match (&self.form, value) {
-                (Form::Table, None) => "n/a".into(),
-                (Form::Table, Some(value)) if place.is_some() => {
-                    quantity(value.as_f64().unwrap_or(f64::NAN), &metric.unit)
-                }
-                (_, value) => value.map(|value| value.to_string()).unwrap_or_default(),
-            };
-        self.write(values.map(cell).collect())
+        self.write_cells(
+            self.columns.iter().map(|column| column.cell(&self.form, value_of(column))).collect(),
+        )
     }
 
     /// With `maxima_ns`, a row of the highest values that so long a period can have follows the header.
     pub fn begin(&mut self, has_header: bool, maxima_ns: Option<u64>) -> io::Result<()> {
+        let is_table = matches!(self.form, Form::Table);
         if has_header {
-            self.write(
-                self.columns
-                    .iter()
-                    .map(|(metric, _)| csv::inert(printable(&metric.name).into_owned()))
-                    .collect(),
-            )?;
+            let name = |column: &Column| csv::inert(printable(&column.metric.name).into_owned());
+            self.write_cells(self.columns.iter().map(name).collect())?;
         }
-        if has_header && matches!(self.form, Form::Table) {
-            let symbol = |unit: &str| {
-                [("percent", "%"), ("hz", "Hz"), ("bytes", "B")]
-                    .into_iter()
-                    .find(|(own, _)| *own == unit)
-                    .map_or(unit, |(_, symbol)| symbol)
-                    .to_owned()
-            };
-            self.write(
-                self.columns.iter().map(|(metric, _)| format!("({})", symbol(&metric.unit))).collect(),
-            )?;
+        if has_header && is_table {
+            let unit = |column: &Column| format!("({})", symbol(&column.metric.unit));
+            self.write_cells(self.columns.iter().map(unit).collect())?;
         }
-        if let Some(ns) = maxima_ns {
-            self.figures(|metric, _| {
-                Some(plain(metric.most? * if metric.sums { ns as f64 / 1e9 } else { 1.0 }))
+        if let Some(period_ns) = maxima_ns {
+            self.write_values(|Column { metric, .. }| {
+                // For a counter that sums, the most is that of one second.
+                let scale = if metric.sums { period_ns as f64 / 1e9 } else { 1.0 };
+                Some(plain(metric.most? * scale))
             })?;
-            matches!(self.form, Form::Table).then(|| writeln!(self.out)).transpose()?;
+            if is_table {
+                writeln!(self.out)?;
+            }
         }
         self.out.flush()
     }
 
     pub fn add(&mut self, samples: Vec<CounterSample>) -> io::Result<()> {
-        samples.iter().try_for_each(|sample| {
-            self.figures(|_, place| {
-                place.map_or(Some(sample.start_ns.into()), |place| sample.value(place).map(plain))
-            })
-        })?;
+        for sample in samples {
+            self.write_values(|column| match column.index {
+                Some(index) => sample.value(index).map(plain),
+                None => Some(sample.start_ns.into()),
+            })?;
+        }
         self.out.flush()
     }
 

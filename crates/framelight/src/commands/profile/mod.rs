@@ -1,7 +1,7 @@
 mod passes;
 
 use super::{Source, print_json, protect};
-use crate::terminal::{self, Screen, Stream};
+use crate::terminal;
 use anyhow::{Context, bail, ensure};
 use clap::ValueHint;
 use framelight_analysis::gpu::passes::{counters_for, usual_metrics};
@@ -16,7 +16,6 @@ use framelight_record::Program;
 use framelight_wire::options::Options;
 use serde_json::json;
 use std::ffi::OsString;
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -24,18 +23,18 @@ use std::path::PathBuf;
 enum By {
     /// The program's debug groups, labels and NVTX ranges
     Markers,
-    /// Those, and each draw
+    /// The markers, and each draw call
     Draws,
-    /// Each run of draws with one shader program or pipeline
+    /// Each sequence of draws that use one shader program or pipeline
     Programs,
-    /// Each run of work on one render target
+    /// Each sequence of work on one render target
     Targets,
 }
 
-/// Measures each range of a capture or of a program, in as many passes as the metrics need
+/// Measures GPU counters for each range of a capture or of a program, in as many passes as they need
 ///
-/// A capture is replayed for each pass, and a program is run again, so it must do the same each time. The
-/// result is a capture for `view` and `query`. `counters list` names the metrics.
+/// For each pass a capture is replayed, or a program is run again, so the program must do the same work
+/// each time. The result is a capture for `view` and `query`. `counters list` names the metrics.
 #[derive(clap::Args)]
 #[command(override_usage = "framelight profile -o OUT [OPTIONS] (FILE | -- PROGRAM...)")]
 pub struct Profile {
@@ -48,28 +47,29 @@ pub struct Profile {
     /// Where to write the profile, replacing what is there
     #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
     output: PathBuf,
-    /// What to measure, with commas between; or `all` [default: the portable metrics, and CUDA's speed of light]
+    /// The metrics to measure, separated by commas; or `all` [default: the portable `gpu.*` metrics, and
+    /// CUDA's compute and memory throughput]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     metrics: Option<Vec<String>>,
-    /// What makes a range, besides frames
+    /// How to divide each frame into ranges
     #[arg(long, value_name = "WHAT", default_value = "markers")]
     by: By,
-    /// Find each OpenGL range's limiter, by replaying it with one stage starved at a time
+    /// Find each OpenGL range's bottleneck, by replaying it with one pipeline stage made cheap at a time
     #[arg(long)]
     experiments: bool,
-    /// Collect at most this many counters at once, where they would disturb each other
+    /// Collect at most this many counters in one pass, for counters that disturb each other
     #[arg(long, value_name = "N")]
     counters_per_pass: Option<NonZeroUsize>,
-    /// Measure only the CUDA kernels that have this in their names
+    /// Measure only the CUDA kernels whose names contain this text
     #[arg(long, value_name = "TEXT")]
     kernel: Option<String>,
-    /// Measure only this many launches of them
+    /// Measure only this many kernel launches
     #[arg(long, value_name = "N")]
     launches: Option<u64>,
     /// Only this process, in a capture that has several
     #[arg(long, conflicts_with = "command")]
     pid: Option<u32>,
-    /// Show where this differs from an earlier profile of the same capture, as from another driver
+    /// Compare with an earlier profile of the same capture, such as one made with another driver
     #[arg(long, value_name = "PROFILE", value_hint = ValueHint::FilePath, conflicts_with = "command")]
     compare: Option<PathBuf>,
     /// Print the results as JSON
@@ -77,22 +77,20 @@ pub struct Profile {
     json: bool,
 }
 
-/// Puts framelight's own names right in their letter case, and refuses one that is misspelt.
+/// The names given to `--metrics`. A built-in metric's is put in its proper case, or refused if misspelt.
 pub fn checked_metrics(given: &[String]) -> anyhow::Result<Vec<String>> {
-    let own: Vec<_> =
+    let built_in: Vec<_> =
         portable::ALL.into_iter().chain(derived::all().iter().map(|derived| derived.name)).collect();
-    let check = |name: &str| match own.iter().find(|own| own.eq_ignore_ascii_case(name)) {
-        None if name.to_lowercase().starts_with("gpu.") => {
-            bail!("there is no metric {name}; {}", suggest(name, own.iter().copied()))
+    let mut names = Vec::new();
+    for name in given.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
+        if let Some(&proper) = built_in.iter().find(|proper| proper.eq_ignore_ascii_case(name)) {
+            names.push(proper.to_owned());
+        } else if name.to_lowercase().starts_with("gpu.") {
+            bail!("there is no metric {name}; {}", suggest(name, built_in.iter().copied()));
+        } else {
+            names.push(name.to_owned());
         }
-        found => Ok(found.copied().unwrap_or(name).to_owned()),
-    };
-    let names: Vec<_> = given
-        .iter()
-        .map(|name| name.trim())
-        .filter(|name| !name.is_empty())
-        .map(check)
-        .collect::<Result<_, _>>()?;
+    }
     ensure!(!names.is_empty(), "--metrics names none; `framelight counters list` has them");
     Ok(names)
 }
@@ -102,8 +100,12 @@ impl Profile {
         let asked = self.metrics.as_deref().map(checked_metrics).transpose()?;
         let request = Request {
             names: counters_for(asked.as_deref().unwrap_or(&usual_metrics())),
-            grouping: [Grouping::Markers, Grouping::Draws, Grouping::Programs, Grouping::Targets]
-                [self.by as usize],
+            grouping: match self.by {
+                By::Markers => Grouping::Markers,
+                By::Draws => Grouping::Draws,
+                By::Programs => Grouping::Programs,
+                By::Targets => Grouping::Targets,
+            },
             level: None,
             most_counters: self.counters_per_pass.map_or(usize::MAX, NonZeroUsize::get),
             is_first: true,
@@ -120,14 +122,12 @@ impl Profile {
                 if !self.experiments {
                     return job.run_program(program);
                 }
-                (program.options, program.prints_to_error) = (Options::REPLAYABLE, true);
-                crate::recording::capture(
-                    &program,
-                    Some(&job.folder.path().join("program.frl")),
-                    program.path(),
-                    Default::default(),
-                )?
-                .0
+                // Experiments need a replay, so the program is recorded once and profiled as a capture.
+                program.options = Options::REPLAYABLE;
+                program.prints_to_error = true;
+                let path = job.folder.path().join("program.frl");
+                crate::recording::capture(&program, Some(&path), program.path(), Default::default())?;
+                path
             }
         };
         let source = Source { file, pid: self.pid, skips_samples: false };
@@ -143,26 +143,33 @@ impl Profile {
     }
 
     pub fn run(self) -> anyhow::Result<()> {
-        let other = self.compare.as_ref().map(|path| anyhow::Ok((path, Capture::open(path)?))).transpose()?;
-        other.as_ref().map(|(path, _)| protect(path, "the earlier profile", &self.output)).transpose()?;
+        let mut earlier = None;
+        if let Some(path) = &self.compare {
+            earlier = Some((path, Capture::open(path)?));
+            protect(path, "the earlier profile", &self.output)?;
+        }
         self.measure()?;
         let profile = Capture::open(&self.output)?;
-        let (summary, report) =
-            (Summary::of(&profile), Report::new(&profile, &Survey::run(&profile, &Scope::of(None)), 0));
-        let compare = |(path, other): &(&PathBuf, Capture)| {
-            Comparison::of(other, &profile).with_context(|| path.display().to_string())
+        let summary = Summary::of(&profile);
+        let report = Report::new(&profile, &Survey::run(&profile, &Scope::of(None)), 0);
+        let comparison = match &earlier {
+            Some((path, earlier)) => {
+                Some(Comparison::of(earlier, &profile).with_context(|| path.display().to_string())?)
+            }
+            None => None,
         };
-        let comparison = other.as_ref().map(compare).transpose()?;
         terminal::measured::warn(&report);
         if self.json {
-            let Report { measured, findings, .. } = &report;
-            return print_json(
-                &json!({ "passes": measured.as_ref().map(|measured| measured.passes), "measured": measured, "profile": summary, "comparison": comparison, "findings": findings }),
-            );
+            return print_json(&json!({
+                "passes": report.measured.as_ref().map(|measured| measured.passes),
+                "measured": report.measured,
+                "profile": summary,
+                "comparison": comparison,
+                "findings": report.findings,
+            }));
         }
-        let mut out = anstream::stdout();
-        let mut screen = Screen::new(out.columns());
-        terminal::profile::draw(&mut screen, &summary, comparison.as_ref(), &report, &self.output);
-        Ok(out.write_all(screen.text().as_bytes())?)
+        Ok(terminal::print(|screen| {
+            terminal::profile::draw(screen, &summary, comparison.as_ref(), &report, &self.output)
+        })?)
     }
 }

@@ -3,7 +3,6 @@
 use super::Source;
 use crate::terminal;
 use anyhow::Context;
-use framelight_analysis::cause::Cause;
 use framelight_analysis::findings::{is_software, signal_name};
 use framelight_analysis::gpu::passes::Profile;
 use framelight_analysis::report::Report;
@@ -21,39 +20,61 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-/// Experiments are repeated, and each range's least time counts, unless they have taken this long.
+/// The experiments are run this many times, and each range's least time counts.
 const ROUNDS: usize = 3;
-const PATIENCE: Duration = Duration::from_secs(20);
+/// No further round begins once the experiments have taken this long.
+const TIME_LIMIT: Duration = Duration::from_secs(20);
 const SIGINT: i32 = 2;
 
 pub struct Job<'a> {
+    /// What the first pass collects. Later passes change the counters and the level.
     pub request: Request,
+    /// The metrics that `--metrics` named.
     pub asked: Option<Vec<String>>,
     pub output: &'a Path,
+    /// Holds the passes' captures.
     pub folder: tempfile::TempDir,
 }
 
-/// How much of its time between calls a program ran, rather than slept or waited.
-fn running_share(capture: &Capture, pid: u32) -> f64 {
-    let time = Survey::run(capture, &Scope::of(Some(pid))).frames.ordinary_time.ranked();
-    let of = |causes: &[Cause]| {
-        time.iter().filter(|(cause, _)| causes.contains(cause)).map(|&(_, ns)| ns as f64).sum::<f64>()
-    };
-    of(&[Cause::AppCpu]) / of(&[Cause::AppCpu, Cause::AppBlocked, Cause::Preempted, Cause::Profiler]).max(1.0)
+/// Replays the capture under each experiment, and gives the profile's ranges their limiters.
+fn run_experiments(
+    source: &Source,
+    capture: &Capture,
+    request: &Request,
+    profile: &mut Profile,
+    first_pass: &Capture,
+) -> anyhow::Result<()> {
+    let start = Instant::now();
+    let mut trials = [const { Vec::new() }; 6];
+    for _ in 0..ROUNDS {
+        for (experiment, trials) in Experiment::ALL.into_iter().zip(&mut trials) {
+            let (more, _) = source.replay(capture, |replayer| {
+                Ok((replayer.experiment(experiment, request)?, Default::default()))
+            })?;
+            trials.extend(more);
+        }
+        if start.elapsed() >= TIME_LIMIT {
+            break;
+        }
+    }
+    let shares_the_cpu = first_pass.facts().contexts.iter().any(|context| is_software(&context.renderer));
+    let survey = Survey::run(capture, &Scope::of(Some(source.process(capture)?)));
+    profile.add_experiments(&trials, survey.frames.running_share(), shares_the_cpu);
+    Ok(())
 }
 
 impl Job<'_> {
-    /// `pass` breaks if no more should be run. `complete` has the last word before the profile is written.
+    /// Runs the passes and writes the profile. `pass` records one into a file, and breaks if no more should
+    /// be run. `complete` may add to the profile before it is written.
     fn run(
         &self,
         mut pass: impl FnMut(&Request, &Path) -> anyhow::Result<ControlFlow<()>>,
         complete: impl FnOnce(&mut Profile, &Capture) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let ([first, later], failed) =
-            (["first.frl", "later.frl"].map(|name| self.folder.path().join(name)), || {
-                format!("{}: cannot write the profile", self.output.display())
-            });
-        // Before any pass, so that a mistake costs no time, and an old profile stays until there is a new one.
+        let first = self.folder.path().join("first.frl");
+        let later = self.folder.path().join("later.frl");
+        let failed = || format!("{}: cannot write the profile", self.output.display());
+        // The output is opened first, so that a mistake costs no time. An old file stays until `finish`.
         framelight_export::output::spare_captures(self.output, Some(Format::Frl))?;
         let output = Output::create(self.output).with_context(failed)?;
         let mut flow = pass(&self.request, &first)?;
@@ -64,7 +85,9 @@ impl Job<'_> {
             anyhow::bail!("nothing was recorded, so there is no profile");
         }
         let mut profile = Profile::new(&first);
-        while let Some((level, names)) = profile.next_pass().filter(|_| flow.is_continue()) {
+        while flow.is_continue()
+            && let Some((level, names)) = profile.next_pass()
+        {
             terminal::note(format_args!("pass {}", profile.passes() + 1));
             let request = Request { names, level, is_first: false, ..self.request.clone() };
             flow = pass(&request, &later)?;
@@ -76,16 +99,15 @@ impl Job<'_> {
     }
 
     pub fn run_program(&self, mut program: Program) -> anyhow::Result<()> {
-        (program.gpu, program.prints_to_error) =
-            (if self.request.grouping == Grouping::Draws { Detail::Draws } else { Detail::Ranges }, true);
+        program.gpu = if self.request.grouping == Grouping::Draws { Detail::Draws } else { Detail::Ranges };
+        program.prints_to_error = true;
         let pass = |request: &Request, path: &Path| {
             program.pass = Some(request.clone());
             let (_, outcome) =
                 crate::recording::capture(&program, Some(path), program.path(), Default::default())?;
-            outcome
-                .write_error
-                .map_or(Ok(()), Err)
-                .context("cannot write a pass; check that there is room in TMPDIR")?;
+            if let Some(error) = outcome.write_error {
+                return Err(error).context("cannot write a pass; check that there is room in TMPDIR");
+            }
             match outcome.status {
                 Status::Signal(SIGINT) => return Ok(ControlFlow::Break(())),
                 Status::Signal(signal) => {
@@ -103,31 +125,14 @@ impl Job<'_> {
 
     pub fn replay(&self, source: &Source, capture: &Capture, with_experiments: bool) -> anyhow::Result<()> {
         let pass = |request: &Request, path: &Path| {
-            source
-                .replay(capture, |replayer| replayer.profile(path, request))
-                .map(|_| ControlFlow::Continue(()))
+            source.replay(capture, |replayer| replayer.profile(path, request))?;
+            Ok(ControlFlow::Continue(()))
         };
-        let experiment = |profile: &mut Profile, first: &Capture| {
-            let (start, mut trials) = (Instant::now(), [const { Vec::new() }; 6]);
-            for _ in (0..ROUNDS).take_while(|_| start.elapsed() < PATIENCE) {
-                for (experiment, trials) in Experiment::ALL.into_iter().zip(&mut trials) {
-                    trials.extend(
-                        source
-                            .replay(capture, |replayer| {
-                                Ok((replayer.experiment(experiment, &self.request)?, Default::default()))
-                            })?
-                            .0,
-                    );
-                }
+        self.run(pass, |profile, first_pass| {
+            if with_experiments {
+                run_experiments(source, capture, &self.request, profile, first_pass)?;
             }
-            let shares_the_cpu = first.facts().contexts.iter().any(|context| is_software(&context.renderer));
-            profile.add_experiments(
-                &trials,
-                running_share(capture, source.process(capture)?),
-                shares_the_cpu,
-            );
             Ok(())
-        };
-        self.run(pass, |profile, first| if with_experiments { experiment(profile, first) } else { Ok(()) })
+        })
     }
 }

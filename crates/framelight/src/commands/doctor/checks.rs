@@ -1,7 +1,8 @@
-use super::{print_json, record};
-use crate::catalogue::{self, Api};
+//! Finds out what this machine can measure, as far as possible by trying it.
+
+use crate::commands::counters::catalogue::{self, Api};
+use crate::commands::record;
 use crate::scene;
-use crate::terminal::{self, Screen, Stream};
 use framelight_analysis::findings;
 use framelight_capture::{Capture, Context, Obstacle, ObstacleKind, Status};
 use framelight_gpu_monitor::{CounterRequest, Machine, Sets, system_path};
@@ -9,31 +10,22 @@ use framelight_wire::clock::TickSource;
 use framelight_wire::written_pages::Watcher;
 use rustix::fs::{Access, access};
 use serde::Serialize;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-
-/// Says what this machine can measure, what it cannot, and how to fix that
-#[derive(clap::Args)]
-pub struct Doctor {
-    /// Print the checks as JSON
-    #[arg(long)]
-    json: bool,
-}
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Health {
+pub enum Health {
     Ok,
     Note,
     Warning,
 }
 
 #[derive(Serialize)]
-struct Check {
-    name: &'static str,
-    status: Health,
-    message: String,
-    advice: Option<String>,
+pub struct Check {
+    pub name: &'static str,
+    pub status: Health,
+    pub message: String,
+    pub advice: Option<String>,
 }
 
 impl Check {
@@ -109,7 +101,11 @@ fn coherent_memory() -> Check {
 }
 
 fn counters(source: Api) -> Check {
-    let name = ["gl-counters", "vulkan-counters", "cuda"][source as usize];
+    let name = match source {
+        Api::Gl => "gl-counters",
+        Api::Vulkan => "vulkan-counters",
+        Api::Cuda => "cuda",
+    };
     match catalogue::ask(source, &Default::default(), &[]) {
         Ok(offers) => Check::ok(
             name,
@@ -123,29 +119,28 @@ fn counters(source: Api) -> Check {
     }
 }
 
+/// Starts sampling this machine's GPU, and says what it offers.
+fn try_monitoring() -> anyhow::Result<String> {
+    let machine = Machine::at(None)?;
+    let Sets { sets, refusal } = machine.sets(None)?;
+    if let Some(reason) = refusal {
+        anyhow::bail!(reason);
+    }
+    // The first set is the sensors. Any others are hardware counters, which need more rights to open.
+    let set = sets.get(1).map(|set| set.name.clone());
+    machine.open(&CounterRequest { set, period_ns: 1_000_000, ..CounterRequest::default() })?;
+    let Some((sensors, others)) = sets.split_first() else { return Ok(String::new()) };
+    Ok(format!(
+        "{} has {} sensors and {} sets for `monitor`.",
+        sensors.device,
+        sensors.counters.len(),
+        others.len()
+    ))
+}
+
 fn monitoring() -> Check {
-    let works = || -> anyhow::Result<_> {
-        let machine = Machine::at(None)?;
-        let Sets { sets, refusal } = machine.sets(None)?;
-        if let Some(reason) = refusal {
-            anyhow::bail!(reason);
-        }
-        machine.open(&CounterRequest {
-            set: sets.get(1).map(|set| set.name.clone()),
-            period_ns: 1_000_000,
-            ..CounterRequest::default()
-        })?;
-        Ok(sets.first().map(|own| {
-            format!(
-                "{} has {} sensors and {} sets for `monitor`.",
-                own.device,
-                own.counters.len(),
-                sets.len() - 1
-            )
-        }))
-    };
-    match works() {
-        Ok(message) => Check::ok("monitoring", message.unwrap_or_default()),
+    match try_monitoring() {
+        Ok(message) => Check::ok("monitoring", message),
         Err(error) => Check::note(
             "monitoring",
             "`monitor` and `record --counters` lack some or all of their counters.",
@@ -185,19 +180,24 @@ fn try_context(scene: &str) -> anyhow::Result<Context> {
 }
 
 fn why_software() -> String {
-    let forcing = ["LIBGL_ALWAYS_SOFTWARE", "GALLIUM_DRIVER", "MESA_LOADER_DRIVER_OVERRIDE"]
-        .into_iter()
-        .find(|name| is_set(name));
-    let devices = std::fs::read_dir("/dev/dri").into_iter().flatten().flatten().map(|entry| entry.path());
-    let renderers: Vec<_> = devices.filter(|path| path.to_string_lossy().contains("renderD")).collect();
-    match (forcing, renderers.first()) {
-        (Some(variable), _) => format!("{variable} chooses the driver: unset it."),
-        (_, None) => "There is no GPU in /dev/dri. If the machine has one, install its kernel driver and firmware; in a container, pass /dev/dri in.".into(),
-        (_, Some(device)) if renderers.iter().all(|path| access(path, Access::READ_OK | Access::WRITE_OK).is_err()) => {
-            format!("You may not open {}. Run `sudo usermod -aG render $USER`, then log in again.", device.display())
-        }
-        _ => "There is a GPU, but it is not used here. Install its OpenGL driver, and use a local display: Xvfb and VNC render in software.".into(),
+    let overrides = ["LIBGL_ALWAYS_SOFTWARE", "GALLIUM_DRIVER", "MESA_LOADER_DRIVER_OVERRIDE"];
+    if let Some(variable) = overrides.into_iter().find(|name| is_set(name)) {
+        return format!("{variable} chooses the driver: unset it.");
     }
+    let devices = std::fs::read_dir("/dev/dri").into_iter().flatten().flatten().map(|entry| entry.path());
+    let render_nodes: Vec<_> = devices.filter(|path| path.to_string_lossy().contains("renderD")).collect();
+    let Some(first) = render_nodes.first() else {
+        return "There is no GPU in /dev/dri. If the machine has one, install its kernel driver and firmware; \
+                in a container, pass /dev/dri in."
+            .into();
+    };
+    if render_nodes.iter().all(|path| access(path, Access::READ_OK | Access::WRITE_OK).is_err()) {
+        let device = first.display();
+        return format!("You may not open {device}. Run `sudo usermod -aG render $USER`, then log in again.");
+    }
+    "There is a GPU, but it is not used here. Install its OpenGL driver, and use a local display: Xvfb and \
+     VNC render in software."
+        .into()
 }
 
 fn window_system(name: &'static str, packages: &str) -> Vec<Check> {
@@ -239,41 +239,26 @@ fn containers() -> Vec<Check> {
     installed.into_iter().filter_map(check).collect()
 }
 
-impl Doctor {
-    pub fn run(self) -> anyhow::Result<()> {
-        let mut checks = vec![probe(), clock(), scheduler(), coherent_memory(), sampling()];
-        checks.extend(window_system("egl", "libegl1 libegl-mesa0"));
-        checks.extend(match is_set("DISPLAY") {
-            true => window_system("glx", "libgl1 libglx-mesa0"),
-            false => vec![Check::note(
-                "glx",
-                "Not tried, since DISPLAY is not set.",
-                "With no screen, run X programs as `xvfb-run framelight record -- PROGRAM`.",
-            )],
-        });
+pub fn all() -> Vec<Check> {
+    let mut checks = vec![probe(), clock(), scheduler(), coherent_memory(), sampling()];
+    checks.extend(window_system("egl", "libegl1 libegl-mesa0"));
+    if is_set("DISPLAY") {
+        checks.extend(window_system("glx", "libgl1 libglx-mesa0"));
+    } else {
         checks.push(Check::note(
-            "programs",
-            "Static, setuid, 32-bit and musl programs run unharmed but unrecorded, and so do those in Flatpak, Snap or Steam's container.",
-            "`record` says which of these it met, and what to do about it.",
+            "glx",
+            "Not tried, since DISPLAY is not set.",
+            "With no screen, run X programs as `xvfb-run framelight record -- PROGRAM`.",
         ));
-        checks.extend([Api::Gl, Api::Vulkan, Api::Cuda].map(counters));
-        checks.push(monitoring());
-        checks.extend(containers());
-        if self.json {
-            return print_json(&serde_json::json!({ "checks": checks }));
-        }
-
-        let mut out = anstream::stdout();
-        let mut screen = Screen::new(out.columns());
-        for check in checks {
-            let label = match check.status {
-                Health::Ok => terminal::paint(terminal::GOOD, "ok     "),
-                Health::Note => terminal::paint(terminal::DIM, "note   "),
-                Health::Warning => terminal::paint(terminal::CAUTION, "warning"),
-            };
-            screen.paragraph(&format!("{label}  {:<18}  ", check.name), &check.message);
-            check.advice.inspect(|advice| screen.advice(29, advice));
-        }
-        Ok(out.write_all(screen.text().as_bytes())?)
     }
+    checks.push(Check::note(
+        "programs",
+        "Static, setuid, 32-bit and musl programs run unharmed but unrecorded, and so do those in Flatpak, \
+         Snap or Steam's container.",
+        "`record` says which of these it met, and what to do about it.",
+    ));
+    checks.extend([Api::Gl, Api::Vulkan, Api::Cuda].map(counters));
+    checks.push(monitoring());
+    checks.extend(containers());
+    checks
 }
