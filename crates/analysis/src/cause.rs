@@ -78,7 +78,8 @@ impl Cause {
                 "Move file reads, locks and sleeps off this thread, unless it only awaited input."
             }
             Self::DriverCpu => {
-                "Make fewer calls: batch draws and keep state changes out of the frame. One long draw may be a shader variant being compiled."
+                "Make fewer calls: batch draws and keep state changes out of the frame. One long draw may \
+                 be a shader variant being compiled."
             }
             Self::ShaderCompile => {
                 "Link and draw once with every program while loading, or cache the binaries."
@@ -89,19 +90,23 @@ impl Cause {
             Self::Readback => "Read into a pixel buffer object and map it a frame or two later.",
             Self::Gpu => "Draw fewer or cheaper pixels in those frames, or wait on an older frame's fence.",
             Self::PresentWait => {
-                "The swap waited for the GPU, the compositor or the display. If a smaller window cures it, rendering is too heavy."
+                "The swap waited for the GPU, the compositor or the display. If a smaller window cures \
+                 it, rendering is too heavy."
             }
             Self::SoftwareFallback => {
                 "Draw that in a way that the back end can do itself, or draw it once and keep the result."
             }
             Self::Preempted => {
-                "Other threads or programs had the processors. Close them, or run fewer threads than there are cores."
+                "Other threads or programs had the processors. Close them, or run fewer threads than \
+                 there are cores."
             }
             Self::Profiler => {
-                "That time is not the program's. Judge its speed from a plain recording, written to a fast disk with a core left free."
+                "That time is not the program's. Judge its speed from a plain recording, written to a \
+                 fast disk with a core left free."
             }
             Self::Unknown => {
-                "If the driver slept inside a call that should not wait, look at that call and at the display server."
+                "If the driver slept inside a call that should not wait, look at that call and at the \
+                 display server."
             }
         }
     }

@@ -78,7 +78,8 @@ impl Reason {
             ),
             Self::Unknown => (
                 "the back end could not do it, or had to convert its source".into(),
-                "Keep sources in surfaces that are similar to the target. On X, check that the server has XRender.",
+                "Keep sources in surfaces that are similar to the target. On X, check that the server has \
+                 XRender.",
             ),
         }
     }

@@ -9,8 +9,8 @@ const MOST_UNRETURNED: usize = 64;
 
 /// The name of a signal, by Linux's numbers on x86 and Arm.
 pub fn signal_name(number: i32) -> String {
-    const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP \
-                         TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+    const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT \
+                         CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
     let name = usize::try_from(number).ok().and_then(|number| NAMES.split(' ').nth(number.checked_sub(1)?));
     name.map_or_else(|| format!("signal {number}"), |name| format!("SIG{name}"))
 }

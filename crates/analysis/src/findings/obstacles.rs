@@ -11,15 +11,17 @@ pub(crate) fn nothing_recorded(facts: &Facts) -> Vec<Finding> {
                 "The program failed: read its own messages, and check that it runs without framelight."
             }
             _ => {
-                "If it hands its work to a copy that is already running, quit that first. If a launcher resets LD_PRELOAD or the \
-                 environment, put `framelight record --` inside the launcher. A toolkit may need telling to use OpenGL, as with \
-                 GSK_RENDERER=gl or SDL_RENDER_DRIVER=opengl. GStreamer must be a shared library, built with tracer hooks."
+                "If it hands its work to a copy that is already running, quit that first. If a launcher \
+                 resets LD_PRELOAD or the environment, put `framelight record --` inside the launcher. A \
+                 toolkit may need telling to use OpenGL, as with GSK_RENDERER=gl or \
+                 SDL_RENDER_DRIVER=opengl. GStreamer must be a shared library, built with tracer hooks."
             }
         };
         findings.push(Finding::warning(
             kind::NOTHING_RECORDED,
             "no-graphics-calls",
-            "The program made no graphics calls (OpenGL, Vulkan, cairo, CUDA or OpenCL) and no GStreamer pipeline.",
+            "The program made no graphics calls (OpenGL, Vulkan, cairo, CUDA or OpenCL) and no GStreamer \
+             pipeline.",
             advice,
         ));
     }
@@ -32,24 +34,27 @@ pub fn about_obstacle(Obstacle { kind, subject: name }: &Obstacle) -> Option<Fin
             "flatpak",
             format!("{name} runs in a Flatpak sandbox, which the probe cannot enter from outside."),
             format!(
-                "Record inside it: `cp \"$(command -v framelight)\" ~/framelight && flatpak run --filesystem=home \
-                 --command=\"$HOME/framelight\" {name} record -- COMMAND`. `flatpak info -m {name}` gives COMMAND."
+                "Record inside it: `cp \"$(command -v framelight)\" ~/framelight && flatpak run \
+                 --filesystem=home --command=\"$HOME/framelight\" {name} record -- COMMAND`. `flatpak info \
+                 -m {name}` gives COMMAND."
             ),
         ),
         ObstacleKind::Snap => (
             "snap",
             format!("{name} runs in a Snap sandbox, which the probe cannot enter from outside."),
             format!(
-                "Record inside it: copy framelight to ~/snap/{name}/common, run `snap run --shell {name}`, and there \
-                 `$SNAP_USER_COMMON/framelight record -- $SNAP/COMMAND`. $SNAP/meta/snap.yaml gives COMMAND."
+                "Record inside it: copy framelight to ~/snap/{name}/common, run `snap run --shell \
+                 {name}`, and there `$SNAP_USER_COMMON/framelight record -- $SNAP/COMMAND`. \
+                 $SNAP/meta/snap.yaml gives COMMAND."
             ),
         ),
         ObstacleKind::SteamContainer => (
             "steam",
             format!("{name} starts the game from Steam or in Steam's container, out of the probe's reach."),
-            "Set the game's launch options to `PRESSURE_VESSEL_SHELL=instead %command%`, and in the terminal that opens run \
-             `framelight record -- \"$@\"` with a copy of framelight under your home folder. For a game that uses no container, \
-             set them to `framelight record -- %command%`."
+            "Set the game's launch options to `PRESSURE_VESSEL_SHELL=instead %command%`, and in the \
+             terminal that opens run `framelight record -- \"$@\"` with a copy of framelight under your \
+             home folder. For a game that uses no container, set them to `framelight record -- \
+             %command%`."
                 .into(),
         ),
         ObstacleKind::ThirtyTwoBit => (
@@ -75,11 +80,17 @@ pub fn about_obstacle(Obstacle { kind, subject: name }: &Obstacle) -> Option<Fin
         ObstacleKind::PreloadDropped => (
             "preload-dropped",
             format!("{name} draws, but a launcher removed the probe from its environment."),
-            format!("Make the launcher keep LD_PRELOAD and FRAMELIGHT_RECORDER, or put `framelight record --` in it, just before {name}."),
+            format!(
+                "Make the launcher keep LD_PRELOAD and FRAMELIGHT_RECORDER, or put `framelight record \
+                     --` in it, just before {name}."
+            ),
         ),
         ObstacleKind::StillRunning => (
             "still-running",
-            format!("The launcher ended, and its child {name} had made no graphics calls when the wait ran out."),
+            format!(
+                "The launcher ended, and its child {name} had made no graphics calls when the wait \
+                     ran out."
+            ),
             format!("Record {name} itself, or make the launcher wait for it."),
         ),
         ObstacleKind::Unknown => return None,

@@ -14,8 +14,8 @@
 //!
 //! 1. At the present, the frame gets its bounds and its counts, and joins the [`Judge`]'s queue.
 //! 2. The probe reads the thread's CPU clock after each present. That reading closes the thread's account,
-//! and gives the frame its time by cause. If the frame waited for another thread, the time comes from its
-//! critical path instead, which is found in the threads' recent [`History`].
+//!    and gives the frame its time by cause. If the frame waited for another thread, the time comes from its
+//!    critical path instead, which is found in the threads' recent [`History`].
 //! 3. Once enough later frames have come, the judge compares the frame with them and releases it.
 //!
 //! Blocks may be missing from a damaged capture, or from a flight recorder's window. No frame spans such a

@@ -35,13 +35,19 @@ pub fn try_for_each<E>(
         for sample in in_block(&block).filter(|sample| span_ns.contains(&sample.start_ns)) {
             visit(Item::Sample(sample))?;
             for &next in &sample.contexts {
-                if !open.as_mut().is_some_and(|run| extend_run(run, next)) {
-                    open.replace(next).map(Item::Context).map_or(Ok(()), &mut visit)?;
+                if open.as_mut().is_some_and(|run| extend_run(run, next)) {
+                    continue;
+                }
+                if let Some(ended) = open.replace(next) {
+                    visit(Item::Context(ended))?;
                 }
             }
         }
     }
-    open.map(Item::Context).map_or(Ok(()), visit)
+    if let Some(last) = open {
+        visit(Item::Context(last))?;
+    }
+    Ok(())
 }
 
 #[derive(Serialize)]

@@ -75,7 +75,8 @@ impl Summary {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "it is not a profile of the same capture, since its draws are not the same; make one with `framelight profile -o OUT FILE`"
+    "it is not a profile of the same capture, since its draws are not the same; make one with `framelight \
+     profile -o OUT FILE`"
 )]
 pub struct Unrelated;
 

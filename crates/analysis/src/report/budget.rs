@@ -5,7 +5,8 @@ use crate::units::{duration, quantity, rate};
 use serde::Serialize;
 use std::str::FromStr;
 
-const FORM: &str = "give a figure, one of < <= > >=, and a limit, such as p99<16.6ms; the figures are median, mean, worst, p90 and the like, gpu, fps, low, slow, draws, calls and crashes";
+const FORM: &str = "give a figure, one of < <= > >=, and a limit, such as p99<16.6ms; the figures are \
+                    median, mean, worst, p90 and the like, gpu, fps, low, slow, draws, calls and crashes";
 /// A percentile is kept in millionths, so that `p99.9` is a whole number.
 const PARTS: u64 = 1_000_000;
 
@@ -122,7 +123,9 @@ impl Budget {
             if value == self.limit { self.allows_equal } else { (value > self.limit) == self.is_floor }
         });
         let message = match value {
-            None => "it was not measured; that needs timed frames after start-up, and for gpu a driver with timers".into(),
+            None => "it was not measured; that needs timed frames after start-up, and for gpu a driver \
+                     with timers"
+                .into(),
             Some(ns) if self.figure.is_time() => format!("it is {}", duration(ns as u64)),
             Some(fps) if matches!(self.figure, Figure::Fps | Figure::Low) => format!("it is {}", rate(fps)),
             Some(count) => format!("it is {}", quantity(count, "")),

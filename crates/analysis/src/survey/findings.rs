@@ -124,7 +124,8 @@ fn slow_stretch(survey: &Survey, explainer: &mut Explainer) -> Option<Finding> {
     let (count, worst) = survey.frames.slow_stretch()?;
     let &(cause, _) = worst.time.ranked().first()?;
     let message = format!(
-        "The frame rate drops for a while: {} take far longer than the median of {}, up to {} in frame {}, which goes mostly to {}.",
+        "The frame rate drops for a while: {} take far longer than the median of {}, up to {} in frame \
+         {}, which goes mostly to {}.",
         units::counted(count, "frame"),
         units::duration(survey.frames.distribution.percentile(50)?),
         units::duration(worst.duration_ns?),

@@ -54,7 +54,8 @@ impl Check {
     fn print(&self, report: &Report, budgets: &[Outcome], has_passed: bool) -> anyhow::Result<()> {
         if !report.capture.checked && report.requirements.is_some() && budgets.is_empty() {
             terminal::note(
-                "errors were not looked for while this was recorded; for those, use `framelight record --check`",
+                "errors were not looked for while this was recorded; for those, use `framelight record \
+                 --check`",
             );
         }
         if self.json {

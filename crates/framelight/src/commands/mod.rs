@@ -34,7 +34,8 @@ use std::sync::atomic::AtomicBool;
 /// The capture that a command reads.
 #[derive(clap::Args)]
 pub struct Source {
-    /// A capture made by `record`, an apitrace or cairo-trace file, a u_trace log, a .gsttrace or an Intel OA recording
+    /// A capture made by `record`, an apitrace or cairo-trace file, a u_trace log, a .gsttrace or an Intel OA
+    /// recording
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
     /// Only this process, in a capture that has several

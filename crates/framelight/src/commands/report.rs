@@ -24,7 +24,8 @@ pub struct Report {
     #[arg(long)]
     json: bool,
     /// Write one self-contained web page instead, with the overview and the slow frames in detail
-    #[arg(long, value_name = "OUT", value_hint = clap::ValueHint::FilePath, conflicts_with_all = ["json", "all", "from", "till"])]
+    #[arg(long, value_name = "OUT", value_hint = clap::ValueHint::FilePath)]
+    #[arg(conflicts_with_all = ["json", "all", "from", "till"])]
     html: Option<PathBuf>,
 }
 

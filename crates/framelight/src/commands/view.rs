@@ -62,7 +62,8 @@ pub fn serve(
         if !(wants_browser && open_browser(&url)) {
             let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
             terminal::note(format_args!(
-                "open that URL in a browser; from another machine, first run `ssh -N -L {port}:127.0.0.1:{port} {host}` there"
+                "open that URL in a browser; from another machine, first run `ssh -N -L \
+                 {port}:127.0.0.1:{port} {host}` there"
             ));
         }
     });

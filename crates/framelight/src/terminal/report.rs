@@ -63,7 +63,8 @@ fn next_commands(report: &Report, file: &str) -> Option<String> {
 
 fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
     const PROCESSES_NAMED: usize = 4;
-    let (calls, frames) = (counted(capture.calls, "call"), counted(capture.frames, "frame"));
+    let calls = counted(capture.calls, "call");
+    let frames = counted(capture.frames, "frame");
     let contents = match pipeline.as_ref().map(|pipeline| counted(pipeline.elements.len() as u64, "element"))
     {
         Some(elements) if capture.calls == 0 => elements,

@@ -129,7 +129,8 @@ fn evidence(limiter: &str, ns: [f64; 6], own_ns: f64, gain_ns: f64) -> String {
     let own = duration(own_ns as u64);
     let share = percent(gain_ns as u64, (ns[Experiment::Baseline as usize] + own_ns) as u64);
     format!(
-        "It takes {}, {} and {}, and the program's own code takes {own}. Up to {gain} ({share}) is there to win: {advice}.",
+        "It takes {}, {} and {}, and the program's own code takes {own}. Up to {gain} ({share}) is there \
+         to win: {advice}.",
         shown(Experiment::Baseline),
         shown(first),
         shown(second)

@@ -187,7 +187,8 @@ pub fn ask(source: Api, options: &CatalogueOptions, names: &[String]) -> anyhow:
     match text.lines().last().and_then(|line| serde_json::from_str::<Result<_, String>>(line).ok()) {
         Some(answer) => answer.map_err(anyhow::Error::msg),
         None if source == Api::Cuda => bail!(
-            "CUPTI ended with {status}; without a GPU, use one of 12.9 to 13.1, as from `pip install nvidia-cuda-cupti==13.0.85`"
+            "CUPTI ended with {status}; without a GPU, use one of 12.9 to 13.1, as from `pip install \
+             nvidia-cuda-cupti==13.0.85`"
         ),
         None => bail!("the driver ended with {status} when it was asked for its counters"),
     }

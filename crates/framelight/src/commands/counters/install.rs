@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const DEEPEST: usize = 6;
-const BY_HAND: &str = "get Mesa's source from https://archive.mesa3d.org, and give that archive to `framelight counters install`";
+const BY_HAND: &str = "get Mesa's source from https://archive.mesa3d.org, and give that archive to \
+                       `framelight counters install`";
 
 /// The files in a folder and in those below it. Links are not followed, and what cannot be read is left out.
 fn files_in(folder: &Path, depth: usize) -> Vec<PathBuf> {

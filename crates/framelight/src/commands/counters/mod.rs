@@ -145,7 +145,14 @@ impl Listing {
     }
 
     fn json(&self) -> serde_json::Value {
-        let source = |Offer { source, device, kinds, metrics, .. }: &Offer| json!({ "source": source, "device": device, "kinds": kinds, "metrics": metrics });
+        let source = |offer: &Offer| {
+            json!({
+                "source": offer.source,
+                "device": offer.device,
+                "kinds": offer.kinds,
+                "metrics": offer.metrics,
+            })
+        };
         json!({
             "everywhere": self.built_in,
             "sources": self.offers.iter().map(source).collect::<Vec<_>>(),

@@ -69,7 +69,8 @@ fn clock() -> Check {
         TickSource::CycleCounter => Check::ok("clock", "Calls are timed by the processor's cycle counter."),
         TickSource::Monotonic => Check::note(
             "clock",
-            "Calls are timed by CLOCK_MONOTONIC, since the kernel does not keep time by an x86 cycle counter.",
+            "Calls are timed by CLOCK_MONOTONIC, since the kernel does not keep time by an x86 cycle \
+             counter.",
             "Times are just as right, and each call costs a little more to record.",
         ),
     }
@@ -94,8 +95,10 @@ fn coherent_memory() -> Check {
         ),
         None => Check::note(
             "coherent-memory",
-            "`record --replayable` finds writes to persistently mapped buffers by comparing them with a copy at each draw.",
-            "That is as right, but slower for large buffers. The quick way needs Linux 6.7, and in a container the userfaultfd system call.",
+            "`record --replayable` finds writes to persistently mapped buffers by comparing them with a \
+             copy at each draw.",
+            "That is as right, but slower for large buffers. The quick way needs Linux 6.7, and in a \
+             container the userfaultfd system call.",
         ),
     }
 }

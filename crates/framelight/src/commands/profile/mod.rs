@@ -42,7 +42,8 @@ pub struct Profile {
     #[arg(value_hint = ValueHint::FilePath, required_unless_present = "command")]
     file: Vec<PathBuf>,
     /// The program and its arguments; what it prints goes to standard error
-    #[arg(last = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments, conflicts_with = "file")]
+    #[arg(last = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
+    #[arg(conflicts_with = "file")]
     command: Vec<OsString>,
     /// Where to write the profile, replacing what is there
     #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
