@@ -3,7 +3,8 @@
 use serde::ser::{Serialize, Serializer};
 use std::ops::{AddAssign, Index, IndexMut};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ts_rs::TS)]
+#[ts(rename_all = "kebab-case")]
 pub enum Cause {
     AppCpu,
     AppBlocked,
@@ -119,7 +120,8 @@ impl Serialize for Cause {
 }
 
 /// Nanoseconds by cause.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ts_rs::TS)]
+#[ts(type = "Record<string, number>")]
 pub struct Times([u64; Cause::ALL.len()]);
 
 impl Times {

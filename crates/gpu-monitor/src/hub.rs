@@ -44,7 +44,7 @@ pub struct SamplesQuery {
     after_ns: Option<u64>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ts_rs::TS)]
 pub struct SamplesResponse {
     /// Only the first response has the set. It may have more counters than were asked for.
     pub set: Option<CounterSet>,

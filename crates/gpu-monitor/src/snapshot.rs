@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ts_rs::TS)]
 pub struct Snapshot {
     pub time_ns: u64,
     pub gpus: Vec<Gpu>,
@@ -13,7 +13,7 @@ pub struct Snapshot {
     pub hidden_processes: u64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ts_rs::TS)]
 pub struct Gpu {
     pub card: String,
     pub driver: String,
@@ -28,7 +28,7 @@ pub struct Gpu {
 }
 
 /// One process's use of one GPU.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ts_rs::TS)]
 pub struct Process {
     pub pid: u32,
     pub name: String,

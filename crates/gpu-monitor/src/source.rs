@@ -50,7 +50,7 @@ pub trait CounterSource: Send {
 }
 
 /// The sets of counters that a GPU offers.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ts_rs::TS)]
 pub struct Sets {
     /// The sensors come first.
     pub sets: Vec<CounterSet>,

@@ -2,14 +2,29 @@
 // Prints the figures of `cargo xtask bench view` as JSON.
 
 import { readFileSync } from "node:fs";
+import { setTimeout as pause } from "node:timers/promises";
 import { launchBrowser, serve, settle } from "./harness.js";
 
 const ROUNDS = 5;
+const POLL_MS = 300;
 const [capture = ""] = process.argv.slice(2);
 const browser = await launchBrowser();
 const page = await browser.newPage({ viewport: { width: 1920, height: 1080 } });
-// Chromium's own start keeps both processors busy for a moment.
-await page.waitForTimeout(2000);
+await chromiumIsIdle();
+
+/** Chromium's own start keeps the processors busy for a moment. This waits until it takes under a tenth of one. */
+async function chromiumIsIdle() {
+  const session = await browser.newBrowserCDPSession();
+  const cpuMs = async () => {
+    const { processInfo } = await session.send("SystemInfo.getProcessInfo");
+    return processInfo.reduce((sum, { cpuTime }) => sum + cpuTime * 1000, 0);
+  };
+  let before;
+  do {
+    before = await cpuMs();
+    await pause(POLL_MS);
+  } while ((await cpuMs()) - before > POLL_MS / 10);
+}
 
 /** From starting the server until the frame-time chart has pixels. */
 async function firstPicture() {
@@ -21,11 +36,16 @@ async function firstPicture() {
   return { server, ms: performance.now() - began };
 }
 
-/** @param {string} key */
+/**
+ * Returns whether the key changed the view.
+ * @param {string} key
+ */
 async function press(key) {
-  const answered = page.waitForResponse(/api\/timeline/, { timeout: 500 }).catch(() => null);
+  const drawn = () => page.locator(".timeline").getAttribute("data-drawn");
+  const before = await drawn();
   await page.keyboard.press(key);
-  return (await answered) !== null;
+  await settle(page);
+  return (await drawn()) !== before;
 }
 
 const starts = [];

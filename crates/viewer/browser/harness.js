@@ -45,10 +45,14 @@ export async function start(words, variables = {}) {
     stdio: ["ignore", "pipe", "ignore"],
     env: { ...process.env, ...variables },
   });
-  const failed = once(server, "exit").then(() => [null]);
-  const [url] = await Promise.race([once(createInterface(server.stdout), "line"), failed]);
+  const exited = once(server, "exit").then(() => [null]);
+  const [url] = await Promise.race([once(createInterface(server.stdout), "line"), exited]);
   if (url === null) throw new Error(`framelight ${words.join(" ")} failed`);
-  return { url: String(url), pid: server.pid, stop: () => (server.kill(), failed) };
+  const stop = () => {
+    server.kill();
+    return exited;
+  };
+  return { url: String(url), pid: server.pid, stop };
 }
 
 /**
@@ -56,7 +60,13 @@ export async function start(words, variables = {}) {
  * @param {import("playwright-core").Page} page
  */
 export async function settle(page) {
-  const isBusy = () => page.locator('.loading, [aria-busy="true"]').count();
-  do await page.waitForTimeout(250);
-  while (await isBusy());
+  // One piece of work may start the next in a later frame, as a resize does, so several must pass quietly.
+  await page.evaluate(async () => {
+    let quietFrames = 0;
+    while (quietFrames < 3) {
+      await new Promise(requestAnimationFrame);
+      const isBusy = document.querySelector('[data-busy], .loading, [aria-busy="true"]') !== null;
+      quietFrames = isBusy ? 0 : quietFrames + 1;
+    }
+  });
 }

@@ -7,11 +7,9 @@ import { join } from "node:path";
 import { framelight, launchBrowser, serve, settle } from "./harness.js";
 
 const [capture = "", folder = ".", ...wanted] = process.argv.slice(2);
-const [server, browser, scratch] = [
-  await serve(capture),
-  await launchBrowser(),
-  mkdtempSync(join(tmpdir(), "framelight-")),
-];
+const server = await serve(capture);
+const browser = await launchBrowser();
+const scratch = mkdtempSync(join(tmpdir(), "framelight-"));
 
 /** @type {Record<string, (page: import("playwright-core").Page) => Promise<unknown>>} Each goes on from the last. */
 const STEPS = {

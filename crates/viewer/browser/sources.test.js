@@ -33,13 +33,7 @@ describe("the views of other sources", () => {
       rows(`SELECT id FROM calls WHERE ${where} LIMIT 5`, file).map(({ id }) => String(id));
     await visit(`${storm.url}#view=calls`, async (page, act) => {
       const shown = async () => (await cells(page.locator('[role="option"]'))).map(([, id]) => id);
-      const search = (words) =>
-        act(
-          page
-            .getByRole("searchbox")
-            .fill(words)
-            .then(() => page.waitForTimeout(400)),
-        );
+      const search = (words) => act(page.getByRole("searchbox").fill(words));
       assert.ok((await shown()).length < 40);
       await act(page.keyboard.press("End"));
       assert.equal((await shown()).at(-1), ids("1 ORDER BY id DESC")[0]);
@@ -182,8 +176,10 @@ describe("the views of other sources", () => {
     const env = { ...process.env, DISPLAY: "", WAYLAND_DISPLAY: "", BROWSER: "" };
     const recorder = spawn(FRAMELIGHT, words, { env, stdio: ["ignore", "ignore", "pipe"] });
     const lines = [];
-    for await (const line of createInterface(recorder.stderr))
-      if (lines.push(line) && line.includes("ssh -N -L")) break;
+    for await (const line of createInterface(recorder.stderr)) {
+      lines.push(line);
+      if (line.includes("ssh -N -L")) break;
+    }
     const answer = await fetch(lines[0]);
     recorder.kill("SIGINT");
     assert.deepEqual([answer.status, await once(recorder, "exit")], [200, [3, null]]);

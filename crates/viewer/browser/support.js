@@ -40,11 +40,11 @@ export async function tidy() {
 /** Runs `steps` on a new page, which must raise no error and run no injected script. */
 export async function visit(url, steps) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, colorScheme: "light" });
-  const [errors, requests] = [[], []];
-  page.on(
-    "console",
-    (message) => ["error", "warning"].includes(message.type()) && errors.push(message.text()),
-  );
+  const errors = [];
+  const requests = [];
+  page.on("console", (message) => {
+    if (["error", "warning"].includes(message.type())) errors.push(message.text());
+  });
   page.on("pageerror", (error) => errors.push(error.message));
   page.on("request", (request) => requests.push(request.url()));
   await page.goto(url);

@@ -8,7 +8,8 @@ import { capture, cells, folder, hash, rows, text, tidy, visit, windowOf, worklo
 
 /** The middle of a time on the row that has this label. */
 async function placeOf(page, label, ns) {
-  const [row, canvas] = [await label.boundingBox(), await page.locator(".lanes canvas").boundingBox()];
+  const row = await label.boundingBox();
+  const canvas = await page.locator(".lanes canvas").boundingBox();
   const [from, to] = windowOf(page);
   return [canvas.x + ((ns - from) / (to - from)) * canvas.width, row.y + row.height / 2];
 }

@@ -209,7 +209,8 @@ describe("the viewer", () => {
   });
 
   it("says so when a capture is empty or damaged", async () => {
-    const [empty, cut] = [join(folder, "empty.frl"), join(folder, "cut.frl")];
+    const empty = join(folder, "empty.frl");
+    const cut = join(folder, "cut.frl");
     framelight("record", "-o", empty, "true");
     const whole = readFileSync(capture);
     writeFileSync(cut, whole.subarray(0, whole.length / 2));
@@ -260,10 +261,8 @@ describe("the viewer", () => {
       "simulate=1000",
       "hitch=1400",
     );
-    const [other, { window: saved }] = [
-      await serve(file),
-      JSON.parse(framelight("report", file, "--json")).capture,
-    ];
+    const saved = JSON.parse(framelight("report", file, "--json")).capture.window;
+    const other = await serve(file);
     await visit(`${other.url}#view=timeline`, async (page) =>
       assert.ok(saved.from_ns > 0 && windowOf(page)[0] === saved.from_ns),
     ).finally(other.stop);

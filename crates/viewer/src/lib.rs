@@ -3,12 +3,13 @@
 //! Invariant: there is no analysis here. `routes` only passes on what `framelight_analysis` says, and
 //! `live_routes` what `framelight_gpu_monitor` reads.
 
+pub mod answers;
 mod live_routes;
-mod overview;
 mod page;
 mod replays;
 mod routes;
 mod server;
+mod session;
 
 pub use page::standalone_page;
 pub use replays::Replayer;

@@ -3,16 +3,17 @@
 //! The modules go into an import map as data URLs. So there is no bundler, the server has no file
 //! to guard but this one, and the same modules make a report that stands alone.
 
-use crate::overview::overview;
+use crate::answers::{FrameInDetail, Overview, Standalone};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use framelight_analysis::browse::{Outline, Window};
-use framelight_analysis::explain::ExplainedFrame;
 use framelight_analysis::scope::Scope;
 use framelight_capture::{Capture, ThreadId};
 use framelight_export::graph;
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use std::collections::BTreeMap;
 use std::path::Path;
 
+/// The source of each, by its path under `web/`.
 const MODULES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
 const STYLE: &str = include_str!("../web/style.css");
 
@@ -28,20 +29,34 @@ pub fn random_hex() -> String {
 }
 
 /// JSON that cannot end the `<script>` that it stands in.
-fn embedded(value: &Value) -> String {
-    value.to_string().replace('<', "\\u003c").replace('>', "\\u003e")
+fn embedded(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value).expect("an answer's keys are texts or numbers");
+    json.replace('<', "\\u003c").replace('>', "\\u003e")
 }
 
-fn document(entry: &str, may_connect: &str, data: &Value) -> String {
-    let module = |&(name, source): &(&str, &str)| {
-        let source = format!("{}\n//# sourceURL={name}", source.replace("from \"./", "from \"web/"));
-        (
-            format!("web/{name}"),
-            json!(format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(source))),
-        )
-    };
-    let imports = embedded(&json!({ "imports": MODULES.iter().map(module).collect::<Map<_, _>>() }));
-    let (nonce, data) = (random_hex(), embedded(data));
+#[derive(Serialize)]
+struct ImportMap {
+    imports: BTreeMap<String, String>,
+}
+
+/// A data URL has no folder, so each relative import is rewritten as a name in the map. The folders under
+/// `web/` are one level deep.
+fn import_map() -> ImportMap {
+    let mut imports = BTreeMap::new();
+    for (path, source) in MODULES {
+        let folder = path.trim_end_matches(|letter| letter != '/');
+        let source =
+            source.replace("from \"../", "from \"web/").replace("from \"./", &format!("from \"web/{folder}"));
+        let encoded = BASE64_STANDARD.encode(format!("{source}\n//# sourceURL={path}"));
+        imports.insert(format!("web/{path}"), format!("data:text/javascript;base64,{encoded}"));
+    }
+    ImportMap { imports }
+}
+
+fn document(entry: &str, may_connect: &str, data: &impl Serialize) -> String {
+    let nonce = random_hex();
+    let imports = embedded(&import_map());
+    let data = embedded(data);
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -62,29 +77,26 @@ fn document(entry: &str, may_connect: &str, data: &Value) -> String {
 }
 
 pub fn viewer_page() -> String {
-    document("app.js", "'self'", &Value::Null)
+    document("app.js", "'self'", &())
 }
 
 pub fn live_page() -> String {
-    document("live.js", "'self'", &Value::Null)
+    document("live.js", "'self'", &())
 }
 
 /// The overview and the slow frames in detail, in a page that makes no request.
 pub fn standalone_page(capture: &Capture, scope: &Scope, path: &Path) -> String {
     let outline = Outline::new(capture, scope);
-    let (report, overview) =
-        overview(capture, &outline.survey, &outline.tracks, path, MOST_FRAMES_STANDALONE);
-    let detail = |frame: &ExplainedFrame| {
+    let overview = Overview::new(capture, &outline.survey, &outline.tracks, path, MOST_FRAMES_STANDALONE);
+    let report = &overview.report;
+    let mut details = Vec::new();
+    for frame in report.slow_frames.iter().chain(&report.startup_frames) {
         let span_ns = frame.start_ns..frame.start_ns + frame.dur_ns.unwrap_or(0);
         let presenter = ThreadId { pid: frame.pid, tid: frame.tid };
         let mut detail = outline.detail(presenter, &Window { span_ns, pixels: STANDALONE_PIXELS });
         detail.functions.truncate(STANDALONE_FUNCTIONS);
-        json!({ "frame": frame, "calls": detail.calls, "functions": detail.functions })
-    };
-    let details: Vec<_> = report.slow_frames.iter().chain(&report.startup_frames).map(detail).collect();
-    document(
-        "standalone.js",
-        "'none'",
-        &json!({ "overview": overview, "details": details, "svg": report.pipeline.as_ref().map(graph::svg) }),
-    )
+        details.push(FrameInDetail { frame, calls: detail.calls, functions: detail.functions });
+    }
+    let svg = report.pipeline.as_ref().map(graph::svg);
+    document("standalone.js", "'none'", &Standalone { overview: &overview, details, svg })
 }

@@ -1,14 +1,16 @@
 //! Passes on what a replay shows: the state at a call with its pictures, and frames' thumbnails.
 
+use crate::answers::{Thumbnail, Thumbnails};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
-use std::collections::VecDeque;
+use lru::LruCache;
+use serde_json::Value;
+use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use tempfile::TempDir;
 
-const STATES_KEPT: usize = 8;
+const STATES_KEPT: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 const MOST_THUMBNAILS: u64 = 100;
 const THUMBNAIL_PIXELS: u32 = 160;
 /// A larger file would stall the page.
@@ -31,60 +33,59 @@ pub trait Replayer: Send + Sync {
 pub struct Replays {
     replayer: Box<dyn Replayer>,
     /// The files of the latest states, by call.
-    folders: Mutex<VecDeque<(u64, TempDir)>>,
+    folders: Mutex<LruCache<u64, TempDir>>,
 }
 
 fn encoded(path: &Path) -> Option<String> {
-    path.metadata().ok().filter(|file| file.len() <= MOST_FILE_BYTES)?;
+    if path.metadata().ok()?.len() > MOST_FILE_BYTES {
+        return None;
+    }
     Some(BASE64_STANDARD.encode(std::fs::read(path).ok()?))
 }
 
-/// A replay that fails is an answer like any other, not a failure of the request.
-fn in_folder(work: impl FnOnce(TempDir) -> Result<Value, String>) -> Value {
-    tempfile::tempdir()
-        .map_err(|cause| cause.to_string())
-        .and_then(work)
-        .unwrap_or_else(|error| json!({ "error": error }))
+fn new_folder() -> Result<TempDir, String> {
+    tempfile::tempdir().map_err(|cause| cause.to_string())
 }
 
 impl Replays {
     pub fn new(replayer: Box<dyn Replayer>) -> Self {
-        Self { replayer, folders: Mutex::default() }
+        Self { replayer, folders: Mutex::new(LruCache::new(STATES_KEPT)) }
     }
 
-    pub fn state(&self, call: u64, since: Option<u64>) -> Value {
-        in_folder(|folder| {
-            let state = self.replayer.state(call, since, folder.path())?;
-            let mut folders = self.folders.lock().unwrap_or_else(PoisonError::into_inner);
-            folders.truncate(STATES_KEPT - 1);
-            folders.push_front((call, folder));
-            Ok(state)
-        })
+    fn folders(&self) -> MutexGuard<'_, LruCache<u64, TempDir>> {
+        self.folders.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn state(&self, call: u64, since: Option<u64>) -> Result<Value, String> {
+        let folder = new_folder()?;
+        let state = self.replayer.state(call, since, folder.path())?;
+        self.folders().put(call, folder);
+        Ok(state)
     }
 
     /// A file that one of the latest states names, in base 64.
     pub fn file(&self, call: u64, name: &str) -> Option<String> {
-        let folders = self.folders.lock().unwrap_or_else(PoisonError::into_inner);
-        let (_, folder) = folders.iter().find(|(known, _)| *known == call)?;
-        let mut entries = folder.path().read_dir().ok()?.flatten();
+        let mut folders = self.folders();
+        // The name is looked for among the folder's own, so that it cannot lead out of the folder.
+        let mut entries = folders.get(&call)?.path().read_dir().ok()?.flatten();
         encoded(&entries.find(|entry| entry.file_name() == name)?.path())
     }
 
-    pub fn thumbnails(&self, pid: u32, first: u64, count: u64) -> Value {
-        let frames = first..=first.saturating_add(count.clamp(1, MOST_THUMBNAILS) - 1);
-        in_folder(|folder| {
-            self.replayer.screenshots(pid, frames.clone(), THUMBNAIL_PIXELS, folder.path())?;
-            let thumbnail = |frame| {
-                Some(
-                    json!({ "frame": frame, "png": encoded(&folder.path().join(format!("frame-{frame:06}.png")))? }),
-                )
-            };
-            Ok(json!({ "frames": frames.filter_map(thumbnail).collect::<Vec<_>>() }))
-        })
+    pub fn thumbnails(&self, pid: u32, first: u64, count: u64) -> Result<Thumbnails, String> {
+        let numbers = first..=first.saturating_add(count.clamp(1, MOST_THUMBNAILS) - 1);
+        let folder = new_folder()?;
+        self.replayer.screenshots(pid, numbers.clone(), THUMBNAIL_PIXELS, folder.path())?;
+        let mut frames = Vec::new();
+        for frame in numbers {
+            if let Some(png) = encoded(&folder.path().join(format!("frame-{frame:06}.png"))) {
+                frames.push(Thumbnail { frame, png });
+            }
+        }
+        Ok(Thumbnails { frames })
     }
 
     /// The server's threads may outlive it, and so never drop these.
     pub fn remove_files(&self) {
-        self.folders.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.folders().clear();
     }
 }

@@ -3,10 +3,11 @@
 use crate::live_routes;
 use crate::page::random_hex;
 use crate::replays::{Replayer, Replays};
-use crate::routes::{self, Session};
+use crate::routes;
+use crate::session::Session;
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use framelight_capture::Capture;
@@ -79,10 +80,8 @@ impl Server {
                 .layer(middleware::from_fn_with_state((self.token, self.address.ip().is_loopback()), guard));
             tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(self.listener)?, app).into_future());
             std::future::poll_fn(|context| {
-                match stops.iter_mut().any(|stop| stop.poll_recv(context).is_ready()) {
-                    true => Poll::Ready(Ok(())),
-                    false => Poll::Pending,
-                }
+                let is_stopped = stops.iter_mut().any(|stop| stop.poll_recv(context).is_ready());
+                if is_stopped { Poll::Ready(Ok(())) } else { Poll::Pending }
             })
             .await
         });
@@ -94,8 +93,10 @@ impl Server {
 /// Any port will do, since a forwarded one may differ. What matters is that another site's name,
 /// rebound to this address, is refused.
 fn is_loopback(host: &str) -> bool {
-    let name =
-        host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    let name = match host.rsplit_once(':') {
+        Some((name, port)) if port.parse::<u16>().is_ok() => name,
+        _ => host,
+    };
     name.eq_ignore_ascii_case("localhost")
         || name.trim_matches(['[', ']']).parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
@@ -106,15 +107,23 @@ fn is_same_secret(given: &str, secret: &str) -> bool {
         && given.bytes().zip(secret.bytes()).fold(0, |differing, (a, b)| differing | (a ^ b)) == 0
 }
 
+fn header_text(request: &Request, name: HeaderName) -> Option<&str> {
+    request.headers().get(name)?.to_str().ok()
+}
+
+/// From the URL or, failing that, the `Authorization` header.
+fn given_token(request: &Request) -> Option<&str> {
+    let query = request.uri().query().unwrap_or_default();
+    let in_query = query.split('&').find_map(|pair| pair.strip_prefix("token="));
+    in_query.or_else(|| header_text(request, header::AUTHORIZATION)?.strip_prefix("Bearer "))
+}
+
 async fn guard(State((token, is_local)): State<(Arc<str>, bool)>, request: Request, next: Next) -> Response {
-    let [host, credentials] = [header::HOST, header::AUTHORIZATION]
-        .map(|name| request.headers().get(name).and_then(|value| value.to_str().ok()));
-    let given =
-        request.uri().query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("token=")));
-    let given = given.or_else(|| credentials?.strip_prefix("Bearer "));
-    let mut response = if is_local && !host.is_some_and(is_loopback) {
+    let has_foreign_host = is_local && !header_text(&request, header::HOST).is_some_and(is_loopback);
+    let has_token = given_token(&request).is_some_and(|given| is_same_secret(given, &token));
+    let mut response = if has_foreign_host {
         (StatusCode::FORBIDDEN, "Refused: reach it as 127.0.0.1 or localhost.\n").into_response()
-    } else if !given.is_some_and(|given| is_same_secret(given, &token)) {
+    } else if !has_token {
         (StatusCode::FORBIDDEN, "Refused: give the whole URL that framelight printed, with its token.\n")
             .into_response()
     } else {

@@ -1,24 +1,25 @@
 // The viewer's entry: its tabs and its keys. To add a view, add it to `VIEWS`.
 
-import { ask } from "./api.js";
-import { Calls } from "./calls.js";
-import { hideTip } from "./canvas.js";
-import { toggleTheme, topBar } from "./chrome.js";
-import { diffView } from "./diff.js";
-import { el, failure, fill, notice } from "./dom.js";
-import { flamesView } from "./flames.js";
-import { hideTimes } from "./format.js";
-import { functionsView } from "./functions.js";
-import { helpSheet } from "./help.js";
-import { overviewPage } from "./overview.js";
-import { pipelineView } from "./pipeline.js";
-import { rangesView } from "./ranges.js";
-import { replayView } from "./replay.js";
-import { sqlView } from "./sql.js";
-import { address, links, navigate, only, state, watch } from "./state.js";
-import { Timeline } from "./timeline.js";
+import { ask, askInBackground } from "./core/api.js";
+import { hideTip } from "./core/canvas.js";
+import { toggleTheme, topBar } from "./core/chrome.js";
+import { el, failure, fill, notice } from "./core/dom.js";
+import { hideTimes } from "./core/format.js";
+import { helpSheet } from "./core/help.js";
+import { address, links, navigate, only, state, watch } from "./core/state.js";
+import { Calls } from "./views/calls.js";
+import { diffView } from "./views/diff.js";
+import { flamesView } from "./views/flames.js";
+import { functionsView } from "./views/functions.js";
+import { overviewPage } from "./views/overview.js";
+import { pipelineView } from "./views/pipeline.js";
+import { rangesView } from "./views/ranges.js";
+import { replayView } from "./views/replay.js";
+import { sqlView } from "./views/sql.js";
+import { Timeline } from "./views/timeline.js";
 
-/** @import { Bin, Overview, View } from "./types.js" */
+/** @import { Bin, Overview } from "./core/types.js" */
+/** @import { View } from "./core/view.js" */
 
 /** @param {Bin} bin */
 const framesOf = ({ from_ns, to_ns }) =>
@@ -51,18 +52,16 @@ const VIEWS = [
     name: "state",
     title: "State",
     make: replayView,
-    suits: ({ report }) => report.capture.replayable && report.capture.apis.includes("gl"),
+    suits: (overview) => overview.has_state,
   },
   { name: "flames", title: "Flames", make: flamesView, suits: ({ report }) => report.samples !== null },
   { name: "ranges", title: "Ranges", make: rangesView, suits: ({ report }) => report.measured !== null },
   { name: "diff", title: "Diff", make: diffView, suits: ({ diff }) => Boolean(diff) },
 ];
 
-const [tabs, main, help] = [
-  el("nav"),
-  el("main", {}, notice("loading", "Reading the capture…")),
-  helpSheet(),
-];
+const tabs = el("nav");
+const main = el("main", {}, notice("loading", "Reading the capture…"));
+const help = helpSheet();
 const bar = topBar(tabs, el("button", { onclick: () => help.showModal() }, "Keys"));
 fill(tabs, ...VIEWS.map(({ title, suits }) => el("a", { hidden: suits !== undefined }, title)));
 document.body.className = "app";
@@ -75,11 +74,12 @@ const made = new Map();
 function show(overview) {
   const chosen = VIEWS.find(({ name }) => name === state.view) ?? VIEWS[0];
   if (!chosen) return;
-  tabs.querySelectorAll("a").forEach((tab, index) => {
-    tab.href = address({ view: VIEWS[index]?.name });
-    tab.hidden = VIEWS[index] !== chosen && VIEWS[index]?.suits?.(overview) === false;
-    tab.ariaCurrent = VIEWS[index] === chosen ? "page" : null;
-  });
+  for (const [index, tab] of tabs.querySelectorAll("a").entries()) {
+    const own = VIEWS[index];
+    tab.href = address({ view: own?.name });
+    tab.hidden = own !== chosen && own?.suits?.(overview) === false;
+    tab.ariaCurrent = own === chosen ? "page" : null;
+  }
   const view = made.get(chosen.name) ?? chosen.make(overview);
   made.set(chosen.name, view);
   if (!view.element.isConnected) {
@@ -109,7 +109,6 @@ function onKey(event) {
 }
 
 try {
-  /** @type {Overview} */
   const overview = await ask("overview");
   bar.showFile(overview.file);
   if (!overview.report.capture.timed) hideTimes();
@@ -117,7 +116,7 @@ try {
   addEventListener("keydown", onKey);
   show(overview);
   if (overview.has_more_findings) {
-    overview.report.findings = await ask("findings");
+    overview.report.findings = await askInBackground("findings");
     made.delete("overview");
     if (state.view === "overview") show(overview);
   }

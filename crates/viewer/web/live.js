@@ -1,33 +1,32 @@
 // The entry of the page of `serve`: each GPU's use by process, and graphs of its counters as they come.
 
-import { ask } from "./api.js";
-import { canvas } from "./canvas.js";
-import { topBar } from "./chrome.js";
-import { drawContexts, drawCounter } from "./counter_tracks.js";
-import { meter } from "./details.js";
-import { card, el, failure, fill, notice, table } from "./dom.js";
-import { bytes, counted, duration, quantity } from "./format.js";
+import { ask } from "./core/api.js";
+import { canvas } from "./core/canvas.js";
+import { topBar } from "./core/chrome.js";
+import { card, el, failure, fill, notice, table } from "./core/dom.js";
+import { bytes, counted, duration, quantity } from "./core/format.js";
+import { drawPoints } from "./tracks/points.js";
+import { drawSlices } from "./tracks/slices.js";
+import { meter } from "./views/details.js";
 
-/** @import { Strip } from "./lane.js" */
-/** @import { ContextItem, Metric } from "./types.js" */
-/**
- * @typedef {{device: string, name: string, counters: Metric[]}} CounterSet
- * @typedef {{start_ns: number, duration_ns: number}} Stretch
- * @typedef {Stretch & {values: (number | null)[], contexts: (Stretch & {context: number})[]}} Sample
- * @typedef {{pid: number, name: string, card: string, engines: Record<string, number>,
- *   memory: Record<string, number>}} Process
- */
+/** @import { CounterSample, Metric, PointItem, Snapshot } from "./core/types.js" */
+/** @import { DrawnSlice } from "./tracks/slices.js" */
+/** @import { Strip } from "./tracks/strip.js" */
 
 const SAMPLES_SHOWN = 300;
 const PERIODS_NS = [1e9, 1e8, 1e7, 1e6];
 const PAUSE_MS = 250;
 
-const [problem, processes, graphs] = [el("div"), el("div"), el("div", "graphs")];
-const [device, set, period] = [choice("GPU"), choice("Set"), choice("Period")];
+const problem = el("div");
+const processes = el("div");
+const graphs = el("div", "graphs");
+const device = choice("GPU");
+const set = choice("Set");
+const period = choice("Period");
 const pause = el("input", { type: "checkbox" });
 const controls = el("div", "row", device, set, period, el("label", {}, pause, " Pause"));
 
-/** @type {{query: Record<string, string | number>, until_ns: number, samples: Sample[], repaints: (() => void)[]} | null} */
+/** @type {{query: Record<string, string | number>, until_ns: number, samples: CounterSample[], repaints: (() => void)[]} | null} */
 let stream = null;
 let isStale = true;
 
@@ -46,25 +45,46 @@ function offer(select, values, title = (value) => value) {
   fill(select, ...values.map((value) => el("option", { value, selected: value === chosen }, title(value))));
 }
 
-/** @param {Stretch} stretch */
-const itemOf = ({ start_ns, duration_ns }) => ({ start_ns, end_ns: start_ns + duration_ns, count: 1 });
+/**
+ * @param {CounterSample[]} samples
+ * @param {number} place That of a counter.
+ * @returns {PointItem[]}
+ */
+function pointsOf(samples, place) {
+  return samples.map(({ start_ns, duration_ns, values }) => {
+    const value = values[place] ?? null;
+    const lost = value === null ? 1 : 0;
+    return { start_ns, end_ns: start_ns + duration_ns, count: 1, value, least: value, most: value, lost };
+  });
+}
 
-/** @param {Sample[]} samples */
+/**
+ * A context that goes on from one sample to the next is one slice.
+ * @param {CounterSample[]} samples
+ */
 function contextsOf(samples) {
-  /** @type {ContextItem[]} */
+  /** @type {DrawnSlice[]} */
   const items = [];
   for (const run of samples.flatMap((sample) => sample.contexts)) {
+    const id = `0x${run.context.toString(16)}`;
+    const label = `context ${id}`;
+    const end_ns = run.start_ns + run.duration_ns;
+    let { start_ns } = run;
     const last = items.at(-1);
-    const before = last?.context === run.context && last.end_ns >= run.start_ns ? items.pop() : undefined;
-    const [{ end_ns }, start_ns] = [itemOf(run), (before ?? run).start_ns];
-    items.push({ start_ns, end_ns, count: 1, context: run.context, dur_ns: end_ns - start_ns });
+    if (last?.label === label && last.end_ns >= start_ns) {
+      start_ns = last.start_ns;
+      items.pop();
+    }
+    const dur_ns = end_ns - start_ns;
+    const look = { colour: run.context, is_pale: false, short_label: id };
+    items.push({ start_ns, end_ns, count: 1, busy_ns: dur_ns, dur_ns, label, look });
   }
   return items;
 }
 
 /**
  * @param {Pick<Metric, "name" | "description">} about
- * @param {(lane: Strip, samples: Sample[]) => string} draw Returns the latest figure.
+ * @param {(strip: Strip, samples: CounterSample[]) => string} draw Returns the latest figure.
  */
 function graph({ name, description }, draw) {
   const latest = el("strong", "number");
@@ -84,8 +104,8 @@ function graph({ name, description }, draw) {
 
 async function open() {
   if (stream) await ask("counters", stream.query, { method: "DELETE" });
-  [stream, isStale] = [null, false];
-  /** @type {{sets: CounterSet[], refusal: string | null}} */
+  stream = null;
+  isStale = false;
   const { sets, refusal } = await ask("sets", { device: device.value });
   offer(
     set,
@@ -97,31 +117,27 @@ async function open() {
     set: set.value,
     period_ns: period.value,
   };
-  /** @type {{set: CounterSet, until_ns: number}} */
   const opened = await ask("counters", query);
   stream = { query, until_ns: opened.until_ns, samples: [], repaints: [] };
-  const ofCounters = opened.set.counters.map((counter, place) =>
-    graph(counter, (lane, samples) => {
-      const items = samples.map((sample) => {
-        const value = sample.values[place] ?? null;
-        return { ...itemOf(sample), value, least: value, most: value, lost: Number(value === null) };
-      });
-      drawCounter(lane, items, counter);
+  const ofCounters = (opened.set?.counters ?? []).map((counter, place) =>
+    graph(counter, (strip, samples) => {
+      const items = pointsOf(samples, place);
+      drawPoints(strip, items, counter);
       const latest = items.at(-1)?.value ?? null;
       return latest === null ? "n/a" : quantity(latest, counter.unit);
     }),
   );
   const ofContexts =
     set.selectedIndex > 0 &&
-    graph({ name: "Contexts", description: "What the GPU ran" }, (lane, samples) => {
+    graph({ name: "Contexts", description: "What the GPU ran" }, (strip, samples) => {
       const items = contextsOf(samples);
-      drawContexts(lane, items);
-      return counted(new Set(items.map((item) => item.context)).size, "context");
+      drawSlices(strip, items);
+      return counted(new Set(items.map((item) => item.label)).size, "context");
     });
   fill(graphs, ofContexts, ...ofCounters, refusal && el("p", "dim", `There are no sets: ${refusal}.`));
 }
 
-/** @param {{processes: Process[], hidden_processes: number}} snapshot */
+/** @param {Snapshot} snapshot */
 function showProcesses({ processes: rows, hidden_processes: hidden }) {
   /** @type {(figures: Record<string, number>, show: (figure: number) => string) => string} */
   const listed = (figures, show) =>
@@ -153,16 +169,14 @@ function showProcesses({ processes: rows, hidden_processes: hidden }) {
 async function update() {
   const snapshot = await ask("gpus");
   if (snapshot.gpus.length === 0) throw new Error("No GPU was found on that machine.");
-  if (device.length === 0)
-    offer(
-      device,
-      snapshot.gpus.map((/** @type {{card: string}} */ gpu) => gpu.card),
-    );
+  const cards = snapshot.gpus.map((gpu) => gpu.card);
+  if (device.length === 0) offer(device, cards);
   if (isStale) await open();
   if (!stream) return;
   const { samples, until_ns } = await ask("counters", { ...stream.query, after_ns: stream.until_ns });
-  Object.assign(stream, { until_ns, samples: [...stream.samples, ...samples].slice(-SAMPLES_SHOWN) });
-  stream.repaints.forEach((repaint) => repaint());
+  stream.until_ns = until_ns;
+  stream.samples = [...stream.samples, ...samples].slice(-SAMPLES_SHOWN);
+  for (const repaint of stream.repaints) repaint();
   showProcesses(snapshot);
   fill(problem);
 }

@@ -1,17 +1,17 @@
 // The entry of `report --html`: the overview and each slow frame, from data in the page itself.
 
-import { canvas } from "./canvas.js";
-import { topBar } from "./chrome.js";
-import { frameDetails, functionTable } from "./details.js";
-import { card, el, fill } from "./dom.js";
-import { picture } from "./elements.js";
-import { overviewPage } from "./overview.js";
-import { KINDS } from "./tracks.js";
+import { canvas } from "./core/canvas.js";
+import { topBar } from "./core/chrome.js";
+import { card, el, fill } from "./core/dom.js";
+import { drawCalls } from "./tracks/calls.js";
+import { frameDetails, functionTable } from "./views/details.js";
+import { picture } from "./views/elements.js";
+import { overviewPage } from "./views/overview.js";
 
-/** @import { CallItem, Frame, FunctionCost, Links, Overview } from "./types.js" */
-/** @typedef {{frame: Frame, calls: CallItem[], functions: FunctionCost[]}} Detail */
+/** @import { FrameInDetail, Standalone } from "./core/types.js" */
+/** @import { Links } from "./core/view.js" */
 
-/** @type {{overview: Overview, details: Detail[], svg: string | null}} */
+/** @type {Standalone} */
 const { overview, details, svg } = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 /** @type {(pid: number, frame: number) => string} */
@@ -26,15 +26,12 @@ const links = {
 /** @type {Links} */
 const nowhere = { frame: () => null, call: () => null };
 
-/** @param {Detail} detail */
+/** @param {FrameInDetail} detail */
 function section({ frame, calls, functions }) {
   const strip = canvas(`The calls of frame ${frame.frame}`, (surface) => {
     const x = (/** @type {number} */ ns) =>
       ((ns - frame.start_ns) / Math.max(frame.dur_ns ?? 0, 1)) * surface.width;
-    KINDS.calls?.draw({ ...surface, x, top: 0, bottom: surface.height, overview }, calls, {
-      kind: "calls",
-      name: "",
-    });
+    drawCalls({ ...surface, x, top: 0, bottom: surface.height }, calls, { overview });
   });
   return el(
     "section",

@@ -1,15 +1,22 @@
 //! A list of calls of any length, of which a page can be had at once.
+//!
+//! A list by id keeps no calls. It keeps, for each block, how many matches come before it, so a page is
+//! found by a binary search and costs a block or two. A search by function name is counted from the
+//! blocks' totals, without decoding them. A list by duration keeps the ids of the longest calls, and skips
+//! each block whose longest call could not get in.
 
-use super::Browser;
+use super::{Browser, cached};
 use crate::calls::{Search, Selection, describe};
 use crate::cause::Cause;
 use framelight_capture::Call;
-use regex::RegexBuilder;
+use regex::{Regex, RegexBuilder};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+use ts_rs::TS;
 
 /// A list by duration holds the longest calls, up to this many.
 const MOST_LONGEST: usize = 10_000;
@@ -17,7 +24,7 @@ const MOST_LONGEST: usize = 10_000;
 const SEARCH_TIME: Duration = Duration::from_secs(3);
 const ROW_CHARACTERS: usize = 400;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct CallQuery {
     pub starts_ns: RangeInclusive<u64>,
     pub pid: Option<u32>,
@@ -32,17 +39,20 @@ enum Order {
     ByDuration(Vec<u64>),
 }
 
-pub struct CallList {
+struct Filter {
     selection: Selection,
     search: Search,
+}
+
+pub struct CallList {
+    filter: Filter,
     order: Order,
-    rows: u64,
     matches: u64,
     /// The first call that a search ran out of time for.
     stopped_at: Option<u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct CallPage {
     /// The length of the list, and the number of calls that match. Only a list by duration is shorter.
     pub rows: u64,
@@ -52,7 +62,7 @@ pub struct CallPage {
     pub calls: Vec<CallRow>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, TS)]
 pub struct CallRow {
     id: u64,
     pid: u32,
@@ -66,76 +76,97 @@ pub struct CallRow {
     text: String,
 }
 
+/// The longest calls so far, with the shortest of them on top.
+#[derive(Default)]
+struct Longest(BinaryHeap<(Reverse<u64>, u64)>);
+
+impl Longest {
+    fn admits(&self, duration_ns: u64) -> bool {
+        self.0.len() < MOST_LONGEST
+            || self.0.peek().is_some_and(|&(Reverse(least_ns), _)| duration_ns > least_ns)
+    }
+
+    fn offer(&mut self, call: &Call) {
+        let duration_ns = call.duration_ns.unwrap_or(0);
+        if self.admits(duration_ns) {
+            self.0.push((Reverse(duration_ns), call.id));
+            if self.0.len() > MOST_LONGEST {
+                self.0.pop();
+            }
+        }
+    }
+
+    fn ids(self) -> Vec<u64> {
+        self.0.into_sorted_vec().into_iter().map(|(_, id)| id).collect()
+    }
+}
+
+fn pattern_of(search: &str) -> Option<Regex> {
+    let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).build().ok();
+    match search.trim() {
+        "" => None,
+        text => compile(text).or_else(|| compile(&regex::escape(text))),
+    }
+}
+
 impl Browser {
-    fn matching(&self, list: &CallList, number: usize, mut visit: impl FnMut(Call)) {
-        self.with_block(number, |block| {
-            let calls =
-                list.selection.places(block).filter_map(|index| block.call(self.capture.names(), index));
-            calls.filter(|call| list.selection.accepts(call) && list.search.finds(call)).for_each(&mut visit);
-        });
+    fn matching(&self, filter: &Filter, number: usize, mut visit: impl FnMut(Call)) {
+        let Some(block) = self.cached_block(number) else { return };
+        for place in filter.selection.places(&block) {
+            if let Some(call) = block.call(self.capture.names(), place)
+                && filter.selection.accepts(&call)
+                && filter.search.finds(&call)
+            {
+                visit(call);
+            }
+        }
+    }
+
+    /// How many of a block's calls match, and the time of the longest, if the index can tell.
+    fn indexed_matches(&self, filter: &Filter, number: usize) -> Option<(u64, u64)> {
+        let Search::Functions(wanted) = &filter.search else { return None };
+        let totals = self.whole_totals(number, &filter.selection)?;
+        Some(totals.of_functions(|function| wanted[usize::from(function)]))
     }
 
     fn make_list(&self, query: &CallQuery) -> CallList {
-        let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).build().ok();
-        let pattern = Some(query.search.trim()).filter(|text| !text.is_empty());
-        let search = Search::new(
-            self.capture.names(),
-            pattern.and_then(|text| compile(text).or_else(|| compile(&regex::escape(text)))),
-        );
-        let selection = self.selection(query.starts_ns.clone(), query.pid);
-        let mut list = CallList {
-            selection,
-            search,
-            order: Order::ById(Vec::new()),
-            rows: 0,
-            matches: 0,
-            stopped_at: None,
+        let filter = Filter {
+            selection: self.selection(query.starts_ns.clone(), query.pid),
+            search: Search::new(self.capture.names(), pattern_of(&query.search)),
         };
-
         let deadline = Instant::now() + SEARCH_TIME;
-        let (mut blocks, mut longest, mut matches, mut stopped_at) = (Vec::new(), BinaryHeap::new(), 0, None);
-        for number in list.selection.blocks(&self.capture) {
-            // The index knows how many calls of each function a block has, and the longest.
-            let known = match (&list.search, self.whole_totals(number, &list.selection)) {
-                (Search::Functions(wanted), Some(totals)) => {
-                    Some(totals.of_functions(|function| wanted[usize::from(function)]))
-                }
-                (Search::Text(_), _) if Instant::now() > deadline => {
-                    stopped_at = self.capture.summary(number).map(|summary| summary.calls.start);
-                    break;
-                }
-                _ => None,
-            };
-            let admits = |longest: &BinaryHeap<(Reverse<u64>, u64)>, ns| {
-                query.longest_first
-                    && (longest.len() < MOST_LONGEST
-                        || longest.peek().is_some_and(|&(Reverse(least), _)| ns > least))
-            };
+        let mut blocks = Vec::new();
+        let mut longest = Longest::default();
+        let mut matches = 0;
+        let mut stopped_at = None;
+        for number in filter.selection.blocks(&self.capture) {
+            if matches!(filter.search, Search::Text(_)) && Instant::now() > deadline {
+                stopped_at = self.capture.summary(number).map(|summary| summary.calls.start);
+                break;
+            }
             let before = matches;
-            match known {
-                Some((count, worst_ns)) if count == 0 || !admits(&longest, worst_ns) => matches += count,
-                _ => self.matching(&list, number, |call| {
+            match self.indexed_matches(&filter, number) {
+                Some((0, _)) => {}
+                Some((count, worst_ns)) if !query.longest_first || !longest.admits(worst_ns) => {
+                    matches += count
+                }
+                _ => self.matching(&filter, number, |call| {
                     matches += 1;
-                    let ns = call.duration_ns.unwrap_or(0);
-                    if admits(&longest, ns) {
-                        longest.push((Reverse(ns), call.id));
-                        if longest.len() > MOST_LONGEST {
-                            longest.pop();
-                        }
+                    if query.longest_first {
+                        longest.offer(&call);
                     }
                 }),
             }
-            blocks.extend((matches > before).then_some((number, before)));
+            if matches > before {
+                blocks.push((number, before));
+            }
         }
-        (list.matches, list.stopped_at) = (matches, stopped_at);
-        (list.rows, list.order) = match query.longest_first {
-            true => (
-                longest.len() as u64,
-                Order::ByDuration(longest.into_sorted_vec().into_iter().map(|(_, id)| id).collect()),
-            ),
-            false => (matches, Order::ById(blocks)),
-        };
-        list
+        let order = if query.longest_first { Order::ByDuration(longest.ids()) } else { Order::ById(blocks) };
+        CallList { filter, order, matches, stopped_at }
+    }
+
+    fn list(&self, query: &CallQuery) -> Arc<CallList> {
+        cached(&self.lists, query.clone(), || Arc::new(self.make_list(query)))
     }
 
     fn row(&self, call: Call) -> CallRow {
@@ -157,44 +188,49 @@ impl Browser {
     }
 
     pub fn calls(&self, query: &CallQuery, offset: u64, limit: usize) -> CallPage {
-        let list = self.lists.get(query.clone(), || self.make_list(query));
+        let list = self.list(query);
         let mut calls = Vec::new();
-        match &list.order {
+        let rows = match &list.order {
             Order::ByDuration(ids) => {
-                calls.extend(
-                    ids.iter()
-                        .skip(offset as usize)
-                        .take(limit)
-                        .filter_map(|&id| self.with_call(id, |call| self.row(call))),
-                );
+                for &id in ids.iter().skip(offset as usize).take(limit) {
+                    if let Some(row) = self.with_call(id, |call| self.row(call)) {
+                        calls.push(row);
+                    }
+                }
+                ids.len() as u64
             }
             Order::ById(blocks) => {
                 let first = blocks.partition_point(|&(_, before)| before <= offset).saturating_sub(1);
-                for &(number, mut place) in blocks[first..]
-                    .iter()
-                    .take_while(|&&(_, before)| before < offset.saturating_add(limit as u64))
-                {
-                    self.matching(&list, number, |call| {
+                for &(number, mut place) in &blocks[first..] {
+                    if place >= offset.saturating_add(limit as u64) {
+                        break;
+                    }
+                    self.matching(&list.filter, number, |call| {
                         if place >= offset && calls.len() < limit {
                             calls.push(self.row(call));
                         }
                         place += 1;
                     });
                 }
+                list.matches
             }
-        }
-        CallPage { rows: list.rows, matches: list.matches, stopped_at: list.stopped_at, offset, calls }
+        };
+        CallPage { rows, matches: list.matches, stopped_at: list.stopped_at, offset, calls }
     }
 
     /// Where a call is in the list or, in a list by id, where it would be.
     pub fn place_of(&self, query: &CallQuery, id: u64) -> Option<u64> {
-        let list = self.lists.get(query.clone(), || self.make_list(query));
+        let list = self.list(query);
         match &list.order {
             Order::ByDuration(ids) => ids.iter().position(|&listed| listed == id).map(|place| place as u64),
             Order::ById(blocks) => {
                 let own = self.block_of(id);
                 let &(number, mut place) = blocks.get(blocks.partition_point(|&(number, _)| number < own))?;
-                self.matching(&list, number, |call| place += u64::from(call.id < id));
+                self.matching(&list.filter, number, |call| {
+                    if call.id < id {
+                        place += 1;
+                    }
+                });
                 Some(place)
             }
         }

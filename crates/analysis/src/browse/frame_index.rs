@@ -1,8 +1,15 @@
 //! Every frame, in little memory.
+//!
+//! An ordinary frame is kept as a [`Brief`], from which a whole one can be made again with its times
+//! rounded. Slow frames and those of start-up are kept as they are, since they are the ones that get explained.
 
 use crate::cause::{Cause, Times};
 use crate::frames::Frame;
+use crate::tracks::runs::{Run, Window, push};
+use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use ts_rs::TS;
 
 #[derive(Clone, Copy)]
 pub struct Brief {
@@ -24,15 +31,57 @@ pub struct Brief {
 }
 
 impl Brief {
-    pub fn end_ns(&self) -> u64 {
-        self.start_ns + self.duration_ns.unwrap_or(0)
+    fn span(&self) -> Range<u64> {
+        self.start_ns..self.start_ns + self.duration_ns.unwrap_or(0)
+    }
+}
+
+/// One frame, or a run of them.
+#[derive(Clone, Copy, Serialize, TS)]
+pub struct FrameRun {
+    start_ns: u64,
+    end_ns: u64,
+    count: u64,
+    /// The rest is of the worst frame.
+    frame: u64,
+    dur_ns: Option<u64>,
+    cause: Option<Cause>,
+}
+
+impl From<&Brief> for FrameRun {
+    fn from(brief: &Brief) -> Self {
+        Self {
+            start_ns: brief.start_ns,
+            end_ns: brief.span().end,
+            count: 1,
+            frame: brief.number,
+            dur_ns: brief.duration_ns,
+            cause: brief.cause,
+        }
+    }
+}
+
+impl Run for FrameRun {
+    fn span(&self) -> Range<u64> {
+        self.start_ns..self.end_ns
+    }
+
+    fn join(&mut self, later: Self) {
+        // A slow frame is worse than any that is not.
+        if (later.cause.is_some(), later.dur_ns) > (self.cause.is_some(), self.dur_ns) {
+            self.frame = later.frame;
+            self.dur_ns = later.dur_ns;
+            self.cause = later.cause;
+        }
+        self.end_ns = later.end_ns;
+        self.count += later.count;
     }
 }
 
 #[derive(Default)]
 pub struct FrameIndex {
     /// By process and surface, in order of time.
-    pub surfaces: BTreeMap<(u32, u64), Vec<Brief>>,
+    surfaces: BTreeMap<(u32, u64), Vec<Brief>>,
     /// The slow frames, by process and number. A surface has at most 40 a second.
     whole: HashMap<(u32, u64), Frame>,
 }
@@ -60,36 +109,53 @@ impl FrameIndex {
         }
     }
 
+    pub fn surfaces_of(&self, pid: u32) -> Vec<u64> {
+        self.surfaces.range((pid, 0)..=(pid, u64::MAX)).map(|(&(_, surface), _)| surface).collect()
+    }
+
+    pub fn runs(&self, pid: u32, surface: u64, window: &Window) -> Vec<FrameRun> {
+        let grain_ns = window.grain_ns();
+        let mut runs = Vec::new();
+        for brief in window.part(&self.surfaces[&(pid, surface)], Brief::span) {
+            push(&mut runs, FrameRun::from(brief), grain_ns);
+        }
+        runs
+    }
+
+    /// The frame with its surface.
     pub fn brief(&self, pid: u32, number: u64) -> Option<(u64, &Brief)> {
-        self.surfaces.range((pid, 0)..=(pid, u64::MAX)).find_map(|(&(_, surface), frames)| {
-            Some((surface, &frames[frames.binary_search_by_key(&number, |brief| brief.number).ok()?]))
-        })
+        for (&(_, surface), frames) in self.surfaces.range((pid, 0)..=(pid, u64::MAX)) {
+            if let Ok(place) = frames.binary_search_by_key(&number, |brief| brief.number) {
+                return Some((surface, &frames[place]));
+            }
+        }
+        None
     }
 
     pub fn frame(&self, pid: u32, number: u64) -> Option<Frame> {
-        self.whole.get(&(pid, number)).cloned().or_else(|| {
-            let (surface, brief) = self.brief(pid, number)?;
-            let scale = brief.duration_ns.unwrap_or(0) as f64 / f64::from(u16::MAX);
-            Some(Frame {
-                pid,
-                tid: brief.tid,
-                surface,
-                number,
-                start_ns: brief.start_ns,
-                duration_ns: brief.duration_ns,
-                first_call: brief.first_call,
-                last_call: brief.last_call,
-                calls: brief.calls.into(),
-                draws: brief.draws.into(),
-                api_ns: brief.api_ns,
-                gpu_ns: brief.gpu_ns,
-                time: Times::default()
-                    .map(|cause, _| (f64::from(brief.shares[cause as usize]) * scale) as u64),
-                spans: Vec::new(),
-                startup: brief.startup,
-                slow: None,
-                path: None,
-            })
+        if let Some(whole) = self.whole.get(&(pid, number)) {
+            return Some(whole.clone());
+        }
+        let (surface, brief) = self.brief(pid, number)?;
+        let scale = brief.duration_ns.unwrap_or(0) as f64 / f64::from(u16::MAX);
+        Some(Frame {
+            pid,
+            tid: brief.tid,
+            surface,
+            number,
+            start_ns: brief.start_ns,
+            duration_ns: brief.duration_ns,
+            first_call: brief.first_call,
+            last_call: brief.last_call,
+            calls: brief.calls.into(),
+            draws: brief.draws.into(),
+            api_ns: brief.api_ns,
+            gpu_ns: brief.gpu_ns,
+            time: Times::default().map(|cause, _| (f64::from(brief.shares[cause as usize]) * scale) as u64),
+            spans: Vec::new(),
+            startup: brief.startup,
+            slow: None,
+            path: None,
         })
     }
 }

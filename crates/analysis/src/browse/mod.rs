@@ -1,21 +1,23 @@
-//! Random access to a capture, at the speed of a mouse. One survey builds the indexes: about 100
-//! bytes for each frame and each timed range, about 50 for each slice of a declared track, and under
-//! a byte for each call.
+//! Random access to a capture, at the speed of a mouse.
+//!
+//! The viewer asks about any span of a capture that may hold hundreds of millions of calls. One survey
+//! builds indexes that are small enough to keep: about 100 bytes for each frame, about 60 for each timed
+//! range, wait or state, and under a byte for each call. A wide view is answered from those alone. A
+//! narrow one covers few blocks, which are decoded again and kept for the next question.
 
 mod call_list;
-mod counter_index;
-mod element_index;
+mod call_runs;
 mod frame_index;
 mod outline;
-mod range_index;
+mod rows;
 mod timeline;
-mod track_index;
-mod track_rows;
 
+pub use crate::tracks::runs::Window;
 pub use call_list::{CallPage, CallQuery};
+pub use call_runs::CallRun;
 pub use outline::Outline;
-pub use timeline::{Track, TrackItems, Window};
-pub use track_index::{Row, TrackIndex, TrackIndexBuilder};
+pub use rows::{RowHeading, RowItems, SliceDetails};
+pub use timeline::{TrackHeading, TrackItems};
 
 use crate::calls::Selection;
 use crate::calls::functions::{FunctionCost, FunctionTotals};
@@ -26,110 +28,111 @@ use crate::read_ahead;
 use crate::scope::Scope;
 use crate::survey::{Observer, Survey};
 use crate::threads::samples::{self, Flame};
+use crate::tracks::sources::{Purpose, Request, Sources};
+use crate::tracks::{Blocks, IndexBuilder, TrackIndex};
 use call_list::CallList;
-use counter_index::CounterIndex;
-use element_index::ElementIndex;
+use call_runs::RunsByThread;
 use frame_index::FrameIndex;
-use framelight_capture::{Block, Call, Capture, CounterSample, Range, Step, ThreadId};
-use range_index::RangeIndex;
-use std::collections::{BTreeMap, VecDeque};
-use std::ops::RangeInclusive;
+use framelight_api::Role;
+use framelight_capture::{Block, Call, Capture, ThreadId};
+use lru::LruCache;
+use std::collections::BTreeMap;
+use std::hash::Hash;
+use std::num::NonZeroUsize;
+use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, Mutex, PoisonError};
-use timeline::Cell;
 
-/// The values that were last used.
-struct Recent<K, V> {
-    limit: usize,
-    kept: Mutex<VecDeque<(K, Arc<V>)>>,
+const BLOCKS_KEPT: NonZeroUsize = NonZeroUsize::new(32).unwrap();
+const LISTS_KEPT: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+
+/// Whether stepping from draw to draw stops at this function. It also stops where the picture is cleared.
+pub fn is_draw(function: &str) -> bool {
+    Role::of(function) == Role::Draw || function == "glClear"
 }
 
-impl<K: PartialEq, V> Recent<K, V> {
-    fn new(limit: usize) -> Self {
-        Self { limit, kept: Mutex::default() }
+/// The lock is not held while a value is made, so that a slow question holds up no other.
+fn cached<K: Hash + Eq, V: Clone>(cache: &Mutex<LruCache<K, V>>, key: K, make: impl FnOnce() -> V) -> V {
+    let lock = || cache.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = lock().get(&key) {
+        return known.clone();
     }
-
-    fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
-        let lock = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = lock().iter().find(|(known, _)| *known == key).map(|(_, value)| value.clone());
-        let value = known.unwrap_or_else(|| Arc::new(make()));
-        let mut kept = lock();
-        kept.retain(|(known, _)| *known != key);
-        kept.truncate(self.limit - 1);
-        kept.push_front((key, value.clone()));
-        value
-    }
+    let value = make();
+    lock().put(key, value.clone());
+    value
 }
 
 #[derive(Default)]
 struct Indexes {
-    /// For each block that is intact.
+    /// One for each block, or `None` if it is damaged.
     totals: Vec<Option<FunctionTotals>>,
     /// In order of time.
-    cells: BTreeMap<ThreadId, Vec<Cell>>,
+    calls: BTreeMap<ThreadId, Vec<CallRun>>,
     frames: FrameIndex,
-    ranges: RangeIndex,
-    elements: ElementIndex,
-    counters: CounterIndex,
-    declared: TrackIndexBuilder,
 }
 
-impl Observer<Vec<(ThreadId, Vec<Cell>)>> for Indexes {
-    fn block(&mut self, digests: Option<(FunctionTotals, Vec<(ThreadId, Vec<Cell>)>)>) {
-        let (totals, cells) = digests.unzip();
-        if totals.is_none() {
-            self.elements.interrupt();
+struct Indexer<'a> {
+    indexes: Indexes,
+    sources: Sources<'a>,
+    tracks: IndexBuilder,
+}
+
+impl Observer<RunsByThread> for Indexer<'_> {
+    fn events(&mut self, block: Option<&Block>) {
+        self.sources.read(block, &mut self.tracks);
+    }
+
+    fn block(&mut self, digests: Option<(FunctionTotals, RunsByThread)>) {
+        let (totals, runs) = digests.unzip();
+        self.indexes.totals.push(totals);
+        for (thread, runs) in runs.unwrap_or_default() {
+            self.indexes.calls.entry(thread).or_default().extend(runs);
         }
-        self.totals.push(totals);
-        for (thread, cells) in cells.into_iter().flatten().filter(|(_, cells)| !cells.is_empty()) {
-            self.cells.entry(thread).or_default().extend(cells);
-        }
-    }
-
-    fn range(&mut self, pid: u32, range: &Range) {
-        self.ranges.add(pid, range);
-    }
-
-    fn step(&mut self, thread: ThreadId, step: Step) {
-        self.elements.add(thread, step, self.totals.len());
-    }
-
-    fn counters(&mut self, sample: &CounterSample, count: usize) {
-        self.counters.add(sample, count, self.totals.len());
-    }
-
-    fn track_events(&mut self, block: &Block, capture: &Capture, scope: &Scope) {
-        self.declared.add(block, capture.facts(), scope);
     }
 
     fn frame(&mut self, frame: &Frame) {
-        self.frames.add(frame);
+        self.indexes.frames.add(frame);
     }
 }
 
 pub struct Browser {
     pub capture: Arc<Capture>,
     pub survey: Survey,
-    pub tracks: Vec<Track>,
+    pub tracks: Vec<TrackHeading>,
     indexes: Indexes,
-    declared: TrackIndex,
-    blocks: Recent<usize, Option<Block>>,
-    lists: Recent<CallQuery, CallList>,
+    track_index: TrackIndex,
+    blocks: Mutex<LruCache<usize, Option<Arc<Block>>>>,
+    lists: Mutex<LruCache<CallQuery, Arc<CallList>>>,
 }
 
 impl Browser {
     pub fn new(capture: Arc<Capture>, scope: &Scope) -> Self {
-        let cell_ns = timeline::longest_cell_ns(&capture);
-        let mut indexes =
-            Indexes { elements: ElementIndex::new(cell_ns * timeline::CELLS_IN_A_RUN), ..Indexes::default() };
-        let survey = Survey::observed(&capture, scope, |block| timeline::cells(block, cell_ns), &mut indexes);
-        indexes.cells.retain(|thread, _| scope.has_process(thread.pid));
-        let tracks = timeline::tracks(&capture, &indexes);
-        let declared = std::mem::take(&mut indexes.declared).finish();
-        Self { capture, survey, tracks, indexes, declared, blocks: Recent::new(32), lists: Recent::new(4) }
+        let mut indexer = Indexer {
+            indexes: Indexes::default(),
+            sources: Sources::new(Request { facts: capture.facts(), scope, purpose: Purpose::Timeline }),
+            tracks: IndexBuilder::new(capture.duration_ns()),
+        };
+        let run_ns = call_runs::longest_run_ns(&capture);
+        let survey =
+            Survey::observed(&capture, scope, |block| call_runs::in_block(block, run_ns), &mut indexer);
+
+        let Indexer { mut indexes, mut sources, mut tracks } = indexer;
+        sources.finish(&mut tracks);
+        let track_index = tracks.finish();
+        indexes.calls.retain(|thread, _| scope.has_process(thread.pid));
+        Self {
+            capture: capture.clone(),
+            survey,
+            tracks: timeline::headings(&capture, &indexes, &track_index, &sources),
+            indexes,
+            track_index,
+            blocks: Mutex::new(LruCache::new(BLOCKS_KEPT)),
+            lists: Mutex::new(LruCache::new(LISTS_KEPT)),
+        }
     }
 
-    fn with_block<R>(&self, number: usize, look: impl FnOnce(&Block) -> R) -> Option<R> {
-        self.blocks.get(number, || self.capture.block(number)).as_ref().as_ref().map(look)
+    /// `None` if it is damaged.
+    fn cached_block(&self, number: usize) -> Option<Arc<Block>> {
+        cached(&self.blocks, number, || self.capture.block(number).map(Arc::new))
     }
 
     fn block_of(&self, call: u64) -> usize {
@@ -137,9 +140,9 @@ impl Browser {
     }
 
     pub fn with_call<R>(&self, id: u64, look: impl FnOnce(Call) -> R) -> Option<R> {
-        self.with_block(self.block_of(id), |block| {
-            block.call(self.capture.names(), id.checked_sub(block.first_call)? as usize).map(look)
-        })?
+        let block = self.cached_block(self.block_of(id))?;
+        let place = id.checked_sub(block.first_call)? as usize;
+        block.call(self.capture.names(), place).map(look)
     }
 
     pub fn frame(&self, pid: u32, number: u64) -> Option<ExplainedFrame> {
@@ -148,7 +151,7 @@ impl Browser {
     }
 
     /// For any span but the whole, this reads the capture again.
-    pub fn pipeline(&self, span_ns: std::ops::Range<u64>) -> Option<Pipeline> {
+    pub fn pipeline(&self, span_ns: Range<u64>) -> Option<Pipeline> {
         let scope = Scope { span_ns, ..self.survey.scope };
         if scope == self.survey.scope || self.survey.pipeline.is_none() {
             return self.survey.pipeline.clone();
@@ -165,7 +168,7 @@ impl Browser {
         fold.finish()
     }
 
-    pub fn flames(&self, span_ns: std::ops::Range<u64>) -> Vec<Flame> {
+    pub fn flames(&self, span_ns: Range<u64>) -> Vec<Flame> {
         samples::flames(&self.capture, &Scope { span_ns, ..self.survey.scope })
     }
 
@@ -181,7 +184,7 @@ impl Browser {
             starts_ns.contains(&summary.first_start_ns) && starts_ns.contains(&summary.last_start_ns);
         let has_no_other_process = selection.pid == self.survey.scope.pid
             || summary.frames.iter().all(|span| Some(span.pid) == selection.pid);
-        self.indexes.totals[number].as_ref().filter(|_| is_inside && has_no_other_process)
+        if is_inside && has_no_other_process { self.indexes.totals[number].as_ref() } else { None }
     }
 
     /// Of the calls that began in the span, in one process or all, the costliest function first.
@@ -189,14 +192,26 @@ impl Browser {
         let selection = self.selection(starts_ns, pid);
         let mut totals = FunctionTotals::new(self.capture.names());
         for number in selection.blocks(&self.capture) {
-            match self.whole_totals(number, &selection) {
-                Some(whole) => totals.merge(whole),
-                None => {
-                    _ = self
-                        .with_block(number, |block| totals.add(block, selection.places(block), selection.pid))
-                }
+            if let Some(whole) = self.whole_totals(number, &selection) {
+                totals.merge(whole);
+            } else if let Some(block) = self.cached_block(number) {
+                totals.add(&block, selection.places(&block), selection.pid);
             }
         }
         totals.ranked(&self.capture)
+    }
+}
+
+impl Blocks for Browser {
+    fn capture(&self) -> &Capture {
+        &self.capture
+    }
+
+    fn scope(&self) -> &Scope {
+        &self.survey.scope
+    }
+
+    fn block(&self, number: usize) -> Option<Arc<Block>> {
+        self.cached_block(number)
     }
 }

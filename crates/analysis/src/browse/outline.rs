@@ -1,11 +1,13 @@
 //! What a page needs to show a few frames of a capture. Unlike a [`super::Browser`] it keeps no index,
 //! so its memory does not grow with the capture.
 
-use super::timeline::{self, Cell, Track, Window};
+use super::call_runs::{self, CallRun};
+use super::timeline::TrackHeading;
 use crate::calls::Selection;
 use crate::calls::functions::{FunctionCost, FunctionTotals};
 use crate::scope::Scope;
 use crate::survey::{Observer, Survey};
+use crate::tracks::runs::{Window, push};
 use framelight_capture::{Block, Capture, ThreadId};
 use std::collections::BTreeSet;
 
@@ -21,21 +23,20 @@ impl Observer<Vec<ThreadId>> for Callers {
 }
 
 fn callers(block: &Block) -> Vec<ThreadId> {
-    let with_cells = timeline::cells(block, u64::MAX).into_iter().filter(|(_, cells)| !cells.is_empty());
-    with_cells.map(|(thread, _)| thread).collect()
+    call_runs::in_block(block, u64::MAX).into_iter().map(|(thread, _)| thread).collect()
 }
 
 pub struct Outline<'a> {
     capture: &'a Capture,
     pub survey: Survey,
     /// One for each thread that made calls.
-    pub tracks: Vec<Track>,
+    pub tracks: Vec<TrackHeading>,
 }
 
 /// What happened in a span of time.
 pub struct Detail {
     /// Those of one thread.
-    pub calls: Vec<Cell>,
+    pub calls: Vec<CallRun>,
     /// Those of its process, the costliest first.
     pub functions: Vec<FunctionCost>,
 }
@@ -45,7 +46,7 @@ impl<'a> Outline<'a> {
         let mut threads = Callers::default();
         let survey = Survey::observed(capture, scope, callers, &mut threads);
         let in_scope = threads.0.into_iter().filter(|thread| scope.has_process(thread.pid));
-        let tracks = in_scope.map(|thread| Track::calls_of(capture, thread)).collect();
+        let tracks = in_scope.map(|thread| TrackHeading::of_calls(capture, thread)).collect();
         Self { capture, survey, tracks }
     }
 
@@ -58,8 +59,8 @@ impl<'a> Outline<'a> {
         for block in selection.blocks(self.capture).filter_map(|number| self.capture.block(number)) {
             let places = selection.places(&block);
             totals.add(&block, places.clone(), selection.pid);
-            for cell in Cell::of_thread(&block, places, thread) {
-                timeline::push(&mut calls, cell, window.grain_ns(), |_| true);
+            for call in CallRun::of_thread(&block, places, thread) {
+                push(&mut calls, call, window.grain_ns());
             }
         }
         Detail { calls, functions: totals.ranked(self.capture) }

@@ -21,7 +21,7 @@ const MOST_OBJECTS: usize = 1 << 18;
 const MOST_KINDS: usize = 4096;
 
 /// All of a process's surfaces of one back end and size.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, ts_rs::TS)]
 pub struct SurfaceCost {
     pub pid: u32,
     pub backend: String,

@@ -19,7 +19,7 @@ struct Total {
     worst_call: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ts_rs::TS)]
 pub struct FunctionCost {
     pub name: String,
     pub api: String,

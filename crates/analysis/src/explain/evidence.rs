@@ -19,7 +19,7 @@ const CALL_CHARACTERS: usize = 300;
 /// A path with more segments than this is shown by its longest.
 const MOST_SEGMENTS: usize = 500;
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct ExplainedFrame {
     pub pid: u32,
     pub tid: u32,
@@ -59,7 +59,7 @@ pub struct ExplainedFrame {
 }
 
 /// Where a frame's cause lay.
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct Source {
     pub cause_pid: u32,
     pub cause_tid: u32,
@@ -70,7 +70,7 @@ pub struct Source {
     pub cause_range: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct ChainLink {
     pub pid: u32,
     pub tid: u32,
@@ -85,7 +85,7 @@ pub struct ChainLink {
     pub stack: Vec<StackFrame>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct StackFrame {
     pub function: Option<String>,
     pub library: String,
@@ -94,7 +94,7 @@ pub struct StackFrame {
     pub text: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct PathSegment {
     pub pid: u32,
     pub tid: u32,
@@ -103,7 +103,7 @@ pub struct PathSegment {
     pub cause: Cause,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct Evidence {
     pub call: u64,
     pub name: String,

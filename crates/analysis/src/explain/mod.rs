@@ -13,4 +13,4 @@ mod place;
 mod sentence;
 
 pub use clues::Clues;
-pub use evidence::{Evidence, ExplainedFrame, Explainer, Source, live_sentence};
+pub use evidence::{Evidence, ExplainedFrame, Explainer, Source, StackFrame, live_sentence};

@@ -95,7 +95,7 @@ impl Distribution {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct Bin {
     pub from_ns: u64,
     pub to_ns: u64,
@@ -103,7 +103,7 @@ pub struct Bin {
 }
 
 /// One bar of the chart of frame times: the worst of the consecutive frames that it stands for.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, ts_rs::TS)]
 pub struct Bar {
     pub pid: u32,
     pub frame: u64,

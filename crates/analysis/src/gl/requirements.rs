@@ -6,7 +6,7 @@ use framelight_capture::{Call, Capture, Data, Form, Payloads};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ts_rs::TS)]
 pub struct Requirements {
     /// By `gl`, `gles`, `glx` or `egl`: a version such as `3.3`.
     pub versions: BTreeMap<&'static str, String>,

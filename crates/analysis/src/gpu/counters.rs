@@ -50,15 +50,16 @@ pub fn try_for_each<E>(
     Ok(())
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct Total {
     #[serde(flatten)]
     pub metric: Metric,
+    #[ts(as = "Option<f64>")]
     pub value: Option<serde_json::Number>,
 }
 
 /// The counters' totals over the whole capture.
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct Counters {
     pub device: String,
     pub set: String,

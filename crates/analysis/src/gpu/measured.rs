@@ -18,7 +18,7 @@ pub fn in_block(block: &Block) -> impl Iterator<Item = (u32, &Measurement)> {
     })
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ts_rs::TS)]
 pub struct MeasuredPath {
     pub path: String,
     /// The part of the path that its parent in the tree lacks.
@@ -34,7 +34,7 @@ pub struct MeasuredPath {
     pub limiter: Option<Limiter>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ts_rs::TS)]
 pub struct Measured {
     pub passes: u64,
     /// The metrics that were asked for.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, ts_rs::TS)]
 pub struct Cost {
     pub draws: u64,
     pub cpu_ns: u64,
@@ -42,7 +42,7 @@ impl Cost {
     }
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ts_rs::TS)]
 pub struct ProgramCost {
     /// The GL name of the shader program. The fixed-function pipeline is program 0.
     pub program: u32,

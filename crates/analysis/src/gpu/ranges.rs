@@ -16,38 +16,8 @@ pub fn in_block(block: &Block) -> impl Iterator<Item = (u32, &Range)> {
     })
 }
 
-/// A row of a timeline. The ranges in one never overlap, and come in order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Lane {
-    pub pid: u32,
-    pub queue: u32,
-    kind: RangeKind,
-    depth: u32,
-}
-
-impl Lane {
-    pub fn of(pid: u32, range: &Range) -> Self {
-        Self {
-            pid,
-            queue: range.queue,
-            kind: range.kind,
-            depth: if range.kind == RangeKind::Label { range.depth } else { 0 },
-        }
-    }
-
-    pub fn title(&self) -> String {
-        match (self.kind, self.depth) {
-            (RangeKind::Pass, _) => "passes".into(),
-            (RangeKind::Copy, _) => "copies".into(),
-            (RangeKind::Dispatch, _) => "dispatches".into(),
-            (kind, 0) => format!("{}s", kind.name()),
-            (_, depth) => format!("labels, level {}", depth + 1),
-        }
-    }
-}
-
 /// The sums over those runs of one path that have a GPU time.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, ts_rs::TS)]
 pub struct RangeCost {
     pub path: String,
     pub count: u64,

@@ -23,7 +23,7 @@ pub fn steps(block: &Block) -> impl Iterator<Item = (ThreadId, Step)> {
     })
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, ts_rs::TS)]
 pub struct Pipeline {
     /// The elements in the order in which they were made. Everything else names an element by its index here.
     pub elements: Vec<ElementCost>,
@@ -36,7 +36,7 @@ pub struct Pipeline {
 }
 
 /// What one element cost. Elements that had the same path at different times count as one.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, ts_rs::TS)]
 pub struct ElementCost {
     pub pid: u32,
     pub path: String,
@@ -84,7 +84,7 @@ impl ElementCost {
 }
 
 /// What passed between two pads in one format.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, ts_rs::TS)]
 pub struct LinkFlow {
     pub from: Option<usize>,
     pub from_pad: Option<String>,
@@ -100,7 +100,7 @@ pub struct LinkFlow {
 }
 
 /// A streaming thread, for as long as it ran one element's task.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ts_rs::TS)]
 pub struct Stream {
     pub pid: u32,
     pub tid: u32,
@@ -115,7 +115,7 @@ pub struct Stream {
 }
 
 /// One element's share of a stream.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, ts_rs::TS)]
 pub struct Part {
     pub element: usize,
     pub cpu_ns: u64,
@@ -124,7 +124,7 @@ pub struct Part {
 }
 
 /// The last three add up to the first.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, ts_rs::TS)]
 pub struct CpuTotals {
     /// Absent if the process's own clock was not read.
     pub process_ns: Option<u64>,

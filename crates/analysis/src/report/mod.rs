@@ -21,7 +21,7 @@ use framelight_capture::{Capture, Facts, KernelSamples, Status, Window};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct Report {
     pub capture: CaptureSummary,
     pub verdict: String,
@@ -53,7 +53,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct CaptureSummary {
     pub complete: bool,
     pub damage: Vec<String>,
@@ -81,14 +81,14 @@ pub struct CaptureSummary {
     pub renderers: BTreeSet<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct ProcessSummary {
     pub pid: u32,
     pub name: Option<String>,
 }
 
 /// The times of the frames after start-up.
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct FrameTimes {
     pub frames: u64,
     pub median_ns: u64,
@@ -102,7 +102,7 @@ pub struct FrameTimes {
 }
 
 /// The mean of the frames that are neither slow nor start-up.
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct TypicalFrame {
     pub dur_ns: u64,
     pub calls: u64,
@@ -115,7 +115,7 @@ pub struct TypicalFrame {
     pub gpu_ns: Option<u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct ThreadShare {
     pub pid: u32,
     pub tid: u32,
@@ -169,6 +169,11 @@ impl TypicalFrame {
 }
 
 impl CaptureSummary {
+    /// Whether a replay can show OpenGL's state at a call.
+    pub fn has_gl_state(&self) -> bool {
+        self.replayable && self.apis.contains(framelight_api::Api::Gl.name())
+    }
+
     fn of(capture: &Capture, survey: &Survey) -> Self {
         let facts = capture.facts();
         let is_wanted = |pid| survey.scope.has_process(pid);

@@ -22,10 +22,14 @@ const PID: c_int = 1;
 const FRAME: c_int = 5;
 const START: c_int = 6;
 
-type Source = (Arc<Capture>, Option<u32>);
+#[derive(Clone)]
+struct Source {
+    capture: Arc<Capture>,
+    pid: Option<u32>,
+}
 
 pub fn register(connection: &Connection, capture: Arc<Capture>, pid: Option<u32>) -> Result<()> {
-    connection.create_module("capture_calls", read_only_module::<Table>(), Some((capture, pid)))
+    connection.create_module("capture_calls", read_only_module::<Table>(), Some(Source { capture, pid }))
 }
 
 #[repr(C)]
@@ -47,7 +51,8 @@ unsafe impl<'a> VTab<'a> for Table {
     /// The plan has two characters for each condition: the column's digit, then `=`, `<` or `>`.
     fn best_index(&self, info: &mut IndexInfo) -> Result<()> {
         let mut plan = String::new();
-        let mut rows = self.source.0.summaries().next_back().map_or(0, |last| last.calls.end) as f64 + 1000.0;
+        let mut rows =
+            self.source.capture.summaries().next_back().map_or(0, |last| last.calls.end) as f64 + 1000.0;
         for (constraint, mut usage) in info.constraints_and_usages() {
             let (operator, selectivity) = match (constraint.column(), constraint.operator()) {
                 _ if !constraint.is_usable() => continue,
@@ -76,8 +81,15 @@ unsafe impl<'a> VTab<'a> for Table {
     }
 
     fn open(&'a mut self) -> Result<Cursor<'a>> {
-        let (base, selection, blocks, block, places) = Default::default();
-        Ok(Cursor { base, capture: &self.source.0, pid: self.source.1, selection, blocks, block, places })
+        Ok(Cursor {
+            base: sqlite3_vtab_cursor::default(),
+            capture: &self.source.capture,
+            pid: self.source.pid,
+            selection: Selection::default(),
+            blocks: Vec::new().into_iter(),
+            block: None,
+            places: 0..0,
+        })
     }
 }
 
@@ -124,21 +136,21 @@ impl Cursor<'_> {
 
 /// The bounds that the plan puts on one column. A bound that is not a plain integer is left to SQLite.
 fn bounds(column: c_int, plan: &str, values: &Filters) -> Option<RangeInclusive<u64>> {
-    let conditions = plan.as_bytes().as_chunks().0.iter().zip(values.iter());
-    conditions.fold(None, |bounds, (&[digit, operator], value)| match value {
-        ValueRef::Integer(value @ 0..) if c_int::from(digit - b'0') == column => {
-            let (low, high) = bounds.map_or((0, u64::MAX), RangeInclusive::into_inner);
-            let value = value as u64;
-            Some(
-                if operator == b'<' { low } else { low.max(value) }..=if operator == b'>' {
-                    high
-                } else {
-                    high.min(value)
-                },
-            )
+    let mut bounds = None;
+    for (&[digit, operator], value) in plan.as_bytes().as_chunks().0.iter().zip(values.iter()) {
+        let ValueRef::Integer(value @ 0..) = value else { continue };
+        if c_int::from(digit - b'0') != column {
+            continue;
         }
-        _ => bounds,
-    })
+        let (low, high) = bounds.get_or_insert((0, u64::MAX));
+        if operator != b'<' {
+            *low = (value as u64).max(*low);
+        }
+        if operator != b'>' {
+            *high = (value as u64).min(*high);
+        }
+    }
+    bounds.map(|(low, high)| low..=high)
 }
 
 // SAFETY: `Cursor` is `repr(C)` and begins with `sqlite3_vtab_cursor`.

@@ -62,7 +62,8 @@ fn send_rows(
         let mut settled = Vec::new();
         while let Some(frame) = fold.next_frame() {
             if scope.pid.is_none_or(|pid| pid == frame.pid) {
-                let source = (wants_sources && frame.slow.is_some()).then(|| explainer.source(&frame).into());
+                let needs_source = wants_sources && frame.slow.is_some();
+                let source = if needs_source { Some(Box::new(explainer.source(&frame))) } else { None };
                 settled.push(Row { frame, source });
             }
         }

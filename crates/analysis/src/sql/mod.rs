@@ -145,8 +145,8 @@ impl Database {
         sink: &mut dyn RowSink,
     ) -> Result<(), SqlError> {
         // SQLite ends a comment only at a line feed, and would take all that follows for part of it.
-        let sql =
-            &if sql.contains('\n') || !sql.contains("--") { sql.into() } else { sql.replace('\r', "\n") };
+        let needs_line_feeds = sql.contains("--") && !sql.contains('\n');
+        let sql = &if needs_line_feeds { sql.replace('\r', "\n") } else { sql.to_owned() };
         self.fill_for(sql, limit.is_some())?;
 
         let was_refused = Arc::new(AtomicBool::new(false));

@@ -8,9 +8,10 @@
 
 use super::tables;
 use crate::read_ahead;
-use crate::tracks::{self, MOST_COLUMNS, TrackEvent};
+use crate::tracks;
+use crate::tracks::declared::{self, MOST_COLUMNS, TrackEvent};
 use framelight_capture::{
-    Capture, Cell, Facts, Point, Shape, Slice, ThreadId, Track, TrackId, ValueType, built_in_tracks,
+    Capture, Facts, Point, Shape, Slice, ThreadId, Track, TrackId, ValueType, built_in_tracks,
 };
 use rusqlite::types::Value;
 use rusqlite::{Connection, Result, Statement, params, params_from_iter};
@@ -260,12 +261,13 @@ impl Target<'_> {
             Value::Integer(slice.duration_ns as i64),
         ];
         let end_of_cells = values.len() + columns.len();
-        for (_, cell) in tracks::named_cells(self.track, slice) {
-            values.push(match cell {
-                Cell::Null => Value::Null,
-                Cell::Integer(number) => Value::Integer(number),
-                Cell::Real(number) => Value::Real(number),
-                Cell::Text(text) => Value::Text(text),
+        for value in declared::values(self.track, slice) {
+            values.push(match value {
+                tracks::Value::Null => Value::Null,
+                tracks::Value::Bool(truth) => truth.into(),
+                tracks::Value::Integer(number) => Value::Integer(number),
+                tracks::Value::Real(number) => Value::Real(number),
+                tracks::Value::Text(text) => Value::Text(text.into_owned()),
             });
         }
         values.resize(end_of_cells, Value::Null);
@@ -336,7 +338,7 @@ fn fill(connection: &Connection, due: &[&Table], capture: &Capture, pid: Option<
         |_| (),
         |read| -> Result<()> {
             let Some(((), block)) = read else { return Ok(()) };
-            for (owner, event) in tracks::in_block(&block) {
+            for (owner, event) in declared::in_block(&block) {
                 if tracks::is_wanted(owner, pid) {
                     add(owner, event)?;
                 }

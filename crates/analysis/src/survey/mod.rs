@@ -14,11 +14,11 @@ use crate::gl::Inspection;
 use crate::gl::requirements::Requirements;
 use crate::gpu::measured::{self, Measured, MeasuredFold};
 use crate::gpu::ranges::{self, RangeTotals};
-use crate::gstreamer::{self, Pipeline, PipelineFold};
+use crate::gstreamer::{Pipeline, PipelineFold};
 use crate::read_ahead;
 use crate::scope::Scope;
 use crate::threads::samples::{self, Profile, SampleTotals};
-use framelight_capture::{Block, Capture, CounterSample, Range, Step, ThreadId};
+use framelight_capture::{Block, Capture, Range};
 
 pub struct Survey {
     pub scope: Scope,
@@ -43,12 +43,8 @@ pub trait Observer<T> {
     fn frame(&mut self, _: &Frame) {}
     /// Ranges come in the order in which their GPU times were settled.
     fn range(&mut self, _pid: u32, _: &Range) {}
-    /// With how many counters the capture has. It comes before its block.
-    fn counters(&mut self, _: &CounterSample, _count: usize) {}
-    /// Steps come before their block, whether or not they are in the span.
-    fn step(&mut self, _: ThreadId, _: Step) {}
-    /// For the slices, points and stacks of a block, of which it picks those in the scope.
-    fn track_events(&mut self, _: &Block, _: &Capture, _: &Scope) {}
+    /// Comes for every block in order, just before [`Self::block`], with `None` for one that is damaged.
+    fn events(&mut self, _: Option<&Block>) {}
 }
 
 impl Observer<()> for () {}
@@ -81,6 +77,7 @@ impl Survey {
                 Some(((totals, _), block)) => folds.add(block, totals, observer),
                 None => folds.interrupt(),
             }
+            observer.events(read.as_ref().map(|(_, block)| block));
             observer.block(read.map(|(digests, _)| digests));
             folds.take_frames(observer);
         });
@@ -147,17 +144,6 @@ impl<'a> Folds<'a> {
         for (pid, measurement) in measured::in_block(block) {
             if scope.has(pid, measurement.start_ns) {
                 self.measured.add(measurement);
-            }
-        }
-        if let Some(set) = &capture.facts().counter_set {
-            for sample in crate::gpu::counters::in_block(block) {
-                observer.counters(sample, set.counters.len());
-            }
-        }
-        observer.track_events(block, capture, scope);
-        for (thread, step) in gstreamer::steps(block) {
-            if scope.has_process(thread.pid) {
-                observer.step(thread, step);
             }
         }
         for (pid, range) in ranges::in_block(block) {

@@ -65,14 +65,14 @@ pub fn covers_whole_run(facts: &Facts) -> bool {
     }
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ts_rs::TS)]
 pub struct LibraryCost {
     pub library: String,
     pub cpu_ns: u64,
 }
 
 /// A function and its self time. Its `file` and `line` are where most of that time went.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ts_rs::TS)]
 pub struct HotFunction {
     pub function: Option<String>,
     pub library: String,
@@ -85,7 +85,7 @@ pub struct HotFunction {
 
 /// Self time by library and by function, the costliest first. Code has the self time of the samples in which
 /// it was innermost.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ts_rs::TS)]
 pub struct Profile {
     pub cpu_ns: u64,
     pub libraries: Vec<LibraryCost>,
@@ -170,7 +170,7 @@ pub fn busiest(facts: &Facts, samples: Vec<&Sample>) -> Option<(HotFunction, u64
 }
 
 /// One box of a flame graph. It lies on the last one before it whose depth is less.
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct Flame {
     pub depth: usize,
     pub name: String,

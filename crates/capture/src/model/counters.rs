@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// The counters that each sample has.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ts_rs::TS)]
 pub struct CounterSet {
     pub device: String,
     pub name: String,
@@ -28,14 +28,14 @@ pub struct CounterTotals {
 }
 
 /// A stretch in which the GPU ran one context, known by the hardware's own id.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ts_rs::TS)]
 pub struct ContextRun {
     pub start_ns: u64,
     pub duration_ns: u64,
     pub context: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ts_rs::TS)]
 pub struct CounterSample {
     pub start_ns: u64,
     pub duration_ns: u64,

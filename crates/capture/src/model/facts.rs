@@ -97,7 +97,7 @@ pub enum Sampling {
 }
 
 /// The part of a longer run that a flight recorder saved.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ts_rs::TS)]
 pub struct Window {
     pub from_ns: u64,
     pub till_ns: u64,
@@ -176,7 +176,7 @@ pub struct Exit {
     pub launched: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ts_rs::TS)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Code(i32),

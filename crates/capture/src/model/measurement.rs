@@ -5,7 +5,7 @@ use crate::model::range::RangeKind;
 use serde::{Deserialize, Serialize};
 
 /// What a metric's name stands for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ts_rs::TS)]
 pub struct Metric {
     pub name: String,
     pub unit: String,
@@ -29,7 +29,7 @@ pub struct Reading {
     pub value: Result<f64, String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ts_rs::TS)]
 pub struct Limiter {
     pub name: String,
     pub evidence: String,
@@ -73,7 +73,7 @@ pub struct Difference {
 }
 
 /// How often CUDA's sampler found a kernel at one line, for one reason.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ts_rs::TS)]
 pub struct KernelSamples {
     pub pid: u32,
     pub kernel: String,

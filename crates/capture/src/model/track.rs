@@ -116,17 +116,6 @@ impl Column {
     pub fn choice<'a>(name: &str, choices: impl IntoIterator<Item = &'a str>) -> Self {
         Self { choices: choices.into_iter().map(Into::into).collect(), ..Self::new(name, ValueType::Text) }
     }
-
-    /// The cell as people read it, with a choice turned into its name.
-    pub fn resolve(&self, cell: &Cell) -> Cell {
-        match cell {
-            Cell::Integer(number) if !self.choices.is_empty() => {
-                let choice = usize::try_from(*number).ok().and_then(|place| self.choices.get(place));
-                choice.cloned().map_or(Cell::Null, Cell::Text)
-            }
-            other => other.clone(),
-        }
-    }
 }
 
 /// These numbers are part of the file format.

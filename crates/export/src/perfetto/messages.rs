@@ -87,8 +87,6 @@ pub struct Event {
 
 #[derive(Message)]
 pub struct Annotation {
-    #[prost(uint64, optional, tag = "3")]
-    pub number: Option<u64>,
     #[prost(int64, optional, tag = "4")]
     pub integer: Option<i64>,
     #[prost(double, optional, tag = "5")]

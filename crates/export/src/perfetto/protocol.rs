@@ -1,51 +1,21 @@
 //! Writes a Perfetto trace of track events, as a stream.
 //!
 //! Perfetto pairs ends with beginnings by their order on a track, and says nothing when that goes
-//! wrong. So the slices of one track must nest or not overlap, and must be written in order.
+//! wrong. So the slices of one track must nest or not overlap, and must be written in order. [`Lanes`]
+//! gives slices that may overlap as many tracks as they need.
 
-use super::messages::{self, Annotation, BEGIN, END, Event, INSTANT, Packet, Process, Thread, Trace};
+use super::messages::{
+    self, Annotation, BEGIN, COUNTER, END, Event, INSTANT, Packet, Process, Thread, Trace,
+};
+use framelight_analysis::tracks::{self, Track, Value};
+use framelight_capture::{Facts, ThreadId};
 use prost::Message;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Track {
-    Process(u32),
-    /// These two belong to no process.
-    Counter {
-        name: String,
-        unit: String,
-    },
-    Global(String),
-    Thread {
-        pid: u32,
-        tid: u32,
-    },
-    /// A row beside a thread's calls.
-    Elements {
-        pid: u32,
-        tid: u32,
-    },
-    /// A row of a process's own, told apart by its name.
-    Named {
-        pid: u32,
-        name: String,
-    },
-    /// A row under any other track, or under none. With a unit, it is a counter.
-    Child {
-        parent: Option<Box<Track>>,
-        /// Tells apart those that have the same name.
-        source: u32,
-        name: String,
-        unit: Option<String>,
-    },
-}
-
-pub enum Value {
-    Integer(i64),
-    Real(f64),
-    Text(String),
-}
+/// A track of the trace. The default stands for none, as the parent of those that no process owns.
+#[derive(Clone, Copy, Default)]
+pub struct Uuid(u64);
 
 #[derive(Default)]
 pub struct Slice<'a> {
@@ -54,9 +24,8 @@ pub struct Slice<'a> {
     pub start_ns: u64,
     /// With none, it is an instant.
     pub duration_ns: Option<u64>,
-    pub numbers: &'a [(&'a str, Option<u64>)],
-    pub texts: &'a [(&'a str, Option<&'a str>)],
-    pub values: &'a [(String, Value)],
+    /// Those that are null are left out.
+    pub arguments: &'a [(&'a str, Value<'a>)],
     /// An arrow leads from the slice with a `flow_out` to the later one with the same `flow_in`.
     pub flow_out: Option<u64>,
     pub flow_in: Option<u64>,
@@ -64,105 +33,103 @@ pub struct Slice<'a> {
 
 impl Slice<'_> {
     fn annotations(&self) -> Vec<Annotation> {
-        let named = |name: &str| Annotation { name: name.into(), ..Annotation::default() };
         let mut annotations = Vec::new();
-        for &(name, number) in self.numbers {
-            if number.is_some() {
-                annotations.push(Annotation { number, ..named(name) });
+        for (name, value) in self.arguments {
+            let mut annotation = Annotation { name: name.to_string(), ..Annotation::default() };
+            match value {
+                Value::Null => continue,
+                Value::Bool(truth) => annotation.integer = Some(i64::from(*truth)),
+                Value::Integer(number) => annotation.integer = Some(*number),
+                Value::Real(number) => annotation.real = Some(*number),
+                Value::Text(text) => annotation.text = Some(text.to_string()),
             }
-        }
-        for &(name, text) in self.texts {
-            if let Some(text) = text {
-                annotations.push(Annotation { text: Some(text.into()), ..named(name) });
-            }
-        }
-        for (name, value) in self.values {
-            annotations.push(match value {
-                Value::Integer(number) => Annotation { integer: Some(*number), ..named(name) },
-                Value::Real(number) => Annotation { real: Some(*number), ..named(name) },
-                Value::Text(text) => Annotation { text: Some(text.clone()), ..named(name) },
-            });
+            annotations.push(annotation);
         }
         annotations
     }
 }
 
-pub struct Writer<W> {
-    out: W,
-    uuids: HashMap<Track, u64>,
+/// The values of the columns that an export has, each with its name.
+pub fn arguments<'a>(track: &'a Track, values: &'a [Value]) -> Vec<(&'a str, Value<'a>)> {
+    let mut arguments = Vec::new();
+    for (column, value) in track.columns.iter().zip(values) {
+        if column.is_exported {
+            arguments.push((column.name.as_str(), value.clone()));
+        }
+    }
+    arguments
 }
 
-impl<W: Write> Writer<W> {
-    pub fn new(out: W) -> Self {
-        Self { out, uuids: HashMap::new() }
+pub struct Writer<'a, W> {
+    out: W,
+    facts: &'a Facts,
+    owners: FxHashMap<ThreadId, Uuid>,
+    last_uuid: u64,
+}
+
+impl<'a, W: Write> Writer<'a, W> {
+    pub fn new(out: W, facts: &'a Facts) -> Self {
+        Self { out, facts, owners: FxHashMap::default(), last_uuid: 0 }
     }
 
     fn write(&mut self, packet: Packet) -> io::Result<()> {
         self.out.write_all(&Trace { packet: Some(Packet { sequence: 1, ..packet }) }.encode_to_vec())
     }
 
-    /// Declares a track, unless that has been done. `name` is for a process or a thread.
-    pub fn declare(&mut self, track: &Track, name: &str) -> io::Result<u64> {
-        if let Some(&uuid) = self.uuids.get(track) {
+    fn describe(&mut self, track: messages::Track) -> io::Result<Uuid> {
+        self.last_uuid += 1;
+        let uuid = self.last_uuid;
+        self.write(Packet { track: Some(messages::Track { uuid, ..track }), ..Packet::default() })?;
+        Ok(Uuid(uuid))
+    }
+
+    /// The track of a thread or a process, which is described when it is first asked for.
+    pub fn owner(&mut self, owner: ThreadId) -> io::Result<Uuid> {
+        if let Some(&uuid) = self.owners.get(&owner) {
             return Ok(uuid);
         }
-        let mut described = messages::Track::default();
-        match track.clone() {
-            Track::Counter { name, unit } => {
-                (described.name, described.counter) = (name, Some(messages::Counter { unit }))
-            }
-            Track::Global(name) => described.name = name,
-            Track::Process(pid) => described.process = Some(Process { pid, name: name.into() }),
-            Track::Thread { pid, tid } => described.thread = Some(Thread { pid, tid, name: name.into() }),
-            Track::Elements { pid, tid } => {
-                (described.parent, described.name) =
-                    (self.declare(&Track::Thread { pid, tid }, "")?, "Elements".into())
-            }
-            Track::Named { pid, name } => {
-                (described.parent, described.name) = (self.declare(&Track::Process(pid), "")?, name)
-            }
-            Track::Child { parent, name, unit, .. } => {
-                if let Some(parent) = parent {
-                    described.parent = self.declare(&parent, "")?;
-                }
-                described.name = name;
-                described.counter = unit.map(|unit| messages::Counter { unit });
-            }
+        let Some(pid) = tracks::pid_of(owner) else { return Ok(Uuid::default()) };
+        let mut track = messages::Track::default();
+        if let Some(tid) = tracks::tid_of(owner) {
+            self.owner(ThreadId { pid, tid: 0 })?;
+            let name = self.facts.threads.get(&owner).cloned().unwrap_or_default();
+            track.thread = Some(Thread { pid, tid, name });
+        } else {
+            let name = self.facts.process_name(pid).unwrap_or_default().into();
+            track.process = Some(Process { pid, name });
         }
-        let uuid = self.uuids.len() as u64 + 1;
-        self.uuids.insert(track.clone(), uuid);
-        self.write(Packet { track: Some(messages::Track { uuid, ..described }), ..Packet::default() })?;
+        let uuid = self.describe(track)?;
+        self.owners.insert(owner, uuid);
         Ok(uuid)
     }
 
-    pub fn slice(&mut self, track: &Track, slice: &Slice) -> io::Result<()> {
-        let Some(duration_ns) = slice.duration_ns else { return self.event(INSTANT, track, slice) };
+    /// Makes another track under an owner's. With a unit, it is a counter.
+    pub fn add_track(&mut self, owner: ThreadId, name: &str, unit: Option<&str>) -> io::Result<Uuid> {
+        let Uuid(parent) = self.owner(owner)?;
+        let counter = unit.map(|unit| messages::Counter { unit: unit.into() });
+        self.describe(messages::Track { parent, name: name.into(), counter, ..messages::Track::default() })
+    }
+
+    pub fn slice(&mut self, track: Uuid, slice: &Slice) -> io::Result<()> {
+        let Some(duration_ns) = slice.duration_ns else { return self.named_event(INSTANT, track, slice) };
         self.begin(track, slice)?;
         self.end(track, slice.start_ns + duration_ns)
     }
 
     /// Begins a slice that others may lie inside, whatever its duration says.
-    pub fn begin(&mut self, track: &Track, slice: &Slice) -> io::Result<()> {
-        self.event(BEGIN, track, slice)
+    pub fn begin(&mut self, track: Uuid, slice: &Slice) -> io::Result<()> {
+        self.named_event(BEGIN, track, slice)
     }
 
-    pub fn count(&mut self, track: &Track, time_ns: u64, value: f64) -> io::Result<()> {
-        let event = Event {
-            kind: messages::COUNTER,
-            track: self.declare(track, "")?,
-            value: Some(value),
-            ..Event::default()
-        };
-        self.write(Packet { timestamp: Some(time_ns), event: Some(event), ..Packet::default() })
+    pub fn end(&mut self, Uuid(track): Uuid, time_ns: u64) -> io::Result<()> {
+        self.event(time_ns, Event { kind: END, track, ..Event::default() })
     }
 
-    pub fn end(&mut self, track: &Track, time_ns: u64) -> io::Result<()> {
-        let event = Event { kind: END, track: self.declare(track, "")?, ..Event::default() };
-        self.write(Packet { timestamp: Some(time_ns), event: Some(event), ..Packet::default() })
+    pub fn count(&mut self, Uuid(track): Uuid, time_ns: u64, value: f64) -> io::Result<()> {
+        self.event(time_ns, Event { kind: COUNTER, track, value: Some(value), ..Event::default() })
     }
 
-    fn event(&mut self, kind: u32, track: &Track, slice: &Slice) -> io::Result<()> {
-        let track = self.declare(track, "")?;
+    fn named_event(&mut self, kind: u32, Uuid(track): Uuid, slice: &Slice) -> io::Result<()> {
         let event = Event {
             annotations: slice.annotations(),
             kind,
@@ -173,10 +140,44 @@ impl<W: Write> Writer<W> {
             flow_out: slice.flow_out,
             flow_in: slice.flow_in,
         };
-        self.write(Packet { timestamp: Some(slice.start_ns), event: Some(event), ..Packet::default() })
+        self.event(slice.start_ns, event)
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
+    fn event(&mut self, time_ns: u64, event: Event) -> io::Result<()> {
+        self.write(Packet { timestamp: Some(time_ns), event: Some(event), ..Packet::default() })
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
+    }
+}
+
+pub fn lane_name(title: &str, lane: usize) -> String {
+    if lane == 0 { title.into() } else { format!("{title}, row {}", lane + 1) }
+}
+
+/// One owner's tracks of one title. Each slice goes on the first that is free at its start.
+#[derive(Default)]
+pub struct Lanes {
+    /// Each with the end of its last slice.
+    tracks: Vec<(Uuid, u64)>,
+}
+
+impl Lanes {
+    pub fn write(
+        &mut self,
+        writer: &mut Writer<impl Write>,
+        owner: ThreadId,
+        title: &str,
+        slice: &Slice,
+    ) -> io::Result<()> {
+        let free = self.tracks.iter().position(|&(_, end_ns)| end_ns <= slice.start_ns);
+        let lane = free.unwrap_or(self.tracks.len());
+        if free.is_none() {
+            self.tracks.push((writer.add_track(owner, &lane_name(title, lane), None)?, 0));
+        }
+        let (track, end_ns) = &mut self.tracks[lane];
+        *end_ns = slice.start_ns + slice.duration_ns.unwrap_or(0);
+        writer.slice(*track, slice)
     }
 }

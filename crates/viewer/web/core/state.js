@@ -1,0 +1,119 @@
+// All that the viewer shows is decided by the URL's fragment, so back, reload and sharing work.
+
+import { Debounced } from "./busy.js";
+
+/**
+ * @typedef {object} State
+ * @property {string} view
+ * @property {number | null} from The timeline's window. With none, it fits the selection.
+ * @property {number | null} to
+ * @property {number | null} start A span that is selected.
+ * @property {number | null} end
+ * @property {number | null} pid With `frame`, a frame that is selected.
+ * @property {number | null} frame
+ * @property {number | null} link The link of that frame's chain that is open.
+ * @property {number | null} row With `slice`, a slice of a declared track that is selected.
+ * @property {number | null} slice
+ * @property {number | null} call A call that is selected.
+ * @property {number | null} since The call whose state that of the selected one is compared with.
+ * @property {string} search
+ * @property {string} sort
+ * @property {string} sql
+ */
+
+/** Lets a later release tell old links from its own. */
+const VERSION = "1";
+const NO_SELECTION = {
+  start: null,
+  end: null,
+  pid: null,
+  frame: null,
+  link: null,
+  row: null,
+  slice: null,
+  call: null,
+  since: null,
+};
+/** @type {State} */
+const DEFAULTS = { view: "overview", from: null, to: null, ...NO_SELECTION, search: "", sort: "", sql: "" };
+
+/** @returns {State} */
+function read() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const entries = Object.entries(DEFAULTS).map(([name, standard]) => {
+    const text = given.get(name);
+    if (standard !== null) return [name, text ?? standard];
+    return [name, /^\d{1,16}$/.test(text ?? "") ? Number(text) : null];
+  });
+  return Object.fromEntries(entries);
+}
+
+export let state = read();
+const SAVING_PAUSE_MS = 100;
+const saving = new Debounced(save, SAVING_PAUSE_MS);
+let listener = () => {};
+
+/**
+ * The address of the present state with these changes.
+ * @param {Partial<State>} changes
+ */
+export function address(changes) {
+  const parameters = new URLSearchParams({ v: VERSION });
+  for (const [name, value] of Object.entries({ ...state, ...changes })) {
+    if (value !== null && value !== "") {
+      parameters.set(name, String(typeof value === "number" ? Math.max(0, Math.round(value)) : value));
+    }
+  }
+  return `#${parameters}`;
+}
+
+function save() {
+  saving.cancel();
+  history.replaceState(null, "", address({}));
+}
+
+/**
+ * Takes a step that Back undoes.
+ * @param {Partial<State>} changes
+ */
+export function navigate(changes) {
+  save();
+  if (address(changes) !== location.hash) history.pushState(null, "", address(changes));
+  state = { ...state, ...changes };
+  listener();
+}
+
+/**
+ * Changes the present step, as zooming and typing do. Browsers limit how often the URL may change.
+ * @param {Partial<State>} changes
+ */
+export function adjust(changes) {
+  state = { ...state, ...changes };
+  saving.schedule();
+  listener();
+}
+
+/** @param {() => void} onChange */
+export function watch(onChange) {
+  listener = onChange;
+  addEventListener("hashchange", () => {
+    saving.cancel();
+    state = read();
+    listener();
+  });
+}
+
+/**
+ * The changes that select just this.
+ * @param {Partial<State>} [selection]
+ * @returns {Partial<State>}
+ */
+export const only = (selection) => ({ ...NO_SELECTION, ...selection });
+
+/** @type {import("./view.js").Links} */
+export const links = {
+  pipeline: `#v=${VERSION}&view=pipeline`,
+  openLink: { get: () => state.link, set: (link) => adjust({ link }) },
+  frame: (pid, frame) => address({ view: "timeline", from: null, to: null, ...only({ pid, frame }) }),
+  call: (call, within) => address({ view: "timeline", from: null, to: null, ...only({ call, ...within }) }),
+};

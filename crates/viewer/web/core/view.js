@@ -1,0 +1,23 @@
+// The page's own types. Those of the server's answers are generated, in `types.d.ts`.
+
+/** @typedef {{pid?: number | null, tid?: number | null}} Owner A thread, a whole process or the machine. */
+
+/**
+ * How a piece of the page leads to evidence. The viewer and the stand-alone report do it differently.
+ * @typedef {object} Links
+ * @property {(pid: number, frame: number) => string | null} frame The address, if there is one.
+ * @property {(call: number, within?: {pid: number, frame: number}) => string | null} call
+ * @property {string} [pipeline]
+ * @property {{get: () => number | null, set: (place: number | null) => void}} [openLink] Remembers which link
+ *   of the selected frame's chain is open.
+ */
+
+/**
+ * One tab of the viewer.
+ * @typedef {object} View
+ * @property {HTMLElement} element
+ * @property {() => void} update Called whenever the view is shown or the state changes.
+ * @property {(event: KeyboardEvent) => boolean} [key] Returns whether it took the key.
+ */
+
+export {};
