@@ -103,7 +103,7 @@ fn unrecorded(function: &str) -> Finding {
         kind::UNRECORDED_FUNCTION,
         function,
         format!("The program looked up {function}, which framelight cannot record."),
-        "If the program calls it, that time counts as the program's in_scope. It runs as usual.",
+        "If the program calls it, that time counts as the program's own. It runs as usual.",
     )
 }
 
