@@ -72,7 +72,7 @@ pub fn draw(
         if report.findings.iter().any(|finding| finding.kind == kind::SOFTWARE_RENDERER) {
             screen.paragraph(
                 "",
-                "This driver renders on the CPU, so its GPU times are those of its row threads.",
+                "This driver renders on the CPU, so its GPU times are those of its own threads.",
             );
         }
         screen.paragraph("", &format!("Next: framelight view {}", quoted(path)));
