@@ -102,7 +102,8 @@ impl<'a> Packed<'a> {
 
 pub fn take_column<T: From<u16> + TryFrom<u64>>(input: &mut Input, count: usize) -> Option<Vec<T>> {
     let mut plane = || Packed::take(input).filter(|plane| plane.raw_bytes == count)?.unpack();
-    let (low, high) = (plane()?, plane()?);
+    let low = plane()?;
+    let high = plane()?;
     let mut values: Vec<T> =
         low.iter().zip(&high).map(|(&low, &high)| u16::from_le_bytes([low, high]).into()).collect();
     let mut large = Input(input.sized()?);

@@ -108,7 +108,8 @@ impl Logger {
     }
 
     fn remark(&mut self, thread: ThreadId, function: &str, remark: &Remark) {
-        let ([first, second, _], text) = (remark.numbers, remark.text.trim_end());
+        let [first, second, _] = remark.numbers;
+        let text = remark.text.trim_end();
         let (level, set, event, message) = match remark.topic {
             Topic::Error if self.has("showerror") => {
                 (Level::Notice, "showerror", "gl", format!("{} in {function}", error_name(first)))
