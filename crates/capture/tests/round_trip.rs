@@ -20,7 +20,7 @@ impl Vocabulary for ThreeFunctions {
             [(vec![value.clone()], Some(value)), (vec![text.clone()], None), (vec![], Some(text))]
                 [usize::from(number)]
             .clone();
-        Some(Signature { name: format!("f{number}"), api: "test".into(), params, result })
+        Some(Signature { name: format!("f{number}"), api: ApiName::Other("test".into()), params, result })
     }
 
     fn value_name(&self, _: &str, key: u64) -> Option<String> {

@@ -1,7 +1,7 @@
 //! Prints u_trace's text table: a log's own events again, or a start and an end for each GPU range.
 
-use framelight_capture::{Call, Capture, EventKind, Range, RangeKind};
-use framelight_import::u_trace::{API, Event};
+use framelight_capture::{ApiName, Call, Capture, EventKind, Range, RangeKind};
+use framelight_import::u_trace::Event;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
@@ -70,7 +70,7 @@ fn print_frame(out: &mut impl Write, ((number, _), batches): ((u64, u32), Batche
 /// Returns how many events it printed.
 pub fn export(capture: &Capture, only: Option<u32>, mut out: impl Write) -> io::Result<u64> {
     let mut events = 0;
-    let is_log = capture.names().functions().any(|(_, function)| function.api == API);
+    let is_log = capture.names().uses(ApiName::UTrace);
     let mut frames: BTreeMap<(u64, u32), Batches> = BTreeMap::new();
     for block in capture.blocks() {
         let mut add = |pid, frame: Option<u64>, batch, event| {

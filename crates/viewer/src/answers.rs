@@ -121,7 +121,7 @@ impl CallDetails {
             id: call.id,
             pid: call.thread.pid,
             tid: call.thread.tid,
-            api: call.signature.api.clone(),
+            api: call.signature.api.to_string(),
             name: call.signature.name.clone(),
             frame: call.frame(),
             start_ns: call.start_ns,

@@ -84,7 +84,7 @@ impl Vocabulary for ApiVocabulary {
         let function = api::function(number.into())?;
         Some(Signature {
             name: function.name.into(),
-            api: function.api.name().into(),
+            api: function.api.name().to_owned().into(),
             params: function.params.iter().map(|param| self.param(param.name, param.kind)).collect(),
             result: function.result.map(|kind| self.param("result", kind)),
         })

@@ -11,7 +11,7 @@ use crate::findings::Finding;
 use crate::scope::Scope;
 use fallback::{Fallbacks, Rasterised};
 use framelight_api::{CairoHook, Group, Handle, Hook, Role, cairo};
-use framelight_capture::{Block, Call, Capture, EventKind, Item, Remark, ThreadId, Topic};
+use framelight_capture::{ApiName, Block, Call, Capture, EventKind, Item, Remark, ThreadId, Topic};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -62,7 +62,7 @@ pub struct SurfaceFold<'a> {
 impl<'a> SurfaceFold<'a> {
     pub fn new(capture: &'a Capture, scope: &'a Scope) -> Self {
         let mut rules = Vec::new();
-        if capture.names().functions().any(|(_, function)| function.api == "cairo") {
+        if capture.names().uses(ApiName::Cairo) {
             extend_by_function(&mut rules, capture.names(), |name| {
                 let known = framelight_api::named(name);
                 known.map_or_else(Rule::default, |function| Rule {

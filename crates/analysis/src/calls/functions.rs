@@ -1,6 +1,6 @@
 //! Time and count by function.
 
-use framelight_capture::{Block, Capture, Ending, FunctionId, Names};
+use framelight_capture::{ApiName, Block, Capture, Ending, FunctionId, Names};
 use serde::Serialize;
 use std::ops::Range;
 
@@ -22,7 +22,8 @@ struct Total {
 #[derive(Clone, Debug, PartialEq, Serialize, ts_rs::TS)]
 pub struct FunctionCost {
     pub name: String,
-    pub api: String,
+    #[ts(type = "string")]
+    pub api: ApiName,
     pub count: u64,
     /// Absent in a file with no times.
     pub total_ns: Option<u64>,

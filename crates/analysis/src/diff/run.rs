@@ -302,7 +302,7 @@ impl Run {
             apis: whole
                 .functions
                 .iter()
-                .map(|function| function.api.clone())
+                .map(|function| function.api.to_string())
                 .chain(whole.pipeline.iter().map(|_| "gstreamer".into()))
                 .collect(),
             crash: crate::findings::crash(facts),

@@ -394,7 +394,7 @@ mod tests {
     impl Vocabulary for Names {
         fn signature(&mut self, number: u16) -> Option<Signature> {
             let name = CALLS[usize::from(number)].0.into();
-            Some(Signature { name, api: "vulkan".into(), params: vec![], result: None })
+            Some(Signature { name, api: framelight_capture::ApiName::Vulkan, params: vec![], result: None })
         }
 
         fn value_name(&self, _: &str, _: u64) -> Option<String> {

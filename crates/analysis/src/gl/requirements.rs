@@ -2,7 +2,7 @@
 
 use crate::calls::functions::FunctionCost;
 use framelight_api::{Provider, gl};
-use framelight_capture::{Call, Capture, Data, Form, Payloads};
+use framelight_capture::{ApiName, Call, Capture, Data, Form, Payloads};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -38,12 +38,12 @@ fn version_for_glsl(glsl: u32) -> String {
 impl Requirements {
     /// `None` for a program that makes no call of OpenGL.
     pub(crate) fn of(capture: &Capture, functions: &[FunctionCost], glsl: u32) -> Option<Self> {
-        functions.iter().find(|function| function.api == "gl")?;
+        functions.iter().find(|function| function.api == ApiName::Gl)?;
         let mut versions = capture
             .facts()
             .contexts
             .iter()
-            .filter(|context| context.api != "vulkan")
+            .filter(|context| context.api != ApiName::Vulkan)
             .map(|context| &context.version)
             .peekable();
         let (own, embedded) = match versions.peek().copied() {

@@ -177,7 +177,8 @@ impl CaptureSummary {
     fn of(capture: &Capture, survey: &Survey) -> Self {
         let facts = capture.facts();
         let is_wanted = |pid| survey.scope.has_process(pid);
-        let mut apis: BTreeSet<_> = survey.functions.iter().map(|function| function.api.clone()).collect();
+        let mut apis: BTreeSet<_> =
+            survey.functions.iter().map(|function| function.api.to_string()).collect();
         if survey.pipeline.is_some() {
             apis.insert("gstreamer".into());
         }

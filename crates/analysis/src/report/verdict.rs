@@ -6,6 +6,7 @@ use crate::findings::{Finding, Severity, kind};
 use crate::frames::FrameStatistics;
 use crate::gstreamer;
 use crate::units::{counted, duration, number, percent, rate};
+use framelight_capture::ApiName;
 
 pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
     let mut sentences = Vec::new();
@@ -27,10 +28,11 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
     if report.capture.calls == 0 {
         sentences.push(without_calls(report));
     } else if !report.capture.timed {
-        sentences.push(
-            "This file holds calls but no times. To measure its draws, run `framelight profile -o OUT` on it."
-                .into(),
-        );
+        let is_cairo = report.capture.apis.contains(ApiName::Cairo.as_str());
+        let command = if is_cairo { "replay" } else { "profile -o OUT" };
+        sentences.push(format!(
+            "This file holds calls but no times. To measure its draws, run `framelight {command}` on it."
+        ));
     } else if let Some(times) = &report.frame_times {
         sentences.extend(stutter(report, frames, times.frames));
         if let Some(sentence) = steady_state(report) {

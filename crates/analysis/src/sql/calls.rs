@@ -185,7 +185,7 @@ unsafe impl VTabCursor for Cursor<'_> {
             ID => out.set_result(&call.id),
             PID => out.set_result(&call.thread.pid),
             2 => out.set_result(&call.thread.tid),
-            3 => out.set_result(&call.signature.api),
+            3 => out.set_result(&call.signature.api.as_str()),
             4 => out.set_result(&call.signature.name),
             FRAME => out.set_result(&call.frame()),
             START => out.set_result(&call.times()[0]),

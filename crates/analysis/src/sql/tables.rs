@@ -104,7 +104,7 @@ pub fn create(connection: &Connection, capture: &Capture, only: Option<u32>) -> 
     let mut insert = inserter(connection, "contexts")?;
     for context in facts.contexts.iter().filter(|context| is_wanted(context.pid)) {
         let framelight_capture::Context { pid, handle, api, vendor, renderer, version, direct } = context;
-        insert.execute(params![pid, *handle as i64, api, vendor, renderer, version, direct])?;
+        insert.execute(params![pid, *handle as i64, api.as_str(), vendor, renderer, version, direct])?;
     }
     let mut insert = inserter(connection, "metrics")?;
     for m in facts.metrics.values().chain(facts.counter_set.iter().flat_map(|set| &set.counters)) {
@@ -287,7 +287,15 @@ fn fill_surveyed(connection: &Connection, capture: &Capture, scope: &Scope) -> R
     }
     let mut insert = inserter(connection, "functions")?;
     for f in &survey.functions {
-        insert.execute(params![f.name, f.api, f.count, f.total_ns, f.mean_ns, f.worst_ns, f.worst_call])?;
+        insert.execute(params![
+            f.name,
+            f.api.as_str(),
+            f.count,
+            f.total_ns,
+            f.mean_ns,
+            f.worst_ns,
+            f.worst_call
+        ])?;
     }
     Ok(())
 }

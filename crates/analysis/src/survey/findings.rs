@@ -8,7 +8,7 @@ use crate::findings::{Finding, about_contexts, about_endings, kind, nothing_reco
 use crate::frames::CauseTotal;
 use crate::gpu::measured;
 use crate::{gstreamer, units};
-use framelight_capture::{Capture, Facts, FunctionId, Unavailable};
+use framelight_capture::{ApiName, Capture, Facts, FunctionId, Unavailable};
 use std::collections::BTreeSet;
 
 /// All findings, the most severe first. `inspected` are those that the GL and cairo folds made.
@@ -107,17 +107,30 @@ fn unrecorded(function: &str) -> Finding {
     )
 }
 
-/// The functions of a replayable capture that replay leaves out.
-fn not_replayable(functions: &[FunctionCost]) -> impl Iterator<Item = Finding> {
-    functions.iter().filter(|function| !framelight_api::can_replay(&function.name)).map(|function| Finding {
-        count: function.count,
-        ..Finding::warning(
-            kind::NOT_REPLAYABLE,
-            &function.name,
-            format!("{} cannot be replayed.", function.name),
-            "Replay leaves it out, so its pictures may differ from the program's.",
-        )
-    })
+/// What replay would leave out of a replayable capture.
+fn not_replayable(functions: &[FunctionCost]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut vulkan_calls = 0;
+    for function in functions.iter().filter(|function| !framelight_api::can_replay(&function.name)) {
+        if function.api == ApiName::Vulkan {
+            vulkan_calls += function.count;
+            continue;
+        }
+        let message = format!("{} cannot be replayed.", function.name);
+        let advice = "Replay leaves it out, so its pictures may differ from the program's.";
+        findings.push(Finding {
+            count: function.count,
+            ..Finding::warning(kind::NOT_REPLAYABLE, &function.name, message, advice)
+        });
+    }
+    if vulkan_calls > 0 {
+        let advice = "Only OpenGL and cairo can. For a Vulkan program, leave out `--replayable`.";
+        findings.push(Finding {
+            count: vulkan_calls,
+            ..Finding::warning(kind::NOT_REPLAYABLE, "vulkan", "Vulkan cannot be replayed.", advice)
+        });
+    }
+    findings
 }
 
 fn slow_stretch(survey: &Survey, explainer: &mut Explainer) -> Option<Finding> {

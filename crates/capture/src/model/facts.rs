@@ -1,5 +1,6 @@
 //! What a capture knows besides its calls: who made them, with what, and how it all ended.
 
+use crate::model::api_name::ApiName;
 use crate::model::counters::{CounterSet, CounterTotals};
 use crate::model::measurement::{KernelSamples, Metric, Passes};
 use crate::model::pipeline::{Element, ElementId, Link, LinkId};
@@ -158,7 +159,7 @@ pub struct Context {
     pub pid: u32,
     pub handle: u64,
     /// `glx`, `egl` or, for a device, `vulkan`.
-    pub api: String,
+    pub api: ApiName,
     pub vendor: String,
     pub renderer: String,
     pub version: String,

@@ -1,5 +1,6 @@
 //! What a capture holds. Each type is beside the code that turns it into bytes and back, so the two stay in step.
 
+pub mod api_name;
 pub mod counters;
 pub mod event;
 pub mod event_codec;

@@ -2,6 +2,7 @@
 
 use crate::encoding::bytes::Input;
 use crate::encoding::columns::Packed;
+use crate::model::api_name::ApiName;
 use crate::model::facts::{Fact, Facts};
 use crate::model::signature::{Layout, Signature};
 use crate::model::value::{Number, Value};
@@ -76,6 +77,15 @@ impl Names {
 
     pub fn functions(&self) -> impl Iterator<Item = (FunctionId, &Signature)> {
         (0..=FunctionId::MAX).zip(&self.functions).filter_map(|(id, known)| Some((id, &known.as_ref()?.0)))
+    }
+
+    /// Whether any function of that API was called.
+    pub fn uses(&self, api: ApiName) -> bool {
+        self.functions().any(|(_, function)| function.api == api)
+    }
+
+    pub fn uses_opengl(&self) -> bool {
+        self.functions().any(|(_, function)| function.api.is_opengl())
     }
 
     /// One more than the highest id.

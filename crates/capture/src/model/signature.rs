@@ -1,11 +1,12 @@
 //! A capture's own description of a function: enough to decode and print its calls.
 
+use super::api_name::ApiName;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signature {
     pub name: String,
-    pub api: String,
+    pub api: ApiName,
     pub params: Vec<Param>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Param>,
@@ -103,9 +104,6 @@ pub struct Layout {
 }
 
 impl Signature {
-    /// The `api` of a call that another tool added to its file, and that has an id there.
-    pub const ADDED_API: &str = "added";
-
     pub fn position(&self, param: &str) -> Option<usize> {
         self.params.iter().position(|candidate| candidate.name == param)
     }

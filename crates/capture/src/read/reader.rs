@@ -1,10 +1,11 @@
 //! Opens a capture and hands out its blocks.
 
 use crate::encoding::container::{self, PREAMBLE_BYTES, Preamble, Records, VERSION, kind};
+use crate::model::api_name::ApiName;
 use crate::model::facts::Facts;
 use crate::model::names::{Names, Tables};
-use crate::model::signature::Signature;
 use crate::model::summary::{Summary, ThreadId};
+use crate::model::threads::built_in_tracks;
 use crate::read::block::Block;
 use crate::read::index::Index;
 use crate::read::payloads::Payloads;
@@ -94,11 +95,8 @@ impl Capture {
         damage.extend(facts.missing.iter().cloned());
 
         let mut whole_file = WholeFile { is_untimed: facts.recording.untimed, ..WholeFile::default() };
-        whole_file.added = names
-            .functions()
-            .filter(|(_, known)| known.api == Signature::ADDED_API)
-            .map(|(id, _)| id)
-            .collect();
+        whole_file.added =
+            names.functions().filter(|(_, known)| known.api == ApiName::Added).map(|(id, _)| id).collect();
         let spans = blocks.iter().flat_map(|(_, summary)| &summary.frames);
         whole_file.sources = spans.map(|span| (span.pid, span.progress.1.source())).collect();
         for (_, summary) in &mut blocks {
@@ -200,6 +198,14 @@ impl Capture {
     /// A frame's number, if the process went on to present that frame.
     pub fn presented(&self, pid: u32, frame: u64) -> Option<u64> {
         (frame < self.frames(pid)).then_some(frame)
+    }
+
+    /// Whether it has no process that made a call, no counters, and no track but those of threads.
+    pub fn is_blank(&self) -> bool {
+        let built_in = built_in_tracks();
+        let has_own_track =
+            self.facts.tracks.values().any(|track| built_in.iter().all(|known| known.table != track.table));
+        self.pids().is_empty() && self.facts.counter_set.is_none() && !has_own_track
     }
 
     /// The processes that made calls or ran a pipeline.

@@ -5,7 +5,7 @@ mod stream;
 
 use framelight_api::{Hook, Kind, Size, sizes};
 use framelight_capture::{
-    Capture, Command, Ending, Form, Meaning, Names, Number, Payloads, Signature, ThreadId, Value,
+    ApiName, Capture, Command, Ending, Form, Meaning, Names, Number, Payloads, Signature, ThreadId, Value,
 };
 use framelight_import::apitrace::{VERSION, detail, tag};
 use rustc_hash::FxHashMap;
@@ -236,7 +236,7 @@ pub fn export(capture: &Capture, pid: u32, out: impl Write) -> io::Result<()> {
     let mut functions = vec![None; names.function_limit()];
     for (id, signature) in names
         .functions()
-        .filter(|(_, signature)| !["vulkan", "sdk", "u-trace"].contains(&signature.api.as_str()))
+        .filter(|(_, signature)| !matches!(signature.api, ApiName::Vulkan | ApiName::Sdk | ApiName::UTrace))
     {
         let function = framelight_api::number_of(&signature.name).and_then(framelight_api::function);
         functions[usize::from(id)] =

@@ -54,7 +54,7 @@ impl Observer<()> for Export<'_> {
 fn write_call(writer: &mut Writer<impl Write>, call: &Call) -> io::Result<()> {
     let slice = Slice {
         name: &call.signature.name,
-        category: &call.signature.api,
+        category: call.signature.api.as_str(),
         start_ns: call.start_ns,
         duration_ns: call.duration_ns,
         arguments: &[

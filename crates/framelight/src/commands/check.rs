@@ -37,22 +37,29 @@ impl Check {
 
         let has_failed = report.findings.iter().any(|finding| finding.severity == Severity::Error)
             || budgets.iter().any(|budget| !budget.passed);
-        let is_empty = report.findings.iter().any(|finding| finding.kind == kind::NOTHING_RECORDED);
+        let is_all_damaged = !report.capture.complete
+            && report.capture.calls == 0
+            && report.pipeline.is_none()
+            && report.counters.is_none();
+        let is_empty =
+            is_all_damaged || report.findings.iter().any(|finding| finding.kind == kind::NOTHING_RECORDED);
         let printed = self.print(&report, &budgets, !has_failed && !is_empty);
         super::warn_of_damage(&self.source.file, &capture);
         let has_passed = super::verdict(!has_failed, printed)?;
         // An empty capture must not pass, but it is a bad input and not a failed check.
         if has_passed && is_empty {
-            anyhow::bail!(
-                "{}: nothing was recorded in it, so nothing was checked",
-                self.source.file.display()
-            );
+            let reason =
+                if is_all_damaged { "no part of it is intact" } else { "nothing was recorded in it" };
+            anyhow::bail!("{}: {reason}, so nothing was checked", self.source.file.display());
         }
         Ok(has_passed)
     }
 
     fn print(&self, report: &Report, budgets: &[Outcome], has_passed: bool) -> anyhow::Result<()> {
-        if !report.capture.checked && report.requirements.is_some() && budgets.is_empty() {
+        let has_opengl = report.requirements.is_some();
+        if budgets.is_empty() && !has_opengl {
+            terminal::note("it has no calls of OpenGL, and misuse is looked for only in those");
+        } else if budgets.is_empty() && !report.capture.checked {
             terminal::note(
                 "errors were not looked for while this was recorded; for those, use `framelight record \
                  --check`",

@@ -5,7 +5,7 @@ use clap::ValueHint;
 use framelight_analysis::scope::Scope;
 use framelight_analysis::sql::{SqlError, select_all};
 use framelight_analysis::survey::Survey;
-use framelight_capture::Capture;
+use framelight_capture::{ApiName, Capture};
 use framelight_export::output;
 use framelight_export::{apitrace, cairo_script, csv, graph, parquet, perfetto, u_trace};
 use framelight_import::Format as CaptureFormat;
@@ -104,13 +104,24 @@ impl Export {
         Ok(())
     }
 
+    fn write_perfetto(&self, capture: &Capture, scope: &Scope) -> anyhow::Result<()> {
+        ensure!(
+            !capture.is_blank(),
+            "{}: nothing was recorded in it, so there is nothing to export",
+            self.source.file.display()
+        );
+        output::write_with(&self.output, None, |out| {
+            perfetto::write(capture, scope, out.get_ref().try_clone()?)
+        })
+    }
+
     fn write_u_trace(&self, capture: &Capture) -> anyhow::Result<()> {
         let draft = output::create(&self.output, Some(CaptureFormat::UTrace))?;
         let events = u_trace::export(capture, self.source.pid, io::BufWriter::new(draft.file()))
             .with_context(|| output::cannot_write(&self.output))?;
         ensure!(
             events > 0,
-            "{}: it has no range with a GPU time, which is all that a u_trace log holds; record a program that has debug groups, labels or submits, and leave out `--gpu off`",
+            "{}: it has no range with a GPU time, which is all that a u_trace log holds; those come from debug groups, labels and submits, recorded with GPU timers",
             self.source.file.display()
         );
         draft.finish().with_context(|| output::cannot_write(&self.output))
@@ -119,7 +130,7 @@ impl Export {
     fn write_apitrace(&self, capture: &Capture) -> anyhow::Result<()> {
         let pid = self.source.process(capture)?;
         ensure!(
-            capture.names().functions().any(|(_, function)| ["gl", "egl", "glx"].contains(&&*function.api)),
+            capture.names().uses_opengl(),
             "{}: it has no calls of OpenGL, which is all that apitrace's format takes; try --to perfetto or csv",
             self.source.file.display()
         );
@@ -134,7 +145,7 @@ impl Export {
     }
 
     fn write_cairo_script(&self, capture: &Capture) -> anyhow::Result<()> {
-        let has_cairo = capture.names().functions().any(|(_, function)| function.api == "cairo");
+        let has_cairo = capture.names().uses(ApiName::Cairo);
         ensure!(
             has_cairo && capture.facts().recording.replayable,
             "{}: it has no cairo to run again; record a program that uses cairo, with --replayable",
@@ -205,9 +216,7 @@ impl Export {
                 Format::UTrace => self.write_u_trace(capture),
                 Format::Apitrace => self.write_apitrace(capture),
                 Format::CairoScript => self.write_cairo_script(capture),
-                Format::Perfetto => output::write_with(&self.output, None, |out| {
-                    perfetto::write(capture, &scope, out.get_ref().try_clone()?)
-                }),
+                Format::Perfetto => self.write_perfetto(capture, &scope),
                 Format::Dot => output::write(&self.output, graph::dot(&pipeline()?)),
                 Format::Svg => output::write(&self.output, graph::svg(&pipeline()?)),
             }

@@ -4,7 +4,7 @@ use crate::terminal;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framelight_analysis::scope::Scope;
-use framelight_capture::{Capture, Status};
+use framelight_capture::{ApiName, Capture, Status};
 use framelight_gpu_monitor::CounterRequest;
 use framelight_live::{CounterSampling, Extras, FlightOptions, LostWindows, WatchOptions, Watcher, chain};
 use framelight_record::{Program, ProgramError, RecordError};
@@ -128,13 +128,16 @@ fn gpu_detail() -> impl TypedValueParser<Value = Detail> {
 
 /// Where there is a report, it says this as a finding.
 fn warn_of_unreplayable_functions(capture: &Capture) {
-    for (_, function) in
-        capture.names().functions().filter(|(_, function)| !framelight_api::can_replay(&function.name))
-    {
-        terminal::warning(format_args!(
-            "{} cannot be replayed, so replay's pictures may differ",
-            function.name
-        ));
+    if capture.names().uses(ApiName::Vulkan) {
+        terminal::warning("Vulkan cannot be replayed; only OpenGL and cairo can");
+    }
+    for (_, function) in capture.names().functions() {
+        if function.api != ApiName::Vulkan && !framelight_api::can_replay(&function.name) {
+            terminal::warning(format_args!(
+                "{} cannot be replayed, so replay's pictures may differ",
+                function.name
+            ));
+        }
     }
 }
 

@@ -282,7 +282,8 @@ pub fn findings(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
         match group.len() - 1 {
             // The frames themselves are listed above.
             0 if *kind == kind::SLOW_FRAMES => screen.paragraph(&label, &advice),
-            0 if report.pipeline.is_some() && report.verdict.contains(message) => {
+            // The short report has just said that in its verdict.
+            0 if !all && report.pipeline.is_some() && report.verdict.contains(message) => {
                 screen.paragraph(&label, &format!("{subject}: {advice}"))
             }
             0 => screen.paragraph(&label, &format!("{message} {advice}")),

@@ -197,12 +197,22 @@ fn what_cannot_give_the_result_that_was_asked_for_fails() {
     lab.words("profile -o out -- true").exits(2).says("there is no profile");
     lab.record(&["true"]).exits(0);
     lab.words("check out.frl").exits(2).says("nothing was checked");
+    lab.words("export out.frl --to perfetto -o out").exits(2).says("nothing to export");
+    lab.write("cut.frl", &lab.read("replay.frl")[..300]);
+    lab.words("check cut.frl").exits(2).says("no part of it is intact");
+    lab.words("check vulkan.frl").exits(0).says("misuse is looked for only in those");
+    lab.words("replay gstreamer.frl").exits(2).says("no calls of OpenGL");
     lab.framelight(&["stats", "out.frl", "--show", "frames per second"]).exits(2).says("nothing has a value");
 
     // This compiles the shaders that the program includes.
     lab.workload("ranges_vk");
     let program = lab.compile("vk_after_gl.c", &["-I", &lab.path(""), "-lEGL", "-lOpenGL", "-lvulkan"]);
-    lab.record_replayable(&[&program]).exits(0);
+    let recorded = lab.record_replayable(&[&program]).exits(0).says("Vulkan cannot be replayed");
+    assert_eq!(recorded.err.matches("cannot be replayed").count(), 1);
+    assert_eq!(
+        lab.rows("SELECT subject FROM findings WHERE kind = 'not-replayable'"),
+        serde_json::json!([["vulkan"]])
+    );
     for command in ["replay out.frl", "profile out.frl -o out", "trim out.frl --frames 0 -o out"] {
         lab.words(command).exits(2).says("it draws with Vulkan");
     }

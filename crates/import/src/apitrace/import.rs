@@ -6,8 +6,8 @@ use super::rows::{Shape, put_attachment, put_scalar};
 use super::{VERSION, container};
 use framelight_api::{Hook, added};
 use framelight_capture::{
-    EventKind, Fact, Form, FunctionId, OpenCall, Param, Process, Recording, Row, Signature, ThreadId,
-    ThreadWriter, Vocabulary, Writer,
+    ApiName, EventKind, Fact, Form, FunctionId, OpenCall, Param, Process, Recording, Row, Signature,
+    ThreadId, ThreadWriter, Vocabulary, Writer,
 };
 use framelight_vocabulary::ApiVocabulary;
 use rustc_hash::FxHashMap;
@@ -128,7 +128,7 @@ impl<W: Write> Importer<W> {
                 .map(|name| Param::plain(name, framelight_capture::Scalar::U8, Form::Text));
             Signature {
                 name: function.name.clone(),
-                api: "other".into(),
+                api: ApiName::Other("other".into()),
                 params: params.collect(),
                 result: None,
             }
@@ -140,7 +140,7 @@ impl<W: Write> Importer<W> {
         signature.result =
             variant.2.last().copied().flatten().map(|shape| shape.param("result")).or(signature.result);
         if details.is_fake {
-            signature.api = Signature::ADDED_API.into();
+            signature.api = ApiName::Added;
         }
         let hook = standard.and(number()).and_then(framelight_api::function).map(|function| function.hook);
         let presents = match hook {
@@ -194,7 +194,7 @@ impl<W: Write> Importer<W> {
                 }
             }
         }
-        if ["glx", "egl"].contains(&signature.api.as_str()) {
+        if matches!(signature.api, ApiName::Glx | ApiName::Egl) {
             if has_returned {
                 self.follow_configs(&call);
             } else {

@@ -1,9 +1,9 @@
 //! Turns a log into a capture: each event is a call that takes no time, and each pair is a range.
 
-use super::{API, Dialect, Event, Frame};
+use super::{Dialect, Event, Frame};
 use framelight_capture::{
-    EventKind, Fact, Form, GpuTime, Param, Range, RangeKind, Row, Scalar, Signature, ThreadId, ThreadWriter,
-    Unavailable, Writer,
+    ApiName, EventKind, Fact, Form, GpuTime, Param, Range, RangeKind, Row, Scalar, Signature, ThreadId,
+    ThreadWriter, Unavailable, Writer,
 };
 use framelight_wire::attachment::Attachment;
 use std::collections::BTreeMap;
@@ -73,9 +73,12 @@ impl Context {
         let number = |name| Param::plain(name, Scalar::U64, Form::Value);
         let params =
             vec![number("time_ns"), number("batch"), Param::plain("arguments", Scalar::U8, Form::Text)];
-        let Some(function) =
-            writer.declare(Signature { name: event.name.clone(), api: API.into(), params, result: None })
-        else {
+        let Some(function) = writer.declare(Signature {
+            name: event.name.clone(),
+            api: ApiName::UTrace,
+            params,
+            result: None,
+        }) else {
             return writer.fact(Fact::Missing {
                 message: "some events are missing: the log has too many kinds".into(),
             });

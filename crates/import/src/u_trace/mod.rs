@@ -10,9 +10,6 @@ mod parse;
 pub use import::import;
 pub use parse::Dialect;
 
-/// The `api` of the calls that a log's events become.
-pub const API: &str = "u-trace";
-
 /// Far above any GPU's clock or frame count.
 const MAX_NUMBER: u64 = 1 << 59;
 

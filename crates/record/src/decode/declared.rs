@@ -43,7 +43,12 @@ impl Declared {
         let [name, fields, api, result] = ["", "", "sdk", ""].map(|usual| parts.next().unwrap_or(usual));
         let params = fields.split_terminator(',').map(param).collect::<Option<_>>();
         match params.and_then(|params| {
-            writer.declare(Signature { name: name.into(), api: api.into(), params, result: param(result) })
+            writer.declare(Signature {
+                name: name.into(),
+                api: api.to_owned().into(),
+                params,
+                result: param(result),
+            })
         }) {
             Some(id) => _ = self.0.insert(u16::from_le_bytes(tag), id),
             None => writer.fact(Fact::Missing {

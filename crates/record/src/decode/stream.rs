@@ -368,7 +368,7 @@ fn parse_context(pid: u32, body: &[u8]) -> Option<Context> {
     Some(Context {
         pid,
         handle: u64::from_le_bytes(*handle),
-        api: texts.next()?,
+        api: texts.next()?.into(),
         vendor: texts.next()?,
         renderer: texts.next()?,
         version: texts.next()?,

@@ -5,7 +5,7 @@ use crate::callers::{Target, caller};
 use framelight_api::{
     Api, FUNCTION_COUNT, Fixup, Function, Hook, Kind, Meaning, Object, Purpose, Replay, added, by_name,
 };
-use framelight_capture::{Form, Scalar, Signature};
+use framelight_capture::{ApiName, Form, Scalar, Signature};
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -59,7 +59,7 @@ impl<'a> Plan<'a> {
             .and_then(|number| Some((number, framelight_api::function(number)?)))
             .filter(|(_, function)| function.params.len() == signature.params.len());
         let Some((number, function)) = known else {
-            let is_skippable = by_name::is_skippable(&signature.name) || signature.api == "sdk";
+            let is_skippable = by_name::is_skippable(&signature.name) || signature.api == ApiName::Sdk;
             let action = if is_skippable { Action::Skip } else { Action::Unsupported };
             return Self { signature, function: None, purpose, action, scalars: None };
         };

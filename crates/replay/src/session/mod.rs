@@ -15,7 +15,7 @@ use crate::gl::player::NO_CALL;
 use crate::gl::state;
 use crate::{CairoOptions, CairoResult, Error, Fidelity, PlayOptions, PlayResult};
 use framelight_api::{Purpose, Role, Work};
-use framelight_capture::Capture;
+use framelight_capture::{ApiName, Capture};
 use framelight_formulas::experiments::{Experiment, Trial};
 use framelight_gpu_queries::Request;
 use job::{ANSWER_FILE, JOB_FILE, Job, PROGRESS_FILE};
@@ -42,10 +42,10 @@ impl Replayer<'_> {
         for (_, function) in self.capture.names().functions() {
             let Purpose { work, role, .. } = Purpose::of(&function.name);
             let is_drawing = matches!(role, Role::Draw | Role::Dispatch);
-            match function.api.as_str() {
-                "vulkan" => has_vulkan_work |= matches!(work, Work::Render | Work::Present),
-                "gl" | "egl" | "glx" if is_drawing || work == Work::Present => return false,
-                _ => {}
+            if function.api == ApiName::Vulkan {
+                has_vulkan_work |= matches!(work, Work::Render | Work::Present);
+            } else if function.api.is_opengl() && (is_drawing || work == Work::Present) {
+                return false;
             }
         }
         has_vulkan_work
@@ -53,17 +53,16 @@ impl Replayer<'_> {
 
     fn check_capture_suits(&self, job: &Job) -> Result<(), Error> {
         let is_cairo = matches!(job, Job::Cairo(_));
-        let uses = |apis: &[&str]| {
-            self.capture.names().functions().any(|(_, function)| apis.contains(&function.api.as_str()))
-        };
+        let names = self.capture.names();
+        let is_replayable = self.capture.facts().recording.replayable;
         if !is_cairo && self.draws_only_with_vulkan() {
             Err(Error::Vulkan)
-        } else if !self.capture.facts().recording.replayable {
-            Err(Error::NotReplayable)
-        } else if is_cairo && !uses(&["cairo"]) {
+        } else if is_cairo && !names.uses(ApiName::Cairo) {
             Err(Error::NoCairo)
-        } else if !is_cairo && !uses(&["gl", "egl", "glx"]) {
+        } else if !is_cairo && !names.uses_opengl() {
             Err(Error::NoOpenGl)
+        } else if !is_replayable {
+            Err(Error::NotReplayable)
         } else {
             Ok(())
         }

@@ -1,7 +1,9 @@
 //! Reads one pass of a profile from its capture, and tells where two passes did different work.
 
 use framelight_api::Purpose;
-use framelight_capture::{Block, Capture, EventKind, Meaning, Range, RangeKind, Reading, Unavailable};
+use framelight_capture::{
+    ApiName, Block, Capture, EventKind, Meaning, Range, RangeKind, Reading, Unavailable,
+};
 use framelight_gpu_queries::portable;
 use rustc_hash::{FxHashMap, FxHasher};
 use std::cmp::Reverse;
@@ -116,7 +118,7 @@ impl Contents {
                 let fingerprint =
                     contents.fingerprints.entry((command.thread.pid, command.frame)).or_default();
                 fingerprint.sum = fingerprint.sum.wrapping_add(hasher.finish());
-                fingerprint.is_vulkan = function.api == "vulkan";
+                fingerprint.is_vulkan = function.api == ApiName::Vulkan;
             }
             contents.add_events(&block);
         }

@@ -9,7 +9,7 @@ use framelight_analysis::gpu::profile::{Comparison, Summary};
 use framelight_analysis::report::Report;
 use framelight_analysis::scope::Scope;
 use framelight_analysis::survey::Survey;
-use framelight_capture::Capture;
+use framelight_capture::{ApiName, Capture};
 use framelight_formulas::{derived, suggest};
 use framelight_gpu_queries::{Grouping, Request, portable};
 use framelight_record::Program;
@@ -134,7 +134,7 @@ impl Profile {
         let source = Source { file, pid: self.pid, skips_samples: false };
         source.read(|capture| {
             protect(&source.file, "the capture", &self.output)?;
-            let has_gl = capture.names().functions().any(|(_, function)| function.api == "gl");
+            let has_gl = capture.names().uses(ApiName::Gl);
             ensure!(
                 has_gl || !self.file.is_empty(),
                 "--experiments needs OpenGL, which the program did not use; leave it out"

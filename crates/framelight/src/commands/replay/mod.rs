@@ -18,7 +18,7 @@ use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::calls::{describe, with_call};
 use framelight_analysis::findings;
 use framelight_analysis::units::counted;
-use framelight_capture::Capture;
+use framelight_capture::{ApiName, Capture};
 use framelight_replay::{Error, Fidelity, Frames, Replayer};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -61,7 +61,11 @@ impl Source {
     /// The one process that is to be replayed or exported: the chosen one, or the only one that draws.
     pub(super) fn process(&self, capture: &Capture) -> anyhow::Result<u32> {
         let has_context = |pid: &u32| {
-            capture.facts().contexts.iter().any(|context| context.pid == *pid && context.api != "vulkan")
+            capture
+                .facts()
+                .contexts
+                .iter()
+                .any(|context| context.pid == *pid && context.api != ApiName::Vulkan)
         };
         let mut candidates = self.pid.map_or_else(|| capture.pids(), |pid| vec![pid]);
         for is_likelier in

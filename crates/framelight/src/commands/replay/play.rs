@@ -4,7 +4,7 @@ use anyhow::ensure;
 use clap::ValueHint;
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::units::{counted, duration, printable, rate};
-use framelight_capture::Capture;
+use framelight_capture::{ApiName, Capture};
 use framelight_replay::{Backend as CairoBackend, CairoOptions, Fidelity, Frames, PlayOptions, PlayResult};
 use serde::Serialize;
 use serde_json::json;
@@ -143,12 +143,16 @@ impl Replay {
             self.backend.len() <= chosen.len().max(1),
             "only cairo's back ends can be compared; give window or headless alone"
         );
-        let uses = |api| capture.names().functions().any(|(_, function)| function.api == api);
-        Ok(if self.backend.is_empty() && uses("cairo") && !uses("gl") {
-            vec![CairoBackend::Image]
-        } else {
-            chosen
-        })
+        Ok(
+            if self.backend.is_empty()
+                && capture.names().uses(ApiName::Cairo)
+                && !capture.names().uses(ApiName::Gl)
+            {
+                vec![CairoBackend::Image]
+            } else {
+                chosen
+            },
+        )
     }
 
     pub fn run(self) -> anyhow::Result<()> {

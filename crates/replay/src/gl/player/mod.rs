@@ -19,7 +19,7 @@ use crate::callers::{MOST_WORDS, Target, Words};
 use crate::{Error, Fidelity};
 use arguments::Held;
 use framelight_api::{Fixup, Function, Hook, Kind, MapTarget, Meaning, Object, Rectangle, ShaderSource, gl};
-use framelight_capture::{Block, Capture, Command, Ending, Number, Payloads, Value};
+use framelight_capture::{ApiName, Block, Capture, Command, Ending, Number, Payloads, Value};
 use rustc_hash::FxHashMap;
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
@@ -226,7 +226,7 @@ impl<'a> Player<'a> {
             }
             (Action::Added(number), _) => self.run_added(command, number, plan, &values())?,
             // Binding learns the renderer, which is told even for a program that only asks questions.
-            (Action::Skip, _) if self.fidelity.renderer.is_empty() && plan.signature.api == "gl" => {
+            (Action::Skip, _) if self.fidelity.renderer.is_empty() && plan.signature.api == ApiName::Gl => {
                 self.bind(command)?;
             }
             (Action::Poll, _) => self.poll(command, &values())?,

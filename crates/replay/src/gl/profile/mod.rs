@@ -15,8 +15,8 @@ use super::window_system::Binding;
 use crate::Error;
 use framelight_api::{Hook, Role, gl};
 use framelight_capture::{
-    Command, Context, Copier, Drawn, Ending, EventKind, Fact, GpuTime, Range, RangeKind, Recording, ThreadId,
-    Usage,
+    ApiName, Command, Context, Copier, Drawn, Ending, EventKind, Fact, GpuTime, Range, RangeKind, Recording,
+    ThreadId, Usage,
 };
 use framelight_gpu_queries::gl::{Meters, Timing};
 use framelight_gpu_queries::{Choice, Gap, Ledger, Request, portable};
@@ -33,7 +33,8 @@ use stopwatch::Stopwatch;
 /// The command's context, if calls of one's own may be made in it.
 fn live(player: &mut Player, command: &Command, plan: &Plan) -> Result<Option<Binding>, Error> {
     // Making a context current may make its surface, which is no work of the call's.
-    let binding = if plan.signature.api == "gl" && command.has_id { player.bind(command)? } else { None };
+    let binding =
+        if plan.signature.api == ApiName::Gl && command.has_id { player.bind(command)? } else { None };
     Ok(binding.filter(|&binding| !player.status(binding).in_list && !player.status(binding).in_primitive))
 }
 
@@ -167,7 +168,7 @@ impl Profiler<'_> {
         writer.fact(Fact::Context(Context {
             pid: player.pid,
             handle: context.into(),
-            api: "egl".into(),
+            api: ApiName::Egl,
             vendor,
             renderer,
             version,
@@ -238,7 +239,7 @@ impl Profiler<'_> {
         let hook = plan.hook();
         if self.segment.as_ref().is_some_and(|segment| {
             segment.thread != command.thread
-                || command.has_id && plan.signature.api != "gl"
+                || command.has_id && plan.signature.api != ApiName::Gl
                 || matches!(hook, Hook::UseQuery { .. } | Hook::NewList)
         }) {
             self.end_segment(player);
