@@ -47,11 +47,11 @@ impl PlayOptions {
         player.bind(command)?;
         let Some(image) = player.windows.picture(surface) else { return Ok(()) };
         if let Some(folder) = &self.screenshots {
-            let shrunk = self.longest_side.map(|side| image.shrunk(side));
-            shrunk
-                .as_ref()
-                .unwrap_or(&image)
-                .save(&folder.join(format!("frame-{:06}.png", command.frame)))?;
+            let path = folder.join(format!("frame-{:06}.png", command.frame));
+            match self.longest_side {
+                Some(side) => image.shrunk(side).save(&path)?,
+                None => image.save(&path)?,
+            }
         }
         result.pictures.push((command.frame, image.hash()));
         Ok(())

@@ -1,7 +1,7 @@
 //! Reads `cairo.txt` into the terms of the registries.
 
 use super::by_name::{contains_any, starts_with_any};
-use super::classify::{Function, Value};
+use super::function::{Function, Value};
 use super::hook::{CairoHook, Hook, Replay};
 use super::registry::{Enumerant, Registry};
 use anyhow::Context;

@@ -1,71 +1,17 @@
-//! Decides what each parameter is, and holds the rules for what the registries leave out.
+//! Decides what each parameter is: a number, an enum, an object's name, a string, an array or bulk data.
+//!
+//! The registries give a C type, and often an enum's group and a formula for an array's length. Many of
+//! those formulas are missing, say only "it depends", or are wrong, so the rules here complete them. A
+//! pointer that no rule fits is recorded as a bare address, and if the driver reads through it, its function
+//! cannot be replayed.
 
-use super::by_name::{self, starts_with_any};
-use super::hook::{Hook, Replay};
-use super::purpose::Purpose;
+use super::by_name::starts_with_any;
+use super::c_types::{carrier, scalar};
+use super::function::{Function, Value};
 use super::registry::{Command, Declaration, Registry};
 use super::{hooks, replay};
 use anyhow::bail;
 use std::collections::BTreeSet;
-
-/// A row of the table, from which the other columns are worked out.
-pub struct Function {
-    pub name: String,
-    pub api: &'static str,
-    pub hook: Hook,
-    pub replay: Replay,
-    pub result: Option<Value>,
-    pub params: Vec<Value>,
-}
-
-impl Function {
-    pub fn is_gl(&self) -> bool {
-        self.api == "Gl"
-    }
-
-    /// Its name without `gl`, and without the suffix of an extension that means the same.
-    pub fn short_name(&self) -> &str {
-        let stem = ["ARB", "EXT", "KHR", "OES"].iter().find_map(|suffix| self.name.strip_suffix(suffix));
-        stem.unwrap_or(&self.name).trim_start_matches("gl")
-    }
-
-    pub fn purpose(&self) -> Purpose {
-        by_name::purpose(&self.name)
-    }
-
-    pub fn creates_objects(&self) -> bool {
-        let name = self.short_name();
-        starts_with_any(name, &["Gen", "Create"]) && !name.starts_with("Generate")
-    }
-
-    pub fn names_objects(&self) -> bool {
-        self.params.iter().chain(&self.result).any(|value| value.kind.contains("Name(O::"))
-    }
-
-    pub fn sets_vertex_pointer(&self) -> bool {
-        self.params.iter().any(|param| param.kind == "Payload(Vertices)")
-    }
-
-    pub fn returns_cairo_object(&self) -> bool {
-        self.result.as_ref().is_some_and(|result| result.kind.contains("Handle(H::"))
-    }
-}
-
-/// A parameter or a result.
-pub struct Value {
-    pub name: String,
-    /// Its `Kind`, spelt as a Rust expression.
-    pub kind: String,
-    /// The Rust type that carries it through a call.
-    pub carrier: &'static str,
-    pub group: Option<String>,
-}
-
-impl Value {
-    pub fn is_readback(&self) -> bool {
-        self.kind.starts_with("Readback")
-    }
-}
 
 const ADDRESS: &str = "Value(t(U64, Address))";
 
@@ -96,101 +42,6 @@ pub fn functions(registry: &Registry) -> anyhow::Result<Vec<Function>> {
         });
     }
     Ok(functions)
-}
-
-/// The scalar and the default meaning of a C type, on 64-bit Linux.
-fn scalar(base: &str) -> Option<(&'static str, &'static str)> {
-    let number = |scalar| Some((scalar, "Number"));
-    match base.trim_end_matches("ARB").trim_end_matches("EXT").trim_end_matches("KHR").trim_end_matches("NV")
-    {
-        "GLboolean" => Some(("U8", "Boolean")),
-        "EGLBoolean" | "Bool" | "VkBool32" => Some(("U32", "Boolean")),
-        "GLbyte" => number("I8"),
-        "GLubyte" => number("U8"),
-        "GLshort" => number("I16"),
-        "GLushort" | "GLhalf" | "uint16_t" => number("U16"),
-        "GLint"
-        | "GLsizei"
-        | "GLfixed"
-        | "GLclampx"
-        | "EGLint"
-        | "EGLNativeFileDescriptor"
-        | "int"
-        | "int32_t"
-        | "Status"
-        | "VLPath"
-        | "VLNode" => number("I32"),
-        "GLuint" | "GLenum" | "GLbitfield" | "GLhandle" | "EGLenum" | "unsigned int" | "uint32_t"
-        | "GLXVideoDevice" => number("U32"),
-        "GLint64" | "GLintptr" | "GLsizeiptr" | "GLvdpauSurface" | "EGLAttrib" | "EGLnsecsANDROID"
-        | "int64_t" => number("I64"),
-        "GLuint64" | "EGLuint64" | "EGLTime" | "unsigned long" | "uint64_t" | "size_t" | "VkDeviceSize" => {
-            number("U64")
-        }
-        "GLfloat" | "GLclampf" | "float" => number("F32"),
-        "GLdouble" | "GLclampd" => number("F64"),
-        "handle"
-        | "VkDeviceAddress"
-        | "GLsync"
-        | "GLDEBUGPROC"
-        | "GLDEBUGPROCAMD"
-        | "GLVULKANPROC"
-        | "GLeglClientBuffer"
-        | "GLeglImageOES"
-        | "EGLClientBuffer"
-        | "EGLConfig"
-        | "EGLContext"
-        | "EGLDEBUGPROC"
-        | "EGLDevice"
-        | "EGLDisplay"
-        | "EGLGetBlobFuncANDROID"
-        | "EGLSetBlobFuncANDROID"
-        | "EGLImage"
-        | "EGLLabel"
-        | "EGLNativeDisplayType"
-        | "EGLNativePixmapType"
-        | "EGLNativeWindowType"
-        | "EGLObject"
-        | "EGLOutputLayer"
-        | "EGLOutputPort"
-        | "EGLStream"
-        | "EGLSurface"
-        | "EGLSync"
-        | "__eglMustCastToProperFunctionPointerType"
-        | "__GLXextFuncPtr"
-        | "Colormap"
-        | "DMbuffer"
-        | "Font"
-        | "Pixmap"
-        | "VLServer"
-        | "Window"
-        | "GLXContext"
-        | "GLXContextID"
-        | "GLXDrawable"
-        | "GLXFBConfig"
-        | "GLXFBConfigSGIX"
-        | "GLXPbuffer"
-        | "GLXPbufferSGIX"
-        | "GLXPixmap"
-        | "GLXVideoCaptureDevice"
-        | "GLXVideoSourceSGIX"
-        | "GLXWindow" => Some(("U64", "Address")),
-        _ => None,
-    }
-}
-
-fn carrier(scalar: &str) -> &'static str {
-    match scalar {
-        "I8" => "i8",
-        "U8" => "u8",
-        "I16" => "i16",
-        "U16" => "u16",
-        "I32" => "i32",
-        "U32" => "u32",
-        "F32" => "f32",
-        "F64" => "f64",
-        _ => "u64",
-    }
 }
 
 struct Rules<'a> {

@@ -1,7 +1,7 @@
 //! Writes the table of effects. Functions with the same effects share a row, which is named after the first.
 
-use super::classify::Function;
 use super::effects;
+use super::function::Function;
 use std::collections::{BTreeSet, HashMap};
 
 /// The rows that `framelight_api::added` uses.

@@ -1,6 +1,6 @@
 //! Writes GL's constants, and the tables that give a value its name.
 
-use super::classify::Function;
+use super::function::Function;
 use super::registry::{Enumerant, Registry};
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,7 +1,7 @@
 //! Writes the function table, the probe's shims and the replayer's callers, one function a line.
 
-use super::classify::Function;
 use super::emit_effects::Rows;
+use super::function::Function;
 use super::hook::Hook;
 use super::hooks;
 

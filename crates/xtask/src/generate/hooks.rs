@@ -1,7 +1,7 @@
 //! Decides what the probe does around each function: its [`Hook`] and its [`CallClass`].
 
 use super::by_name::{self, starts_with_any};
-use super::classify::Function;
+use super::function::Function;
 use super::hook::{CallClass, Hook};
 use super::purpose::{Role, Work};
 use super::registry::Command;

@@ -4,6 +4,7 @@
 //! and `effects` decide what each function does, which is where a new rule about a kind of call belongs.
 //! The `emit_*` modules write the files.
 
+mod c_types;
 mod cairo;
 mod classify;
 mod effects;
@@ -11,6 +12,7 @@ mod emit_effects;
 mod emit_enums;
 mod emit_functions;
 mod emit_providers;
+mod function;
 mod hooks;
 mod registry;
 mod replay;

@@ -40,19 +40,23 @@ fn write_entry(out: &mut dyn Write, depth: usize, key: &str, value: &Value) -> i
     let indent = "  ".repeat(depth);
     let key = printable(key);
     match value {
-        Value::Null => Ok(()),
-        Value::Object(inner) if inner.is_empty() => Ok(()),
+        Value::Null => {}
+        Value::Object(inner) if inner.is_empty() => {}
         Value::Object(inner) => {
             writeln!(out, "{indent}{key}")?;
-            inner.iter().try_for_each(|(key, value)| write_entry(out, depth + 1, key, value))
+            for (key, value) in inner {
+                write_entry(out, depth + 1, key, value)?;
+            }
         }
         Value::String(text) if text.contains('\n') => {
             writeln!(out, "{indent}{key}")?;
-            text.lines()
-                .try_for_each(|line| writeln!(out, "{indent}  {}", printable(&line.replace('\t', "    "))))
+            for line in text.lines() {
+                writeln!(out, "{indent}  {}", printable(&line.replace('\t', "    ")))?;
+            }
         }
-        _ => writeln!(out, "{indent}{key} = {}", one_line(value)),
+        _ => writeln!(out, "{indent}{key} = {}", one_line(value))?,
     }
+    Ok(())
 }
 
 /// The parameters that bear on every draw, whatever their values.

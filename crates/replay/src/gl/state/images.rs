@@ -180,10 +180,15 @@ impl<'a> Files<'a> {
             let bound = gl.integer(binding);
             gl.glBindTexture(target, object);
             let face = if target == gl::TEXTURE_CUBE_MAP { gl::TEXTURE_CUBE_MAP_POSITIVE_X } else { target };
-            let level = (gl.integer(binding) == object)
-                .then(|| self.level(face, get(gl::FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL)?));
+            let mut level = None;
+            if gl.integer(binding) == object
+                && let Some(number) = get(gl::FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL)
+            {
+                level = self.level(face, number);
+            }
             gl.glBindTexture(target, bound);
-            level?.map(|([width, height, _], format)| ([width, height], format))
+            let ([width, height, _], format) = level?;
+            Some(([width, height], format))
         })
     }
 

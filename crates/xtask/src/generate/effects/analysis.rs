@@ -1,7 +1,7 @@
 //! The columns from which analysis finds leaks, redundant calls and waste.
 
 use crate::generate::by_name::{contains_any, starts_with_any};
-use crate::generate::classify::Function;
+use crate::generate::function::Function;
 use crate::generate::hook::Hook;
 use crate::generate::purpose::{Purpose, Role, Work};
 

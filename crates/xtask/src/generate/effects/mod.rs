@@ -8,7 +8,7 @@ mod replay;
 mod trim;
 
 use super::by_name::starts_with_any;
-use super::classify::Function;
+use super::function::Function;
 use super::hook::CallClass;
 use super::hooks;
 use super::purpose::{Purpose, Role, Work};

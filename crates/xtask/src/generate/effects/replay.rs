@@ -1,7 +1,7 @@
 //! The columns that tell a replay what a call needs besides its arguments.
 
 use crate::generate::by_name::contains_any;
-use crate::generate::classify::Function;
+use crate::generate::function::Function;
 use crate::generate::hook::Hook;
 use crate::generate::purpose::Role;
 

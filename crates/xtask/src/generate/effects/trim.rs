@@ -2,7 +2,7 @@
 
 use super::replay::window_action;
 use crate::generate::by_name::starts_with_any;
-use crate::generate::classify::Function;
+use crate::generate::function::Function;
 use crate::generate::hook::{Hook, Replay};
 use crate::generate::purpose::Work;
 
