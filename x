@@ -3,7 +3,8 @@
 #
 #   ./x demo      build framelight and run its demo
 #   ./x install   put framelight in ~/.cargo/bin
-#   ./x test      run the linters and the tests; --all adds those that need Wine, Java, root or many minutes
+#   ./x quick     run the linters and the unit tests
+#   ./x test      run the linters and the tests; --all adds those that need Wine, Java or many minutes
 #   ./x setup     only install what the tests and the benchmarks need
 #   ./x picture   remake the README's screenshot
 set -euo pipefail
@@ -13,7 +14,7 @@ BUILD_PACKAGES=(build-essential ca-certificates curl libegl1 libegl-mesa0 libgl1
 TEST_PACKAGES=(
     apitrace ffmpeg mangohud xdotool gfxreconstruct glmark2-es2-x11 libx11-dev neverball zstd vkd3d-demos vulkan-tools vulkan-validationlayers
     fonts-dejavu-core glmark2-x11 glslang-tools gtk-4-examples libcairo2-dev libegl-dev libgl-dev libgles2
-    libglx-mesa0 libopengl-dev libvulkan-dev mesa-utils mesa-vulkan-drivers mpv piglit pkg-config python3-pip shellcheck
+    libglx-mesa0 libopengl-dev libvulkan-dev mesa-utils mesa-vulkan-drivers mpv piglit pkg-config python3-pip
     weston xauth xvfb
     gir1.2-gstreamer-1.0 graphviz gstreamer1.0-gl gstreamer1.0-plugins-base gstreamer1.0-plugins-good
     gstreamer1.0-plugins-ugly gstreamer1.0-tools libgstreamer1.0-dev python3-gi xz-utils
@@ -68,10 +69,17 @@ set_up() {
     install_rust
 }
 
-set_up_tests() {
-    set_up "${TEST_PACKAGES[@]}"
+set_up_linters() {
+    set_up shellcheck
     command -v npm >/dev/null || install_packages npm
-    npm ci --silent --no-audit --no-fund
+    if [ ! node_modules/.package-lock.json -nt package-lock.json ]; then
+        npm ci --silent --no-audit --no-fund
+    fi
+}
+
+set_up_tests() {
+    set_up_linters
+    install_packages "${TEST_PACKAGES[@]}"
     if ! command -v "${CHROMIUM:-chromium}" >/dev/null; then
         if grep -qi '^id.*ubuntu' /etc/os-release; then
             # Ubuntu's Chromium is a snap, which cannot read the tests' files.
@@ -79,6 +87,54 @@ set_up_tests() {
         else
             install_packages chromium
         fi
+    fi
+}
+
+# Each cargo command for the checks names the whole workspace. One that named a single package would
+# give the dependencies other features, and compile them again.
+lint() {
+    shellcheck x .ci/run tools/perfetto-sql tools/python-package crates/sdk/packaging/install
+    npm run --silent lint
+    cargo fmt --all --check
+    cargo clippy --workspace --all-targets --locked -- --deny warnings
+}
+
+runs_32_bit_programs() {
+    local program status=0
+    program=$(mktemp)
+    { cc -m32 -nostdlib -static -o "$program" crates/framelight/tests/programs/bare_32_bit.s && "$program"; } 2>/dev/null || status=$?
+    rm -f "$program"
+    [ $status = 7 ]
+}
+
+# A test whose name ends in `_given_NEED` is marked as ignored, and is run here if this machine has that.
+has() {
+    case $1 in
+    samples) [ -n "${FRAMELIGHT_SAMPLES:-}" ] ;;
+    root | tracing) [ "$(id -u)" = 0 ] ;;
+    namespaces) unshare -rm true 2>/dev/null ;;
+    ia32) runs_32_bit_programs ;;
+    esac
+}
+
+# With --all, every ignored test is run but those whose need is not met.
+run_ignored_tests() {
+    local need needs=(samples root namespaces ia32) chosen=() skipped=()
+    if [ "$1" = --all ]; then
+        needs+=(tracing)
+    fi
+    for need in "${needs[@]}"; do
+        if has "$need"; then
+            chosen+=("_given_$need")
+        else
+            echo "Skipped on this machine: the tests whose names end in _given_$need" >&2
+            skipped+=(--skip "_given_$need")
+        fi
+    done
+    if [ "$1" = --all ]; then
+        cargo test --workspace --locked --tests -- --ignored "${skipped[@]}"
+    elif [ ${#chosen[@]} -gt 0 ]; then
+        cargo test --workspace --locked --test cli -- --ignored "${chosen[@]}"
     fi
 }
 
@@ -95,19 +151,21 @@ install)
 setup)
     set_up_tests
     ;;
+quick)
+    set_up_linters
+    lint
+    cargo test --workspace --locked --quiet --lib --bins
+    ;;
 test)
     set_up_tests
-    heavy=()
     if [ "${2:-}" = --all ]; then
         install_packages "${HEAVY_TEST_PACKAGES[@]}"
-        heavy=(--include-ignored)
     fi
-    shellcheck x .ci/run tools/perfetto-sql tools/python-package crates/sdk/packaging/install
-    npm run --silent lint
-    cargo fmt --all --check
-    cargo xtask generate --check
-    cargo clippy --workspace --all-targets --locked -- --deny warnings
-    cargo test --workspace --locked -- "${heavy[@]}"
+    lint
+    cargo build --workspace --locked --example xtask
+    CARGO=$(command -v cargo) "${CARGO_TARGET_DIR:-target}/debug/examples/xtask" generate --check
+    cargo test --workspace --locked
+    run_ignored_tests "${2:-}"
     npm run --silent test
     ;;
 picture)
@@ -119,7 +177,7 @@ picture)
     cp "$scratch/overview-1280.png" docs/overview.png
     ;;
 *)
-    sed -n '4,8s/^# *//p' x >&2
+    sed -n '4,9s/^# *//p' x >&2
     exit 2
     ;;
 esac

@@ -62,7 +62,7 @@ static void ask(struct semaphores *helper)
 static inline __attribute__((always_inline)) void compute_for(int64_t ns, uint64_t start)
 {
     volatile uint64_t state = start;
-    for (int64_t end_ns = wall_ns() + ns; wall_ns() < end_ns;)
+    for (int64_t end_ns = thread_cpu_ns() + ns; thread_cpu_ns() < end_ns;)
         for (int step = 0; step < 20000; step++)
             state = state * 3 + 1;
 }

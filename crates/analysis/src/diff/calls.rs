@@ -61,11 +61,9 @@ pub fn try_for_each_hunk<E>(
         let [before, after] = sides.each_mut().map(|lines| take_frame(lines, frame));
         let [old, new] =
             [&before, &after].map(|lines| lines.iter().map(|line| &line.text).collect::<Vec<_>>());
-        for (tag, removed, added) in
-            capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + PATIENCE))
-                .iter()
-                .map(|step| step.as_tag_tuple())
-        {
+        let deadline = Instant::now() + PATIENCE;
+        for step in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)) {
+            let (tag, removed, added) = step.as_tag_tuple();
             if tag != DiffTag::Equal {
                 visit(Hunk {
                     frame: Some(frame).filter(|&frame| frame != u64::MAX),

@@ -18,9 +18,9 @@ fn have_all_failed(runs: &[Run]) -> bool {
 }
 
 /// The runs whose figures count: those that succeeded or, if there are none, all.
-pub fn timed(runs: &[Run]) -> Vec<Run> {
+pub fn timed(runs: &[Run]) -> Vec<&Run> {
     let takes_all = have_all_failed(runs);
-    runs.iter().filter(|run| takes_all || run.failure.is_none()).cloned().collect()
+    runs.iter().filter(|run| takes_all || run.failure.is_none()).collect()
 }
 
 /// For example, "2 of 5 later runs exited with status 1". `None` if none of those that are `chosen` failed.

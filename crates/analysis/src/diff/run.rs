@@ -1,56 +1,19 @@
 //! The figures of one run that can be compared with another's. Start-up is in none of them.
+//!
+//! A capture is read twice. The first pass finds where start-up ends and how long the fastest frames
+//! are, and the second gathers what depends on those.
 
+use super::{Group, Key, Measure, Subject};
 use crate::cause::{Cause, Times};
-use crate::frames::{Distribution, Frame};
+use crate::frames::{Distribution, Frame, FrameStatistics, slow_threshold_ns};
 use crate::gpu::counters::Counters;
 use crate::scope::Scope;
 use crate::survey::{Observer, Survey};
 use framelight_capture::{Capture, Facts, Range, RangeKind, Status};
-use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_PATHS: usize = 10_000;
 const MOST_SAMPLED: usize = 50;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Group {
-    Frames,
-    /// For a program with no frames.
-    Run,
-    SlowFrames,
-    Causes,
-    Ranges,
-    Functions,
-    Samples,
-    Elements,
-    Counters,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Key {
-    pub group: Group,
-    pub name: String,
-    pub measure: String,
-    pub unit: String,
-}
-
-pub const MEDIAN: &str = "median";
-/// The fastest frames are those that other programs left alone, the driver's own threads included.
-pub const P10: &str = "p10";
-pub const P2: &str = "p2";
-pub const FASTEST_TIME: &str = "time in the fastest tenth";
-pub const P99: &str = "p99";
-pub const SLOW: &str = "slow frames";
-pub const TIME: &str = "time";
-/// A frame's time, less its waits for a processor and for framelight. Other programs disturb that far less.
-pub const OWN_TIME: &str = "own time";
-pub const CPU_TIME: &str = "CPU time";
-pub const GPU_TIME: &str = "GPU time";
-pub const DRAWS: &str = "draws";
-pub const CALLS: &str = "calls";
-pub const IN_A_THOUSAND: &str = "per 1,000 frames";
-pub const PIPELINE: &str = "pipeline";
 
 #[derive(Clone, Default)]
 pub struct Run {
@@ -64,8 +27,273 @@ pub struct Run {
     pub failure: Option<String>,
     /// It is damaged, or only a window.
     pub is_partial: bool,
-    /// The flags of `record` that make a program slower.
-    pub burden: [bool; 3],
+    /// The flags that it was recorded with and that make a program slower.
+    pub costly_flags: BTreeSet<String>,
+}
+
+/// What the first pass gathers of the frames after start-up.
+#[derive(Default)]
+struct FirstPass {
+    span_ns: Option<std::ops::Range<u64>>,
+    /// A start-up frame may lie between two others, and its calls and ranges are then in the span too.
+    frames_in_span: u64,
+    /// The start-up frames since the span's present end.
+    trailing_startup: u64,
+    own_times: Distribution,
+    time: Times,
+    calls: u64,
+    draws: u64,
+    /// How many frames were slow even without their waits for others.
+    slow: BTreeMap<Cause, u64>,
+}
+
+impl Observer<()> for FirstPass {
+    fn frame(&mut self, frame: &Frame) {
+        let Some(duration_ns) = frame.duration_ns else { return };
+        if frame.startup {
+            if self.span_ns.is_some() {
+                self.trailing_startup += 1;
+            }
+            return;
+        }
+        self.frames_in_span += 1 + std::mem::take(&mut self.trailing_startup);
+        let span = self.span_ns.get_or_insert(frame.start_ns..0);
+        span.end = span.end.max(frame.start_ns + duration_ns);
+        let others_ns = frame.time[Cause::Preempted].saturating_add(frame.time[Cause::Profiler]);
+        let own_ns = duration_ns.saturating_sub(others_ns);
+        self.own_times.add(own_ns);
+        self.time += frame.time;
+        self.calls += frame.calls;
+        self.draws = self.draws.saturating_add(frame.draws);
+        if let Some(slow) = &frame.slow
+            && !matches!(slow.cause, Cause::Preempted | Cause::Profiler)
+            && own_ns >= slow_threshold_ns(slow.typical_ns)
+        {
+            *self.slow.entry(slow.cause).or_default() += 1;
+        }
+    }
+}
+
+/// The sums of the ranges with one path. A time that none of them has is absent.
+#[derive(Default)]
+struct RangeTotals {
+    draws: f64,
+    cpu_ns: Option<f64>,
+    gpu_ns: Option<f64>,
+}
+
+#[derive(Default)]
+struct SecondPass {
+    ranges: BTreeMap<String, RangeTotals>,
+    p10_ns: u64,
+    /// How many frames were no longer than that, and their time.
+    fastest_count: u64,
+    fastest_time: Times,
+}
+
+impl Observer<()> for SecondPass {
+    fn frame(&mut self, frame: &Frame) {
+        // A percentile is known to a thousandth.
+        if !frame.startup && frame.duration_ns.is_some_and(|ns| ns - ns / 1000 <= self.p10_ns) {
+            self.fastest_count += 1;
+            self.fastest_time += frame.time;
+        }
+    }
+
+    fn range(&mut self, _: u32, range: &Range) {
+        let has_room = self.ranges.len() < MOST_PATHS || self.ranges.contains_key(&range.path);
+        if range.kind == RangeKind::Frame || !has_room {
+            return;
+        }
+        let totals = self.ranges.entry(range.path.clone()).or_default();
+        totals.draws += range.draws as f64;
+        if let Some(ns) = range.duration_ns {
+            *totals.cpu_ns.get_or_insert(0.0) += ns as f64;
+        }
+        if let Ok(gpu) = range.gpu {
+            *totals.gpu_ns.get_or_insert(0.0) += gpu.duration_ns as f64;
+        }
+    }
+}
+
+impl Run {
+    pub fn of(capture: &Capture, pid: Option<u32>) -> Self {
+        let mut first = FirstPass::default();
+        let whole = Survey::observed(capture, &Scope::of(pid), |_| (), &mut first);
+        let p10_ns = whole.frames.distribution.percentile(10).unwrap_or(0);
+        let mut second = SecondPass { p10_ns, ..SecondPass::default() };
+        let after_startup = Scope { span_ns: first.span_ns.clone().unwrap_or(0..u64::MAX), ..Scope::of(pid) };
+        let settled = Survey::observed(capture, &after_startup, |_| (), &mut second);
+
+        let mut run = Self::without_figures(capture, &whole);
+        run.frames = first.own_times.count;
+        if run.frames > 0 {
+            run.put_frames(&whole.frames, &first);
+            run.put_causes(&first, &second);
+        } else if capture.is_timed() {
+            let duration_ns = capture.duration_ns().saturating_sub(capture.start_ns());
+            run.put(Subject::WholeRun, Measure::Time, duration_ns as f64);
+        }
+        let frames_in_span = first.frames_in_span.max(1) as f64;
+        run.put_ranges(&second.ranges, frames_in_span);
+        run.put_functions(&settled, frames_in_span);
+        run.put_elements(&settled);
+        run.put_counters(capture.facts(), &settled);
+        run
+    }
+
+    /// What a run does not have is 0 if it would have been seen, and otherwise not known.
+    pub(super) fn figure(&self, key: &Key) -> Option<f64> {
+        if let Some(&value) = self.figures.get(key) {
+            return Some(value);
+        }
+        let is_alike = |other: &Key| other.group() == key.group() && other.measure == key.measure;
+        let would_be_seen = match key.group() {
+            Group::Frames | Group::Run | Group::Counters => false,
+            Group::SlowFrames | Group::Causes => self.frames > 0,
+            _ => key.measure.unit().is_empty() || self.figures.keys().any(is_alike),
+        };
+        would_be_seen.then_some(0.0)
+    }
+
+    fn without_figures(capture: &Capture, whole: &Survey) -> Self {
+        let facts = capture.facts();
+        let mut apis: BTreeSet<_> = whole.functions.iter().map(|function| function.api.to_string()).collect();
+        if whole.pipeline.is_some() {
+            apis.insert("gstreamer".into());
+        }
+        let mut costly_flags = BTreeSet::new();
+        for (flag, was_given) in [
+            ("--replayable", facts.recording.replayable),
+            ("--check", facts.recording.checked),
+            ("--sample", whole.samples.is_some()),
+        ] {
+            if was_given {
+                costly_flags.insert(flag.into());
+            }
+        }
+        let renderers = facts.contexts.iter().map(|context| context.renderer.clone());
+        Self {
+            renderers: renderers.filter(|name| !name.is_empty()).collect(),
+            apis,
+            crash: crate::findings::crash(facts),
+            failure: failure(facts),
+            is_partial: capture.start_ns() > 0 || !capture.damage().is_empty(),
+            costly_flags,
+            ..Self::default()
+        }
+    }
+
+    fn put(&mut self, subject: Subject, measure: Measure, value: f64) {
+        self.figures.insert(Key::new(subject, measure), value);
+    }
+
+    /// Divides the total among the frames, if there are any.
+    fn put_total(&mut self, subject: Subject, measure: Measure, total: f64) {
+        self.put(subject, measure, total / self.frames.max(1) as f64);
+    }
+
+    fn put_frames(&mut self, statistics: &FrameStatistics, first: &FirstPass) {
+        let times = &statistics.distribution;
+        for (subject, measure, ns) in [
+            (Subject::Median, Measure::Time, times.percentile(50)),
+            (Subject::Median, Measure::OwnTime, first.own_times.percentile(50)),
+            (Subject::P10, Measure::OwnTime, first.own_times.percentile(10)),
+            (Subject::P2, Measure::Time, times.percentile(2)),
+            (Subject::P99, Measure::Time, times.percentile(99)),
+            (Subject::P99, Measure::OwnTime, first.own_times.percentile(99)),
+        ] {
+            if let Some(ns) = ns {
+                self.put(subject, measure, ns as f64);
+            }
+        }
+        self.put_total(Subject::Mean, Measure::Time, times.total_ns as f64);
+        self.put_total(Subject::Mean, Measure::Calls, first.calls as f64);
+        self.put_total(Subject::Mean, Measure::Draws, first.draws as f64);
+        let (timed, gpu_ns) = statistics.ordinary_gpu;
+        if timed * 2 > self.frames {
+            self.put(Subject::Mean, Measure::GpuTime, gpu_ns as f64 / timed as f64);
+        }
+        let slow: u64 = first.slow.values().sum();
+        self.put_total(Subject::SlowFrames, Measure::PerThousandFrames, 1000.0 * slow as f64);
+    }
+
+    fn put_causes(&mut self, first: &FirstPass, second: &SecondPass) {
+        for (&cause, &slow) in &first.slow {
+            self.put_total(Subject::SlowFramesFrom(cause), Measure::PerThousandFrames, 1000.0 * slow as f64);
+        }
+        for (cause, ns) in first.time.ranked() {
+            self.put_total(Subject::Cause(cause), Measure::Time, ns as f64);
+        }
+        for (cause, ns) in second.fastest_time.ranked() {
+            self.put(
+                Subject::Cause(cause),
+                Measure::TimeInFastestTenth,
+                ns as f64 / second.fastest_count as f64,
+            );
+        }
+    }
+
+    fn put_ranges(&mut self, ranges: &BTreeMap<String, RangeTotals>, frames: f64) {
+        for (path, totals) in ranges {
+            let subject = || Subject::Range(path.clone());
+            self.put(subject(), Measure::Draws, totals.draws / frames);
+            if let Some(ns) = totals.cpu_ns {
+                self.put(subject(), Measure::Time, ns / frames);
+            }
+            if let Some(ns) = totals.gpu_ns {
+                self.put(subject(), Measure::GpuTime, ns / frames);
+            }
+        }
+    }
+
+    fn put_functions(&mut self, survey: &Survey, frames: f64) {
+        for function in &survey.functions {
+            let subject = || Subject::Function(function.name.clone());
+            self.put(subject(), Measure::Calls, function.count as f64 / frames);
+            if let Some(ns) = function.total_ns {
+                self.put(subject(), Measure::Time, ns as f64 / frames);
+            }
+        }
+        let Some(profile) = &survey.samples else { return };
+        for hot in profile.functions.iter().take(MOST_SAMPLED) {
+            let name = hot.function.as_ref().unwrap_or(&hot.library);
+            self.put(Subject::Sampled(name.clone()), Measure::CpuTime, hot.cpu_ns as f64 / frames);
+        }
+    }
+
+    fn put_elements(&mut self, survey: &Survey) {
+        let Some(pipeline) = &survey.pipeline else { return };
+        self.put_total(Subject::Pipeline, Measure::CpuTime, pipeline.cpu.elements_ns as f64);
+        for element in pipeline.elements.iter().filter(|element| !element.is_bin) {
+            let subject = || Subject::Element(pipeline.title(element).into());
+            let buffers = element.buffers_in.max(element.buffers_out);
+            self.put_total(subject(), Measure::CpuTime, element.cpu_ns as f64);
+            self.put_total(subject(), Measure::Buffers, buffers as f64);
+        }
+    }
+
+    fn put_counters(&mut self, facts: &Facts, survey: &Survey) {
+        for total in Counters::of(facts).into_iter().flat_map(|counters| counters.totals) {
+            let Some(value) = total.value.and_then(|value| value.as_f64()) else { continue };
+            let subject = Subject::Counted(total.metric.name.clone());
+            let measure = Measure::Counter { name: "value".into(), unit: total.metric.unit.clone() };
+            if total.metric.sums {
+                self.put_total(subject, measure, value);
+            } else {
+                self.put(subject, measure, value);
+            }
+        }
+        let Some(measured) = &survey.measured else { return };
+        for range in &measured.ranges {
+            for metric in &measured.metrics {
+                if let Some(&value) = range.values.get(&metric.name) {
+                    let measure = Measure::Counter { name: metric.name.clone(), unit: metric.unit.clone() };
+                    self.put(Subject::Counted(range.path.clone()), measure, value);
+                }
+            }
+        }
+    }
 }
 
 /// A run that was stopped on purpose, as by Ctrl-C or `timeout`, has not failed.
@@ -84,243 +312,5 @@ fn failure(facts: &Facts) -> Option<String> {
         Status::Code(code) => Some(format!("exited with status {code}")),
         Status::Signal(signal) if STOP_SIGNALS.contains(&signal) => None,
         Status::Signal(signal) => Some(format!("died of {}", crate::findings::signal_name(signal))),
-    }
-}
-
-fn is_others_doing(cause: Cause) -> bool {
-    matches!(cause, Cause::Preempted | Cause::Profiler)
-}
-
-/// A start-up frame has none.
-fn own_ns(frame: &Frame) -> Option<u64> {
-    Some(
-        frame
-            .duration_ns
-            .filter(|_| !frame.startup)?
-            .saturating_sub(frame.time[Cause::Preempted].saturating_add(frame.time[Cause::Profiler])),
-    )
-}
-
-#[derive(Default)]
-struct Frames {
-    span_ns: Option<std::ops::Range<u64>>,
-    own: Distribution,
-    time: Times,
-    calls: u64,
-    draws: u64,
-    /// Those that are slow even without their waits for others.
-    slow: BTreeMap<Cause, u64>,
-}
-
-impl Observer<()> for Frames {
-    fn frame(&mut self, frame: &Frame) {
-        let Some((ns, own_ns)) = frame.duration_ns.zip(own_ns(frame)) else { return };
-        let span = self.span_ns.get_or_insert(frame.start_ns..0);
-        span.end = span.end.max(frame.start_ns + ns);
-        self.own.add(own_ns);
-        self.time += frame.time;
-        (self.calls, self.draws) = (self.calls + frame.calls, self.draws.saturating_add(frame.draws));
-        if let Some(slow) = frame.slow.as_ref().filter(|slow| {
-            !is_others_doing(slow.cause) && own_ns >= crate::frames::slow_threshold_ns(slow.typical_ns)
-        }) {
-            *self.slow.entry(slow.cause).or_default() += 1;
-        }
-    }
-}
-
-/// What is gathered once the end of start-up and the tenth percentile are known.
-#[derive(Default)]
-struct Parts {
-    /// By path: draws, and time on the CPU and on the GPU.
-    ranges: BTreeMap<String, [Option<f64>; 3]>,
-    p10_ns: u64,
-    fastest: (u64, Times),
-}
-
-impl Observer<()> for Parts {
-    fn frame(&mut self, frame: &Frame) {
-        // A percentile is known to a thousandth.
-        if !frame.startup && frame.duration_ns.is_some_and(|ns| ns - ns / 1000 <= self.p10_ns) {
-            self.fastest.0 += 1;
-            self.fastest.1 += frame.time;
-        }
-    }
-
-    fn range(&mut self, _: u32, range: &Range) {
-        if range.kind != RangeKind::Frame
-            && (self.ranges.len() < MOST_PATHS || self.ranges.contains_key(&range.path))
-        {
-            let more = [Some(range.draws), range.duration_ns, range.gpu.ok().map(|gpu| gpu.duration_ns)];
-            for (sum, more) in self.ranges.entry(range.path.clone()).or_default().iter_mut().zip(more) {
-                more.inspect(|&more| *sum.get_or_insert(0.0) += more as f64);
-            }
-        }
-    }
-}
-
-impl Run {
-    pub fn of(capture: &Capture, pid: Option<u32>) -> Self {
-        let (mut frames, facts) = (Frames::default(), capture.facts());
-        let whole = Survey::observed(capture, &Scope::of(pid), |_| (), &mut frames);
-        let p10_ns = whole.frames.distribution.percentile(10).unwrap_or(0);
-        let mut parts = Parts { p10_ns, ..Parts::default() };
-        let settled = Survey::observed(
-            capture,
-            &Scope { span_ns: frames.span_ns.clone().unwrap_or(0..u64::MAX), ..Scope::of(pid) },
-            |_| (),
-            &mut parts,
-        );
-        let (count, mut figures) = (frames.own.count, BTreeMap::new());
-        let each = |total: f64| Some(total / count.max(1) as f64);
-        let mut put = |group, name: &str, measure: &str, unit: &str, value: Option<f64>| {
-            figures.extend(value.map(|value| {
-                (Key { group, name: name.into(), measure: measure.into(), unit: unit.into() }, value)
-            }));
-        };
-        if count > 0 {
-            let (times, (timed, gpu_ns)) = (&whole.frames.distribution, whole.frames.ordinary_gpu);
-            for (name, percent) in [(MEDIAN, 50), (P99, 99)] {
-                put(Group::Frames, name, TIME, "ns", times.percentile(percent).map(|ns| ns as f64));
-                put(Group::Frames, name, OWN_TIME, "ns", frames.own.percentile(percent).map(|ns| ns as f64));
-            }
-            put(Group::Frames, P2, TIME, "ns", times.percentile(2).map(|ns| ns as f64));
-            put(Group::Frames, P10, OWN_TIME, "ns", frames.own.percentile(10).map(|ns| ns as f64));
-            for (cause, ns) in parts.fastest.1.ranked() {
-                put(
-                    Group::Causes,
-                    cause.name(),
-                    FASTEST_TIME,
-                    "ns",
-                    Some(ns as f64 / parts.fastest.0 as f64),
-                );
-            }
-            put(Group::Frames, "mean", TIME, "ns", each(times.total_ns as f64));
-            put(
-                Group::Frames,
-                "mean",
-                GPU_TIME,
-                "ns",
-                (timed * 2 > count).then(|| gpu_ns as f64 / timed as f64),
-            );
-            put(Group::Frames, "mean", CALLS, "", each(frames.calls as f64));
-            put(Group::Frames, "mean", DRAWS, "", each(frames.draws as f64));
-            put(
-                Group::Frames,
-                SLOW,
-                IN_A_THOUSAND,
-                "",
-                each(1000.0 * frames.slow.values().sum::<u64>() as f64),
-            );
-            frames.slow.iter().for_each(|(cause, &slow)| {
-                put(Group::SlowFrames, cause.name(), IN_A_THOUSAND, "", each(1000.0 * slow as f64))
-            });
-            frames
-                .time
-                .ranked()
-                .into_iter()
-                .for_each(|(cause, ns)| put(Group::Causes, cause.name(), TIME, "ns", each(ns as f64)));
-        } else {
-            put(
-                Group::Run,
-                "whole run",
-                TIME,
-                "ns",
-                capture.is_timed().then(|| capture.duration_ns().saturating_sub(capture.start_ns()) as f64),
-            );
-        }
-        for (path, sums) in &parts.ranges {
-            for ((measure, unit), sum) in [(DRAWS, ""), (TIME, "ns"), (GPU_TIME, "ns")].into_iter().zip(sums)
-            {
-                put(Group::Ranges, path, measure, unit, sum.and_then(each));
-            }
-        }
-        for function in &settled.functions {
-            put(Group::Functions, &function.name, CALLS, "", each(function.count as f64));
-            put(
-                Group::Functions,
-                &function.name,
-                TIME,
-                "ns",
-                function.total_ns.and_then(|ns| each(ns as f64)),
-            );
-        }
-        for hot in settled.samples.iter().flat_map(|profile| &profile.functions).take(MOST_SAMPLED) {
-            put(
-                Group::Samples,
-                hot.function.as_ref().unwrap_or(&hot.library),
-                CPU_TIME,
-                "ns",
-                each(hot.cpu_ns as f64),
-            );
-        }
-        if let Some(pipeline) = &settled.pipeline {
-            put(Group::Run, PIPELINE, CPU_TIME, "ns", each(pipeline.cpu.elements_ns as f64));
-            for element in pipeline.elements.iter().filter(|element| !element.is_bin) {
-                put(Group::Elements, pipeline.title(element), CPU_TIME, "ns", each(element.cpu_ns as f64));
-                put(
-                    Group::Elements,
-                    pipeline.title(element),
-                    "buffers",
-                    "",
-                    each(element.buffers_in.max(element.buffers_out) as f64),
-                );
-            }
-        }
-        for total in Counters::of(facts).into_iter().flat_map(|counters| counters.totals) {
-            let value = total.value.and_then(|value| value.as_f64());
-            put(
-                Group::Counters,
-                &total.metric.name,
-                "value",
-                &total.metric.unit,
-                if total.metric.sums { value.and_then(each) } else { value },
-            );
-        }
-        for (range, metric) in settled.measured.iter().flat_map(|measured| {
-            measured
-                .ranges
-                .iter()
-                .flat_map(|range| measured.metrics.iter().map(move |metric| (range, metric)))
-        }) {
-            put(
-                Group::Counters,
-                &range.path,
-                &metric.name,
-                &metric.unit,
-                range.values.get(&metric.name).copied(),
-            );
-        }
-        let renderers = facts
-            .contexts
-            .iter()
-            .map(|context| context.renderer.clone())
-            .filter(|name| !name.is_empty())
-            .collect();
-        Self {
-            figures,
-            frames: count,
-            apis: whole
-                .functions
-                .iter()
-                .map(|function| function.api.to_string())
-                .chain(whole.pipeline.iter().map(|_| "gstreamer".into()))
-                .collect(),
-            crash: crate::findings::crash(facts),
-            failure: failure(facts),
-            is_partial: capture.start_ns() > 0 || !capture.damage().is_empty(),
-            renderers,
-            burden: [facts.recording.replayable, facts.recording.checked, whole.samples.is_some()],
-        }
-    }
-
-    /// What a run does not have is 0 if it would have been seen, and otherwise not known.
-    pub(super) fn figure(&self, key: &Key) -> Option<f64> {
-        let is_seen = |(other, _): (&Key, _)| (other.group, &other.measure) == (key.group, &key.measure);
-        let would_be_seen = || match key.group {
-            Group::Frames | Group::Run | Group::Counters => false,
-            Group::SlowFrames | Group::Causes => self.frames > 0,
-            _ => self.figures.iter().any(is_seen) || key.unit.is_empty(),
-        };
-        self.figures.get(key).copied().or_else(|| would_be_seen().then_some(0.0))
     }
 }

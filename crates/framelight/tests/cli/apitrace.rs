@@ -4,11 +4,15 @@ use crate::support::{Lab, sample};
 use serde_json::{Value, json};
 
 fn samples() -> Vec<String> {
-    let folders = ["apitrace", "apitrace/glmark2"].into_iter().filter_map(sample);
-    let files = folders
-        .flat_map(|folder| std::fs::read_dir(folder).unwrap())
-        .map(|entry| entry.unwrap().path().display().to_string());
-    files.filter(|file| file.ends_with(".trace")).collect()
+    let mut traces = Vec::new();
+    for folder in ["apitrace", "apitrace/glmark2"] {
+        for entry in std::fs::read_dir(sample(folder)).unwrap() {
+            traces.push(entry.unwrap().path().display().to_string());
+        }
+    }
+    traces.retain(|file| file.ends_with(".trace"));
+    assert!(!traces.is_empty());
+    traces
 }
 
 /// Each call's number and function, without the fake ones.
@@ -28,26 +32,38 @@ fn listed(lab: &Lab, file: &str) -> Value {
 }
 
 fn own_trace(lab: &Lab) -> String {
-    let (program, trace) = (lab.workload("persistent"), lab.path("own.trace"));
+    let program = lab.workload("persistent");
+    let trace = lab.path("own.trace");
     lab.run(&["apitrace", "trace", "-a", "egl", "-o", &trace, &program, "300"]).exits(0);
     trace
 }
 
 #[test]
-fn every_trace_has_the_calls_and_the_pixels_that_apitrace_gives() {
+fn a_trace_has_the_calls_and_the_pixels_that_apitrace_gives() {
     let lab = Lab::new();
-    for trace in samples().into_iter().chain([own_trace(&lab)]) {
-        assert_eq!(listed(&lab, &trace), listed_by_apitrace(&lab, &trace), "{trace}");
-        let expected = lab.replayed_by_apitrace(&trace, None);
-        assert_eq!(expected.is_empty(), trace.contains("incomplete-call"), "{trace}");
-        if expected.is_empty() {
-            lab.framelight(&["replay", &trace, "--screenshots", "none"]).exits(2).says("shows no frame");
-        } else {
-            assert_eq!(lab.replayed(&trace), expected, "{trace}");
-        }
-        lab.framelight(&["export", &trace, "--to", "apitrace", "-o", "again.trace"]).exits(0);
-        assert_eq!(lab.replayed_by_apitrace("again.trace", None), expected, "{trace}");
+    assert_same_calls_and_pixels(&lab, &own_trace(&lab));
+}
+
+#[test]
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn every_trace_has_the_calls_and_the_pixels_that_apitrace_gives_given_samples() {
+    let lab = Lab::new();
+    for trace in samples() {
+        assert_same_calls_and_pixels(&lab, &trace);
     }
+}
+
+fn assert_same_calls_and_pixels(lab: &Lab, trace: &str) {
+    assert_eq!(listed(lab, trace), listed_by_apitrace(lab, trace), "{trace}");
+    let expected = lab.replayed_by_apitrace(trace, None);
+    assert_eq!(expected.is_empty(), trace.contains("incomplete-call"), "{trace}");
+    if expected.is_empty() {
+        lab.framelight(&["replay", trace, "--screenshots", "none"]).exits(2).says("shows no frame");
+    } else {
+        assert_eq!(lab.replayed(trace), expected, "{trace}");
+    }
+    lab.framelight(&["export", trace, "--to", "apitrace", "-o", "again.trace"]).exits(0);
+    assert_eq!(lab.replayed_by_apitrace("again.trace", None), expected, "{trace}");
 }
 
 /// We leave out the texture units and the indexed bindings that hold nothing, empty lists, and addresses.
@@ -92,8 +108,9 @@ fn compare(path: &str, theirs: &Value, ours: &Value, wrong: &mut Vec<String>) ->
         _ => {
             let is_near =
                 truth(theirs).zip(truth(ours)).is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-6);
-            wrong
-                .extend((theirs != ours && !is_near).then(|| format!("{path}: {theirs} there, {ours} here")));
+            if theirs != ours && !is_near {
+                wrong.push(format!("{path}: {theirs} there, {ours} here"));
+            }
             1
         }
     }
@@ -102,28 +119,36 @@ fn compare(path: &str, theirs: &Value, ours: &Value, wrong: &mut Vec<String>) ->
 #[test]
 fn state_has_the_values_that_apitrace_dumps() {
     let lab = Lab::new();
-    for trace in
-        samples().into_iter().chain([own_trace(&lab)]).filter(|trace| !trace.contains("incomplete-call"))
-    {
-        let sql =
-            "SELECT max(id) FROM calls WHERE name GLOB 'glDraw[AE]*' OR name IN ('glEnd', 'glCallList')";
-        let call = lab.framelight(&["query", &trace, sql, "--json"]).rows()[0][0].to_string();
-        std::fs::write(lab.path("dump"), lab.eglretrace(&["-D", &call, &trace])).unwrap();
-        // Its strings hold raw line ends.
-        let strict = "import json; print(json.dumps(json.load(open('dump'), strict=False)))";
-        let theirs = lab.run(&["python3", "-c", strict]).exits(0).json();
-        let ours = lab.framelight(&["state", &trace, "--call", &call, "--json"]).exits(0).json();
-        let mut wrong = Vec::new();
-        let compared: usize = ["parameters", "shaders", "uniforms"]
-            .iter()
-            .map(|part| compare(part, &theirs[part], &ours[part], &mut wrong))
-            .sum();
-        assert!(
-            wrong.is_empty() && compared > 500,
-            "{trace}, call {call}:\n{}",
-            wrong[..wrong.len().min(40)].join("\n")
-        );
+    assert_same_state(&lab, &own_trace(&lab));
+}
+
+#[test]
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn every_traces_state_has_the_values_that_apitrace_dumps_given_samples() {
+    let lab = Lab::new();
+    for trace in samples().iter().filter(|trace| !trace.contains("incomplete-call")) {
+        assert_same_state(&lab, trace);
     }
+}
+
+fn assert_same_state(lab: &Lab, trace: &str) {
+    let sql = "SELECT max(id) FROM calls WHERE name GLOB 'glDraw[AE]*' OR name IN ('glEnd', 'glCallList')";
+    let call = lab.framelight(&["query", trace, sql, "--json"]).rows()[0][0].to_string();
+    std::fs::write(lab.path("dump"), lab.eglretrace(&["-D", &call, trace])).unwrap();
+    // Its strings hold raw line ends.
+    let strict = "import json; print(json.dumps(json.load(open('dump'), strict=False)))";
+    let theirs = lab.run(&["python3", "-c", strict]).exits(0).json();
+    let ours = lab.framelight(&["state", trace, "--call", &call, "--json"]).exits(0).json();
+    let mut wrong = Vec::new();
+    let compared: usize = ["parameters", "shaders", "uniforms"]
+        .iter()
+        .map(|part| compare(part, &theirs[part], &ours[part], &mut wrong))
+        .sum();
+    assert!(
+        wrong.is_empty() && compared > 500,
+        "{trace}, call {call}:\n{}",
+        wrong[..wrong.len().min(40)].join("\n")
+    );
 }
 
 #[test]
@@ -146,7 +171,8 @@ fn every_compression_opens_and_no_time_is_made_up() {
 fn a_cut_or_damaged_trace_gives_what_is_intact_in_bounded_memory() {
     let lab = Lab::new();
     let trace = own_trace(&lab);
-    let (bytes, all) = (std::fs::read(&trace).unwrap(), listed(&lab, &trace));
+    let bytes = std::fs::read(&trace).unwrap();
+    let all = listed(&lab, &trace);
     let open = |bytes: &[u8]| {
         std::fs::write(lab.path("hurt"), bytes).unwrap();
         let script = format!(
@@ -156,11 +182,12 @@ fn a_cut_or_damaged_trace_gives_what_is_intact_in_bounded_memory() {
         lab.run(&["sh", "-c", &script])
     };
     let kept = open(&bytes[..bytes.len() - 500]).exits(0).says("cut short").rows();
-    let (kept, all) = (kept.as_array().unwrap(), all.as_array().unwrap());
+    let kept = kept.as_array().unwrap();
+    let all = all.as_array().unwrap();
     assert!(kept.len() > 300 && kept.len() < all.len() && all.starts_with(kept));
     for place in (2..bytes.len()).step_by(bytes.len() / 40) {
         let mut hurt = bytes.clone();
-        hurt[place..].iter_mut().take(6).for_each(|byte| *byte = 0xff);
+        hurt[place..bytes.len().min(place + 6)].fill(0xff);
         let ran = open(&hurt);
         // Snappy has no checksum, so harm to a value goes unseen.
         let is_whole = ran.status == Some(0) && ran.rows().as_array().unwrap().len() == all.len();

@@ -1,7 +1,8 @@
 //! cairo: recording, replay on each back end, cairo's own tools, and software fallback.
 
 use crate::pictures::read_png;
-use crate::support::{Lab, run};
+use crate::support::{Lab, run, signal, wait_until};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 impl Lab {
@@ -18,6 +19,21 @@ impl Lab {
         read_png(
             &self.path(&format!("shots/frame-{:06}.png", shots.last().unwrap()["frame"].as_u64().unwrap())),
         )
+    }
+
+    /// The red, green and blue of a window, once it has been painted and looks the same twice running.
+    fn steady_picture_of(&self, title: &str) -> Vec<u8> {
+        let script = r#"xwd -silent -name "$0" >own.xwd && ffmpeg -y -i own.xwd -pix_fmt rgb24 own.png"#;
+        let mut picture = Vec::new();
+        wait_until("the window is painted", || {
+            if self.run(&["sh", "-c", script, title]).status != Some(0) {
+                return false;
+            }
+            let earlier = std::mem::replace(&mut picture, read_png(&self.path("own.png")));
+            let is_painted = picture.chunks(3).any(|pixel| pixel != &picture[..3]);
+            is_painted && picture == earlier
+        });
+        picture
     }
 
     /// cairo-perf-trace exits with 0 even if the script fails.
@@ -52,8 +68,8 @@ impl Lab {
 fn cairostorm_gives_its_exact_calls_and_replays_to_its_pixels() {
     let lab = Lab::new();
     let storm = lab.workload("cairostorm");
-    let (alone, ran) =
-        (lab.run(&[&storm, "20001"]).exits(0), lab.record_replayable(&[&storm, "20001"]).exits(0));
+    let alone = lab.run(&[&storm, "20001"]).exits(0);
+    let ran = lab.record_replayable(&[&storm, "20001"]).exits(0);
     assert_eq!(ran.printed("checksum"), alone.printed("checksum"));
     for (function, key) in [("cairo_fill", "fills"), ("cairo_stroke", "strokes")] {
         let count =
@@ -73,7 +89,8 @@ fn cairostorm_gives_its_exact_calls_and_replays_to_its_pixels() {
 #[test]
 fn patterns_images_and_text_replay_to_the_pixel_and_so_does_their_export() {
     let lab = Lab::new();
-    let (gallery, circle) = (lab.compile_cairo("cairo_gallery.c"), lab.compile_cairo("cairo_circle.c"));
+    let gallery = lab.compile_cairo("cairo_gallery.c");
+    let circle = lab.compile_cairo("cairo_circle.c");
     for program in [&[&*gallery][..], &[&circle, "image", "mesh"]] {
         lab.record_replayable(program).exits(0);
         let own = read_png(&lab.path("own.png"));
@@ -164,7 +181,7 @@ fn each_fallback_is_reported_with_its_call_and_nothing_else_is() {
 
 #[test]
 fn a_frame_that_pixman_held_up_has_that_cause() {
-    let mut lab = Lab::undisturbed();
+    let mut lab = Lab::new();
     lab.start_x();
     lab.record(&[&lab.compile_cairo("cairo_window.c")]).exits(0);
     assert_eq!(lab.number("SELECT count(*) FROM frames"), 60);
@@ -177,9 +194,7 @@ fn a_frame_that_pixman_held_up_has_that_cause() {
 #[test]
 fn gtk3_demo_has_frames_and_replays_to_what_it_showed() {
     let mut lab = Lab::on_x();
-    let demo = ["timeout", "4", "gtk3-demo", "--run=pixbufs"];
-    lab.record(&demo).exits(124);
-    assert!(lab.number("SELECT count(*) FROM frames") > 10);
+    lab.record_until(11, &["gtk3-demo", "--run=pixbufs"]);
     assert_eq!(lab.number("SELECT count(*) FROM findings WHERE kind = 'software-fallback'"), 0);
 
     let trace = lab.cairo_trace(&["--flush"], &["timeout", "2", "gtk3-demo"], "trace");
@@ -187,10 +202,14 @@ fn gtk3_demo_has_frames_and_replays_to_what_it_showed() {
     assert!(traced["calls"].as_u64().unwrap() > 1000 && traced["unsupported"] == json!({}), "{traced}");
 
     lab.set("GDK_RENDERING", "image");
-    let still = "gtk3-demo & sleep 4; xwd -silent -name 'Application Class' >own.xwd; kill $!";
-    lab.record_replayable(&["sh", "-c", still]).exits(0);
-    lab.run(&["ffmpeg", "-i", "own.xwd", "-pix_fmt", "rgb24", "own.png"]).exits(0);
-    assert!(lab.redrawn("out.frl") == read_png(&lab.path("own.png")));
+    let mut recorder = lab.replayable_recorder(&["gtk3-demo"]).spawn().unwrap();
+    let shown = lab.steady_picture_of("Application Class");
+    signal(recorder.id(), Signal::TERM);
+    recorder.wait().unwrap();
+    // The program may have drawn again since.
+    lab.redrawn("out.frl");
+    let mut shots = std::fs::read_dir(lab.path("shots")).unwrap();
+    assert!(shots.any(|shot| read_png(shot.unwrap().path().to_str().unwrap()) == shown));
     lab.framelight(&["export", "out.frl", "--to", "cairo-script", "-o", "out.cs"]).exits(0);
     lab.run_by_cairo("out.cs");
 }

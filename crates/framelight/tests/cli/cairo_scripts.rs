@@ -131,8 +131,9 @@ fn user_fonts_draw_their_glyphs_and_so_does_their_export() {
 }
 
 #[test]
-fn the_traces_of_real_programs_replay_whole() {
-    let Some(folder) = sample("cairo") else { return };
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn the_traces_of_real_programs_replay_whole_given_samples() {
+    let folder = sample("cairo");
     let judge = Judge::new();
     for entry in std::fs::read_dir(folder).unwrap() {
         let trace = entry.unwrap().path().display().to_string();

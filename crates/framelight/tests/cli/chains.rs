@@ -24,7 +24,8 @@ fn a_chain_logs_each_frame_of_glxgears_live_and_afterwards_as_sql_has_it() {
     );
     lab.set("BUGLE_CHAIN", "timing");
     lab.record_with(&["-q"], &lab.for_frames(400, &["glxgears"])).exits(0);
-    let (log, frames) = (read(&lab, "bugle.log"), "FROM frames WHERE frame > 0 AND dur_ns");
+    let log = read(&lab, "bugle.log");
+    let frames = "FROM frames WHERE frame > 0 AND dur_ns";
     for (name, label, sql, error) in [
         ("frames per second", "fps", format!("SELECT 1e9 / dur_ns {frames}"), 0.051),
         ("ms per frame", "ms/frame", format!("SELECT dur_ns / 1e6 {frames}"), 0.0051),
@@ -121,13 +122,14 @@ fn mistakes_are_placed_and_stop_the_recording_before_it_costs_anything() {
 }
 
 #[test]
-fn every_chain_in_bugles_own_files_runs() {
-    let Some(folder) = sample("bugle") else { return };
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn every_chain_in_bugles_own_files_runs_given_samples() {
+    let folder = sample("bugle");
     let mut lab = Lab::on_x();
     lab.set("BUGLE_FILTERS", &format!("{folder}/filters"));
     lab.set("BUGLE_STATISTICS", &format!("{folder}/statistics"));
-    let (file, program) =
-        (std::fs::read_to_string(format!("{folder}/filters")).unwrap(), lab.for_frames(5, &["glxgears"]));
+    let file = std::fs::read_to_string(format!("{folder}/filters")).unwrap();
+    let program = lab.for_frames(5, &["glxgears"]);
     let chains: Vec<_> = file.lines().filter_map(|line| line.strip_prefix("chain ")).collect();
     assert!(chains.len() > 12);
     for chain in chains {
@@ -143,7 +145,7 @@ fn every_chain_in_bugles_own_files_runs() {
                 assert!(read(&lab, "bugle.log").contains("[INFO] trace.call: glEnable(GL_CULL_FACE)\n"))
             }
             "showextensions" => {
-                _ = ran.says("[INFO] showextensions.gl: Min GL version: 1.0").says("Required extensions:")
+                ran.says("[INFO] showextensions.gl: Min GL version: 1.0").says("Required extensions:");
             }
             _ => {}
         }

@@ -94,16 +94,13 @@ fn slow_frame(lab: &Lab, number: u64) -> Value {
 
 #[test]
 fn stalls_are_traced_to_their_thread_frame_and_function() {
-    assert_stalls_are_explained(&Lab::undisturbed(), &[FRAMELIGHT, "record"], 1..=2);
+    assert_stalls_are_explained(&Lab::new(), &[FRAMELIGHT, "record"], 1..=2);
 }
 
 #[test]
-fn stalls_are_traced_for_an_ordinary_user() {
-    if !rustix::process::geteuid().is_root() {
-        eprintln!("skipped: every test is an ordinary user's already");
-        return;
-    }
-    let lab = Lab::undisturbed();
+#[ignore = "needs root, to become another user"]
+fn stalls_are_traced_for_an_ordinary_user_given_root() {
+    let lab = Lab::new();
     // The build's own folder may be closed to other users.
     let copy = lab.path("framelight");
     lab.run(&["cp", FRAMELIGHT, &copy]).exits(0);
@@ -119,19 +116,19 @@ fn stalls_are_traced_for_an_ordinary_user() {
 
 #[test]
 fn stalls_are_traced_where_the_kernel_will_not_sample() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     assert_stalls_are_explained(&lab, &[&without_perf(&lab), FRAMELIGHT, "record", "--sample"], 5..=6);
 }
 
 #[test]
 #[ignore = "heavy: ./x test --all"]
 fn stalls_are_traced_with_many_seeds() {
-    assert_stalls_are_explained(&Lab::undisturbed(), &[FRAMELIGHT, "record"], 7..=26);
+    assert_stalls_are_explained(&Lab::new(), &[FRAMELIGHT, "record"], 7..=26);
 }
 
 #[test]
 fn a_chain_has_every_thread_from_the_presenter_to_the_culprit() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     let ran = lab.record(&[&lab.workload("relay"), "1"]).exits(0);
     let line = ran.out.lines().find(|line| line.contains("thread=streamer")).unwrap();
     let (number, _) = line.strip_prefix("truth frame=").unwrap().split_once(' ').unwrap();
@@ -150,7 +147,7 @@ fn with_waits_off_the_presenter_is_only_blocked() {
 
 #[test]
 fn one_sleep_that_holds_up_many_windows_is_one_stall() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     lab.record(&[&compile(&lab, "many_windows.c", &["-lEGL", "-lOpenGL"])]).exits(0);
     let report = lab.report();
     let frames = report["slow_frames"].as_array().unwrap();

@@ -18,8 +18,8 @@ pub fn wheel(requirement: &str) -> String {
 impl Lab {
     /// Returns `cuda_ranges`.
     pub fn with_fake_cuda(&mut self) -> String {
-        let (fake, headers) =
-            (self.compile("fake_cuda.c", &["-shared", "-fPIC"]), wheel("nvidia-nvtx-cu12==12.9.79"));
+        let fake = self.compile("fake_cuda.c", &["-shared", "-fPIC"]);
+        let headers = wheel("nvidia-nvtx-cu12==12.9.79");
         std::os::unix::fs::symlink(&fake, self.path("libcuda.so.1")).unwrap();
         self.set("LD_LIBRARY_PATH", &self.path(""));
         self.set("FRAMELIGHT_CUPTI", &fake);
@@ -127,11 +127,13 @@ fn a_range_adds_its_kernels_counts_and_weighs_their_sub_units_by_time() {
 }
 
 #[test]
-fn verdicts_are_those_of_nsight_compute() {
-    let Some(cases) = sample("speed-of-light/cases.csv") else { return };
-    let (mut lab, cases) = (Lab::new(), std::fs::read_to_string(cases).unwrap());
-    let (program, rows): (_, Vec<Vec<_>>) =
-        (lab.with_fake_cuda(), cases.lines().skip(1).map(|line| line.split(',').collect()).collect());
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn verdicts_are_those_of_nsight_compute_given_samples() {
+    let cases = sample("speed-of-light/cases.csv");
+    let mut lab = Lab::new();
+    let cases = std::fs::read_to_string(cases).unwrap();
+    let program = lab.with_fake_cuda();
+    let rows: Vec<Vec<_>> = cases.lines().skip(1).map(|line| line.split(',').collect()).collect();
     let lines = |row: &Vec<&str>| {
         [("sm__throughput", 2), ("gpu__compute_memory_throughput", 3), (row[5], 6), (row[7], 8)]
             .map(|(name, column)| format!("{} {name} {}\n", row[0], row[column]))
@@ -141,7 +143,8 @@ fn verdicts_are_those_of_nsight_compute() {
     let found = lab.rows("SELECT limiter, limiter_evidence FROM ranges WHERE kind = 'dispatch' ORDER BY id");
     assert_eq!(rows.len(), 6);
     for (place, row) in rows.iter().enumerate() {
-        let (limiter, evidence) = (&found[place][0], found[place][1].as_str().unwrap());
+        let limiter = &found[place][0];
+        let evidence = found[place][1].as_str().unwrap();
         assert!(
             limiter == row[10]
                 && evidence.contains(&format!("{} is near its peak", row[11])) == (row[9] == "high")
@@ -172,8 +175,8 @@ fn a_missing_library_or_permission_gives_its_remedy_and_the_program_runs() {
 fn opencl_kernels_have_the_times_of_their_events() {
     let lab = Lab::new();
     let program = lab.compile("opencl_kernels.c", &["-lOpenCL"]);
-    let (alone, ran) =
-        (lab.run(&[&program]).exits(0), lab.record(&[&program]).exits(0).says("grind/dispatch"));
+    let alone = lab.run(&[&program]).exits(0);
+    let ran = lab.record(&[&program]).exits(0).says("grind/dispatch");
     assert_eq!(ran.printed("result"), alone.printed("result"));
     assert_eq!(
         lab.rows("SELECT path, count(gpu_dur_ns) FROM ranges GROUP BY path ORDER BY min(id)"),

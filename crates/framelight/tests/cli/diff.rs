@@ -1,22 +1,11 @@
-//! `diff` and budgets, on changes far beyond any noise. How small a change is caught is for the benchmark.
+//! `diff` and budgets, on made-up captures and on real changes far beyond any noise. How often it is
+//! right on a busy machine is for the benchmark.
 
+use crate::made_up::{MS, Program, Spent};
 use crate::support::{Lab, Ran};
 use serde_json::{Value, json};
 
 impl Lab {
-    /// Records `tunable` with these settings.
-    pub fn record_tuned(&self, flags: &str, settings: &str) -> Ran {
-        let program = self.workload("tunable");
-        self.framelight(
-            &["record"]
-                .into_iter()
-                .chain(flags.split(' '))
-                .chain(["--", &program])
-                .chain(settings.split(' '))
-                .collect::<Vec<_>>(),
-        )
-    }
-
     fn diff(&self, words: &str) -> Ran {
         self.framelight(&["diff"].into_iter().chain(words.split(' ')).collect::<Vec<_>>())
     }
@@ -33,7 +22,7 @@ fn change<'a>(found: &'a Value, name: &str, measure: &str) -> &'a Value {
 
 #[test]
 fn a_regression_is_explained_by_the_draws_that_were_added() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     for run in 0..5 {
         for (side, settings) in [("before", "40 shadows=100"), ("after", "40 shadows=2512")] {
             lab.write(&format!("{side}/notes.txt"), "");
@@ -67,16 +56,70 @@ fn a_regression_is_explained_by_the_draws_that_were_added() {
     lab.diff("before empty").exits(2).says("no captures");
 }
 
+/// Makes up a run in which every frame takes so long.
+fn save_steady(lab: &Lab, file: &str, frame_ns: u64) {
+    let mut program = Program::start();
+    program.frames(100, frame_ns);
+    program.save(lab, file);
+}
+
+#[test]
+fn the_rules_thresholds_are_flags() {
+    let lab = Lab::new();
+    for (run, frame_ns) in [10_000_000, 10_200_000, 9_900_000, 10_100_000, 19_000_000].into_iter().enumerate()
+    {
+        save_steady(&lab, &format!("before/{run}.frl"), frame_ns);
+        save_steady(&lab, &format!("after/{run}.frl"), frame_ns + MS);
+    }
+    let found = lab.diff("before after --json").exits(1).json();
+    let verdict = found["verdict"].as_str().unwrap();
+    assert!(
+        verdict.starts_with("Regression: the median frame's own time went from 10.0 ms to 11.0 ms (+10.0%)")
+    );
+    assert_eq!(found["causes"], json!(["1.00 ms more a frame went to the program's own code (app-cpu)"]));
+    lab.diff("before after --threshold 15%").exits(0);
+    let unsure = lab.diff("before after --significance 0.001 --json").exits(0).json();
+    assert!(unsure["verdict"].as_str().unwrap().ends_with("which may be noise."), "{unsure}");
+
+    assert!(lab.diff("before/0.frl after/0.frl").exits(0).out.contains("No regression is proved"));
+    lab.diff("before/0.frl after/0.frl --noise 1").exits(1);
+
+    lab.diff("before after --threshold much").exits(2).says("a percentage");
+    lab.diff("before after --significance 0").exits(2).says("over 0");
+    lab.diff("before after --noise 0").exits(2).says("over 0");
+}
+
+#[test]
+fn a_start_up_frame_between_ordinary_ones_adds_no_calls_to_them() {
+    let lab = Lab::new();
+    let mut program = Program::start();
+    program.frames(2, MS);
+    program.frames(1, 100 * MS);
+    program.frames(10, MS);
+    program.save(&lab, "out.frl");
+    assert_eq!(lab.report()["startup_frame_count"], 2);
+    let found = lab.diff("out.frl out.frl --json").exits(0).json();
+    assert_eq!(change(&found, "glDrawArrays", "calls")["after"], 1.0);
+}
+
+/// Makes up a run of 600 frames that first loads for a while. Four of the frames also sleep.
+fn save_with_sleeps(lab: &Lab, file: &str, loading_ns: u64, hitch_ns: u64) {
+    let mut program = Program::start();
+    program.pass(Spent::asleep(loading_ns));
+    for _ in 0..4 {
+        program.frames(50, MS);
+        program.pass(Spent::asleep(hitch_ns));
+        program.frames(100, MS);
+    }
+    program.save(lab, file);
+}
+
 #[test]
 fn new_slow_frames_are_a_regression_and_a_slower_start_is_none() {
-    let lab = Lab::undisturbed();
-    for (file, settings) in [
-        ("plain", "600 simulate=500"),
-        ("loads", "600 simulate=500 load=900"),
-        ("out.frl", "600 simulate=500 hitch=50 every=150"),
-    ] {
-        lab.record_tuned(&format!("-qo {file}"), settings).exits(0);
-    }
+    let lab = Lab::new();
+    save_with_sleeps(&lab, "plain", 0, 0);
+    save_with_sleeps(&lab, "loads", 900 * MS, 0);
+    save_with_sleeps(&lab, "out.frl", 0, 120 * MS);
     assert!(lab.diff("plain loads").exits(0).out.contains("could not be measured"));
     let found = lab.diff("plain out.frl --json").exits(1).json();
     assert_eq!(
@@ -169,7 +212,7 @@ fn runs_that_fail_are_a_regression_and_never_count_as_fast() {
     assert_eq!(found["changes"], json!([]));
     lab.diff("good early").exits(1);
     lab.diff("good early --markdown").exits(1);
-    lab.diff("good timeout").exits(0);
+    lab.diff("good timeout --noise 1000").exits(0);
 
     lab.script("mkdir mixed; cp good early mixed").exits(0);
     let found = lab.diff("good mixed --json").exits(1).json();

@@ -6,6 +6,7 @@ use serde_json::json;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
 
 #[test]
 fn no_ending_loses_a_call() {
@@ -129,7 +130,15 @@ fn a_stopped_recorder_makes_the_program_wait_and_takes_the_blame() {
         std::fs::metadata(lab.path("out.frl")).is_ok_and(|file| file.len() > 200_000)
     });
     signal(recorder.id(), Signal::STOP);
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    // It sleeps for this long only once its pool is full.
+    let status = format!("/proc/{}/status", lab.number("SELECT pid FROM processes"));
+    let mut last_awake = Instant::now();
+    wait_until("the program is held up", || {
+        if !std::fs::read_to_string(&status).unwrap().contains("(sleeping)") {
+            last_awake = Instant::now();
+        }
+        last_awake.elapsed() > Duration::from_millis(300)
+    });
     signal(recorder.id(), Signal::CONT);
     assert!(recorder.wait().unwrap().success());
     assert_eq!(lab.number("SELECT count FROM functions WHERE name = 'glUniform1f'"), 3_000_000);

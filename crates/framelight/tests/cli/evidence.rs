@@ -14,7 +14,7 @@ fn stalled_frame(lab: &Lab) -> Value {
 
 #[test]
 fn a_wait_that_no_hook_wraps_still_names_its_file_and_its_function() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     lab.record(&[&stalls(&lab), "open"]).exits(0);
     let frame = stalled_frame(&lab);
     assert_eq!([&frame["cause"], &frame["cause_detail"]], ["app-blocked", "open of level.fifo"]);
@@ -23,7 +23,7 @@ fn a_wait_that_no_hook_wraps_still_names_its_file_and_its_function() {
 
 #[test]
 fn a_sentence_that_names_a_small_part_of_a_stall_tells_of_the_rest() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     lab.record(&[&stalls(&lab), "fetch"]).exits(0).says("which slept").says("; on other threads,");
 }
 
@@ -47,6 +47,7 @@ fn without_gpu_timers_the_fence_tells_which_frame_the_gpu_was_busy_with() {
 
 #[test]
 fn the_report_the_live_line_and_the_flight_recorder_give_the_same_sentence() {
+    // The live line tells only of the latest slow frame, which must be the planted one.
     let lab = Lab::undisturbed();
     let program = stalls(&lab);
     let words = "for thread `worker`, which computed in `plan_paths` (stalls.c:";
@@ -57,7 +58,7 @@ fn the_report_the_live_line_and_the_flight_recorder_give_the_same_sentence() {
 
 #[test]
 fn sampling_is_advised_only_if_it_was_not_asked_for_and_would_help() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     let program = stalls(&lab);
     let without_perf = lab.compile("without_call.c", &["-DREFUSED=SYS_perf_event_open"]);
     let advises_sampling = |launcher: &str, flags: &[&str]| {
@@ -74,7 +75,7 @@ fn sampling_is_advised_only_if_it_was_not_asked_for_and_would_help() {
 
 #[test]
 fn copying_data_for_replay_or_for_checks_is_the_profilers_time() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     let program = lab.workload("upload");
     for flag in ["--replayable", "--check"] {
         lab.record_with(&[flag], &[&program, "200", "same"]).exits(0);

@@ -16,6 +16,7 @@ impl Lab {
 
 #[test]
 fn the_worst_frames_windows_are_kept_and_the_capture_is_the_very_worst() {
+    // The planted frames must be the worst of the run.
     let lab = Lab::undisturbed();
     // Three hitches, each longer than the last, and over 64 blocks before the first.
     lab.record_tuned("--last 0.2 --keep 2 -o out.frl", "4700 calls=3000 simulate=600 hitch=1200 every=1200")
@@ -79,6 +80,9 @@ fn a_signal_saves_a_pipelines_window_and_the_program_runs_on() {
         "videotestsrc",
         "is-live=true",
         "!",
+        "progressreport",
+        "update-freq=1",
+        "!",
         "queue",
         "!",
         "videoconvert",
@@ -95,15 +99,15 @@ fn a_signal_saves_a_pipelines_window_and_the_program_runs_on() {
         .spawn()
         .unwrap();
     let lines = std::io::BufRead::lines(std::io::BufReader::new(recorder.stdout.as_mut().unwrap()));
-    assert!(lines.map(Result::unwrap).any(|line| line.contains("New clock")));
-    std::thread::sleep(std::time::Duration::from_secs(2));
+    // It reports once a second, so by the third report the start has left the window.
+    lines.map(Result::unwrap).filter(|line| line.starts_with("progressreport")).nth(2).unwrap();
     signal(recorder.id(), Signal::USR1);
     wait_until("it is saved", || !lab.windows("signal").is_empty());
     signal(recorder.id(), Signal::INT);
     Ran::from(recorder.wait_with_output().unwrap()).exits(0).says("saved out.signal-1.frl for SIGUSR1");
     let report = lab.framelight(&["report", "out.signal-1.frl", "--json"]).exits(0).json();
-    let (window, elements) =
-        (&report["capture"]["window"], report["pipeline"]["elements"].as_array().unwrap());
+    let window = &report["capture"]["window"];
+    let elements = report["pipeline"]["elements"].as_array().unwrap();
     let seconds = (window["till_ns"].as_f64().unwrap() - window["from_ns"].as_f64().unwrap()) / 1e9;
     let buffers =
         elements.iter().find(|element| element["name"] == "change").unwrap()["buffers_in"].as_f64().unwrap();

@@ -5,11 +5,11 @@ use serde_json::json;
 
 #[test]
 fn labels_have_their_draws_and_nested_gpu_times_and_the_programs_queries_still_work() {
-    let mut lab = Lab::undisturbed().on_zink();
+    let mut lab = Lab::new().on_zink();
     lab.set("LP_NUM_THREADS", "0");
     let program = lab.workload("ranges_gl");
-    let (alone, recorded) =
-        (lab.run(&[&program, "20", "own-queries"]), lab.record(&[&program, "20", "own-queries"]).exits(0));
+    let alone = lab.run(&[&program, "20", "own-queries"]);
+    let recorded = lab.record(&[&program, "20", "own-queries"]).exits(0);
     for key in ["checksum", "own_samples"] {
         assert_eq!(recorded.printed(key), alone.printed(key));
     }
@@ -39,7 +39,7 @@ fn labels_have_their_draws_and_nested_gpu_times_and_the_programs_queries_still_w
 
 #[test]
 fn a_frames_gpu_time_leaves_out_the_programs_sleep_and_shows_a_heavy_draw() {
-    let lab = Lab::undisturbed().on_zink();
+    let lab = Lab::new().on_zink();
     let ran = lab.record(&[&lab.workload("hitches"), "4"]).exits(0);
     let planted = |cause: &str| {
         let lines = ran.out.lines().filter_map(|line| {

@@ -1,6 +1,6 @@
 //! Real GStreamer pipelines. `GST_LAUNCH` names another build's `gst-launch-1.0`.
 
-use crate::support::{Lab, Ran, repository, sample, signal, wait_until};
+use crate::support::{Lab, Ran, repository, sample, shared_path, signal, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use std::fs;
@@ -15,10 +15,11 @@ fn launch_words(pipeline: &str) -> Vec<String> {
 }
 
 impl Lab {
-    /// The tests share a registry of plug-ins, which takes seconds to make.
+    /// Makes the registry of plug-ins first, so that this is no part of a recording.
     fn with_gstreamer(mut self) -> Self {
-        let name = launcher().replace('/', "-");
-        self.set("GST_REGISTRY", &format!("{}/{name}.registry", env!("CARGO_TARGET_TMPDIR")));
+        if let Ok(other_build) = std::env::var("GST_LAUNCH") {
+            self.set("GST_REGISTRY", &shared_path(&format!("{}.registry", other_build.replace('/', "-"))));
+        }
         self.run(&[&launcher(), "-q", "fakesrc", "num-buffers=0", "!", "fakesink"]).exits(0);
         self
     }
@@ -59,7 +60,7 @@ fn launched(pipeline: &str) -> Lab {
 
 #[test]
 fn each_burner_is_charged_what_it_measured_itself() {
-    let lab = Lab::undisturbed().with_gstreamer();
+    let lab = Lab::new().with_gstreamer();
     let burn = lab.workload("burn");
     for seed in ["2", "77"] {
         let ran = lab.record(&[&burn, seed]).exits(0);
@@ -67,7 +68,8 @@ fn each_burner_is_charged_what_it_measured_itself() {
         assert_eq!(truths.len(), 5);
         for line in truths {
             let truth = Ran { status: None, out: line.into(), err: String::new() };
-            let (name, number) = (truth.printed("element"), |key| truth.printed(key).parse::<f64>().unwrap());
+            let name = truth.printed("element");
+            let number = |key| truth.printed(key).parse::<f64>().unwrap();
             let ratio = lab.cpu_ns(name) / 1e6 / number("cpu_ms");
             // The truth leaves out waking a worker and waiting for it, which is dear on a virtual machine.
             let is_worker = ["early", "late"].contains(&name);
@@ -203,7 +205,8 @@ fn buffers_are_followed_through_the_bins_of_a_player() {
 
 #[test]
 fn names_stay_text_in_both_drawings() {
-    let (lab, name) = (Lab::new().with_gstreamer(), r#"a<b&c&lt;"\N"#);
+    let lab = Lab::new().with_gstreamer();
+    let name = r#"a<b&c&lt;"\N"#;
     let property = format!("name={}", name.replace('\\', r"\\").replace('"', "\\\""));
     lab.record(&[&launcher(), "-q", "fakesrc", "num-buffers=3", "!", "identity", &property, "!", "fakesink"])
         .exits(0);
@@ -325,8 +328,9 @@ fn a_sink_with_workers_that_waits_for_the_clock_is_no_limiter() {
 }
 
 #[test]
-fn a_trace_of_gst_instruments_opens_with_the_tee_put_right() {
-    let Some(packed) = sample("gst-instruments/burn-1.gsttrace.xz") else { return };
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn a_trace_of_gst_instruments_opens_with_the_tee_put_right_given_samples() {
+    let packed = sample("gst-instruments/burn-1.gsttrace.xz");
     let lab = Lab::new();
     lab.run(&["sh", "-c", "xz -dc \"$0\" > out.frl", &packed]).exits(0);
     let times = "SELECT name, round(cpu_ns / 1e6), worker_cpu_ns, bytes_in FROM elements WHERE name IN ('head', 'left', 'tail', 'split') ORDER BY 1";

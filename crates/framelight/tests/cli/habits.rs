@@ -20,7 +20,8 @@ const UNIFORMS: &str = "SELECT count(*) FROM calls WHERE name = 'glUniform1f'";
 #[test]
 fn calls_are_found_when_linked_looked_up_or_opened() {
     let lab = Lab::new();
-    let (loading, _) = (lab.workload("loading"), lab.workload("loading_dlopen"));
+    let loading = lab.workload("loading");
+    lab.workload("loading_dlopen");
     for way in ["linked", "egl-proc", "dlopen"] {
         assert_eq!(lab.record(&[&loading, way]).exits(0).out, lab.run(&[&loading, way]).out);
         assert_eq!((lab.number(UNIFORMS), lab.number("SELECT count(*) FROM frames")), (500, 5), "{way}");
@@ -114,13 +115,17 @@ fn the_probe_goes_elsewhere_when_the_cache_will_not_do() {
         lab.record(&[&loading, "linked"]).exits(0);
         assert_eq!(lab.number(UNIFORMS), 500, "{cache}");
     }
+}
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn the_probe_goes_elsewhere_when_the_cache_is_noexec_given_namespaces() {
+    let mut lab = Lab::new();
+    let loading = lab.workload("loading");
     lab.set("XDG_CACHE_HOME", &lab.path("mounted"));
     let script = format!(
         "mkdir mounted && mount -t tmpfs -o noexec none mounted || exit 99; '{FRAMELIGHT}' record -o out.frl '{loading}' linked"
     );
-    if lab.run(&["unshare", "-rm", "true"]).status != Some(0) {
-        return eprintln!("skipped the noexec case: this machine allows no mount namespace");
-    }
     lab.run(&["unshare", "-rm", "sh", "-c", &script]).exits(0);
     assert_eq!(lab.number(UNIFORMS), 500);
 }
@@ -132,7 +137,8 @@ fn the_program_gets_its_streams_signals_and_descriptors_as_they_were() {
     let start = |prefix: &str| {
         lab.run(&["sh", "-c", &format!("trap '' PIPE HUP; {prefix} sh -c \"{look}\"")]).exits(3)
     };
-    let (alone, recorded) = (start(""), start(&format!("'{FRAMELIGHT}' record --quiet --")));
+    let alone = start("");
+    let recorded = start(&format!("'{FRAMELIGHT}' record --quiet --"));
     assert_eq!((recorded.out, recorded.err), (alone.out, alone.err));
 }
 

@@ -1,4 +1,8 @@
 //! Runs the real binary on real programs, with Mesa's software driver. `./x test` installs them.
+//!
+//! A test that cannot run everywhere is marked `#[ignore]`, so that it is never counted as passed
+//! without having run. If its name ends in `_given_` and a need, such as `_given_samples`, `./x test`
+//! runs it where that need is met. The other ignored tests are heavy, and are for `./x test --all`.
 
 mod apitrace;
 mod cairo;
@@ -19,6 +23,7 @@ mod gpu;
 mod gstreamer;
 mod habits;
 mod length;
+mod made_up;
 mod manual;
 mod monitor;
 mod names;

@@ -28,9 +28,9 @@ impl Lab {
         symlink("/dev/null", self.path("dev/dri/renderD128")).unwrap();
         symlink(self.path("sys/class/drm/card0"), self.path("sys/dev/char/1:3")).unwrap();
         let fake = self.compile("fake_intel.c", &["-shared", "-fPIC"]);
-        [("FRAMELIGHT_SYSROOT", self.path("")), ("FAKE_CHIP", chip.into()), ("LD_PRELOAD", fake)]
-            .iter()
-            .for_each(|(name, value)| self.set(name, value));
+        self.set("FRAMELIGHT_SYSROOT", &self.path(""));
+        self.set("FAKE_CHIP", chip);
+        self.set("LD_PRELOAD", &fake);
         self
     }
 
@@ -69,15 +69,28 @@ fn assert_near(rows: &[Vec<Option<f64>>], expected: &[f64]) {
     assert!(rows.len() >= 3 && rows.iter().all(is_near), "{rows:?}");
 }
 
-#[test]
-fn debians_recorder_runs_on_the_fake_and_its_file_agrees_with_monitor() {
+fn recorded_by_debians_recorder() -> Lab {
     let lab = Lab::new().with_fake_intel("tglgt2");
     lab.run(&["timeout", "-s", "INT", "1", "i915-perf-recorder", "-m", "RenderBasic", "-o", "out.frl"])
         .exits(124);
+    lab
+}
+
+#[test]
+fn debians_recorder_runs_on_the_fake() {
+    let lab = recorded_by_debians_recorder();
     let printed = lab.run(&["i915-perf-reader", "-c", "AvgGpuCoreFrequency", "out.frl"]).exits(0).out;
     assert!(printed.contains("hw_id=0x11") && printed.contains("AvgGpuCoreFrequency: 1000000"), "{printed}");
-    let (Some(_), loaded) = (lab.install_intels_metrics(), lab.configs()) else { return };
-    let (totals, names) = (lab.totals(), ["AvgGpuCoreFrequency", "GpuBusy", "Sampler00Busy"]);
+}
+
+#[test]
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn the_file_of_debians_recorder_agrees_with_monitor_given_samples() {
+    let lab = recorded_by_debians_recorder();
+    lab.install_intels_metrics();
+    let loaded = lab.configs();
+    let totals = lab.totals();
+    let names = ["AvgGpuCoreFrequency", "GpuBusy", "Sampler00Busy"];
     let live = lab.monitor(&format!("-m RenderBasic -c {} -P 0.05 -d 0.3", names.join(","))).exits(0);
     assert_near(&figures(&live.out), &names.map(|name| totals[name].as_f64().unwrap()));
     assert_eq!(lab.configs(), loaded);
@@ -207,7 +220,8 @@ fn recorded_samples_are_on_the_clock_of_the_calls() {
 #[test]
 fn nvidias_counters_are_sampled_against_time() {
     let mut lab = Lab::new();
-    let (program, metric) = (lab.with_fake_cuda(), "sm__inst_executed.sum");
+    let program = lab.with_fake_cuda();
+    let metric = "sm__inst_executed.sum";
     lab.record_with(&["--counters", "sm__throughput.avg.pct_of_peak_sustained_elapsed"], &["true"])
         .exits(125)
         .says("7 passes");
@@ -271,7 +285,8 @@ fn clients_of_serve_need_only_its_token_and_keep_what_they_have() {
         .unwrap()
     };
     let rows = |file| figures(&std::fs::read_to_string(lab.path(file)).unwrap_or_default());
-    let (stopped, mut silent) = (follower("kept"), std::net::TcpStream::connect(address).unwrap());
+    let stopped = follower("kept");
+    let mut silent = std::net::TcpStream::connect(address).unwrap();
     write!(silent, "GET /?token={token} HTTP/1.1\r\nHost: localhost\r\n\r\nGET /api").unwrap();
     wait_until("it has rows", || rows("kept").len() > 3);
     signal(stopped.id(), Signal::STOP);

@@ -12,13 +12,13 @@ impl Lab {
     }
 
     /// Returns their folder.
-    pub fn install_intels_metrics(&self) -> Option<String> {
+    pub fn install_intels_metrics(&self) -> String {
         let installed = self
-            .framelight(&["counters", "install", &sample("intel-oa/oa-xml.tar.xz")?, "--json"])
+            .framelight(&["counters", "install", &sample("intel-oa/oa-xml.tar.xz"), "--json"])
             .exits(0)
             .json();
         assert_eq!(installed["files"], 28);
-        Some(installed["folder"].as_str()?.into())
+        installed["folder"].as_str().unwrap().into()
     }
 
     fn make_recording(&self, arguments: &[&str]) -> Ran {
@@ -37,22 +37,27 @@ impl Lab {
         let ours = self.totals();
         let has_wrapped =
             |text: &str| text.parse::<f64>().unwrap().abs() > if text.contains('.') { 1e9 } else { 1e15 };
-        let comparable = theirs.iter().filter(|(_, text)| !has_wrapped(text)).map(|(name, text)| {
-            (name, text, ours.get(*name).unwrap_or_else(|| panic!("{name} is missing: {printed}")))
-        });
-        let compare = |(name, text, own): (_, &&str, &Value)| {
-            let (value, set) = (text.parse::<f64>().unwrap(), printed.lines().take(2).collect::<String>());
+        let set: String = printed.lines().take(2).collect();
+        let mut compared = 0;
+        for (name, text) in theirs {
+            if has_wrapped(text) {
+                continue;
+            }
+            let own = ours.get(name).unwrap_or_else(|| panic!("{name} is missing: {printed}"));
+            let value: f64 = text.parse().unwrap();
             let slack = if text.contains('.') { 1e-6 + value * 1e-9 } else { 0.0 };
             assert!((own.as_f64().unwrap() - value).abs() <= slack, "{set}: {name} is {own}, not {text}");
-        };
-        comparable.map(compare).count()
+            compared += 1;
+        }
+        compared
     }
 }
 
 #[test]
-fn every_equation_of_intels_parses_and_has_a_value() {
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn every_equation_of_intels_parses_and_has_a_value_given_samples() {
     let lab = Lab::new();
-    let Some(folder) = lab.install_intels_metrics() else { return };
+    let folder = lab.install_intels_metrics();
     let topology = Topology { slices: vec![0xff; 8], execution_units: 512 };
     let device = Device {
         id: 0x9a49,
@@ -62,7 +67,8 @@ fn every_equation_of_intels_parses_and_has_a_value() {
         engines: Some(EngineCounts { compute: 1, copy: 1 }),
         ..Device::default()
     };
-    let (sums, mut count) = (std::array::from_fn(|place| 1_000_000_007 * (90 - place as u64)), 0);
+    let sums = std::array::from_fn(|place| 1_000_000_007 * (90 - place as u64));
+    let mut count = 0;
     for file in std::fs::read_dir(folder).unwrap() {
         for set in Definitions::read(&file.unwrap().path()).unwrap().sets(&device).unwrap() {
             let values = set.evaluate(&sums);
@@ -82,11 +88,13 @@ fn every_equation_of_intels_parses_and_has_a_value() {
 }
 
 #[test]
-fn totals_are_those_of_debians_reader() {
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn totals_are_those_of_debians_reader_given_samples() {
     let lab = Lab::new();
-    let Some(folder) = lab.install_intels_metrics() else { return };
+    let folder = lab.install_intels_metrics();
     for (chip, least) in [("hsw", 250), ("sklgt2", 500), ("icl", 400), ("tglgt2", 400)] {
-        let (xml, mut compared) = (std::fs::read_to_string(format!("{folder}/oa-{chip}.xml")).unwrap(), 0);
+        let xml = std::fs::read_to_string(format!("{folder}/oa-{chip}.xml")).unwrap();
+        let mut compared = 0;
         for set in
             xml.split("<set ").skip(1).filter_map(|set| set.split("symbol_name=\"").nth(1)?.split('"').next())
         {
@@ -96,8 +104,7 @@ fn totals_are_those_of_debians_reader() {
         assert!(compared >= least, "{chip}: {compared}");
     }
     for (name, count) in [("kblgt2-RenderBasic", 52), ("tglgt2-TestOa", 13)] {
-        let file =
-            |ending| std::fs::read(sample(&format!("intel-oa/synthetic-{name}.{ending}")).unwrap()).unwrap();
+        let file = |ending| std::fs::read(sample(&format!("intel-oa/synthetic-{name}.{ending}"))).unwrap();
         lab.write("out.frl", file("record"));
         assert_eq!(lab.compare_with_reader(&String::from_utf8(file("reader.txt")).unwrap()), count);
     }
@@ -109,7 +116,8 @@ fn totals_stay_right_through_many_wraps_in_each_kind_of_file() {
     for chip in ["tglgt2", "tglgt2-xe", "bmg"] {
         // Over five hours, in which the timestamp wraps 89 times.
         let truth = lab.make_recording(&[chip, "Plain", "20000", "1000000"]);
-        let (totals, number) = (lab.totals(), |key| json!(truth.printed(key).parse::<u64>().unwrap()));
+        let totals = lab.totals();
+        let number = |key| json!(truth.printed(key).parse::<u64>().unwrap());
         assert_eq!(
             [&totals["GpuTime"], &totals["GpuCoreClocks"], &totals["First"]],
             [&json!(19_999_000_000_000u64), &number("clocks"), &number("a0")]

@@ -21,12 +21,10 @@ fn a_program_with_no_graphics_or_no_loader_is_explained() {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
-fn a_32_bit_program_is_explained() {
+#[ignore = "needs a kernel that runs 32-bit programs"]
+fn a_32_bit_program_is_explained_given_ia32() {
     let lab = Lab::new();
     let program = lab.compile("bare_32_bit.s", &["-m32", "-nostdlib", "-static"]);
-    if !lab.command(&[&program]).status().is_ok_and(|status| status.code() == Some(7)) {
-        return eprintln!("skipped: this kernel runs no 32-bit programs");
-    }
     lab.record(&[&program]).exits(7).says("32-bit program");
     assert_reason(&lab, "32-bit");
 }

@@ -204,8 +204,7 @@ fn what_cannot_give_the_result_that_was_asked_for_fails() {
     lab.words("replay gstreamer.frl").exits(2).says("no calls of OpenGL");
     lab.framelight(&["stats", "out.frl", "--show", "frames per second"]).exits(2).says("nothing has a value");
 
-    // This compiles the shaders that the program includes.
-    lab.workload("ranges_vk");
+    lab.copy_vulkan_shaders();
     let program = lab.compile("vk_after_gl.c", &["-I", &lab.path(""), "-lEGL", "-lOpenGL", "-lvulkan"]);
     let recorded = lab.record_replayable(&[&program]).exits(0).says("Vulkan cannot be replayed");
     assert_eq!(recorded.err.matches("cannot be replayed").count(), 1);

@@ -53,7 +53,7 @@ fn the_overlay_shows_on_es_and_on_vulkan_with_no_complaint_from_validation() {
 
 #[test]
 fn the_live_line_names_the_last_slow_frames_cause_and_hidden_surfaces_keep_their_pixels() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     let program = lab.workload("hitches");
     let ran =
         lab.record_with(&["-q", "--live", "--hud", "--show", "draws per frame"], &[&program, "1"]).exits(0);

@@ -43,15 +43,15 @@ impl Lab {
 
     /// Its surfaces are never smaller than 32 pixels a side, so one that is has to be given as `side`.
     pub fn replayed_by_apitrace(&self, trace: &str, side: Option<usize>) -> Vec<u64> {
-        let (all, mut hashes) =
-            (self.eglretrace(&["--snapshot-force-backbuffer", "-s", "-", trace]), Vec::new());
+        let all = self.eglretrace(&["--snapshot-force-backbuffer", "-s", "-", trace]);
+        let mut hashes = Vec::new();
         let mut rest = &all[..];
         while rest.starts_with(b"P6") {
             let parts: Vec<_> = rest.splitn(5, |&byte| byte == b'\n').collect();
             let sides =
                 str::from_utf8(parts[2]).unwrap().split(' ').map(|side| side.parse::<usize>().unwrap());
-            let pixels;
-            (pixels, rest) = parts[4].split_at(3 * sides.product::<usize>());
+            let (pixels, later) = parts[4].split_at(3 * sides.product::<usize>());
+            rest = later;
             let corner = |side| {
                 pixels
                     .chunks(3 * 32)

@@ -30,7 +30,8 @@ fn truth() -> Value {
 #[test]
 fn counts_are_exact_from_a_program_and_from_its_capture_in_one_pass_or_in_several() {
     for mut lab in [Lab::new(), Lab::new().on_zink()] {
-        let (gl, vulkan) = (lab.workload("ranges_gl"), lab.workload("ranges_vk"));
+        let gl = lab.workload("ranges_gl");
+        let vulkan = lab.workload("ranges_vk");
         lab.framelight(&["record", "--replayable", "-q", "-o", "in.frl", "--", &gl, "3"]).exits(0);
         for subject in [&["in.frl"][..], &["--", &gl, "3"], &["--", &vulkan, "3"]] {
             if subject[subject.len().min(2) - 1] == vulkan {
@@ -66,7 +67,8 @@ fn counts_are_exact_from_a_program_and_from_its_capture_in_one_pass_or_in_severa
 #[test]
 fn ranges_also_come_from_draws_programs_and_targets() {
     let lab = Lab::new();
-    let (gl, vulkan) = (lab.workload("ranges_gl"), lab.workload("ranges_vk"));
+    let gl = lab.workload("ranges_gl");
+    let vulkan = lab.workload("ranges_vk");
     let by_draws = json!([["F/A/draw", 6, 6], ["F/B/draw", 6, 6]]);
     for (program, by, kind, expected) in [
         (&gl, "draws", "draw", &by_draws),
@@ -156,10 +158,9 @@ fn the_sdk_runs_passes_from_inside_a_program() {
 #[test]
 fn vulkans_hardware_counters_are_collected_and_a_refusal_gives_its_remedy() {
     let mut lab = Lab::new();
-    let (program, library) = (
-        lab.workload("ranges_vk"),
-        lab.compile("fake_performance_query.c", &["-shared", "-fPIC", "-std=gnu2x", "-Wl,-Bsymbolic"]),
-    );
+    let program = lab.workload("ranges_vk");
+    let library =
+        lab.compile("fake_performance_query.c", &["-shared", "-fPIC", "-std=gnu2x", "-Wl,-Bsymbolic"]);
     let layer = json!({ "name": "VK_LAYER_fake", "type": "GLOBAL", "library_path": library, "api_version": "1.3.0", "implementation_version": "1", "description": "",
         "device_extensions": [{ "name": "VK_KHR_performance_query", "spec_version": "1" }] });
     // The loader orders layers by where it finds them.
@@ -207,7 +208,7 @@ fn direct3d_12_gives_metrics_by_range() {
 
 #[test]
 fn experiments_name_the_stage_that_holds_each_program_up() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     let program = lab.workload("limited");
     for stage in ["cpu", "vertex", "fragment", "texture"] {
         let ran = lab.profile(&["--experiments", "--", &program, stage]);

@@ -4,8 +4,19 @@ use crate::support::Lab;
 use serde_json::json;
 
 #[track_caller]
-fn assert_draws_frames(lab: &Lab, command: &str, status: i32, window_system: &str) {
-    lab.record(&command.split(' ').collect::<Vec<_>>()).exits(status).says("Costliest functions");
+fn assert_draws_frames(lab: &Lab, command: &str, window_system: &str) {
+    lab.record(&command.split(' ').collect::<Vec<_>>()).exits(0).says("Costliest functions");
+    assert_has_frames(lab, command, window_system);
+}
+
+#[track_caller]
+fn assert_draws_frames_until_stopped(lab: &Lab, program: &str, window_system: &str) {
+    lab.record_until(10, &[program]).says("Costliest functions");
+    assert_has_frames(lab, program, window_system);
+}
+
+#[track_caller]
+fn assert_has_frames(lab: &Lab, command: &str, window_system: &str) {
     assert_eq!(lab.report()["capture"]["complete"], true, "{command}");
     assert!(lab.number("SELECT count(*) FROM frames WHERE draws > 0") > 0, "{command}");
     assert_eq!(
@@ -18,32 +29,32 @@ fn assert_draws_frames(lab: &Lab, command: &str, status: i32, window_system: &st
 #[test]
 fn gears_record_through_glx_and_egl() {
     let lab = Lab::on_x();
-    assert_draws_frames(&lab, "timeout 2 glxgears", 124, "glx");
+    assert_draws_frames_until_stopped(&lab, "glxgears", "glx");
     assert_eq!(lab.rows("SELECT DISTINCT draws FROM frames"), json!([[3]]));
-    assert_draws_frames(&lab, "timeout 2 es2gears_x11", 124, "egl");
+    assert_draws_frames_until_stopped(&lab, "es2gears_x11", "egl");
 }
 
 #[test]
 fn gears_record_on_wayland() {
     let mut lab = Lab::new();
     lab.start_wayland();
-    assert_draws_frames(&lab, "timeout 3 es2gears_wayland", 124, "egl");
+    assert_draws_frames_until_stopped(&lab, "es2gears_wayland", "egl");
 }
 
 #[test]
 fn gtk_records_through_libepoxy() {
     let mut lab = Lab::on_x();
     lab.set("GDK_DEBUG", "gl-glx");
-    assert_draws_frames(&lab, "gtk4-demo --run=fishbowl --autoquit", 0, "glx");
+    assert_draws_frames(&lab, "gtk4-demo --run=fishbowl --autoquit", "glx");
     lab.start_wayland();
     lab.set("GDK_DEBUG", "");
-    assert_draws_frames(&lab, "gtk4-demo --run=fishbowl --autoquit", 0, "egl");
+    assert_draws_frames(&lab, "gtk4-demo --run=fishbowl --autoquit", "egl");
 }
 
 #[test]
 fn a_video_player_records() {
     let mpv = "mpv --no-config --vo=gpu --gpu-context=x11egl --gpu-sw=yes --ao=null --frames=10 av://lavfi:testsrc=size=320x240:rate=10";
-    assert_draws_frames(&Lab::on_x(), mpv, 0, "egl");
+    assert_draws_frames(&Lab::on_x(), mpv, "egl");
 }
 
 #[test]
@@ -78,26 +89,34 @@ fn glmark2_makes_the_calls_that_apitrace_sees() {
 }
 
 #[test]
+fn a_part_of_piglit_gives_the_same_results_recorded_as_alone() {
+    assert_piglit_is_unchanged(Lab::on_x(), &[], 5);
+}
+
+#[test]
+#[ignore = "heavy: ./x test --all"]
 fn piglit_gives_the_same_results_recorded_as_alone() {
-    assert_piglit_is_unchanged(Lab::on_x(), &[]);
+    assert_piglit_is_unchanged(Lab::on_x(), &[], 1);
 }
 
 #[test]
 #[ignore = "heavy: ./x test --all"]
 fn piglit_gives_the_same_results_checked() {
-    assert_piglit_is_unchanged(Lab::on_x(), &["--check"]);
+    assert_piglit_is_unchanged(Lab::on_x(), &["--check"], 1);
 }
 
 #[test]
 #[ignore = "heavy: ./x test --all"]
 fn piglit_gives_the_same_results_with_gpu_timers_running() {
-    assert_piglit_is_unchanged(Lab::on_x().on_zink(), &[]);
+    assert_piglit_is_unchanged(Lab::on_x().on_zink(), &[], 1);
 }
 
-fn assert_piglit_is_unchanged(mut lab: Lab, flags: &[&str]) {
+/// Runs one in `stride` of the programs.
+fn assert_piglit_is_unchanged(mut lab: Lab, flags: &[&str], stride: usize) {
     let mut passes = 0;
-    for program in lab.piglit_programs() {
-        let (alone, recorded) = (lab.run(&[&program, "-auto"]), lab.record_with(flags, &[&program, "-auto"]));
+    for program in lab.piglit_programs().into_iter().step_by(stride) {
+        let alone = lab.run(&[&program, "-auto"]);
+        let recorded = lab.record_with(flags, &[&program, "-auto"]);
         assert_eq!(
             (recorded.status, recorded.out.lines().last()),
             (alone.status, alone.out.lines().last()),
@@ -108,7 +127,9 @@ fn assert_piglit_is_unchanged(mut lab: Lab, flags: &[&str]) {
             "{program}: {}",
             recorded.err
         );
-        passes += usize::from(alone.out.contains(r#""result": "pass""#));
+        if alone.out.contains(r#""result": "pass""#) {
+            passes += 1;
+        }
     }
-    assert!(passes > 100, "only {passes} programs passed; run `./x setup`");
+    assert!(passes > 100 / stride, "only {passes} programs passed; run `./x setup`");
 }

@@ -87,8 +87,8 @@ fn gtk_and_a_video_player_replay() {
 /// The program's result is its own, and what it read back comes out of replay too.
 #[track_caller]
 fn assert_reads_back_the_same(lab: &Lab, launcher: &[&str], program: &[&str]) {
-    let (alone, recorded) =
-        (lab.run(program).exits(0), lab.record_replayable(&[launcher, program].concat()).exits(0));
+    let alone = lab.run(program).exits(0);
+    let recorded = lab.record_replayable(&[launcher, program].concat()).exits(0);
     assert_eq!(recorded.printed("checksum"), alone.printed("checksum"));
     let replayed = lab.framelight(&["replay", "out.frl", "--json"]).exits(0).json();
     assert!(
@@ -111,7 +111,8 @@ fn uploads_replay_and_equal_ones_are_stored_once() {
 #[test]
 fn coherent_memory_replays_with_and_without_the_kernels_help() {
     let lab = Lab::new();
-    let (persistent, hazards) = (lab.workload("persistent"), lab.compile_gl("mapped_memory.c"));
+    let persistent = lab.workload("persistent");
+    let hazards = lab.compile_gl("mapped_memory.c");
     let without = lab.compile("without_call.c", &["-DREFUSED=SYS_userfaultfd"]);
     for launcher in [&[][..], &[&*without]] {
         assert_reads_back_the_same(&lab, launcher, &[&persistent, "500"]);
@@ -133,13 +134,21 @@ fn shared_contexts_on_several_threads_replay() {
     assert_reads_back_the_same(&lab, &[], &[&lab.compile_gl("shared_texture.c")]);
 }
 
+/// The piglit programs that read back other data in replay.
+const KNOWN_TO_DIFFER: [&str; 1] = [
+    // It needs a separate front buffer, which a headless replay does not have.
+    "fcc-front-buffer-distraction",
+];
+
 #[test]
 #[ignore = "heavy: ./x test --all"]
 fn piglit_keeps_its_results_and_reads_back_the_same_in_replay() {
     let mut lab = Lab::on_x();
-    let (programs, mut changed) = (lab.piglit_programs(), Vec::new());
+    let programs = lab.piglit_programs();
+    let mut changed = Vec::new();
     for program in &programs {
-        let (alone, recorded) = (lab.run(&[program, "-auto"]), lab.record_replayable(&[program, "-auto"]));
+        let alone = lab.run(&[program, "-auto"]);
+        let recorded = lab.record_replayable(&[program, "-auto"]);
         assert_eq!(
             (recorded.status, recorded.out.lines().last()),
             (alone.status, alone.out.lines().last()),
@@ -147,10 +156,13 @@ fn piglit_keeps_its_results_and_reads_back_the_same_in_replay() {
         );
         let replayed = lab.framelight(&["replay", "out.frl", "--backend", "headless", "--json"]);
         assert_eq!(replayed.status, Some(0), "{program}: {}", replayed.err);
-        changed.extend((replayed.json()["changed_readbacks"] != 0).then_some((program, replayed.err)));
+        let name = program.rsplit('/').next().unwrap();
+        if replayed.json()["changed_readbacks"] != 0 && !KNOWN_TO_DIFFER.contains(&name) {
+            changed.push((name, replayed.err));
+        }
     }
-    eprintln!("{} of {} read back other data: {changed:#?}", changed.len(), programs.len());
-    assert!(programs.len() > 100 && changed.len() * 50 <= programs.len());
+    assert!(programs.len() > 100, "only {} programs are installed; run `./x setup`", programs.len());
+    assert!(changed.is_empty(), "these read back other data: {changed:#?}");
 }
 
 fn ranges_gl() -> (Lab, crate::support::Ran) {

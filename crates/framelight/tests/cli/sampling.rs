@@ -16,7 +16,7 @@ fn both_ways(lab: &Lab, program: &[&str], check: impl Fn(Ran)) {
 
 #[test]
 fn a_busy_frame_names_its_function_without_frame_pointers() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     both_ways(&lab, &[&lab.workload_with("hitches", "-O2 -g -fomit-frame-pointer"), "1"], |ran| {
         let report = lab.report();
         let planted = ran.out.lines().filter_map(|line| {

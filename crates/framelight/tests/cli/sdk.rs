@@ -1,6 +1,6 @@
 //! The SDK's two examples, which do the same in C and in Rust.
 
-use crate::support::{Lab, repository, run};
+use crate::support::{Lab, repository, run, shared_path};
 use serde_json::json;
 use std::process::Command;
 
@@ -28,7 +28,8 @@ fn the_c_example_gives_tracepoints_frames_and_ranges() {
 
 #[test]
 fn the_rust_example_gives_the_same() {
-    let (lab, target) = (Lab::new(), format!("{}/sdk", env!("CARGO_TARGET_TMPDIR")));
+    let lab = Lab::new();
+    let target = shared_path("sdk");
     run(Command::new(env!("CARGO")).args([
         "build",
         "--package",

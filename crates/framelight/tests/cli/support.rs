@@ -3,6 +3,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use std::ffi::OsStr;
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -14,11 +15,15 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
-/// A file that another tool wrote, if the folder of those is at hand.
-pub fn sample(path: &str) -> Option<String> {
-    let folder = std::env::var("FRAMELIGHT_SAMPLES")
-        .inspect_err(|_| eprintln!("skipped: FRAMELIGHT_SAMPLES is not set"));
-    Some(format!("{}/{path}", folder.ok()?))
+/// A file that another tool wrote.
+pub fn sample(path: &str) -> String {
+    let folder = std::env::var("FRAMELIGHT_SAMPLES").expect("FRAMELIGHT_SAMPLES names the folder of samples");
+    format!("{folder}/{path}")
+}
+
+/// A place for what is slow to make, which all tests share.
+pub fn shared_path(name: &str) -> String {
+    format!("{}/{name}", env!("CARGO_TARGET_TMPDIR"))
 }
 
 pub struct Ran {
@@ -110,13 +115,13 @@ impl Lab {
         Self::with_turn(FlockOperation::LockShared)
     }
 
-    /// For a test whose frames other tests would disturb.
+    /// No other test runs meanwhile. Prefer a made-up capture, or work that is counted in CPU time.
     pub fn undisturbed() -> Self {
         Self::with_turn(FlockOperation::LockExclusive)
     }
 
     fn with_turn(turn: FlockOperation) -> Self {
-        let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("turn")).unwrap();
+        let lock = File::create(shared_path("turn")).unwrap();
         flock(&lock, turn).unwrap();
         let mut lab = Self {
             servers: Vec::new(),
@@ -128,6 +133,8 @@ impl Lab {
         for name in ["HOME", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME"] {
             lab.set(name, &home);
         }
+        // GStreamer's registry of plug-ins takes seconds to make.
+        lab.set("GST_REGISTRY", &shared_path("gstreamer.registry"));
         lab.set("LIBGL_ALWAYS_SOFTWARE", "1");
         lab.set("__EGL_VENDOR_LIBRARY_FILENAMES", "/usr/share/glvnd/egl_vendor.d/50_mesa.json");
         lab
@@ -211,6 +218,28 @@ impl Lab {
         run(&mut self.recorder(program))
     }
 
+    /// Records a program that never ends by itself, and stops it once the capture has so many frames.
+    pub fn record_until(&self, frames: u64, program: &[&str]) -> Ran {
+        let _ = std::fs::remove_file(self.path("out.frl"));
+        let recorder = self.recorder(program).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        wait_until("the program has drawn its frames", || {
+            let ran = self.framelight(&["query", "out.frl", "SELECT count(*) FROM frames", "--json"]);
+            ran.status == Some(0) && ran.rows()[0][0].as_u64() >= Some(frames)
+        });
+        signal(recorder.id(), Signal::TERM);
+        Ran::from(recorder.wait_with_output().unwrap()).exits(128 + Signal::TERM.as_raw())
+    }
+
+    /// Records `tunable` with these settings.
+    pub fn record_tuned(&self, flags: &str, settings: &str) -> Ran {
+        let program = self.workload("tunable");
+        let mut words = vec!["record"];
+        words.extend(flags.split(' '));
+        words.extend(["--", &program]);
+        words.extend(settings.split(' '));
+        self.framelight(&words)
+    }
+
     pub fn rows(&self, sql: &str) -> Value {
         self.framelight(&["query", "out.frl", sql, "--json"]).exits(0).rows()
     }
@@ -239,10 +268,8 @@ impl Lab {
 
     /// Compiles a file of `tests/programs`.
     pub fn compile(&self, name: &str, flags: &[&str]) -> String {
-        let (source, out) = (
-            repository("crates/framelight/tests/programs").join(name),
-            self.path(name.split('.').next().unwrap()),
-        );
+        let source = repository("crates/framelight/tests/programs").join(name);
+        let out = self.path(name.split('.').next().unwrap());
         let mut cc = Command::new("cc");
         cc.args(["-O1", "-D_GNU_SOURCE", "-pthread", "-o", &out, "-I"])
             .arg(repository("workloads"))
@@ -255,15 +282,32 @@ impl Lab {
         self.compile(name, &["-lEGL", "-lOpenGL"])
     }
 
+    /// Copies a program of `workloads` into the lab. It is compiled only once for each set of flags.
     pub fn workload_with(&self, name: &str, flags: &str) -> String {
+        let mut hasher = DefaultHasher::new();
+        flags.hash(&mut hasher);
+        let folder = shared_path(&format!("workloads-{:x}", hasher.finish()));
+        let built = format!("{folder}/{name}");
+        let lock = File::create(format!("{folder}.lock")).unwrap();
+        flock(&lock, FlockOperation::LockExclusive).unwrap();
+
         let mut make = Command::new("make");
-        make.arg("-C").arg(repository("workloads")).arg(format!("OUT={}", self.folder.path().display()));
-        run(make.arg(format!("CFLAGS={flags}")).arg(self.path(name))).exits(0);
+        make.arg("-C").arg(repository("workloads"));
+        run(make.args([&format!("OUT={folder}"), &format!("CFLAGS={flags}"), &built])).exits(0);
+        // A program cannot be run while it is open for writing, and if this process wrote it, another
+        // test's child could inherit the descriptor.
+        run(Command::new("cp").args(["--remove-destination", &built, &self.path(name)])).exits(0);
         self.path(name)
     }
 
     pub fn workload(&self, name: &str) -> String {
         self.workload_with(name, "-O1")
+    }
+
+    /// Puts the headers that `vk_common.h` includes in the lab.
+    pub fn copy_vulkan_shaders(&self) {
+        self.workload("quad_vert.h");
+        self.workload("looping_frag.h");
     }
 
     pub fn start_x(&mut self) {

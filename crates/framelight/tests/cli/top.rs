@@ -15,8 +15,8 @@ impl Lab {
     }
 }
 
-fn fdinfo(name: &str) -> Option<String> {
-    Some(std::fs::read_to_string(sample(&format!("fdinfo/{name}.txt"))?).unwrap())
+fn fdinfo(name: &str) -> String {
+    std::fs::read_to_string(sample(&format!("fdinfo/{name}.txt"))).unwrap()
 }
 
 #[test]
@@ -39,12 +39,12 @@ fn a_client_is_counted_once_however_many_hold_it() {
             "drm-driver:\ti915\ndrm-pdev:\t0000:00:02.0\ndrm-client-id:\t{id}\ndrm-engine-render:\t5 ns\ndrm-total-system0:\t9 MiB\ndrm-resident-system0:\t1 KiB\n"
         )
     };
-    [("1", 9, 7), ("40", 3, 7), ("40", 4, 7), ("40", 5, 8), ("41", 3, 7)]
-        .into_iter()
-        .for_each(|(pid, descriptor, id)| lab.write(&format!("proc/{pid}/fdinfo/{descriptor}"), client(id)));
-    [("1", "systemd"), ("40", "game\"\u{1b}[2J"), ("41", "child")]
-        .into_iter()
-        .for_each(|(pid, name)| lab.write(&format!("proc/{pid}/comm"), name));
+    for (pid, descriptor, id) in [("1", 9, 7), ("40", 3, 7), ("40", 4, 7), ("40", 5, 8), ("41", 3, 7)] {
+        lab.write(&format!("proc/{pid}/fdinfo/{descriptor}"), client(id));
+    }
+    for (pid, name) in [("1", "systemd"), ("40", "game\"\u{1b}[2J"), ("41", "child")] {
+        lab.write(&format!("proc/{pid}/comm"), name);
+    }
     let processes = &lab.top()["processes"];
     assert_eq!(
         json!([
@@ -73,8 +73,9 @@ fn a_client_is_counted_once_however_many_hold_it() {
 }
 
 #[test]
-fn each_drivers_fdinfo_gives_its_memory_and_load() {
-    let Some(other) = fdinfo("not-a-client-dmabuf") else { return };
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn each_drivers_fdinfo_gives_its_memory_and_load_given_samples() {
+    let other = fdinfo("not-a-client-dmabuf");
     assert_eq!(Reading::parse(&other), None);
     for (name, region, bytes) in [
         ("i915-dg2", "local0", 19848 << 10),
@@ -82,7 +83,7 @@ fn each_drivers_fdinfo_gives_its_memory_and_load() {
         ("amdgpu-both-keys", "vram", 45_633_536),
         ("panthor-doc", "memory", 16480 << 10),
     ] {
-        assert_eq!(Reading::parse(&fdinfo(name).unwrap()).unwrap().memory[region], bytes, "{name}");
+        assert_eq!(Reading::parse(&fdinfo(name)).unwrap().memory[region], bytes, "{name}");
     }
     // In a second, each counter of time or of cycles gains a quarter of a billion, and xe's total a billion.
     let later = |line: &str| {
@@ -113,7 +114,7 @@ fn each_drivers_fdinfo_gives_its_memory_and_load() {
         ("v3d", "render", 25.0),
         ("amdxdna-npu", "npu-amdxdna", 25.0),
     ] {
-        let text = fdinfo(name).unwrap();
+        let text = fdinfo(name);
         let [first, mut second, mut back, mut again] = [0, 1, 0, 1].map(|gains| {
             Reading::parse(&if gains > 0 { text.lines().map(later).collect() } else { text.clone() }).unwrap()
         });
@@ -131,10 +132,10 @@ fn each_drivers_fdinfo_gives_its_memory_and_load() {
 }
 
 #[test]
-fn sensors_are_those_of_real_machines() {
-    let (Some(archive), lab) = (sample("sysfs/sysfs-snapshots.tar.xz"), Lab::new().in_own_root()) else {
-        return;
-    };
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn sensors_are_those_of_real_machines_given_samples() {
+    let archive = sample("sysfs/sysfs-snapshots.tar.xz");
+    let lab = Lab::new().in_own_root();
     lab.write("sys/class/.keep", "");
     lab.run(&["tar", "-xf", &archive]).exits(0);
     let expect = |expected: Value| {
@@ -181,7 +182,7 @@ fn sensors_are_those_of_real_machines() {
     ] {
         lab.write(
             "sys/class/drm/card0/device/gpu_metrics",
-            std::fs::read(sample(&format!("gpu-metrics/{blob}")).unwrap()).unwrap(),
+            std::fs::read(sample(&format!("gpu-metrics/{blob}"))).unwrap(),
         );
         expect(expected);
     }

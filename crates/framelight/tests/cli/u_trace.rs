@@ -10,8 +10,9 @@ fn exported(lab: &Lab) -> String {
 }
 
 #[test]
-fn a_real_log_opens_as_its_frame_and_is_printed_back_unchanged() {
-    let Some(path) = sample("u-trace/freedreno-2020.log") else { return };
+#[ignore = "needs FRAMELIGHT_SAMPLES"]
+fn a_real_log_opens_as_its_frame_and_is_printed_back_unchanged_given_samples() {
+    let path = sample("u-trace/freedreno-2020.log");
     let lab = Lab::new();
     let log = fs::read_to_string(path).unwrap();
     fs::write(lab.path("out.frl"), &log).unwrap();

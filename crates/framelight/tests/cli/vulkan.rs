@@ -6,8 +6,7 @@ use serde_json::json;
 const LABELS: &str = "SELECT path, count(gpu_dur_ns), min(draws), max(draws) FROM ranges WHERE kind NOT IN ('frame', 'submit') GROUP BY path";
 
 fn compile(lab: &Lab, source: &str) -> String {
-    // Building a workload leaves its shaders in the lab.
-    lab.workload("ranges_vk");
+    lab.copy_vulkan_shaders();
     let shader = repository("crates/framelight/tests/programs/nothing.comp");
     lab.run(&[
         "glslangValidator",
@@ -95,7 +94,7 @@ fn vkcube_and_direct3d_12_get_frames_at_presents_and_no_new_validation_message()
 
 #[test]
 fn pipeline_creation_and_a_heavy_submit_get_their_causes() {
-    let lab = Lab::undisturbed();
+    let lab = Lab::new();
     lab.record(&[&compile(&lab, "vk_hitches.c")]).exits(0);
     // The wait for submit 60 comes after it, and so in the next frame.
     assert_eq!(

@@ -24,12 +24,8 @@ fn kernels_wakes(lab: &Lab) -> HashMap<i64, Vec<(i64, i64)>> {
 }
 
 #[test]
-#[ignore = "heavy: ./x test --all"]
-fn nineteen_of_twenty_wakers_are_the_kernels() {
-    if !rustix::process::geteuid().is_root() {
-        eprintln!("skipped: only root may trace the scheduler");
-        return;
-    }
+#[ignore = "heavy, and needs root to trace the scheduler: ./x test --all"]
+fn nineteen_of_twenty_wakers_are_the_kernels_given_tracing() {
     let lab = Lab::on_x();
     let engine = lab.workload("engine");
     let mpv =

@@ -7,7 +7,7 @@ int main(void)
     VkCommandBuffer commands = new_commands(&r);
     for (int submit = 1; submit < 100; submit++) {
         struct renderer spare = r;
-        for (int64_t end_ns = wall_ns() + 100 * NS_PER_MS; submit == 30 && wall_ns() < end_ns;)
+        for (int64_t end_ns = thread_cpu_ns() + 100 * NS_PER_MS; submit == 30 && thread_cpu_ns() < end_ns;)
             create_pipeline(&spare);
         begin_commands(commands);
         begin_pass(&r, commands);

@@ -5,75 +5,126 @@ use super::Target::{Above, Below};
 use super::gl::words;
 use super::run::Run;
 use crate::shell;
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+/// Of each workload.
 const TRIALS: usize = 20;
-/// A setting of `tunable` that is nearly all of a frame's work, what it is, and a word of the cause when it grows.
-const KINDS: [(&str, u64, &str); 3] =
-    [("shadows", 5000, "`shadows`"), ("simulate", 3000, "app-cpu"), ("rounds", 500, "(gpu)")];
+const RUNS: usize = 5;
+
+/// A real program, which `diff`'s rule was not chosen on. Do not tune the rule on these.
+struct Workload {
+    /// `WORK` stands for a setting that most of its time is in proportion to.
+    command: &'static str,
+    work: u64,
+}
+
+const WORKLOADS: [Workload; 3] = [
+    Workload {
+        command: "glmark2 -s 320x240 -b loop:fragment-steps=WORK:fragment-uniform=true:nframes=40",
+        work: 100,
+    },
+    Workload { command: "vkcube --c 60 --height 500 --width WORK", work: 500 },
+    Workload {
+        command: "gst-launch-1.0 -q videotestsrc num-buffers=60 ! video/x-raw,format=RGB,width=640,height=WORK \
+                  ! videoconvert ! jpegenc ! fakesink",
+        work: 400,
+    },
+];
+
+/// How many comparisons of each kind were called regressions.
+#[derive(Default)]
+struct Regressions {
+    unchanged: usize,
+    slower: usize,
+    unchanged_single_runs: usize,
+}
 
 /// Keeps one processor busy two thirds of the time, in bursts of up to two seconds.
 fn disturb(mut seed: u64, is_done: &AtomicBool) {
     while !is_done.load(Relaxed) {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        let (start, burst) = (Instant::now(), Duration::from_millis((seed >> 33) % 2000));
+        let start = Instant::now();
+        let burst = Duration::from_millis((seed >> 33) % 2000);
         while start.elapsed() < burst {}
         std::thread::sleep(burst / 2);
     }
 }
 
-/// Whether an unchanged program was called a regression, and whether a slower one was, for the right cause.
-fn trial(bench: &Bench, (setting, amount, cause): (&str, u64, &str)) -> anyhow::Result<[bool; 2]> {
-    let sides = [("before", amount), ("same", amount), ("slower", amount * 6 / 5)]
-        .map(|(name, amount)| (bench.path(name), amount));
-    for (run, (folder, amount)) in (0..5).flat_map(|run| sides.iter().map(move |side| (run, side))) {
-        std::fs::create_dir_all(folder)?;
-        let recorder = bench.framelight(&["record", "-qo", &format!("{folder}/{run}.frl"), "--"]);
-        Run::of(
-            &[recorder, bench.workload("tunable", &[150]), vec![format!("{setting}={amount}")]].concat(),
-        )?;
+fn is_regression(bench: &Bench, before: &str, after: &str) -> anyhow::Result<bool> {
+    let output = Command::new(&bench.framelight).args(["diff", before, after]).output()?;
+    match output.status.code() {
+        Some(0) => Ok(false),
+        Some(1) => Ok(true),
+        _ => bail!("diff failed: {}", String::from_utf8_lossy(&output.stderr)),
     }
-    let compare = |side: usize| {
-        anyhow::Ok(serde_json::from_slice::<serde_json::Value>(
-            &Command::new(&bench.framelight)
-                .args(["diff", "--json", &sides[0].0, &sides[side].0])
-                .output()?
-                .stdout,
-        )?)
-    };
-    let (same, slower) = (compare(1)?, compare(2)?);
-    let outcome = [
-        same["regression"] == true,
-        slower["regression"] == true && slower["causes"].to_string().contains(cause),
-    ];
-    (outcome != [false, true])
-        .then(|| eprintln!("{setting}: {} / {} {}", same["verdict"], slower["verdict"], slower["causes"]));
-    Ok(outcome)
+}
+
+/// Records the workload twice as it is and once with 20% more work, in turn, and compares those.
+fn trial(bench: &Bench, workload: &Workload, found: &mut Regressions) -> anyhow::Result<()> {
+    let [before, same, slower] = ["before", "same", "slower"].map(|name| bench.path(name));
+    for run in 0..RUNS {
+        for (folder, work) in
+            [(&before, workload.work), (&same, workload.work), (&slower, workload.work * 6 / 5)]
+        {
+            std::fs::create_dir_all(folder)?;
+            let recorder = bench.framelight(&["record", "-qo", &format!("{folder}/{run}.frl"), "--"]);
+            let command = workload.command.replace("WORK", &work.to_string());
+            let program = command.split(' ').map(String::from).collect();
+            Run::of(&[words(&["xvfb-run", "-a"]), recorder, program].concat())?;
+        }
+    }
+    if is_regression(bench, &before, &same)? {
+        found.unchanged += 1;
+    }
+    if is_regression(bench, &before, &slower)? {
+        found.slower += 1;
+    }
+    for run in 0..RUNS {
+        if is_regression(bench, &format!("{before}/{run}.frl"), &format!("{same}/{run}.frl"))? {
+            found.unchanged_single_runs += 1;
+        }
+    }
+    Ok(())
+}
+
+fn all_trials(bench: &Bench) -> anyhow::Result<Regressions> {
+    let mut found = Regressions::default();
+    for _ in 0..TRIALS {
+        for workload in &WORKLOADS {
+            trial(bench, workload, &mut found)?;
+        }
+    }
+    Ok(found)
 }
 
 pub fn comparing(bench: &mut Bench) -> anyhow::Result<()> {
     let is_done = &AtomicBool::new(false);
-    let outcomes = std::thread::scope(|scope| {
-        (0..std::thread::available_parallelism().map_or(1, usize::from))
-            .for_each(|seed| _ = scope.spawn(move || disturb(seed as u64, is_done)));
-        let outcomes: anyhow::Result<Vec<_>> =
-            KINDS.into_iter().cycle().take(TRIALS).map(|kind| trial(bench, kind)).collect();
+    let found = std::thread::scope(|scope| {
+        for seed in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(move || disturb(seed as u64, is_done));
+        }
+        let found = all_trials(bench);
         is_done.store(true, Relaxed);
-        outcomes
+        found
     })?;
-    let [alarms, caught] =
-        [0, 1].map(|which| outcomes.iter().filter(|outcome| outcome[which]).count() as f64);
-    bench.report("Unchanged programs called regressions", "of 20", alarms, Below(2.0));
-    bench.report("20% more work caught, with its cause", "of 20", caught, Above(18.0));
+    let trials = TRIALS * WORKLOADS.len();
+    let percent = |count: usize, of: usize| 100.0 * count as f64 / of as f64;
+    // The limits are strict, and 1 in 20 and 19 in 20 still hold.
+    let few = || Below(5.1);
+    bench.report("Unchanged programs called regressions", "%", percent(found.unchanged, trials), few());
+    bench.report("20% more work caught", "%", percent(found.slower, trials), Above(94.9));
+    let single = percent(found.unchanged_single_runs, trials * RUNS);
+    bench.report("Unchanged called regressions, one run a side", "%", single, few());
     Ok(())
 }
 
 pub fn flying(bench: &mut Bench) -> anyhow::Result<()> {
     const HITCH: &str = "90000";
-    let (folder, file) = (bench.path("flight"), bench.path("flight/out.frl"));
+    let folder = bench.path("flight");
+    let file = bench.path("flight/out.frl");
     std::fs::create_dir(&folder)?;
     // The kernel's figure for memory would be the program's, which is larger. So the program reads its parent's.
     let script = r#""$@" >/dev/null; echo "kib=$(awk '/VmHWM/ { print $2 }' /proc/$PPID/status)""#;

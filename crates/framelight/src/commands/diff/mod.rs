@@ -8,7 +8,7 @@ use crate::terminal::{Screen, Stream};
 use anyhow::{Context, ensure};
 use clap::ValueHint;
 use framelight_analysis::calls::number_set::NumberSet;
-use framelight_analysis::diff::{Comparison, Run};
+use framelight_analysis::diff::{Comparison, Rule, Run};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 /// Five runs a side, recorded in turn, tell a real change from noise. With --calls, --state or --screenshots
 /// it compares those instead, and the exit status is 1 if they differ.
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("content").conflicts_with_all(["markdown", "view", "all"]))]
+#[command(group = clap::ArgGroup::new("content").conflicts_with_all(["markdown", "view", "all", "threshold", "significance", "noise"]))]
 pub struct Diff {
     /// A capture, or a folder of them
     #[arg(value_hint = ValueHint::AnyPath)]
@@ -25,6 +25,15 @@ pub struct Diff {
     /// The same, after the change
     #[arg(value_hint = ValueHint::AnyPath)]
     after: PathBuf,
+    /// The least growth of a figure that is a regression
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value_t = 100.0 * Rule::DEFAULT.threshold)]
+    threshold: f64,
+    /// The accepted chance of calling an unchanged program a regression
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value_t = 100.0 * Rule::DEFAULT.significance)]
+    significance: f64,
+    /// How much runs are assumed to vary, if a side has fewer than three
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value_t = 100.0 * Rule::DEFAULT.noise)]
+    noise: f64,
     /// Show every figure, not only those that changed most
     #[arg(long)]
     all: bool,
@@ -57,6 +66,13 @@ pub struct Diff {
     /// Save a picture of each frame that differs in this folder, with the differences in red
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, requires = "screenshots")]
     images: Option<PathBuf>,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    match text.trim_end_matches('%').parse::<f64>() {
+        Ok(percent) if percent >= 0.0 && percent.is_finite() => Ok(percent),
+        _ => Err("give a percentage, such as 5 or 2.5%"),
+    }
 }
 
 /// In order of name. Hidden files are left out.
@@ -104,7 +120,24 @@ fn run_of(file: &Path) -> anyhow::Result<Run> {
     Ok(run)
 }
 
+fn runs_of(files: &[PathBuf]) -> anyhow::Result<Vec<Run>> {
+    files.iter().map(|file| run_of(file)).collect()
+}
+
 impl Diff {
+    fn rule(&self) -> anyhow::Result<Rule> {
+        ensure!(
+            self.significance > 0.0 && self.significance <= 50.0,
+            "--significance is over 0 and at most 50"
+        );
+        ensure!(self.noise > 0.0, "--noise is over 0, since no two runs are the same");
+        Ok(Rule {
+            threshold: self.threshold / 100.0,
+            significance: self.significance / 100.0,
+            noise: self.noise / 100.0,
+        })
+    }
+
     /// Returns whether it passed.
     pub fn run(self) -> anyhow::Result<bool> {
         if self.calls {
@@ -114,10 +147,10 @@ impl Diff {
         } else if self.screenshots {
             return pictures::compare(&self);
         }
-        let (before, after) = (captures_of(&self.before)?, captures_of(&self.after)?);
-        let runs =
-            |files: &[PathBuf]| files.iter().map(|file| run_of(file)).collect::<anyhow::Result<Vec<_>>>();
-        let comparison = Comparison::of(&runs(&before)?, &runs(&after)?);
+        let rule = self.rule()?;
+        let before = captures_of(&self.before)?;
+        let after = captures_of(&self.after)?;
+        let comparison = Comparison::of(&runs_of(&before)?, &runs_of(&after)?, rule);
         let printed = match after.last() {
             Some(last) if self.view => view::serve(
                 last,

@@ -71,10 +71,11 @@ fn pictures_of(side: &Path, diff: &Diff, scratch: &Path) -> anyhow::Result<BTree
         .into_iter()
         .filter(|file| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png")));
     let is_wanted = |name: &str| {
-        diff.frames
-            .as_ref()
-            .zip(name.trim_matches(|letter: char| !letter.is_ascii_digit()).parse().ok())
-            .is_none_or(|(frames, frame)| frames.contains(frame))
+        let frame = name.trim_matches(|letter: char| !letter.is_ascii_digit()).parse();
+        match (&diff.frames, frame) {
+            (Some(frames), Ok(frame)) => frames.contains(frame),
+            _ => true,
+        }
     };
     let named: BTreeMap<_, _> = files
         .map(|file| (file.file_name().unwrap_or_default().to_string_lossy().into_owned(), file))
@@ -109,19 +110,24 @@ fn difference(name: &str, files: [Option<&PathBuf>; 2], diff: &Diff) -> anyhow::
             before.size[0], before.size[1], after.size[0], after.size[1]
         ));
     }
-    let (mut pixels, mut largest) = (0, 0);
+    let mut pixels = 0;
+    let mut largest = 0;
     for (old, new) in before.pixels.iter().zip(&mut after.pixels) {
         let distance = old.iter().zip(&*new).map(|(old, &new)| old.abs_diff(new)).max().unwrap_or(0);
-        let differs = f64::from(distance) > diff.fuzz * 255.0;
-        (pixels, largest, *new) = (
-            pixels + u64::from(differs),
-            largest.max(distance),
-            if differs { [255, 0, 0] } else { new.map(|channel| 192 + channel / 4) },
-        );
+        largest = largest.max(distance);
+        // The later picture becomes a faded one, with the differences in red.
+        if f64::from(distance) > diff.fuzz * 255.0 {
+            pixels += 1;
+            *new = [255, 0, 0];
+        } else {
+            *new = new.map(|channel| 192 + channel / 4);
+        }
     }
-    if let Some(path) =
-        diff.images.as_ref().filter(|_| pixels > 0).map(|folder| folder.join(name).with_extension("diff.png"))
-    {
+    if pixels == 0 {
+        return Ok(None);
+    }
+    if let Some(folder) = &diff.images {
+        let path = folder.join(name).with_extension("diff.png");
         after.write(&path).with_context(|| format!("{}: cannot write it", path.display()))?;
     }
     let message = format!(
@@ -129,35 +135,31 @@ fn difference(name: &str, files: [Option<&PathBuf>; 2], diff: &Diff) -> anyhow::
         counted(pixels, "pixel"),
         number(after.pixels.len() as u64)
     );
-    Ok((pixels > 0).then(|| Difference {
-        picture: name.into(),
-        pixels: Some(pixels),
-        largest: Some(largest),
-        message,
-    }))
+    Ok(Some(Difference { picture: name.into(), pixels: Some(pixels), largest: Some(largest), message }))
 }
 
 pub fn compare(diff: &Diff) -> anyhow::Result<bool> {
     ensure!((0.0..=1.0).contains(&diff.fuzz), "--fuzz is from 0 to 1");
     let scratch = [tempfile::tempdir()?, tempfile::tempdir()?];
-    let (before, after) = (
-        pictures_of(&diff.before, diff, scratch[0].path())?,
-        pictures_of(&diff.after, diff, scratch[1].path())?,
-    );
+    let before = pictures_of(&diff.before, diff, scratch[0].path())?;
+    let after = pictures_of(&diff.after, diff, scratch[1].path())?;
     make_folder(diff.images.as_deref())?;
     let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-    let found = names
-        .iter()
-        .filter_map(|&name| difference(name, [before.get(name), after.get(name)], diff).transpose())
-        .collect::<anyhow::Result<Vec<_>>>()?;
-    let printed = match diff.json {
-        true => print_json(&serde_json::json!({ "pictures": names.len(), "differences": found })),
-        false => print(|out| {
-            found.iter().try_for_each(|Difference { picture, message, .. }| {
-                writeln!(out, "{}", printable(&format!("{picture}: {message}")))
-            })?;
+    let mut found = Vec::new();
+    for &name in &names {
+        if let Some(difference) = difference(name, [before.get(name), after.get(name)], diff)? {
+            found.push(difference);
+        }
+    }
+    let printed = if diff.json {
+        print_json(&serde_json::json!({ "pictures": names.len(), "differences": found }))
+    } else {
+        print(|out| {
+            for Difference { picture, message, .. } in &found {
+                writeln!(out, "{}", printable(&format!("{picture}: {message}")))?;
+            }
             Ok(writeln!(out, "{} of {} differ.", found.len(), counted(names.len() as u64, "picture"))?)
-        }),
+        })
     };
     verdict(found.is_empty(), printed)
 }

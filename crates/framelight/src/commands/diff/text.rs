@@ -9,50 +9,55 @@ const HEADER: [&str; 6] = ["what", "measure", "before", "after", "change", "95% 
 const ROWS_OF_A_GROUP: usize = 5;
 
 fn title(group: Group) -> &'static str {
-    [
-        "Frames",
-        "The run",
-        "Slow frames by cause",
-        "Time by cause",
-        "Ranges",
-        "Functions",
-        "Sampled functions",
-        "Elements",
-        "Counters",
-    ][group as usize]
+    match group {
+        Group::Frames => "Frames",
+        Group::Run => "The run",
+        Group::SlowFrames => "Slow frames by cause",
+        Group::Causes => "Time by cause",
+        Group::Ranges => "Ranges",
+        Group::Functions => "Functions",
+        Group::Samples => "Sampled functions",
+        Group::Elements => "Elements",
+        Group::Counters => "Counters",
+    }
 }
 
 fn cells(change: &Change) -> [String; 6] {
-    let [before, after] = [change.before, change.after].map(|value| quantity(value, &change.key.unit));
-    let interval = change
-        .interval
-        .map_or("n/a".into(), |[low, high]| format!("{} to {}", change.share(low), change.share(high)));
+    let measure = &change.key.measure;
+    let interval = match change.interval {
+        Some([low, high]) => format!("{} to {}", change.share(low), change.share(high)),
+        None => "n/a".into(),
+    };
     [
-        change.key.name.clone(),
-        change.key.measure.clone(),
-        before,
-        after,
+        change.key.name().into(),
+        measure.name().into(),
+        quantity(change.before, measure.unit()),
+        quantity(change.after, measure.unit()),
         change.share(change.growth()),
         interval,
     ]
-    .map(|cell| printable(&cell).into())
+    .map(|cell: String| printable(&cell).into())
 }
 
-/// Unless `all` are wanted: the frames, and what changed most in each other group.
-fn groups(comparison: &Comparison, all: bool) -> impl Iterator<Item = (&'static str, Vec<&Change>)> {
-    comparison.changes.chunk_by(|a, b| a.key.group == b.key.group).filter_map(move |changes| {
-        let (group, whole) = (changes[0].key.group, all || changes[0].key.group <= Group::Run);
-        let shown: Vec<_> = changes
-            .iter()
-            .filter(|change| whole || change.significant)
-            .take(if whole { usize::MAX } else { ROWS_OF_A_GROUP })
-            .collect();
-        (!shown.is_empty()).then(|| (title(group), shown))
-    })
+/// The titles and rows to show. Unless `all` are wanted, a group of parts has only what changed most.
+fn groups(comparison: &Comparison, all: bool) -> Vec<(&'static str, Vec<&Change>)> {
+    let mut groups = Vec::new();
+    for changes in comparison.changes.chunk_by(|a, b| a.key.group() == b.key.group()) {
+        let group = changes[0].key.group();
+        let mut shown: Vec<_> = changes.iter().collect();
+        if !all && !matches!(group, Group::Frames | Group::Run) {
+            shown.retain(|change| change.significant);
+            shown.truncate(ROWS_OF_A_GROUP);
+        }
+        if !shown.is_empty() {
+            groups.push((title(group), shown));
+        }
+    }
+    groups
 }
 
 fn basis(Comparison { runs, changes, .. }: &Comparison) -> String {
-    let each = if changes.iter().any(|change| change.key.group == Group::Frames) {
+    let each = if changes.iter().any(|change| change.key.group() == Group::Frames) {
         " Figures are those of a frame, after start-up. Own time leaves out waits for a processor."
     } else {
         ""
@@ -62,13 +67,19 @@ fn basis(Comparison { runs, changes, .. }: &Comparison) -> String {
 
 pub fn draw(screen: &mut Screen, comparison: &Comparison, all: bool) {
     screen.styled("", BOLD, &comparison.verdict);
-    comparison.causes.iter().for_each(|cause| screen.advice(2, cause));
+    for cause in &comparison.causes {
+        screen.advice(2, cause);
+    }
     screen.styled("", DIM, &basis(comparison));
-    comparison.notes.iter().for_each(|note| screen.paragraph("", note));
+    for note in &comparison.notes {
+        screen.paragraph("", note);
+    }
     for (title, changes) in groups(comparison, all) {
-        let shown = HEADER.len() - usize::from(!comparison.noise_measured);
+        // The last column is the interval.
+        let shown = if comparison.noise_measured { HEADER.len() } else { HEADER.len() - 1 };
         let mut table = Table::of_figures(HEADER.into_iter().take(shown).chain([""]));
-        [1, shown].into_iter().for_each(|column| table.align(column, Align::Left));
+        table.align(1, Align::Left);
+        table.align(shown, Align::Left);
         for change in changes {
             let mark = if change.regression {
                 paint(BAD, "regression")
@@ -96,13 +107,14 @@ pub fn markdown(out: &mut dyn Write, comparison: &Comparison, all: bool) -> io::
     writeln!(out, "### {}\n", escaped(&comparison.verdict))?;
     let is_plain =
         |cause: &str| cause.matches('`').count() <= 2 && !cause.contains(['<', '[', '|', '*', '@']);
-    comparison.causes.iter().try_for_each(|cause| {
-        writeln!(out, "- {}", if is_plain(cause) { printable(cause).into() } else { escaped(cause) })
-    })?;
-    [basis(comparison)]
-        .iter()
-        .chain(&comparison.notes)
-        .try_for_each(|note| writeln!(out, "\n{}", escaped(note)))?;
+    for cause in &comparison.causes {
+        let text = if is_plain(cause) { printable(cause).into() } else { escaped(cause) };
+        writeln!(out, "- {text}")?;
+    }
+    writeln!(out, "\n{}", escaped(&basis(comparison)))?;
+    for note in &comparison.notes {
+        writeln!(out, "\n{}", escaped(note))?;
+    }
     for (title, changes) in groups(comparison, all) {
         writeln!(out, "\n| {title} | {} |\n|---|---|--:|--:|--:|--:|", HEADER[1..].join(" | "))?;
         for change in changes {

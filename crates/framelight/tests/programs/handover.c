@@ -1,5 +1,5 @@
-/* Frames of 3 ms. In `stretch`, forty in a row take 60 ms. In `handover`, a thread that has long
- * been idle takes the surface over at frame 50, and computes for 80 ms. */
+/* Frames of 3 ms. A thread that has long been idle takes the surface over at frame 50, and
+ * computes for 80 ms. */
 #include "counting.h"
 
 #include <pthread.h>
@@ -20,24 +20,19 @@ static void *take_over(void *unused)
     eglBindAPI(EGL_OPENGL_API);
     pthread_barrier_wait(&turn);
     canvas_make_current(&canvas);
-    for (int64_t end_ns = wall_ns() + 80 * NS_PER_MS; wall_ns() < end_ns;)
+    for (int64_t end_ns = thread_cpu_ns() + 80 * NS_PER_MS; thread_cpu_ns() < end_ns;)
         ;
     frames(50, 3000);
     return unused;
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
     pthread_t other;
     canvas = start_drawing();
     pthread_barrier_init(&turn, NULL, 2);
     pthread_create(&other, NULL, take_over, NULL);
     frames(50, 3000);
-    if (same_text(argv[argc - 1], "stretch")) {
-        frames(40, 60000);
-        frames(50, 3000);
-        return 0;
-    }
     canvas_release(&canvas);
     pthread_barrier_wait(&turn);
     return pthread_join(other, NULL);
