@@ -5,7 +5,7 @@ use crate::flight::{Flight, FlightOptions};
 use crate::watcher::Watcher;
 use framelight_capture::{CounterSample, Fact};
 use framelight_files::create_locked;
-use framelight_record::{Companion, Notice, Outcome, Picture, Probe, Program};
+use framelight_record::{Notice, Observer, Outcome, Picture, Probe, Program};
 use framelight_vocabulary::ApiVocabulary;
 use framelight_wire::control::Control;
 use std::cell::RefCell;
@@ -105,7 +105,7 @@ struct Relay<'a, 'b> {
     running: &'a RefCell<Running<'b>>,
 }
 
-impl Companion for Relay<'_, '_> {
+impl Observer for Relay<'_, '_> {
     fn notice(&mut self, notice: Notice) {
         match notice {
             Notice::WaitingForLauncher { limit } => log::info!(

@@ -1,7 +1,17 @@
-//! Runs a program under the probe and writes what it does to a capture.
+//! Runs a program under the probe, and writes what it does to a capture.
 //!
-//! The recorder is one thread, apart from those for samples. Every few milliseconds it notes the time, then merges all that the
-//! program's threads wrote before that time. It knows nothing of any graphics API.
+//! The recorder is one thread that works in rounds, a few milliseconds apart. Each round notes the time, and
+//! then writes all that the program's threads recorded before that time. Only stacks have threads of their own.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `session` | Starts the program, runs the rounds, and decides when the recording is over |
+//! | `decode` | Merges the records in the probes' pools by time, and writes them as events |
+//! | `sources` | Makes the events that do not come through a pool: waits, thread states and stack samples |
+//! | `unwind` | Turns a copy of a stack into a list of functions |
+//! | `symbols` | Names an address in a file or in generated code |
+//!
+//! Each module uses only those below it in the table, and the helpers `procfs`, `span_map` and `timebase`.
 
 mod decode;
 mod procfs;
@@ -13,8 +23,6 @@ mod timebase;
 mod unwind;
 
 pub use decode::{Picture, transcribe};
-pub use session::{
-    Companion, Notice, Outcome, Probe, ProbeError, Program, ProgramError, RecordError, record,
-};
+pub use session::{Notice, Observer, Outcome, Probe, ProbeError, Program, ProgramError, RecordError, record};
 pub use sources::sampling::kernel_refusal;
 pub use timebase::tick_source;

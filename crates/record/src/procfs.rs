@@ -17,30 +17,31 @@ pub fn stat_field(pid: u32, number: usize) -> Option<String> {
     Some(stat.rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.to_owned())
 }
 
-fn scheduler_figure(pid: u32, tid: u32, place: usize) -> Option<u64> {
-    fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?.split(' ').nth(place)?.parse().ok()
+fn schedstat_field(pid: u32, tid: u32, index: usize) -> Option<u64> {
+    fs::read_to_string(format!("/proc/{pid}/task/{tid}/schedstat")).ok()?.split(' ').nth(index)?.parse().ok()
 }
 
 /// A thread's CPU clock, which lags by up to a tick of the scheduler while it runs.
 pub fn thread_cpu_ns(pid: u32, tid: u32) -> Option<u64> {
-    scheduler_figure(pid, tid, 0)
+    schedstat_field(pid, tid, 0)
 }
 
 /// How long a thread has waited for a processor, in all.
 pub fn run_delay_ns(pid: u32, tid: u32) -> Option<u64> {
-    scheduler_figure(pid, tid, 1)
+    schedstat_field(pid, tid, 1)
 }
 
 pub fn process_cpu_ns(pid: u32) -> Option<u64> {
-    let (mut clock, mut now) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
-    // SAFETY: both results have a place to go.
+    let mut clock = 0;
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: each function writes only the result that it is given a place for.
     let failed = unsafe {
         libc::clock_getcpuclockid(pid as _, &mut clock) != 0 || libc::clock_gettime(clock, &mut now) != 0
     };
-    (!failed).then(|| now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
+    if failed { None } else { Some(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64) }
 }
 
-/// As many of the bytes as are mapped. It takes the right to trace the process, which a parent has.
+/// Reads as many of the bytes as are mapped. That takes the right to trace the process, which a parent has.
 pub fn read_memory(pid: u32, address: u64, bytes: usize) -> Vec<u8> {
     let mut memory = vec![0; bytes];
     let read = fs::File::open(format!("/proc/{pid}/mem")).and_then(|file| file.read_at(&mut memory, address));
@@ -67,11 +68,14 @@ pub fn outer_tid(pid: u32, inner_tid: u32) -> Option<u32> {
     tids.into_iter().find(|&tid| innermost_id(pid, tid) == Some(inner_tid))
 }
 
+/// The children of a process, then theirs, and so on.
 pub fn descendants(ancestor: u32) -> Vec<u32> {
-    const MOST: usize = 1000;
+    const MAX_VISITED: usize = 1000;
     let mut found = vec![ancestor];
     let mut next = 0;
-    while let Some(pid) = found.get(next).filter(|_| next < MOST) {
+    while next < MAX_VISITED
+        && let Some(&pid) = found.get(next)
+    {
         for task in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
             let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
             found.extend(children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()));

@@ -1,24 +1,39 @@
-//! Turns a thread's running totals into intervals, and adds its wait for a processor.
+//! Turns a thread's running totals into intervals, and adds how long the thread waited for a processor.
 //!
-//! Only `/proc` tells that wait, and the probe opens no file. So the recorder reads it, a moment
-//! late, and shares it out among the intervals in which the thread was not running.
+//! A thread that is off the processor is either asleep or runnable. The probe reports the thread's CPU time and
+//! its count of sleeps. If there was no sleep in an interval, all the time off the processor was a wait for one.
+//! Otherwise the two can be told apart only by the scheduler's *run delay*, the total of all such waits. That is
+//! only in `/proc`, and the probe opens no file, so the recorder reads it, some milliseconds late.
+//!
+//! ```text
+//! intervals   |--- preempted, no sleep ---|------ slept ------|
+//! run delay   read                                                  read (late)
+//! ```
+//!
+//! The rise between two readings thus covers several intervals, and a little of the next. The intervals with no
+//! sleep are subtracted from it, since their waits are known. What remains goes to the latest interval, up to its
+//! time off the processor. Any more is carried over, but only as much as can have come after the interval's end.
 
 use framelight_capture::Usage;
 use framelight_wire::record::Usage as Totals;
 
-/// The scheduler is asked once the thread has been off the processor for this long.
-const WORTH_ASKING_NS: u64 = 2_000_000;
+/// The run delay is read once the thread has been off the processor for this long.
+const WORTH_READING_NS: u64 = 2_000_000;
 
 #[derive(Default)]
 pub struct Scheduling {
+    /// The time and the totals at the end of the last interval.
     last: Option<(u64, Totals)>,
-    absent_since_asking_ns: u64,
+    off_cpu_since_reading_ns: u64,
+    /// The last reading of the run delay.
     run_delay_ns: Option<u64>,
-    /// Wait that was read but not yet shared out or, if negative, the other way round.
-    unshared_ns: i64,
+    /// The run delay that has been read, less the waits that intervals have been charged with. It is negative
+    /// when intervals have been charged with waits that no reading has shown yet.
+    balance_ns: i64,
 }
 
 impl Scheduling {
+    /// Returns the interval that ends at `time_ns`. The two functions read the run delay and the clock.
     pub fn interval(
         &mut self,
         time_ns: u64,
@@ -40,22 +55,28 @@ impl Scheduling {
             runnable_ns: None,
             probe_ns: 0,
         };
-        let absent_ns = wall_ns - usage.cpu_ns;
-        self.absent_since_asking_ns += absent_ns;
+        let off_cpu_ns = wall_ns - usage.cpu_ns;
+        self.off_cpu_since_reading_ns += off_cpu_ns;
         if usage.sleeps == 0 {
-            // It never chose to stop, so all of its absence was a wait.
-            self.unshared_ns -= absent_ns as i64;
+            self.balance_ns -= off_cpu_ns as i64;
         }
-        if self.absent_since_asking_ns >= WORTH_ASKING_NS {
-            self.absent_since_asking_ns = 0;
-            let now = run_delay_ns();
-            if let Some((before, now)) = std::mem::replace(&mut self.run_delay_ns, now).zip(now) {
-                let unshared_ns = (self.unshared_ns + now.saturating_sub(before) as i64).max(0) as u64;
-                usage.runnable_ns = (usage.sleeps > 0).then(|| unshared_ns.min(absent_ns));
-                // What is left belongs to short absences that are past, unless it came after this interval's end.
-                let lateness_ns = now_ns().saturating_sub(time_ns);
-                self.unshared_ns = (unshared_ns - usage.runnable_ns.unwrap_or(0)).min(lateness_ns) as i64;
+        if self.off_cpu_since_reading_ns < WORTH_READING_NS {
+            return usage;
+        }
+        self.off_cpu_since_reading_ns = 0;
+        let earlier_delay_ns = self.run_delay_ns;
+        self.run_delay_ns = run_delay_ns();
+        if let (Some(before_ns), Some(after_ns)) = (earlier_delay_ns, self.run_delay_ns) {
+            let mut uncharged_ns =
+                (self.balance_ns + after_ns.saturating_sub(before_ns) as i64).max(0) as u64;
+            if usage.sleeps > 0 {
+                let runnable_ns = uncharged_ns.min(off_cpu_ns);
+                usage.runnable_ns = Some(runnable_ns);
+                uncharged_ns -= runnable_ns;
             }
+            // The rest belongs to short sleeps that are past, unless it came after this interval's end.
+            let lateness_ns = now_ns().saturating_sub(time_ns);
+            self.balance_ns = uncharged_ns.min(lateness_ns) as i64;
         }
         usage
     }
@@ -83,11 +104,13 @@ mod tests {
         let mut scheduling = Scheduling::default();
         // Each millisecond it is absent for a tenth, and waits for half of that.
         let mut step = |ms: u64, asleep_ms: u64| {
-            let (time_ns, totals) =
-                ((ms + asleep_ms) * MS, Totals { cpu_ns: ms * MS * 9 / 10, sleeps: ms, ..Totals::default() });
+            let time_ns = (ms + asleep_ms) * MS;
+            let totals = Totals { cpu_ns: ms * MS * 9 / 10, sleeps: ms, ..Totals::default() };
             scheduling.interval(time_ns, totals, || Some(ms * MS / 20), || time_ns + 3 * MS)
         };
-        (0..10_000).for_each(|ms| _ = step(ms, 0));
+        for ms in 0..10_000 {
+            step(ms, 0);
+        }
         assert!(step(10_000, 120).runnable_ns.is_some_and(|ns| ns <= 5 * MS));
     }
 }

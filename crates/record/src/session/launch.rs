@@ -25,26 +25,26 @@ pub enum ProgramError {
 pub struct Program {
     pub(crate) path: PathBuf,
     pub(crate) words: Vec<OsString>,
-    /// Set for this run only.
+    /// These variables are added to the program's environment.
     pub environment: Vec<(&'static str, &'static str)>,
     /// What is to be measured, in a pass of a profile.
     pub pass: Option<Request>,
-    /// Its standard output goes to standard error.
+    /// The program's standard output goes to standard error.
     pub prints_to_error: bool,
-    /// Its standard streams go nowhere.
+    /// The program's standard streams go nowhere.
     pub silent: bool,
-    /// How finely its GPU time is measured.
+    /// How finely GPU time is measured.
     pub gpu: Detail,
-    /// Its stacks are sampled.
+    /// Stacks are sampled all the time.
     pub is_sampled: bool,
-    /// Its threads' waits are followed, and its stacks are sampled while a frame is overdue.
+    /// Waits are followed, and stacks are sampled while a frame is overdue.
     pub follows_waits: bool,
-    /// Only the latest part of the capture is kept. `SIGUSR1` then goes to the companion, not the program.
+    /// A flight recorder keeps only the latest part of the capture. `SIGUSR1` then goes to the observer.
     pub is_in_flight: bool,
     /// The capture is read while it grows.
     pub is_watched: bool,
     pub options: Options,
-    /// Those of them that begin switched off.
+    /// These of the options begin switched off.
     pub paused: Options,
     /// The value of [`OVERRIDES_VARIABLE`].
     pub overrides: String,
@@ -71,24 +71,7 @@ impl Program {
         let mut failure = ProgramError::NotFound(name);
         for path in candidates {
             match check_runnable(&path) {
-                Ok(()) => {
-                    return Ok(Self {
-                        path,
-                        words,
-                        environment: Vec::new(),
-                        pass: None,
-                        prints_to_error: false,
-                        silent: false,
-                        gpu: Detail::Ranges,
-                        is_sampled: false,
-                        follows_waits: false,
-                        is_in_flight: false,
-                        is_watched: false,
-                        options: Options::NONE,
-                        paused: Options::NONE,
-                        overrides: String::new(),
-                    });
-                }
+                Ok(()) => return Ok(Self::new(path, words)),
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
                 Err(cause) => failure = ProgramError::CannotRun { path, cause },
             }
@@ -96,11 +79,34 @@ impl Program {
         Err(failure)
     }
 
+    fn new(path: PathBuf, words: Vec<OsString>) -> Self {
+        Self {
+            path,
+            words,
+            environment: Vec::new(),
+            pass: None,
+            prints_to_error: false,
+            silent: false,
+            gpu: Detail::Ranges,
+            is_sampled: false,
+            follows_waits: false,
+            is_in_flight: false,
+            is_watched: false,
+            options: Options::NONE,
+            paused: Options::NONE,
+            overrides: String::new(),
+        }
+    }
+
+    pub(super) fn command_line(&self) -> Vec<String> {
+        self.words.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Returns its pid. With no `probe`, it runs as it would alone.
+    /// Starts the program, and returns its pid. With no `probe`, it runs as it would alone.
     pub(crate) fn start(
         &self,
         probe: Option<(&Probe, Address)>,
@@ -113,24 +119,7 @@ impl Program {
             if !self.overrides.is_empty() {
                 command.env(OsStr::from_bytes(OVERRIDES_VARIABLE.to_bytes()), &self.overrides);
             }
-            // First, so that another preloaded library's own calls are not taken for the program's.
-            command.env("LD_PRELOAD", prepended("LD_PRELOAD", probe.path.as_os_str()));
-            // The Vulkan loader ignores the second of these when the first is set.
-            let folders = if std::env::var_os("VK_LAYER_PATH").is_some() {
-                "VK_LAYER_PATH"
-            } else {
-                "VK_ADD_LAYER_PATH"
-            };
-            command.env(folders, prepended(folders, probe.layer_folder.as_os_str()));
-            command.env("VK_INSTANCE_LAYERS", prepended("VK_INSTANCE_LAYERS", LAYER.as_ref()));
-            command.env("OPENCL_LAYERS", prepended("OPENCL_LAYERS", probe.path.as_os_str()));
-            // Each takes one library, so a tool that the user has put there stays.
-            let injections = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"]
-                .into_iter()
-                .filter(|name| std::env::var_os(name).is_none());
-            command.envs(injections.map(|name| (name, &probe.path)));
-            // AddressSanitizer refuses to start behind any preloaded library unless told this.
-            command.env("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+            inject_probe(&mut command, probe);
         }
         if let Some(request) = &self.pass {
             command.env(OsStr::from_bytes(Request::VARIABLE.to_bytes()), request.to_text());
@@ -155,7 +144,35 @@ impl Program {
     }
 }
 
-fn prepended(variable: &str, first: &OsStr) -> OsString {
-    let rest = std::env::var_os(variable).filter(|rest| !rest.is_empty());
-    rest.map_or_else(|| first.to_owned(), |rest| [first, &rest].join(OsStr::new(":")))
+/// Names the probe to the dynamic loader, and to each API that has its own way to load a tool.
+fn inject_probe(command: &mut Command, probe: &Probe) {
+    // The probe comes first, so that another preloaded library's own calls are not taken for the program's.
+    prepend(command, "LD_PRELOAD", &probe.path);
+    // The Vulkan loader ignores the second of these when the first is set.
+    let is_path_replaced = std::env::var_os("VK_LAYER_PATH").is_some();
+    prepend(
+        command,
+        if is_path_replaced { "VK_LAYER_PATH" } else { "VK_ADD_LAYER_PATH" },
+        &probe.layer_folder,
+    );
+    prepend(command, "VK_INSTANCE_LAYERS", LAYER);
+    prepend(command, "OPENCL_LAYERS", &probe.path);
+    // Each of these takes only one library, so a tool that the user has put there stays.
+    for variable in ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"] {
+        if std::env::var_os(variable).is_none() {
+            command.env(variable, &probe.path);
+        }
+    }
+    // AddressSanitizer refuses to start behind any preloaded library unless told this.
+    prepend(command, "ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+/// Puts an entry at the front of a variable that is a list with colons.
+fn prepend(command: &mut Command, variable: &str, first: impl AsRef<OsStr>) {
+    let mut list = first.as_ref().to_owned();
+    if let Some(rest) = std::env::var_os(variable).filter(|rest| !rest.is_empty()) {
+        list.push(":");
+        list.push(rest);
+    }
+    command.env(variable, list);
 }

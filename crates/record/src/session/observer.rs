@@ -1,4 +1,4 @@
-//! What runs beside a recording: it hears news, gets pictures, and steers the probes.
+//! How the recorder's caller takes part in a recording while it runs.
 
 use crate::decode::Picture;
 use framelight_capture::{CounterSample, Fact};
@@ -7,19 +7,21 @@ use std::io;
 use std::time::Duration;
 
 pub enum Notice<'a> {
-    WaitingForLauncher {
-        limit: Duration,
-    },
+    /// The program has ended with nothing recorded, and its children have this long to make a call.
+    WaitingForLauncher { limit: Duration },
+    /// The capture cannot be written. The program runs on.
     WriteFailed(&'a io::Error),
     /// A flight recorder was sent `SIGUSR1`.
     AskedToSave,
 }
 
-pub trait Companion {
+/// The recorder calls these methods on its own thread, so it waits for each to return.
+pub trait Observer {
     fn notice(&mut self, notice: Notice);
-    /// Comes after each round, a few milliseconds apart, with each process that can be steered.
+    /// Is called after each round, with the pid and the controls of each probe that can be steered.
     fn steer(&mut self, now_ns: u64, controls: &[(u32, &Control)]);
+    /// Takes the picture of a frame that a probe was asked for.
     fn picture(&mut self, picture: Picture);
-    /// What it has for the capture, whose time 0 is at `origin_ns` by `CLOCK_MONOTONIC`.
+    /// Returns what is to be added to the capture, whose time 0 is at `origin_ns` by `CLOCK_MONOTONIC`.
     fn contribute(&mut self, origin_ns: u64, is_last: bool) -> (Vec<Fact>, Vec<CounterSample>);
 }

@@ -10,13 +10,14 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-/// Holds the headers and the interpreter's name in any ordinary program.
+/// This much of a file holds the headers and the interpreter's name in any ordinary program.
 const HEAD_BYTES: u64 = 64 << 10;
 
 /// What is wrong with a program file, if anything.
 fn of_file(path: &Path) -> Option<ObstacleKind> {
     let metadata = path.metadata().ok()?;
-    let (user, group) = (rustix::process::getuid(), rustix::process::getgid());
+    let user = rustix::process::getuid();
+    let group = rustix::process::getgid();
     let changes_identity = metadata.mode() & libc::S_ISUID != 0 && metadata.uid() != user.as_raw()
         || metadata.mode() & libc::S_ISGID != 0 && metadata.gid() != group.as_raw();
     let gains_capabilities =
@@ -60,7 +61,7 @@ fn of_command(words: &[String]) -> Option<Obstacle> {
     Some(Obstacle { kind, subject: subject.to_owned() })
 }
 
-/// For the program that `record` starts.
+/// What is in the way of the program that `record` starts, if anything.
 pub fn of_program(path: &Path, words: &[String]) -> Option<Obstacle> {
     let subject = path.to_string_lossy().into_owned();
     let command = [std::slice::from_ref(&subject), &words[1..]].concat();
@@ -74,9 +75,13 @@ pub fn forbids_preload(obstacle: &Obstacle) -> bool {
 
 fn of_process(pid: u32, probe: &Path) -> Option<Obstacle> {
     let command = procfs::words(pid, "cmdline");
-    // A script's name is the second word, after its interpreter's.
-    if let Some(container) =
-        of_command(&command).or_else(|| of_command(command.get(1..).filter(|_| command[0].ends_with("sh"))?))
+    if let Some(container) = of_command(&command) {
+        return Some(container);
+    }
+    // A script's name is the second word, after its shell's.
+    if let [shell, script @ ..] = &command[..]
+        && shell.ends_with("sh")
+        && let Some(container) = of_command(script)
     {
         return Some(container);
     }
@@ -90,20 +95,16 @@ fn of_process(pid: u32, probe: &Path) -> Option<Obstacle> {
     let draws = ["/libGL.so", "/libEGL.so", "/libGLX.so", "/libvulkan.so"]
         .iter()
         .any(|library| maps.contains(library));
-    (draws && !maps.contains(&*probe.file_name()?.to_string_lossy()))
-        .then_some(Obstacle { kind: ObstacleKind::PreloadDropped, subject })
+    let has_probe = maps.contains(&*probe.file_name()?.to_string_lossy());
+    if draws && !has_probe { Some(Obstacle { kind: ObstacleKind::PreloadDropped, subject }) } else { None }
 }
 
-/// Looks at the program's processes as they are now.
-pub fn look_around(probe: &Path, found: &mut BTreeSet<Obstacle>) {
-    const MOST: usize = 32;
-    let room = MOST.saturating_sub(found.len());
-    found.extend(
-        procfs::descendants(std::process::id())
-            .into_iter()
-            .filter_map(|pid| of_process(pid, probe))
-            .take(room),
-    );
+/// Adds what is in the way of the program's processes as they are now.
+pub fn scan_descendants(probe: &Path, found: &mut BTreeSet<Obstacle>) {
+    const MAX_OBSTACLES: usize = 32;
+    let room = MAX_OBSTACLES.saturating_sub(found.len());
+    let descendants = procfs::descendants(std::process::id());
+    found.extend(descendants.into_iter().filter_map(|pid| of_process(pid, probe)).take(room));
 }
 
 #[cfg(test)]

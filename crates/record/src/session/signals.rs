@@ -6,7 +6,7 @@ use std::mem::{MaybeUninit, zeroed};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Those that would end the recorder, and that are the program's business.
+/// These signals would end the recorder, and are meant for the program.
 const FORWARDED: [i32; 6] =
     [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2];
 
@@ -66,6 +66,7 @@ impl Received {
     }
 }
 
+/// What the recorder has changed of the signals that it was started with.
 #[derive(Clone, Copy)]
 pub struct Original {
     mask: libc::sigset_t,
@@ -73,7 +74,7 @@ pub struct Original {
 }
 
 impl Original {
-    /// Safe between `fork` and `exec`.
+    /// It is safe to call this between `fork` and `exec`.
     pub fn restore(&self) {
         set_ignored(libc::SIGCHLD, self.child_ignored);
         set_ignored(libc::SIGPIPE, PIPE_WAS_IGNORED.load(Relaxed));
@@ -98,26 +99,27 @@ impl Signals {
     pub fn catch() -> io::Result<Self> {
         let child_ignored = is_ignored(libc::SIGCHLD);
         set_ignored(libc::SIGCHLD, false);
-        // SAFETY: zeros are an empty set, and a descriptor that is returned is a new one.
-        unsafe {
-            let (mut caught, mut mask) = zeroed();
-            // With SIGXFSZ blocked, a write past the limit on files fails like any other.
-            for signal in FORWARDED
-                .into_iter()
-                .filter(|&signal| !is_ignored(signal))
-                .chain([libc::SIGCHLD, libc::SIGXFSZ])
-            {
-                libc::sigaddset(&mut caught, signal);
-            }
-            libc::sigprocmask(libc::SIG_BLOCK, &caught, &mut mask);
-            match libc::signalfd(-1, &caught, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
-                -1 => Err(io::Error::last_os_error()),
-                descriptor => Ok(Self {
-                    descriptor: OwnedFd::from_raw_fd(descriptor),
-                    original: Original { mask, child_ignored },
-                }),
-            }
+        // SAFETY: zeros are an empty set.
+        let mut caught: libc::sigset_t = unsafe { zeroed() };
+        let mut mask = caught;
+        // A signal that the recorder was told to ignore stays ignored. With SIGXFSZ blocked, a write past the
+        // limit on files fails like any other.
+        let forwarded = FORWARDED.into_iter().filter(|&signal| !is_ignored(signal));
+        for signal in forwarded.chain([libc::SIGCHLD, libc::SIGXFSZ]) {
+            // SAFETY: the set is initialized.
+            unsafe { libc::sigaddset(&mut caught, signal) };
         }
+        // SAFETY: both sets are initialized.
+        let descriptor = unsafe {
+            libc::sigprocmask(libc::SIG_BLOCK, &caught, &mut mask);
+            libc::signalfd(-1, &caught, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK)
+        };
+        if descriptor == -1 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new.
+        let descriptor = unsafe { OwnedFd::from_raw_fd(descriptor) };
+        Ok(Self { descriptor, original: Original { mask, child_ignored } })
     }
 
     /// The next signal that is meant for the program.
@@ -128,7 +130,10 @@ impl Signals {
             let info = unsafe {
                 let read =
                     libc::read(self.descriptor.as_raw_fd(), info.as_mut_ptr().cast(), size_of_val(&info));
-                (read > 0).then(|| info.assume_init())?
+                if read <= 0 {
+                    return None;
+                }
+                info.assume_init()
             };
             let number = info.ssi_signo as i32;
             if FORWARDED.contains(&number) {
@@ -150,6 +155,6 @@ impl Drop for Signals {
 }
 
 pub fn send(pid: u32, signal: i32) {
-    // SAFETY: it takes no pointer.
+    // SAFETY: the function takes no pointer.
     unsafe { libc::kill(pid as i32, signal) };
 }

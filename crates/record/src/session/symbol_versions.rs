@@ -14,7 +14,7 @@ use object::{LittleEndian, Object, ObjectSymbol};
 /// The probe calls this one, so the linker has given it the version that the hooks need.
 const MODEL: &[u8] = b"pthread_cond_init";
 
-/// `None` if the library is not the probe.
+/// Returns a copy of the library with the versions set, or `None` if the library is not the probe.
 pub fn with_versions(library: &[u8]) -> Option<Vec<u8>> {
     // The parser needs aligned bytes, which a fresh allocation has.
     let mut library = library.to_vec();

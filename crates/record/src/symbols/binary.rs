@@ -2,7 +2,7 @@
 //!
 //! An address here is the one that the file's own tables use, wherever a process has loaded the file.
 
-use super::{MappedFile, without_panic};
+use super::mapped_file::{MappedFile, without_panic};
 use object::{Architecture, Object, ObjectSection, ObjectSegment, SegmentFlags};
 use std::ops::Range;
 
@@ -96,7 +96,7 @@ impl Binary {
         self.segment_at(address).is_some_and(|segment| segment.is_code)
     }
 
-    /// From the address to the end of its segment.
+    /// The bytes from the address to the end of its segment.
     pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
         let segment = self.segment_at(address)?;
         let start = segment.in_file.start + (address - segment.address);
@@ -115,7 +115,7 @@ impl Binary {
         }
     }
 
-    /// In hexadecimal.
+    /// The build id, in hexadecimal.
     pub fn build_id(&self) -> Option<String> {
         without_panic(|| Some(hexadecimal(self.file.object()?.build_id().ok()??)))
     }

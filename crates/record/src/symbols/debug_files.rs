@@ -3,15 +3,16 @@
 //! A debug file of another build would give wrong names, so each is checked by its build id or checksum.
 
 use super::binary::hexadecimal;
-use super::{MappedFile, debuginfod};
+use super::debuginfod;
+use super::mapped_file::MappedFile;
 use object::{Object, ObjectSection};
 use std::ffi::OsStr;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// Of a MiniDebugInfo section, after decompression.
-const MOST_MINI_DEBUG_INFO_BYTES: u64 = 128 << 20;
+/// A MiniDebugInfo section is decompressed up to this size.
+const MAX_MINI_DEBUG_INFO_BYTES: u64 = 128 << 20;
 
 #[derive(Clone, Default)]
 pub struct DebugFolders {
@@ -90,5 +91,5 @@ impl DebugFolders {
 /// The compressed symbol table that Fedora and others leave in a stripped file.
 pub fn mini_debug_info(object: &object::File) -> Option<MappedFile> {
     let compressed = object.section_by_name(".gnu_debugdata")?.data().ok()?;
-    MappedFile::holding(liblzma::read::XzDecoder::new(compressed).take(MOST_MINI_DEBUG_INFO_BYTES))
+    MappedFile::holding(liblzma::read::XzDecoder::new(compressed).take(MAX_MINI_DEBUG_INFO_BYTES))
 }

@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-/// For all downloads together, unless `DEBUGINFOD_MAXTIME` gives other seconds.
+/// All downloads together get this long, unless `DEBUGINFOD_MAXTIME` gives other seconds.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
-const MOST_AT_ONCE: usize = 8;
+const MAX_AT_ONCE: usize = 8;
 const POLLING_INTERVAL: Duration = Duration::from_millis(5);
 
 /// Where the client keeps its files.
@@ -47,10 +47,12 @@ pub fn download(build_ids: &[String]) {
     let mut waiting = build_ids.iter();
     let mut running = Vec::new();
     while Instant::now() < deadline {
-        while running.len() < MOST_AT_ONCE
+        while running.len() < MAX_AT_ONCE
             && let Some(build_id) = waiting.next()
         {
-            running.extend(start(build_id));
+            if let Some(client) = start(build_id) {
+                running.push(client);
+            }
         }
         if running.is_empty() {
             break;

@@ -1,29 +1,24 @@
 //! Names the code of one binary from the best source that has it: DWARF, a PDB, or a symbol table.
 
-use super::debug_files::mini_debug_info;
+use super::binary::{Binary, Format};
+use super::debug_files::{DebugFolders, mini_debug_info};
+use super::mapped_file::{MappedFile, without_panic};
 use super::pdb::Pdb;
+use super::readable::{SourceFrame, readable_name};
 use super::symbol_table::{SymbolTable, TableKind, export_at};
-use super::{Binary, DebugFolders, Format, MappedFile, readable_name, without_panic};
 use object::{CompressionFormat, Object, ObjectSection};
 use std::cell::OnceCell;
 use std::path::Path;
 use std::rc::Rc;
 
 /// Compressed DWARF has to be unpacked whole. A file with more than this is named by its symbol table.
-const MOST_UNPACKED_BYTES: u64 = 256 << 20;
-
-/// A function and the place in it, as far as they are known.
-#[derive(Default)]
-pub struct SourceFrame {
-    pub function: Option<String>,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-}
+const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 
 pub struct FileNames {
     binary: Rc<Binary>,
     /// A separate debug file, or else the binary's MiniDebugInfo.
     debug: Option<MappedFile>,
+    /// The file with the DWARF that `dwz` has taken out of several debug files.
     supplementary: Option<MappedFile>,
     dwarf: Option<addr2line::Loader>,
     pdb: Option<Pdb>,
@@ -45,7 +40,7 @@ fn unpacked_bytes(object: &object::File) -> u64 {
 fn load_dwarf(file: &MappedFile, supplementary: Option<&MappedFile>) -> Option<addr2line::Loader> {
     let object = file.object()?;
     let shared_bytes = supplementary.and_then(MappedFile::object).map_or(0, |shared| unpacked_bytes(&shared));
-    if !has_dwarf(&object) || unpacked_bytes(&object).saturating_add(shared_bytes) > MOST_UNPACKED_BYTES {
+    if !has_dwarf(&object) || unpacked_bytes(&object).saturating_add(shared_bytes) > MAX_UNPACKED_BYTES {
         return None;
     }
     addr2line::Loader::new_with_sup(file.path(), supplementary.map(MappedFile::path)).ok()

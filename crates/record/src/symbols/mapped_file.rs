@@ -5,18 +5,19 @@ use rustix::fs::{Mode, OFlags};
 use std::fs::{File, Metadata};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 /// Tells one version of one file from every other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Stamp {
+pub struct FileVersion {
     device: u64,
     inode: u64,
     bytes: u64,
     modified: (i64, i64),
 }
 
-impl Stamp {
+impl FileVersion {
     pub fn of(metadata: &Metadata) -> Self {
         Self {
             device: metadata.dev(),
@@ -25,6 +26,11 @@ impl Stamp {
             modified: (metadata.mtime(), metadata.mtime_nsec()),
         }
     }
+}
+
+/// Runs a parser on a program's file. A damaged file costs its names, and never the recording.
+pub fn without_panic<T>(parse: impl FnOnce() -> Option<T>) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(parse)).ok().flatten()
 }
 
 /// Opens only a regular file, since opening a pipe can block and opening a device can have effects.
@@ -39,7 +45,7 @@ pub fn open_regular(path: &Path) -> Option<File> {
 pub struct MappedFile {
     file: File,
     map: Mmap,
-    stamp: Stamp,
+    version: FileVersion,
 }
 
 impl MappedFile {
@@ -48,14 +54,14 @@ impl MappedFile {
     }
 
     pub fn new(file: File) -> Option<Self> {
-        let stamp = Stamp::of(&file.metadata().ok()?);
+        let version = FileVersion::of(&file.metadata().ok()?);
         // SAFETY: the mapping is only read, by parsers that check every bound. Another process could still
         // shorten the file, so `bytes` withholds the mapping once the file has changed.
         let map = unsafe { Mmap::map(&file) }.ok()?;
-        Some(Self { file, map, stamp })
+        Some(Self { file, map, version })
     }
 
-    /// For content that is in no file, such as a decompressed section.
+    /// Maps content that is in no file, such as a decompressed section.
     pub fn holding(mut content: impl std::io::Read) -> Option<Self> {
         let mut file = File::from(rustix::fs::memfd_create("names", rustix::fs::MemfdFlags::CLOEXEC).ok()?);
         std::io::copy(&mut content, &mut file).ok()?;
@@ -64,7 +70,7 @@ impl MappedFile {
 
     /// The content, unless it has been overwritten. Reading past the new end of a file raises `SIGBUS`.
     pub fn bytes(&self) -> Option<&[u8]> {
-        let is_intact = Stamp::of(&self.file.metadata().ok()?) == self.stamp;
+        let is_intact = FileVersion::of(&self.file.metadata().ok()?) == self.version;
         if is_intact { Some(&self.map) } else { None }
     }
 
@@ -77,7 +83,7 @@ impl MappedFile {
     pub fn path(&self) -> PathBuf {
         let link = PathBuf::from(format!("/proc/self/fd/{}", self.file.as_raw_fd()));
         match link.read_link() {
-            Ok(own) if own.metadata().is_ok_and(|metadata| Stamp::of(&metadata) == self.stamp) => own,
+            Ok(own) if own.metadata().is_ok_and(|metadata| FileVersion::of(&metadata) == self.version) => own,
             _ => link,
         }
     }

@@ -1,6 +1,7 @@
 //! Names from the PDB file that lies beside a Windows program.
 
-use super::{SourceFrame, open_regular, readable_name};
+use super::mapped_file::open_regular;
+use super::readable::{SourceFrame, readable_name};
 use object::Object;
 use pdb_addr2line::pdb::PDB;
 use pdb_addr2line::{ContextPdbData, TypeFormatterFlags};

@@ -19,7 +19,7 @@ struct Function {
 
 pub struct SymbolTable {
     kind: TableKind,
-    /// In order of their starts.
+    /// The functions are in order of their starts.
     functions: Vec<Function>,
 }
 

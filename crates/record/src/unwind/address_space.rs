@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 /// What `/proc` said of a process at one moment.
-pub struct Sighting {
+pub struct MapsReading {
     lines: Vec<MapsLine>,
     has_own_mounts: bool,
     identity: Option<Identity>,
@@ -21,8 +21,8 @@ fn has_own_mounts(pid: u32) -> bool {
     std::fs::read_link(format!("/proc/{pid}/ns/mnt")).is_ok_and(|other| Some(other) != own)
 }
 
-impl Sighting {
-    /// There is none of a process that has ended.
+impl MapsReading {
+    /// Returns `None` if the process has ended.
     pub fn take(pid: u32, tid: u32) -> Option<Self> {
         // The first thread may end before the others, and then has no map.
         let (id, mut lines) =
@@ -39,9 +39,9 @@ fn may_be_pe_header(mapping: &Mapping) -> bool {
 
 /// What lies at an address.
 pub enum Code {
-    /// With the file's own address.
+    /// The number is the address as the file's own tables give it.
     InFile(Rc<CodeFile>, u64),
-    /// In a file that is gone or is no binary, at this position.
+    /// The file is gone, or is no binary. The number is the position in it.
     Unreadable(Rc<Region>, u64),
     Generated,
 }
@@ -67,10 +67,10 @@ impl AddressSpace {
         Self { owner, regions: SpanMap::default(), loader: None, is_wine: false, generated }
     }
 
-    pub fn sighted(pid: u32, mut sighting: Sighting, earliest: SystemTime, files: &mut Files) -> Self {
-        let identity = sighting.identity.take().unwrap_or_else(|| Identity::assumed(pid, earliest));
-        let mut space = Self::with(Owner { pid, has_own_mounts: sighting.has_own_mounts }, identity);
-        space.update(sighting, files);
+    pub fn from_reading(pid: u32, mut reading: MapsReading, earliest: SystemTime, files: &mut Files) -> Self {
+        let identity = reading.identity.take().unwrap_or_else(|| Identity::assumed(pid, earliest));
+        let mut space = Self::with(Owner { pid, has_own_mounts: reading.has_own_mounts }, identity);
+        space.update(reading, files);
         space
     }
 
@@ -108,23 +108,23 @@ impl AddressSpace {
         let region = Rc::new(Region::new(mapping, inode));
         // Such a file cannot be opened once the process has ended.
         if self.owner.has_own_mounts || (region.mapping.is_deleted() && !region.mapping.is_memfd()) {
-            files.behind(&region, self.owner);
+            files.file_of(&region, self.owner);
         }
         self.regions.insert(region.mapping.span.clone(), region);
     }
 
-    /// Whether the process still ran this program when it was sighted.
-    pub fn is_shown_by(&self, sighting: &Sighting) -> bool {
+    /// Whether the process still ran this program when the reading was taken.
+    pub fn matches(&self, reading: &MapsReading) -> bool {
         self.loader.as_ref().is_none_or(|loader| {
-            let mut mappings = sighting.lines.iter().map(|line| &line.mapping);
+            let mut mappings = reading.lines.iter().map(|line| &line.mapping);
             mappings.any(|mapping| mapping.is_loader() && mapping.span.contains(&loader.span.start))
         })
     }
 
     /// What has been unmapped is kept, since a stack that is still waiting may lead there.
-    pub fn update(&mut self, sighting: Sighting, files: &mut Files) {
-        self.owner.has_own_mounts = sighting.has_own_mounts;
-        for line in sighting.lines {
+    pub fn update(&mut self, reading: MapsReading, files: &mut Files) {
+        self.owner.has_own_mounts = reading.has_own_mounts;
+        for line in reading.lines {
             // A file that has been deleted since is best left as it was known.
             let is_known = self.regions.get(line.mapping.span.start).is_some_and(|(span, known)| {
                 span == line.mapping.span
@@ -144,16 +144,16 @@ impl AddressSpace {
     /// Wine maps a PE file's header from the file, and often reads its sections into anonymous memory.
     fn in_pe_file(&self, address: u64, files: &mut Files) -> Option<Code> {
         let header = self.regions.below(address).find(|region| may_be_pe_header(&region.mapping))?;
-        let file = files.behind(header, self.owner)?;
+        let file = files.file_of(header, self.owner)?;
         let Format::Pe { image_base, .. } = file.binary.format else { return None };
-        let own = image_base.checked_add(address - header.mapping.span.start)?;
-        if file.binary.is_code(own) { Some(Code::InFile(file, own)) } else { None }
+        let file_address = image_base.checked_add(address - header.mapping.span.start)?;
+        if file.binary.is_code(file_address) { Some(Code::InFile(file, file_address)) } else { None }
     }
 
     /// The static variable at an address. A file's data follows its code, and is moved with it.
     pub fn variable_at(&self, address: u64, files: &mut Files) -> Option<String> {
         let region = self.regions.below(address).next()?;
-        let file = files.behind(region, self.owner)?;
+        let file = files.file_of(region, self.owner)?;
         let code_start = file.binary.address_of(region.mapping.offset)?;
         file.variable_at(code_start.checked_add(address - region.mapping.span.start)?)
     }
@@ -162,12 +162,13 @@ impl AddressSpace {
         let (_, region) = self.regions.get(address)?;
         let mapping = &region.mapping;
         let position = mapping.offset.wrapping_add(address - mapping.span.start);
-        let file = files.behind(region, self.owner);
+        let file = files.file_of(region, self.owner);
         if let Some(file) = &file
             && let Format::Elf { .. } = file.binary.format
         {
-            let own = file.binary.address_of(position).filter(|&own| file.binary.is_code(own))?;
-            return Some(Code::InFile(file.clone(), own));
+            let file_address =
+                file.binary.address_of(position).filter(|&file_address| file.binary.is_code(file_address))?;
+            return Some(Code::InFile(file.clone(), file_address));
         }
         if self.is_wine
             && let Some(code) = self.in_pe_file(address, files)

@@ -4,7 +4,7 @@ use super::eh_frame::{EhFrame, Rules};
 use super::guess::{LONGEST_CALL, ends_with_call};
 use super::pdata;
 use super::registers::{Frame, StackCopy};
-use super::symbol_ids::{SymbolIds, Tell};
+use super::symbol_ids::{SymbolIds, SymbolSink};
 use crate::symbols::{
     Binary, DebugFolders, FileNames, Format, SourceFrame, library_name, readable_name, without_panic,
 };
@@ -16,34 +16,49 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// For each file. Past it, the addresses are forgotten and worked out again as they come.
-const MOST_PLACES: usize = 1 << 15;
+/// Beyond this many, a file's addresses are forgotten, and worked out again as they come.
+const MAX_CACHED_ADDRESSES: usize = 1 << 15;
 
 /// What is known of one address.
-pub struct Place {
+pub struct AddressInfo {
     /// The ids of its function and of those that it was inlined into.
     pub symbols: Vec<u32>,
-    /// It is in the function that runs Python's bytecode.
+    /// The address is in the function that runs Python's bytecode.
     pub is_python_interpreter: bool,
-    /// Only an ELF file has them.
+    /// Only an ELF file has unwind rules.
     pub rules: Option<Rules>,
 }
 
 pub struct CodeFile {
     pub binary: Rc<Binary>,
-    /// It leads to the file's folder, where debug files may be.
+    /// The path leads to the file's folder, where debug files may be.
     path: PathBuf,
     library: String,
     folders: DebugFolders,
     names: OnceCell<FileNames>,
     eh_frame: EhFrame,
-    places: RefCell<FxHashMap<u64, Rc<Place>>>,
+    cache: RefCell<FxHashMap<u64, Rc<AddressInfo>>>,
     /// The symbol ids of code with no name, by the address that stands for it.
     unnamed: RefCell<FxHashMap<u64, u32>>,
-    /// In order of their addresses.
+    /// The file's writable variables, in order of their addresses.
     variables: OnceCell<Vec<(Range<u64>, SymbolIndex)>>,
     /// How many frames of all stacks were in this file.
     frames: Cell<u64>,
+}
+
+fn index_variables(object: &object::File) -> Vec<(Range<u64>, SymbolIndex)> {
+    let mut variables = Vec::new();
+    for symbol in object.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data) {
+        if let Some(index) = symbol.section_index()
+            && let Ok(section) = object.section_by_index(index)
+            && matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
+        {
+            variables
+                .push((symbol.address()..symbol.address().saturating_add(symbol.size()), symbol.index()));
+        }
+    }
+    variables.sort_unstable_by_key(|(span, _)| (span.start, span.end));
+    variables
 }
 
 impl CodeFile {
@@ -55,40 +70,26 @@ impl CodeFile {
             folders,
             names: OnceCell::new(),
             eh_frame: EhFrame::default(),
-            places: RefCell::default(),
+            cache: RefCell::default(),
             unnamed: RefCell::default(),
             variables: OnceCell::new(),
             frames: Cell::new(0),
         }
     }
 
-    pub fn place(&self, address: u64, ids: &mut SymbolIds, tell: Tell) -> Rc<Place> {
+    pub fn info_at(&self, address: u64, ids: &mut SymbolIds, emit: SymbolSink) -> Rc<AddressInfo> {
         self.frames.set(self.frames.get() + 1);
-        let mut places = self.places.borrow_mut();
-        if places.len() >= MOST_PLACES {
-            places.clear();
+        let mut cache = self.cache.borrow_mut();
+        if cache.len() >= MAX_CACHED_ADDRESSES {
+            cache.clear();
         }
-        places.entry(address).or_insert_with(|| Rc::new(self.describe(address, ids, tell))).clone()
+        cache.entry(address).or_insert_with(|| Rc::new(self.describe(address, ids, emit))).clone()
     }
 
-    /// The name of the variable that holds this address of the file's own.
+    /// The name of the variable that holds this address, which is as the file's own tables give it.
     pub fn variable_at(&self, address: u64) -> Option<String> {
         let object = self.binary.file.object()?;
-        let variables = self.variables.get_or_init(|| {
-            let is_writable = |symbol: &object::Symbol| {
-                let section = symbol.section_index().and_then(|index| object.section_by_index(index).ok());
-                section.is_some_and(|section| {
-                    matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData)
-                })
-            };
-            let symbols =
-                object.symbols().filter(|symbol| symbol.kind() == SymbolKind::Data && is_writable(symbol));
-            let span =
-                |symbol: &object::Symbol| symbol.address()..symbol.address().saturating_add(symbol.size());
-            let mut variables: Vec<_> = symbols.map(|symbol| (span(&symbol), symbol.index())).collect();
-            variables.sort_unstable_by_key(|(span, _)| (span.start, span.end));
-            variables
-        });
+        let variables = self.variables.get_or_init(|| index_variables(&object));
         let before = &variables[..variables.partition_point(|(span, _)| span.start <= address)];
         let (_, index) = before.last().filter(|(span, _)| span.contains(&address))?;
         Some(readable_name(object.symbol_by_index(*index).ok()?.name().ok()?))
@@ -101,7 +102,7 @@ impl CodeFile {
         })
     }
 
-    fn describe(&self, address: u64, ids: &mut SymbolIds, tell: Tell) -> Place {
+    fn describe(&self, address: u64, ids: &mut SymbolIds, emit: SymbolSink) -> AddressInfo {
         let names = self.names.get_or_init(|| FileNames::find(&self.binary, &self.path, &self.folders));
         let mut frames = names.at(address);
         // An inlined function with no name says nothing that its caller does not.
@@ -111,15 +112,16 @@ impl CodeFile {
             outermost.is_some_and(|name| name.starts_with("_PyEval_EvalFrameDefault"));
         let mut symbols = Vec::new();
         for frame in frames {
-            symbols.push(ids.shared(self.symbol(frame), tell));
+            symbols.push(ids.shared(self.symbol(frame), emit));
         }
         if symbols.is_empty() {
             let start = self.function_start(address).unwrap_or(address);
             let mut unnamed = self.unnamed.borrow_mut();
-            symbols.push(*unnamed.entry(start).or_insert_with(|| ids.own(self.stripped(names, start), tell)));
+            symbols
+                .push(*unnamed.entry(start).or_insert_with(|| ids.unique(self.stripped(names, start), emit)));
         }
         let rules = without_panic(|| self.eh_frame.rules_at(&self.binary, address));
-        Place { symbols, is_python_interpreter, rules }
+        AddressInfo { symbols, is_python_interpreter, rules }
     }
 
     fn symbol(&self, SourceFrame { function, file, line }: SourceFrame) -> Symbol {
@@ -133,10 +135,16 @@ impl CodeFile {
         Symbol { function, library: self.library.clone(), offset, ..Symbol::default() }
     }
 
-    /// There is none where the stack or its copy ends, or where no unwind table covers the place.
-    pub fn caller(&self, place: &Place, address: u64, frame: &Frame, stack: &StackCopy) -> Option<Frame> {
+    /// There is no caller where the stack or its copy ends, or where no unwind table covers the address.
+    pub fn caller(
+        &self,
+        info: &AddressInfo,
+        address: u64,
+        frame: &Frame,
+        stack: &StackCopy,
+    ) -> Option<Frame> {
         without_panic(|| match self.binary.format {
-            Format::Elf { .. } => place.rules.as_ref()?.caller(&self.binary, frame, stack),
+            Format::Elf { .. } => info.rules.as_ref()?.caller(&self.binary, frame, stack),
             Format::Pe { .. } => pdata::caller(&self.binary, address, frame, stack),
         })
     }
@@ -154,13 +162,13 @@ impl CodeFile {
         if self.unnamed.borrow().is_empty() { 0 } else { self.frames.get() }
     }
 
-    /// Looks for debug files again, and tells the unnamed symbols that they name. Each symbol stands for a
+    /// Looks for debug files again, and emits the unnamed symbols that they name. Each symbol stands for a
     /// whole function, so it gets no line.
-    pub fn name_late(&self, tell: Tell) {
+    pub fn name_late(&self, emit: SymbolSink) {
         let names = FileNames::find(&self.binary, &self.path, &self.folders);
         for (&start, &id) in self.unnamed.borrow().iter() {
             if let Some(outermost @ SourceFrame { function: Some(_), .. }) = names.at(start).pop() {
-                tell(Symbol { id, line: None, ..self.symbol(outermost) });
+                emit(Symbol { id, line: None, ..self.symbol(outermost) });
             }
         }
     }

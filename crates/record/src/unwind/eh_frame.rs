@@ -13,8 +13,8 @@ use gimli::{
 };
 use std::cell::OnceCell;
 
-/// An expression can loop.
-const MOST_OPERATIONS: u32 = 1000;
+/// A DWARF expression can loop, so its steps are counted.
+const MAX_OPERATIONS: u32 = 1000;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 type Section<'a> = gimli::EhFrame<Bytes<'a>>;
@@ -100,7 +100,7 @@ impl Step<'_> {
     fn evaluate(&self, expression: &UnwindExpression<usize>, cfa: Option<u64>) -> Option<u64> {
         let (section, _) = section(self.binary)?;
         let mut evaluation = expression.get(&section).ok()?.evaluation(self.rules.encoding);
-        evaluation.set_max_iterations(MOST_OPERATIONS);
+        evaluation.set_max_iterations(MAX_OPERATIONS);
         if let Some(cfa) = cfa {
             evaluation.set_initial_value(cfa);
         }
@@ -151,7 +151,7 @@ impl Step<'_> {
 }
 
 impl Rules {
-    /// There is none at the end of the stack, or where the rules need something that was not copied.
+    /// There is no caller at the end of the stack, or where the rules need something that was not copied.
     pub fn caller(&self, binary: &Binary, frame: &Frame, stack: &StackCopy) -> Option<Frame> {
         let step = Step { rules: self, binary, registers: &frame.registers, stack };
         let cfa = step.cfa()?;

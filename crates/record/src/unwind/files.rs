@@ -6,8 +6,8 @@
 
 use super::code_file::CodeFile;
 use super::memory_map::{Mapping, read_maps, without_deleted_mark};
-use super::symbol_ids::Tell;
-use crate::symbols::{Binary, DebugFolders, MappedFile, Stamp, debuginfod, open_regular};
+use super::symbol_ids::SymbolSink;
+use crate::symbols::{Binary, DebugFolders, FileVersion, MappedFile, debuginfod, open_regular};
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::fs::{File, Metadata};
@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime};
 /// A mapping, with what helps to find its file.
 pub struct Region {
     pub mapping: Mapping,
-    /// The kernel's reports do not have it.
+    /// The kernel's reports do not have the inode.
     pub inode: Option<u64>,
     /// The file was mapped by this time.
     pub known_since: SystemTime,
@@ -61,7 +61,7 @@ impl Region {
         is_changed && metadata.modified().is_ok_and(|modified| modified > self.known_since)
     }
 
-    /// Through a link that the kernel keeps to the mapped file itself. `map_files` takes privileges.
+    /// Opens a link that the kernel keeps to the mapped file itself. `map_files` takes privileges.
     fn open_by_link(&self, owner: Owner) -> Option<File> {
         let Mapping { span, .. } = &self.mapping;
         let links = [format!("map_files/{:x}-{:x}", span.start, span.end), "exe".into()];
@@ -104,17 +104,17 @@ fn copy_vdso() -> Option<MappedFile> {
 pub struct Files {
     folders: DebugFolders,
     /// A file that is no binary is kept as `None`.
-    by_stamp: HashMap<Stamp, Option<Rc<CodeFile>>>,
+    by_version: HashMap<FileVersion, Option<Rc<CodeFile>>>,
     vdso: OnceCell<Option<Rc<CodeFile>>>,
 }
 
 impl Files {
     pub fn new(folders: DebugFolders) -> Self {
-        Self { folders, by_stamp: HashMap::new(), vdso: OnceCell::new() }
+        Self { folders, by_version: HashMap::new(), vdso: OnceCell::new() }
     }
 
     /// The binary that the region shows. It is opened when it is first asked for.
-    pub fn behind(&mut self, region: &Region, owner: Owner) -> Option<Rc<CodeFile>> {
+    pub fn file_of(&mut self, region: &Region, owner: Owner) -> Option<Rc<CodeFile>> {
         region.file.get_or_init(|| self.load(region, owner)).clone()
     }
 
@@ -130,35 +130,35 @@ impl Files {
             return None;
         }
         let file = region.open(owner)?;
-        let stamp = Stamp::of(&file.metadata().ok()?);
+        let version = FileVersion::of(&file.metadata().ok()?);
         let load = || {
             let binary = Binary::parse(MappedFile::new(file)?)?;
             let mut path = region.mapping.plain_path().to_owned();
             let mut folders = self.folders.clone();
             if owner.has_own_mounts {
                 folders = folders.with_root(&owner.root());
-                if !path.metadata().is_ok_and(|outside| Stamp::of(&outside) == stamp) {
+                if !path.metadata().is_ok_and(|outside| FileVersion::of(&outside) == version) {
                     path = owner.in_root(&path);
                 }
             }
             Some(Rc::new(CodeFile::new(binary, path, folders)))
         };
-        self.by_stamp.entry(stamp).or_insert_with(load).clone()
+        self.by_version.entry(version).or_insert_with(load).clone()
     }
 
     /// Asks the user's debuginfod servers about the files with unnamed code, the most sampled first. This
     /// waits until the program has ended, because a download would disturb it and hold up other stacks.
-    pub fn name_by_debuginfod(&self, tell: Tell) {
+    pub fn name_by_debuginfod(&self, emit: SymbolSink) {
         if !debuginfod::is_set_up() {
             return;
         }
-        let mut files: Vec<_> = self.by_stamp.values().flatten().collect();
+        let mut files: Vec<_> = self.by_version.values().flatten().collect();
         files.retain(|file| file.need_for_names() > 0);
         files.sort_by_key(|file| std::cmp::Reverse(file.need_for_names()));
         let build_ids: Vec<_> = files.iter().filter_map(|file| file.binary.build_id()).collect();
         debuginfod::download(&build_ids);
         for file in files {
-            file.name_late(tell);
+            file.name_late(emit);
         }
     }
 }

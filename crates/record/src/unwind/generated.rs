@@ -1,9 +1,9 @@
 //! Names one process's generated code, at once if its runtime has already said what lies there, or later.
 //!
 //! Java writes its map only at exit, and others buffer theirs. So an address with no name gets a symbol of
-//! its own, and that symbol is told again when the name is known.
+//! its own, and that symbol is emitted again when the name is known.
 
-use super::symbol_ids::{SymbolIds, Tell};
+use super::symbol_ids::{SymbolIds, SymbolSink};
 use crate::procfs;
 use crate::symbols::jit::{CodeLog, LogFormat};
 use framelight_capture::Symbol;
@@ -16,14 +16,14 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 const LIBRARY: &str = "[generated code]";
-/// For each process. Further addresses with no name share one symbol, which stays unnamed.
-pub const MOST_UNNAMED: usize = 8192;
+/// Beyond this many in one process, addresses with no name share one symbol, which stays unnamed.
+pub const MAX_UNNAMED: usize = 8192;
 /// The times of files and the starts of processes are both taken from coarse clocks.
 const CLOCK_SLACK: Duration = Duration::from_millis(30);
 
 /// What decides which files belong to a process. It has to be read while the process lives.
 pub struct Identity {
-    /// As the process knows it, inside its namespace.
+    /// The pid as the process knows it, inside its namespace.
     own_pid: u32,
     user: u32,
     started: SystemTime,
@@ -38,7 +38,8 @@ fn open_folder(path: &str) -> Option<OwnedFd> {
 fn start_time(pid: u32) -> Option<SystemTime> {
     /// The unit of times in `/proc`, whatever the kernel's own tick is.
     const TICK: Duration = Duration::from_millis(10);
-    let ticks: u64 = procfs::stat_field(pid, 22)?.parse().ok()?;
+    const START_TIME_FIELD: usize = 22;
+    let ticks: u64 = procfs::stat_field(pid, START_TIME_FIELD)?.parse().ok()?;
     let uptime = Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Boottime)).ok()?;
     SystemTime::now().checked_sub(uptime.saturating_sub(TICK.mul_f64(ticks as f64)))
 }
@@ -60,7 +61,7 @@ impl Identity {
         })
     }
 
-    /// For a process that ended before it was looked at.
+    /// Guesses the identity of a process that ended before it was looked at.
     pub fn assumed(pid: u32, started: SystemTime) -> Self {
         Self { own_pid: pid, user: rustix::process::geteuid().as_raw(), started, tmp: open_folder("/tmp") }
     }
@@ -87,7 +88,7 @@ pub struct GeneratedCode {
     identity: Identity,
     perf_map: Option<CodeLog>,
     jitdump: Option<CodeLog>,
-    /// Symbol ids by address.
+    /// The id of each address that has no name yet.
     unnamed: FxHashMap<u64, u32>,
 }
 
@@ -118,22 +119,22 @@ impl GeneratedCode {
         self.perf_map.iter_mut().chain(&mut self.jitdump).find_map(|log| log.name_at(address))
     }
 
-    pub fn symbol_at(&mut self, address: u64, ids: &mut SymbolIds, tell: Tell) -> u32 {
+    pub fn symbol_at(&mut self, address: u64, ids: &mut SymbolIds, emit: SymbolSink) -> u32 {
         let name = self.name_at(address);
-        let is_full = self.unnamed.len() >= MOST_UNNAMED && !self.unnamed.contains_key(&address);
+        let is_full = self.unnamed.len() >= MAX_UNNAMED && !self.unnamed.contains_key(&address);
         if name.is_none() && !is_full {
-            return *self.unnamed.entry(address).or_insert_with(|| ids.own(symbol(None), tell));
+            return *self.unnamed.entry(address).or_insert_with(|| ids.unique(symbol(None), emit));
         }
         if name.is_some()
             && let Some(id) = self.unnamed.remove(&address)
         {
-            tell(Symbol { id, ..symbol(name.clone()) });
+            emit(Symbol { id, ..symbol(name.clone()) });
         }
-        ids.shared(symbol(name), tell)
+        ids.shared(symbol(name), emit)
     }
 
-    /// Tells the symbols that have a name by now.
-    pub fn name_late(&mut self, tell: Tell) {
+    /// Emits the symbols that have a name by now.
+    pub fn name_late(&mut self, emit: SymbolSink) {
         if self.unnamed.is_empty() {
             return;
         }
@@ -145,8 +146,10 @@ impl GeneratedCode {
         }
         for (address, id) in std::mem::take(&mut self.unnamed) {
             match self.name_at(address) {
-                Some(name) => tell(Symbol { id, ..symbol(Some(name)) }),
-                None => _ = self.unnamed.insert(address, id),
+                Some(name) => emit(Symbol { id, ..symbol(Some(name)) }),
+                None => {
+                    self.unnamed.insert(address, id);
+                }
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::registers::{Frame, Registers, StackCopy};
 
-/// Of a call instruction, without prefixes.
+/// The most bytes that a call instruction has, without its prefixes.
 pub const LONGEST_CALL: u64 = 7;
 
 /// The caller if the code began with `push %rbp; mov %rsp, %rbp`.
@@ -30,6 +30,7 @@ pub fn ends_with_call(code: &[u8]) -> bool {
 /// The length of the instruction at the start, if it is a call.
 fn call_bytes(code: &[u8]) -> Option<usize> {
     match *code {
+        // This is a direct call, and the next an indirect one, whose length depends on its addressing mode.
         [0xe8, ..] => Some(5),
         [0xff, mod_rm, ref rest @ ..] if mod_rm >> 3 & 7 == 2 => {
             let mode = mod_rm >> 6;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 pub struct Mapping {
     pub span: Range<u64>,
     pub offset: u64,
-    /// As the kernel words it: a path, `[vdso]`, `//anon` or nothing.
+    /// The name as the kernel words it: a path, `[vdso]`, `//anon` or nothing.
     pub path: PathBuf,
 }
 

@@ -44,7 +44,7 @@ impl Registers {
 #[derive(Clone, Copy)]
 pub struct Frame {
     pub registers: Registers,
-    /// A sample or a signal stopped it at any instruction. Other frames are stopped in a call.
+    /// A sample or a signal stopped the frame at any instruction. Other frames are stopped in a call.
     pub is_interrupted: bool,
 }
 
@@ -64,7 +64,7 @@ pub struct StackCopy<'a> {
     /// The address of the first byte.
     pub top: u64,
     pub bytes: &'a [u8],
-    /// The same two of another stack, to which the first leads.
+    /// Under Wine, the address and the bytes of the Windows stack, to which the thread's own stack leads.
     pub windows_stack: Option<&'a (u64, Vec<u8>)>,
 }
 

@@ -1,10 +1,10 @@
-//! Gives symbols their ids, and tells each new symbol once.
+//! Gives symbols their ids, and emits each new symbol once.
 
 use framelight_capture::Symbol;
 use std::collections::HashMap;
 
 /// Takes a new symbol, or a better description of one that it has had before.
-pub type Tell<'a> = &'a mut dyn FnMut(Symbol);
+pub type SymbolSink<'a> = &'a mut dyn FnMut(Symbol);
 
 #[derive(Default)]
 pub struct SymbolIds {
@@ -13,21 +13,21 @@ pub struct SymbolIds {
 }
 
 impl SymbolIds {
-    /// The id that all equal symbols have.
-    pub fn shared(&mut self, symbol: Symbol, tell: Tell) -> u32 {
+    /// Returns the id that all equal symbols have.
+    pub fn shared(&mut self, symbol: Symbol, emit: SymbolSink) -> u32 {
         if let Some(&id) = self.shared.get(&symbol) {
             return id;
         }
-        let id = self.own(symbol.clone(), tell);
+        let id = self.unique(symbol.clone(), emit);
         self.shared.insert(symbol, id);
         id
     }
 
-    /// A new id, for a symbol that may be told again with a name.
-    pub fn own(&mut self, symbol: Symbol, tell: Tell) -> u32 {
+    /// Returns a new id, for a symbol that may be emitted again once it has a name.
+    pub fn unique(&mut self, symbol: Symbol, emit: SymbolSink) -> u32 {
         let id = self.count;
         self.count += 1;
-        tell(Symbol { id, ..symbol });
+        emit(Symbol { id, ..symbol });
         id
     }
 }

@@ -12,6 +12,10 @@ use std::time::Duration;
 
 const WITH_DWARF: &str = "main;middle;leaf;inlined";
 
+fn registers_at(instruction_pointer: u64) -> StartRegisters {
+    StartRegisters { instruction_pointer, ..StartRegisters::default() }
+}
+
 struct Folder(tempfile::TempDir);
 
 impl Folder {
@@ -80,7 +84,11 @@ impl Subject {
                 thread,
                 time_ns: 0,
                 weight_ns: 0,
-                registers: [instruction, top, frame],
+                registers: StartRegisters {
+                    instruction_pointer: instruction,
+                    stack_pointer: top,
+                    frame_pointer: frame,
+                },
                 stack,
                 windows_stack: None,
             },
@@ -88,8 +96,8 @@ impl Subject {
         )
     }
 
-    fn seen(&self) -> Report {
-        Report::Seen(self.child.id(), Sighting::take(self.child.id(), self.child.id()).unwrap())
+    fn maps(&self) -> Input {
+        Input::Maps(self.child.id(), MapsReading::take(self.child.id(), self.child.id()).unwrap())
     }
 
     fn end(&mut self) {
@@ -115,27 +123,31 @@ impl Drop for Subject {
     }
 }
 
-/// An unwinder, and what it has told.
+/// An unwinder, and the symbols that it has emitted.
 struct Namer {
     unwinder: Unwinder,
     symbols: BTreeMap<u32, Symbol>,
 }
 
 impl Namer {
-    fn add(&mut self, report: Report) {
-        self.unwinder.add(report, |found| {
-            if let Found::Symbol(symbol) = found {
+    fn add(&mut self, input: Input) {
+        self.unwinder.add(input, |found| {
+            if let Output::Symbol(symbol) = found {
                 self.symbols.insert(symbol.id, symbol);
             }
         });
     }
 
     fn ids(&mut self, snapshot: &Snapshot) -> Vec<u32> {
-        self.unwinder.stack(snapshot, &mut |symbol| _ = self.symbols.insert(symbol.id, symbol))
+        self.unwinder.stack(snapshot, &mut |symbol| {
+            self.symbols.insert(symbol.id, symbol);
+        })
     }
 
     fn finish(&mut self) {
-        self.unwinder.finish(&mut |symbol| _ = self.symbols.insert(symbol.id, symbol));
+        self.unwinder.finish(&mut |symbol| {
+            self.symbols.insert(symbol.id, symbol);
+        });
     }
 
     /// The outermost first, without the C library and the code that starts it.
@@ -231,12 +243,12 @@ fn mini_debug_info_names_a_stripped_file() {
 fn a_process_that_was_seen_is_named_after_it_has_ended() {
     let folder = Folder::with_game("-g");
     let mut subject = folder.start("plain");
-    let seen = subject.seen();
+    let maps = subject.maps();
     subject.end();
     assert_eq!(folder.namer().stack(&subject.snapshot), "[unknown]");
     let mut namer = folder.namer();
-    namer.add(seen);
-    namer.add(Report::Emptied(subject.child.id()));
+    namer.add(maps);
+    namer.add(Input::ExecOrExit(subject.child.id()));
     assert_eq!(namer.stack(&subject.snapshot), WITH_DWARF);
 }
 
@@ -249,14 +261,14 @@ fn a_stack_from_before_an_exec_is_named_by_the_program_that_made_it() {
     let pid = child.id();
     child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     let mut namer = folder.namer();
-    namer.add(Report::Seen(pid, Sighting::take(pid, pid).unwrap()));
+    namer.add(Input::Maps(pid, MapsReading::take(pid, pid).unwrap()));
     let first = memory_map::read_maps(pid).into_iter().find(|line| line.is_executable).unwrap().mapping;
 
     writeln!(child.stdin.as_mut().unwrap()).unwrap();
     let (snapshot, generated) = Subject::read_snapshot(&mut child);
     let subject = Subject { child, snapshot, generated };
     assert_eq!(namer.stack(&subject.snapshot), WITH_DWARF);
-    let registers = [first.span.start.midpoint(first.span.end), 0, 0];
+    let registers = registers_at(first.span.start.midpoint(first.span.end));
     let ids = namer.ids(&Snapshot { registers, stack: Vec::new(), windows_stack: None, ..subject.snapshot });
     assert_eq!(namer.symbols[&ids[0]].library.as_bytes(), first.file_name());
 }
@@ -276,7 +288,7 @@ fn a_file_that_is_cut_short_after_it_was_opened_is_read_no_more() {
     let mut plain = folder.start("plain");
     let mut signal = folder.start("signal");
     let mut namer = folder.namer();
-    namer.add(signal.seen());
+    namer.add(signal.maps());
     assert_eq!(namer.stack(&plain.snapshot), WITH_DWARF);
     plain.end();
     signal.end();
@@ -336,20 +348,20 @@ fn the_symbols_that_wait_for_a_name_are_bounded() {
     let folder = Folder::with_game("");
     let subject = folder.start("plain");
     let mut namer = folder.namer();
-    let span = 0x1_0000..0x1_0000 + 2 * generated::MOST_UNNAMED as u64;
-    namer.add(Report::Mapped(
+    let span = 0x1_0000..0x1_0000 + 2 * generated::MAX_UNNAMED as u64;
+    namer.add(Input::Mapped(
         subject.child.id(),
         Mapping { span: span.clone(), offset: 0, path: "//anon".into() },
     ));
     for address in span {
         namer.ids(&Snapshot {
-            registers: [address, 0, 0],
+            registers: registers_at(address),
             stack: Vec::new(),
             windows_stack: None,
             ..subject.snapshot
         });
     }
-    assert_eq!(namer.symbols.len(), generated::MOST_UNNAMED + 1);
+    assert_eq!(namer.symbols.len(), generated::MAX_UNNAMED + 1);
 }
 
 #[test]
@@ -385,7 +397,7 @@ fn a_damaged_file_still_gives_a_stack_of_known_symbols() {
         }
         fs::write(folder.path("damaged"), bytes).unwrap();
         let mut namer = folder.namer();
-        namer.add(Report::Mapped(pid, Mapping { path: folder.path("damaged"), ..code.clone() }));
+        namer.add(Input::Mapped(pid, Mapping { path: folder.path("damaged"), ..code.clone() }));
         let ids = namer.ids(&subject.snapshot);
         prop_assert!(["damaged", "[unknown]"].contains(&namer.symbols[&ids[0]].library.as_str()));
         prop_assert!(ids.iter().all(|id| namer.symbols.contains_key(id)));

@@ -7,14 +7,14 @@
 use super::address_space::{AddressSpace, Code};
 use super::files::Files;
 use super::guess;
-use super::messages::Snapshot;
 use super::registers::{Frame, Registers, StackCopy};
-use super::symbol_ids::{SymbolIds, Tell};
+use super::snapshot::{Snapshot, StartRegisters};
+use super::symbol_ids::{SymbolIds, SymbolSink};
 use crate::symbols::{Format, library_name};
 use framelight_capture::Symbol;
 
-/// In frames, not counting inlined functions.
-const DEEPEST: usize = 256;
+/// Inlined functions do not count.
+const MAX_FRAMES: usize = 256;
 /// With `-X perf`, Python calls its interpreter through a stub for each function, which only aligns the
 /// stack. Some versions do that by making a frame, and others by subtracting from the stack pointer.
 const PYTHON_STUB_BYTES: u64 = 8;
@@ -29,7 +29,7 @@ struct Walk<'a> {
 }
 
 pub struct Walked {
-    /// The innermost first.
+    /// The innermost symbol comes first.
     pub symbols: Vec<u32>,
     pub is_map_lacking: bool,
 }
@@ -39,34 +39,40 @@ pub fn walk(
     space: &mut AddressSpace,
     files: &mut Files,
     ids: &mut SymbolIds,
-    tell: Tell,
+    emit: SymbolSink,
 ) -> Walked {
-    let [instruction, top, frame_pointer] = snapshot.registers;
-    let stack = StackCopy { top, bytes: &snapshot.stack, windows_stack: snapshot.windows_stack.as_ref() };
+    let StartRegisters { instruction_pointer, stack_pointer, frame_pointer } = snapshot.registers;
+    let stack = StackCopy {
+        top: stack_pointer,
+        bytes: &snapshot.stack,
+        windows_stack: snapshot.windows_stack.as_ref(),
+    };
     let mut walk = Walk { space, files, ids, stack, is_map_lacking: false };
-    let registers = Registers::new(instruction, top, Some(frame_pointer));
-    let symbols = walk.run(Frame { registers, is_interrupted: true }, tell);
+    let registers = Registers::new(instruction_pointer, stack_pointer, Some(frame_pointer));
+    let symbols = walk.run(Frame { registers, is_interrupted: true }, emit);
     Walked { symbols, is_map_lacking: walk.is_map_lacking }
 }
 
 impl Walk<'_> {
-    fn run(&mut self, mut frame: Frame, tell: Tell) -> Vec<u32> {
+    fn run(&mut self, mut frame: Frame, emit: SymbolSink) -> Vec<u32> {
         let mut symbols = Vec::new();
         let mut is_python_stub = false;
-        for _ in 0..DEEPEST {
+        for _ in 0..MAX_FRAMES {
             let Some(address) = frame.address() else { break };
             let Some(code) = self.code_at(address) else { break };
             let has_called_python = std::mem::take(&mut is_python_stub);
             let caller = match code {
-                Code::InFile(file, own) => {
-                    let place = file.place(own, self.ids, tell);
-                    symbols.extend(&place.symbols);
-                    is_python_stub = place.is_python_interpreter;
-                    let caller = file.caller(&place, own, &frame, &self.stack);
+                Code::InFile(file, file_address) => {
+                    let info = file.info_at(file_address, self.ids, emit);
+                    symbols.extend(&info.symbols);
+                    is_python_stub = info.is_python_interpreter;
+                    let caller = file.caller(&info, file_address, &frame, &self.stack);
                     match file.binary.format {
-                        Format::Elf { .. } if place.rules.is_none() => self.caller_without_table(&frame),
+                        Format::Elf { .. } if info.rules.is_none() => self.caller_without_table(&frame),
                         // Leaves and epilogues are inferred in a PE file, so the result is checked.
-                        Format::Pe { .. } if frame.is_interrupted || file.function_start(own).is_none() => {
+                        Format::Pe { .. }
+                            if frame.is_interrupted || file.function_start(file_address).is_none() =>
+                        {
                             self.checked(caller)
                         }
                         _ => caller,
@@ -78,11 +84,11 @@ impl Walk<'_> {
                     let offset = if function.is_none() { Some(position) } else { None };
                     let library = library_name(region.mapping.plain_path());
                     let symbol = Symbol { function, library, offset, ..Symbol::default() };
-                    symbols.push(self.ids.shared(symbol, tell));
+                    symbols.push(self.ids.shared(symbol, emit));
                     self.checked(guess::by_frame_pointer(&frame, &self.stack))
                 }
                 Code::Generated => {
-                    symbols.push(self.space.generated.symbol_at(address, self.ids, tell));
+                    symbols.push(self.space.generated.symbol_at(address, self.ids, emit));
                     self.caller_of_generated(&frame, has_called_python)
                 }
             };
@@ -107,11 +113,11 @@ impl Walk<'_> {
         code
     }
 
-    /// The guess, if its address can be a return address. Generated code cannot be read to check that.
+    /// Keeps a guess only if its address can be a return address. Generated code cannot be read to check that.
     fn checked(&mut self, guess: Option<Frame>) -> Option<Frame> {
         let caller = guess?;
         match self.code_at(caller.address()?)? {
-            Code::InFile(file, own) if !file.is_end_of_call(own) => None,
+            Code::InFile(file, file_address) if !file.is_end_of_call(file_address) => None,
             _ => Some(caller),
         }
     }

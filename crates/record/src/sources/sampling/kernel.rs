@@ -1,224 +1,245 @@
-//! `perf_event_open` on the task clock, which needs no hardware counter and sends no signal.
+//! Has the kernel sample stacks, by `perf_event_open` on the task clock.
 //!
-//! For `--sample`, an event for each processor is opened on the recorder, switched off. A child inherits
-//! them, and its `exec` switches them on. Otherwise an event is opened on one thread for as long as it is
-//! wanted. Each event has a ring, which the kernel fills from the head and this reads from the tail.
+//! That clock needs no hardware counter, so it works in a virtual machine, and no signal reaches the program.
+//! A sample is three registers and a copy of the top of the stack, which the recorder unwinds later.
+//!
+//! For `--sample`, an event for each processor is opened on the recorder, switched off. A child inherits them,
+//! and its `exec` switches them on. These events also report each mapping of code, `fork`, `exec` and exit,
+//! which the unwinder needs to follow. Otherwise an event is opened on one thread for as long as it is wanted.
 
-use crate::unwind::{Mapping, Report, Snapshot};
+use super::ring::Ring;
+use crate::unwind::{Input, Mapping, Snapshot, StartRegisters};
+use byteorder::NativeEndian;
 use framelight_capture::ThreadId;
 use framelight_wire::record::{SAMPLE_PERIOD_NS, STACK_BYTES};
+use linux_perf_event_reader::constants::{PERF_REG_X86_BP, PERF_REG_X86_IP, PERF_REG_X86_SP};
+use linux_perf_event_reader::{EventRecord, MmapRecord, RawEventRecord, SampleRecord};
 use perf_event_open_sys::bindings as perf;
-use rustix::mm::{MapFlags, ProtFlags};
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-const PAGE_BYTES: usize = 4096;
-/// The second is what any user may lock for each processor.
+/// The sizes to try for each processor's ring. The second is what any user may lock.
 const RING_BYTES: [usize; 3] = [2 << 20, 512 << 10, 128 << 10];
-/// The frame, stack and instruction pointers of x86-64, in the order in which they come.
-const REGISTERS: u64 = 0b111 << 6;
+/// These are the values of `perf_event_open` for the calling thread and for every processor.
+const THIS_THREAD: i32 = 0;
+const ANY_PROCESSOR: i32 = -1;
 
-/// Invariant: `base` is a mapping of a page and then `bytes` bytes.
-pub struct Ring {
-    base: usize,
-    bytes: usize,
-    _event: OwnedFd,
+fn sampling_attributes() -> perf::perf_event_attr {
+    let fields = perf::PERF_SAMPLE_TID
+        | perf::PERF_SAMPLE_TIME
+        | perf::PERF_SAMPLE_REGS_USER
+        | perf::PERF_SAMPLE_STACK_USER;
+    let mut attributes = perf::perf_event_attr {
+        type_: perf::PERF_TYPE_SOFTWARE,
+        size: size_of::<perf::perf_event_attr>() as u32,
+        config: perf::PERF_COUNT_SW_TASK_CLOCK.into(),
+        sample_type: fields.into(),
+        sample_regs_user: 1 << PERF_REG_X86_BP | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP,
+        sample_stack_user: STACK_BYTES as u32,
+        clockid: libc::CLOCK_MONOTONIC,
+        ..Default::default()
+    };
+    attributes.__bindgen_anon_1.sample_period = SAMPLE_PERIOD_NS;
+    attributes.set_exclude_kernel(1);
+    attributes.set_exclude_hv(1);
+    attributes.set_use_clockid(1);
+    attributes
 }
 
-pub struct Rings(Vec<Ring>);
-
-#[derive(Clone, Copy)]
-pub enum Target {
-    /// Every program that the calling thread starts from now on, while it runs on this processor.
-    Children {
-        processor: i32,
-    },
-    Thread {
-        tid: u32,
-    },
+fn inherited_attributes() -> perf::perf_event_attr {
+    let mut attributes = sampling_attributes();
+    attributes.set_disabled(1);
+    attributes.set_inherit(1);
+    attributes.set_enable_on_exec(1);
+    attributes.set_mmap(1);
+    attributes.set_comm(1);
+    attributes.set_comm_exec(1);
+    attributes.set_task(1);
+    // Records other than samples then have times too.
+    attributes.set_sample_id_all(1);
+    attributes
 }
 
-impl Ring {
-    pub fn open(target: Target, bytes: usize) -> io::Result<Self> {
-        let mut wanted = perf::perf_event_attr {
-            type_: perf::PERF_TYPE_SOFTWARE,
-            size: size_of::<perf::perf_event_attr>() as u32,
-            config: perf::PERF_COUNT_SW_TASK_CLOCK.into(),
-            sample_type: (perf::PERF_SAMPLE_TID
-                | perf::PERF_SAMPLE_TIME
-                | perf::PERF_SAMPLE_REGS_USER
-                | perf::PERF_SAMPLE_STACK_USER)
-                .into(),
-            sample_regs_user: REGISTERS,
-            sample_stack_user: STACK_BYTES as u32,
-            clockid: libc::CLOCK_MONOTONIC,
-            ..Default::default()
-        };
-        wanted.__bindgen_anon_1.sample_period = SAMPLE_PERIOD_NS;
-        wanted.set_exclude_kernel(1);
-        wanted.set_exclude_hv(1);
-        wanted.set_use_clockid(1);
-        let (tid, processor) = match target {
-            Target::Children { processor } => (0, processor),
-            Target::Thread { tid } => (tid as libc::pid_t, -1),
-        };
-        if let Target::Children { .. } = target {
-            wanted.set_disabled(1);
-            wanted.set_inherit(1);
-            wanted.set_enable_on_exec(1);
-            wanted.set_mmap(1);
-            wanted.set_comm(1);
-            wanted.set_comm_exec(1);
-            wanted.set_task(1);
-            wanted.set_sample_id_all(1);
+/// The parser skips the word that says whether a sample's registers are those of a 32-bit program.
+fn has_64_bit_registers(sample: &RawEventRecord) -> bool {
+    const IDS_AND_TIME_BYTES: usize = 16;
+    let mut fields = sample.data;
+    fields.skip(IDS_AND_TIME_BYTES).is_ok()
+        && fields.read_u64::<NativeEndian>().is_ok_and(|abi| abi == u64::from(perf::PERF_SAMPLE_REGS_ABI_64))
+}
+
+fn to_snapshot(sample: SampleRecord, origin_ns: u64) -> Option<Snapshot> {
+    let registers = sample.user_regs?;
+    // The copy always has the size that was asked for, even if the stack is shorter.
+    let (copy, filled_bytes) = sample.user_stack?;
+    let copy = copy.as_slice();
+    Some(Snapshot {
+        thread: ThreadId { pid: sample.pid? as u32, tid: sample.tid? as u32 },
+        time_ns: sample.timestamp?.saturating_sub(origin_ns),
+        weight_ns: SAMPLE_PERIOD_NS,
+        registers: StartRegisters {
+            instruction_pointer: registers.get(PERF_REG_X86_IP)?,
+            stack_pointer: registers.get(PERF_REG_X86_SP)?,
+            frame_pointer: registers.get(PERF_REG_X86_BP)?,
+        },
+        stack: copy[..copy.len().min(filled_bytes as usize)].to_vec(),
+        windows_stack: None,
+    })
+}
+
+fn to_mapping(mmap: &MmapRecord) -> Mapping {
+    Mapping {
+        span: mmap.address..mmap.address + mmap.length,
+        offset: mmap.page_offset,
+        path: OsStr::from_bytes(&mmap.path.as_slice()).into(),
+    }
+}
+
+enum Parsed {
+    Input(Input),
+    Lost { samples: u64 },
+}
+
+/// Returns `None` for a record that is of no use, such as the start or the end of a further thread.
+fn parse(record: &RawEventRecord, origin_ns: u64) -> Option<Parsed> {
+    let input = match record.parse().ok()? {
+        EventRecord::Sample(sample) if has_64_bit_registers(record) => {
+            Input::Sample(to_snapshot(sample, origin_ns)?)
         }
-        // SAFETY: the attributes are valid, the descriptor is new, and so is the mapping.
-        unsafe {
-            let event = match perf_event_open_sys::perf_event_open(
-                &mut wanted,
-                tid,
-                processor,
-                -1,
-                perf::PERF_FLAG_FD_CLOEXEC.into(),
-            ) {
-                ..0 => return Err(io::Error::last_os_error()),
-                event => OwnedFd::from_raw_fd(event),
-            };
-            let base = rustix::mm::mmap(
-                std::ptr::null_mut(),
-                PAGE_BYTES + bytes,
-                ProtFlags::READ | ProtFlags::WRITE,
-                MapFlags::SHARED,
-                &event,
-                0,
-            )?;
-            Ok(Self { base: base as usize, bytes, _event: event })
+        EventRecord::Mmap(mmap) => Input::Mapped(mmap.pid as u32, to_mapping(&mmap)),
+        EventRecord::Fork(fork) if fork.pid != fork.ppid => {
+            Input::Forked { parent: fork.ppid as u32, child: fork.pid as u32 }
         }
+        EventRecord::Comm(comm) if comm.is_execve => Input::ExecOrExit(comm.pid as u32),
+        EventRecord::Exit(exit) if exit.tid == exit.pid => Input::ExecOrExit(exit.pid as u32),
+        EventRecord::Lost(lost) => return Some(Parsed::Lost { samples: lost.count }),
+        _ => return None,
+    };
+    Some(Parsed::Input(input))
+}
+
+/// Samples one thread until it is dropped.
+pub struct ThreadEvent(Ring);
+
+impl ThreadEvent {
+    pub fn open(tid: u32, ring_bytes: usize) -> io::Result<Self> {
+        Ring::open(sampling_attributes(), tid as i32, ANY_PROCESSOR, ring_bytes).map(Self)
     }
 
     pub fn take_snapshots(&mut self, origin_ns: u64) -> Vec<Snapshot> {
         let mut snapshots = Vec::new();
-        self.read(|kind, flags, body| {
-            if let Some((_, Report::Snapshot(snapshot))) = parse(kind, flags, body, origin_ns) {
+        self.0.read(|record| {
+            if let Some(Parsed::Input(Input::Sample(snapshot))) = parse(&record, origin_ns) {
                 snapshots.push(snapshot);
             }
         });
         snapshots
     }
-
-    /// Gives each record's kind, its flags and its body.
-    fn read(&mut self, mut visit: impl FnMut(u32, u16, &[u8])) {
-        let page = self.base as *mut perf::perf_event_mmap_page;
-        // SAFETY: by the invariant. Both sides use these two atomically.
-        let (head, tail) = unsafe {
-            (AtomicU64::from_ptr(&raw mut (*page).data_head), AtomicU64::from_ptr(&raw mut (*page).data_tail))
-        };
-        // SAFETY: by the invariant, and the kernel leaves what lies between the tail and the head alone.
-        let part = |start: usize, bytes: usize| unsafe {
-            std::slice::from_raw_parts((self.base + PAGE_BYTES + start) as *const u8, bytes)
-        };
-        let (mut position, end) = (tail.load(Relaxed), head.load(Acquire));
-        while position < end {
-            let start = position as usize % self.bytes;
-            let header = word(part(start, 8), 0);
-            let bytes = ((header >> 48) as usize).max(8);
-            let joined = (start + bytes > self.bytes)
-                .then(|| [part(start, self.bytes - start), part(0, start + bytes - self.bytes)].concat());
-            visit(
-                header as u32,
-                (header >> 32) as u16,
-                &joined.as_deref().unwrap_or_else(|| part(start, bytes))[8..],
-            );
-            position += bytes as u64;
-        }
-        tail.store(position, Release);
-    }
 }
 
-impl Drop for Ring {
-    fn drop(&mut self) {
-        // SAFETY: by the invariant, and nothing uses it any more.
-        let _ = unsafe { rustix::mm::munmap(self.base as *mut _, PAGE_BYTES + self.bytes) };
-    }
+/// Samples every program that the thread which opened it starts from then on.
+pub struct InheritedEvents {
+    /// Each processor has a ring.
+    rings: Vec<Ring>,
 }
 
-fn word(body: &[u8], place: usize) -> u64 {
-    body.as_chunks().0.get(place).copied().map_or(0, u64::from_ne_bytes)
-}
-
-/// With its time.
-fn parse(kind: u32, flags: u16, body: &[u8], origin_ns: u64) -> Option<(u64, Report)> {
-    let ([pid, second], last) =
-        ([word(body, 0) as u32, (word(body, 0) >> 32) as u32], (body.len() / 8).checked_sub(1)?);
-    let report = match kind {
-        perf::PERF_RECORD_SAMPLE if word(body, 2) == u64::from(perf::PERF_SAMPLE_REGS_ABI_64) => {
-            let (thread, time_ns) = (ThreadId { pid, tid: second }, word(body, 1).saturating_sub(origin_ns));
-            let stack = body.get(56..)?.get(..word(body, last).min(word(body, 6)) as usize)?.to_vec();
-            let snapshot = Snapshot {
-                thread,
-                time_ns,
-                weight_ns: SAMPLE_PERIOD_NS,
-                registers: [5, 4, 3].map(|place| word(body, place)),
-                stack,
-                windows_stack: None,
-            };
-            return Some((word(body, 1), Report::Snapshot(snapshot)));
-        }
-        perf::PERF_RECORD_MMAP => {
-            let (start, path) = (word(body, 1), body.get(32..)?.split(|&byte| byte == 0).next()?);
-            Report::Mapped(
-                pid,
-                Mapping {
-                    span: start..start + word(body, 2),
-                    offset: word(body, 3),
-                    path: OsStr::from_bytes(path).into(),
-                },
-            )
-        }
-        perf::PERF_RECORD_FORK if pid != second => Report::Forked { parent: second, child: pid },
-        perf::PERF_RECORD_COMM if u32::from(flags) & perf::PERF_RECORD_MISC_COMM_EXEC != 0 => {
-            Report::Emptied(pid)
-        }
-        perf::PERF_RECORD_EXIT if word(body, 1) as u32 == pid => Report::Emptied(pid),
-        _ => return None,
-    };
-    Some((word(body, last), report))
-}
-
-impl Rings {
+impl InheritedEvents {
     pub fn open() -> io::Result<Self> {
-        // SAFETY: it has no preconditions.
-        let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as i32;
-        let of_size = |bytes| {
-            let rings = (0..processors).map(|processor| Ring::open(Target::Children { processor }, bytes));
-            rings
-                .filter(|ring| {
-                    !ring.as_ref().is_err_and(|offline| offline.raw_os_error() == Some(libc::ENODEV))
-                })
-                .collect::<io::Result<_>>()
-                .map(Self)
-        };
-        let mut opened = Err(io::ErrorKind::Unsupported.into());
-        for bytes in RING_BYTES.into_iter().filter(|_| cfg!(target_arch = "x86_64")) {
-            opened = opened.or_else(|_| of_size(bytes));
+        let mut failure = io::ErrorKind::Unsupported.into();
+        if cfg!(target_arch = "x86_64") {
+            for ring_bytes in RING_BYTES {
+                match Self::with_ring_size(ring_bytes) {
+                    Ok(events) => return Ok(events),
+                    Err(error) => failure = error,
+                }
+            }
         }
-        opened
+        Err(failure)
     }
 
-    /// In order of time.
-    pub fn drain(&mut self, origin_ns: u64, lost: &AtomicU64) -> Vec<Report> {
-        let mut reports = Vec::new();
-        for ring in &mut self.0 {
-            ring.read(|kind, flags, body| match kind {
-                perf::PERF_RECORD_LOST => _ = lost.fetch_add(word(body, 1), Relaxed),
-                _ => reports.extend(parse(kind, flags, body, origin_ns)),
+    fn with_ring_size(ring_bytes: usize) -> io::Result<Self> {
+        // SAFETY: the function has no preconditions.
+        let processors = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) } as i32;
+        let mut rings = Vec::new();
+        for processor in 0..processors {
+            match Ring::open(inherited_attributes(), THIS_THREAD, processor, ring_bytes) {
+                Ok(ring) => rings.push(ring),
+                // The processor is offline.
+                Err(error) if error.raw_os_error() == Some(libc::ENODEV) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Self { rings })
+    }
+
+    /// Returns what all the rings hold, in order of time, and adds to the count of samples that were lost.
+    pub fn drain(&mut self, origin_ns: u64, lost: &AtomicU64) -> Vec<Input> {
+        let mut timed = Vec::new();
+        for ring in &mut self.rings {
+            ring.read(|record| match parse(&record, origin_ns) {
+                Some(Parsed::Input(input)) => timed.push((record.timestamp(), input)),
+                Some(Parsed::Lost { samples }) => {
+                    lost.fetch_add(samples, Relaxed);
+                }
+                None => {}
             });
         }
-        reports.sort_by_key(|(time_ns, _)| *time_ns);
-        reports.into_iter().map(|(_, report)| report).collect()
+        timed.sort_by_key(|(time_ns, _)| *time_ns);
+        timed.into_iter().map(|(_, input)| input).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::ring::record_layout;
+    use super::*;
+    use linux_perf_event_reader::{RawData, RecordType};
+
+    /// Parses a record as perf_event_open(2) lays it out, once for each word at which the ring could end.
+    fn parse_at_every_wrap(kind: RecordType, words: &[u64]) -> Vec<Option<Parsed>> {
+        let layout = record_layout(&inherited_attributes()).unwrap();
+        let body: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+        let wrapped = (1..words.len()).map(|word| RawData::Split(&body[..8 * word], &body[8 * word..]));
+        let bodies = wrapped.chain([RawData::Single(&body)]);
+        bodies.map(|body| parse(&RawEventRecord::new(kind, 0, body, layout), 1000)).collect()
+    }
+
+    const PID_7_TID_8: u64 = 8 << 32 | 7;
+
+    fn sample(abi: u32) -> [u64; 10] {
+        let [time, bp, sp, ip, copy_bytes, filled_bytes] = [1500, 0xb0, 0x50, 0x10, 16, 8];
+        [PID_7_TID_8, time, abi.into(), bp, sp, ip, copy_bytes, 0xaaaa, 0xbbbb, filled_bytes]
+    }
+
+    #[test]
+    fn a_sample_has_its_registers_and_only_the_filled_part_of_its_stack() {
+        for parsed in parse_at_every_wrap(RecordType::SAMPLE, &sample(perf::PERF_SAMPLE_REGS_ABI_64)) {
+            let Some(Parsed::Input(Input::Sample(snapshot))) = parsed else { panic!("it is no sample") };
+            let StartRegisters { instruction_pointer, stack_pointer, frame_pointer } = snapshot.registers;
+            assert_eq!((snapshot.thread.pid, snapshot.thread.tid, snapshot.time_ns), (7, 8, 500));
+            assert_eq!([instruction_pointer, stack_pointer, frame_pointer], [0x10, 0x50, 0xb0]);
+            assert_eq!(snapshot.stack, 0xaaaa_u64.to_ne_bytes());
+        }
+    }
+
+    #[test]
+    fn a_sample_of_a_32_bit_program_is_dropped() {
+        let parsed = parse_at_every_wrap(RecordType::SAMPLE, &sample(perf::PERF_SAMPLE_REGS_ABI_32));
+        assert!(parsed.iter().all(Option::is_none));
+    }
+
+    #[test]
+    fn a_mapping_keeps_its_whole_path() {
+        let path = [*b"/usr/lib", *b"/libGL.s", *b"o\0\0\0\0\0\0\0"].map(u64::from_ne_bytes);
+        let words = [&[PID_7_TID_8, 0x1000, 0x200, 0x30], &path[..], &[PID_7_TID_8, 1500]].concat();
+        for parsed in parse_at_every_wrap(RecordType::MMAP, &words) {
+            let Some(Parsed::Input(Input::Mapped(7, mapping))) = parsed else { panic!("it is no mapping") };
+            assert_eq!(
+                mapping,
+                Mapping { span: 0x1000..0x1200, offset: 0x30, path: "/usr/lib/libGL.so".into() }
+            );
+        }
     }
 }

@@ -1,8 +1,23 @@
 //! Turns the board's records into the capture's tracks of waits and thread states.
 //!
+//! The *board* is memory that the recorder shares with every process. The probe's hooks of libc's waiting
+//! functions leave a record there for each wait that is long enough to matter.
+//!
 //! The probe has already found the waker of a wait on a lock, a condition or a futex. For descriptors,
-//! shared memory, threads and children it is found here. Where that fails the wait has no waker: nothing is
+//! shared memory, threads and children it is found here: `objects` finds the kernel's object behind each side,
+//! and `wakes` keeps the recent writes to compare with. Where that fails the wait has no waker: nothing is
 //! guessed.
+//!
+//! Short waits are far too many to write, but one of them may be a link in the chain behind a long one:
+//!
+//! ```text
+//! render   |=============== long wait ===============|
+//! worker             |== short wait ==|---- runs ----^ wakes render
+//! loader   ------------- runs --------^ wakes worker
+//! ```
+//!
+//! So each thread's latest short waits are kept. A long wait is written with the short wait that its waker had
+//! last come out of, and so on back.
 //!
 //! Invariant: a round takes the board's records before it takes any calls. A thread tells of a wait before
 //! it goes on, so every wait that led up to a present is in the capture before that present is.
@@ -16,13 +31,13 @@ mod threads;
 mod unwrapped;
 mod wakes;
 
-pub use overdue::Overdue;
+pub use overdue::OverdueFrames;
 pub use shared_board::SharedBoard;
 
 use crate::procfs;
 use crate::sources::sampling::Sampler;
 use crate::timebase::Timebase;
-use crate::unwind::Snapshot;
+use crate::unwind::{Snapshot, StartRegisters};
 use framelight_capture::{EventKind, Fact, Flow, ThreadId, Wait, WaitKind, Writer};
 use framelight_wire::waits::{self as wire, Event, LONG_WAIT_NS, Object, Outcome, Record, ThreadKey};
 use objects::Objects;
@@ -30,12 +45,12 @@ use shared_board::CopiedStack;
 use states::Reading;
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
-use threads::Threads;
+use threads::{Threads, UnwrittenWait};
 use unwrapped::Blocked;
 use wakes::{RecentWakes, Waiter, Wake};
 
 /// How many of each thread's short waits are remembered.
-const MOST_UNWRITTEN: usize = 8;
+const MAX_UNWRITTEN: usize = 8;
 /// How far back from a long wait the short ones that led up to it are written.
 const LONGEST_LEAD_UP: usize = 16;
 /// How often blocked threads are looked for, while a frame is overdue.
@@ -57,11 +72,12 @@ pub struct Round<'a, W> {
 }
 
 fn snapshot(thread: ThreadId, time_ns: u64, weight_ns: u64, copy: CopiedStack) -> Snapshot {
+    let [instruction_pointer, stack_pointer, frame_pointer] = copy.registers;
     Snapshot {
         thread,
         time_ns,
         weight_ns,
-        registers: copy.registers,
+        registers: StartRegisters { instruction_pointer, stack_pointer, frame_pointer },
         stack: copy.stack,
         windows_stack: copy.windows_stack,
     }
@@ -96,7 +112,7 @@ impl Waits {
         }
     }
 
-    /// Those that are not known to be waiting.
+    /// The threads that are not known to be waiting.
     pub fn running_threads(&self) -> Vec<ThreadId> {
         let mut running = Vec::new();
         for (&key, thread) in &self.threads.all {
@@ -116,7 +132,7 @@ impl Waits {
             self.add(record, round);
         }
         for pid in self.threads.check(now_ns, round.writer) {
-            round.sampler.see(pid, now_ns);
+            round.sampler.read_maps(pid, now_ns);
             self.objects.note(pid);
         }
     }
@@ -157,7 +173,7 @@ impl Waits {
                 thread.set_name(&name, round.writer);
             }
             Event::Usage { cpu_ns, switches } => {
-                thread.clock = (ticks, time_ns);
+                thread.note_time(ticks, time_ns);
                 let reading = Reading { time_ns, cpu_ns, switches };
                 for state in thread.states.add_reading(reading, || procfs::run_delay_ns(pid, tid)) {
                     thread.write(EventKind::Slice(state.to_slice().into()), round.writer);
@@ -168,18 +184,13 @@ impl Waits {
             }
             Event::Stack { weight_ns, .. } => {
                 if let Some(stack) = stack {
-                    round
-                        .sampler
-                        .add(snapshot(thread.id, time_ns, weight_ns.min(u32::MAX.into()), stack), None);
+                    let weight_ns = weight_ns.min(u32::MAX.into());
+                    round.sampler.add(snapshot(thread.id, time_ns, weight_ns, stack), None);
                 }
             }
             Event::Wait(wait) => {
-                // Over a long wait the two clocks drift apart, so its start is counted from just before it.
-                let (known_ticks, known_ns) = std::mem::replace(&mut thread.clock, (ticks, time_ns));
-                let start_ns = match wait.start_ticks.checked_sub(known_ticks) {
-                    Some(later_ticks) => known_ns.saturating_add(round.timebase.length_ns(later_ticks)),
-                    None => round.timebase.to_ns(wait.start_ticks),
-                };
+                let start_ns = thread.time_of(wait.start_ticks, round.timebase);
+                thread.note_time(ticks, time_ns);
                 let waiter = Waiter {
                     thread: key,
                     pid,
@@ -221,52 +232,56 @@ impl Waits {
     fn add_wait(
         &mut self,
         waiter: &Waiter,
-        told: wire::Wait,
+        reported: wire::Wait,
         stack: Option<CopiedStack>,
         round: &mut Round<impl Write>,
     ) {
         let (start_ns, end_ns) = waiter.span_ns.clone().into_inner();
-        let mut waker = self.waker_of(waiter, told, round.timebase);
+        let mut waker = self.waker_of(waiter, reported, round.timebase);
         let waker_id = waker.and_then(|(key, _)| Some(self.threads.all.get(&key)?.id));
         let Some(thread) = self.threads.all.get_mut(&waiter.thread) else { return };
         let ThreadId { pid, tid } = thread.id;
         // A wake that left the thread asleep was meant for another, and the true one went unseen.
-        waker.take_if(|&mut (_, woken_ns)| {
-            !thread
-                .states
-                .can_have_been_runnable(end_ns.saturating_sub(woken_ns), || procfs::run_delay_ns(pid, tid))
-        });
-
-        let path = stack.as_ref().and_then(|stack| stack.path.as_deref());
-        let object = path
-            .map(|path| objects::plain_name(path).to_owned())
-            .or_else(|| self.objects.name(pid, waiter.object));
+        if let Some((_, woken_ns)) = waker {
+            let runnable_ns = end_ns.saturating_sub(woken_ns);
+            if !thread.states.can_have_been_runnable(runnable_ns, || procfs::run_delay_ns(pid, tid)) {
+                waker = None;
+            }
+        }
+        let flow = match (waker, waker_id) {
+            (Some((_, woken_ns)), Some(from)) => {
+                Some(Flow { from, time_ns: woken_ns.clamp(start_ns, end_ns) })
+            }
+            _ => None,
+        };
+        let object = match stack.as_ref().and_then(|stack| stack.path.as_deref()) {
+            Some(path) => Some(objects::plain_name(path).to_owned()),
+            None => self.objects.name(pid, waiter.object),
+        };
         let wait = Wait {
             start_ns,
             end_ns,
-            kind: told.kind,
-            timed_out: told.outcome == Outcome::TimedOut || object.as_deref() == Some("timerfd"),
+            kind: reported.kind,
+            timed_out: reported.outcome == Outcome::TimedOut || object.as_deref() == Some("timerfd"),
             object,
-            in_call: told.in_call,
-            waker: waker
-                .zip(waker_id)
-                .map(|((_, woken_ns), from)| Flow { from, time_ns: woken_ns.clamp(start_ns, end_ns) }),
+            in_call: reported.in_call,
+            waker: flow,
         };
         thread.states.add_wait(&wait);
         let waker_key = waker.map(|(key, _)| key);
         if wait.duration_ns() < LONG_WAIT_NS {
-            if thread.unwritten.len() == MOST_UNWRITTEN {
+            if thread.unwritten.len() == MAX_UNWRITTEN {
                 thread.unwritten.pop_front();
             }
-            thread.unwritten.push_back((wait, waker_key));
+            thread.unwritten.push_back(UnwrittenWait { wait, waker: waker_key });
             return;
         }
         if let Some(stack) = stack {
-            let variable = match waiter.object {
+            let waited_on = match waiter.object {
                 Object::Memory { address, .. } => Some(address),
                 _ => None,
             };
-            round.sampler.add(snapshot(thread.id, start_ns, 0, stack), variable);
+            round.sampler.add(snapshot(thread.id, start_ns, 0, stack), waited_on);
         }
         self.write_with_lead_up(waiter.thread, wait, waker_key, round.writer);
     }
@@ -285,20 +300,24 @@ impl Waits {
             thread.write(EventKind::Slice(wait.to_slice().into()), writer);
             thread.written_till_ns = thread.written_till_ns.max(wait.end_ns);
 
-            let Some((waker_key, flow)) = waker.zip(wait.waker).filter(|_| !wait.in_call) else { return };
+            if wait.in_call {
+                return;
+            }
+            let (Some(waker_key), Some(flow)) = (waker, wait.waker) else { return };
             let Some(thread) = self.threads.all.get_mut(&waker_key) else { return };
-            let Some(place) =
-                thread.unwritten.iter().rposition(|(earlier, _)| earlier.end_ns <= flow.time_ns)
+            let Some(index) =
+                thread.unwritten.iter().rposition(|earlier| earlier.wait.end_ns <= flow.time_ns)
             else {
                 return;
             };
             // A written wait that lies between them is the one that led up to the wake.
-            let latest_ns = thread.unwritten[place].0.end_ns;
+            let latest_ns = thread.unwritten[index].wait.end_ns;
             if latest_ns < stall_start_ns || (latest_ns..=flow.time_ns).contains(&thread.written_till_ns) {
                 return;
             }
-            let Some(earlier) = thread.unwritten.remove(place) else { return };
-            (wait, waker) = earlier;
+            let Some(earlier) = thread.unwritten.remove(index) else { return };
+            wait = earlier.wait;
+            waker = earlier.waker;
             key = waker_key;
         }
     }
@@ -314,7 +333,7 @@ impl Waits {
         }
         for (&key, thread) in &mut self.threads.all {
             let id = thread.id;
-            let is_over = |blocked: &mut Blocked| !is_overdue || !blocked.still_is(id, now_ns);
+            let is_over = |blocked: &mut Blocked| !is_overdue || !blocked.is_still_blocked(id, now_ns);
             if let Some((wait, snapshot)) = thread.blocked.take_if(is_over).and_then(Blocked::into_wait) {
                 thread.write(EventKind::Slice(wait.to_slice().into()), round.writer);
                 round.sampler.add(snapshot, None);

@@ -11,12 +11,13 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
+/// Answers are kept for this long.
 const FRESH_NS: u64 = 250_000_000;
 /// Past either of these, what was noted of young processes is forgotten.
-const MOST_NOTED_PROCESSES: usize = 1024;
-const MOST_NOTED_SOCKETS: usize = 1 << 16;
-/// Of each of them, so many descriptors are looked at.
-const MOST_NOTED_DESCRIPTORS: usize = 64;
+const MAX_NOTED_PROCESSES: usize = 1024;
+const MAX_NOTED_SOCKETS: usize = 1 << 16;
+/// Only so many of a young process's descriptors are looked at.
+const MAX_NOTED_DESCRIPTORS: usize = 64;
 
 /// What two threads have in common when one can wake the other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +54,7 @@ struct OpenFile {
 #[derive(Clone)]
 struct SharedMapping {
     span: Range<u64>,
-    /// Its device and its inode.
+    /// The file's device and inode.
     file: (u64, u64),
     offset: u64,
 }
@@ -146,14 +147,16 @@ impl Objects {
     /// Notes what a young process shares with others, in case it has ended when that is needed.
     pub fn note(&mut self, pid: u32) {
         let Ok(descriptors) = std::fs::read_dir(format!("/proc/{pid}/fd")) else { return };
-        if self.noted.mappings.len() >= MOST_NOTED_PROCESSES || self.noted.peers.len() >= MOST_NOTED_SOCKETS {
+        if self.noted.mappings.len() >= MAX_NOTED_PROCESSES || self.noted.peers.len() >= MAX_NOTED_SOCKETS {
             self.noted = Noted::default();
         }
         let numbers = descriptors.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let mut eventfds = FxHashMap::default();
-        for fd in numbers.take(MOST_NOTED_DESCRIPTORS) {
+        for fd in numbers.take(MAX_NOTED_DESCRIPTORS) {
             let file = read_file(pid, fd);
-            eventfds.extend(file.eventfd.map(|id| (fd, id)));
+            if let Some(id) = file.eventfd {
+                eventfds.insert(fd, id);
+            }
             if file.kind == FileKind::Socket
                 && !self.noted.peers.contains_key(&file.inode)
                 && let Some(peer) = sockets::unix_peer(file.inode).and_then(|peer| peer.inode)
@@ -201,8 +204,10 @@ impl Objects {
             Object::Descriptor { kind: FileKind::Pipe, inode, .. } => Some(Channel::Pipe { inode }),
             Object::Descriptor { kind: FileKind::Socket, inode, .. } => Some(Channel::Socket { inode }),
             Object::Descriptor { fd, kind: kind @ FileKind::Anonymous, inode } => {
-                let id = self.file(pid, fd, kind, inode).map(|file| file.eventfd);
-                let id = id.unwrap_or_else(|| self.noted.eventfds.get(&pid)?.get(&fd).copied());
+                let id = match self.file(pid, fd, kind, inode) {
+                    Some(file) => file.eventfd,
+                    None => self.noted.eventfds.get(&pid).and_then(|noted| noted.get(&fd)).copied(),
+                };
                 Some(id.map_or(Channel::Closed { pid, fd }, |id| Channel::EventFd { id }))
             }
             Object::Memory { address, is_shared: true } => {
@@ -233,7 +238,7 @@ impl Objects {
         }
     }
 
-    /// For people. `object` has been identified.
+    /// Names an object for people. It must have been through [`Self::identify`].
     pub fn name(&mut self, pid: u32, object: Object) -> Option<String> {
         match object {
             Object::Memory { address, .. } => Some(format!("{address:#x}")),

@@ -6,9 +6,9 @@
 use std::collections::{HashMap, VecDeque};
 
 const MS: u64 = 1_000_000;
-/// Well under the shortest frame that can count as slow.
-const LEAST_NS: u64 = 10 * MS;
-/// For a process whose usual frame is not known yet.
+/// Any frame is allowed this long, which is well under the shortest that can count as slow.
+const MIN_ALLOWED_NS: u64 = 10 * MS;
+/// A frame is allowed this long until the process's usual frame is known.
 const FIRST_FRAMES_NS: u64 = 50 * MS;
 /// A program that has shown nothing for this long is idle, or loading, and is left in peace.
 const LONGEST_NS: u64 = 5000 * MS;
@@ -19,22 +19,23 @@ struct Pace {
     frames: u64,
     last_frame_ns: u64,
     intervals_ns: VecDeque<u64>,
-    patience_ns: u64,
+    /// A frame that takes longer than this is overdue.
+    allowed_ns: u64,
 }
 
 #[derive(Default)]
-pub struct Overdue {
+pub struct OverdueFrames {
     processes: HashMap<u32, Pace>,
 }
 
-impl Overdue {
+impl OverdueFrames {
     /// The process has had this many frames, the last of which ended at `last_frame_ns`.
     pub fn note(&mut self, pid: u32, frames: u64, last_frame_ns: u64) {
         if frames == 0 {
             return;
         }
         let first =
-            || Pace { frames, last_frame_ns, intervals_ns: VecDeque::new(), patience_ns: FIRST_FRAMES_NS };
+            || Pace { frames, last_frame_ns, intervals_ns: VecDeque::new(), allowed_ns: FIRST_FRAMES_NS };
         let pace = self.processes.entry(pid).or_insert_with(first);
         if pace.frames == frames {
             return;
@@ -49,7 +50,7 @@ impl Overdue {
             let mut sorted = Vec::from(pace.intervals_ns.clone());
             sorted.sort_unstable();
             let median_ns = sorted[sorted.len() / 2];
-            pace.patience_ns = (median_ns + median_ns / 3).max(LEAST_NS);
+            pace.allowed_ns = (median_ns + median_ns / 3).max(MIN_ALLOWED_NS);
         }
     }
 
@@ -59,7 +60,7 @@ impl Overdue {
 
     pub fn is_any(&self, now_ns: u64) -> bool {
         self.processes.values().any(|pace| {
-            let due_ns = pace.last_frame_ns + pace.patience_ns;
+            let due_ns = pace.last_frame_ns + pace.allowed_ns;
             (due_ns..due_ns + LONGEST_NS).contains(&now_ns)
         })
     }
@@ -71,7 +72,7 @@ mod tests {
 
     #[test]
     fn a_frame_is_overdue_from_a_third_past_its_usual_length_until_the_program_seems_idle() {
-        let mut overdue = Overdue::default();
+        let mut overdue = OverdueFrames::default();
         overdue.note(1, 0, 0);
         assert!(!overdue.is_any(100 * MS));
         for frame in 1..=10 {

@@ -10,13 +10,16 @@ use std::os::unix::fs::MetadataExt;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// A thread may be preempted, stopped or killed in the middle of a record. So many such are looked at again.
-const MOST_UNFINISHED: usize = 64;
+/// A thread may be preempted, stopped or killed in the middle of a record. Up to this many unfinished records
+/// are looked at again in the next round.
+const MAX_UNFINISHED: usize = 64;
 
 pub struct CopiedStack {
+    /// The instruction, stack and frame pointers.
     pub registers: [u64; 3],
     pub stack: Vec<u8>,
     pub windows_stack: Option<(u64, Vec<u8>)>,
+    /// The file that the thread waited for.
     pub path: Option<String>,
 }
 
@@ -46,8 +49,8 @@ impl SharedBoard {
         let shared = Self { file, mapping, next_ticket: 0, unfinished: Vec::new() };
 
         let settings = &shared.board().settings;
-        for (place, byte) in settings.token.iter().zip(token.bytes()) {
-            place.store(byte, Relaxed);
+        for (slot, byte) in settings.token.iter().zip(token.bytes()) {
+            slot.store(byte, Relaxed);
         }
         let namespace = std::fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino());
         settings.pid_namespace.store(namespace, Relaxed);
@@ -61,7 +64,7 @@ impl SharedBoard {
         unsafe { self.mapping.as_ref() }
     }
 
-    /// By which a probe opens it.
+    /// The path by which a probe opens the board.
     pub fn path(&self) -> String {
         format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd())
     }
@@ -76,11 +79,15 @@ impl SharedBoard {
         let mut records = Vec::new();
         for ticket in std::mem::take(&mut self.unfinished).into_iter().chain(new_tickets) {
             match self.board().receive(ticket) {
-                Some(words) => records.extend(Record::from_words(words)),
+                Some(words) => {
+                    if let Some(record) = Record::from_words(words) {
+                        records.push(record);
+                    }
+                }
                 None => self.unfinished.push(ticket),
             }
         }
-        self.unfinished.drain(..self.unfinished.len().saturating_sub(MOST_UNFINISHED));
+        self.unfinished.drain(..self.unfinished.len().saturating_sub(MAX_UNFINISHED));
         records
     }
 

@@ -4,9 +4,9 @@ use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, Socket
 
 #[derive(Clone, Default)]
 pub struct Peer {
-    /// If that end is on this machine.
+    /// There is an inode only if the other end is on this machine.
     pub inode: Option<u64>,
-    /// Its path, or its address and port.
+    /// The other end's path, or its address and port.
     pub name: Option<String>,
 }
 
@@ -28,6 +28,7 @@ fn describe_unix(inode: u64) -> Option<Peer> {
     const NO_COOKIE: u32 = u32::MAX;
     const REQUEST_BYTES: u32 = 40;
     let kind_and_flags = u32::from(SOCK_DIAG_BY_FAMILY) | (libc::NLM_F_REQUEST as u32) << 16;
+    // These are an `nlmsghdr` and a `unix_diag_req`.
     let header = [REQUEST_BYTES, kind_and_flags, 0, 0];
     let body =
         [libc::AF_UNIX as u32, ALL_STATES, inode.try_into().ok()?, SHOW_NAME_AND_PEER, NO_COOKIE, NO_COOKIE];
@@ -47,6 +48,7 @@ fn describe_unix(inode: u64) -> Option<Peer> {
     if reply[4..6] != SOCK_DIAG_BY_FAMILY.to_le_bytes() {
         return None;
     }
+    // The attributes come after an `nlmsghdr` and a `unix_diag_msg`, of 16 bytes each.
     Some(parse_attributes(reply.get(32..bytes)?))
 }
 
@@ -83,17 +85,27 @@ fn internet_peer(pid: u32, inode: u64) -> Option<Peer> {
     })
 }
 
-/// Each row of the table has a local address, a remote one and, in its tenth field, an inode.
+/// A row of a table such as `/proc/net/tcp`.
+struct Row<'a> {
+    local: &'a str,
+    remote: &'a str,
+    inode: u64,
+}
+
 fn peer_in_table(table: &str, inode: u64) -> Option<Peer> {
     let rows = || {
         table.lines().filter_map(|line| {
             let fields: Vec<_> = line.split_whitespace().collect();
-            Some((*fields.get(1)?, *fields.get(2)?, fields.get(9)?.parse::<u64>().ok()?))
+            Some(Row {
+                local: fields.get(1).copied()?,
+                remote: fields.get(2).copied()?,
+                inode: fields.get(9)?.parse().ok()?,
+            })
         })
     };
-    let (local, remote, _) = rows().find(|row| row.2 == inode)?;
-    let other_end = rows().find(|row| (row.0, row.1) == (remote, local));
-    Some(Peer { inode: other_end.map(|row| row.2), name: readable_address(remote) })
+    let own = rows().find(|row| row.inode == inode)?;
+    let other_end = rows().find(|row| row.local == own.remote && row.remote == own.local);
+    Some(Peer { inode: other_end.map(|row| row.inode), name: readable_address(own.remote) })
 }
 
 /// The kernel prints an address as 32-bit words in the machine's order, and then the port.

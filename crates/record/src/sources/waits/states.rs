@@ -15,19 +15,20 @@
 
 use framelight_capture::{ThreadState, Wait, WaitKind};
 use framelight_wire::waits::LONG_WAIT_NS;
+use std::ops::Range;
 
 /// Less time off the processor than this is not worth asking the scheduler about.
 const WORTH_ASKING_NS: u64 = 2_000_000;
 /// A shorter wait for a processor gets no slice of its own.
 const SHORTEST_SLICE_NS: u64 = 200_000;
 /// A thread takes a reading every few waits, unless its sandbox forbids that.
-const MOST_WAITS: usize = 64;
+const MAX_WAITS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub time_ns: u64,
     pub cpu_ns: u64,
-    /// Voluntary and involuntary ones.
+    /// The counts of voluntary and of involuntary context switches.
     pub switches: Option<[u64; 2]>,
 }
 
@@ -35,7 +36,7 @@ pub struct Reading {
 struct LongWait {
     start_ns: u64,
     end_ns: u64,
-    /// If a waker is known.
+    /// When the thread was woken, if a waker is known.
     woken_ns: Option<u64>,
     /// A read or a write may be busy copying, and never sleep.
     may_run: bool,
@@ -49,14 +50,66 @@ pub struct States {
     shown_delay_ns: u64,
 }
 
-fn state(start_ns: u64, end_ns: u64, [running_ns, runnable_ns]: [u64; 2], whole_ns: u64) -> ThreadState {
-    let percent = |ns: u64| ((ns as f64 * 100.0 / whole_ns.max(1) as f64).round() as u8).min(100);
-    let running_percent = percent(running_ns);
-    ThreadState {
-        start_ns,
-        end_ns,
-        running_percent,
-        runnable_percent: percent(runnable_ns).min(100 - running_percent),
+/// How a stretch of time was spent. The rest of it was sleep.
+#[derive(Clone, Copy)]
+struct Shares {
+    running_percent: u8,
+    runnable_percent: u8,
+}
+
+impl Shares {
+    const RUNNABLE: Self = Self { running_percent: 0, runnable_percent: 100 };
+
+    fn new(running_ns: u64, runnable_ns: u64, whole_ns: u64) -> Self {
+        let percent = |ns: u64| ((ns as f64 * 100.0 / whole_ns.max(1) as f64).round() as u8).min(100);
+        let running_percent = percent(running_ns);
+        Self { running_percent, runnable_percent: percent(runnable_ns).min(100 - running_percent) }
+    }
+
+    fn between(self, start_ns: u64, end_ns: u64) -> ThreadState {
+        let Self { running_percent, runnable_percent } = self;
+        ThreadState { start_ns, end_ns, running_percent, runnable_percent }
+    }
+}
+
+/// How the time between two readings divides.
+struct Division {
+    /// All the gaps between the long waits are taken to be alike.
+    gaps: Shares,
+    /// The CPU time that does not fit in the gaps, and so was spent in reads and writes.
+    spare_cpu_ns: u64,
+    /// The wait for a processor that does not fit in the gaps, and so made some waits end late.
+    spare_delay_ns: u64,
+}
+
+impl Division {
+    /// Gives the states of the whole span. A long wait is asleep until it is woken, and then runnable.
+    fn lay_out(mut self, span_ns: Range<u64>, waits: &[LongWait]) -> Vec<ThreadState> {
+        let mut states = Vec::new();
+        let mut done_ns = span_ns.start;
+        for wait in waits {
+            let wait_ns = wait.end_ns - wait.start_ns;
+            let busy_ns = if wait.may_run { self.spare_cpu_ns.min(wait_ns) } else { 0 };
+            self.spare_cpu_ns -= busy_ns;
+            let woken_ns = match wait.woken_ns {
+                Some(woken_ns) => woken_ns,
+                None => {
+                    let late_ns = self.spare_delay_ns.min(wait_ns - busy_ns);
+                    self.spare_delay_ns -= late_ns;
+                    wait.end_ns - late_ns
+                }
+            };
+            let asleep_till_ns =
+                if wait.end_ns - woken_ns < SHORTEST_SLICE_NS { wait.end_ns } else { woken_ns };
+            let asleep = Shares::new(busy_ns, 0, asleep_till_ns - wait.start_ns);
+            states.push(self.gaps.between(done_ns, wait.start_ns));
+            states.push(asleep.between(wait.start_ns, asleep_till_ns));
+            states.push(Shares::RUNNABLE.between(asleep_till_ns, wait.end_ns));
+            done_ns = wait.end_ns;
+        }
+        states.push(self.gaps.between(done_ns, span_ns.end));
+        states.retain(|state| state.start_ns < state.end_ns);
+        states
     }
 }
 
@@ -64,9 +117,7 @@ impl States {
     pub fn add_wait(&mut self, wait: &Wait) {
         let Some(last) = self.last else { return };
         let free_from_ns = self.waits.last().map_or(last.time_ns, |earlier| earlier.end_ns);
-        if wait.duration_ns() >= LONG_WAIT_NS
-            && wait.start_ns >= free_from_ns
-            && self.waits.len() < MOST_WAITS
+        if wait.duration_ns() >= LONG_WAIT_NS && wait.start_ns >= free_from_ns && self.waits.len() < MAX_WAITS
         {
             self.waits.push(LongWait {
                 start_ns: wait.start_ns,
@@ -94,55 +145,50 @@ impl States {
             return Vec::new();
         };
         waits.retain(|wait| wait.end_ns <= reading.time_ns);
-        let total = |part: fn(&LongWait) -> u64| waits.iter().map(part).sum::<u64>();
-        let gaps_ns = reading.time_ns - last.time_ns - total(|wait| wait.end_ns - wait.start_ns);
-        let unwoken_ns = total(|wait| if wait.woken_ns.is_none() { wait.end_ns - wait.start_ns } else { 0 });
-        self.shown_delay_ns += total(|wait| wait.woken_ns.map_or(0, |woken_ns| wait.end_ns - woken_ns));
+        self.divide(last, reading, &waits, run_delay_ns).lay_out(last.time_ns..reading.time_ns, &waits)
+    }
 
+    fn divide(
+        &mut self,
+        last: Reading,
+        reading: Reading,
+        waits: &[LongWait],
+        run_delay_ns: impl FnOnce() -> Option<u64>,
+    ) -> Division {
+        let mut gaps_ns = reading.time_ns - last.time_ns;
+        let mut without_waker_ns = 0;
+        for wait in waits {
+            gaps_ns -= wait.end_ns - wait.start_ns;
+            match wait.woken_ns {
+                Some(woken_ns) => self.shown_delay_ns += wait.end_ns - woken_ns,
+                None => without_waker_ns += wait.end_ns - wait.start_ns,
+            }
+        }
         let cpu_ns = reading.cpu_ns.saturating_sub(last.cpu_ns);
         let running_ns = cpu_ns.min(gaps_ns);
-        let absent_ns = gaps_ns - running_ns;
+        let off_cpu_ns = gaps_ns - running_ns;
+
         let mut delay_ns = None;
-        if absent_ns + unwoken_ns >= WORTH_ASKING_NS
+        if off_cpu_ns + without_waker_ns >= WORTH_ASKING_NS
             && let Some(total_ns) = run_delay_ns()
         {
             delay_ns = Some(total_ns.saturating_sub(self.shown_delay_ns));
             self.shown_delay_ns = total_ns;
         }
-        let switches = reading.switches.zip(last.switches);
-        let runnable_ns =
-            match switches.map(|(now, before)| [0, 1].map(|kind| now[kind].saturating_sub(before[kind]))) {
-                Some([sleeps, _]) if sleeps <= waits.len() as u64 => absent_ns,
-                _ => delay_ns.unwrap_or(0).min(absent_ns),
-            };
+        // If the long waits account for every sleep, the thread was preempted for the rest of its absence.
+        let knows_every_sleep = match (last.switches, reading.switches) {
+            (Some([before, _]), Some([after, _])) => after.saturating_sub(before) <= waits.len() as u64,
+            _ => false,
+        };
+        let runnable_ns = if knows_every_sleep { off_cpu_ns } else { delay_ns.unwrap_or(0).min(off_cpu_ns) };
         if delay_ns.is_none() {
             self.shown_delay_ns += runnable_ns;
         }
-
-        let mut spare_cpu_ns = cpu_ns - running_ns;
-        let mut spare_delay_ns = delay_ns.unwrap_or(0).saturating_sub(runnable_ns);
-        let gap = |start_ns, end_ns| state(start_ns, end_ns, [running_ns, runnable_ns], gaps_ns);
-        let mut states = Vec::new();
-        let mut done_ns = last.time_ns;
-        for wait in waits {
-            let wait_ns = wait.end_ns - wait.start_ns;
-            let busy_ns = if wait.may_run { spare_cpu_ns.min(wait_ns) } else { 0 };
-            spare_cpu_ns -= busy_ns;
-            let woken_ns = wait.woken_ns.unwrap_or_else(|| {
-                let late_ns = spare_delay_ns.min(wait_ns - busy_ns);
-                spare_delay_ns -= late_ns;
-                wait.end_ns - late_ns
-            });
-            let asleep_till_ns =
-                if wait.end_ns - woken_ns < SHORTEST_SLICE_NS { wait.end_ns } else { woken_ns };
-            states.push(gap(done_ns, wait.start_ns));
-            states.push(state(wait.start_ns, asleep_till_ns, [busy_ns, 0], asleep_till_ns - wait.start_ns));
-            states.push(state(asleep_till_ns, wait.end_ns, [0, 1], 1));
-            done_ns = wait.end_ns;
+        Division {
+            gaps: Shares::new(running_ns, runnable_ns, gaps_ns),
+            spare_cpu_ns: cpu_ns - running_ns,
+            spare_delay_ns: delay_ns.unwrap_or(0).saturating_sub(runnable_ns),
         }
-        states.push(gap(done_ns, reading.time_ns));
-        states.retain(|state| state.start_ns < state.end_ns);
-        states
     }
 }
 

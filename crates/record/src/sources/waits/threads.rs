@@ -3,6 +3,7 @@
 use super::states::States;
 use super::unwrapped::Blocked;
 use crate::procfs;
+use crate::timebase::Timebase;
 use framelight_capture::{EventKind, Fact, Process, ThreadId, ThreadWriter, Wait, Writer};
 use framelight_wire::waits::ThreadKey;
 use rustc_hash::FxHashMap;
@@ -16,23 +17,44 @@ const LONGEST_CHECK_NS: u64 = 2000 * MS;
 /// An ended thread may still turn out to have woken another.
 const AFTERLIFE_NS: u64 = 1000 * MS;
 
+pub struct UnwrittenWait {
+    pub wait: Wait,
+    pub waker: Option<ThreadKey>,
+}
+
 pub struct Thread {
     pub id: ThreadId,
     writer: ThreadWriter,
-    /// The ticks and the time of its latest record.
-    pub clock: (u64, u64),
+    /// When the thread's latest wait or reading of CPU time was, by the probe's clock and by the capture's.
+    latest_ticks: u64,
+    latest_ns: u64,
     pub ended_ns: Option<u64>,
     pub states: States,
-    /// Its latest short waits, any of which may yet turn out to have led up to a long one.
-    pub unwritten: VecDeque<(Wait, Option<ThreadKey>)>,
-    /// When its latest wait that was written ended.
+    /// The thread's latest short waits, any of which may yet turn out to have led up to a long one.
+    pub unwritten: VecDeque<UnwrittenWait>,
+    /// The end of the latest wait that has been written.
     pub written_till_ns: u64,
+    /// Where the thread has been seen blocked outside the hooks.
     pub blocked: Option<Blocked>,
     next_check_ns: u64,
     check_interval_ns: u64,
 }
 
 impl Thread {
+    pub fn note_time(&mut self, ticks: u64, time_ns: u64) {
+        self.latest_ticks = ticks;
+        self.latest_ns = time_ns;
+    }
+
+    /// Converts the start of a wait. The two clocks drift apart over a long wait, so the start is counted on from
+    /// the thread's record before it, and not back from the present.
+    pub fn time_of(&self, ticks: u64, timebase: &Timebase) -> u64 {
+        match ticks.checked_sub(self.latest_ticks) {
+            Some(later_ticks) => self.latest_ns.saturating_add(timebase.length_ns(later_ticks)),
+            None => timebase.to_ns(ticks),
+        }
+    }
+
     pub fn write(&mut self, kind: EventKind, writer: &mut Writer<impl Write>) {
         writer.event(&mut self.writer, kind);
     }
@@ -47,15 +69,16 @@ impl Thread {
     }
 }
 
+/// One program that a process has run. After an `exec` the process has a new number on the board.
 struct Image {
     pid: u32,
-    /// Its probe knows it, and its threads, by other ids.
+    /// The probe knows the process and its threads by other ids.
     is_in_namespace: bool,
 }
 
 #[derive(Default)]
 pub struct Threads {
-    /// By their numbers on the board.
+    /// The key is the number on the board.
     images: FxHashMap<u32, Image>,
     pub all: FxHashMap<ThreadKey, Thread>,
 }
@@ -70,7 +93,7 @@ fn find_in_namespace(inner_pid: u32, number: u32, number_address: u64) -> Option
 }
 
 impl Threads {
-    /// `inner_address` is where it keeps its number, if it is in a namespace. Returns its real id.
+    /// Returns the process's real pid. If it is in a namespace, `inner_address` is where it keeps its `number`.
     pub fn add_process(
         &mut self,
         number: u32,
@@ -92,7 +115,7 @@ impl Threads {
         Some(pid)
     }
 
-    /// The thread, which is added if it is new. `None` if its real id cannot be found.
+    /// Adds the thread if it is new. Returns `None` if its real id cannot be found.
     pub fn get_or_add(&mut self, key: ThreadKey, ticks: u64, time_ns: u64) -> Option<&mut Thread> {
         if !self.all.contains_key(&key) {
             let &Image { pid, is_in_namespace } = self.images.get(&key.process)?;
@@ -101,7 +124,8 @@ impl Threads {
             let thread = Thread {
                 id,
                 writer: ThreadWriter::new(id),
-                clock: (ticks, time_ns),
+                latest_ticks: ticks,
+                latest_ns: time_ns,
                 ended_ns: None,
                 states: States::default(),
                 unwritten: VecDeque::new(),
@@ -131,9 +155,10 @@ impl Threads {
     /// Reads the names that are due, and forgets what has ended. Returns the young processes that were looked at.
     pub fn check(&mut self, now_ns: u64, writer: &mut Writer<impl Write>) -> Vec<u32> {
         let mut young = Vec::new();
-        for thread in
-            self.all.values_mut().filter(|thread| thread.ended_ns.is_none() && thread.next_check_ns <= now_ns)
-        {
+        for thread in self.all.values_mut() {
+            if thread.ended_ns.is_some() || now_ns < thread.next_check_ns {
+                continue;
+            }
             let ThreadId { pid, tid } = thread.id;
             match std::fs::read(format!("/proc/{pid}/task/{tid}/comm")) {
                 Ok(name) => thread.set_name(name.strip_suffix(b"\n").unwrap_or(&name), writer),

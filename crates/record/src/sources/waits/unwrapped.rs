@@ -6,7 +6,7 @@
 
 use super::objects::plain_name;
 use crate::procfs;
-use crate::unwind::Snapshot;
+use crate::unwind::{Snapshot, StartRegisters};
 use framelight_capture::{ThreadId, Wait, WaitKind};
 use framelight_wire::waits::STACK_BYTES;
 
@@ -17,7 +17,7 @@ const LONGEST_PATH: usize = 1024;
 enum Subject {
     None,
     Descriptor,
-    /// By its position among the arguments.
+    /// The argument at this position is a path.
     Path(usize),
 }
 
@@ -56,10 +56,11 @@ pub struct Blocked {
     cpu_ns: u64,
     first_seen_ns: u64,
     last_seen_ns: u64,
-    /// Set once it has been seen twice.
-    pub details: Option<(String, Snapshot)>,
+    /// What the thread waits for, and its stack. They are read once it has been seen twice.
+    details: Option<(String, Snapshot)>,
 }
 
+/// A thread's system call and CPU time, unless it is running.
 fn look(ThreadId { pid, tid }: ThreadId) -> Option<(String, u64)> {
     let line = std::fs::read_to_string(format!("/proc/{pid}/task/{tid}/syscall")).ok()?;
     if line.starts_with("running") {
@@ -75,7 +76,7 @@ impl Blocked {
     }
 
     /// Looks again, and returns whether the thread has not run since it was found.
-    pub fn still_is(&mut self, thread: ThreadId, now_ns: u64) -> bool {
+    pub fn is_still_blocked(&mut self, thread: ThreadId, now_ns: u64) -> bool {
         if look(thread).is_none_or(|(line, cpu_ns)| line != self.line || cpu_ns != self.cpu_ns) {
             return false;
         }
@@ -92,10 +93,13 @@ impl Blocked {
         let words: Vec<_> = fields
             .map(|field| u64::from_str_radix(field.trim_start_matches("0x"), 16).ok())
             .collect::<Option<_>>()?;
-        let &[ref arguments @ .., stack_pointer, instruction] = &words[..] else { return None };
+        let &[ref arguments @ .., stack_pointer, instruction_pointer] = &words[..] else { return None };
 
-        let known = SYSTEM_CALLS.iter().find(|known| known.0 == number);
-        let file = match known.map_or(Subject::None, |known| known.2) {
+        let (mut text, subject) = match SYSTEM_CALLS.iter().find(|&&(known, _, _)| known == number) {
+            Some(&(_, name, subject)) => (name.to_owned(), subject),
+            None => (format!("system call {number}"), Subject::None),
+        };
+        let file = match subject {
             Subject::None => None,
             Subject::Descriptor => {
                 let path =
@@ -107,27 +111,17 @@ impl Blocked {
                 bytes.split(|&byte| byte == 0).next().map(|path| String::from_utf8_lossy(path).into())
             }
         };
-        let mut text = known.map_or_else(|| format!("system call {number}"), |known| known.1.into());
         if let Some(file) = file.filter(|file| !file.is_empty()) {
             text = format!("{text} of {file}");
         }
         let stack = procfs::read_memory(thread.pid, stack_pointer, STACK_BYTES);
         // The kernel does not tell the frame pointer.
-        let registers = [instruction, stack_pointer, 0];
-        Some((
-            text,
-            Snapshot {
-                thread,
-                time_ns: self.first_seen_ns,
-                weight_ns: 0,
-                registers,
-                stack,
-                windows_stack: None,
-            },
-        ))
+        let registers = StartRegisters { instruction_pointer, stack_pointer, frame_pointer: 0 };
+        let time_ns = self.first_seen_ns;
+        Some((text, Snapshot { thread, time_ns, weight_ns: 0, registers, stack, windows_stack: None }))
     }
 
-    /// `None` if it was seen only once.
+    /// Returns `None` if the thread was seen only once.
     pub fn into_wait(self) -> Option<(Wait, Snapshot)> {
         let (text, snapshot) = self.details?;
         let wait = Wait {

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 /// The wake that matters came just before the wait's end, so few have to be kept.
-const MOST_KEPT: usize = 2048;
+const MAX_KEPT: usize = 2048;
 /// Wakes of one channel that come this close together are one burst, of which the first did the waking.
 /// An earlier one that left the thread waiting went to another reader, or was only part of a message.
 const BURST_NS: u64 = 2_000_000;
@@ -18,7 +18,7 @@ pub struct Wake {
     pub pid: u32,
     pub time_ns: u64,
     pub object: Object,
-    /// It is a read, which makes room for a writer.
+    /// The wake is a read, which makes room for a writer.
     pub drains: bool,
 }
 
@@ -33,25 +33,26 @@ pub struct Waiter {
 
 #[derive(Default)]
 pub struct RecentWakes {
-    /// Each with whether it has been found to have woken some thread.
+    /// The flag says whether the wake has already been found to have woken some thread.
     wakes: VecDeque<(Wake, bool)>,
 }
 
 impl RecentWakes {
     pub fn add(&mut self, wake: Wake) {
-        if self.wakes.len() == MOST_KEPT {
+        if self.wakes.len() == MAX_KEPT {
             self.wakes.pop_front();
         }
         self.wakes.push_back((wake, false));
     }
 
+    /// Looks back from the end of the wait for the first wake of the last burst on its channel.
     pub fn waker_of(&mut self, waiter: &Waiter, objects: &mut Objects) -> Option<Wake> {
         let is_memory = |object| matches!(object, Object::Memory { .. });
-        // It takes system calls, so it is not asked until there is a wake to compare it with.
+        // Finding the waiter's channel takes system calls, so that waits until there is a wake to compare it with.
         let mut wanted = None;
         let mut found: Option<usize> = None;
         let mut latest_ns = None;
-        for (place, (wake, was_used)) in self.wakes.iter().enumerate().rev() {
+        for (index, (wake, was_used)) in self.wakes.iter().enumerate().rev() {
             // Threads send in nearly the order of their times.
             if wake.time_ns + BURST_NS < latest_ns.unwrap_or(*waiter.span_ns.start()) {
                 break;
@@ -72,7 +73,7 @@ impl RecentWakes {
             if found.is_some() && *was_used {
                 break;
             }
-            found = Some(place);
+            found = Some(index);
             latest_ns.get_or_insert(wake.time_ns);
             // A writer goes on only after the read that made enough room.
             if waiter.is_writing {

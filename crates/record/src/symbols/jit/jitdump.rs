@@ -3,7 +3,7 @@
 //! After a header come records, each of which starts with its kind, its size and a time. Only those that
 //! load or move code are read.
 
-use super::{Functions, Name};
+use super::functions::{Functions, Name};
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::ops::Range;
@@ -14,7 +14,7 @@ const RECORD_HEADER_BYTES: usize = 16;
 const CODE_LOAD: u32 = 0;
 const CODE_MOVE: u32 = 1;
 /// The machine code that follows a record's name is of no use here.
-const MOST_BODY_BYTES: u64 = 2048;
+const MAX_BODY_BYTES: u64 = 2048;
 
 /// Positions in the body of a record.
 mod field {
@@ -54,7 +54,7 @@ fn add_record(kind: u32, body: &[u8], position: u64, functions: &mut Functions) 
             functions.add(u64_at(body, field::LOAD_ADDRESS)?, u64_at(body, field::LOAD_SIZE)?, name);
         }
     } else if kind == CODE_MOVE {
-        let (_, &name) = functions.0.get(u64_at(body, field::MOVE_FROM)?)?;
+        let name = functions.name_at(u64_at(body, field::MOVE_FROM)?)?;
         functions.add(u64_at(body, field::MOVE_TO)?, u64_at(body, field::MOVE_SIZE)?, name);
     }
     Some(())
@@ -69,7 +69,7 @@ fn read_record(reader: &mut BufReader<&File>, unread: Range<u64>, functions: &mu
     if unread.start + bytes > unread.end {
         return None;
     }
-    let mut body = vec![0; body_bytes.min(MOST_BODY_BYTES) as usize];
+    let mut body = vec![0; body_bytes.min(MAX_BODY_BYTES) as usize];
     reader.read_exact(&mut body).ok()?;
     reader.seek_relative((body_bytes - body.len() as u64) as i64).ok()?;
     add_record(u32_at(&header, 0)?, &body, unread.start + RECORD_HEADER_BYTES as u64, functions);

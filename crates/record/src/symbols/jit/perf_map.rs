@@ -1,6 +1,6 @@
 //! `/tmp/perf-PID.map`: a line for each function, with its start and size in hexadecimal and then its name.
 
-use super::{Functions, Name};
+use super::functions::{Functions, Name};
 use std::io::{BufRead, Read};
 use std::ops::Range;
 
