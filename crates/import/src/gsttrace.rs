@@ -1,4 +1,11 @@
-//! The traces of gst-instruments: records of 512 bytes, as a 64-bit little-endian machine lays them out.
+//! Turns a trace of gst-instruments into a capture of a pipeline.
+//!
+//! The file is its tracer's structures as a 64-bit little-endian machine lays them out, each padded to 512 bytes.
+//! A record says that an element was discovered, that a thread entered or left an element, or that data went
+//! over a link. Elements are known by their addresses, which are used again after an element is freed.
+//!
+//! A capture instead says whose turn it is on each thread. So a stack of elements is kept for each thread, and
+//! the element at its top has the turn.
 
 use framelight_capture::{
     Activity, Element, ElementId, EventKind, Exit, Fact, Link, LinkId, Step, StepKind, ThreadId,
@@ -11,53 +18,104 @@ const RECORD_BYTES: usize = 512;
 const NAME_BYTES: usize = 128;
 /// A trace names no process.
 const PID: u32 = 1;
-/// Far above what a real trace has. With more of any, the rest of the file is left out.
-const MOST_THINGS: usize = 100_000;
-const DEEPEST: usize = u8::MAX as usize;
+/// A real trace has far fewer elements, links and threads. With more of any, the rest of the file is left out.
+const MAX_OF_A_KIND: usize = 100_000;
+const MAX_DEPTH: usize = u8::MAX as usize;
 /// The counts of a list of buffers are left unset, and are then nearly always larger than these.
-const MOST_BUFFERS: u64 = 1 << 16;
-const MOST_BYTES: u64 = 1 << 32;
+const MAX_BUFFERS: u64 = 1 << 16;
+const MAX_BYTES: u64 = 1 << 32;
 
+// The kinds of record.
 const DISCOVERED: u32 = 1;
 const ENTERED: u32 = 2;
 const EXITED: u32 = 3;
 const DATA: u32 = 4;
 
+/// The offsets of the fields that every record has. The modules below have those of each kind.
+mod header {
+    pub const KIND: usize = 0;
+    pub const TIME: usize = 8;
+    pub const PIPELINE: usize = 16;
+    pub const THREAD: usize = 24;
+    /// No kind of record has a field from here on.
+    pub const PADDING: usize = 320;
+}
+
+mod discovered {
+    pub const ELEMENT: usize = 32;
+    pub const NAME: usize = 40;
+    pub const TYPE_NAME: usize = 168;
+    pub const PARENT: usize = 296;
+}
+
+mod entered {
+    pub const CALLER: usize = 32;
+    pub const CALLEE: usize = 40;
+    pub const CALLER_NAME: usize = 48;
+    pub const CALLEE_NAME: usize = 176;
+    pub const CPU_TIME: usize = 304;
+}
+
+mod exited {
+    pub const CALLEE: usize = 32;
+    pub const CPU_TIME: usize = 168;
+}
+
+mod data {
+    pub const FROM: usize = 40;
+    pub const TO: usize = 48;
+    pub const FROM_PAD: usize = 56;
+    pub const TO_PAD: usize = 64;
+    pub const BUFFERS: usize = 72;
+    pub const BYTES: usize = 80;
+}
+
 #[derive(Clone, Copy)]
 struct Record<'a>(&'a [u8; RECORD_BYTES]);
 
 impl Record<'_> {
-    fn number(self, at: usize) -> u64 {
-        self.0[at..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+    fn number(self, offset: usize) -> u64 {
+        self.0[offset..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
     }
 
-    fn kind(self) -> u32 {
-        self.number(0) as u32
-    }
-
-    fn name(self, at: usize) -> String {
-        let field = self.0[at..at + NAME_BYTES].split(|&byte| byte == 0).next();
+    fn name(self, offset: usize) -> String {
+        let field = self.0[offset..offset + NAME_BYTES].split(|&byte| byte == 0).next();
         String::from_utf8_lossy(field.unwrap_or_default()).into_owned()
     }
 
-    /// There is no magic number, but no kind fills its record.
+    fn kind(self) -> u32 {
+        self.number(header::KIND) as u32
+    }
+
+    fn time_ns(self) -> u64 {
+        self.number(header::TIME)
+    }
+
+    /// The format has no magic number, so a record is judged by its kind, its time and its padding.
     fn is_plausible(self) -> bool {
-        let has_time = self.kind() == DISCOVERED || self.number(8) < 1 << 56;
-        (DISCOVERED..=DATA).contains(&self.kind()) && has_time && self.0[320..].iter().all(|&byte| byte == 0)
+        let has_time = self.kind() == DISCOVERED || self.time_ns() < 1 << 56;
+        let is_padded = self.0[header::PADDING..].iter().all(|&byte| byte == 0);
+        (DISCOVERED..=DATA).contains(&self.kind()) && has_time && is_padded
     }
 }
 
 /// `start` is how the file begins.
 pub fn is_trace(start: &[u8]) -> bool {
-    start.first_chunk().map(Record).is_some_and(|first| first.is_plausible() && first.number(16) != 0)
+    let first = start.first_chunk().map(Record);
+    first.is_some_and(|first| first.is_plausible() && first.number(header::PIPELINE) != 0)
+}
+
+#[derive(Clone, Copy)]
+struct ClockReading {
+    time_ns: u64,
+    cpu_ns: u64,
 }
 
 struct Thread {
     out: ThreadWriter,
     /// The caller of the outermost call, and then each element that was entered.
     stack: Vec<Option<ElementId>>,
-    /// The time and the CPU clock of its last record.
-    last: Option<(u64, u64)>,
+    last_reading: Option<ClockReading>,
 }
 
 impl Thread {
@@ -65,17 +123,16 @@ impl Thread {
         writer.event(&mut self.out, EventKind::Step(Step { time_ns, kind }));
     }
 
-    fn read_clock(&mut self, time_ns: u64, cpu_ns: u64, writer: &mut Writer<impl Write>) {
-        let (since_ns, before_ns) = self.last.replace((time_ns, cpu_ns)).unwrap_or((time_ns, cpu_ns));
-        let ns = cpu_ns.saturating_sub(before_ns);
+    /// Writes the CPU time since the thread's last reading.
+    fn write_cpu_time(&mut self, now: ClockReading, writer: &mut Writer<impl Write>) {
+        let last = self.last_reading.replace(now).unwrap_or(now);
+        let ns = now.cpu_ns.saturating_sub(last.cpu_ns);
         // The trace does not tell sleep from waiting for a processor, which seldom takes this much.
-        self.step(
-            time_ns,
-            StepKind::Cpu { ns, slept: ns < time_ns.saturating_sub(since_ns) / 8, own_ns: 0 },
-            writer,
-        );
+        let slept = ns < now.time_ns.saturating_sub(last.time_ns) / 8;
+        self.step(now.time_ns, StepKind::Cpu { ns, slept, own_ns: 0 }, writer);
     }
 
+    /// Gives the turn to the innermost element that is known.
     fn write_turn(&mut self, time_ns: u64, writer: &mut Writer<impl Write>) {
         let turn = self.stack.iter().enumerate().rev().find_map(|(depth, &element)| {
             let activity = if depth == 0 { Activity::Task } else { Activity::Push };
@@ -83,37 +140,94 @@ impl Thread {
         });
         self.step(time_ns, StepKind::Turn(turn), writer);
     }
+
+    fn enter(&mut self, record: Record, graph: &mut Graph, writer: &mut Writer<impl Write>) {
+        let time_ns = record.time_ns();
+        let caller =
+            graph.id(record.number(entered::CALLER), Some(record.name(entered::CALLER_NAME)), writer);
+        let callee =
+            graph.id(record.number(entered::CALLEE), Some(record.name(entered::CALLEE_NAME)), writer);
+        // The time between outermost calls goes to whoever makes the next.
+        if self.stack.len() <= 1 && self.stack != [caller] {
+            self.stack = vec![caller];
+            self.write_turn(self.last_reading.map_or(time_ns, |last| last.time_ns), writer);
+        }
+        self.write_cpu_time(ClockReading { time_ns, cpu_ns: record.number(entered::CPU_TIME) }, writer);
+        self.stack.truncate(MAX_DEPTH);
+        self.stack.push(callee);
+        self.write_turn(time_ns, writer);
+    }
+
+    fn exit(&mut self, record: Record, graph: &mut Graph, writer: &mut Writer<impl Write>) {
+        let time_ns = record.time_ns();
+        let callee = graph.id(record.number(exited::CALLEE), None, writer);
+        self.write_cpu_time(ClockReading { time_ns, cpu_ns: record.number(exited::CPU_TIME) }, writer);
+        if let Some(depth @ 1..) = self.stack.iter().rposition(|&element| element == callee) {
+            self.stack.truncate(depth);
+        }
+        self.write_turn(time_ns, writer);
+    }
+
+    fn transfer(&mut self, record: Record, graph: &mut Graph, writer: &mut Writer<impl Write>) {
+        let time_ns = record.time_ns();
+        let buffers = u64::from(record.number(data::BUFFERS) as u32);
+        let bytes = record.number(data::BYTES);
+        if buffers > MAX_BUFFERS || bytes > MAX_BYTES {
+            let message =
+                "the sizes of some lists of buffers are missing: gst-instruments does not record them";
+            writer.fact(Fact::Missing { message: message.into() });
+            return;
+        }
+        // With no timestamps to go by, each buffer has a key that matches no other.
+        let transfer = Transfer { link: graph.link(record, writer), buffers, bytes, key: time_ns };
+        self.step(time_ns, StepKind::Transfer(transfer), writer);
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct LinkEnds {
+    from: Option<ElementId>,
+    to: Option<ElementId>,
+    from_pad: u64,
+    to_pad: u64,
 }
 
 #[derive(Default)]
 struct Graph {
-    /// By address.
+    /// The key is the element's address.
     elements: HashMap<u64, Element>,
-    /// By its elements and pads.
-    links: HashMap<(Option<ElementId>, Option<ElementId>, u64, u64), LinkId>,
+    links: HashMap<LinkEnds, LinkId>,
 }
 
 impl Graph {
-    /// The element at an address. One of another name is a new one there.
+    /// The element at an address. One of another name is a new one there. An element is written once it has a name.
     fn element(
         &mut self,
         address: u64,
         name: Option<String>,
         writer: &mut Writer<impl Write>,
     ) -> Option<&mut Element> {
-        let is_new = |known: Option<&Element>| {
-            known.is_none_or(|known| {
-                name.as_ref().is_some_and(|name| !known.name.is_empty() && known.name != *name)
-            })
+        let is_new = match (self.elements.get(&address), &name) {
+            (None, _) => true,
+            (Some(known), Some(name)) => !known.name.is_empty() && known.name != *name,
+            (Some(_), None) => false,
         };
-        if address != 0 && is_new(self.elements.get(&address)) {
-            let (id, name) = (writer.next_element_id(), String::new());
-            let new =
-                Element { id, pid: PID, name, factory: None, type_name: None, parent: None, is_bin: false };
+        if address != 0 && is_new {
+            let new = Element {
+                id: writer.next_element_id(),
+                pid: PID,
+                name: String::new(),
+                factory: None,
+                type_name: None,
+                parent: None,
+                is_bin: false,
+            };
             self.elements.insert(address, new);
         }
         let element = self.elements.get_mut(&address)?;
-        if let Some(name) = name.filter(|_| element.name.is_empty()) {
+        if element.name.is_empty()
+            && let Some(name) = name
+        {
             element.name = name;
             writer.fact(Fact::Element(element.clone()));
         }
@@ -130,20 +244,35 @@ impl Graph {
     }
 
     fn discover(&mut self, record: Record, writer: &mut Writer<impl Write>) {
-        let parent = self.element(record.number(296), None, writer).map(|bin| {
+        let mut parent = None;
+        if let Some(bin) = self.element(record.number(discovered::PARENT), None, writer) {
             bin.is_bin = true;
-            bin.clone()
-        });
-        if let Some(element) = self.element(record.number(32), Some(record.name(40)), writer) {
-            (element.type_name, element.parent) = (Some(record.name(168)), parent.as_ref().map(|bin| bin.id));
+            parent = Some(bin.clone());
+        }
+        let name = record.name(discovered::NAME);
+        if let Some(element) = self.element(record.number(discovered::ELEMENT), Some(name), writer) {
+            element.type_name = Some(record.name(discovered::TYPE_NAME));
+            element.parent = parent.as_ref().map(|bin| bin.id);
             writer.fact(Fact::Element(element.clone()));
         }
-        parent.into_iter().filter(|bin| !bin.name.is_empty()).for_each(|bin| writer.fact(Fact::Element(bin)));
+        // The parent is written again, since only now is it known to be a bin.
+        if let Some(bin) = parent
+            && !bin.name.is_empty()
+        {
+            writer.fact(Fact::Element(bin));
+        }
     }
 
     fn link(&mut self, record: Record, writer: &mut Writer<impl Write>) -> LinkId {
-        let [from, to] = [40, 48].map(|at| self.id(record.number(at), None, writer));
-        *self.links.entry((from, to, record.number(56), record.number(64))).or_insert_with(|| {
+        let from = self.id(record.number(data::FROM), None, writer);
+        let to = self.id(record.number(data::TO), None, writer);
+        let ends = LinkEnds {
+            from,
+            to,
+            from_pad: record.number(data::FROM_PAD),
+            to_pad: record.number(data::TO_PAD),
+        };
+        *self.links.entry(ends).or_insert_with(|| {
             let id = writer.next_link_id();
             writer.fact(Fact::Link(Link { id, from, from_pad: None, to, to_pad: None, caps: None }));
             id
@@ -151,75 +280,70 @@ impl Graph {
     }
 }
 
-fn add(record: Record, graph: &mut Graph, thread: &mut Thread, writer: &mut Writer<impl Write>) {
-    let time_ns = record.number(8);
-    match record.kind() {
-        ENTERED => {
-            let [caller, callee] = [(32, 48), (40, 176)]
-                .map(|(address, name)| graph.id(record.number(address), Some(record.name(name)), writer));
-            // The time between outermost calls goes to whoever makes the next.
-            if thread.stack.len() <= 1 && thread.stack != [caller] {
-                thread.stack = vec![caller];
-                thread.write_turn(thread.last.map_or(time_ns, |(since_ns, _)| since_ns), writer);
-            }
-            thread.read_clock(time_ns, record.number(304), writer);
-            thread.stack.truncate(DEEPEST);
-            thread.stack.push(callee);
-        }
-        EXITED => {
-            let callee = graph.id(record.number(32), None, writer);
-            thread.read_clock(time_ns, record.number(168), writer);
-            let entered =
-                thread.stack.iter().rposition(|&element| element == callee).filter(|&depth| depth > 0);
-            entered.into_iter().for_each(|depth| thread.stack.truncate(depth));
-        }
-        _ => {
-            let (buffers, bytes) = (u64::from(record.number(72) as u32), record.number(80));
-            if buffers > MOST_BUFFERS || bytes > MOST_BYTES {
-                let message =
-                    "the sizes of some lists of buffers are missing: gst-instruments does not record them";
-                return writer.fact(Fact::Missing { message: message.into() });
-            }
-            // With no timestamps to go by, each buffer has a key that matches no other.
-            let transfer = Transfer { link: graph.link(record, writer), buffers, bytes, key: time_ns };
-            return thread.step(time_ns, StepKind::Transfer(transfer), writer);
-        }
+#[derive(Default)]
+struct Importer {
+    graph: Graph,
+    /// The key is the address of the thread's `GThread`.
+    threads: HashMap<u64, Thread>,
+    end_ns: u64,
+}
+
+impl Importer {
+    fn is_full(&self) -> bool {
+        self.graph.elements.len().max(self.graph.links.len()).max(self.threads.len()) > MAX_OF_A_KIND
     }
-    thread.write_turn(time_ns, writer);
+
+    fn add(&mut self, record: Record, writer: &mut Writer<impl Write>) {
+        if !record.is_plausible() {
+            writer.fact(Fact::Missing { message: "some records of the trace are damaged".into() });
+            return;
+        }
+        if record.kind() == DISCOVERED {
+            self.graph.discover(record, writer);
+            return;
+        }
+        let id = ThreadId { pid: PID, tid: self.threads.len() as u32 + 1 };
+        let new = || Thread { out: ThreadWriter::new(id), stack: Vec::new(), last_reading: None };
+        let thread = self.threads.entry(record.number(header::THREAD)).or_insert_with(new);
+        match record.kind() {
+            ENTERED => thread.enter(record, &mut self.graph, writer),
+            EXITED => thread.exit(record, &mut self.graph, writer),
+            _ => thread.transfer(record, &mut self.graph, writer),
+        }
+        self.end_ns = self.end_ns.max(record.time_ns());
+    }
+
+    fn finish(mut self, writer: &mut Writer<impl Write>) {
+        for thread in self.threads.values_mut() {
+            thread.stack.clear();
+            thread.write_turn(thread.last_reading.map_or(0, |last| last.time_ns), writer);
+        }
+        writer.fact(Fact::Exit(Exit { pid: PID, time_ns: self.end_ns, status: None, launched: false }));
+    }
 }
 
 pub fn import(mut input: impl Read, out: impl Write) -> io::Result<()> {
     let mut writer = Writer::new(out, Box::new(()))?;
-    let (mut graph, mut threads, mut end_ns) = (Graph::default(), HashMap::new(), 0);
+    let mut importer = Importer::default();
     let mut bytes = Vec::new();
     let damage = loop {
         bytes.clear();
         input.by_ref().take(RECORD_BYTES as u64).read_to_end(&mut bytes)?;
-        match bytes.first_chunk().map(Record) {
-            None => break (!bytes.is_empty()).then_some("the trace is cut short in the middle of a record"),
-            Some(_) if graph.elements.len().max(graph.links.len()).max(threads.len()) > MOST_THINGS => {
-                break Some(
-                    "the rest of the trace is left out: it has over 100,000 elements, links or threads",
-                );
-            }
-            Some(record) if !record.is_plausible() => {
-                writer.fact(Fact::Missing { message: "some records of the trace are damaged".into() })
-            }
-            Some(record) if record.kind() == DISCOVERED => graph.discover(record, &mut writer),
-            Some(record) => {
-                let id = ThreadId { pid: PID, tid: threads.len() as u32 + 1 };
-                let new = || Thread { out: ThreadWriter::new(id), stack: Vec::new(), last: None };
-                add(record, &mut graph, threads.entry(record.number(24)).or_insert_with(new), &mut writer);
-                end_ns = end_ns.max(record.number(8));
-            }
+        if bytes.is_empty() {
+            break None;
         }
+        let Some(record) = bytes.first_chunk().map(Record) else {
+            break Some("the trace is cut short in the middle of a record");
+        };
+        if importer.is_full() {
+            break Some("the rest of the trace is left out: it has over 100,000 elements, links or threads");
+        }
+        importer.add(record, &mut writer);
     };
-    damage.into_iter().for_each(|message| writer.fact(Fact::Missing { message: message.into() }));
-    for thread in threads.values_mut() {
-        thread.stack.clear();
-        thread.write_turn(thread.last.map_or(0, |(time_ns, _)| time_ns), &mut writer);
+    if let Some(message) = damage {
+        writer.fact(Fact::Missing { message: message.into() });
     }
-    writer.fact(Fact::Exit(Exit { pid: PID, time_ns: end_ns, status: None, launched: false }));
+    importer.finish(&mut writer);
     writer.finish().map(drop)
 }
 

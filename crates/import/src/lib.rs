@@ -1,4 +1,8 @@
 //! Reads other tools' files. Each becomes a capture, so every command opens it.
+//!
+//! [`open`] tells a file's format by its content, and converts it to a temporary capture. Any file may be cut short,
+//! damaged or hostile. So each parser bounds its memory and its work, keeps what came before the damage, and notes
+//! in the capture what is missing. [`bugle`] is the exception: its files are settings, and not recordings.
 
 pub mod apitrace;
 pub mod bugle;
@@ -12,7 +16,7 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read};
 use std::path::{Path, PathBuf};
 
-/// Enough to tell any format but a u_trace log.
+/// This much of a file tells any format but a u_trace log.
 const SNIFFED_BYTES: u64 = 1 << 20;
 /// A program's own output may come before a log.
 const SEARCHED_LOG_BYTES: u64 = 256 << 20;

@@ -21,7 +21,7 @@ const ASSUMED: Format = [8, 8, 8, 8, 24, 8, 0, 0];
 /// The attributes that give the members of a `Format`. In EGL, sRGB is a matter of the surface.
 const GLX_FORMAT: [u64; 8] = [8, 9, 10, 11, 12, 13, 100_001, 0x20b2];
 const EGL_FORMAT: [u64; 7] = [0x3024, 0x3023, 0x3022, 0x3021, 0x3025, 0x3026, 0x3031];
-/// These two are GLX's and EGL's.
+/// Each of these has GLX's number for the attribute, and then EGL's.
 const SAMPLE_BUFFERS: [u64; 2] = [100_000, 0x3032];
 const CONFIG_ID: [u64; 2] = [0x8013, 0x3028];
 const GLX_VISUAL_ID: u64 = 0x800b;
@@ -30,7 +30,7 @@ const GLX_SWITCHES: [u64; 4] = [1, 4, 5, 6];
 const EGL_NONE: u64 = 0x3038;
 const EGL_SRGB_COLORSPACE: (u64, u64) = (0x309d, 0x3089);
 /// Beyond so many of a kind, all are forgotten, so that a trace cannot fill the memory with them.
-const MOST_HANDLES: usize = 1 << 16;
+const MAX_HANDLES: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
@@ -43,7 +43,7 @@ enum Key {
 struct Evidence {
     exact: [Option<u32>; 8],
     least: Format,
-    /// It was the best match of a request.
+    /// The config was the best match of a request.
     was_first: bool,
     is_egl: bool,
 }
@@ -97,21 +97,23 @@ fn attributes(list: Option<&Value>, switches: &[u64]) -> Vec<(u64, u64)> {
     let mut words = items.iter().filter_map(|item| item.word(Scalar::U64));
     let mut pairs = Vec::new();
     while let Some(attribute) = words.next().filter(|&word| word != 0 && word != EGL_NONE) {
-        if !switches.contains(&attribute) {
-            pairs.extend(words.next().map(|value| (attribute, value)));
+        if !switches.contains(&attribute)
+            && let Some(value) = words.next()
+        {
+            pairs.push((attribute, value));
         }
     }
     pairs
 }
 
-/// The place in a `Format` of an attribute of either API.
+/// The index in a `Format` of an attribute of either API.
 fn member(attribute: u64) -> Option<usize> {
-    let place = |attributes: &[u64]| attributes.iter().position(|&known| known == attribute);
-    place(&GLX_FORMAT).or_else(|| place(&EGL_FORMAT))
+    let index = |attributes: &[u64]| attributes.iter().position(|&known| known == attribute);
+    index(&GLX_FORMAT).or_else(|| index(&EGL_FORMAT))
 }
 
 impl Configs {
-    /// Of a config's handle, or of an `XVisualInfo`.
+    /// The value is a config's handle, or an `XVisualInfo`.
     fn key(&self, value: &Value) -> Option<Key> {
         let Some(visual) = visual_id(value) else { return word(Some(value)).map(Key::Config) };
         Some(self.visuals.get(&visual).map_or(Key::Visual(visual), |&config| Key::Config(config)))
@@ -126,6 +128,7 @@ impl Configs {
         }
     }
 
+    /// Follows a request for the configs that have at least these attributes.
     fn choose(&mut self, wanted: &[(u64, u64)], matches: Option<&Value>, is_egl: bool) {
         let mut request = Evidence { was_first: true, is_egl, ..Evidence::default() };
         // A negative value is "don't care".
@@ -134,9 +137,9 @@ impl Configs {
                 // Every other attribute is then ignored.
                 return;
             }
-            let place = if SAMPLE_BUFFERS.contains(&attribute) { Some(SAMPLES) } else { member(attribute) };
-            if let Some(place) = place {
-                request.least[place] = request.least[place].max(value as u32);
+            let index = if SAMPLE_BUFFERS.contains(&attribute) { Some(SAMPLES) } else { member(attribute) };
+            if let Some(index) = index {
+                request.least[index] = request.least[index].max(value as u32);
             }
         }
         let matches = match matches {
@@ -150,13 +153,14 @@ impl Configs {
         for (rank, found) in matches.iter().enumerate() {
             let Some(key) = self.key(found) else { continue };
             let known = self.evidence.entry(key).or_default();
-            known.least = std::array::from_fn(|place| known.least[place].max(request.least[place]));
+            known.least = std::array::from_fn(|index| known.least[index].max(request.least[index]));
             known.was_first |= rank == 0;
             known.is_egl = is_egl;
         }
     }
 
-    fn answer(&mut self, call: &Details) -> Option<()> {
+    /// Follows a query of one attribute of a config.
+    fn note_answer(&mut self, call: &Details) -> Option<()> {
         let key = self.key(call.argument(1)?)?;
         let attribute = word(call.argument(2))?;
         // In place of an answer that it did not keep, a trace has the address.
@@ -197,19 +201,23 @@ impl Configs {
     /// Follows a call of GLX or EGL that has returned. Returns the surfaces that it binds, with their formats.
     pub fn follow(&mut self, function: &str, call: &Details) -> Vec<(u64, Format)> {
         let sizes = [self.evidence.len(), self.visuals.len(), self.contexts.len(), self.surfaces.len()];
-        if sizes.iter().any(|&size| size > MOST_HANDLES) {
+        if sizes.iter().any(|&size| size > MAX_HANDLES) {
             *self = Self::default();
         }
         let result = word(call.result.as_ref()).unwrap_or(0);
-        let argument = |place| word(call.argument(place)).unwrap_or(0);
-        let wanted = |place, switches| attributes(call.argument(place), switches);
+        let argument = |index| word(call.argument(index)).unwrap_or(0);
+        let wanted = |index, switches| attributes(call.argument(index), switches);
         let creates = Purpose::of(function).creates;
         match function.trim_end_matches("SGIX") {
             "glXChooseVisual" => self.choose(&wanted(2, &GLX_SWITCHES), call.result.as_ref(), false),
             "glXChooseFBConfig" => self.choose(&wanted(2, &[]), call.result.as_ref(), false),
             "eglChooseConfig" if result != 0 => self.choose(&wanted(1, &[]), call.argument(2), true),
-            "glXGetConfig" | "glXGetFBConfigAttrib" if result == 0 => _ = self.answer(call),
-            "eglGetConfigAttrib" if result != 0 => _ = self.answer(call),
+            "glXGetConfig" | "glXGetFBConfigAttrib" if result == 0 => {
+                self.note_answer(call);
+            }
+            "eglGetConfigAttrib" if result != 0 => {
+                self.note_answer(call);
+            }
             "glXGetVisualFromFBConfig" => {
                 if let Some(visual) = call.result.as_ref().and_then(visual_id) {
                     self.link(visual, argument(1));

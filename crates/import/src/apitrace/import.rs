@@ -1,13 +1,19 @@
 //! Turns a trace into a capture with the same call numbers.
+//!
+//! A trace has one event for a call's entry and one for its return, and other threads' calls may come between
+//! them. A call is written most compactly when it is written whole, so the latest entry is held back. If the next
+//! event is its return, as it nearly always is, the call is written whole. Otherwise it is written as an open
+//! call, and closed when its return comes.
 
 use super::configs::Configs;
-use super::parse::{Details, Event, Function, Parser, Value};
-use super::rows::{Shape, put_attachment, put_scalar};
-use super::{VERSION, container};
-use framelight_api::{Hook, added};
+use super::container;
+use super::format::VERSION;
+use super::parse::{Details, Event, Function, Parser};
+use super::rows::{put_attachment, put_scalar};
+use super::signatures::{Declared, FrameEnd, Signatures};
+use framelight_api::added;
 use framelight_capture::{
-    ApiName, EventKind, Fact, Form, FunctionId, OpenCall, Param, Process, Recording, Row, Signature,
-    ThreadId, ThreadWriter, Vocabulary, Writer,
+    ApiName, EventKind, Fact, OpenCall, Process, Recording, Row, Signature, ThreadId, ThreadWriter, Writer,
 };
 use framelight_vocabulary::ApiVocabulary;
 use rustc_hash::FxHashMap;
@@ -16,196 +22,168 @@ use std::rc::Rc;
 
 /// A trace names no process.
 const PID: u32 = 1;
-/// It has no times either. Its calls are spaced by this, only to put them in order.
+/// A trace has no times either. Its calls are spaced by this, only to put them in order.
 const SPACING_NS: u64 = 1000;
-const MOST_THREADS: usize = 16_384;
+const MAX_THREADS: usize = 16_384;
 
 /// Whether the file begins as a trace does. One of a later version counts, so that it can be named.
 pub fn is_trace(start: &[u8]) -> bool {
-    let has_magic =
-        start.starts_with(b"at") && start.get(2..6).is_some_and(|length| length[3] == 0 && length[2] < 0x20);
-    let begins_well = |mut parser: Parser<_>| {
-        // A long first call may be cut off by the end of `start`.
-        let first = parser.event(&mut |_| Ok(Vec::new()));
-        parser.version <= VERSION
-            && (matches!(first, Ok(Some(Event::Enter { .. }))) || !parser.properties.is_empty())
-    };
-    has_magic || container::open(start).and_then(Parser::new).is_ok_and(begins_well)
+    // Snappy's magic is only two letters, so the length of the first block must be plausible too.
+    if matches!(start, [b'a', b't', _, _, ..0x20, 0, ..]) {
+        return true;
+    }
+    let Ok(mut parser) = container::open(start).and_then(Parser::new) else { return false };
+    // A long first call may be cut off by the end of `start`.
+    let begins_with_call = matches!(parser.event(&mut |_| Ok(Vec::new())), Ok(Some(Event::Enter { .. })));
+    parser.version <= VERSION && (begins_with_call || !parser.properties.is_empty())
 }
 
-/// A function, whether its call is fake, and what stands in for each parameter and for the result
-/// where the API's table has nothing that fits.
-type Variant = (u64, bool, Vec<Option<Shape>>);
-
-struct Known {
-    id: FunctionId,
-    signature: Signature,
-    /// The parameter that is its surface, or none, if it ends a frame.
-    presents: Option<Option<u8>>,
-}
-
-struct Entered {
+struct Call {
     thread: u64,
     function: Rc<Function>,
     details: Details,
 }
 
-struct Importer<W> {
-    writer: Writer<W>,
-    vocabulary: ApiVocabulary,
-    standard: FxHashMap<u64, Rc<Option<Signature>>>,
-    variants: FxHashMap<Variant, Rc<Known>>,
-    threads: FxHashMap<u64, ThreadWriter>,
-    /// The latest call, held back in the hope that it returns before another begins.
-    latest: Option<Entered>,
-    /// By number.
-    open: FxHashMap<u64, (u64, Rc<Known>, OpenCall)>,
-    configs: Configs,
-    /// Those of the open calls that are the window system's, by number.
-    open_window_calls: FxHashMap<u64, Entered>,
+/// A call whose entry has been written, and whose return has not come.
+struct Unreturned {
+    thread: u64,
+    declared: Rc<Declared>,
+    open: OpenCall,
 }
 
-fn outputs(signature: &Signature, details: &Details, writer: &mut Writer<impl Write>) -> Vec<u8> {
+struct Importer<W> {
+    writer: Writer<W>,
+    signatures: Signatures,
+    threads: FxHashMap<u64, ThreadWriter>,
+    /// The latest call, which is held back in the hope that it returns before another begins.
+    latest: Option<Call>,
+    /// The key is the call's number.
+    unreturned: FxHashMap<u64, Unreturned>,
+    /// The unreturned calls of GLX and EGL are also kept whole, since `configs` needs their arguments.
+    unreturned_window_calls: FxHashMap<u64, Call>,
+    configs: Configs,
+}
+
+fn encode_inputs(signature: &Signature, details: &Details, writer: &mut Writer<impl Write>) -> Vec<u8> {
+    let mut out = Vec::new();
+    for (index, param) in signature.params.iter().enumerate() {
+        put_scalar(&mut out, param, details.argument(index));
+    }
+    for (index, param) in signature.params.iter().enumerate().filter(|(_, param)| !param.output) {
+        put_attachment(&mut out, param, details.argument(index), writer);
+    }
+    out
+}
+
+fn encode_outputs(signature: &Signature, details: &Details, writer: &mut Writer<impl Write>) -> Vec<u8> {
     let mut out = Vec::new();
     if let Some(result) = &signature.result {
         put_scalar(&mut out, result, details.result.as_ref());
         put_attachment(&mut out, result, details.result.as_ref(), writer);
     }
-    for (place, param) in signature.params.iter().enumerate().filter(|(_, param)| param.output) {
-        put_attachment(&mut out, param, details.argument(place), writer);
+    for (index, param) in signature.params.iter().enumerate().filter(|(_, param)| param.output) {
+        put_attachment(&mut out, param, details.argument(index), writer);
     }
     out
 }
 
-impl Details {
-    pub(super) fn argument(&self, place: usize) -> Option<&Value> {
-        self.arguments.get(place)?.as_ref()
-    }
-
-    /// Adds what the call's return gave.
-    fn complete(&mut self, late: Details) {
-        self.arguments.resize(self.arguments.len().max(late.arguments.len()), None);
-        for (known, late) in self.arguments.iter_mut().zip(late.arguments) {
-            if late.is_some() {
-                *known = late;
-            }
-        }
-        self.result = late.result;
-        self.is_fake |= late.is_fake;
-    }
+fn present_event(frame_end: FrameEnd, signature: &Signature, inputs: &[u8]) -> EventKind {
+    let row = Row { inputs, outputs: &[] };
+    let surface = frame_end.surface_param.and_then(|index| row.scalar(signature, index.into())?.whole());
+    EventKind::Present { surface: surface.unwrap_or(0) }
 }
 
 impl<W: Write> Importer<W> {
-    fn known(&mut self, Entered { function, details, .. }: &Entered) -> io::Result<Rc<Known>> {
-        let number = || framelight_api::number_of(&function.name);
-        let standard = self.standard.entry(function.id).or_insert_with(|| {
-            let signature = number().and_then(|number| self.vocabulary.signature(number as u16));
-            signature.filter(|signature| signature.params.len() == function.params.len()).into()
-        });
-        let standard = (**standard).as_ref();
-        let shape = |param: Option<&Param>, value: Option<&Value>| match (param, value) {
-            (Some(param), Some(value)) => (!value.fits(param.form)).then(|| value.shape()),
-            (None, value) => value.map(Value::shape),
-            (Some(_), None) => None,
-        };
-        let params = (0..function.params.len())
-            .map(|place| shape(standard.map(|known| &known.params[place]), details.argument(place)));
-        let mut shapes: Vec<_> = params
-            .chain([shape(standard.and_then(|known| known.result.as_ref()), details.result.as_ref())])
-            .collect();
-        if shapes.iter().all(Option::is_none) {
-            shapes = Vec::new();
-        }
-        let variant = (function.id, details.is_fake, shapes);
-        if let Some(known) = self.variants.get(&variant) {
-            return Ok(known.clone());
-        }
-
-        let unknown = || {
-            let params = function
-                .params
-                .iter()
-                .map(|name| Param::plain(name, framelight_capture::Scalar::U8, Form::Text));
-            Signature {
-                name: function.name.clone(),
-                api: ApiName::Other("other".into()),
-                params: params.collect(),
-                result: None,
-            }
-        };
-        let mut signature = standard.cloned().unwrap_or_else(unknown);
-        for (param, shape) in signature.params.iter_mut().zip(&variant.2) {
-            shape.inspect(|shape| *param = shape.param(&param.name));
-        }
-        signature.result =
-            variant.2.last().copied().flatten().map(|shape| shape.param("result")).or(signature.result);
-        if details.is_fake {
-            signature.api = ApiName::Added;
-        }
-        let hook = standard.and(number()).and_then(framelight_api::function).map(|function| function.hook);
-        let presents = match hook {
-            Some(Hook::Present { surface }) => Some(surface),
-            None if framelight_api::by_name::ends_frame(&function.name) => Some(None),
-            _ => None,
-        };
-        let id = self
-            .writer
-            .declare(signature.clone())
-            .ok_or_else(|| io::Error::other("it has too many functions"))?;
-        Ok(self.variants.entry(variant).or_insert(Known { id, signature, presents }.into()).clone())
+    fn new(out: W) -> io::Result<Self> {
+        let vocabulary = ApiVocabulary::default();
+        Ok(Self {
+            writer: Writer::new(out, Box::new(vocabulary.clone()))?,
+            signatures: Signatures::new(vocabulary),
+            threads: FxHashMap::default(),
+            latest: None,
+            unreturned: FxHashMap::default(),
+            unreturned_window_calls: FxHashMap::default(),
+            configs: Configs::default(),
+        })
     }
 
-    fn write(&mut self, call: Entered, has_returned: bool) -> io::Result<()> {
-        let (known, details, number) = (self.known(&call)?, &call.details, self.writer.calls());
-        let (signature, time_ns, mut inputs) = (&known.signature, number * SPACING_NS, Vec::new());
-        signature
-            .params
-            .iter()
-            .enumerate()
-            .for_each(|(place, param)| put_scalar(&mut inputs, param, details.argument(place)));
-        for (place, param) in signature.params.iter().enumerate().filter(|(_, param)| !param.output) {
-            put_attachment(&mut inputs, param, details.argument(place), &mut self.writer);
+    fn read(&mut self, parser: &mut Parser<impl BufRead>) -> io::Result<()> {
+        while let Some(event) = parser.event(&mut |blob| self.writer.store(blob))? {
+            match event {
+                Event::Enter { thread, function, details } => {
+                    if let Some(earlier) = self.latest.replace(Call { thread, function, details }) {
+                        self.write(earlier, false)?;
+                    }
+                }
+                Event::Leave { call, details } => self.leave(call, details)?,
+            }
         }
-        if self.threads.len().max(self.open.len()) > MOST_THREADS {
+        Ok(())
+    }
+
+    fn leave(&mut self, number: u64, details: Details) -> io::Result<()> {
+        // The call that is held back has the next number.
+        if number == self.writer.calls()
+            && let Some(mut latest) = self.latest.take()
+        {
+            latest.details.complete(details);
+            return self.write(latest, true);
+        }
+        self.close(number, Some(&details))
+            .ok_or_else(|| io::Error::other("a call returns that never began"))?;
+        if let Some(mut call) = self.unreturned_window_calls.remove(&number) {
+            call.details.complete(details);
+            self.follow_configs(&call);
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, call: Call, has_returned: bool) -> io::Result<()> {
+        let declared = self.signatures.for_call(&call.function, &call.details, &mut self.writer)?;
+        let signature = &declared.signature;
+        let number = self.writer.calls();
+        let time_ns = number * SPACING_NS;
+        let inputs = encode_inputs(signature, &call.details, &mut self.writer);
+        if self.threads.len().max(self.unreturned.len()) > MAX_THREADS {
             return Err(io::Error::other(format!(
-                "it has over {MOST_THREADS} threads, or calls that have not returned"
+                "it has over {MAX_THREADS} threads, or calls that have not returned"
             )));
         }
         let id = ThreadId { pid: PID, tid: (call.thread as u32).wrapping_add(1) };
         let thread = self.threads.entry(call.thread).or_insert_with(|| ThreadWriter::new(id));
-        let outputs = has_returned.then(|| outputs(signature, details, &mut self.writer));
-        let surface =
-            |place: u8| Row { inputs: &inputs, outputs: &[] }.scalar(signature, place.into())?.whole();
-        let boundary =
-            known.presents.map(|place| EventKind::Present { surface: place.and_then(surface).unwrap_or(0) });
-        match (outputs, boundary) {
-            (Some(outputs), None) => self.writer.call(
-                thread,
-                known.id,
-                time_ns,
-                time_ns,
-                Row { inputs: &inputs, outputs: &outputs },
-            ),
-            (outputs, boundary) => {
-                let open = self.writer.open(thread, known.id, time_ns, &inputs, boundary);
-                match outputs {
-                    Some(outputs) => self.writer.close(thread, open, Some((time_ns, &outputs))),
-                    None => _ = self.open.insert(number, (call.thread, known.clone(), open)),
-                }
+        let present = declared.ends_frame.map(|frame_end| present_event(frame_end, signature, &inputs));
+        if has_returned {
+            let outputs = encode_outputs(signature, &call.details, &mut self.writer);
+            if present.is_some() {
+                // The end of a frame is an event between the call's entry and its return.
+                let open = self.writer.open(thread, declared.id, time_ns, &inputs, present);
+                self.writer.close(thread, open, Some((time_ns, &outputs)));
+            } else {
+                self.writer.call(
+                    thread,
+                    declared.id,
+                    time_ns,
+                    time_ns,
+                    Row { inputs: &inputs, outputs: &outputs },
+                );
             }
+        } else {
+            let open = self.writer.open(thread, declared.id, time_ns, &inputs, present);
+            self.unreturned
+                .insert(number, Unreturned { thread: call.thread, declared: declared.clone(), open });
         }
         if matches!(signature.api, ApiName::Glx | ApiName::Egl) {
             if has_returned {
                 self.follow_configs(&call);
             } else {
-                self.open_window_calls.insert(number, call);
+                self.unreturned_window_calls.insert(number, call);
             }
         }
         Ok(())
     }
 
     /// After a call that binds surfaces, adds their formats. Their sizes are unknown, and given as 0.
-    fn follow_configs(&mut self, call: &Entered) {
+    fn follow_configs(&mut self, call: &Call) {
         for (surface, format) in self.configs.follow(&call.function.name, &call.details) {
             let words = [surface, 0, 0].into_iter().chain(format.map(u64::from));
             let inputs: Vec<_> = words.flat_map(u64::to_le_bytes).collect();
@@ -217,43 +195,26 @@ impl<W: Write> Importer<W> {
         }
     }
 
+    /// Closes an open call. With no `details` it never returned. Gives `None` if there is no such call.
     fn close(&mut self, number: u64, details: Option<&Details>) -> Option<()> {
-        let (thread, known, open) = self.open.remove(&number)?;
-        let outputs = details.map(|details| outputs(&known.signature, details, &mut self.writer));
-        self.writer.close(
-            self.threads.get_mut(&thread)?,
-            open,
-            outputs.as_deref().map(|outputs| (number * SPACING_NS, outputs)),
-        );
+        let Unreturned { thread, declared, open } = self.unreturned.remove(&number)?;
+        let outputs = details.map(|details| encode_outputs(&declared.signature, details, &mut self.writer));
+        let returned = outputs.as_deref().map(|outputs| (number * SPACING_NS, outputs));
+        self.writer.close(self.threads.get_mut(&thread)?, open, returned);
         Some(())
     }
 
-    fn read(&mut self, parser: &mut Parser<impl BufRead>) -> io::Result<()> {
-        while let Some(event) = parser.event(&mut |blob| self.writer.store(blob))? {
-            match event {
-                Event::Enter { thread, function, details } => self
-                    .latest
-                    .replace(Entered { thread, function, details })
-                    .map_or(Ok(()), |earlier| self.write(earlier, false))?,
-                Event::Leave { call, details } => {
-                    match self.latest.take_if(|_| call == self.writer.calls()) {
-                        Some(mut latest) => {
-                            latest.details.complete(details);
-                            self.write(latest, true)?;
-                        }
-                        None => {
-                            self.close(call, Some(&details))
-                                .ok_or_else(|| io::Error::other("a call returns that never began"))?;
-                            if let Some(mut entered) = self.open_window_calls.remove(&call) {
-                                entered.details.complete(details);
-                                self.follow_configs(&entered);
-                            }
-                        }
-                    }
-                }
-            }
+    /// Writes the calls that had not returned when the trace ended.
+    fn abandon_unreturned(&mut self) -> io::Result<()> {
+        let outcome = match self.latest.take() {
+            Some(last) => self.write(last, false),
+            None => Ok(()),
+        };
+        let numbers: Vec<_> = self.unreturned.keys().copied().collect();
+        for number in numbers {
+            self.close(number, None);
         }
-        Ok(())
+        outcome
     }
 }
 
@@ -269,43 +230,16 @@ pub fn import(input: impl BufRead, out: impl Write) -> io::Result<()> {
             parser.version
         )));
     }
-    let (standard, variants, threads, open) = Default::default();
-    let vocabulary = ApiVocabulary::default();
-    let writer = Writer::new(out, Box::new(vocabulary.clone()))?;
-    let mut importer = Importer {
-        writer,
-        vocabulary,
-        standard,
-        variants,
-        threads,
-        latest: None,
-        open,
-        configs: Configs::default(),
-        open_window_calls: FxHashMap::default(),
-    };
-    let property = |name| {
-        parser
-            .properties
-            .iter()
-            .find(|(known, _)| known == name)
-            .map(|(_, value)| String::from_utf8_lossy(value).into_owned())
-    };
-    let command: Vec<_> = property("process.name").into_iter().collect();
+    let mut importer = Importer::new(out)?;
+    let command: Vec<_> = parser.property("process.name").into_iter().collect();
     let recording =
         Recording { command: command.clone(), replayable: true, untimed: true, ..Recording::default() };
     importer.writer.fact(Fact::Recording(recording));
     importer.writer.fact(Fact::Process(Process { pid: PID, command }));
 
     let read = importer.read(&mut parser);
-    let outcome = importer.latest.take().map_or(Ok(()), |last| importer.write(last, false));
-    importer
-        .open
-        .keys()
-        .copied()
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|number| _ = importer.close(number, None));
-    if let Err(cause) = read.and(outcome) {
+    let abandoned = importer.abandon_unreturned();
+    if let Err(cause) = read.and(abandoned) {
         let harm = if cause.kind() == ErrorKind::UnexpectedEof {
             "cut short".into()
         } else {

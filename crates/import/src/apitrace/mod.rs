@@ -1,47 +1,17 @@
-//! The files of apitrace.
+//! Reads apitrace's files.
+//!
+//! `container` takes the compression off, and `parse` reads the stream inside as events. `import` pairs each
+//! call's entry with its return and writes it, with a signature from `signatures` and bytes from `rows`.
+//! `configs` works out the formats of windows, which replay needs and a trace does not state.
 
 mod configs;
 mod container;
+mod format;
 mod import;
 mod parse;
 mod rows;
+mod signatures;
 
 pub use container::SNAPPY;
+pub use format::{VERSION, detail, event, tag};
 pub use import::{import, is_trace};
-
-/// The newest version of the stream, which is the one that is written.
-pub const VERSION: u64 = 6;
-
-pub mod event {
-    pub const ENTER: u8 = 0;
-    pub const LEAVE: u8 = 1;
-}
-
-pub mod detail {
-    pub const END: u8 = 0;
-    pub const ARGUMENT: u8 = 1;
-    pub const RESULT: u8 = 2;
-    pub const THREAD: u8 = 3;
-    pub const BACKTRACE: u8 = 4;
-    pub const FLAGS: u8 = 5;
-    pub const IS_FAKE: u64 = 1;
-}
-
-pub mod tag {
-    pub const NULL: u8 = 0;
-    pub const FALSE: u8 = 1;
-    pub const TRUE: u8 = 2;
-    pub const NEGATIVE: u8 = 3;
-    pub const UNSIGNED: u8 = 4;
-    pub const SINGLE: u8 = 5;
-    pub const DOUBLE: u8 = 6;
-    pub const TEXT: u8 = 7;
-    pub const BLOB: u8 = 8;
-    pub const ENUM: u8 = 9;
-    pub const MASK: u8 = 10;
-    pub const ARRAY: u8 = 11;
-    pub const STRUCT: u8 = 12;
-    pub const POINTER: u8 = 13;
-    pub const TWO_FORMS: u8 = 14;
-    pub const WIDE_TEXT: u8 = 15;
-}

@@ -3,15 +3,15 @@
 use super::parse::Value;
 use framelight_capture::{Form, Meaning, Param, Scalar, Writer};
 use framelight_wire::attachment::{self, Attachment, INLINE_ARRAY_BYTES};
-use std::fmt::Write as _;
 use std::io::Write;
 
-/// Longer texts are stored apart, and longer descriptions are cut.
+/// A longer text is stored apart from its call.
 const INLINE_TEXT_BYTES: usize = 1 << 20;
+/// The text that stands for an array or a structure is cut after this many bytes.
 const LONGEST_DESCRIPTION: usize = 4096;
 
 impl Value {
-    /// Its bits as a scalar of this type, if it is one number.
+    /// The value's bits as a scalar of this type, if it is one number.
     pub fn word(&self, scalar: Scalar) -> Option<u64> {
         let (integer, float) = match *self {
             Self::Null => (0, 0.0),
@@ -49,7 +49,7 @@ impl Value {
         }
     }
 
-    /// A parameter for it, where the API's table has none that fits.
+    /// The kind of parameter for the value, where the API's table has none that fits.
     pub fn shape(&self) -> Shape {
         match self {
             Self::Null | Self::Pointer(_) => Shape::Address,
@@ -61,41 +61,48 @@ impl Value {
     }
 
     fn describe(&self, out: &mut String) {
-        let mut list = |items: &[Value], names: &[String]| {
-            out.push('{');
-            for (place, item) in items.iter().enumerate() {
-                if out.len() > LONGEST_DESCRIPTION {
-                    out.push('…');
-                    break;
-                }
-                out.push_str(if place == 0 { "" } else { ", " });
-                out.extend(names.get(place).map(|name| format!("{name} = ")));
-                item.describe(out);
-            }
-            out.write_char('}')
-        };
-        let _ = match self {
-            Self::Array(items) => list(items, &[]),
-            Self::Struct(names, items) => list(items, names),
-            Self::Null => out.write_str("NULL"),
-            Self::Boolean(truth) => write!(out, "{truth}"),
-            Self::Integer(integer) => write!(out, "{integer}"),
-            Self::Single(float) => write!(out, "{float:?}"),
-            Self::Double(float) => write!(out, "{float:?}"),
-            Self::Pointer(address) => write!(out, "{address:#x}"),
-            Self::Text(text) => out.write_str(&String::from_utf8_lossy(text)),
-            Self::Blob(_) | Self::Stored(_) => out.write_str("blob"),
-        };
+        match self {
+            Self::Array(items) => describe_list(items, &[], out),
+            Self::Struct(names, items) => describe_list(items, names, out),
+            Self::Null => out.push_str("NULL"),
+            Self::Boolean(truth) => out.push_str(&truth.to_string()),
+            Self::Integer(integer) => out.push_str(&integer.to_string()),
+            Self::Single(float) => out.push_str(&format!("{float:?}")),
+            Self::Double(float) => out.push_str(&format!("{float:?}")),
+            Self::Pointer(address) => out.push_str(&format!("{address:#x}")),
+            Self::Text(text) => out.push_str(&String::from_utf8_lossy(text)),
+            Self::Blob(_) | Self::Stored(_) => out.push_str("blob"),
+        }
     }
 }
 
+fn describe_list(items: &[Value], names: &[String], out: &mut String) {
+    out.push('{');
+    for (index, item) in items.iter().enumerate() {
+        if out.len() > LONGEST_DESCRIPTION {
+            out.push('…');
+            break;
+        }
+        if index > 0 {
+            out.push_str(", ");
+        }
+        if let Some(name) = names.get(index) {
+            out.push_str(name);
+            out.push_str(" = ");
+        }
+        item.describe(out);
+    }
+    out.push('}');
+}
+
+/// The kind of parameter that can hold a value.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shape {
     Address,
     Integer,
     Float,
     Bytes,
-    /// As text.
+    /// The value is turned into text.
     Described,
 }
 
@@ -114,9 +121,8 @@ impl Shape {
 }
 
 fn put_word(out: &mut Vec<u8>, scalar: Scalar, value: Option<&Value>) {
-    out.extend_from_slice(
-        &value.and_then(|value| value.word(scalar)).unwrap_or(0).to_le_bytes()[..scalar.bytes()],
-    );
+    let word = value.and_then(|value| value.word(scalar)).unwrap_or(0);
+    out.extend_from_slice(&word.to_le_bytes()[..scalar.bytes()]);
 }
 
 /// A pointer whose memory the trace holds has no address there, and gets 0.
@@ -124,6 +130,13 @@ pub fn put_scalar(out: &mut Vec<u8>, param: &Param, value: Option<&Value>) {
     put_word(out, param.passed(), value);
 }
 
+fn put_words(out: &mut Vec<u8>, scalar: Scalar, items: &[Value]) {
+    for item in items {
+        put_word(out, scalar, Some(item));
+    }
+}
+
+/// What a pointer parameter pointed to, as it would have been in memory.
 fn memory(param: &Param, value: &Value) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
     match (value, param.form) {
@@ -134,41 +147,47 @@ fn memory(param: &Param, value: &Value) -> Option<Vec<u8>> {
             bytes = text.into();
         }
         (Value::Array(items), Form::Texts) => {
-            items.iter().for_each(|item| bytes.extend(item.bytes().unwrap_or_default().iter().chain(&[0])))
+            for item in items {
+                bytes.extend_from_slice(item.bytes().unwrap_or_default());
+                bytes.push(0);
+            }
         }
-        (Value::Array(items), Form::Array) => {
-            items.iter().for_each(|item| put_word(&mut bytes, param.scalar, Some(item)))
-        }
-        // The indices of several draws: their addresses, and then those that are in memory.
+        (Value::Array(items), Form::Array) => put_words(&mut bytes, param.scalar, items),
+        // For the indices of several draws, the addresses come first, and then the indices that are in memory.
         (Value::Array(items), _) if param.name == "indices" => {
-            items.iter().for_each(|item| put_word(&mut bytes, Scalar::U64, Some(item)));
+            put_words(&mut bytes, Scalar::U64, items);
             bytes.extend(items.iter().filter_map(Value::bytes).flatten());
         }
-        (Value::Array(items), _) => {
-            items.iter().for_each(|item| put_word(&mut bytes, Scalar::U8, Some(item)))
-        }
+        (Value::Array(items), _) => put_words(&mut bytes, Scalar::U8, items),
         _ => return None,
     }
     Some(bytes)
 }
 
+/// Adds what a pointer parameter pointed to. A plain value has no attachment.
 pub fn put_attachment(
     out: &mut Vec<u8>,
     param: &Param,
     value: Option<&Value>,
     writer: &mut Writer<impl Write>,
 ) {
-    let inline_bytes =
-        if matches!(param.form, Form::Text | Form::Texts) { INLINE_TEXT_BYTES } else { INLINE_ARRAY_BYTES };
-    match (value, value.and_then(|value| memory(param, value))) {
-        _ if param.form == Form::Value => {}
-        (Some(Value::Stored(attachment)), _) => out.extend(attachment),
-        (_, Some(bytes)) if bytes.len() > inline_bytes => {
-            out.extend(writer.store(&bytes[..]).unwrap_or(attachment::UNKNOWN.into()))
+    let inline_bytes = match param.form {
+        Form::Value => return,
+        Form::Text | Form::Texts => INLINE_TEXT_BYTES,
+        _ => INLINE_ARRAY_BYTES,
+    };
+    if let Some(Value::Stored(attachment)) = value {
+        out.extend(attachment);
+        return;
+    }
+    match value.and_then(|value| memory(param, value)) {
+        Some(bytes) if bytes.len() > inline_bytes => {
+            out.extend(writer.store(&bytes[..]).unwrap_or(attachment::UNKNOWN.into()));
         }
-        (_, Some(bytes)) => {
-            out.extend(Attachment::header(bytes.len() as u64, bytes.len() as u32).iter().chain(&bytes))
+        Some(bytes) => {
+            out.extend(Attachment::header(bytes.len() as u64, bytes.len() as u32));
+            out.extend(bytes);
         }
-        (_, None) => out.extend(attachment::UNKNOWN),
+        None => out.extend(attachment::UNKNOWN),
     }
 }

@@ -1,44 +1,96 @@
 //! The filtersets that exist, and the options that each takes.
 
 use super::key::Key;
-use super::syntax::{self, Parsed, Placed, WrittenSet};
+use super::syntax::{self, Parsed, Word, WrittenOption, WrittenSet};
 use framelight_formulas::{Mistake, Place, Text, suggest};
 
 #[derive(Clone, Copy)]
 enum Type {
-    Words,
+    AnyText,
     Switch,
     Whole,
     Number,
     Keystroke,
-    /// One of these, perhaps after a `!`. The value is its bit, negative after that mark.
+    /// The text is one of these names, perhaps after a `!`. The value is the name's bit, and negative after a `!`.
     Bit(&'static [&'static str]),
 }
 use Type::*;
 
-#[rustfmt::skip]
+/// Each filterset, with the name and the type of each of its options.
 const KNOWN: [(&str, &[(&str, Type)]); 19] = [
-    ("stats_basic", &[]), ("stats_calls", &[]), ("stats_calltimes", &[]), ("stats_primitives", &[]), ("stats_fragments", &[]),
-    ("trace", &[]), ("error", &[]), ("showerror", &[]), ("checks", &[]), ("showextensions", &[]), ("wireframe", &[]), ("frontbuffer", &[]),
-    ("logstats", &[("show", Words)]),
-    ("showstats", &[("show", Words), ("graph", Words), ("time", Number), ("key_accumulate", Keystroke), ("key_noaccumulate", Keystroke)]),
-    ("log", &[("filename", Words), ("flush", Switch), ("format", Words), ("file_level", Whole), ("stderr_level", Whole), ("stdout_level", Whole)]),
+    ("stats_basic", &[]),
+    ("stats_calls", &[]),
+    ("stats_calltimes", &[]),
+    ("stats_primitives", &[]),
+    ("stats_fragments", &[]),
+    ("trace", &[]),
+    ("error", &[]),
+    ("showerror", &[]),
+    ("checks", &[]),
+    ("showextensions", &[]),
+    ("wireframe", &[]),
+    ("frontbuffer", &[]),
+    ("logstats", &[("show", AnyText)]),
+    (
+        "showstats",
+        &[
+            ("show", AnyText),
+            ("graph", AnyText),
+            ("time", Number),
+            ("key_accumulate", Keystroke),
+            ("key_noaccumulate", Keystroke),
+        ],
+    ),
+    (
+        "log",
+        &[
+            ("filename", AnyText),
+            ("flush", Switch),
+            ("format", AnyText),
+            ("file_level", Whole),
+            ("stderr_level", Whole),
+            ("stdout_level", Whole),
+        ],
+    ),
     ("logdebug", &[("sync", Switch)]),
-    ("extoverride", &[("disable", Words), ("enable", Words), ("version", Number)]),
-    ("contextattribs", &[
-        ("major", Whole), ("minor", Whole), ("flag", Bit(&["debug", "forward", "robust"])), ("profile", Bit(&["core", "compatibility", "es2"])),
-    ]),
-    ("screenshot", &[
-        ("filename", Words), ("key_screenshot", Keystroke), ("video", Switch), ("codec", Words), ("bitrate", Whole), ("allframes", Switch), ("lag", Whole),
-    ]),
+    ("extoverride", &[("disable", AnyText), ("enable", AnyText), ("version", Number)]),
+    (
+        "contextattribs",
+        &[
+            ("major", Whole),
+            ("minor", Whole),
+            ("flag", Bit(&["debug", "forward", "robust"])),
+            ("profile", Bit(&["core", "compatibility", "es2"])),
+        ],
+    ),
+    (
+        "screenshot",
+        &[
+            ("filename", AnyText),
+            ("key_screenshot", Keystroke),
+            ("video", Switch),
+            ("codec", AnyText),
+            ("bitrate", Whole),
+            ("allframes", Switch),
+            ("lag", Whole),
+        ],
+    ),
 ];
 
-/// Those that buGLe loads by itself.
-#[rustfmt::skip]
+/// buGLe loads these filtersets by itself, so a chain that names one is asking for nothing.
 const INTERNAL: [&str; 9] = [
-    "invoke", "procaddress", "stats", "classify", "trackcontext", "glbeginend", "gldisplaylist", "glextensions", "globjects",
+    "invoke",
+    "procaddress",
+    "stats",
+    "classify",
+    "trackcontext",
+    "glbeginend",
+    "gldisplaylist",
+    "glextensions",
+    "globjects",
 ];
 
+/// Each filterset that is gone, with what to use in its place.
 const RETIRED: [(&str, &str); 6] = [
     ("stats_nv", "NVIDIA has withdrawn its library; use the statistic \"GPU busy\", or `framelight profile`"),
     (
@@ -72,7 +124,7 @@ pub struct Setting {
 #[derive(Debug)]
 pub struct Filterset {
     pub name: &'static str,
-    /// It switches the set on and off.
+    /// This key switches the set on and off.
     pub key: Option<Key>,
     pub is_active: bool,
     pub settings: Vec<Setting>,
@@ -103,11 +155,11 @@ impl Filterset {
 pub struct Chain {
     pub file: Text,
     pub sets: Vec<Filterset>,
-    /// About the sets that were left out.
+    /// There is a warning for each set that was left out.
     pub warnings: Vec<Mistake>,
 }
 
-/// As C's `strtol` with base 0.
+/// Parses a number as C's `strtol` does with base 0.
 fn whole(text: &str) -> Option<u32> {
     match text.strip_prefix("0x") {
         Some(digits) => u32::from_str_radix(digits, 16).ok(),
@@ -115,48 +167,71 @@ fn whole(text: &str) -> Option<u32> {
     }
 }
 
-fn key(file: &Text, (text, place): &Placed) -> Parsed<Key> {
-    Key::parse(text).ok_or_else(|| {
+fn key(file: &Text, written: &Word) -> Parsed<Key> {
+    Key::parse(&written.text).ok_or_else(|| {
         file.mistake(
-            *place,
-            format!("`{text}` is not a key"),
+            written.place,
+            format!("`{}` is not a key", written.text),
             "write it like C-A-S-F12, for Control, Alt, Shift and an X keysym",
         )
     })
 }
 
-fn value(file: &Text, kind: Type, written: &Placed) -> Parsed<Value> {
-    let lower = written.0.trim().to_lowercase();
-    let (number, suggestion) = match kind {
-        Words => return Ok(Value::Text(written.0.clone())),
-        Keystroke => return key(file, written).map(Value::Key),
-        Switch => (
-            ["0", "1", "no", "yes", "false", "true"]
-                .iter()
-                .position(|known| *known == lower)
-                .map(|place| (place % 2) as f64),
-            "give yes or no".into(),
-        ),
-        Whole => (whole(&lower).map(f64::from), "give a whole number that is not negative".into()),
-        Number => (
-            lower.parse().ok().filter(|number| (0.0..1e9).contains(number)),
-            "give a number such as \"1.5\"".into(),
-        ),
-        Bit(names) => {
-            let (sign, name) = lower.strip_prefix('!').map_or((1.0, &*lower), |name| (-1.0, name));
-            (
-                names.iter().position(|known| *known == name).map(|bit| sign * f64::from(1 << bit)),
-                suggest(name, names.iter().copied()),
-            )
-        }
+fn signed_bit(text: &str, names: &[&str]) -> Result<f64, String> {
+    let (sign, name) = match text.strip_prefix('!') {
+        Some(name) => (-1.0, name),
+        None => (1.0, text),
     };
-    number.map(Value::Number).ok_or_else(|| {
-        file.mistake(written.1, format!("`{}` is not a value for this option", written.0), suggestion)
+    match names.iter().position(|known| *known == name) {
+        Some(bit) => Ok(sign * f64::from(1 << bit)),
+        None => Err(suggest(name, names.iter().copied())),
+    }
+}
+
+fn value(file: &Text, kind: Type, written: &Word) -> Parsed<Value> {
+    let text = written.text.trim().to_lowercase();
+    let number_or_suggestion = match kind {
+        AnyText => return Ok(Value::Text(written.text.clone())),
+        Keystroke => return key(file, written).map(Value::Key),
+        Switch => match text.as_str() {
+            "0" | "no" | "false" => Ok(0.0),
+            "1" | "yes" | "true" => Ok(1.0),
+            _ => Err("give yes or no".into()),
+        },
+        Whole => whole(&text).map(f64::from).ok_or("give a whole number that is not negative".into()),
+        Number => match text.parse() {
+            Ok(number) if (0.0..1e9).contains(&number) => Ok(number),
+            _ => Err("give a number such as \"1.5\"".into()),
+        },
+        Bit(names) => signed_bit(&text, names),
+    };
+    number_or_suggestion.map(Value::Number).map_err(|suggestion: String| {
+        file.mistake(written.place, format!("`{}` is not a value for this option", written.text), suggestion)
     })
 }
 
+/// `options` are those that the filterset with this name takes.
+fn setting(
+    file: &Text,
+    filterset: &str,
+    options: &[(&'static str, Type)],
+    written: &WrittenOption,
+) -> Parsed<Setting> {
+    let typed = &written.name.text;
+    let Some(&(name, kind)) = options.iter().find(|(known, _)| typed.eq_ignore_ascii_case(known)) else {
+        let suggestion = if options.is_empty() {
+            "it takes none".into()
+        } else {
+            suggest(typed, options.iter().map(|(known, _)| *known))
+        };
+        let problem = format!("the filterset {filterset} has no option `{typed}`");
+        return Err(file.mistake(written.name.place, problem, suggestion));
+    };
+    Ok(Setting { name, value: value(file, kind, &written.value)?, place: written.value.place })
+}
+
 impl Chain {
-    /// The inner error lists the chains that the file does have.
+    /// Reads the chain with this name. If there is none, the inner error lists the chains that the file has.
     pub fn read(file: Text, name: &str) -> Parsed<Result<Self, Vec<String>>> {
         let all = syntax::parse(&file)?;
         let found = all
@@ -165,7 +240,9 @@ impl Chain {
             .or_else(|| all.iter().find(|chain| chain.name.eq_ignore_ascii_case(name)));
         let Some(written) = found else { return Ok(Err(all.into_iter().map(|chain| chain.name).collect())) };
         let mut chain = Self { file, sets: Vec::new(), warnings: Vec::new() };
-        written.sets.iter().try_for_each(|set| chain.add(set))?;
+        for set in &written.sets {
+            chain.add(set)?;
+        }
         Ok(Ok(chain))
     }
 
@@ -173,42 +250,41 @@ impl Chain {
         self.sets.iter().find(|set| set.name == name)
     }
 
+    /// A filterset that is named twice gets the settings of both.
     fn add(&mut self, written: &WrittenSet) -> Parsed<()> {
-        let (file, typed, place) = (&self.file, written.name.0.to_lowercase(), written.name.1);
+        let typed = written.name.text.to_lowercase();
         let Some(&(name, options)) = KNOWN.iter().find(|(name, _)| *name == typed) else {
-            let warning = match RETIRED.iter().find(|(name, _)| *name == typed) {
-                _ if INTERNAL.contains(&&*typed) => return Ok(()),
-                Some((_, instead)) => {
-                    file.mistake(place, format!("the filterset {typed} is retired, and is skipped"), *instead)
-                }
-                None => file.mistake(
-                    place,
-                    format!("there is no filterset {typed}, so it is skipped"),
-                    suggest(&typed, KNOWN.map(|(name, _)| name)),
-                ),
-            };
-            self.warnings.push(*warning);
+            if !INTERNAL.contains(&typed.as_str()) {
+                self.warn_of_skipped(&typed, written.name.place);
+            }
             return Ok(());
         };
-        let setting = |((option, place), given): &(Placed, Placed)| {
-            let &(known, kind) =
-                options.iter().find(|(known, _)| option.eq_ignore_ascii_case(known)).ok_or_else(|| {
-                    let suggestion = if options.is_empty() {
-                        "it takes none".into()
-                    } else {
-                        suggest(option, options.iter().map(|(known, _)| *known))
-                    };
-                    file.mistake(*place, format!("the filterset {name} has no option `{option}`"), suggestion)
-                })?;
-            Ok(Setting { name: known, value: value(file, kind, given)?, place: given.1 })
-        };
-        let settings = written.options.iter().map(setting).collect::<Parsed<_>>()?;
-        let key = written.key.as_ref().map(|written| key(file, written)).transpose()?;
+        let mut settings = Vec::new();
+        for option in &written.options {
+            settings.push(setting(&self.file, name, options, option)?);
+        }
+        let key = written.key.as_ref().map(|written| key(&self.file, written)).transpose()?;
         match self.sets.iter_mut().find(|set| set.name == name) {
-            Some(earlier) => earlier.settings.extend::<Vec<_>>(settings),
+            Some(earlier) => earlier.settings.extend(settings),
             None => self.sets.push(Filterset { name, key, is_active: written.is_active, settings }),
         }
         Ok(())
+    }
+
+    fn warn_of_skipped(&mut self, typed: &str, place: Place) {
+        let warning = match RETIRED.iter().find(|(name, _)| *name == typed) {
+            Some((_, instead)) => self.file.mistake(
+                place,
+                format!("the filterset {typed} is retired, and is skipped"),
+                *instead,
+            ),
+            None => self.file.mistake(
+                place,
+                format!("there is no filterset {typed}, so it is skipped"),
+                suggest(typed, KNOWN.map(|(name, _)| name)),
+            ),
+        };
+        self.warnings.push(*warning);
     }
 }
 
@@ -225,7 +301,9 @@ mod tests {
 
     #[test]
     fn sets_have_keys_and_typed_options() {
-        let chain = read("filterset screenshot C-V inactive { video “Yes” bitrate 0x10 lag 010 } filterset eps filterset stats filterset LOG }").unwrap();
+        let sets = "filterset screenshot C-V inactive { video “Yes” bitrate 0x10 lag 010 } \
+                    filterset eps filterset stats filterset LOG }";
+        let chain = read(sets).unwrap();
         let [shot, log] = &chain.sets[..] else { panic!("{:?}", chain.sets) };
         assert_eq!(
             (&shot.key, shot.is_active, log.is_active),

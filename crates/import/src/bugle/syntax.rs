@@ -1,4 +1,4 @@
-//! The file as it is written.
+//! Parses the file as it is written, without knowing which filtersets and options exist.
 //!
 //! ```text
 //! file = ( "chain" WORD "{" set* "}" )*
@@ -11,7 +11,12 @@ use framelight_formulas::{Mistake, Place, Scanner, Text, closest};
 const KEYWORDS: [&str; 4] = ["chain", "filterset", "active", "inactive"];
 
 pub type Parsed<T> = Result<T, Box<Mistake>>;
-pub type Placed = (String, Place);
+
+/// A word or a string, and where it is in the file.
+pub struct Word {
+    pub text: String,
+    pub place: Place,
+}
 
 pub struct WrittenChain {
     pub name: String,
@@ -19,26 +24,35 @@ pub struct WrittenChain {
 }
 
 pub struct WrittenSet {
-    pub name: Placed,
-    pub key: Option<Placed>,
+    pub name: Word,
+    pub key: Option<Word>,
     pub is_active: bool,
-    pub options: Vec<(Placed, Placed)>,
+    pub options: Vec<WrittenOption>,
+}
+
+pub struct WrittenOption {
+    pub name: Word,
+    pub value: Word,
 }
 
 fn is_of_word(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
 }
 
+/// Takes the keyword if it comes next.
 fn keyword(scanner: &mut Scanner, wanted: &str) -> bool {
-    scanner.peek(is_of_word).is_some_and(|word| word.eq_ignore_ascii_case(wanted))
-        && scanner.take(is_of_word).is_some()
+    let is_next = scanner.peek(is_of_word).is_some_and(|word| word.eq_ignore_ascii_case(wanted));
+    if is_next {
+        scanner.take(is_of_word);
+    }
+    is_next
 }
 
-/// A string, or a word that is no keyword.
-fn text(scanner: &mut Scanner) -> Parsed<Option<Placed>> {
+/// Takes a string, or a word that is no keyword.
+fn text(scanner: &mut Scanner) -> Parsed<Option<Word>> {
     let place = scanner.place();
     if let Some(string) = scanner.string()? {
-        return Ok(Some((string, place)));
+        return Ok(Some(Word { text: string, place }));
     }
     let bare = scanner.peek(|c| !c.is_whitespace() && !"{}#\"“".contains(c)).unwrap_or_default();
     if !bare.chars().all(is_of_word) {
@@ -53,14 +67,14 @@ fn text(scanner: &mut Scanner) -> Parsed<Option<Placed>> {
         ));
     }
     let is_keyword = KEYWORDS.iter().any(|known| bare.eq_ignore_ascii_case(known));
-    Ok(if is_keyword { None } else { scanner.take(is_of_word).map(|word| (word.into(), place)) })
+    Ok(if is_keyword { None } else { scanner.take(is_of_word).map(|word| Word { text: word.into(), place }) })
 }
 
-fn required(scanner: &mut Scanner, wanted: &str, suggestion: &str) -> Parsed<Placed> {
+fn required(scanner: &mut Scanner, wanted: &str, suggestion: &str) -> Parsed<Word> {
     text(scanner)?.ok_or_else(|| scanner.expected(wanted, suggestion))
 }
 
-/// Says that `keyword` should come next.
+/// Makes the mistake of a missing keyword. The suggestion is `otherwise`, unless the keyword was misspelt.
 fn lacking(scanner: &mut Scanner, keyword: &str, wanted: &str, otherwise: &str) -> Box<Mistake> {
     let meant = scanner.peek(is_of_word).and_then(|word| closest(word, [keyword]));
     scanner.expected(wanted, meant.map_or(otherwise.into(), |meant| format!("did you mean \"{meant}\"?")))
@@ -71,22 +85,27 @@ fn set(scanner: &mut Scanner) -> Parsed<WrittenSet> {
     // A misspelt keyword would pass for a key.
     let is_misspelt = scanner.peek(is_of_word).is_some_and(|word| closest(word, ["filterset"]).is_some());
     let key = if is_misspelt { None } else { text(scanner)? };
+    // Only a set with a key may say whether it starts active.
     let is_active = key.is_none() || keyword(scanner, "active") || !keyword(scanner, "inactive");
     let mut options = Vec::new();
     if scanner.symbol(&['{']) {
         while !scanner.symbol(&['}']) {
-            let option =
-                required(scanner, "an option or `}`", &format!("close the options of {} with }}", name.0))?;
+            let option = required(
+                scanner,
+                "an option or `}`",
+                &format!("close the options of {} with }}", name.text),
+            )?;
             let value =
-                required(scanner, &format!("a value for {}", option.0), "give it one, in double quotes")?;
-            options.push((option, value));
+                required(scanner, &format!("a value for {}", option.text), "give it one, in double quotes")?;
+            options.push(WrittenOption { name: option, value });
         }
     }
     Ok(WrittenSet { name, key, is_active, options })
 }
 
 pub fn parse(file: &Text) -> Parsed<Vec<WrittenChain>> {
-    let (scanner, mut chains) = (&mut Scanner::new(file), Vec::new());
+    let scanner = &mut Scanner::new(file);
+    let mut chains = Vec::new();
     while !scanner.is_at_end() {
         if !keyword(scanner, "chain") {
             return Err(lacking(
@@ -96,8 +115,8 @@ pub fn parse(file: &Text) -> Parsed<Vec<WrittenChain>> {
                 "write each one like `chain NAME { filterset NAME }`",
             ));
         }
-        let (name, mut sets) =
-            (required(scanner, "a chain's name", "write it like `chain NAME { … }`")?.0, Vec::new());
+        let name = required(scanner, "a chain's name", "write it like `chain NAME { … }`")?.text;
+        let mut sets = Vec::new();
         if !scanner.symbol(&['{']) {
             return Err(scanner.expected("`{`", "put the chain's filtersets between braces"));
         }

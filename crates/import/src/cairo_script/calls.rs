@@ -10,10 +10,15 @@ use std::cell::RefCell;
 use std::io::{self, Write};
 use std::rc::Rc;
 
+const MAX_INLINE_BYTES: usize = 1 << 20;
+/// A script has no times. Its calls are spaced by this, only to put them in order.
+const SPACING_NS: u64 = 1000;
+
 pub struct Object {
     pub kind: Handle,
     pub address: u64,
     pub state: RefCell<State>,
+    /// The object adds its address to this list when the script lets go of it.
     ended: Rc<RefCell<Vec<u64>>>,
 }
 
@@ -40,7 +45,7 @@ pub struct Calls<W> {
     writer: Writer<W>,
     thread: ThreadWriter,
     objects: u64,
-    /// Those of the latest call. The memory is used again.
+    /// The latest call's inputs. The buffer is kept to save allocations.
     inputs: Vec<u8>,
     ended: Rc<RefCell<Vec<u64>>>,
 }
@@ -71,6 +76,7 @@ impl<W: Write> Calls<W> {
     fn encode(&mut self, function: &Function, arguments: &[Argument]) {
         self.inputs.clear();
         for (param, argument) in function.params.iter().zip(arguments) {
+            // Data has no address, and 1 keeps its pointer from being null.
             let word = if let Argument::Word(word) = *argument { word } else { 1 };
             let width = if let Kind::Value(value) = param.kind { value.scalar.bytes() } else { 8 };
             self.inputs.extend_from_slice(&word.to_le_bytes()[..width]);
@@ -82,7 +88,7 @@ impl<W: Write> Calls<W> {
                     self.inputs.extend(self.writer.store(&data[..]).unwrap_or_default())
                 }
                 (_, Argument::Data(data)) => {
-                    let kept = &data[..data.len().min(1 << 20)];
+                    let kept = &data[..data.len().min(MAX_INLINE_BYTES)];
                     self.inputs.extend(Attachment::header(data.len() as u64, kept.len() as u32));
                     self.inputs.extend_from_slice(kept);
                 }
@@ -101,15 +107,15 @@ impl<W: Write> Calls<W> {
         }
     }
 
-    /// Returns the object that it gives.
+    /// Writes a call of the program's, and returns the object that the function gives.
     pub fn call(&mut self, number: usize, arguments: &[Argument]) -> Option<Rc<Object>> {
         let (id, function) = self.writer.function(number as u16).zip(framelight_api::function(number))?;
         self.encode(function, arguments);
         let result = function.result.and_then(Kind::handle).map(|kind| self.object(kind));
         let address = result.as_ref().map(|result| result.address.to_le_bytes());
         let row = Row { inputs: &self.inputs, outputs: address.as_slice().as_flattened() };
-        let now = self.writer.calls() * 1000;
-        self.writer.call(&mut self.thread, id, now, now + 500, row);
+        let start_ns = self.writer.calls() * SPACING_NS;
+        self.writer.call(&mut self.thread, id, start_ns, start_ns + SPACING_NS / 2, row);
         result
     }
 
@@ -133,8 +139,8 @@ impl<W: Write> Calls<W> {
         self.writer.fact(Fact::Missing { message });
     }
 
-    /// Tells of the objects that the script has let go of.
-    pub fn sweep(&mut self) {
+    /// Writes the end of each object that the script has let go of.
+    pub fn end_dropped_objects(&mut self) {
         if self.ended.borrow().is_empty() {
             return;
         }

@@ -25,7 +25,7 @@ impl Machine<'_> {
     pub fn call_one_of(&mut self, numbers: &[usize]) -> Outcome<()> {
         let fits = |number: &&usize| {
             let params = FUNCTIONS[**number].params;
-            let subject = self.last(params.len()).ok().and_then(|start| self.stack.get(start));
+            let subject = self.start_of_last(params.len()).ok().and_then(|start| self.stack.get(start));
             let kind = params.first().and_then(|first| first.kind.handle());
             subject.zip(kind).is_some_and(|(subject, kind)| subject.is_a(kind))
         };
@@ -37,22 +37,27 @@ impl Machine<'_> {
         self.call(number_of(function)?)
     }
 
-    /// With operands from the stack.
+    /// Calls a function with operands from the stack.
     fn call(&mut self, number: usize) -> Outcome<()> {
         let function = &FUNCTIONS[number];
         if !self.new_glyphs.is_empty() && (takes_glyphs(function) || function.position("utf8").is_some()) {
             self.define_glyphs()?;
         }
-        let start = self.last(function.params.len() - usize::from(takes_glyphs(function)))?;
+        let start = self.start_of_last(function.params.len() - usize::from(takes_glyphs(function)))?;
         let operands = self.stack.split_off(start);
         let result = self.call_with(number, &operands)?;
-        if keeps_subject(function) {
-            self.stack.extend(operands.into_iter().next());
+        if keeps_subject(function)
+            && let Some(subject) = operands.into_iter().next()
+        {
+            self.stack.push(subject);
         }
-        result.map_or(Ok(()), |made| self.push(Item::Object(made)))
+        if let Some(made) = result {
+            self.push(Item::Object(made))?;
+        }
+        Ok(())
     }
 
-    /// With operands that are not on the stack. Returns the object that it gives, or null.
+    /// Calls a function with operands that are not on the stack. Returns the object that it gives, or null.
     pub fn invoke(&mut self, function: &str, operands: &[Item]) -> Outcome<Item> {
         Ok(self.call_with(number_of(function)?, operands)?.map_or(Item::Null, Item::Object))
     }
@@ -83,7 +88,7 @@ impl Machine<'_> {
                 (_, Some(Handle::Options)) => {
                     Word(options.insert(self.options(operand.dictionary()?)).address)
                 }
-                // A font that the script could not describe.
+                // The script has null for a font that it could not describe.
                 (_, Some(_)) if matches!(operand, Item::Null) => Argument::NULL,
                 (_, Some(kind)) => Word(operand.object(kind)?.address),
                 (Kind::Value(value), _) if value.scalar == Scalar::F64 => Word(operand.number()?.to_bits()),
@@ -118,7 +123,7 @@ impl Machine<'_> {
         Ok(result)
     }
 
-    /// `a` is black with this alpha, and `g` is this grey.
+    /// Makes a solid pattern: black with an alpha for the operator `a`, or a grey for `g`.
     pub fn shade(&mut self, is_alpha: bool) -> Outcome<()> {
         let [value] = self.take()?;
         let colour = if is_alpha {
@@ -145,7 +150,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// On a context, it sets that of the source.
+    /// Sets a property of a pattern. On a context, it is set on the context's source.
     pub fn set_on_pattern(&mut self, function: &str) -> Outcome<()> {
         let [value] = self.take()?;
         let mut subject = self.peek(0)?.clone();
@@ -170,7 +175,7 @@ impl Machine<'_> {
         self.push(matrix.matrix()?.inverse().into())
     }
 
-    /// Of a context, a pattern or a matrix.
+    /// Sets the matrix of a context or a pattern, or replaces a matrix.
     pub fn set_matrix(&mut self) -> Outcome<()> {
         match self.peek(1)? {
             Item::Matrix(subject) => {
@@ -190,7 +195,7 @@ impl Machine<'_> {
             (_, Some(pattern)) => pattern.matrix.get(),
             _ => return self.call_named(&["cairo_", operator].concat()),
         };
-        let operands = self.stack.split_off(self.last(operand_count)?);
+        let operands = self.stack.split_off(self.start_of_last(operand_count)?);
         let change = Matrix::of(operator, &operands).ok_or("it has operands of the wrong kind")?;
         self.push(change.then(old).into())?;
         self.set_matrix()

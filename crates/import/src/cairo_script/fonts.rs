@@ -25,18 +25,20 @@ pub struct NewGlyph {
     dictionary: Rc<Dictionary>,
 }
 
+/// Turns an array of glyphs and positions into records of an index, an x and a y.
+///
 /// A glyph that follows on from the last has no x, and in place of its y, how much further right it lies.
 pub fn glyph_records(array: &Array) -> Outcome<Vec<u8>> {
     let mut records = Vec::new();
-    let mut place = [0.0; 2];
-    let mut put = |index: u64, place: &mut [f64; 2]| {
+    let mut position = [0.0; 2];
+    let mut put = |index: u64, position: &mut [f64; 2]| {
         if records.len() > LONGEST_STRING {
             return Err(too_long());
         }
-        for word in [index, place[0].to_bits(), place[1].to_bits()] {
+        for word in [index, position[0].to_bits(), position[1].to_bits()] {
             records.extend_from_slice(&word.to_le_bytes());
         }
-        *place = [f64::NAN, 0.0];
+        *position = [f64::NAN, 0.0];
         Ok(())
     };
     let items = array.items.borrow();
@@ -45,19 +47,19 @@ pub fn glyph_records(array: &Array) -> Outcome<Vec<u8>> {
         match item {
             Item::Bytes(indices) => {
                 for &index in indices.iter() {
-                    put(index.into(), &mut place)?;
+                    put(index.into(), &mut position)?;
                 }
             }
             Item::Array(indices) => {
                 for index in indices.items.borrow().iter() {
                     let Item::Integer(index) = *index else { break };
-                    put(index as u64, &mut place)?;
+                    put(index as u64, &mut position)?;
                 }
             }
             Item::Integer(_) | Item::Real(_) => match items.next_if(|next| next.is_number()) {
-                Some(y) => place = [item.number()?, y.number()?],
-                None if place[0].is_nan() => place[1] += item.number()?,
-                None => place[0] += item.number()?,
+                Some(y) => position = [item.number()?, y.number()?],
+                None if position[0].is_nan() => position[1] += item.number()?,
+                None => position[0] += item.number()?,
             },
             _ => {}
         }
@@ -99,7 +101,7 @@ impl Machine<'_> {
         self.push(Item::Object(face))
     }
 
-    /// It has a name in fontconfig's form, or else a file.
+    /// The face has a name in fontconfig's form, or else a file.
     fn describe_face(&mut self, face: &Object, dictionary: &Dictionary) -> Outcome<()> {
         let pattern = dictionary.bytes("pattern");
         let file = dictionary.bytes("source").filter(|_| pattern.is_none());
@@ -157,15 +159,15 @@ impl Machine<'_> {
                 [Word(face.address), Word(index as u64), Word(address), metrics::<6>(&dictionary)];
             self.calls.add(added::CAIRO_GLYPH, &arguments);
             self.push(Item::Object(cr.clone()))?;
-            self.perform(render.procedure()?)?;
+            self.run_procedure(render.procedure()?)?;
             self.discard(1)?;
-            self.calls.sweep();
+            self.calls.end_dropped_objects();
             // The procedure may have kept its context, but the glyph ends here.
             if Rc::strong_count(&cr) > 1 {
                 self.calls.add(added::CAIRO_END, &[Word(address)]);
             }
             drop(cr);
-            self.calls.sweep();
+            self.calls.end_dropped_objects();
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ pub enum Item {
     Literal(Rc<str>),
     /// A name in a procedure, which is looked up when it runs.
     Name(Rc<str>),
-    /// By its place in `OPERATORS`.
+    /// The number is its index in `OPERATORS`.
     Operator(usize),
     /// An operator of a binary script.
     Opcode(u8),
@@ -63,8 +63,8 @@ impl Array {
         Rc::new(Self { items: items.into(), fonts: RefCell::default() })
     }
 
-    pub fn get(&self, place: usize) -> Option<Item> {
-        self.items.borrow().get(place).cloned()
+    pub fn get(&self, index: usize) -> Option<Item> {
+        self.items.borrow().get(index).cloned()
     }
 
     pub fn clear(&self) {
@@ -155,7 +155,7 @@ impl Item {
         if let Self::Bytes(bytes) = self { Ok(bytes) } else { Err("it needs a string".into()) }
     }
 
-    /// Of a string or a /name.
+    /// The bytes of a string or a /name.
     pub fn text(&self) -> Option<&[u8]> {
         match self {
             Self::Bytes(bytes) => Some(bytes),

@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::item::{Array, Dictionary, Item};
-use super::machine::{BYTES_PER_STEP, MOST_OPERANDS, Machine};
+use super::machine::{BYTES_PER_STEP, MAX_OPERANDS, Machine};
 use super::scanner::{self, Token};
 use super::strings::{from_ascii85, from_zlib};
 use std::cmp::Ordering;
@@ -48,7 +48,7 @@ fn no_answer() -> String {
 
 impl Machine<'_> {
     pub fn exchange(&mut self) -> Outcome<()> {
-        let start = self.last(2)?;
+        let start = self.start_of_last(2)?;
         self.stack.swap(start, start + 1);
         Ok(())
     }
@@ -61,10 +61,10 @@ impl Machine<'_> {
     pub fn copy(&mut self) -> Outcome<()> {
         let [count] = self.take()?;
         let count = count.count()?;
-        let start = self.last(count)?;
+        let start = self.start_of_last(count)?;
         self.spend_in_procedure(count)?;
-        for place in start..start + count {
-            self.push(self.stack[place].clone())?;
+        for index in start..start + count {
+            self.push(self.stack[index].clone())?;
         }
         Ok(())
     }
@@ -72,7 +72,7 @@ impl Machine<'_> {
     pub fn roll(&mut self) -> Outcome<()> {
         let [count, turns] = self.take()?;
         let count = count.count()?;
-        let start = self.last(count)?;
+        let start = self.start_of_last(count)?;
         self.spend_in_procedure(count / OPERANDS_PER_STEP)?;
         let turns = turns.integer()?.checked_rem_euclid(count as i64).unwrap_or(0);
         self.stack[start..].rotate_right(turns as usize);
@@ -198,19 +198,19 @@ impl Machine<'_> {
         if is_operator && key != "dash" { Ok(function) } else { Err(format!("it cannot set /{key}")) }
     }
 
-    /// The array grows to hold it.
-    fn set_element(&mut self, array: &Array, place: usize, value: Item) -> Outcome<()> {
-        if place >= MOST_OPERANDS {
-            return Err(format!("it takes arrays of up to {MOST_OPERANDS} members"));
+    /// The array grows to hold the element.
+    fn set_element(&mut self, array: &Array, index: usize, value: Item) -> Outcome<()> {
+        if index >= MAX_OPERANDS {
+            return Err(format!("it takes arrays of up to {MAX_OPERANDS} members"));
         }
         let length = array.items.borrow().len();
-        self.spend(place.saturating_sub(length))?;
+        self.spend(index.saturating_sub(length))?;
         for face in array.fonts.borrow().iter() {
-            self.note_glyph(face, place, &value)?;
+            self.note_glyph(face, index, &value)?;
         }
         let mut items = array.items.borrow_mut();
-        items.resize(length.max(place + 1), Item::Null);
-        items[place] = value;
+        items.resize(length.max(index + 1), Item::Null);
+        items[index] = value;
         Ok(())
     }
 
@@ -247,11 +247,11 @@ impl Machine<'_> {
     fn bind_names(&mut self, body: &Array) -> Outcome<()> {
         let length = body.items.borrow().len();
         self.spend(length)?;
-        for place in 0..length {
-            match body.get(place) {
+        for index in 0..length {
+            match body.get(index) {
                 Some(Item::Name(name)) => {
                     if let Some(meaning) = self.built_in.get(&*name) {
-                        body.items.borrow_mut()[place] = meaning.clone();
+                        body.items.borrow_mut()[index] = meaning.clone();
                     }
                 }
                 Some(Item::Procedure(inner)) => self.nested(|machine| machine.bind_names(&inner))?,
@@ -267,13 +267,13 @@ impl Machine<'_> {
         }
         let [truth, then, otherwise] = self.take()?;
         let chosen = if truth.number()? == 0.0 { otherwise } else { then };
-        self.perform(chosen.procedure()?)
+        self.run_procedure(chosen.procedure()?)
     }
 
     pub fn repeat(&mut self) -> Outcome<()> {
         let [count, body] = self.take()?;
         for _ in 0..count.count()? {
-            self.perform(body.procedure()?)?;
+            self.run_procedure(body.procedure()?)?;
         }
         Ok(())
     }
@@ -284,7 +284,7 @@ impl Machine<'_> {
         let mut value = first.integer()?;
         while value <= last.integer()? {
             self.push(Item::Integer(value))?;
-            self.perform(body.procedure()?)?;
+            self.run_procedure(body.procedure()?)?;
             value = value.saturating_add(step.integer()?);
         }
         Ok(())

@@ -16,17 +16,17 @@ use std::f32::consts;
 use std::io::{self, Read, Write};
 use std::rc::Rc;
 
-pub const MOST_OPERANDS: usize = 1 << 20;
-const DEEPEST: usize = 200;
+pub const MAX_OPERANDS: usize = 1 << 20;
+const MAX_DEPTH: usize = 200;
 const FREE_STEPS: u64 = 5_000_000;
 const STEPS_PER_TOKEN: u64 = 16;
 /// A procedure's work on strings and images counts too.
 pub const BYTES_PER_STEP: usize = 256;
 
-/// By their names in scripts.
+/// The built-in constants. A script calls each of cairo's enumerants by its name without a prefix.
 fn constants() -> Vec<(&'static str, Item)> {
     use Group::*;
-    const DROPPED: [&str; 7] =
+    const PREFIXES: [&str; 7] =
         ["OPERATOR_COLOR_", "OPERATOR_", "FILL_RULE_", "CONTENT_", "FORMAT_", "FONT_", ""];
     let drawing = [CairoOperator, CairoFillRule, CairoAntialias, CairoLineCap, CairoLineJoin];
     let sources = [CairoContent, CairoFormat, CairoExtend, CairoFilter];
@@ -40,14 +40,16 @@ fn constants() -> Vec<(&'static str, Item)> {
         ("math.ln2", Item::Real(consts::LN_2)),
     ];
     for &(value, name) in drawing.into_iter().chain(sources).chain(fonts).flat_map(Group::members) {
-        let short = DROPPED.iter().find_map(|start| name.strip_prefix("CAIRO_")?.strip_prefix(start));
-        constants.extend(short.map(|short| (short, Item::Integer((value as i32).into()))));
+        let short = PREFIXES.iter().find_map(|start| name.strip_prefix("CAIRO_")?.strip_prefix(start));
+        if let Some(short) = short {
+            constants.push((short, Item::Integer((value as i32).into())));
+        }
     }
     constants
 }
 
 fn too_deep() -> String {
-    format!("procedures nest more than {DEEPEST} deep")
+    format!("procedures nest more than {MAX_DEPTH} deep")
 }
 
 pub struct Machine<'a> {
@@ -62,20 +64,20 @@ pub struct Machine<'a> {
     functions: Vec<Rc<[usize]>>,
     /// cairo 1.18 put `set-hairline` among the opcodes, which moved those after it.
     has_hairline_opcode: Option<bool>,
-    hairline_place: usize,
+    hairline_index: usize,
     /// The containers that may hold themselves, by address. They are emptied in the end, so that they are freed.
     cycles: FxHashMap<usize, Item>,
     depth: usize,
     steps: u64,
-    most_steps: u64,
+    max_steps: u64,
 }
 
 impl<'a> Machine<'a> {
     pub fn new(out: impl Write + 'a) -> io::Result<Self> {
         let mut built_in: FxHashMap<_, _> = constants().into_iter().collect();
         let mut functions = Vec::new();
-        for (place, (names, action)) in OPERATORS.iter().enumerate() {
-            built_in.extend(names.iter().map(|&name| (name, Item::Operator(place))));
+        for (index, (names, action)) in OPERATORS.iter().enumerate() {
+            built_in.extend(names.iter().map(|&name| (name, Item::Operator(index))));
             functions.push(match action {
                 Action::Call(names) => names.iter().filter_map(|name| number_of(name)).collect(),
                 Action::Run(_) => Rc::default(),
@@ -91,11 +93,11 @@ impl<'a> Machine<'a> {
             has_lost_image: false,
             functions,
             has_hairline_opcode: None,
-            hairline_place: OPERATORS.iter().take_while(|(names, _)| names[0] != "set-hairline").count(),
+            hairline_index: OPERATORS.iter().take_while(|(names, _)| names[0] != "set-hairline").count(),
             cycles: FxHashMap::default(),
             depth: 0,
             steps: 0,
-            most_steps: FREE_STEPS,
+            max_steps: FREE_STEPS,
         })
     }
 
@@ -123,12 +125,12 @@ impl<'a> Machine<'a> {
     pub fn run_all(&mut self, scanner: &mut Scanner<impl Read>) -> Outcome<()> {
         let mut procedures: Vec<Vec<Item>> = Vec::new();
         while let Some(token) = scanner.next()? {
-            self.most_steps += STEPS_PER_TOKEN;
+            self.max_steps += STEPS_PER_TOKEN;
             let item = match token {
                 Token::Integer(value) => Item::Integer(value),
                 Token::Real(value) => Item::Real(value),
                 Token::Bytes(bytes) => {
-                    self.most_steps += (bytes.len() / BYTES_PER_STEP) as u64 * STEPS_PER_TOKEN;
+                    self.max_steps += (bytes.len() / BYTES_PER_STEP) as u64 * STEPS_PER_TOKEN;
                     Item::Bytes(bytes.into())
                 }
                 Token::Name(name) if procedures.is_empty() => {
@@ -147,7 +149,7 @@ impl<'a> Machine<'a> {
                     continue;
                 }
                 Token::Opcode { code, .. } => Item::Opcode(code),
-                Token::Open if procedures.len() >= DEEPEST => return Err(too_deep()),
+                Token::Open if procedures.len() >= MAX_DEPTH => return Err(too_deep()),
                 Token::Open => {
                     procedures.push(Vec::new());
                     continue;
@@ -155,7 +157,7 @@ impl<'a> Machine<'a> {
                 Token::Close => Item::Procedure(Array::new(procedures.pop().ok_or("`}` closes nothing")?)),
             };
             match procedures.last_mut() {
-                Some(body) if body.len() >= MOST_OPERANDS => return Err("a procedure is too long".into()),
+                Some(body) if body.len() >= MAX_OPERANDS => return Err("a procedure is too long".into()),
                 Some(body) => body.push(item),
                 None => self.run(item)?,
             }
@@ -170,7 +172,7 @@ impl<'a> Machine<'a> {
 
     fn run_name(&mut self, name: &str) -> Outcome<()> {
         match self.look_up(name)? {
-            Item::Procedure(body) => self.perform(&body),
+            Item::Procedure(body) => self.run_procedure(&body),
             // Names can stand for each other in a ring.
             Item::Name(other) => self.nested(|machine| machine.run_name(&other)),
             item => self.run(item),
@@ -180,7 +182,7 @@ impl<'a> Machine<'a> {
     fn run(&mut self, item: Item) -> Outcome<()> {
         match item {
             Item::Name(name) => self.run_name(&name),
-            Item::Operator(place) => self.operate(place),
+            Item::Operator(index) => self.operate(index),
             Item::Opcode(code) => self.run_opcode(code),
             item => self.push(item),
         }
@@ -188,11 +190,11 @@ impl<'a> Machine<'a> {
 
     /// No script says which cairo numbered its operators, but its first late opcode fits only one numbering.
     fn run_opcode(&mut self, code: u8) -> Outcome<()> {
-        let place = usize::from(code).wrapping_sub(1);
+        let index = usize::from(code).wrapping_sub(1);
         match self.has_hairline_opcode {
-            _ if place < self.hairline_place => self.operate(place),
-            Some(true) => self.operate(place),
-            Some(false) => self.operate(place.saturating_add(1)),
+            _ if index < self.hairline_index => self.operate(index),
+            Some(true) => self.operate(index),
+            Some(false) => self.operate(index.saturating_add(1)),
             None => {
                 let operands = self.stack.clone();
                 self.has_hairline_opcode = Some(false);
@@ -206,13 +208,13 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn operate(&mut self, place: usize) -> Outcome<()> {
-        let (names, action) = OPERATORS.get(place).ok_or("there is no operator with that opcode")?;
+    fn operate(&mut self, index: usize) -> Outcome<()> {
+        let (names, action) = OPERATORS.get(index).ok_or("there is no operator with that opcode")?;
         let outcome = match action {
-            Action::Call(_) => self.call_one_of(&self.functions[place].clone()),
+            Action::Call(_) => self.call_one_of(&self.functions[index].clone()),
             Action::Run(run) => run(self),
         };
-        self.calls.sweep();
+        self.calls.end_dropped_objects();
         outcome.map_err(|problem| {
             if problem.starts_with("it ") { format!("`{}` failed: {problem}", names[0]) } else { problem }
         })
@@ -221,8 +223,8 @@ impl<'a> Machine<'a> {
     /// Counts work against the limit.
     pub fn spend(&mut self, steps: usize) -> Outcome<()> {
         self.steps += steps as u64;
-        if self.steps > self.most_steps {
-            return Err(format!("the script has taken {} steps, which is the limit", self.most_steps));
+        if self.steps > self.max_steps {
+            return Err(format!("the script has taken {} steps, which is the limit", self.max_steps));
         }
         Ok(())
     }
@@ -233,7 +235,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn nested(&mut self, work: impl FnOnce(&mut Self) -> Outcome<()>) -> Outcome<()> {
-        if self.depth >= DEEPEST {
+        if self.depth >= MAX_DEPTH {
             return Err(too_deep());
         }
         self.depth += 1;
@@ -242,45 +244,45 @@ impl<'a> Machine<'a> {
         outcome
     }
 
-    pub fn perform(&mut self, body: &Array) -> Outcome<()> {
+    pub fn run_procedure(&mut self, body: &Array) -> Outcome<()> {
         self.spend(1)?;
         self.nested(|machine| {
-            // It may change while it runs.
-            let mut place = 0;
-            while let Some(item) = body.get(place) {
+            // The procedure may change while it runs.
+            let mut index = 0;
+            while let Some(item) = body.get(index) {
                 machine.spend(1)?;
                 machine.run(item)?;
-                place += 1;
+                index += 1;
             }
             Ok(())
         })
     }
 
     pub fn push(&mut self, item: Item) -> Outcome<()> {
-        if self.stack.len() >= MOST_OPERANDS {
-            return Err(format!("the stack has more than {MOST_OPERANDS} operands"));
+        if self.stack.len() >= MAX_OPERANDS {
+            return Err(format!("the stack has more than {MAX_OPERANDS} operands"));
         }
         self.stack.push(item);
         Ok(())
     }
 
     /// Where the last so many operands begin.
-    pub fn last(&self, count: usize) -> Outcome<usize> {
+    pub fn start_of_last(&self, count: usize) -> Outcome<usize> {
         self.stack.len().checked_sub(count).ok_or_else(|| "it has too few operands".into())
     }
 
     /// The operand that has so many above it.
     pub fn peek(&self, above: usize) -> Outcome<&Item> {
-        Ok(&self.stack[self.last(above.saturating_add(1))?])
+        Ok(&self.stack[self.start_of_last(above.saturating_add(1))?])
     }
 
     pub fn take<const N: usize>(&mut self) -> Outcome<[Item; N]> {
-        let mut taken = self.stack.drain(self.last(N)?..);
+        let mut taken = self.stack.drain(self.start_of_last(N)?..);
         Ok(std::array::from_fn(|_| taken.next().unwrap_or(Item::Null)))
     }
 
     pub fn discard(&mut self, count: usize) -> Outcome<()> {
-        self.stack.truncate(self.last(count)?);
+        self.stack.truncate(self.start_of_last(count)?);
         Ok(())
     }
 }

@@ -1,7 +1,13 @@
 //! cairo's scripts, as cairo-trace writes them and cairo-perf-trace runs them.
 //!
-//! A script is read by running its stack here, and each operator that draws becomes a call in a capture.
-//! None has a way to a file, so a script can write none.
+//! A script is a program in a language like PostScript. cairo's own interpreter would let it write any file, and
+//! would only draw it. So the script is run here, without cairo, and each operator that draws becomes a call in a
+//! capture. No operator here has a way to a file.
+//!
+//! The `scanner` gives tokens to the `machine`, which has the stack of `item`s and the limits on a script's work.
+//! `operators` is the table of what each name does. Most operators are just a function of cairo's. The others
+//! are methods of the machine, in `language`, `drawing`, `fonts` and `surfaces`. `calls` writes the capture, and
+//! `state` follows those calls far enough to answer what a script may ask about cairo's objects.
 
 mod calls;
 mod drawing;
@@ -24,15 +30,15 @@ use std::io::{self, BufRead, Read, Write};
 type Outcome<T> = Result<T, String>;
 
 const FIRST_LINE: &[u8] = b"%!CairoScript";
-/// Enough for `xz -9`.
-const MOST_DECODER_BYTES: u64 = 256 << 20;
+/// This is enough for `xz -9`.
+const MAX_DECODER_BYTES: u64 = 256 << 20;
 
-/// It may be packed by `lzma`, as by `cairo-trace --compress`, or by `xz`.
+/// A script may be packed by `lzma`, as by `cairo-trace --compress`, or by `xz`.
 fn unpacked<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
     if !matches!(input.fill_buf()?, [0x5d, 0, 0, ..] | [0xfd, b'7', b'z', ..]) {
         return Ok(Box::new(input));
     }
-    let stream = liblzma::stream::Stream::new_auto_decoder(MOST_DECODER_BYTES, 0)?;
+    let stream = liblzma::stream::Stream::new_auto_decoder(MAX_DECODER_BYTES, 0)?;
     Ok(Box::new(liblzma::bufread::XzDecoder::new_stream(input, stream)))
 }
 
@@ -89,7 +95,8 @@ mod tests {
     fn widths_in_file(script: &[u8]) -> Result<Vec<f64>, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         import(script, file.as_file()).map_err(|cause| cause.to_string())?;
-        let (capture, mut found) = (Capture::open(file.path()).unwrap(), Vec::new());
+        let capture = Capture::open(file.path()).unwrap();
+        let mut found = Vec::new();
         for block in capture.blocks() {
             found.extend(
                 block

@@ -17,7 +17,7 @@ pub enum Action {
     Run(fn(&mut Machine) -> Outcome<()>),
 }
 
-/// Each with its names. They are in the order of cairo 1.18's opcodes, which count from 1.
+/// Each operator has its names and its action. They are in the order of cairo 1.18's opcodes, which count from 1.
 /// Those that would write a file, or matter only to one that is written, just drop their operands.
 #[rustfmt::skip]
 pub static OPERATORS: [(&[&str], Action); 139] = [
@@ -186,7 +186,7 @@ pub const GETTERS: [(&str, &str); 5] = [
 /// The keys of a dictionary of font options, in the order of `flCairoOptions`.
 pub const OPTIONS: [&str; 4] = ["antialias", "subpixel-order", "hint-style", "hint-metrics"];
 
-/// Of a function that is named without `cairo_`.
+/// The number of a function that is named without `cairo_`.
 pub fn number_of(function: &str) -> Option<usize> {
     framelight_api::find(format!("cairo_{function}").as_bytes())
 }
@@ -202,6 +202,7 @@ pub fn calls() -> impl Iterator<Item = (&'static str, usize)> {
     calls.into_iter().filter_map(|(operator, function)| Some((operator, number_of(function)?)))
 }
 
+/// Whether an operator leaves the function's first argument on the stack.
 pub fn keeps_subject(function: &Function) -> bool {
     function.result.is_none() || function.name == "cairo_pop_group"
 }

@@ -61,16 +61,17 @@ fn from_hexadecimal(text: &[u8]) -> Vec<u8> {
 
 /// `#41` in a name stands for `A`.
 fn unescape(word: &mut Vec<u8>) {
-    let mut place = 0;
-    while place + 3 <= word.len() {
-        if word[place] == b'#' {
-            let byte = from_hexadecimal(&word[place + 1..place + 3]);
-            word.splice(place..place + 3, byte);
+    let mut index = 0;
+    while index + 3 <= word.len() {
+        if word[index] == b'#' {
+            let byte = from_hexadecimal(&word[index + 1..index + 3]);
+            word.splice(index..index + 3, byte);
         }
-        place += 1;
+        index += 1;
     }
 }
 
+/// Parses an integer, a real number, or an integer with its radix, as in `16!1f`.
 pub fn number(word: &[u8]) -> Option<Token<'static>> {
     if !matches!(word.first()?, b'0'..=b'9' | b'+' | b'-' | b'.') {
         return None;
@@ -166,11 +167,18 @@ impl<R: Read> Scanner<R> {
         let mut depth = 1u64;
         while bytes.len() <= LONGEST_STRING {
             match self.inside_string()? {
-                b'\\' => bytes.extend(self.escaped()?),
+                b'\\' => {
+                    if let Some(byte) = self.escaped()? {
+                        bytes.push(byte);
+                    }
+                }
                 b')' if depth == 1 => return Ok(bytes),
                 byte => {
-                    depth += u64::from(byte == b'(');
-                    depth -= u64::from(byte == b')');
+                    if byte == b'(' {
+                        depth += 1;
+                    } else if byte == b')' {
+                        depth -= 1;
+                    }
                     bytes.push(byte);
                 }
             }
@@ -178,6 +186,7 @@ impl<R: Read> Scanner<R> {
         Err(too_long())
     }
 
+    /// Reads what follows a `<`: a second one, or a string in ASCII85, packed ASCII85, base64 or hexadecimal.
     fn after_angle(&mut self) -> Outcome<Token<'static>> {
         Ok(Token::Bytes(match self.take_if(|byte| matches!(byte, b'<' | b'~' | b'|' | b'{'))? {
             Some(b'<') => return Ok(Token::Name("<<".into())),
@@ -209,6 +218,7 @@ impl<R: Read> Scanner<R> {
         Ok(bytes)
     }
 
+    /// The kind says how the length is written, and an odd kind is a string that zlib has packed.
     fn binary_string(&mut self, kind: u8) -> Outcome<Vec<u8>> {
         const LZO: u8 = 154;
         let length = match kind & !1 {

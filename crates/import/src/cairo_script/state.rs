@@ -19,9 +19,9 @@ pub struct Matrix(pub [f64; 6]);
 impl Matrix {
     pub const IDENTITY: Self = Self([1.0, 0.0, 0.0, 1.0, 0.0, 0.0]);
 
-    /// That of `translate`, `scale`, `rotate` or `transform` with these operands.
+    /// The matrix of `translate`, `scale`, `rotate` or `transform` with these operands.
     pub fn of(operator: &str, operands: &[Item]) -> Option<Self> {
-        let number = |place: usize| operands.get(place)?.number().ok();
+        let number = |index: usize| operands.get(index)?.number().ok();
         Some(match operator {
             "translate" => Self([1.0, 0.0, 0.0, 1.0, number(0)?, number(1)?]),
             "scale" => Self([number(0)?, 0.0, 0.0, number(1)?, 0.0, 0.0]),
@@ -43,6 +43,7 @@ impl Matrix {
         [x + self.0[4], y + self.0[5]]
     }
 
+    /// The matrix that applies this one and then `next`.
     pub fn then(self, next: Self) -> Self {
         let [xx, yx, xy, yy, x0, y0] = self.0;
         let [xx, yx] = next.distance([xx, yx]);
@@ -51,7 +52,7 @@ impl Matrix {
         Self([xx, yx, xy, yy, x0, y0])
     }
 
-    /// One that has no inverse stays as it is.
+    /// A matrix that has no inverse stays as it is.
     pub fn inverse(self) -> Self {
         let [xx, yx, xy, yy, x0, y0] = self.0;
         let determinant = xx * yy - yx * xy;
@@ -68,7 +69,7 @@ pub struct Surface {
     pub size: [u32; 2],
     pub device_offset: Cell<[f64; 2]>,
     pub device_scale: Cell<[f64; 2]>,
-    /// That from which it was made.
+    /// The dictionary from which the surface was made.
     pub dictionary: Option<Rc<Dictionary>>,
 }
 
@@ -116,7 +117,7 @@ pub struct Context {
     target: Rc<Surface>,
     settings: Settings,
     saved: Vec<Settings>,
-    /// On the device. It is unknown after text, since that takes the font to measure.
+    /// The current point, in device space. It is unknown after text, since that takes the font to measure.
     point: Option<[f64; 2]>,
     /// Where the sub-path began, if there is one.
     start: Option<[f64; 2]>,
@@ -146,8 +147,8 @@ impl Context {
 
     /// `operands` are those after the context. Returns the state of what the call gives.
     fn follow(&mut self, function: &str, operands: &[Item]) -> Option<State> {
-        let number = |place: usize| operands.get(place)?.number().ok();
-        let pair = |place: usize| Some([number(place)?, number(place + 1)?]);
+        let number = |index: usize| operands.get(index)?.number().ok();
+        let pair = |index: usize| Some([number(index)?, number(index + 1)?]);
         match function {
             "line_to" => self.go_to(pair(0)?, false),
             "move_to" | "rectangle" => self.go_to(pair(0)?, true),
@@ -226,7 +227,7 @@ pub fn pattern_of(item: &Item) -> Option<Rc<Pattern>> {
     if let State::Pattern(pattern) = &*object.state.borrow() { Some(pattern.clone()) } else { None }
 }
 
-/// That from which a font or a surface was made.
+/// The dictionary from which a font or a surface was made.
 pub fn dictionary_of(item: &Item) -> Option<Rc<Dictionary>> {
     let Item::Object(object) = item else { return None };
     match &*object.state.borrow() {
@@ -244,11 +245,11 @@ pub fn follow(function: &str, operands: &[Item]) -> Option<State> {
     {
         return context.follow(function, rest);
     }
-    let number = |place: usize| operands.get(place)?.number().ok();
-    let whole = |place: usize| Some(number(place)? as u32);
+    let number = |index: usize| operands.get(index)?.number().ok();
+    let whole = |index: usize| Some(number(index)? as u32);
     let pattern = |kind| Some(State::Pattern(Pattern::new(kind)));
-    let surface = |backend, format, size_place: usize| {
-        let size = [whole(size_place)?, whole(size_place + 1)?];
+    let surface = |backend, format, size_index: usize| {
+        let size = [whole(size_index)?, whole(size_index + 1)?];
         Some(State::Surface(Surface::new(backend, format, size).into()))
     };
     let subject = operands.first().unwrap_or(&Item::Null);

@@ -14,7 +14,7 @@ fn damaged() -> String {
     format!("a packed string is damaged, or over {} MiB", LONGEST_STRING >> 20)
 }
 
-/// It ends at a `~`, or with the text.
+/// The string ends at a `~`, or with the text.
 pub fn from_ascii85(text: &[u8]) -> Outcome<Vec<u8>> {
     let add = |group: u32, digit: u8| group.wrapping_mul(85).wrapping_add(digit.into());
     let mut bytes = Vec::with_capacity(text.len() / 5 * 4 + 4);
@@ -98,7 +98,7 @@ impl LzoReader<'_> {
     }
 }
 
-/// LZO2A, which `csi-bind` packs with. No Rust library reads that variant.
+/// Unpacks LZO2A, which `csi-bind` packs with. No Rust library reads that variant.
 pub fn from_lzo(packed: &[u8], plain_bytes: usize) -> Outcome<Vec<u8>> {
     if plain_bytes > LONGEST_STRING {
         return Err(too_long());

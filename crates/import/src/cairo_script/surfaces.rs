@@ -17,7 +17,7 @@ struct Image {
     pixels: Option<Vec<u8>>,
 }
 
-/// That of the program's own surface, if the script names it.
+/// The back end of the program's own surface, if the script names it.
 fn backend(dictionary: &Dictionary) -> u32 {
     let Some(Item::Literal(name)) = dictionary.get("type") else { return cairo::SCRIPT };
     let mut backends = Group::CairoSurfaceType.members().iter().map(|&(value, _)| value);
@@ -95,7 +95,7 @@ impl Machine<'_> {
         self.push(Item::Object(surface))
     }
 
-    /// One that takes the back end under test.
+    /// Makes a surface that, in a replay, has the back end under test.
     pub fn surface(&mut self) -> Outcome<()> {
         let [dictionary] = self.take()?;
         let dictionary = dictionary.dictionary()?;
@@ -153,7 +153,7 @@ impl Machine<'_> {
     }
 
     /// Gives a surface a device offset and scale, unless it has them.
-    fn place(&mut self, surface: &Item, offset: [f64; 2], scale: [f64; 2]) -> Outcome<()> {
+    fn set_device_transform(&mut self, surface: &Item, offset: [f64; 2], scale: [f64; 2]) -> Outcome<()> {
         let Some(known) = surface_of(surface) else { return Ok(()) };
         for (function, old, new) in [
             ("cairo_surface_set_device_scale", known.device_scale.get(), scale),
@@ -178,7 +178,7 @@ impl Machine<'_> {
             _ => return Err("it needs bounds of 0 or 4 numbers".into()),
         };
         let image = Item::Object(self.describe(Surface::new(cairo::IMAGE, known.format, size)));
-        self.place(&image, corner.map(|value| -value), [1.0; 2])?;
+        self.set_device_transform(&image, corner.map(|value| -value), [1.0; 2])?;
         self.copy_in_own_pixels(&surface, |machine| machine.copy_pixels(&image, &surface))?;
         self.push(image)
     }
@@ -199,9 +199,9 @@ impl Machine<'_> {
         let known = surface_of(surface).ok_or("it needs a surface")?;
         let offset = known.device_offset.get();
         let scale = known.device_scale.get();
-        self.place(surface, [0.0; 2], [1.0; 2])?;
+        self.set_device_transform(surface, [0.0; 2], [1.0; 2])?;
         copy(self)?;
-        self.place(surface, offset, scale)
+        self.set_device_transform(surface, offset, scale)
     }
 
     /// As in cairo's interpreter, an image of the same size and format replaces the pixels, and any other

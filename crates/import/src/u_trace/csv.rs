@@ -4,9 +4,8 @@
 //! a timestamp, is taken for more columns and for the first words of the first cell. Mesa does not quote an
 //! event's arguments, so they are all the cells after the four, apart from columns that a user added and named.
 
+use super::frames::{Frames, event, refusal};
 use super::numbers::{Numbers, Problem};
-use super::parse::{Frames, event};
-use super::refusal;
 use std::io;
 
 const NAMES: [&str; 4] = ["frame", "batch", "timens", "event"];
@@ -15,7 +14,7 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Header {
     delimiter: u8,
-    /// The place of each of [`NAMES`].
+    /// The column of each of [`NAMES`].
     columns: [usize; 4],
     /// A bit for each column that has a name.
     named: u64,
@@ -83,16 +82,16 @@ impl Header {
         DELIMITERS.into_iter().find_map(|delimiter| {
             let cells = Splitter::new(delimiter).cells(line);
             let mut header = Self { delimiter, columns: [0; 4], named: 0, has_prefix: false };
-            for (place, cell) in cells.iter().enumerate().take(u64::BITS as usize) {
+            for (index, cell) in cells.iter().enumerate().take(u64::BITS as usize) {
                 // pandas and Excel make up such names.
                 let name = bare(cell);
                 if !name.is_empty() && !name.starts_with("Unnamed") && !name.starts_with("Column") {
-                    header.named |= 1 << place;
+                    header.named |= 1 << index;
                 }
             }
             for (column, name) in header.columns.iter_mut().zip(NAMES) {
-                if let Some(place) = cells.iter().position(|cell| is_named(cell, name)) {
-                    *column = place;
+                if let Some(index) = cells.iter().position(|cell| is_named(cell, name)) {
+                    *column = index;
                 } else {
                     *column =
                         cells.iter().position(|cell| name == "frame" && is_named(last_word(cell), name))?;
@@ -137,10 +136,11 @@ impl Parser {
     fn arguments(&self, cells: &[String]) -> String {
         let Header { columns, named, has_prefix, .. } = self.header;
         let mut arguments = Vec::new();
-        for (place, cell) in cells.iter().enumerate() {
-            let is_after = columns.iter().all(|&column| column < place);
-            let is_unnamed = place >= u64::BITS as usize || named & (1 << place) == 0;
-            let is_moved = cell.contains('=') && (is_after || !has_prefix) && !columns.contains(&place);
+        for (index, cell) in cells.iter().enumerate() {
+            let is_after = columns.iter().all(|&column| column < index);
+            let is_unnamed = index >= u64::BITS as usize || named & (1 << index) == 0;
+            // A user may have moved the columns, but an argument still looks like `name=value`.
+            let is_moved = cell.contains('=') && (is_after || !has_prefix) && !columns.contains(&index);
             if is_after && is_unnamed || is_moved {
                 arguments.push(cell.as_str());
             }

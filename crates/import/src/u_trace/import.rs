@@ -1,6 +1,7 @@
-//! Turns a log into a capture: each event is a call that takes no time, and each pair is a range.
+//! Turns a log into a capture. Each event is a call that takes no time, and each stage, batch and frame is a range.
 
-use super::{Dialect, Event, Frame};
+use super::frames::{Event, Frame};
+use super::parse::Dialect;
 use framelight_capture::{
     ApiName, EventKind, Fact, Form, GpuTime, Param, Range, RangeKind, Row, Scalar, Signature, ThreadId,
     ThreadWriter, Unavailable, Writer,
@@ -9,23 +10,38 @@ use framelight_wire::attachment::Attachment;
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 
-/// Spans that are never ended may not pile up beyond this.
-const MOST_OPEN: usize = 256;
+/// Stages that are never ended may not pile up beyond this.
+const MAX_OPEN: usize = 256;
 const LONGEST_TEXT: usize = 1 << 16;
 /// This stage has no end event: it lasts until the next one, or the end of its batch.
 const TILE: &str = "tile";
 
-/// Whether an event begins its stage, and the stage's name. A driver may put its own name first.
-fn stage(event: &str) -> Option<(bool, &str)> {
-    let after = |word: &str| event.strip_prefix(word).or_else(|| event.split_once('_')?.1.strip_prefix(word));
-    let direct = [("start_", true), ("begin_", true), ("end_", false)]
-        .into_iter()
-        .find_map(|(word, begins)| Some((begins, event.strip_prefix(word)?)));
-    direct.or_else(|| Some((true, after("begin_")?))).or_else(|| Some((false, after("end_")?)))
+enum StageEdge<'a> {
+    Begin(&'a str),
+    End(&'a str),
+}
+
+/// Reads an event's name, such as `start_blit` or `intel_end_draw`. A driver may put its own name first.
+fn stage_edge(event: &str) -> Option<StageEdge<'_>> {
+    if let Some(stage) = event.strip_prefix("start_") {
+        return Some(StageEdge::Begin(stage));
+    }
+    let begin_or_end = |name| match str::split_once(name, '_')? {
+        ("begin", stage) => Some(StageEdge::Begin(stage)),
+        ("end", stage) => Some(StageEdge::End(stage)),
+        _ => None,
+    };
+    begin_or_end(event).or_else(|| begin_or_end(event.split_once('_')?.1))
+}
+
+/// The times of the first and the last event of a batch, which is never empty.
+fn span_of(batch: &[Event]) -> (u64, u64) {
+    (batch[0].time_ns, batch[batch.len() - 1].time_ns)
 }
 
 struct Context {
     thread: ThreadWriter,
+    /// The stages that have begun and not ended.
     open: Vec<Range>,
 }
 
@@ -40,7 +56,7 @@ impl Context {
         }
     }
 
-    /// `busy_ns` is for a frame.
+    /// Only a frame has a `busy_ns`, since only a frame has gaps between its batches.
     fn end(&mut self, mut range: Range, time_ns: u64, busy_ns: Option<u64>, writer: &mut Writer<impl Write>) {
         range.duration_ns = time_ns.checked_sub(range.start_ns);
         range.gpu = range.duration_ns.ok_or(Unavailable::Impossible).map(|duration_ns| GpuTime {
@@ -52,84 +68,77 @@ impl Context {
     }
 
     fn end_stage(&mut self, name: &str, time_ns: u64, writer: &mut Writer<impl Write>) {
-        if let Some(place) = self.open.iter().rposition(|open| open.path == name) {
-            let range = self.open.remove(place);
+        if let Some(index) = self.open.iter().rposition(|open| open.path == name) {
+            let range = self.open.remove(index);
             self.end(range, time_ns, None, writer);
         }
     }
 
-    fn add_event(&mut self, event: &Event, batch: usize, ends_frame: bool, writer: &mut Writer<impl Write>) {
-        match stage(&event.name) {
-            Some((true, name)) if self.open.len() < MOST_OPEN => {
+    fn follow_stages(&mut self, event: &Event, writer: &mut Writer<impl Write>) {
+        match stage_edge(&event.name) {
+            Some(StageEdge::Begin(name)) if self.open.len() < MAX_OPEN => {
                 if name == TILE {
                     self.end_stage(TILE, event.time_ns, writer);
                 }
                 self.open.push(self.begin(RangeKind::Label, name, event.time_ns, writer));
             }
-            Some((false, name)) => self.end_stage(name, event.time_ns, writer),
+            Some(StageEdge::End(name)) => self.end_stage(name, event.time_ns, writer),
             _ => {}
         }
+    }
+
+    fn write_call(&mut self, event: &Event, batch: usize, ends_frame: bool, writer: &mut Writer<impl Write>) {
         // Calls are kept in order of time and events need not be, so the true time is an argument too.
         let number = |name| Param::plain(name, Scalar::U64, Form::Value);
         let params =
             vec![number("time_ns"), number("batch"), Param::plain("arguments", Scalar::U8, Form::Text)];
-        let Some(function) = writer.declare(Signature {
-            name: event.name.clone(),
-            api: ApiName::UTrace,
-            params,
-            result: None,
-        }) else {
-            return writer.fact(Fact::Missing {
-                message: "some events are missing: the log has too many kinds".into(),
-            });
+        let signature = Signature { name: event.name.clone(), api: ApiName::UTrace, params, result: None };
+        let Some(function) = writer.declare(signature) else {
+            let message = "some events are missing: the log has too many kinds".into();
+            writer.fact(Fact::Missing { message });
+            return;
         };
         let text = event.arguments.as_bytes();
         let kept = &text[..text.len().min(LONGEST_TEXT)];
+        // The text has no address, and 1 keeps its pointer from being null.
         let scalars = [event.time_ns, batch as u64, 1].map(u64::to_le_bytes);
         let inputs =
             [scalars.as_flattened(), &Attachment::header(text.len() as u64, kept.len() as u32), kept]
                 .concat();
+        let time_ns = event.time_ns;
         if ends_frame {
-            let call = writer.open(
-                &mut self.thread,
-                function,
-                event.time_ns,
-                &inputs,
-                Some(EventKind::Present { surface: 0 }),
-            );
-            writer.close(&mut self.thread, call, Some((event.time_ns, &[])));
+            let present = EventKind::Present { surface: 0 };
+            let call = writer.open(&mut self.thread, function, time_ns, &inputs, Some(present));
+            writer.close(&mut self.thread, call, Some((time_ns, &[])));
         } else {
-            writer.call(
-                &mut self.thread,
-                function,
-                event.time_ns,
-                event.time_ns,
-                Row { inputs: &inputs, outputs: &[] },
-            );
+            writer.call(&mut self.thread, function, time_ns, time_ns, Row { inputs: &inputs, outputs: &[] });
         }
     }
 
     fn add_frame(&mut self, frame: &Frame, writer: &mut Writer<impl Write>) {
-        let span = |batch: &[Event]| (batch[0].time_ns, batch[batch.len() - 1].time_ns);
-        let spans = || frame.batches.iter().map(|batch| span(batch));
-        let pid = self.thread.id().pid;
-        frame.number.into_iter().for_each(|number| writer.skip_to_frame(pid, number));
-        let whole =
-            self.begin(RangeKind::Frame, "frame", spans().map(|span| span.0).min().unwrap_or(0), writer);
-        let busy_ns = spans()
-            .fold(0u64, |sum, (first_ns, last_ns)| sum.saturating_add(last_ns.saturating_sub(first_ns)));
-        for (number, batch) in frame.batches.iter().enumerate() {
-            let (first_ns, last_ns) = span(batch);
+        if let Some(number) = frame.number {
+            writer.skip_to_frame(self.thread.id().pid, number);
+        }
+        let spans = || frame.batches.iter().map(|batch| span_of(batch));
+        let start_ns = spans().map(|(first_ns, _)| first_ns).min().unwrap_or(0);
+        let end_ns = spans().map(|(_, last_ns)| last_ns).max().unwrap_or(0);
+        let whole = self.begin(RangeKind::Frame, "frame", start_ns, writer);
+        let mut busy_ns = 0u64;
+        for (batch_number, batch) in frame.batches.iter().enumerate() {
+            let (first_ns, last_ns) = span_of(batch);
+            busy_ns = busy_ns.saturating_add(last_ns.saturating_sub(first_ns));
+            let is_last_batch = batch_number + 1 == frame.batches.len();
             let submit = self.begin(RangeKind::Submit, "submit", first_ns, writer);
-            for (place, event) in batch.iter().enumerate() {
-                let is_last = (number + 1, place + 1) == (frame.batches.len(), batch.len());
-                self.add_event(event, number, is_last && frame.number.is_some(), writer);
+            for (index, event) in batch.iter().enumerate() {
+                let ends_frame = is_last_batch && index + 1 == batch.len() && frame.number.is_some();
+                self.follow_stages(event, writer);
+                self.write_call(event, batch_number, ends_frame, writer);
             }
             self.end_stage(TILE, last_ns, writer);
             self.end(submit, last_ns, None, writer);
         }
         if frame.number.is_some() {
-            self.end(whole, spans().map(|span| span.1).max().unwrap_or(0), Some(busy_ns), writer);
+            self.end(whole, end_ns, Some(busy_ns), writer);
         }
     }
 }
@@ -151,7 +160,9 @@ pub fn import(dialect: Dialect, input: impl Read, out: impl Write) -> io::Result
         writer.fact(Fact::Missing { message });
     }
     for Context { mut thread, open } in contexts.into_values() {
-        open.into_iter().for_each(|range| writer.event(&mut thread, EventKind::Range(range.into())));
+        for range in open {
+            writer.event(&mut thread, EventKind::Range(range.into()));
+        }
     }
     writer.finish().map(drop)
 }

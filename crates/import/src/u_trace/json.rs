@@ -1,7 +1,8 @@
 //! The JSON dialect. Mesa's JSON is often not valid, so its members are picked out by their names.
 
-use super::parse::{Frames, event};
-use super::{number, pattern, refusal};
+use super::frames::{Frames, event, refusal};
+use super::lines::pattern;
+use super::numbers::number;
 use regex::Regex;
 use std::io;
 use std::sync::LazyLock;
@@ -9,12 +10,15 @@ use std::sync::LazyLock;
 /// Text is gathered up to this size, and then parsed up to its last event, which may not be whole yet.
 const CHUNK_BYTES: usize = 1 << 20;
 
+/// Each alternative captures the name of a member and its value.
 static MEMBER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?s)"(ctx|frame|time_ns)"\s*:\s*"?(\d[\d.eE+]*)|"(event)"\s*:\s*"([^"]*)|"(params)"\s*:\s*\{(.*?)\}\s*\}|"(events)"\s*(:)"#,
     )
 });
+/// This matches from the end of one parameter to the start of the value of the next.
 static PARAM: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(^\s*|"\s*,\s*)"(\w+)"\s*:\s*""#));
+/// Mesa writes the time before the parameters, so a time after them shows that the members were sorted.
 static SORTED_EVENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\}\s*,\s*"time_ns"\s*:"#));
 
 #[derive(Default)]
@@ -23,7 +27,7 @@ pub struct Parser {
     has_prefix: bool,
     is_inside_line: bool,
     text: String,
-    /// That of the event whose time comes next.
+    /// The name of the event whose time comes next.
     name: Option<String>,
 }
 

@@ -8,11 +8,15 @@ use std::sync::LazyLock;
 
 /// A longer line comes in pieces.
 const LONGEST_LINE: usize = 1 << 20;
-/// Enough for `xz -9`.
-const MOST_DECODER_BYTES: u64 = 256 << 20;
+/// This is enough for `xz -9`.
+const MAX_DECODER_BYTES: u64 = 256 << 20;
 
-static TERMINAL_ESCAPE: LazyLock<Regex> =
-    LazyLock::new(|| super::pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)"));
+static TERMINAL_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)"));
+
+/// Compiles a pattern that is written in the code.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
 
 fn decompressed<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let unsupported = |name| {
@@ -24,7 +28,7 @@ fn decompressed<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + '
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Ok(Box::new(zstd::Decoder::with_buffer(input)?)),
         [0xfd, b'7', b'z', b'X', b'Z', ..] => {
             let stream =
-                liblzma::stream::Stream::new_auto_decoder(MOST_DECODER_BYTES, liblzma::stream::CONCATENATED)?;
+                liblzma::stream::Stream::new_auto_decoder(MAX_DECODER_BYTES, liblzma::stream::CONCATENATED)?;
             Ok(Box::new(liblzma::bufread::XzDecoder::new_stream(input, stream)))
         }
         [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] => unsupported("bzip2"),
@@ -41,7 +45,7 @@ pub struct Lines<'a> {
     is_after_return: bool,
     /// The last line was only a piece, and the next goes on with it.
     pub is_unfinished: bool,
-    /// That of the last line, from 1.
+    /// The number of the last line, counted from 1.
     pub number: u64,
     pub bytes_read: u64,
     /// Why the lines ended before the file did.

@@ -1,7 +1,7 @@
 //! Whole numbers as spreadsheets write them: `1000000.0`, `1.000001E+06`, `1,000,000` or `1.000.000,00`.
 
-use super::MAX_NUMBER;
-
+/// Any GPU's clock or frame count is far below this.
+const MAX_NUMBER: u64 = 1 << 59;
 /// These group digits in some country, and are a decimal mark in none.
 const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
@@ -10,7 +10,7 @@ pub enum Problem {
     NotWhole,
     /// The exponent stands for digits that were not written, which need not be zeros.
     Rounded,
-    /// As `1.000` is.
+    /// The number is like `1.000`, which may be one or a thousand.
     Ambiguous,
 }
 
@@ -18,6 +18,11 @@ pub enum Problem {
 pub struct Numbers {
     delimiter: u8,
     decimal_mark: Option<char>,
+}
+
+/// Parses plain digits, as Mesa itself writes them.
+pub fn number(digits: &str) -> Option<u64> {
+    digits.parse().ok().filter(|&number| number < MAX_NUMBER)
 }
 
 fn other_mark(mark: char) -> char {
@@ -28,7 +33,7 @@ fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Groups have three digits. In India all but the last have two.
+/// Takes the separators out of a number. Groups have three digits. In India all but the last have two.
 fn ungrouped(text: &str, separator: char) -> Option<String> {
     let groups: Vec<_> =
         text.split(|character| character == separator || SPACERS.contains(&character)).collect();
@@ -40,7 +45,8 @@ fn ungrouped(text: &str, separator: char) -> Option<String> {
         }
         _ => !text.is_empty(),
     };
-    Some(groups.concat()).filter(|digits| is_regular && is_digits(digits))
+    let digits = groups.concat();
+    if is_regular && is_digits(&digits) { Some(digits) } else { None }
 }
 
 fn with_decimal_mark(text: &str, mark: char) -> Result<u64, Problem> {

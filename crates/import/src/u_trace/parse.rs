@@ -3,106 +3,16 @@
 //! All are read leniently: a log shares its file with the program's own output, and a logger may have put
 //! something before each line.
 
+use super::frames::{Frame, Frames, refusal};
 use super::lines::Lines;
-use super::{Event, Frame, csv, json, number, pattern, refusal};
-use regex::Regex;
+use super::{csv, json, text};
 use std::io::{self, Read};
-use std::sync::LazyLock;
-
-/// A frame is held until its end.
-const MOST_EVENTS_IN_FRAME: u64 = 1 << 24;
-
-/// Mesa pads the time to 16 digits, which tells it from a logger's timestamp.
-static TEXT_EVENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:^([0-9]{1,20})|[^0-9]([0-9]{16,20}))\s+[+-][0-9]+:\s*([\w.-]+):?\s*(.*)"));
-static TEXT_FRAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?:^(?i:END\s+OF\s+FRAME)|\bEND OF FRAME)\s+([0-9]+)(?:\s+\((?i:ctx)\s+([0-9]+)\))?")
-});
-static TEXT_BATCH_EDGE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\+---|\+----- NS|^(?i:ELAPSED:)|\bELAPSED: [0-9]+ ns"));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
     Text,
     Csv(csv::Header),
     Json { has_prefix: bool },
-}
-
-pub(super) fn event(time_ns: u64, name: &str, arguments: &str) -> Event {
-    Event {
-        time_ns,
-        name: name.into(),
-        arguments: arguments.trim_end_matches([',', ' ']).trim_start().into(),
-    }
-}
-
-/// Gathers events, and hands each frame on when it has ended.
-pub(super) struct Frames<'a> {
-    pub current: Frame,
-    pub events: u64,
-    events_in_frame: u64,
-    visit: &'a mut dyn FnMut(Frame),
-    skipped_lines: u64,
-    first_skipped: String,
-}
-
-impl Frames<'_> {
-    pub fn begin_batch(&mut self) {
-        if self.current.batches.last().is_none_or(|batch| !batch.is_empty()) {
-            self.current.batches.push(Vec::new());
-        }
-    }
-
-    pub fn add(&mut self, event: Event) -> io::Result<()> {
-        self.events += 1;
-        self.events_in_frame += 1;
-        if self.events_in_frame > MOST_EVENTS_IN_FRAME {
-            return Err(refusal(format!(
-                "a frame of this u_trace log has over {MOST_EVENTS_IN_FRAME} events; cut it to the part that you need"
-            )));
-        }
-        match self.current.batches.last_mut() {
-            Some(batch) => batch.push(event),
-            None => self.current.batches.push(vec![event]),
-        }
-        Ok(())
-    }
-
-    /// Notes an event that is u_trace's, but cannot be read.
-    pub fn skip(&mut self, place: &str, reason: &str) {
-        if self.skipped_lines == 0 {
-            self.first_skipped = format!("{place}, because {reason}");
-        }
-        self.skipped_lines += 1;
-    }
-
-    /// Hands the frame on, unless it is empty, and starts the next.
-    pub fn finish(&mut self) {
-        let next = Frame { context: self.current.context, ..Frame::default() };
-        let mut frame = std::mem::replace(&mut self.current, next);
-        self.events_in_frame = 0;
-        frame.batches.retain(|batch| !batch.is_empty());
-        if !frame.batches.is_empty() {
-            (self.visit)(frame);
-        }
-    }
-}
-
-fn add_text_line(line: &str, line_number: u64, frames: &mut Frames) -> io::Result<()> {
-    if let Some(found) = TEXT_EVENT.captures(line) {
-        let [time, name, arguments] = found.extract().1;
-        match number(time) {
-            Some(time_ns) => frames.add(event(time_ns, name, arguments))?,
-            None => frames.skip(&format!("line {line_number}"), "its time is beyond any clock's"),
-        }
-    } else if let Some(found) = TEXT_FRAME.captures(line) {
-        frames.current.number = number(&found[1]);
-        frames.current.context = found.get(2).and_then(|context| context.as_str().parse().ok()).unwrap_or(0);
-        frames.finish();
-    } else if TEXT_BATCH_EDGE.is_match(line) {
-        frames.begin_batch();
-    }
-    Ok(())
 }
 
 impl Dialect {
@@ -113,7 +23,7 @@ impl Dialect {
         while lines.bytes_read < searched_bytes
             && let Some(line) = lines.next_line()
         {
-            if TEXT_EVENT.is_match(line.trim()) {
+            if text::is_event(line.trim()) {
                 return Ok(Some(Self::Text));
             }
             if let Some(header) = csv::Header::of(&line) {
@@ -132,18 +42,11 @@ impl Dialect {
     /// Returns warnings of what could not be read. A log with no event at all is refused.
     pub(super) fn parse(self, input: impl Read, visit: &mut dyn FnMut(Frame)) -> io::Result<Vec<String>> {
         let mut lines = Lines::new(input)?;
-        let mut frames = Frames {
-            current: Frame::default(),
-            events: 0,
-            events_in_frame: 0,
-            visit,
-            skipped_lines: 0,
-            first_skipped: String::new(),
-        };
+        let mut frames = Frames::new(visit);
         match self {
             Self::Text => {
                 while let Some(line) = lines.next_line() {
-                    add_text_line(line.trim(), lines.number, &mut frames)?;
+                    text::add_line(line.trim(), lines.number, &mut frames)?;
                 }
             }
             Self::Csv(header) => {
@@ -162,13 +65,7 @@ impl Dialect {
         }
         frames.finish();
 
-        let mut warnings = Vec::new();
-        match frames.skipped_lines {
-            0 => {}
-            1 => warnings.push(format!("an event is left out: {}", frames.first_skipped)),
-            count => warnings
-                .push(format!("{count} events are left out, the first of them at {}", frames.first_skipped)),
-        }
+        let mut warnings: Vec<_> = frames.warning_of_skipped().into_iter().collect();
         if let Some(failure) = lines.failure {
             warnings.push(format!("the log cannot be read from line {} on: {failure}", lines.number));
         }
@@ -182,6 +79,7 @@ impl Dialect {
 
 #[cfg(test)]
 mod tests {
+    use super::super::frames::event;
     use super::*;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
