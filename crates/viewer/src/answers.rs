@@ -6,6 +6,7 @@ use framelight_analysis::browse::{self, CallRun, RowHeading, TrackHeading};
 use framelight_analysis::calls::describe;
 use framelight_analysis::calls::functions::FunctionCost;
 use framelight_analysis::cause::Cause;
+use framelight_analysis::diff::Comparison;
 use framelight_analysis::explain::ExplainedFrame;
 use framelight_analysis::frames::{Bar, Bin};
 use framelight_analysis::gstreamer::Pipeline;
@@ -42,7 +43,7 @@ pub struct Overview {
     pub has_state: bool,
     pub rows: Vec<RowHeading>,
     /// The comparison that the capture was part of.
-    #[ts(type = "any")]
+    #[ts(as = "Option<Comparison>")]
     pub diff: Value,
 }
 

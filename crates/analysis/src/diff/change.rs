@@ -1,16 +1,19 @@
 //! One figure, before and after: a row of a comparison.
 
 use super::estimate::{FEWEST_RUNS, Sample, TTest};
+use super::key::KeyNames;
 use super::{Group, Key, Run};
 use serde::Serialize;
 
 /// A one-sided p-value under this puts 0 outside the 95% interval.
 const OUTSIDE_THE_INTERVAL: f64 = 0.025;
 
-#[derive(Serialize)]
+#[derive(Serialize, ts_rs::TS)]
 pub struct Change {
-    #[serde(flatten)]
+    #[serde(skip)]
     pub key: Key,
+    #[serde(flatten)]
+    names: KeyNames,
     /// The means of the runs. For a time, and for slow frames, the slowest runs are left out.
     pub before: f64,
     pub after: f64,
@@ -47,6 +50,7 @@ impl Change {
             None => stands_out(key, before.mean, after.mean),
         };
         Some(Self {
+            names: KeyNames::of(key),
             key: key.clone(),
             before: before.mean,
             after: after.mean,

@@ -1,10 +1,10 @@
 //! Names a figure of a run: what it is about, and what was measured of that.
 
 use crate::cause::Cause;
-use serde::ser::{Serialize, SerializeStruct, Serializer};
+use serde::Serialize;
 
 /// A section of a comparison.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ts_rs::TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum Group {
     Frames,
@@ -140,13 +140,22 @@ impl Measure {
     }
 }
 
-impl Serialize for Key {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut members = serializer.serialize_struct("Key", 4)?;
-        members.serialize_field("group", &self.group())?;
-        members.serialize_field("name", self.name())?;
-        members.serialize_field("measure", self.measure.name())?;
-        members.serialize_field("unit", self.measure.unit())?;
-        members.end()
+/// A key as JSON has it.
+#[derive(Serialize, ts_rs::TS)]
+pub struct KeyNames {
+    group: Group,
+    name: String,
+    measure: String,
+    unit: String,
+}
+
+impl KeyNames {
+    pub fn of(key: &Key) -> Self {
+        Self {
+            group: key.group(),
+            name: key.name().into(),
+            measure: key.measure.name().into(),
+            unit: key.measure.unit().into(),
+        }
     }
 }

@@ -1,4 +1,7 @@
 //! The tables that are stored, not streamed.
+//!
+//! Those that only describe the capture are filled at once, from its facts. Each of the others belongs to a
+//! [`Pass`] over the whole file, which runs when a statement first names one of its tables.
 
 use crate::gpu::counters::{self, Counters, Item, Total};
 use crate::gpu::{measured, ranges};

@@ -80,7 +80,39 @@ ns: number, doing: string, start_ns: number, end_ns: number,
  */
 stack: Array<StackFrame>, };
 
+export type Change = {
+/**
+ * The means of the runs. For a time, and for slow frames, the slowest runs are left out.
+ */
+before: number, after: number,
+/**
+ * The 95% confidence interval of their difference.
+ */
+interval: [number, number] | null,
+/**
+ * It is unlikely to be noise, taken by itself.
+ */
+significant: boolean, regression: boolean, group: Group, name: string, measure: string, unit: string, };
+
 export type Colour = string | number;
+
+export type Comparison = { regression: boolean, verdict: string,
+/**
+ * The changes that explain it, the likeliest first.
+ */
+causes: Array<string>,
+/**
+ * What the reader should know of the runs.
+ */
+notes: Array<string>, runs: Sides,
+/**
+ * The changes have intervals.
+ */
+noise_measured: boolean,
+/**
+ * By group, and there the largest first.
+ */
+changes: Array<Change>, };
 
 /**
  * A stretch in which the GPU ran one context, known by the hardware's own id.
@@ -280,6 +312,11 @@ is_suspended: boolean,
 sensors: { [key in string]: number }, throttled_by: Array<string>, };
 
 /**
+ * A section of a comparison.
+ */
+export type Group = "frames" | "run" | "slow-frames" | "causes" | "ranges" | "functions" | "samples" | "elements" | "counters";
+
+/**
  * A function and its self time. Its `file` and `line` are where most of that time went.
  */
 export type HotFunction = { function: string | null, library: string, file: string | null, line: number | null, cpu_ns: number, };
@@ -412,7 +449,7 @@ has_state: boolean, rows: Array<RowHeading>,
 /**
  * The comparison that the capture was part of.
  */
-diff: any, };
+diff: Comparison | null, };
 
 /**
  * One element's share of a stream.
@@ -559,6 +596,8 @@ sets: Array<CounterSet>,
 refusal: string | null, };
 
 export type Severity = "error" | "warning" | "note";
+
+export type Sides = { before: number, after: number, };
 
 export type SliceDetails = { title: string, label: string, start_ns: number, dur_ns: number, columns: Record<string, string | number | null>, flow_name: string | null, flow: FlowStart | null,
 /**

@@ -3,15 +3,8 @@
 import { card, el, notice, prose, table } from "../core/dom.js";
 import { clamp, counted, quantity } from "../core/format.js";
 
-/** @import { Overview } from "../core/types.js" */
+/** @import { Change, Overview } from "../core/types.js" */
 /** @import { View } from "../core/view.js" */
-
-/**
- * @typedef {{group: string, name: string, measure: string, unit: string, before: number, after: number,
- *   interval: [number, number] | null, significant: boolean, regression: boolean}} Change
- * @typedef {{verdict: string, regression: boolean, causes: string[], notes: string[], changes: Change[],
- *   runs: {before: number, after: number}}} Comparison
- */
 
 const ROWS_OF_A_GROUP = 30;
 /** The bar's ends stand for this share of the earlier figure. */
@@ -75,7 +68,7 @@ function group(changes) {
 }
 
 /**
- * @param {Omit<Overview, "diff"> & {diff: Comparison | null}} overview
+ * @param {Overview} overview
  * @returns {View}
  */
 export function diffView({ diff }) {
