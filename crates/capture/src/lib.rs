@@ -22,7 +22,7 @@ mod read;
 mod write;
 
 pub use encoding::container::VERSION;
-pub use framelight_wire::remark::Topic;
+pub use framelight_wire::remark::{Observation, Topic};
 pub use model::api_name::ApiName;
 pub use model::counters::{ContextRun, CounterSample, CounterSet, CounterTotals};
 pub use model::event::{AddedCall, Event, EventKind, Remark, Sample, Usage};

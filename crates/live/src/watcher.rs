@@ -156,7 +156,7 @@ impl Watcher {
             }
         }
         for (_, control) in controls {
-            control.toggled.store(self.toggled.0, Relaxed);
+            control.toggled.store(self.toggled.bits(), Relaxed);
         }
         self.display.update(now_ns, controls, &self.counters.names);
     }

@@ -3,12 +3,27 @@
 //! Invariants: the program behaves as it would alone, and an ordinary call takes no lock,
 //! allocates nothing and makes no system call. When in doubt, forward the call.
 //!
-//! A call arrives in a `shim`, finds the real function in `routes`, and is written by its `thread`
-//! to a `stream` of chunks in the pool that its `process` shares with the recorder. Apart from
-//! all that, `waits` follows every thread through libc's waits and wakes.
+//! A call arrives in a `shim`, finds the real function in `core::routes`, and is written by its
+//! `core::thread` to a stream of chunks in the pool that the process shares with the recorder. Apart
+//! from all that, `waits` follows every thread through libc's waits and wakes.
+//!
+//! The code is in four layers, and each imports only those beneath it:
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | Entries that serve several modules | this file, `shim`, `exports` |
+//! | One module for each thing that is followed; none imports another | those in [`MODULES`] |
+//! | What they are all built on | `core` |
+//! | Assembly | `arch` |
+//!
+//! `core` reaches upward only through the two items that this file defines for it: [`MODULES`] and
+//! [`shim_addresses`].
 
 // Only the `probe` profile is shipped. The others unwind, which needs `std`.
 #![cfg_attr(panic = "abort", no_std)]
+// A test binary that exported `dlsym`, `read` and every GL name would record itself. So it has no
+// exports, and all that only they reach is unused.
+#![cfg_attr(test, allow(dead_code, unused_imports, unused_macros, non_snake_case))]
 
 #[cfg(not(all(
     target_os = "linux",
@@ -24,67 +39,52 @@ mod arch;
 mod cairo;
 mod compute;
 mod core;
+mod exports;
 mod gl;
 mod gstreamer;
+#[cfg(panic = "abort")]
+mod runtime;
 mod sdk;
 mod shim;
 mod vulkan;
 mod waits;
 
-#[used]
-#[unsafe(link_section = ".init_array")]
+use crate::core::module::Module;
+use crate::core::{guard, process};
+use shim::addresses as shim_addresses;
+
+/// Every module, in the order in which each hears of an event. `waits` is last, so that a thread's end
+/// comes after all else that it reports.
+const MODULES: [Module; 7] = [
+    gl::MODULE,
+    vulkan::MODULE,
+    cairo::MODULE,
+    gstreamer::MODULE,
+    compute::MODULE,
+    sdk::MODULE,
+    waits::MODULE,
+];
+
+#[cfg_attr(not(test), used, unsafe(link_section = ".init_array"))]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
-        core::process::start();
-        core::process::request();
+        guard::run(|| {
+            for module in MODULES {
+                (module.at_load)();
+            }
+            // It is read now, since the program may clear its environment.
+            process::request();
+        });
     }
     construct
 };
 
-#[used]
-#[unsafe(link_section = ".fini_array")]
+#[cfg_attr(not(test), used, unsafe(link_section = ".fini_array"))]
 static DESTRUCTOR: extern "C" fn() = {
     extern "C" fn destruct() {
-        gstreamer::at_exit();
-        waits::at_exit();
+        for module in MODULES {
+            guard::catch(module.at_exit);
+        }
     }
     destruct
 };
-
-#[cfg(panic = "abort")]
-#[link(name = "c")]
-unsafe extern "C" {}
-
-#[cfg(panic = "abort")]
-#[panic_handler]
-fn panic(_: &::core::panic::PanicInfo) -> ! {
-    const MESSAGE: &str = "framelight: internal error in the probe\n";
-    // SAFETY: the message is valid for its length.
-    unsafe {
-        libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
-        libc::abort()
-    }
-}
-
-/// `alloc` comes compiled for unwinding, and names two symbols of the unwinder. Nothing in the probe
-/// unwinds, so they are defined here, hidden from the program.
-#[cfg(panic = "abort")]
-mod no_unwinding {
-    extern "C" fn personality() -> i32 {
-        const CONTINUE_UNWINDING: i32 = 8;
-        CONTINUE_UNWINDING
-    }
-
-    extern "C" fn resume() -> ! {
-        unreachable!()
-    }
-
-    ::core::arch::global_asm!(
-        ".globl rust_eh_personality, _Unwind_Resume",
-        ".hidden rust_eh_personality, _Unwind_Resume",
-        ".set rust_eh_personality, {personality}",
-        ".set _Unwind_Resume, {resume}",
-        personality = sym personality,
-        resume = sym resume,
-    );
-}

@@ -2,160 +2,104 @@
 //!
 //! Each shim only names its function and jumps to `intercept`, of which there is one copy for each
 //! distinct signature. A function has a shim for every route, and exports the first.
+//!
+//! Most calls are *plain*: they have only scalars, and `intercept` copies those by itself. Any other takes
+//! the steps of a [`HookedCall`], which pass it to its API's module. Each step has its own [guard], and
+//! the real function is called between them, so a panic skips only the probe's part.
 
+use crate::core::call::Call;
 use crate::core::routes::{self, Entry};
+use crate::core::scalars::{Arguments, Scalar};
 use crate::core::thread::{Marker, Thread};
-use crate::core::{attachments, process};
-use crate::gl::{self, extras};
-use crate::{cairo, vulkan};
-use framelight_api::{FUNCTIONS, Function, Hook, Vk};
-
-/// A C value that travels in one register or stack slot.
-pub trait Scalar: Copy {
-    const BYTES: usize = size_of::<Self>();
-    /// The value's bits; signed integers are extended.
-    fn to_word(self) -> u64;
-    fn from_word(word: u64) -> Self;
-}
-
-macro_rules! integers {
-    ($($integer:ty)*) => {$(
-        impl Scalar for $integer {
-            fn to_word(self) -> u64 { self as u64 }
-            fn from_word(word: u64) -> Self { word as Self }
-        }
-    )*};
-}
-integers!(i8 u8 i16 u16 i32 u32 u64);
-
-macro_rules! floats {
-    ($($float:ty)*) => {$(
-        impl Scalar for $float {
-            fn to_word(self) -> u64 { self.to_bits() as _ }
-            fn from_word(word: u64) -> Self { Self::from_bits(word as _) }
-        }
-    )*};
-}
-floats!(f32 f64);
-
-impl Scalar for () {
-    fn to_word(self) -> u64 {
-        0
-    }
-    fn from_word(_: u64) {}
-}
-
-/// A tuple of scalars.
-pub trait Arguments: Copy {
-    const BYTES: usize;
-    /// # Safety
-    /// `function` is a C function that takes these arguments and returns `R`.
-    unsafe fn call<R>(self, function: usize) -> R;
-    /// # Safety
-    /// `to` has room for `BYTES` bytes.
-    unsafe fn store(self, to: *mut u8);
-    fn words(self) -> impl AsRef<[u64]>;
-}
-
-macro_rules! tuples {
-    ($($name:ident)*) => { tuples!([] $($name)*); };
-    ([$($name:ident)*]) => {
-        #[allow(non_snake_case, unused, clippy::unused_unit)]
-        impl<$($name: Scalar),*> Arguments for ($($name,)*) {
-            const BYTES: usize = 0 $(+ $name::BYTES)*;
-
-            #[inline(always)]
-            unsafe fn call<Result>(self, function: usize) -> Result {
-                let ($($name,)*) = self;
-                // SAFETY: the caller vouches for the signature.
-                unsafe { core::mem::transmute::<usize, unsafe extern "C" fn($($name),*) -> Result>(function)($($name),*) }
-            }
-
-            #[inline(always)]
-            unsafe fn store(self, mut to: *mut u8) {
-                let ($($name,)*) = self;
-                $(
-                    // SAFETY: the sizes of the writes add up to `BYTES`.
-                    unsafe { to.cast::<$name>().write_unaligned($name) };
-                    to = to.wrapping_add($name::BYTES);
-                )*
-            }
-
-            #[inline(always)]
-            fn words(self) -> impl AsRef<[u64]> {
-                let ($($name,)*) = self;
-                [$($name.to_word()),*]
-            }
-        }
-    };
-    ([$($done:ident)*] $next:ident $($rest:ident)*) => {
-        tuples!([$($done)*]);
-        tuples!([$($done)* $next] $($rest)*);
-    };
-}
-tuples!(A B C D E F G H I J K L M N O P Q R S T U V W);
+use crate::core::{attachments, guard, process};
+use crate::{cairo, gl, vulkan};
+use framelight_api::{Api, FUNCTIONS, Function, Hook, Vk};
+use framelight_wire::options::Options;
 
 /// # Safety
 /// `A` and `R` are the signature of the entry's function, and the program is calling it.
 #[inline(never)]
 unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     let Some(real) = routes::real(entry) else { return R::from_word(0) };
+    // SAFETY: `real` is the function of the same name.
+    let forward = || unsafe { arguments.call(real) };
     let mut marker = Marker::new();
     let number = entry.function();
     let Function { plain, hook, .. } = FUNCTIONS[number];
-    let begun = Thread::begin_call(&mut marker);
-    let Some(thread) =
-        begun.or_else(|| matches!(hook, Hook::Present { .. }).then(|| Thread::recover(&mut marker))?)
-    else {
-        // SAFETY: `real` is the function of the same name.
-        return unsafe { arguments.call(real) };
-    };
-    let words = arguments.words();
-    let has_extras = process::has_extras() && (!plain || extras::concern_plain(number));
-    // Reading the clock twice more would be most of the cost of an ordinary hook, so only heavy ones are timed.
-    let is_heavy = has_extras || is_heavy(hook);
-    if is_heavy {
-        thread.begin_own_work();
+    let mut begun = Thread::begin_call(&mut marker);
+    if begun.is_none() && matches!(hook, Hook::Present { .. }) {
+        begun = Thread::recover(&mut marker);
     }
-    if has_extras {
-        extras::before(thread, number, words.as_ref());
+    let Some(thread) = begun else { return forward() };
+
+    let has_extras = process::has_extras() && (!plain || extras_concern_plain(number));
+    if !plain || hook != Hook::None || has_extras {
+        // SAFETY: the caller's promise.
+        let result = unsafe { intercept_hooked(arguments, thread, number, real, has_extras) };
+        thread.end_call();
+        return result;
     }
-    if hook != Hook::None {
-        before(thread, number, words.as_ref());
-    }
-    let entered = if plain {
-        thread.enter(number, arguments)
-    } else if has_extras {
-        extras::enter(thread, number, words.as_ref())
-    } else {
-        attachments::enter(thread, number, words.as_ref(), &[])
-    };
-    if is_heavy {
-        thread.end_own_work();
-    }
-    let answer = if has_extras { extras::instead(thread, number, real, words.as_ref()) } else { None };
-    // SAFETY: `real` is the function of the same name.
-    let mut result = answer.map_or_else(|| unsafe { arguments.call(real) }, R::from_word);
-    if is_heavy {
-        thread.begin_own_work();
-    }
-    if !entered {
-        thread.count_lost_call();
-    } else if plain {
+    let is_entered = thread.enter(number, arguments);
+    let result = forward();
+    if is_entered {
         thread.leave(result);
     } else {
-        attachments::leave(thread, number, words.as_ref(), result.to_word());
+        thread.count_lost_call();
     }
-    if hook != Hook::None {
-        result = R::from_word(after(thread, number, real, words.as_ref(), result.to_word()));
+    thread.end_call();
+    result
+}
+
+/// # Safety
+/// The program is calling the function with that number and these arguments, and `real` is its real one.
+#[inline(always)]
+unsafe fn intercept_hooked<A: Arguments, R: Scalar>(
+    arguments: A,
+    thread: Thread,
+    number: usize,
+    real: usize,
+    has_extras: bool,
+) -> R {
+    let words = arguments.words();
+    // SAFETY: the caller's promise.
+    let call = unsafe { Call::of_program(number, words.as_ref()) };
+    let Function { plain, hook, .. } = *call.function;
+    let hooked = &HookedCall { thread, call, real, has_extras };
+    let has_hooks = has_extras || hook != Hook::None;
+    // Reading the clock twice more would be most of the cost of an ordinary hook, so only heavy ones are timed.
+    let is_heavy = has_extras || is_heavy(hook);
+
+    if is_heavy {
+        thread.begin_own_work();
     }
-    if has_extras {
-        result = R::from_word(extras::after(thread, number, real, words.as_ref(), result.to_word()));
+    if has_hooks {
+        hooked.before();
+    }
+    let is_entered = if plain { thread.enter(number, arguments) } else { hooked.enter() };
+    if is_heavy {
+        thread.end_own_work();
+    }
+
+    let answer = if has_extras { hooked.instead() } else { None };
+    // SAFETY: the caller's promise.
+    let mut result = answer.map_or_else(|| unsafe { arguments.call(real) }, R::from_word);
+
+    if is_heavy {
+        thread.begin_own_work();
+    }
+    if !is_entered {
+        thread.count_lost_call();
+    } else if plain || !attachments::has_outputs(call.function) {
+        thread.leave(result);
+    } else {
+        hooked.leave(result.to_word());
+    }
+    if has_hooks {
+        result = R::from_word(hooked.after(result.to_word()));
     }
     if is_heavy {
         thread.end_own_work();
     }
-    thread.end_call();
     result
 }
 
@@ -170,26 +114,109 @@ fn is_heavy(hook: Hook) -> bool {
     )
 }
 
-#[inline(never)]
-fn before(thread: Thread, number: usize, words: &[u64]) {
-    match FUNCTIONS[number].hook {
-        // SAFETY: the words are the arguments of that command.
-        Hook::Vulkan(command) => unsafe { vulkan::before(thread, command, words) },
-        Hook::Cairo(hook) => cairo::before(thread, hook, &FUNCTIONS[number], words),
-        _ => gl::before(thread, number, words),
-    }
+fn is_replayable_cairo(function: &Function) -> bool {
+    function.api == Api::Cairo && process::options().has(Options::REPLAYABLE)
 }
 
-/// Returns the result to give the program.
+/// Whether the options add anything to this plain function. To most, they do not.
 #[inline(never)]
-fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: u64) -> u64 {
-    match FUNCTIONS[number].hook {
-        // SAFETY: the words are the arguments of that command.
-        Hook::Vulkan(command) => unsafe { vulkan::after(thread, command, words, result as i32 >= 0) },
-        Hook::Cairo(hook) => cairo::after(thread, hook, &FUNCTIONS[number], words, result),
-        _ => return gl::after(thread, number, real, words, result),
+fn extras_concern_plain(number: usize) -> bool {
+    let function = &FUNCTIONS[number];
+    gl::extras::concern_plain(function) || is_replayable_cairo(function)
+}
+
+/// A call that has pointers, a hook of its API's, or extras from the options.
+///
+/// Its steps are inlined, but what each does inside its guard is one function that all signatures share.
+struct HookedCall<'a> {
+    thread: Thread,
+    call: Call<'a>,
+    real: usize,
+    has_extras: bool,
+}
+
+impl HookedCall<'_> {
+    #[inline(always)]
+    fn before(&self) {
+        guard::run(move || {
+            if self.has_extras {
+                self.extras_before();
+            }
+            let Call { function, words, .. } = self.call;
+            match function.hook {
+                Hook::None => {}
+                // SAFETY: the words are the arguments of that command.
+                Hook::Vulkan(command) => unsafe { vulkan::before(self.thread, command, words) },
+                Hook::Cairo(hook) => cairo::before(self.thread, hook, function, words),
+                _ => gl::before(self.thread, &self.call),
+            }
+        });
     }
-    result
+
+    #[inline(never)]
+    fn extras_before(&self) {
+        if is_replayable_cairo(self.call.function) {
+            cairo::replayable::before(self.thread, self.call);
+        } else {
+            gl::extras::before(self.thread, self.call);
+        }
+    }
+
+    /// Returns whether the entry was recorded.
+    #[inline(always)]
+    fn enter(&self) -> bool {
+        let is_entered = guard::run(move || {
+            if self.has_extras && process::options().has(Options::REPLAYABLE) {
+                gl::replayable::enter(self.thread, self.call)
+            } else {
+                attachments::enter(self.thread, &self.call, &[])
+            }
+        });
+        is_entered == Some(true)
+    }
+
+    /// The result to give the program, if its call is not to be made as it stands.
+    #[inline(never)]
+    fn instead(&self) -> Option<u64> {
+        if !gl::extras::may_answer() {
+            return None;
+        }
+        guard::run(move || gl::extras::instead(self.thread, self.call, self.real))?
+    }
+
+    #[inline(never)]
+    fn leave(&self, result: u64) {
+        guard::run(move || attachments::leave(self.thread, &self.call, result));
+    }
+
+    /// Returns the result to give the program.
+    #[inline(always)]
+    fn after(&self, result: u64) -> u64 {
+        let changed = guard::run(move || {
+            let Call { function, words, .. } = self.call;
+            let mut result = result;
+            match function.hook {
+                Hook::None => {}
+                // SAFETY: the words are the arguments of that command.
+                Hook::Vulkan(command) => unsafe {
+                    vulkan::after(self.thread, command, words, result as i32 >= 0)
+                },
+                Hook::Cairo(hook) => cairo::after(self.thread, hook, function, words, result),
+                _ => result = gl::after(self.thread, &self.call, self.real, result),
+            }
+            if self.has_extras { self.extras_after(result) } else { result }
+        });
+        changed.unwrap_or(result)
+    }
+
+    #[inline(never)]
+    fn extras_after(&self, result: u64) -> u64 {
+        if !is_replayable_cairo(self.call.function) {
+            return gl::extras::after(self.thread, self.call, self.real, result);
+        }
+        cairo::replayable::after(self.thread, self.call, result);
+        result
+    }
 }
 
 macro_rules! shims {
@@ -212,6 +239,7 @@ macro_rules! shims {
         )*}
 
         /// The addresses of a function's shims, by route.
+        #[cfg_attr(test, allow(clippy::match_single_binding))]
         pub fn addresses(function: usize) -> [usize; routes::ROUTES] {
             match function {
                 $($number => [
@@ -226,4 +254,7 @@ macro_rules! shims {
     };
 }
 
+#[cfg(not(test))]
 include!("generated/shims.rs");
+#[cfg(test)]
+shims! {}

@@ -34,7 +34,7 @@ impl<'a> Address<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let (ticks, rest) = text.split_once(',')?;
         let (gpu, rest) = rest.split_once(',')?;
-        let gpu = Detail::ALL.into_iter().find(|detail| detail.name() == gpu)?;
+        let gpu = gpu.parse().ok()?;
         let (options, rest) = rest.split_once(',')?;
         let (paused, rest) = rest.split_once(',')?;
         let (board, rest) = rest.split_once(',')?;
@@ -47,8 +47,8 @@ impl<'a> Address<'a> {
         (token.len() == TOKEN_BYTES && socket.len() <= MAX_SOCKET_BYTES).then_some(Self {
             ticks,
             gpu,
-            options: Options(options.parse().ok()?),
-            paused: Options(paused.parse().ok()?),
+            options: Options::from_bits_retain(options.parse().ok()?),
+            paused: Options::from_bits_retain(paused.parse().ok()?),
             board,
             token,
             socket,
@@ -62,8 +62,8 @@ impl fmt::Display for Address<'_> {
             TickSource::CycleCounter => "counter",
             TickSource::Monotonic => "monotonic",
         };
-        let options = self.options.0;
-        let paused = self.paused.0;
+        let options = self.options.bits();
+        let paused = self.paused.bits();
         write!(
             f,
             "{ticks},{},{options},{paused},{},{},{}",

@@ -1,49 +1,75 @@
-//! What the probe tells of CUDA, OpenCL and NVTX. Their work is timed by the driver, and is told when it is done.
+//! The records of CUDA, OpenCL and NVTX. The driver times their work, and reports it when it is done.
+
+use crate::record::records;
+use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
 /// What a launch starts.
-pub mod launch {
-    pub const KERNEL: u64 = 0;
-    pub const COPY: u64 = 1;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoBytes, TryFromBytes, Immutable)]
+#[repr(u64)]
+pub enum Work {
+    Kernel,
+    Copy,
     /// Any number of both.
-    pub const GRAPH: u64 = 2;
+    Graph,
 }
 
-/// Each says what its numbers are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    /// A stream and a domain. The thread enters a label, whose name is the text.
-    Push,
-    Pop,
-    /// A stream and an id. A label begins that any thread may end.
-    Start,
-    End,
-    /// An id and one of [`launch`]. The text is its name, if that is known.
-    Launch,
-    /// The launch's id, a stream, and the start and the end by `CLOCK_MONOTONIC`. Any text is a better name.
-    KernelDone,
-    CopyDone,
-    /// How many of the counters that the text describes each kernel will have.
-    Counters,
-    /// The launch's id, and 1 if nothing more will be told of it. The text is its values.
-    Counts,
-    /// The text says what cannot be measured, and why.
-    Refusal,
-    /// A count of samples and a line. The text is the kernel, the file and the reason, with NULs between them.
-    Stall,
-}
+records! {
+    /// The thread enters an NVTX range. Its name follows.
+    pub struct PushLabel {
+        pub stream: u64,
+        pub domain: u64,
+    }
 
-impl Step {
-    pub const ALL: [Self; 11] = [
-        Self::Push,
-        Self::Pop,
-        Self::Start,
-        Self::End,
-        Self::Launch,
-        Self::KernelDone,
-        Self::CopyDone,
-        Self::Counters,
-        Self::Counts,
-        Self::Refusal,
-        Self::Stall,
-    ];
+    /// The thread leaves its innermost range of this domain.
+    pub struct PopLabel {
+        pub domain: u64,
+    }
+
+    /// A range begins that any thread may end. Its name follows.
+    pub struct StartLabel {
+        pub stream: u64,
+        pub id: u64,
+    }
+
+    pub struct EndLabel {
+        pub id: u64,
+    }
+
+    /// The thread's current call gives the GPU work. Its name follows, if that is known.
+    pub struct Launch {
+        pub id: u64,
+        pub work: Work,
+    }
+
+    /// A kernel or a copy has run. A better name may follow.
+    pub struct Completion {
+        pub launch: u64,
+        pub work: Work,
+        pub stream: u64,
+        /// By `CLOCK_MONOTONIC`, like the end.
+        pub start_ns: u64,
+        pub end_ns: u64,
+    }
+
+    /// Descriptions of counters follow, one to a line.
+    pub struct KernelCounters {
+        /// How many of them, from the first, each kernel will have.
+        pub collected: u64,
+    }
+
+    /// The values of a launch's counters follow.
+    pub struct KernelCounts {
+        pub launch: u64,
+        /// No [`Completion`] will come for it.
+        pub is_last: bool,
+    }
+
+    /// A text follows, which says what cannot be measured and why.
+    pub struct Refusal {}
+
+    /// Samples of a kernel. Its name, its file and the reason for the stall follow, with NULs between them.
+    pub struct Stall {
+        pub samples: u32,
+        pub line: u32,
+    }
 }

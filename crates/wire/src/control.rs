@@ -26,8 +26,12 @@ impl Control {
         let edition = self.edition.load(Relaxed) | 1;
         self.edition.store(edition, Relaxed);
         fence(Release);
-        self.size.iter().zip(size).for_each(|(side, length)| side.store(length, Relaxed));
-        self.pixels.iter().zip(pixels).for_each(|(to, &pixel)| to.store(u32::from_ne_bytes(pixel), Relaxed));
+        for (side, length) in self.size.iter().zip(size) {
+            side.store(length, Relaxed);
+        }
+        for (shared, &pixel) in self.pixels.iter().zip(pixels) {
+            shared.store(u32::from_ne_bytes(pixel), Relaxed);
+        }
         self.edition.store(edition.wrapping_add(1), Release);
     }
 
@@ -38,8 +42,10 @@ impl Control {
         known: u32,
         copy: impl FnOnce(&mut dyn Iterator<Item = [u8; 4]>) -> T,
     ) -> Option<(u32, [u32; 2], T)> {
-        let edition =
-            Some(self.edition.load(Acquire)).filter(|&edition| edition != known && edition & 1 == 0)?;
+        let edition = self.edition.load(Acquire);
+        if edition == known || edition & 1 == 1 {
+            return None;
+        }
         let size = self.size.each_ref().map(|side| side.load(Relaxed).min(OVERLAY_SIDE as u32));
         let pixels = &self.pixels[..(size[0] * size[1]) as usize];
         let copied = copy(&mut pixels.iter().map(|pixel| pixel.load(Relaxed).to_ne_bytes()));

@@ -2,7 +2,9 @@
 //! ([`pool`]), the records that pass through it ([`record`]), the clock on them ([`clock`])
 //! and the board on which all threads tell of their [`waits`].
 //!
-//! All of that is private to one build. Only [`attachment`] also appears in capture files.
+//! All of that is private to one build, apart from what also appears in capture files and so must never
+//! change: the encoding of an [`attachment`], the topics and numbers of a [`remark`], the numbers of
+//! [`waits::WaitKind`], and [`pipeline::ADDRESS_KEY`].
 
 #![cfg_attr(not(test), no_std)]
 

@@ -3,28 +3,55 @@
 //! The probe names elements and pads by their addresses, and keeps no graph and no stack. The
 //! recorder has both, so it alone decides which element a thread is working for.
 
-/// Each says what its note's `object`, `values` and text are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use crate::record::{Record, records};
+use strum::{EnumDiscriminants, FromRepr};
+
+/// Set in the key of a buffer that has only its address to go by.
+pub const ADDRESS_KEY: u64 = 1 << 62;
+
+/// What has happened. Each says what its note's `object` is, and what text follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumDiscriminants)]
+#[strum_discriminants(name(MarkKind), derive(FromRepr))]
 pub enum Mark {
-    /// An element; its bin or 0, and whether it is a bin itself; its name, factory and type, with NULs between.
-    Element,
-    /// A pad; its parent or 0, and one of [`pad`]; its name.
-    Pad,
-    /// A source pad; the sink pad that it is about to be linked to, if both are free.
-    Linking,
-    /// A source pad; its sink pad.
-    Linked,
-    Unlinked,
+    /// An element, and its bin or 0. Its name, factory and type follow, with NULs between them.
+    Element {
+        bin: u64,
+        is_bin: bool,
+    },
+    /// A pad, and its parent or 0. Its name follows.
+    Pad {
+        parent: u64,
+        kind: PadKind,
+    },
+    /// A source pad is about to be linked, if both pads are free.
+    Linking {
+        sink: u64,
+    },
+    Linked {
+        sink: u64,
+    },
+    Unlinked {
+        sink: u64,
+    },
     /// Any object. Its address may be used again at once.
     Destroyed,
-    /// A source pad; no values; the format that it now sends.
+    /// A source pad. The format that it now sends follows.
     Caps,
-    /// The pad that sends; buffers, bytes, and a key that tells the first buffer from its neighbours.
-    Push,
+    /// The pad that sends.
+    Push(Load),
+    /// The push has returned.
+    Pushed {
+        was_unlinked: bool,
+    },
     /// The pad that asks.
     Pull,
-    /// The pad that sends; one of [`event`], and the lateness that it reports.
-    Event,
+    /// The pull has returned, with this.
+    Pulled(Load),
+    /// The pad that sends. A quality event reports how late a buffer was.
+    Event {
+        kind: EventKind,
+        late_ns: u64,
+    },
     /// The pad that is asked.
     PadQuery,
     /// The element that is asked.
@@ -36,21 +63,31 @@ pub enum Mark {
     Job,
     /// The token under which the thread was started. It is never left.
     Worker,
-    /// The object of a mark above, which has ended; for a pull, the values of a push, and for a push,
-    /// whether it failed for want of a link.
+    /// The object of an event, a query, a state change, a task or a job, which has ended.
     Leave(Span),
     /// A token, under which another thread will work for this one.
     HandOver,
     /// An element that dropped a buffer for being late.
     Dropped,
-    /// No object; the whole process's CPU time.
-    ProcessClock,
+    /// The whole process's CPU time. There is no object.
+    ProcessClock {
+        cpu_ns: u64,
+    },
     /// Only the reading.
     Clock,
 }
 
+/// The buffers of one push or pull.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Load {
+    pub buffers: u64,
+    pub bytes: u64,
+    /// Tells the first buffer from its neighbours.
+    pub key: u64,
+}
+
 /// The marks that are entered and left.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
 pub enum Span {
     Push,
     Pull,
@@ -62,36 +99,24 @@ pub enum Span {
     Job,
 }
 
-/// Set in the key of a buffer that has only its address to go by.
-pub const ADDRESS_KEY: u64 = 1 << 62;
-
-pub mod pad {
-    pub const REAL: u64 = 0;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
+pub enum PadKind {
+    Real,
     /// A bin's pad, which stands for one inside it.
-    pub const GHOST: u64 = 1;
+    Ghost,
     /// The inner face of a ghost pad, which is its parent.
-    pub const PROXY: u64 = 2;
+    Proxy,
 }
 
-pub mod event {
-    pub const OTHER: u64 = 0;
-    pub const FLUSH: u64 = 1;
-    pub const QUALITY: u64 = 2;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
+pub enum EventKind {
+    Other,
+    Flush,
+    Quality,
 }
-
-#[rustfmt::skip]
-const MARKS: [Mark; 28] = {
-    use Mark::*;
-    [
-        Push, Leave(Span::Push), Pull, Leave(Span::Pull), Event, Leave(Span::Event), PadQuery, Leave(Span::PadQuery),
-        ElementQuery, Leave(Span::ElementQuery), StateChange, Leave(Span::StateChange), Task, Leave(Span::Task),
-        Job, Leave(Span::Job), Worker, HandOver, Element, Pad, Linking, Linked, Unlinked, Destroyed, Caps, Dropped,
-        ProcessClock, Clock,
-    ]
-};
 
 /// The thread's CPU clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Reading {
     pub cpu_ns: u64,
     /// The thread has given up the processor of its own accord since the reading before.
@@ -104,35 +129,99 @@ pub struct Reading {
 pub struct Note {
     pub mark: Mark,
     pub object: u64,
-    pub values: [u64; 3],
     pub reading: Option<Reading>,
+}
+
+records! {
+    /// A [`Note`] on the wire. Its text follows.
+    pub struct NoteRecord {
+        object: u64,
+        /// The fields of the mark.
+        values: [u64; 3],
+        cpu_ns: u64,
+        own_ns: u32,
+        kind: u16,
+        has_reading: bool,
+        slept: bool,
+    }
+}
+
+impl Mark {
+    #[inline(always)]
+    fn values(self) -> [u64; 3] {
+        match self {
+            Self::Element { bin, is_bin } => [bin, is_bin.into(), 0],
+            Self::Pad { parent, kind } => [parent, kind as u64, 0],
+            Self::Linking { sink } | Self::Linked { sink } | Self::Unlinked { sink } => [sink, 0, 0],
+            Self::Push(load) | Self::Pulled(load) => [load.buffers, load.bytes, load.key],
+            Self::Pushed { was_unlinked } => [was_unlinked.into(), 0, 0],
+            Self::Event { kind, late_ns } => [kind as u64, late_ns, 0],
+            Self::Leave(span) => [span as u64, 0, 0],
+            Self::ProcessClock { cpu_ns } => [cpu_ns, 0, 0],
+            _ => [0; 3],
+        }
+    }
+
+    #[inline]
+    fn new(kind: MarkKind, [first, second, third]: [u64; 3]) -> Option<Self> {
+        let load = Load { buffers: first, bytes: second, key: third };
+        Some(match kind {
+            MarkKind::Element => Self::Element { bin: first, is_bin: second != 0 },
+            MarkKind::Pad => Self::Pad { parent: first, kind: PadKind::from_repr(second as usize)? },
+            MarkKind::Linking => Self::Linking { sink: first },
+            MarkKind::Linked => Self::Linked { sink: first },
+            MarkKind::Unlinked => Self::Unlinked { sink: first },
+            MarkKind::Destroyed => Self::Destroyed,
+            MarkKind::Caps => Self::Caps,
+            MarkKind::Push => Self::Push(load),
+            MarkKind::Pushed => Self::Pushed { was_unlinked: first != 0 },
+            MarkKind::Pull => Self::Pull,
+            MarkKind::Pulled => Self::Pulled(load),
+            MarkKind::Event => Self::Event { kind: EventKind::from_repr(first as usize)?, late_ns: second },
+            MarkKind::PadQuery => Self::PadQuery,
+            MarkKind::ElementQuery => Self::ElementQuery,
+            MarkKind::StateChange => Self::StateChange,
+            MarkKind::Task => Self::Task,
+            MarkKind::Job => Self::Job,
+            MarkKind::Worker => Self::Worker,
+            MarkKind::Leave => Self::Leave(Span::from_repr(first as usize)?),
+            MarkKind::HandOver => Self::HandOver,
+            MarkKind::Dropped => Self::Dropped,
+            MarkKind::ProcessClock => Self::ProcessClock { cpu_ns: first },
+            MarkKind::Clock => Self::Clock,
+        })
+    }
 }
 
 impl Note {
     #[inline(always)]
-    pub fn to_words(self) -> [[u8; 8]; 6] {
-        let code = MARKS.iter().take_while(|&&other| other != self.mark).count() as u64;
-        let reading = self.reading.map_or(0, |read| read.cpu_ns << 2 | u64::from(read.slept) << 1 | 1);
-        let [first, second, third] = self.values;
-        [reading << 5 | code, self.reading.map_or(0, |read| read.own_ns), self.object, first, second, third]
-            .map(u64::to_le_bytes)
+    pub fn to_record(self) -> NoteRecord {
+        let reading = self.reading.unwrap_or_default();
+        NoteRecord {
+            object: self.object,
+            values: self.mark.values(),
+            cpu_ns: reading.cpu_ns,
+            own_ns: reading.own_ns.try_into().unwrap_or(u32::MAX),
+            kind: MarkKind::from(self.mark) as u16,
+            has_reading: self.reading.is_some(),
+            slept: reading.slept,
+        }
     }
 
     /// Also returns the text that follows it.
     #[inline]
     pub fn parse(body: &[u8]) -> Option<(Self, &[u8])> {
-        let (words, text) = body.split_first_chunk::<48>()?;
-        let words: [[u8; 8]; 6] = words.as_chunks().0.try_into().ok()?;
-        let [head, own_ns, object, values @ ..] = words.map(u64::from_le_bytes);
-        let reading =
-            (head & 32 != 0).then_some(Reading { cpu_ns: head >> 7, slept: head & 64 != 0, own_ns });
-        Some((Self { mark: *MARKS.get(head as usize & 31)?, object, values, reading }, text))
+        let (record, text) = NoteRecord::parse(body)?;
+        let mark = Mark::new(MarkKind::from_repr(record.kind.into())?, record.values)?;
+        let reading = Reading { cpu_ns: record.cpu_ns, slept: record.slept, own_ns: record.own_ns.into() };
+        Some((Self { mark, object: record.object, reading: record.has_reading.then_some(reading) }, text))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use zerocopy::IntoBytes;
 
     #[test]
     fn every_mark_survives_the_wire() {
@@ -141,9 +230,11 @@ mod tests {
             Some(Reading { cpu_ns: 1 << 56, slept: true, own_ns: 9 }),
             Some(Reading { cpu_ns: 0, slept: false, own_ns: 0 }),
         ];
-        for (mark, reading) in MARKS.into_iter().zip(readings.into_iter().cycle()) {
-            let note = Note { mark, object: u64::MAX, values: [1, 2, 3], reading };
-            let body = [note.to_words().as_flattened(), b"text"].concat();
+        for (kind, reading) in (0..).map_while(MarkKind::from_repr).zip(readings.into_iter().cycle()) {
+            let mark = Mark::new(kind, [1, 2, 3]).unwrap();
+            assert_eq!(MarkKind::from(mark), kind);
+            let note = Note { mark, object: u64::MAX, reading };
+            let body = [note.to_record().as_bytes(), b"text"].concat();
             assert_eq!(Note::parse(&body), Some((note, &b"text"[..])));
             assert_eq!(Note::parse(&body[..47]), None);
         }

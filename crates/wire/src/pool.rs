@@ -17,7 +17,7 @@ use crate::control::Control;
 use core::cell::UnsafeCell;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 pub const HEADER_BYTES: usize = 4096;
 pub const CHUNK_BYTES: usize = 32 * 1024;
@@ -26,6 +26,7 @@ pub const CHUNK_CAPACITY: usize = CHUNK_BYTES - size_of::<ChunkHeader>();
 pub const MAX_CHUNKS: usize = 4096;
 /// How far the program may run ahead of the recorder, beyond one chunk for each thread.
 const BACKLOG_CHUNKS: usize = 256;
+pub const FAILURE_BYTES: usize = 256;
 const SEALED: u32 = 1 << 31;
 
 #[repr(C)]
@@ -40,6 +41,22 @@ pub struct PoolHeader {
     /// Calls that went unrecorded because there were more threads than chunks.
     pub lost_calls: AtomicU64,
     claimed: [AtomicU64; MAX_CHUNKS / 64],
+    /// Where the probe panicked, and why, if it did. Zeros follow the text.
+    failure: [AtomicU8; FAILURE_BYTES],
+}
+
+impl PoolHeader {
+    /// Leaves the text of a panic for the recorder. It is cut to [`FAILURE_BYTES`].
+    pub fn set_failure(&self, text: &[u8]) {
+        for (shared, &byte) in self.failure.iter().zip(text) {
+            shared.store(byte, Relaxed);
+        }
+    }
+
+    /// The text of the probe's panic. It is empty if there was none.
+    pub fn failure(&self) -> impl Iterator<Item = u8> {
+        self.failure.iter().map(|byte| byte.load(Relaxed)).take_while(|&byte| byte != 0)
+    }
 }
 
 #[repr(C, align(64))]
@@ -75,6 +92,9 @@ pub struct Pool {
     chunks: usize,
     bytes: usize,
 }
+
+// SAFETY: the memory is meant for many threads, and each part is atomic or has one owner at a time.
+unsafe impl Send for Pool {}
 
 impl Pool {
     /// A smaller pool, as under a limit on the size of files, has no `Control`.

@@ -1,9 +1,13 @@
 //! The records in a chunk: `tag:u16 length:u16 ticks:u64 body`, unaligned and little-endian.
 //!
-//! A tag below [`tag::FIRST_SPECIAL`] is a function's number, and the record is the entry into
-//! that function: its body holds the scalar arguments, then the input attachments. A body of any
-//! size may pass in pieces, across chunks: all but the last have `more` set, and the last one's
-//! ticks are the record's.
+//! A tag below [`FIRST_SPECIAL_TAG`] is a function's number, and the record is the entry into that
+//! function: its body holds the scalar arguments, then the input attachments. Any other is a [`Tag`].
+//! Its body begins with the [`Record`] of the same name, and may go on with bytes of any length.
+//!
+//! A body of any size may pass in fragments, across chunks. All but the last have `more` set, and the
+//! last one's ticks are the record's.
+
+use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
 pub const HEADER_BYTES: usize = 12;
 pub use crate::waits::STACK_BYTES;
@@ -11,53 +15,150 @@ pub use crate::waits::STACK_BYTES;
 pub const SAMPLE_PERIOD_NS: u64 = 1_000_000;
 const MORE: u16 = 1 << 15;
 
-pub mod tag {
-    /// From here on, tags are given out to the tracepoints that the program declares.
-    pub const FIRST_DECLARED: u16 = 0x8000;
-    pub const FIRST_SPECIAL: u16 = 0xff00;
-    /// The thread's last call returned. The body holds the result, then the output attachments.
-    pub const LEAVE: u16 = 0xff00;
-    /// The thread's next call presents a frame. The body is the surface, a `u64`.
-    pub const PRESENT: u16 = 0xff01;
-    /// The body is a [`Usage`](super::Usage).
-    pub const USAGE: u16 = 0xff02;
-    /// The body is the thread's name.
-    pub const THREAD_NAME: u16 = 0xff03;
-    /// The thread has ended and will claim no more chunks.
-    pub const THREAD_END: u16 = 0xff04;
-    /// A context became current for the first time: its handle as a `u64`, a
-    /// [`Directness`](super::Directness) byte, then the window-system API, vendor, renderer and
-    /// version, with NULs between them.
-    pub const CONTEXT: u16 = 0xff05;
-    /// The program obtained a function whose calls the probe cannot see. The body is its name.
-    pub const UNRECORDED: u16 = 0xff06;
-    /// The body is a [`Point`](crate::tracepoint::Point), then a label's text or a reason.
-    pub const TRACEPOINT: u16 = 0xff07;
-    /// Some of the thread's calls went unrecorded. The body says why.
-    pub const MISSING: u16 = 0xff08;
-    /// The thread's next call submits commands. The body is the queue and their draws, two `u64`.
-    pub const SUBMIT: u16 = 0xff09;
-    /// The program has declared a tracepoint. The body is the `u16` tag of its records, its name, a
-    /// NUL, and its fields as in the SDK. For a function of an API, a NUL, the API, a NUL and the field of
-    /// its result follow.
-    pub const DECLARE: u16 = 0xff0a;
+/// From here on, tags are given out to the functions that the program declares.
+pub const FIRST_DECLARED_TAG: u16 = 0x8000;
+pub const FIRST_SPECIAL_TAG: u16 = 0xff00;
+
+/// The kinds of record that are not the entry into a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(u16)]
+pub enum Tag {
+    Leave = FIRST_SPECIAL_TAG,
+    Present,
+    Usage,
+    ThreadName,
+    ThreadEnd,
+    Context,
+    Unrecorded,
+    PointRecord,
+    Missing,
+    Submit,
+    Declare,
+    FrameMark,
+    NoteRecord,
+    AddedCall,
+    Piece,
+    RemarkRecord,
+    PictureRows,
+    Repaint,
+    PushLabel,
+    PopLabel,
+    StartLabel,
+    EndLabel,
+    Launch,
+    Completion,
+    KernelCounters,
+    KernelCounts,
+    Refusal,
+    Stall,
+}
+
+/// The fixed part of a record's body, which the probe and the recorder both copy as it lies in memory.
+pub trait Record: IntoBytes + TryFromBytes + Immutable + Copy {
+    const TAG: Tag;
+
+    /// Returns the fixed part and the bytes that follow it. `None` if it is short or has an invalid field.
+    #[inline(always)]
+    fn parse(body: &[u8]) -> Option<(Self, &[u8])> {
+        Self::try_read_from_prefix(body).ok()
+    }
+}
+
+/// Defines records. Each is packed, and has the tag of its own name.
+macro_rules! records {
+    ($($(#[$attribute:meta])* pub struct $name:ident $fields:tt)*) => {$(
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, zerocopy::IntoBytes, zerocopy::TryFromBytes, zerocopy::Immutable)]
+        #[repr(C, packed)]
+        pub struct $name $fields
+
+        impl $crate::record::Record for $name {
+            const TAG: $crate::record::Tag = $crate::record::Tag::$name;
+        }
+    )*};
+}
+pub(crate) use records;
+
+records! {
+    /// The thread's last call has returned. The result follows, and then the output attachments.
+    pub struct Leave {}
+
+    /// The thread's next call presents a frame.
+    pub struct Present {
+        pub surface: u64,
+    }
+
+    /// The thread's next call ends a repaint.
+    pub struct Repaint {
+        pub surface: u64,
+    }
+
+    /// The thread's next call submits commands.
+    pub struct Submit {
+        pub queue: u64,
+        pub draws: u64,
+    }
+
     /// The thread's next call is the program's own mark of a frame's end.
-    pub const FRAME_MARK: u16 = 0xff0b;
-    /// The body is a [`Note`](crate::pipeline::Note), then its text.
-    pub const PIPELINE: u16 = 0xff0c;
-    /// A call that only replay needs. The body is its function's number, a `u16`, then its inputs.
-    pub const ADDED: u16 = 0xff0d;
-    /// A piece of a stored attachment. The body is its hash, then its bytes.
-    pub const PIECE: u16 = 0xff0e;
-    /// The body is a [`Topic`](crate::remark::Topic) and its numbers, four `u64`, then its text.
-    pub const REMARK: u16 = 0xff0f;
-    /// Some rows of the frame about to be presented, which come from the bottom up. The body is its
-    /// width, its height and the first row's number, three `u64`, then pixels of four bytes.
-    pub const PICTURE: u16 = 0xff10;
-    /// The thread's next call ends a repaint. The body is the surface, a `u64`.
-    pub const REPAINT: u16 = 0xff11;
-    /// The body is a [`Step`](crate::compute::Step) and its numbers, five `u64`, then its text.
-    pub const COMPUTE: u16 = 0xff13;
+    pub struct FrameMark {}
+
+    /// A thread's running totals.
+    #[derive(Default)]
+    pub struct Usage {
+        pub cpu_ns: u64,
+        /// Time spent waiting for the recorder to free a chunk.
+        pub stalled_ns: u64,
+        /// Voluntary context switches.
+        pub sleeps: u64,
+        /// Involuntary context switches.
+        pub preemptions: u64,
+        /// Time spent in the probe's own work round calls.
+        pub probe_ticks: u64,
+    }
+
+    /// The thread's name follows.
+    pub struct ThreadName {}
+
+    /// The thread has ended, and will claim no more chunks.
+    pub struct ThreadEnd {}
+
+    /// A context or a device is used for the first time. Its API, vendor, renderer and version follow,
+    /// with NULs between them.
+    pub struct Context {
+        pub handle: u64,
+        pub directness: Directness,
+    }
+
+    /// The program has obtained a function whose calls the probe cannot see. Its name follows.
+    pub struct Unrecorded {}
+
+    /// Some of the thread's calls went unrecorded. The reason follows.
+    pub struct Missing {}
+
+    /// The program has a function that is in no table. Its name, its fields as in the SDK, its API and
+    /// the field of its result follow, with NULs between them.
+    pub struct Declare {
+        /// The tag of its calls.
+        pub tag: u16,
+    }
+
+    /// A call that the program did not make, and that replay needs. Its inputs follow.
+    pub struct AddedCall {
+        pub function: u16,
+    }
+
+    /// A piece of a stored attachment. Its bytes follow.
+    pub struct Piece {
+        pub hash: crate::attachment::Hash,
+    }
+
+    /// Some rows of the frame that is about to be presented. They follow from the bottom up, at four
+    /// bytes a pixel.
+    pub struct PictureRows {
+        pub width: u64,
+        pub height: u64,
+        pub first_row: u64,
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,34 +198,9 @@ impl Header {
 
 const _: () = assert!(crate::pool::CHUNK_CAPACITY < MORE as usize);
 
-/// A thread's running totals.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
-    pub cpu_ns: u64,
-    /// Time spent waiting for the recorder to free a chunk.
-    pub stalled_ns: u64,
-    /// Voluntary context switches.
-    pub sleeps: u64,
-    /// Involuntary context switches.
-    pub preemptions: u64,
-    /// Time spent in the probe's own work round calls.
-    pub probe_ticks: u64,
-}
-
-impl Usage {
-    pub fn to_words(self) -> [[u8; 8]; 5] {
-        [self.cpu_ns, self.stalled_ns, self.sleeps, self.preemptions, self.probe_ticks].map(u64::to_le_bytes)
-    }
-
-    pub fn parse(body: &[u8]) -> Option<Self> {
-        let words: [[u8; 8]; 5] = body.as_chunks().0.try_into().ok()?;
-        let [cpu_ns, stalled_ns, sleeps, preemptions, probe_ticks] = words.map(u64::from_le_bytes);
-        Some(Self { cpu_ns, stalled_ns, sleeps, preemptions, probe_ticks })
-    }
-}
-
 /// Whether a context talks to the driver itself or through the X server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoBytes, TryFromBytes, Immutable)]
+#[repr(u8)]
 pub enum Directness {
     Unknown = 0,
     Direct = 1,
@@ -136,6 +212,16 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+
+    #[test]
+    fn a_body_is_refused_if_it_is_short_or_has_an_invalid_field() {
+        let context = Context { handle: 7, directness: Directness::Indirect };
+        let body = [7, 0, 0, 0, 0, 0, 0, 0, 2, b'g', b'l'];
+        assert_eq!(context.as_bytes(), &body[..9]);
+        assert_eq!(Context::parse(&body), Some((context, &b"gl"[..])));
+        assert_eq!(Context::parse(&body[..8]), None);
+        assert_eq!(Context::parse(&[7, 0, 0, 0, 0, 0, 0, 0, 3]), None);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]

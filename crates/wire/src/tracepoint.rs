@@ -4,8 +4,13 @@
 //! stamps are written only beside work: a range starts at the first stamp before work after its
 //! beginning, and ends at the last stamp before its end. Results come in the order of the stamps.
 
+use crate::record::{Record, records};
+use strum::{EnumDiscriminants, EnumString, FromRepr, IntoStaticStr, VariantArray};
+use zerocopy::{Immutable, IntoBytes, TryFromBytes};
+
 /// How finely GPU time is measured. Each includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Detail {
     Off,
     Frames,
@@ -14,16 +19,20 @@ pub enum Detail {
 }
 
 impl Detail {
-    pub const ALL: [Self; 4] = [Self::Off, Self::Frames, Self::Ranges, Self::Draws];
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        Self::VARIANTS.iter().map(|detail| detail.name())
+    }
 
     pub fn name(self) -> &'static str {
-        ["off", "frames", "ranges", "draws"][self as usize]
+        self.into()
     }
 }
 
 /// What a range is. Each kind nests within itself; different kinds may overlap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, IntoBytes, TryFromBytes, Immutable)]
+#[repr(u8)]
 pub enum Scope {
+    #[default]
     Frame,
     /// The work between two flushes. The GPU may idle between batches.
     Batch,
@@ -41,7 +50,7 @@ pub mod stamp {
     pub const NOT_ALLOWED: u64 = 2;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumDiscriminants, FromRepr)]
 pub enum Mark {
     /// The value is the stream's count of draws.
     Begin(Scope),
@@ -74,25 +83,16 @@ pub enum Mark {
     Counts,
 }
 
-const SCOPES: [Scope; 7] =
-    [Scope::Frame, Scope::Batch, Scope::Label, Scope::Pass, Scope::Draw, Scope::Submit, Scope::Dispatch];
-const PLAIN_MARKS: [Mark; 15] = [
-    Mark::NoResult,
-    Mark::StampBeforeWork,
-    Mark::StampAfterWork,
-    Mark::Result,
-    Mark::Calibration,
-    Mark::Disjoint,
-    Mark::NoTimers,
-    Mark::Close,
-    Mark::Counters,
-    Mark::NoCounters,
-    Mark::BeginSegment,
-    Mark::EndSegment,
-    Mark::NoSegment,
-    Mark::Dispatch,
-    Mark::Counts,
-];
+records! {
+    /// A [`Point`] on the wire. A label's text or a reason follows.
+    pub struct PointRecord {
+        mark: u8,
+        /// Only for a beginning or an end.
+        scope: Scope,
+        stream: u32,
+        value: u64,
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Point {
@@ -103,29 +103,29 @@ pub struct Point {
 }
 
 impl Point {
-    pub fn to_bytes(self) -> [u8; 14] {
-        let mut bytes = [0; 14];
-        (bytes[0], bytes[1]) = match self.mark {
-            Mark::Begin(scope) => (0, scope as u8),
-            Mark::End(scope) => (1, scope as u8),
-            plain => (2, PLAIN_MARKS.iter().take_while(|&&other| other != plain).count() as u8),
+    #[inline]
+    pub fn to_record(self) -> PointRecord {
+        let scope = match self.mark {
+            Mark::Begin(scope) | Mark::End(scope) => scope,
+            _ => Scope::default(),
         };
-        bytes[2..6].copy_from_slice(&self.stream.to_le_bytes());
-        bytes[6..].copy_from_slice(&self.value.to_le_bytes());
-        bytes
+        PointRecord {
+            mark: MarkDiscriminants::from(self.mark) as u8,
+            scope,
+            stream: self.stream,
+            value: self.value,
+        }
     }
 
     /// Also returns the text that follows it.
     pub fn parse(body: &[u8]) -> Option<(Self, &[u8])> {
-        let (&[family, member], rest) = body.split_first_chunk()?;
-        let (stream, rest) = rest.split_first_chunk()?;
-        let (value, text) = rest.split_first_chunk()?;
-        let mark = match family {
-            0 => Mark::Begin(*SCOPES.get(usize::from(member))?),
-            1 => Mark::End(*SCOPES.get(usize::from(member))?),
-            _ => *PLAIN_MARKS.get(usize::from(member))?,
+        let (PointRecord { mark, scope, stream, value }, text) = PointRecord::parse(body)?;
+        let mark = match Mark::from_repr(mark.into())? {
+            Mark::Begin(_) => Mark::Begin(scope),
+            Mark::End(_) => Mark::End(scope),
+            other => other,
         };
-        Some((Self { mark, stream: u32::from_le_bytes(*stream), value: u64::from_le_bytes(*value) }, text))
+        Some((Self { mark, stream, value }, text))
     }
 }
 
@@ -172,9 +172,13 @@ mod tests {
 
     #[test]
     fn every_mark_survives_the_wire() {
-        for mark in SCOPES.map(Mark::Begin).into_iter().chain(SCOPES.map(Mark::End)).chain(PLAIN_MARKS) {
+        let scoped = [Mark::Begin(Scope::Label), Mark::End(Scope::Dispatch)];
+        for mark in (0..).map_while(Mark::from_repr).chain(scoped) {
             let point = Point { mark, stream: 7, value: u64::MAX - 1 };
-            assert_eq!(Point::parse(&[&point.to_bytes()[..], b"text"].concat()), Some((point, &b"text"[..])));
+            assert_eq!(
+                Point::parse(&[point.to_record().as_bytes(), b"text"].concat()),
+                Some((point, &b"text"[..]))
+            );
         }
     }
 }

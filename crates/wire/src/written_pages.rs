@@ -26,13 +26,16 @@ pub struct Watcher {
 }
 
 fn moved_up(descriptor: c_int) -> Option<c_int> {
+    if descriptor < 0 {
+        return None;
+    }
     // SAFETY: the descriptor is new, and so this module's own.
-    let moved = (descriptor >= 0).then(|| unsafe {
+    let moved = unsafe {
         let moved = libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR);
         libc::close(descriptor);
         moved
-    });
-    moved.filter(|&moved| moved >= 0)
+    };
+    (moved >= 0).then_some(moved)
 }
 
 /// # Safety
@@ -86,7 +89,9 @@ impl Watcher {
             let mut request = [96, flags, next, end, 0, to, room, 0, 0, IS_WRITTEN, 0, IS_WRITTEN];
             // SAFETY: that is a `pm_scan_arg`, and `runs` has room for as many as it says.
             let found = unsafe { control(self.pagemap, PAGEMAP_SCAN, &mut request) }?;
-            runs.iter().take(found).for_each(|&[start, end, _]| visit(start as usize..end as usize));
+            for &[start, end, _] in runs.iter().take(found) {
+                visit(start as usize..end as usize);
+            }
             next = Some(request[4]).filter(|&walked| walked > next)?;
         }
         Some(())

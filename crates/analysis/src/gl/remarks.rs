@@ -2,7 +2,7 @@
 
 use super::tallies::{Case, Site, Tallies};
 use framelight_api::{Group, gl};
-use framelight_capture::{Remark, Topic};
+use framelight_capture::{Observation, Remark};
 
 pub fn error_name(code: u64) -> String {
     Group::Gl.name_of(code as u32).map_or_else(|| format!("{code:#x}"), Into::into)
@@ -42,10 +42,9 @@ pub(super) fn tally(
     explanation: &mut Option<(u64, String)>,
     tallies: &mut Tallies,
 ) {
-    let [first, second, _] = remark.numbers;
     let text = remark.text.trim_end();
-    match (remark.topic, site) {
-        (Topic::Message, _) => match (Message::of(remark), site) {
+    match (remark.observation(), site) {
+        (Observation::Message { .. }, _) => match (Message::of(remark), site) {
             (Message { source: "API", kind: "error", .. }, Some(site)) => {
                 *explanation = Some((site.call, text.into()))
             }
@@ -59,26 +58,27 @@ pub(super) fn tally(
                 }
             }
         },
-        (Topic::Error, Some(site)) => {
+        (Observation::Error { code }, Some(site)) => {
             // The driver refused it before it read anything.
             tallies.retract(Case::Overrun { function: site.function, is_skipped: false }, site);
             let words = explanation.take().filter(|(call, _)| *call == site.call);
-            tallies.add(Case::Error(site.function, first as u32), site, || {
+            tallies.add(Case::Error(site.function, code), site, || {
                 words.map(|(_, words)| words).unwrap_or_default()
             });
         }
-        (Topic::Caller, Some(site)) => tallies.add_caller(site.call, text),
-        (Topic::Overrun, Some(site)) => {
-            tallies
-                .add(Case::Overrun { function: site.function, is_skipped: first == 1 }, site, || text.into());
+        (Observation::Caller { .. }, Some(site)) => tallies.add_caller(site.call, text),
+        (Observation::Overrun { was_skipped }, Some(site)) => {
+            tallies.add(Case::Overrun { function: site.function, is_skipped: was_skipped }, site, || {
+                text.into()
+            });
         }
-        (Topic::IncompleteTexture, Some(site)) => {
+        (Observation::IncompleteTexture { texture, unit }, Some(site)) => {
             tallies
-                .add(Case::IncompleteTexture, site, || format!("texture {first} on unit {second}: {text}"));
+                .add(Case::IncompleteTexture, site, || format!("texture {texture} on unit {unit}: {text}"));
         }
-        (Topic::IncompleteFramebuffer, Some(site)) => {
+        (Observation::IncompleteFramebuffer { framebuffer, status }, Some(site)) => {
             tallies.add(Case::IncompleteFramebuffer, site, || {
-                format!("framebuffer {first}: {}", error_name(second))
+                format!("framebuffer {framebuffer}: {}", error_name(status.into()))
             });
         }
         _ => {}

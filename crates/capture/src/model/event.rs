@@ -6,7 +6,7 @@ use crate::model::names::FunctionId;
 use crate::model::pipeline::Step;
 use crate::model::range::Range;
 use crate::model::track::{Point, Slice, Stack};
-use framelight_wire::remark::Topic;
+use framelight_wire::remark::{Observation, RemarkRecord, Topic};
 use std::ops::RangeInclusive;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -108,6 +108,18 @@ pub struct Remark {
     pub topic: Topic,
     pub numbers: [u64; 3],
     pub text: String,
+}
+
+impl Remark {
+    pub fn new(observation: Observation, text: String) -> Self {
+        let RemarkRecord { topic, numbers } = observation.to_record();
+        Self { topic, numbers, text }
+    }
+
+    /// Its topic and its numbers, by name.
+    pub fn observation(&self) -> Observation {
+        Observation::new(self.topic, self.numbers)
+    }
 }
 
 /// A call that the program did not make, which stands for something that it did without one.

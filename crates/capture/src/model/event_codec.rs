@@ -198,7 +198,7 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
                 EventKind::Added(AddedCall { function: body.varint()?, inputs: body.0.to_vec() }.into())
             }
             Code::Remark => {
-                let Some(&topic) = Topic::ALL.get(body.varint::<usize>()?) else { continue };
+                let Some(topic) = Topic::from_repr(body.varint::<u64>()?) else { continue };
                 let numbers = [body.varint()?, body.varint()?, body.varint()?];
                 EventKind::Remark(
                     Remark { topic, numbers, text: String::from_utf8_lossy(body.0).into() }.into(),

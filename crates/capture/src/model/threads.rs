@@ -26,7 +26,7 @@ impl Wait {
 
     pub fn track() -> Track {
         let columns = vec![
-            Column::choice("kind", WaitKind::NAMED.map(|(_, name)| name)),
+            Column::choice("kind", WaitKind::NAMES.iter().copied()),
             Column::new("object", ValueType::Text),
             Column::new("timed_out", ValueType::Integer),
             Column::new("in_call", ValueType::Integer),

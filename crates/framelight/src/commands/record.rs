@@ -121,9 +121,7 @@ enum Switch {
 }
 
 fn gpu_detail() -> impl TypedValueParser<Value = Detail> {
-    let named =
-        |name: String| Detail::ALL.into_iter().find(|detail| detail.name() == name).ok_or("no such detail");
-    PossibleValuesParser::new(Detail::ALL.map(Detail::name)).try_map(named)
+    PossibleValuesParser::new(Detail::names()).try_map(|name| name.parse().map_err(|_| "no such detail"))
 }
 
 /// Where there is a report, it says this as a finding.

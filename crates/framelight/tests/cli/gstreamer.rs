@@ -16,7 +16,7 @@ fn launch_words(pipeline: &str) -> Vec<String> {
 
 impl Lab {
     /// Makes the registry of plug-ins first, so that this is no part of a recording.
-    fn with_gstreamer(mut self) -> Self {
+    pub fn with_gstreamer(mut self) -> Self {
         if let Ok(other_build) = std::env::var("GST_LAUNCH") {
             self.set("GST_REGISTRY", &shared_path(&format!("{}.registry", other_build.replace('/', "-"))));
         }

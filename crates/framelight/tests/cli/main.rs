@@ -31,6 +31,7 @@ mod oa;
 mod obstacles;
 mod outputs;
 mod overlay;
+mod panics;
 mod pictures;
 mod profile;
 mod real_programs;

@@ -4,28 +4,41 @@
 //! call of the program's, and only when pixman is first reached.
 
 use super::library::{self, *};
-use crate::core::caller;
 use crate::core::marks::remark;
+use crate::core::per_thread::per_thread;
 use crate::core::thread::Thread;
+use crate::core::{caller, guard};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use framelight_api::Function;
 use framelight_api::cairo::{self, Paint};
 use framelight_wire::clock::monotonic_ns;
-use framelight_wire::remark::Topic;
+use framelight_wire::remark::Observation;
 
 static HAS_PAGES: AtomicBool = AtomicBool::new(false);
 
+/// What pixman has done so far in one call.
 #[derive(Clone, Copy, Default)]
-pub enum Watch {
+struct Totals {
+    ns: u64,
+    pixels: u64,
+}
+
+/// Whether pixman is to be timed in the thread's current call.
+#[derive(Clone, Copy, Default)]
+enum Watch {
     #[default]
     Off,
     /// The context of a draw.
     Undecided(u64),
     On {
         surface: u64,
-        /// Nanoseconds and pixels, once pixman has been reached.
-        totals: Option<[u64; 2]>,
+        /// `None` until pixman has been reached.
+        totals: Option<Totals>,
     },
+}
+
+per_thread! {
+    static CAIRO_WATCH: Watch;
 }
 
 fn watch_for(surface: u64) -> Watch {
@@ -34,22 +47,18 @@ fn watch_for(surface: u64) -> Watch {
     if has_own_way { Watch::On { surface, totals: None } } else { Watch::Off }
 }
 
-fn set(thread: Thread, watch: Watch) -> Watch {
-    thread.with_drawing(|drawing| core::mem::replace(&mut drawing.watch, watch))
-}
-
 pub fn note_backend(backend: u32) {
     HAS_PAGES.fetch_or(cairo::is_paginated(backend), Relaxed);
 }
 
 #[inline]
-pub fn watch_draw(thread: Thread, cr: u64) {
-    set(thread, Watch::Undecided(cr));
+pub fn watch_draw(cr: u64) {
+    CAIRO_WATCH.set(Watch::Undecided(cr));
 }
 
 /// For a call that may free the surface, which cannot be asked anything then.
-pub fn watch_surface(thread: Thread, surface: u64) {
-    set(thread, watch_for(surface));
+pub fn watch_surface(surface: u64) {
+    CAIRO_WATCH.set(watch_for(surface));
 }
 
 fn paint(function: &Function, words: &[u64]) -> Paint {
@@ -58,12 +67,19 @@ fn paint(function: &Function, words: &[u64]) -> Paint {
     let mut surface = 0;
     let pattern = cairo_pattern_get_type(source);
     match pattern {
-        cairo::SOLID => _ = cairo_pattern_get_rgba(source, 0, 0, 0, &mut alpha),
-        cairo::SURFACE => _ = cairo_pattern_get_surface(source, &mut surface),
+        cairo::SOLID => {
+            cairo_pattern_get_rgba(source, 0, 0, 0, &mut alpha);
+        }
+        cairo::SURFACE => {
+            cairo_pattern_get_surface(source, &mut surface);
+        }
         _ => {
-            _ = (0..).find(|&stop| {
-                cairo_pattern_get_color_stop_rgba(source, stop, 0, 0, 0, 0, &mut alpha) != 0 || alpha < 1.0
-            })
+            // A gradient is translucent if any of its stops is.
+            let mut stop = 0;
+            while cairo_pattern_get_color_stop_rgba(source, stop, 0, 0, 0, 0, &mut alpha) == 0 && alpha >= 1.0
+            {
+                stop += 1;
+            }
         }
     }
     let is_image = surface != 0
@@ -83,7 +99,7 @@ fn paint(function: &Function, words: &[u64]) -> Paint {
 
 #[inline]
 pub fn after_draw(thread: Thread, function: &Function, words: &[u64]) {
-    let watch = set(thread, Watch::Off);
+    let watch = CAIRO_WATCH.replace(Watch::Off);
     if matches!(watch, Watch::On { .. }) || HAS_PAGES.load(Relaxed) {
         explain_draw(thread, watch, function, words);
     }
@@ -101,59 +117,67 @@ fn explain_draw(thread: Thread, watch: Watch, function: &Function, words: &[u64]
             || paint.pattern == cairo::MESH
             || paint.is_translucent
         {
-            remark(thread, Topic::Paint, [target, paint.to_word(), 0], &[]);
-            (!has_fallen_back).then(|| caller::tell(thread));
+            remark(thread, Observation::Paint { surface: target, paint: paint.to_word() }, &[]);
+            if !has_fallen_back {
+                caller::report(thread);
+            }
         }
     }
-    tell(thread, watch);
+    report(thread, watch);
 }
 
 pub fn finish(thread: Thread) {
-    tell(thread, set(thread, Watch::Off));
+    report(thread, CAIRO_WATCH.replace(Watch::Off));
 }
 
-fn tell(thread: Thread, watch: Watch) {
-    if let Watch::On { surface, totals: Some([ns, pixels]) } = watch {
-        caller::tell(thread);
-        remark(thread, Topic::Fallback, [surface, ns, pixels], &[]);
+fn report(thread: Thread, watch: Watch) {
+    if let Watch::On { surface, totals: Some(Totals { ns, pixels }) } = watch {
+        caller::report(thread);
+        remark(thread, Observation::Fallback { surface, ns, pixels }, &[]);
     }
+}
+
+/// A call of pixman's that is being timed.
+struct Timing {
+    surface: u64,
+    earlier: Totals,
+    start_ns: u64,
 }
 
 #[inline(always)]
 fn rasterise<R>(pixels: i64, work: impl FnOnce() -> R) -> R {
-    let watching = Thread::existing()
-        .filter(|thread| !thread.with_drawing(|drawing| matches!(drawing.watch, Watch::Off)));
-    let timing = watching.and_then(begin);
+    let timing = if matches!(CAIRO_WATCH.get(), Watch::Off) { None } else { begin() };
     let result = work();
-    if let Some((thread, surface, [ns, earlier], start_ns)) = timing {
-        set(
-            thread,
-            Watch::On {
-                surface,
-                totals: Some([ns + monotonic_ns() - start_ns, earlier + pixels.max(0) as u64]),
-            },
-        );
+    if let Some(Timing { surface, earlier, start_ns }) = timing {
+        let totals = Totals {
+            ns: earlier.ns + monotonic_ns() - start_ns,
+            pixels: earlier.pixels + pixels.max(0) as u64,
+        };
+        CAIRO_WATCH.set(Watch::On { surface, totals: Some(totals) });
     }
     result
 }
 
 /// The watch is off meanwhile, since pixman also calls itself.
 #[inline(never)]
-fn begin(thread: Thread) -> Option<(Thread, u64, [u64; 2], u64)> {
-    let watch = match set(thread, Watch::Off) {
-        Watch::Undecided(cr) => watch_for(cairo_get_target(cr)),
-        decided => decided,
-    };
-    let Watch::On { surface, totals } = watch else { return None };
-    if totals.is_none() {
-        remark(thread, Topic::Rasterising, [0; 3], &[]);
-    }
-    Some((thread, surface, totals.unwrap_or_default(), monotonic_ns()))
+fn begin() -> Option<Timing> {
+    let watch = CAIRO_WATCH.replace(Watch::Off);
+    guard::run(|| {
+        let watch = match watch {
+            Watch::Undecided(cr) => watch_for(cairo_get_target(cr)),
+            decided => decided,
+        };
+        let Watch::On { surface, totals } = watch else { return None };
+        if totals.is_none() {
+            remark(Thread::existing()?, Observation::Rasterising, &[]);
+        }
+        Some(Timing { surface, earlier: totals.unwrap_or_default(), start_ns: monotonic_ns() })
+    })?
 }
 
 macro_rules! rasterisers {
     ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty = $pixels:expr;)*) => {$(
-        #[unsafe(no_mangle)]
+        #[cfg_attr(not(test), unsafe(no_mangle))]
         #[allow(clippy::unused_unit)]
         extern "C" fn $name($($argument: $type),*) -> $result {
             rasterise($pixels, || library::$name($($argument),*))

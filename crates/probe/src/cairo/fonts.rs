@@ -2,8 +2,9 @@
 
 use super::library::*;
 use crate::core::attachments;
-use crate::core::contents::Contents;
-use crate::core::memory::{self, Span};
+use crate::core::call::Call;
+use crate::core::contents::{self, Contents};
+use crate::core::memory::{Memory, Span};
 use crate::core::thread::Thread;
 use framelight_api::added;
 
@@ -38,12 +39,10 @@ fn add_face(thread: Thread, face: u64, pattern: u64, [index, flags]: [u64; 2], f
 }
 
 /// FreeType maps a font's file, if it was not given it in memory.
-fn of_freetype(face: u64) -> Option<(u64, Span)> {
-    let stream = memory::element(face, FACE_STREAM, 8)?;
-    Some((
-        memory::element(face, FACE_INDEX, 8)?,
-        Contents::readable(memory::element(stream, 0, 8)?, memory::element(stream, 1, 8)?)?,
-    ))
+fn of_freetype(memory: Memory, face: u64) -> Option<(u64, Span<'static>)> {
+    let stream = memory.element(face, FACE_STREAM, 8)?;
+    let file = contents::storable(memory, memory.element(stream, 0, 8)?, memory.element(stream, 1, 8)?)?;
+    Some((memory.element(face, FACE_INDEX, 8)?, file))
 }
 
 fn with_file(path: u64, action: impl FnOnce(Option<Span>)) {
@@ -61,10 +60,13 @@ fn with_file(path: u64, action: impl FnOnce(Option<Span>)) {
     }
 }
 
-pub fn describe_face(thread: Thread, function: &str, words: &[u64], face: u64) {
+pub fn describe_face(thread: Thread, call: Call, face: u64) {
+    let Call { words, memory, .. } = call;
+    let function = call.function.name;
     if function == "cairo_ft_font_face_create_for_ft_face" {
-        of_freetype(words[0])
-            .inspect(|&(index, file)| add_face(thread, face, 0, [index, words[1]], Some(file)));
+        if let Some((index, file)) = of_freetype(memory, words[0]) {
+            add_face(thread, face, 0, [index, words[1]], Some(file));
+        }
     } else if function == "cairo_ft_font_face_create_for_pattern" {
         let pattern = FcPatternDuplicate(words[0]);
         let mut path = 0;
@@ -72,11 +74,11 @@ pub fn describe_face(thread: Thread, function: &str, words: &[u64], face: u64) {
         FcPatternGetString(words[0], &b"file\0"[0], 0, &mut path);
         FcPatternGetFTFace(words[0], &b"ftface\0"[0], 0, &mut freetype);
         // The first two are long, and only matter for choosing a font.
-        [&b"charset\0"[..], b"lang\0", b"ftface\0"]
-            .into_iter()
-            .for_each(|name| _ = FcPatternDel(pattern, &name[0]));
+        for name in [&b"charset\0"[..], b"lang\0", b"ftface\0"] {
+            FcPatternDel(pattern, &name[0]);
+        }
         let name = FcNameUnparse(pattern);
-        match of_freetype(freetype) {
+        match of_freetype(memory, freetype) {
             Some((index, file)) => add_face(thread, face, name, [index, 0], Some(file)),
             None => with_file(path, |file| add_face(thread, face, name, [0; 2], file)),
         }

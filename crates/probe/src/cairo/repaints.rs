@@ -4,11 +4,12 @@
 //! or with a page. On Wayland a window is just an image, so there GTK 3's own end of a frame tells.
 
 use super::library::{self, *};
-use crate::core::thread::{Thread, with_thread};
+use crate::core::per_thread::per_thread;
+use crate::core::thread::Thread;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 use framelight_api::{CairoHook, cairo};
-use framelight_wire::record::tag;
+use framelight_wire::record;
 
 const MOST_WINDOWS: usize = 256;
 
@@ -16,13 +17,17 @@ const MOST_WINDOWS: usize = 256;
 static WINDOWS: [AtomicU64; MOST_WINDOWS] = [const { AtomicU64::new(0) }; MOST_WINDOWS];
 static MADE: AtomicUsize = AtomicUsize::new(0);
 
-#[derive(Default)]
-pub struct Repaint {
+#[derive(Clone, Copy, Default)]
+struct Repaint {
     /// A context, and the window that it has drawn on.
     drawn: Option<(u64, u64)>,
     /// The window whose frame GTK is ending.
     gtk_window: Option<u64>,
     is_ending: bool,
+}
+
+per_thread! {
+    static CAIRO_REPAINT: Repaint;
 }
 
 fn windows() -> &'static [AtomicU64] {
@@ -31,7 +36,9 @@ fn windows() -> &'static [AtomicU64] {
 
 pub fn note_surface(surface: u64, is_window: bool) {
     // Its address may be that of one that has been freed.
-    windows().iter().for_each(|known| _ = known.compare_exchange(surface, 0, Relaxed, Relaxed));
+    for known in windows() {
+        let _ = known.compare_exchange(surface, 0, Relaxed, Relaxed);
+    }
     if is_window
         && !windows().iter().any(|known| known.compare_exchange(0, surface, Relaxed, Relaxed).is_ok())
     {
@@ -40,19 +47,18 @@ pub fn note_surface(surface: u64, is_window: bool) {
 }
 
 #[inline]
-pub fn after_draw(thread: Thread, cr: u64) {
+pub fn after_draw(cr: u64) {
     if !windows().is_empty() {
         let target = cairo_get_group_target(cr);
         if windows().iter().any(|known| known.load(Relaxed) == target) {
-            thread.with_drawing(|drawing| drawing.repaint.drawn = Some((cr, target)));
+            CAIRO_REPAINT.update(|repaint| repaint.drawn = Some((cr, target)));
         }
     }
 }
 
 /// `subject` is the call's first argument.
 pub fn before(thread: Thread, hook: CairoHook, subject: u64, surface: u64) {
-    let (drawn, gtk_window) =
-        thread.with_drawing(|drawing| (drawing.repaint.drawn, drawing.repaint.gtk_window));
+    let Repaint { drawn, gtk_window, .. } = CAIRO_REPAINT.get();
     let ended = match hook {
         CairoHook::Page => cairo::is_paginated(cairo_surface_get_type(surface)).then_some(surface),
         CairoHook::Destroy => {
@@ -62,22 +68,20 @@ pub fn before(thread: Thread, hook: CairoHook, subject: u64, surface: u64) {
         _ => gtk_window.filter(|_| windows().is_empty()),
     };
     if let Some(surface) = ended {
-        thread.with_drawing(|drawing| drawing.repaint = Repaint { is_ending: true, ..Repaint::default() });
-        thread.record(tag::REPAINT, None, |out| out.put(&surface.to_le_bytes()));
+        CAIRO_REPAINT.set(Repaint { is_ending: true, ..Repaint::default() });
+        thread.send(record::Repaint { surface });
     }
 }
 
 pub fn after(thread: Thread) {
-    if thread.with_drawing(|drawing| core::mem::take(&mut drawing.repaint.is_ending)) {
-        thread.account_for(u64::MAX);
+    if CAIRO_REPAINT.update(|repaint| core::mem::take(&mut repaint.is_ending)) {
+        thread.write_usage();
     }
 }
 
-#[unsafe(no_mangle)]
+#[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn gdk_window_end_draw_frame(window: u64, context: u64) {
-    let tell =
-        |window| with_thread(|thread, _| thread.with_drawing(|drawing| drawing.repaint.gtk_window = window));
-    tell(Some(window));
+    CAIRO_REPAINT.update(|repaint| repaint.gtk_window = Some(window));
     library::gdk_window_end_draw_frame(window, context);
-    tell(None);
+    CAIRO_REPAINT.update(|repaint| repaint.gtk_window = None);
 }

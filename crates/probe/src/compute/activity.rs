@@ -2,15 +2,15 @@
 //!
 //! A record carries no version, so only the fields that every version has in the same place are read.
 
-use super::{stream_of, tell};
-use crate::core::process;
-use crate::core::sys::{KeepErrno, Lock};
+use super::{send, stream_of};
+use crate::core::sys::{self, KeepErrno, Lock};
+use crate::core::{guard, process};
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
-use framelight_gpu_queries::cupti::{Cupti, Failure, text_at};
+use framelight_gpu_queries::cupti::{Cupti, Failure};
 use framelight_gpu_queries::{Gap, to_bytes};
 use framelight_wire::clock::monotonic_ns;
-use framelight_wire::compute::Step;
+use framelight_wire::compute::{Completion, KernelCounts, Refusal, Work};
 
 const BUFFER_BYTES: usize = 4 << 20;
 const FLUSH_PERIOD_MS: u64 = 200;
@@ -57,29 +57,26 @@ impl Record {
         Some(product(52) as f64 / (processors * resident).max(1) as f64)
     }
 
-    fn tell(self) {
-        let kind = self.at(0);
-        let [start, end] = self.at::<[u64; 2]>(16);
-        let numbers = |id, stream| {
-            [
-                self.at::<u32>(id).into(),
-                stream_of(self.at::<[u32; 2]>(stream).map(|half| u64::from(half) + 1)),
-                start,
-                end,
-            ]
-        };
-        match kind {
-            _ if start == 0 || end == 0 => {}
+    /// `launch_at` and `stream_at` are the offsets of the launch's id, and of its context and stream.
+    fn completion(self, work: Work, launch_at: u64, stream_at: u64) -> Completion {
+        let [start_ns, end_ns] = self.at(16);
+        let stream = stream_of(self.at::<[u32; 2]>(stream_at).map(|half| u64::from(half) + 1));
+        Completion { launch: self.at::<u32>(launch_at).into(), work, stream, start_ns, end_ns }
+    }
+
+    fn report(self) {
+        if self.at::<[u64; 2]>(16).contains(&0) {
+            return;
+        }
+        match self.at(0) {
             KERNEL => {
-                process::request().inspect(|_| {
-                    tell(
-                        Step::Counts,
-                        [self.at::<u32>(92).into()],
-                        &to_bytes(&[self.waves().ok_or(Gap::Failed)]),
-                    )
-                });
+                let completion = self.completion(Work::Kernel, 92, 44);
+                if process::request().is_some() {
+                    let waves = self.waves().ok_or(Gap::Failed);
+                    send(KernelCounts { launch: completion.launch, is_last: false }, &to_bytes(&[waves]));
+                }
                 // SAFETY: a kernel's name is a C string.
-                tell(Step::KernelDone, numbers(92, 44), unsafe { text_at(self.at(104)) }.as_bytes());
+                send(completion, unsafe { sys::c_string_at(self.at(104)) }.as_bytes());
             }
             COPY => {
                 let name = match self.at::<u8>(4) {
@@ -89,10 +86,10 @@ impl Record {
                     10 => "peer to peer",
                     _ => "device to device",
                 };
-                tell(Step::CopyDone, numbers(44, 36), name.as_bytes());
+                send(self.completion(Work::Copy, 44, 36), name.as_bytes());
             }
-            FILL => tell(Step::CopyDone, numbers(44, 36), b"memset"),
-            _ => tell(Step::CopyDone, numbers(60, 36), b"peer to peer"),
+            FILL => send(self.completion(Work::Copy, 44, 36), b"memset"),
+            _ => send(self.completion(Work::Copy, 60, 36), b"peer to peer"),
         }
     }
 }
@@ -103,38 +100,51 @@ extern "C" fn now() -> u64 {
 
 extern "C" fn provide(buffer: &mut u64, bytes: &mut usize, most_records: &mut usize) {
     // SAFETY: it has no preconditions. CUPTI takes null for a refusal.
-    (*buffer, *bytes, *most_records) = (unsafe { libc::malloc(BUFFER_BYTES) } as u64, BUFFER_BYTES, 0);
+    *buffer = unsafe { libc::malloc(BUFFER_BYTES) } as u64;
+    *bytes = BUFFER_BYTES;
+    *most_records = 0;
+}
+
+/// # Safety
+/// CUPTI has filled that many bytes of the buffer.
+unsafe fn report_records(cupti: &Cupti, buffer: u64, filled: u64) {
+    let mut next = 0u64;
+    let mut work = Vec::new();
+    // SAFETY: the caller's promise.
+    while unsafe { cupti.call("cuptiActivityGetNextRecord", [buffer, filled, &raw mut next as u64]) }.is_ok()
+    {
+        let record = Record(next);
+        match record.at(0) {
+            DEVICE => {
+                let own = [44, 52, 56, 60, 64].map(|offset| record.at(offset));
+                LIMITS.with(|limits| limits.insert(record.at(112), own));
+            }
+            KERNEL | COPY | FILL | PEER_COPY => work.push(record),
+            _ => {}
+        }
+    }
+    work.sort_by_key(|record| record.at::<u64>(16));
+    for record in work {
+        record.report();
+    }
 }
 
 unsafe extern "C" fn complete(context: u64, stream: u32, buffer: u64, _: usize, filled: u64) {
-    let (_errno, Some(cupti), mut next, mut dropped, mut work) =
-        (KeepErrno::new(), super::cuda::CUPTI.get(), 0u64, 0u64, Vec::new())
-    else {
-        return;
-    };
+    const DROPPED: &[u8] = b"CUPTI dropped some records, so those kernels and copies have no GPU time; the machine may be short of memory";
+    let _errno = KeepErrno::new();
+    let Some(cupti) = super::cuda::CUPTI.get() else { return };
     // SAFETY: the buffer is one of `provide`'s, and is freed only after its records have been read.
     unsafe {
-        while cupti.call("cuptiActivityGetNextRecord", [buffer, filled, &raw mut next as u64]).is_ok() {
-            match (Record(next), Record(next).at(0)) {
-                (device, DEVICE) => {
-                    _ = LIMITS.with(|limits| {
-                        limits.insert(device.at(112), [44, 52, 56, 60, 64].map(|offset| device.at(offset)))
-                    })
-                }
-                (record, KERNEL | COPY | FILL | PEER_COPY) => work.push(record),
-                _ => {}
+        guard::run(|| {
+            report_records(cupti, buffer, filled);
+            let mut dropped = 0u64;
+            let asked = cupti
+                .call("cuptiActivityGetNumDroppedRecords", [context, stream.into(), &raw mut dropped as u64]);
+            if asked.is_ok() && dropped > 0 {
+                send(Refusal {}, DROPPED);
             }
-        }
-        work.sort_by_key(|record| record.at::<u64>(16));
-        work.into_iter().for_each(Record::tell);
+        });
         libc::free(buffer as *mut _);
-        if cupti
-            .call("cuptiActivityGetNumDroppedRecords", [context, stream.into(), &raw mut dropped as u64])
-            .is_ok()
-            && dropped > 0
-        {
-            tell(Step::Refusal, [], b"CUPTI dropped some records, so those kernels and copies have no GPU time; the machine may be short of memory");
-        }
     }
 }
 
@@ -146,9 +156,9 @@ pub fn start(cupti: &Cupti) -> Result<(), Failure> {
             "cuptiActivityRegisterCallbacks",
             [provide as *const () as u64, complete as *const () as u64],
         )?;
-        [DEVICE, KERNEL, COPY, FILL, PEER_COPY]
-            .into_iter()
-            .try_for_each(|kind| cupti.call("cuptiActivityEnable", [kind.into()]))?;
+        for kind in [DEVICE, KERNEL, COPY, FILL, PEER_COPY] {
+            cupti.call("cuptiActivityEnable", [kind.into()])?;
+        }
         cupti.call("cuptiActivityFlushPeriod", [FLUSH_PERIOD_MS])
     }
 }

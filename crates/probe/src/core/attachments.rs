@@ -1,24 +1,82 @@
 //! Records a call together with what lies behind its pointers, as the function table describes it.
+//!
+//! The entry's record holds every scalar, and then one [`Attachment`] for each input pointer. The return's
+//! holds the result, and then one for each output pointer. An attachment says how many bytes the pointer
+//! covers, and keeps only the first few, unless the caller supplies the [`Whole`].
 
-use crate::core::contents::Contents;
-use crate::core::memory::{self, Span};
-use crate::core::process;
-use crate::core::stream::RecordWriter;
-use crate::core::thread::Thread;
-use framelight_api::{Count, FUNCTIONS, Kind, Param, Size, sizes};
+use super::call::{self, Call};
+use super::contents::Contents;
+use super::memory::{Memory, Span};
+use super::process;
+use super::stream::RecordWriter;
+use super::thread::Thread;
+use framelight_api::{Count, Function, Kind, Size, sizes};
 use framelight_wire::attachment::{self, Attachment, INLINE_ARRAY_BYTES};
 use framelight_wire::options::Options;
-use framelight_wire::record::tag;
+use framelight_wire::record::AddedCall;
 
 /// Enough for four matrices. Longer arrays keep this much, and their size.
 pub const ARRAY_BYTES: usize = 256;
 /// Longer text keeps this much, and its size. A replayable capture stores it apart.
 pub const TEXT_BYTES: usize = 1 << 20;
-/// A string with no NUL this far in is taken for a bad pointer.
-const LONGEST_STRING: usize = 256 << 20;
 const MOST_STRINGS: usize = 1 << 20;
 const MOST_ATTRIBUTES: usize = 1024;
 
+/// All the memory behind one parameter, by its position, in place of the little that is usually kept.
+pub type Whole<'a> = (usize, Contents<'a>);
+
+/// Returns whether the entry was recorded.
+#[inline(always)]
+pub fn enter(thread: Thread, call: &Call, wholes: &[Whole]) -> bool {
+    let entered = thread.enter_with(call.number as u16, |out| {
+        put_scalars(out, call);
+        // A page that was readable may have been unmapped since. Even then the call is on record.
+        out.flush();
+        put_inputs(out, call, wholes);
+    });
+    entered.is_some()
+}
+
+/// Whether the return from this function has any attachment. If not, it is recorded like a plain one's.
+#[inline(never)]
+pub fn has_outputs(function: &Function) -> bool {
+    !matches!(function.result, None | Some(Kind::Value(_)))
+        || function.params.iter().any(|param| param.kind.is_output())
+}
+
+#[inline(always)]
+pub fn leave(thread: Thread, call: &Call, result: u64) {
+    thread.leave_with(|out| {
+        if let Some(kind) = call.function.result {
+            put_scalar(out, kind, result);
+            put_attachment(out, call, kind, result);
+        }
+        for (param, &word) in call.function.params.iter().zip(call.words) {
+            if param.kind.is_output() {
+                put_attachment(out, call, param.kind, word);
+            }
+        }
+    });
+}
+
+/// Records a call that the program did not make.
+pub fn add(thread: Thread, number: usize, words: &[u64], wholes: &[Whole]) {
+    let Some(function) = framelight_api::function(number) else { return };
+    let call = &Call { number, function, words, memory: Memory::CHECKED };
+    thread.send_with(AddedCall { function: number as u16 }, None, |out| {
+        put_scalars(out, call);
+        put_inputs(out, call, wholes);
+    });
+}
+
+/// The same for a function of the table, by its name.
+pub fn add_named(thread: Thread, name: &str, words: &[u64], wholes: &[Whole]) {
+    if let Some(number) = framelight_api::find(name.as_bytes()) {
+        add(thread, number, words, wholes);
+    }
+}
+
+#[inline(always)]
 fn put_scalar(out: &mut RecordWriter, kind: Kind, word: u64) {
     // Constant lengths keep these as single moves.
     match kind {
@@ -29,113 +87,58 @@ fn put_scalar(out: &mut RecordWriter, kind: Kind, word: u64) {
     }
 }
 
-/// All the memory behind one parameter, by its position, in place of the little that is usually kept.
-pub type Whole = (usize, Contents);
-
-fn put_inputs(
-    out: &mut RecordWriter,
-    params: &[Param],
-    words: &[u64],
-    wholes: &[Whole],
-    shows_scalars_first: bool,
-) {
-    params.iter().zip(words).for_each(|(param, &word)| put_scalar(out, param.kind, word));
-    if shows_scalars_first {
-        out.flush();
+#[inline(always)]
+fn put_scalars(out: &mut RecordWriter, call: &Call) {
+    for (param, &word) in call.function.params.iter().zip(call.words) {
+        put_scalar(out, param.kind, word);
     }
-    for (position, (param, &word)) in
-        params.iter().zip(words).enumerate().filter(|(_, (param, _))| !param.kind.is_output())
-    {
-        match wholes.iter().find(|whole| whole.0 == position) {
+}
+
+fn put_inputs(out: &mut RecordWriter, call: &Call, wholes: &[Whole]) {
+    for (position, (param, &word)) in call.function.params.iter().zip(call.words).enumerate() {
+        if matches!(param.kind, Kind::Value(_)) || param.kind.is_output() {
+            continue;
+        }
+        match wholes.iter().find(|(own_position, _)| *own_position == position) {
             Some((_, contents)) => contents.put(out),
-            None => write(out, param.kind, word, words),
+            None => put_attachment(out, call, param.kind, word),
         }
     }
 }
 
-/// Returns whether the entry was recorded.
-#[inline(never)]
-pub fn enter(thread: Thread, number: usize, words: &[u64], wholes: &[Whole]) -> bool {
-    thread.account_for(thread.now());
-    // A page that was readable may have been unmapped since. Even then the call is on record.
-    thread
-        .record(number as u16, None, |out| put_inputs(out, FUNCTIONS[number].params, words, wholes, true))
-        .is_some()
-}
-
-/// Records a call that the program did not make.
-pub fn add(thread: Thread, number: usize, words: &[u64], wholes: &[Whole]) {
-    thread.record(tag::ADDED, None, |out| {
-        out.put(&(number as u16).to_le_bytes());
-        put_inputs(
-            out,
-            framelight_api::function(number).map_or(&[], |function| function.params),
-            words,
-            wholes,
-            false,
-        );
-    });
-}
-
-#[inline(never)]
-pub fn leave(thread: Thread, number: usize, words: &[u64], result: u64) {
-    let ticks = thread.now();
-    let function = &FUNCTIONS[number];
-    thread.record(tag::LEAVE, Some(ticks), |out| {
-        if let Some(kind) = function.result {
-            put_scalar(out, kind, result);
-            write(out, kind, result, words);
-        }
-        for (param, &word) in function.params.iter().zip(words).filter(|(param, _)| param.kind.is_output()) {
-            write(out, param.kind, word, words);
-        }
-    });
-    thread.account_for_call(ticks);
-}
-
-/// The text of a parameter that is one string going in.
-pub fn text(kind: Kind, address: u64, words: &[u64]) -> Option<Span> {
-    let signed = |position: u8| words[usize::from(position)] as i64;
-    match kind {
-        Kind::Text { length } => string(address, length.map(signed)),
-        Kind::Marker { length } => string(address, Some(signed(length)).filter(|&length| length != 0)),
-        _ => None,
-    }
-}
-
-/// `words` are the call's arguments, and `address` is the pointer's own value.
-fn write(out: &mut RecordWriter, kind: Kind, address: u64, words: &[u64]) {
-    let signed = |position: u8| words[usize::from(position)] as i64;
-    let written = match kind {
-        Kind::Value(_) => return,
-        Kind::In(element, count) | Kind::Out(element, count) => {
-            let bytes = element.scalar.bytes();
-            elements(count, address, bytes, words).and_then(|count| array(out, address, count, bytes))
-        }
-        Kind::Text { .. } | Kind::Marker { .. } => text(kind, address, words).map(|text| one_text(out, text)),
-        Kind::TextOut { capacity } => {
-            let capacity = usize::try_from(signed(capacity)).ok().filter(|&capacity| capacity > 0);
-            capacity.and_then(|capacity| Span::string(address, capacity)).map(|text| one_text(out, text))
-        }
-        Kind::Texts { .. } => Strings::of(kind, address, words).map(|strings| strings.put(out)),
-        Kind::Payload(size) | Kind::Readback(size) => {
-            payload_bytes(size, words).map(|bytes| out.put(&Attachment::header(bytes, 0)))
-        }
-    };
-    if written.is_none() {
+fn put_attachment(out: &mut RecordWriter, call: &Call, kind: Kind, address: u64) {
+    if put_known(out, call, kind, address).is_none() {
         out.put(&attachment::UNKNOWN);
     }
 }
 
-pub fn unsigned(words: &[u64], position: u8) -> Option<u64> {
-    u64::try_from(words[usize::from(position)] as i64).ok()
+/// `None`, with nothing written, if the size is not known or the memory cannot be read.
+fn put_known(out: &mut RecordWriter, call: &Call, kind: Kind, address: u64) -> Option<()> {
+    match kind {
+        Kind::Value(_) => {}
+        Kind::In(element, count) | Kind::Out(element, count) => {
+            let bytes = element.scalar.bytes();
+            put_array(out, call.memory, address, elements(call, count, address, bytes)?, bytes)?;
+        }
+        Kind::Text { .. } | Kind::Marker { .. } => put_text(out, call.text(kind, address)?),
+        Kind::TextOut { capacity } => {
+            let capacity = call.size(capacity).filter(|&capacity| capacity > 0)?;
+            put_text(out, call.memory.string(address, capacity as usize)?);
+        }
+        Kind::Texts { .. } => Strings::of(call, kind, address)?.put(out),
+        Kind::Payload(size) | Kind::Readback(size) => {
+            out.put(&Attachment::header(payload_bytes(call, size)?, 0))
+        }
+    }
+    Some(())
 }
 
-pub fn elements(count: Count, address: u64, element_bytes: usize, words: &[u64]) -> Option<u64> {
+/// How many elements the array at `address` has.
+pub fn elements(call: &Call, count: Count, address: u64, element_bytes: usize) -> Option<u64> {
     let list = |end: u64, stands_alone: fn(u64) -> bool| {
         let mut index = 0;
         while index < MOST_ATTRIBUTES {
-            match memory::element(address, index, element_bytes)? {
+            match call.memory.element(address, index, element_bytes)? {
                 key if key == end => return Some(index as u64 + 1),
                 key => index += if stands_alone(key) { 1 } else { 2 },
             }
@@ -144,25 +147,34 @@ pub fn elements(count: Count, address: u64, element_bytes: usize, words: &[u64])
     };
     match count {
         Count::Fixed(count) => Some(count.into()),
-        Count::Times(position, factor) => unsigned(words, position)?.checked_mul(factor.into()),
-        Count::OfState(position) => sizes::state_values(words[usize::from(position)] as u32),
+        Count::Times(position, factor) => call.size(position)?.checked_mul(factor.into()),
+        Count::OfState(position) => sizes::state_values(call.token(position)),
         Count::PairsUntil(end) => list(end.into(), |_| false),
-        // GLX_USE_GL, GLX_RGBA, GLX_DOUBLEBUFFER and GLX_STEREO.
+        // GLX_USE_GL, GLX_RGBA, GLX_DOUBLEBUFFER and GLX_STEREO take no value.
         Count::VisualAttributes => list(0, |key| matches!(key, 1 | 4 | 5 | 6)),
         Count::ControlPoints(strides) => {
-            strides.iter().try_fold(sizes::control_point_values(words[0] as u32)?, |sum, &stride| {
-                Some(sum + unsigned(words, stride)? * unsigned(words, stride + 1)?.checked_sub(1)?)
-            })
+            let mut values = sizes::control_point_values(call.token(0))?;
+            // Each stride is followed by its order.
+            for &stride in strides {
+                values += call.size(stride)? * call.size(stride + 1)?.checked_sub(1)?;
+            }
+            Some(values)
         }
     }
 }
 
-fn array(out: &mut RecordWriter, address: u64, count: u64, element_bytes: usize) -> Option<()> {
+fn put_array(
+    out: &mut RecordWriter,
+    memory: Memory,
+    address: u64,
+    count: u64,
+    element_bytes: usize,
+) -> Option<()> {
     let total = count.checked_mul(element_bytes as u64)?;
     // A leak can be told only from whole lists of names.
     let limit = if process::options().has(Options::CHECKS) { INLINE_ARRAY_BYTES } else { ARRAY_BYTES };
-    let readable = Span::readable_part(address, (total as usize).min(limit));
-    let (kept, _) = readable.split_at(readable.len() & !(element_bytes - 1));
+    let readable = memory.readable_part(address, (total as usize).min(limit));
+    let kept = readable.first(readable.len() & !(element_bytes - 1));
     if address == 0 || kept.len() == 0 && total > 0 {
         return None;
     }
@@ -171,24 +183,15 @@ fn array(out: &mut RecordWriter, address: u64, count: u64, element_bytes: usize)
     Some(())
 }
 
-pub fn string(address: u64, length: Option<i64>) -> Option<Span> {
-    match length.map(usize::try_from) {
-        Some(Ok(length)) if length <= LONGEST_STRING && address != 0 => {
-            Some(Span::readable_part(address, length)).filter(|text| text.len() == length)
-        }
-        Some(Ok(_)) => None,
-        _ => Span::string(address, LONGEST_STRING).filter(|text| text.len() < LONGEST_STRING),
-    }
-}
-
-pub fn one_text(out: &mut RecordWriter, text: Span) {
-    let (kept, _) = text.split_at(TEXT_BYTES);
+pub fn put_text(out: &mut RecordWriter, text: Span) {
+    let kept = text.first(TEXT_BYTES);
     out.put(&Attachment::header(text.len() as u64, kept.len() as u32));
     out.put_span(kept);
 }
 
 /// An array of strings, such as a shader's source, all of which can be read.
 pub struct Strings {
+    memory: Memory,
     array: u64,
     count: usize,
     /// The address of their lengths, or 0.
@@ -198,30 +201,30 @@ pub struct Strings {
 }
 
 impl Strings {
-    pub fn of(kind: Kind, array: u64, words: &[u64]) -> Option<Self> {
+    pub fn of(call: &Call, kind: Kind, array: u64) -> Option<Self> {
         let Kind::Texts { count, lengths } = kind else { return None };
-        let count = unsigned(words, count)? as usize;
+        let count = call.size(count)? as usize;
         if count > MOST_STRINGS || array == 0 {
             return None;
         }
-        let lengths = lengths.map_or(0, |position| words[usize::from(position)]);
-        let mut strings = Self { array, count, lengths, total_bytes: 0 };
+        let lengths = lengths.map_or(0, |position| call.word(position));
+        let mut strings = Self { memory: call.memory, array, count, lengths, total_bytes: 0 };
         for index in 0..count {
             strings.total_bytes += strings.get(index)?.len() + 1;
         }
         Some(strings)
     }
 
-    fn get(&self, index: usize) -> Option<Span> {
+    fn get(&self, index: usize) -> Option<Span<'static>> {
         let length = match self.lengths {
-            0 => None,
-            lengths => Some(i64::from(memory::element(lengths, index, 4)? as i32)),
+            0 => -1,
+            lengths => self.memory.element(lengths, index, 4)? as i32,
         };
-        string(memory::element(self.array, index, 8)?, length)
+        call::text(self.memory, self.memory.element(self.array, index, 8)?, length.into())
     }
 
     /// Each string, followed by a NUL.
-    pub fn parts(&self) -> impl Iterator<Item = Span> {
+    pub fn parts(&self) -> impl Iterator<Item = Span<'static>> {
         (0..self.count).filter_map(|index| self.get(index)).flat_map(|text| [text, Span::of(&[0])])
     }
 
@@ -229,24 +232,84 @@ impl Strings {
         let mut room = self.total_bytes.min(TEXT_BYTES);
         out.put(&Attachment::header(self.total_bytes as u64, room as u32));
         for part in self.parts() {
-            let (kept, _) = part.split_at(room);
+            let kept = part.first(room);
             out.put_span(kept);
             room -= kept.len();
         }
     }
 }
 
-fn payload_bytes(size: Size, words: &[u64]) -> Option<u64> {
+/// The size of bulk data, as far as the arguments alone tell it. Rows are taken to have no padding.
+fn payload_bytes(call: &Call, size: Size) -> Option<u64> {
     match size {
-        Size::Bytes(position) | Size::Compressed { bytes: position, .. } => unsigned(words, position),
-        Size::Records { count, bytes } => unsigned(words, count)?.checked_mul(bytes.into()),
+        Size::Bytes(position) | Size::Compressed { bytes: position, .. } => call.size(position),
+        Size::Records { count, bytes } => call.size(count)?.checked_mul(bytes.into()),
         Size::Pixels { format, component, extents } => {
-            let bits =
-                sizes::pixel_bits(words[usize::from(format)] as u32, words[usize::from(component)] as u32)?;
+            let bits = sizes::pixel_bits(call.token(format), call.token(component))?;
             let (&width, rest) = extents.split_first()?;
-            let row = (unsigned(words, width)? * bits).div_ceil(8);
-            rest.iter().try_fold(row, |bytes, &extent| bytes.checked_mul(unsigned(words, extent)?))
+            let row = (call.size(width)? * bits).div_ceil(8);
+            rest.iter().try_fold(row, |bytes, &extent| bytes.checked_mul(call.size(extent)?))
         }
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::testing::{TestPool, address, bytes_before_a_hole, call};
+    use framelight_api::gl;
+
+    /// The size and the kept bytes of the call's first input attachment.
+    fn attachment(name: &str, words: &[u64]) -> Option<(u64, Vec<u8>)> {
+        let pool = TestPool::new(1);
+        assert!(enter(Thread::writing_to(pool.stream()), &call(name, words), &[]));
+        let (_, body) = pool.fragments().pop().unwrap();
+        Attachment::take(&mut &body[..]).map(|found| (found.total_bytes, found.kept.to_vec()))
+    }
+
+    #[test]
+    fn a_long_array_keeps_its_size_and_its_start() {
+        let matrices = [7u8; 10 * 64];
+        assert_eq!(
+            attachment("glUniformMatrix4fv", &[0, 10, 0, address(&matrices)]),
+            Some((640, vec![7; ARRAY_BYTES]))
+        );
+    }
+
+    #[test]
+    fn an_array_that_ends_early_keeps_its_whole_elements() {
+        let values = bytes_before_a_hole(&[1, 2, 3, 4, 5, 6]);
+        assert_eq!(attachment("glUniform1fv", &[0, 3, values]), Some((12, vec![1, 2, 3, 4])));
+    }
+
+    #[test]
+    fn a_negative_count_or_a_bad_pointer_is_unknown() {
+        assert_eq!(attachment("glUniform1fv", &[0, -1i64 as u64, address(&[0f32])]), None);
+        assert_eq!(attachment("glUniform1fv", &[0, 1, 0]), None);
+        assert_eq!(attachment("glUniform1fv", &[0, 1, 1 << 60]), None);
+    }
+
+    #[test]
+    fn a_shaders_strings_follow_their_lengths_or_their_nuls() {
+        let strings = [address(b"void main"), address(b"() {}\0")];
+        let lengths = [4, -1];
+        assert_eq!(
+            attachment("glShaderSource", &[1, 2, address(&strings), address(&lengths)]),
+            Some((11, b"void\0() {}\0".to_vec()))
+        );
+    }
+
+    #[test]
+    fn a_list_of_attributes_ends_at_a_key_and_not_at_a_value() {
+        const EGL_NONE: i32 = 0x3038;
+        let list = [0x3057, EGL_NONE, EGL_NONE, 9];
+        assert_eq!(attachment("eglCreatePbufferSurface", &[1, 1, address(&list)]).unwrap().0, 12);
+    }
+
+    #[test]
+    fn an_image_has_the_size_of_its_pixels_and_none_of_its_bytes() {
+        let words = [gl::TEXTURE_2D, 0, gl::RGB8, 5, 3, 0, gl::RGB, gl::UNSIGNED_BYTE, 64].map(u64::from);
+        assert_eq!(attachment("glTexImage2D", &words), Some((45, vec![])));
     }
 }

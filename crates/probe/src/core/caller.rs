@@ -3,16 +3,16 @@
 //! The probe is built with frame pointers, and follows only its own, up to the first return address that
 //! is not in its code. It never unwinds the program's frames, which may be Wine's or a JIT compiler's.
 
+use super::marks::remark;
+use super::memory::Memory;
+use super::sys::KeepErrno;
+use super::thread::Thread;
 use crate::arch;
-use crate::core::marks::remark;
-use crate::core::memory;
-use crate::core::sys::KeepErrno;
-use crate::core::thread::Thread;
 use core::ffi::{CStr, c_int, c_void};
-use framelight_wire::remark::Topic;
+use framelight_wire::remark::Observation;
 
 /// More than the probe's own frames.
-const DEPTH: usize = 16;
+const DEPTH: usize = 24;
 
 /// The loaded file that holds an address: how far it has been moved, and its path, which is empty for the program.
 fn file_of(address: u64) -> Option<(u64, &'static [u8])> {
@@ -50,20 +50,22 @@ fn return_to_program() -> Option<u64> {
         static _end: u8;
     }
     let own = (&raw const __ehdr_start).addr() as u64..(&raw const _end).addr() as u64;
-    let [_, _, mut frame] = arch::own_registers()?;
+    let mut frame = arch::own_registers()?.frame;
+    // SAFETY: only the probe's own frames are followed, which are on the stack that is in use.
+    let memory = unsafe { Memory::cached() };
     for _ in 0..DEPTH {
-        let address = memory::element(frame, 1, size_of::<u64>())?;
+        let address = memory.element(frame, 1, size_of::<u64>())?;
         if !own.contains(&address) {
             return Some(address);
         }
-        frame = memory::element(frame, 0, size_of::<u64>())?;
+        frame = memory.element(frame, 0, size_of::<u64>())?;
     }
     None
 }
 
 /// Only from the probe's own code round a call, and not from inside the driver.
 #[inline(never)]
-pub fn tell(thread: Thread) {
+pub fn report(thread: Thread) {
     let _errno = KeepErrno::new();
     let Some(address) = return_to_program() else { return };
     let Some((bias, mut path)) = file_of(address) else { return };
@@ -75,5 +77,5 @@ pub fn tell(thread: Thread) {
         path = &program[..bytes.max(0) as usize];
     }
     // The address is that of the instruction after the call.
-    remark(thread, Topic::Caller, [address - bias - 1, 0, 0], path);
+    remark(thread, Observation::Caller { address: address - bias - 1 }, path);
 }

@@ -36,7 +36,9 @@ pub fn connect(address: Address) -> Option<Pool> {
 
 fn dial(name: &str, is_abstract: bool) -> Option<Descriptor> {
     let mut target = libc::sockaddr_un { sun_family: libc::AF_UNIX as _, sun_path: [0; 108] };
-    for (to, from) in target.sun_path[usize::from(is_abstract)..].iter_mut().zip(name.bytes()) {
+    // An abstract name begins with a NUL.
+    let start = if is_abstract { 1 } else { 0 };
+    for (to, from) in target.sun_path[start..].iter_mut().zip(name.bytes()) {
         *to = from as _;
     }
     let length = size_of::<libc::sa_family_t>() + 1 + name.len();

@@ -1,13 +1,13 @@
 //! Sends bulk data to the recorder, once for each hash.
 
-use crate::core::memory::Span;
+use crate::core::memory::{Memory, Span};
 use crate::core::stream::RecordWriter;
 use crate::core::thread::Thread;
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use framelight_wire::attachment::{Attachment, Hash, MAX_STORED_BYTES, PIECE_BYTES};
-use framelight_wire::record::tag;
+use framelight_wire::record::Piece;
 use xxhash_rust::xxh3::xxh3_128;
 
 const REMEMBERED: usize = 1 << 16;
@@ -16,38 +16,37 @@ const REMEMBERED: usize = 1 << 16;
 /// forgotten is sent again, and the recorder drops it.
 static SENT: [AtomicU64; REMEMBERED] = [const { AtomicU64::new(0) }; REMEMBERED];
 
-pub enum Contents {
-    Inline(Span),
+/// Bulk data, as a record refers to it.
+pub enum Contents<'a> {
+    Inline(Span<'a>),
     Stored { bytes: u64, pieces: Vec<Hash> },
 }
 
-impl Contents {
-    /// `None` if it is too large to keep, or not all there.
-    pub fn readable(address: u64, bytes: u64) -> Option<Span> {
-        (bytes <= MAX_STORED_BYTES).then(|| Span::whole(address, bytes))?
-    }
+/// `None` if it is too large to keep, or not all there.
+pub fn storable(memory: Memory, address: u64, bytes: u64) -> Option<Span<'static>> {
+    if bytes <= MAX_STORED_BYTES { memory.whole(address, bytes) } else { None }
+}
 
-    pub fn of(thread: Thread, span: Span, inline_bytes: usize) -> Self {
+fn send_piece(thread: Thread, piece: &[u8]) -> Hash {
+    let hash = xxh3_128(piece);
+    let slot = &SENT[(hash >> 64) as usize % REMEMBERED];
+    let half = hash as u64;
+    if slot.load(Relaxed) != half && thread.send_text(Piece { hash: hash.to_le_bytes() }, piece) {
+        slot.store(half, Relaxed);
+    }
+    hash.to_le_bytes()
+}
+
+impl<'a> Contents<'a> {
+    pub fn of(thread: Thread, span: Span<'a>, inline_bytes: usize) -> Self {
         if span.len() <= inline_bytes { Self::Inline(span) } else { Self::stored(thread, span) }
     }
 
     pub fn stored(thread: Thread, span: Span) -> Self {
-        let send = |piece: &[u8]| {
-            let hash = xxh3_128(piece);
-            let slot = &SENT[(hash >> 64) as usize % REMEMBERED];
-            let half = hash as u64;
-            if slot.load(Relaxed) != half {
-                let sent = thread.record(tag::PIECE, None, |out| {
-                    out.put(&hash.to_le_bytes());
-                    out.put(piece);
-                });
-                sent.inspect(|_| slot.store(half, Relaxed));
-            }
-            hash.to_le_bytes()
-        };
-        // SAFETY: the span's bytes last through this call.
+        // SAFETY: the slice is dropped before this returns.
         let bytes = unsafe { span.as_slice() };
-        Self::Stored { bytes: bytes.len() as u64, pieces: bytes.chunks(PIECE_BYTES).map(send).collect() }
+        let pieces = bytes.chunks(PIECE_BYTES).map(|piece| send_piece(thread, piece)).collect();
+        Self::Stored { bytes: bytes.len() as u64, pieces }
     }
 
     pub fn put(&self, out: &mut RecordWriter) {
@@ -60,6 +59,28 @@ impl Contents {
                 out.put(&Attachment::stored_header(*bytes, pieces.len()));
                 out.put(pieces.as_flattened());
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::testing::TestPool;
+    use framelight_wire::record::Tag;
+
+    #[test]
+    fn the_same_data_is_sent_once_and_small_data_stays_in_the_call() {
+        let pool = TestPool::new(1);
+        let thread = Thread::writing_to(pool.stream());
+        let data = b"a texture that is uploaded in every frame";
+        assert!(matches!(Contents::of(thread, Span::of(data), data.len()), Contents::Inline(_)));
+        for _ in 0..3 {
+            let Contents::Stored { bytes, pieces } = Contents::of(thread, Span::of(data), 8) else {
+                panic!("it is inline")
+            };
+            assert_eq!(bytes, data.len() as u64);
+            assert_eq!(pool.bodies(Tag::Piece), [[&pieces[0][..], data].concat()]);
         }
     }
 }

@@ -1,12 +1,13 @@
-//! Records calls of functions that are in no table: the SDK's tracepoints, CUDA and OpenCL. Each is
+//! Records calls of functions that are in no table, such as the program's own tracepoints. Each is
 //! described to the recorder at its first call.
 
-use crate::core::thread::Thread;
-use crate::core::{attachments, marks};
+use super::memory::Memory;
+use super::thread::Thread;
+use super::{attachments, call, marks};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 use framelight_wire::attachment;
-use framelight_wire::record::tag;
+use framelight_wire::record::{Declare, FIRST_DECLARED_TAG, FIRST_SPECIAL_TAG, FrameMark, Leave};
 
 #[derive(Clone, Copy)]
 pub struct Declaration<'a> {
@@ -18,6 +19,8 @@ pub struct Declaration<'a> {
     pub api: &'a str,
     /// A field without its comma, or nothing.
     pub result: &'a str,
+    /// Its calls are the program's own marks of the ends of frames.
+    pub ends_frame: bool,
 }
 
 /// The upper half of a register that holds 32 bits may be anything.
@@ -39,45 +42,36 @@ impl Declaration<'_> {
         if state >> 16 == generation {
             return Some(state as u16);
         }
-        let tag = u16::try_from(DECLARED.fetch_add(1, Relaxed).checked_add(tag::FIRST_DECLARED.into())?)
-            .ok()
-            .filter(|&tag| tag < tag::FIRST_SPECIAL)?;
-        thread.record(tag::DECLARE, None, |out| {
-            [
-                &tag.to_le_bytes(),
-                self.name,
-                b"\0",
-                self.fields,
-                b"\0",
-                self.api.as_bytes(),
-                b"\0",
-                self.result.as_bytes(),
-            ]
-            .into_iter()
-            .for_each(|part| out.put(part));
+        let number = DECLARED.fetch_add(1, Relaxed).checked_add(FIRST_DECLARED_TAG.into())?;
+        let tag = u16::try_from(number).ok().filter(|&tag| tag < FIRST_SPECIAL_TAG)?;
+        thread.send_with(Declare { tag }, None, |out| {
+            out.put(self.name);
+            for part in [self.fields, self.api.as_bytes(), self.result.as_bytes()] {
+                out.put(&[0]);
+                out.put(part);
+            }
         });
         self.state.store(generation << 16 | u64::from(tag), Release);
         Some(tag)
     }
 
-    /// `pair` gives a field's value or, for a text, its address and length. Returns the time of entry.
-    pub fn enter(
-        self,
-        thread: Thread,
-        boundary: Option<u16>,
-        pair: impl Fn(usize) -> [u64; 2],
-    ) -> Option<u64> {
+    /// `argument` gives a field's value or, for a text, its address and length. Returns the time of entry.
+    pub fn enter(self, thread: Thread, memory: Memory, argument: impl Fn(usize) -> [u64; 2]) -> Option<u64> {
         let tag = self.tag(thread)?;
-        let listed = || self.fields.split(|&byte| byte == b',').filter(|field| !field.is_empty()).enumerate();
-        thread.account_for(thread.now());
-        boundary.map(|boundary| thread.record(boundary, None, |_| {}));
-        thread.record(tag, None, |out| {
-            listed().for_each(|(index, field)| out.put(&narrowed(field, pair(index)[0])));
-            for [address, length] in
-                listed().filter(|(_, field)| field.starts_with(b"text ")).map(|(index, _)| pair(index))
-            {
-                match attachments::string(address, Some(length as i64)) {
-                    Some(text) => attachments::one_text(out, text),
+        let fields = self.fields.split(|&byte| byte == b',').filter(|field| !field.is_empty()).enumerate();
+        if self.ends_frame {
+            thread.write_usage_if_due();
+            thread.send(FrameMark {});
+        }
+        thread.enter_with(tag, |out| {
+            for (index, field) in fields.clone() {
+                let [value, _] = argument(index);
+                out.put(&narrowed(field, value));
+            }
+            for (index, _) in fields.filter(|(_, field)| field.starts_with(b"text ")) {
+                let [address, length] = argument(index);
+                match call::text(memory, address, length as i64) {
+                    Some(text) => attachments::put_text(out, text),
                     None => out.put(&attachment::UNKNOWN),
                 }
             }
@@ -85,8 +79,46 @@ impl Declaration<'_> {
     }
 
     pub fn leave(self, thread: Thread, ticks: Option<u64>, result: u64) {
-        thread.record(tag::LEAVE, ticks, |out| {
-            _ = (!self.result.is_empty()).then(|| out.put(&narrowed(self.result.as_bytes(), result)))
+        thread.send_with(Leave {}, ticks, |out| {
+            if !self.result.is_empty() {
+                out.put(&narrowed(self.result.as_bytes(), result));
+            }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::testing::TestPool;
+    use framelight_wire::record::Tag;
+
+    #[test]
+    fn a_function_is_declared_once_and_its_narrow_fields_lose_their_upper_halves() {
+        let pool = TestPool::new(1);
+        let thread = Thread::writing_to(pool.stream());
+        let state = AtomicU64::new(0);
+        let declaration = Declaration {
+            state: &state,
+            name: b"f",
+            fields: b"i32 a,u32 b,",
+            api: "x",
+            result: "",
+            ends_frame: false,
+        };
+        for _ in 0..2 {
+            declaration.enter(thread, Memory::CHECKED, |_| [0x1234_ffff_fffe, 0]).unwrap();
+        }
+        let [declared] = &pool.bodies(Tag::Declare)[..] else { panic!("it was not declared once") };
+        assert_eq!(&declared[2..], b"f\0i32 a,u32 b,\0x\0");
+        let tag = u16::from_le_bytes([declared[0], declared[1]]);
+        let calls: Vec<_> = pool
+            .fragments()
+            .into_iter()
+            .filter(|(header, _)| header.tag == tag)
+            .map(|(_, body)| body)
+            .collect();
+        let arguments = [(-2i64).to_le_bytes(), 0xffff_fffe_i64.to_le_bytes()].concat();
+        assert_eq!(calls, [arguments.clone(), arguments]);
     }
 }

@@ -1,13 +1,13 @@
-//! Stands between the program and the dynamic loader.
+//! Finds functions through the dynamic loader, for the probe and for the program.
 //!
-//! A lookup by library handle skips preloaded libraries, so `dlsym` is hooked. `dlopen` is not: it
-//! searches by its caller's `RUNPATH`. Sanitizers call `dlsym` before libc is ready, so a name that
-//! is not a GL name must reach the real `dlsym` with no other call into libc.
+//! The probe exports the names that it records, so an ordinary lookup would find its own shim. Each search
+//! here finds what would have been found without the probe, and leaves no error for `dlerror` that the
+//! program would not have had.
 
-use crate::core::routes;
-use crate::core::sys::KeepErrno;
-use crate::core::thread::Thread;
-use crate::{arch, cairo, shim};
+use super::routes;
+use super::sys::KeepErrno;
+use super::thread::Thread;
+use crate::{arch, shim_addresses};
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::marker::PhantomData;
 use core::ptr::null_mut;
@@ -35,7 +35,7 @@ fn libc_dlsym() -> usize {
 }
 
 /// The `dlsym` that the program would have called: libc's, or another preloaded library's.
-fn next_dlsym() -> usize {
+pub fn next_dlsym() -> usize {
     static ADDRESS: AtomicUsize = AtomicUsize::new(0);
     cached(&ADDRESS, || symbol(libc::RTLD_NEXT, c"dlsym"))
 }
@@ -70,7 +70,7 @@ fn symbol_in_library(path: *const c_char, name: &CStr) -> Option<usize> {
 }
 
 fn is_shim(name: &CStr, address: usize) -> bool {
-    framelight_api::find(name.to_bytes()).is_some_and(|function| shim::addresses(function)[0] == address)
+    framelight_api::find(name.to_bytes()).is_some_and(|function| shim_addresses(function)[0] == address)
 }
 
 fn library_at(address: usize) -> Option<libc::Dl_info> {
@@ -90,7 +90,7 @@ pub fn find_beside(address: usize, name: &CStr) -> Option<usize> {
 pub fn find_in(library: &CStr, name: &CStr) -> Option<usize> {
     // SAFETY: the name is a C string, and `RTLD_NOLOAD` runs no code.
     let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-    let found = (!handle.is_null()).then(|| symbol(handle, name)).flatten();
+    let found = if handle.is_null() { None } else { symbol(handle, name) };
     clear_error();
     found
 }
@@ -184,30 +184,15 @@ fn loaded_library(position: usize) -> Option<*const c_char> {
     search.1
 }
 
-/// What the `dlsym` hook does: jump to `forward_to` or, if that is 0, return `address`.
-#[repr(C)]
-pub struct Answer {
-    address: usize,
-    forward_to: usize,
-}
-
-/// # Safety
-/// The arguments are those of a call of `dlsym`, and its return address.
-#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
-pub unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char, caller: usize) -> Answer {
-    let forward = Answer { address: 0, forward_to: next_dlsym() };
-    // SAFETY: `name` is a C string.
-    if name.is_null() || !unsafe { may_be_recorded(name.cast()) } {
-        return forward;
-    }
+/// What the program's `dlsym` is to return, which may be 0. `None` if the real one is to answer.
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub fn look_up_for_program(handle: *mut c_void, name: &CStr, caller: usize) -> Option<usize> {
     let _errno = KeepErrno::new();
-    // SAFETY: `name` is a C string.
-    let name = unsafe { CStr::from_ptr(name) };
-    let Some(function) = framelight_api::find(name.to_bytes()) else { return forward };
+    let function = framelight_api::find(name.to_bytes())?;
 
     // Libraries come after the probe, so what is next for them cannot be a shim.
     if handle == libc::RTLD_NEXT && !is_in_executable(caller) {
-        return forward;
+        return None;
     }
     let real = match symbol_by(next_dlsym(), handle, name) {
         Some(found) if is_shim(name, found) => symbol(libc::RTLD_NEXT, name)
@@ -216,29 +201,12 @@ pub unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char, calle
             .or_else(|| symbol(libc::RTLD_NEXT, name)),
         found => found,
     };
-    // A library that looks a function up on behalf of a call is not the program.
-    let wrapped =
-        real.map(
-            |real| {
-                if Thread::is_in_call() || is_variable(real) { real } else { routes::wrap(function, real) }
-            },
-        );
-    Answer { address: wrapped.unwrap_or(0), forward_to: 0 }
-}
-
-/// `cairo_`; or `gl` or `egl`, then a capital. It rules out `glob`, which sanitizers look up.
-///
-/// # Safety
-/// `name` is a C string.
-unsafe fn may_be_recorded(name: *const u8) -> bool {
-    // SAFETY: each byte is read only if the one before it was not the NUL.
-    unsafe {
-        if (0..6).all(|place| name.add(place).read_volatile() == b"cairo_"[place]) {
-            return true;
-        }
-        let name = if *name == b'e' { name.add(1) } else { name };
-        *name == b'g' && *name.add(1) == b'l' && (*name.add(2)).is_ascii_uppercase()
-    }
+    Some(match real {
+        None => 0,
+        // A library that looks a function up on behalf of a call is not the program.
+        Some(real) if Thread::is_in_call() || is_variable(real) => real,
+        Some(real) => routes::wrap(function, real),
+    })
 }
 
 fn is_in_executable(address: usize) -> bool {
@@ -267,19 +235,10 @@ fn is_variable(address: usize) -> bool {
 
 /// # Safety
 /// As for `dlclose`.
-unsafe fn real_dlclose(handle: *mut c_void) -> c_int {
+pub unsafe fn real_dlclose(handle: *mut c_void) -> c_int {
     type Dlclose = unsafe extern "C" fn(*mut c_void) -> c_int;
     static ADDRESS: AtomicUsize = AtomicUsize::new(0);
     let real = cached(&ADDRESS, || symbol(libc::RTLD_NEXT, c"dlclose"));
     // SAFETY: the address is that of `dlclose`, and the caller vouches for the handle.
     unsafe { core::mem::transmute::<usize, Dlclose>(real)(handle) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
-    // SAFETY: the program vouches for the handle.
-    let status = unsafe { real_dlclose(handle) };
-    routes::forget_unmapped();
-    cairo::forget_functions();
-    status
 }

@@ -6,10 +6,10 @@ use crate::core::thread::Thread;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
-use framelight_api::Api;
+
 use framelight_wire::clock::{monotonic_ns, read_together};
-use framelight_wire::record::{Directness, tag};
-use framelight_wire::remark::{LONGEST_TEXT, Topic};
+use framelight_wire::record::{Context, Directness};
+use framelight_wire::remark::{LONGEST_TEXT, Observation};
 use framelight_wire::tracepoint::{GpuClock, Mark, Point};
 
 pub const LONGEST_LABEL: usize = 256;
@@ -33,16 +33,8 @@ pub struct Event {
 }
 
 /// A copy of a label's text.
-pub fn own_label(text: Option<Span>) -> Vec<u8> {
-    own_text(text, LONGEST_LABEL)
-}
-
-pub fn own_text(text: Option<Span>, most_bytes: usize) -> Vec<u8> {
-    let (text, _) = text.unwrap_or(Span::of(&[])).split_at(most_bytes);
-    let mut copy = alloc::vec![0; text.len()];
-    // SAFETY: the vector has room for the span.
-    unsafe { text.copy_to(copy.as_mut_ptr()) };
-    copy
+pub fn copy_label(text: Option<Span>) -> Vec<u8> {
+    text.map_or(Vec::new(), |text| text.first(LONGEST_LABEL).to_vec())
 }
 
 /// A number for a context or a queue.
@@ -66,9 +58,10 @@ pub fn is_orphaned() -> bool {
 }
 
 pub fn mark_at(thread: Thread, ticks: Option<u64>, point: Point, text: Option<Span>) {
-    thread.record(tag::TRACEPOINT, ticks, |out| {
-        out.put(&point.to_bytes());
-        text.into_iter().for_each(|text| out.put_span(text));
+    thread.send_with(point.to_record(), ticks, |out| {
+        if let Some(text) = text {
+            out.put_span(text);
+        }
     });
 }
 
@@ -80,27 +73,17 @@ pub fn calibrate(thread: Thread, stream: u32, clock: &mut GpuClock, read: impl F
     }
 }
 
-/// The thread's next call presents a frame.
-pub fn present(thread: Thread, surface: u64) {
-    thread.record(tag::PRESENT, None, |out| out.put(&surface.to_le_bytes()));
+pub fn remark(thread: Thread, observation: Observation, text: &[u8]) {
+    thread.send_text(observation.to_record(), &text[..text.len().min(LONGEST_TEXT)]);
 }
 
-pub fn remark(thread: Thread, topic: Topic, [first, second, third]: [u64; 3], text: &[u8]) {
-    thread.record(tag::REMARK, None, |out| {
-        out.put([topic as u64, first, second, third].map(u64::to_le_bytes).as_flattened());
-        out.put(&text[..text.len().min(LONGEST_TEXT)]);
-    });
-}
-
-/// `texts` are the vendor, the renderer and the version.
-pub fn describe(thread: Thread, api: Api, handle: u64, directness: Directness, texts: [Span; 3]) {
-    thread.record(tag::CONTEXT, None, |out| {
-        out.put(&handle.to_le_bytes());
-        out.put(&[directness as u8]);
-        out.put(api.name().as_bytes());
+/// Describes a context or a device. `texts` are the vendor, the renderer and the version.
+pub fn describe(thread: Thread, api: &str, handle: u64, directness: Directness, texts: [&[u8]; 3]) {
+    thread.send_with(Context { handle, directness }, None, |out| {
+        out.put(api.as_bytes());
         for text in texts {
             out.put(&[0]);
-            out.put_span(text);
+            out.put(text);
         }
     });
 }

@@ -1,16 +1,24 @@
-//! What the hooks of every API are built on.
+//! What the hooks of every API are built on. Nothing here knows any one API.
 
 pub mod attachments;
+pub mod call;
 pub mod caller;
 pub mod connection;
 pub mod contents;
 pub mod declared;
+pub mod guard;
 pub mod loader;
 pub mod marks;
 pub mod memory;
+pub mod module;
+pub mod per_thread;
+pub mod picture;
 pub mod process;
 pub mod routes;
+pub mod scalars;
 pub mod stream;
 pub mod sys;
+#[cfg(test)]
+pub mod testing;
 pub mod thread;
 pub mod usage;

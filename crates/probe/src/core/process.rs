@@ -1,22 +1,21 @@
 //! The process's link with the recorder: made at the first call, and again after a fork.
 
-use crate::core::connection::connect;
-use crate::core::stream::Stream;
-use crate::core::sys::{KeepErrno, Lock, Once};
-use crate::core::{marks, thread};
-use crate::gl::{self, replayable, tracker};
-use crate::{compute, gstreamer, vulkan, waits};
+use super::connection::connect;
+use super::stream::Stream;
+use super::sys::{self, KeepErrno, Lock, Once};
+use super::{guard, marks, thread};
+use crate::MODULES;
 use core::ffi::CStr;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use framelight_gpu_queries::Request;
-use framelight_gpu_queries::cupti::text_at;
+
 use framelight_wire::address::{self, Address};
 use framelight_wire::clock::TickSource;
 use framelight_wire::control::Control;
 use framelight_wire::options::Options;
-use framelight_wire::pool::Pool;
+use framelight_wire::pool::{Pool, PoolHeader};
 use framelight_wire::tracepoint::Detail;
 
 const NO_KEY: u64 = u64::MAX;
@@ -29,6 +28,8 @@ static IS_RECORDING: Wiped = Wiped(AtomicBool::new(false));
 static OFF: AtomicBool = AtomicBool::new(false);
 static OPTIONS: AtomicU32 = AtomicU32::new(0);
 static THREAD_KEY: AtomicU64 = AtomicU64::new(NO_KEY);
+/// For the panic handler, which may have interrupted the holder of `LINK`.
+static POOL_HEADER: AtomicPtr<PoolHeader> = AtomicPtr::new(core::ptr::null_mut());
 static LINK: Lock<Link> = Lock::new(Link { address: [0; 256], address_bytes: 0, pool: None, streams: 0 });
 
 struct Link {
@@ -53,9 +54,9 @@ impl Link {
     }
 }
 
-/// Runs as the probe is loaded.
-pub fn start() {
-    LINK.with(|link| waits::start(link.address()));
+/// `action` gets the recorder's address, or `None` if the program is not being recorded.
+pub fn with_address(action: impl FnOnce(Option<Address>)) {
+    LINK.with(|link| action(link.address()));
 }
 
 pub fn has_recorder() -> bool {
@@ -72,8 +73,10 @@ pub fn may_record() -> bool {
 }
 
 #[cold]
+#[inline(never)]
 fn may_start() -> bool {
-    if !is_off() && LINK.with(|link| link.pool.is_some() && !IS_RECORDING.0.load(Relaxed) && !is_off()) {
+    let is_wiped = |link: &mut Link| link.pool.is_some() && !IS_RECORDING.0.load(Relaxed) && !is_off();
+    if !is_off() && guard::run(|| LINK.with(is_wiped)) == Some(true) {
         // SAFETY: a pool whose flag was wiped is the parent's.
         unsafe { forget_parent() };
     }
@@ -81,17 +84,31 @@ fn may_start() -> bool {
 }
 
 /// From now on, calls are only forwarded.
-pub fn switch_off<T>() -> Option<T> {
+pub fn switch_off() {
     OFF.store(true, SeqCst);
     IS_RECORDING.0.store(false, SeqCst);
-    None
+}
+
+/// Leaves the reason for a panic in the pool. Returns false if this process has none.
+#[cfg_attr(not(panic = "abort"), allow(dead_code))]
+pub fn report_failure(reason: &[u8]) -> bool {
+    if !IS_RECORDING.0.load(SeqCst) {
+        return false;
+    }
+    // SAFETY: the pool is unmapped only in the child of a fork, after the flag has been cleared.
+    let Some(header) = (unsafe { POOL_HEADER.load(SeqCst).as_ref() }) else { return false };
+    header.set_failure(reason);
+    true
 }
 
 /// What is to be measured, in a pass of a profile.
 pub fn request() -> Option<&'static Request> {
     static REQUEST: Once<Option<Request>> = Once::new();
-    // SAFETY: the name is a C string, and so is the value if there is one.
-    let read = || Some(Request::parse(&unsafe { text_at(libc::getenv(Request::VARIABLE.as_ptr()) as u64) }));
+    let read = || {
+        // SAFETY: the name is a C string, and so is the value if there is one.
+        let text = unsafe { sys::c_string_at(libc::getenv(Request::VARIABLE.as_ptr()) as u64) };
+        Some(Request::parse(&text))
+    };
     REQUEST.get_or_try(read)?.as_ref()
 }
 
@@ -101,13 +118,13 @@ pub fn gpu_detail() -> Detail {
 
 #[inline(always)]
 pub fn options() -> Options {
-    Options(OPTIONS.load(Relaxed))
+    Options::from_bits_retain(OPTIONS.load(Relaxed))
 }
 
 /// Whether any option needs a hook round a call.
 #[inline(always)]
 pub fn has_extras() -> bool {
-    options().has(Options(!Options::PASSIVE.0))
+    !Options::PASSIVE.contains(options())
 }
 
 pub fn with_control<R>(action: impl FnOnce(&Control) -> Option<R>) -> Option<R> {
@@ -117,11 +134,11 @@ pub fn with_control<R>(action: impl FnOnce(&Control) -> Option<R>) -> Option<R> 
 /// The options that are not switched off just now.
 pub fn active_options() -> Options {
     let paused = LINK.with(|link| link.address().map_or(Options::NONE, |address| address.paused));
-    let toggled = with_control(|control| Some(Options(control.toggled.load(Relaxed))));
+    let toggled = with_control(|control| Some(Options::from_bits_retain(control.toggled.load(Relaxed))));
     options() & (options() ^ paused ^ toggled.unwrap_or_default())
 }
 
-pub fn thread_key() -> Option<libc::pthread_key_t> {
+fn thread_key() -> Option<libc::pthread_key_t> {
     THREAD_KEY.load(Relaxed).try_into().ok()
 }
 
@@ -129,7 +146,7 @@ pub fn thread_key() -> Option<libc::pthread_key_t> {
 pub fn prepare() -> Option<(TickSource, libc::pthread_key_t)> {
     let prepared = LINK.with(|link| {
         let Address { ticks: clock, options, .. } = link.address()?;
-        OPTIONS.store(options.0, Relaxed);
+        OPTIONS.store(options.bits(), Relaxed);
         if thread_key().is_none() {
             let mut key = 0;
             // SAFETY: the handlers live as long as the probe, which is never unloaded.
@@ -141,7 +158,10 @@ pub fn prepare() -> Option<(TickSource, libc::pthread_key_t)> {
         }
         Some((clock, thread_key()?))
     });
-    prepared.or_else(switch_off)
+    if prepared.is_none() {
+        switch_off();
+    }
+    prepared
 }
 
 pub fn open_stream() -> Option<Stream> {
@@ -149,7 +169,10 @@ pub fn open_stream() -> Option<Stream> {
     let opened = LINK.with(|link| {
         if link.pool.is_none() && !is_off() {
             link.pool = connect(link.address()?);
-            IS_RECORDING.0.store(link.pool.is_some(), Relaxed);
+            if let Some(pool) = &link.pool {
+                POOL_HEADER.store(core::ptr::from_ref(pool.header()).cast_mut(), SeqCst);
+                IS_RECORDING.0.store(true, SeqCst);
+            }
             // SAFETY: the page holds only the flag. Where pages are larger, this is skipped.
             unsafe {
                 if libc::getauxval(libc::AT_PAGESZ) as usize == size_of::<Wiped>() {
@@ -166,26 +189,26 @@ pub fn open_stream() -> Option<Stream> {
         let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
         Some(Stream::new(link.pool?, link.streams, tid))
     });
-    opened.or_else(switch_off)
+    if opened.is_none() {
+        switch_off();
+    }
+    opened
 }
 
 unsafe extern "C" fn forget_parent() {
     let _errno = KeepErrno::new();
     IS_RECORDING.0.store(false, Relaxed);
     thread::forget_parent();
-    gstreamer::forget_parent();
+    marks::note_fork();
     // SAFETY: this is the child of a fork, and its one thread has just let go of the pool.
-    unsafe {
-        compute::forget_parent();
-        gl::forget_contexts();
-        replayable::forget_parent();
-        tracker::forget_parent();
-        vulkan::forget_devices();
-        marks::note_fork();
+    guard::run(|| unsafe {
+        for module in MODULES {
+            (module.in_forked_child)();
+        }
         LINK.take_over(|link| {
             if let Some(pool) = link.pool.take() {
                 libc::munmap(core::ptr::from_ref(pool.header()).cast_mut().cast(), pool.bytes());
             }
         });
-    }
+    });
 }

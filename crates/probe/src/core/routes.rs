@@ -6,7 +6,7 @@
 
 use crate::core::sys::KeepErrno;
 use crate::core::{loader, memory, thread};
-use crate::shim;
+use crate::shim_addresses;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 use framelight_api::{FUNCTION_COUNT, FUNCTIONS};
@@ -55,7 +55,7 @@ fn link(entry: Entry) -> Option<usize> {
 
 /// What to hand the program in place of `real`, which it looked up as `function`.
 pub fn wrap(function: usize, real: usize) -> usize {
-    let shims = shim::addresses(function);
+    let shims = shim_addresses(function);
     if shims.contains(&real) {
         return real;
     }

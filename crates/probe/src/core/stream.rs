@@ -1,11 +1,15 @@
 //! One thread's run of chunks.
 //!
+//! A record is written in place, and becomes visible to the recorder when the chunk's committed length
+//! is raised past it. So whatever has been committed survives the program's crash. A record that does
+//! not fit is split into fragments, which the recorder joins.
+//!
 //! Invariant: `used <= CHUNK_CAPACITY`, and the bytes of `chunk` from `used` on are not committed,
 //! so only this thread touches them.
 
 use crate::core::memory::Span;
-use crate::core::process;
 use crate::core::sys::{self, KeepErrno};
+use crate::core::{guard, process};
 use core::sync::atomic::Ordering::Relaxed;
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::pool::{CHUNK_CAPACITY, Chunk, Owner, Pool, Recorder};
@@ -52,17 +56,26 @@ impl Stream {
 
     /// Moves to a new chunk, and waits for one if need be. Fails if none will come.
     #[cold]
+    #[inline(never)]
     pub fn refill(&mut self) -> Option<Chunk> {
+        guard::run(|| self.claim_next())?
+    }
+
+    fn claim_next(&mut self) -> Option<Chunk> {
         let _errno = KeepErrno::new();
         self.seal();
         let mut waiting_since = None;
         while self.chunk.is_none() {
             let waited_ns = waiting_since.map_or(0, |since| monotonic_ns() - since);
             match self.pool.recorder() {
-                Recorder::Gone => return process::switch_off(),
+                Recorder::Gone => {
+                    process::switch_off();
+                    return None;
+                }
                 Recorder::NotYetAttached if waited_ns > ATTACH_PATIENCE_NS => {
                     self.pool.header().gave_up.store(1, Relaxed);
-                    return process::switch_off();
+                    process::switch_off();
+                    return None;
                 }
                 _ => self.chunk = self.pool.claim(self.next),
             }
@@ -99,6 +112,7 @@ impl Stream {
     }
 
     /// Starts a record of any size.
+    #[inline(always)]
     pub fn record(&mut self, tag: u16) -> RecordWriter<'_> {
         let chunk = self.room(0).or_else(|| self.refill());
         RecordWriter { stream: self, chunk, tag, body_bytes: 0 }
@@ -115,7 +129,8 @@ pub struct RecordWriter<'a> {
 }
 
 impl RecordWriter<'_> {
-    #[inline]
+    /// Inlined, so that a constant length becomes a single move.
+    #[inline(always)]
     pub fn put(&mut self, bytes: &[u8]) {
         match self.stream.room(self.body_bytes + bytes.len()) {
             Some(chunk) => {
@@ -128,11 +143,22 @@ impl RecordWriter<'_> {
                 };
                 self.body_bytes += bytes.len();
             }
-            None => self.put_span(Span::of(bytes)),
+            None => self.put_fragments(Span::of(bytes)),
         }
     }
 
-    pub fn put_span(&mut self, mut span: Span) {
+    #[inline]
+    pub fn put_span(&mut self, span: Span) {
+        let Some(chunk) = self.stream.room(self.body_bytes + span.len()) else {
+            return self.put_fragments(span);
+        };
+        // SAFETY: the chunk has room for the span after the bytes already put.
+        unsafe { span.copy_to(self.stream.body(chunk).add(self.body_bytes)) };
+        self.body_bytes += span.len();
+    }
+
+    #[inline(never)]
+    fn put_fragments(&mut self, mut span: Span) {
         while let Some(chunk) = self.chunk {
             let (part, rest) =
                 span.split_at(CHUNK_CAPACITY - self.stream.used - HEADER_BYTES - self.body_bytes);
@@ -148,17 +174,20 @@ impl RecordWriter<'_> {
     }
 
     /// Shows the recorder what has been put so far.
+    #[inline(always)]
     pub fn flush(&mut self) {
         self.commit(true, 0);
         self.chunk = self.chunk.and_then(|_| self.stream.room(1).or_else(|| self.stream.refill()));
     }
 
     /// Returns whether the record was written.
+    #[inline(always)]
     pub fn finish(mut self, ticks: u64) -> bool {
         self.commit(false, ticks);
         self.chunk.is_some()
     }
 
+    #[inline(always)]
     fn commit(&mut self, more: bool, ticks: u64) {
         if let Some(chunk) = self.chunk {
             let header =
@@ -166,5 +195,51 @@ impl RecordWriter<'_> {
             // SAFETY: by the invariant.
             unsafe { self.stream.commit(chunk, header) };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::testing::TestPool;
+
+    #[test]
+    fn a_long_record_is_split_across_chunks_and_its_last_fragment_has_the_time() {
+        let pool = TestPool::new(4);
+        let mut stream = pool.stream();
+        let body: Vec<u8> = (0..2 * CHUNK_CAPACITY).map(|place| (place % 251) as u8).collect();
+        let mut record = stream.record(7);
+        record.put(&body[..5]);
+        record.put(&body[5..]);
+        assert!(record.finish(99));
+
+        let (headers, bodies): (Vec<_>, Vec<_>) = pool.fragments().into_iter().unzip();
+        let endings: Vec<_> = headers.iter().map(|header| (header.tag, header.more, header.ticks)).collect();
+        assert_eq!(endings, [(7, true, 0), (7, true, 0), (7, false, 99)]);
+        assert_eq!(bodies.concat(), body);
+    }
+
+    #[test]
+    fn the_recorder_sees_only_what_has_been_flushed() {
+        let pool = TestPool::new(1);
+        let mut stream = pool.stream();
+        let mut record = stream.record(7);
+        record.put(b"scalars");
+        assert!(pool.fragments().is_empty());
+        record.flush();
+        record.put(b"attachment");
+        assert_eq!(pool.fragments().into_iter().map(|(_, body)| body).collect::<Vec<_>>(), [b"scalars"]);
+    }
+
+    #[test]
+    fn a_thread_does_not_wait_when_there_are_more_threads_than_chunks() {
+        let pool = TestPool::new(1);
+        let mut first = pool.stream();
+        let mut second = pool.stream();
+        assert!(first.record(7).finish(1));
+        let mut record = second.record(8);
+        record.put(b"lost");
+        assert!(!record.finish(2));
+        assert_eq!(pool.fragments().len(), 1);
     }
 }

@@ -1,5 +1,7 @@
 //! Small wrappers over libc.
 
+use super::guard;
+use alloc::string::String;
 use core::cell::UnsafeCell;
 use core::sync::atomic::Ordering::{Acquire, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr};
@@ -25,6 +27,18 @@ pub fn errno() -> i32 {
     unsafe { *libc::__errno_location() }
 }
 
+/// A copy of a C string, which is empty for a null pointer.
+///
+/// # Safety
+/// `address` is 0 or that of a C string.
+pub unsafe fn c_string_at(address: u64) -> String {
+    if address == 0 {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { core::ffi::CStr::from_ptr(address as *const _) }.to_string_lossy().into_owned()
+}
+
 /// Unlike libc's `nanosleep`, this is no cancellation point.
 pub fn nap() {
     let pause = libc::timespec { tv_sec: 0, tv_nsec: 200_000 };
@@ -39,32 +53,50 @@ pub struct Lock<T> {
 }
 
 // SAFETY: `with` gives the value to one thread at a time.
-unsafe impl<T> Sync for Lock<T> {}
+unsafe impl<T: Send> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
     pub const fn new(value: T) -> Self {
         Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
     }
 
+    /// Only inside a [guard], which is abandoned if the probe fails: the holder may then never let go.
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
-        let mut action = Some(action);
-        loop {
-            if let Some(Some(result)) = self.try_with(|value| action.take().map(|action| action(value))) {
-                return result;
-            }
+        self.wait_and_hold(guard::abandon_if_failed, action)
+    }
+
+    /// The same for a value that the program needs even after the probe has failed. No action on such a
+    /// lock may panic.
+    pub fn with_unguarded<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
+        self.wait_and_hold(|| {}, action)
+    }
+
+    fn wait_and_hold<R>(&self, while_waiting: fn(), action: impl FnOnce(&mut T) -> R) -> R {
+        while self.held.swap(true, Acquire) {
+            while_waiting();
             let _errno = KeepErrno::new();
             nap();
         }
+        // SAFETY: this thread has just changed `held` from false to true.
+        unsafe { self.use_and_release(action) }
     }
 
     /// Does nothing if another thread has the value.
     pub fn try_with<R>(&self, action: impl FnOnce(&mut T) -> R) -> Option<R> {
-        (!self.held.swap(true, Acquire)).then(|| {
-            // SAFETY: this thread changed `held` from false to true, so it alone has the value.
-            let result = action(unsafe { &mut *self.value.get() });
-            self.held.store(false, Release);
-            result
-        })
+        if self.held.swap(true, Acquire) {
+            return None;
+        }
+        // SAFETY: this thread has just changed `held` from false to true.
+        Some(unsafe { self.use_and_release(action) })
+    }
+
+    /// # Safety
+    /// The calling thread holds the lock.
+    unsafe fn use_and_release<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
+        // SAFETY: the caller's promise, so this thread alone has the value.
+        let result = action(unsafe { &mut *self.value.get() });
+        self.held.store(false, Release);
+        result
     }
 
     /// # Safety
@@ -98,26 +130,23 @@ impl<T: Sync> Once<T> {
     }
 }
 
-#[cfg(panic = "abort")]
-mod heap {
-    use core::alloc::{GlobalAlloc, Layout};
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    struct Malloc;
-
-    // SAFETY: `aligned_alloc` and `free` keep the trait's promises.
-    unsafe impl GlobalAlloc for Malloc {
-        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-            let layout = layout.align_to(8).unwrap_or(layout).pad_to_align();
-            // SAFETY: the size is a multiple of the alignment.
-            unsafe { libc::aligned_alloc(layout.align(), layout.size()).cast() }
-        }
-
-        unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
-            // SAFETY: the block came from `alloc`.
-            unsafe { libc::free(block.cast()) }
-        }
+    #[test]
+    fn a_lock_gives_its_value_to_one_thread_at_a_time() {
+        let lock = Lock::new(0);
+        lock.with(|_| assert_eq!(lock.try_with(|count| *count), None));
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    for _ in 0..10_000 {
+                        lock.with(|count| *count += 1);
+                    }
+                });
+            }
+        });
+        assert_eq!(lock.try_with(|count| *count), Some(40_000));
     }
-
-    #[global_allocator]
-    static HEAP: Malloc = Malloc;
 }

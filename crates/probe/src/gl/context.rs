@@ -8,13 +8,14 @@ use super::driver::Driver;
 use super::ranges::Ranges;
 use super::segments::Segments;
 use super::timers::Timers;
+use crate::core::per_thread::per_thread;
 use crate::core::sys::{KeepErrno, Lock};
-use crate::core::thread::{Marker, Thread};
+use crate::core::thread::{Thread, as_call};
 use crate::core::{marks, process};
 use crate::gl::filters;
 use crate::gl::tracker::ContextState;
 use core::ptr::NonNull;
-use framelight_api::Api;
+use framelight_api::{Api, gl};
 use framelight_wire::options::Options;
 
 type Link = Option<NonNull<Entry>>;
@@ -28,8 +29,6 @@ pub struct Context {
     pub driver: Driver,
 }
 
-/// Begins with its context, so that a pointer to one is a pointer to the other.
-#[repr(C)]
 struct Entry {
     context: Context,
     identity: Identity,
@@ -49,7 +48,14 @@ struct List {
     first: Link,
 }
 
+// SAFETY: by the invariant, a context moves between threads only through this list.
+unsafe impl Send for List {}
+
 static LIST: Lock<List> = Lock::new(List { first: None });
+
+per_thread! {
+    static GL_CONTEXT: Link;
+}
 
 impl List {
     /// Calls `visit` with each entry's identity and its two flags, and frees those that are done with.
@@ -73,17 +79,18 @@ impl List {
 }
 
 #[inline]
-pub fn with_current(thread: Thread, action: impl FnOnce(&mut Context)) {
-    if let Some(mut context) = thread.context() {
+pub fn with_current(action: impl FnOnce(&mut Context)) {
+    if let Some(entry) = GL_CONTEXT.get() {
         // SAFETY: by the invariant. What the driver calls meanwhile is only forwarded.
-        action(unsafe { context.as_mut() });
+        action(unsafe { &mut (*entry.as_ptr()).context });
     }
 }
 
 /// Follows a call that succeeded in making `handle` current, or none if that is 0.
+#[inline(never)]
 pub fn make_current(thread: Thread, api: Api, real: usize, display: u64, handle: u64) {
     let _errno = KeepErrno::new();
-    let previous = thread.replace_context(None).map(NonNull::cast);
+    let previous = GL_CONTEXT.replace(None);
     let mut known = None;
     LIST.with(|list| {
         list.update(|entry, identity, is_current, is_destroyed| {
@@ -95,23 +102,28 @@ pub fn make_current(thread: Thread, api: Api, real: usize, display: u64, handle:
             }
         });
     });
-    let entry =
-        known.or_else(|| (handle != 0).then(|| create(thread, Identity { api, display, handle }, real))?);
-    thread.replace_context(entry.map(NonNull::cast));
+    if known.is_none() && handle != 0 {
+        known = create(thread, Identity { api, display, handle }, real);
+    }
+    GL_CONTEXT.set(known);
 }
 
+#[inline(never)]
 pub fn destroy(is_ended: impl Fn(Identity) -> bool) {
     let _errno = KeepErrno::new();
     LIST.with(|list| list.update(|_, identity, _, is_destroyed| *is_destroyed |= is_ended(identity)));
 }
 
 /// Asks a context that has just become current what it is. None of the questions can raise an error.
+///
+/// A context is large, so this is kept out of the frames of hotter functions.
+#[inline(never)]
 fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
     let Identity { api, display, handle } = identity;
     let driver = Driver::beside(api, make_current)?;
-    let description = driver.description();
+    let description = [gl::VENDOR, gl::RENDERER, gl::VERSION].map(|name| driver.string(name));
     let directness = driver.directness(display, handle);
-    marks::describe(thread, api, handle, directness, description);
+    marks::describe(thread, api.name(), handle, directness, description.each_ref().map(|text| &text[..]));
 
     let stream = marks::new_stream();
     let is_orphaned = marks::is_orphaned();
@@ -121,7 +133,7 @@ fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
     if timers.are_running() || segments.is_some() || process::options().has(Options::FRAGMENTS) {
         collect_at_exit();
     }
-    let state = process::has_extras().then(|| ContextState::new(driver, handle)).flatten();
+    let state = if process::has_extras() { ContextState::new(driver, handle) } else { None };
     let context = Context { display, handle, driver, state, ranges: Ranges::new(detail, timers, segments) };
     // SAFETY: the block is large enough and aligned for an entry.
     let entry = NonNull::new(unsafe { libc::malloc(size_of::<Entry>()) }.cast::<Entry>())?;
@@ -143,16 +155,18 @@ fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
 /// Registered after the driver has started, so that it runs before the driver's own handlers.
 fn collect_at_exit() {
     extern "C" fn collect() {
-        let mut marker = Marker::new();
-        let Some(thread) = Thread::begin_call(&mut marker) else { return };
-        with_current(thread, |context| {
-            // Closing an X display ends its contexts with no call that the probe sees.
-            if context.driver.current_context() == context.handle {
+        as_call(|thread| {
+            with_current(|context| {
+                // Closing an X display ends its contexts with no call that the probe sees.
+                if context.driver.current_context() != context.handle {
+                    return;
+                }
                 context.ranges.close(thread);
-                context.state.iter_mut().for_each(|state| filters::close(thread, state));
-            }
+                if let Some(state) = &mut context.state {
+                    filters::close(thread, state);
+                }
+            });
         });
-        thread.end_call();
     }
     static REGISTERED: Lock<bool> = Lock::new(false);
     if !REGISTERED.with(|registered| core::mem::replace(registered, true)) {
@@ -163,7 +177,8 @@ fn collect_at_exit() {
 
 /// # Safety
 /// Only in the child of a fork.
-pub unsafe fn forget_contexts() {
+pub unsafe fn forget_parent() {
+    GL_CONTEXT.set(None);
     // SAFETY: the caller's promise.
     unsafe { LIST.take_over(|list| list.first = None) };
 }

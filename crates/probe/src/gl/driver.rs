@@ -1,7 +1,7 @@
 //! The probe's own way to the driver, for one context.
 
 use crate::core::loader;
-use crate::core::memory::Span;
+
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int};
 use framelight_api::{Api, gl};
@@ -35,24 +35,33 @@ impl Driver {
         }
     }
 
-    /// Ask only for what the context has, or the program would see the error.
-    pub fn string(self, name: u32) -> &'static [u8] {
-        // SAFETY: that is its type. It returns null or a C string that lasts as long as the context.
-        unsafe {
-            let get = self.function::<unsafe extern "C" fn(u32) -> *const c_char>(c"glGetString");
-            get.map(|get| get(name))
-                .filter(|text| !text.is_null())
-                .map_or(&[], |text| CStr::from_ptr(text).to_bytes())
-        }
+    /// The driver's own string, which dies with its context. Ask only for what the context has, or the
+    /// program would see the error.
+    fn with_string<R>(self, name: u32, look: impl FnOnce(&[u8]) -> R) -> R {
+        // SAFETY: that is its type. It returns null or a C string, and the context is current meanwhile.
+        let text = unsafe {
+            let text = self
+                .function::<unsafe extern "C" fn(u32) -> *const c_char>(c"glGetString")
+                .map(|get| get(name));
+            text.filter(|text| !text.is_null()).map(|text| CStr::from_ptr(text))
+        };
+        look(text.unwrap_or_default().to_bytes())
+    }
+
+    pub fn string(self, name: u32) -> Vec<u8> {
+        self.with_string(name, <[u8]>::to_vec)
     }
 
     pub fn directness(self, display: u64, context: u64) -> Directness {
+        if self.api != Api::Glx {
+            return Directness::Unknown;
+        }
         // SAFETY: that is its type, and the handles are those that were just made current.
-        let answer = (self.api == Api::Glx).then(|| unsafe {
+        let answer = unsafe {
             self.function::<unsafe extern "C" fn(u64, u64) -> c_int>(c"glXIsDirect")
                 .map(|is_direct| is_direct(display, context))
-        });
-        match answer.flatten() {
+        };
+        match answer {
             None => Directness::Unknown,
             Some(0) => Directness::Indirect,
             Some(_) => Directness::Direct,
@@ -68,33 +77,29 @@ impl Driver {
 
     /// Whether it is OpenGL ES, and its version as ten times the major plus the minor.
     pub fn version(self) -> (bool, u8) {
-        let text = self.string(gl::VERSION);
-        let mut digits = text.iter().filter(|byte| byte.is_ascii_digit()).map(|byte| byte - b'0');
-        (text.starts_with(b"OpenGL ES"), digits.next().unwrap_or(0) * 10 + digits.next().unwrap_or(0))
+        self.with_string(gl::VERSION, parse_version)
     }
 
-    pub fn extensions(self) -> Vec<&'static [u8]> {
+    pub fn extensions(self) -> Vec<Vec<u8>> {
         if self.version().1 < 30 {
-            return self
-                .string(gl::EXTENSIONS)
-                .split(|&byte| byte == b' ')
-                .filter(|name| !name.is_empty())
-                .collect();
+            return self.with_string(gl::EXTENSIONS, |all| {
+                all.split(|&byte| byte == b' ').filter(|name| !name.is_empty()).map(Vec::from).collect()
+            });
         }
-        // SAFETY: those are their types, each index is below the count, and the names last as long as the context.
+        // SAFETY: those are their types, each index is below the count, and each name is null or a C string.
         let listed = || unsafe {
             let integer: unsafe extern "C" fn(u32, *mut u32) = self.function(c"glGetIntegerv")?;
             let string: unsafe extern "C" fn(u32, u32) -> *const c_char = self.function(c"glGetStringi")?;
             let mut count = 0;
             integer(gl::NUM_EXTENSIONS, &mut count);
             let names = (0..count).map(|index| string(gl::EXTENSIONS, index)).filter(|name| !name.is_null());
-            Some(names.map(|name| CStr::from_ptr(name).to_bytes()).collect())
+            Some(names.map(|name| CStr::from_ptr(name).to_bytes().to_vec()).collect())
         };
         listed().unwrap_or_default()
     }
 
     pub fn has_extension(self, name: &str) -> bool {
-        self.extensions().contains(&name.as_bytes())
+        self.extensions().iter().any(|known| known == name.as_bytes())
     }
 
     pub fn meters(self, timing: Timing) -> Option<Meters> {
@@ -107,14 +112,32 @@ impl Driver {
         let mut program = 0;
         // SAFETY: that is its type, and the version has that state.
         unsafe {
-            self.function::<unsafe extern "C" fn(u32, &mut u32)>(c"glGetIntegerv")
-                .filter(|_| self.version().1 >= 20)
-                .map(|get| get(gl::CURRENT_PROGRAM, &mut program))
-        };
+            if self.version().1 >= 20
+                && let Some(get) = self.function::<unsafe extern "C" fn(u32, &mut u32)>(c"glGetIntegerv")
+            {
+                get(gl::CURRENT_PROGRAM, &mut program);
+            }
+        }
         program
     }
+}
 
-    pub fn description(self) -> [Span; 3] {
-        [gl::VENDOR, gl::RENDERER, gl::VERSION].map(|name| Span::of(self.string(name)))
+fn parse_version(text: &[u8]) -> (bool, u8) {
+    let mut digits = text.iter().filter(|byte| byte.is_ascii_digit()).map(|byte| byte - b'0');
+    let major = digits.next().unwrap_or(0);
+    let minor = digits.next().unwrap_or(0);
+    (text.starts_with(b"OpenGL ES"), major * 10 + minor)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_is_read_from_each_kind_of_string() {
+        assert_eq!(parse_version(b"4.6 (Core Profile) Mesa 22.3.6"), (false, 46));
+        assert_eq!(parse_version(b"OpenGL ES 3.2 NVIDIA 580.65"), (true, 32));
+        assert_eq!(parse_version(b"OpenGL ES-CM 1.1 Mesa"), (true, 11));
+        assert_eq!(parse_version(b""), (false, 0));
     }
 }

@@ -1,91 +1,117 @@
 //! What the probe does round some calls of GL, EGL and GLX, besides recording them.
 //!
+//! Every recording follows each `context`, and turns its calls into `ranges` with GPU times. Options add
+//! the `extras`: `checks`, `filters`, the `overlay`, and what makes a capture `replayable`. Those share one
+//! `tracker` of the context's state.
+//!
 //! The hooks run while the thread counts as inside the program's call, so the probe's own calls of
 //! the driver are never recorded.
 
-pub mod checks;
+mod checks;
 mod context;
 mod driver;
 pub mod extras;
-pub mod filters;
-pub mod overlay;
+mod filters;
+mod overlay;
+pub mod range_profiler;
 mod ranges;
 pub mod replayable;
 mod segments;
 mod timers;
-pub mod tracker;
+mod tracker;
 
-pub use context::{Context, forget_contexts, with_current};
-pub use driver::Driver;
-
-use crate::core::memory::{self, Span};
+use crate::core::call::Call;
+use crate::core::memory::Memory;
+use crate::core::module::Module;
+use crate::core::routes;
 use crate::core::thread::{self, Thread};
-use crate::core::{attachments, marks, routes};
-use framelight_api::{FUNCTIONS, Hook, Kind, gl};
+use context::{Context, with_current};
+use driver::Driver;
+use framelight_api::{Hook, Kind, gl};
+use framelight_wire::record::Present;
 
 const LONGEST_NAME: usize = 256;
 
-pub fn before(thread: Thread, number: usize, words: &[u64]) {
-    let function = &FUNCTIONS[number];
-    let word = |position: u8| words[usize::from(position)];
-    context::with_current(thread, |context| {
+pub const MODULE: Module = Module { in_forked_child, ..Module::DEFAULT };
+
+/// # Safety
+/// Only in the child of a fork.
+unsafe fn in_forked_child() {
+    // SAFETY: the caller's promise.
+    unsafe {
+        context::forget_parent();
+        replayable::forget_parent();
+        tracker::surfaces::forget_parent();
+    }
+}
+
+#[inline]
+pub fn before(thread: Thread, call: &Call) {
+    let function = call.function;
+    with_current(|context| {
         let ranges = &mut context.ranges;
         match function.hook {
             Hook::Work { .. } | Hook::Begin => ranges.before_work(thread, function),
             Hook::Flush => ranges.flush(thread),
             Hook::Present { .. } => ranges.end_frame(thread),
             Hook::PushLabel { text } => {
-                ranges.push_label(
-                    thread,
-                    attachments::text(function.params[usize::from(text)].kind, word(text), words),
-                );
+                ranges
+                    .push_label(thread, call.text(function.params[usize::from(text)].kind, call.word(text)));
             }
-            Hook::BindFramebuffer if word(0) as u32 != gl::READ_FRAMEBUFFER => {
-                ranges.bind_target(thread, word(1))
+            Hook::BindFramebuffer if call.token(0) != gl::READ_FRAMEBUFFER => {
+                ranges.bind_target(thread, call.word(1))
             }
             Hook::DeleteQueries => {
-                let names = (0..(word(0) as i32).max(0) as usize)
-                    .map_while(|index| memory::element(word(1), index, 4));
-                names.for_each(|name| ranges.timers.give_way_to(thread, name as u32));
+                for name in call.names(call.word(0), call.word(1)) {
+                    ranges.timers.give_way_to(thread, name);
+                }
             }
             Hook::UseQuery { name } => {
                 ranges.with_segments(|segments| {
-                    _ = function.name.starts_with("glBegin").then(|| segments.cut(thread))
+                    if function.name.starts_with("glBegin") {
+                        segments.cut(thread);
+                    }
                 });
-                ranges.timers.give_way_to(thread, word(name) as u32)
+                ranges.timers.give_way_to(thread, call.token(name));
             }
-            Hook::MakeCurrent { context: next } if word(next) != context.handle => ranges.leave(thread),
-            Hook::DestroyContext { context: ended } if word(ended) == context.handle => ranges.close(thread),
-            Hook::Terminate if word(0) == context.display => ranges.close(thread),
+            Hook::MakeCurrent { context: next } if call.word(next) != context.handle => ranges.leave(thread),
+            Hook::DestroyContext { context: ended } if call.word(ended) == context.handle => {
+                ranges.close(thread)
+            }
+            Hook::Terminate if call.word(0) == context.display => ranges.close(thread),
             _ => {}
         }
     });
     if let Hook::Present { surface } = function.hook {
         thread.set_presenting(true);
-        marks::present(thread, surface.map_or(0, word));
+        thread.send(Present { surface: surface.map_or(0, |position| call.word(position)) });
     }
 }
 
 /// Returns the result to give the program.
-pub fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: u64) -> u64 {
-    let function = &FUNCTIONS[number];
-    let word = |position: u8| words[usize::from(position)];
+#[inline]
+pub fn after(thread: Thread, call: &Call, real: usize, result: u64) -> u64 {
+    let function = call.function;
     match function.hook {
-        Hook::GetProcAddress if result != 0 => return wrap_by_name(word(0), result as usize) as u64,
+        Hook::GetProcAddress if result != 0 => {
+            return wrap_by_name(call.memory, call.word(0), result as usize) as u64;
+        }
         Hook::Present { .. } => {
             thread.set_presenting(false);
-            thread.account_for(u64::MAX);
+            thread.write_usage();
         }
         Hook::MakeCurrent { context } if result != 0 => {
-            context::make_current(thread, function.api, real, word(0), word(context))
+            context::make_current(thread, function.api, real, call.word(0), call.word(context))
         }
-        Hook::DestroyContext { context } => context::destroy(|known| known.handle == word(context)),
+        Hook::DestroyContext { context } => context::destroy(|known| known.handle == call.word(context)),
         // Closing an X display ends its contexts unseen, and a new one may get an old one's handle.
         Hook::CreateContext => context::destroy(|known| known.handle == result),
-        Hook::Terminate => context::destroy(|known| known.api == function.api && known.display == word(0)),
+        Hook::Terminate => {
+            context::destroy(|known| known.api == function.api && known.display == call.word(0))
+        }
         _ => {}
     }
-    context::with_current(thread, |Context { ranges, .. }| match function.hook {
+    with_current(|Context { ranges, .. }| match function.hook {
         Hook::Work { is_draw: true } => ranges.after_draw(thread),
         Hook::Begin => ranges.begin_primitive(),
         Hook::End => ranges.end_primitive(thread),
@@ -93,9 +119,9 @@ pub fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: 
         Hook::EndList => ranges.compiling_list = false,
         Hook::PopLabel => ranges.pop_label(thread),
         Hook::Present { .. } | Hook::Flush => ranges.collect(thread),
-        Hook::GetState if word(0) as u32 == gl::GPU_DISJOINT_EXT && ranges.is_outside_primitive() => {
+        Hook::GetState if call.token(0) == gl::GPU_DISJOINT_EXT && ranges.is_outside_primitive() => {
             if let Kind::Out(element, _) = function.params[1].kind {
-                ranges.timers.share_disjoint_flag(thread, word(1), element.scalar.bytes());
+                ranges.timers.share_disjoint_flag(thread, call, element.scalar.bytes());
             }
         }
         _ => {}
@@ -103,12 +129,13 @@ pub fn after(thread: Thread, number: usize, real: usize, words: &[u64], result: 
     result
 }
 
-fn wrap_by_name(name: u64, real: usize) -> usize {
-    let Some(span) = Span::string(name, LONGEST_NAME) else { return real };
-    let mut name = [0; LONGEST_NAME];
+#[inline(never)]
+fn wrap_by_name(memory: Memory, name: u64, real: usize) -> usize {
+    let Some(name) = memory.string(name, LONGEST_NAME) else { return real };
+    let mut copy = [0; LONGEST_NAME];
     // SAFETY: the span has at most `LONGEST_NAME` bytes.
-    unsafe { span.copy_to(name.as_mut_ptr()) };
-    let name = &name[..span.len()];
+    unsafe { name.copy_to(copy.as_mut_ptr()) };
+    let name = &copy[..name.len()];
     match framelight_api::find(name) {
         Some(function) => routes::wrap(function, real),
         None => {

@@ -3,33 +3,14 @@
 //! A blit needs no shader and heeds very little state, which is put back. Where there is none, each run
 //! of pixels is a scissored clear.
 
+use super::tracker::pixels::{Direction, with_default_settings};
+use super::tracker::{ContextState, StateQueries, surfaces};
+use crate::core::call::Call;
+use crate::core::picture::Picture;
 use crate::core::thread::Thread;
-use crate::core::{memory, process};
-use crate::gl::tracker::pixels::{Direction, with_default_settings};
-use crate::gl::tracker::{Call, ContextState, Duty, StateQueries, surfaces};
 use alloc::vec::Vec;
-use framelight_api::gl;
+use framelight_api::{CallClass, gl};
 use framelight_wire::options::Options;
-
-#[derive(Default)]
-pub struct Picture {
-    pub edition: u32,
-    pub size: [u32; 2],
-    /// From the top row down.
-    pub pixels: Vec<[u8; 4]>,
-}
-
-impl Picture {
-    /// Returns whether it has changed.
-    pub fn refresh(&mut self) -> bool {
-        let newer = process::with_control(|control| control.newer(self.edition, |pixels| pixels.collect()));
-        newer.map(|(edition, size, pixels)| *self = Self { edition, size, pixels }).is_some()
-    }
-
-    fn rows_upwards(&self) -> impl Iterator<Item = &[[u8; 4]]> {
-        self.pixels.chunks(self.size[0] as usize).rev()
-    }
-}
 
 #[derive(Default)]
 pub struct Panel {
@@ -44,20 +25,24 @@ pub struct Panel {
 pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
     let own = u64::from(state.panel.texture);
     let is_named = own != 0
-        && match call.duty {
-            Duty::NameTexture => call.words.last() == Some(&own),
-            Duty::DeleteTextures => (0..call.size(0).unwrap_or(0) as usize)
-                .map_while(|index| memory::element(call.words[1], index, 4))
-                .any(|name| name == own),
+        && match call.function.class {
+            CallClass::NameTexture => call.words.last() == Some(&own),
+            CallClass::DeleteTextures => {
+                call.names(call.word(0), call.word(1)).any(|name| u64::from(name) == own)
+            }
             _ => false,
         };
     if is_named {
         state.gl.delete_texture(core::mem::take(&mut state.panel.texture));
-    } else if call.duty == Duty::Present && state.filters.is_active(Options::OVERLAY) {
+    } else if call.function.class == CallClass::Present && state.filters.is_active(Options::OVERLAY) {
         let surface =
             call.words.get(1).copied().filter(|&surface| surface == state.surfaces.draw).unwrap_or(0);
-        let known = state.panel.surface.filter(|known| known.0 == surface);
-        if state.panel.surface.insert(known.unwrap_or_else(|| (surface, surfaces::is_shown(state, call)))).1 {
+        let is_shown = match state.panel.surface {
+            Some((known, is_shown)) if known == surface => is_shown,
+            _ => surfaces::is_shown(state, call),
+        };
+        state.panel.surface = Some((surface, is_shown));
+        if is_shown {
             thread.charge_to_profiler(|| draw(state));
         }
     }
@@ -77,16 +62,21 @@ fn draw(state: &mut ContextState) {
         (gl::FRAMEBUFFER_SRGB, gl.has(30, u8::MAX)),
     ];
     let enabled = switches.map(|(switch, exists)| (exists && gl.is_enabled(switch)).then_some(switch));
-    enabled.iter().flatten().for_each(|&switch| gl.glDisable(switch));
+    for &switch in enabled.iter().flatten() {
+        gl.glDisable(switch);
+    }
     let mut objects = (state.panel.texture, state.panel.framebuffer);
     // OpenGL ES cannot blit to a surface with several samples.
     gl.on_surface(gl::DRAW_FRAMEBUFFER, || {
-        match gl.has(30, 30) && !(gl.is_es && gl.number(gl::SAMPLE_BUFFERS) > 0) {
-            true => blit(state, &mut objects, is_new),
-            false => clear_runs(gl, &state.panel.picture),
+        if gl.has(30, 30) && !(gl.is_es && gl.number(gl::SAMPLE_BUFFERS) > 0) {
+            blit(state, &mut objects, is_new);
+        } else {
+            clear_runs(gl, &state.panel.picture);
         }
     });
-    enabled.iter().flatten().for_each(|&switch| gl.glEnable(switch));
+    for &switch in enabled.iter().flatten() {
+        gl.glEnable(switch);
+    }
     (state.panel.texture, state.panel.framebuffer) = objects;
 }
 
@@ -130,7 +120,9 @@ fn clear_runs(gl: &StateQueries, picture: &Picture) {
     for (y, row) in (0..).zip(picture.rows_upwards()) {
         let mut x = 0;
         for run in row.chunk_by(|a, b| a == b) {
-            (run[0] != background).then(|| fill([x, y, run.len() as u32, 1], run[0]));
+            if run[0] != background {
+                fill([x, y, run.len() as u32, 1], run[0]);
+            }
             x += run.len() as u32;
         }
     }

@@ -1,4 +1,10 @@
 //! Turns a context's calls into the beginnings and ends of ranges.
+//!
+//! GL has no explicit frames or passes, so each begins lazily at its first work. A frame ends at a present,
+//! a batch at a flush, and a pass when another framebuffer is bound. Labels come from debug groups.
+//!
+//! A timestamp is written only beside work: before the first work after a beginning, and before an end if
+//! there has been work since the last one. Ranges that begin or end together share it.
 
 use super::segments::Segments;
 use super::timers::Timers;
@@ -34,21 +40,20 @@ pub struct Ranges {
 
 impl Ranges {
     pub fn new(detail: Detail, timers: Timers, segments: Option<Segments>) -> Self {
-        let (compiling_list, in_primitive, has_labels, awaits_start, has_work) = Default::default();
         Self {
             timers,
-            compiling_list,
-            in_primitive,
+            compiling_list: false,
+            in_primitive: false,
             detail,
             draws: 0,
             segments,
             program: None,
             open: [false; 5],
             labels: 0,
-            has_labels,
+            has_labels: false,
             target: 0,
-            awaits_start,
-            has_work,
+            awaits_start: false,
+            has_work: false,
         }
     }
 
@@ -62,8 +67,11 @@ impl Ranges {
 
     #[inline]
     pub fn with_segments(&mut self, action: impl FnOnce(&mut Segments)) {
-        if self.segments.is_some() && self.is_live() {
-            self.segments.as_mut().map(action);
+        if self.segments.is_some()
+            && self.is_live()
+            && let Some(segments) = &mut self.segments
+        {
+            action(segments);
         }
     }
 
@@ -76,21 +84,23 @@ impl Ranges {
         let depth = (scope == Scope::Label).then_some(self.labels);
         self.with_segments(|segments| match scope {
             Scope::Batch => segments.before_rendering(thread),
-            _ => _ = (scope == Scope::Frame || segments.request.cuts_at(depth)).then(|| segments.cut(thread)),
+            _ if scope == Scope::Frame || segments.request.cuts_at(depth) => segments.cut(thread),
+            _ => {}
         });
     }
 
     /// Ends the label of one shader program's draws, and begins that of another's.
     fn run_program(&mut self, thread: Thread, program: Option<u32>) {
-        if self.is_live() && self.program != program {
-            core::mem::replace(&mut self.program, program).inspect(|_| self.end(thread, Scope::Label));
-            program.inspect(|program| {
-                self.begin(
-                    thread,
-                    Scope::Label,
-                    Some(Span::of(alloc::format!("program {program}").as_bytes())),
-                )
-            });
+        if !self.is_live() || self.program == program {
+            return;
+        }
+        if self.program.is_some() {
+            self.end(thread, Scope::Label);
+        }
+        self.program = program;
+        if let Some(program) = program {
+            let label = alloc::format!("program {program}");
+            self.begin(thread, Scope::Label, Some(Span::of(label.as_bytes())));
         }
     }
 
@@ -135,7 +145,9 @@ impl Ranges {
             .map(|segments| segments.driver)
             .filter(|_| self.grouping() == Grouping::Programs)
         {
-            is_draw.then(|| self.run_program(thread, Some(driver.current_program())));
+            if is_draw {
+                self.run_program(thread, Some(driver.current_program()));
+            }
         } else if self.detail >= Detail::Ranges && !self.has_labels {
             self.ensure(thread, Scope::Pass);
         }
@@ -170,7 +182,7 @@ impl Ranges {
         if self.is_live() && self.detail >= Detail::Ranges && self.grouping().keeps_labels() {
             self.finish(thread, Scope::Pass);
             self.ensure(thread, Scope::Frame);
-            self.begin(thread, Scope::Label, label.map(|label| label.split_at(LONGEST_LABEL).0));
+            self.begin(thread, Scope::Label, label.map(|label| label.first(LONGEST_LABEL)));
             self.labels = self.labels.saturating_add(1);
             self.has_labels = true;
         }
@@ -196,7 +208,9 @@ impl Ranges {
 
     pub fn end_frame(&mut self, thread: Thread) {
         self.run_program(thread, None);
-        [Scope::Pass, Scope::Batch, Scope::Frame].into_iter().for_each(|scope| self.finish(thread, scope));
+        self.finish(thread, Scope::Pass);
+        self.finish(thread, Scope::Batch);
+        self.finish(thread, Scope::Frame);
         self.with_segments(|segments| segments.read(thread));
     }
 
@@ -217,12 +231,81 @@ impl Ranges {
     /// The context is about to end while it is current.
     pub fn close(&mut self, thread: Thread) {
         self.run_program(thread, None);
-        [Scope::Pass, Scope::Batch].into_iter().for_each(|scope| self.finish(thread, scope));
+        self.finish(thread, Scope::Pass);
+        self.finish(thread, Scope::Batch);
         self.with_segments(|segments| segments.read(thread));
         if self.is_live() {
             self.timers.collect_last(thread);
             self.timers.mark(thread, Mark::Close, self.draws, None);
         }
         self.detail = Detail::Off;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::testing::TestPool;
+    use Mark::{Begin, End, StampAfterWork, StampBeforeWork};
+    use framelight_wire::record::Tag;
+    use framelight_wire::tracepoint::Point;
+
+    fn marks_of(detail: Detail, calls: impl FnOnce(&mut Ranges, Thread)) -> Vec<Mark> {
+        let pool = TestPool::new(1);
+        calls(&mut Ranges::new(detail, Timers::stopped(1), None), Thread::writing_to(pool.stream()));
+        pool.bodies(Tag::PointRecord).iter().map(|body| Point::parse(body).unwrap().0.mark).collect()
+    }
+
+    fn draw(ranges: &mut Ranges, thread: Thread) {
+        ranges
+            .before_work(thread, &framelight_api::FUNCTIONS[framelight_api::find(b"glDrawArrays").unwrap()]);
+        ranges.after_draw(thread);
+    }
+
+    #[test]
+    fn a_new_framebuffer_ends_the_pass_and_ranges_share_their_stamps() {
+        let marks = marks_of(Detail::Ranges, |ranges, thread| {
+            draw(ranges, thread);
+            draw(ranges, thread);
+            ranges.bind_target(thread, 1);
+            draw(ranges, thread);
+            ranges.end_frame(thread);
+            assert_eq!(ranges.draws, 3);
+        });
+        let pass = [Begin(Scope::Pass), StampBeforeWork, StampAfterWork, End(Scope::Pass)];
+        let opening = [Begin(Scope::Frame), Begin(Scope::Batch)];
+        assert_eq!(marks, [&opening[..], &pass, &pass, &[End(Scope::Batch), End(Scope::Frame)]].concat());
+    }
+
+    #[test]
+    fn a_program_with_labels_gets_no_passes_and_a_stray_pop_is_ignored() {
+        let marks = marks_of(Detail::Ranges, |ranges, thread| {
+            ranges.push_label(thread, None);
+            draw(ranges, thread);
+            ranges.pop_label(thread);
+            ranges.pop_label(thread);
+        });
+        assert_eq!(
+            marks,
+            [
+                Begin(Scope::Frame),
+                Begin(Scope::Label),
+                Begin(Scope::Batch),
+                StampBeforeWork,
+                StampAfterWork,
+                End(Scope::Label)
+            ]
+        );
+    }
+
+    #[test]
+    fn a_frame_with_no_work_and_a_list_being_compiled_leave_no_mark() {
+        let marks = marks_of(Detail::Draws, |ranges, thread| {
+            ranges.end_frame(thread);
+            ranges.compiling_list = true;
+            draw(ranges, thread);
+            assert_eq!(ranges.draws, 0);
+        });
+        assert_eq!(marks, []);
     }
 }

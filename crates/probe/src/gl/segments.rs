@@ -22,7 +22,7 @@ pub struct Segments {
     is_open: bool,
 }
 
-fn tell(thread: Thread, stream: u32, mark: Mark, value: u64, text: &[u8]) {
+fn write_mark(thread: Thread, stream: u32, mark: Mark, value: u64, text: &[u8]) {
     mark_at(thread, None, Point { mark, stream, value }, Some(Span::of(text)));
 }
 
@@ -32,15 +32,17 @@ impl Segments {
         let mut meters = driver.meters(Timing::WithoutTimestamps)?;
         let choice = Choice::new(&meters, request);
         meters.choose(&choice.places);
-        tell(thread, stream, Mark::Counters, choice.places.len() as u64, choice.to_text().as_bytes());
+        write_mark(thread, stream, Mark::Counters, choice.places.len() as u64, choice.to_text().as_bytes());
         Some(Self { request, driver, stream, meters, is_open: false })
     }
 
     pub fn before_work(&mut self, thread: Thread, is_dispatch: bool) {
         let _errno = KeepErrno::new();
-        is_dispatch.then(|| tell(thread, self.stream, Mark::Dispatch, 0, &[]));
+        if is_dispatch {
+            write_mark(thread, self.stream, Mark::Dispatch, 0, &[]);
+        }
         if !core::mem::replace(&mut self.is_open, true) {
-            tell(thread, self.stream, Mark::BeginSegment, 0, &[]);
+            write_mark(thread, self.stream, Mark::BeginSegment, 0, &[]);
             self.meters.begin();
         }
     }
@@ -49,14 +51,18 @@ impl Segments {
         let _errno = KeepErrno::new();
         if core::mem::take(&mut self.is_open) {
             thread.charge_to_profiler(|| self.meters.end());
-            tell(thread, self.stream, Mark::EndSegment, 0, &[]);
-            (self.meters.unread() >= MOST_UNREAD).then(|| self.read(thread));
+            write_mark(thread, self.stream, Mark::EndSegment, 0, &[]);
+            if self.meters.unread() >= MOST_UNREAD {
+                self.read(thread);
+            }
         }
     }
 
     /// The driver is about to render what it has been given.
     pub fn before_rendering(&mut self, thread: Thread) {
-        self.meters.is_timed_by_waiting().then(|| self.cut(thread));
+        if self.meters.is_timed_by_waiting() {
+            self.cut(thread);
+        }
     }
 
     pub fn read(&mut self, thread: Thread) {
@@ -64,7 +70,7 @@ impl Segments {
         self.cut(thread);
         thread.charge_to_profiler(|| {
             self.meters.read(|values| {
-                tell(thread, self.stream, Mark::Counts, 0, &framelight_gpu_queries::to_bytes(values))
+                write_mark(thread, self.stream, Mark::Counts, 0, &framelight_gpu_queries::to_bytes(values))
             })
         });
     }

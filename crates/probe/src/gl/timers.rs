@@ -4,8 +4,9 @@
 //! neither between `glBegin` and `glEnd` nor compiling a list.
 
 use super::driver::Driver;
+use crate::core::call::Call;
 use crate::core::marks::{self, CALIBRATION_INTERVAL_NS, mark_at};
-use crate::core::memory::{self, Span};
+use crate::core::memory::Span;
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
 use core::ffi::CStr;
@@ -40,7 +41,9 @@ impl Functions {
             );
         }
         let (is_es, version) = driver.version();
-        if if is_es { !driver.has_extension("GL_EXT_disjoint_timer_query") } else { version < 33 } {
+        let has_timestamps =
+            if is_es { driver.has_extension("GL_EXT_disjoint_timer_query") } else { version >= 33 };
+        if !has_timestamps {
             return Err(ABSENT);
         }
         let name = |es: &'static CStr, desktop: &'static CStr| if is_es { es } else { desktop };
@@ -78,6 +81,13 @@ impl Functions {
         value
     }
 
+    fn new_query(&self) -> u32 {
+        let mut name = 0;
+        // SAFETY: by the invariant.
+        unsafe { (self.generate)(1, &mut name) };
+        name
+    }
+
     fn result(&self, query: u32, name: u32) -> u64 {
         let mut value = 0;
         // SAFETY: by the invariant. The query has been written, and no query buffer is bound.
@@ -88,8 +98,11 @@ impl Functions {
     /// A bound query buffer would turn the pointer for a result into an offset.
     fn without_query_buffer(&self, action: impl FnOnce()) {
         let bound = if self.has_query_buffers { self.integer(gl::QUERY_BUFFER_BINDING) as u32 } else { 0 };
+        if bound == 0 {
+            return action();
+        }
         // SAFETY: by the invariant, and the buffer is the one that was bound.
-        let bind = |buffer| (bound != 0).then(|| unsafe { (self.bind_buffer)(gl::QUERY_BUFFER, buffer) });
+        let bind = |buffer| unsafe { (self.bind_buffer)(gl::QUERY_BUFFER, buffer) };
         bind(0);
         action();
         bind(bound);
@@ -131,21 +144,21 @@ impl Queries {
     }
 
     /// A name for the next stamp.
-    fn next(&mut self, functions: &Functions) -> Option<u32> {
+    fn next(&mut self, generate: impl FnOnce() -> u32) -> Option<u32> {
         let mut name = 0;
         if self.spares > 0 {
             self.spares -= 1;
             name = self.spare[self.spares];
         } else if self.written - self.read < QUERIES {
-            // SAFETY: by the invariant.
-            unsafe { (functions.generate)(1, &mut name) };
+            name = generate();
         }
-        (name != 0).then(|| {
-            self.bounds = (self.bounds.0.min(name), self.bounds.1.max(name));
-            self.ring[self.written % QUERIES] = name;
-            self.written += 1;
-            name
-        })
+        if name == 0 {
+            return None;
+        }
+        self.bounds = (self.bounds.0.min(name), self.bounds.1.max(name));
+        self.ring[self.written % QUERIES] = name;
+        self.written += 1;
+        Some(name)
     }
 
     fn retire(&mut self, count: usize) {
@@ -158,14 +171,8 @@ impl Queries {
 }
 
 impl Timers {
-    pub fn open(
-        thread: Thread,
-        stream: u32,
-        driver: Driver,
-        detail: Detail,
-        directness: Directness,
-        is_orphaned: bool,
-    ) -> Self {
+    /// Its marks are written, but none of its stamps.
+    pub fn stopped(stream: u32) -> Self {
         let queries = Queries {
             ring: [0; QUERIES],
             read: 0,
@@ -174,14 +181,25 @@ impl Timers {
             spares: 0,
             bounds: (u32::MAX, 0),
         };
-        let mut timers = Self {
+        Self {
             stream,
             functions: None,
             queries,
             clock: GpuClock::new(64, 1.0),
             next_calibration_ns: 0,
             owes_disjoint: false,
-        };
+        }
+    }
+
+    pub fn open(
+        thread: Thread,
+        stream: u32,
+        driver: Driver,
+        detail: Detail,
+        directness: Directness,
+        is_orphaned: bool,
+    ) -> Self {
+        let mut timers = Self::stopped(stream);
         let found = match directness {
             _ if detail == Detail::Off => return timers,
             _ if is_orphaned => Err(marks::ORPHANED),
@@ -209,8 +227,10 @@ impl Timers {
     pub fn stamp(&mut self, thread: Thread, mark: Mark) {
         let _errno = KeepErrno::new();
         self.calibrate(thread);
-        let query =
-            self.functions.as_ref().and_then(|functions| Some((functions, self.queries.next(functions)?)));
+        let query = self
+            .functions
+            .as_ref()
+            .and_then(|functions| Some((functions, self.queries.next(|| functions.new_query())?)));
         // The mark comes first, so that its time is before the stamp's.
         mark_at(
             thread,
@@ -248,7 +268,7 @@ impl Timers {
             return;
         }
         let _errno = KeepErrno::new();
-        let tell = |mark, value| mark_at(thread, None, Point { mark, stream: *stream, value }, None);
+        let write_mark = |mark, value| mark_at(thread, None, Point { mark, stream: *stream, value }, None);
         let mut has_jumped = false;
         functions.without_query_buffer(|| {
             let ready = queries
@@ -257,12 +277,11 @@ impl Timers {
                 .count();
             has_jumped = ready > 0 && functions.is_es && functions.integer(gl::GPU_DISJOINT_EXT) != 0;
             if has_jumped {
-                tell(Mark::Disjoint, 0);
+                write_mark(Mark::Disjoint, 0);
             }
-            queries
-                .waiting()
-                .take(ready)
-                .for_each(|query| tell(Mark::Result, clock.to_ns(functions.result(query, gl::QUERY_RESULT))));
+            for query in queries.waiting().take(ready) {
+                write_mark(Mark::Result, clock.to_ns(functions.result(query, gl::QUERY_RESULT)));
+            }
             queries.retire(ready);
         });
         if has_jumped {
@@ -283,21 +302,24 @@ impl Timers {
     pub fn give_way_to(&mut self, thread: Thread, name: u32) {
         if let Some(functions) = self.functions.take_if(|_| self.queries.holds(name)) {
             let _errno = KeepErrno::new();
-            // SAFETY: by the invariant, and the names are the probe's own.
-            self.queries.all().for_each(|own| unsafe { (functions.delete)(1, &own) });
+            for own in self.queries.all() {
+                // SAFETY: by the invariant, and the name is the probe's own.
+                unsafe { (functions.delete)(1, &own) };
+            }
             let reason =
                 b"the program uses query names that it did not generate, and needed one of framelight's";
             self.mark(thread, Mark::NoTimers, 0, Some(Span::of(reason)));
         }
     }
 
-    /// The program has just read the flag, to `address`. Each side tells the other what it saw.
-    pub fn share_disjoint_flag(&mut self, thread: Thread, address: u64, bytes: usize) {
-        let Some(seen) = memory::element(address, 0, bytes)
-            .filter(|_| self.functions.as_ref().is_some_and(|found| found.is_es))
-        else {
+    /// The program has just read the flag, which clears it, as a value of `bytes` bytes. Each side tells the
+    /// other what it saw.
+    pub fn share_disjoint_flag(&mut self, thread: Thread, call: &Call, bytes: usize) {
+        if !self.functions.as_ref().is_some_and(|functions| functions.is_es) {
             return;
-        };
+        }
+        let address = call.word(1);
+        let Some(seen) = call.memory.element(address, 0, bytes) else { return };
         if seen != 0 {
             self.mark(thread, Mark::Disjoint, 0, None);
             self.next_calibration_ns = 0;
@@ -306,5 +328,23 @@ impl Timers {
             // SAFETY: the driver has just written a little-endian 0 or 1 there.
             unsafe { (address as *mut u8).write(1) };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn query_names_run_out_until_results_have_been_read_and_are_then_used_again() {
+        let mut queries = Timers::stopped(1).queries;
+        for name in 1..=QUERIES as u32 {
+            assert_eq!(queries.next(|| 2 * name), Some(2 * name));
+        }
+        assert_eq!(queries.next(|| unreachable!()), None);
+        queries.retire(2);
+        assert_eq!(queries.waiting().next(), Some(6));
+        assert_eq!(queries.next(|| unreachable!()), Some(4));
+        assert_eq!([2, 3, 4].map(|name| queries.holds(name)), [true, false, true]);
     }
 }

@@ -5,9 +5,7 @@ use super::{HAS_ELEMENTS, IS_HOOKED, note, note_with_text, seen_pads};
 use crate::core::sys::KeepErrno;
 use core::ffi::{CStr, c_int};
 use core::sync::atomic::Ordering::Relaxed;
-use framelight_wire::pipeline::{Mark, Span, event, pad};
-
-const NONE: [u64; 3] = [0; 3];
+use framelight_wire::pipeline::{EventKind, Load, Mark, PadKind, Span};
 const LONGEST_CAPS: usize = 1024;
 
 /// Defines each hook beside its name, so that the two cannot drift apart.
@@ -41,21 +39,21 @@ hooks! {
         push(library, pad, unsafe { library.measure_list(list) })
     }
     c"pad-push-list-post" (pad: u64, flow: c_int) { end_push(pad, flow) }
-    c"pad-pull-range-pre" (pad: u64) { note(Mark::Pull, pad, NONE) }
+    c"pad-pull-range-pre" (pad: u64) { note(Mark::Pull, pad) }
     c"pad-pull-range-post" (pad: u64, buffer: *const Buffer, flow: c_int) {
         // SAFETY: a pull that succeeded has a buffer, which is its caller's.
         let pulled = if flow == 0 { unsafe { buffer.as_ref() } } else { None };
-        note(Mark::Leave(Span::Pull), pad, pulled.map_or(NONE, |buffer| library.measure(buffer)))
+        note(Mark::Pulled(pulled.map_or(Load::default(), |buffer| library.measure(buffer))), pad)
     }
     c"pad-push-event-pre" (pad: u64, sent: &Typed) { send_event(library, pad, sent) }
     c"pad-push-event-post" (pad: u64) { leave(Span::Event, pad) }
-    c"pad-query-pre" (pad: u64) { note(Mark::PadQuery, pad, NONE) }
+    c"pad-query-pre" (pad: u64) { note(Mark::PadQuery, pad) }
     c"pad-query-post" (pad: u64) { leave(Span::PadQuery, pad) }
-    c"element-query-pre" (element: u64) { note(Mark::ElementQuery, element, NONE) }
+    c"element-query-pre" (element: u64) { note(Mark::ElementQuery, element) }
     c"element-query-post" (element: u64) { leave(Span::ElementQuery, element) }
     c"element-change-state-pre" (element: &Object) {
         describe_element(library, element, element.parent());
-        note(Mark::StateChange, element.address(), NONE)
+        note(Mark::StateChange, element.address())
     }
     c"element-change-state-post" (element: u64) { leave(Span::StateChange, element) }
     c"element-post-message-pre" (element: u64, message: &Message) { post_message(library, element, message) }
@@ -67,52 +65,53 @@ hooks! {
         }
     }
     c"pad-link-pre" (source: &Object, sink: &Object) {
-        [source, sink].into_iter().for_each(|pad| describe_pad(library, pad, pad.parent()));
-        note(Mark::Linking, source.address(), [sink.address(), 0, 0])
+        describe_pad(library, source, source.parent());
+        describe_pad(library, sink, sink.parent());
+        note(Mark::Linking { sink: sink.address() }, source.address())
     }
     c"pad-link-post" (source: u64, sink: u64, result: c_int) {
         const WAS_LINKED: c_int = -2;
         if result != WAS_LINKED {
-            note(if result == 0 { Mark::Linked } else { Mark::Unlinked }, source, [sink, 0, 0])
+            note(if result == 0 { Mark::Linked { sink } } else { Mark::Unlinked { sink } }, source)
         }
     }
     c"pad-unlink-post" (source: u64, sink: u64, succeeded: c_int) {
         if succeeded != 0 {
-            note(Mark::Unlinked, source, [sink, 0, 0])
+            note(Mark::Unlinked { sink }, source)
         }
     }
     c"object-destroyed" since 10 (object: u64) {
         if HAS_ELEMENTS.load(Relaxed) {
             seen_pads::remove(object);
-            note(Mark::Destroyed, object, NONE)
+            note(Mark::Destroyed, object)
         }
     }
 }
 
 #[inline(always)]
 fn leave(span: Span, object: u64) {
-    note(Mark::Leave(span), object, NONE);
+    note(Mark::Leave(span), object);
 }
 
 #[inline(always)]
-fn push(library: &Library, pad: &Object, load: [u64; 3]) {
+fn push(library: &Library, pad: &Object, load: Load) {
     if seen_pads::add(pad.address()) {
         describe_caps(library, pad);
     }
-    note(Mark::Push, pad.address(), load);
+    note(Mark::Push(load), pad.address());
 }
 
 #[inline(always)]
 fn end_push(pad: u64, flow: c_int) {
     const NOT_LINKED: c_int = -1;
-    note(Mark::Leave(Span::Push), pad, [(flow == NOT_LINKED).into(), 0, 0]);
+    note(Mark::Pushed { was_unlinked: flow == NOT_LINKED }, pad);
 }
 
 #[cold]
 fn describe_caps(library: &Library, pad: &Object) {
     let _errno = KeepErrno::new();
     library.with_caps(pad, |caps| {
-        note_with_text(Mark::Caps, pad.address(), NONE, &[&caps[..caps.len().min(LONGEST_CAPS)]]);
+        note_with_text(Mark::Caps, pad.address(), &[&caps[..caps.len().min(LONGEST_CAPS)]]);
     });
 }
 
@@ -120,15 +119,15 @@ fn send_event(library: &Library, pad: u64, sent: &Typed) {
     const CAPS: u32 = 0x320e;
     const FLUSH_STOP: u32 = 0x1407;
     const QOS: u32 = 0xbe01;
-    let values = match sent.kind {
-        FLUSH_STOP => [event::FLUSH, 0, 0],
-        QOS => [event::QUALITY, library.lateness_ns(sent), 0],
-        _ => [event::OTHER, 0, 0],
+    let mark = match sent.kind {
+        FLUSH_STOP => Mark::Event { kind: EventKind::Flush, late_ns: 0 },
+        QOS => Mark::Event { kind: EventKind::Quality, late_ns: library.lateness_ns(sent) },
+        _ => Mark::Event { kind: EventKind::Other, late_ns: 0 },
     };
     if sent.kind == CAPS {
         seen_pads::remove(pad);
     }
-    note(Mark::Event, pad, values);
+    note(mark, pad);
 }
 
 #[repr(C)]
@@ -146,11 +145,11 @@ fn post_message(library: &Library, element: u64, message: &Message) {
     const LEAVE: c_int = 2;
     match message.typed.kind {
         STREAM_STATUS => match library.stream_status(&message.typed) {
-            (ENTER, owner) if owner == element => note(Mark::Task, element, NONE),
+            (ENTER, owner) if owner == element => note(Mark::Task, element),
             (LEAVE, owner) if owner == element => leave(Span::Task, element),
             _ => {}
         },
-        QOS if message.source == element => note(Mark::Dropped, element, NONE),
+        QOS if message.source == element => note(Mark::Dropped, element),
         _ => {}
     }
 }
@@ -158,16 +157,16 @@ fn post_message(library: &Library, element: u64, message: &Message) {
 fn describe_element(library: &Library, element: &Object, bin: u64) {
     HAS_ELEMENTS.store(true, Relaxed);
     let [factory, kind] = library.factory_and_type(element);
-    let values = [bin, library.is_bin(element).into(), 0];
-    note_with_text(Mark::Element, element.address(), values, &[element.name(), &[0], factory, &[0], kind]);
+    let mark = Mark::Element { bin, is_bin: library.is_bin(element) };
+    note_with_text(mark, element.address(), &[element.name(), &[0], factory, &[0], kind]);
 }
 
 fn describe_pad(library: &Library, described: &Object, parent: u64) {
     HAS_ELEMENTS.store(true, Relaxed);
     let kind = match (library.is_ghost(described), library.is_proxy(described)) {
-        (true, _) => pad::GHOST,
-        (false, true) => pad::PROXY,
-        (false, false) => pad::REAL,
+        (true, _) => PadKind::Ghost,
+        (false, true) => PadKind::Proxy,
+        (false, false) => PadKind::Real,
     };
-    note_with_text(Mark::Pad, described.address(), [parent, kind, 0], &[described.name()]);
+    note_with_text(Mark::Pad { parent, kind }, described.address(), &[described.name()]);
 }

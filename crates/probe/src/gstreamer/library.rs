@@ -4,7 +4,7 @@ use crate::core::loader;
 use crate::core::sys::Once;
 use core::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use core::ptr::{null, null_mut};
-use framelight_wire::pipeline::ADDRESS_KEY;
+use framelight_wire::pipeline::{ADDRESS_KEY, Load};
 
 type Type = usize;
 pub type Pointer = *mut c_void;
@@ -195,22 +195,23 @@ impl Library {
         }
     }
 
-    /// A count of one, its bytes and its key.
     #[inline]
-    pub fn measure(&self, buffer: &Buffer) -> [u64; 3] {
+    pub fn measure(&self, buffer: &Buffer) -> Load {
         // SAFETY: the buffer is alive.
-        [1, unsafe { (self.gst_buffer_get_size)(buffer) } as u64, buffer.key()]
+        let bytes = unsafe { (self.gst_buffer_get_size)(buffer) } as u64;
+        Load { buffers: 1, bytes, key: buffer.key() }
     }
 
     /// # Safety
     /// `list` is a list of buffers.
-    pub unsafe fn measure_list(&self, list: Pointer) -> [u64; 3] {
+    pub unsafe fn measure_list(&self, list: Pointer) -> Load {
         // SAFETY: the caller's promise, and each index is within the list.
         let buffers = unsafe {
             (0..(self.gst_buffer_list_length)(list))
                 .filter_map(|index| (self.gst_buffer_list_get)(list, index).as_ref())
         };
-        let sum = |all: [u64; 3], one: [u64; 3]| [all[0] + 1, all[1] + one[1], all[2]];
+        let sum =
+            |all: Load, one: Load| Load { buffers: all.buffers + 1, bytes: all.bytes + one.bytes, ..all };
         buffers.map(|buffer| self.measure(buffer)).reduce(sum).unwrap_or_default()
     }
 

@@ -27,3 +27,16 @@ pub fn remove(pad: u64) {
         slot.store(0, Relaxed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pad_is_new_once_until_it_is_removed() {
+        assert!(add(0x1000));
+        assert!(!add(0x1000));
+        remove(0x1000);
+        assert!(add(0x1000));
+    }
+}

@@ -5,11 +5,13 @@
 //! how `gl` elements reach their shared thread. A thread that has never been inside a pipeline goes
 //! straight to the real function.
 
+use super::clock::is_in_pipeline;
 use super::{HAS_ELEMENTS, note};
+use crate::core::guard;
 use crate::core::loader::{self, Linked};
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
-use crate::waits;
+
 use alloc::boxed::Box;
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -28,12 +30,13 @@ struct Handed<Function> {
 }
 
 impl<Function> Handed<Function> {
-    fn over(function: Function, data: Pointer) -> *mut Self {
+    /// `None` if the probe has failed.
+    fn over(function: Function, data: Pointer) -> Option<*mut Self> {
         static TOKENS: AtomicU64 = AtomicU64::new(1);
         let _errno = KeepErrno::new();
         let token = TOKENS.fetch_add(1, Relaxed);
-        note(Mark::HandOver, token, [0; 3]);
-        Box::into_raw(Box::new(Self { function, data, token }))
+        note(Mark::HandOver, token);
+        guard::run(|| Box::into_raw(Box::new(Self { function, data, token })))
     }
 }
 
@@ -41,58 +44,47 @@ fn as_job<R>(token: u64, work: impl FnOnce() -> R) -> R {
     if !HAS_ELEMENTS.load(Relaxed) {
         return work();
     }
-    note(Mark::Job, token, [0; 3]);
+    note(Mark::Job, token);
     let result = work();
-    note(Mark::Leave(Span::Job), token, [0; 3]);
+    note(Mark::Leave(Span::Job), token);
     result
 }
 
-type Routine = unsafe extern "C" fn(Pointer) -> Pointer;
+pub type Routine = unsafe extern "C" fn(Pointer) -> Pointer;
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn pthread_create(
-    thread: Pointer,
-    attributes: Pointer,
+/// Starts a thread by `create`, which is like `pthread_create`, and notes which element it works for.
+///
+/// # Safety
+/// The routine takes that data.
+pub unsafe fn create_thread(
     routine: Routine,
     data: Pointer,
+    create: impl FnOnce(Routine, Pointer) -> c_int,
 ) -> c_int {
     /// It holds nothing while the routine runs, so `pthread_exit` may unwind through it.
     unsafe extern "C" fn start(handed: Pointer) -> Pointer {
         // SAFETY: the box was made below, for this thread alone.
         let Handed { function, data, token } = *unsafe { Box::from_raw(handed.cast::<Handed<Routine>>()) };
-        note(Mark::Worker, token, [0; 3]);
+        note(Mark::Worker, token);
         // SAFETY: the program gave the two together.
         unsafe { function(data) }
     }
-    static REAL: Linked<unsafe extern "C" fn(Pointer, Pointer, Routine, Pointer) -> c_int> =
-        Linked::new("pthread_create");
-    let Some(real) = REAL.get() else { return libc::EAGAIN };
-    let create = |routine: Routine, data: Pointer| {
-        let arguments = [thread as usize, attributes as usize, routine as usize, data as usize];
-        // SAFETY: the first two are the program's, and the routine takes that data.
-        unsafe { waits::create_thread(real as usize, arguments) }
-    };
     // A driver's threads, which start inside one of its calls, work for every element too.
-    let is_followed = Thread::is_in_pipeline()
-        && !Thread::is_in_call()
-        && !loader::is_in_any(routine as usize, &SHARED_POOLS);
-    // SAFETY: the arguments are the program's, and a thread that did not start never sees the box.
-    unsafe {
-        if !is_followed {
-            return create(routine, data);
-        }
-        let handed = Handed::over(routine, data);
-        let status = create(start, handed.cast());
-        if status != 0 {
-            drop(Box::from_raw(handed));
-        }
-        status
+    let is_followed =
+        is_in_pipeline() && !Thread::is_in_call() && !loader::is_in_any(routine as usize, &SHARED_POOLS);
+    let handed = if is_followed { Handed::over(routine, data) } else { None };
+    let Some(handed) = handed else { return create(routine, data) };
+    let status = create(start, handed.cast());
+    if status != 0 {
+        // SAFETY: a thread that did not start never sees the box.
+        drop(unsafe { Box::from_raw(handed) });
     }
+    status
 }
 
 type Callback = unsafe extern "C" fn(Pointer) -> c_int;
 
-#[unsafe(no_mangle)]
+#[cfg_attr(not(test), unsafe(no_mangle))]
 unsafe extern "C" fn g_main_context_invoke(context: Pointer, callback: Option<Callback>, data: Pointer) {
     unsafe extern "C" fn run(handed: Pointer) -> c_int {
         // SAFETY: the box lasts until `free`, and the program gave its function and data together.
@@ -110,12 +102,11 @@ unsafe extern "C" fn g_main_context_invoke(context: Pointer, callback: Option<Ca
         Linked::new("g_main_context_invoke_full");
     const DEFAULT_PRIORITY: c_int = 0;
     let Some(invoke) = FULL.get() else { return };
+    let handed = callback.filter(|_| is_in_pipeline()).and_then(|own| Handed::over(own, data));
     // SAFETY: the second arm is all that GLib's own function does.
     unsafe {
-        match callback.filter(|_| Thread::is_in_pipeline()) {
-            Some(own) => {
-                invoke(context, DEFAULT_PRIORITY, Some(run), Handed::over(own, data).cast(), Some(free))
-            }
+        match handed {
+            Some(handed) => invoke(context, DEFAULT_PRIORITY, Some(run), handed.cast(), Some(free)),
             None => invoke(context, DEFAULT_PRIORITY, callback, data, None),
         }
     }
@@ -156,22 +147,22 @@ impl Pool {
         let takes = |slot: &AtomicUsize| {
             slot.compare_exchange(0, function, AcqRel, Acquire).err().is_none_or(|held| held == function)
         };
-        RUNNERS.iter().any(|&runner| runner as usize == function)
-            || REPLACED
-                .iter()
-                .position(takes)
-                .map(|slot| self.function.store(RUNNERS[slot] as usize, Release))
-                .is_some()
+        if RUNNERS.iter().any(|&runner| runner as usize == function) {
+            return true;
+        }
+        let Some(slot) = REPLACED.iter().position(takes) else { return false };
+        self.function.store(RUNNERS[slot] as usize, Release);
+        true
     }
 }
 
-#[unsafe(no_mangle)]
+#[cfg_attr(not(test), unsafe(no_mangle))]
 unsafe extern "C" fn g_thread_pool_push(pool: *mut Pool, data: Pointer, error: Pointer) -> c_int {
     static REAL: Linked<unsafe extern "C" fn(*mut Pool, Pointer, Pointer) -> c_int> =
         Linked::new("g_thread_pool_push");
     // SAFETY: the pool is null or alive.
-    if let Some(pool) = unsafe { pool.as_ref() }.filter(|pool| Thread::is_in_pipeline() && pool.follow()) {
-        note(Mark::HandOver, job_token(data, pool.shared_data), [0; 3]);
+    if let Some(pool) = unsafe { pool.as_ref() }.filter(|pool| is_in_pipeline() && pool.follow()) {
+        note(Mark::HandOver, job_token(data, pool.shared_data));
     }
     // SAFETY: the arguments are the program's.
     REAL.get().map_or(0, |real| unsafe { real(pool, data, error) })

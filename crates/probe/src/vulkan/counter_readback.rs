@@ -38,10 +38,9 @@ fn reset(
     // SAFETY: by the invariant, and the resources are new.
     unsafe {
         (f.begin_command_buffer)(resources.commands, &Default::default()).result().ok()?;
-        segments
-            .iter()
-            .filter(|&&(_, slot)| slot == 0)
-            .for_each(|(pools, _)| pools.reset(f, resources.commands));
+        for (pools, _) in segments.iter().filter(|&&(_, slot)| slot == 0) {
+            pools.reset(f, resources.commands);
+        }
         (f.end_command_buffer)(resources.commands).result().ok()?;
         (f.queue_submit)(
             queue,
@@ -61,7 +60,7 @@ impl CounterReadback {
         queue: vk::Queue,
         family: u32,
         segments: Vec<Slot>,
-        mut tell: impl FnMut(&[Value]),
+        mut write_counts: impl FnMut(&[Value]),
     ) {
         if segments.is_empty() {
             return;
@@ -73,16 +72,15 @@ impl CounterReadback {
                 .any(|(pools, slot)| *slot == 0 && segments.iter().any(|(own, _)| Arc::ptr_eq(own, pools)))
         };
         let deadline_ns = monotonic_ns() + PATIENCE_NS;
-        while !self.collect(device, &mut tell)
+        while !self.collect(device, &mut write_counts)
             && self.0.iter().any(|earlier| earlier.gap.is_none() && is_reused(earlier))
             && monotonic_ns() < deadline_ns
         {
             sys::nap();
         }
-        self.0
-            .iter_mut()
-            .filter(|earlier| is_reused(earlier))
-            .for_each(|earlier| earlier.gap = Some(Gap::Unfinished));
+        for earlier in self.0.iter_mut().filter(|earlier| is_reused(earlier)) {
+            earlier.gap = Some(Gap::Unfinished);
+        }
         let mut resources = SubmitResources::default();
         let gap =
             reset(&mut resources, device, queue, family, &segments).map_or(Some(Gap::Failed), |()| None);
@@ -100,7 +98,7 @@ impl CounterReadback {
     }
 
     /// Reads the segments that have run, and returns whether that was all of them.
-    pub fn collect(&mut self, device: &Timestamps, mut tell: impl FnMut(&[Value])) -> bool {
+    pub fn collect(&mut self, device: &Timestamps, mut write_counts: impl FnMut(&[Value])) -> bool {
         let Some(counters) = &device.counters else { return true };
         let has_run = |own: &Submission| {
             if own.is_fenced {
@@ -111,14 +109,16 @@ impl CounterReadback {
                 own.gap.is_some()
             }
         };
-        while let Some(Submission { resources, segments, gap, .. }) =
-            self.0.front().is_some_and(has_run).then(|| self.0.pop_front()).flatten()
+        while self.0.front().is_some_and(has_run)
+            && let Some(Submission { resources, segments, gap, .. }) = self.0.pop_front()
         {
             for (pools, slot) in segments {
                 // SAFETY: the submission has run, and nothing has reset its pools since.
                 let read =
                     || unsafe { counters.queries.read(&device.functions, device.device, &pools, slot) };
-                tell(&gap.map_or_else(read, |gap| alloc::vec![Err(gap); counters.choice.places.len()]));
+                write_counts(
+                    &gap.map_or_else(read, |gap| alloc::vec![Err(gap); counters.choice.places.len()]),
+                );
             }
             resources.destroy(device);
         }

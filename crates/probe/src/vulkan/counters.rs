@@ -91,7 +91,8 @@ impl Counters {
         })
     }
 
-    /// Calls `create` with a copy of `info` that also asks for what the counters need.
+    /// Calls `create` with a copy of `info` that also asks for what the counters need. If `extensions` has
+    /// room for one more, this does not allocate, and so cannot panic.
     ///
     /// # Safety
     /// The create info is valid, and came from the loader.
@@ -108,7 +109,8 @@ impl Counters {
         };
         // SAFETY: the caller's promise. The loader's links are there to be changed, and are put back.
         unsafe {
-            let (mut info, mut chained_copy) = (*info, chained_features(info));
+            let mut chained_copy = chained_features(info);
+            let mut info = *info;
             let plain = widened(info.p_enabled_features.as_ref().copied().unwrap_or_default());
             let mut link = &raw mut info.p_next;
             while (*link)
@@ -158,10 +160,11 @@ impl Counters {
 
     pub fn number_of(&self, pipeline: u64) -> usize {
         self.pipelines.with(|known| {
-            1 + known
-                .iter()
-                .position(|&other| other == pipeline)
-                .unwrap_or_else(|| (known.len(), known.push(pipeline)).0)
+            if let Some(place) = known.iter().position(|&other| other == pipeline) {
+                return place + 1;
+            }
+            known.push(pipeline);
+            known.len()
         })
     }
 
@@ -183,8 +186,12 @@ impl Counters {
     pub fn destroy(&self, f: &ash::DeviceFnV1_0, device: vk::Device) {
         // SAFETY: by the invariant and the condition above.
         unsafe {
-            self.pools.with(core::mem::take).iter().for_each(|pools| pools.destroy(f, device));
-            self.release_lock.inspect(|release| release(device));
+            for pools in self.pools.with(core::mem::take) {
+                pools.destroy(f, device);
+            }
+            if let Some(release) = self.release_lock {
+                release(device);
+            }
         }
     }
 }

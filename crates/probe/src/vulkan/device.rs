@@ -1,12 +1,17 @@
 //! The program's devices, with their queues and command buffers.
+//!
+//! One lock guards them all. A buffer's [`Recording`] is used outside it, since Vulkan makes the program
+//! synchronise each buffer itself. A thread caches the address of the one that it last used, and takes the
+//! lock again only when it turns to another buffer, or when any buffer has been freed.
 
 use super::layer::key;
 use super::queue::Queue;
-use super::recording::{Contents, Recording};
+use super::recording::{Abilities, Contents, Recording};
 use super::timestamps::Timestamps;
 use crate::core::marks;
+use crate::core::per_thread::per_thread;
 use crate::core::sys::Lock;
-use crate::core::thread::{Marker, Thread};
+use crate::core::thread::{Thread, as_call};
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
@@ -21,10 +26,15 @@ pub struct Device {
     /// The dispatch key of its instance.
     instance: usize,
     queues: Queues,
-    /// Whether each pool's buffers can be timed, and whether they can be counted.
-    command_pools: BTreeMap<u64, [bool; 2]>,
-    /// Boxed, so that a thread can remember where one is.
-    buffers: BTreeMap<u64, Box<UnsafeCell<Recording>>>,
+    command_pools: BTreeMap<u64, Abilities>,
+    buffers: BTreeMap<u64, CommandBuffer>,
+}
+
+struct CommandBuffer {
+    /// Kept outside the recording, which another thread may be changing when this is read.
+    pool: u64,
+    /// Boxed, so that a thread can cache its address.
+    recording: Box<UnsafeCell<Recording>>,
 }
 
 /// Each has its own lock, since a submit can block and must hold nobody else up.
@@ -49,13 +59,18 @@ impl Queues {
 
     /// Passes over any queue that another thread is submitting to.
     pub fn end_frame(&self, thread: Thread) {
-        self.0.values().for_each(|queue| _ = queue.try_with(|queue| queue.end_frame(thread)));
+        for queue in self.0.values() {
+            queue.try_with(|queue| queue.end_frame(thread));
+        }
     }
 
     /// Returns whether every stamp has now been read.
     pub fn collect(&self, thread: Thread) -> bool {
-        self.0.values().filter(|queue| queue.try_with(|queue| queue.collect(thread)) != Some(true)).count()
-            == 0
+        let mut is_complete = true;
+        for queue in self.0.values() {
+            is_complete &= queue.try_with(|queue| queue.collect(thread)) == Some(true);
+        }
+        is_complete
     }
 }
 
@@ -66,30 +81,34 @@ static GENERATION: AtomicU64 = AtomicU64::new(0);
 
 /// Spares a thread the lock for every command after its first into a buffer.
 #[derive(Clone, Copy)]
-pub struct Remembered {
+struct Cached {
     buffer: u64,
     generation: u64,
     recording: *mut Recording,
 }
 
+per_thread! {
+    static LAST_COMMAND_BUFFER: Option<Cached>;
+}
+
 pub fn add(key: usize, instance: usize, timestamps: Timestamps, families: Vec<vk::QueueFamilyProperties>) {
     extern "C" fn collect_at_exit() {
-        let mut marker = Marker::new();
-        if let Some(thread) = Thread::begin_call(&mut marker) {
-            marks::poll_briefly(|| {
-                DEVICES.try_with(|devices| devices.values().all(|device| device.queues.collect(thread)))
-                    == Some(true)
-            });
-            thread.end_call();
-        }
+        as_call(|thread| {
+            let collect = |devices: &mut BTreeMap<usize, Device>| {
+                devices.values().all(|device| device.queues.collect(thread))
+            };
+            marks::poll_briefly(|| DEVICES.try_with(collect) == Some(true));
+        });
     }
-    let (queues, command_pools, buffers) = Default::default();
-    DEVICES.with(|devices| {
-        devices.insert(
-            key,
-            Device { timestamps: Arc::new(timestamps), families, instance, queues, command_pools, buffers },
-        )
-    });
+    let device = Device {
+        timestamps: Arc::new(timestamps),
+        families,
+        instance,
+        queues: Queues::default(),
+        command_pools: BTreeMap::new(),
+        buffers: BTreeMap::new(),
+    };
+    DEVICES.with(|devices| devices.insert(key, device));
     // SAFETY: the probe is never unloaded. Being registered after the driver, it runs before it.
     unsafe { libc::atexit(collect_at_exit) };
 }
@@ -99,27 +118,31 @@ pub fn add(key: usize, instance: usize, timestamps: Timestamps, families: Vec<vk
 pub unsafe fn with_device(handle: u64, action: impl FnOnce(&mut Device)) {
     // SAFETY: the caller's promise.
     let key = unsafe { key(handle) };
-    DEVICES.with(|devices| devices.get_mut(&key).map(action));
+    DEVICES.with(|devices| {
+        if let Some(device) = devices.get_mut(&key) {
+            action(device);
+        }
+    });
 }
 
 /// # Safety
 /// `buffer` is a live command buffer, which the program is using on this thread alone.
 #[inline]
-pub unsafe fn with_recording(thread: Thread, buffer: u64, action: impl FnOnce(&mut Recording)) {
+pub unsafe fn with_recording(buffer: u64, action: impl FnOnce(&mut Recording)) {
     let generation = GENERATION.load(Relaxed);
-    let mut found = thread
-        .with_recording(|last| last.filter(|last| (last.buffer, last.generation) == (buffer, generation)));
+    let mut found =
+        LAST_COMMAND_BUFFER.get().filter(|last| last.buffer == buffer && last.generation == generation);
     // SAFETY: the caller's promise, which also keeps the recording from being freed meanwhile.
     unsafe {
         if found.is_none() {
             with_device(buffer, |device| {
-                found = device.buffers.get(&buffer).map(|cell| Remembered {
+                found = device.buffers.get(&buffer).map(|known| Cached {
                     buffer,
                     generation,
-                    recording: cell.get(),
+                    recording: known.recording.get(),
                 })
             });
-            thread.with_recording(|last| *last = found);
+            LAST_COMMAND_BUFFER.set(found);
         }
         if let Some(found) = found {
             action(&mut *found.recording);
@@ -135,7 +158,9 @@ pub unsafe fn destroy(thread: Thread, handle: u64) {
     let key = unsafe { key(handle) };
     let Some(device) = DEVICES.with(|devices| devices.remove(&key)) else { return };
     let is_idle = marks::poll_briefly(|| device.queues.collect(thread));
-    device.queues.0.values().for_each(|queue| queue.with(|queue| queue.close(thread)));
+    for queue in device.queues.0.values() {
+        queue.with(|queue| queue.close(thread));
+    }
     if is_idle {
         device.timestamps.destroy_pools();
     }
@@ -150,10 +175,9 @@ pub unsafe fn forget_instance(thread: Thread, handle: u64) {
     // SAFETY: the caller's promise.
     let key = unsafe { key(handle) };
     DEVICES.with(|devices| {
-        devices
-            .values()
-            .filter(|device| device.instance == key)
-            .for_each(|device| _ = device.queues.collect(thread));
+        for device in devices.values().filter(|device| device.instance == key) {
+            device.queues.collect(thread);
+        }
         devices.retain(|_, device| device.instance != key);
     });
 }
@@ -185,37 +209,42 @@ impl Device {
             .counters
             .as_ref()
             .is_some_and(|counters| counters.family == info.queue_family_index);
-        self.command_pools.insert(
-            handle,
-            [is_timed, is_counted]
-                .map(|is_so| is_so && !info.flags.contains(vk::CommandPoolCreateFlags::PROTECTED)),
-        );
+        let is_open = !info.flags.contains(vk::CommandPoolCreateFlags::PROTECTED);
+        self.command_pools
+            .insert(handle, Abilities { is_timed: is_timed && is_open, is_counted: is_counted && is_open });
     }
 
     pub fn destroy_pool(&mut self, handle: u64) {
         GENERATION.fetch_add(1, Relaxed);
         self.command_pools.remove(&handle);
-        // SAFETY: this field never changes, so it can be read while another thread records.
-        self.buffers.retain(|_, recording| unsafe { (*recording.get()).command_pool } != handle);
+        self.buffers.retain(|_, buffer| buffer.pool != handle);
     }
 
     pub fn add_buffers(&mut self, info: &vk::CommandBufferAllocateInfo, handles: &[u64]) {
         let abilities = self.command_pools.get(&info.command_pool.as_raw()).copied().unwrap_or_default();
-        (info.level == vk::CommandBufferLevel::SECONDARY).then(|| self.forbid_spanning());
+        if info.level == vk::CommandBufferLevel::SECONDARY {
+            self.forbid_spanning();
+        }
         for &handle in handles {
             let recording =
                 Recording::new(vk::CommandBuffer::from_raw(handle), info, self.timestamps.clone(), abilities);
-            self.buffers.insert(handle, Box::new(recording.into()));
+            let buffer =
+                CommandBuffer { pool: info.command_pool.as_raw(), recording: Box::new(recording.into()) };
+            self.buffers.insert(handle, buffer);
         }
     }
 
     pub fn forbid_spanning(&self) {
-        self.timestamps.counters.iter().for_each(|counters| counters.forbids_spanning.store(true, Relaxed));
+        if let Some(counters) = &self.timestamps.counters {
+            counters.forbids_spanning.store(true, Relaxed);
+        }
     }
 
     pub fn free_buffers(&mut self, handles: &[u64]) {
         GENERATION.fetch_add(1, Relaxed);
-        handles.iter().for_each(|handle| drop(self.buffers.remove(handle)));
+        for handle in handles {
+            self.buffers.remove(handle);
+        }
     }
 
     pub fn execute(&mut self, primary: u64, secondaries: &[u64]) {
@@ -223,8 +252,8 @@ impl Device {
         for secondary in secondaries.iter().filter_map(|handle| self.buffers.get(handle)) {
             // SAFETY: this thread is recording the primary, and the secondary has been ended.
             unsafe {
-                let contents = (*secondary.get()).contents.clone();
-                (*primary.get()).append(contents);
+                let contents = (*secondary.recording.get()).contents.clone();
+                (*primary.recording.get()).append(contents);
             }
         }
     }
@@ -234,6 +263,6 @@ impl Device {
     pub unsafe fn contents<'a>(&self, buffers: &[vk::CommandBuffer]) -> Vec<&'a Contents> {
         let known = buffers.iter().filter_map(|buffer| self.buffers.get(&buffer.as_raw()));
         // SAFETY: a buffer that is being submitted is neither recorded nor freed.
-        known.map(|recording| unsafe { &(*recording.get()).contents }).collect()
+        known.map(|buffer| unsafe { &(*buffer.recording.get()).contents }).collect()
     }
 }

@@ -1,13 +1,15 @@
 //! The loader's interface: the two lookups, and the two functions that extend the chain of layers.
+//!
+//! The program's calls pass through the layer even after the probe has failed. So all that forwarding
+//! needs is outside any guard, and is written so that it cannot panic.
 
 use super::counters::Counters;
 use super::timestamps::Timestamps;
 use super::{chained, device, list, overlay};
-use crate::core::memory::Span;
 use crate::core::sys::Lock;
-use crate::core::thread::{self, Marker, Thread};
-use crate::core::{marks, process, routes};
-use alloc::collections::BTreeMap;
+use crate::core::thread::{self, Thread, as_call};
+use crate::core::{guard, marks, process, routes};
+use alloc::vec::Vec;
 use ash::vk::{self, Handle};
 use core::ffi::{CStr, c_char, c_void};
 use core::mem::transmute;
@@ -58,8 +60,25 @@ struct Below {
     may_calibrate: bool,
 }
 
-/// By dispatch key. A new object replaces a destroyed one with the same key.
-static BELOW: Lock<BTreeMap<usize, Below>> = Lock::new(BTreeMap::new());
+/// Each with its dispatch key.
+static BELOW: Lock<Vec<(usize, Below)>> = Lock::new(Vec::new());
+
+/// A new object replaces a destroyed one with the same key.
+///
+/// # Safety
+/// The handle in `below` is live.
+unsafe fn remember(below: Below) -> vk::Result {
+    // SAFETY: the caller's promise.
+    let key = unsafe { key(below.handle) };
+    BELOW.with_unguarded(|known| {
+        known.retain(|&(other, _)| other != key);
+        if known.try_reserve(1).is_err() {
+            return vk::Result::ERROR_OUT_OF_HOST_MEMORY;
+        }
+        known.push((key, below));
+        vk::Result::SUCCESS
+    })
+}
 
 /// An instance shares this with its physical devices, and a device with its queues and buffers.
 ///
@@ -70,7 +89,7 @@ pub unsafe fn key(handle: u64) -> usize {
     unsafe { *(handle as *const usize) }
 }
 
-#[unsafe(no_mangle)]
+#[cfg_attr(not(test), unsafe(no_mangle))]
 unsafe extern "C" fn vkNegotiateLoaderLayerInterfaceVersion(negotiation: &mut Negotiation) -> vk::Result {
     negotiation.version = 2;
     negotiation.instance_lookup = instance_lookup;
@@ -119,9 +138,12 @@ unsafe extern "C" fn device_lookup(handle: u64, name: *const c_char) -> usize {
 /// # Safety
 /// `handle` is null or a live dispatchable handle.
 unsafe fn below(handle: u64) -> Option<Below> {
+    if handle == 0 {
+        return None;
+    }
     // SAFETY: the caller's promise.
-    let key = (handle != 0).then(|| unsafe { key(handle) })?;
-    BELOW.with(|known| known.get(&key).copied())
+    let key = unsafe { key(handle) };
+    BELOW.with_unguarded(|known| known.iter().find(|&&(other, _)| other == key).map(|&(_, below)| below))
 }
 
 /// The function of the layer below.
@@ -176,23 +198,108 @@ unsafe extern "C" fn create_instance(
         let result = transmute::<usize, Create>(wrap(name, lookup(0, name.as_ptr()), is_the_programs))(
             info, allocator, instance,
         );
-        if result == vk::Result::SUCCESS {
-            let may_calibrate = info
-                .p_application_info
-                .as_ref()
-                .is_some_and(|program| program.api_version >= vk::API_VERSION_1_1)
-                || has(
-                    list(info.pp_enabled_extension_names, info.enabled_extension_count),
-                    ash::khr::get_physical_device_properties2::NAME,
-                );
-            BELOW.with(|known| {
-                known.insert(
-                    key(*instance),
-                    Below { lookup, handle: *instance, is_the_programs, may_calibrate },
-                )
-            });
+        if result != vk::Result::SUCCESS {
+            return result;
         }
-        result
+        let extensions = list(info.pp_enabled_extension_names, info.enabled_extension_count);
+        let may_calibrate = info
+            .p_application_info
+            .as_ref()
+            .is_some_and(|program| program.api_version >= vk::API_VERSION_1_1)
+            || has(extensions, ash::khr::get_physical_device_properties2::NAME);
+        remember(Below { lookup, handle: *instance, is_the_programs, may_calibrate })
+    }
+}
+
+/// What the layer adds to a device that is about to be made.
+struct Additions {
+    detail: Detail,
+    calibrates: bool,
+    /// The program's and the layer's, with room for the one that the counters may add.
+    extensions: Vec<*const c_char>,
+    counters: Option<Counters>,
+}
+
+impl Below {
+    /// # Safety
+    /// Its handle is live.
+    unsafe fn find(self, name: &CStr) -> *const c_void {
+        // SAFETY: the caller's promise.
+        unsafe { (self.lookup)(self.handle, name.as_ptr()) as *const c_void }
+    }
+}
+
+/// # Safety
+/// The physical device is the instance's, and the create info is valid.
+unsafe fn plan_additions(
+    instance: Below,
+    physical: vk::PhysicalDevice,
+    info: &vk::DeviceCreateInfo,
+) -> Additions {
+    let detail = process::gpu_detail();
+    // SAFETY: the caller's promise.
+    unsafe {
+        let find = |name: &CStr| instance.find(name);
+        let list_offered = ash::InstanceFnV1_0::load(find).enumerate_device_extension_properties;
+        let offered = || enumerate(|count, out| list_offered(physical, core::ptr::null(), count, out));
+        let is_calibration =
+            |known: &vk::ExtensionProperties| known.extension_name_as_c_str() == Ok(CALIBRATION);
+        let calibrates =
+            detail > Detail::Off && instance.may_calibrate && offered().iter().any(is_calibration);
+
+        let mut extensions = list(info.pp_enabled_extension_names, info.enabled_extension_count).to_vec();
+        if calibrates
+            && !has(&extensions, CALIBRATION)
+            && !has(&extensions, ash::khr::calibrated_timestamps::NAME)
+        {
+            extensions.push(CALIBRATION.as_ptr());
+        }
+        extensions.reserve(1);
+        let counters = process::request()
+            .and_then(|request| Counters::prepare(request, &find, physical, info, instance.may_calibrate));
+        Additions { detail, calibrates, extensions, counters }
+    }
+}
+
+/// Begins to follow a device.
+///
+/// # Safety
+/// It has just been made with these additions, from that physical device of the instance and that create info.
+unsafe fn add_device(
+    thread: Thread,
+    instance: Below,
+    physical: vk::PhysicalDevice,
+    device: Below,
+    info: &vk::DeviceCreateInfo,
+    additions: Additions,
+) {
+    let Additions { detail, calibrates, mut counters, .. } = additions;
+    let handle = device.handle;
+    let mut properties = vk::PhysicalDeviceProperties::default();
+    let mut memory = vk::PhysicalDeviceMemoryProperties::default();
+    // SAFETY: the caller's promise. The loader's structure with function 1 holds that callback.
+    unsafe {
+        let functions = ash::InstanceFnV1_0::load(|name| instance.find(name));
+        (functions.get_physical_device_properties)(physical, &mut properties);
+        (functions.get_physical_device_memory_properties)(physical, &mut memory);
+        let families = enumerate(|count, out| {
+            (functions.get_physical_device_queue_family_properties)(physical, count, out)
+        });
+        describe(thread, handle, &properties);
+
+        let set_loader_data =
+            chained::<LoaderInfo>(info.p_next, vk::StructureType::LOADER_DEVICE_CREATE_INFO)
+                .find(|&info| (*info).function == 1)
+                .map(|info| transmute::<*mut Link, SetLoaderData>((*info).value));
+        let find = |name: &CStr| device.find(name);
+        if let Some(counters) = &mut counters {
+            counters.lock(handle, find);
+        }
+        let mut timestamps =
+            Timestamps::new(handle, find, set_loader_data, &properties, memory, detail, calibrates);
+        timestamps.counters = counters;
+        device::add(key(handle), key(physical.as_raw()), timestamps, families);
+        overlay::add_device(handle, physical, instance.find(overlay::CAPABILITIES).addr());
     }
 }
 
@@ -204,76 +311,40 @@ unsafe extern "C" fn create_device(
 ) -> vk::Result {
     type Create =
         unsafe extern "C" fn(vk::PhysicalDevice, &vk::DeviceCreateInfo, usize, *mut u64) -> vk::Result;
-    const KIND: vk::StructureType = vk::StructureType::LOADER_DEVICE_CREATE_INFO;
-    // SAFETY: the loader passes valid arguments, and the functions below have their usual types.
+    const NAME: &CStr = c"vkCreateDevice";
+    // SAFETY: the loader passes valid arguments, and the function below has this one's type.
     unsafe {
-        let (Some(link), Some(instance)) = (take_link(info.p_next, KIND), below(physical.as_raw())) else {
+        let link = take_link(info.p_next, vk::StructureType::LOADER_DEVICE_CREATE_INFO);
+        let (Some(link), Some(instance)) = (link, below(physical.as_raw())) else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
         let lookup = link.device_lookup;
-        let name = c"vkCreateDevice";
+        let next =
+            wrap(NAME, (link.instance_lookup)(instance.handle, NAME.as_ptr()), instance.is_the_programs);
         let create =
-            wrap(name, (link.instance_lookup)(instance.handle, name.as_ptr()), instance.is_the_programs);
-        let in_instance = |name: &CStr| (instance.lookup)(instance.handle, name.as_ptr()) as *const c_void;
-        let functions = ash::InstanceFnV1_0::load(in_instance);
+            |info: &vk::DeviceCreateInfo| transmute::<usize, Create>(next)(physical, info, allocator, device);
 
-        let mut extensions = list(info.pp_enabled_extension_names, info.enabled_extension_count).to_vec();
-        let detail = if instance.is_the_programs { process::gpu_detail() } else { Detail::Off };
-        let offered = || {
-            enumerate(|count, out| {
-                (functions.enumerate_device_extension_properties)(physical, core::ptr::null(), count, out)
-            })
+        let mut additions = if instance.is_the_programs {
+            guard::run(|| plan_additions(instance, physical, info))
+        } else {
+            None
         };
-        let is_offered = |known: &vk::ExtensionProperties| known.extension_name_as_c_str() == Ok(CALIBRATION);
-        let calibrates = detail > Detail::Off && instance.may_calibrate && offered().iter().any(is_offered);
-        if calibrates
-            && !has(&extensions, CALIBRATION)
-            && !has(&extensions, ash::khr::calibrated_timestamps::NAME)
-        {
-            extensions.push(CALIBRATION.as_ptr());
-        }
-        let create = |info: &vk::DeviceCreateInfo| {
-            transmute::<usize, Create>(create)(physical, info, allocator, device)
-        };
-        let request = process::request().filter(|_| instance.is_the_programs);
-        let mut counters = request.and_then(|request| {
-            Counters::prepare(request, &in_instance, physical, info, instance.may_calibrate)
-        });
-        let result = match &counters {
-            Some(counters) => counters.create_device(info, extensions, create),
-            None => create(&info.enabled_extension_names(&extensions)),
+        let result = match &mut additions {
+            Some(Additions { counters: Some(counters), extensions, .. }) => {
+                counters.create_device(info, core::mem::take(extensions), create)
+            }
+            Some(Additions { extensions, .. }) => create(&info.enabled_extension_names(extensions)),
+            None => create(info),
         };
         if result != vk::Result::SUCCESS {
             return result;
         }
-        let handle = *device;
-        BELOW.with(|known| known.insert(key(handle), Below { lookup, handle, ..instance }));
-
-        let mut marker = Marker::new();
-        if let Some(thread) = instance.is_the_programs.then(|| Thread::begin_call(&mut marker)).flatten() {
-            let (mut properties, mut memory) = Default::default();
-            (functions.get_physical_device_properties)(physical, &mut properties);
-            (functions.get_physical_device_memory_properties)(physical, &mut memory);
-            let families = enumerate(|count, out| {
-                (functions.get_physical_device_queue_family_properties)(physical, count, out)
-            });
-            describe(thread, handle, &properties);
-            let set_loader_data =
-                chained::<LoaderInfo>(info.p_next, KIND).find(|&info| (*info).function == 1);
-            let set_loader_data =
-                set_loader_data.map(|info| transmute::<*mut Link, SetLoaderData>((*info).value));
-            let find = |name: &CStr| lookup(handle, name.as_ptr()) as *const c_void;
-            counters.iter_mut().for_each(|counters| counters.lock(handle, find));
-            let mut timestamps =
-                Timestamps::new(handle, find, set_loader_data, &properties, memory, detail, calibrates);
-            timestamps.counters = counters;
-            device::add(key(handle), key(physical.as_raw()), timestamps, families);
-            overlay::add_device(
-                handle,
-                physical,
-                (instance.lookup)(instance.handle, overlay::CAPABILITIES.as_ptr()),
-            );
-            thread.end_call();
+        let made = Below { lookup, handle: *device, ..instance };
+        let result = remember(made);
+        if let Some(additions) = additions
+            && result == vk::Result::SUCCESS
+        {
+            as_call(|thread| add_device(thread, instance, physical, made, info, additions));
         }
         result
     }
@@ -291,5 +362,5 @@ fn describe(thread: Thread, handle: u64, properties: &vk::PhysicalDeviceProperti
         properties.device_name_as_c_str().unwrap_or_default().to_bytes(),
         version.as_bytes(),
     ];
-    marks::describe(thread, Api::Vulkan, handle, Directness::Unknown, texts.map(Span::of));
+    marks::describe(thread, Api::Vulkan.name(), handle, Directness::Unknown, texts);
 }

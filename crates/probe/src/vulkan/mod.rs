@@ -3,6 +3,11 @@
 //! `layer` hands the loader a shim for each function of the layer below. A command buffer's marks
 //! gather in its `recording`, and move to its `queue` at each submit. The layer's own calls go
 //! straight to the layer below, and are never recorded.
+//!
+//! A command buffer is recorded once and may be submitted many times, in any order and to any queue. So
+//! nothing is reported while it is recorded. Its marks wait beside it, and timestamp queries are added to
+//! its commands. Each submit then reports the marks again, and is followed by a submit of the layer's own,
+//! which copies the timestamps out before the buffer can overwrite them.
 
 mod counter_readback;
 mod counters;
@@ -15,10 +20,9 @@ mod segments;
 mod submit_resources;
 mod timestamps;
 
-pub use device::{Remembered, forget_devices};
-
 use crate::core::marks::{self, LONGEST_LABEL};
-use crate::core::memory::Span;
+use crate::core::memory::Memory;
+use crate::core::module::Module;
 use crate::core::process;
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
@@ -26,8 +30,10 @@ use alloc::vec::Vec;
 use ash::vk::{self, Handle};
 use device::{Queues, with_device, with_recording};
 use framelight_api::Vk;
-use framelight_wire::record::tag;
+use framelight_wire::record::{Present, Submit};
 use framelight_wire::tracepoint::Scope;
+
+pub const MODULE: Module = Module { in_forked_child: device::forget_devices, ..Module::DEFAULT };
 
 /// # Safety
 /// `word` is a valid pointer to a `T`, as Vulkan requires of the argument that it came from.
@@ -67,14 +73,15 @@ unsafe fn chained<'a, T>(
 /// `info` points to one of them.
 unsafe fn label(info: u64) -> Vec<u8> {
     // SAFETY: the caller's promise.
-    marks::own_label(Span::string(
-        unsafe { at::<vk::DebugUtilsLabelEXT>(info) }.p_label_name as u64,
-        LONGEST_LABEL,
-    ))
+    let name = unsafe {
+        Memory::cached().string(at::<vk::DebugUtilsLabelEXT>(info).p_label_name as u64, LONGEST_LABEL)
+    };
+    marks::copy_label(name)
 }
 
 /// # Safety
 /// The program is submitting these batches of buffers to that queue.
+#[inline(never)]
 unsafe fn submit(thread: Thread, handle: u64, batches: impl Iterator<Item = Vec<vk::CommandBuffer>>) {
     let mut contents = Vec::new();
     // SAFETY: the caller's promise.
@@ -85,7 +92,7 @@ unsafe fn submit(thread: Thread, handle: u64, batches: impl Iterator<Item = Vec<
     queues.collect(thread);
     queues.with(handle, |queue| queue.before_submit(thread, &contents));
     let draws = contents.iter().flatten().map(|contents| contents.draws).sum();
-    thread.record(tag::SUBMIT, None, |out| out.put([handle, draws].map(u64::to_le_bytes).as_flattened()));
+    thread.send(Submit { queue: handle, draws });
 }
 
 /// # Safety
@@ -97,39 +104,35 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
     // SAFETY: each pointer is read as the type that the command gives it.
     unsafe {
         match command {
-            Vk::CmdDraw => {
-                with_recording(thread, handle, |recording| recording.before_work(Some(Scope::Draw)))
-            }
+            Vk::CmdDraw => with_recording(handle, |recording| recording.before_work(Some(Scope::Draw))),
             Vk::CmdDispatch => {
-                with_recording(thread, handle, |recording| recording.before_work(Some(Scope::Dispatch)))
+                with_recording(handle, |recording| recording.before_work(Some(Scope::Dispatch)))
             }
-            Vk::CmdExecuteCommands => with_recording(thread, handle, |recording| {
+            Vk::CmdExecuteCommands => with_recording(handle, |recording| {
                 recording.break_off();
                 recording.start_work();
             }),
-            Vk::CmdEndPass => with_recording(thread, handle, |recording| recording.break_off()),
-            Vk::CmdBeginQuery => with_recording(thread, handle, |recording| {
+            Vk::CmdEndPass => with_recording(handle, |recording| recording.break_off()),
+            Vk::CmdBeginQuery => with_recording(handle, |recording| {
                 recording.cut();
                 recording.segmenter.own_queries += 1;
             }),
-            Vk::CmdEndQuery => with_recording(thread, handle, |recording| {
+            Vk::CmdEndQuery => with_recording(handle, |recording| {
                 recording.segmenter.own_queries = recording.segmenter.own_queries.saturating_sub(1)
             }),
             Vk::CmdBindPipeline
                 if process::request().is_some()
                     && words[1] as i32 == vk::PipelineBindPoint::GRAPHICS.as_raw() =>
             {
-                with_recording(thread, handle, |recording| recording.segmenter.pipeline = words[2])
+                with_recording(handle, |recording| recording.segmenter.pipeline = words[2])
             }
             Vk::CreateQueryPool
                 if at::<vk::QueryPoolCreateInfo>(words[1]).query_type != vk::QueryType::TIMESTAMP =>
             {
                 with_device(handle, |device| device.forbid_spanning())
             }
-            Vk::CmdTransfer => with_recording(thread, handle, |recording| recording.before_work(None)),
-            Vk::CmdBeginLabel => {
-                with_recording(thread, handle, |recording| recording.begin_label(label(words[1])))
-            }
+            Vk::CmdTransfer => with_recording(handle, |recording| recording.before_work(None)),
+            Vk::CmdBeginLabel => with_recording(handle, |recording| recording.begin_label(label(words[1]))),
             Vk::CmdBeginRenderPass | Vk::CmdBeginRenderPass2 | Vk::CmdNextSubpass | Vk::CmdNextSubpass2 => {
                 let last = words[words.len() - 1];
                 let is_inline = match command {
@@ -137,18 +140,18 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
                     Vk::CmdBeginRenderPass2 => at::<vk::SubpassBeginInfo>(last).contents == inline,
                     _ => at::<vk::SubpassBeginInfo>(words[1]).contents == inline,
                 };
-                with_recording(thread, handle, |recording| {
+                with_recording(handle, |recording| {
                     recording.begin_subpass(is_inline, vk::RenderingFlags::empty())
                 });
             }
             Vk::CmdBeginRendering => {
                 let info = at::<vk::RenderingInfo>(words[1]);
                 let is_inline = !info.flags.contains(vk::RenderingFlags::CONTENTS_SECONDARY_COMMAND_BUFFERS);
-                with_recording(thread, handle, |recording| {
+                with_recording(handle, |recording| {
                     recording.begin_subpass(is_inline && info.view_mask == 0, info.flags)
                 });
             }
-            Vk::EndCommandBuffer => with_recording(thread, handle, |recording| {
+            Vk::EndCommandBuffer => with_recording(handle, |recording| {
                 recording.break_off();
                 recording.finish();
             }),
@@ -178,10 +181,8 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
             Vk::QueuePresent => {
                 let info = at::<vk::PresentInfoKHR>(words[1]);
                 Queues::of(handle).end_frame(thread);
-                marks::present(
-                    thread,
-                    list(info.p_swapchains, info.swapchain_count).first().map_or(0, |chain| chain.as_raw()),
-                );
+                let swapchains = list(info.p_swapchains, info.swapchain_count);
+                thread.send(Present { surface: swapchains.first().map_or(0, |chain| chain.as_raw()) });
             }
             Vk::FreeCommandBuffers => {
                 let freed = list(words[3] as *const u64, words[2] as u32);
@@ -202,20 +203,20 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
     // SAFETY: each pointer is read as the type that the command gives it, and outputs only on success.
     unsafe {
         match command {
-            Vk::CmdDraw => with_recording(thread, handle, |recording| recording.after_work(Scope::Draw)),
-            Vk::CmdDispatch => {
-                with_recording(thread, handle, |recording| recording.after_work(Scope::Dispatch))
-            }
-            Vk::CmdEndPass => with_recording(thread, handle, |recording| recording.end_pass()),
-            Vk::CmdEndLabel => with_recording(thread, handle, |recording| recording.end_label()),
+            Vk::CmdDraw => with_recording(handle, |recording| recording.after_work(Scope::Draw)),
+            Vk::CmdDispatch => with_recording(handle, |recording| recording.after_work(Scope::Dispatch)),
+            Vk::CmdEndPass => with_recording(handle, |recording| recording.end_pass()),
+            Vk::CmdEndLabel => with_recording(handle, |recording| recording.end_label()),
             Vk::CmdExecuteCommands => with_device(handle, |device| {
                 device.execute(handle, list(words[2] as *const u64, words[1] as u32))
             }),
             Vk::QueueSubmit | Vk::QueueSubmit2 | Vk::QueuePresent => {
-                thread.account_for(u64::MAX);
+                thread.write_usage();
                 Queues::of(handle).with(handle, |queue| queue.after_submit(thread, succeeded));
             }
-            Vk::Wait => _ = Queues::of(handle).collect(thread),
+            Vk::Wait => {
+                Queues::of(handle).collect(thread);
+            }
             Vk::GetDeviceQueue => {
                 with_device(handle, |device| device.add_queue(thread, *at(words[3]), words[1] as u32))
             }
@@ -229,7 +230,7 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
                 });
             }
             _ if !succeeded => {}
-            Vk::BeginCommandBuffer => with_recording(thread, handle, |recording| {
+            Vk::BeginCommandBuffer => with_recording(handle, |recording| {
                 let info = at::<vk::CommandBufferBeginInfo>(words[1]);
                 let continues = recording.is_secondary
                     && info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);

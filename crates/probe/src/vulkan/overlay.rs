@@ -8,9 +8,9 @@ use super::layer::function_below;
 use super::list;
 use super::submit_resources::SubmitResources;
 use super::timestamps::Timestamps;
-use crate::core::process;
+use crate::core::picture::Picture;
 use crate::core::sys::{KeepErrno, Lock};
-use crate::gl::overlay::Picture;
+use crate::core::{guard, process};
 use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -97,6 +97,35 @@ fn encoder(format: vk::Format) -> Option<Encode> {
     })
 }
 
+const COPY_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::TRANSFER_DST;
+
+/// A swapchain with no images yet, if the picture can be copied to one that is made with this.
+///
+/// # Safety
+/// The program is making a swapchain with these.
+unsafe fn plan_swapchain(device: u64, info: &vk::SwapchainCreateInfoKHR) -> Option<Swapchain> {
+    let (physical, get_capabilities) = DEVICES.with(|known| known.get(&device).copied())?;
+    let mut capabilities = vk::SurfaceCapabilitiesKHR::default();
+    let mut timestamps = None;
+    // SAFETY: the caller's promise.
+    unsafe {
+        get_capabilities(physical, info.surface, &mut capabilities).result().ok()?;
+        with_device(device, |device| timestamps = Some(device.timestamps.clone()));
+    }
+    if !capabilities.supported_usage_flags.contains(COPY_USAGE)
+        || info.flags.contains(vk::SwapchainCreateFlagsKHR::PROTECTED)
+    {
+        return None;
+    }
+    Some(Swapchain {
+        device: timestamps?,
+        extent: info.image_extent,
+        encode: encoder(info.image_format)?,
+        picture: Picture::default(),
+        images: Vec::new(),
+    })
+}
+
 unsafe extern "C" fn create(
     device: vk::Device,
     info: &vk::SwapchainCreateInfoKHR,
@@ -104,57 +133,47 @@ unsafe extern "C" fn create(
     made: *mut vk::SwapchainKHR,
 ) -> vk::Result {
     let handle = device.as_raw();
-    let usage = vk::ImageUsageFlags::TRANSFER_DST;
     // SAFETY: the arguments are the program's valid ones, and each function has its own type.
     unsafe {
         let below = function_below::<vk::PFN_vkCreateSwapchainKHR>(handle, c"vkCreateSwapchainKHR");
-        let (Some(below), Some(images_of)) =
-            (below, function_below::<vk::PFN_vkGetSwapchainImagesKHR>(handle, c"vkGetSwapchainImagesKHR"))
-        else {
+        let images_of = function_below::<vk::PFN_vkGetSwapchainImagesKHR>(handle, c"vkGetSwapchainImagesKHR");
+        let (Some(below), Some(images_of)) = (below, images_of) else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
-        let mut able = vk::SurfaceCapabilitiesKHR::default();
-        let mut functions = None;
-        DEVICES
-            .with(|known| known.get(&handle).copied())
-            .inspect(|(physical, ask)| _ = ask(*physical, info.surface, &mut able));
-        with_device(handle, |device| functions = Some(device.timestamps.clone()));
-        let is_plain = able.supported_usage_flags.contains(usage)
-            && !info.flags.contains(vk::SwapchainCreateFlagsKHR::PROTECTED);
-        let Some((encode, functions)) = encoder(info.image_format).filter(|_| is_plain).zip(functions) else {
+        let Some(mut swapchain) = guard::run(|| plan_swapchain(handle, info)).flatten() else {
             return below(device, info, allocator, made);
         };
-        let result = below(device, &info.image_usage(info.image_usage | usage), allocator, made);
+        let result = below(device, &info.image_usage(info.image_usage | COPY_USAGE), allocator, made);
         if result == vk::Result::SUCCESS {
-            let handles = enumerate(|count, out| images_of(device, *made, count, out));
-            let images = handles.into_iter().map(|handle| Image { handle, ..Image::default() }).collect();
-            let swapchain = Swapchain {
-                device: functions,
-                extent: info.image_extent,
-                encode,
-                picture: Picture::default(),
-                images,
-            };
-            SWAPCHAINS.with(|known| known.insert((*made).as_raw(), swapchain));
+            guard::run(move || {
+                for handle in enumerate(|count, out| images_of(device, *made, count, out)) {
+                    swapchain.images.push(Image { handle, ..Image::default() });
+                }
+                SWAPCHAINS.with(|known| known.insert((*made).as_raw(), swapchain));
+            });
         }
         result
     }
 }
 
-unsafe extern "C" fn destroy(device: vk::Device, swapchain: vk::SwapchainKHR, allocator: Allocator) {
-    let known = SWAPCHAINS.with(|known| known.remove(&swapchain.as_raw()));
+unsafe extern "C" fn destroy(device: vk::Device, handle: vk::SwapchainKHR, allocator: Allocator) {
+    // What the GPU may still be using is left alone.
+    let idle = guard::run(|| {
+        let mut swapchain = SWAPCHAINS.with(|known| known.remove(&handle.as_raw()))?;
+        swapchain.images.retain_mut(|image| image.wait(&swapchain.device).is_some());
+        Some(swapchain)
+    });
     // SAFETY: the arguments are the program's valid ones, and the layer's objects are destroyed only when idle.
     unsafe {
-        let mut idle: Vec<_> = known
-            .into_iter()
-            .flat_map(|known| known.images.into_iter().map(move |image| (known.device.clone(), image)))
-            .collect();
-        idle.retain_mut(|(functions, image)| image.wait(functions).is_some());
-        function_below::<vk::PFN_vkDestroySwapchainKHR>(device.as_raw(), c"vkDestroySwapchainKHR")
-            .inspect(|below| below(device, swapchain, allocator));
-        for (functions, image) in idle {
-            (functions.functions.destroy_semaphore)(device, image.copied, null());
-            image.resources.destroy(&functions);
+        if let Some(below) =
+            function_below::<vk::PFN_vkDestroySwapchainKHR>(device.as_raw(), c"vkDestroySwapchainKHR")
+        {
+            below(device, handle, allocator);
+        }
+        let Some(Some(swapchain)) = idle else { return };
+        for image in swapchain.images {
+            (swapchain.device.functions.destroy_semaphore)(device, image.copied, null());
+            image.resources.destroy(&swapchain.device);
         }
     }
 }
@@ -166,7 +185,7 @@ unsafe extern "C" fn present(queue: vk::Queue, info: &vk::PresentInfoKHR) -> vk:
         else {
             return vk::Result::ERROR_DEVICE_LOST;
         };
-        match add_picture(queue, info) {
+        match guard::run(|| add_picture(queue, info)).flatten() {
             Some(copied) => below(queue, &info.wait_semaphores(&[copied])),
             None => below(queue, info),
         }
@@ -266,7 +285,9 @@ impl Image {
         let [width, height] = picture.size;
         let shown =
             vk::Extent3D { width: width.min(extent.width), height: height.min(extent.height), depth: 1 };
-        picture.pixels.iter().for_each(|&pixel| encode(pixel, &mut bytes));
+        for &pixel in &picture.pixels {
+            encode(pixel, &mut bytes);
+        }
         let colour = vk::ImageAspectFlags::COLOR;
         let stage = vk::PipelineStageFlags::ALL_COMMANDS;
         let region = vk::BufferImageCopy::default()
@@ -320,5 +341,31 @@ impl Image {
         }
         self.recorded = Some((picture.edition, family));
         Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn encoded(format: vk::Format, pixel: [u8; 4]) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        encoder(format).unwrap()(pixel, &mut bytes);
+        bytes
+    }
+
+    #[test]
+    fn a_pixel_takes_the_swapchains_layout() {
+        assert_eq!(encoded(vk::Format::B8G8R8A8_SRGB, [1, 2, 3, 4]), [3, 2, 1, 4]);
+        assert_eq!(
+            encoded(vk::Format::A2R10G10B10_UNORM_PACK32, [255, 0, 0, 255]),
+            0xffc0_0000_u32.to_le_bytes()
+        );
+        // 1.0 is 0x3c00 as a half.
+        assert_eq!(
+            encoded(vk::Format::R16G16B16A16_SFLOAT, [255, 0, 0, 255]),
+            [0, 0x3c, 0, 0, 0, 0, 0, 0x3c]
+        );
+        assert!(encoder(vk::Format::R5G6B5_UNORM_PACK16).is_none());
     }
 }

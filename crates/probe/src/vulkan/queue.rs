@@ -69,7 +69,9 @@ impl SubmitResources {
                 0,
                 null(),
             );
-            slots.iter().for_each(|slots| (f.cmd_reset_query_pool)(commands, slots.pool.handle, 0, SLOTS));
+            for Slots { pool, .. } in slots {
+                (f.cmd_reset_query_pool)(commands, pool.handle, 0, SLOTS);
+            }
             (f.end_command_buffer)(commands).result().ok()?;
             (f.queue_submit)(queue, 1, &vk::SubmitInfo::default().command_buffers(&[commands]), self.fence)
                 .result()
@@ -111,22 +113,19 @@ impl Queue {
         valid_bits: u32,
         timestamps: Arc<Timestamps>,
     ) -> Self {
-        let (draws, is_in_frame, submitting, pending, idle, next_calibration_ns) = Default::default();
-        let clock = GpuClock::new(valid_bits, timestamps.period_ns);
-        let stream = marks::new_stream();
         let queue = Self {
             handle,
             family,
-            stream,
+            stream: marks::new_stream(),
+            clock: GpuClock::new(valid_bits, timestamps.period_ns),
             timestamps,
-            draws,
-            is_in_frame,
-            submitting,
-            pending,
-            idle,
+            draws: 0,
+            is_in_frame: false,
+            submitting: None,
+            pending: VecDeque::new(),
+            idle: Vec::new(),
             readback: CounterReadback::default(),
-            clock,
-            next_calibration_ns,
+            next_calibration_ns: 0,
         };
         if !queue.timestamps.are_usable() {
             let reason = if marks::is_orphaned() {
@@ -143,12 +142,14 @@ impl Queue {
                 counters.choice.places.len() as u64,
                 counters.choice.to_text().as_bytes(),
             );
-            counters.refusal.inspect(|reason| queue.mark(thread, Mark::NoCounters, 0, reason.as_bytes()));
+            if let Some(reason) = counters.refusal {
+                queue.mark(thread, Mark::NoCounters, 0, reason.as_bytes());
+            }
         }
         queue
     }
 
-    fn teller(&self, thread: Thread) -> impl FnMut(&[Value]) + use<> {
+    fn counts_writer(&self, thread: Thread) -> impl FnMut(&[Value]) + use<> {
         let point = Point { mark: Mark::Counts, stream: self.stream, value: 0 };
         move |values| mark_at(thread, None, point, Some(Span::of(&framelight_gpu_queries::to_bytes(values))))
     }
@@ -191,8 +192,8 @@ impl Queue {
             slots.iter().filter(|slots| slots.pool.is_fresh.swap(false, Relaxed)).cloned().collect();
         self.follow_up(fresh, 0, true);
         let segments = batches.iter().flatten().flat_map(|contents| &contents.segments).cloned().collect();
-        let tell = self.teller(thread);
-        self.readback.before_submit(&self.timestamps, self.handle, self.family, segments, tell);
+        let write_counts = self.counts_writer(thread);
+        self.readback.before_submit(&self.timestamps, self.handle, self.family, segments, write_counts);
         if !slots.is_empty() && monotonic_ns() >= self.next_calibration_ns {
             self.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
             marks::calibrate(thread, self.stream, &mut self.clock, || self.timestamps.now());
@@ -234,11 +235,12 @@ impl Queue {
             return;
         }
         // Another queue's reset could overtake these stamps, and the copy would wait for them for ever.
-        let contested = slots
-            .iter()
-            .filter(|slots| ![0, self.stream].contains(&slots.pool.awaited_by.swap(self.stream, Relaxed)))
-            .count();
-        let copied = if contested == 0 && self.pending.len() < MOST_COPIES_PENDING { results } else { 0 };
+        let mut is_contested = false;
+        for Slots { pool, .. } in &slots {
+            let awaited_by = pool.awaited_by.swap(self.stream, Relaxed);
+            is_contested |= awaited_by != 0 && awaited_by != self.stream;
+        }
+        let copied = if !is_contested && self.pending.len() < MOST_COPIES_PENDING { results } else { 0 };
         let reused = self
             .idle
             .iter()
@@ -250,37 +252,40 @@ impl Queue {
             ..SubmitResources::default()
         });
         let is_ready = may_submit && (is_made || resources.create(&self.timestamps, self.family).is_some());
-        let resources = match is_ready
-            .then(|| resources.submit(&self.timestamps, self.handle, &slots, copied > 0))
-            .flatten()
-        {
-            Some(()) => Some(resources),
-            None => {
+        let resources =
+            if is_ready && resources.submit(&self.timestamps, self.handle, &slots, copied > 0).is_some() {
+                Some(resources)
+            } else {
                 resources.destroy(&self.timestamps);
-                slots.iter().for_each(|slots| slots.pool.is_fresh.store(true, Relaxed));
+                for Slots { pool, .. } in &slots {
+                    pool.is_fresh.store(true, Relaxed);
+                }
                 None
-            }
-        };
+            };
         self.pending.push_back(Pending { resources, results, is_copied: copied > 0, slots });
     }
 
     /// Reads the stamps that have arrived, and returns whether that was all of them.
     pub fn collect(&mut self, thread: Thread) -> bool {
         let Timestamps { functions, device, .. } = &*self.timestamps;
-        // SAFETY: the fence is the layer's own.
-        let has_arrived = |resources: &SubmitResources| unsafe { (functions.get_fence_status)(*device, resources.fence) } == vk::Result::SUCCESS;
+        let has_arrived = |resources: &SubmitResources| {
+            // SAFETY: the fence is the layer's own.
+            let status = unsafe { (functions.get_fence_status)(*device, resources.fence) };
+            status == vk::Result::SUCCESS
+        };
         while self.pending.front().is_some_and(|pending| pending.resources.as_ref().is_none_or(has_arrived)) {
             let Some(Pending { resources, results, is_copied, slots }) = self.pending.pop_front() else {
                 break;
             };
             for place in 0..results {
-                // SAFETY: the copy has finished, and wrote this many to coherent memory.
-                let read = |resources: &SubmitResources| unsafe {
-                    (resources.mapped as *const u64).add(place).read()
-                };
-                match resources.as_ref().filter(|_| is_copied).map(read) {
-                    Some(ticks) => self.mark(thread, Mark::Result, self.clock.to_ns(ticks), &[]),
-                    None => self.mark(thread, Mark::NoResult, 0, &[]),
+                if let Some(resources) = &resources
+                    && is_copied
+                {
+                    // SAFETY: the copy has finished, and wrote this many to coherent memory.
+                    let ticks = unsafe { (resources.mapped as *const u64).add(place).read() };
+                    self.mark(thread, Mark::Result, self.clock.to_ns(ticks), &[]);
+                } else {
+                    self.mark(thread, Mark::NoResult, 0, &[]);
                 }
             }
             let is_awaited = |pool| {
@@ -289,18 +294,22 @@ impl Queue {
             for Slots { pool, .. } in slots.iter().filter(|slots| !is_awaited(&slots.pool)) {
                 let _ = pool.awaited_by.compare_exchange(self.stream, 0, Relaxed, Relaxed);
             }
-            self.idle.extend(resources);
+            if let Some(resources) = resources {
+                self.idle.push(resources);
+            }
             if self.idle.len() > MOST_IDLE {
                 self.idle.remove(0).destroy(&self.timestamps);
             }
         }
-        let tell = self.teller(thread);
-        self.readback.collect(&self.timestamps, tell) && self.pending.is_empty()
+        let write_counts = self.counts_writer(thread);
+        self.readback.collect(&self.timestamps, write_counts) && self.pending.is_empty()
     }
 
     /// What the GPU may still be using is left alone.
     pub fn close(&mut self, thread: Thread) {
         self.mark(thread, Mark::Close, self.draws, &[]);
-        self.idle.drain(..).for_each(|resources| resources.destroy(&self.timestamps));
+        for resources in self.idle.drain(..) {
+            resources.destroy(&self.timestamps);
+        }
     }
 }

@@ -41,16 +41,22 @@ struct Place {
     owns_last_slots: bool,
 }
 
+/// What the layer may add to the buffers of one command pool.
+#[derive(Clone, Copy, Default)]
+pub struct Abilities {
+    /// Their queue family has timestamps and can copy them.
+    pub is_timed: bool,
+    /// Their queue family is the one whose counters are collected.
+    pub is_counted: bool,
+}
+
 /// The program synchronises its use of a command buffer, and so of this.
 pub struct Recording {
-    pub command_pool: u64,
     pub is_secondary: bool,
     pub contents: Contents,
     buffer: vk::CommandBuffer,
     timestamps: Arc<Timestamps>,
-    /// Its queue family has timestamps and can copy them.
-    is_timed: bool,
-    is_counted: bool,
+    abilities: Abilities,
     pub segmenter: Segmenter,
     place: Place,
 }
@@ -60,18 +66,14 @@ impl Recording {
         buffer: vk::CommandBuffer,
         info: &vk::CommandBufferAllocateInfo,
         timestamps: Arc<Timestamps>,
-        [is_timed, is_counted]: [bool; 2],
+        abilities: Abilities,
     ) -> Self {
-        let command_pool = vk::Handle::as_raw(info.command_pool);
-        let is_secondary = info.level == vk::CommandBufferLevel::SECONDARY;
         Self {
-            command_pool,
-            is_secondary,
+            is_secondary: info.level == vk::CommandBufferLevel::SECONDARY,
             contents: Contents::default(),
             buffer,
             timestamps,
-            is_timed,
-            is_counted,
+            abilities,
             segmenter: Segmenter::default(),
             place: Place::default(),
         }
@@ -84,7 +86,8 @@ impl Recording {
         // Its pool of hardware counters would be a second one in the buffer that runs it.
         let uses_hardware =
             self.timestamps.counters.as_ref().is_some_and(|counters| counters.queries.uses_hardware());
-        self.segmenter.is_barred = !self.is_counted || may_repeat || self.is_secondary && uses_hardware;
+        self.segmenter.is_barred =
+            !self.abilities.is_counted || may_repeat || self.is_secondary && uses_hardware;
         self.place = Place {
             may_repeat,
             in_pass,
@@ -115,15 +118,16 @@ impl Recording {
 
     /// Ends the label of one pipeline's draws, and begins that of another's.
     pub fn run_pipeline(&mut self, pipeline: Option<u64>) {
-        if self.segmenter.run != pipeline {
-            core::mem::replace(&mut self.segmenter.run, pipeline).inspect(|_| self.end(Scope::Label));
-            let number = self
-                .timestamps
-                .counters
-                .as_ref()
-                .zip(pipeline)
-                .map(|(counters, pipeline)| counters.number_of(pipeline));
-            number.inspect(|number| self.begin(Scope::Label, alloc::format!("pipeline {number}").into()));
+        if self.segmenter.run == pipeline {
+            return;
+        }
+        if self.segmenter.run.is_some() {
+            self.end(Scope::Label);
+        }
+        self.segmenter.run = pipeline;
+        if let (Some(counters), Some(pipeline)) = (&self.timestamps.counters, pipeline) {
+            let number = counters.number_of(pipeline);
+            self.begin(Scope::Label, alloc::format!("pipeline {number}").into());
         }
     }
 
@@ -131,7 +135,9 @@ impl Recording {
     fn count(&mut self, scope: Option<Scope>) {
         let is_allowed =
             !self.place.in_pass || !self.place.pass_forbids_stamps && !self.timestamps.has_multiview();
-        (scope == Some(Scope::Dispatch)).then(|| segments::note(&mut self.contents, Mark::Dispatch, 0));
+        if scope == Some(Scope::Dispatch) {
+            segments::note(&mut self.contents, Mark::Dispatch, 0);
+        }
         self.segmenter.before_work(
             &self.timestamps,
             self.buffer,
@@ -144,7 +150,7 @@ impl Recording {
     fn may_stamp(&self) -> bool {
         let Place { may_repeat, in_pass, pass_forbids_stamps, is_suspended, .. } = self.place;
         let forbidden_here = in_pass && (pass_forbids_stamps || self.timestamps.has_multiview());
-        self.is_timed && !may_repeat && !is_suspended && !forbidden_here
+        self.abilities.is_timed && !may_repeat && !is_suspended && !forbidden_here
     }
 
     fn stamp(&mut self, mark: Mark) {
@@ -210,7 +216,9 @@ impl Recording {
         if scope == Some(Scope::Draw) && self.grouping() == Grouping::Programs {
             self.run_pipeline(Some(self.segmenter.pipeline));
         }
-        scope.into_iter().for_each(|scope| self.begin(scope, Vec::new()));
+        if let Some(scope) = scope {
+            self.begin(scope, Vec::new());
+        }
         if self.timestamps.counters.is_some() && scope != Some(Scope::Pass) {
             self.count(scope);
         }
@@ -246,7 +254,9 @@ impl Recording {
 
     pub fn end_label(&mut self) {
         self.segmenter.labels = self.segmenter.labels.saturating_sub(1);
-        self.grouping().keeps_labels().then(|| self.end(Scope::Label));
+        if self.grouping().keeps_labels() {
+            self.end(Scope::Label);
+        }
     }
 
     /// A pass that is suspended and resumed is one range, and nothing may come between its parts.
@@ -258,14 +268,15 @@ impl Recording {
         let spans = self.timestamps.counters.as_ref().is_some_and(|counters| {
             counters.request.level.is_some() && !counters.forbids_spanning.load(Relaxed)
         });
-        match spans
+        if spans
             && !self.place.in_pass
             && allows_stamps
             && flags.is_empty()
             && !self.timestamps.has_multiview()
         {
-            true => self.count(None),
-            false => self.break_off(),
+            self.count(None);
+        } else {
+            self.break_off();
         }
         let suspends = flags.contains(vk::RenderingFlags::SUSPENDING);
         self.place = Place {

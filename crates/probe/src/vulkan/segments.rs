@@ -57,10 +57,9 @@ impl Segmenter {
         if self.open.is_some() {
             return;
         }
-        match (is_allowed && !self.is_barred && self.own_queries == 0)
-            .then(|| self.next_slot(device))
-            .flatten()
-        {
+        let may_begin = is_allowed && !self.is_barred && self.own_queries == 0;
+        let slot = if may_begin { self.next_slot(device) } else { None };
+        match slot {
             Some((pools, slot)) => {
                 // SAFETY: by the invariant, and no other query is running.
                 unsafe { pools.begin(&device.functions, buffer, slot) };

@@ -98,16 +98,16 @@ impl Timestamps {
             if let Some(free) = pools.iter().find(|pool| Arc::strong_count(pool) == 1) {
                 return Some(free.clone());
             }
+            if pools.len() >= MOST_POOLS {
+                return None;
+            }
             let info =
                 vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(SLOTS);
             let mut handle = vk::QueryPool::null();
-            let create = || {
-                // SAFETY: by the invariant.
-                unsafe { (self.functions.create_query_pool)(self.device, &info, null(), &mut handle) }
-                    .result()
-                    .ok()
-            };
-            (pools.len() < MOST_POOLS).then(create)??;
+            // SAFETY: by the invariant.
+            unsafe { (self.functions.create_query_pool)(self.device, &info, null(), &mut handle) }
+                .result()
+                .ok()?;
             pools.push(Arc::new(Pool {
                 handle,
                 is_fresh: AtomicBool::new(true),
@@ -119,11 +119,12 @@ impl Timestamps {
 
     /// Only once the GPU has finished with all of them.
     pub fn destroy_pools(&self) {
-        // SAFETY: by the invariant and the condition above.
-        let destroy = |pool: Arc<Pool>| unsafe {
-            (self.functions.destroy_query_pool)(self.device, pool.handle, null())
-        };
-        self.counters.iter().for_each(|counters| counters.destroy(&self.functions, self.device));
-        self.pools.with(core::mem::take).into_iter().for_each(destroy);
+        if let Some(counters) = &self.counters {
+            counters.destroy(&self.functions, self.device);
+        }
+        for pool in self.pools.with(core::mem::take) {
+            // SAFETY: by the invariant and the condition above.
+            unsafe { (self.functions.destroy_query_pool)(self.device, pool.handle, null()) };
+        }
     }
 }

@@ -7,6 +7,7 @@ use super::hooks::Call;
 use super::local::Observed;
 use super::sandbox;
 use super::timing::{Ended, timed, timed_call};
+use crate::core::guard;
 use framelight_wire::waits::{Event, FileKind, Object, Outcome, WaitKind};
 
 /// How long the inode of a descriptor is taken to stay the same.
@@ -21,8 +22,9 @@ pub struct KnownDescriptor {
     kind: FileKind,
     inode: u64,
     expiry_ticks: u64,
-    /// When a write to it, and a read from it, are next worth telling of.
-    next_wake_ticks: [u64; 2],
+    /// When a write to it is next worth reporting, and when a read from it is.
+    next_write_ticks: u64,
+    next_read_ticks: u64,
 }
 
 impl KnownDescriptor {
@@ -36,7 +38,14 @@ impl KnownDescriptor {
             Some(_) => FileKind::Other,
         };
         let inode = status.map_or(0, |(_, inode)| inode);
-        Self { fd, kind, inode, expiry_ticks: ticks + thread.ticks_in(IDENTITY_US), next_wake_ticks: [0; 2] }
+        Self {
+            fd,
+            kind,
+            inode,
+            expiry_ticks: ticks + thread.ticks_in(IDENTITY_US),
+            next_write_ticks: 0,
+            next_read_ticks: 0,
+        }
     }
 
     fn of(thread: Observed, fd: i32, ticks: u64) -> Self {
@@ -59,14 +68,16 @@ impl KnownDescriptor {
 }
 
 /// Says that the thread is about to write to the descriptor or, with `drains`, to read from it.
-fn tell_wake(thread: Observed, fd: i32, drains: bool, ticks: u64) {
-    let mut known = KnownDescriptor::of(thread, fd, ticks);
-    let next_ticks = &mut known.next_wake_ticks[usize::from(drains)];
-    if known.kind != FileKind::Other && ticks >= *next_ticks {
-        *next_ticks = ticks + thread.ticks_in(WAKE_INTERVAL_US);
-        known.remember(thread);
-        thread.send(ticks, Event::Wake { object: known.object(), drains });
-    }
+fn report_wake(thread: Observed, fd: i32, drains: bool, ticks: u64) {
+    guard::catch(|| {
+        let mut known = KnownDescriptor::of(thread, fd, ticks);
+        let next_ticks = if drains { &mut known.next_read_ticks } else { &mut known.next_write_ticks };
+        if known.kind != FileKind::Other && ticks >= *next_ticks {
+            *next_ticks = ticks + thread.ticks_in(WAKE_INTERVAL_US);
+            known.remember(thread);
+            thread.send(ticks, Event::Wake { object: known.object(), drains });
+        }
+    });
 }
 
 fn send_wait(ended: Ended, kind: WaitKind, outcome: Outcome, fd: i32) {
@@ -80,7 +91,7 @@ pub fn read_from(call: Call, fd: i32, outcome: fn(&Ended) -> Outcome) -> usize {
     let Some(thread) = Observed::following() else { return call.forward() };
     // A writer seldom blocks, so reads are told only while something is known to be stuck.
     if thread.is_overdue() {
-        tell_wake(thread, fd, true, thread.now_with_usage());
+        report_wake(thread, fd, true, thread.now_with_usage());
     }
     timed(thread, || call.forward(), |ended| send_wait(ended, WaitKind::Read, outcome(&ended), fd))
 }
@@ -88,7 +99,7 @@ pub fn read_from(call: Call, fd: i32, outcome: fn(&Ended) -> Outcome) -> usize {
 #[inline(always)]
 pub fn write_to(call: Call, fd: i32, outcome: fn(&Ended) -> Outcome) -> usize {
     let Some(thread) = Observed::following() else { return call.forward() };
-    tell_wake(thread, fd, false, thread.now_with_usage());
+    report_wake(thread, fd, false, thread.now_with_usage());
     timed(thread, || call.forward(), |ended| send_wait(ended, WaitKind::Write, outcome(&ended), fd))
 }
 

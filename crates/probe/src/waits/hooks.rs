@@ -67,7 +67,7 @@ macro_rules! hooks {
                     Call { real: find_real(), arguments: [a, b, c, d, e, f] }.forward()
                 }
 
-                #[unsafe(no_mangle)]
+                #[cfg_attr(not(test), unsafe(no_mangle))]
                 unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> usize {
                     $hook(Call { real: REAL.load(Relaxed) as usize, arguments: [a, b, c, d, e, f] })
                 }
@@ -122,7 +122,9 @@ hooks! {
 }
 
 /// Or 0, until it has been looked up.
-pub static REAL_SYSCALL: AtomicUsize = AtomicUsize::new(0);
+static REAL_SYSCALL: AtomicUsize = AtomicUsize::new(0);
+
+crate::arch::define_syscall!(real: REAL_SYSCALL, futex: wrapped_futex, others: wrapped_syscall);
 
 /// Calls the next `syscall`, which has been looked up.
 ///
@@ -139,7 +141,8 @@ unsafe fn real_syscall(number: c_long, [a, b, c, d, e, f]: [usize; 6]) -> usize 
 ///
 /// # Safety
 /// As for `syscall`.
-pub unsafe extern "C" fn wrapped_futex(
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+unsafe extern "C" fn wrapped_futex(
     number: c_long,
     a: usize,
     b: usize,
@@ -162,7 +165,8 @@ pub unsafe extern "C" fn wrapped_futex(
 ///
 /// # Safety
 /// As for `syscall`.
-pub unsafe extern "C" fn wrapped_syscall(
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+unsafe extern "C" fn wrapped_syscall(
     number: c_long,
     a: usize,
     b: usize,

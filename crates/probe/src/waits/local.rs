@@ -6,6 +6,7 @@
 use super::descriptors::KnownDescriptor;
 use super::{link, sampler, sandbox};
 use crate::arch;
+use crate::core::guard;
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 use framelight_wire::record::Usage;
@@ -48,6 +49,21 @@ pub struct Local {
     pub timer: Cell<usize>,
 }
 
+arch::define_thread_memory!(WAITS: Local);
+
+impl Local {
+    /// `None` where thread-local storage would have to be allocated.
+    #[inline(always)]
+    pub fn of_this_thread() -> Option<&'static Self> {
+        if !arch::HAS_STATIC_TLS {
+            return None;
+        }
+        let local = arch::thread_memory!(WAITS: Local)?;
+        // SAFETY: zeros are valid in it. It lives as long as the thread, and cannot be shared with another.
+        Some(unsafe { local.as_ref() })
+    }
+}
+
 /// The calling thread, once the recorder knows of it.
 #[derive(Clone, Copy)]
 pub struct Observed {
@@ -58,7 +74,7 @@ pub struct Observed {
 impl Observed {
     #[inline(always)]
     pub fn current() -> Option<Self> {
-        let thread = Self { board: link::board()?, local: arch::wait_state()? };
+        let thread = Self { board: link::board()?, local: Local::of_this_thread()? };
         let process = link::process_number();
         if process == 0 || thread.key().process != process {
             thread.begin();
@@ -74,6 +90,10 @@ impl Observed {
 
     #[cold]
     fn begin(self) {
+        guard::catch(|| self.announce());
+    }
+
+    fn announce(self) {
         let tid = sandbox::thread_id();
         let process = match link::process_number() {
             0 => link::register_process(self.board, tid),
@@ -129,11 +149,13 @@ impl Observed {
     #[cold]
     fn send_usage(self, ticks: u64) {
         self.local.next_usage_ticks.set(ticks + self.ticks_in(USAGE_INTERVAL_US));
-        if link::follows_waits()
-            && let Some(cpu_ns) = sandbox::thread_cpu_ns()
-        {
-            self.send_reading(ticks, cpu_ns, sandbox::context_switches());
-        }
+        guard::catch(|| {
+            if link::follows_waits()
+                && let Some(cpu_ns) = sandbox::thread_cpu_ns()
+            {
+                self.send_reading(ticks, cpu_ns, sandbox::context_switches());
+            }
+        });
     }
 
     pub fn share_usage(self, ticks: u64, usage: &Usage) {
@@ -146,5 +168,17 @@ impl Observed {
     fn send_reading(self, ticks: u64, cpu_ns: u64, switches: Option<[u64; 2]>) {
         self.local.sleeps.set(switches.map_or(0, |[sleeps, _]| sleeps));
         self.send(ticks, Event::Usage { cpu_ns, switches });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_budget_allows_a_burst_and_then_one_in_each_interval() {
+        let budget = Budget { next_ticks: Cell::new(0) };
+        let taken_at = |ticks| (0..100).filter(|_| budget.take(ticks, 10, 3)).count();
+        assert_eq!([1000, 1005, 1010, 1030, 9000].map(taken_at), [4, 0, 1, 2, 4]);
     }
 }

@@ -92,8 +92,10 @@ pub fn learn_layouts() {
         pthread_barrier_init,
         1
     );
-    // SAFETY: there is room for a semaphore.
-    SHARED_SEMAPHORE.learn(|semaphore, sharing| _ = unsafe { libc::sem_init(semaphore, sharing, 0) });
+    SHARED_SEMAPHORE.learn(|semaphore, sharing| {
+        // SAFETY: there is room for a semaphore.
+        unsafe { libc::sem_init(semaphore, sharing, 0) };
+    });
 }
 
 /// How many of an object's waiters a wake is for.
@@ -120,12 +122,12 @@ impl Target {
         let ticks = thread.now_with_usage();
         thread.board.stamp(self.address, Stamp { waker: thread.key(), ticks }, wakes == Wakes::All);
         if self.is_shared {
-            self.tell_recorder(thread, ticks);
+            self.report_wake(thread, ticks);
         }
     }
 
     #[inline(never)]
-    fn tell_recorder(self, thread: Observed, ticks: u64) {
+    fn report_wake(self, thread: Observed, ticks: u64) {
         let (last_address, last_ticks) = thread.local.shared_wake.get();
         if last_address != self.address || ticks >= last_ticks + thread.ticks_in(SHARED_WAKE_INTERVAL_US) {
             thread.local.shared_wake.set((self.address, ticks));

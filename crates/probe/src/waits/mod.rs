@@ -14,6 +14,7 @@
 //! - Its own system calls go through [`sandbox`], which leaves `errno` alone and knows what is forbidden.
 //! - The real function is called exactly once, with the program's arguments, and its result is returned.
 //!   The one exception is a read-write lock, which is tried first.
+//! - Whatever is more than a few loads and stores runs inside a guard, and the real function never does.
 
 mod descriptors;
 mod hooks;
@@ -27,38 +28,40 @@ mod streams;
 mod threads;
 mod timing;
 
-pub use hooks::{REAL_SYSCALL, wrapped_futex, wrapped_syscall};
-pub use local::Local;
 pub use threads::create_thread;
 
-use framelight_wire::address::Address;
+use crate::core::module::Module;
+use crate::core::process;
 use framelight_wire::record::Usage;
 
-/// Runs as the probe is loaded, which is the last moment at which it is sure to be allowed to open a file.
-pub fn start(address: Option<Address>) {
+pub const MODULE: Module = Module { at_load, at_exit, on_usage, after_slow_call, ..Module::DEFAULT };
+
+/// This is the last moment at which the probe is sure to be allowed to open a file.
+fn at_load() {
     hooks::find_real_functions();
-    if let Some(address) = address {
-        locks::learn_layouts();
-        link::open(address);
-    }
+    process::with_address(|address| {
+        if let Some(address) = address {
+            locks::learn_layouts();
+            link::open(address);
+        }
+    });
 }
 
-pub fn at_exit() {
+fn at_exit() {
     if let Some(thread) = local::Observed::current() {
         thread.end();
     }
 }
 
 /// Passes on a reading that was taken round a recorded call, so that a thread which never waits has states.
-pub fn share_usage(ticks: u64, usage: &Usage) {
+fn on_usage(ticks: u64, usage: &Usage) {
     if let Some(thread) = local::Observed::following() {
         thread.share_usage(ticks, usage);
     }
 }
 
-/// While a frame is overdue, tells where the program made the call that has just returned.
-#[inline(always)]
-pub fn tell_call_site() {
+/// While a frame is overdue, reports where the program made the call that has just returned.
+fn after_slow_call() {
     if let Some(thread) = local::Observed::following()
         && thread.is_overdue()
     {

@@ -9,6 +9,7 @@ use super::local::Observed;
 use super::sandbox::OwnCall;
 use super::stacks;
 use crate::arch;
+use crate::core::guard;
 use core::ffi::{c_int, c_void};
 use core::ptr::{null, null_mut};
 use core::sync::atomic::Ordering::Relaxed;
@@ -37,9 +38,11 @@ unsafe extern "C" fn sample(_: c_int, expiry: &Expiry, context: *mut c_void) {
     if expiry.code == libc::SI_TIMER
         && let Some(thread) = Observed::current()
         // SAFETY: the kernel passes the context.
-        && let Some(registers) = unsafe { arch::registers(context) }
+        && let Some(registers) = unsafe { arch::signal_registers(context) }
     {
-        stacks::send_sample(thread, registers, (expiry.overruns as u64 + 1) * SAMPLE_PERIOD_NS);
+        guard::catch(|| {
+            stacks::send_sample(thread, registers, (expiry.overruns as u64 + 1) * SAMPLE_PERIOD_NS)
+        });
     }
 }
 

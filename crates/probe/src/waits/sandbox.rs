@@ -7,18 +7,20 @@
 use super::hooks::Call;
 use super::{link, sampler};
 use crate::core::connection::Descriptor;
-use crate::core::memory::Span;
+use crate::core::guard;
+use crate::core::memory::Memory;
 use crate::core::sys::KeepErrno;
 use core::ffi::{CStr, c_long};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use framelight_wire::waits::Board;
 use framelight_wire::waits::seccomp::{self, SystemCall};
+use strum::VariantArray;
 
 /// The kernel's limit on the length of a filter.
 const LONGEST_FILTER: usize = 4096;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, VariantArray)]
 pub enum OwnCall {
     ProcessId,
     ThreadId,
@@ -37,23 +39,6 @@ pub enum OwnCall {
 }
 
 impl OwnCall {
-    const ALL: [Self; 14] = [
-        Self::ProcessId,
-        Self::ThreadId,
-        Self::ThreadName,
-        Self::CpuClock,
-        Self::Usage,
-        Self::FileStatus,
-        Self::FilePath,
-        Self::ReadMemory,
-        Self::CheckMemory,
-        Self::AdviseMemory,
-        Self::CreateTimer,
-        Self::SetTimer,
-        Self::DeleteTimer,
-        Self::ReturnFromSignal,
-    ];
-
     fn system_call(self) -> SystemCall {
         let (number, first_argument) = match self {
             Self::ProcessId => (libc::SYS_getpid, None),
@@ -182,26 +167,29 @@ pub fn read_memory(address: usize, to: &mut [u8]) -> Option<usize> {
     unsafe { OwnCall::ReadMemory.call([pid, address_of(&mut local), 1, address_of(&mut remote), 1, 0]) }
 }
 
+/// The steps of the filter at this address, if they can be read.
+fn read_filter<'a>(program: usize) -> Option<&'a [libc::sock_filter]> {
+    let is_readable =
+        |address: usize, bytes| Memory::CHECKED.readable_part(address as u64, bytes).len() == bytes;
+    if !OwnCall::CheckMemory.is_allowed() || !is_readable(program, size_of::<libc::sock_fprog>()) {
+        return None;
+    }
+    // SAFETY: it was found readable.
+    let libc::sock_fprog { len, filter } = unsafe { (program as *const libc::sock_fprog).read_unaligned() };
+    let steps = usize::from(len);
+    let is_sound = (1..=LONGEST_FILTER).contains(&steps) && filter.is_aligned();
+    if !is_sound || !is_readable(filter.addr(), steps * size_of::<libc::sock_filter>()) {
+        return None;
+    }
+    // SAFETY: it was found readable, and the program keeps it alive for its call.
+    Some(unsafe { core::slice::from_raw_parts(filter, steps) })
+}
+
 /// The calls that the filter at this address would refuse, as bits. All, if it cannot be read.
 fn refused_by(program: usize) -> u32 {
-    let read = || {
-        if !OwnCall::CheckMemory.is_allowed() {
-            return None;
-        }
-        let is_readable = |address: usize, bytes| Span::readable_part(address as u64, bytes).len() == bytes;
-        is_readable(program, size_of::<libc::sock_fprog>()).then_some(())?;
-        // SAFETY: it was found readable.
-        let libc::sock_fprog { len, filter } =
-            unsafe { (program as *const libc::sock_fprog).read_unaligned() };
-        let steps = usize::from(len);
-        let is_sound = (1..=LONGEST_FILTER).contains(&steps) && filter.is_aligned();
-        // SAFETY: it was found readable, and the program keeps it alive for its call.
-        (is_sound && is_readable(filter.addr(), steps * size_of::<libc::sock_filter>()))
-            .then(|| unsafe { core::slice::from_raw_parts(filter, steps) })
-    };
-    let Some(filter) = read() else { return u32::MAX };
+    let Some(filter) = read_filter(program) else { return u32::MAX };
     let mut refused = 0;
-    for own in OwnCall::ALL {
+    for &own in OwnCall::VARIANTS {
         if !seccomp::allows(filter, own.system_call()) {
             refused |= 1 << own as u32;
         }
@@ -225,7 +213,7 @@ pub fn before_and_after(number: c_long, arguments: [usize; 3], forward: impl FnO
     if !is_strict && program == 0 {
         return forward();
     }
-    let refused = if is_strict { u32::MAX } else { refused_by(program) };
+    let refused = if is_strict { u32::MAX } else { guard::catch(|| refused_by(program)).unwrap_or(u32::MAX) };
     if refused & (1 << OwnCall::ReturnFromSignal as u32 | 1 << OwnCall::DeleteTimer as u32) != 0 {
         sampler::stop_all();
     }
@@ -267,4 +255,23 @@ pub fn inherit_filters(board: &Board) {
 pub fn prctl(call: Call) -> usize {
     let [first, second, third, ..] = call.arguments;
     before_and_after(libc::SYS_prctl, [first, second, third], || call.forward())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_forbids_only_the_calls_that_it_refuses() {
+        let step = |code: u32, k, jt, jf| libc::sock_filter { code: code as u16, jt, jf, k };
+        let mut steps = [
+            step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
+            step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, libc::SYS_getrusage as u32, 0, 1),
+            step(libc::BPF_RET, libc::SECCOMP_RET_KILL_PROCESS, 0, 0),
+            step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0),
+        ];
+        let mut program = libc::sock_fprog { len: 4, filter: steps.as_mut_ptr() };
+        assert_eq!(refused_by(address_of(&mut program)), 1 << OwnCall::Usage as u32);
+        assert_eq!(refused_by(8), u32::MAX);
+    }
 }

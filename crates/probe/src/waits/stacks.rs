@@ -5,7 +5,7 @@
 
 use super::local::Observed;
 use super::{link, sandbox};
-use crate::arch;
+use crate::arch::{self, Registers};
 use crate::core::memory::{PAGE_BYTES, Span};
 use core::ffi::CStr;
 use framelight_wire::waits::{Event, FileKind, Object, STACK_BYTES, StackCopy, StackSlot};
@@ -13,13 +13,13 @@ use framelight_wire::waits::{Event, FileKind, Object, STACK_BYTES, StackCopy, St
 /// So many words of a stack are tried as the place on the Windows stack.
 const MOST_POINTERS: usize = 32;
 
-/// `registers` are the instruction, stack and frame pointers of a frame that is live on this thread.
-fn copy(thread: Observed, registers: [u64; 3], object: Object) -> Option<StackSlot> {
+/// `registers` are those of a frame that is live on this thread.
+fn copy(thread: Observed, registers: Registers, object: Object) -> Option<StackSlot> {
     let slot = thread.board.take_stack_slot()?;
     // SAFETY: this thread has just taken the slot, and any bits are valid in it.
     let copy: &mut StackCopy = unsafe { &mut *thread.board.stack(slot) };
-    copy.registers = registers;
-    copy.stack_bytes = copy_stack(thread, registers[1] as usize, &mut copy.stack) as u32;
+    copy.registers = [registers.instruction, registers.stack, registers.frame];
+    copy.stack_bytes = copy_stack(thread, registers.stack as usize, &mut copy.stack) as u32;
     copy.windows_bytes = 0;
     add_windows_stack(copy);
     copy.path_bytes = match object {
@@ -104,6 +104,6 @@ pub fn send_call_site(thread: Observed) {
     send(thread, copy_own(thread, Object::None), 0);
 }
 
-pub fn send_sample(thread: Observed, registers: [u64; 3], weight_ns: u64) {
+pub fn send_sample(thread: Observed, registers: Registers, weight_ns: u64) {
     send(thread, copy(thread, registers, Object::None), weight_ns);
 }

@@ -1,10 +1,10 @@
 //! The start and the end of threads, and waits for a thread or a child process to end.
 
 use super::hooks::Call;
-use super::local::Observed;
+use super::local::{Local, Observed};
 use super::timing::{Ended, timed_call};
 use super::{link, sandbox};
-use crate::arch;
+use crate::core::guard;
 use crate::core::sys::KeepErrno;
 use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
@@ -49,7 +49,7 @@ static STARTS: [ThreadStart; MOST_STARTING] = [const {
 pub fn prepare() {
     extern "C" fn end(_: *mut c_void) {
         if let Some(thread) = Observed::current() {
-            thread.end();
+            guard::catch(|| thread.end());
         }
     }
     let mut key = 0;
@@ -59,7 +59,7 @@ pub fn prepare() {
     }
     // SAFETY: it has no preconditions. Those bytes lie on the first stack, above all its frames.
     let top = unsafe { libc::getauxval(libc::AT_RANDOM) } as usize;
-    if let Some(local) = arch::wait_state() {
+    if let Some(local) = Local::of_this_thread() {
         local.stack.set((top.saturating_sub(FIRST_STACK_BYTES), top));
     }
 }
@@ -94,7 +94,7 @@ fn begin(start: &ThreadStart) -> (usize, usize) {
             };
             let end_ticks = start_ticks.max(creator.ticks);
             let ended = Ended { thread, start_ticks: creator.ticks, end_ticks, result: 0, errno: 0 };
-            ended.send(WaitKind::Start, Outcome::Done, Object::None, Some(creator));
+            guard::catch(|| ended.send(WaitKind::Start, Outcome::Done, Object::None, Some(creator)));
         }
     }
     let routine_and_argument = (start.routine.load(Relaxed), start.argument.load(Relaxed));
@@ -135,7 +135,7 @@ fn create(mut call: Call, routine_position: usize, attributes: usize) -> usize {
     result
 }
 
-/// Calls the `real` `pthread_create`. Its hook is GStreamer's, which has its own use for new threads.
+/// Calls the `real` `pthread_create`, and follows the new thread from its start.
 ///
 /// # Safety
 /// As for `pthread_create`.

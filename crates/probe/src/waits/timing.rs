@@ -3,8 +3,8 @@
 use super::hooks::Call;
 use super::local::Observed;
 use super::{link, sandbox, stacks};
-use crate::core::sys;
 use crate::core::thread::Thread;
+use crate::core::{guard, sys};
 use framelight_wire::waits::{Event, FileKind, LONG_WAIT_NS, Object, Outcome, Stamp, Wait, WaitKind};
 
 /// Anything quicker hardly slept.
@@ -31,9 +31,9 @@ pub struct Ended {
     pub errno: i32,
 }
 
-/// Runs a function that may block, and then `tell` if it took long enough.
+/// Runs a function that may block, and then `report` if it took long enough.
 #[inline(always)]
-pub fn timed(thread: Observed, wait: impl FnOnce() -> usize, tell: impl FnOnce(Ended)) -> usize {
+pub fn timed(thread: Observed, wait: impl FnOnce() -> usize, report: impl FnOnce(Ended)) -> usize {
     let start_ticks = thread.now_with_usage();
     thread.board.mark_waiting(thread.key(), true);
     let result = wait();
@@ -47,16 +47,17 @@ pub fn timed(thread: Observed, wait: impl FnOnce() -> usize, tell: impl FnOnce(E
     if ticks >= thread.ticks_in(LONG_WAIT_US)
         || thread.local.short_waits.take(end_ticks, thread.ticks_in(SHORT_WAIT_INTERVAL_US), SHORT_WAIT_BURST)
     {
-        tell(Ended { thread, start_ticks, end_ticks, result, errno: sys::errno() });
+        let ended = Ended { thread, start_ticks, end_ticks, result, errno: sys::errno() };
+        guard::catch(|| report(ended));
     }
     result
 }
 
 /// The same for a call that is to be forwarded in any case.
 #[inline(always)]
-pub fn timed_call(call: Call, tell: impl FnOnce(Ended)) -> usize {
+pub fn timed_call(call: Call, report: impl FnOnce(Ended)) -> usize {
     match Observed::following() {
-        Some(thread) => timed(thread, || call.forward(), tell),
+        Some(thread) => timed(thread, || call.forward(), report),
         None => call.forward(),
     }
 }

@@ -6,7 +6,8 @@ use framelight_capture::{
     EventKind, Fact, GpuTime, KernelSamples, Range, RangeKind, ThreadWriter, Unavailable, Writer,
 };
 use framelight_gpu_queries::{Counter, Gap, Settled, Tally, cupti};
-use framelight_wire::compute::{Step, launch};
+use framelight_wire::compute::{self as wire, Work};
+use framelight_wire::record::{Record, Tag};
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
@@ -26,7 +27,7 @@ struct Account {
 
 struct Launch {
     id: u64,
-    kind: u64,
+    work: Work,
     name: String,
     /// The ids of the labels round it.
     labels: Vec<u64>,
@@ -58,10 +59,11 @@ fn demangled(symbol: &str) -> String {
     name.trim_start_matches("void ").into()
 }
 
-struct Out<'a, W> {
-    thread: &'a mut ThreadWriter,
-    writer: &'a mut Writer<W>,
-    time_ns: u64,
+/// Where one record's events go, and its time.
+pub struct Out<'a, W> {
+    pub thread: &'a mut ThreadWriter,
+    pub writer: &'a mut Writer<W>,
+    pub time_ns: u64,
 }
 
 impl Compute {
@@ -92,17 +94,19 @@ impl Compute {
     }
 
     fn update(&mut self, ids: impl IntoIterator<Item = u64>, change: impl Fn(&mut Account)) {
-        ids.into_iter().for_each(|id| self.accounts.get_mut(&id).into_iter().for_each(&change));
+        for id in ids {
+            if let Some(account) = self.accounts.get_mut(&id) {
+                change(account);
+            }
+        }
     }
 
     fn release(&mut self, id: u64, out: &mut Out<impl Write>) {
         self.update([id], |account| account.holds -= 1);
-        let is_free = self.accounts.get(&id).is_some_and(|account| account.holds == 0);
-        let Some(Account { range, tally, dispatches, .. }) =
-            is_free.then(|| self.accounts.remove(&id)).flatten()
-        else {
+        if self.accounts.get(&id).is_some_and(|account| account.holds > 0) {
             return;
-        };
+        }
+        let Some(Account { range, tally, dispatches, .. }) = self.accounts.remove(&id) else { return };
         if let Some(counters) = &self.counters {
             let counts = framelight_vocabulary::counts_of(
                 counters,
@@ -113,20 +117,20 @@ impl Compute {
         out.writer.event(out.thread, EventKind::Range(range.into()));
     }
 
-    fn end_label(&mut self, id: Option<u64>, out: &mut Out<impl Write>) {
-        self.update(id, |label| {
+    fn end_label(&mut self, id: u64, out: &mut Out<impl Write>) {
+        self.update([id], |label| {
             label.range.duration_ns = Some(out.time_ns.saturating_sub(label.range.start_ns))
         });
-        id.into_iter().for_each(|id| self.release(id, out));
+        self.release(id, out);
     }
 
     fn labels(&self, tid: u32) -> Vec<u64> {
         self.stacks.get(&tid).into_iter().flatten().map_while(|&(_, id)| id).collect()
     }
 
-    fn launch(&mut self, [id, kind]: [u64; 2], name: String, out: &mut Out<impl Write>) {
+    fn launch(&mut self, wire::Launch { id, work }: wire::Launch, name: String, out: &mut Out<impl Write>) {
         let labels = self.labels(out.thread.id().tid);
-        let range_kind = if kind == launch::COPY { RangeKind::Copy } else { RangeKind::Dispatch };
+        let range_kind = if work == Work::Copy { RangeKind::Copy } else { RangeKind::Dispatch };
         let range = self.open(range_kind, &format!("{name}/{}", range_kind.name()), &labels, 0, out);
         self.update([range], |own| {
             own.range.first_call = own.range.first_call.saturating_sub(1);
@@ -135,11 +139,13 @@ impl Compute {
         });
         self.update(labels.iter().copied(), |label| label.holds += 1);
         self.update(labels.iter().copied().chain([range]), |account| {
-            account.dispatches += u64::from(kind == launch::KERNEL);
-            (kind == launch::GRAPH).then(|| account.tally.spoil(Gap::NotAllowed));
+            account.dispatches += u64::from(work == Work::Kernel);
+            if work == Work::Graph {
+                account.tally.spoil(Gap::NotAllowed);
+            }
         });
         self.ranges_of_launches.insert(id, range);
-        self.launches.insert(range, Launch { id, kind, name, labels });
+        self.launches.insert(range, Launch { id, work, name, labels });
         if let Some(&oldest) = self.launches.keys().next().filter(|_| self.launches.len() > MOST_AWAITED) {
             self.retire(oldest, out);
         }
@@ -154,27 +160,29 @@ impl Compute {
         } else if let Some(Err(reason)) = self.accounts.get(&range).map(|own| own.range.gpu) {
             self.update(labels.iter().copied(), |label| label.range.gpu = Err(reason));
         }
-        [range].into_iter().chain(labels).for_each(|id| self.release(id, out));
+        self.release(range, out);
+        for label in labels {
+            self.release(label, out);
+        }
     }
 
-    fn done(
-        &mut self,
-        kind: RangeKind,
-        [id, queue, start_ns, end_ns]: [u64; 4],
-        name: String,
-        out: &mut Out<impl Write>,
-    ) -> Option<()> {
-        let mut range = *self.ranges_of_launches.get(&id)?;
-        let launch = self.launches.get_mut(&range)?;
+    /// `origin_ns` is `CLOCK_MONOTONIC` at the capture's time 0.
+    fn complete(&mut self, done: wire::Completion, name: &str, origin_ns: u64, out: &mut Out<impl Write>) {
+        let wire::Completion { launch: id, work, stream: queue, start_ns, end_ns } = done;
+        let start_ns = start_ns.saturating_sub(origin_ns);
+        let end_ns = end_ns.saturating_sub(origin_ns);
+        let kind = if work == Work::Copy { RangeKind::Copy } else { RangeKind::Dispatch };
+        let name = if work == Work::Copy { name.into() } else { demangled(name) };
+        let Some(&(mut range)) = self.ranges_of_launches.get(&id) else { return };
+        let Some(launch) = self.launches.get_mut(&range) else { return };
         let labels = launch.labels.clone();
-        let is_graph = launch.kind == launch::GRAPH;
-        let first = range;
+        let is_graph = launch.work == Work::Graph;
         if !is_graph && !name.is_empty() {
             launch.name = name.clone();
         }
         let name = if is_graph { format!("graph/{name}") } else { launch.name.clone() };
         if is_graph {
-            let launched = self.accounts.get(&first)?.range.clone();
+            let Some(launched) = self.accounts.get(&range).map(|own| own.range.clone()) else { return };
             range = self.open(kind, "", &labels, queue, out);
             self.update([range], |own| own.range = Range { id: range, ..launched.clone() });
             self.update(labels.iter().copied().chain([range]), |account| {
@@ -209,78 +217,87 @@ impl Compute {
                 (so_far, _) => so_far.and(time),
             }
         });
-        if is_graph {
-            self.release(range, out)
-        } else {
-            self.retire(range, out)
-        }
-        Some(())
+        if is_graph { self.release(range, out) } else { self.retire(range, out) }
     }
 
-    fn count(&mut self, [id, is_last]: [u64; 2], bytes: &[u8], out: &mut Out<impl Write>) -> Option<()> {
-        let range = *self.ranges_of_launches.get(&id)?;
+    fn count(&mut self, counts: wire::KernelCounts, bytes: &[u8], out: &mut Out<impl Write>) {
+        let wire::KernelCounts { launch, is_last } = counts;
+        let Some(&range) = self.ranges_of_launches.get(&launch) else { return };
+        let (Some(counters), Some(launch)) = (&self.counters, self.launches.get(&range)) else { return };
         let values = framelight_gpu_queries::from_bytes(bytes);
-        let counters = self.counters.as_ref()?;
         let weight = counters
             .iter()
             .zip(&values)
             .find(|(counter, _)| counter.name == cupti::DURATION)
             .and_then(|(_, ns)| ns.ok());
-        for id in self.launches.get(&range)?.labels.iter().chain([&range]) {
-            self.accounts.get_mut(id)?.tally.add(counters, &values, weight.unwrap_or(0.0));
+        for id in launch.labels.iter().chain([&range]) {
+            if let Some(account) = self.accounts.get_mut(id) {
+                account.tally.add(counters, &values, weight.unwrap_or(0.0));
+            }
         }
-        (is_last == 1).then(|| self.retire(range, out))
+        if is_last {
+            self.retire(range, out);
+        }
     }
 
-    /// `origin_ns` is `CLOCK_MONOTONIC` at the capture's time 0.
-    pub fn add(
-        &mut self,
-        thread: &mut ThreadWriter,
-        [time_ns, origin_ns]: [u64; 2],
-        body: &[u8],
-        writer: &mut Writer<impl Write>,
-    ) -> Option<()> {
-        let (words, bytes) = body.split_at_checked(40)?;
-        let [step, a, b, c, d] = std::array::from_fn(|place| u64::from_le_bytes(words.as_chunks().0[place]));
-        let text = String::from_utf8_lossy(bytes);
-        let tid = thread.id().tid;
-        let out = &mut Out { thread, writer, time_ns };
-        let done = [a, b, c.saturating_sub(origin_ns), d.saturating_sub(origin_ns)];
-        match Step::ALL.get(step as usize)? {
-            Step::Push => {
+    /// Takes one of the records of [`wire`]. `None` if it makes no sense.
+    pub fn add(&mut self, tag: Tag, body: &[u8], origin_ns: u64, out: &mut Out<impl Write>) -> Option<()> {
+        let text = String::from_utf8_lossy;
+        let tid = out.thread.id().tid;
+        match tag {
+            Tag::PushLabel => {
+                let (wire::PushLabel { stream, domain }, name) = Record::parse(body)?;
                 let labels = self.labels(tid);
-                let id =
-                    (labels.len() < DEEPEST).then(|| self.open(RangeKind::Label, &text, &labels, a, out));
-                self.stacks.entry(tid).or_default().push((b, id));
+                let id = if labels.len() < DEEPEST {
+                    Some(self.open(RangeKind::Label, &text(name), &labels, stream, out))
+                } else {
+                    None
+                };
+                self.stacks.entry(tid).or_default().push((domain, id));
             }
-            Step::Pop => {
+            Tag::PopLabel => {
+                let (wire::PopLabel { domain }, _) = Record::parse(body)?;
                 let stack = self.stacks.entry(tid).or_default();
-                let id = stack
-                    .iter()
-                    .rposition(|&(domain, _)| domain == b)
-                    .and_then(|place| stack.remove(place).1);
-                self.end_label(id, out);
+                if let Some(place) = stack.iter().rposition(|&(own, _)| own == domain)
+                    && let (_, Some(id)) = stack.remove(place)
+                {
+                    self.end_label(id, out);
+                }
             }
-            Step::Start => {
-                let id = self.open(RangeKind::Label, &text, &[], a, out);
-                self.started.insert(b, id);
+            Tag::StartLabel => {
+                let (wire::StartLabel { stream, id }, name) = Record::parse(body)?;
+                let range = self.open(RangeKind::Label, &text(name), &[], stream, out);
+                self.started.insert(id, range);
             }
-            Step::End => {
-                let id = self.started.remove(&b);
-                self.end_label(id, out);
+            Tag::EndLabel => {
+                let (wire::EndLabel { id }, _) = Record::parse(body)?;
+                if let Some(range) = self.started.remove(&id) {
+                    self.end_label(range, out);
+                }
             }
-            Step::Launch => self.launch([a, b], demangled(&text), out),
-            Step::KernelDone => _ = self.done(RangeKind::Dispatch, done, demangled(&text), out),
-            Step::CopyDone => _ = self.done(RangeKind::Copy, done, text.into(), out),
-            Step::Counters => {
-                let counters = declared::counters(bytes, a, out.writer);
+            Tag::Launch => {
+                let (launch, name) = Record::parse(body)?;
+                self.launch(launch, demangled(&text(name)), out);
+            }
+            Tag::Completion => {
+                let (completion, name) = Record::parse(body)?;
+                self.complete(completion, &text(name), origin_ns, out);
+            }
+            Tag::KernelCounters => {
+                let (wire::KernelCounters { collected }, descriptions) = Record::parse(body)?;
+                let counters = declared::counters(descriptions, collected, out.writer);
                 self.counters.get_or_insert_default().extend(counters);
             }
-            Step::Counts => _ = self.count([a, b], bytes, out),
-            Step::Refusal => out.writer.fact(Fact::NoCounters { reason: text.into() }),
-            Step::Stall => {
-                *self.stalls.entry((text.into(), b as u32)).or_default() += a & u64::from(u32::MAX)
+            Tag::KernelCounts => {
+                let (counts, values) = Record::parse(body)?;
+                self.count(counts, values, out);
             }
+            Tag::Refusal => out.writer.fact(Fact::NoCounters { reason: text(body).into() }),
+            Tag::Stall => {
+                let (wire::Stall { samples, line }, place) = Record::parse(body)?;
+                *self.stalls.entry((text(place).into(), line)).or_default() += u64::from(samples);
+            }
+            _ => return None,
         }
         Some(())
     }
@@ -291,12 +308,10 @@ impl Compute {
         while let Some(&range) = self.launches.keys().next() {
             self.retire(range, out);
         }
-        self.accounts
-            .keys()
-            .copied()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|label| self.release(label, out));
+        let labels: Vec<_> = self.accounts.keys().copied().collect();
+        for label in labels {
+            self.release(label, out);
+        }
         for ((text, line), samples) in self.stalls {
             let mut parts = text.split('\0');
             let [kernel, file, reason] = [(); 3].map(|()| parts.next().unwrap_or_default());

@@ -26,7 +26,9 @@ fn param(field: &str) -> Option<Param> {
 /// Writes the counters that `text` describes, and returns the first `taken` of them.
 pub fn counters(text: &[u8], taken: u64, writer: &mut Writer<impl Write>) -> Vec<Counter> {
     let mut counters: Vec<_> = String::from_utf8_lossy(text).lines().filter_map(Counter::parse).collect();
-    counters.iter().for_each(|counter| writer.fact(Fact::Metric(framelight_vocabulary::metric_of(counter))));
+    for counter in &counters {
+        writer.fact(Fact::Metric(framelight_vocabulary::metric_of(counter)));
+    }
     counters.truncate(taken as usize);
     counters
 }
@@ -36,9 +38,8 @@ impl Declared {
         self.0.get(&tag).copied()
     }
 
-    pub fn add(&mut self, body: &[u8], writer: &mut Writer<impl Write>) {
-        let Some((&tag, text)) = body.split_first_chunk() else { return };
-        let text = String::from_utf8_lossy(text);
+    pub fn add(&mut self, tag: u16, description: &[u8], writer: &mut Writer<impl Write>) {
+        let text = String::from_utf8_lossy(description);
         let mut parts = text.split('\0');
         let [name, fields, api, result] = ["", "", "sdk", ""].map(|usual| parts.next().unwrap_or(usual));
         let params = fields.split_terminator(',').map(param).collect::<Option<_>>();
@@ -50,7 +51,9 @@ impl Declared {
                 result: param(result),
             })
         }) {
-            Some(id) => _ = self.0.insert(u16::from_le_bytes(tag), id),
+            Some(id) => {
+                self.0.insert(tag, id);
+            }
             None => writer.fact(Fact::Missing {
                 message: format!("the tracepoint {name} is missing: it is malformed, or one too many"),
             }),

@@ -1,5 +1,7 @@
 //! Puts together the picture of a frame, which the probe sends a few rows at a time.
 
+use framelight_wire::record::PictureRows;
+
 /// A frame as it was presented.
 pub struct Picture {
     pub frame: u64,
@@ -13,11 +15,15 @@ impl Picture {
     const LONGEST_SIDE: u64 = 16_384;
 
     /// Adds some rows, as the probe sends them, to the `partial` picture. Returns it once it is whole.
-    pub(crate) fn gather(partial: &mut Vec<u8>, body: &[u8], frame: u64, time_ns: u64) -> Option<Self> {
-        let (head, rows) = body.split_at_checked(24)?;
-        let [width, height, first] = std::array::from_fn(|place| {
-            u64::from_le_bytes(head.as_chunks().0[place]).min(Self::LONGEST_SIDE) as usize
-        });
+    pub(crate) fn gather(
+        partial: &mut Vec<u8>,
+        place: PictureRows,
+        rows: &[u8],
+        frame: u64,
+        time_ns: u64,
+    ) -> Option<Self> {
+        let [width, height, first] =
+            [place.width, place.height, place.first_row].map(|side| side.min(Self::LONGEST_SIDE) as usize);
         partial.truncate(first * width * 4);
         partial.extend_from_slice(rows);
         (partial.len() == width * height * 4 && !rows.is_empty()).then(|| Self {

@@ -175,14 +175,18 @@ impl Process {
         let is_due = now_ns >= self.polled_at_ns + POLLING_INTERVAL_NS || self.life == Life::Dead;
         if is_due && !self.shared.borrow().pipelines.is_empty() {
             let quiet_since_ns = std::mem::replace(&mut self.polled_at_ns, now_ns);
-            self.streams().for_each(|stream| stream.poll_clock(quiet_since_ns));
+            for stream in self.streams() {
+                stream.poll_clock(quiet_since_ns);
+            }
             self.polled_cpu_ns = procfs::process_cpu_ns(self.pid);
         }
     }
 
     pub fn write_polled(&mut self, time_ns: u64, writer: &mut Writer<impl Write>) {
         if let Some(total_ns) = self.polled_cpu_ns.take() {
-            self.streams().for_each(|stream| stream.write_polled(time_ns, writer));
+            for stream in self.streams() {
+                stream.write_polled(time_ns, writer);
+            }
             let thread = &mut self.main_thread();
             self.shared
                 .borrow_mut()
@@ -227,6 +231,13 @@ impl Process {
         if header.gave_up.load(Relaxed) != 0 {
             missing(format!(
                 "the later calls of process {pid} are missing: the recorder did not answer in time"
+            ));
+        }
+        let failure: Vec<u8> = header.failure().collect();
+        if !failure.is_empty() {
+            let failure = String::from_utf8_lossy(&failure);
+            missing(format!(
+                "the later calls of process {pid} are missing: the probe failed and turned itself off ({failure})"
             ));
         }
         if self.garbled {

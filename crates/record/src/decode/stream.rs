@@ -1,9 +1,13 @@
 //! Reads one thread's records out of its chunks and writes them to the capture.
 //!
+//! A call is two records, its entry and its return. Nearly always both have arrived by the time that
+//! the entry is read, and the call is written at once. Otherwise it stays open until its return comes,
+//! or until a later call or the thread's end shows that none will.
+//!
 //! The program can write anywhere in the pool, so nothing read here is trusted.
 
 use crate::decode::Picture;
-use crate::decode::compute::Compute;
+use crate::decode::compute::{Compute, Out};
 use crate::decode::declared::Declared;
 use crate::decode::pipeline::{Pipelines, Stack, Steps};
 use crate::decode::scheduling::Scheduling;
@@ -11,13 +15,13 @@ use crate::decode::tracepoints::Tracepoints;
 use crate::procfs;
 use crate::symbols::Symbols;
 use crate::timebase::Timebase;
-use framelight_capture::{
-    Context, EventKind, Fact, OpenCall, Remark, Row, ThreadId, ThreadWriter, Topic, Writer,
-};
+use framelight_capture::{Context, EventKind, Fact, OpenCall, Remark, Row, ThreadId, ThreadWriter, Writer};
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::pipeline::Note;
 use framelight_wire::pool::{Chunk, Pool};
-use framelight_wire::record::{Directness, Header, Usage, tag};
+use framelight_wire::record::{self as wire, Directness, FIRST_SPECIAL_TAG, Header, Record, Tag};
+use framelight_wire::remark::{Observation, RemarkRecord};
+use framelight_wire::tracepoint::Point;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ffi::OsStr;
@@ -48,9 +52,9 @@ pub struct Stream {
     pub next_sequence: u32,
     seen: usize,
     unread: &'static [u8],
-    /// The tag of a record that is arriving in pieces, and those so far.
-    piece_tag: Option<u16>,
-    pieces: Vec<u8>,
+    /// The tag of a record that is arriving in fragments, and those so far.
+    fragment_tag: Option<u16>,
+    fragments: Vec<u8>,
     /// The rows so far of a picture.
     picture: Vec<u8>,
     thread: ThreadWriter,
@@ -78,8 +82,8 @@ impl Stream {
             next_sequence: 0,
             seen: 0,
             unread: &[],
-            piece_tag: None,
-            pieces: Vec::new(),
+            fragment_tag: None,
+            fragments: Vec::new(),
             picture: Vec::new(),
             thread: ThreadWriter::new(id),
             open: None,
@@ -121,7 +125,7 @@ impl Stream {
                     return Some(header.ticks);
                 }
                 self.unread = rest;
-                self.add_piece(header.tag, body);
+                self.add_fragment(header.tag, body);
                 continue;
             }
             self.garbled |= !std::mem::take(&mut self.unread).is_empty();
@@ -142,12 +146,12 @@ impl Stream {
         }
     }
 
-    fn add_piece(&mut self, tag: u16, body: &[u8]) {
-        if self.piece_tag.replace(tag) != Some(tag) {
-            self.pieces.clear();
+    fn add_fragment(&mut self, tag: u16, body: &[u8]) {
+        if self.fragment_tag.replace(tag) != Some(tag) {
+            self.fragments.clear();
         }
-        let room = MAX_BODY_BYTES.saturating_sub(self.pieces.len());
-        self.pieces.extend_from_slice(&body[..body.len().min(room)]);
+        let room = MAX_BODY_BYTES.saturating_sub(self.fragments.len());
+        self.fragments.extend_from_slice(&body[..body.len().min(room)]);
     }
 
     /// Writes the record that `peek` found.
@@ -155,26 +159,27 @@ impl Stream {
     pub fn step(&mut self, timebase: &Timebase, writer: &mut Writer<impl Write>) {
         let Some((header, body, rest)) = Header::split(self.unread) else { return };
         self.unread = rest;
-        if self.piece_tag.is_none() {
+        if self.fragment_tag.is_none() {
             return self.write(header, body, timebase, writer);
         }
-        self.add_piece(header.tag, body);
-        self.write_pieces(header, timebase, writer);
+        self.add_fragment(header.tag, body);
+        self.write_fragments(header, timebase, writer);
     }
 
     #[inline(never)]
-    fn write_pieces(&mut self, header: Header, timebase: &Timebase, writer: &mut Writer<impl Write>) {
-        self.piece_tag = None;
-        let pieces = std::mem::take(&mut self.pieces);
-        self.write(header, &pieces, timebase, writer);
-        self.pieces = pieces;
+    fn write_fragments(&mut self, header: Header, timebase: &Timebase, writer: &mut Writer<impl Write>) {
+        self.fragment_tag = None;
+        let fragments = std::mem::take(&mut self.fragments);
+        self.write(header, &fragments, timebase, writer);
+        self.fragments = fragments;
     }
 
     #[inline(always)]
     fn write(&mut self, header: Header, body: &[u8], timebase: &Timebase, writer: &mut Writer<impl Write>) {
         let time_ns = timebase.to_ns(header.ticks);
-        if header.tag >= tag::FIRST_SPECIAL {
-            return self.write_special(header.tag, time_ns, timebase, body, writer);
+        if header.tag >= FIRST_SPECIAL_TAG {
+            self.garbled |= self.write_special(header.tag, time_ns, timebase, body, writer).is_none();
+            return;
         }
         let Some(function) =
             writer.function(header.tag).or_else(|| self.shared.borrow().declared.id(header.tag))
@@ -187,8 +192,8 @@ impl Stream {
             self.close(None, writer);
         }
         match Header::split(self.unread) {
-            Some((Header { tag: tag::LEAVE, more: false, ticks, .. }, outputs, rest))
-                if self.boundary.is_none() =>
+            Some((Header { tag, more: false, ticks, .. }, outputs, rest))
+                if tag == Tag::Leave as u16 && self.boundary.is_none() =>
             {
                 self.unread = rest;
                 writer.call(
@@ -214,6 +219,7 @@ impl Stream {
         }
     }
 
+    /// Writes a record that is not the entry into a call. `None` if it makes no sense.
     #[inline(never)]
     fn write_special(
         &mut self,
@@ -222,103 +228,112 @@ impl Stream {
         timebase: &Timebase,
         body: &[u8],
         writer: &mut Writer<impl Write>,
-    ) {
+    ) -> Option<()> {
         let ThreadId { pid, tid } = self.thread.id();
-        let origin_ns = timebase.origin_ns;
-        let text = || String::from_utf8_lossy(body).into_owned();
-        let word = |place: usize| body.as_chunks().0.get(place).copied().map_or(0, u64::from_le_bytes);
         if std::mem::take(&mut self.starts_image) {
             writer.event(&mut self.thread, EventKind::NewImage);
         }
-        match tag {
-            tag::LEAVE => self.close(Some((time_ns, body)), writer),
-            tag::PIPELINE => {
-                let steps = &mut Steps { thread: &mut self.thread, writer, time_ns };
-                match Note::parse(body) {
-                    Some((note, text)) => {
-                        self.stack.add(note, text, &mut self.shared.borrow_mut().pipelines, steps)
-                    }
-                    None => self.garbled = true,
+        match Tag::from_repr(tag)? {
+            Tag::Leave => self.close(Some((time_ns, body)), writer),
+            Tag::Present => {
+                let (wire::Present { surface }, _) = Record::parse(body)?;
+                self.boundary = Some(EventKind::Present { surface });
+            }
+            Tag::Repaint => {
+                let (wire::Repaint { surface }, _) = Record::parse(body)?;
+                self.boundary = Some(EventKind::Repaint { surface });
+            }
+            Tag::Submit => {
+                let (wire::Submit { queue, draws }, _) = Record::parse(body)?;
+                self.boundary = Some(EventKind::Submit { queue, draws: draws.min(u32::MAX.into()) });
+            }
+            Tag::FrameMark => self.boundary = Some(EventKind::FrameMark),
+            Tag::AddedCall => {
+                let (wire::AddedCall { function }, inputs) = Record::parse(body)?;
+                let function = writer.function(function)?;
+                writer.add_call(&mut self.thread, function, inputs);
+            }
+            Tag::Piece => {
+                let (wire::Piece { hash }, bytes) = Record::parse(body)?;
+                writer.piece(hash, bytes);
+            }
+            Tag::RemarkRecord => self.write_remark(body, writer)?,
+            Tag::PictureRows => {
+                let (place, rows) = Record::parse(body)?;
+                let frame = writer.progress(pid).presents();
+                if let Some(picture) = Picture::gather(&mut self.picture, place, rows, frame, time_ns) {
+                    self.shared.borrow_mut().pictures.push(picture);
                 }
             }
-            tag::ADDED => {
-                let call = body.split_first_chunk().and_then(|(number, inputs)| {
-                    Some((writer.function(u16::from_le_bytes(*number))?, inputs))
-                });
-                call.map(|(function, inputs)| writer.add_call(&mut self.thread, function, inputs))
-                    .unwrap_or_else(|| self.garbled = true)
-            }
-            tag::PIECE => match body.split_first_chunk() {
-                Some((hash, bytes)) => writer.piece(*hash, bytes),
-                None => self.garbled = true,
-            },
-            tag::REMARK => match Topic::ALL.get(word(0) as usize).zip(body.get(32..)) {
-                Some((Topic::Caller, path)) => {
-                    let text =
-                        self.shared.borrow_mut().symbols.caller(OsStr::from_bytes(path).as_ref(), word(1));
-                    writer.event(
-                        &mut self.thread,
-                        EventKind::Remark(Remark { topic: Topic::Caller, numbers: [0; 3], text }.into()),
-                    );
-                }
-                Some((&topic, text)) => {
-                    let remark = Remark {
-                        topic,
-                        numbers: [1, 2, 3].map(word),
-                        text: String::from_utf8_lossy(text).into(),
-                    };
-                    writer.event(&mut self.thread, EventKind::Remark(remark.into()));
-                }
-                None => self.garbled = true,
-            },
-            tag::PICTURE => {
-                let whole =
-                    Picture::gather(&mut self.picture, body, writer.progress(pid).presents(), time_ns);
-                self.shared.borrow_mut().pictures.extend(whole);
-            }
-            tag::COMPUTE => {
-                self.garbled |= self
-                    .shared
-                    .borrow_mut()
-                    .compute
-                    .add(&mut self.thread, [time_ns, origin_ns], body, writer)
-                    .is_none()
-            }
-            tag::REPAINT => self.boundary = Some(EventKind::Repaint { surface: word(0) }),
-            tag::PRESENT => self.boundary = Some(EventKind::Present { surface: word(0) }),
-            tag::SUBMIT => {
-                self.boundary =
-                    Some(EventKind::Submit { queue: word(0), draws: word(1).min(u32::MAX.into()) })
-            }
-            tag::USAGE => {
-                let totals = Usage::parse(body).unwrap_or_default();
-                let mut usage = self.scheduling.interval(
-                    time_ns,
-                    totals,
-                    || procfs::run_delay_ns(pid, tid),
-                    || monotonic_ns() - origin_ns,
-                );
-                let earlier_ticks = std::mem::replace(&mut self.probe_ticks, totals.probe_ticks);
-                usage.probe_ns =
-                    timebase.length_ns(totals.probe_ticks.saturating_sub(earlier_ticks)).min(time_ns);
-                writer.event(&mut self.thread, EventKind::Usage(usage));
-            }
-            tag::THREAD_NAME => writer.fact(Fact::Thread { pid, tid, name: text() }),
-            tag::THREAD_END => self.end(true, time_ns, writer),
-            tag::CONTEXT => {
-                parse_context(pid, body).into_iter().for_each(|context| writer.fact(Fact::Context(context)))
-            }
-            tag::TRACEPOINT => {
-                self.shared.borrow_mut().tracepoints.add(&mut self.thread, time_ns, body, writer)
-            }
-            tag::MISSING => writer.fact(Fact::Missing {
-                message: format!("some calls of thread {tid} are missing: {}", text()),
+            Tag::Usage => self.write_usage(Record::parse(body)?.0, time_ns, timebase, writer),
+            Tag::ThreadName => writer.fact(Fact::Thread { pid, tid, name: text(body) }),
+            Tag::ThreadEnd => self.end(true, time_ns, writer),
+            Tag::Context => writer.fact(Fact::Context(parse_context(pid, body)?)),
+            Tag::Missing => writer.fact(Fact::Missing {
+                message: format!("some calls of thread {tid} are missing: {}", text(body)),
             }),
-            tag::DECLARE => self.shared.borrow_mut().declared.add(body, writer),
-            tag::FRAME_MARK => self.boundary = Some(EventKind::FrameMark),
-            tag::UNRECORDED => writer.fact(Fact::Unrecorded { function: text() }),
-            _ => self.garbled = true,
+            Tag::Unrecorded => writer.fact(Fact::Unrecorded { function: text(body) }),
+            Tag::Declare => {
+                let (wire::Declare { tag }, description) = Record::parse(body)?;
+                self.shared.borrow_mut().declared.add(tag, description, writer);
+            }
+            Tag::PointRecord => {
+                let (point, text) = Point::parse(body)?;
+                self.shared.borrow_mut().tracepoints.add(&mut self.thread, time_ns, point, text, writer);
+            }
+            Tag::NoteRecord => {
+                let (note, text) = Note::parse(body)?;
+                let steps = &mut Steps { thread: &mut self.thread, writer, time_ns };
+                self.stack.add(note, text, &mut self.shared.borrow_mut().pipelines, steps);
+            }
+            tag @ (Tag::PushLabel
+            | Tag::PopLabel
+            | Tag::StartLabel
+            | Tag::EndLabel
+            | Tag::Launch
+            | Tag::Completion
+            | Tag::KernelCounters
+            | Tag::KernelCounts
+            | Tag::Refusal
+            | Tag::Stall) => {
+                let out = &mut Out { thread: &mut self.thread, writer, time_ns };
+                self.shared.borrow_mut().compute.add(tag, body, timebase.origin_ns, out)?;
+            }
         }
+        Some(())
+    }
+
+    fn write_remark(&mut self, body: &[u8], writer: &mut Writer<impl Write>) -> Option<()> {
+        let (RemarkRecord { topic, numbers }, bytes) = Record::parse(body)?;
+        let remark = match Observation::new(topic, numbers) {
+            Observation::Caller { address } => {
+                let text =
+                    self.shared.borrow_mut().symbols.caller(OsStr::from_bytes(bytes).as_ref(), address);
+                Remark::new(Observation::Caller { address: 0 }, text)
+            }
+            _ => Remark { topic, numbers, text: text(bytes) },
+        };
+        writer.event(&mut self.thread, EventKind::Remark(remark.into()));
+        Some(())
+    }
+
+    fn write_usage(
+        &mut self,
+        totals: wire::Usage,
+        time_ns: u64,
+        timebase: &Timebase,
+        writer: &mut Writer<impl Write>,
+    ) {
+        let ThreadId { pid, tid } = self.thread.id();
+        let mut usage = self.scheduling.interval(
+            time_ns,
+            totals,
+            || procfs::run_delay_ns(pid, tid),
+            || monotonic_ns() - timebase.origin_ns,
+        );
+        let earlier_ticks = std::mem::replace(&mut self.probe_ticks, totals.probe_ticks);
+        usage.probe_ns = timebase.length_ns(totals.probe_ticks.saturating_sub(earlier_ticks)).min(time_ns);
+        writer.event(&mut self.thread, EventKind::Usage(usage));
     }
 
     /// Reads the clock of a thread of a pipeline that has noted nothing since `quiet_since_ns`. A
@@ -340,8 +355,8 @@ impl Stream {
 
     /// The process has died or run another program, perhaps in the middle of a record.
     pub fn abandon(&mut self, died: bool, timebase: &Timebase, writer: &mut Writer<impl Write>) {
-        if let Some(tag) = self.piece_tag.filter(|&tag| tag < tag::FIRST_SPECIAL) {
-            self.write_pieces(
+        if let Some(tag) = self.fragment_tag.filter(|&tag| tag < FIRST_SPECIAL_TAG) {
+            self.write_fragments(
                 Header { tag, body_bytes: 0, more: false, ticks: timebase.watermark() },
                 timebase,
                 writer,
@@ -361,17 +376,24 @@ impl Stream {
     }
 }
 
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
 fn parse_context(pid: u32, body: &[u8]) -> Option<Context> {
-    let (handle, rest) = body.split_first_chunk()?;
-    let (&directness, rest) = rest.split_first()?;
-    let mut texts = rest.split(|&byte| byte == 0).map(|text| String::from_utf8_lossy(text).into_owned());
+    let (wire::Context { handle, directness }, texts) = Record::parse(body)?;
+    let mut texts = texts.split(|&byte| byte == 0).map(text);
     Some(Context {
         pid,
-        handle: u64::from_le_bytes(*handle),
+        handle,
         api: texts.next()?.into(),
         vendor: texts.next()?,
         renderer: texts.next()?,
         version: texts.next()?,
-        direct: (directness != Directness::Unknown as u8).then_some(directness == Directness::Direct as u8),
+        direct: match directness {
+            Directness::Unknown => None,
+            Directness::Direct => Some(true),
+            Directness::Indirect => Some(false),
+        },
     })
 }

@@ -1,5 +1,13 @@
 //! Pairs the marks of a process's command streams into ranges, and joins the GPU's timestamps to
-//! them when those arrive. A timestamp that cannot be true never becomes a number.
+//! them when those arrive.
+//!
+//! The probe sends three things for each context or queue: the beginnings and ends of ranges, a mark
+//! for each timestamp that it gives the GPU to write, and, frames later, the timestamps' values in the
+//! same order. A range keeps the first stamp after its beginning and the last before its end. It waits
+//! in a queue until both have values, so that ranges are written in the order in which they ended.
+//!
+//! Drivers do give wrong timestamps. One that lies before it was asked for, or after it was read, makes
+//! the range's GPU time unavailable, and never becomes a number.
 
 use crate::decode::declared;
 use framelight_capture::{EventKind, Fact, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer};
@@ -51,19 +59,22 @@ struct Waiting {
 }
 
 /// The batches of a frame: those whose stamps are still to come, and the sum of the others.
-struct Batches(VecDeque<Stamps>, Reading);
+struct Batches {
+    awaited: VecDeque<Stamps>,
+    busy_ns: Reading,
+}
 
 impl Default for Batches {
     fn default() -> Self {
-        Self(VecDeque::new(), Ok(0))
+        Self { awaited: VecDeque::new(), busy_ns: Ok(0) }
     }
 }
 
 impl Batches {
     fn sum_those_ready(&mut self) {
-        while let Some(time) = self.0.front().and_then(between) {
-            self.1 = self.1.and_then(|sum| Ok(sum + time?.1));
-            self.0.pop_front();
+        while let Some(time) = self.awaited.front().and_then(between) {
+            self.busy_ns = self.busy_ns.and_then(|sum| Ok(sum + time?.1));
+            self.awaited.pop_front();
         }
     }
 }
@@ -98,7 +109,11 @@ impl Stream {
             Some(parent) => (format!("{}/{name}", parent.range.path), parent.range.depth + 1),
             None => (name.into_owned(), 0),
         };
-        self.ledger.iter_mut().filter(|_| scope != Scope::Batch).for_each(|ledger| ledger.begin(range.id));
+        if let Some(ledger) = &mut self.ledger
+            && scope != Scope::Batch
+        {
+            ledger.begin(range.id);
+        }
         self.open.push(Open { scope, range, first_stamp: None });
     }
 
@@ -111,10 +126,14 @@ impl Stream {
         let Open { mut range, first_stamp, .. } = self.open.remove(place);
         let stamps = first_stamp.zip(self.last_stamp.clone());
         if scope == Scope::Batch {
-            self.batches.0.extend(stamps);
+            if let Some(stamps) = stamps {
+                self.batches.awaited.push_back(stamps);
+            }
             return self.batches.sum_those_ready();
         }
-        self.ledger.iter_mut().for_each(|ledger| ledger.end(range.id));
+        if let Some(ledger) = &mut self.ledger {
+            ledger.end(range.id);
+        }
         range.duration_ns = Some(time_ns.saturating_sub(range.start_ns));
         range.draws = self.draws.saturating_sub(range.draws).min(u32::MAX.into());
         let batches =
@@ -136,9 +155,13 @@ impl Stream {
             is_spoilt: false.into(),
             reading,
         });
-        self.outstanding.extend(was_written.then(|| stamp.clone()));
-        for open in self.open.iter_mut().filter(|_| is_before_work) {
-            open.first_stamp.get_or_insert_with(|| stamp.clone());
+        if was_written {
+            self.outstanding.push_back(stamp.clone());
+        }
+        if is_before_work {
+            for open in &mut self.open {
+                open.first_stamp.get_or_insert_with(|| stamp.clone());
+            }
         }
         self.last_stamp = Some(stamp);
     }
@@ -164,13 +187,17 @@ impl Stream {
     }
 
     fn give_up(&mut self, reason: Unavailable) {
-        self.outstanding.drain(..).for_each(|stamp| stamp.reading.set(Some(Err(reason))));
+        for stamp in self.outstanding.drain(..) {
+            stamp.reading.set(Some(Err(reason)));
+        }
     }
 
     /// A frame that was never presented is no frame, but a label that was never closed is a range.
     fn close(&mut self) {
         self.give_up(Unavailable::Unfinished);
-        self.ledger.iter_mut().for_each(Ledger::close);
+        if let Some(ledger) = &mut self.ledger {
+            ledger.close();
+        }
         for Open { mut range, .. } in
             self.open.drain(..).filter(|open| !matches!(open.scope, Scope::Frame | Scope::Batch))
         {
@@ -188,8 +215,11 @@ impl Stream {
             let time = between(stamps).or(is_overdue.then_some(Err(Unavailable::Unfinished)))?;
             batches.sum_those_ready();
             range.gpu = time.and_then(|(start_ns, duration_ns)| {
-                let busy_ns =
-                    if range.kind == RangeKind::Frame { batches.1?.min(duration_ns) } else { duration_ns };
+                let busy_ns = if range.kind == RangeKind::Frame {
+                    batches.busy_ns?.min(duration_ns)
+                } else {
+                    duration_ns
+                };
                 Ok(GpuTime { start_ns, duration_ns, busy_ns })
             });
         }
@@ -201,12 +231,25 @@ impl Stream {
             writer.event(thread, EventKind::Range(range.into()));
         }
         if let Some(ledger) = &mut self.ledger {
-            ledger.take_settled().into_iter().for_each(|settled| {
+            for settled in ledger.take_settled() {
                 writer.event(
                     thread,
                     EventKind::Counts(framelight_vocabulary::counts_of(&ledger.counters, settled).into()),
-                )
-            });
+                );
+            }
+        }
+    }
+
+    /// Takes a mark about counters, which mean something only in a pass of a profile.
+    fn count(&mut self, mark: Mark, value: u64, text: &[u8]) {
+        let Some(ledger) = &mut self.ledger else { return };
+        match mark {
+            Mark::BeginSegment => ledger.begin_segment(),
+            Mark::EndSegment => ledger.end_segment(),
+            Mark::NoSegment => ledger.spoil(Gap::from_number(value)),
+            Mark::Dispatch => ledger.add_dispatch(),
+            Mark::Counts => ledger.settle(&framelight_gpu_queries::from_bytes(text)),
+            _ => {}
         }
     }
 }
@@ -219,10 +262,11 @@ impl Tracepoints {
         &mut self,
         thread: &mut ThreadWriter,
         time_ns: u64,
-        body: &[u8],
+        point: Point,
+        text: &[u8],
         writer: &mut Writer<impl Write>,
     ) {
-        let Some((Point { mark, stream: queue, value }, text)) = Point::parse(body) else { return };
+        let Point { mark, stream: queue, value } = point;
         let stream = self.0.entry(queue).or_default();
         let id = thread.id();
         if matches!(mark, Mark::Begin(_) | Mark::End(_) | Mark::Close) {
@@ -272,13 +316,17 @@ impl Tracepoints {
                 stream.stamp(mark == Mark::StampBeforeWork, value, time_ns)
             }
             Mark::Result => stream.result(value, time_ns),
-            Mark::NoResult => stream
-                .outstanding
-                .pop_front()
-                .into_iter()
-                .for_each(|stamp| stamp.reading.set(Some(Err(Unavailable::TooMany)))),
+            Mark::NoResult => {
+                if let Some(stamp) = stream.outstanding.pop_front() {
+                    stamp.reading.set(Some(Err(Unavailable::TooMany)));
+                }
+            }
             Mark::Calibration => stream.calibration = Some((time_ns, value)),
-            Mark::Disjoint => stream.outstanding.iter().for_each(|stamp| stamp.is_spoilt.set(true)),
+            Mark::Disjoint => {
+                for stamp in &stream.outstanding {
+                    stamp.is_spoilt.set(true);
+                }
+            }
             Mark::NoTimers => {
                 stream.has_no_timers = true;
                 stream.give_up(Unavailable::NoTimers);
@@ -292,16 +340,9 @@ impl Tracepoints {
             Mark::NoCounters => {
                 writer.fact(Fact::NoCounters { reason: String::from_utf8_lossy(text).into() })
             }
-            Mark::BeginSegment => stream.ledger.iter_mut().for_each(Ledger::begin_segment),
-            Mark::EndSegment => stream.ledger.iter_mut().for_each(Ledger::end_segment),
-            Mark::NoSegment => {
-                stream.ledger.iter_mut().for_each(|ledger| ledger.spoil(Gap::from_number(value)))
+            Mark::BeginSegment | Mark::EndSegment | Mark::NoSegment | Mark::Dispatch | Mark::Counts => {
+                stream.count(mark, value, text)
             }
-            Mark::Dispatch => stream.ledger.iter_mut().for_each(Ledger::add_dispatch),
-            Mark::Counts => stream
-                .ledger
-                .iter_mut()
-                .for_each(|ledger| ledger.settle(&framelight_gpu_queries::from_bytes(text))),
         }
         stream.write_settled(thread, writer);
         if mark == Mark::Close {

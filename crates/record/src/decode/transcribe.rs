@@ -13,8 +13,8 @@ const MOST_CHUNKS: usize = 8;
 
 pub fn transcribe(records: &[u8], vocabulary: Box<dyn Vocabulary>, out: impl Write) -> io::Result<()> {
     let memory = memfd_create("pool", MemfdFlags::ALLOW_SEALING)?;
-    ftruncate(&memory, Pool::bytes_for(MOST_CHUNKS) as u64)
-        .and_then(|()| fcntl_add_seals(&memory, SealFlags::SHRINK))?;
+    ftruncate(&memory, Pool::bytes_for(MOST_CHUNKS) as u64)?;
+    fcntl_add_seals(&memory, SealFlags::SHRINK)?;
     let mut process = Process::attach(std::process::id(), &memory)?;
     let mut writer = Writer::new(out, vocabulary)?;
     for (sequence, bytes) in (0..).zip(records.chunks(CHUNK_CAPACITY)) {

@@ -2,6 +2,7 @@
 //! words and refuses those that make no sense.
 
 use super::board::{StackSlot, Stamp};
+use strum::{FromRepr, VariantNames};
 
 pub(super) const RECORD_WORDS: usize = 15;
 
@@ -26,7 +27,8 @@ impl ThreadKey {
 }
 
 /// The numbers are part of the capture's format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRepr, VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub enum WaitKind {
     Mutex = 0,
     Rwlock = 1,
@@ -48,26 +50,11 @@ pub enum WaitKind {
 }
 
 impl WaitKind {
-    /// Each with its name, in order of their numbers.
-    pub const NAMED: [(Self, &str); 14] = [
-        (Self::Mutex, "mutex"),
-        (Self::Rwlock, "rwlock"),
-        (Self::Condition, "condition"),
-        (Self::Semaphore, "semaphore"),
-        (Self::Barrier, "barrier"),
-        (Self::Join, "join"),
-        (Self::Futex, "futex"),
-        (Self::Sleep, "sleep"),
-        (Self::Poll, "poll"),
-        (Self::Read, "read"),
-        (Self::Write, "write"),
-        (Self::Child, "child"),
-        (Self::Start, "start"),
-        (Self::Kernel, "kernel"),
-    ];
+    /// In the order of their numbers.
+    pub const NAMES: &[&str] = Self::VARIANTS;
 
     pub fn from_number(number: u64) -> Option<Self> {
-        Self::NAMED.into_iter().map(|(kind, _)| kind).find(|&kind| kind as u64 == number)
+        Self::from_repr(number as usize)
     }
 
     pub fn is_lock(self) -> bool {
@@ -75,7 +62,7 @@ impl WaitKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
 pub enum Outcome {
     /// What it waited for happened.
     Done = 0,
@@ -84,7 +71,7 @@ pub enum Outcome {
     Failed = 2,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromRepr)]
 pub enum FileKind {
     /// A sandbox forbids asking.
     #[default]
@@ -190,15 +177,11 @@ impl Object {
     }
 
     fn from_words(words: [u64; 4]) -> Option<Self> {
-        use FileKind::{Anonymous, Other, Pipe, Socket, Unknown};
         Some(match words {
             [0, ..] => Self::None,
             [1, address, is_shared, _] => Self::Memory { address, is_shared: is_shared != 0 },
-            [2, fd, number, inode] => {
-                let kind = [Unknown, Pipe, Socket, Anonymous, Other]
-                    .into_iter()
-                    .find(|&kind| kind as u64 == number)?;
-                Self::Descriptor { fd: fd as i32, kind, inode }
+            [2, fd, kind, inode] => {
+                Self::Descriptor { fd: fd as i32, kind: FileKind::from_repr(kind as usize)?, inode }
             }
             [3, fd, data, _] => Self::Epoll { fd: fd as i32, data },
             [4, tid, ..] => Self::Thread { tid: tid as u32 },
@@ -222,11 +205,11 @@ impl Wait {
 
     fn from_words(words: [u64; 11]) -> Option<Self> {
         let [start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack] = words;
-        let outcomes = [Outcome::Done, Outcome::TimedOut, Outcome::Failed];
+
         Some(Self {
             start_ticks,
             kind: WaitKind::from_number(kind)?,
-            outcome: outcomes.into_iter().find(|&known| known as u64 == outcome)?,
+            outcome: Outcome::from_repr(outcome as usize)?,
             in_call: in_call != 0,
             object: Object::from_words([a, b, c, d])?,
             stamp: (waker != 0).then_some(Stamp { waker: ThreadKey::from_word(waker), ticks: wake_ticks }),
@@ -307,8 +290,13 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     #[test]
-    fn kinds_are_listed_in_the_order_of_their_numbers() {
-        assert!(WaitKind::NAMED.iter().enumerate().all(|(place, &(kind, _))| kind as usize == place));
+    fn kinds_keep_their_released_numbers_and_names() {
+        let released =
+            "mutex rwlock condition semaphore barrier join futex sleep poll read write child start kernel";
+        assert_eq!(WaitKind::NAMES.join(" "), released);
+        for (number, name) in (0..).zip(WaitKind::NAMES) {
+            assert_eq!(format!("{:?}", WaitKind::from_number(number).unwrap()).to_lowercase(), *name);
+        }
     }
 
     proptest! {

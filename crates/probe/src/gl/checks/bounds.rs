@@ -1,9 +1,10 @@
 //! Draws that read past the end of a buffer, or of the program's memory.
 
 use super::programs::Inputs;
-use crate::core::memory::Span;
+use crate::core::call::Call;
+use crate::core::memory::Memory;
 use crate::gl::tracker::vertices::{self, Array, Draw, FIRST_GENERIC};
-use crate::gl::tracker::{Call, ContextState, StateQueries};
+use crate::gl::tracker::{ContextState, StateQueries};
 use alloc::format;
 use alloc::string::String;
 use framelight_api::gl;
@@ -22,9 +23,10 @@ fn buffer_bytes(gl: &StateQueries, buffer: u32) -> Option<u64> {
 }
 
 /// Says so if those bytes of a buffer or, with none, of memory are not all there.
-fn missing(gl: &StateQueries, buffer: u32, start: u64, bytes: u64) -> Option<String> {
+fn missing(gl: &StateQueries, memory: Memory, buffer: u32, start: u64, bytes: u64) -> Option<String> {
     if buffer == 0 {
-        return Span::whole(start, bytes)
+        return memory
+            .whole(start, bytes)
             .is_none()
             .then(|| format!("{bytes} bytes at {start:#x}, which are not all readable"));
     }
@@ -60,15 +62,17 @@ pub fn overrun(state: &ContextState, call: Call, inputs: &Inputs) -> Option<Stri
     if let Some(size) = index_bytes {
         let buffer = gl.vertex_buffer(gl::ELEMENT_ARRAY_BUFFER_BINDING);
         if let Some(missing) =
-            draws.iter().find_map(|draw| missing(gl, buffer, draw.first, draw.count * size))
+            draws.iter().find_map(|draw| missing(gl, call.memory, buffer, draw.first, draw.count * size))
         {
             return Some(format!("its indices need {missing}"));
         }
     }
     let arrays = vertices::enabled(state, inputs.arrays);
     let promised = call.get("end");
-    let reach =
-        (!arrays.is_empty() || promised.is_some()).then(|| vertices::reach(state, &draws, index_bytes))??;
+    if arrays.is_empty() && promised.is_none() {
+        return None;
+    }
+    let reach = vertices::reach(state, call.memory, &draws, index_bytes)?;
     if let (Some(end), [Draw { base_vertex, .. }]) = (promised, &draws[..])
         && let highest = reach as i64 - 1 - base_vertex
         && highest > end as i64
@@ -77,7 +81,7 @@ pub fn overrun(state: &ContextState, call: Call, inputs: &Inputs) -> Option<Stri
     }
     arrays.into_iter().map(|array| placed(gl, array)).find_map(|array| {
         let elements = array.elements(&draws, reach);
-        let missing = missing(gl, array.buffer, array.address, array.bytes(elements)?)?;
+        let missing = missing(gl, call.memory, array.buffer, array.address, array.bytes(elements)?)?;
         Some(match array.slot.checked_sub(FIRST_GENERIC) {
             Some(index) => format!("{elements} elements of attribute {index} need {missing}"),
             None => format!("{elements} elements of the array from {} need {missing}", array.function),

@@ -1,16 +1,18 @@
 //! The driver's debug output. The probe takes it over, and the program still has its own: its switches
 //! and its callback are kept here, and it is passed what it would have heard.
 
+use crate::core::call::Call;
+use crate::core::guard;
 use crate::core::marks::remark;
-use crate::core::memory::{self, Span};
+use crate::core::memory::{self, Memory};
 use crate::core::sys::KeepErrno;
 use crate::core::thread::with_thread;
-use crate::gl::tracker::{Call, StateQueries};
+use crate::gl::tracker::StateQueries;
 use alloc::boxed::Box;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use framelight_api::{Api, Kind, Scalar, gl};
-use framelight_wire::remark::{LONGEST_TEXT, Topic};
+use framelight_wire::remark::{LONGEST_TEXT, Observation};
 
 type Callback = unsafe extern "C" fn(u32, u32, u32, u32, i32, u64, u64);
 type Install = unsafe extern "C" fn(Option<Callback>, u64);
@@ -47,17 +49,22 @@ unsafe extern "C" fn hear(
 ) {
     // SAFETY: it is the pointer that was installed with this function.
     let listener = unsafe { &*(listener as *const Listener) };
-    if listener.is_muted.load(Relaxed) {
+    // After a failure nothing would unmute it, and the program must still hear its messages.
+    if listener.is_muted.load(Relaxed) && !guard::has_failed() {
         return;
     }
     let is_the_drivers = ![gl::DEBUG_SOURCE_APPLICATION, gl::DEBUG_SOURCE_THIRD_PARTY].contains(&source);
-    if let Some(words) = Span::string(text, LONGEST_TEXT).filter(|_| is_the_drivers) {
+    // SAFETY: the driver has just passed the message.
+    if is_the_drivers && let Some(words) = unsafe { Memory::cached() }.string(text, LONGEST_TEXT) {
+        let _errno = KeepErrno::new();
         // SAFETY: the message lasts through this call.
-        let (words, _errno) = (unsafe { words.as_slice() }, KeepErrno::new());
-        let code = ERRORS.iter().find(|(start, _)| kind == gl::DEBUG_TYPE_ERROR && words.starts_with(start));
-        code.inspect(|(_, code)| listener.error.store(*code, Relaxed));
-        let numbers = [u64::from(kind) << 32 | u64::from(source), severity.into(), id.into()];
-        with_thread(|thread, _| remark(thread, Topic::Message, numbers, words));
+        let words = unsafe { words.as_slice() };
+        if kind == gl::DEBUG_TYPE_ERROR
+            && let Some(&(_, code)) = ERRORS.iter().find(|(start, _)| words.starts_with(start))
+        {
+            listener.error.store(code, Relaxed);
+        }
+        with_thread(|thread| remark(thread, Observation::Message { source, kind, severity, id }, words));
     }
     if let (callback @ 1.., true) = (listener.callback.load(Relaxed), listener.is_enabled.load(Relaxed)) {
         // SAFETY: the program gave it as a callback, with that pointer of its own.
@@ -82,23 +89,22 @@ impl Listener {
         } else {
             c"glDebugMessageCallback"
         };
-        // SAFETY: that is its type.
-        let install = (gl.has(43, 32) || gl.driver.has_extension("GL_KHR_debug"))
-            .then(|| unsafe { gl.driver.function(name) })??;
-        let (error, is_synchronous, callback, user) = Default::default();
-        let is_muted = true.into();
-        let is_enabled = gl.is_enabled(gl::DEBUG_OUTPUT).into();
+        if !gl.has(43, 32) && !gl.driver.has_extension("GL_KHR_debug") {
+            return None;
+        }
         let listener = Box::leak(Box::new(Self {
-            install,
-            is_muted,
-            error,
-            is_enabled,
-            is_synchronous,
-            callback,
-            user,
+            // SAFETY: that is its type.
+            install: unsafe { gl.driver.function(name) }?,
+            is_muted: AtomicBool::new(true),
+            error: AtomicU32::new(0),
+            is_enabled: AtomicBool::new(gl.is_enabled(gl::DEBUG_OUTPUT)),
+            is_synchronous: AtomicBool::new(false),
+            callback: AtomicU64::new(0),
+            user: AtomicU64::new(0),
         }));
         listener.listen(true);
-        [gl::DEBUG_OUTPUT, gl::DEBUG_OUTPUT_SYNCHRONOUS].into_iter().for_each(|switch| gl.glEnable(switch));
+        gl.glEnable(gl::DEBUG_OUTPUT);
+        gl.glEnable(gl::DEBUG_OUTPUT_SYNCHRONOUS);
         Some(listener)
     }
 

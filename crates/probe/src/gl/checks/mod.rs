@@ -1,5 +1,10 @@
 //! Finds misuse of OpenGL at the call that makes it.
 //!
+//! The probe calls `glGetError` after each of the program's calls, which clears the error, so it answers
+//! the program's own `glGetError` itself. Between `glBegin` and `glEnd` that call is itself an error, and
+//! there the driver's debug `messages` tell instead. Before a draw it also looks for what GL does not
+//! report: reads out of `bounds`, and incomplete `textures`.
+//!
 //! Invariant: between the program's calls the driver has no error pending, unless the context may be
 //! between `glBegin` and `glEnd`. The one that the program would have seen is `kept` for it.
 
@@ -9,16 +14,17 @@ mod programs;
 mod textures;
 
 use crate::core::marks::remark;
-use crate::core::memory::Span;
+
+use crate::core::call::Call;
 use crate::core::thread::Thread;
 use crate::core::{caller, process};
-use crate::gl::tracker::{Call, ContextState, Duty, StateQueries, payload_bytes};
+use crate::gl::tracker::{ContextState, StateQueries, payload_bytes};
 use alloc::string::String;
 use alloc::vec::Vec;
-use framelight_api::{Api, Hook, Size, gl};
+use framelight_api::{Api, CallClass, Hook, Size, gl};
 use framelight_wire::attachment::INLINE_PAYLOAD_BYTES;
 use framelight_wire::options::Options;
-use framelight_wire::remark::Topic;
+use framelight_wire::remark::Observation;
 use messages::Listener;
 
 /// A lost context gives errors without end.
@@ -35,7 +41,7 @@ pub struct Checker {
     has_open_lists: bool,
     may_be_in_primitive: bool,
     /// What was found before the call, to be told once its entry is recorded.
-    found: Vec<(Topic, [u64; 3], String)>,
+    found: Vec<(Observation, String)>,
     programs: programs::InputCache,
     textures: textures::Incomplete,
 }
@@ -43,21 +49,28 @@ pub struct Checker {
 impl Checker {
     pub fn new(gl: &StateQueries, options: Options) -> Self {
         let is_on = options.has(Options::ERRORS);
-        Self { is_on, listener: is_on.then(|| Listener::open(gl)).flatten(), ..Self::default() }
+        Self { is_on, listener: if is_on { Listener::open(gl) } else { None }, ..Self::default() }
     }
 
     /// While the probe itself uses the driver.
     #[inline]
     pub fn mute(&self, is_muted: bool) {
-        self.listener.inspect(|listener| listener.mute(is_muted));
+        if let Some(listener) = self.listener {
+            listener.mute(is_muted);
+        }
     }
 }
 
 /// Clears the driver's flags, and returns the first.
 fn take_error(gl: &StateQueries) -> Option<u32> {
-    let mut flags =
-        core::iter::repeat_with(|| gl.glGetError()).take(MOST_FLAGS).take_while(|&code| code != 0);
-    flags.next().inspect(|_| flags.for_each(drop))
+    let mut first = None;
+    for _ in 0..MOST_FLAGS {
+        match gl.glGetError() {
+            0 => break,
+            code => first = first.or(Some(code)),
+        }
+    }
+    first
 }
 
 /// For a call outside any primitive and any list.
@@ -73,50 +86,46 @@ pub fn before(state: &mut ContextState, call: Call) {
         call.payload().filter(|&(size, address)| address != 0 && !matches!(size, Size::Indices { .. }))
     {
         let bytes = payload_bytes(state, size, call).unwrap_or(0);
-        match Span::whole(address, bytes) {
+        match call.memory.whole(address, bytes) {
             None if bytes > 0 => {
                 overrun = Some(alloc::format!("the {bytes} bytes at {address:#x} are not all readable"))
             }
             Some(data) if data.len() > INLINE_PAYLOAD_BYTES => {
                 // SAFETY: the program's memory lasts through its call.
                 let hash = xxhash_rust::xxh3::xxh3_128(unsafe { data.as_slice() });
-                state.checker.found.push((
-                    Topic::Upload,
-                    [hash as u64, (hash >> 64) as u64, bytes],
-                    String::new(),
-                ));
+                state.checker.found.push((Observation::Upload { hash, bytes }, String::new()));
             }
             _ => {}
         }
     }
-    if matches!(call.duty, Duty::Draw | Duty::Begin) {
+    if matches!(call.function.class, CallClass::Draw | CallClass::Begin) {
         let inputs = state.checker.programs.current(&state.gl);
         let incomplete = state.checker.textures.of_draw(&state.gl, &inputs);
-        state
-            .checker
-            .found
-            .extend(incomplete.iter().map(|(place, lack)| (Topic::IncompleteTexture, *place, lack.clone())));
-        overrun =
-            overrun.or_else(|| (call.duty == Duty::Draw).then(|| bounds::overrun(state, call, &inputs))?);
+        state.checker.found.extend_from_slice(incomplete);
+        if overrun.is_none() && call.function.class == CallClass::Draw {
+            overrun = bounds::overrun(state, call, &inputs);
+        }
         // A question about an object that another context has deleted may have failed.
         take_error(&state.gl);
     }
-    let is_skipped = overrun.is_some() && process::active_options().has(Options::SKIPS);
-    state.checker.found.extend(overrun.map(|text| (Topic::Overrun, [is_skipped.into(), 0, 0], text)));
+    if let Some(text) = overrun {
+        let was_skipped = process::active_options().has(Options::SKIPS);
+        state.checker.found.push((Observation::Overrun { was_skipped }, text));
+    }
 }
 
 /// The result to give the program, if the driver is not to be called.
 pub fn instead(thread: Thread, state: &mut ContextState, call: Call) -> Option<u64> {
     let ContextState { checker, gl, in_primitive, .. } = state;
     let mut is_skipped = false;
-    if checker.found.iter().any(|(topic, ..)| *topic != Topic::Upload)
-        || call.duty == Duty::Make && process::options().has(Options::CHECKS)
+    if checker.found.iter().any(|(found, _)| !matches!(found, Observation::Upload { .. }))
+        || call.function.class == CallClass::Make && process::options().has(Options::CHECKS)
     {
-        caller::tell(thread);
+        caller::report(thread);
     }
-    for (topic, numbers, text) in checker.found.drain(..) {
-        is_skipped |= topic == Topic::Overrun && numbers[0] == 1;
-        remark(thread, topic, numbers, text.as_bytes());
+    for (observation, text) in checker.found.drain(..) {
+        is_skipped |= observation == Observation::Overrun { was_skipped: true };
+        remark(thread, observation, text.as_bytes());
     }
     checker.mute(false);
     if !checker.is_on || is_skipped {
@@ -132,7 +141,8 @@ pub fn instead(thread: Thread, state: &mut ContextState, call: Call) -> Option<u
     *in_primitive = false;
     checker.may_be_in_primitive = false;
     checker.is_told = false;
-    Some(Some(core::mem::take(&mut checker.kept)).filter(|&kept| kept != 0).unwrap_or(own).into())
+    let kept = core::mem::take(&mut checker.kept);
+    Some(if kept != 0 { kept } else { own }.into())
 }
 
 pub fn after(thread: Thread, state: &mut ContextState, call: Call) {
@@ -145,43 +155,57 @@ pub fn after(thread: Thread, state: &mut ContextState, call: Call) {
     match call.function.hook {
         // This error is for a `glBegin` inside another.
         Hook::Begin if heard.is_some_and(|code| code != gl::INVALID_OPERATION) => *in_primitive = false,
-        Hook::EndList if *in_primitive => (checker.has_open_lists, *in_primitive) = (true, false),
+        Hook::EndList if *in_primitive => {
+            checker.has_open_lists = true;
+            *in_primitive = false;
+        }
         Hook::End if !*in_list => checker.may_be_in_primitive = false,
         Hook::Present { .. } => checker.may_be_in_primitive = false,
-        _ => checker.may_be_in_primitive |= checker.has_open_lists && call.duty == Duty::CallList,
+        _ => {
+            checker.may_be_in_primitive |=
+                checker.has_open_lists && call.function.class == CallClass::CallList
+        }
     }
     let error = if *in_primitive || checker.may_be_in_primitive {
         checker.is_told |= heard.is_some();
         heard
     } else if call.function.api == Api::Gl {
         let flagged = take_error(gl);
-        checker.kept = Some(checker.kept).filter(|&kept| kept != 0).or(flagged).unwrap_or(0);
+        if checker.kept == 0 {
+            checker.kept = flagged.unwrap_or(0);
+        }
         if core::mem::take(&mut checker.is_told) { heard } else { flagged }
     } else {
         None
     };
     if let Some(code) = error {
-        remark(thread, Topic::Error, [code.into(), 0, 0], &[]);
-        caller::tell(thread);
+        remark(thread, Observation::Error { code }, &[]);
+        caller::report(thread);
         if code == gl::INVALID_FRAMEBUFFER_OPERATION && !*in_primitive && !checker.may_be_in_primitive {
             explain_framebuffer(thread, gl);
         }
     }
     checker.programs.follow(call);
     checker.textures.follow(call);
-    checker.listener.inspect(|listener| listener.after(call));
+    if let Some(listener) = checker.listener {
+        listener.after(call);
+    }
 }
 
 fn explain_framebuffer(thread: Thread, gl: &StateQueries) {
     let targets =
         [(gl::FRAMEBUFFER, gl::FRAMEBUFFER_BINDING), (gl::READ_FRAMEBUFFER, gl::READ_FRAMEBUFFER_BINDING)];
-    let statuses = targets[..1 + usize::from(gl.has(30, 30))]
-        .iter()
-        .map(|&(target, binding)| (gl.glCheckFramebufferStatus(target), binding));
-    if let Some((status, binding)) =
-        { statuses }.find(|(status, _)| ![0, gl::FRAMEBUFFER_COMPLETE].contains(status))
-    {
-        remark(thread, Topic::IncompleteFramebuffer, [gl.number(binding).into(), status.into(), 0], &[]);
+    let known = if gl.has(30, 30) { &targets[..] } else { &targets[..1] };
+    for &(target, binding) in known {
+        let status = gl.glCheckFramebufferStatus(target);
+        if status != 0 && status != gl::FRAMEBUFFER_COMPLETE {
+            remark(
+                thread,
+                Observation::IncompleteFramebuffer { framebuffer: gl.number(binding), status },
+                &[],
+            );
+            break;
+        }
     }
     take_error(gl);
 }

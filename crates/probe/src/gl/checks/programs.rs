@@ -1,13 +1,14 @@
 //! Which arrays and textures a draw uses. One that is enabled or bound, but not used, does no harm.
 
 use super::textures::{self, Target};
+use crate::core::call::Call;
+use crate::gl::tracker::StateQueries;
 use crate::gl::tracker::vertices::{FIRST_GENERIC, FIRST_UNIT, SLOTS};
-use crate::gl::tracker::{Call, Duty, StateQueries};
 use alloc::collections::BTreeMap;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use framelight_api::gl;
+use framelight_api::{CallClass, gl};
 
 /// In any context, since they may share programs.
 static LINKS: AtomicU32 = AtomicU32::new(0);
@@ -36,16 +37,20 @@ fn of_program(gl: &StateQueries, program: u32) -> Inputs {
             gl::FLOAT_MAT4 | gl::FLOAT_MAT4x2 | gl::FLOAT_MAT4x3 => 4,
             _ => 1,
         };
-        (FIRST_GENERIC + location..SLOTS).take(columns).for_each(|slot| arrays |= 1 << slot);
+        for slot in (FIRST_GENERIC + location..SLOTS).take(columns) {
+            arrays |= 1 << slot;
+        }
     });
     Inputs { program, arrays, samplers: gl.uniforms(program, textures::target_of_sampler) }
 }
 
 fn has_fixed_functions(gl: &StateQueries) -> bool {
-    match gl.is_es {
-        true => gl.version < 20,
-        false if gl.version >= 32 => gl.number(gl::CONTEXT_PROFILE_MASK) & gl::CONTEXT_CORE_PROFILE_BIT == 0,
-        false => gl.version < 31,
+    if gl.is_es {
+        gl.version < 20
+    } else if gl.version >= 32 {
+        gl.number(gl::CONTEXT_PROFILE_MASK) & gl::CONTEXT_CORE_PROFILE_BIT == 0
+    } else {
+        gl.version < 31
     }
 }
 
@@ -65,7 +70,7 @@ fn of_fixed_functions(gl: &StateQueries) -> Inputs {
 
 impl InputCache {
     pub fn follow(&self, call: Call) {
-        if call.duty == Duty::Link
+        if call.function.class == CallClass::Link
             || ["glProgramBinary", "glCreateShaderProgramv"].contains(&call.function.stem())
         {
             LINKS.fetch_add(1, Relaxed);
@@ -76,7 +81,8 @@ impl InputCache {
         if core::mem::replace(&mut self.links, LINKS.load(Relaxed)) != self.links {
             self.programs.clear();
         }
-        match if gl.has(20, 20) { gl.number(gl::CURRENT_PROGRAM) } else { 0 } {
+        let program = if gl.has(20, 20) { gl.number(gl::CURRENT_PROGRAM) } else { 0 };
+        match program {
             0 if has_fixed_functions(gl)
                 && !(gl.has(41, 31) && gl.number(gl::PROGRAM_PIPELINE_BINDING) != 0) =>
             {

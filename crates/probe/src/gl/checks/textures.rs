@@ -1,11 +1,14 @@
 //! Textures that a draw samples although they are incomplete. That is no error: they read as black.
 
 use super::programs::Inputs;
-use crate::gl::tracker::{Call, Duty, StateQueries};
+use crate::core::call::Call;
+use crate::gl::tracker::StateQueries;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
+use framelight_api::CallClass;
 use framelight_api::gl::*;
+use framelight_wire::remark::Observation;
 
 pub struct Target {
     name: u32,
@@ -44,9 +47,10 @@ pub fn enabled_target(gl: &StateQueries) -> Option<&'static Target> {
 pub fn on_unit<R>(gl: &StateQueries, unit: u32, action: impl FnOnce() -> R) -> R {
     let active =
         gl.has(13, 11).then(|| gl.number(ACTIVE_TEXTURE)).filter(|&active| active != TEXTURE0 + unit);
-    active.inspect(|_| gl.glActiveTexture(TEXTURE0 + unit));
+    let Some(active) = active else { return action() };
+    gl.glActiveTexture(TEXTURE0 + unit);
     let result = action();
-    active.inspect(|&active| gl.glActiveTexture(active));
+    gl.glActiveTexture(active);
     result
 }
 
@@ -86,9 +90,9 @@ fn lack(gl: &StateQueries, target: &Target) -> Option<String> {
     };
     (base..=last).flat_map(|level| faces.clone().map(move |face| (face, level))).find_map(|(face, level)| {
         let mut expected = first;
-        expected[..target.shrinking]
-            .iter_mut()
-            .for_each(|extent| *extent = (*extent >> (level - base)).max(1));
+        for extent in &mut expected[..target.shrinking] {
+            *extent = (*extent >> (level - base)).max(1);
+        }
         let found = Some(image(face, level)).filter(|&found| found != expected)?;
         Some(match found[0] {
             _ if level == base => "its six faces are not all alike".into(),
@@ -102,9 +106,9 @@ fn lack(gl: &StateQueries, target: &Target) -> Option<String> {
     })
 }
 
-/// The last draw's incomplete textures, for as long as they hold: each one's name and unit, and its lack.
+/// The last draw's incomplete textures, for as long as they hold: each with what it lacks.
 #[derive(Default)]
-pub struct Incomplete(Option<Vec<([u64; 3], String)>>);
+pub struct Incomplete(Option<Vec<(Observation, String)>>);
 
 impl Incomplete {
     pub fn follow(&mut self, call: Call) {
@@ -119,19 +123,21 @@ impl Incomplete {
             "glBuffer",
         ];
         let name = call.function.name;
-        let is_harmless = matches!(call.duty, Duty::Draw | Duty::Begin | Duty::End)
+        let is_harmless = matches!(call.function.class, CallClass::Draw | CallClass::Begin | CallClass::End)
             || HARMLESS.iter().any(|start| name.starts_with(start))
             || name.starts_with("glUniform") && !name.starts_with("glUniform1i");
-        self.0.take_if(|_| !is_harmless);
+        if !is_harmless {
+            self.0 = None;
+        }
     }
 
-    pub fn of_draw(&mut self, gl: &StateQueries, inputs: &Inputs) -> &[([u64; 3], String)] {
+    pub fn of_draw(&mut self, gl: &StateQueries, inputs: &Inputs) -> &[(Observation, String)] {
         let examine = |&(place, target): &(u32, &Target)| {
             let unit = if inputs.program == 0 { place } else { gl.uniform(inputs.program, place) };
             on_unit(gl, unit, || {
                 // Leaving a sampler with no texture is common, where the shader will not reach it.
-                let name = Some(gl.number(target.binding)).filter(|&name| name != 0)?;
-                Some(([name.into(), unit.into(), 0], lack(gl, target)?))
+                let texture = Some(gl.number(target.binding)).filter(|&name| name != 0)?;
+                Some((Observation::IncompleteTexture { texture, unit }, lack(gl, target)?))
             })
         };
         self.0.get_or_insert_with(|| {

@@ -1,13 +1,14 @@
 //! Counts the samples that pass the depth test in each frame, by occlusion queries that are read late.
 
+use crate::core::call::Call;
 use crate::core::marks::{poll_briefly, remark};
 use crate::core::thread::Thread;
-use crate::gl::tracker::{Call, StateQueries};
+use crate::gl::tracker::StateQueries;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use framelight_api::gl;
-use framelight_wire::remark::Topic;
+use framelight_wire::remark::Observation;
 
 const MOST_WAITING: usize = 64;
 static PRESENTS: AtomicU64 = AtomicU64::new(0);
@@ -36,7 +37,9 @@ impl Counter {
         if [gl::SAMPLES_PASSED, gl::ANY_SAMPLES_PASSED, gl::ANY_SAMPLES_PASSED_CONSERVATIVE]
             .contains(&call.token(0))
         {
-            self.running.take().inspect(|_| gl.glEndQuery(gl::SAMPLES_PASSED));
+            if self.running.take().is_some() {
+                gl.glEndQuery(gl::SAMPLES_PASSED);
+            }
             self.has_given_way = true;
             self.waiting.clear();
         }
@@ -65,10 +68,10 @@ impl Counter {
             && can_read()
             && gl.of_query(query, gl::QUERY_RESULT_AVAILABLE) != 0
         {
+            let samples = gl.of_query(query, gl::QUERY_RESULT).into();
             remark(
                 thread,
-                Topic::Fragments,
-                [gl.of_query(query, gl::QUERY_RESULT).into(), PRESENTS.load(Relaxed) - presents, 0],
+                Observation::Fragments { samples, frames_ago: PRESENTS.load(Relaxed) - presents },
                 &[],
             );
             self.waiting.pop_front();

@@ -6,10 +6,11 @@ mod pictures;
 
 pub use overrides::create_context;
 
+use crate::core::call::Call;
 use crate::core::process;
 use crate::core::thread::Thread;
-use crate::gl::tracker::{Call, ContextState, Duty, StateQueries};
-use framelight_api::{Api, Hook, gl};
+use crate::gl::tracker::{ContextState, StateQueries};
+use framelight_api::{Api, CallClass, Hook, gl};
 use framelight_wire::options::Options;
 
 pub struct Filters {
@@ -55,15 +56,17 @@ impl Filters {
 /// For a call outside any primitive and any list.
 pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
     let ContextState { filters, gl, .. } = state;
-    match (call.function.hook, call.duty) {
+    match (call.function.hook, call.function.class) {
         (Hook::Work { .. } | Hook::Begin, _) => {
             filters.apply_modes(gl);
-            filters.active.has(Options::FRAGMENTS).then(|| filters.fragments.begin(gl));
+            if filters.active.has(Options::FRAGMENTS) {
+                filters.fragments.begin(gl);
+            }
         }
         (Hook::MakeCurrent { context }, _) if call.words[usize::from(context)] == 0 => close(thread, state),
         (Hook::DestroyContext { .. } | Hook::Terminate, _) => close(thread, state),
-        (_, Duty::BeginQuery) => filters.fragments.give_way(gl, call),
-        (_, Duty::Present) => {
+        (_, CallClass::BeginQuery) => filters.fragments.give_way(gl, call),
+        (_, CallClass::Present) => {
             filters.active = process::active_options();
             filters.fragments.end_frame(gl);
             pictures::send(thread, state, call);
@@ -74,7 +77,7 @@ pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
 
 /// The result to give the program, if the driver is not to be called.
 pub fn instead(state: &ContextState, call: Call) -> Option<u64> {
-    if call.duty == Duty::Present && state.filters.applied.has(Options::FRONT_BUFFER) {
+    if call.function.class == CallClass::Present && state.filters.applied.has(Options::FRONT_BUFFER) {
         state.gl.glFlush();
         return Some(0);
     }
@@ -89,9 +92,9 @@ pub fn close(thread: Thread, state: &mut ContextState) {
 }
 
 pub fn after(thread: Thread, state: &mut ContextState, call: Call) {
-    match call.duty {
-        Duty::Mode | Duty::CallList => state.filters.is_stale = true,
-        Duty::Present => state.filters.fragments.collect(thread, &state.gl),
+    match call.function.class {
+        CallClass::Mode | CallClass::CallList => state.filters.is_stale = true,
+        CallClass::Present => state.filters.fragments.collect(thread, &state.gl),
         _ => {}
     }
 }

@@ -1,7 +1,8 @@
 //! Makes a driver look older or poorer than it is, and changes the contexts that a program asks for.
 
+use crate::core::call::Call;
 use crate::core::{memory, process};
-use crate::gl::tracker::{Call, StateQueries};
+use crate::gl::tracker::StateQueries;
 use alloc::vec::Vec;
 use core::ffi::CStr;
 use framelight_api::{Api, gl};
@@ -32,7 +33,7 @@ pub struct Strings {
 impl Strings {
     pub fn new(gl: &StateQueries) -> Option<Self> {
         settings().find(|(name, _)| ["hide", "show", "version"].contains(name))?;
-        let is_shown = |extension: &&[u8]| {
+        let is_shown = |extension: &Vec<u8>| {
             let last = |subject: &[u8]| {
                 settings()
                     .filter(|(name, value)| ["hide", "show"].contains(name) && value.as_bytes() == subject)
@@ -46,14 +47,16 @@ impl Strings {
         let most =
             settings().filter(|(name, _)| *name == "version").find_map(|(_, value)| value.parse().ok());
         let version = gl.version.min(most.unwrap_or(u8::MAX));
-        let mut text = gl.driver.string(gl::VERSION).to_vec();
+        let mut text = gl.driver.string(gl::VERSION);
         let digits = text.iter_mut().filter(|byte| byte.is_ascii_digit());
-        digits.zip([version / 10, version % 10]).for_each(|(byte, digit)| *byte = b'0' + digit);
+        for (byte, digit) in digits.zip([version / 10, version % 10]) {
+            *byte = b'0' + digit;
+        }
         let is_core =
             gl.has(32, u8::MAX) && gl.number(gl::CONTEXT_PROFILE_MASK) & gl::CONTEXT_CORE_PROFILE_BIT != 0;
         Some(Self {
             joined: (!is_core || version < 30).then(|| kept(&shown.join(&b' '))),
-            extensions: shown.into_iter().map(kept).collect(),
+            extensions: shown.iter().map(|name| kept(name)).collect(),
             version: (version, kept(&text)),
         })
     }
@@ -88,7 +91,7 @@ pub fn create_context(call: Call, real: usize) -> Option<u64> {
     };
     let (&list, others) = call.words.split_last()?;
     let given = (0..MOST_ATTRIBUTES).map_while(|place| {
-        Some([0, 1].map(|half| memory::element(list, 2 * place + half, 4).unwrap_or(0) as i32))
+        Some([0, 1].map(|half| call.memory.element(list, 2 * place + half, 4).unwrap_or(0) as i32))
             .filter(|[key, _]| ![end, 0].contains(key))
     });
     let (mut pairs, mut is_changed): (Vec<_>, _) = (given.collect(), false);
@@ -108,15 +111,20 @@ pub fn create_context(call: Call, real: usize) -> Option<u64> {
             _ => value,
         };
         pairs.retain(|[key, _]| *key != keys[place]);
-        pairs.extend((new != 0).then_some([keys[place], new]));
+        if new != 0 {
+            pairs.push([keys[place], new]);
+        }
         is_changed = true;
+    }
+    if !is_changed {
+        return None;
     }
     pairs.push([end; 2]);
     type Create = unsafe extern "C" fn(u64, u64, u64, u64, u64) -> u64;
     let mut words = [pairs.as_ptr() as u64; 5];
     words[..others.len()].copy_from_slice(others);
     // SAFETY: both take only integers and pointers, in registers, and the list is ended.
-    is_changed.then(|| unsafe {
+    Some(unsafe {
         core::mem::transmute::<usize, Create>(real)(words[0], words[1], words[2], words[3], words[4])
     })
 }

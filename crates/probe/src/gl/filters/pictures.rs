@@ -1,13 +1,14 @@
 //! Sends the recorder the picture of a frame that is about to be presented.
 
+use crate::core::call::Call;
 use crate::core::process;
 use crate::core::thread::Thread;
 use crate::gl::tracker::pixels::{Direction, with_default_settings};
-use crate::gl::tracker::{Call, ContextState, surfaces};
+use crate::gl::tracker::{ContextState, surfaces};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use framelight_api::gl;
 use framelight_wire::options::Options;
-use framelight_wire::record::tag;
+use framelight_wire::record::PictureRows;
 
 const ROWS_AT_ONCE: u64 = 16;
 static STILLS_TAKEN: AtomicU32 = AtomicU32::new(0);
@@ -32,9 +33,7 @@ pub fn send(thread: Thread, state: &ContextState, present: Call) {
     let read = || unsafe { state.gl.read(width as u32, &mut pixels) };
     state.gl.on_surface(gl::READ_FRAMEBUFFER, || with_default_settings(state, Direction::Pack, read));
     for (number, rows) in (0..).zip(pixels.chunks((width * ROWS_AT_ONCE) as usize)) {
-        thread.record(tag::PICTURE, None, |out| {
-            out.put([width, height, number * ROWS_AT_ONCE].map(u64::to_le_bytes).as_flattened());
-            out.put(rows.as_flattened());
-        });
+        thread
+            .send_text(PictureRows { width, height, first_row: number * ROWS_AT_ONCE }, rows.as_flattened());
     }
 }

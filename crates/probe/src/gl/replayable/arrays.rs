@@ -1,13 +1,14 @@
 //! Vertex arrays in the program's own memory. Only a draw tells their size, so before each one they
 //! are given again, by added calls that carry the data.
 
-use super::{add_gl, add_write};
+use super::add_write;
 use crate::core::attachments;
-use crate::core::contents::Contents;
+use crate::core::call::Call;
+use crate::core::contents::{self, Contents};
 use crate::core::memory::Span;
 use crate::core::thread::Thread;
+use crate::gl::tracker::ContextState;
 use crate::gl::tracker::vertices::{self, Array, unit_of};
-use crate::gl::tracker::{Call, ContextState};
 use alloc::vec::Vec;
 use framelight_api::{added, gl};
 use framelight_wire::attachment::INLINE_PAYLOAD_BYTES;
@@ -42,27 +43,34 @@ fn give_again(
     thread: Thread,
     state: &ContextState,
     arrays: &[Array],
-    mut source: impl FnMut(&Array) -> (u64, Option<Span>),
+    mut source: impl FnMut(&Array) -> (u64, Option<Span<'static>>),
 ) {
     let buffer = state.gl.vertex_buffer(gl::ARRAY_BUFFER_BINDING);
     let bind = |bound: u32| {
-        (buffer != 0).then(|| add_gl(thread, "glBindBuffer", &[gl::ARRAY_BUFFER.into(), bound.into()], &[]))
+        if buffer != 0 {
+            attachments::add_named(thread, "glBindBuffer", &[gl::ARRAY_BUFFER.into(), bound.into()], &[]);
+        }
     };
     bind(0);
     for array in arrays {
         let units = unit_of(array.slot)
             .map(|unit| (unit, state.gl.texture_unit()))
             .filter(|(unit, active)| unit != active);
-        let choose =
-            |unit: u32| add_gl(thread, "glClientActiveTexture", &[(gl::TEXTURE0 + unit).into()], &[]);
+        let choose = |unit: u32| {
+            attachments::add_named(thread, "glClientActiveTexture", &[(gl::TEXTURE0 + unit).into()], &[])
+        };
         let (pointer, data) = source(array);
         let mut words = [0; 6];
         words[..5].copy_from_slice(&array.words);
         words[array.count] = pointer;
         let whole = data.map(|data| (array.count, Contents::of(thread, data, INLINE_PAYLOAD_BYTES)));
-        units.inspect(|&(unit, _)| choose(unit));
-        add_gl(thread, array.function, &words[..=array.count], whole.as_slice());
-        units.inspect(|&(_, active)| choose(active));
+        if let Some((unit, _)) = units {
+            choose(unit);
+        }
+        attachments::add_named(thread, array.function, &words[..=array.count], whole.as_slice());
+        if let Some((_, active)) = units {
+            choose(active);
+        }
     }
     bind(buffer);
 }
@@ -72,10 +80,10 @@ pub fn before_draw(thread: Thread, state: &mut ContextState, call: Call) -> Opti
     state.blocks.forget();
     let index_bytes = vertices::index_bytes(call)?;
     let draws = vertices::draws(state, call, index_bytes)?;
-    let reach = vertices::reach(state, &draws, index_bytes)?;
+    let reach = vertices::reach(state, call.memory, &draws, index_bytes)?;
     give_again(thread, state, &arrays, |array| {
         let elements = array.elements(&draws, reach);
-        let first = |elements: u64| Contents::readable(array.address, array.bytes(elements)?);
+        let first = |elements: u64| contents::storable(call.memory, array.address, array.bytes(elements)?);
         // A driver may read the whole range that it is promised.
         let promised = call
             .get("end")
@@ -97,21 +105,24 @@ pub fn before_primitive(thread: Thread, state: &mut ContextState) {
     if core::mem::replace(&mut state.blocks.in_use, in_use) == state.blocks.in_use {
         return;
     }
-    for array in arrays.iter().filter(|array| state.blocks.reserved >> array.slot & 1 == 0) {
-        attachments::add(thread, added::RESERVE, &[block(array.slot), BLOCK_BYTES], &[]);
+    for array in &arrays {
+        if state.blocks.reserved >> array.slot & 1 == 0 {
+            attachments::add(thread, added::RESERVE, &[block(array.slot), BLOCK_BYTES], &[]);
+            state.blocks.reserved |= 1 << array.slot;
+        }
     }
-    arrays.iter().for_each(|array| state.blocks.reserved |= 1 << array.slot);
     give_again(thread, state, &arrays, |array| (block(array.slot), None));
 }
 
-pub fn before_element(thread: Thread, state: &mut ContextState, index: u64) {
+pub fn before_element(thread: Thread, state: &mut ContextState, call: Call) {
+    let index = call.word(0);
     if !state.in_primitive {
         before_primitive(thread, state);
     }
     for &(slot, [address, stride, bytes]) in &state.blocks.in_use {
-        let offset = index.checked_mul(stride).filter(|&offset| offset < BLOCK_BYTES - bytes);
-        if let Some((offset, element)) =
-            offset.and_then(|offset| Some((offset, Span::whole(address + offset, bytes)?)))
+        if let Some(offset) = index.checked_mul(stride)
+            && offset < BLOCK_BYTES - bytes
+            && let Some(element) = call.memory.whole(address + offset, bytes)
         {
             add_write(thread, block(slot) + offset, element);
         }

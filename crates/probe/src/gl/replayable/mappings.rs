@@ -1,15 +1,20 @@
 //! The buffers that are mapped, and what the program writes to them.
+//!
+//! An ordinary mapping is recorded when the program flushes or unmaps it. A persistent one may never be
+//! flushed or unmapped, so it gets a [`Shadow`], which is searched for changes before each call that may
+//! read a buffer.
 
 use super::shadow::Shadow;
-use super::{Call, ContextState, Duty, add_write, readbacks};
-use crate::core::memory::{self, Span};
+use super::{ContextState, add_write, readbacks};
+use crate::core::call::Call;
+use crate::core::memory::{Memory, Span};
 use crate::core::sys::Lock;
 use crate::core::thread::Thread;
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
-use framelight_api::gl;
 use framelight_api::sizes::Layout;
+use framelight_api::{CallClass, gl};
 use framelight_wire::written_pages::Watcher;
 
 struct Mapping {
@@ -60,18 +65,22 @@ fn subject(state: &ContextState, call: Call) -> Option<u32> {
 }
 
 pub fn note_destination(state: &ContextState, call: Call) {
-    let note = |buffer: u64| DESTINATIONS[buffer as usize % DESTINATIONS.len()].store(true, Relaxed);
-    let is_binding = call.duty == Duty::BindBuffer || call.function.name.starts_with("glBind");
+    let note = |buffer: u32| DESTINATIONS[buffer as usize % DESTINATIONS.len()].store(true, Relaxed);
+    let is_binding = call.function.class == CallClass::BindBuffer || call.function.name.starts_with("glBind");
     if is_binding && !target(call.words[0]).is_some_and(|known| known.2) {
         return;
     }
     match call.get("buffers").zip(call.get("count")) {
         Some((names, count)) => {
-            (0..count as i32).map_while(|place| memory::element(names, place as usize, 4)).for_each(note)
+            for buffer in call.names(count, names) {
+                note(buffer);
+            }
         }
         // A write through a target matters only once there is a shadow to go stale.
         None if is_binding || call.get("buffer").is_some() || HAS_SHADOWS.load(Relaxed) => {
-            subject(state, call).into_iter().for_each(|buffer| note(buffer.into()))
+            if let Some(buffer) = subject(state, call) {
+                note(buffer);
+            }
         }
         None => {}
     }
@@ -84,10 +93,12 @@ pub fn map(thread: Thread, state: &ContextState, call: Call, address: u64) -> Op
     let (bytes, access) = match call.get("length") {
         Some(bytes) => (bytes, given),
         None => {
-            let access = [gl::READ_ONLY, gl::WRITE_ONLY, gl::READ_WRITE]
-                .iter()
-                .position(|&known| known == given)? as u32
-                + 1;
+            let access = match given {
+                gl::READ_ONLY => gl::MAP_READ_BIT,
+                gl::WRITE_ONLY => gl::MAP_WRITE_BIT,
+                gl::READ_WRITE => gl::MAP_READ_BIT | gl::MAP_WRITE_BIT,
+                _ => return None,
+            };
             let bound =
                 call.get("target").map(|target| state.gl.bound_buffer(target as u32, gl::BUFFER_SIZE));
             (
@@ -100,19 +111,21 @@ pub fn map(thread: Thread, state: &ContextState, call: Call, address: u64) -> Op
     };
     let has = |bit: u32| access & bit != 0;
     if !has(gl::MAP_WRITE_BIT) && !has(gl::MAP_PERSISTENT_BIT) {
-        readbacks::add_hash_of(thread, address, Layout::of_bytes(bytes));
+        readbacks::add_hash_of(thread, call.memory, address, Layout::of_bytes(bytes));
     }
     let is_silent = has(gl::MAP_WRITE_BIT)
         && has(gl::MAP_PERSISTENT_BIT)
         && (has(gl::MAP_COHERENT_BIT) || !has(gl::MAP_FLUSH_EXPLICIT_BIT));
     MAPPINGS.with(|Mappings { all, watcher }| {
-        all.retain(|known| (known.group, known.buffer) != (state.group, buffer));
+        all.retain(|known| !known.is_of(state.group, buffer));
         let watcher = || *watcher.get_or_insert_with(Watcher::open);
-        // SAFETY: the driver has just mapped it. It leaves the list before it is unmapped or deleted, and
-        // is used only while a context of its group is current.
-        let shadow = is_silent
-            .then(|| unsafe { Shadow::new(address as usize, bytes as usize, has(gl::MAP_READ_BIT), watcher) })
-            .flatten();
+        let shadow = if is_silent {
+            // SAFETY: the driver has just mapped it. It leaves the list before it is unmapped or deleted, and
+            // is used only while a context of its group is current.
+            unsafe { Shadow::new(address as usize, bytes as usize, has(gl::MAP_READ_BIT), watcher) }
+        } else {
+            None
+        };
         if let Some(shadow) = &shadow {
             HAS_SHADOWS.store(true, Relaxed);
             // Only changes follow, so replay's buffer must begin the same.
@@ -126,7 +139,7 @@ pub fn map(thread: Thread, state: &ContextState, call: Call, address: u64) -> Op
 
 /// Follows a question for a mapping's address, whose answer is the last argument.
 pub fn show_shadow(call: Call) {
-    let Some(answer) = memory::element(call.words[2], 0, 8) else { return };
+    let Some(answer) = call.memory.element(call.words[2], 0, 8) else { return };
     MAPPINGS.with(|mappings| {
         if let Some(shadow) =
             mappings.all.iter().rfind(|known| known.address == answer).and_then(|known| known.shadow.as_ref())
@@ -141,7 +154,9 @@ fn for_each_shadow(group: u64, mut action: impl FnMut(u64, u32, &mut Shadow)) {
     if HAS_SHADOWS.load(Relaxed) {
         MAPPINGS.with(|mappings| {
             for mapping in mappings.all.iter_mut().filter(|mapping| mapping.group == group) {
-                mapping.shadow.iter_mut().for_each(|shadow| action(mapping.address, mapping.buffer, shadow));
+                if let Some(shadow) = &mut mapping.shadow {
+                    action(mapping.address, mapping.buffer, shadow);
+                }
             }
         });
     }
@@ -161,39 +176,52 @@ pub fn take_in_results(group: u64) {
     });
 }
 
-/// Records a part of an ordinary mapping.
-fn add_part(thread: Thread, mapping: (u64, u64), offset: u64, bytes: u64) -> Option<()> {
-    let address = offset.checked_add(bytes).filter(|&end| end <= mapping.1).map(|_| mapping.0 + offset)?;
-    add_write(thread, address, Span::whole(address, bytes)?);
-    Some(())
+impl Mapping {
+    fn is_of(&self, group: u64, buffer: u32) -> bool {
+        self.group == group && self.buffer == buffer
+    }
 }
 
-pub fn flush(thread: Thread, state: &ContextState, call: Call) -> Option<()> {
-    let wanted = (state.group, subject(state, call)?);
-    let mapping = MAPPINGS.with(|mappings| {
-        let found =
-            mappings.all.iter().find(|known| (known.group, known.buffer) == wanted && known.shadow.is_none());
-        found.map(|found| (found.address, found.bytes))
-    })?;
-    add_part(thread, mapping, call.get("offset")?, call.get("length").or(call.get("size"))?)
+fn add_written(thread: Thread, memory: Memory, address: u64, bytes: u64) {
+    if let Some(written) = memory.whole(address, bytes) {
+        add_write(thread, address, written);
+    }
 }
 
-pub fn unmap(thread: Thread, state: &ContextState, call: Call) -> Option<()> {
-    let wanted = (state.group, subject(state, call)?);
-    let Mapping { address, bytes, access, shadow, .. } = MAPPINGS.with(|mappings| {
-        let place = mappings.all.iter().position(|known| (known.group, known.buffer) == wanted)?;
+/// The address and the size of the part of an ordinary mapping that the call flushes.
+fn flushed_part(state: &ContextState, call: Call) -> Option<(u64, u64)> {
+    let buffer = subject(state, call)?;
+    let offset = call.get("offset")?;
+    let bytes = call.get("length").or(call.get("size"))?;
+    MAPPINGS.with(|mappings| {
+        let mapping =
+            mappings.all.iter().find(|known| known.is_of(state.group, buffer) && known.shadow.is_none())?;
+        (offset.checked_add(bytes)? <= mapping.bytes).then(|| (mapping.address + offset, bytes))
+    })
+}
+
+pub fn flush(thread: Thread, state: &ContextState, call: Call) {
+    if let Some((address, bytes)) = flushed_part(state, call) {
+        add_written(thread, call.memory, address, bytes);
+    }
+}
+
+pub fn unmap(thread: Thread, state: &ContextState, call: Call) {
+    let Some(buffer) = subject(state, call) else { return };
+    let unmapped = MAPPINGS.with(|mappings| {
+        let place = mappings.all.iter().position(|known| known.is_of(state.group, buffer))?;
         Some(mappings.all.swap_remove(place))
-    })?;
-    let is_written_whole =
-        access & (gl::MAP_WRITE_BIT | gl::MAP_FLUSH_EXPLICIT_BIT) == gl::MAP_WRITE_BIT && shadow.is_none();
-    is_written_whole.then(|| add_part(thread, (address, bytes), 0, bytes))?
+    });
+    if let Some(Mapping { address, bytes, access, shadow: None, .. }) = unmapped
+        && access & (gl::MAP_WRITE_BIT | gl::MAP_FLUSH_EXPLICIT_BIT) == gl::MAP_WRITE_BIT
+    {
+        add_written(thread, call.memory, address, bytes);
+    }
 }
 
 pub fn delete(thread: Thread, group: u64, call: Call) {
-    for buffer in
-        (0..call.words[0] as i32).map_while(|place| memory::element(call.words[1], place as usize, 4))
-    {
-        let is_it = |known: &Mapping| (known.group, u64::from(known.buffer)) == (group, buffer);
+    for buffer in call.names(call.word(0), call.word(1)) {
+        let is_it = |known: &Mapping| known.is_of(group, buffer);
         if MAPPINGS.with(|mappings| mappings.all.iter().any(is_it)) {
             // A vertex array may keep the buffer in use.
             pass_on_writes(thread, group);

@@ -1,6 +1,9 @@
 //! What the probe adds to a recording so that it can run again.
 //!
-//! What the program did without a call becomes an added call.
+//! A plain recording keeps little of what lies behind pointers. This one keeps all of it. The program also
+//! changes what the GPU sees with no call at all: it writes to mapped buffers and to vertex arrays in its
+//! own memory, and its window is resized. Each such change becomes an *added call*, just before the first
+//! call that depends on it, so replay needs no second kind of event.
 
 mod arrays;
 mod mappings;
@@ -11,26 +14,20 @@ mod surfaces;
 pub use arrays::Blocks;
 pub use mappings::forget_parent;
 
-use crate::core::attachments::{self, ARRAY_BYTES, Strings, TEXT_BYTES, Whole};
-use crate::core::contents::Contents;
-use crate::core::memory::{self, Span};
+use crate::core::attachments::{self, ARRAY_BYTES, Strings, TEXT_BYTES};
+use crate::core::call::Call;
+use crate::core::contents::{self, Contents};
+use crate::core::memory::Span;
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
-use crate::gl::tracker::{Call, ContextState, Duty, payload_bytes, with_context};
+use crate::gl::tracker::{ContextState, payload_bytes, with_context};
 use alloc::vec::Vec;
-use framelight_api::{FUNCTIONS, Kind, Size, added, sizes};
+use framelight_api::{CallClass, Kind, Size, added, sizes};
 use framelight_wire::attachment::{INLINE_ARRAY_BYTES, INLINE_PAYLOAD_BYTES};
 
 /// Runs `action` if the thread has a context that may be asked questions.
-fn with_state<R>(thread: Thread, action: impl FnOnce(&mut ContextState) -> Option<R>) -> Option<R> {
-    with_context(thread, |state| (!state.in_primitive).then(|| action(state))?)
-}
-
-/// Adds a call of one of GL's own functions.
-fn add_gl(thread: Thread, name: &str, words: &[u64], wholes: &[Whole]) {
-    framelight_api::find(name.as_bytes())
-        .into_iter()
-        .for_each(|number| attachments::add(thread, number, words, wholes));
+fn with_state<R>(action: impl FnOnce(&mut ContextState) -> Option<R>) -> Option<R> {
+    with_context(|state| if state.in_primitive { None } else { action(state) })?
 }
 
 /// Adds a write of `bytes` to the program's `address`.
@@ -40,21 +37,23 @@ fn add_write(thread: Thread, address: u64, bytes: Span) {
 }
 
 pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
-    if call.duty == Duty::ArrayElement {
-        return arrays::before_element(thread, state, call.words[0]);
+    if call.function.class == CallClass::ArrayElement {
+        return arrays::before_element(thread, state, call);
     } else if state.in_primitive {
         return;
-    } else if call.duty.uses_buffers() {
+    } else if call.function.class.uses_buffers() {
         mappings::pass_on_writes(thread, state.group);
     }
-    match call.duty {
-        Duty::Draw => _ = arrays::before_draw(thread, state, call),
-        Duty::Begin => arrays::before_primitive(thread, state),
-        Duty::BindBuffer | Duty::WritesBuffer => mappings::note_destination(state, call),
-        Duty::Unmap => _ = mappings::unmap(thread, state, call),
-        Duty::FlushMapped => _ = mappings::flush(thread, state, call),
-        Duty::DeleteBuffers => mappings::delete(thread, state.group, call),
-        Duty::Viewport => surfaces::before_viewport(thread, state, call),
+    match call.function.class {
+        CallClass::Draw => {
+            arrays::before_draw(thread, state, call);
+        }
+        CallClass::Begin => arrays::before_primitive(thread, state),
+        CallClass::BindBuffer | CallClass::WritesBuffer => mappings::note_destination(state, call),
+        CallClass::Unmap => mappings::unmap(thread, state, call),
+        CallClass::FlushMapped => mappings::flush(thread, state, call),
+        CallClass::DeleteBuffers => mappings::delete(thread, state.group, call),
+        CallClass::Viewport => surfaces::before_viewport(thread, state, call),
         _ => {}
     }
 }
@@ -66,25 +65,27 @@ fn index_lists(
     size: Size,
     address: u64,
     call: Call,
-) -> Option<Contents> {
+) -> Option<Contents<'static>> {
     let Size::IndexLists { counts, component, draws } = size else { return None };
     let draws = call.size(draws)?;
     let index_bytes = sizes::component_bytes(call.token(component))?;
     let mut joined = Vec::new();
     // SAFETY: the program's memory lasts through its call.
     let mut join = |span: Span| joined.extend_from_slice(unsafe { span.as_slice() });
-    join(Span::whole(address, draws * 8)?);
-    for draw in (0..draws as usize).filter(|_| !state.gl.has_index_buffer()) {
-        let count = u64::try_from(memory::element(call.words[usize::from(counts)], draw, 4)? as i32).ok()?;
+    join(call.memory.whole(address, draws * 8)?);
+    let lists_in_memory = if state.gl.has_index_buffer() { 0 } else { draws as usize };
+    for draw in 0..lists_in_memory {
+        let count =
+            u64::try_from(call.memory.element(call.words[usize::from(counts)], draw, 4)? as i32).ok()?;
         if count > 0 {
-            join(Span::whole(memory::element(address, draw, 8)?, count * index_bytes)?);
+            join(call.memory.whole(call.memory.element(address, draw, 8)?, count * index_bytes)?);
         }
     }
     Some(Contents::stored(thread, Span::of(&joined)))
 }
 
 /// `None` for strings that are short enough to be kept in the call itself.
-fn long_strings(thread: Thread, strings: &Strings) -> Option<Contents> {
+fn long_strings(thread: Thread, strings: &Strings) -> Option<Contents<'static>> {
     if strings.total_bytes <= TEXT_BYTES {
         return None;
     }
@@ -96,22 +97,21 @@ fn long_strings(thread: Thread, strings: &Strings) -> Option<Contents> {
     Some(Contents::stored(thread, Span::of(&joined)))
 }
 
-fn contents(thread: Thread, kind: Kind, address: u64, call: Call) -> Option<Contents> {
+fn whole_contents(thread: Thread, kind: Kind, address: u64, call: Call) -> Option<Contents<'static>> {
     let (bytes, inline_bytes) = match kind {
         _ if address == 0 => return None,
         Kind::In(element, count) => {
             let bytes = element.scalar.bytes();
-            let total =
-                attachments::elements(count, address, bytes, call.words)?.checked_mul(bytes as u64)?;
+            let total = attachments::elements(&call, count, address, bytes)?.checked_mul(bytes as u64)?;
             (Some(total).filter(|&total| total > ARRAY_BYTES as u64)?, INLINE_ARRAY_BYTES)
         }
-        Kind::Texts { .. } => return long_strings(thread, &Strings::of(kind, address, call.words)?),
+        Kind::Texts { .. } => return long_strings(thread, &Strings::of(&call, kind, address)?),
         Kind::Text { .. } => {
-            let text = attachments::text(kind, address, call.words)?;
+            let text = call.text(kind, address)?;
             return (text.len() > TEXT_BYTES).then(|| Contents::stored(thread, text));
         }
         Kind::Payload(size @ Size::IndexLists { .. }) => {
-            return with_state(thread, |state| index_lists(thread, state, size, address, call));
+            return with_state(|state| index_lists(thread, state, size, address, call));
         }
         Kind::Payload(Size::Records { count, bytes }) => {
             (call.size(count)?.checked_mul(bytes.into())?, INLINE_ARRAY_BYTES)
@@ -120,37 +120,36 @@ fn contents(thread: Thread, kind: Kind, address: u64, call: Call) -> Option<Cont
         Kind::Payload(Size::Lists { count, component }) => {
             (call.size(count)? * sizes::component_bytes(call.token(component))?, INLINE_PAYLOAD_BYTES)
         }
-        Kind::Payload(size) => {
-            (with_state(thread, |state| payload_bytes(state, size, call))?, INLINE_PAYLOAD_BYTES)
-        }
+        Kind::Payload(size) => (with_state(|state| payload_bytes(state, size, call))?, INLINE_PAYLOAD_BYTES),
         _ => return None,
     };
-    Some(Contents::of(thread, Contents::readable(address, bytes)?, inline_bytes))
+    Some(Contents::of(thread, contents::storable(call.memory, address, bytes)?, inline_bytes))
 }
 
 /// Returns whether the entry was recorded.
 #[inline(never)]
-pub fn enter(thread: Thread, number: usize, words: &[u64]) -> bool {
-    let call = Call { function: &FUNCTIONS[number], words, duty: Duty::of(number) };
-    let params = call.function.params.iter().zip(words).enumerate();
+pub fn enter(thread: Thread, call: Call) -> bool {
     let _errno = KeepErrno::new();
-    let wholes: Vec<_> = params
-        .filter_map(|(at, (param, &word))| Some((at, contents(thread, param.kind, word, call)?)))
-        .collect();
-    attachments::enter(thread, number, words, &wholes)
+    let mut wholes = Vec::new();
+    for (position, (param, &word)) in call.function.params.iter().zip(call.words).enumerate() {
+        if let Some(contents) = whole_contents(thread, param.kind, word, call) {
+            wholes.push((position, contents));
+        }
+    }
+    attachments::enter(thread, &call, &wholes)
 }
 
 /// Returns another result, if the program is to have one.
 pub fn after(thread: Thread, state: &mut ContextState, call: Call, result: u64) -> Option<u64> {
-    match call.duty {
-        Duty::Map if result != 0 => return mappings::map(thread, state, call, result),
-        Duty::GetMapping => mappings::show_shadow(call),
-        Duty::Wait => mappings::take_in_results(state.group),
-        Duty::Pointer => state.blocks.forget(),
-        Duty::Readback => readbacks::add_hash(thread, state, call)?,
-        Duty::Link => add_attributes(thread, state, call.token(0)),
-        Duty::MakeCurrent if result != 0 => surfaces::after_make_current(thread, state, call),
-        Duty::Present if call.words.len() > 1 => surfaces::after_present(thread, state, call),
+    match call.function.class {
+        CallClass::Map if result != 0 => return mappings::map(thread, state, call, result),
+        CallClass::GetMapping => mappings::show_shadow(call),
+        CallClass::Wait => mappings::take_in_results(state.group),
+        CallClass::Pointer => state.blocks.forget(),
+        CallClass::Readback => readbacks::add_hash(thread, state, call)?,
+        CallClass::Link => add_attributes(thread, state, call.token(0)),
+        CallClass::MakeCurrent if result != 0 => surfaces::after_make_current(thread, state, call),
+        CallClass::Present if call.words.len() > 1 => surfaces::after_present(thread, state, call),
         _ => {}
     }
     None

@@ -148,3 +148,46 @@ impl Shadow {
         self.level(self.real, self.seen, 0..self.bytes, &mut |_, _| {});
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn changes(shadow: &mut Shadow) -> Vec<(usize, usize)> {
+        let mut runs = Vec::new();
+        shadow.pass_on(|offset, bytes| runs.push((offset, bytes.len())));
+        runs
+    }
+
+    fn write(address: usize, byte: u8) {
+        // SAFETY: each test passes an address inside its own mapping.
+        unsafe { (address as *mut u8).write(byte) };
+    }
+
+    #[test]
+    fn writes_to_the_stand_in_reach_the_buffer_and_near_ones_are_one_run() {
+        let real = Pages::new(1000).unwrap();
+        // SAFETY: the mapping outlives the shadow.
+        let mut shadow = unsafe { Shadow::new(real.0.start, 1000, false, || None) }.unwrap();
+        for offset in [3, 20, 700] {
+            write(shadow.seen + offset, 9);
+        }
+        assert_eq!(shadow.view(real.0.start)[700], 0);
+        assert_eq!(changes(&mut shadow), [(3, 18), (700, 1)]);
+        assert_eq!(shadow.view(real.0.start)[700], 9);
+        assert_eq!(changes(&mut shadow), []);
+    }
+
+    #[test]
+    fn what_the_gpu_wrote_is_no_change_but_undoing_it_is() {
+        let real = Pages::new(64).unwrap();
+        // SAFETY: the mapping outlives the shadow.
+        let mut shadow = unsafe { Shadow::new(real.0.start, 64, true, || None) }.unwrap();
+        assert_eq!(shadow.seen, real.0.start);
+        write(real.0.start + 5, 1);
+        shadow.take_in();
+        assert_eq!(changes(&mut shadow), []);
+        write(shadow.seen + 5, 0);
+        assert_eq!(changes(&mut shadow), [(5, 1)]);
+    }
+}

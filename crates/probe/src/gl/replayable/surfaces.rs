@@ -1,9 +1,10 @@
 //! Tells replay of each surface, and again when its size changes.
 
 use crate::core::attachments;
+use crate::core::call::Call;
 use crate::core::thread::Thread;
+use crate::gl::tracker::ContextState;
 use crate::gl::tracker::surfaces::{Current, egl_format, size};
-use crate::gl::tracker::{Call, ContextState};
 use framelight_api::{Api, added};
 
 fn describe(thread: Thread, state: &ContextState, surface: u64, size: [u64; 2]) {

@@ -1,26 +1,25 @@
 //! What the `extras` know of each context.
 //!
-//! They ask the driver for state when a call needs it. This tracks only enough to know that a question
-//! is worth asking and raises no error.
+//! The probe keeps no copy of OpenGL's state, which would go wrong at each error, display list and
+//! extension. It asks the driver when a call needs an answer. But a query costs time, and one that the
+//! context does not know raises an error that the program would see. So this tracks just enough to know
+//! that a query is worth making and is safe, such as which pixel-store settings have ever been set.
 
-mod duty;
 pub mod pixels;
 mod state_queries;
 pub mod surfaces;
 pub mod vertices;
 
-pub use duty::Duty;
 pub use state_queries::StateQueries;
-pub use surfaces::forget_parent;
 
-use crate::core::thread::Thread;
-use crate::core::{attachments, process};
+use crate::core::call::Call;
+use crate::core::process;
 use crate::gl::checks::Checker;
 use crate::gl::filters::Filters;
 use crate::gl::overlay::Panel;
 use crate::gl::replayable::Blocks;
 use crate::gl::{Driver, with_current};
-use framelight_api::{Function, Hook, Kind, Size, sizes};
+use framelight_api::{CallClass, Hook, Size, sizes};
 
 pub struct ContextState {
     pub gl: StateQueries,
@@ -43,60 +42,27 @@ impl ContextState {
     pub fn new(driver: Driver, handle: u64) -> Option<Self> {
         let gl = StateQueries::new(driver)?;
         let (group, surfaces) = surfaces::of_context(handle);
-        let checker = Checker::new(&gl, process::options());
-        let filters = Filters::new(&gl);
-        let (in_primitive, in_list, pixels, arrays, blocks, panel) = Default::default();
         Some(Self {
-            gl,
             group,
-            in_primitive,
-            in_list,
-            pixels,
-            arrays,
+            in_primitive: false,
+            in_list: false,
+            pixels: pixels::Settings::default(),
+            arrays: vertices::ClientArrays::default(),
             surfaces,
-            blocks,
-            checker,
-            filters,
-            panel,
+            blocks: Blocks::default(),
+            checker: Checker::new(&gl, process::options()),
+            filters: Filters::new(&gl),
+            panel: Panel::default(),
+            gl,
         })
     }
 }
 
-/// A call, with its arguments by name.
-#[derive(Clone, Copy)]
-pub struct Call<'a> {
-    pub function: &'static Function,
-    pub words: &'a [u64],
-    pub duty: Duty,
-}
-
-impl Call<'_> {
-    pub fn get(self, name: &str) -> Option<u64> {
-        Some(self.words[self.function.position(name)?])
-    }
-
-    /// `None` if it is negative.
-    pub fn size(self, position: u8) -> Option<u64> {
-        attachments::unsigned(self.words, position)
-    }
-
-    pub fn token(self, position: u8) -> u32 {
-        self.words[usize::from(position)] as u32
-    }
-
-    /// The first parameter that gives the driver bulk data, and its address.
-    pub fn payload(self) -> Option<(Size, u64)> {
-        self.function.params.iter().zip(self.words).find_map(|(param, &word)| match param.kind {
-            Kind::Payload(size) => Some((size, word)),
-            _ => None,
-        })
-    }
-}
-
+/// Runs `action` on the state of the thread's current context, if it has one.
 #[inline]
-pub fn with_context<R>(thread: Thread, action: impl FnOnce(&mut ContextState) -> Option<R>) -> Option<R> {
+pub fn with_context<R>(action: impl FnOnce(&mut ContextState) -> R) -> Option<R> {
     let mut result = None;
-    with_current(thread, |context| result = context.state.as_mut().and_then(action));
+    with_current(|context| result = context.state.as_mut().map(action));
     result
 }
 
@@ -121,28 +87,28 @@ pub fn payload_bytes(state: &ContextState, size: Size, call: Call) -> Option<u64
 }
 
 pub fn before(state: &mut ContextState, call: Call) {
-    match call.duty {
-        Duty::Begin | Duty::End => state.in_primitive = call.duty == Duty::Begin,
-        Duty::List => state.in_list = call.function.hook == Hook::NewList,
-        Duty::PixelStore => state.pixels.note_setting(call.token(0)),
-        Duty::BindBuffer => state.pixels.note_binding(call.token(0)),
-        Duty::Divisor => state.arrays.has_divisors = true,
+    match call.function.class {
+        CallClass::Begin | CallClass::End => state.in_primitive = call.function.class == CallClass::Begin,
+        CallClass::List => state.in_list = call.function.hook == Hook::NewList,
+        CallClass::PixelStore => state.pixels.note_setting(call.token(0)),
+        CallClass::BindBuffer => state.pixels.note_binding(call.token(0)),
+        CallClass::Divisor => state.arrays.has_divisors = true,
         _ => {}
     }
 }
 
 pub fn follow_contexts(call: Call, real: usize, result: u64) {
     match call.function.hook {
-        Hook::CreateContext if result != 0 => _ = surfaces::note_context(call, real, result),
+        Hook::CreateContext if result != 0 => surfaces::note_context(call, real, result),
         Hook::DestroyContext { context } => surfaces::forget_context(call.words[usize::from(context)]),
         _ => {}
     }
 }
 
 pub fn after(state: &mut ContextState, call: Call, result: u64) {
-    match call.duty {
-        Duty::Pointer => vertices::note_pointer(state, call),
-        Duty::MakeCurrent if result != 0 => {
+    match call.function.class {
+        CallClass::Pointer => vertices::note_pointer(state, call),
+        CallClass::MakeCurrent if result != 0 => {
             state.surfaces.display = call.words[0];
             state.surfaces.draw = call.words[1];
         }

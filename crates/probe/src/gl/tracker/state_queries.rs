@@ -209,9 +209,10 @@ impl StateQueries {
     }
 
     pub fn named_buffer_bytes(&self, buffer: u32, is_extension: bool) -> u64 {
-        let bytes = match is_extension {
-            true => answer!(self.glGetNamedBufferParameterivEXT(buffer, gl::BUFFER_SIZE)),
-            false => answer!(self.glGetNamedBufferParameteriv(buffer, gl::BUFFER_SIZE)),
+        let bytes = if is_extension {
+            answer!(self.glGetNamedBufferParameterivEXT(buffer, gl::BUFFER_SIZE))
+        } else {
+            answer!(self.glGetNamedBufferParameteriv(buffer, gl::BUFFER_SIZE))
         };
         bytes as u64
     }
@@ -238,7 +239,9 @@ impl StateQueries {
                 return Some(copy);
             }
             let mapped = (self.functions.glMapBufferRange)(target, offset, bytes, gl::MAP_READ_BIT);
-            mapped.as_ref()?;
+            if mapped.is_null() {
+                return None;
+            }
             mapped.copy_to_nonoverlapping(copy.as_mut_ptr(), copy.len());
             (self.functions.glUnmapBuffer)(target);
         }
@@ -247,9 +250,12 @@ impl StateQueries {
 
     /// The extents of a level of the texture that is bound to a target or, if `is_named`, has this name.
     pub fn level(&self, texture: u32, is_named: bool, level: i32) -> [u64; 3] {
-        [gl::TEXTURE_WIDTH, gl::TEXTURE_HEIGHT, gl::TEXTURE_DEPTH].map(|name| match is_named {
-            true => answer!(self.glGetTextureLevelParameteriv(texture, level, name)) as u64,
-            false => answer!(self.glGetTexLevelParameteriv(texture, level, name)) as u64,
+        [gl::TEXTURE_WIDTH, gl::TEXTURE_HEIGHT, gl::TEXTURE_DEPTH].map(|name| {
+            if is_named {
+                answer!(self.glGetTextureLevelParameteriv(texture, level, name)) as u64
+            } else {
+                answer!(self.glGetTexLevelParameteriv(texture, level, name)) as u64
+            }
         })
     }
 
@@ -354,9 +360,12 @@ impl StateQueries {
             _ => (target, gl::FRAMEBUFFER_BINDING),
         };
         let bound = if self.has_framebuffers { self.number(binding) } else { 0 };
-        (bound != 0).then(|| self.glBindFramebuffer(target, 0));
+        if bound == 0 {
+            return action();
+        }
+        self.glBindFramebuffer(target, 0);
         action();
-        (bound != 0).then(|| self.glBindFramebuffer(target, bound));
+        self.glBindFramebuffer(target, bound);
     }
 
     /// Gives the name (with its NUL), the length and the type of each, if the program has linked.
@@ -395,7 +404,9 @@ impl StateQueries {
             |name, _, kind| {
                 // SAFETY: by the invariant, and the name ends in a NUL.
                 let location = unsafe { (self.functions.glGetAttribLocation)(program, name.as_ptr().cast()) };
-                u32::try_from(location).into_iter().for_each(|location| visit(name, location, kind));
+                if let Ok(location) = u32::try_from(location) {
+                    visit(name, location, kind);
+                }
             },
         );
     }
@@ -420,7 +431,9 @@ impl StateQueries {
                             own.as_deref().unwrap_or(name).as_ptr().cast(),
                         )
                     };
-                    found.extend(u32::try_from(location).map(|location| (location, picked)));
+                    if let Ok(location) = u32::try_from(location) {
+                        found.push((location, picked));
+                    }
                 }
             },
         );

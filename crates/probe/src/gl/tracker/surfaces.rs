@@ -1,6 +1,7 @@
 //! The size and format of what a context draws on, which no call of GL's tells.
 
-use super::{Call, ContextState};
+use super::ContextState;
+use crate::core::call::Call;
 use crate::core::loader;
 use crate::core::sys::{KeepErrno, Lock};
 use crate::gl::Driver;
@@ -48,12 +49,14 @@ fn ask(driver: Driver, function: &CStr, display: u64, subject: u64, name: c_int)
     unsafe {
         let function =
             driver.function::<unsafe extern "C" fn(u64, u64, c_int, &mut c_int) -> c_int>(function);
-        function.map(|function| function(display, subject, name, &mut answer));
+        if let Some(function) = function {
+            function(display, subject, name, &mut answer);
+        }
     }
     answer.max(0) as u64
 }
 
-pub fn note_context(call: Call, real: usize, handle: u64) -> Option<()> {
+pub fn note_context(call: Call, real: usize, handle: u64) {
     let _errno = KeepErrno::new();
     let mut format = Format::default();
     if call.function.api == Api::Glx {
@@ -63,14 +66,16 @@ pub fn note_context(call: Call, real: usize, handle: u64) -> Option<()> {
             GLX_FORMAT.map(|name| ask(driver, function, call.words[0], call.words[1], name))
         });
     }
-    let shared = ["share_context", "shareList", "share_list"].iter().find_map(|name| call.get(name))?;
+    let Some(shared) = ["share_context", "shareList", "share_list"].iter().find_map(|name| call.get(name))
+    else {
+        return;
+    };
     forget_context(handle);
     CREATED.with(|(contexts, groups)| {
         *groups += 1;
         let group = contexts.iter().find(|other| other.handle == shared).map_or(*groups, |other| other.group);
         contexts.push(Created { handle, group, format });
     });
-    Some(())
 }
 
 pub fn forget_context(handle: u64) {
@@ -125,7 +130,9 @@ pub fn egl_format(driver: Driver, display: u64, surface: u64) -> Format {
         let choose = driver.function::<unsafe extern "C" fn(u64, &[c_int; 3], &mut u64, c_int, &mut c_int)>(
             c"eglChooseConfig",
         );
-        choose.inspect(|choose| choose(display, &wanted, &mut config, 1, &mut 0));
+        if let Some(choose) = choose {
+            choose(display, &wanted, &mut config, 1, &mut 0);
+        }
     }
     format[7] = (ask(driver, c"eglQuerySurface", display, surface, EGL_COLORSPACE) == EGL_SRGB).into();
     // These come last, so that `eglGetError` is left at success.
@@ -145,7 +152,9 @@ pub fn is_shown(state: &ContextState, present: Call) -> bool {
         unsafe {
             let query = driver
                 .function::<unsafe extern "C" fn(u64, u64, c_int, &mut c_int) -> c_int>(c"eglQuerySurface");
-            query.inspect(|query| _ = query(*display, *draw, EGL_LARGEST_PBUFFER, &mut answer));
+            if let Some(query) = query {
+                query(*display, *draw, EGL_LARGEST_PBUFFER, &mut answer);
+            }
         }
         answer != -1
     };

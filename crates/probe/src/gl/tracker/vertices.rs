@@ -1,7 +1,14 @@
 //! The vertex arrays that are enabled, and how much of each a draw reads.
+//!
+//! An array has a pointer and no size. How much of it matters is known only at a draw: up to the highest
+//! vertex that the draw reads, which for an indexed draw means reading the indices.
+//!
+//! Every array has a *slot*, so that a set of them is a word of bits. The fixed-function arrays come first,
+//! then those of the texture units, and then the generic attributes.
 
-use super::{Call, ContextState};
-use crate::core::memory::{self, Span};
+use super::ContextState;
+use crate::core::call::Call;
+use crate::core::memory::Memory;
 use alloc::vec::Vec;
 use framelight_api::{gl, sizes};
 
@@ -95,7 +102,9 @@ fn array(
 ) -> Option<Array> {
     let mut words = [0; 5];
     let element_bytes = sizes::vertex_bytes(size, component)?;
-    words.iter_mut().zip(given).for_each(|(word, &value)| *word = value.into());
+    for (word, &value) in words.iter_mut().zip(given) {
+        *word = value.into();
+    }
     let stride = Some(words[given.len() - 1]).filter(|&stride| stride > 0).unwrap_or(element_bytes);
     Some(Array {
         slot,
@@ -172,7 +181,7 @@ pub fn enabled(state: &ContextState, wanted: u64) -> Vec<Array> {
 }
 
 /// One of the draws that a call makes.
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Draw {
     /// The first vertex or, with indices, their address or offset.
     pub first: u64,
@@ -182,39 +191,67 @@ pub struct Draw {
     base_instance: u64,
 }
 
+/// How many draws a multiple or an indirect draw makes, or how many instances any other has.
+fn repeats(call: Call) -> u64 {
+    ["drawcount", "primcount", "instancecount"].iter().find_map(|name| call.get(name)).unwrap_or(1)
+}
+
 pub fn draws(state: &ContextState, call: Call, index_bytes: Option<u64>) -> Option<Vec<Draw>> {
-    let any = |names: &[&str]| names.iter().find_map(|name| call.get(name));
-    let repeats = any(&["drawcount", "primcount", "instancecount"]).unwrap_or(1);
-    let is_multiple = call.function.name.starts_with("glMulti");
-    if let Some(indirect) = call.get("indirect") {
-        let size = if index_bytes.is_some() { 20 } else { 16 };
-        let draws = any(&["maxdrawcount"]).unwrap_or(repeats);
-        let stride = call.get("stride").unwrap_or(0).max(size);
-        let read = |draw| {
-            let start = indirect.wrapping_add(stride.wrapping_mul(draw));
-            let mut words = [0u64; 5];
-            let copy = (!state.gl.may_read_commands_from_memory())
-                .then(|| state.gl.read_buffer(gl::DRAW_INDIRECT_BUFFER, start, size));
-            let address = copy.as_ref().map_or(Some(start), |copy| Some(copy.as_ref()?.as_ptr() as u64))?;
-            (0..size as usize / 4)
-                .try_for_each(|place| memory::element(address, place, 4).map(|word| words[place] = word))?;
-            let [count, instances, first, fourth, fifth] = words;
-            Some(match index_bytes {
-                Some(bytes) => Draw {
-                    first: first * bytes,
-                    count,
-                    base_vertex: (fourth as i32).into(),
-                    instances,
-                    base_instance: fifth,
-                },
-                None => Draw { first, count, base_vertex: 0, instances, base_instance: fourth },
-            })
-        };
-        return (0..draws.min(MOST_DRAWS)).map(read).collect();
+    match call.get("indirect") {
+        Some(commands) => indirect_draws(state, call, commands, index_bytes),
+        None => direct_draws(call, index_bytes),
     }
+}
+
+/// `commands` is an address, or an offset into the buffer of commands.
+fn indirect_draws(
+    state: &ContextState,
+    call: Call,
+    commands: u64,
+    index_bytes: Option<u64>,
+) -> Option<Vec<Draw>> {
+    let size = if index_bytes.is_some() { 20 } else { 16 };
+    let count = call.get("maxdrawcount").unwrap_or(repeats(call));
+    let stride = call.get("stride").unwrap_or(0).max(size);
+    let read = |draw| {
+        let start = commands.wrapping_add(stride.wrapping_mul(draw));
+        let command = if state.gl.may_read_commands_from_memory() {
+            call.memory.whole(start, size)?.to_vec()
+        } else {
+            state.gl.read_buffer(gl::DRAW_INDIRECT_BUFFER, start, size)?
+        };
+        Some(Draw::of_command(&command, index_bytes))
+    };
+    (0..count.min(MOST_DRAWS)).map(read).collect()
+}
+
+impl Draw {
+    /// From a `DrawElementsIndirectCommand` or, with no indices, a `DrawArraysIndirectCommand`.
+    fn of_command(command: &[u8], index_bytes: Option<u64>) -> Self {
+        let field =
+            |place: usize| command.as_chunks().0.get(place).map_or(0, |&bytes| u32::from_le_bytes(bytes));
+        let [count, instances, first, fourth, fifth] = core::array::from_fn(|place| u64::from(field(place)));
+        match index_bytes {
+            Some(bytes) => Self {
+                first: first * bytes,
+                count,
+                base_vertex: (fourth as i32).into(),
+                instances,
+                base_instance: fifth,
+            },
+            None => Self { first, count, base_vertex: 0, instances, base_instance: fourth },
+        }
+    }
+}
+
+/// `None` if a count is negative, or a list cannot be read.
+fn direct_draws(call: Call, index_bytes: Option<u64>) -> Option<Vec<Draw>> {
+    let is_multiple = call.function.name.starts_with("glMulti");
+    let repeats = u64::try_from(repeats(call) as i32).ok()?;
     let one = |draw: u64| {
+        // A multiple draw has a list where a single one has a value.
         let value = |name, bytes| match call.get(name) {
-            Some(address) if is_multiple => memory::element(address, draw as usize, bytes),
+            Some(address) if is_multiple => call.memory.element(address, draw as usize, bytes),
             given => Some(given.unwrap_or(0)),
         };
         let size = |name| u64::try_from(value(name, 4)? as i32).ok();
@@ -222,49 +259,50 @@ pub fn draws(state: &ContextState, call: Call, index_bytes: Option<u64>) -> Opti
             first: if index_bytes.is_some() { value("indices", 8)? } else { size("first")? },
             count: size("count")?,
             base_vertex: (value("basevertex", 4)? as i32).into(),
-            instances: if is_multiple { 1 } else { u64::try_from(repeats as i32).ok()? },
+            instances: if is_multiple { 1 } else { repeats },
             base_instance: call.get("baseinstance").unwrap_or(0),
         })
     };
-    (0..if is_multiple { u64::try_from(repeats as i32).ok()? } else { 1 }).map(one).collect()
+    let count = if is_multiple { repeats } else { 1 };
+    (0..count).map(one).collect()
 }
 
 /// One more than the highest vertex that the draws read.
-pub fn reach(state: &ContextState, draws: &[Draw], index_bytes: Option<u64>) -> Option<u64> {
+pub fn reach(state: &ContextState, memory: Memory, draws: &[Draw], index_bytes: Option<u64>) -> Option<u64> {
     let of_one = |draw: &Draw| match index_bytes {
-        Some(size) => (i64::from(highest_index(state, draw, size)?) + draw.base_vertex + 1).try_into().ok(),
+        Some(size) => {
+            (i64::from(highest_index_of(state, memory, draw, size)?) + draw.base_vertex + 1).try_into().ok()
+        }
         None => Some(draw.first + draw.count),
     };
     draws.iter().filter(|draw| draw.count > 0).filter_map(of_one).max()
 }
 
-fn highest_index(state: &ContextState, draw: &Draw, size: u64) -> Option<u32> {
-    let copy = state
-        .gl
-        .has_index_buffer()
-        .then(|| state.gl.read_buffer(gl::ELEMENT_ARRAY_BUFFER, draw.first, draw.count * size));
-    let indices = match &copy {
-        Some(copy) => copy.as_deref()?,
+fn highest_index_of(state: &ContextState, memory: Memory, draw: &Draw, size: u64) -> Option<u32> {
+    let copy;
+    let indices = if state.gl.has_index_buffer() {
+        copy = state.gl.read_buffer(gl::ELEMENT_ARRAY_BUFFER, draw.first, draw.count * size)?;
+        &copy[..]
+    } else {
         // SAFETY: the program's memory lasts through its call.
-        None => unsafe { Span::whole(draw.first, draw.count * size)?.as_slice() },
+        unsafe { memory.whole(draw.first, draw.count * size)?.as_slice() }
     };
-    let restart = state.gl.restart_index(u32::MAX >> (32 - 8 * size));
+    highest_index(indices, size, state.gl.restart_index(u32::MAX >> (32 - 8 * size)))
+}
+
+/// Among indices of `size` bytes, apart from the one that restarts a primitive.
+fn highest_index(indices: &[u8], size: u64, restart: Option<u32>) -> Option<u32> {
+    let is_vertex = |index: &u32| Some(*index) != restart;
     match size {
-        1 => indices.iter().map(|&index| index.into()).filter(|&index| Some(index) != restart).max(),
+        1 => indices.iter().map(|&index| index.into()).filter(is_vertex).max(),
         2 => indices
             .as_chunks()
             .0
             .iter()
             .map(|&index| u16::from_le_bytes(index).into())
-            .filter(|&index| Some(index) != restart)
+            .filter(is_vertex)
             .max(),
-        _ => indices
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&index| u32::from_le_bytes(index))
-            .filter(|&index| Some(index) != restart)
-            .max(),
+        _ => indices.as_chunks().0.iter().map(|&index| u32::from_le_bytes(index)).filter(is_vertex).max(),
     }
 }
 
@@ -286,5 +324,70 @@ impl Array {
     /// From its start to the end of that many.
     pub fn bytes(&self, elements: u64) -> Option<u64> {
         elements.saturating_sub(1).checked_mul(self.stride)?.checked_add(self.element_bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::testing::{address, call};
+
+    const TRIANGLES: u64 = gl::TRIANGLES as u64;
+
+    fn draws_of(name: &str, words: &[u64]) -> Option<Vec<Draw>> {
+        let call = call(name, words);
+        direct_draws(call, index_bytes(call)?)
+    }
+
+    #[test]
+    fn an_instanced_draw_is_one_draw_and_a_multiple_draw_is_several() {
+        let instanced = draws_of(
+            "glDrawElementsInstancedBaseVertex",
+            &[TRIANGLES, 6, gl::UNSIGNED_SHORT.into(), 64, 9, -2i64 as u64],
+        );
+        assert_eq!(
+            instanced.unwrap(),
+            [Draw { first: 64, count: 6, base_vertex: -2, instances: 9, base_instance: 0 }]
+        );
+
+        let firsts = [0, 10];
+        let counts = [3, 6];
+        let multiple = draws_of("glMultiDrawArrays", &[TRIANGLES, address(&firsts), address(&counts), 2]);
+        let draw = |first, count| Draw { first, count, instances: 1, ..Draw::default() };
+        assert_eq!(multiple.unwrap(), [draw(0, 3), draw(10, 6)]);
+    }
+
+    #[test]
+    fn a_draw_that_the_driver_will_refuse_reads_nothing() {
+        assert_eq!(draws_of("glDrawArrays", &[TRIANGLES, 0, -1i64 as u64]), None);
+        assert_eq!(draws_of("glDrawElements", &[TRIANGLES, 3, gl::DOUBLE.into(), 0]), None);
+        assert_eq!(draws_of("glMultiDrawArrays", &[TRIANGLES, 0, 0, 1]), None);
+    }
+
+    #[test]
+    fn an_indirect_command_counts_its_first_index_in_indices() {
+        let command = [6, 2, 10, -1, 7].map(i32::to_le_bytes);
+        let indexed = Draw::of_command(command.as_flattened(), Some(2));
+        assert_eq!(indexed, Draw { first: 20, count: 6, base_vertex: -1, instances: 2, base_instance: 7 });
+    }
+
+    #[test]
+    fn the_index_that_restarts_a_primitive_is_no_vertex() {
+        let indices = [3, 0xffff, 260].map(u16::to_le_bytes);
+        assert_eq!(highest_index(indices.as_flattened(), 2, None), Some(0xffff));
+        assert_eq!(highest_index(indices.as_flattened(), 2, Some(0xffff)), Some(260));
+        assert_eq!(highest_index(&[255], 1, Some(255)), None);
+    }
+
+    #[test]
+    fn an_array_ends_with_its_last_element_and_not_with_its_stride() {
+        let positions =
+            |stride| array(0, "glVertexPointer", &[3, gl::FLOAT, stride], 0, 3, gl::FLOAT).unwrap();
+        assert_eq!(positions(0).bytes(4), Some(48));
+        assert_eq!(positions(32).bytes(4), Some(3 * 32 + 12));
+
+        let draws = [Draw { instances: 7, base_instance: 2, ..Draw::default() }];
+        assert_eq!(positions(0).elements(&draws, 100), 100);
+        assert_eq!(Array { divisor: 3, ..positions(0) }.elements(&draws, 100), 3 + 2);
     }
 }

@@ -1,7 +1,7 @@
 //! The elements and pads that a process has now, by address.
 
 use framelight_capture::{Element, ElementId, Fact, Link, LinkId, Writer};
-use framelight_wire::pipeline::pad;
+use framelight_wire::pipeline::PadKind;
 use rustc_hash::FxHashMap;
 use std::io::Write;
 
@@ -55,7 +55,9 @@ impl Graph {
     pub fn describe_element(
         &mut self,
         pid: u32,
-        [address, bin, is_bin]: [u64; 3],
+        address: u64,
+        bin: u64,
+        is_bin: bool,
         texts: &[u8],
         writer: &mut Writer<impl Write>,
     ) {
@@ -69,22 +71,22 @@ impl Graph {
             factory: text(),
             type_name: text(),
             parent: self.element(bin).or(known.and_then(|known| known.parent)),
-            is_bin: is_bin != 0,
+            is_bin,
         };
         self.generation += u64::from(known.is_none());
         self.elements.insert(address, element.clone());
         writer.fact(Fact::Element(element));
     }
 
-    pub fn describe_pad(&mut self, address: u64, parent: u64, kind: u64, name: &[u8]) {
-        if kind == pad::PROXY {
+    pub fn describe_pad(&mut self, address: u64, parent: u64, kind: PadKind, name: &[u8]) {
+        if kind == PadKind::Proxy {
             self.changed(parent).partner = address;
         }
         let pad = self.changed(address);
         pad.name = owned(name);
-        pad.is_proxy = kind != pad::REAL;
+        pad.is_proxy = kind != PadKind::Real;
         match kind {
-            pad::PROXY => pad.partner = parent,
+            PadKind::Proxy => pad.partner = parent,
             _ if parent != 0 => pad.parent = parent,
             _ => {}
         }
@@ -117,17 +119,25 @@ impl Graph {
     }
 
     pub fn destroy(&mut self, address: u64, writer: &mut Writer<impl Write>) {
-        self.elements.remove(&address).inspect(|element| writer.forget_element(element.id));
+        if let Some(element) = self.elements.remove(&address) {
+            writer.forget_element(element.id);
+        }
         if let Some(pad) = self.pads.remove(&address) {
             self.generation += 1;
             self.unlink(pad.peer, address);
-            pad.link.inspect(|(link, _)| writer.forget_link(link.id));
+            if let Some((link, _)) = pad.link {
+                writer.forget_link(link.id);
+            }
         }
     }
 
     pub fn finish(self, writer: &mut Writer<impl Write>) {
-        self.elements.values().for_each(|element| writer.forget_element(element.id));
-        self.pads.into_values().filter_map(|pad| pad.link).for_each(|(link, _)| writer.forget_link(link.id));
+        for element in self.elements.values() {
+            writer.forget_element(element.id);
+        }
+        for (link, _) in self.pads.into_values().filter_map(|pad| pad.link) {
+            writer.forget_link(link.id);
+        }
     }
 
     #[inline]

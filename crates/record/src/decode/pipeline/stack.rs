@@ -1,9 +1,13 @@
 //! The elements that one thread is inside, and so the one that it is working for.
+//!
+//! A push runs the next element's code on the pusher's thread, and that element pushes in its turn. So
+//! the thread's notes nest like calls, and its time belongs to the element on top of this stack. Whenever
+//! the top changes, a step is written that begins a new *turn*.
 
 use super::graph::{Arrival, Graph};
 use super::{Asker, Pipelines, Steps};
 use framelight_capture::{Activity, ElementId, StepKind, Transfer, Turn};
-use framelight_wire::pipeline::{Mark, Note, Reading, Span, event};
+use framelight_wire::pipeline::{EventKind, Load, Mark, Note, Reading, Span};
 use std::io::Write;
 
 /// Calls that are nested deeper than this count for the element at this depth.
@@ -16,8 +20,8 @@ struct Frame {
     turn: Option<Turn>,
     /// It reports how late a buffer was.
     is_quality_event: bool,
-    /// The values of a push from a pad with no peer. A probe may hold it there until there is one.
-    held: Option<[u64; 3]>,
+    /// The load of a push from a pad with no peer. A probe may hold it there until there is one.
+    held: Option<Load>,
 }
 
 #[derive(Default)]
@@ -38,11 +42,13 @@ pub struct Stack {
 fn transfer(
     caller: u64,
     is_push: bool,
-    [buffers, bytes, key]: [u64; 3],
+    Load { buffers, bytes, key }: Load,
     graph: &mut Graph,
     steps: &mut Steps<impl Write>,
 ) {
-    if let Some(link) = (buffers > 0).then(|| graph.link_of(caller, is_push, steps.writer)).flatten() {
+    if buffers > 0
+        && let Some(link) = graph.link_of(caller, is_push, steps.writer)
+    {
         steps.add(StepKind::Transfer(Transfer { link, buffers, bytes, key }));
     }
 }
@@ -108,26 +114,25 @@ impl Stack {
             |pad| graph.owner(pad).is_none_or(|owner| turn.is_some_and(|turn| turn.element == owner));
         let is_running = match note.mark {
             Mark::Leave(Span::PadQuery) => note.object == asked,
-            Mark::Leave(_) | Mark::Clock => false,
-            Mark::Push | Mark::Pull | Mark::Event => is_own(note.object),
+            Mark::Leave(_) | Mark::Pushed { .. } | Mark::Pulled(_) | Mark::Clock => false,
+            Mark::Push(_) | Mark::Pull | Mark::Event { .. } => is_own(note.object),
             Mark::PadQuery => {
                 note.object != asked && (is_own(note.object) || is_own(graph.peer(note.object)))
             }
-            Mark::Destroyed | Mark::ProcessClock => return,
+            Mark::Destroyed | Mark::ProcessClock { .. } => return,
             _ => true,
         };
-        match (is_running, self.unconfirmed_since_ns.take()) {
-            (true, Some(time_ns)) => {
-                self.write_turn(&mut Steps { thread: steps.thread, writer: steps.writer, time_ns })
-            }
-            (true, None) => {}
-            (false, _) => _ = self.frames.pop(),
+        let since_ns = self.unconfirmed_since_ns.take();
+        if !is_running {
+            self.frames.pop();
+        } else if let Some(time_ns) = since_ns {
+            self.write_turn(&mut Steps { thread: steps.thread, writer: steps.writer, time_ns });
         }
     }
 
     #[inline]
     pub fn add(&mut self, note: Note, text: &[u8], pipelines: &mut Pipelines, steps: &mut Steps<impl Write>) {
-        let Note { mark, object, values: [first, second, _], reading } = note;
+        let Note { mark, object, reading } = note;
         let id = steps.thread.id();
         let graph = &mut pipelines.graph;
         self.settle_query(&note, graph, steps);
@@ -138,17 +143,19 @@ impl Stack {
         }
         self.release_push(&note, graph, steps);
         match mark {
-            Mark::Push => self.push(object, note.values, graph, steps),
+            Mark::Push(load) => self.push(object, load, graph, steps),
+            Mark::Pushed { .. } => self.leave(Span::Push, object),
             Mark::Pull => {
                 self.enter_pad(Span::Pull, object, &graph.arrival(graph.peer(object)), Activity::Pull)
             }
-            Mark::Leave(span) => {
-                if span == Span::Pull && !matches!(graph.arrival(graph.peer(object)), Arrival::Crossing) {
-                    transfer(object, false, note.values, graph, steps);
+            Mark::Pulled(load) => {
+                if !matches!(graph.arrival(graph.peer(object)), Arrival::Crossing) {
+                    transfer(object, false, load, graph, steps);
                 }
-                self.leave(span, object);
+                self.leave(Span::Pull, object);
             }
-            Mark::Event => self.send_event(object, first, second, graph, steps),
+            Mark::Leave(span) => self.leave(span, object),
+            Mark::Event { kind, late_ns } => self.send_event(object, kind, late_ns, graph, steps),
             Mark::PadQuery => {
                 self.write_turn(steps);
                 self.enter_pad(Span::PadQuery, object, &graph.arrival(object), Activity::Query);
@@ -184,16 +191,20 @@ impl Stack {
             Mark::HandOver => pipelines
                 .hand_over(object, Asker { element: self.turn().map(|turn| turn.element), tid: id.tid }),
             Mark::Dropped => {
-                graph.element(object).into_iter().for_each(|element| steps.add(StepKind::Dropped(element)))
+                if let Some(element) = graph.element(object) {
+                    steps.add(StepKind::Dropped(element));
+                }
             }
-            Mark::Element => graph.describe_element(id.pid, [object, first, second], text, steps.writer),
-            Mark::Pad => graph.describe_pad(object, first, second, text),
-            Mark::Linking if graph.peer(object) != 0 || graph.peer(first) != 0 => {}
-            Mark::Linking | Mark::Linked => graph.link(object, first),
-            Mark::Unlinked => graph.unlink(object, first),
+            Mark::Element { bin, is_bin } => {
+                graph.describe_element(id.pid, object, bin, is_bin, text, steps.writer)
+            }
+            Mark::Pad { parent, kind } => graph.describe_pad(object, parent, kind, text),
+            Mark::Linking { sink } if graph.peer(object) != 0 || graph.peer(sink) != 0 => {}
+            Mark::Linking { sink } | Mark::Linked { sink } => graph.link(object, sink),
+            Mark::Unlinked { sink } => graph.unlink(object, sink),
             Mark::Destroyed => graph.destroy(object, steps.writer),
             Mark::Caps => graph.set_caps(object, text),
-            Mark::ProcessClock => pipelines.add_process_time(first, steps),
+            Mark::ProcessClock { cpu_ns } => pipelines.add_process_time(cpu_ns, steps),
             Mark::Clock => {}
         }
         if self.unconfirmed_since_ns.is_none() {
@@ -202,27 +213,27 @@ impl Stack {
     }
 
     #[inline]
-    fn push(&mut self, pad: u64, values: [u64; 3], graph: &mut Graph, steps: &mut Steps<impl Write>) {
+    fn push(&mut self, pad: u64, load: Load, graph: &mut Graph, steps: &mut Steps<impl Write>) {
         let peer = graph.peer(pad);
         let arrival = graph.arrival(peer);
         self.enter_pad(Span::Push, pad, &arrival, Activity::Push);
         match self.frames.last_mut() {
-            Some(frame) if peer == 0 => frame.held = Some(values),
+            Some(frame) if peer == 0 => frame.held = Some(load),
             _ if matches!(arrival, Arrival::Crossing) => {}
-            _ => transfer(pad, true, values, graph, steps),
+            _ => transfer(pad, true, load, graph, steps),
         }
     }
 
     /// Settles a push that had no peer, once `note` shows that it has gone on or has failed.
     #[inline]
     fn release_push(&mut self, note: &Note, graph: &mut Graph, steps: &mut Steps<impl Write>) {
-        let Some(&Frame { key: Some((_, pad)), held: Some(values), .. }) = self.frames.last() else { return };
-        let has_ended = (note.mark, note.object) == (Mark::Leave(Span::Push), pad);
-        if has_ended && note.values[0] != 0 {
-            transfer(pad, true, values, graph, steps);
-        } else if graph.peer(pad) != 0 && (has_ended || note.mark == Mark::Push) {
+        let Some(&Frame { key: Some((_, pad)), held: Some(load), .. }) = self.frames.last() else { return };
+        let has_ended = matches!(note.mark, Mark::Pushed { .. }) && note.object == pad;
+        if has_ended && note.mark == (Mark::Pushed { was_unlinked: true }) {
+            transfer(pad, true, load, graph, steps);
+        } else if graph.peer(pad) != 0 && (has_ended || matches!(note.mark, Mark::Push(_))) {
             self.frames.pop();
-            self.push(pad, values, graph, steps);
+            self.push(pad, load, graph, steps);
             self.write_turn(steps);
         }
     }
@@ -230,7 +241,7 @@ impl Stack {
     fn send_event(
         &mut self,
         pad: u64,
-        kind: u64,
+        kind: EventKind,
         late_ns: u64,
         graph: &Graph,
         steps: &mut Steps<impl Write>,
@@ -240,9 +251,11 @@ impl Stack {
         if let Some(element) = graph.owner(pad).filter(|_| late_ns > 0 && !is_passed_on) {
             steps.add(StepKind::Late { element, by_ns: late_ns });
         }
-        let activity = if kind == event::FLUSH { Activity::Flush } else { Activity::Event };
+        let activity = if kind == EventKind::Flush { Activity::Flush } else { Activity::Event };
         self.enter_pad(Span::Event, pad, &graph.arrival(graph.peer(pad)), activity);
-        self.frames.last_mut().into_iter().for_each(|frame| frame.is_quality_event = kind == event::QUALITY);
+        if let Some(frame) = self.frames.last_mut() {
+            frame.is_quality_event = kind == EventKind::Quality;
+        }
     }
 
     /// The thread has ended, or its process has.
