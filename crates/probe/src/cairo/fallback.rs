@@ -86,7 +86,7 @@ fn paint(function: &Function, words: &[u64]) -> Paint {
         && cairo_surface_get_type(surface) == cairo::IMAGE
         && cairo_image_surface_get_format(surface) as i32 >= 0;
     let side = || cairo_image_surface_get_width(surface).max(cairo_image_surface_get_height(surface));
-    let is_masked = function.name.starts_with("cairo_mask") || function.name == "cairo_paint_with_alpha";
+    let is_masked = function.effects().is_masked;
     Paint {
         operator: cairo_get_operator(words[0]),
         pattern,

@@ -27,7 +27,7 @@ use crate::core::routes;
 use crate::core::thread::{self, Thread};
 use context::{Context, with_current};
 use driver::Driver;
-use framelight_api::{Hook, Kind, gl};
+use framelight_api::{CallClass, Hook, Kind, gl};
 use framelight_wire::record::Present;
 
 const LONGEST_NAME: usize = 256;
@@ -68,7 +68,7 @@ pub fn before(thread: Thread, call: &Call) {
             }
             Hook::UseQuery { name } => {
                 ranges.with_segments(|segments| {
-                    if function.name.starts_with("glBegin") {
+                    if function.class == CallClass::BeginQuery {
                         segments.cut(thread);
                     }
                 });

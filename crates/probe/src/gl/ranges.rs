@@ -11,7 +11,7 @@ use super::timers::Timers;
 use crate::core::marks::LONGEST_LABEL;
 use crate::core::memory::Span;
 use crate::core::thread::Thread;
-use framelight_api::{Function, Hook};
+use framelight_api::{Function, Hook, Role};
 use framelight_gpu_queries::Grouping;
 use framelight_wire::tracepoint::{Detail, Mark, Scope};
 
@@ -155,7 +155,7 @@ impl Ranges {
             self.ensure(thread, Scope::Draw);
         }
         self.with_segments(|segments| {
-            segments.before_work(thread, function.name.starts_with("glDispatchCompute"))
+            segments.before_work(thread, function.effects().purpose.role == Role::Dispatch)
         });
         if core::mem::take(&mut self.awaits_start) {
             self.timers.stamp(thread, Mark::StampBeforeWork);

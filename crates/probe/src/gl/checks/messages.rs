@@ -148,7 +148,7 @@ impl Listener {
                 self.user.store(call.words[1], Relaxed);
                 Some(0)
             }
-            _ if name.starts_with("glDebugMessage") || name.starts_with("glGetDebugMessageLog") => None,
+            _ if call.function.effects().is_debug_output => None,
             _ if name == "glGetIntegerv" && call.token(0) == gl::DEBUG_LOGGED_MESSAGES => None,
             _ => return None,
         };
@@ -159,7 +159,7 @@ impl Listener {
 
     /// Corrects an answer about the debug output.
     pub fn after(&self, call: Call) {
-        let (&[asked, address], true) = (call.words, call.function.name.starts_with("glGet")) else { return };
+        let (&[asked, address], true) = (call.words, call.function.effects().is_getter) else { return };
         let (word, kind) = match (asked as u32, call.function.params[1].kind) {
             (gl::DEBUG_CALLBACK_FUNCTION, _) if call.function.stem() == "glGetPointerv" => {
                 (self.callback.load(Relaxed), Scalar::U64)

@@ -8,7 +8,7 @@ use alloc::collections::BTreeMap;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use framelight_api::{CallClass, gl};
+use framelight_api::{Role, ShaderSource, gl};
 
 /// In any context, since they may share programs.
 static LINKS: AtomicU32 = AtomicU32::new(0);
@@ -70,9 +70,8 @@ fn of_fixed_functions(gl: &StateQueries) -> Inputs {
 
 impl InputCache {
     pub fn follow(&self, call: Call) {
-        if call.function.class == CallClass::Link
-            || ["glProgramBinary", "glCreateShaderProgramv"].contains(&call.function.stem())
-        {
+        let purpose = call.function.effects().purpose;
+        if purpose.role == Role::LinkProgram || purpose.source == Some(ShaderSource::Program) {
             LINKS.fetch_add(1, Relaxed);
         }
     }

@@ -6,7 +6,6 @@ use crate::gl::tracker::StateQueries;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
-use framelight_api::CallClass;
 use framelight_api::gl::*;
 use framelight_wire::remark::Observation;
 
@@ -112,21 +111,7 @@ pub struct Incomplete(Option<Vec<(Observation, String)>>);
 
 impl Incomplete {
     pub fn follow(&mut self, call: Call) {
-        const HARMLESS: [&str; 8] = [
-            "glVertex",
-            "glColor",
-            "glNormal",
-            "glTexCoord",
-            "glUniformMatrix",
-            "glBindBuffer",
-            "glBindVertexArray",
-            "glBuffer",
-        ];
-        let name = call.function.name;
-        let is_harmless = matches!(call.function.class, CallClass::Draw | CallClass::Begin | CallClass::End)
-            || HARMLESS.iter().any(|start| name.starts_with(start))
-            || name.starts_with("glUniform") && !name.starts_with("glUniform1i");
-        if !is_harmless {
+        if !call.function.effects().keeps_textures {
             self.0 = None;
         }
     }

@@ -14,7 +14,7 @@ use alloc::vec::Vec;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 use framelight_api::sizes::Layout;
-use framelight_api::{CallClass, gl};
+use framelight_api::{MapTarget, ObjectAction, gl};
 use framelight_wire::written_pages::Watcher;
 
 struct Mapping {
@@ -66,7 +66,7 @@ fn subject(state: &ContextState, call: Call) -> Option<u32> {
 
 pub fn note_destination(state: &ContextState, call: Call) {
     let note = |buffer: u32| DESTINATIONS[buffer as usize % DESTINATIONS.len()].store(true, Relaxed);
-    let is_binding = call.function.class == CallClass::BindBuffer || call.function.name.starts_with("glBind");
+    let is_binding = call.function.effects().objects == Some(ObjectAction::Bind);
     if is_binding && !target(call.words[0]).is_some_and(|known| known.2) {
         return;
     }
@@ -103,7 +103,9 @@ pub fn map(thread: Thread, state: &ContextState, call: Call, address: u64) -> Op
                 call.get("target").map(|target| state.gl.bound_buffer(target as u32, gl::BUFFER_SIZE));
             (
                 bound.unwrap_or_else(|| {
-                    state.gl.named_buffer_bytes(buffer, call.function.name.ends_with("EXT"))
+                    state
+                        .gl
+                        .named_buffer_bytes(buffer, call.function.effects().maps == Some(MapTarget::NamedExt))
                 }),
                 access,
             )

@@ -10,7 +10,7 @@ use super::ContextState;
 use crate::core::call::Call;
 use crate::core::memory::Memory;
 use alloc::vec::Vec;
-use framelight_api::{gl, sizes};
+use framelight_api::{Geometry, gl, sizes};
 
 /// The state of a fixed-function array: its switch, size (or 0), type (or 0), stride, pointer and buffer.
 struct Fixed {
@@ -246,7 +246,7 @@ impl Draw {
 
 /// `None` if a count is negative, or a list cannot be read.
 fn direct_draws(call: Call, index_bytes: Option<u64>) -> Option<Vec<Draw>> {
-    let is_multiple = call.function.name.starts_with("glMulti");
+    let is_multiple = call.function.effects().purpose.geometry == Some(Geometry::MultiDraw);
     let repeats = u64::try_from(repeats(call) as i32).ok()?;
     let one = |draw: u64| {
         // A multiple draw has a list where a single one has a value.
