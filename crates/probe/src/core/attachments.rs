@@ -178,7 +178,7 @@ fn put_array(
     if address == 0 || kept.len() == 0 && total > 0 {
         return None;
     }
-    out.put(&Attachment::header(total, kept.len() as u32));
+    out.put_computed(Attachment::header(total, kept.len() as u32));
     out.put_span(kept);
     Some(())
 }

@@ -147,6 +147,18 @@ impl RecordWriter<'_> {
         }
     }
 
+    /// The same for bytes that have just been computed, which then go from registers straight to the chunk.
+    /// Copying them by way of the stack would stall the processor.
+    #[inline(always)]
+    pub fn put_computed<const N: usize>(&mut self, bytes: [u8; N]) {
+        let Some(chunk) = self.stream.room(self.body_bytes + N) else {
+            return self.put_fragments(Span::of(&core::hint::black_box(bytes)));
+        };
+        // SAFETY: the chunk has room for the bytes after those already put.
+        unsafe { self.stream.body(chunk).add(self.body_bytes).cast::<[u8; N]>().write(bytes) };
+        self.body_bytes += N;
+    }
+
     #[inline]
     pub fn put_span(&mut self, span: Span) {
         let Some(chunk) = self.stream.room(self.body_bytes + span.len()) else {
