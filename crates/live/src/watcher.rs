@@ -145,7 +145,7 @@ impl Watcher {
             match action {
                 Action::Toggle(set, options) => {
                     self.logger.toggle(set);
-                    self.toggled = self.toggled ^ options;
+                    self.toggled ^= options;
                 }
                 Action::Still => {
                     for (_, control) in controls {

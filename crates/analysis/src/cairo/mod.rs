@@ -11,7 +11,7 @@ use crate::findings::Finding;
 use crate::scope::Scope;
 use fallback::{Fallbacks, Rasterised};
 use framelight_api::{CairoHook, Group, Handle, Hook, Role, cairo};
-use framelight_capture::{ApiName, Block, Call, Capture, EventKind, Item, Remark, ThreadId, Topic};
+use framelight_capture::{ApiName, Block, Call, Capture, EventKind, Item, Observation, Remark, ThreadId};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -51,7 +51,7 @@ pub struct SurfaceFold<'a> {
     rules: Vec<Rule>,
     costs: Vec<SurfaceCost>,
     /// The index in `costs` for each process, back end and size.
-    kinds: FxHashMap<(u32, u64, u64), usize>,
+    kinds: FxHashMap<(u32, u32, [u32; 2]), usize>,
     /// The index in `costs` for each process and address of a context or a surface.
     objects: FxHashMap<(u32, u64), usize>,
     /// Each thread's latest call: its id, its start, and its result.
@@ -134,10 +134,9 @@ impl<'a> SurfaceFold<'a> {
         let pid = thread.pid;
         let Some(&(call, start_ns, result)) = self.latest.get(&thread) else { return };
         let is_in_scope = self.scope.has(pid, start_ns);
-        match remark.topic {
-            Topic::Target => {
-                let [surface, backend, size] = remark.numbers;
-                let index = self.index_of_kind(pid, backend, size);
+        match remark.observation() {
+            Observation::Target { surface, backend, width, height } => {
+                let index = self.index_of_kind(pid, backend, [width, height]);
                 self.costs[index].contexts += u64::from(is_in_scope);
                 if self.objects.len() >= MOST_OBJECTS {
                     self.objects.clear();
@@ -146,15 +145,13 @@ impl<'a> SurfaceFold<'a> {
                 // The call's result is the new context.
                 self.objects.insert((pid, result), index);
             }
-            Topic::Paint => {
-                let [surface, paint, _] = remark.numbers;
+            Observation::Paint { surface, paint } => {
                 let Some(&index) = self.objects.get(&(pid, surface)) else { return };
                 let backend = &self.costs[index].backend;
                 self.fallbacks.add_paint(thread, surface, backend, call, cairo::Paint::from_word(paint));
             }
-            Topic::Caller => self.fallbacks.add_caller(thread, call, &remark.text),
-            Topic::Fallback if is_in_scope => {
-                let [surface, ns, pixels] = remark.numbers;
+            Observation::Caller { .. } => self.fallbacks.add_caller(thread, call, &remark.text),
+            Observation::Fallback { surface, ns, pixels } if is_in_scope => {
                 let Some(&index) = self.objects.get(&(pid, surface)) else { return };
                 let cost = &mut self.costs[index];
                 cost.fallback_ns = cost.fallback_ns.saturating_add(ns);
@@ -164,16 +161,17 @@ impl<'a> SurfaceFold<'a> {
         }
     }
 
-    /// Finds or adds a row of `costs`. `size` has the width in its high half, and is 0 for no bounds.
-    fn index_of_kind(&mut self, pid: u32, backend: u64, size: u64) -> usize {
+    /// Finds or adds a row of `costs`. `size` is 0 by 0 for a surface with no bounds.
+    fn index_of_kind(&mut self, pid: u32, backend: u32, size: [u32; 2]) -> usize {
         let has_room = self.kinds.len() < MOST_KINDS || self.kinds.contains_key(&(pid, backend, size));
-        let size = if has_room { size } else { 0 };
+        let size = if has_room { size } else { [0; 2] };
+        let [width, height] = size;
         *self.kinds.entry((pid, backend, size)).or_insert_with(|| {
             self.costs.push(SurfaceCost {
                 pid,
-                backend: cairo::short_name(Group::CairoSurfaceType, backend as u32).to_lowercase(),
-                width: (size != 0).then_some((size >> 32) as u32),
-                height: (size != 0).then_some(size as u32),
+                backend: cairo::short_name(Group::CairoSurfaceType, backend).to_lowercase(),
+                width: (size != [0; 2]).then_some(width),
+                height: (size != [0; 2]).then_some(height),
                 ..SurfaceCost::default()
             });
             self.costs.len() - 1

@@ -20,7 +20,7 @@ use crate::scope::Scope;
 use contexts::Contexts;
 use framelight_api::{Effects, Function, Hook, Purpose, StateChange, Waste};
 use framelight_capture::{
-    Block, Call, Capture, Ending, EventKind, FunctionId, Payloads, Remark, Signature, ThreadId, Topic,
+    Block, Call, Capture, Ending, EventKind, FunctionId, Observation, Payloads, Remark, Signature, ThreadId,
 };
 use redundancy::{Inputs, Setter};
 use requirements::Requirements;
@@ -212,16 +212,20 @@ impl<'a> Inspection<'a> {
     }
 
     fn add_remark(&mut self, thread: ThreadId, site: Option<Site>, remark: &Remark) {
-        match (remark.topic, site) {
+        match (remark.observation(), site) {
             // A replayable capture has the hashes in its calls.
-            (Topic::Upload, Some(site))
+            (Observation::Upload { hash, bytes }, Some(site))
                 if !self.capture.facts().recording.replayable
                     && self.rules[usize::from(site.function)].waste == Some(Waste::Upload) =>
             {
-                let [hash, _, bytes] = remark.numbers;
-                self.waste.entry(thread.pid).or_default().add_upload(hash, bytes, site, &mut self.tallies);
+                self.waste.entry(thread.pid).or_default().add_upload(
+                    hash as u64,
+                    bytes,
+                    site,
+                    &mut self.tallies,
+                );
             }
-            (Topic::Error, Some(site)) => {
+            (Observation::Error { .. }, Some(site)) => {
                 // The call changed nothing.
                 if let Some((context, group)) = self.contexts.current(thread) {
                     context.settings.forget();

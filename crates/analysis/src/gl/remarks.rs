@@ -18,19 +18,19 @@ pub struct Message {
 }
 
 impl Message {
-    pub fn of(remark: &Remark) -> Self {
+    pub fn new(source: u32, kind: u32, severity: u32, id: u32) -> Self {
         const SOURCES: [&str; 5] = ["API", "window system", "shader compiler", "third party", "application"];
         const KINDS: [&str; 5] =
             ["error", "deprecated behavior", "undefined behavior", "portability", "performance"];
-        let [origin, severity, id] = remark.numbers;
-        let name = |names: [&'static str; 5], value: u64, first| {
-            *names.get((value as u32).wrapping_sub(first) as usize).unwrap_or(&"other")
+
+        let name = |names: [&'static str; 5], value: u32, first| {
+            *names.get(value.wrapping_sub(first) as usize).unwrap_or(&"other")
         };
         Self {
-            source: name(SOURCES, origin, gl::DEBUG_SOURCE_API),
-            kind: name(KINDS, origin >> 32, gl::DEBUG_TYPE_ERROR),
-            severity: (severity as u32).wrapping_sub(gl::DEBUG_SEVERITY_HIGH).min(3) as usize,
-            id,
+            source: name(SOURCES, source, gl::DEBUG_SOURCE_API),
+            kind: name(KINDS, kind, gl::DEBUG_TYPE_ERROR),
+            severity: severity.wrapping_sub(gl::DEBUG_SEVERITY_HIGH).min(3) as usize,
+            id: id.into(),
         }
     }
 }
@@ -44,20 +44,22 @@ pub(super) fn tally(
 ) {
     let text = remark.text.trim_end();
     match (remark.observation(), site) {
-        (Observation::Message { .. }, _) => match (Message::of(remark), site) {
-            (Message { source: "API", kind: "error", .. }, Some(site)) => {
-                *explanation = Some((site.call, text.into()))
-            }
-            (Message { kind, severity, id, .. }, _) => {
-                let case = Case::Message { is_minor: severity >= 2, kind, id };
-                match site {
-                    Some(site) => {
-                        tallies.add(case, site, || text.into());
+        (Observation::Message { source, kind, severity, id }, _) => {
+            match (Message::new(source, kind, severity, id), site) {
+                (Message { source: "API", kind: "error", .. }, Some(site)) => {
+                    *explanation = Some((site.call, text.into()))
+                }
+                (Message { kind, severity, id, .. }, _) => {
+                    let case = Case::Message { is_minor: severity >= 2, kind, id };
+                    match site {
+                        Some(site) => {
+                            tallies.add(case, site, || text.into());
+                        }
+                        None => tallies.entry(pid, case, || text.into()).count += 1,
                     }
-                    None => tallies.entry(pid, case, || text.into()).count += 1,
                 }
             }
-        },
+        }
         (Observation::Error { code }, Some(site)) => {
             // The driver refused it before it read anything.
             tallies.retract(Case::Overrun { function: site.function, is_skipped: false }, site);

@@ -8,7 +8,7 @@ mod primitives;
 
 use crate::calls::functions::extend_by_function;
 use framelight_api::{FUNCTIONS, Geometry, Purpose, Role};
-use framelight_capture::{Block, Call, Ending, EventKind, Item, Names, RangeKind, Topic};
+use framelight_capture::{Block, Call, Ending, EventKind, Item, Names, Observation, RangeKind};
 use framelight_formulas::{CounterNames, Mistake, Readings, Statistic, suggest};
 use primitives::Primitives;
 use rustc_hash::FxHashMap;
@@ -224,11 +224,12 @@ impl CounterFold {
                     process.add_late(LATE_GPU_TIME, range.frame, gpu.busy_ns as f64);
                 }
             }
-            EventKind::Remark(remark) if remark.topic == Topic::Fragments => {
+            EventKind::Remark(remark) => {
+                let Observation::Fragments { samples, frames_ago } = remark.observation() else { return };
                 process.add_late(
                     LATE_FRAGMENTS,
-                    process.next_frame.wrapping_sub(1).wrapping_sub(remark.numbers[1]),
-                    remark.numbers[0] as f64,
+                    process.next_frame.wrapping_sub(1).wrapping_sub(frames_ago),
+                    samples as f64,
                 );
             }
             _ => return,

@@ -2,7 +2,9 @@
 
 use super::state::{State, Surface};
 use framelight_api::{Function, Handle, Kind, added};
-use framelight_capture::{EventKind, Fact, Recording, Remark, Row, ThreadId, ThreadWriter, Topic, Writer};
+use framelight_capture::{
+    EventKind, Fact, Observation, Recording, Remark, Row, ThreadId, ThreadWriter, Writer,
+};
 use framelight_vocabulary::ApiVocabulary;
 use framelight_wire::attachment::{self, Attachment, INLINE_ARRAY_BYTES};
 use std::borrow::Cow;
@@ -125,12 +127,9 @@ impl<W: Write> Calls<W> {
 
     /// The last call made a context for the surface at this address.
     pub fn note_target(&mut self, address: u64, surface: &Surface) {
-        let [width, height] = surface.size.map(u64::from);
-        let remark = Remark {
-            topic: Topic::Target,
-            numbers: [address, surface.backend.into(), width << 32 | height],
-            text: String::new(),
-        };
+        let [width, height] = surface.size;
+        let target = Observation::Target { surface: address, backend: surface.backend, width, height };
+        let remark = Remark::new(target, String::new());
         self.writer.event(&mut self.thread, EventKind::Remark(remark.into()));
     }
 

@@ -7,7 +7,7 @@ use framelight_analysis::gl::{Message, error_name};
 use framelight_analysis::scope::Scope;
 use framelight_analysis::statistics::Interval;
 use framelight_analysis::survey::Survey;
-use framelight_capture::{Block, Capture, EventKind, FunctionId, Item, Names, Remark, ThreadId, Topic};
+use framelight_capture::{Block, Capture, EventKind, FunctionId, Item, Names, Observation, Remark, ThreadId};
 use framelight_formulas::CounterNames;
 use framelight_import::bugle::Chain;
 use std::collections::HashMap;
@@ -108,38 +108,37 @@ impl Logger {
     }
 
     fn remark(&mut self, thread: ThreadId, function: &str, remark: &Remark) {
-        let [first, second, _] = remark.numbers;
         let text = remark.text.trim_end();
-        let (level, set, event, message) = match remark.topic {
-            Topic::Error if self.has("showerror") => {
-                (Level::Notice, "showerror", "gl", format!("{} in {function}", error_name(first)))
+        let (level, set, event, message) = match remark.observation() {
+            Observation::Error { code } if self.has("showerror") => {
+                (Level::Notice, "showerror", "gl", format!("{} in {function}", error_name(code.into())))
             }
-            Topic::Error => (
+            Observation::Error { code } => (
                 Level::Notice,
                 "checks",
                 "error",
-                format!("{} in {function}; call will be ignored.", error_name(first)),
+                format!("{} in {function}; call will be ignored.", error_name(code.into())),
             ),
-            Topic::Overrun => (
+            Observation::Overrun { was_skipped } => (
                 Level::Notice,
                 "checks",
                 "error",
-                format!("{function}: {text}{}.", if first == 1 { "; call will be ignored" } else { "" }),
+                format!("{function}: {text}{}.", if was_skipped { "; call will be ignored" } else { "" }),
             ),
-            Topic::IncompleteTexture => (
+            Observation::IncompleteTexture { texture, unit } => (
                 Level::Notice,
                 "checks",
                 "texture",
-                format!("{function}: texture {first} on unit {second} is incomplete: {text}"),
+                format!("{function}: texture {texture} on unit {unit} is incomplete: {text}"),
             ),
-            Topic::IncompleteFramebuffer => (
+            Observation::IncompleteFramebuffer { framebuffer, status } => (
                 Level::Notice,
                 "checks",
                 "framebuffer",
-                format!("{function}: framebuffer {first} is incomplete: {}", error_name(second)),
+                format!("{function}: framebuffer {framebuffer} is incomplete: {}", error_name(status.into())),
             ),
-            Topic::Message => {
-                let Message { source, kind, severity, id } = Message::of(remark);
+            Observation::Message { source, kind, severity, id } => {
+                let Message { source, kind, severity, id } = Message::new(source, kind, severity, id);
                 (
                     Level::ALL[severity],
                     "logdebug",
