@@ -25,6 +25,10 @@ const SEARCHED_LOG_BYTES: u64 = 256 << 20;
 pub enum Error {
     #[error(transparent)]
     Capture(#[from] OpenError),
+    #[error(
+        "{path}: it is compressed, and holds no apitrace file, cairo trace or u_trace log; unpack it first"
+    )]
+    Compressed { path: PathBuf },
     #[error("{path}: {reason}")]
     Refused { path: PathBuf, reason: io::Error },
     #[error("{path}: cannot convert it: {cause}; check that there is room in TMPDIR")]
@@ -46,6 +50,11 @@ fn start_of(path: &Path) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     File::open(path)?.take(SNIFFED_BYTES).read_to_end(&mut start)?;
     Ok(start)
+}
+
+/// With gzip, xz or zstd.
+fn is_compressed(start: &[u8]) -> bool {
+    matches!(start, [0x1f, 0x8b, ..] | [0xfd, b'7', b'z', b'X', b'Z', ..] | [0x28, 0xb5, 0x2f, 0xfd, ..])
 }
 
 impl Format {
@@ -104,7 +113,8 @@ pub fn open(path: &Path, wants_samples: bool) -> Result<Capture, Error> {
         import(BufWriter::new(converted.as_file())).map_err(failed)?;
         Ok(Capture::open(converted.path())?)
     };
-    match Format::of_start(&start_of(path).map_err(failed)?) {
+    let start = start_of(path).map_err(failed)?;
+    match Format::of_start(&start) {
         Some(Format::Oa) => convert(&|out| oa::import(File::open(path)?, out, wants_samples)),
         Some(Format::CairoScript) => {
             convert(&|out| cairo_script::import(BufReader::new(File::open(path)?), out))
@@ -113,7 +123,12 @@ pub fn open(path: &Path, wants_samples: bool) -> Result<Capture, Error> {
         Some(Format::GstTrace) => convert(&|out| gsttrace::import(BufReader::new(File::open(path)?), out)),
         _ => {
             let found = File::open(path).and_then(|file| u_trace::Dialect::of(file, SEARCHED_LOG_BYTES));
-            let dialect = found.map_err(failed)?.ok_or(foreign)?;
+            let Some(dialect) = found.map_err(failed)? else {
+                if is_compressed(&start) {
+                    return Err(Error::Compressed { path: path.into() });
+                }
+                return Err(foreign.into());
+            };
             convert(&|out| u_trace::import(dialect, File::open(path)?, out))
         }
     }

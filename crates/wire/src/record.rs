@@ -9,8 +9,10 @@
 
 use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
+/// How much of a stack is copied, for a sample or for a wait.
+pub const STACK_BYTES: usize = 24 << 10;
+
 pub const HEADER_BYTES: usize = 12;
-pub use crate::waits::STACK_BYTES;
 /// The CPU time between samples.
 pub const SAMPLE_PERIOD_NS: u64 = 1_000_000;
 const MORE: u16 = 1 << 15;

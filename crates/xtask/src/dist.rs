@@ -44,7 +44,8 @@ fn make_readable(folder: &Path) -> anyhow::Result<()> {
 /// Fills `prefix` as `/usr` or `~/.local` is laid out.
 fn lay_out(binary: &Path, prefix: &Path) -> anyhow::Result<()> {
     let share = prefix.join("share");
-    let (manual, docs) = (share.join("man/man1"), share.join("doc/framelight"));
+    let manual = share.join("man/man1");
+    let docs = share.join("doc/framelight");
     shell::run(
         Command::new("install").args(["-D", "--strip"]).arg(binary).arg(prefix.join("bin/framelight")),
     )?;

@@ -198,6 +198,8 @@ fn what_cannot_give_the_result_that_was_asked_for_fails() {
     lab.record(&["true"]).exits(0);
     lab.words("check out.frl").exits(2).says("nothing was checked");
     lab.words("export out.frl --to perfetto -o out").exits(2).says("nothing to export");
+    lab.run(&["gzip", "-k", "replay.frl"]).exits(0);
+    lab.words("report replay.frl.gz").exits(2).says("unpack it first");
     lab.write("cut.frl", &lab.read("replay.frl")[..300]);
     lab.words("check cut.frl").exits(2).says("no part of it is intact");
     lab.words("check vulkan.frl").exits(0).says("misuse is looked for only in those");

@@ -49,16 +49,9 @@ impl KernelProfiler {
             )?;
             let host = Host::open(cupti, &chip, Purpose::Ranges, &availability)?;
 
-            let (mut names, mut counters): (Vec<String>, Vec<Counter>) = (
-                wanted
-                    .iter()
-                    .filter(|name| is_its_name(name))
-                    .cloned()
-                    .chain([DURATION.into()])
-                    .rev()
-                    .collect(),
-                Vec::new(),
-            );
+            let own = wanted.iter().filter(|name| is_its_name(name)).cloned();
+            let mut names: Vec<String> = own.chain([DURATION.into()]).rev().collect();
+            let mut counters: Vec<Counter> = Vec::new();
             while let Some(name) = names.pop() {
                 match host.counter(&name) {
                     Ok(counter) if counters.iter().all(|known| known.name != name) => {

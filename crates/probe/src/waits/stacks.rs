@@ -8,7 +8,8 @@ use super::{link, sandbox};
 use crate::arch::{self, Registers};
 use crate::core::memory::{PAGE_BYTES, Span};
 use core::ffi::CStr;
-use framelight_wire::waits::{Event, FileKind, Object, STACK_BYTES, StackCopy, StackSlot};
+use framelight_wire::record::STACK_BYTES;
+use framelight_wire::waits::{Event, FileKind, Object, StackCopy, StackSlot};
 
 /// So many words of a stack are tried as the place on the Windows stack.
 const MOST_POINTERS: usize = 32;

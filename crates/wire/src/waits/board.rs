@@ -13,13 +13,12 @@
 
 use super::event::{RECORD_WORDS, Record, ThreadKey};
 use crate::address::TOKEN_BYTES;
+use crate::record::STACK_BYTES;
 use core::cell::UnsafeCell;
 use core::ops::RangeInclusive;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
-/// How much of a stack is copied.
-pub const STACK_BYTES: usize = 24 << 10;
 const STAMPS: usize = 4096;
 const WAITING_MARKS: usize = 2048;
 const RING_SLOTS: usize = 8192;

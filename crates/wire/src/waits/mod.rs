@@ -9,7 +9,7 @@ mod board;
 mod event;
 pub mod seccomp;
 
-pub use board::{Board, STACK_BYTES, StackCopy, StackSlot, Stamp};
+pub use board::{Board, StackCopy, StackSlot, Stamp};
 pub use event::{Event, FileKind, Object, Outcome, Record, ThreadKey, Wait, WaitKind};
 
 /// A wait of this length is always written. A shorter one is written only if it led up to a longer one.

@@ -94,7 +94,8 @@ pub fn create_context(call: Call, real: usize) -> Option<u64> {
         Some([0, 1].map(|half| call.memory.element(list, 2 * place + half, 4).unwrap_or(0) as i32))
             .filter(|[key, _]| ![end, 0].contains(key))
     });
-    let (mut pairs, mut is_changed): (Vec<_>, _) = (given.collect(), false);
+    let mut pairs: Vec<_> = given.collect();
+    let mut is_changed = false;
     for (name, value) in settings().filter_map(|(name, value)| Some((name, value.parse::<i32>().ok()?))) {
         let Some(place) = ["major", "minor", "flag", "profile"]
             .iter()

@@ -1,6 +1,7 @@
 //! The recorder's side of the board: it makes the memory, and takes records and stacks out of it.
 
-use framelight_wire::waits::{Board, Record, STACK_BYTES, StackSlot, seccomp};
+use framelight_wire::record::STACK_BYTES;
+use framelight_wire::waits::{Board, Record, StackSlot, seccomp};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};

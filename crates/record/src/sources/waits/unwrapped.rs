@@ -8,7 +8,7 @@ use super::objects::plain_name;
 use crate::procfs;
 use crate::unwind::{Snapshot, StartRegisters};
 use framelight_capture::{ThreadId, Wait, WaitKind};
-use framelight_wire::waits::STACK_BYTES;
+use framelight_wire::record::STACK_BYTES;
 
 const LONGEST_PATH: usize = 1024;
 
