@@ -25,6 +25,7 @@ pub use encoding::container::VERSION;
 pub use framelight_wire::remark::{Observation, Topic};
 pub use model::api_name::ApiName;
 pub use model::counters::{ContextRun, CounterSample, CounterSet, CounterTotals};
+pub use model::display::{Input, InputKind, Pacing, PresentMode, Presentation, Refresh, VideoFrame};
 pub use model::event::{AddedCall, Event, EventKind, Remark, Sample, Usage};
 pub use model::facts::{
     Context, Exit, Fact, Facts, Obstacle, ObstacleKind, Process, Recording, Sampling, Status, Symbol, Window,
@@ -37,7 +38,7 @@ pub use model::pipeline::{Activity, Element, ElementId, Link, LinkId, Step, Step
 pub use model::range::{Drawn, GpuTime, Range, RangeKind, Unavailable};
 pub use model::signature::{Form, Layout, Meaning, Param, Scalar, Signature};
 pub use model::summary::{FrameSpan, Progress, Summary, ThreadId};
-pub use model::threads::{ThreadState, Wait, WaitKind, built_in_tracks};
+pub use model::threads::{ThreadState, Wait, WaitKind, WaitRole, built_in_tracks};
 pub use model::track::{Cell, Column, Flow, Point, Shape, Slice, Stack, Track, TrackId, ValueType};
 pub use model::value::{Number, Row, Value};
 pub use read::block::{Block, Item};

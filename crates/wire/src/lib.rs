@@ -13,6 +13,7 @@ pub mod attachment;
 pub mod clock;
 pub mod compute;
 pub mod control;
+pub mod display;
 pub mod options;
 pub mod pipeline;
 pub mod pool;

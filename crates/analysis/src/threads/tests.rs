@@ -28,6 +28,7 @@ fn wait(kind: WaitKind, start_ms: u64, end_ms: u64, waker: u32) -> Wait {
         object: None,
         timed_out: waker == 0,
         in_call: false,
+        role: framelight_capture::WaitRole::Task,
         waker: flow,
     }
 }

@@ -84,6 +84,12 @@ pub struct Recording {
     /// How stacks were sampled. Format 1 does not tell, and has samples only of the whole run.
     #[serde(default)]
     pub sampling: Option<Sampling>,
+    /// The time of one frame at the rate that `--target-fps` gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_frame_ns: Option<u64>,
+    /// The function at whose calls frames end, if `--frames-at` gave one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frames_at: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 pub mod api_name;
 pub mod counters;
+pub mod display;
 pub mod event;
 pub mod event_codec;
 pub mod facts;

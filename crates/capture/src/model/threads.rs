@@ -3,8 +3,9 @@
 //! They are ordinary [`Track`]s. This module declares them, and gives their slices a type for the recorder
 //! that writes them and the analysis that follows them. Columns and choices may only be added at the end.
 
+use crate::model::display::{Input, Pacing, Presentation, Refresh, VideoFrame};
 use crate::model::track::{Cell, Column, Flow, Shape, Slice, Track, TrackId, ValueType};
-pub use framelight_wire::waits::WaitKind;
+pub use framelight_wire::waits::{WaitKind, WaitRole};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wait {
@@ -17,6 +18,7 @@ pub struct Wait {
     pub timed_out: bool,
     /// It was the driver that waited, inside a recorded call.
     pub in_call: bool,
+    pub role: WaitRole,
     /// Who ended it and when, if that is known.
     pub waker: Option<Flow>,
 }
@@ -30,6 +32,7 @@ impl Wait {
             Column::new("object", ValueType::Text),
             Column::new("timed_out", ValueType::Integer),
             Column::new("in_call", ValueType::Integer),
+            Column::choice("role", WaitRole::NAMES.iter().copied()),
         ];
         Track {
             id: Self::TRACK,
@@ -54,6 +57,7 @@ impl Wait {
             self.object.clone().map_or(Cell::Null, Cell::Text),
             Cell::Integer(self.timed_out.into()),
             Cell::Integer(self.in_call.into()),
+            Cell::Integer(self.role as i64),
         ];
         Slice {
             track: Self::TRACK,
@@ -65,7 +69,8 @@ impl Wait {
     }
 
     pub fn from_slice(slice: &Slice) -> Option<Self> {
-        let (Self::TRACK, [kind, object, timed_out, in_call, ..]) = (slice.track, &slice.cells[..]) else {
+        let (Self::TRACK, [kind, object, timed_out, in_call, role, ..]) = (slice.track, &slice.cells[..])
+        else {
             return None;
         };
         Some(Self {
@@ -75,6 +80,7 @@ impl Wait {
             object: object.as_text().map(Into::into),
             timed_out: timed_out.as_integer()? != 0,
             in_call: in_call.as_integer()? != 0,
+            role: WaitRole::from_repr(role.as_integer()?.try_into().ok()?)?,
             waker: slice.flow,
         })
     }
@@ -142,7 +148,15 @@ impl ThreadState {
     }
 }
 
-/// Their tables exist for every capture, and are empty for one that did not follow waits.
-pub fn built_in_tracks() -> [Track; 2] {
-    [Wait::track(), ThreadState::track()]
+/// Their tables exist for every capture, and are empty if it has no such events.
+pub fn built_in_tracks() -> [Track; 7] {
+    [
+        Wait::track(),
+        ThreadState::track(),
+        Input::track(),
+        Presentation::track(),
+        Pacing::track(),
+        Refresh::track(),
+        VideoFrame::track(),
+    ]
 }

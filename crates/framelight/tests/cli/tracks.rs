@@ -111,7 +111,7 @@ fn a_declared_track_is_a_table() {
 fn the_built_in_tables_are_there_in_a_capture_that_lacks_their_tracks() {
     let lab = bakery(Vec::new());
     for (table, header) in [
-        ("waits", "kind,object,timed_out,in_call,waker_pid,waker_tid,waker_ns,stack,variable"),
+        ("waits", "kind,object,timed_out,in_call,role,waker_pid,waker_tid,waker_ns,stack,variable"),
         ("thread_states", "state,running_percent,runnable_percent"),
     ] {
         let ran = lab.framelight(&["query", "out.frl", "--csv", &format!("SELECT * FROM {table}")]).exits(0);

@@ -124,13 +124,13 @@ fn write_header(
         untimed: false,
         follows_waits,
         sampling: Some(sampling),
+        target_frame_ns: None,
+        frames_at: None,
         origin_monotonic_ns: origin_ns,
         origin_unix_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
     }));
-    if follows_waits {
-        for track in built_in_tracks() {
-            writer.fact(Fact::Track(track));
-        }
+    for track in built_in_tracks() {
+        writer.fact(Fact::Track(track));
     }
     writer.flush();
 }

@@ -62,6 +62,24 @@ impl WaitKind {
     }
 }
 
+/// What a wait on descriptors means to its thread. The numbers are part of the capture's format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromRepr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum WaitRole {
+    /// The thread is in the middle of some work, as far as is known.
+    #[default]
+    Task = 0,
+    /// The thread's event loop had nothing to do until a timer, another thread or a descriptor woke it.
+    EventLoop = 1,
+    /// The same, and it was the display server that woke it.
+    DisplayEvent = 2,
+}
+
+impl WaitRole {
+    /// In the order of their numbers.
+    pub const NAMES: &[&str] = Self::VARIANTS;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
 pub enum Outcome {
     /// What it waited for happened.

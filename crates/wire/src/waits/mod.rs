@@ -10,7 +10,7 @@ mod event;
 pub mod seccomp;
 
 pub use board::{Board, StackCopy, StackSlot, Stamp};
-pub use event::{Event, FileKind, Object, Outcome, Record, ThreadKey, Wait, WaitKind};
+pub use event::{Event, FileKind, Object, Outcome, Record, ThreadKey, Wait, WaitKind, WaitRole};
 
 /// A wait of this length is always written. A shorter one is written only if it led up to a longer one.
 pub const LONG_WAIT_NS: u64 = 500_000;

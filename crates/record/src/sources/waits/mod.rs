@@ -265,6 +265,7 @@ impl Waits {
             timed_out: reported.outcome == Outcome::TimedOut || object.as_deref() == Some("timerfd"),
             object,
             in_call: reported.in_call,
+            role: framelight_capture::WaitRole::Task,
             waker: flow,
         };
         thread.states.add_wait(&wait);

@@ -216,6 +216,7 @@ mod tests {
             object: None,
             timed_out: false,
             in_call: false,
+            role: framelight_capture::WaitRole::Task,
             waker,
         });
         let reading = Reading { time_ns: 100 * MS, cpu_ns: cpu_ms * MS, switches: Some([sleeps, 0]) };

@@ -131,6 +131,7 @@ impl Blocked {
             object: Some(text),
             timed_out: false,
             in_call: false,
+            role: framelight_capture::WaitRole::Task,
             waker: None,
         };
         Some((wait, snapshot))
