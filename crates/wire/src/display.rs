@@ -1,5 +1,6 @@
 //! What the probe tells of the window system: input, how presents are paced, and when they were shown.
 
+use crate::record::records;
 use strum::{FromRepr, VariantNames};
 use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
@@ -37,4 +38,27 @@ pub enum PresentMode {
 impl PresentMode {
     /// In the order of their numbers.
     pub const NAMES: &[&str] = Self::VARIANTS;
+}
+
+// These times are `CLOCK_MONOTONIC`'s, and not ticks. They may be seconds old when they are sent, and the
+// recorder knows the rate of ticks only for its current round.
+records! {
+    /// The thread has just read an event from the user.
+    pub struct Input {
+        pub kind: InputKind,
+        /// When the display server sent it, or 0 if that is not known.
+        pub arrival_monotonic_ns: u64,
+    }
+
+    /// The platform has told what became of a present. Any thread of the process may send it.
+    pub struct Presentation {
+        /// As in the frame's `Present` or `Repaint`.
+        pub surface: u64,
+        /// A moment just before the call that ended the frame.
+        pub present_monotonic_ns: u64,
+        /// It is 0 if the frame was never shown.
+        pub displayed_monotonic_ns: u64,
+        /// It is 0 if the display's period is not known, or varies.
+        pub refresh_ns: u64,
+    }
 }

@@ -53,6 +53,8 @@ pub enum Tag {
     KernelCounts,
     Refusal,
     Stall,
+    Input,
+    Presentation,
 }
 
 /// The fixed part of a record's body, which the probe and the recorder both copy as it lies in memory.

@@ -2,11 +2,12 @@
 //!
 //! A [`process`] has one pool, and a [`stream`] of records for each of its threads. Most records are
 //! calls, which are copied as they are. The others go to the module that keeps their state:
-//! `tracepoints` for GPU ranges, `compute` for CUDA and OpenCL, `pipeline` for GStreamer, and
-//! `declared` for the functions that a process describes as it runs.
+//! `tracepoints` for GPU ranges, `compute` for CUDA and OpenCL, `pipeline` for GStreamer, `display` for
+//! the window system, and `declared` for the functions that a process describes as it runs.
 
 mod compute;
 mod declared;
+mod display;
 pub mod merge;
 mod picture;
 mod pipeline;

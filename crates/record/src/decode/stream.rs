@@ -9,6 +9,7 @@
 use crate::decode::Picture;
 use crate::decode::compute::{Compute, Out};
 use crate::decode::declared::Declared;
+use crate::decode::display::Display;
 use crate::decode::pipeline::{Pipelines, Stack, Steps};
 use crate::decode::scheduling::Scheduling;
 use crate::decode::tracepoints::Tracepoints;
@@ -42,6 +43,7 @@ pub struct Shared {
     pub last_boundary_ns: u64,
     symbols: Symbols,
     declared: Declared,
+    display: Display,
 }
 
 /// Invariant: `unread` is the end of the first `seen` bytes of the first chunk, and the stream is
@@ -276,6 +278,16 @@ impl Stream {
             Tag::Declare => {
                 let (wire::Declare { tag }, description) = Record::parse(body)?;
                 self.shared.borrow_mut().declared.add(tag, description, writer);
+            }
+            Tag::Input => {
+                let (input, _) = Record::parse(body)?;
+                let display = &mut self.shared.borrow_mut().display;
+                display.add_input(input, time_ns, timebase.origin_ns, &mut self.thread, writer);
+            }
+            Tag::Presentation => {
+                let (presentation, _) = Record::parse(body)?;
+                let display = &mut self.shared.borrow_mut().display;
+                display.add_presentation(presentation, time_ns, timebase.origin_ns, pid, writer);
             }
             Tag::PointRecord => {
                 let (point, text) = Point::parse(body)?;
