@@ -30,6 +30,7 @@ pub use model::event::{AddedCall, Event, EventKind, Remark, Sample, Usage};
 pub use model::facts::{
     Context, Exit, Fact, Facts, Obstacle, ObstacleKind, Process, Recording, Sampling, Status, Symbol, Window,
 };
+pub use model::ids::{CallId, FrameNumber};
 pub use model::measurement::{
     Counts, Difference, KernelSamples, Limiter, Measurement, Metric, Passes, Reading,
 };

@@ -159,10 +159,10 @@ fn read(bytes: &[u8]) -> (BTreeMap<u64, Seen>, Vec<String>) {
                 );
             }
             calls.insert(
-                call.id,
+                call.id.0,
                 Seen {
                     thread: call.thread,
-                    frame: call.frame(),
+                    frame: call.frame().map(|frame| frame.0),
                     start_ns: call.start_ns,
                     duration_ns: call.duration_ns,
                     text,
@@ -221,7 +221,7 @@ proptest! {
     #[test]
     fn a_cut_or_a_flipped_bit_at_any_byte_gives_a_warning_and_no_wrong_call(steps in steps(40)) {
         let (file, expected) = write(&steps);
-        let largest_block = open(&file).unwrap().summaries().map(|summary| summary.calls.clone().count()).max().unwrap();
+        let largest_block = open(&file).unwrap().summaries().map(|summary| CallId::each(summary.calls.clone()).count()).max().unwrap();
         for at in 0..file.len() {
             let mut flipped = file.clone();
             flipped[at] ^= 1 << (at % 8);

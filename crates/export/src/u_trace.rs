@@ -1,6 +1,6 @@
 //! Prints u_trace's text table: a log's own events again, or a start and an end for each GPU range.
 
-use framelight_capture::{ApiName, Call, Capture, EventKind, Range, RangeKind};
+use framelight_capture::{ApiName, Call, Capture, EventKind, FrameNumber, Range, RangeKind};
 use framelight_import::u_trace::Event;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -45,7 +45,10 @@ fn edges(range: &Range) -> Option<[((u64, u64), Event); 2]> {
     ])
 }
 
-fn print_frame(out: &mut impl Write, ((number, _), batches): ((u64, u32), Batches)) -> io::Result<()> {
+fn print_frame(
+    out: &mut impl Write,
+    ((number, _), batches): ((FrameNumber, u32), Batches),
+) -> io::Result<()> {
     for mut events in batches.into_values() {
         events.sort_by_key(|&(order, _)| order);
         writeln!(out, "+----- NS -----+ +-- Δ --+  +----- MSG -----")?;
@@ -64,20 +67,20 @@ fn print_frame(out: &mut impl Write, ((number, _), batches): ((u64, u32), Batche
         }
         writeln!(out, "ELAPSED: {} ns", last_ns.saturating_sub(first_ns))?;
     }
-    if number != u64::MAX { writeln!(out, "END OF FRAME {number}") } else { Ok(()) }
+    if number != FrameNumber::MAX { writeln!(out, "END OF FRAME {number}") } else { Ok(()) }
 }
 
 /// Returns how many events it printed.
 pub fn export(capture: &Capture, only: Option<u32>, mut out: impl Write) -> io::Result<u64> {
     let mut events = 0;
     let is_log = capture.names().uses(ApiName::UTrace);
-    let mut frames: BTreeMap<(u64, u32), Batches> = BTreeMap::new();
+    let mut frames: BTreeMap<(FrameNumber, u32), Batches> = BTreeMap::new();
     for block in capture.blocks() {
-        let mut add = |pid, frame: Option<u64>, batch, event| {
+        let mut add = |pid, frame: Option<FrameNumber>, batch, event| {
             if only.is_none_or(|only| only == pid) {
                 events += 1;
                 frames
-                    .entry((frame.unwrap_or(u64::MAX), pid))
+                    .entry((frame.unwrap_or(FrameNumber::MAX), pid))
                     .or_default()
                     .entry(batch)
                     .or_default()
@@ -86,7 +89,7 @@ pub fn export(capture: &Capture, only: Option<u32>, mut out: impl Write) -> io::
         };
         for call in block.calls(capture.names()).filter(|_| is_log) {
             if let Some((batch, event)) = logged(&call) {
-                add(call.thread.pid, call.frame(), batch, ((call.id, 0), event));
+                add(call.thread.pid, call.frame(), batch, ((call.id.0, 0), event));
             }
         }
         for event in block.events.iter().filter(|_| !is_log) {

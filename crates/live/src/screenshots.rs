@@ -1,6 +1,7 @@
 //! The `screenshot` filterset: stills as PPM files, and video by way of ffmpeg.
 
 use anyhow::Context;
+use framelight_capture::FrameNumber;
 use framelight_import::bugle::Filterset;
 use framelight_record::Picture;
 use std::io::Write;
@@ -36,7 +37,7 @@ fn ppm(&Picture { size: [width, height], ref bytes, .. }: &Picture) -> Vec<u8> {
 }
 
 /// Puts the frame's number in place of `%d` or `%04d`.
-fn numbered(pattern: &str, frame: u64) -> String {
+fn numbered(pattern: &str, frame: FrameNumber) -> String {
     let filled = pattern.split_once('%').and_then(|(start, rest)| {
         let (width, end) = rest.split_once('d')?;
         let width = if width.is_empty() { 0 } else { usize::from(width.parse::<u8>().ok()?) };

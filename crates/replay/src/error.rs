@@ -1,6 +1,6 @@
 //! Why a replay failed. An error passes from the child as JSON, so it holds its cause as text.
 
-use framelight_capture::OpenError;
+use framelight_capture::{CallId, OpenError};
 use serde::{Deserialize, Serialize};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -33,20 +33,20 @@ pub enum Error {
     #[error("no window could be opened: {0}; check DISPLAY, or use `--backend headless`")]
     NoWindow(String),
     #[error("call {call} needs {wanted}, which this driver refuses; replay it on another")]
-    Refused { call: u64, wanted: String },
+    Refused { call: CallId, wanted: String },
     #[error("the driver died of signal {signal} in call {call}")]
-    Crash { signal: i32, call: u64 },
+    Crash { signal: i32, call: CallId },
     #[error("there is no call {0} in this process; `framelight dump` lists the calls")]
-    NoSuchCall(u64),
+    NoSuchCall(CallId),
     #[error("the thread of call {0} has no context at that point; choose a later call")]
-    NoContextAt(u64),
+    NoContextAt(CallId),
     #[error(
         "it has none of those frames; `framelight report` says how many there are, and they count from 0"
     )]
     NoSuchFrame,
     /// `status` is as `wait` gives it.
     #[error("the driver ended the replay in call {call}, with {}", ExitStatus::from_raw(*.status))]
-    ExitInCall { call: u64, status: i32 },
+    ExitInCall { call: CallId, status: i32 },
     #[error("the driver ended with {} when it was asked for its state; try another", ExitStatus::from_raw(*.status))]
     ExitReadingState { status: i32 },
     #[error("the request is malformed")]
@@ -84,7 +84,7 @@ mod tests {
 
     #[test]
     fn a_driver_that_exits_is_told_with_its_status_and_the_call() {
-        let error = Error::ExitInCall { call: 7, status: 3 << 8 };
+        let error = Error::ExitInCall { call: CallId(7), status: 3 << 8 };
         assert_eq!(error.to_string(), "the driver ended the replay in call 7, with exit status: 3");
     }
 }

@@ -1,5 +1,6 @@
 //! How close a replay came to the program's own run.
 
+use framelight_capture::CallId;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ pub struct Fidelity {
     /// What the program read back, and how much of it came out otherwise.
     pub readbacks: u64,
     pub changed_readbacks: u64,
-    pub first_changed_readback: Option<u64>,
+    pub first_changed_readback: Option<CallId>,
     pub damage: Vec<String>,
 }
 
@@ -27,7 +28,7 @@ impl Fidelity {
     }
 
     /// `next_call` is the id of the added call with the hash, which is that of the call after the readback.
-    pub(crate) fn add_readback(&mut self, next_call: u64, is_same: bool) {
+    pub(crate) fn add_readback(&mut self, next_call: CallId, is_same: bool) {
         self.readbacks += 1;
         if !is_same {
             self.changed_readbacks += 1;

@@ -12,7 +12,7 @@ use framelight_analysis::frames::{Bar, Bin};
 use framelight_analysis::gstreamer::Pipeline;
 use framelight_analysis::report::Report;
 use framelight_analysis::survey::Survey;
-use framelight_capture::{Call, Capture};
+use framelight_capture::{Call, CallId, Capture, FrameNumber};
 use serde::Serialize;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -99,12 +99,12 @@ impl Overview {
 #[derive(Serialize, TS)]
 #[ts(rename = "Call")]
 pub struct CallDetails {
-    id: u64,
+    id: CallId,
     pid: u32,
     tid: u32,
     api: String,
     name: String,
-    frame: Option<u64>,
+    frame: Option<FrameNumber>,
     /// Its place on the timeline, which in a file with no times only puts it in order.
     start_ns: u64,
     dur_ns: Option<u64>,
@@ -174,7 +174,7 @@ pub struct Thumbnails {
 
 #[derive(Serialize, TS)]
 pub struct Thumbnail {
-    pub frame: u64,
+    pub frame: FrameNumber,
     /// In base 64.
     pub png: String,
 }

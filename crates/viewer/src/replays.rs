@@ -2,6 +2,7 @@
 
 use crate::answers::{Thumbnail, Thumbnails};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use framelight_capture::{CallId, FrameNumber};
 use lru::LruCache;
 use serde_json::Value;
 use std::num::NonZeroUsize;
@@ -19,12 +20,12 @@ const MOST_FILE_BYTES: u64 = 128 << 20;
 /// Runs the capture again. An error is a sentence for the user.
 pub trait Replayer: Send + Sync {
     /// As `state --json` prints it, with its files written to `folder`.
-    fn state(&self, call: u64, since: Option<u64>, folder: &Path) -> Result<Value, String>;
+    fn state(&self, call: CallId, since: Option<CallId>, folder: &Path) -> Result<Value, String>;
     /// Writes `frame-000012.png` and so on, with no side longer than `side`.
     fn screenshots(
         &self,
         pid: u32,
-        frames: RangeInclusive<u64>,
+        frames: RangeInclusive<FrameNumber>,
         side: u32,
         folder: &Path,
     ) -> Result<(), String>;
@@ -33,7 +34,7 @@ pub trait Replayer: Send + Sync {
 pub struct Replays {
     replayer: Box<dyn Replayer>,
     /// The files of the latest states, by call.
-    folders: Mutex<LruCache<u64, TempDir>>,
+    folders: Mutex<LruCache<CallId, TempDir>>,
 }
 
 fn encoded(path: &Path) -> Option<String> {
@@ -52,11 +53,11 @@ impl Replays {
         Self { replayer, folders: Mutex::new(LruCache::new(STATES_KEPT)) }
     }
 
-    fn folders(&self) -> MutexGuard<'_, LruCache<u64, TempDir>> {
+    fn folders(&self) -> MutexGuard<'_, LruCache<CallId, TempDir>> {
         self.folders.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn state(&self, call: u64, since: Option<u64>) -> Result<Value, String> {
+    pub fn state(&self, call: CallId, since: Option<CallId>) -> Result<Value, String> {
         let folder = new_folder()?;
         let state = self.replayer.state(call, since, folder.path())?;
         self.folders().put(call, folder);
@@ -64,19 +65,19 @@ impl Replays {
     }
 
     /// A file that one of the latest states names, in base 64.
-    pub fn file(&self, call: u64, name: &str) -> Option<String> {
+    pub fn file(&self, call: CallId, name: &str) -> Option<String> {
         let mut folders = self.folders();
         // The name is looked for among the folder's own, so that it cannot lead out of the folder.
         let mut entries = folders.get(&call)?.path().read_dir().ok()?.flatten();
         encoded(&entries.find(|entry| entry.file_name() == name)?.path())
     }
 
-    pub fn thumbnails(&self, pid: u32, first: u64, count: u64) -> Result<Thumbnails, String> {
+    pub fn thumbnails(&self, pid: u32, first: FrameNumber, count: u64) -> Result<Thumbnails, String> {
         let numbers = first..=first.saturating_add(count.clamp(1, MOST_THUMBNAILS) - 1);
         let folder = new_folder()?;
         self.replayer.screenshots(pid, numbers.clone(), THUMBNAIL_PIXELS, folder.path())?;
         let mut frames = Vec::new();
-        for frame in numbers {
+        for frame in FrameNumber::each(first..numbers.end().saturating_add(1)) {
             if let Some(png) = encoded(&folder.path().join(format!("frame-{frame:06}.png"))) {
                 frames.push(Thumbnail { frame, png });
             }

@@ -12,6 +12,7 @@ use framelight_analysis::browse::{CallPage, CallQuery, RowItems, SliceDetails, T
 use framelight_analysis::calls::functions::FunctionCost;
 use framelight_analysis::explain::ExplainedFrame;
 use framelight_analysis::threads::samples::Flame;
+use framelight_capture::{CallId, FrameNumber};
 use framelight_export::graph;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -118,7 +119,7 @@ fn slice(session: &Session, query: SliceQuery) -> Option<SliceDetails> {
 #[derive(Deserialize)]
 struct FrameQuery {
     pid: u32,
-    frame: u64,
+    frame: FrameNumber,
 }
 
 fn frame(session: &Session, query: FrameQuery) -> Option<ExplainedFrame> {
@@ -127,7 +128,7 @@ fn frame(session: &Session, query: FrameQuery) -> Option<ExplainedFrame> {
 
 #[derive(Deserialize)]
 struct OneCallQuery {
-    id: u64,
+    id: CallId,
 }
 
 fn call(session: &Session, query: OneCallQuery) -> Option<CallDetails> {
@@ -146,7 +147,7 @@ struct CallsQuery {
     #[serde(default)]
     offset: u64,
     /// Start at this call instead.
-    at: Option<u64>,
+    at: Option<CallId>,
     limit: Option<usize>,
 }
 
@@ -192,8 +193,8 @@ fn pipeline(session: &Session, query: SpanQuery) -> Option<DrawnPipeline> {
 
 #[derive(Deserialize)]
 struct StateQuery {
-    call: u64,
-    since: Option<u64>,
+    call: CallId,
+    since: Option<CallId>,
 }
 
 fn state(session: &Session, query: StateQuery) -> Outcome<Value> {
@@ -202,7 +203,7 @@ fn state(session: &Session, query: StateQuery) -> Outcome<Value> {
 
 #[derive(Deserialize)]
 struct StateFileQuery {
-    call: u64,
+    call: CallId,
     name: String,
 }
 
@@ -213,7 +214,7 @@ fn state_file(session: &Session, query: StateFileQuery) -> Option<String> {
 #[derive(Deserialize)]
 struct ThumbnailsQuery {
     pid: u32,
-    first: u64,
+    first: FrameNumber,
     count: u64,
 }
 

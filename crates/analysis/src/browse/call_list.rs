@@ -8,7 +8,7 @@
 use super::{Browser, cached};
 use crate::calls::{Search, Selection, describe};
 use crate::cause::Cause;
-use framelight_capture::Call;
+use framelight_capture::{Call, CallId, FrameNumber};
 use regex::{Regex, RegexBuilder};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -36,7 +36,7 @@ pub struct CallQuery {
 enum Order {
     /// Each block that has any of the calls, and how many come before it.
     ById(Vec<(usize, u64)>),
-    ByDuration(Vec<u64>),
+    ByDuration(Vec<CallId>),
 }
 
 struct Filter {
@@ -49,7 +49,7 @@ pub struct CallList {
     order: Order,
     matches: u64,
     /// The first call that a search ran out of time for.
-    stopped_at: Option<u64>,
+    stopped_at: Option<CallId>,
 }
 
 #[derive(Serialize, TS)]
@@ -57,17 +57,17 @@ pub struct CallPage {
     /// The length of the list, and the number of calls that match. Only a list by duration is shorter.
     pub rows: u64,
     pub matches: u64,
-    pub stopped_at: Option<u64>,
+    pub stopped_at: Option<CallId>,
     pub offset: u64,
     pub calls: Vec<CallRow>,
 }
 
 #[derive(Serialize, TS)]
 pub struct CallRow {
-    id: u64,
+    id: CallId,
     pid: u32,
     tid: u32,
-    frame: Option<u64>,
+    frame: Option<FrameNumber>,
     frame_ns: Option<u64>,
     frame_cause: Option<Cause>,
     start_ns: u64,
@@ -78,7 +78,7 @@ pub struct CallRow {
 
 /// The longest calls so far, with the shortest of them on top.
 #[derive(Default)]
-struct Longest(BinaryHeap<(Reverse<u64>, u64)>);
+struct Longest(BinaryHeap<(Reverse<u64>, CallId)>);
 
 impl Longest {
     fn admits(&self, duration_ns: u64) -> bool {
@@ -96,7 +96,7 @@ impl Longest {
         }
     }
 
-    fn ids(self) -> Vec<u64> {
+    fn ids(self) -> Vec<CallId> {
         self.0.into_sorted_vec().into_iter().map(|(_, id)| id).collect()
     }
 }
@@ -219,7 +219,7 @@ impl Browser {
     }
 
     /// Where a call is in the list or, in a list by id, where it would be.
-    pub fn place_of(&self, query: &CallQuery, id: u64) -> Option<u64> {
+    pub fn place_of(&self, query: &CallQuery, id: CallId) -> Option<u64> {
         let list = self.list(query);
         match &list.order {
             Order::ByDuration(ids) => ids.iter().position(|&listed| listed == id).map(|place| place as u64),

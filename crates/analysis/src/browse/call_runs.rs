@@ -6,7 +6,7 @@
 
 use super::Browser;
 use crate::tracks::runs::{Run, Window, push};
-use framelight_capture::{Block, Capture, Ending, FunctionId, ThreadId};
+use framelight_capture::{Block, CallId, Capture, Ending, FunctionId, ThreadId};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -27,12 +27,12 @@ pub struct CallRun {
     /// The time inside the calls.
     busy_ns: u64,
     /// The longest call.
-    call: u64,
+    call: CallId,
     function: FunctionId,
     #[serde(skip)]
     longest_ns: u64,
     #[serde(skip)]
-    first_call: u64,
+    first_call: CallId,
 }
 
 impl CallRun {
@@ -54,7 +54,7 @@ impl CallRun {
             Ending::Lost | Ending::Added => return None,
         };
         let start_ns = block.starts[index];
-        let call = block.first_call + index as u64;
+        let call = block.call_id(index);
         Some(Self {
             start_ns,
             end_ns: start_ns + ns,

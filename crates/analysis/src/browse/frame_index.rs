@@ -6,6 +6,7 @@
 use crate::cause::{Cause, Times};
 use crate::frames::Frame;
 use crate::tracks::runs::{Run, Window, push};
+use framelight_capture::{CallId, FrameNumber};
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -13,15 +14,15 @@ use ts_rs::TS;
 
 #[derive(Clone, Copy)]
 pub struct Brief {
-    pub number: u64,
+    pub number: FrameNumber,
     pub start_ns: u64,
     pub duration_ns: Option<u64>,
     /// Set if it is slow.
     pub cause: Option<Cause>,
     pub startup: bool,
     tid: u32,
-    first_call: u64,
-    last_call: u64,
+    first_call: CallId,
+    last_call: CallId,
     calls: u32,
     draws: u32,
     api_ns: u64,
@@ -43,7 +44,7 @@ pub struct FrameRun {
     end_ns: u64,
     count: u64,
     /// The rest is of the worst frame.
-    frame: u64,
+    frame: FrameNumber,
     dur_ns: Option<u64>,
     cause: Option<Cause>,
 }
@@ -83,7 +84,7 @@ pub struct FrameIndex {
     /// By process and surface, in order of time.
     surfaces: BTreeMap<(u32, u64), Vec<Brief>>,
     /// The slow frames, by process and number. A surface has at most 40 a second.
-    whole: HashMap<(u32, u64), Frame>,
+    whole: HashMap<(u32, FrameNumber), Frame>,
 }
 
 impl FrameIndex {
@@ -123,7 +124,7 @@ impl FrameIndex {
     }
 
     /// The frame with its surface.
-    pub fn brief(&self, pid: u32, number: u64) -> Option<(u64, &Brief)> {
+    pub fn brief(&self, pid: u32, number: FrameNumber) -> Option<(u64, &Brief)> {
         for (&(_, surface), frames) in self.surfaces.range((pid, 0)..=(pid, u64::MAX)) {
             if let Ok(place) = frames.binary_search_by_key(&number, |brief| brief.number) {
                 return Some((surface, &frames[place]));
@@ -132,7 +133,7 @@ impl FrameIndex {
         None
     }
 
-    pub fn frame(&self, pid: u32, number: u64) -> Option<Frame> {
+    pub fn frame(&self, pid: u32, number: FrameNumber) -> Option<Frame> {
         if let Some(whole) = self.whole.get(&(pid, number)) {
             return Some(whole.clone());
         }

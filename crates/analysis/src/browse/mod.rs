@@ -34,7 +34,7 @@ use call_list::CallList;
 use call_runs::RunsByThread;
 use frame_index::FrameIndex;
 use framelight_api::Role;
-use framelight_capture::{Block, Call, Capture, ThreadId};
+use framelight_capture::{Block, Call, CallId, Capture, FrameNumber, ThreadId};
 use lru::LruCache;
 use std::collections::BTreeMap;
 use std::hash::Hash;
@@ -135,17 +135,17 @@ impl Browser {
         cached(&self.blocks, number, || self.capture.block(number).map(Arc::new))
     }
 
-    fn block_of(&self, call: u64) -> usize {
+    fn block_of(&self, call: CallId) -> usize {
         self.capture.seek(|summary| summary.calls.end <= call)
     }
 
-    pub fn with_call<R>(&self, id: u64, look: impl FnOnce(Call) -> R) -> Option<R> {
+    pub fn with_call<R>(&self, id: CallId, look: impl FnOnce(Call) -> R) -> Option<R> {
         let block = self.cached_block(self.block_of(id))?;
-        let place = id.checked_sub(block.first_call)? as usize;
+        let place = id.since(block.first_call)? as usize;
         block.call(self.capture.names(), place).map(look)
     }
 
-    pub fn frame(&self, pid: u32, number: u64) -> Option<ExplainedFrame> {
+    pub fn frame(&self, pid: u32, number: FrameNumber) -> Option<ExplainedFrame> {
         let frame = FrameFold::with_path(&self.capture, self.indexes.frames.frame(pid, number)?);
         Some(ExplainedFrame::new(&self.capture, &frame))
     }

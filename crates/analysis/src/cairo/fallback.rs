@@ -11,7 +11,7 @@ use crate::findings::{Finding, kind};
 use crate::units::{counted, duration, number};
 use framelight_api::Group;
 use framelight_api::cairo::{self, Paint};
-use framelight_capture::{Capture, ThreadId};
+use framelight_capture::{CallId, Capture, ThreadId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -88,7 +88,7 @@ impl Reason {
 #[derive(Clone)]
 struct Suspect {
     reason: Reason,
-    call: u64,
+    call: CallId,
     caller: Option<String>,
 }
 
@@ -97,9 +97,9 @@ struct Tally {
     count: u64,
     ns: u64,
     pixels: u64,
-    calls: Vec<u64>,
+    calls: Vec<CallId>,
     /// The first call in which pixman ran.
-    rasterised_in: u64,
+    rasterised_in: CallId,
 }
 
 /// Fallbacks that agree in all of this make one finding.
@@ -113,7 +113,7 @@ struct Key {
 
 /// What pixman did in one fallback.
 pub struct Rasterised {
-    pub call: u64,
+    pub call: CallId,
     pub ns: u64,
     pub pixels: u64,
 }
@@ -141,7 +141,7 @@ impl Fallbacks {
         self.ending_pages.insert(thread, (surface, suspects));
     }
 
-    pub fn add_paint(&mut self, thread: ThreadId, surface: u64, backend: &str, call: u64, paint: Paint) {
+    pub fn add_paint(&mut self, thread: ThreadId, surface: u64, backend: &str, call: CallId, paint: Paint) {
         let suspects = self.suspects.entry((thread.pid, surface)).or_default();
         self.ending_pages.remove(&thread);
         let Some(reason) = Reason::of(backend, paint) else { return };
@@ -151,7 +151,7 @@ impl Fallbacks {
         }
     }
 
-    pub fn add_caller(&mut self, thread: ThreadId, call: u64, caller: &str) {
+    pub fn add_caller(&mut self, thread: ThreadId, call: CallId, caller: &str) {
         if let Some(&surface) = self.suspect_surfaces.get(&thread)
             && let Some(suspects) = self.suspects.get_mut(&(thread.pid, surface))
             && let Some(latest) = suspects.last_mut()

@@ -11,7 +11,9 @@ use crate::findings::Finding;
 use crate::scope::Scope;
 use fallback::{Fallbacks, Rasterised};
 use framelight_api::{CairoHook, Group, Handle, Hook, Role, cairo};
-use framelight_capture::{ApiName, Block, Call, Capture, EventKind, Item, Observation, Remark, ThreadId};
+use framelight_capture::{
+    ApiName, Block, Call, CallId, Capture, EventKind, Item, Observation, Remark, ThreadId,
+};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -55,7 +57,7 @@ pub struct SurfaceFold<'a> {
     /// The index in `costs` for each process and address of a context or a surface.
     objects: FxHashMap<(u32, u64), usize>,
     /// Each thread's latest call: its id, its start, and its result.
-    latest: FxHashMap<ThreadId, (u64, u64, u64)>,
+    latest: FxHashMap<ThreadId, (CallId, u64, u64)>,
     fallbacks: Fallbacks,
 }
 

@@ -1,6 +1,6 @@
 //! Time and count by function.
 
-use framelight_capture::{ApiName, Block, Capture, Ending, FunctionId, Names};
+use framelight_capture::{ApiName, Block, CallId, Capture, Ending, FunctionId, Names};
 use serde::Serialize;
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ struct Total {
     count: u64,
     total_ns: u64,
     worst_ns: u64,
-    worst_call: u64,
+    worst_call: CallId,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, ts_rs::TS)]
@@ -30,7 +30,7 @@ pub struct FunctionCost {
     /// These three are absent if no call returned.
     pub mean_ns: Option<u64>,
     pub worst_ns: Option<u64>,
-    pub worst_call: Option<u64>,
+    pub worst_call: Option<CallId>,
 }
 
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub struct FunctionTotals {
     /// The totals of the calls that returned, by function id.
     totals: Vec<Total>,
     /// The id and the function of each call that never returned.
-    pub unreturned: Vec<(u64, FunctionId)>,
+    pub unreturned: Vec<(CallId, FunctionId)>,
 }
 
 impl Total {
@@ -64,7 +64,7 @@ impl FunctionTotals {
         let wanted: Vec<_> =
             block.threads.iter().map(|thread| pid.is_none_or(|pid| pid == thread.pid)).collect();
         for index in indices.filter(|&index| wanted[usize::from(block.callers[index])]) {
-            let id = block.first_call + index as u64;
+            let id = block.call_id(index);
             let function = block.functions[index];
             match block.ending(index) {
                 Ending::Returned { duration_ns } => {

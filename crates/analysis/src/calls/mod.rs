@@ -6,7 +6,9 @@ pub mod number_set;
 
 use crate::calls::number_set::NumberSet;
 use crate::read_ahead;
-use framelight_capture::{Block, Call, Capture, Event, EventKind, FrameSpan, Item, Names, Summary, Topic};
+use framelight_capture::{
+    Block, Call, CallId, Capture, Event, EventKind, FrameNumber, FrameSpan, Item, Names, Summary, Topic,
+};
 use regex::Regex;
 use std::ops::{Range, RangeInclusive};
 
@@ -14,8 +16,8 @@ use std::ops::{Range, RangeInclusive};
 #[derive(Clone, Default)]
 pub struct Selection {
     pub pid: Option<u32>,
-    pub ids: Option<NumberSet>,
-    pub frames: Option<NumberSet>,
+    pub ids: Option<NumberSet<CallId>>,
+    pub frames: Option<NumberSet<FrameNumber>>,
     pub starts_ns: Option<RangeInclusive<u64>>,
 }
 
@@ -58,7 +60,8 @@ impl Selection {
             end = block.starts.partition_point(|ns| ns <= starts_ns.end());
         }
         if let Some(ids) = self.ids.as_ref().map(NumberSet::bounds) {
-            let index_of = |id: u64| id.saturating_sub(block.first_call).min(block.len() as u64) as usize;
+            let index_of =
+                |id: CallId| id.since(block.first_call).unwrap_or(0).min(block.len() as u64) as usize;
             start = start.max(index_of(*ids.start()));
             end = end.min(index_of(ids.end().saturating_add(1)));
         }
@@ -162,13 +165,13 @@ impl Search {
 }
 
 /// Decodes the call with this id and passes it to `look`. Returns `None` if the capture lacks it.
-pub fn with_call<R>(capture: &Capture, id: u64, look: impl FnOnce(Call) -> R) -> Option<R> {
+pub fn with_call<R>(capture: &Capture, id: CallId, look: impl FnOnce(Call) -> R) -> Option<R> {
     let block = capture.block(capture.seek(|summary| summary.calls.end <= id))?;
-    block.call(capture.names(), id.checked_sub(block.first_call)? as usize).map(look)
+    block.call(capture.names(), id.since(block.first_call)? as usize).map(look)
 }
 
 /// Where the program made a call, if the probe recorded that.
-pub fn caller_of(capture: &Capture, id: u64) -> Option<String> {
+pub fn caller_of(capture: &Capture, id: CallId) -> Option<String> {
     let first = capture.seek(|summary| summary.calls.end <= id);
     // A remark is about its thread's latest call. This holds the thread while that call is ours.
     let mut calling_thread = None;
@@ -178,7 +181,7 @@ pub fn caller_of(capture: &Capture, id: u64) -> Option<String> {
         block.for_each_item(|item| match item {
             Item::Call(index) => {
                 let thread = block.threads[usize::from(block.callers[index])];
-                if block.first_call + index as u64 == id {
+                if block.call_id(index) == id {
                     calling_thread = Some(thread);
                 } else if calling_thread == Some(thread) {
                     calling_thread = None;

@@ -1,7 +1,7 @@
 //! The calls that differ between two captures. Each frame is compared with its namesake, so memory stays small.
 
 use crate::calls::{Selection, describe};
-use framelight_capture::Capture;
+use framelight_capture::{CallId, Capture, FrameNumber};
 use regex::Regex;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
@@ -15,17 +15,17 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Serialize)]
 pub struct Line {
-    pub id: u64,
+    pub id: CallId,
     /// With its addresses hidden.
     pub text: String,
     #[serde(skip)]
-    frame: u64,
+    frame: FrameNumber,
 }
 
 #[derive(Serialize)]
 pub struct Hunk<'a> {
     /// There is none after the last present.
-    pub frame: Option<u64>,
+    pub frame: Option<FrameNumber>,
     pub removed: &'a [Line],
     pub added: &'a [Line],
 }
@@ -39,13 +39,13 @@ fn lines<'a>(
         let line = |call| Line {
             text: addresses.replace_all(&describe::call_text(&call, usize::MAX), "ADDRESS").into(),
             id: call.id,
-            frame: call.frame().unwrap_or(u64::MAX),
+            frame: call.frame().unwrap_or(FrameNumber::MAX),
         };
         selection.calls(capture, &block).map(line).collect::<Vec<_>>()
     })
 }
 
-fn take_frame(lines: &mut Peekable<impl Iterator<Item = Line>>, frame: u64) -> Vec<Line> {
+fn take_frame(lines: &mut Peekable<impl Iterator<Item = Line>>, frame: FrameNumber) -> Vec<Line> {
     std::iter::from_fn(|| lines.next_if(|line| line.frame == frame)).take(MOST_CALLS).collect()
 }
 
@@ -66,7 +66,7 @@ pub fn try_for_each_hunk<E>(
             let (tag, removed, added) = step.as_tag_tuple();
             if tag != DiffTag::Equal {
                 visit(Hunk {
-                    frame: Some(frame).filter(|&frame| frame != u64::MAX),
+                    frame: Some(frame).filter(|&frame| frame != FrameNumber::MAX),
                     removed: &before[removed],
                     added: &after[added],
                 })?;

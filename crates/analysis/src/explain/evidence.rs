@@ -10,7 +10,7 @@ use crate::cause::{Cause, Times};
 use crate::frames::{Frame, Span};
 use crate::threads::samples::{self, HotFunction};
 use crate::units;
-use framelight_capture::{Capture, Facts, Symbol, ThreadId};
+use framelight_capture::{CallId, Capture, Facts, FrameNumber, Symbol, ThreadId};
 use serde::Serialize;
 use std::ops::Range;
 
@@ -25,14 +25,14 @@ pub struct ExplainedFrame {
     pub tid: u32,
     pub thread_name: Option<String>,
     pub surface: u64,
-    pub frame: u64,
+    pub frame: FrameNumber,
     pub start_ns: u64,
     pub dur_ns: Option<u64>,
     pub gpu_ns: Option<u64>,
     pub calls: u64,
     pub draws: u64,
-    pub first_call: u64,
-    pub last_call: u64,
+    pub first_call: CallId,
+    pub last_call: CallId,
     pub slow: bool,
     pub startup: bool,
     /// For a frame that is not slow, the largest part of its time.
@@ -64,7 +64,7 @@ pub struct Source {
     pub cause_pid: u32,
     pub cause_tid: u32,
     /// The frame whose work it was: an earlier one, if the GPU was still busy with that.
-    pub cause_frame: u64,
+    pub cause_frame: FrameNumber,
     pub cause_stack: Option<String>,
     pub cause_detail: Option<String>,
     pub cause_range: Option<String>,
@@ -105,7 +105,7 @@ pub struct PathSegment {
 
 #[derive(Serialize, ts_rs::TS)]
 pub struct Evidence {
-    pub call: u64,
+    pub call: CallId,
     pub name: String,
     /// Whether the time lay in the program's own code after the call, and not in the call.
     pub after: bool,
@@ -418,7 +418,7 @@ mod tests {
                 now_ns + duration_ns,
                 Row { inputs: &[], outputs: &[] },
             );
-            spans.push(Span { call: number.into(), is_gap: false, duration_ns, cause });
+            spans.push(Span { call: CallId(number.into()), is_gap: false, duration_ns, cause });
             now_ns += duration_ns;
         }
         writer.finish().unwrap();
@@ -429,11 +429,11 @@ mod tests {
             pid: 1,
             tid: 1,
             surface: 1,
-            number: 0,
+            number: FrameNumber(0),
             start_ns: 0,
             duration_ns: Some(now_ns),
-            first_call: 0,
-            last_call: 1,
+            first_call: CallId(0),
+            last_call: CallId(1),
             calls: 2,
             draws: 0,
             api_ns: now_ns,

@@ -6,7 +6,7 @@ use crate::cause::Cause;
 use crate::frames::{Frame, Span};
 use crate::threads::Doing;
 use framelight_api::{Creates, Fence, Purpose, Work};
-use framelight_capture::{Call, Capture, Number};
+use framelight_capture::{Call, CallId, Capture, FrameNumber, Number};
 use std::collections::HashMap;
 
 /// No driver lets a program run further ahead of the GPU than this.
@@ -26,7 +26,7 @@ pub struct GuiltyCalls {
     pub is_first_draw: bool,
     ns: u64,
     /// The duration and the id of the longest.
-    pub longest: (u64, u64),
+    pub longest: (u64, CallId),
 }
 
 /// The guilty thread's long calls and long gaps, each with the cause that most of its time went to.
@@ -113,7 +113,7 @@ fn argument(call: &Call, name: &str) -> Option<u64> {
 }
 
 /// The frame that made the fence which the call `wait` waited for. It is needed where the GPU was not timed.
-pub fn frame_of_fence(capture: &Capture, wait: u64) -> Option<u64> {
+pub fn frame_of_fence(capture: &Capture, wait: CallId) -> Option<FrameNumber> {
     let (pid, frame, fences) = with_call(capture, wait, |call| {
         let fences: Vec<_> = match call.named("pFences") {
             Some(fences) => fences.elements().map(Number::word).collect(),

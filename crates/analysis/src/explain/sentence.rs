@@ -9,7 +9,7 @@ use crate::threads::is_idle_wait;
 use crate::threads::runtimes::switch_for_names;
 use crate::threads::samples::covers_whole_run;
 use crate::units::{bytes, counted, duration, number};
-use framelight_capture::{Facts, Symbol, ThreadId, Wait, WaitKind};
+use framelight_capture::{Facts, FrameNumber, Symbol, ThreadId, Wait, WaitKind};
 
 /// A longer chain is cut down to its two ends.
 const MOST_WAITERS: usize = 3;
@@ -21,7 +21,7 @@ const LONGEST_NAME: usize = 80;
 pub struct Details<'a> {
     pub calls: Option<&'a GuiltyCalls>,
     /// The earlier frame that the GPU was still busy with.
-    pub gpu_frame: Option<u64>,
+    pub gpu_frame: Option<FrameNumber>,
 }
 
 fn quoted(name: &str) -> String {

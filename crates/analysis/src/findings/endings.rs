@@ -2,7 +2,7 @@
 
 use super::{Finding, kind};
 use crate::calls::{describe, with_call};
-use framelight_capture::{Call, Capture, Facts, FunctionId, Status};
+use framelight_capture::{Call, CallId, Capture, Facts, FunctionId, Status};
 
 /// Calls that never returned are listed up to this many, the latest first.
 const MOST_UNRETURNED: usize = 64;
@@ -60,7 +60,7 @@ fn about_unreturned(facts: &Facts, call: &Call) -> Finding {
 pub(crate) fn about_endings(
     capture: &Capture,
     only_pid: Option<u32>,
-    unreturned: &[(u64, FunctionId)],
+    unreturned: &[(CallId, FunctionId)],
 ) -> Vec<Finding> {
     let facts = capture.facts();
     let latest = unreturned.iter().rev().take(MOST_UNRETURNED);

@@ -12,6 +12,7 @@ pub use endings::{crash, signal_name};
 pub use obstacles::about_obstacle;
 pub(crate) use obstacles::nothing_recorded;
 
+use framelight_capture::{CallId, FrameNumber};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ts_rs::TS)]
@@ -38,8 +39,8 @@ pub struct Finding {
     pub kind: &'static str,
     pub severity: Severity,
     pub pid: Option<u32>,
-    pub frame: Option<u64>,
-    pub call: Option<u64>,
+    pub frame: Option<FrameNumber>,
+    pub call: Option<CallId>,
     pub subject: String,
     pub count: u64,
     pub message: String,
@@ -47,7 +48,7 @@ pub struct Finding {
     /// The time that the calls took, for waste.
     pub cost_ns: Option<u64>,
     /// If it covers several calls, the ids of the first of them.
-    pub calls: Vec<u64>,
+    pub calls: Vec<CallId>,
     /// Where the program made one of them.
     pub caller: Option<String>,
 }

@@ -24,7 +24,7 @@ use super::Span;
 use crate::cause::{Cause, Times};
 use crate::threads::{CallTime, LongCall};
 use framelight_api::Work;
-use framelight_capture::Usage;
+use framelight_capture::{CallId, Usage};
 
 /// A call or a gap is kept as evidence if it is at least this long.
 const SHORTEST_SPAN_NS: u64 = 500_000;
@@ -120,7 +120,7 @@ impl Tally {
 /// An interval's longest call.
 #[derive(Clone, Copy, Default)]
 struct Longest {
-    id: u64,
+    id: CallId,
     start_ns: u64,
     duration_ns: u64,
     part: usize,
@@ -134,7 +134,7 @@ pub struct Account {
     wall_ns: [u64; PARTS.len()],
     longest: Longest,
     /// The id and the end of the thread's last call.
-    last: Option<(u64, u64)>,
+    last: Option<(CallId, u64)>,
     /// The part and the duration of that call, unless a reading has come since.
     last_part: (usize, u64),
     /// The time up to the last reading, until a frame takes it.
@@ -147,7 +147,7 @@ impl Account {
     }
 
     #[inline(always)]
-    pub fn add_call(&mut self, id: u64, work: Work, start_ns: u64, duration_ns: u64) {
+    pub fn add_call(&mut self, id: CallId, work: Work, start_ns: u64, duration_ns: u64) {
         let part = work as usize;
         self.wall_ns[part] = self.wall_ns[part].wrapping_add(duration_ns);
         if duration_ns > self.longest.duration_ns {
@@ -320,7 +320,7 @@ mod tests {
         let mut account = Account::default();
         account.add_usage(&Usage::default());
         if let Some((work, ms)) = call {
-            account.add_call(0, work, 0, ms * MS);
+            account.add_call(CallId(0), work, 0, ms * MS);
         }
         account.add_usage(&Usage { time_ns: 50 * MS, ..usage });
         account.tally.time.ranked().into_iter().map(|(cause, ns)| (cause.name(), ns / MS)).collect()

@@ -30,7 +30,8 @@ use crate::calls::functions::extend_by_function;
 use crate::threads::{CallTime, Histories, History, critical_path};
 use framelight_api::{Role, Work};
 use framelight_capture::{
-    Block, Capture, Ending, Event, EventKind, Names, RangeKind, ThreadId, ThreadState, Topic, Wait,
+    Block, CallId, Capture, Ending, Event, EventKind, FrameNumber, Names, RangeKind, ThreadId, ThreadState,
+    Topic, Wait,
 };
 use std::collections::HashMap;
 use std::ops::Range;
@@ -76,7 +77,7 @@ struct Counts {
     /// This is known before the present only if the program had waited for the GPU.
     gpu_ns: Option<u64>,
     /// The id and the start of the first call.
-    first: Option<(u64, u64)>,
+    first: Option<(CallId, u64)>,
     /// A call's return was lost, so the figures would be wrong.
     has_lost_return: bool,
 }
@@ -85,7 +86,7 @@ struct Counts {
 struct Process {
     counts: Counts,
     programs: Programs,
-    next_frame: u64,
+    next_frame: FrameNumber,
     /// When the last present on each surface ended.
     present_ends: HashMap<u64, u64>,
     last_present_end: Option<u64>,
@@ -99,7 +100,7 @@ pub struct FrameFold {
     kinds: Vec<(Work, Role)>,
     threads: Threads,
     processes: HashMap<u32, Process>,
-    next_call: u64,
+    next_call: CallId,
     interrupted: bool,
     /// The capture has shown that it follows waits.
     has_states: bool,
@@ -188,7 +189,7 @@ impl FrameFold {
         if block.first_call != self.next_call {
             self.interrupt();
         }
-        self.next_call = block.first_call + block.len() as u64;
+        self.next_call = block.call_ids().end;
         let mut active = self.activate(block);
         let mut done = 0;
         for event in &block.events {
@@ -204,7 +205,9 @@ impl FrameFold {
         self.add_calls(block, names, done..block.len(), &mut active);
 
         // A shell script may start any number of processes that make no calls, so those are not kept.
-        active.processes.retain(|(_, process)| process.counts.first.is_some() || process.next_frame > 0);
+        active
+            .processes
+            .retain(|(_, process)| process.counts.first.is_some() || process.next_frame > FrameNumber(0));
         self.processes.extend(active.processes);
         self.threads.forget_before(self.oldest_needed_ns());
     }
@@ -244,7 +247,7 @@ impl FrameFold {
             let (_, thread) = &mut self.threads.all[thread];
             let (_, process) = &mut active.processes[process];
             let mut counts = process.counts;
-            counts.first.get_or_insert((block.first_call + index as u64, block.starts[index]));
+            counts.first.get_or_insert((block.call_id(index), block.starts[index]));
             while index < end && block.callers[index] == caller {
                 let (mut work, role) = self.kinds[usize::from(block.functions[index])];
                 if role != Role::None {
@@ -258,7 +261,7 @@ impl FrameFold {
                 match block.ending(index) {
                     Ending::Returned { duration_ns } => {
                         counts.api_ns = counts.api_ns.saturating_add(duration_ns);
-                        let id = block.first_call + index as u64;
+                        let id = block.call_id(index);
                         thread.account.add_call(id, work, block.starts[index], duration_ns);
                     }
                     Ending::Never => {}
@@ -404,7 +407,7 @@ impl Process {
             start_ns,
             duration_ns: end_ns.filter(|_| block.is_timed).map(|end_ns| end_ns - start_ns),
             first_call,
-            last_call: block.first_call + index as u64,
+            last_call: block.call_id(index),
             calls: counts.calls,
             draws: counts.draws,
             api_ns: counts.api_ns,

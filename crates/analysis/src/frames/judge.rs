@@ -22,7 +22,7 @@
 
 use super::{Frame, Slow};
 use crate::cause::{Cause, Times};
-use framelight_capture::GpuTime;
+use framelight_capture::{FrameNumber, GpuTime};
 use std::collections::{HashMap, VecDeque};
 
 /// One and a half refreshes at 60 Hz: a shorter frame does not hold up a picture that is noticed.
@@ -104,7 +104,7 @@ pub struct Judge {
     settled: u64,
     surfaces: HashMap<(u32, u64), Surface>,
     /// For each process, when the GPU worked on its latest frames, by their numbers.
-    gpu_times: HashMap<u32, VecDeque<(u64, GpuTime)>>,
+    gpu_times: HashMap<u32, VecDeque<(FrameNumber, GpuTime)>>,
 }
 
 impl Judge {
@@ -123,7 +123,7 @@ impl Judge {
     }
 
     /// Joins a GPU time to its frame, which is normally still waiting in the queue.
-    pub fn add_gpu_time(&mut self, pid: u32, number: u64, gpu: GpuTime) {
+    pub fn add_gpu_time(&mut self, pid: u32, number: FrameNumber, gpu: GpuTime) {
         let mut latest_first = self.queue.iter_mut().rev().map(|waiting| &mut waiting.frame);
         if let Some(frame) = latest_first.find(|frame| frame.pid == pid && frame.number <= number)
             && frame.number == number
@@ -196,7 +196,11 @@ fn later_neighbours(queue: &VecDeque<Waiting>, frame: &Frame) -> Vec<Neighbour> 
 }
 
 /// The frame that kept the GPU busy while this one waited for it, and its GPU time.
-fn awaited_frame(frame: &Frame, cause: Cause, gpu_times: &VecDeque<(u64, GpuTime)>) -> Option<(u64, u64)> {
+fn awaited_frame(
+    frame: &Frame,
+    cause: Cause,
+    gpu_times: &VecDeque<(FrameNumber, GpuTime)>,
+) -> Option<(FrameNumber, u64)> {
     if !matches!(cause, Cause::Gpu | Cause::PresentWait) {
         return None;
     }
@@ -279,7 +283,11 @@ mod tests {
         let mut judge = Judge::default();
         let mut frames = Vec::new();
         for (number, ms) in (0..).zip(milliseconds) {
-            let frame = Frame { number, duration_ns: Some((ms * 1e6) as u64), ..Frame::default() };
+            let frame = Frame {
+                number: FrameNumber(number),
+                duration_ns: Some((ms * 1e6) as u64),
+                ..Frame::default()
+            };
             let ticket = judge.add(frame, number == 0);
             judge.complete(ticket);
             frames.extend(std::iter::from_fn(|| judge.next_frame()));
@@ -288,7 +296,7 @@ mod tests {
         frames.extend(std::iter::from_fn(|| judge.next_frame()));
         assert_eq!(frames.len(), milliseconds.len());
         let numbers = |test: fn(&Frame) -> bool| {
-            frames.iter().filter(|frame| test(frame)).map(|frame| frame.number).collect()
+            frames.iter().filter(|frame| test(frame)).map(|frame| frame.number.0).collect()
         };
         (numbers(Frame::is_hitch), numbers(|frame| frame.startup))
     }

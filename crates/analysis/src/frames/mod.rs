@@ -16,6 +16,7 @@ pub use statistics::{Bar, Bin, CauseTotal, Distribution, FrameStatistics};
 
 use crate::cause::{Cause, Times};
 use crate::threads::Path;
+use framelight_capture::{CallId, FrameNumber};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -25,13 +26,13 @@ pub struct Frame {
     /// The thread that presented it.
     pub tid: u32,
     pub surface: u64,
-    pub number: u64,
+    pub number: FrameNumber,
     pub start_ns: u64,
     /// `None` if the present never returned, or the file has no times.
     pub duration_ns: Option<u64>,
-    pub first_call: u64,
+    pub first_call: CallId,
     /// The id of the present that ends it.
-    pub last_call: u64,
+    pub last_call: CallId,
     /// The calls, the draws and the time in calls cover all of the process's threads.
     pub calls: u64,
     pub draws: u64,
@@ -58,7 +59,7 @@ pub struct Slow {
     /// The median time that `cause` takes in those frames.
     pub usual_ns: u64,
     /// For a wait on the GPU: the frame that the GPU spent most of it on, and that frame's GPU time.
-    pub gpu_frame: Option<(u64, u64)>,
+    pub gpu_frame: Option<(FrameNumber, u64)>,
     /// How many surfaces the same stall held up.
     pub windows: u32,
 }
@@ -67,7 +68,7 @@ pub struct Slow {
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
     /// The call itself or, for a gap, the call before it.
-    pub call: u64,
+    pub call: CallId,
     pub is_gap: bool,
     pub duration_ns: u64,
     pub cause: Cause,

@@ -7,7 +7,7 @@ use super::Frame;
 use super::judge::{STARTUP_FRAMES, slow_threshold_ns};
 use crate::cause::{Cause, Times};
 use crate::threads::overlap_ns;
-use framelight_capture::ThreadId;
+use framelight_capture::{CallId, FrameNumber, ThreadId};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
@@ -106,7 +106,7 @@ pub struct Bin {
 #[derive(Clone, Copy, Debug, Serialize, ts_rs::TS)]
 pub struct Bar {
     pub pid: u32,
-    pub frame: u64,
+    pub frame: FrameNumber,
     pub dur_ns: u64,
     pub cause: Option<Cause>,
 }
@@ -132,7 +132,7 @@ struct Stall {
     excess_ns: u64,
     surfaces: Vec<(u32, u64)>,
     /// The present of the frame that stands for it.
-    last_call: u64,
+    last_call: CallId,
 }
 
 impl Stall {
@@ -245,7 +245,7 @@ impl FrameStatistics {
     }
 
     fn add_startup(&mut self, frame: Frame) {
-        if frame.slow.is_some() && frame.number > STARTUP_FRAMES {
+        if frame.slow.is_some() && frame.number > FrameNumber(STARTUP_FRAMES) {
             keep_longer(&mut self.worst_new_surface, &frame);
         }
         self.startup_count += 1;

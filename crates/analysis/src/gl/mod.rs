@@ -20,7 +20,8 @@ use crate::scope::Scope;
 use contexts::Contexts;
 use framelight_api::{Effects, Function, Hook, Purpose, StateChange, Waste};
 use framelight_capture::{
-    Block, Call, Capture, Ending, EventKind, FunctionId, Observation, Payloads, Remark, Signature, ThreadId,
+    Block, Call, CallId, Capture, Ending, EventKind, FunctionId, Observation, Payloads, Remark, Signature,
+    ThreadId,
 };
 use redundancy::{Inputs, Setter};
 use requirements::Requirements;
@@ -71,7 +72,7 @@ pub struct Inspection<'a> {
     /// Each thread's latest call, as of the last block.
     latest: FxHashMap<ThreadId, Site>,
     /// A call, and the driver's words about its error.
-    explanation: Option<(u64, String)>,
+    explanation: Option<(CallId, String)>,
     /// The highest `#version` of any shader.
     glsl: u32,
     payloads: Payloads<'a>,
@@ -170,7 +171,7 @@ impl<'a> Inspection<'a> {
             {
                 let site = Site {
                     pid: thread.pid,
-                    call: block.first_call + index as u64,
+                    call: block.call_id(index),
                     function,
                     start_ns: block.starts[index],
                     duration_ns,

@@ -2,7 +2,7 @@
 
 use super::tallies::{Case, Ending, Site, Tallies};
 use framelight_api::{Function, Kind, Meaning, Object, ObjectAction};
-use framelight_capture::{Call, Form, Value};
+use framelight_capture::{Call, CallId, Form, Value};
 use roaring::RoaringTreemap;
 use rustc_hash::FxHashMap;
 
@@ -52,10 +52,10 @@ impl Living {
 
 /// A call has bound a deleted name. Old OpenGL then makes a new object, and later versions refuse.
 struct Revival {
-    call: u64,
+    call: CallId,
     name: Name,
     /// The call that had deleted it.
-    deleter: u64,
+    deleter: CallId,
 }
 
 #[derive(Default)]
@@ -63,7 +63,7 @@ pub struct Objects {
     /// By kind and noun, since shaders and programs are of one kind.
     alive: FxHashMap<(Object, &'static str), Living>,
     /// Each with the call that deleted it.
-    deleted: FxHashMap<Name, u64>,
+    deleted: FxHashMap<Name, CallId>,
     revived: Option<Revival>,
     /// Kinds of which a list of names was cut short.
     uncertain: Vec<Object>,
@@ -71,7 +71,7 @@ pub struct Objects {
 
 impl Objects {
     /// That call has failed.
-    pub fn undo(&mut self, call: u64) {
+    pub fn undo(&mut self, call: CallId) {
         if let Some(revival) = self.revived.take_if(|revival| revival.call == call) {
             self.deleted.insert(revival.name, revival.deleter);
         }

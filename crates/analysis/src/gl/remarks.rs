@@ -2,7 +2,7 @@
 
 use super::tallies::{Case, Site, Tallies};
 use framelight_api::{Group, gl};
-use framelight_capture::{Observation, Remark};
+use framelight_capture::{CallId, Observation, Remark};
 
 pub fn error_name(code: u64) -> String {
     Group::Gl.name_of(code as u32).map_or_else(|| format!("{code:#x}"), Into::into)
@@ -39,7 +39,7 @@ pub(super) fn tally(
     remark: &Remark,
     pid: u32,
     site: Option<Site>,
-    explanation: &mut Option<(u64, String)>,
+    explanation: &mut Option<(CallId, String)>,
     tallies: &mut Tallies,
 ) {
     let text = remark.text.trim_end();

@@ -1,7 +1,7 @@
 //! Counts the calls that are cases of the same thing.
 
 use crate::scope::Scope;
-use framelight_capture::{Call, FunctionId};
+use framelight_capture::{Call, CallId, FunctionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
@@ -14,7 +14,7 @@ const MOST_MESSAGES: usize = 200;
 #[derive(Clone, Copy)]
 pub struct Site {
     pub pid: u32,
-    pub call: u64,
+    pub call: CallId,
     pub function: FunctionId,
     pub start_ns: u64,
     pub duration_ns: u64,
@@ -64,18 +64,18 @@ pub struct Tally {
     pub count: u64,
     pub cost_ns: u64,
     pub bytes: u64,
-    pub calls: Vec<u64>,
+    pub calls: Vec<CallId>,
     /// About the first.
     pub detail: String,
     pub caller: Option<Rc<str>>,
-    last_call: Option<u64>,
+    last_call: Option<CallId>,
 }
 
 pub struct Tallies {
     scope: Scope,
     messages: usize,
     /// By call. Those of the calls that make objects are needed long after.
-    pub callers: FxHashMap<u64, Rc<str>>,
+    pub callers: FxHashMap<CallId, Rc<str>>,
     /// Each place in the code once, for the calls to share.
     places: FxHashSet<Rc<str>>,
     pub all: FxHashMap<(u32, Case), Tally>,
@@ -123,7 +123,7 @@ impl Tallies {
         Some(tally)
     }
 
-    pub fn add_caller(&mut self, call: u64, caller: &str) {
+    pub fn add_caller(&mut self, call: CallId, caller: &str) {
         let caller = self.places.get(caller).cloned().unwrap_or_else(|| caller.into());
         for tally in self.all.values_mut() {
             if tally.last_call == Some(call) && tally.caller.is_none() {

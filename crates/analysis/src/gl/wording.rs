@@ -6,7 +6,7 @@ use crate::calls::describe::call_text;
 use crate::calls::with_call;
 use crate::findings::{Finding, Severity, kind};
 use crate::units::{self, counted, duration, percent};
-use framelight_capture::Capture;
+use framelight_capture::{CallId, Capture};
 
 const CALLS_NAMED: usize = 8;
 /// Waste is a warning from this share of the run, in hundredths.
@@ -126,7 +126,7 @@ fn finding(
                 Ending::Exit => (Severity::Warning, "when the program ended"),
                 Ending::Stop => (Severity::Note, "when the program was stopped"),
             };
-            let mut named: Vec<_> = calls.iter().take(CALLS_NAMED).map(u64::to_string).collect();
+            let mut named: Vec<_> = calls.iter().take(CALLS_NAMED).map(CallId::to_string).collect();
             if calls.len() > CALLS_NAMED {
                 named.push("…".into());
             }

@@ -2,7 +2,7 @@
 
 use super::programs::{Cost, ProgramCost, ProgramTotals, program_of};
 use super::ranges;
-use framelight_capture::{Capture, Range};
+use framelight_capture::{CallId, Capture, FrameNumber, Range};
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -12,7 +12,7 @@ const MOST_LISTED: usize = 1000;
 
 #[derive(Serialize)]
 pub struct FrameCost {
-    pub frame: u64,
+    pub frame: FrameNumber,
     #[serde(flatten)]
     pub cost: Cost,
 }
@@ -84,7 +84,7 @@ pub struct Unrelated;
 pub struct Difference {
     pub program: u32,
     /// Absent for the sum of a program's draws.
-    pub call: Option<u64>,
+    pub call: Option<CallId>,
     pub before: Cost,
     pub after: Cost,
 }
@@ -105,7 +105,7 @@ pub struct Comparison {
     pub draws: Vec<Difference>,
     /// How many draws cover another number of pixels than before, and the call of the first.
     pub changed_pixel_counts: u64,
-    pub first_changed_pixel_count: Option<u64>,
+    pub first_changed_pixel_count: Option<CallId>,
 }
 
 impl Comparison {

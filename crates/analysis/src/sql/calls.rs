@@ -1,6 +1,7 @@
 //! The `calls` table. Conditions on `id`, `pid`, `frame` and `start_ns` choose the blocks to read;
 //! SQLite still checks them on each row.
 
+use crate::calls::number_set::NumberSet;
 use crate::calls::{Selection, describe};
 use framelight_capture::{Block, Call, Capture};
 use rusqlite::types::{Null, ValueRef};
@@ -52,7 +53,7 @@ unsafe impl<'a> VTab<'a> for Table {
     fn best_index(&self, info: &mut IndexInfo) -> Result<()> {
         let mut plan = String::new();
         let mut rows =
-            self.source.capture.summaries().next_back().map_or(0, |last| last.calls.end) as f64 + 1000.0;
+            self.source.capture.summaries().next_back().map_or(0, |last| last.calls.end.0) as f64 + 1000.0;
         for (constraint, mut usage) in info.constraints_and_usages() {
             let (operator, selectivity) = match (constraint.column(), constraint.operator()) {
                 _ if !constraint.is_usable() => continue,
@@ -159,8 +160,8 @@ unsafe impl VTabCursor for Cursor<'_> {
         let bounds = |column| bounds(column, plan.unwrap_or_default(), values);
         self.selection = Selection {
             pid: self.pid.or_else(|| (*bounds(PID)?.start()).try_into().ok()),
-            ids: bounds(ID).map(Into::into),
-            frames: bounds(FRAME).map(Into::into),
+            ids: bounds(ID).map(NumberSet::of_numbers),
+            frames: bounds(FRAME).map(NumberSet::of_numbers),
             starts_ns: bounds(START),
         };
         self.blocks = self.selection.blocks(self.capture).collect::<Vec<_>>().into_iter();
@@ -182,12 +183,12 @@ unsafe impl VTabCursor for Cursor<'_> {
     fn column(&self, out: &mut Context, column: c_int) -> Result<()> {
         let Some(call) = self.call() else { return out.set_result(&Null) };
         match column {
-            ID => out.set_result(&call.id),
+            ID => out.set_result(&call.id.0),
             PID => out.set_result(&call.thread.pid),
             2 => out.set_result(&call.thread.tid),
             3 => out.set_result(&call.signature.api.as_str()),
             4 => out.set_result(&call.signature.name),
-            FRAME => out.set_result(&call.frame()),
+            FRAME => out.set_result(&call.frame().map(|frame| frame.0)),
             START => out.set_result(&call.times()[0]),
             7 => out.set_result(&call.times()[1]),
             8 => out.set_result(&describe::arguments_json(&call).to_string()),
@@ -204,6 +205,6 @@ unsafe impl VTabCursor for Cursor<'_> {
     }
 
     fn rowid(&self) -> Result<i64> {
-        Ok(self.call().map_or(0, |call| call.id as i64))
+        Ok(self.call().map_or(0, |call| call.id.0 as i64))
     }
 }

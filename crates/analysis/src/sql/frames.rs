@@ -163,7 +163,7 @@ unsafe impl VTabCursor for Cursor<'_> {
         match column {
             0 => out.set_result(&frame.pid),
             1 => out.set_result(&(frame.surface as i64)),
-            2 => out.set_result(&frame.number),
+            2 => out.set_result(&frame.number.0),
             3 => out.set_result(&is_timed.then_some(frame.start_ns)),
             4 => out.set_result(&frame.duration_ns),
             5 => out.set_result(&frame.calls),
@@ -174,11 +174,11 @@ unsafe impl VTabCursor for Cursor<'_> {
             10 => out.set_result(&frame.slow.as_ref().map(|slow| slow.cause.name())),
             11 => out.set_result(&frame.startup),
             12 => out.set_result(&frame.tid),
-            13 => out.set_result(&frame.first_call),
-            14 => out.set_result(&frame.last_call),
+            13 => out.set_result(&frame.first_call.0),
+            14 => out.set_result(&frame.last_call.0),
             15 => out.set_result(&source.map(|source| source.cause_pid)),
             16 => out.set_result(&source.map(|source| source.cause_tid)),
-            17 => out.set_result(&source.map(|source| source.cause_frame)),
+            17 => out.set_result(&source.map(|source| source.cause_frame.0)),
             18 => out.set_result(&source.and_then(|source| source.cause_stack.as_ref())),
             _ => out.set_result(&source.and_then(|source| source.cause_detail.as_ref())),
         }

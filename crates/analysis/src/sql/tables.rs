@@ -180,7 +180,7 @@ fn insert_range(insert: &mut Statement, capture: &Capture, pid: u32, range: &Ran
     insert.execute(params![
         range.id,
         pid,
-        capture.presented(pid, range.frame),
+        capture.presented(pid, range.frame).map(|frame| frame.0),
         range.kind.name(),
         range.path,
         range.start_ns,
@@ -192,7 +192,7 @@ fn insert_range(insert: &mut Statement, capture: &Capture, pid: u32, range: &Ran
         range.gpu.err().map(Unavailable::reason),
         range.tid,
         range.queue,
-        range.first_call,
+        range.first_call.0,
         range.drawn.and_then(|drawn| drawn.program),
         None::<&str>,
     ])?;
@@ -261,8 +261,8 @@ fn fill_surveyed(connection: &Connection, capture: &Capture, scope: &Scope) -> R
         insert.execute(params![
             f.kind,
             f.severity.name(),
-            f.frame,
-            f.call,
+            f.frame.map(|frame| frame.0),
+            f.call.map(|call| call.0),
             f.subject,
             f.count,
             f.message,
@@ -297,7 +297,7 @@ fn fill_surveyed(connection: &Connection, capture: &Capture, scope: &Scope) -> R
             f.total_ns,
             f.mean_ns,
             f.worst_ns,
-            f.worst_call
+            f.worst_call.map(|call| call.0)
         ])?;
     }
     Ok(())

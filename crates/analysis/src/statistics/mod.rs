@@ -8,7 +8,7 @@ mod primitives;
 
 use crate::calls::functions::extend_by_function;
 use framelight_api::{FUNCTIONS, Geometry, Purpose, Role};
-use framelight_capture::{Block, Call, Ending, EventKind, Item, Names, Observation, RangeKind};
+use framelight_capture::{Block, Call, Ending, EventKind, FrameNumber, Item, Names, Observation, RangeKind};
 use framelight_formulas::{CounterNames, Mistake, Readings, Statistic, suggest};
 use primitives::Primitives;
 use rustc_hash::FxHashMap;
@@ -45,14 +45,14 @@ const MOST_WAITING: usize = 32;
 pub struct Interval {
     pub pid: u32,
     pub tid: u32,
-    pub frame: u64,
+    pub frame: FrameNumber,
     pub from: Rc<Readings>,
     pub to: Rc<Readings>,
 }
 
 struct Waiting {
     tid: u32,
-    frame: u64,
+    frame: FrameNumber,
     readings: Readings,
     late: [Option<f64>; 2],
 }
@@ -61,7 +61,7 @@ struct Waiting {
 struct Process {
     readings: Readings,
     primitives: Primitives,
-    next_frame: u64,
+    next_frame: FrameNumber,
     /// The late counters of the frame that is under way.
     late: [Option<f64>; 2],
     waiting: VecDeque<Waiting>,
@@ -228,7 +228,7 @@ impl CounterFold {
                 let Observation::Fragments { samples, frames_ago } = remark.observation() else { return };
                 process.add_late(
                     LATE_FRAGMENTS,
-                    process.next_frame.wrapping_sub(1).wrapping_sub(frames_ago),
+                    FrameNumber(process.next_frame.0.wrapping_sub(1).wrapping_sub(frames_ago)),
                     samples as f64,
                 );
             }
@@ -259,7 +259,7 @@ impl CounterFold {
 }
 
 impl Process {
-    fn add_late(&mut self, which: usize, frame: u64, amount: f64) {
+    fn add_late(&mut self, which: usize, frame: FrameNumber, amount: f64) {
         let earlier =
             self.waiting.iter_mut().find(|waiting| waiting.frame == frame).map(|waiting| &mut waiting.late);
         if let Some(late) = earlier.or((frame == self.next_frame).then_some(&mut self.late)) {

@@ -8,14 +8,14 @@ use crate::findings::{Finding, about_contexts, about_endings, kind, nothing_reco
 use crate::frames::CauseTotal;
 use crate::gpu::measured;
 use crate::{gstreamer, units};
-use framelight_capture::{ApiName, Capture, Facts, FunctionId, Unavailable};
+use framelight_capture::{ApiName, CallId, Capture, Facts, FunctionId, Unavailable};
 use std::collections::BTreeSet;
 
 /// All findings, the most severe first. `inspected` are those that the GL and cairo folds made.
 pub(super) fn find(
     capture: &Capture,
     survey: &Survey,
-    unreturned: &[(u64, FunctionId)],
+    unreturned: &[(CallId, FunctionId)],
     inspected: Vec<Finding>,
 ) -> Vec<Finding> {
     let facts = capture.facts();

@@ -3,7 +3,7 @@
 use super::path::is_idle_wait;
 use crate::cause::{Cause, Times};
 use framelight_api::Work;
-use framelight_capture::{ThreadState, Wait, WaitKind};
+use framelight_capture::{CallId, ThreadState, Wait, WaitKind};
 use std::borrow::Cow;
 use std::collections::vec_deque::{Iter, VecDeque};
 use std::ops::Range;
@@ -18,7 +18,7 @@ const LONGEST_RETRY_GAP_NS: u64 = 500_000;
 
 #[derive(Clone, Debug)]
 pub struct LongCall {
-    pub id: u64,
+    pub id: CallId,
     pub work: Work,
     pub span_ns: Range<u64>,
     pub time: Times,

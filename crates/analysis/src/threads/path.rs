@@ -1,7 +1,7 @@
 //! A frame's critical path, and who on it is to blame.
 
 use crate::cause::{Cause, Times};
-use framelight_capture::{ThreadId, Wait, WaitKind};
+use framelight_capture::{CallId, ThreadId, Wait, WaitKind};
 use std::ops::Range;
 
 /// A thread on the path, as it was reached from the presenter. One thread may be reached in several ways.
@@ -17,7 +17,7 @@ pub enum Doing {
     /// The program's own code, and calls too short to be told apart.
     Code,
     /// A long call, by its id.
-    Call(u64),
+    Call(CallId),
     /// A wait that leads no further.
     Waiting(Wait),
     /// The thread had been woken, and waited for a processor.

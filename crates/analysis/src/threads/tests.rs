@@ -3,7 +3,7 @@
 use super::*;
 use crate::cause::{Cause, Times};
 use framelight_api::Work;
-use framelight_capture::{Flow, ThreadId, ThreadState, Wait, WaitKind};
+use framelight_capture::{CallId, Flow, ThreadId, ThreadState, Wait, WaitKind};
 use std::collections::HashMap;
 
 const MS: u64 = 1_000_000;
@@ -65,7 +65,7 @@ impl World {
 
     fn calling(mut self, tid: u32, work: Work, cause: Cause, start_ms: u64, end_ms: u64) -> Self {
         let long = LongCall {
-            id: 7,
+            id: CallId(7),
             work,
             span_ns: at(start_ms)..at(end_ms),
             time: Times::of(cause, (end_ms - start_ms) * MS),

@@ -1,6 +1,6 @@
 //! Tracks, slices and points, as a source presents them to a sink.
 
-use framelight_capture::{Flow, Stack, ThreadId};
+use framelight_capture::{CallId, Flow, FrameNumber, Stack, ThreadId};
 use serde::Serialize;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -160,6 +160,18 @@ impl From<u32> for Value<'_> {
 }
 
 /// A capture's times, counts and ids are all below 2^63.
+impl From<CallId> for Value<'_> {
+    fn from(id: CallId) -> Self {
+        id.0.into()
+    }
+}
+
+impl From<FrameNumber> for Value<'_> {
+    fn from(frame: FrameNumber) -> Self {
+        frame.0.into()
+    }
+}
+
 impl From<u64> for Value<'_> {
     fn from(number: u64) -> Self {
         Self::Integer(number as i64)
@@ -250,7 +262,7 @@ pub struct Look {
     /// The tooltip's second line.
     pub note: Option<String>,
     /// The call that a click selects.
-    pub call: Option<u64>,
+    pub call: Option<CallId>,
 }
 
 impl Look {

@@ -1,6 +1,7 @@
 //! What a profile measured of a range.
 
 use crate::encoding::bytes::{Input, put_sized, put_varint, put_varints};
+use crate::model::ids::FrameNumber;
 use crate::model::range::RangeKind;
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +66,7 @@ pub struct Passes {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Difference {
     pub pid: u32,
-    pub frame: u64,
+    pub frame: FrameNumber,
     pub path: String,
     /// How many ranges lack that pass's values.
     pub ranges: u64,

@@ -6,6 +6,7 @@ pub mod display;
 pub mod event;
 pub mod event_codec;
 pub mod facts;
+pub mod ids;
 pub mod measurement;
 pub mod names;
 pub mod pipeline;

@@ -1,6 +1,7 @@
 //! A stretch of a program's commands, with its time on the CPU and on the GPU.
 
 use crate::encoding::bytes::{Input, put_sized, put_varints, unzigzag, zigzag};
+use crate::model::ids::{CallId, FrameNumber};
 use crate::model::summary::{MAX_NUMBER, Progress};
 
 /// The numbers are part of the file format: never change or reuse one.
@@ -78,8 +79,8 @@ pub struct Range {
     pub queue: u32,
     /// The thread on which it began, the frame that the process was in, and the next call's id.
     pub tid: u32,
-    pub frame: u64,
-    pub first_call: u64,
+    pub frame: FrameNumber,
+    pub first_call: CallId,
     /// What is stored of `frame`, which is chosen from it when the capture is read.
     pub progress: Progress,
     pub start_ns: u64,
@@ -106,7 +107,7 @@ impl Range {
         put_varints(
             out,
             [
-                self.first_call,
+                self.first_call.0,
                 since(self.start_ns, reference_ns),
                 self.duration_ns.map_or(0, |ns| ns + 1),
                 self.draws,
@@ -139,7 +140,7 @@ impl Range {
         let depth = input.varint()?;
         let queue = input.varint()?;
         let tid = input.varint()?;
-        let first_call = number(input)?;
+        let first_call = CallId(number(input)?);
         let start_ns = time(input, reference_ns)?;
         let duration_ns = number(input)?.checked_sub(1);
         let draws = number(input)?;
@@ -168,7 +169,7 @@ impl Range {
             depth,
             queue,
             tid,
-            frame: 0,
+            frame: FrameNumber(0),
             first_call,
             progress,
             start_ns,
@@ -225,7 +226,7 @@ mod tests {
         fn a_range_comes_back_whole_or_not_at_all(n in prop::array::uniform8(0..MAX_NUMBER / 2), path: String, kind in 0..7u8, reason in 0..9u8) {
             let timed = GpuTime { start_ns: n[0], duration_ns: n[1] + n[2], busy_ns: n[1] };
             let range = Range {
-                id: n[3], kind: RangeKind::from_repr(kind).unwrap(), path, depth: 3, queue: 2, tid: 9, frame: 0, first_call: n[5], progress: Progress([1, n[4], 0, 3]), start_ns: n[6],
+                id: n[3], kind: RangeKind::from_repr(kind).unwrap(), path, depth: 3, queue: 2, tid: 9, frame: FrameNumber(0), first_call: CallId(n[5]), progress: Progress([1, n[4], 0, 3]), start_ns: n[6],
                 duration_ns: Some(n[2]).filter(|_| kind > 0), draws: 5, drawn: (kind > 2).then_some(Drawn { program: Some(4), pixels: None }), gpu: Unavailable::from_repr(reason).map_or(Ok(timed), Err),
             };
             let mut bytes = Vec::new();

@@ -2,6 +2,7 @@
 //! time, and can finish a call whose return lies in a later block, without reading other blocks.
 
 use crate::encoding::bytes::{Input, put_sized, put_varint, put_varints};
+use crate::model::ids::{CallId, FrameNumber};
 use std::ops::{Range, RangeInclusive};
 
 pub const MAX_CALLS: usize = 65_536;
@@ -56,12 +57,12 @@ impl Progress {
     }
 }
 
-/// How many frames a process had ended before the block, and by its end.
+/// The frame that a process was in when the block began, and when it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FrameSpan {
     pub pid: u32,
-    pub before: u64,
-    pub after: u64,
+    pub before: FrameNumber,
+    pub after: FrameNumber,
     /// What is stored. The two above are chosen from it when the capture is opened.
     pub(crate) progress: (Progress, Progress),
 }
@@ -69,7 +70,7 @@ pub struct FrameSpan {
 /// The end of a call that was stored while it was still running.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LateReturn {
-    pub call: u64,
+    pub call: CallId,
     /// `None` if it never returned.
     pub duration_ns: Option<u64>,
     pub outputs: Vec<u8>,
@@ -77,7 +78,7 @@ pub struct LateReturn {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
-    pub calls: Range<u64>,
+    pub calls: Range<CallId>,
     /// When the first and the last of them began.
     pub first_start_ns: u64,
     pub last_start_ns: u64,
@@ -91,7 +92,7 @@ pub struct Summary {
 impl Summary {
     pub(crate) fn put(&self, out: &mut Vec<u8>) {
         let flag = if self.events_ns.is_some() { HAS_EVENT_TIMES } else { 0 };
-        put_varints(out, [self.calls.start, self.calls.end - self.calls.start + flag]);
+        put_varints(out, [self.calls.start.0, self.calls.end - self.calls.start + flag]);
         put_varints(out, [self.first_start_ns, self.last_start_ns - self.first_start_ns]);
         if let Some(events_ns) = &self.events_ns {
             put_varints(out, [*events_ns.start(), events_ns.end().saturating_sub(*events_ns.start())]);
@@ -105,7 +106,7 @@ impl Summary {
         }
         put_varint(out, self.returns.len() as u64);
         for late in &self.returns {
-            put_varints(out, [late.call, late.duration_ns.map_or(0, |ns| ns + 1)]);
+            put_varints(out, [late.call.0, late.duration_ns.map_or(0, |ns| ns + 1)]);
             put_sized(out, &late.outputs);
         }
     }
@@ -116,7 +117,7 @@ impl Summary {
             let start = number(input)?;
             Some(start..start + number(input)?)
         };
-        let first_call = number(input)?;
+        let first_call = CallId(number(input)?);
         let flagged_count = number(input)?;
         let count = flagged_count & !HAS_EVENT_TIMES;
         if count > MAX_CALLS as u64 {
@@ -135,11 +136,11 @@ impl Summary {
                 Progress(counts.each_ref().map(|count| count.start)),
                 Progress(counts.map(|count| count.end)),
             );
-            Some(FrameSpan { pid, before: 0, after: 0, progress })
+            Some(FrameSpan { pid, before: FrameNumber(0), after: FrameNumber(0), progress })
         })?;
         let returns = input.list(|input| {
             Some(LateReturn {
-                call: number(input)?,
+                call: CallId(number(input)?),
                 duration_ns: number(input)?.checked_sub(1),
                 outputs: input.sized()?.to_vec(),
             })

@@ -9,6 +9,7 @@ use crate::encoding::bytes::Input;
 use crate::encoding::columns::{Packed, take_column};
 use crate::model::event::{Event, EventKind};
 use crate::model::event_codec::take_events;
+use crate::model::ids::{CallId, FrameNumber};
 use crate::model::names::{FunctionId, Names};
 use crate::model::summary::{MAX_NUMBER, Summary, ThreadId};
 use crate::model::value::Row;
@@ -31,7 +32,7 @@ pub enum Item<'a> {
 
 /// One process's frames in a block.
 struct Frames {
-    first: u64,
+    first: FrameNumber,
     /// The places of its presents among the block's calls.
     presents: Vec<usize>,
     /// How many it has in the whole capture.
@@ -45,7 +46,7 @@ struct Rows {
 }
 
 pub struct Block {
-    pub first_call: u64,
+    pub first_call: CallId,
     pub threads: Vec<ThreadId>,
     /// For each call, its function.
     pub functions: Vec<FunctionId>,
@@ -168,6 +169,15 @@ impl Block {
     }
 
     #[inline]
+    pub fn call_id(&self, index: usize) -> CallId {
+        self.first_call + index as u64
+    }
+
+    pub fn call_ids(&self) -> Range<CallId> {
+        self.first_call..self.call_id(self.len())
+    }
+
+    #[inline]
     pub fn ending(&self, index: usize) -> Ending {
         match self.durations[index] {
             NEVER => Ending::Never,
@@ -178,20 +188,20 @@ impl Block {
     }
 
     /// The frame that the process of the thread at this place was in when the block began.
-    pub fn first_frame(&self, thread: usize) -> u64 {
+    pub fn first_frame(&self, thread: usize) -> FrameNumber {
         self.frames[self.processes[thread]].first
     }
 
     /// The frame of the call at `index`, or `None` after its process's last present.
-    pub(super) fn frame_of(&self, index: usize) -> Option<u64> {
+    pub(super) fn frame_of(&self, index: usize) -> Option<FrameNumber> {
         let frames = &self.frames[self.processes[usize::from(self.callers[index])]];
         let frame = frames.first + frames.presents.partition_point(|&present| present < index) as u64;
-        (frame < frames.total).then_some(frame)
+        (frame.0 < frames.total).then_some(frame)
     }
 
     /// The part of the block that holds every call, of any process, in these frames.
-    pub fn places_of_frames(&self, wanted: RangeInclusive<u64>) -> Range<usize> {
-        let start_of = |frames: &Frames, frame: u64| match frame.checked_sub(frames.first + 1) {
+    pub fn places_of_frames(&self, wanted: RangeInclusive<FrameNumber>) -> Range<usize> {
+        let start_of = |frames: &Frames, frame: FrameNumber| match frame.since(frames.first.next()) {
             None => 0,
             Some(before) => frames.presents.get(before as usize).map_or(self.len(), |present| present + 1),
         };
@@ -208,7 +218,7 @@ impl Block {
     pub fn call<'a>(&'a self, names: &'a Names, index: usize) -> Option<Call<'a>> {
         let function = *self.functions.get(index)?;
         Some(Call {
-            id: self.first_call + index as u64,
+            id: self.call_id(index),
             thread: self.threads[usize::from(self.callers[index])],
             function,
             signature: names.function(function)?,
@@ -282,8 +292,8 @@ impl Block {
         let mut presents = None;
         let mut frames: Vec<_> = self.frames.iter().map(|frames| frames.first).collect();
         std::iter::from_fn(move || {
-            let id = self.first_call + index as u64;
-            let command = |place: u16, function, row, frames: &[u64]| Command {
+            let id = self.call_id(index);
+            let command = |place: u16, function, row, frames: &[FrameNumber]| Command {
                 id,
                 has_id: false,
                 ending: Ending::Added,

@@ -1,6 +1,7 @@
 //! One call of a block.
 
 use super::block::Block;
+use crate::model::ids::{CallId, FrameNumber};
 use crate::model::names::{FunctionId, Names};
 use crate::model::signature::Signature;
 use crate::model::summary::ThreadId;
@@ -22,13 +23,13 @@ pub enum Ending {
 #[derive(Clone, Copy)]
 pub struct Command<'a> {
     /// Its id or, if it has none, that of the next call.
-    pub id: u64,
+    pub id: CallId,
     pub has_id: bool,
     pub ending: Ending,
     pub start_ns: u64,
     pub thread: ThreadId,
-    /// How many frames its process had ended.
-    pub frame: u64,
+    /// The frame that its process was in.
+    pub frame: FrameNumber,
     /// The surface, if it ends that frame.
     pub presents: Option<u64>,
     pub function: FunctionId,
@@ -37,7 +38,7 @@ pub struct Command<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
-    pub id: u64,
+    pub id: CallId,
     pub thread: ThreadId,
     pub function: FunctionId,
     pub signature: &'a Signature,
@@ -59,7 +60,7 @@ impl<'a> Call<'a> {
     }
 
     /// `None` after the process's last present.
-    pub fn frame(&self) -> Option<u64> {
+    pub fn frame(&self) -> Option<FrameNumber> {
         self.block.frame_of(self.index())
     }
 

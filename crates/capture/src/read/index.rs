@@ -2,6 +2,7 @@
 
 use crate::encoding::bytes::Input;
 use crate::encoding::container::{HEADER_BYTES, PREAMBLE_BYTES, Records, kind};
+use crate::model::ids::CallId;
 use crate::model::summary::Summary;
 
 const FOOTER_BYTES: u64 = HEADER_BYTES as u64 + 8;
@@ -72,7 +73,7 @@ impl Index {
             offset = next;
         }
 
-        let mut expected = 0;
+        let mut expected = CallId(0);
         for (_, summary) in &index.blocks {
             if summary.calls.start > expected {
                 damage.push(format!("calls {expected} to {} are missing", summary.calls.start - 1));

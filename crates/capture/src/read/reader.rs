@@ -3,6 +3,7 @@
 use crate::encoding::container::{self, PREAMBLE_BYTES, Preamble, Records, VERSION, kind};
 use crate::model::api_name::ApiName;
 use crate::model::facts::Facts;
+use crate::model::ids::{CallId, FrameNumber};
 use crate::model::names::{Names, Tables};
 use crate::model::summary::{Summary, ThreadId};
 use crate::model::threads::built_in_tracks;
@@ -104,7 +105,7 @@ impl Capture {
             whole_file
                 .returns
                 .extend(std::mem::take(&mut summary.returns).into_iter().map(|late| (late.call, late)));
-            whole_file.frames.extend(summary.frames.iter().map(|span| (span.pid, span.after)));
+            whole_file.frames.extend(summary.frames.iter().map(|span| (span.pid, span.after.0)));
         }
         Ok(Self { records, blocks, packs, names, facts, whole_file, damage: Mutex::new(damage) })
     }
@@ -196,8 +197,8 @@ impl Capture {
     }
 
     /// A frame's number, if the process went on to present that frame.
-    pub fn presented(&self, pid: u32, frame: u64) -> Option<u64> {
-        (frame < self.frames(pid)).then_some(frame)
+    pub fn presented(&self, pid: u32, frame: FrameNumber) -> Option<FrameNumber> {
+        (frame.0 < self.frames(pid)).then_some(frame)
     }
 
     /// Whether it has no process that made a call, no counters, and no track but those of threads.
@@ -226,10 +227,9 @@ impl Capture {
         let (offset, summary) = self.blocks.get(number)?;
         let payload = self.records.payload(*offset, kind::BLOCK);
         let block = payload.and_then(|payload| Block::decode(&payload, &self.names, &self.whole_file));
-        let block =
-            block.filter(|block| (block.first_call..block.first_call + block.len() as u64) == summary.calls);
+        let block = block.filter(|block| block.call_ids() == summary.calls);
         if block.is_none() {
-            let message = match summary.calls.clone().last() {
+            let message = match CallId::each(summary.calls.clone()).next_back() {
                 Some(last) => {
                     format!("calls {} to {last} are missing: their block is damaged", summary.calls.start)
                 }

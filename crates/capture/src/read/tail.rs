@@ -61,7 +61,7 @@ impl Tail {
             if self.waiting.len() <= MOST_WAITING {
                 return None;
             }
-            for call in running.into_iter().map(|index| block.first_call + index as u64) {
+            for call in running.into_iter().map(|index| block.call_id(index)) {
                 self.whole_file
                     .returns
                     .insert(call, LateReturn { call, duration_ns: None, outputs: Vec::new() });
@@ -69,7 +69,7 @@ impl Tail {
             block = decode(self)?;
         }
         self.waiting.pop_front();
-        self.whole_file.returns.retain(|&call, _| call >= block.first_call + block.len() as u64);
+        self.whole_file.returns.retain(|&call, _| call >= block.call_ids().end);
         Some(block)
     }
 }

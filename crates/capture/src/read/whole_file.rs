@@ -6,6 +6,7 @@
 //! index holds both, so a reader finishes any block without reading another.
 
 use crate::model::event::{Event, EventKind};
+use crate::model::ids::{CallId, FrameNumber};
 use crate::model::names::FunctionId;
 use crate::model::range::{Range, RangeKind};
 use crate::model::summary::{LateReturn, Source, Summary, ThreadId};
@@ -16,7 +17,7 @@ pub struct WholeFile {
     /// The functions whose calls another tool added.
     pub added: Vec<FunctionId>,
     pub is_untimed: bool,
-    pub returns: HashMap<u64, LateReturn>,
+    pub returns: HashMap<CallId, LateReturn>,
     /// How many frames each process has.
     pub frames: HashMap<u32, u64>,
     pub sources: HashMap<u32, Source>,
@@ -42,8 +43,8 @@ impl WholeFile {
         for span in &mut summary.frames {
             let source = self.source(span.pid) as usize;
             let (at_start, at_end) = span.progress;
-            span.before = at_start.0[source];
-            span.after = at_end.0[source];
+            span.before = FrameNumber(at_start.0[source]);
+            span.after = FrameNumber(at_end.0[source]);
         }
     }
 
@@ -63,7 +64,7 @@ impl WholeFile {
                     Some(EventKind::Present { surface: queue })
                 }
                 (EventKind::Range(range), _) => {
-                    range.frame = range.progress.0[source as usize];
+                    range.frame = FrameNumber(range.progress.0[source as usize]);
                     let is_frame = source == Source::Submits && range.kind == RangeKind::Submit;
                     is_frame.then(|| EventKind::Range(frame_of_submit(range).into()))
                 }

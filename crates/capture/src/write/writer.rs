@@ -13,6 +13,7 @@ use crate::encoding::container::{self, MAX_PAYLOAD_BYTES, VERSION, kind, put_rec
 use crate::encoding::pack::PackBuilder;
 use crate::model::event::{AddedCall, Event, EventKind};
 use crate::model::facts::{Fact, Facts};
+use crate::model::ids::{CallId, FrameNumber};
 use crate::model::names::{FunctionId, Tables, Vocabulary};
 use crate::model::pipeline::{ElementId, LinkId};
 use crate::model::range::{Range, RangeKind, Unavailable};
@@ -38,7 +39,7 @@ const BLOCKS_PER_CHECKPOINT: u64 = 64;
 /// A call that was written while it was still running.
 #[derive(Debug)]
 pub struct OpenCall {
-    id: u64,
+    id: CallId,
     function: FunctionId,
     start_ns: u64,
     /// Where its row ends in its function's section.
@@ -133,6 +134,10 @@ impl<W: Write> Writer<W> {
 
     /// The number of calls so far.
     pub fn calls(&self) -> u64 {
+        self.next_call().0
+    }
+
+    pub fn next_call(&self) -> CallId {
         self.builder.summary.calls.start + self.builder.functions.len() as u64
     }
 
@@ -147,10 +152,10 @@ impl<W: Write> Writer<W> {
     }
 
     /// Gives the process's next present this number, if that is a step forward.
-    pub fn skip_to_frame(&mut self, pid: u32, number: u64) {
-        if number > self.progress(pid).0[Source::Presents as usize] {
+    pub fn skip_to_frame(&mut self, pid: u32, number: FrameNumber) {
+        if number.0 > self.progress(pid).0[Source::Presents as usize] {
             self.flush();
-            self.frames.entry(pid).or_default().0[Source::Presents as usize] = number;
+            self.frames.entry(pid).or_default().0[Source::Presents as usize] = number.0;
         }
     }
 
@@ -224,8 +229,8 @@ impl<W: Write> Writer<W> {
             let progress = self.progress(pid);
             self.builder.summary.frames.push(FrameSpan {
                 pid,
-                before: 0,
-                after: 0,
+                before: FrameNumber(0),
+                after: FrameNumber(0),
                 progress: (progress, progress),
             });
         }
@@ -268,7 +273,7 @@ impl<W: Write> Writer<W> {
         if let Some(kind) = boundary {
             self.add_boundary(thread, kind);
         }
-        let id = self.calls();
+        let id = self.next_call();
         let start_ns = self.begin(thread, start_ns);
         thread.busy_until_ns = start_ns;
         self.builder.push(thread.place, function, start_ns, None, Row { inputs, outputs: &[] });
@@ -303,7 +308,7 @@ impl<W: Write> Writer<W> {
         let outputs = ending.map_or(&[][..], |(_, outputs)| outputs);
         thread.busy_until_ns = call.start_ns + duration_ns.unwrap_or(0);
         let section = &mut self.builder.sections[usize::from(call.function)];
-        if let Some(index) = call.id.checked_sub(self.builder.summary.calls.start)
+        if let Some(index) = call.id.since(self.builder.summary.calls.start)
             && let Some(duration_ns) = duration_ns
             && section.set_outputs(call.row_end, outputs)
         {
@@ -503,8 +508,8 @@ impl Range {
             depth: 0,
             queue: 1,
             tid: thread.tid,
-            frame: 0,
-            first_call: writer.calls(),
+            frame: FrameNumber(0),
+            first_call: writer.next_call(),
             progress: writer.progress(thread.pid),
             start_ns,
             duration_ns: None,

@@ -1,7 +1,7 @@
 use super::{JsonArray, Source, print};
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::calls::{Search, Selection, describe};
-use framelight_capture::{Call, Capture};
+use framelight_capture::{Call, CallId, Capture, FrameNumber};
 use regex::Regex;
 
 /// Prints calls with their arguments and times, one per line
@@ -14,10 +14,10 @@ pub struct Dump {
     source: Source,
     /// Only these frames, as in `7`, `10-20,35` or `100-`
     #[arg(long, value_name = "SET")]
-    frames: Option<NumberSet>,
+    frames: Option<NumberSet<FrameNumber>>,
     /// Only the calls with these ids
     #[arg(long, value_name = "SET")]
-    calls: Option<NumberSet>,
+    calls: Option<NumberSet<CallId>>,
     /// Only calls of functions whose name matches; if no function's name does, calls whose text matches
     #[arg(long, value_name = "REGEX")]
     grep: Option<Regex>,
@@ -55,13 +55,13 @@ fn push_decimal(line: &mut String, number: u64, width: usize, decimals: u32, uni
 }
 
 fn write_line(line: &mut String, call: &Call, id_width: usize, with_thread: bool) {
-    push_left_aligned(line, "", call.id, id_width);
+    push_left_aligned(line, "", call.id.0, id_width);
     if with_thread {
         push_left_aligned(line, "  @", call.thread.tid.into(), 7);
     }
     let label = if with_thread { " frame " } else { "  frame " };
     match call.frame() {
-        Some(frame) => push_left_aligned(line, label, frame, 4),
+        Some(frame) => push_left_aligned(line, label, frame.0, 4),
         None => line.extend([label, "-   "]),
     }
     line.push(' ');

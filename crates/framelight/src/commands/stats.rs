@@ -2,7 +2,7 @@ use super::{JsonArray, Source, print};
 use crate::terminal;
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::statistics::CounterFold;
-use framelight_capture::{Block, Capture};
+use framelight_capture::{Block, Capture, FrameNumber};
 use framelight_import::bugle::Chain;
 use framelight_live::chain::{self, KnownStatistics, Logger, ShownStatistics};
 use serde_json::{Value, json};
@@ -24,7 +24,7 @@ pub struct Stats {
     chain: Option<String>,
     /// Only these frames, such as 7 or 10-20,35
     #[arg(long, value_name = "SET")]
-    frames: Option<NumberSet>,
+    frames: Option<NumberSet<FrameNumber>>,
     /// Print the statistics as JSON
     #[arg(long)]
     json: bool,
@@ -131,7 +131,7 @@ impl Pass<'_> {
 }
 
 impl Stats {
-    fn is_wanted(&self, pid: u32, frame: Option<u64>) -> bool {
+    fn is_wanted(&self, pid: u32, frame: Option<FrameNumber>) -> bool {
         self.source.pid.is_none_or(|only| only == pid)
             && self.frames.as_ref().is_none_or(|frames| frame.is_some_and(|frame| frames.contains(frame)))
     }

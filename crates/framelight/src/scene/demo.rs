@@ -1,6 +1,7 @@
 //! A steady scene with six mistakes that games make.
 
 use super::egl::{Canvas, SIDE};
+use framelight_capture::FrameNumber;
 use std::hint::black_box;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
@@ -19,7 +20,7 @@ enum Mistake {
 
 #[derive(Clone, Copy)]
 pub struct Planted {
-    pub frame: u64,
+    pub frame: FrameNumber,
     pub story: &'static str,
     mistake: Mistake,
     /// The work is repeated for this long, so that a fast machine has the problem too.
@@ -28,37 +29,37 @@ pub struct Planted {
 
 pub const PLANTED: [Planted; 6] = [
     Planted {
-        frame: 40,
+        frame: FrameNumber(40),
         mistake: Mistake::Compile,
         milliseconds: 120,
         story: "built shaders for a new effect when it was first seen",
     },
     Planted {
-        frame: 80,
+        frame: FrameNumber(80),
         mistake: Mistake::Upload,
         milliseconds: 90,
         story: "uploaded a level's textures all at once",
     },
     Planted {
-        frame: 120,
+        frame: FrameNumber(120),
         mistake: Mistake::Compute,
         milliseconds: 70,
         story: "did a long computation between two draws",
     },
     Planted {
-        frame: 160,
+        frame: FrameNumber(160),
         mistake: Mistake::Sleep,
         milliseconds: 100,
         story: "slept on the rendering thread, as if loading a file",
     },
     Planted {
-        frame: 200,
+        frame: FrameNumber(200),
         mistake: Mistake::ReadBack,
         milliseconds: 80,
         story: "read the picture back, again and again",
     },
     Planted {
-        frame: 220,
+        frame: FrameNumber(220),
         mistake: Mistake::WaitForLoader,
         milliseconds: 150,
         story: "waited for another thread to unpack a level",
@@ -102,7 +103,7 @@ pub fn run(canvas: &Canvas) -> anyhow::Result<()> {
     let mut pixels = vec![[0x55; 4]; 2048 * 2048];
     for frame in 0..FRAMES {
         canvas.draw(background, SIDE);
-        for planted in PLANTED.iter().filter(|planted| planted.frame == frame) {
+        for planted in PLANTED.iter().filter(|planted| planted.frame == FrameNumber(frame)) {
             let start = Instant::now();
             let length = Duration::from_millis(planted.milliseconds);
             for round in (1..).take_while(|_| start.elapsed() < length) {

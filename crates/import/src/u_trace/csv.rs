@@ -6,6 +6,7 @@
 
 use super::frames::{Frames, event, refusal};
 use super::numbers::{Numbers, Problem};
+use framelight_capture::FrameNumber;
 use std::io;
 
 const NAMES: [&str; 4] = ["frame", "batch", "timens", "event"];
@@ -207,6 +208,7 @@ impl Parser {
             };
         }
         let [time_ns, frame, batch] = values;
+        let frame = FrameNumber(frame);
         let arguments = self.arguments(&cells);
         let (arguments, context) = without_context(&arguments);
         if (Some(frame), context) != (frames.current.number, frames.current.context) {

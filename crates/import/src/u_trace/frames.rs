@@ -1,5 +1,6 @@
 //! The events of a log, gathered into batches and frames. All three dialects are parsed into these.
 
+use framelight_capture::FrameNumber;
 use std::io;
 
 /// A frame is held in memory until its end.
@@ -17,7 +18,7 @@ pub struct Event {
 pub struct Frame {
     pub context: u32,
     /// There is no number if the log ends before the frame does.
-    pub number: Option<u64>,
+    pub number: Option<FrameNumber>,
     /// No batch is empty once the frame has ended.
     pub batches: Vec<Vec<Event>>,
 }

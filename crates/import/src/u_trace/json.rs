@@ -3,6 +3,7 @@
 use super::frames::{Frames, event, refusal};
 use super::lines::pattern;
 use super::numbers::number;
+use framelight_capture::FrameNumber;
 use regex::Regex;
 use std::io;
 use std::sync::LazyLock;
@@ -98,7 +99,7 @@ impl Parser {
                 }
                 "frame" => {
                     frames.finish();
-                    frames.current.number = whole();
+                    frames.current.number = whole().map(FrameNumber);
                 }
                 "events" => frames.begin_batch(),
                 "event" => {

@@ -81,6 +81,7 @@ impl Dialect {
 mod tests {
     use super::super::frames::event;
     use super::*;
+    use framelight_capture::FrameNumber;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -102,7 +103,7 @@ mod tests {
     #[test]
     fn the_three_dialects_give_the_same_frame() {
         let events = vec![event(1000, "start_blit", "width=64, label=a, \"b\""), event(1500, "end_blit", "")];
-        let expected = [Frame { context: 2, number: Some(7), batches: vec![events] }];
+        let expected = [Frame { context: 2, number: Some(FrameNumber(7)), batches: vec![events] }];
         for text in [TEXT, CSV, JSON] {
             assert_eq!(frames(text), expected, "{text}");
         }

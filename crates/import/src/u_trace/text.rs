@@ -3,6 +3,7 @@
 use super::frames::{Frames, event};
 use super::lines::pattern;
 use super::numbers::number;
+use framelight_capture::FrameNumber;
 use regex::Regex;
 use std::io;
 use std::sync::LazyLock;
@@ -28,7 +29,7 @@ pub fn add_line(line: &str, line_number: u64, frames: &mut Frames) -> io::Result
             None => frames.skip(&format!("line {line_number}"), "its time is beyond any clock's"),
         }
     } else if let Some(found) = FRAME.captures(line) {
-        frames.current.number = number(&found[1]);
+        frames.current.number = number(&found[1]).map(FrameNumber);
         frames.current.context = found.get(2).and_then(|context| context.as_str().parse().ok()).unwrap_or(0);
         frames.finish();
     } else if BATCH_EDGE.is_match(line) {

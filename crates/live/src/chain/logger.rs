@@ -7,7 +7,9 @@ use framelight_analysis::gl::{Message, error_name};
 use framelight_analysis::scope::Scope;
 use framelight_analysis::statistics::Interval;
 use framelight_analysis::survey::Survey;
-use framelight_capture::{Block, Capture, EventKind, FunctionId, Item, Names, Observation, Remark, ThreadId};
+use framelight_capture::{
+    Block, Capture, EventKind, FrameNumber, FunctionId, Item, Names, Observation, Remark, ThreadId,
+};
 use framelight_formulas::CounterNames;
 use framelight_import::bugle::Chain;
 use std::collections::HashMap;
@@ -20,7 +22,7 @@ pub struct Logger {
     active: Vec<&'static str>,
     follows_calls: bool,
     /// Each thread's latest call, and its frame.
-    latest: HashMap<ThreadId, (FunctionId, Option<u64>)>,
+    latest: HashMap<ThreadId, (FunctionId, Option<FrameNumber>)>,
 }
 
 impl Logger {
@@ -76,7 +78,7 @@ impl Logger {
         block: &Block,
         names: &Names,
         item: Item,
-        is_wanted: impl Fn(u32, Option<u64>) -> bool,
+        is_wanted: impl Fn(u32, Option<FrameNumber>) -> bool,
     ) {
         match item {
             Item::Call(index) if self.follows_calls => {

@@ -1,10 +1,11 @@
 //! Puts together the picture of a frame, which the probe sends a few rows at a time.
 
+use framelight_capture::FrameNumber;
 use framelight_wire::record::PictureRows;
 
 /// A frame as it was presented.
 pub struct Picture {
-    pub frame: u64,
+    pub frame: FrameNumber,
     pub time_ns: u64,
     pub size: [usize; 2],
     /// Red, green, blue and alpha, from the bottom row up.
@@ -19,7 +20,7 @@ impl Picture {
         partial: &mut Vec<u8>,
         place: PictureRows,
         rows: &[u8],
-        frame: u64,
+        frame: FrameNumber,
         time_ns: u64,
     ) -> Option<Self> {
         let [width, height, first] =

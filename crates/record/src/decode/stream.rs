@@ -16,7 +16,9 @@ use crate::decode::tracepoints::Tracepoints;
 use crate::procfs;
 use crate::symbols::Symbols;
 use crate::timebase::Timebase;
-use framelight_capture::{Context, EventKind, Fact, OpenCall, Remark, Row, ThreadId, ThreadWriter, Writer};
+use framelight_capture::{
+    Context, EventKind, Fact, FrameNumber, OpenCall, Remark, Row, ThreadId, ThreadWriter, Writer,
+};
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::pipeline::Note;
 use framelight_wire::pool::{Chunk, Pool};
@@ -262,7 +264,7 @@ impl Stream {
             Tag::RemarkRecord => self.write_remark(body, writer)?,
             Tag::PictureRows => {
                 let (place, rows) = Record::parse(body)?;
-                let frame = writer.progress(pid).presents();
+                let frame = FrameNumber(writer.progress(pid).presents());
                 if let Some(picture) = Picture::gather(&mut self.picture, place, rows, frame, time_ns) {
                     self.shared.borrow_mut().pictures.push(picture);
                 }

@@ -10,7 +10,9 @@
 //! the range's GPU time unavailable, and never becomes a number.
 
 use crate::decode::declared;
-use framelight_capture::{EventKind, Fact, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer};
+use framelight_capture::{
+    EventKind, Fact, FrameNumber, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer,
+};
 use framelight_gpu_queries::{Gap, Ledger};
 use framelight_wire::tracepoint::{Mark, Point, Scope, stamp};
 use std::cell::Cell;
@@ -293,9 +295,9 @@ impl Tracepoints {
                     depth: 0,
                     queue,
                     tid: id.tid,
-                    frame: 0,
+                    frame: FrameNumber(0),
                     progress: writer.progress(id.pid),
-                    first_call: writer.calls(),
+                    first_call: writer.next_call(),
                     start_ns: time_ns,
                     duration_ns: None,
                     draws: value,

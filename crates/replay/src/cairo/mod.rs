@@ -17,7 +17,7 @@ pub use backend::Backend;
 use crate::callers::{Target, caller};
 use crate::{Error, Fidelity, Frames};
 use framelight_api::{Api, FUNCTION_COUNT, Function, Handle, Replay, added};
-use framelight_capture::{Capture, Command, Signature};
+use framelight_capture::{Capture, Command, FrameNumber, Signature};
 use framelight_vocabulary::cairo_targets;
 use pass::{Pass, Resources, time_of};
 use serde::{Deserialize, Serialize};
@@ -45,7 +45,7 @@ pub struct CairoOptions {
 #[derive(Default, Serialize, Deserialize)]
 pub struct CairoResult {
     pub frames: u64,
-    pub pictures: Vec<(u64, String)>,
+    pub pictures: Vec<(FrameNumber, String)>,
     /// Each timed pass. The first pass of all fills the caches, and is left out.
     pub pass_ns: Vec<u64>,
     pub has_settled: bool,
@@ -133,7 +133,7 @@ impl CairoResult {
         &mut self,
         options: &CairoOptions,
         pass: &Pass,
-        frame: u64,
+        frame: FrameNumber,
         surface: u64,
     ) -> Result<(), Error> {
         if let Some(folder) = &options.screenshots {
@@ -156,7 +156,7 @@ impl Runner<'_> {
         'blocks: for block in capture.blocks() {
             for command in block.commands(capture.names()).filter(|command| command.thread.pid == pid) {
                 let Some(plan) = &mut self.plans[usize::from(command.function)] else { continue };
-                self.progress.store(command.id, Relaxed);
+                self.progress.store(command.id.0, Relaxed);
                 let ends_frame = command.presents.is_some();
                 if ends_frame && is_first {
                     self.result.frames += 1;
@@ -182,7 +182,7 @@ impl Runner<'_> {
             }
         }
         if let Some(largest) = pass.largest {
-            self.result.take_picture(options, &pass, 0, largest.surface)?;
+            self.result.take_picture(options, &pass, FrameNumber(0), largest.surface)?;
         }
         let time = time_of(|| pass.finish());
         if !is_first {
@@ -223,7 +223,7 @@ pub(crate) fn benchmark(
 ) -> Result<(CairoResult, Fidelity), Error> {
     let cairo = library::Cairo::open()?;
     if let Some(frames) = &options.frames
-        && frames.next_from(0).is_none_or(|first| first >= capture.frames(pid).max(1))
+        && frames.next_from(FrameNumber(0)).is_none_or(|first| first.0 >= capture.frames(pid).max(1))
     {
         return Err(Error::NoSuchFrame);
     }

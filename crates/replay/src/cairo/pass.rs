@@ -10,7 +10,7 @@ use super::user_fonts::{self, Argument, Glyph, Step};
 use crate::Fidelity;
 use crate::callers::{MOST_WORDS, Target};
 use framelight_api::{CairoHook, Function, Handle, Hook, Kind, added, cairo};
-use framelight_capture::{Payloads, Value};
+use framelight_capture::{CallId, Payloads, Value};
 use rustc_hash::FxHashMap;
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -221,7 +221,7 @@ impl<'a, 'b> Pass<'a, 'b> {
     }
 
     /// Runs a call that the probe added, and returns the time that cairo took over it.
-    pub fn run_added(&mut self, number: usize, id: u64, values: &[Value]) -> Option<Duration> {
+    pub fn run_added(&mut self, number: usize, id: CallId, values: &[Value]) -> Option<Duration> {
         let word = |place: usize| values.get(place).map_or(0, |value| value.number.word());
         let address = word(0);
         let surface = self.object(Handle::Surface, address);

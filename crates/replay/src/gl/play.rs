@@ -2,7 +2,7 @@
 
 use super::player::Player;
 use crate::{Error, Frames};
-use framelight_capture::{Block, Command};
+use framelight_capture::{Block, Command, FrameNumber};
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -26,14 +26,14 @@ pub struct PlayResult {
     pub frames: u64,
     pub duration_ns: u64,
     /// The frames that were pictured, each with a hash of its pixels.
-    pub pictures: Vec<(u64, String)>,
+    pub pictures: Vec<(FrameNumber, String)>,
     /// The frames in one pass of the loop, and the time of each pass, to the GPU's end.
     pub looped_frames: u64,
     pub loop_ns: Vec<u64>,
 }
 
 impl PlayOptions {
-    fn wants(&self, frame: u64) -> bool {
+    fn wants(&self, frame: FrameNumber) -> bool {
         self.frames.as_ref().is_none_or(|frames| frames.contains(frame))
     }
 

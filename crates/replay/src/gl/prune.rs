@@ -9,7 +9,7 @@
 
 use crate::Frames;
 use framelight_api::{Function, Hook, MatrixOperation, Owner, State, Trim, gl, is_of_texture_unit};
-use framelight_capture::{Command, Names, Number, Signature};
+use framelight_capture::{Command, FrameNumber, Names, Number, Signature};
 use roaring::RoaringTreemap;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
@@ -206,7 +206,7 @@ struct Pruner<'a> {
     /// By thread.
     current: FxHashMap<u32, u64>,
     /// By context and framebuffer: the last frame that drew into it.
-    last_drawn: FxHashMap<(u64, u64), u64>,
+    last_drawn: FxHashMap<(u64, u64), FrameNumber>,
     next_place: u64,
     keeps: RoaringTreemap,
 }

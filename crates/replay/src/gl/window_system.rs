@@ -12,7 +12,7 @@ use super::functions::Gl;
 use super::image::Image;
 use crate::{Error, egl};
 use framelight_api::{Api, Function, WindowAction, gl};
-use framelight_capture::{Number, Value};
+use framelight_capture::{CallId, Number, Value};
 use rustc_hash::FxHashMap;
 
 const GUESSED_FORMAT: Format = Format { sizes: [8, 8, 8, 8, 24, 8, 0], is_srgb: false };
@@ -130,7 +130,7 @@ impl WindowSystem {
     /// Follows a recorded call of GLX or EGL.
     pub fn follow(
         &mut self,
-        call: u64,
+        call: CallId,
         thread: u32,
         function: &Function,
         values: &[Value],
@@ -190,7 +190,7 @@ impl WindowSystem {
 
     fn note_current(
         &mut self,
-        call: u64,
+        call: CallId,
         thread: u32,
         traced: u64,
         draw: u64,
@@ -215,7 +215,13 @@ impl WindowSystem {
         self.contexts[binding.context as usize].profile.is_es
     }
 
-    fn create_context(&mut self, call: u64, traced: u64, profile: Profile, shared: u64) -> Result<(), Error> {
+    fn create_context(
+        &mut self,
+        call: CallId,
+        traced: u64,
+        profile: Profile,
+        shared: u64,
+    ) -> Result<(), Error> {
         self.destroy_context(traced);
         let index = self.contexts.len() as u32;
         let shared = self.context_indices.get(&shared).map(|&index| &self.contexts[index as usize]);
@@ -307,7 +313,7 @@ impl WindowSystem {
     }
 
     /// Follows a viewport or a blit of the bound context's, whose far corner is `reach`.
-    pub fn grow(&mut self, call: u64, reach: [i64; 2]) -> Result<(), Error> {
+    pub fn grow(&mut self, call: CallId, reach: [i64; 2]) -> Result<(), Error> {
         let Some((thread, Binding { draw, .. })) = self.bound_for.zip(self.bound) else { return Ok(()) };
         let Some(known) = self.surfaces.get_mut(&draw) else { return Ok(()) };
         if !known.may_grow || reach[0] <= 0 || reach[1] <= 0 {
@@ -327,7 +333,7 @@ impl WindowSystem {
     }
 
     /// What stands in for a surface of the program's. It is created if need be.
-    fn drawable(&mut self, call: u64, traced: u64) -> Result<Option<Drawable>, Error> {
+    fn drawable(&mut self, call: CallId, traced: u64) -> Result<Option<Drawable>, Error> {
         if traced == 0 {
             return Ok(None);
         }
@@ -345,11 +351,11 @@ impl WindowSystem {
 
     /// Makes the thread's context current, if it has one.
     #[inline]
-    pub fn bind(&mut self, call: u64, thread: u32) -> Result<Option<Binding>, Error> {
+    pub fn bind(&mut self, call: CallId, thread: u32) -> Result<Option<Binding>, Error> {
         if self.bound_for == Some(thread) { Ok(self.bound) } else { self.switch(call, thread) }
     }
 
-    fn switch(&mut self, call: u64, thread: u32) -> Result<Option<Binding>, Error> {
+    fn switch(&mut self, call: CallId, thread: u32) -> Result<Option<Binding>, Error> {
         let Some(wanted) = self.threads.get(&thread).and_then(|thread| thread.binding) else {
             return Ok(None);
         };

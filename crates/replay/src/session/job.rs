@@ -1,6 +1,7 @@
 //! What the child is asked to do, and the files through which it is asked.
 
 use crate::{CairoOptions, PlayOptions};
+use framelight_capture::CallId;
 use framelight_formulas::experiments::Experiment;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ pub const PROGRESS_FILE: &str = "progress";
 pub enum Job {
     Play(PlayOptions),
     Cairo(CairoOptions),
-    State { call: u64, images: Option<PathBuf> },
+    State { call: CallId, images: Option<PathBuf> },
     Profile { out: PathBuf, request: String },
     Experiment { experiment: Experiment, request: String },
 }

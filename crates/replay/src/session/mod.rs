@@ -15,7 +15,7 @@ use crate::gl::player::NO_CALL;
 use crate::gl::state;
 use crate::{CairoOptions, CairoResult, Error, Fidelity, PlayOptions, PlayResult};
 use framelight_api::{Purpose, Role, Work};
-use framelight_capture::{ApiName, Capture};
+use framelight_capture::{ApiName, CallId, Capture};
 use framelight_formulas::experiments::{Experiment, Trial};
 use framelight_gpu_queries::Request;
 use job::{ANSWER_FILE, JOB_FILE, Job, PROGRESS_FILE};
@@ -79,7 +79,7 @@ impl Replayer<'_> {
             .stdin(self.capture.file().try_clone()?)
             .stdout(io::stderr())
             .status()?;
-        let call = fs::read(path(PROGRESS_FILE))?.try_into().map_or(0, u64::from_ne_bytes);
+        let call = CallId(fs::read(path(PROGRESS_FILE))?.try_into().map_or(0, u64::from_ne_bytes));
         if let Ok(json) = fs::read(path(ANSWER_FILE))
             && let Ok(answer) = serde_json::from_slice(&json)
         {
@@ -101,22 +101,22 @@ impl Replayer<'_> {
     }
 
     /// The state after a call. Its images and buffers are written to `images`, if that is given.
-    fn state(&self, call: u64, images: Option<&Path>) -> Result<(Value, Fidelity), Error> {
+    fn state(&self, call: CallId, images: Option<&Path>) -> Result<(Value, Fidelity), Error> {
         self.ask(Job::State { call, images: images.map(Into::into) })
     }
 
     /// The same, with `changes` since another call if one is given.
     pub fn state_since(
         &self,
-        call: u64,
-        since: Option<u64>,
+        call: CallId,
+        since: Option<CallId>,
         images: Option<&Path>,
     ) -> Result<(Value, Fidelity), Error> {
         let earlier = since.map(|since| self.state(since, None)).transpose()?;
         let (mut state, fidelity) = self.state(call, images)?;
         if let Some((earlier, _)) = earlier {
             state["changes"] = json!(state::changes(&earlier, &state));
-            state["since"] = since.into();
+            state["since"] = since.map(|since| since.0).into();
         }
         Ok((state, fidelity))
     }

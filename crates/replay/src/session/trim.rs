@@ -61,7 +61,7 @@ impl Replayer<'_> {
         let mut place = 0;
         self.for_each_needed(frames, |command| {
             if keeps.contains(place) && (command.presents.is_none() || frames.contains(command.frame)) {
-                copier.writer.skip_to_frame(pid, frames.next_from(command.frame).unwrap_or(0));
+                copier.writer.skip_to_frame(pid, frames.next_from(command.frame).unwrap_or_default());
                 copier.copy(command);
             }
             place += 1;

@@ -2,7 +2,7 @@
 
 use framelight_api::Purpose;
 use framelight_capture::{
-    ApiName, Block, Capture, EventKind, Meaning, Range, RangeKind, Reading, Unavailable,
+    ApiName, Block, Capture, EventKind, FrameNumber, Meaning, Range, RangeKind, Reading, Unavailable,
 };
 use framelight_gpu_queries::portable;
 use rustc_hash::{FxHashMap, FxHasher};
@@ -15,7 +15,7 @@ use std::hash::{Hash, Hasher};
 pub struct FrameKey {
     /// Processes are numbered in the order in which their first ranges began.
     pub process: usize,
-    pub number: u64,
+    pub number: FrameNumber,
 }
 
 /// Names a run of a range in a way that holds for every pass.
@@ -94,7 +94,7 @@ struct Contents {
     /// By the id of their range.
     readings: FxHashMap<u64, Vec<Reading>>,
     /// By pid and frame.
-    fingerprints: BTreeMap<(u32, u64), Fingerprint>,
+    fingerprints: BTreeMap<(u32, FrameNumber), Fingerprint>,
 }
 
 impl Contents {

@@ -10,7 +10,7 @@ use crate::tracks::{
     Colour, Column, FlowKind, KeptSlice, Link, Look, Order, Sink, Slice, SourceId, Track, TrackKey, Value,
 };
 use crate::units::counted;
-use framelight_capture::{Block, Flow, Range, RangeKind, ThreadId};
+use framelight_capture::{Block, CallId, Flow, Range, RangeKind, ThreadId};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -156,7 +156,7 @@ fn look(slice: &KeptSlice) -> Look {
         short_label: slice.label.rsplit_once('/').map(|(_, name)| name.into()),
         place: Some(place),
         note: Some(format!("{}, begun by", counted(draws as u64, "draw"))),
-        call: Some(first_call as u64),
+        call: Some(CallId(first_call as u64)),
         ..Look::solid(Colour::Named(colour))
     }
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use clap::ValueHint;
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::diff::{Comparison, Rule, Run};
+use framelight_capture::{CallId, FrameNumber};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -53,13 +54,13 @@ pub struct Diff {
     calls: bool,
     /// Compare OpenGL's state after this call, or after one call of each side
     #[arg(long, value_name = "N[,M]", value_delimiter = ',', group = "content")]
-    state: Vec<u64>,
+    state: Vec<CallId>,
     /// Replay both and compare their frames. A side may also be a folder of PNG files
     #[arg(long, group = "content")]
     screenshots: bool,
     /// The frames whose calls or pictures are compared, such as 7 or 10-20,35
     #[arg(long, value_name = "SET", requires = "content", conflicts_with = "state")]
-    frames: Option<NumberSet>,
+    frames: Option<NumberSet<FrameNumber>>,
     /// How far a channel of a pixel may be off, from 0 to 1
     #[arg(long, value_name = "SHARE", default_value_t = 0.0, requires = "screenshots")]
     fuzz: f64,

@@ -18,7 +18,7 @@ use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::calls::{describe, with_call};
 use framelight_analysis::findings;
 use framelight_analysis::units::counted;
-use framelight_capture::{ApiName, Capture};
+use framelight_capture::{ApiName, Capture, FrameNumber};
 use framelight_replay::{Error, Fidelity, Frames, Replayer};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -69,7 +69,7 @@ impl Source {
         };
         let mut candidates = self.pid.map_or_else(|| capture.pids(), |pid| vec![pid]);
         for is_likelier in
-            [&has_context as &dyn Fn(&u32) -> bool, &|&pid| capture.presented(pid, 0).is_some()]
+            [&has_context as &dyn Fn(&u32) -> bool, &|&pid| capture.presented(pid, FrameNumber(0)).is_some()]
         {
             if candidates.iter().any(is_likelier) {
                 candidates.retain(is_likelier);
@@ -127,7 +127,7 @@ impl Source {
     }
 }
 
-pub fn frames(set: &NumberSet) -> Frames {
+pub fn frames(set: &NumberSet<FrameNumber>) -> Frames {
     Frames(set.spans().to_vec())
 }
 

@@ -4,7 +4,7 @@ use anyhow::ensure;
 use clap::ValueHint;
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::units::{counted, duration, printable, rate};
-use framelight_capture::{ApiName, Capture};
+use framelight_capture::{ApiName, Capture, FrameNumber};
 use framelight_replay::{Backend as CairoBackend, CairoOptions, Fidelity, Frames, PlayOptions, PlayResult};
 use serde::Serialize;
 use serde_json::json;
@@ -56,7 +56,7 @@ pub struct Replay {
     screenshots: Option<PathBuf>,
     /// The frames to save or to loop, such as 7 or 10-20,35; replay stops after the last
     #[arg(long, value_name = "SET")]
-    frames: Option<NumberSet>,
+    frames: Option<NumberSet<FrameNumber>>,
     /// Then run those frames, or the last one, this many times more, as a benchmark
     #[arg(long = "loop", value_name = "N", default_value_t = 0, hide_default_value = true)]
     loops: u64,
@@ -180,7 +180,7 @@ impl Replay {
                 );
             }
             let (played, fidelity) = self.source.replay(capture, |replayer| {
-                let last = capture.frames(replayer.pid).saturating_sub(1);
+                let last = FrameNumber(capture.frames(replayer.pid).saturating_sub(1));
                 let frames =
                     self.frames.as_ref().map(frames).or((self.loops > 0).then(|| Frames(vec![last..=last])));
                 let options = PlayOptions {
@@ -206,7 +206,7 @@ impl Replay {
             if !self.json {
                 return print(|out| Ok(self.write_text(out, &played, &fidelity)?));
             }
-            let picture = |(frame, hash): &(u64, String)| json!({ "frame": frame, "hash": hash });
+            let picture = |(frame, hash): &(FrameNumber, String)| json!({ "frame": frame, "hash": hash });
             print_json(&json!({
                 "renderer": fidelity.renderer,
                 "calls": fidelity.calls,

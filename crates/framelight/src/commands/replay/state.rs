@@ -3,6 +3,7 @@ use crate::commands::{print, print_json};
 use clap::ValueHint;
 use framelight_analysis::calls::with_call;
 use framelight_analysis::units::printable;
+use framelight_capture::CallId;
 use framelight_replay::Change;
 use serde_json::Value;
 use std::io::{self, Write};
@@ -15,10 +16,10 @@ pub struct State {
     source: Source,
     /// The call's id, as `dump` shows it
     #[arg(long, value_name = "N")]
-    call: u64,
+    call: CallId,
     /// Print only what has changed since this call
     #[arg(long, value_name = "M")]
-    since: Option<u64>,
+    since: Option<CallId>,
     /// Save the attachments and textures as pictures, and the buffers as bytes, in this folder
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     images: Option<PathBuf>,

@@ -4,6 +4,7 @@ use crate::terminal;
 use clap::ValueHint;
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::units::{bytes, counted};
+use framelight_capture::FrameNumber;
 use std::path::PathBuf;
 
 /// Writes a small capture that draws the same frames
@@ -16,7 +17,7 @@ pub struct Trim {
     source: Source,
     /// The frames to keep, such as 7 or 10-20,35
     #[arg(long, value_name = "SET")]
-    frames: NumberSet,
+    frames: NumberSet<FrameNumber>,
     /// Where to write it, replacing what is there
     #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
     output: PathBuf,

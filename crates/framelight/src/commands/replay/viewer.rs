@@ -1,6 +1,6 @@
 use super::{explain, replayer};
 use framelight_analysis::calls::with_call;
-use framelight_capture::Capture;
+use framelight_capture::{CallId, Capture, FrameNumber};
 use framelight_replay::{Error, Frames, PlayOptions};
 use serde_json::Value;
 use std::ops::RangeInclusive;
@@ -17,7 +17,7 @@ impl ForViewer {
 }
 
 impl framelight_viewer::Replayer for ForViewer {
-    fn state(&self, call: u64, since: Option<u64>, folder: &Path) -> Result<Value, String> {
+    fn state(&self, call: CallId, since: Option<CallId>, folder: &Path) -> Result<Value, String> {
         let pid = with_call(&self.0, call, |call| call.thread.pid).ok_or(Error::NoSuchCall(call));
         let state = pid.and_then(|pid| match replayer(&self.0, pid).state_since(call, since, Some(folder)) {
             // The page guesses at an earlier call, and there may be no state there.
@@ -32,7 +32,7 @@ impl framelight_viewer::Replayer for ForViewer {
     fn screenshots(
         &self,
         pid: u32,
-        frames: RangeInclusive<u64>,
+        frames: RangeInclusive<FrameNumber>,
         side: u32,
         folder: &Path,
     ) -> Result<(), String> {

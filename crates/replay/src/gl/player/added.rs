@@ -7,7 +7,7 @@ use crate::gl::functions::Gl;
 use crate::gl::plan::Plan;
 use framelight_api::added;
 use framelight_api::sizes::Layout;
-use framelight_capture::{Command, Value};
+use framelight_capture::{CallId, Command, Value};
 use std::ffi::{CStr, CString};
 use std::ops::Range;
 use xxhash_rust::xxh3::Xxh3Default;
@@ -60,7 +60,7 @@ impl Player<'_> {
     }
 
     /// Makes the moves of attributes take effect.
-    pub(super) fn link_again(&mut self, call: u64) -> Result<(), Error> {
+    pub(super) fn link_again(&mut self, call: CallId) -> Result<(), Error> {
         if let Some((thread, program)) = self.unlinked.take()
             && self.windows.bind(call, thread)?.is_some()
         {

@@ -19,7 +19,7 @@ use crate::callers::{MOST_WORDS, Target, Words};
 use crate::{Error, Fidelity};
 use arguments::Held;
 use framelight_api::{Fixup, Function, Hook, Kind, MapTarget, Meaning, Object, Rectangle, ShaderSource, gl};
-use framelight_capture::{ApiName, Block, Capture, Command, Ending, Number, Payloads, Value};
+use framelight_capture::{ApiName, Block, CallId, Capture, Command, Ending, Number, Payloads, Value};
 use rustc_hash::FxHashMap;
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
@@ -27,7 +27,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::sync_channel;
 
 /// The player's progress, once it has left the calls behind.
-pub const NO_CALL: u64 = u64::MAX;
+pub const NO_CALL: CallId = CallId::MAX;
 /// The timeout for a wait that the program saw end.
 const WAIT_TIMEOUT_NS: u64 = 10_000_000_000;
 
@@ -160,7 +160,7 @@ impl<'a> Player<'a> {
 
     /// From now on, a crash is no call's doing.
     pub fn leave_calls(&self) {
-        self.progress.store(NO_CALL, Relaxed);
+        self.progress.store(NO_CALL.0, Relaxed);
     }
 
     /// This run's name for a shader or a program.
@@ -176,7 +176,7 @@ impl<'a> Player<'a> {
     pub fn run(&mut self, command: &Command) -> Result<(), Error> {
         let plans = self.plans.clone();
         let Some(Some(plan)) = plans.get(usize::from(command.function)) else { return Ok(()) };
-        self.progress.store(command.id, Relaxed);
+        self.progress.store(command.id.0, Relaxed);
         self.fidelity.calls += u64::from(command.ending != Ending::Added);
         if self.unlinked.is_some() && !plan.is_attribute() {
             self.link_again(command.id)?;

@@ -17,11 +17,12 @@ pub(crate) use values::{States, name};
 use super::player::Player;
 use crate::Error;
 use framelight_api::added;
+use framelight_capture::CallId;
 use serde_json::{Value, json};
 use std::ops::ControlFlow;
 use std::path::Path;
 
-pub(crate) fn after(player: &mut Player, call: u64, folder: Option<&Path>) -> Result<Value, Error> {
+pub(crate) fn after(player: &mut Player, call: CallId, folder: Option<&Path>) -> Result<Value, Error> {
     let mut found = None;
     player.linked_shaders = Some(Default::default());
     player.for_each_command(|player, command| {
@@ -30,7 +31,7 @@ pub(crate) fn after(player: &mut Player, call: u64, folder: Option<&Path>) -> Re
             && player.plans[usize::from(command.function)]
                 .as_ref()
                 .is_some_and(|plan| added::is_own(&plan.signature.name));
-        if command.id > call && !(is_of_last && command.id == call + 1) {
+        if command.id > call && !(is_of_last && command.id == call.next()) {
             return Ok(ControlFlow::Break(()));
         }
         player.run(command)?;
