@@ -20,6 +20,7 @@ TEST_PACKAGES=(
     gstreamer1.0-plugins-ugly gstreamer1.0-tools libgstreamer1.0-dev python3-gi xz-utils
     cairo-perf-utils gtk-3-examples x11-apps ocl-icd-opencl-dev pocl-opencl-icd intel-gpu-tools libdrm-dev
     cmake debuginfod dwz
+    libgtk-3-dev libwayland-dev libxcb-present-dev libxext-dev wayland-protocols
 )
 HEAVY_TEST_PACKAGES=(bubblewrap default-jdk-headless gcc-mingw-w64-x86-64 linux-perf wine wine64)
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)

@@ -17,12 +17,19 @@ pub(crate) fn contains_any(name: &str, parts: &[&str]) -> bool {
 
 /// Whether replay may leave out a function that it does not know, without a warning.
 pub fn is_skippable(function: &str) -> bool {
-    starts_with_any(function, &["glGet", "glX", "egl"])
+    starts_with_any(function, &["glGet", "glX", "egl"]) || sends_picture(function)
 }
 
 /// Whether a function of a window system that the table lacks, such as WGL, DXGI or CGL, ends a frame.
 pub fn ends_frame(function: &str) -> bool {
     contains_any(function, &["SwapBuffers", "::Present", "FlushDrawable"])
+}
+
+/// Whether it is a function of X11 or Wayland that sends a picture to a window.
+pub fn sends_picture(function: &str) -> bool {
+    const XLIB: &[&str] = &["XPutImage", "XShmPutImage", "XCopyArea", "XvPutImage", "XvShmPutImage"];
+    const XCB: &[&str] = &["xcb_put_image", "xcb_shm_put_image", "xcb_copy_area", "xcb_present_pixmap"];
+    XLIB.contains(&function) || starts_with_any(function, XCB) || function == "wl_surface_commit"
 }
 
 pub(crate) fn purpose(function: &str) -> Purpose {
@@ -72,6 +79,8 @@ fn work(function: &str, role: Role) -> Work {
         gl_work(name, role)
     } else if let Some(name) = function.strip_prefix("vk") {
         vulkan_work(name)
+    } else if sends_picture(function) {
+        Work::Present
     } else {
         Work::Other
     }

@@ -7,7 +7,7 @@
 use crate::arch::{self, DlsymAnswer};
 use crate::core::loader::{self, Linked};
 use crate::core::routes;
-use crate::{MODULES, gl, gstreamer, sdk, waits};
+use crate::{MODULES, display, gl, gstreamer, sdk, waits};
 use core::ffi::{CStr, c_char, c_int, c_void};
 
 /// The table that `framelight.h` describes. It only ever grows at its end, and a change to anything in it
@@ -33,20 +33,25 @@ unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char, caller: u
         return forward;
     }
     // SAFETY: `name` is a C string.
-    match loader::look_up_for_program(handle, unsafe { CStr::from_ptr(name) }, caller) {
+    let name = unsafe { CStr::from_ptr(name) };
+    let answer = loader::look_up_for_program(handle, name, caller)
+        .or_else(|| display::look_up_for_program(handle, name, caller));
+    match answer {
         Some(address) => DlsymAnswer { address, forward_to: 0 },
         None => forward,
     }
 }
 
-/// `cairo_`; or `gl` or `egl`, then a capital. It rules out `glob`, which sanitizers look up.
+/// `cairo_`, `xcb_`, `wl_` or `X`; or `gl` or `egl`, then a capital. It rules out `glob`, which sanitizers look up.
 ///
 /// # Safety
 /// `name` is a C string.
 unsafe fn may_be_recorded(name: *const u8) -> bool {
     // SAFETY: each byte is read only if the one before it was not the NUL.
     unsafe {
-        if (0..6).all(|place| name.add(place).read_volatile() == b"cairo_"[place]) {
+        let starts_with =
+            |prefix: &[u8]| (0..prefix.len()).all(|place| name.add(place).read_volatile() == prefix[place]);
+        if starts_with(b"cairo_") || starts_with(b"xcb_") || starts_with(b"wl_") || starts_with(b"X") {
             return true;
         }
         let name = if *name == b'e' { name.add(1) } else { name };
@@ -94,6 +99,7 @@ mod tests {
         assert!(
             [c"glClear", c"glXSwapBuffers", c"eglGetDisplay", c"cairo_fill"].into_iter().all(is_looked_at)
         );
-        assert!(![c"glob", c"gl", c"e", c"", c"cairo", c"malloc"].into_iter().any(is_looked_at));
+        assert!([c"xcb_connect", c"wl_proxy_marshal", c"XPutImage"].into_iter().all(is_looked_at));
+        assert!(![c"glob", c"xdr_int", c"gl", c"e", c"", c"cairo", c"malloc"].into_iter().any(is_looked_at));
     }
 }

@@ -39,6 +39,7 @@ mod arch;
 mod cairo;
 mod compute;
 mod core;
+mod display;
 mod exports;
 mod gl;
 mod gstreamer;
@@ -55,10 +56,11 @@ use shim::addresses as shim_addresses;
 
 /// Every module, in the order in which each hears of an event. `waits` is last, so that a thread's end
 /// comes after all else that it reports.
-const MODULES: [Module; 7] = [
+const MODULES: [Module; 8] = [
     gl::MODULE,
     vulkan::MODULE,
     cairo::MODULE,
+    display::MODULE,
     gstreamer::MODULE,
     compute::MODULE,
     sdk::MODULE,

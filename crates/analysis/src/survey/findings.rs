@@ -116,6 +116,9 @@ fn not_replayable(functions: &[FunctionCost]) -> Vec<Finding> {
             vulkan_calls += function.count;
             continue;
         }
+        if framelight_api::by_name::sends_picture(&function.name) {
+            continue;
+        }
         let message = format!("{} cannot be replayed.", function.name);
         let advice = "Replay leaves it out, so its pictures may differ from the program's.";
         findings.push(Finding {

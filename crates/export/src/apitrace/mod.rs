@@ -237,6 +237,7 @@ pub fn export(capture: &Capture, pid: u32, out: impl Write) -> io::Result<()> {
     for (id, signature) in names
         .functions()
         .filter(|(_, signature)| !matches!(signature.api, ApiName::Vulkan | ApiName::Sdk | ApiName::UTrace))
+        .filter(|(_, signature)| !framelight_api::by_name::sends_picture(&signature.name))
     {
         let function = framelight_api::number_of(&signature.name).and_then(framelight_api::function);
         functions[usize::from(id)] =

@@ -15,6 +15,7 @@ mod commands;
 mod compute;
 mod damage;
 mod diff;
+mod display;
 mod endings;
 mod evidence;
 mod fleet;

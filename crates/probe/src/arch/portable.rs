@@ -67,6 +67,10 @@ macro_rules! define_syscall {
 
 pub(crate) use {define_dlsym, define_syscall, define_thread_memory, thread_memory};
 
+pub fn return_address() -> usize {
+    0
+}
+
 pub fn own_registers() -> Option<Registers> {
     None
 }

@@ -138,6 +138,16 @@ pub fn own_registers() -> Option<Registers> {
     Some(Registers { instruction, stack, frame })
 }
 
+/// The return address of the function that this is inlined into. The probe is built with frame pointers.
+#[inline(always)]
+pub fn return_address() -> usize {
+    let address;
+    // SAFETY: it reads the word above the frame's pointer. Claiming a register that the function has to
+    // save keeps this from being placed before the frame is made.
+    unsafe { asm!("mov rax, [rbp + 8]", out("rax") address, out("r12") _, options(preserves_flags)) };
+    address
+}
+
 /// The registers at which a signal came.
 ///
 /// # Safety

@@ -5,6 +5,7 @@
 
 use super::library::{self, *};
 use crate::core::per_thread::per_thread;
+use crate::core::presents;
 use crate::core::thread::Thread;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU64, AtomicUsize};
@@ -69,6 +70,7 @@ pub fn before(thread: Thread, hook: CairoHook, subject: u64, surface: u64) {
     };
     if let Some(surface) = ended {
         CAIRO_REPAINT.set(Repaint { is_ending: true, ..Repaint::default() });
+        presents::note_repaint(surface);
         thread.send(record::Repaint { surface });
     }
 }

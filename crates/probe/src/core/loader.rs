@@ -95,6 +95,20 @@ pub fn find_in(library: &CStr, name: &CStr) -> Option<usize> {
     found
 }
 
+/// The same, and the library may still be unloaded.
+pub fn find_in_loaded(library: &CStr, name: &CStr) -> Option<usize> {
+    let found = symbol_in_library(library.as_ptr(), name);
+    clear_error();
+    found
+}
+
+/// Looks in the global scope, after the probe.
+pub fn find_next(name: &CStr) -> Option<usize> {
+    let found = symbol(libc::RTLD_NEXT, name);
+    clear_error();
+    found
+}
+
 /// Whether `address` lies in a library whose file name begins with one of `prefixes`.
 pub fn is_in_any(address: usize, prefixes: &[&[u8]]) -> bool {
     library_at(address).is_some_and(|library| {
@@ -189,24 +203,31 @@ fn loaded_library(position: usize) -> Option<*const c_char> {
 pub fn look_up_for_program(handle: *mut c_void, name: &CStr, caller: usize) -> Option<usize> {
     let _errno = KeepErrno::new();
     let function = framelight_api::find(name.to_bytes())?;
+    Some(match find_for_program(handle, name, caller, shim_addresses(function)[0])? {
+        0 => 0,
+        // A library that looks a function up on behalf of a call is not the program.
+        real if Thread::is_in_call() || is_variable(real) => real,
+        real => routes::wrap(function, real),
+    })
+}
 
+/// What the program's `dlsym` would have found if the probe did not export the name, at the address `own`.
+/// That may be 0. `None` if the real `dlsym` cannot find the probe's.
+pub fn find_for_program(handle: *mut c_void, name: &CStr, caller: usize, own: usize) -> Option<usize> {
     // Libraries come after the probe, so what is next for them cannot be a shim.
     if handle == libc::RTLD_NEXT && !is_in_executable(caller) {
         return None;
     }
     let real = match symbol_by(next_dlsym(), handle, name) {
-        Some(found) if is_shim(name, found) => symbol(libc::RTLD_NEXT, name)
-            .or_else(|| find_beside(caller, name).filter(|_| handle == libc::RTLD_DEFAULT))
+        Some(found) if found == own => symbol(libc::RTLD_NEXT, name)
+            .or_else(|| {
+                find_beside(caller, name).filter(|&found| handle == libc::RTLD_DEFAULT && found != own)
+            })
             // Fail once more, so that `dlerror` tells of it.
             .or_else(|| symbol(libc::RTLD_NEXT, name)),
         found => found,
     };
-    Some(match real {
-        None => 0,
-        // A library that looks a function up on behalf of a call is not the program.
-        Some(real) if Thread::is_in_call() || is_variable(real) => real,
-        Some(real) => routes::wrap(function, real),
-    })
+    Some(real.unwrap_or(0))
 }
 
 fn is_in_executable(address: usize) -> bool {

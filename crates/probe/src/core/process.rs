@@ -67,6 +67,11 @@ fn is_off() -> bool {
     OFF.load(Relaxed)
 }
 
+/// Whether the process has written a record, and so has a pool.
+pub fn is_connected() -> bool {
+    IS_RECORDING.0.load(Relaxed)
+}
+
 #[inline(always)]
 pub fn may_record() -> bool {
     IS_RECORDING.0.load(Relaxed) || may_start()

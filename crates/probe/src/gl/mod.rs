@@ -23,6 +23,7 @@ mod tracker;
 use crate::core::call::Call;
 use crate::core::memory::Memory;
 use crate::core::module::Module;
+use crate::core::presents;
 use crate::core::routes;
 use crate::core::thread::{self, Thread};
 use context::{Context, with_current};
@@ -84,7 +85,9 @@ pub fn before(thread: Thread, call: &Call) {
     });
     if let Hook::Present { surface } = function.hook {
         thread.set_presenting(true);
-        thread.send(Present { surface: surface.map_or(0, |position| call.word(position)) });
+        let surface = surface.map_or(0, |position| call.word(position));
+        presents::note_present(surface);
+        thread.send(Present { surface });
     }
 }
 

@@ -23,6 +23,7 @@ mod timestamps;
 use crate::core::marks::{self, LONGEST_LABEL};
 use crate::core::memory::Memory;
 use crate::core::module::Module;
+use crate::core::presents;
 use crate::core::process;
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
@@ -182,7 +183,9 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
                 let info = at::<vk::PresentInfoKHR>(words[1]);
                 Queues::of(handle).end_frame(thread);
                 let swapchains = list(info.p_swapchains, info.swapchain_count);
-                thread.send(Present { surface: swapchains.first().map_or(0, |chain| chain.as_raw()) });
+                let surface = swapchains.first().map_or(0, |chain| chain.as_raw());
+                presents::note_present(surface);
+                thread.send(Present { surface });
             }
             Vk::FreeCommandBuffers => {
                 let freed = list(words[3] as *const u64, words[2] as u32);

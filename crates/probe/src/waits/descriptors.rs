@@ -5,6 +5,7 @@
 
 use super::hooks::Call;
 use super::local::Observed;
+use super::roles::{self, Watched};
 use super::sandbox;
 use super::timing::{Ended, timed, timed_call};
 use crate::core::guard;
@@ -19,8 +20,8 @@ const WAKE_INTERVAL_US: u64 = 50;
 #[derive(Clone, Copy)]
 pub struct KnownDescriptor {
     fd: i32,
-    kind: FileKind,
-    inode: u64,
+    pub kind: FileKind,
+    pub inode: u64,
     expiry_ticks: u64,
     /// When a write to it is next worth reporting, and when a read from it is.
     next_write_ticks: u64,
@@ -48,7 +49,7 @@ impl KnownDescriptor {
         }
     }
 
-    fn of(thread: Observed, fd: i32, ticks: u64) -> Self {
+    pub fn of(thread: Observed, fd: i32, ticks: u64) -> Self {
         let known = thread.local.descriptors[fd as usize % thread.local.descriptors.len()].get();
         if known.fd == fd && ticks < known.expiry_ticks {
             return known;
@@ -134,14 +135,25 @@ fn send_poll(ended: Ended, watches_nothing: bool, ready: impl FnOnce() -> Option
 
 pub fn poll(call: Call) -> usize {
     let [watched, count, ..] = call.arguments;
-    let ready = || {
-        // SAFETY: the kernel has just written that many, and the call succeeded, so there is at least one.
-        let watched =
-            unsafe { core::slice::from_raw_parts(watched as *const libc::pollfd, count as u32 as usize) };
-        let first = watched.iter().find(|watched| watched.revents != 0)?;
-        Some((first.fd, first.revents == libc::POLLOUT))
-    };
-    timed_call(call, |ended| send_poll(ended, count == 0, ready))
+    timed_call(call, |mut ended| {
+        let was_accepted = ended.result as i32 >= 0 || ended.errno == libc::EINTR;
+        let entries: &[libc::pollfd] = if was_accepted && count as u32 != 0 {
+            // SAFETY: the kernel has just read and written that many.
+            unsafe { core::slice::from_raw_parts(watched as *const libc::pollfd, count as u32 as usize) }
+        } else {
+            &[]
+        };
+        let watched = entries.iter().map(|entry| Watched {
+            fd: entry.fd,
+            is_for_writing: entry.events & libc::POLLOUT != 0,
+            is_ready: entry.revents != 0,
+        });
+        ended.role = roles::of_poll(&ended, watched);
+        send_poll(ended, count == 0, || {
+            let first = entries.iter().find(|entry| entry.revents != 0)?;
+            Some((first.fd, first.revents == libc::POLLOUT))
+        });
+    })
 }
 
 pub fn select(call: Call) -> usize {
@@ -155,12 +167,27 @@ pub fn select(call: Call) -> usize {
         (0..count).find(is_set).map(|fd| fd as i32)
     };
     let ready = || first_in(readable).map(|fd| (fd, false)).or_else(|| Some((first_in(writable)?, true)));
-    timed_call(call, |ended| send_poll(ended, count == 0, ready))
+    let Some(thread) = Observed::following() else { return call.forward() };
+    let to_read = roles::first_of_set(readable, count);
+    let to_write = roles::first_of_set(writable, count);
+    let report = |mut ended: Ended| {
+        let has_ready = ended.result as i32 > 0;
+        let ready_to_read = if has_ready { roles::first_of_set(readable, count) } else { 0 };
+        let watched = (0..64).filter(|fd| (to_read | to_write) >> fd & 1 != 0).map(|fd| Watched {
+            fd,
+            is_for_writing: to_write >> fd & 1 != 0,
+            is_ready: ready_to_read >> fd & 1 != 0,
+        });
+        ended.role = roles::of_poll(&ended, watched);
+        send_poll(ended, count == 0, ready);
+    };
+    timed(thread, || call.forward(), report)
 }
 
 pub fn epoll(call: Call) -> usize {
     let [fd, events, ..] = call.arguments;
-    timed_call(call, |ended| {
+    timed_call(call, |mut ended| {
+        ended.role = roles::of_epoll(&ended);
         if (ended.result as i32) < 1 {
             return send_poll(ended, false, || None);
         }

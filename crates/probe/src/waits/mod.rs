@@ -21,6 +21,7 @@ mod hooks;
 mod link;
 mod local;
 mod locks;
+mod roles;
 mod sampler;
 mod sandbox;
 mod stacks;

@@ -36,6 +36,7 @@ pub enum OwnCall {
     SetTimer,
     DeleteTimer,
     ReturnFromSignal,
+    Poll,
 }
 
 impl OwnCall {
@@ -55,6 +56,7 @@ impl OwnCall {
             Self::SetTimer => (libc::SYS_timer_settime, None),
             Self::DeleteTimer => (libc::SYS_timer_delete, None),
             Self::ReturnFromSignal => (libc::SYS_rt_sigreturn, None),
+            Self::Poll => (libc::SYS_ppoll, None),
         };
         SystemCall { number, first_argument: first_argument.map(|argument| i64::from(argument) as u64) }
     }
@@ -144,6 +146,15 @@ pub fn file_status(fd: i32) -> Option<(libc::mode_t, u64)> {
         status.assume_init_ref()
     };
     Some((status.st_mode, status.st_ino))
+}
+
+/// Whether there is something to read just now.
+pub fn is_readable(fd: i32) -> bool {
+    let mut watched = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+    let mut no_time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: both are valid, and the signal mask is null.
+    unsafe { OwnCall::Poll.call([address_of(&mut watched), 1, address_of(&mut no_time)]) };
+    watched.revents & libc::POLLIN != 0
 }
 
 /// Returns how many bytes of `target` it filled.

@@ -5,7 +5,9 @@ use super::local::Observed;
 use super::{link, sandbox, stacks};
 use crate::core::thread::Thread;
 use crate::core::{guard, sys};
-use framelight_wire::waits::{Event, FileKind, LONG_WAIT_NS, Object, Outcome, Stamp, Wait, WaitKind};
+use framelight_wire::waits::{
+    Event, FileKind, LONG_WAIT_NS, Object, Outcome, Stamp, Wait, WaitKind, WaitRole,
+};
 
 /// Anything quicker hardly slept.
 const SHORTEST_WAIT_US: u64 = 20;
@@ -29,6 +31,7 @@ pub struct Ended {
     pub end_ticks: u64,
     pub result: usize,
     pub errno: i32,
+    pub role: WaitRole,
 }
 
 /// Runs a function that may block, and then `report` if it took long enough.
@@ -47,7 +50,8 @@ pub fn timed(thread: Observed, wait: impl FnOnce() -> usize, report: impl FnOnce
     if ticks >= thread.ticks_in(LONG_WAIT_US)
         || thread.local.short_waits.take(end_ticks, thread.ticks_in(SHORT_WAIT_INTERVAL_US), SHORT_WAIT_BURST)
     {
-        let ended = Ended { thread, start_ticks, end_ticks, result, errno: sys::errno() };
+        let ended =
+            Ended { thread, start_ticks, end_ticks, result, errno: sys::errno(), role: WaitRole::Task };
         guard::catch(|| report(ended));
     }
     result
@@ -121,6 +125,7 @@ impl Ended {
             kind,
             outcome,
             in_call: Thread::has_call_marker(),
+            role: if kind == WaitKind::Poll { self.role } else { WaitRole::Task },
             object,
             stamp: stamp.filter(|_| outcome == Outcome::Done),
             stack,

@@ -135,6 +135,7 @@ pub struct Wait {
     pub kind: WaitKind,
     pub outcome: Outcome,
     pub in_call: bool,
+    pub role: WaitRole,
     pub object: Object,
     pub stamp: Option<Stamp>,
     pub stack: Option<StackSlot>,
@@ -210,7 +211,7 @@ impl Object {
 }
 
 impl Wait {
-    fn to_words(self) -> [u64; 11] {
+    fn to_words(self) -> [u64; 12] {
         let [a, b, c, d] = self.object.to_words();
         let waker = self.stamp.map_or(0, |stamp| stamp.waker.to_word());
         let wake_ticks = self.stamp.map_or(0, |stamp| stamp.ticks);
@@ -218,17 +219,18 @@ impl Wait {
         let kind = self.kind as u64;
         let outcome = self.outcome as u64;
         let in_call = self.in_call.into();
-        [self.start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack]
+        [self.start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack, self.role as u64]
     }
 
-    fn from_words(words: [u64; 11]) -> Option<Self> {
-        let [start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack] = words;
+    fn from_words(words: [u64; 12]) -> Option<Self> {
+        let [start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack, role] = words;
 
         Some(Self {
             start_ticks,
             kind: WaitKind::from_number(kind)?,
             outcome: Outcome::from_repr(outcome as usize)?,
             in_call: in_call != 0,
+            role: WaitRole::from_repr(role as usize)?,
             object: Object::from_words([a, b, c, d])?,
             stamp: (waker != 0).then_some(Stamp { waker: ThreadKey::from_word(waker), ticks: wake_ticks }),
             stack: stack.try_into().ok().map(StackSlot),
@@ -290,7 +292,7 @@ impl Record {
             [4, cpu_ns, has_switches, sleeps, preemptions, ..] => {
                 Event::Usage { cpu_ns, switches: (has_switches != 0).then_some([sleeps, preemptions]) }
             }
-            [5, wait @ .., _] => Event::Wait(Wait::from_words(wait)?),
+            [5, wait @ ..] => Event::Wait(Wait::from_words(wait)?),
             [6, a, b, c, d, drains, ..] => {
                 Event::Wake { object: Object::from_words([a, b, c, d])?, drains: drains != 0 }
             }

@@ -38,7 +38,7 @@ use crate::procfs;
 use crate::sources::sampling::Sampler;
 use crate::timebase::Timebase;
 use crate::unwind::{Snapshot, StartRegisters};
-use framelight_capture::{EventKind, Fact, Flow, ThreadId, Wait, WaitKind, Writer};
+use framelight_capture::{EventKind, Fact, Flow, ThreadId, Wait, WaitKind, WaitRole, Writer};
 use framelight_wire::waits::{self as wire, Event, LONG_WAIT_NS, Object, Outcome, Record, ThreadKey};
 use objects::Objects;
 use shared_board::CopiedStack;
@@ -81,6 +81,13 @@ fn snapshot(thread: ThreadId, time_ns: u64, weight_ns: u64, copy: CopiedStack) -
         stack: copy.stack,
         windows_stack: copy.windows_stack,
     }
+}
+
+/// A loop with one source of events needs no `poll`, and only the recorder knows what a read was from.
+fn role_of(wait: wire::Wait, object: Option<&str>) -> WaitRole {
+    const SOURCES: [&str; 4] = ["timerfd", "/dev/pts/", "/dev/tty", "/dev/input/"];
+    let is_source = object.is_some_and(|name| SOURCES.iter().any(|source| name.starts_with(source)));
+    if wait.kind == WaitKind::Read && is_source && !wait.in_call { WaitRole::EventLoop } else { wait.role }
 }
 
 impl Waits {
@@ -258,6 +265,7 @@ impl Waits {
             Some(path) => Some(objects::plain_name(path).to_owned()),
             None => self.objects.name(pid, waiter.object),
         };
+        let role = role_of(reported, object.as_deref());
         let wait = Wait {
             start_ns,
             end_ns,
@@ -265,7 +273,7 @@ impl Waits {
             timed_out: reported.outcome == Outcome::TimedOut || object.as_deref() == Some("timerfd"),
             object,
             in_call: reported.in_call,
-            role: framelight_capture::WaitRole::Task,
+            role,
             waker: flow,
         };
         thread.states.add_wait(&wait);
