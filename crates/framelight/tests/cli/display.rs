@@ -19,7 +19,8 @@ fn compile_wayland_shm(lab: &Lab) -> String {
     let [shell, presentation] = ["xdg-shell", "presentation-time"].map(|name| {
         let description = format!("{protocols}/stable/{name}/{name}.xml");
         let code = lab.path(&format!("{name}.c"));
-        lab.run(&["wayland-scanner", "client-header", &description, &format!("{name}-client-protocol.h")]).exits(0);
+        lab.run(&["wayland-scanner", "client-header", &description, &format!("{name}-client-protocol.h")])
+            .exits(0);
         lab.run(&["wayland-scanner", "private-code", &description, &code]).exits(0);
         code
     });
@@ -77,7 +78,10 @@ fn a_library_that_is_looked_up_unloaded_or_has_a_second_copy_behaves_as_it_would
     let program = compile(&lab, "lookups", &["-ldl"]);
     lab.run(&[&program, &plug_in]).exits(0);
     lab.record(&[&program, &plug_in]).exits(0);
-    assert_eq!(lab.rows("SELECT name, count(*) FROM calls GROUP BY name"), json!([["xcb_put_image_checked", 2]]));
+    assert_eq!(
+        lab.rows("SELECT name, count(*) FROM calls GROUP BY name"),
+        json!([["xcb_put_image_checked", 2]])
+    );
 }
 
 #[test]
@@ -87,7 +91,8 @@ fn presentations_on_x11_are_the_completions_that_the_program_saw() {
     let ran = lab.record(&[&compile(&lab, "x_present", &["-lxcb", "-lxcb-present"])]).exits(0);
     let mut lines: Vec<_> = ran.out.lines().filter(|line| line.starts_with("serial=")).collect();
     lines.sort_by_key(|line| number_in(line, "serial"));
-    let shown_ns = |line: &&str| Some(number_in(line, "ust")? * 1000).filter(|_| number_in(line, "mode") != Some(SKIP));
+    let shown_ns =
+        |line: &&str| Some(number_in(line, "ust")? * 1000).filter(|_| number_in(line, "mode") != Some(SKIP));
     let expected: Vec<_> = lines.iter().map(shown_ns).collect();
     assert_eq!(expected.len(), 120);
 
@@ -124,7 +129,10 @@ fn a_wayland_program_that_asks_for_no_feedback_has_frames_and_display_times() {
     lab.start_wayland();
     let ran = lab.record_with(&["-q"], &[&compile_wayland_shm(&lab), "silent"]).exits(0);
     assert_eq!((ran.out.as_str(), ran.err.as_str()), ("", ""));
-    assert_eq!(lab.rows("SELECT name, count(*) FROM calls GROUP BY name"), json!([["wl_surface_commit", 120]]));
+    assert_eq!(
+        lab.rows("SELECT name, count(*) FROM calls GROUP BY name"),
+        json!([["wl_surface_commit", 120]])
+    );
     assert_eq!(lab.number("SELECT count(*) FROM frames"), 120);
     // The program may leave before its last frame is shown.
     let recorded = presentations(&lab);
@@ -165,7 +173,8 @@ fn record_keys(lab: &Lab, give_focus: impl FnOnce()) {
     Ran::from(recorder.wait_with_output().unwrap()).exits(0);
 
     let origin_ns = &lab.report()["capture"]["origin_monotonic_ns"];
-    let sql = format!("SELECT {origin_ns} + start_ns + dur_ns FROM input_events WHERE kind = 'key' ORDER BY 1");
+    let sql =
+        format!("SELECT {origin_ns} + start_ns + dur_ns FROM input_events WHERE kind = 'key' ORDER BY 1");
     let read: Vec<[i64; 1]> = serde_json::from_value(lab.rows(&sql)).unwrap();
     let received: Vec<_> = printed.lines().filter_map(|line| number_in(line, "received_ns")).collect();
     assert_eq!((read.len(), received.len()), (KEYS, KEYS));
@@ -188,7 +197,8 @@ fn every_key_on_x11_is_one_input_event() {
 #[test]
 fn every_key_on_wayland_is_one_input_event() {
     let mut lab = Lab::on_x();
-    let weston = "weston --backend=x11-backend.so --use-pixman --shell=kiosk-shell.so --socket=nested --no-config";
+    let weston =
+        "weston --backend=x11-backend.so --use-pixman --shell=kiosk-shell.so --socket=nested --no-config";
     let mut command = lab.command(&weston.split(' ').collect::<Vec<_>>());
     let _weston = Server(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     wait_until("Weston listens", || Path::new(&lab.path("nested")).exists());

@@ -10,7 +10,7 @@ use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use framelight_wire::waits::{Object, Outcome, Stamp, ThreadKey, WaitKind};
+use framelight_wire::waits::{Object, Outcome, Stamp, ThreadKey, WaitKind, WaitRole};
 
 /// The kernel leaves at least this much room for the first thread's stack.
 const FIRST_STACK_BYTES: usize = 8 << 20;
@@ -93,7 +93,14 @@ fn begin(start: &ThreadStart) -> (usize, usize) {
                 ticks: start.ticks.load(Relaxed),
             };
             let end_ticks = start_ticks.max(creator.ticks);
-            let ended = Ended { thread, start_ticks: creator.ticks, end_ticks, result: 0, errno: 0 };
+            let ended = Ended {
+                thread,
+                start_ticks: creator.ticks,
+                end_ticks,
+                result: 0,
+                errno: 0,
+                role: WaitRole::Task,
+            };
             guard::catch(|| ended.send(WaitKind::Start, Outcome::Done, Object::None, Some(creator)));
         }
     }
