@@ -3,7 +3,7 @@
 //! Each round reads both clocks, and times in between are interpolated. So there is no pause for
 //! calibration, and the result follows `CLOCK_MONOTONIC` through slewing and suspend.
 
-use framelight_wire::clock::{TickSource, monotonic_ns, read_together};
+use framelight_wire::clock::{TickSource, Ticks, monotonic_ns, read_together};
 use std::convert::Infallible;
 
 /// A shorter span would give a noisy rate.
@@ -18,14 +18,14 @@ pub fn tick_source() -> TickSource {
 
 #[derive(Clone, Copy)]
 struct Reading {
-    ticks: u64,
+    ticks: Ticks,
     ns: u64,
 }
 
 impl Reading {
     fn take(source: TickSource) -> Self {
         let Ok((ticks, ns)) = read_together(|| source.now(), || Ok::<_, Infallible>(monotonic_ns()));
-        Self { ticks: if source == TickSource::Monotonic { ns } else { ticks }, ns }
+        Self { ticks: if source == TickSource::Monotonic { Ticks(ns) } else { ticks }, ns }
     }
 }
 
@@ -57,7 +57,7 @@ impl Timebase {
         let ns = reading.ns - self.baseline.ns;
         if ns >= SHORTEST_BASELINE_NS {
             // A counter may restart after a suspend; then the old rate is the best there is.
-            if let Some(ticks @ 1..) = reading.ticks.checked_sub(self.baseline.ticks) {
+            if let Some(Ticks(ticks @ 1..)) = reading.ticks.checked_sub(self.baseline.ticks) {
                 self.rate = ((u128::from(ns) << RATE_SHIFT) / u128::from(ticks)) as i64;
             }
             self.baseline = reading;
@@ -65,7 +65,7 @@ impl Timebase {
     }
 
     /// The ticks at which the round began.
-    pub fn watermark(&self) -> u64 {
+    pub fn watermark(&self) -> Ticks {
         self.latest.ticks
     }
 
@@ -75,8 +75,8 @@ impl Timebase {
     }
 
     /// How long so many ticks are.
-    pub fn length_ns(&self, ticks: u64) -> u64 {
-        ((u128::from(ticks) * self.rate as u128) >> RATE_SHIFT) as u64
+    pub fn length_ns(&self, ticks: Ticks) -> u64 {
+        ((u128::from(ticks.0) * self.rate as u128) >> RATE_SHIFT) as u64
     }
 
     pub fn ticks_per_microsecond(&self) -> u64 {
@@ -85,8 +85,8 @@ impl Timebase {
 
     /// Replaces a time that is yet to come, as after a stray write or a counter's restart.
     #[inline(always)]
-    pub fn plausible(&self, ticks: u64) -> u64 {
-        const SLACK_TICKS: u64 = 1 << 30;
+    pub fn plausible(&self, ticks: Ticks) -> Ticks {
+        const SLACK_TICKS: Ticks = Ticks(1 << 30);
         if ticks > self.latest.ticks + SLACK_TICKS && ticks > self.source.now() {
             self.latest.ticks
         } else {
@@ -95,8 +95,8 @@ impl Timebase {
     }
 
     #[inline(always)]
-    pub fn to_ns(&self, ticks: u64) -> u64 {
-        let since = self.plausible(ticks).wrapping_sub(self.latest.ticks) as i64;
+    pub fn to_ns(&self, ticks: Ticks) -> u64 {
+        let since = self.plausible(ticks).wrapping_sub(self.latest.ticks).0 as i64;
         self.now_ns()
             .saturating_add_signed(((i128::from(since) * i128::from(self.rate)) >> RATE_SHIFT) as i64)
     }
@@ -108,11 +108,12 @@ mod tests {
 
     #[test]
     fn times_between_readings_follow_the_rate_of_their_own_round() {
-        let mut timebase = Timebase::starting_at(TickSource::Monotonic, Reading { ticks: 1000, ns: 50 });
-        timebase.advance_to(Reading { ticks: 4_001_000, ns: 1_000_050 });
-        assert_eq!(timebase.to_ns(2_001_000), 500_000);
-        timebase.advance_to(Reading { ticks: 6_001_000, ns: 2_000_050 });
-        assert_eq!(timebase.to_ns(5_001_000), 1_500_000);
-        assert_eq!(timebase.to_ns(u64::MAX), 2_000_000);
+        let mut timebase =
+            Timebase::starting_at(TickSource::Monotonic, Reading { ticks: Ticks(1000), ns: 50 });
+        timebase.advance_to(Reading { ticks: Ticks(4_001_000), ns: 1_000_050 });
+        assert_eq!(timebase.to_ns(Ticks(2_001_000)), 500_000);
+        timebase.advance_to(Reading { ticks: Ticks(6_001_000), ns: 2_000_050 });
+        assert_eq!(timebase.to_ns(Ticks(5_001_000)), 1_500_000);
+        assert_eq!(timebase.to_ns(Ticks(u64::MAX)), 2_000_000);
     }
 }

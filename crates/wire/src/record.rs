@@ -7,6 +7,7 @@
 //! A body of any size may pass in fragments, across chunks. All but the last have `more` set, and the
 //! last one's ticks are the record's.
 
+use crate::clock::Ticks;
 use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
 /// How much of a stack is copied, for a sample or for a wait.
@@ -117,7 +118,7 @@ records! {
         /// Involuntary context switches.
         pub preemptions: u64,
         /// Time spent in the probe's own work round calls.
-        pub probe_ticks: u64,
+        pub probe_ticks: Ticks,
     }
 
     /// The thread's name follows.
@@ -170,7 +171,7 @@ pub struct Header {
     pub tag: u16,
     pub body_bytes: usize,
     pub more: bool,
-    pub ticks: u64,
+    pub ticks: Ticks,
 }
 
 impl Header {
@@ -179,7 +180,7 @@ impl Header {
         let length = self.body_bytes as u16 | if self.more { MORE } else { 0 };
         let mut bytes = [0; HEADER_BYTES];
         bytes[..4].copy_from_slice(&(u32::from(self.tag) | u32::from(length) << 16).to_le_bytes());
-        bytes[4..].copy_from_slice(&self.ticks.to_le_bytes());
+        bytes[4..].copy_from_slice(&self.ticks.0.to_le_bytes());
         bytes
     }
 
@@ -193,7 +194,7 @@ impl Header {
             tag: u16::from_le_bytes([tag_low, tag_high]),
             body_bytes: usize::from(length & !MORE),
             more: length & MORE != 0,
-            ticks: u64::from_le_bytes(ticks),
+            ticks: Ticks(u64::from_le_bytes(ticks)),
         };
         let (body, rest) = rest.split_at_checked(header.body_bytes)?;
         Some((header, body, rest))
@@ -232,7 +233,7 @@ mod tests {
 
         #[test]
         fn a_record_splits_off_only_when_all_of_it_is_there(tag: u16, more: bool, ticks: u64, body: Vec<u8>, rest: Vec<u8>) {
-            let header = Header { tag, body_bytes: body.len(), more, ticks };
+            let header = Header { tag, body_bytes: body.len(), more, ticks: Ticks(ticks) };
             let bytes = [&header.to_bytes()[..], &body, &rest].concat();
             prop_assert_eq!(Header::split(&bytes), Some((header, &body[..], &rest[..])));
             prop_assert_eq!(Header::split(&bytes[..HEADER_BYTES + body.len() - 1]), None);

@@ -7,6 +7,7 @@ use super::{attachments, call, marks};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 use framelight_wire::attachment;
+use framelight_wire::clock::Ticks;
 use framelight_wire::record::{Declare, FIRST_DECLARED_TAG, FIRST_SPECIAL_TAG, FrameMark, Leave};
 
 #[derive(Clone, Copy)]
@@ -56,7 +57,12 @@ impl Declaration<'_> {
     }
 
     /// `argument` gives a field's value or, for a text, its address and length. Returns the time of entry.
-    pub fn enter(self, thread: Thread, memory: Memory, argument: impl Fn(usize) -> [u64; 2]) -> Option<u64> {
+    pub fn enter(
+        self,
+        thread: Thread,
+        memory: Memory,
+        argument: impl Fn(usize) -> [u64; 2],
+    ) -> Option<Ticks> {
         let tag = self.tag(thread)?;
         let fields = self.fields.split(|&byte| byte == b',').filter(|field| !field.is_empty()).enumerate();
         if self.ends_frame {
@@ -78,7 +84,7 @@ impl Declaration<'_> {
         })
     }
 
-    pub fn leave(self, thread: Thread, ticks: Option<u64>, result: u64) {
+    pub fn leave(self, thread: Thread, ticks: Option<Ticks>, result: u64) {
         thread.send_with(Leave {}, ticks, |out| {
             if !self.result.is_empty() {
                 out.put(&narrowed(self.result.as_bytes(), result));

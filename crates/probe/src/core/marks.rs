@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
-use framelight_wire::clock::{monotonic_ns, read_together};
+use framelight_wire::clock::{Ticks, monotonic_ns, read_together};
 use framelight_wire::record::{Context, Directness};
 use framelight_wire::remark::{LONGEST_TEXT, Observation};
 use framelight_wire::tracepoint::{GpuClock, Mark, Point};
@@ -57,7 +57,7 @@ pub fn is_orphaned() -> bool {
     IS_ORPHANED.load(Relaxed)
 }
 
-pub fn mark_at(thread: Thread, ticks: Option<u64>, point: Point, text: Option<Span>) {
+pub fn mark_at(thread: Thread, ticks: Option<Ticks>, point: Point, text: Option<Span>) {
     thread.send_with(point.to_record(), ticks, |out| {
         if let Some(text) = text {
             out.put_span(text);

@@ -1,6 +1,7 @@
 //! How a module hears of the events in the life of a process and its threads.
 
 use super::thread::Thread;
+use framelight_wire::clock::Ticks;
 use framelight_wire::record::Usage;
 
 /// A module defines one of these, and is listed in [`crate::MODULES`].
@@ -15,7 +16,7 @@ pub struct Module {
     /// `dlclose` may have unloaded a library.
     pub after_unload: fn(),
     /// The thread has read its CPU time, at these ticks. It must not write a record.
-    pub on_usage: fn(u64, &Usage),
+    pub on_usage: fn(Ticks, &Usage),
     /// A call has returned, some milliseconds after the thread last read its CPU time.
     pub after_slow_call: fn(),
 }

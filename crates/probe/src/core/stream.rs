@@ -11,7 +11,7 @@ use crate::core::memory::Span;
 use crate::core::sys::{self, KeepErrno};
 use crate::core::{guard, process};
 use core::sync::atomic::Ordering::Relaxed;
-use framelight_wire::clock::monotonic_ns;
+use framelight_wire::clock::{Ticks, monotonic_ns};
 use framelight_wire::pool::{CHUNK_CAPACITY, Chunk, Owner, Pool, Recorder};
 use framelight_wire::record::{HEADER_BYTES, Header};
 
@@ -188,19 +188,19 @@ impl RecordWriter<'_> {
     /// Shows the recorder what has been put so far.
     #[inline(always)]
     pub fn flush(&mut self) {
-        self.commit(true, 0);
+        self.commit(true, Ticks(0));
         self.chunk = self.chunk.and_then(|_| self.stream.room(1).or_else(|| self.stream.refill()));
     }
 
     /// Returns whether the record was written.
     #[inline(always)]
-    pub fn finish(mut self, ticks: u64) -> bool {
+    pub fn finish(mut self, ticks: Ticks) -> bool {
         self.commit(false, ticks);
         self.chunk.is_some()
     }
 
     #[inline(always)]
-    fn commit(&mut self, more: bool, ticks: u64) {
+    fn commit(&mut self, more: bool, ticks: Ticks) {
         if let Some(chunk) = self.chunk {
             let header =
                 Header { tag: self.tag, body_bytes: core::mem::take(&mut self.body_bytes), more, ticks };
@@ -223,10 +223,11 @@ mod tests {
         let mut record = stream.record(7);
         record.put(&body[..5]);
         record.put(&body[5..]);
-        assert!(record.finish(99));
+        assert!(record.finish(Ticks(99)));
 
         let (headers, bodies): (Vec<_>, Vec<_>) = pool.fragments().into_iter().unzip();
-        let endings: Vec<_> = headers.iter().map(|header| (header.tag, header.more, header.ticks)).collect();
+        let endings: Vec<_> =
+            headers.iter().map(|header| (header.tag, header.more, header.ticks.0)).collect();
         assert_eq!(endings, [(7, true, 0), (7, true, 0), (7, false, 99)]);
         assert_eq!(bodies.concat(), body);
     }
@@ -248,10 +249,10 @@ mod tests {
         let pool = TestPool::new(1);
         let mut first = pool.stream();
         let mut second = pool.stream();
-        assert!(first.record(7).finish(1));
+        assert!(first.record(7).finish(Ticks(1)));
         let mut record = second.record(8);
         record.put(b"lost");
-        assert!(!record.finish(2));
+        assert!(!record.finish(Ticks(2)));
         assert_eq!(pool.fragments().len(), 1);
     }
 }

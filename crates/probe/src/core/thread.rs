@@ -19,7 +19,7 @@ use core::ffi::c_void;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::compiler_fence;
-use framelight_wire::clock::TickSource;
+use framelight_wire::clock::{TickSource, Ticks};
 use framelight_wire::options::Options;
 use framelight_wire::record::{self, Header, Record, Tag, Usage};
 
@@ -34,7 +34,7 @@ struct Block {
 
 struct State {
     clock: TickSource,
-    next_usage_ticks: u64,
+    next_usage_ticks: Ticks,
     /// `None` until the first record, and again in the child of a fork.
     stream: Option<Stream>,
     usage: UsageReader,
@@ -119,7 +119,7 @@ impl Thread {
     fn allocate(clock: TickSource, stream: Option<Stream>) -> Option<Self> {
         let state = State {
             clock,
-            next_usage_ticks: 0,
+            next_usage_ticks: Ticks(0),
             stream,
             usage: UsageReader::default(),
             name: NameWatcher::default(),
@@ -217,7 +217,7 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub fn now(self) -> u64 {
+    pub fn now(self) -> Ticks {
         self.clock().now()
     }
 
@@ -282,7 +282,7 @@ impl Thread {
     /// Records the entry into a function whose inputs `fill` writes, and returns its time if that worked.
     /// `fill` must not call the driver.
     #[inline]
-    pub fn enter_with(self, tag: u16, fill: impl FnOnce(&mut RecordWriter)) -> Option<u64> {
+    pub fn enter_with(self, tag: u16, fill: impl FnOnce(&mut RecordWriter)) -> Option<Ticks> {
         self.with(|state| {
             state.write_usage_if_due();
             state.write(tag, None, fill)
@@ -299,7 +299,7 @@ impl Thread {
     pub fn send_with<R: Record>(
         self,
         record: R,
-        ticks: Option<u64>,
+        ticks: Option<Ticks>,
         fill: impl FnOnce(&mut RecordWriter),
     ) -> bool {
         self.with(|state| state.send(record, ticks, fill))
@@ -317,7 +317,7 @@ impl Thread {
 
     /// The same as `send`, by the quick path of a plain call.
     #[inline(always)]
-    pub fn send_at<R: Record>(self, record: R, ticks: u64) {
+    pub fn send_at<R: Record>(self, record: R, ticks: Ticks) {
         self.with(|state| {
             // SAFETY: it writes exactly that many bytes.
             let is_written = unsafe {
@@ -383,7 +383,7 @@ impl State {
     unsafe fn write_fixed(
         &mut self,
         tag: u16,
-        ticks: u64,
+        ticks: Ticks,
         body_bytes: usize,
         store: impl FnOnce(*mut u8),
     ) -> bool {
@@ -396,7 +396,7 @@ impl State {
     }
 
     #[inline(always)]
-    fn write_scalars<A: Arguments>(&mut self, tag: u16, ticks: u64, body: A) -> bool {
+    fn write_scalars<A: Arguments>(&mut self, tag: u16, ticks: Ticks, body: A) -> bool {
         // SAFETY: the scalars have that size, which is at most a few hundred bytes.
         unsafe { self.write_fixed(tag, ticks, A::BYTES, |to| body.store(to)) }
     }
@@ -404,7 +404,7 @@ impl State {
     /// Does all that could take time before a call, so that the call is not charged for it.
     #[cold]
     #[inline(never)]
-    fn get_ready(&mut self, body_bytes: usize) -> u64 {
+    fn get_ready(&mut self, body_bytes: usize) -> Ticks {
         if self.stream.is_none() || self.clock.now() >= self.next_usage_ticks {
             guard::run(|| self.write_usage());
         }
@@ -418,7 +418,12 @@ impl State {
 
     /// Writes a record of any size, and returns its time if that worked.
     #[inline]
-    fn write(&mut self, tag: u16, ticks: Option<u64>, fill: impl FnOnce(&mut RecordWriter)) -> Option<u64> {
+    fn write(
+        &mut self,
+        tag: u16,
+        ticks: Option<Ticks>,
+        fill: impl FnOnce(&mut RecordWriter),
+    ) -> Option<Ticks> {
         if self.stream.is_none() {
             self.write_usage();
         }
@@ -432,7 +437,7 @@ impl State {
     fn send<R: Record>(
         &mut self,
         record: R,
-        ticks: Option<u64>,
+        ticks: Option<Ticks>,
         fill: impl FnOnce(&mut RecordWriter),
     ) -> bool {
         let written = self.write(R::TAG as u16, ticks, |out| {
@@ -553,7 +558,7 @@ pub fn forget_parent() {
             state.stream = None;
             state.usage = UsageReader::default();
             state.name = NameWatcher::default();
-            state.next_usage_ticks = 0;
+            state.next_usage_ticks = Ticks(0);
         });
     }
 }

@@ -2,7 +2,7 @@
 //! a present and at the edge of a call that comes some milliseconds after the last reading.
 
 use super::sys::KeepErrno;
-use framelight_wire::clock::{TickSource, monotonic_ns, thread_cpu_ns};
+use framelight_wire::clock::{TickSource, Ticks, monotonic_ns, thread_cpu_ns};
 use framelight_wire::record::Usage;
 
 /// With less time than this off the processor, the context switches are not worth asking for.
@@ -10,25 +10,25 @@ const NOTICEABLE_ABSENCE_NS: u64 = 50_000;
 const NAME_INTERVAL_NS: u64 = 1_000_000_000;
 
 /// About 2 ms: any span that is longer gets a reading at its end.
-pub fn interval_ticks(source: TickSource) -> u64 {
+pub fn interval_ticks(source: TickSource) -> Ticks {
     match source {
-        TickSource::CycleCounter => 5_000_000,
-        TickSource::Monotonic => 2_000_000,
+        TickSource::CycleCounter => Ticks(5_000_000),
+        TickSource::Monotonic => Ticks(2_000_000),
     }
 }
 
 /// The time that a thread has spent in the probe's own work.
 #[derive(Default)]
 pub struct OwnWork {
-    ticks: u64,
+    ticks: Ticks,
     /// When the work in progress began.
-    since_ticks: Option<u64>,
+    since_ticks: Option<Ticks>,
 }
 
 impl OwnWork {
     /// Returns whether some was in progress already.
     #[inline(always)]
-    pub fn begin(&mut self, now_ticks: impl FnOnce() -> u64) -> bool {
+    pub fn begin(&mut self, now_ticks: impl FnOnce() -> Ticks) -> bool {
         let was_working = self.since_ticks.is_some();
         if !was_working {
             self.since_ticks = Some(now_ticks());
@@ -37,14 +37,14 @@ impl OwnWork {
     }
 
     #[inline(always)]
-    pub fn end(&mut self, now_ticks: u64) {
+    pub fn end(&mut self, now_ticks: Ticks) {
         self.ticks = self.total_at(now_ticks);
         self.since_ticks = None;
     }
 
     #[inline(always)]
-    pub fn total_at(&self, now_ticks: u64) -> u64 {
-        self.ticks + self.since_ticks.map_or(0, |since_ticks| now_ticks.saturating_sub(since_ticks))
+    pub fn total_at(&self, now_ticks: Ticks) -> Ticks {
+        self.ticks + self.since_ticks.map_or(Ticks(0), |since_ticks| now_ticks.saturating_sub(since_ticks))
     }
 }
 
@@ -114,10 +114,10 @@ mod tests {
     #[test]
     fn own_work_that_is_nested_or_unfinished_counts_once() {
         let mut work = OwnWork::default();
-        assert!(!work.begin(|| 10));
-        assert!(work.begin(|| 12));
-        assert_eq!(work.total_at(15), 5);
-        work.end(20);
-        assert_eq!(work.total_at(100), 10);
+        assert!(!work.begin(|| Ticks(10)));
+        assert!(work.begin(|| Ticks(12)));
+        assert_eq!(work.total_at(Ticks(15)), Ticks(5));
+        work.end(Ticks(20));
+        assert_eq!(work.total_at(Ticks(100)), Ticks(10));
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::core::per_thread::per_thread;
 use crate::core::usage::{UsageReader, interval_ticks};
-use framelight_wire::clock::{TickSource, monotonic_ns};
+use framelight_wire::clock::{TickSource, Ticks, monotonic_ns};
 use framelight_wire::pipeline::Reading;
 
 /// A reading that seems to take longer was preempted.
@@ -13,8 +13,8 @@ const LONGEST_READING_NS: u64 = 20_000;
 
 #[derive(Clone, Copy, Default)]
 struct Schedule {
-    last_note_ticks: u64,
-    next_reading_ticks: u64,
+    last_note_ticks: Ticks,
+    next_reading_ticks: Ticks,
 }
 
 per_thread! {
@@ -26,12 +26,12 @@ per_thread! {
 
 /// Whether the calling thread has noted anything of a pipeline.
 pub fn is_in_pipeline() -> bool {
-    PIPELINE_SCHEDULE.get().last_note_ticks != 0
+    PIPELINE_SCHEDULE.get().last_note_ticks != Ticks(0)
 }
 
 /// Takes the time of a note, and returns whether it needs a reading.
 #[inline(always)]
-pub fn note_at(ticks: u64, source: TickSource) -> bool {
+pub fn note_at(ticks: Ticks, source: TickSource) -> bool {
     PIPELINE_SCHEDULE.update(|schedule| {
         // About 10 µs.
         let is_long = ticks.wrapping_sub(schedule.last_note_ticks) > interval_ticks(source) / 200;
@@ -64,8 +64,8 @@ mod tests {
 
     #[test]
     fn the_clock_is_read_after_a_long_span_and_at_intervals() {
-        let is_due_at = |ns| note_at(ns, TickSource::Monotonic);
-        PIPELINE_SCHEDULE.set(Schedule { last_note_ticks: 1000, next_reading_ticks: 30_000 });
+        let is_due_at = |ns| note_at(Ticks(ns), TickSource::Monotonic);
+        PIPELINE_SCHEDULE.set(Schedule { last_note_ticks: Ticks(1000), next_reading_ticks: Ticks(30_000) });
         assert_eq!([2000, 12_000, 22_001, 29_000, 30_000].map(is_due_at), [false, false, true, false, true]);
     }
 }

@@ -9,6 +9,7 @@ use super::roles::{self, Watched};
 use super::sandbox;
 use super::timing::{Ended, timed, timed_call};
 use crate::core::guard;
+use framelight_wire::clock::Ticks;
 use framelight_wire::waits::{Event, FileKind, Object, Outcome, WaitKind};
 
 /// How long the inode of a descriptor is taken to stay the same.
@@ -22,14 +23,14 @@ pub struct KnownDescriptor {
     fd: i32,
     pub kind: FileKind,
     pub inode: u64,
-    expiry_ticks: u64,
+    expiry_ticks: Ticks,
     /// When a write to it is next worth reporting, and when a read from it is.
-    next_write_ticks: u64,
-    next_read_ticks: u64,
+    next_write_ticks: Ticks,
+    next_read_ticks: Ticks,
 }
 
 impl KnownDescriptor {
-    fn ask(thread: Observed, fd: i32, ticks: u64) -> Self {
+    fn ask(thread: Observed, fd: i32, ticks: Ticks) -> Self {
         let status = sandbox::file_status(fd);
         let kind = match status.map(|(mode, _)| mode & libc::S_IFMT) {
             None => FileKind::Unknown,
@@ -44,12 +45,12 @@ impl KnownDescriptor {
             kind,
             inode,
             expiry_ticks: ticks + thread.ticks_in(IDENTITY_US),
-            next_write_ticks: 0,
-            next_read_ticks: 0,
+            next_write_ticks: Ticks(0),
+            next_read_ticks: Ticks(0),
         }
     }
 
-    pub fn of(thread: Observed, fd: i32, ticks: u64) -> Self {
+    pub fn of(thread: Observed, fd: i32, ticks: Ticks) -> Self {
         let known = thread.local.descriptors[fd as usize % thread.local.descriptors.len()].get();
         if known.fd == fd && ticks < known.expiry_ticks {
             return known;
@@ -69,7 +70,7 @@ impl KnownDescriptor {
 }
 
 /// Says that the thread is about to write to the descriptor or, with `drains`, to read from it.
-fn report_wake(thread: Observed, fd: i32, drains: bool, ticks: u64) {
+fn report_wake(thread: Observed, fd: i32, drains: bool, ticks: Ticks) {
     guard::catch(|| {
         let mut known = KnownDescriptor::of(thread, fd, ticks);
         let next_ticks = if drains { &mut known.next_read_ticks } else { &mut known.next_write_ticks };

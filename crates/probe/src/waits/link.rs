@@ -10,7 +10,7 @@ use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use framelight_wire::address::Address;
-use framelight_wire::clock::TickSource;
+use framelight_wire::clock::{TickSource, Ticks};
 use framelight_wire::options::Options;
 use framelight_wire::waits::{Board, Event, Record, ThreadKey};
 
@@ -47,7 +47,7 @@ pub fn follows_waits() -> bool {
 }
 
 #[inline(always)]
-pub fn now() -> u64 {
+pub fn now() -> Ticks {
     let source = if COUNTS_CYCLES.load(Relaxed) { TickSource::CycleCounter } else { TickSource::Monotonic };
     source.now()
 }

@@ -9,6 +9,7 @@ use crate::arch;
 use crate::core::guard;
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
+use framelight_wire::clock::Ticks;
 use framelight_wire::record::Usage;
 use framelight_wire::waits::{Board, Event, Record, ThreadKey};
 
@@ -17,13 +18,13 @@ const USAGE_INTERVAL_US: u64 = 2000;
 
 /// Lets something happen once in each interval on average, and in bursts.
 pub struct Budget {
-    next_ticks: Cell<u64>,
+    next_ticks: Cell<Ticks>,
 }
 
 impl Budget {
     #[inline(always)]
-    pub fn take(&self, now_ticks: u64, interval_ticks: u64, burst: u64) -> bool {
-        let next_ticks = self.next_ticks.get().max(now_ticks.saturating_sub(burst * interval_ticks));
+    pub fn take(&self, now_ticks: Ticks, interval_ticks: Ticks, burst: u64) -> bool {
+        let next_ticks = self.next_ticks.get().max(now_ticks.saturating_sub(interval_ticks * burst));
         if next_ticks > now_ticks {
             return false;
         }
@@ -35,14 +36,14 @@ impl Budget {
 /// All zeros is a thread that the recorder has not heard of.
 pub struct Local {
     key: Cell<ThreadKey>,
-    next_usage_ticks: Cell<u64>,
+    next_usage_ticks: Cell<Ticks>,
     /// Its voluntary switches, at its last reading.
     pub sleeps: Cell<u64>,
     pub short_waits: Budget,
     pub stacks: Budget,
     pub descriptors: [Cell<KnownDescriptor>; 8],
     /// The address of the last shared object that it woke, and when the recorder was told.
-    pub shared_wake: Cell<(usize, u64)>,
+    pub shared_wake: Cell<(usize, Ticks)>,
     /// The lowest and the highest address of its own stack, or zeros.
     pub stack: Cell<(usize, usize)>,
     /// The id of its timer for samples, plus one.
@@ -119,8 +120,8 @@ impl Observed {
     }
 
     #[inline(always)]
-    pub fn ticks_in(self, microseconds: u64) -> u64 {
-        microseconds.wrapping_mul(self.board.settings.ticks_per_microsecond.load(Relaxed))
+    pub fn ticks_in(self, microseconds: u64) -> Ticks {
+        Ticks(microseconds.wrapping_mul(self.board.settings.ticks_per_microsecond.load(Relaxed)))
     }
 
     #[inline(always)]
@@ -130,14 +131,14 @@ impl Observed {
 
     /// Returns whether there was room.
     #[inline(never)]
-    pub fn send(self, ticks: u64, event: Event) -> bool {
+    pub fn send(self, ticks: Ticks, event: Event) -> bool {
         self.board.send(&Record { thread: self.key(), ticks, event })
     }
 
     /// The time, for the start of a wait or for a wake. The thread's CPU time is read first if that is
     /// due, so the recorder knows how a thread spent its time before it hears of any thread that it woke.
     #[inline(always)]
-    pub fn now_with_usage(self) -> u64 {
+    pub fn now_with_usage(self) -> Ticks {
         let ticks = link::now();
         if ticks < self.local.next_usage_ticks.get() {
             return ticks;
@@ -147,7 +148,7 @@ impl Observed {
     }
 
     #[cold]
-    fn send_usage(self, ticks: u64) {
+    fn send_usage(self, ticks: Ticks) {
         self.local.next_usage_ticks.set(ticks + self.ticks_in(USAGE_INTERVAL_US));
         guard::catch(|| {
             if link::follows_waits()
@@ -158,14 +159,14 @@ impl Observed {
         });
     }
 
-    pub fn share_usage(self, ticks: u64, usage: &Usage) {
+    pub fn share_usage(self, ticks: Ticks, usage: &Usage) {
         if ticks >= self.local.next_usage_ticks.get() {
             self.local.next_usage_ticks.set(ticks + self.ticks_in(USAGE_INTERVAL_US));
             self.send_reading(ticks, usage.cpu_ns, Some([usage.sleeps, usage.preemptions]));
         }
     }
 
-    fn send_reading(self, ticks: u64, cpu_ns: u64, switches: Option<[u64; 2]>) {
+    fn send_reading(self, ticks: Ticks, cpu_ns: u64, switches: Option<[u64; 2]>) {
         self.local.sleeps.set(switches.map_or(0, |[sleeps, _]| sleeps));
         self.send(ticks, Event::Usage { cpu_ns, switches });
     }
@@ -177,8 +178,8 @@ mod tests {
 
     #[test]
     fn a_budget_allows_a_burst_and_then_one_in_each_interval() {
-        let budget = Budget { next_ticks: Cell::new(0) };
-        let taken_at = |ticks| (0..100).filter(|_| budget.take(ticks, 10, 3)).count();
+        let budget = Budget { next_ticks: Cell::new(Ticks(0)) };
+        let taken_at = |ticks| (0..100).filter(|_| budget.take(Ticks(ticks), Ticks(10), 3)).count();
         assert_eq!([1000, 1005, 1010, 1030, 9000].map(taken_at), [4, 0, 1, 2, 4]);
     }
 }

@@ -12,6 +12,7 @@ use core::ffi::c_int;
 use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicUsize};
+use framelight_wire::clock::Ticks;
 use framelight_wire::waits::{Event, Object, Outcome, Stamp, WaitKind};
 
 /// The recorder hears of a thread's wakes of one shared object at most this often.
@@ -127,7 +128,7 @@ impl Target {
     }
 
     #[inline(never)]
-    fn report_wake(self, thread: Observed, ticks: u64) {
+    fn report_wake(self, thread: Observed, ticks: Ticks) {
         let (last_address, last_ticks) = thread.local.shared_wake.get();
         if last_address != self.address || ticks >= last_ticks + thread.ticks_in(SHARED_WAKE_INTERVAL_US) {
             thread.local.shared_wake.set((self.address, ticks));

@@ -33,6 +33,7 @@ pub use threads::create_thread;
 
 use crate::core::module::Module;
 use crate::core::process;
+use framelight_wire::clock::Ticks;
 use framelight_wire::record::Usage;
 
 pub const MODULE: Module = Module { at_load, at_exit, on_usage, after_slow_call, ..Module::DEFAULT };
@@ -55,7 +56,7 @@ fn at_exit() {
 }
 
 /// Passes on a reading that was taken round a recorded call, so that a thread which never waits has states.
-fn on_usage(ticks: u64, usage: &Usage) {
+fn on_usage(ticks: Ticks, usage: &Usage) {
     if let Some(thread) = local::Observed::following() {
         thread.share_usage(ticks, usage);
     }

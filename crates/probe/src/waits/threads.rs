@@ -10,6 +10,7 @@ use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use framelight_wire::clock::Ticks;
 use framelight_wire::waits::{Object, Outcome, Stamp, ThreadKey, WaitKind, WaitRole};
 
 /// The kernel leaves at least this much room for the first thread's stack.
@@ -90,7 +91,7 @@ fn begin(start: &ThreadStart) -> (usize, usize) {
         if link::follows_waits() {
             let creator = Stamp {
                 waker: ThreadKey::from_word(start.creator.load(Relaxed)),
-                ticks: start.ticks.load(Relaxed),
+                ticks: Ticks(start.ticks.load(Relaxed)),
             };
             let end_ticks = start_ticks.max(creator.ticks);
             let ended = Ended {
@@ -132,7 +133,7 @@ fn create(mut call: Call, routine_position: usize, attributes: usize) -> usize {
     start.argument.store(call.arguments[routine_position + 1], Relaxed);
     start.stack_bytes.store(stack_bytes(attributes), Relaxed);
     start.creator.store(thread.key().to_word(), Relaxed);
-    start.ticks.store(thread.now_with_usage(), Relaxed);
+    start.ticks.store(thread.now_with_usage().0, Relaxed);
     call.arguments[routine_position] = run as *const () as usize;
     call.arguments[routine_position + 1] = core::ptr::from_ref(start).expose_provenance();
     let result = call.forward();

@@ -5,6 +5,7 @@ use super::local::Observed;
 use super::{link, sandbox, stacks};
 use crate::core::thread::Thread;
 use crate::core::{guard, sys};
+use framelight_wire::clock::Ticks;
 use framelight_wire::waits::{
     Event, FileKind, LONG_WAIT_NS, Object, Outcome, Stamp, Wait, WaitKind, WaitRole,
 };
@@ -27,8 +28,8 @@ const STACK_BURST: u64 = 8;
 #[derive(Clone, Copy)]
 pub struct Ended {
     pub thread: Observed,
-    pub start_ticks: u64,
-    pub end_ticks: u64,
+    pub start_ticks: Ticks,
+    pub end_ticks: Ticks,
     pub result: usize,
     pub errno: i32,
     pub role: WaitRole,
@@ -91,7 +92,7 @@ impl Ended {
         self.thread.board.waker_of(self.thread.key(), address, self.start_ticks..=self.end_ticks)
     }
 
-    pub fn is_long(&self, ticks: u64) -> bool {
+    pub fn is_long(&self, ticks: Ticks) -> bool {
         ticks >= self.thread.ticks_in(LONG_WAIT_US)
     }
 

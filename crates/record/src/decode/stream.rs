@@ -19,7 +19,7 @@ use crate::timebase::Timebase;
 use framelight_capture::{
     Context, EventKind, Fact, FrameNumber, OpenCall, Remark, Row, ThreadId, ThreadWriter, Writer,
 };
-use framelight_wire::clock::monotonic_ns;
+use framelight_wire::clock::{Ticks, monotonic_ns};
 use framelight_wire::pipeline::Note;
 use framelight_wire::pool::{Chunk, Pool};
 use framelight_wire::record::{self as wire, Directness, FIRST_SPECIAL_TAG, Header, Record, Tag};
@@ -67,7 +67,7 @@ pub struct Stream {
     boundary: Option<EventKind>,
     scheduling: Scheduling,
     /// The thread's total of the probe's own work, at its last reading.
-    probe_ticks: u64,
+    probe_ticks: Ticks,
     stack: Stack,
     /// The thread's CPU clock as the recorder read it before this round, and its latest note by then.
     polled: Option<(u64, u64)>,
@@ -93,7 +93,7 @@ impl Stream {
             open: None,
             boundary: None,
             scheduling: Scheduling::default(),
-            probe_ticks: 0,
+            probe_ticks: Ticks(0),
             stack: Stack::default(),
             polled: None,
             shared,
@@ -114,7 +114,7 @@ impl Stream {
 
     /// The ticks of the next whole record, if one has been committed.
     #[inline(always)]
-    pub fn peek(&mut self, timebase: &Timebase) -> Option<u64> {
+    pub fn peek(&mut self, timebase: &Timebase) -> Option<Ticks> {
         match Header::split(self.unread) {
             Some((header, ..)) if !header.more => Some(header.ticks),
             _ => self.peek_further(),
@@ -122,7 +122,7 @@ impl Stream {
         .map(|ticks| timebase.plausible(ticks))
     }
 
-    fn peek_further(&mut self) -> Option<u64> {
+    fn peek_further(&mut self) -> Option<Ticks> {
         loop {
             if let Some((header, body, rest)) = Header::split(self.unread) {
                 if !header.more {

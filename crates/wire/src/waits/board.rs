@@ -13,6 +13,7 @@
 
 use super::event::{RECORD_WORDS, Record, ThreadKey};
 use crate::address::TOKEN_BYTES;
+use crate::clock::Ticks;
 use crate::record::STACK_BYTES;
 use core::cell::UnsafeCell;
 use core::ops::RangeInclusive;
@@ -68,12 +69,12 @@ impl StampCell {
     fn set(&self, key: u64, stamp: Stamp) {
         self.key.store(key, Relaxed);
         self.waker.store(stamp.waker.to_word(), Relaxed);
-        self.ticks.store(stamp.ticks, Release);
+        self.ticks.store(stamp.ticks.0, Release);
     }
 
     #[inline]
     fn get(&self, key: u64) -> Option<Stamp> {
-        let ticks = self.ticks.load(Acquire);
+        let ticks = Ticks(self.ticks.load(Acquire));
         let waker = ThreadKey::from_word(self.waker.load(Acquire));
         (self.key.load(Relaxed) == key).then_some(Stamp { waker, ticks })
     }
@@ -82,7 +83,7 @@ impl StampCell {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub waker: ThreadKey,
-    pub ticks: u64,
+    pub ticks: Ticks,
 }
 
 #[repr(C, align(64))]
@@ -172,7 +173,7 @@ impl Board {
         &self,
         waiter: ThreadKey,
         address: usize,
-        wait_ticks: RangeInclusive<u64>,
+        wait_ticks: RangeInclusive<Ticks>,
     ) -> Option<Stamp> {
         let key = object_key(waiter.process, address);
         let slot = &self.stamps[place_of(key, STAMPS)];
@@ -268,7 +269,11 @@ mod tests {
     #[test]
     fn a_full_ring_counts_what_it_loses_and_keeps_what_it_has() {
         let board = board();
-        let record = |ticks| Record { thread: THREAD, ticks, event: Event::ThreadStart { name: [0; 16] } };
+        let record = |ticks| Record {
+            thread: THREAD,
+            ticks: Ticks(ticks),
+            event: Event::ThreadStart { name: [0; 16] },
+        };
         let sent = (0..Board::RING_SLOTS + 3).filter(|&ticks| board.send(&record(ticks))).count();
         assert_eq!((sent, board.lost_records.load(Relaxed)), (RING_SLOTS, 3));
         assert_eq!(board.receive(0).and_then(Record::from_words), Some(record(0)));
@@ -276,18 +281,20 @@ mod tests {
     }
 
     fn stamp(tid: u32, ticks: u64) -> Stamp {
-        Stamp { waker: ThreadKey { process: 1, tid }, ticks }
+        Stamp { waker: ThreadKey { process: 1, tid }, ticks: Ticks(ticks) }
     }
 
     #[test]
     fn a_stamp_is_found_only_at_its_address_in_its_process_and_during_the_wait() {
         let board = board();
         board.stamp(0x1000, stamp(8, 5), false);
-        assert_eq!(board.waker_of(THREAD, 0x1000, 0..=9), Some(stamp(8, 5)));
-        assert_eq!(board.waker_of(THREAD, 0x1000, 6..=9), None);
-        assert_eq!(board.waker_of(ThreadKey { process: 2, ..THREAD }, 0x1000, 0..=9), None);
+        assert_eq!(board.waker_of(THREAD, 0x1000, Ticks(0)..=Ticks(9)), Some(stamp(8, 5)));
+        assert_eq!(board.waker_of(THREAD, 0x1000, Ticks(6)..=Ticks(9)), None);
+        assert_eq!(board.waker_of(ThreadKey { process: 2, ..THREAD }, 0x1000, Ticks(0)..=Ticks(9)), None);
         assert!(
-            (0x1008..0x100000).step_by(8).all(|address| board.waker_of(THREAD, address, 0..=9).is_none())
+            (0x1008..0x100000)
+                .step_by(8)
+                .all(|address| board.waker_of(THREAD, address, Ticks(0)..=Ticks(9)).is_none())
         );
     }
 
@@ -298,7 +305,7 @@ mod tests {
             board.await_broadcast(1, 0x1000);
             board.stamp(0x1000, stamp(8, 3), is_broadcast);
             board.stamp(0x1000, stamp(9, 4), is_broadcast);
-            assert_eq!(board.waker_of(THREAD, 0x1000, 0..=9), Some(waker));
+            assert_eq!(board.waker_of(THREAD, 0x1000, Ticks(0)..=Ticks(9)), Some(waker));
         }
     }
 

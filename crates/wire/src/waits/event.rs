@@ -2,6 +2,7 @@
 //! words and refuses those that make no sense.
 
 use super::board::{StackSlot, Stamp};
+use crate::clock::Ticks;
 use strum::{FromRepr, VariantNames};
 
 pub(super) const RECORD_WORDS: usize = 15;
@@ -131,7 +132,7 @@ pub enum Object {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wait {
-    pub start_ticks: u64,
+    pub start_ticks: Ticks,
     pub kind: WaitKind,
     pub outcome: Outcome,
     pub in_call: bool,
@@ -179,7 +180,7 @@ pub enum Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record {
     pub thread: ThreadKey,
-    pub ticks: u64,
+    pub ticks: Ticks,
     pub event: Event,
 }
 
@@ -214,25 +215,26 @@ impl Wait {
     fn to_words(self) -> [u64; 12] {
         let [a, b, c, d] = self.object.to_words();
         let waker = self.stamp.map_or(0, |stamp| stamp.waker.to_word());
-        let wake_ticks = self.stamp.map_or(0, |stamp| stamp.ticks);
+        let wake_ticks = self.stamp.map_or(0, |stamp| stamp.ticks.0);
         let stack = self.stack.map_or(u64::MAX, |slot| slot.0.into());
         let kind = self.kind as u64;
         let outcome = self.outcome as u64;
         let in_call = self.in_call.into();
-        [self.start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack, self.role as u64]
+        [self.start_ticks.0, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack, self.role as u64]
     }
 
     fn from_words(words: [u64; 12]) -> Option<Self> {
         let [start_ticks, kind, outcome, in_call, a, b, c, d, waker, wake_ticks, stack, role] = words;
 
         Some(Self {
-            start_ticks,
+            start_ticks: Ticks(start_ticks),
             kind: WaitKind::from_number(kind)?,
             outcome: Outcome::from_repr(outcome as usize)?,
             in_call: in_call != 0,
             role: WaitRole::from_repr(role as usize)?,
             object: Object::from_words([a, b, c, d])?,
-            stamp: (waker != 0).then_some(Stamp { waker: ThreadKey::from_word(waker), ticks: wake_ticks }),
+            stamp: (waker != 0)
+                .then_some(Stamp { waker: ThreadKey::from_word(waker), ticks: Ticks(wake_ticks) }),
             stack: stack.try_into().ok().map(StackSlot),
         })
     }
@@ -276,7 +278,7 @@ impl Record {
         };
         core::array::from_fn(|place| match place {
             0 => self.thread.to_word(),
-            1 => self.ticks,
+            1 => self.ticks.0,
             _ => event[place - 2],
         })
     }
@@ -299,7 +301,7 @@ impl Record {
             [7, slot, weight_ns, ..] => Event::Stack { slot: StackSlot(slot.try_into().ok()?), weight_ns },
             _ => return None,
         };
-        Some(Self { thread: ThreadKey::from_word(thread), ticks, event })
+        Some(Self { thread: ThreadKey::from_word(thread), ticks: Ticks(ticks), event })
     }
 }
 

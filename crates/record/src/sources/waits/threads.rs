@@ -5,6 +5,7 @@ use super::unwrapped::Blocked;
 use crate::procfs;
 use crate::timebase::Timebase;
 use framelight_capture::{EventKind, Fact, Process, ThreadId, ThreadWriter, Wait, Writer};
+use framelight_wire::clock::Ticks;
 use framelight_wire::waits::ThreadKey;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -26,7 +27,7 @@ pub struct Thread {
     pub id: ThreadId,
     writer: ThreadWriter,
     /// When the thread's latest wait or reading of CPU time was, by the probe's clock and by the capture's.
-    latest_ticks: u64,
+    latest_ticks: Ticks,
     latest_ns: u64,
     pub ended_ns: Option<u64>,
     pub states: States,
@@ -41,14 +42,14 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub fn note_time(&mut self, ticks: u64, time_ns: u64) {
+    pub fn note_time(&mut self, ticks: Ticks, time_ns: u64) {
         self.latest_ticks = ticks;
         self.latest_ns = time_ns;
     }
 
     /// Converts the start of a wait. The two clocks drift apart over a long wait, so the start is counted on from
     /// the thread's record before it, and not back from the present.
-    pub fn time_of(&self, ticks: u64, timebase: &Timebase) -> u64 {
+    pub fn time_of(&self, ticks: Ticks, timebase: &Timebase) -> u64 {
         match ticks.checked_sub(self.latest_ticks) {
             Some(later_ticks) => self.latest_ns.saturating_add(timebase.length_ns(later_ticks)),
             None => timebase.to_ns(ticks),
@@ -116,7 +117,7 @@ impl Threads {
     }
 
     /// Adds the thread if it is new. Returns `None` if its real id cannot be found.
-    pub fn get_or_add(&mut self, key: ThreadKey, ticks: u64, time_ns: u64) -> Option<&mut Thread> {
+    pub fn get_or_add(&mut self, key: ThreadKey, ticks: Ticks, time_ns: u64) -> Option<&mut Thread> {
         if !self.all.contains_key(&key) {
             let &Image { pid, is_in_namespace } = self.images.get(&key.process)?;
             let tid = if is_in_namespace { procfs::outer_tid(pid, key.tid)? } else { key.tid };
