@@ -180,8 +180,8 @@ fn record_keys(lab: &Lab, give_focus: impl FnOnce()) {
     assert_eq!((read.len(), received.len()), (KEYS, KEYS));
     assert!(read.iter().zip(received).all(|(&[read_ns], received_ns)| read_ns < received_ns));
 
-    // Key 6 is sent while the handler of key 5 runs.
-    assert!(lab.number("SELECT count(*) FROM input_events WHERE kind = 'key' AND dur_ns > 0") > 0);
+    // Some key is sent while a slow handler runs, and has to wait.
+    assert!(lab.number("SELECT max(dur_ns) FROM input_events WHERE kind = 'key'") > 2_000_000);
     assert!(lab.number("SELECT count(*) FROM waits WHERE role = 'display-event'") > 0);
     assert!(lab.number("SELECT count(*) FROM waits WHERE role = 'event-loop'") > 0);
     assert_eq!(lab.number("SELECT count(*) FROM waits WHERE role != 'task' AND kind != 'poll'"), 0);

@@ -39,6 +39,14 @@ pub unsafe fn c_string_at(address: u64) -> String {
     unsafe { core::ffi::CStr::from_ptr(address as *const _) }.to_string_lossy().into_owned()
 }
 
+/// `None` if the kernel has no such clock.
+pub fn clock_ns(clock: libc::clockid_t) -> Option<u64> {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is a valid place for the result.
+    let is_read = unsafe { libc::clock_gettime(clock, &mut now) } == 0;
+    is_read.then_some(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
+}
+
 /// Unlike libc's `nanosleep`, this is no cancellation point.
 pub fn nap() {
     let pause = libc::timespec { tv_sec: 0, tv_nsec: 200_000 };

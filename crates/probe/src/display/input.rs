@@ -2,7 +2,7 @@
 
 use super::frames::observe;
 use crate::core::per_thread::per_thread;
-use crate::core::process;
+use crate::core::{process, sys};
 use framelight_wire::clock::monotonic_ns;
 use framelight_wire::display::{Input, InputKind};
 
@@ -54,16 +54,17 @@ per_thread! {
     static INPUT_FILTER: Filter;
 }
 
-/// A stamp is the low 32 bits of `CLOCK_MONOTONIC`'s milliseconds, rounded down. The X server's clock may
-/// also lag by a millisecond, so the end of the stamp's millisecond is never out by more than one.
+/// A stamp is the low 32 bits of a clock's milliseconds, rounded down. The X server's clock may also lag by
+/// a millisecond, so the end of the stamp's millisecond is never out by more than one.
+fn age_ns(time_ms: u32, now_ns: u64) -> Option<u64> {
+    let age_ms = ((now_ns / MS) as u32).wrapping_sub(time_ms);
+    (age_ms <= OLDEST_STAMP_MS).then(|| (u64::from(age_ms) * MS + now_ns % MS).saturating_sub(MS))
+}
+
+/// Wayland does not say which clock stamps an event. Nested in X11, Weston 10 uses the time of day.
 fn arrival_ns(time_ms: u32, now_ns: u64) -> Option<u64> {
-    let now_ms = now_ns / MS;
-    let age_ms = (now_ms as u32).wrapping_sub(time_ms);
-    if age_ms > OLDEST_STAMP_MS {
-        return None;
-    }
-    let stamped_ms = now_ms.checked_sub(age_ms.into())?;
-    Some(now_ns.min((stamped_ms + 1) * MS))
+    let by_time_of_day = || age_ns(time_ms, sys::clock_ns(libc::CLOCK_REALTIME)?);
+    now_ns.checked_sub(age_ns(time_ms, now_ns).or_else(by_time_of_day)?)
 }
 
 pub fn note(event: Event) {
@@ -83,11 +84,11 @@ mod tests {
 
     #[test]
     fn an_event_arrives_at_the_end_of_its_millisecond_even_when_the_stamp_wraps() {
-        assert_eq!(arrival_ns(9000, 9020 * MS), Some(9001 * MS));
-        assert_eq!(arrival_ns(9000, 9000 * MS + 5), Some(9000 * MS + 5));
-        assert_eq!(arrival_ns(u32::MAX, ((1 << 32) + 7) * MS), Some((1 << 32) * MS));
-        assert_eq!(arrival_ns(9021, 9020 * MS), None);
-        assert_eq!(arrival_ns(0, 9020 * MS), None);
+        assert_eq!(age_ns(9000, 9020 * MS + 5), Some(19 * MS + 5));
+        assert_eq!(age_ns(9000, 9000 * MS + 5), Some(0));
+        assert_eq!(age_ns(u32::MAX, ((1 << 32) + 7) * MS), Some(7 * MS));
+        assert_eq!(age_ns(9021, 9020 * MS), None);
+        assert_eq!(age_ns(0, 9020 * MS), None);
     }
 
     #[test]

@@ -9,6 +9,7 @@
 
 use super::protocol::{self, Dispatcher, Interface, Message, Proxy};
 use crate::core::presents::Frame;
+use crate::core::sys;
 use crate::core::thread::Thread;
 use crate::display::frames;
 use crate::display::hooks::real;
@@ -79,12 +80,7 @@ fn to_monotonic_ns(clock: libc::clockid_t, time_ns: u64) -> Option<u64> {
     if matches!(clock, libc::CLOCK_MONOTONIC | libc::CLOCK_MONOTONIC_COARSE) {
         return Some(time_ns);
     }
-    let read_clock = || {
-        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: `now` is a valid place for the result.
-        let has_failed = unsafe { libc::clock_gettime(clock, &mut now) } != 0;
-        if has_failed { Err(()) } else { Ok(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64) }
-    };
+    let read_clock = || sys::clock_ns(clock).ok_or(());
     let (now_ns, now_by_clock_ns) = read_together(monotonic_ns, read_clock).ok()?;
     now_ns.checked_add(time_ns)?.checked_sub(now_by_clock_ns)
 }
