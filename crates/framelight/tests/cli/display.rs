@@ -151,9 +151,9 @@ fn a_drivers_commit_belongs_to_its_swap() {
     assert_eq!(lab.rows(swaps_before), json!((0..10).map(|swaps| [swaps]).collect::<Vec<_>>()));
 }
 
-fn focus_window(lab: &Lab, title: &str) {
+fn focus_window(lab: &Lab, property: &str, value: &str) {
     wait_until("the window has the focus", || {
-        lab.run(&["xdotool", "search", "--onlyvisible", "--name", title, "windowfocus"]).status == Some(0)
+        lab.run(&["xdotool", "search", "--onlyvisible", property, value, "windowfocus"]).status == Some(0)
     });
 }
 
@@ -191,7 +191,7 @@ fn record_keys(lab: &Lab, give_focus: impl FnOnce()) {
 fn every_key_on_x11_is_one_input_event() {
     let mut lab = Lab::on_x();
     lab.set("GDK_BACKEND", "x11");
-    record_keys(&lab, || focus_window(&lab, "Key counter"));
+    record_keys(&lab, || focus_window(&lab, "--name", "Key counter"));
 }
 
 #[test]
@@ -202,7 +202,7 @@ fn every_key_on_wayland_is_one_input_event() {
     let mut command = lab.command(&weston.split(' ').collect::<Vec<_>>());
     let _weston = Server(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     wait_until("Weston listens", || Path::new(&lab.path("nested")).exists());
-    focus_window(&lab, "Weston");
+    focus_window(&lab, "--class", "weston");
     lab.set("WAYLAND_DISPLAY", "nested");
     lab.set("GDK_BACKEND", "wayland");
     record_keys(&lab, || {});

@@ -70,9 +70,10 @@ pub fn connect(call: Call) -> usize {
         return display;
     }
     with_connections(|_, connections| {
-        // SAFETY: libwayland has just made the display, which is a proxy too.
-        let (fd, proxy) = unsafe { (real::wl_display_get_fd(display) as i32, Proxy::at(display)) };
-        let socket = Socket::of(fd)?;
+        // SAFETY: libwayland has just made the display.
+        let socket = Socket::of(unsafe { real::wl_display_get_fd(display) } as i32)?;
+        // SAFETY: a display is a proxy too.
+        let proxy = unsafe { Proxy::at(display) };
         display_sockets::add(socket);
         // One way to connect calls the other. A display that is not its own has a layout that is not known.
         let is_known = connections.iter().any(|known| (known.display, known.socket) == (display, socket));
