@@ -35,7 +35,9 @@ macro_rules! hook {
                 let Some(real) = FUNCTION.$find(arch::return_address()) else { return 0 };
                 // SAFETY: `real` is the function that the program called with these arguments.
                 let forwarder = || unsafe { core::mem::transmute::<usize, Real>(real)($($argument),+) };
-                let handler: &dyn Fn(Call) -> usize = &$handler;
+                #[allow(unused_unsafe)]
+                // SAFETY: a handler asks only that the program's arguments be valid for the real function.
+                let handler: &dyn Fn(Call) -> usize = unsafe { &$handler };
                 handler(Call { function: &FUNCTION, real, forwarder: &forwarder })
             }
         }
@@ -122,27 +124,26 @@ hooks! {
     WAYLAND.real: [wl_display_roundtrip_queue](display, queue)
         => |call| wayland::after_reading(display, await_reply(|| call.forward()));
 
-    // SAFETY, here and below: the program vouches for its proxy, and for the arguments of its request.
     WAYLAND.real: [wl_proxy_add_listener](proxy, listener, data)
-        => |call| unsafe { wayland::add_listener(call, proxy, listener, data) };
+        => |call| wayland::add_listener(call, proxy, listener, data);
     WAYLAND.real: [wl_proxy_add_dispatcher](proxy, dispatcher, implementation, data)
-        => |call| unsafe { wayland::add_dispatcher(call, proxy, dispatcher, implementation, data) };
+        => |call| wayland::add_dispatcher(call, proxy, dispatcher, implementation, data);
     WAYLAND.real: [wl_proxy_marshal_flags]
         (proxy, opcode, interface, version, flags, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t)
-        => |call| wayland::marshal(call, unsafe { Request::parse(proxy, opcode, [a, b].as_ptr()) });
+        => |call| wayland::marshal(call, Request::parse(proxy, opcode, [a, b].as_ptr()));
     WAYLAND.real: [wl_proxy_marshal_constructor_versioned]
         (proxy, opcode, interface, version, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t)
-        => |call| wayland::marshal(call, unsafe { Request::parse(proxy, opcode, [a, b].as_ptr()) });
+        => |call| wayland::marshal(call, Request::parse(proxy, opcode, [a, b].as_ptr()));
     WAYLAND.real: [wl_proxy_marshal_constructor]
         (proxy, opcode, interface, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t)
-        => |call| wayland::marshal(call, unsafe { Request::parse(proxy, opcode, [a, b].as_ptr()) });
+        => |call| wayland::marshal(call, Request::parse(proxy, opcode, [a, b].as_ptr()));
     WAYLAND.real: [wl_proxy_marshal](proxy, opcode, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t)
-        => |call| wayland::marshal(call, unsafe { Request::parse(proxy, opcode, [a, b].as_ptr()) });
+        => |call| wayland::marshal(call, Request::parse(proxy, opcode, [a, b].as_ptr()));
     WAYLAND.real: [wl_proxy_marshal_array_flags](proxy, opcode, interface, version, flags, arguments)
-        => |call| wayland::marshal(call, unsafe { Request::parse(proxy, opcode, arguments as _) });
+        => |call| wayland::marshal(call, Request::parse(proxy, opcode, arguments as _));
     WAYLAND.real: [wl_proxy_marshal_array, wl_proxy_marshal_array_constructor,
         wl_proxy_marshal_array_constructor_versioned](proxy, opcode, arguments, interface, version)
-        => |call| wayland::marshal(call, unsafe { Request::parse(proxy, opcode, arguments as _) });
+        => |call| wayland::marshal(call, Request::parse(proxy, opcode, arguments as _));
 }
 
 /// Defines the probe's own way to some functions. Each gives 0 if its library is not loaded.
