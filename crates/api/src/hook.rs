@@ -27,6 +27,16 @@ pub enum Hook {
         context: u8,
     },
     CreateContext,
+    /// Makes a window, a pbuffer or a pixmap.
+    CreateSurface {
+        is_window: bool,
+    },
+    DestroySurface,
+    /// Its last argument is the swap interval of this surface, or else of the current one.
+    SwapInterval {
+        surface: Option<u8>,
+    },
+    DrawBuffer,
     DeleteQueries,
     /// Ends every context of a display.
     Terminate,
@@ -34,8 +44,13 @@ pub enum Hook {
     Work {
         is_draw: bool,
     },
-    /// Hands what was gathered to the GPU, and may wait for it.
-    Flush,
+    /// Hands what was gathered to the GPU.
+    Flush {
+        /// It also waits for the GPU, and so for the driver's own thread.
+        waits: bool,
+        /// It is how a program shows what it has drawn to a front buffer.
+        shows: bool,
+    },
     Begin,
     End,
     NewList,
@@ -108,6 +123,11 @@ pub enum Vk {
     QueueSubmit,
     QueueSubmit2,
     QueuePresent,
+    CreateSwapchain,
+    DestroySwapchain,
+    DestroySurface,
+    GetRefreshCycleDuration,
+    GetPastPresentationTiming,
     Wait,
 }
 

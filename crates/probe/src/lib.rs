@@ -47,6 +47,7 @@ mod gstreamer;
 mod runtime;
 mod sdk;
 mod shim;
+mod video;
 mod vulkan;
 mod waits;
 
@@ -56,12 +57,13 @@ use shim::addresses as shim_addresses;
 
 /// Every module, in the order in which each hears of an event. `waits` is last, so that a thread's end
 /// comes after all else that it reports.
-const MODULES: [Module; 8] = [
+const MODULES: [Module; 9] = [
     gl::MODULE,
     vulkan::MODULE,
     cairo::MODULE,
     display::MODULE,
     gstreamer::MODULE,
+    video::MODULE,
     compute::MODULE,
     sdk::MODULE,
     waits::MODULE,

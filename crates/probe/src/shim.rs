@@ -109,7 +109,7 @@ fn is_heavy(hook: Hook) -> bool {
     matches!(
         hook,
         Hook::Present { .. }
-            | Hook::Flush
+            | Hook::Flush { .. }
             | Hook::Vulkan(Vk::QueueSubmit | Vk::QueueSubmit2 | Vk::QueuePresent | Vk::Wait)
     )
 }

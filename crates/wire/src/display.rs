@@ -40,6 +40,32 @@ impl PresentMode {
     pub const NAMES: &[&str] = Self::VARIANTS;
 }
 
+records! {
+    /// How a surface's presents are paced, from the thread's next one on.
+    pub struct Pacing {
+        pub surface: u64,
+        pub mode: PresentMode,
+        /// OpenGL's, without its sign, or [`Pacing::NO_INTERVAL`].
+        pub swap_interval: u32,
+        /// This and the two below are 0 where there is none, or it is not known.
+        pub images: u32,
+        pub refresh_ns: u64,
+        /// The swapchain that last presented to the same window.
+        pub replaces: u64,
+    }
+
+    /// A decoder has just given the thread a picture.
+    pub struct VideoFrame {
+        pub decoder: u64,
+        /// Its time in the clip.
+        pub position_ns: i64,
+    }
+}
+
+impl Pacing {
+    pub const NO_INTERVAL: u32 = u32::MAX;
+}
+
 // These times are `CLOCK_MONOTONIC`'s, and not ticks. They may be seconds old when they are sent, and the
 // recorder knows the rate of ticks only for its current round.
 records! {

@@ -3,9 +3,12 @@
 use core::ffi::CStr;
 
 /// Holds what is to be changed in the program's view of its driver, as words `NAME=VALUE`. The
-/// names are `hide` and `show` (an extension, or `all`), `version` (ten times the major plus the
-/// minor), `major`, `minor`, and `flag`, `no-flag`, `profile` and `no-profile` (GLX's bits).
+/// names are `hide` and `show` (an extension, or `all`), `add` (an extension), `version` (ten times the major
+/// plus the minor), `major`, `minor`, and `flag`, `no-flag`, `profile` and `no-profile` (GLX's bits).
 pub const OVERRIDES_VARIABLE: &CStr = c"FRAMELIGHT_OVERRIDES";
+/// A program calls this at the end of each frame, but only if its extension is listed.
+pub const FRAME_TERMINATOR: &str = "glFrameTerminatorGREMEDY";
+pub const FRAME_TERMINATOR_EXTENSION: &str = "GL_GREMEDY_frame_terminator";
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

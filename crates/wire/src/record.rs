@@ -56,6 +56,8 @@ pub enum Tag {
     Stall,
     Input,
     Presentation,
+    Pacing,
+    VideoFrame,
 }
 
 /// The fixed part of a record's body, which the probe and the recorder both copy as it lies in memory.

@@ -109,7 +109,8 @@ impl Block {
             }
         }
         let events = take_events(Input(&Packed::take(input)?.unpack()?), &starts, threads.len())?;
-        let events = whole_file.add_frames(events, &threads);
+        let mut events = whole_file.add_frames(events, &threads);
+        whole_file.move_presents(&mut events, &threads, &summary, &callers);
 
         let mut sections = vec![usize::MAX; names.function_limit()];
         let mut offset = 0usize;

@@ -2,6 +2,7 @@
 
 pub mod block;
 pub mod call;
+mod frame_ends;
 mod index;
 pub mod payloads;
 pub mod reader;

@@ -8,9 +8,11 @@ use crate::model::names::{Names, Tables};
 use crate::model::summary::{Summary, ThreadId};
 use crate::model::threads::built_in_tracks;
 use crate::read::block::Block;
+use crate::read::frame_ends::FrameEnds;
 use crate::read::index::Index;
 use crate::read::payloads::Payloads;
 use crate::read::whole_file::WholeFile;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -101,13 +103,53 @@ impl Capture {
         let spans = blocks.iter().flat_map(|(_, summary)| &summary.frames);
         whole_file.sources = spans.map(|span| (span.pid, span.progress.1.source())).collect();
         for (_, summary) in &mut blocks {
-            whole_file.choose_frames(summary);
             whole_file
                 .returns
                 .extend(std::mem::take(&mut summary.returns).into_iter().map(|late| (late.call, late)));
-            whole_file.frames.extend(summary.frames.iter().map(|span| (span.pid, span.after.0)));
         }
-        Ok(Self { records, blocks, packs, names, facts, whole_file, damage: Mutex::new(damage) })
+        let mut capture =
+            Self { records, blocks, packs, names, facts, whole_file, damage: Mutex::new(damage) };
+        capture.count_frames();
+        Ok(capture)
+    }
+
+    fn count_frames(&mut self) {
+        for (_, summary) in &mut self.blocks {
+            self.whole_file.choose_frames(summary);
+            self.whole_file.frames.extend(summary.frames.iter().map(|span| (span.pid, span.after.0)));
+        }
+    }
+
+    /// Takes this in place of the recording's own `target_frame_ns`.
+    pub fn set_target_frame_ns(&mut self, target_frame_ns: u64) {
+        self.facts.recording.target_frame_ns = Some(target_frame_ns);
+    }
+
+    /// Makes each call of `function` the end of a frame, in every process that calls it. That takes a pass over
+    /// the blocks, unless it was recorded so. Returns false, and changes nothing, if it is never called.
+    pub fn end_frames_at(&mut self, function: &str) -> bool {
+        let named = self.names.functions().filter(|(_, known)| known.name == function);
+        let ids: Vec<_> = named.map(|(id, _)| id).collect();
+        if ids.is_empty() {
+            return false;
+        }
+        if self.facts.recording.frames_at.as_deref() == Some(function) {
+            return true;
+        }
+        let mut frame_ends = HashMap::<u32, FrameEnds>::new();
+        for block in self.blocks() {
+            for index in (0..block.len()).filter(|&index| ids.contains(&block.functions[index])) {
+                let pid = block.threads[usize::from(block.callers[index])].pid;
+                frame_ends.entry(pid).or_default().push(block.call_id(index), block.starts[index]);
+            }
+        }
+        if frame_ends.is_empty() {
+            return false;
+        }
+        self.whole_file.frame_ends = frame_ends;
+        self.facts.recording.frames_at = Some(function.into());
+        self.count_frames();
+        true
     }
 
     pub fn names(&self) -> &Names {

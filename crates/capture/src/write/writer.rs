@@ -74,6 +74,8 @@ pub struct Writer<W> {
     pipeline_ids: u32,
     /// Of each process, up to the last block.
     frames: HashMap<u32, Progress>,
+    /// The ids of the function that the recording's `frames_at` names.
+    frame_functions: Vec<FunctionId>,
     collector: NameCollector,
     facts: Facts,
 }
@@ -98,6 +100,7 @@ impl<W: Write> Writer<W> {
             ranges: 0,
             pipeline_ids: 0,
             frames: HashMap::new(),
+            frame_functions: Vec::new(),
             collector: NameCollector::new(vocabulary),
             facts: Facts::default(),
         };
@@ -171,7 +174,29 @@ impl<W: Write> Writer<W> {
 
     fn add_signature(&mut self, signature: Signature) -> FunctionId {
         self.builder.sections.push(Section::new(signature.layout()));
-        self.collector.add_function(signature)
+        let ends_frames = self.facts.recording.frames_at.as_ref() == Some(&signature.name);
+        let id = self.collector.add_function(signature);
+        if ends_frames {
+            self.frame_functions.push(id);
+        }
+        id
+    }
+
+    /// Whether the recording has a `frames_at`, which takes the place of the program's own marks.
+    pub fn has_frame_function(&self) -> bool {
+        self.facts.recording.frames_at.is_some()
+    }
+
+    /// Whether it is the function that the recording's `frames_at` names.
+    #[inline(always)]
+    pub fn ends_frames(&self, function: FunctionId) -> bool {
+        !self.frame_functions.is_empty() && self.frame_functions.contains(&function)
+    }
+
+    /// Makes a frame's mark of the thread's call that is written next, whatever else that call is.
+    pub fn mark_frame(&mut self, thread: &mut ThreadWriter) {
+        self.make_room(thread);
+        self.add_boundary(thread, EventKind::FrameMark);
     }
 
     /// Numbers ranges in the order in which they begin.

@@ -1,4 +1,4 @@
-use super::{Source, Span};
+use super::{FrameFlags, Source, Span};
 use crate::terminal;
 use anyhow::{Context, ensure};
 use clap::ValueHint;
@@ -179,6 +179,10 @@ impl Export {
         ensure!(
             *scope == Scope::of(None) || !matches!(self.to, Format::Frl),
             "that format takes the whole capture; leave out --pid, --from and --till, or use `trim`"
+        );
+        ensure!(
+            self.source.frames == FrameFlags::default() || !matches!(self.to, Format::Frl),
+            "that format is a copy of the capture; leave out --target-fps and --frames-at"
         );
         Ok(())
     }

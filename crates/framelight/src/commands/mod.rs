@@ -7,6 +7,7 @@ pub mod diff;
 pub mod doctor;
 pub mod dump;
 pub mod export;
+mod frame_flags;
 pub mod manual;
 pub mod monitor;
 pub mod profile;
@@ -20,8 +21,9 @@ pub mod top;
 pub mod view;
 
 use crate::terminal;
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use clap::ValueHint;
+use frame_flags::FrameFlags;
 use framelight_analysis::scope::Scope;
 use framelight_capture::Capture;
 use framelight_export::output::protect;
@@ -41,6 +43,8 @@ pub struct Source {
     /// Only this process, in a capture that has several
     #[arg(long)]
     pid: Option<u32>,
+    #[command(flatten)]
+    frames: FrameFlags,
     /// Set by a command that needs only the totals of an OA recording, which are far quicker to read.
     #[arg(skip)]
     skips_samples: bool,
@@ -48,7 +52,7 @@ pub struct Source {
 
 impl Source {
     fn open(&self) -> anyhow::Result<Arc<Capture>> {
-        let capture = Arc::new(framelight_import::open(&self.file, !self.skips_samples)?);
+        let mut capture = framelight_import::open(&self.file, !self.skips_samples)?;
         if let Some(pid) = self.pid {
             let known = capture.pids();
             ensure!(
@@ -57,7 +61,8 @@ impl Source {
                 self.file.display()
             );
         }
-        Ok(capture)
+        self.frames.apply(&mut capture).map_err(|reason| anyhow!("{}: {reason}", self.file.display()))?;
+        Ok(Arc::new(capture))
     }
 
     /// Runs `action`, then warns of the damage that it met.

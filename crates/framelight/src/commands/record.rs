@@ -1,4 +1,4 @@
-use super::{nanoseconds, report, stats, view};
+use super::{FrameFlags, nanoseconds, report, stats, view};
 use crate::recording::capture;
 use crate::terminal;
 use clap::ValueHint;
@@ -51,6 +51,8 @@ pub struct Record {
     /// Also sample where CUDA kernels spend their time, by source line
     #[arg(long)]
     sample_kernels: bool,
+    #[command(flatten)]
+    frames: FrameFlags,
     #[command(flatten)]
     counters: CounterFlags,
     #[command(flatten)]
@@ -162,6 +164,8 @@ impl Record {
         let mut program = Program::find(self.command.clone()).map_err(RecordError::from)?;
         program.gpu = self.gpu;
         program.is_sampled = self.sample;
+        program.target_frame_ns = self.frames.target_frame_ns;
+        program.frames_at = self.frames.frames_at.clone();
         program.is_in_flight = self.flight.last.is_some();
         program.follows_waits = self.waits == Switch::On;
         program.options = Options::REPLAYABLE.when(self.replayable)
@@ -241,6 +245,12 @@ impl Record {
             terminal::warning(format_args!("{error:#}"));
         }
         self.report(&path, outcome.write_error.is_none());
+        if self.frames.frames_at.is_some()
+            && let Ok(mut capture) = Capture::open(&path)
+            && let Err(reason) = self.frames.apply(&mut capture)
+        {
+            terminal::warning(reason);
+        }
         if let Some(error) = outcome.write_error {
             if error.get_ref().is_some_and(|cause| cause.is::<LostWindows>()) {
                 return Err(error.into());

@@ -109,6 +109,11 @@ pub fn find_next(name: &CStr) -> Option<usize> {
     found
 }
 
+pub fn is_in_same_library(address: usize, other: usize) -> bool {
+    let base = |address| library_at(address).map(|library| library.dli_fbase);
+    base(address).is_some() && base(address) == base(other)
+}
+
 /// Whether `address` lies in a library whose file name begins with one of `prefixes`.
 pub fn is_in_any(address: usize, prefixes: &[&[u8]]) -> bool {
     library_at(address).is_some_and(|library| {
@@ -233,8 +238,7 @@ pub fn find_for_program(handle: *mut c_void, name: &CStr, caller: usize, own: us
 fn is_in_executable(address: usize) -> bool {
     // SAFETY: it has no preconditions.
     let headers = unsafe { libc::getauxval(libc::AT_PHDR) } as usize;
-    let base = |address| library_at(address).map(|library| library.dli_fbase);
-    base(address).is_some() && base(address) == base(headers)
+    is_in_same_library(address, headers)
 }
 
 /// Hand-written loaders give their pointer variables the names of the functions.

@@ -5,6 +5,7 @@
 //! and not current.
 
 use super::driver::Driver;
+use super::front_buffer::FrontBuffer;
 use super::ranges::Ranges;
 use super::segments::Segments;
 use super::timers::Timers;
@@ -23,10 +24,24 @@ type Link = Option<NonNull<Entry>>;
 pub struct Context {
     pub display: u64,
     pub handle: u64,
+    /// The surface that it draws on, or 0.
+    pub draw: u64,
     pub ranges: Ranges,
+    pub front: FrontBuffer,
     /// Only where there are `extras`.
     pub state: Option<ContextState>,
     pub driver: Driver,
+}
+
+impl Context {
+    /// It has just been made current with this surface to draw on.
+    #[inline(never)]
+    pub fn bind(&mut self, draw: u64) {
+        if core::mem::replace(&mut self.draw, draw) != draw {
+            self.front.forget_drawing();
+        }
+        self.front.bind(self.driver, self.display, draw, self.ranges.affects_default_framebuffer());
+    }
 }
 
 struct Entry {
@@ -134,7 +149,8 @@ fn create(thread: Thread, identity: Identity, make_current: usize) -> Link {
         collect_at_exit();
     }
     let state = if process::has_extras() { ContextState::new(driver, handle) } else { None };
-    let context = Context { display, handle, driver, state, ranges: Ranges::new(detail, timers, segments) };
+    let ranges = Ranges::new(detail, timers, segments);
+    let context = Context { display, handle, draw: 0, ranges, front: FrontBuffer::default(), state, driver };
     // SAFETY: the block is large enough and aligned for an entry.
     let entry = NonNull::new(unsafe { libc::malloc(size_of::<Entry>()) }.cast::<Entry>())?;
     LIST.with(|list| {

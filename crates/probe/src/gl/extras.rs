@@ -45,16 +45,16 @@ pub fn before(thread: Thread, call: Call) {
         if !state.in_primitive && !state.in_list {
             checks::before(state, call);
             filters::before(thread, state, call);
-            overlay::before(thread, state, call);
+            overlay::before(state, call);
         }
         tracker::before(state, call);
     });
 }
 
-/// Whether any option may answer a call in the driver's place.
+/// Whether any option may answer a call in the driver's place, or add to it.
 #[inline]
 pub fn may_answer() -> bool {
-    process::options().has(FOR_EVERY_CALL | Options::FRONT_BUFFER)
+    process::options().has(FOR_EVERY_CALL | Options::FRONT_BUFFER | Options::OVERLAY)
 }
 
 /// The result to give the program, if its call is not to be made as it stands.
@@ -66,6 +66,9 @@ pub fn instead(thread: Thread, call: Call, real: usize) -> Option<u64> {
     let _errno = KeepErrno::new();
     if let Some(context) = filters::create_context(call, real) {
         return Some(context);
+    }
+    if call.function.class == CallClass::Present {
+        with_context(|state| overlay::in_present(state, call));
     }
     with_context(|state| checks::instead(thread, state, call).or_else(|| filters::instead(state, call)))?
 }

@@ -1,7 +1,8 @@
 //! What the probe does round some calls of GL, EGL and GLX, besides recording them.
 //!
-//! Every recording follows each `context`, and turns its calls into `ranges` with GPU times. Options add
-//! the `extras`: `checks`, `filters`, the `overlay`, and what makes a capture `replayable`. Those share one
+//! Every recording follows each `context`, and turns its calls into `ranges` with GPU times. It tells how
+//! the `drawables` are paced, and finds the frames that are drawn to a `front_buffer`. Options add the
+//! `extras`: `checks`, `filters`, the `overlay`, and what makes a capture `replayable`. Those share one
 //! `tracker` of the context's state.
 //!
 //! The hooks run while the thread counts as inside the program's call, so the probe's own calls of
@@ -9,12 +10,15 @@
 
 mod checks;
 mod context;
+mod drawables;
 mod driver;
 pub mod extras;
 mod filters;
+mod front_buffer;
 mod overlay;
 pub mod range_profiler;
 mod ranges;
+mod refresh;
 pub mod replayable;
 mod segments;
 mod timers;
@@ -28,8 +32,8 @@ use crate::core::routes;
 use crate::core::thread::{self, Thread};
 use context::{Context, with_current};
 use driver::Driver;
-use framelight_api::{CallClass, Hook, Kind, gl};
-use framelight_wire::record::Present;
+use framelight_api::{Api, CallClass, Hook, Kind, gl};
+use framelight_wire::record::{Present, Repaint};
 
 const LONGEST_NAME: usize = 256;
 
@@ -38,9 +42,11 @@ pub const MODULE: Module = Module { in_forked_child, ..Module::DEFAULT };
 /// # Safety
 /// Only in the child of a fork.
 unsafe fn in_forked_child() {
+    front_buffer::forget_parent();
     // SAFETY: the caller's promise.
     unsafe {
         context::forget_parent();
+        drawables::forget_parent();
         replayable::forget_parent();
         tracker::surfaces::forget_parent();
     }
@@ -52,8 +58,22 @@ pub fn before(thread: Thread, call: &Call) {
     with_current(|context| {
         let ranges = &mut context.ranges;
         match function.hook {
-            Hook::Work { .. } | Hook::Begin => ranges.before_work(thread, function),
-            Hook::Flush => ranges.flush(thread),
+            Hook::Work { .. } | Hook::Begin => {
+                if ranges.affects_default_framebuffer() {
+                    context.front.note_drawing();
+                }
+                ranges.before_work(thread, function);
+            }
+            Hook::DrawBuffer if ranges.affects_default_framebuffer() => context.front.choose(call.token(0)),
+            Hook::Flush { shows, .. } => {
+                if shows && context.front.before_flush() {
+                    ranges.end_frame(thread);
+                    presents::note_repaint(context.draw);
+                    thread.send(Repaint { surface: context.draw });
+                } else {
+                    ranges.flush(thread);
+                }
+            }
             Hook::Present { .. } => ranges.end_frame(thread),
             Hook::PushLabel { text } => {
                 ranges
@@ -84,6 +104,10 @@ pub fn before(thread: Thread, call: &Call) {
         }
     });
     if let Hook::Present { surface } = function.hook {
+        front_buffer::note_present();
+        if let Some(position) = surface {
+            drawables::before_swap(thread, call.word(position));
+        }
         thread.set_presenting(true);
         let surface = surface.map_or(0, |position| call.word(position));
         presents::note_present(surface);
@@ -104,7 +128,13 @@ pub fn after(thread: Thread, call: &Call, real: usize, result: u64) -> u64 {
             thread.write_usage();
         }
         Hook::MakeCurrent { context } if result != 0 => {
-            context::make_current(thread, function.api, real, call.word(0), call.word(context))
+            context::make_current(thread, function.api, real, call.word(0), call.word(context));
+            with_current(|context| context.bind(call.word(1)));
+        }
+        Hook::CreateSurface { is_window } if result != 0 => drawables::create(result, is_window),
+        Hook::DestroySurface => drawables::destroy(call.word(1)),
+        Hook::SwapInterval { surface: Some(position) } => {
+            drawables::after_swap_interval(call, call.word(position), result)
         }
         Hook::DestroyContext { context } => context::destroy(|known| known.handle == call.word(context)),
         // Closing an X display ends its contexts unseen, and a new one may get an old one's handle.
@@ -114,22 +144,47 @@ pub fn after(thread: Thread, call: &Call, real: usize, result: u64) -> u64 {
         }
         _ => {}
     }
-    with_current(|Context { ranges, .. }| match function.hook {
+    with_current(|context| after_in_context(thread, call, context, result));
+    result
+}
+
+#[inline]
+fn after_in_context(thread: Thread, call: &Call, context: &mut Context, result: u64) {
+    let function = call.function;
+    let ranges = &mut context.ranges;
+    match function.hook {
         Hook::Work { is_draw: true } => ranges.after_draw(thread),
         Hook::Begin => ranges.begin_primitive(),
         Hook::End => ranges.end_primitive(thread),
         Hook::NewList => ranges.compiling_list = true,
         Hook::EndList => ranges.compiling_list = false,
         Hook::PopLabel => ranges.pop_label(thread),
-        Hook::Present { .. } | Hook::Flush => ranges.collect(thread),
+        Hook::SwapInterval { surface: None } => drawables::after_swap_interval(call, context.draw, result),
+        Hook::Present { surface } => {
+            ranges.with_timers(|timers| timers.after_frame(thread));
+            let has_failed = function.api == Api::Egl && result == 0;
+            if !has_failed
+                && context.draw != 0
+                && surface.map(|position| call.word(position)) == Some(context.draw)
+            {
+                drawables::after_swap(context);
+            }
+        }
+        Hook::Flush { waits, .. } => {
+            if context.front.after_flush() {
+                thread.write_usage();
+                ranges.with_timers(|timers| timers.after_frame(thread));
+            } else if waits {
+                ranges.with_timers(|timers| timers.after_wait(thread));
+            }
+        }
         Hook::GetState if call.token(0) == gl::GPU_DISJOINT_EXT && ranges.is_outside_primitive() => {
             if let Kind::Out(element, _) = function.params[1].kind {
                 ranges.timers.share_disjoint_flag(thread, call, element.scalar.bytes());
             }
         }
         _ => {}
-    });
-    result
+    }
 }
 
 #[inline(never)]

@@ -2,12 +2,14 @@
 //!
 //! A blit needs no shader and heeds very little state, which is put back. Where there is none, each run
 //! of pixels is a scissored clear.
+//!
+//! Reading that state makes a threaded driver finish the whole frame, as the swap would have done next. So the
+//! picture is drawn inside the recorded swap, and that wait stays the swap's and not the profiler's.
 
 use super::tracker::pixels::{Direction, with_default_settings};
 use super::tracker::{ContextState, StateQueries, surfaces};
 use crate::core::call::Call;
 use crate::core::picture::Picture;
-use crate::core::thread::Thread;
 use alloc::vec::Vec;
 use framelight_api::{CallClass, gl};
 use framelight_wire::options::Options;
@@ -22,7 +24,7 @@ pub struct Panel {
 }
 
 /// For a call outside any primitive and any list.
-pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
+pub fn before(state: &mut ContextState, call: Call) {
     let own = u64::from(state.panel.texture);
     let is_named = own != 0
         && match call.function.class {
@@ -34,17 +36,22 @@ pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
         };
     if is_named {
         state.gl.delete_texture(core::mem::take(&mut state.panel.texture));
-    } else if call.function.class == CallClass::Present && state.filters.is_active(Options::OVERLAY) {
-        let surface =
-            call.words.get(1).copied().filter(|&surface| surface == state.surfaces.draw).unwrap_or(0);
-        let is_shown = match state.panel.surface {
-            Some((known, is_shown)) if known == surface => is_shown,
-            _ => surfaces::is_shown(state, call),
-        };
-        state.panel.surface = Some((surface, is_shown));
-        if is_shown {
-            thread.charge_to_profiler(|| draw(state));
-        }
+    }
+}
+
+/// The present's entry has been recorded, and the driver is about to be called.
+pub fn in_present(state: &mut ContextState, call: Call) {
+    if state.in_primitive || state.in_list || !state.filters.is_active(Options::OVERLAY) {
+        return;
+    }
+    let surface = call.words.get(1).copied().filter(|&surface| surface == state.surfaces.draw).unwrap_or(0);
+    let is_shown = match state.panel.surface {
+        Some((known, is_shown)) if known == surface => is_shown,
+        _ => surfaces::is_shown(state, call),
+    };
+    state.panel.surface = Some((surface, is_shown));
+    if is_shown {
+        draw(state);
     }
 }
 

@@ -61,6 +61,12 @@ impl Ranges {
         !self.in_primitive
     }
 
+    /// Whether a command that is made now runs, and has no framebuffer object for its target.
+    #[inline]
+    pub fn affects_default_framebuffer(&self) -> bool {
+        self.target == 0 && !self.compiling_list
+    }
+
     fn is_live(&self) -> bool {
         self.detail > Detail::Off && !self.in_primitive && !self.compiling_list
     }
@@ -214,18 +220,18 @@ impl Ranges {
         self.with_segments(|segments| segments.read(thread));
     }
 
-    /// Reads the stamps that are ready.
-    pub fn collect(&mut self, thread: Thread) {
+    /// Runs `action` if the timers may call the driver now.
+    pub fn with_timers(&mut self, action: impl FnOnce(&mut Timers)) {
         if self.is_live() {
-            self.timers.collect(thread);
+            action(&mut self.timers);
         }
     }
 
-    /// The context is about to stop being current, perhaps for good.
+    /// The context is about to stop being current, perhaps for good. That waits for the driver's thread anyway.
     pub fn leave(&mut self, thread: Thread) {
         self.flush(thread);
         self.with_segments(|segments| segments.read(thread));
-        self.collect(thread);
+        self.with_timers(|timers| timers.synchronise(thread));
     }
 
     /// The context is about to end while it is current.

@@ -1,5 +1,10 @@
 //! Timestamp queries: written into the command stream, and read when they are ready, never before.
 //!
+//! Writing one costs little, but any call with an answer makes a threaded driver finish all that it has queued.
+//! So results are read, names are generated and the clock is calibrated together, at moments when the driver
+//! has just done that anyway: when a context is made or left, and after a frame's end. A context that ends no
+//! frames uses the calls that wait for the GPU. Only one that runs out of names does it in mid-frame.
+//!
 //! Timestamps nest freely with the program's own queries. Invariant: the context is current, and is
 //! neither between `glBegin` and `glEnd` nor compiling a list.
 
@@ -17,6 +22,11 @@ use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, stamp};
 
 /// The most stamps that can await their results. Any more are not written.
 const QUERIES: usize = 2048;
+/// Names are generated so many at a time.
+const BLOCK: usize = 256;
+const STARVED_PAUSE_NS: u64 = 100_000_000;
+/// A context that has ended no frame for this long is taken to be one that ends none.
+const FRAMELESS_NS: u64 = 1_000_000_000;
 
 struct Functions {
     generate: unsafe extern "C" fn(i32, *mut u32),
@@ -81,11 +91,9 @@ impl Functions {
         value
     }
 
-    fn new_query(&self) -> u32 {
-        let mut name = 0;
-        // SAFETY: by the invariant.
-        unsafe { (self.generate)(1, &mut name) };
-        name
+    fn generate(&self, names: &mut [u32]) {
+        // SAFETY: by the invariant, and there is room for that many.
+        unsafe { (self.generate)(names.len() as i32, names.as_mut_ptr()) };
     }
 
     fn result(&self, query: u32, name: u32) -> u64 {
@@ -115,6 +123,10 @@ pub struct Timers {
     queries: Queries,
     clock: GpuClock,
     next_calibration_ns: u64,
+    /// From this time on, a wait for the GPU stands in for a frame's end.
+    frameless_from_ns: u64,
+    /// Few names came free when they ran out, and the driver is not asked again in mid-frame before this time.
+    starved_until_ns: u64,
     /// The probe read the flag that tells of a jump, which cleared it for the program.
     owes_disjoint: bool,
 }
@@ -144,21 +156,32 @@ impl Queries {
     }
 
     /// A name for the next stamp.
-    fn next(&mut self, generate: impl FnOnce() -> u32) -> Option<u32> {
-        let mut name = 0;
-        if self.spares > 0 {
-            self.spares -= 1;
-            name = self.spare[self.spares];
-        } else if self.written - self.read < QUERIES {
-            name = generate();
-        }
-        if name == 0 {
-            return None;
-        }
-        self.bounds = (self.bounds.0.min(name), self.bounds.1.max(name));
+    fn next(&mut self) -> Option<u32> {
+        self.spares = self.spares.checked_sub(1)?;
+        let name = self.spare[self.spares];
         self.ring[self.written % QUERIES] = name;
         self.written += 1;
         Some(name)
+    }
+
+    /// Adds blocks of names, as far as there is room, until `wanted` are spare.
+    fn top_up(&mut self, wanted: usize, generate: impl FnOnce(&mut [u32])) {
+        let room = QUERIES - (self.written - self.read) - self.spares;
+        let count = wanted.saturating_sub(self.spares).next_multiple_of(BLOCK).min(room);
+        if count == 0 {
+            return;
+        }
+        let names = &mut self.spare[self.spares..self.spares + count];
+        names.fill(0);
+        generate(names);
+        // A lost context gives no names.
+        if names.contains(&0) {
+            return;
+        }
+        for &name in &*names {
+            self.bounds = (self.bounds.0.min(name), self.bounds.1.max(name));
+        }
+        self.spares += count;
     }
 
     fn retire(&mut self, count: usize) {
@@ -187,6 +210,8 @@ impl Timers {
             queries,
             clock: GpuClock::new(64, 1.0),
             next_calibration_ns: 0,
+            frameless_from_ns: 0,
+            starved_until_ns: 0,
             owes_disjoint: false,
         }
     }
@@ -209,7 +234,10 @@ impl Timers {
         match found {
             Ok(functions) => {
                 timers.clock = GpuClock::new(functions.bits, 1.0);
+                let wanted = if detail == Detail::Draws { QUERIES } else { BLOCK };
+                timers.queries.top_up(wanted, |names| functions.generate(names));
                 timers.functions = Some(functions);
+                timers.calibrate(thread);
             }
             Err(reason) => timers.mark(thread, Mark::NoTimers, 0, Some(Span::of(reason.as_bytes()))),
         }
@@ -226,11 +254,13 @@ impl Timers {
 
     pub fn stamp(&mut self, thread: Thread, mark: Mark) {
         let _errno = KeepErrno::new();
-        self.calibrate(thread);
-        let query = self
-            .functions
-            .as_ref()
-            .and_then(|functions| Some((functions, self.queries.next(|| functions.new_query())?)));
+        if self.queries.spares == 0 && self.are_running() && monotonic_ns() >= self.starved_until_ns {
+            thread.charge_to_profiler(|| self.synchronise(thread));
+            if self.queries.spares < BLOCK / 2 {
+                self.starved_until_ns = monotonic_ns() + STARVED_PAUSE_NS;
+            }
+        }
+        let query = self.functions.as_ref().and_then(|functions| Some((functions, self.queries.next()?)));
         // The mark comes first, so that its time is before the stamp's.
         mark_at(
             thread,
@@ -248,6 +278,37 @@ impl Timers {
         }
     }
 
+    /// The program has just ended a frame.
+    pub fn after_frame(&mut self, thread: Thread) {
+        if self.are_running() {
+            self.frameless_from_ns = monotonic_ns() + FRAMELESS_NS;
+            self.synchronise(thread);
+        }
+    }
+
+    /// The program has just waited for the GPU.
+    pub fn after_wait(&mut self, thread: Thread) {
+        if self.are_running() && monotonic_ns() >= self.frameless_from_ns {
+            self.synchronise(thread);
+        }
+    }
+
+    /// Does all that needs an answer from the driver.
+    pub fn synchronise(&mut self, thread: Thread) {
+        let _errno = KeepErrno::new();
+        // As many may be needed before the next time as are waiting now.
+        let wanted = (self.queries.written - self.queries.read).max(BLOCK / 2);
+        // After a pause, the stamps that are read now are nearest to this calibration.
+        self.calibrate(thread);
+        self.collect(thread);
+        // The clock may have been found to have jumped.
+        self.calibrate(thread);
+        if let Some(functions) = &self.functions {
+            self.queries.top_up(wanted, |names| functions.generate(names));
+        }
+        self.starved_until_ns = 0;
+    }
+
     fn calibrate(&mut self, thread: Thread) {
         let Some(functions) = self.functions.as_ref().filter(|_| monotonic_ns() >= self.next_calibration_ns)
         else {
@@ -262,7 +323,8 @@ impl Timers {
         });
     }
 
-    pub fn collect(&mut self, thread: Thread) {
+    /// Reads the stamps that are ready.
+    fn collect(&mut self, thread: Thread) {
         let Self { stream, functions: Some(functions), queries, clock, .. } = self else { return };
         if queries.read == queries.written {
             return;
@@ -338,13 +400,19 @@ mod tests {
     #[test]
     fn query_names_run_out_until_results_have_been_read_and_are_then_used_again() {
         let mut queries = Timers::stopped(1).queries;
-        for name in 1..=QUERIES as u32 {
-            assert_eq!(queries.next(|| 2 * name), Some(2 * name));
-        }
-        assert_eq!(queries.next(|| unreachable!()), None);
+        let mut even = (2..).step_by(2);
+        let mut generate = |names: &mut [u32]| names.fill_with(|| even.next().unwrap());
+        queries.top_up(1, &mut generate);
+        assert_eq!(queries.spares, BLOCK);
+        queries.top_up(BLOCK, |_| unreachable!());
+        queries.top_up(2 * QUERIES, &mut generate);
+
+        let used: Vec<_> = core::iter::from_fn(|| queries.next()).collect();
+        assert_eq!(used.len(), QUERIES);
+        queries.top_up(1, |_| unreachable!());
         queries.retire(2);
-        assert_eq!(queries.waiting().next(), Some(6));
-        assert_eq!(queries.next(|| unreachable!()), Some(4));
+        assert_eq!(queries.waiting().next(), Some(used[2]));
+        assert_eq!(queries.next(), Some(used[1]));
         assert_eq!([2, 3, 4].map(|name| queries.holds(name)), [true, false, true]);
     }
 }

@@ -4,6 +4,7 @@
 //! synchronise each buffer itself. A thread caches the address of the one that it last used, and takes the
 //! lock again only when it turns to another buffer, or when any buffer has been freed.
 
+use super::frame_range::FrameRange;
 use super::layer::key;
 use super::queue::Queue;
 use super::recording::{Abilities, Contents, Recording};
@@ -39,7 +40,12 @@ struct CommandBuffer {
 
 /// Each has its own lock, since a submit can block and must hold nobody else up.
 #[derive(Clone, Default)]
-pub struct Queues(BTreeMap<u64, Arc<Lock<Queue>>>);
+pub struct Queues(BTreeMap<u64, Arc<SharedQueue>>);
+
+struct SharedQueue {
+    queue: Lock<Queue>,
+    frame: Arc<FrameRange>,
+}
 
 impl Queues {
     /// # Safety
@@ -52,23 +58,22 @@ impl Queues {
     }
 
     pub fn with(&self, queue: u64, action: impl FnOnce(&mut Queue)) {
-        if let Some(queue) = self.0.get(&queue) {
-            queue.with(action);
+        if let Some(shared) = self.0.get(&queue) {
+            shared.queue.with(action);
         }
     }
 
-    /// Passes over any queue that another thread is submitting to.
     pub fn end_frame(&self, thread: Thread) {
-        for queue in self.0.values() {
-            queue.try_with(|queue| queue.end_frame(thread));
+        for shared in self.0.values() {
+            shared.frame.end(thread);
         }
     }
 
     /// Returns whether every stamp has now been read.
     pub fn collect(&self, thread: Thread) -> bool {
         let mut is_complete = true;
-        for queue in self.0.values() {
-            is_complete &= queue.try_with(|queue| queue.collect(thread)) == Some(true);
+        for shared in self.0.values() {
+            is_complete &= shared.queue.try_with(|queue| queue.collect(thread)) == Some(true);
         }
         is_complete
     }
@@ -158,8 +163,8 @@ pub unsafe fn destroy(thread: Thread, handle: u64) {
     let key = unsafe { key(handle) };
     let Some(device) = DEVICES.with(|devices| devices.remove(&key)) else { return };
     let is_idle = marks::poll_briefly(|| device.queues.collect(thread));
-    for queue in device.queues.0.values() {
-        queue.with(|queue| queue.close(thread));
+    for shared in device.queues.0.values() {
+        shared.queue.with(|queue| queue.close(thread));
     }
     if is_idle {
         device.timestamps.destroy_pools();
@@ -193,9 +198,11 @@ pub unsafe fn forget_devices() {
 impl Device {
     pub fn add_queue(&mut self, thread: Thread, handle: u64, family: u32) {
         let valid_bits = self.families.get(family as usize).map_or(0, |family| family.timestamp_valid_bits);
-        let new =
-            || Queue::new(thread, vk::Queue::from_raw(handle), family, valid_bits, self.timestamps.clone());
-        self.queues.0.entry(handle).or_insert_with(|| Arc::new(Lock::new(new())));
+        self.queues.0.entry(handle).or_insert_with(|| {
+            let queue =
+                Queue::new(thread, vk::Queue::from_raw(handle), family, valid_bits, self.timestamps.clone());
+            Arc::new(SharedQueue { frame: queue.frame.clone(), queue: Lock::new(queue) })
+        });
     }
 
     pub fn add_pool(&mut self, handle: u64, info: &vk::CommandPoolCreateInfo) {

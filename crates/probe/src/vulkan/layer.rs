@@ -5,7 +5,7 @@
 
 use super::counters::Counters;
 use super::timestamps::Timestamps;
-use super::{chained, device, list, overlay};
+use super::{chained, device, display_timing, list, overlay};
 use crate::core::sys::Lock;
 use crate::core::thread::{self, Thread, as_call};
 use crate::core::{guard, marks, process, routes};
@@ -58,6 +58,8 @@ struct Below {
     /// Not so for an instance that a GL driver made for itself.
     is_the_programs: bool,
     may_calibrate: bool,
+    /// Only for a device to which the layer has added display timing: where its presents go next.
+    timed_present: Option<vk::PFN_vkQueuePresentKHR>,
 }
 
 /// Each with its dispatch key.
@@ -129,9 +131,9 @@ unsafe extern "C" fn device_lookup(handle: u64, name: *const c_char) -> usize {
             return device_lookup as *const () as usize;
         }
         let Some(below) = below(handle) else { return 0 };
-        let real = (below.lookup)(handle, name);
-        let own = overlay::in_place_of(text).filter(|_| real != 0 && below.is_the_programs);
-        wrap(text, own.unwrap_or(real), below.is_the_programs)
+        let timed = below.timed_present.and_then(|_| display_timing::in_place_of(text));
+        let next = timed.unwrap_or_else(|| below.with_overlay(text, (below.lookup)(handle, name)));
+        wrap(text, next, below.is_the_programs)
     }
 }
 
@@ -158,6 +160,15 @@ pub unsafe fn function_below<F>(handle: u64, name: &CStr) -> Option<F> {
             .filter(|&found| found != 0)
             .map(|found| core::mem::transmute_copy(&found))
     }
+}
+
+/// `None` unless the layer has added display timing to the device.
+///
+/// # Safety
+/// `handle` is a live device or queue.
+pub unsafe fn timed_present(handle: u64) -> Option<vk::PFN_vkQueuePresentKHR> {
+    // SAFETY: the caller's promise.
+    unsafe { below(handle) }?.timed_present
 }
 
 /// Returns this layer's link, and moves the chain on for the layer below.
@@ -207,7 +218,7 @@ unsafe extern "C" fn create_instance(
             .as_ref()
             .is_some_and(|program| program.api_version >= vk::API_VERSION_1_1)
             || has(extensions, ash::khr::get_physical_device_properties2::NAME);
-        remember(Below { lookup, handle: *instance, is_the_programs, may_calibrate })
+        remember(Below { lookup, handle: *instance, is_the_programs, may_calibrate, timed_present: None })
     }
 }
 
@@ -215,6 +226,7 @@ unsafe extern "C" fn create_instance(
 struct Additions {
     detail: Detail,
     calibrates: bool,
+    times_display: bool,
     /// The program's and the layer's, with room for the one that the counters may add.
     extensions: Vec<*const c_char>,
     counters: Option<Counters>,
@@ -226,6 +238,11 @@ impl Below {
     unsafe fn find(self, name: &CStr) -> *const c_void {
         // SAFETY: the caller's promise.
         unsafe { (self.lookup)(self.handle, name.as_ptr()) as *const c_void }
+    }
+
+    /// The overlay's function of this name if it has one, or else `real`.
+    fn with_overlay(self, name: &CStr, real: usize) -> usize {
+        overlay::in_place_of(name).filter(|_| real != 0 && self.is_the_programs).unwrap_or(real)
     }
 }
 
@@ -241,11 +258,10 @@ unsafe fn plan_additions(
     unsafe {
         let find = |name: &CStr| instance.find(name);
         let list_offered = ash::InstanceFnV1_0::load(find).enumerate_device_extension_properties;
-        let offered = || enumerate(|count, out| list_offered(physical, core::ptr::null(), count, out));
-        let is_calibration =
-            |known: &vk::ExtensionProperties| known.extension_name_as_c_str() == Ok(CALIBRATION);
-        let calibrates =
-            detail > Detail::Off && instance.may_calibrate && offered().iter().any(is_calibration);
+        let offered: Vec<vk::ExtensionProperties> =
+            enumerate(|count, out| list_offered(physical, core::ptr::null(), count, out));
+        let is_offered = |name| offered.iter().any(|known| known.extension_name_as_c_str() == Ok(name));
+        let calibrates = detail > Detail::Off && instance.may_calibrate && is_offered(CALIBRATION);
 
         let mut extensions = list(info.pp_enabled_extension_names, info.enabled_extension_count).to_vec();
         if calibrates
@@ -254,10 +270,14 @@ unsafe fn plan_additions(
         {
             extensions.push(CALIBRATION.as_ptr());
         }
+        let times_display = is_offered(display_timing::EXTENSION) && display_timing::may_add(&extensions);
+        if times_display {
+            extensions.push(display_timing::EXTENSION.as_ptr());
+        }
         extensions.reserve(1);
         let counters = process::request()
             .and_then(|request| Counters::prepare(request, &find, physical, info, instance.may_calibrate));
-        Additions { detail, calibrates, extensions, counters }
+        Additions { detail, calibrates, times_display, extensions, counters }
     }
 }
 
@@ -339,7 +359,12 @@ unsafe extern "C" fn create_device(
         if result != vk::Result::SUCCESS {
             return result;
         }
-        let made = Below { lookup, handle: *device, ..instance };
+        let mut made = Below { lookup, handle: *device, ..instance };
+        if additions.as_ref().is_some_and(|additions| additions.times_display) {
+            let present =
+                made.with_overlay(display_timing::PRESENT, made.find(display_timing::PRESENT).addr());
+            made.timed_present = transmute::<usize, Option<vk::PFN_vkQueuePresentKHR>>(present);
+        }
         let result = remember(made);
         if let Some(additions) = additions
             && result == vk::Result::SUCCESS

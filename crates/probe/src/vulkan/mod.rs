@@ -12,12 +12,15 @@
 mod counter_readback;
 mod counters;
 mod device;
+mod display_timing;
+mod frame_range;
 mod layer;
 mod overlay;
 mod queue;
 mod recording;
 mod segments;
 mod submit_resources;
+mod swapchains;
 mod timestamps;
 
 use crate::core::marks::{self, LONGEST_LABEL};
@@ -28,13 +31,23 @@ use crate::core::process;
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
 use alloc::vec::Vec;
-use ash::vk::{self, Handle};
+use ash::vk;
 use device::{Queues, with_device, with_recording};
 use framelight_api::Vk;
 use framelight_wire::record::{Present, Submit};
 use framelight_wire::tracepoint::Scope;
 
-pub const MODULE: Module = Module { in_forked_child: device::forget_devices, ..Module::DEFAULT };
+pub const MODULE: Module = Module { in_forked_child, ..Module::DEFAULT };
+
+/// # Safety
+/// Only in the child of a fork.
+unsafe fn in_forked_child() {
+    // SAFETY: the caller's promise.
+    unsafe {
+        device::forget_devices();
+        swapchains::forget_parent();
+    }
+}
 
 /// # Safety
 /// `word` is a valid pointer to a `T`, as Vulkan requires of the argument that it came from.
@@ -180,13 +193,13 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
             }
             Vk::DestroyInstance if handle != 0 => device::forget_instance(thread, handle),
             Vk::QueuePresent => {
-                let info = at::<vk::PresentInfoKHR>(words[1]);
                 Queues::of(handle).end_frame(thread);
-                let swapchains = list(info.p_swapchains, info.swapchain_count);
-                let surface = swapchains.first().map_or(0, |chain| chain.as_raw());
+                let surface = swapchains::before_present(thread, at(words[1]));
                 presents::note_present(surface);
                 thread.send(Present { surface });
             }
+            Vk::DestroySwapchain => swapchains::destroy(thread, words[1]),
+            Vk::DestroySurface => swapchains::forget_window(words[1]),
             Vk::FreeCommandBuffers => {
                 let freed = list(words[3] as *const u64, words[2] as u32);
                 with_device(handle, |device| device.free_buffers(freed));
@@ -213,7 +226,11 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
             Vk::CmdExecuteCommands => with_device(handle, |device| {
                 device.execute(handle, list(words[2] as *const u64, words[1] as u32))
             }),
-            Vk::QueueSubmit | Vk::QueueSubmit2 | Vk::QueuePresent => {
+            Vk::QueuePresent => {
+                thread.write_usage();
+                swapchains::after_present(thread, at(words[1]));
+            }
+            Vk::QueueSubmit | Vk::QueueSubmit2 => {
                 thread.write_usage();
                 Queues::of(handle).with(handle, |queue| queue.after_submit(thread, succeeded));
             }
@@ -233,6 +250,14 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
                 });
             }
             _ if !succeeded => {}
+            Vk::CreateSwapchain => swapchains::create(handle, at(words[1]), *at(words[3])),
+            Vk::GetRefreshCycleDuration => swapchains::set_refresh(
+                words[1],
+                at::<vk::RefreshCycleDurationGOOGLE>(words[2]).refresh_duration,
+            ),
+            Vk::GetPastPresentationTiming => {
+                swapchains::add_results(thread, words[1], list(words[3] as *const _, *at(words[2])))
+            }
             Vk::BeginCommandBuffer => with_recording(handle, |recording| {
                 let info = at::<vk::CommandBufferBeginInfo>(words[1]);
                 let continues = recording.is_secondary

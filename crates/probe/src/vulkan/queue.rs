@@ -5,6 +5,7 @@
 //! Invariant: the layer submits only inside the program's submit, while it owns the queue.
 
 use super::counter_readback::CounterReadback;
+use super::frame_range::FrameRange;
 use super::recording::{Contents, Slots};
 use super::submit_resources::SubmitResources;
 use super::timestamps::{SLOTS, Timestamps};
@@ -95,7 +96,7 @@ pub struct Queue {
     stream: u32,
     timestamps: Arc<Timestamps>,
     draws: u64,
-    is_in_frame: bool,
+    pub frame: Arc<FrameRange>,
     /// The slots of the submit that is under way.
     submitting: Option<Vec<Slots>>,
     pending: VecDeque<Pending>,
@@ -113,14 +114,16 @@ impl Queue {
         valid_bits: u32,
         timestamps: Arc<Timestamps>,
     ) -> Self {
+        let stream = marks::new_stream();
+        let frame = FrameRange::new((timestamps.detail > Detail::Off).then_some(stream));
         let queue = Self {
             handle,
             family,
-            stream: marks::new_stream(),
+            stream,
             clock: GpuClock::new(valid_bits, timestamps.period_ns),
             timestamps,
             draws: 0,
-            is_in_frame: false,
+            frame: Arc::new(frame),
             submitting: None,
             pending: VecDeque::new(),
             idle: Vec::new(),
@@ -160,18 +163,6 @@ impl Queue {
         }
     }
 
-    fn begin_frame(&mut self, thread: Thread) {
-        if !core::mem::replace(&mut self.is_in_frame, true) {
-            self.mark(thread, Mark::Begin(Scope::Frame), self.draws, &[]);
-        }
-    }
-
-    pub fn end_frame(&mut self, thread: Thread) {
-        if core::mem::take(&mut self.is_in_frame) {
-            self.mark(thread, Mark::End(Scope::Frame), self.draws, &[]);
-        }
-    }
-
     /// Begins a label or, with none, ends one.
     pub fn label(&mut self, thread: Thread, label: Option<&[u8]>) {
         let keeps_labels =
@@ -198,26 +189,31 @@ impl Queue {
             self.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
             marks::calibrate(thread, self.stream, &mut self.clock, || self.timestamps.now());
         }
-        self.begin_frame(thread);
-        self.mark(thread, Mark::Begin(Scope::Submit), self.draws, &[]);
+        self.draws = self.frame.extend(thread, self.draws, |draws| self.mark_submit(thread, batches, draws));
+        self.submitting = Some(slots);
+    }
+
+    /// Returns the count of draws after these batches.
+    fn mark_submit(&self, thread: Thread, batches: &[Vec<&Contents>], mut draws: u64) -> u64 {
+        self.mark(thread, Mark::Begin(Scope::Submit), draws, &[]);
         // A batch may begin by waiting for a semaphore, which is not work.
         for batch in batches {
-            self.mark(thread, Mark::Begin(Scope::Batch), self.draws, &[]);
+            self.mark(thread, Mark::Begin(Scope::Batch), draws, &[]);
             for contents in batch {
                 for event in &contents.events {
                     let is_count = matches!(event.mark, Mark::Begin(_) | Mark::End(_));
                     self.mark(
                         thread,
                         event.mark,
-                        event.value + if is_count { self.draws } else { 0 },
+                        event.value + if is_count { draws } else { 0 },
                         &event.label,
                     );
                 }
-                self.draws += contents.draws;
+                draws += contents.draws;
             }
-            self.mark(thread, Mark::End(Scope::Batch), self.draws, &[]);
+            self.mark(thread, Mark::End(Scope::Batch), draws, &[]);
         }
-        self.submitting = Some(slots);
+        draws
     }
 
     pub fn after_submit(&mut self, thread: Thread, succeeded: bool) {

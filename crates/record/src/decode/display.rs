@@ -1,6 +1,9 @@
-//! Writes what the window system told a process: the user's input, and what became of each present.
+//! Writes what the window system told a process: the user's input, how presents are paced, and what became of
+//! each.
 
-use framelight_capture::{EventKind, Input, Presentation, Refresh, Slice, ThreadId, ThreadWriter, Writer};
+use framelight_capture::{
+    EventKind, Input, Pacing, Presentation, Refresh, Slice, ThreadId, ThreadWriter, Writer,
+};
 use framelight_wire::display as wire;
 use std::io::Write;
 
@@ -36,6 +39,27 @@ impl Display {
         let arrival_ns = { input.arrival_monotonic_ns }.checked_sub(origin_ns).unwrap_or(read_ns);
         let input = Input { kind: input.kind, arrival_ns: arrival_ns.min(read_ns), read_ns };
         writer.event(thread, EventKind::Slice(input.to_slice().into()));
+    }
+
+    pub fn add_pacing(
+        &mut self,
+        told: wire::Pacing,
+        time_ns: u64,
+        pid: u32,
+        writer: &mut Writer<impl Write>,
+    ) {
+        let wire::Pacing { surface, mode, swap_interval, images, refresh_ns, replaces } = told;
+        let unless_zero = |number: u64| (number != 0).then_some(number);
+        let pacing = Pacing {
+            time_ns,
+            surface,
+            mode,
+            swap_interval: (swap_interval != wire::Pacing::NO_INTERVAL).then_some(swap_interval.into()),
+            images: unless_zero(images.into()),
+            refresh_ns: unless_zero(refresh_ns),
+            replaces: unless_zero(replaces),
+        };
+        self.write_for_process(pid, pacing.to_slice(), writer);
     }
 
     pub fn add_presentation(

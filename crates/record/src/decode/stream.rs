@@ -17,7 +17,7 @@ use crate::procfs;
 use crate::symbols::Symbols;
 use crate::timebase::Timebase;
 use framelight_capture::{
-    Context, EventKind, Fact, FrameNumber, OpenCall, Remark, Row, ThreadId, ThreadWriter, Writer,
+    Context, EventKind, Fact, FrameNumber, OpenCall, Remark, Row, ThreadId, ThreadWriter, VideoFrame, Writer,
 };
 use framelight_wire::clock::{Ticks, monotonic_ns};
 use framelight_wire::pipeline::Note;
@@ -195,6 +195,9 @@ impl Stream {
             // The program left that call by `longjmp` or an exception.
             self.close(None, writer);
         }
+        if writer.ends_frames(function) {
+            self.mark_frame(time_ns, writer);
+        }
         match Header::split(self.unread) {
             Some((Header { tag, more: false, ticks, .. }, outputs, rest))
                 if tag == Tag::Leave as u16 && self.boundary.is_none() =>
@@ -215,6 +218,18 @@ impl Stream {
                 self.open = Some(writer.open(&mut self.thread, function, time_ns, body, self.boundary.take()))
             }
         }
+    }
+
+    /// The call that is about to be written is of the function that `--frames-at` names.
+    #[cold]
+    fn mark_frame(&mut self, time_ns: u64, writer: &mut Writer<impl Write>) {
+        let mut shared = self.shared.borrow_mut();
+        shared.last_boundary_ns = time_ns;
+        // With no present, the probe would never end a frame's range.
+        if writer.progress(self.thread.id().pid).presents() == 0 {
+            shared.tracepoints.cut_frames(&mut self.thread, time_ns, writer);
+        }
+        writer.mark_frame(&mut self.thread);
     }
 
     fn close(&mut self, ending: Option<(u64, &[u8])>, writer: &mut Writer<impl Write>) {
@@ -251,6 +266,7 @@ impl Stream {
                 let (wire::Submit { queue, draws }, _) = Record::parse(body)?;
                 self.boundary = Some(EventKind::Submit { queue, draws: draws.min(u32::MAX.into()) });
             }
+            Tag::FrameMark if writer.has_frame_function() => {}
             Tag::FrameMark => self.boundary = Some(EventKind::FrameMark),
             Tag::AddedCall => {
                 let (wire::AddedCall { function }, inputs) = Record::parse(body)?;
@@ -290,6 +306,15 @@ impl Stream {
                 let (presentation, _) = Record::parse(body)?;
                 let display = &mut self.shared.borrow_mut().display;
                 display.add_presentation(presentation, time_ns, timebase.origin_ns, pid, writer);
+            }
+            Tag::Pacing => {
+                let (pacing, _) = Record::parse(body)?;
+                self.shared.borrow_mut().display.add_pacing(pacing, time_ns, pid, writer);
+            }
+            Tag::VideoFrame => {
+                let (framelight_wire::display::VideoFrame { decoder, position_ns }, _) = Record::parse(body)?;
+                let slice = VideoFrame { time_ns, decoder, position_ns }.to_slice();
+                writer.event(&mut self.thread, EventKind::Slice(slice.into()));
             }
             Tag::PointRecord => {
                 let (point, text) = Point::parse(body)?;

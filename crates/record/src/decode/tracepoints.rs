@@ -171,8 +171,10 @@ impl Stream {
     /// A stamp must lie between the time when it was written and the time when it was read.
     fn result(&mut self, gpu_ns: u64, time_ns: u64) {
         let Some(stamp) = self.outstanding.pop_front() else { return };
-        let ns = stamp
-            .calibration
+        // The clocks are compared only now and then, so after a pause the later comparison is the nearer.
+        let calibrations = stamp.calibration.into_iter().chain(self.calibration);
+        let ns = calibrations
+            .min_by_key(|&(own_ns, _)| own_ns.abs_diff(stamp.written_ns))
             .and_then(|(own_ns, its_ns)| own_ns.checked_add_signed(gpu_ns.wrapping_sub(its_ns) as i64));
         let possible =
             stamp.written_ns.max(self.latest_ns).saturating_sub(CLOCK_SLACK_NS)..=time_ns + CLOCK_SLACK_NS;
@@ -349,6 +351,23 @@ impl Tracepoints {
         stream.write_settled(thread, writer);
         if mark == Mark::Close {
             self.0.remove(&queue);
+        }
+    }
+
+    /// Ends the frame's range and begins another, on each stream that has flushed some work and begun no more.
+    pub fn cut_frames(&mut self, thread: &mut ThreadWriter, time_ns: u64, writer: &mut Writer<impl Write>) {
+        let mut ready = Vec::new();
+        for (&number, stream) in &self.0 {
+            let has_work =
+                stream.open.iter().any(|open| open.scope == Scope::Frame && open.first_stamp.is_some());
+            if has_work && stream.open.iter().all(|open| open.scope != Scope::Batch) {
+                ready.push((number, stream.draws));
+            }
+        }
+        for (stream, value) in ready {
+            for mark in [Mark::End(Scope::Frame), Mark::Begin(Scope::Frame)] {
+                self.add(thread, time_ns, Point { mark, stream, value }, &[], writer);
+            }
         }
     }
 

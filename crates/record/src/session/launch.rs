@@ -4,7 +4,7 @@ use super::install::{LAYER, Probe};
 use super::signals::Original;
 use framelight_gpu_queries::Request;
 use framelight_wire::address::{self, Address};
-use framelight_wire::options::{OVERRIDES_VARIABLE, Options};
+use framelight_wire::options::{FRAME_TERMINATOR, FRAME_TERMINATOR_EXTENSION, OVERRIDES_VARIABLE, Options};
 use framelight_wire::tracepoint::Detail;
 use rustix::fs::Access;
 use std::ffi::{OsStr, OsString};
@@ -48,6 +48,9 @@ pub struct Program {
     pub paused: Options,
     /// The value of [`OVERRIDES_VARIABLE`].
     pub overrides: String,
+    /// These two go into the capture's `Recording`.
+    pub target_frame_ns: Option<u64>,
+    pub frames_at: Option<String>,
 }
 
 fn check_runnable(path: &Path) -> io::Result<()> {
@@ -95,11 +98,18 @@ impl Program {
             options: Options::NONE,
             paused: Options::NONE,
             overrides: String::new(),
+            target_frame_ns: None,
+            frames_at: None,
         }
     }
 
     pub(super) fn command_line(&self) -> Vec<String> {
         self.words.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    /// Frames are to end at a function that the program calls only if the driver lists its extension.
+    pub(super) fn needs_frame_terminator(&self) -> bool {
+        self.frames_at.as_deref() == Some(FRAME_TERMINATOR)
     }
 
     pub fn path(&self) -> &Path {
@@ -116,8 +126,12 @@ impl Program {
         command.arg0(&self.words[0]).args(&self.words[1..]).envs(self.environment.iter().copied());
         if let Some((probe, address)) = probe {
             command.env(OsStr::from_bytes(address::VARIABLE.to_bytes()), address.to_string());
-            if !self.overrides.is_empty() {
-                command.env(OsStr::from_bytes(OVERRIDES_VARIABLE.to_bytes()), &self.overrides);
+            let mut overrides = self.overrides.clone();
+            if self.needs_frame_terminator() {
+                overrides = format!("{overrides} add={FRAME_TERMINATOR_EXTENSION}");
+            }
+            if !overrides.is_empty() {
+                command.env(OsStr::from_bytes(OVERRIDES_VARIABLE.to_bytes()), overrides);
             }
             inject_probe(&mut command, probe);
         }

@@ -124,8 +124,8 @@ fn write_header(
         untimed: false,
         follows_waits,
         sampling: Some(sampling),
-        target_frame_ns: None,
-        frames_at: None,
+        target_frame_ns: program.target_frame_ns,
+        frames_at: program.frames_at.clone(),
         origin_monotonic_ns: origin_ns,
         origin_unix_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
     }));
@@ -140,6 +140,9 @@ fn probe_options(program: &Program, follows_waits: bool, sampler: Option<&Sample
     let mut options = program.options;
     if follows_waits {
         options |= Options::WAITS;
+    }
+    if program.needs_frame_terminator() {
+        options |= Options::OVERRIDES;
     }
     if program.is_sampled {
         options |= Options::CALLERS;

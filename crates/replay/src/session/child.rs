@@ -29,8 +29,13 @@ fn shared_number(path: &Path) -> io::Result<&'static AtomicU64> {
 }
 
 fn work(folder: &Path) -> Result<(Value, Fidelity), Error> {
-    let (pid, job) = serde_json::from_slice(&fs::read(folder.join(JOB_FILE))?).map_err(io::Error::from)?;
-    let capture = Capture::open("/proc/self/fd/0".as_ref())?;
+    let (pid, frames_at, job): (_, Option<String>, _) =
+        serde_json::from_slice(&fs::read(folder.join(JOB_FILE))?).map_err(io::Error::from)?;
+    let mut capture = Capture::open("/proc/self/fd/0".as_ref())?;
+    if let Some(function) = frames_at {
+        // Frames must have the numbers that they have for the parent, which may have cut them again.
+        capture.end_frames_at(&function);
+    }
     let progress = shared_number(&folder.join(PROGRESS_FILE))?;
     let with_player = |in_window, job: &dyn Fn(&mut Player) -> Result<Value, Error>| {
         // Its contexts are never ended, since a driver may well crash at that too.

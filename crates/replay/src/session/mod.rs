@@ -72,7 +72,8 @@ impl Replayer<'_> {
         self.check_capture_suits(&job)?;
         let folder = tempfile::tempdir()?;
         let path = |name| folder.path().join(name);
-        fs::write(path(JOB_FILE), serde_json::to_vec(&(self.pid, job)).map_err(io::Error::from)?)?;
+        let frames_at = &self.capture.facts().recording.frames_at;
+        fs::write(path(JOB_FILE), serde_json::to_vec(&(self.pid, frames_at, job)).map_err(io::Error::from)?)?;
         fs::write(path(PROGRESS_FILE), [0; 8])?;
         let status = (self.child)()?
             .arg(folder.path())

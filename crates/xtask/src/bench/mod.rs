@@ -6,6 +6,7 @@ mod gstreamer;
 mod length;
 mod oa;
 mod overlay;
+mod pace;
 mod regressions;
 mod replay;
 mod run;
@@ -34,6 +35,8 @@ pub enum Group {
     Cairo,
     /// What following waits adds to locks, wakes, frames and the file
     Waits,
+    /// What it adds to a frame to record its pacing and its display time
+    Pace,
     /// The flight recorder over 100 million calls
     Flight,
     /// How often `diff` is right on a busy machine
@@ -132,6 +135,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::Gstreamer => gstreamer::recording(&mut bench)?,
             Group::Cairo => cairo::recording(&mut bench)?,
             Group::Waits => waits::following(&mut bench)?,
+            Group::Pace => pace::following(&mut bench)?,
             Group::Oa => oa::reading(&mut bench)?,
             Group::Flight => regressions::flying(&mut bench)?,
             Group::Diff => regressions::comparing(&mut bench)?,

@@ -24,8 +24,26 @@ pub fn hook(command: &Command) -> Hook {
         _ if command.api == "Vulkan" => super::vulkan::hook(name).map_or(Hook::None, Hook::Vulkan),
         _ if name.contains("Create") && command.proto.base.ends_with("Context") => Hook::CreateContext,
         ("eglTerminate", _) => Hook::Terminate,
-        _ => timing_hook(name),
+        _ => surface_hook(name).unwrap_or_else(|| timing_hook(name)),
     }
+}
+
+/// The hooks that tell what is drawn on, and how it is paced.
+fn surface_hook(name: &str) -> Option<Hook> {
+    let names_any = |kinds: &[&str]| kinds.iter().any(|kind| name.contains(kind));
+    let is_surface = names_any(&["Window", "Pbuffer", "Pixmap", "Surface"]);
+    Some(match name {
+        "glXSwapIntervalEXT" => Hook::SwapInterval { surface: Some(1) },
+        "glXSwapIntervalMESA" | "glXSwapIntervalSGI" | "eglSwapInterval" => {
+            Hook::SwapInterval { surface: None }
+        }
+        "glDrawBuffer" => Hook::DrawBuffer,
+        _ if is_surface && starts_with_any(name, &["glXCreate", "eglCreate"]) => {
+            Hook::CreateSurface { is_window: name.contains("Window") }
+        }
+        _ if is_surface && starts_with_any(name, &["glXDestroy", "eglDestroy"]) => Hook::DestroySurface,
+        _ => return None,
+    })
 }
 
 /// The hooks that GPU timing needs.
@@ -45,8 +63,12 @@ fn timing_hook(name: &str) -> Hook {
         "glBeginQuery" => Hook::UseQuery { name: 1 },
         "glBeginQueryIndexed" => Hook::UseQuery { name: 2 },
         "glGetIntegerv" | "glGetInteger64v" | "glGetBooleanv" => Hook::GetState,
-        "glFlush" | "glFinish" | "glFenceSync" | "glClientWaitSync" | "glReadPixels" | "glReadnPixels"
-        | "glXWaitGL" | "eglWaitGL" | "eglWaitClient" | "eglCreateSync" | "eglClientWaitSync" => Hook::Flush,
+        "glFlush" => Hook::Flush { waits: false, shows: true },
+        "glFinish" | "glXWaitGL" | "eglWaitGL" | "eglWaitClient" => Hook::Flush { waits: true, shows: true },
+        "glFenceSync" | "eglCreateSync" => Hook::Flush { waits: false, shows: false },
+        "glClientWaitSync" | "eglClientWaitSync" | "glReadPixels" | "glReadnPixels" => {
+            Hook::Flush { waits: true, shows: false }
+        }
         _ if purpose.role == Role::Draw => Hook::Work { is_draw: true },
         _ if purpose.work == Work::Render && !name.starts_with("glCopyPath") => Hook::Work { is_draw: false },
         _ if starts_with_any(name, &["glGenerateMipmap", "glGenerateTextureMipmap"]) => {
@@ -63,7 +85,7 @@ pub fn class(function: &Function) -> CallClass {
         (Hook::MakeCurrent { .. }, _) => CallClass::MakeCurrent,
         (Hook::Present { .. }, _) => CallClass::Present,
         (_, "Finish" | "ClientWaitSync" | "GetSynciv" | "eglClientWaitSync") => CallClass::Wait,
-        (Hook::Flush, _) if !function.is_gl() => CallClass::UsesBuffers,
+        (Hook::Flush { .. }, _) if !function.is_gl() => CallClass::UsesBuffers,
         _ if !function.is_gl() => CallClass::None,
         (Hook::Begin, _) => CallClass::Begin,
         (Hook::End, _) => CallClass::End,

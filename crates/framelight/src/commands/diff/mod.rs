@@ -3,7 +3,7 @@ mod pictures;
 mod text;
 
 use super::view::{self, Serving};
-use super::{Source, print, print_json, verdict, warn_of_damage};
+use super::{FrameFlags, Source, print, print_json, verdict, warn_of_damage};
 use crate::terminal::{Screen, Stream};
 use anyhow::{Context, ensure};
 use clap::ValueHint;
@@ -91,7 +91,7 @@ fn files_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
 }
 
 fn source(file: &Path) -> Source {
-    Source { file: file.into(), pid: None, skips_samples: true }
+    Source { file: file.into(), pid: None, frames: FrameFlags::default(), skips_samples: true }
 }
 
 /// In a folder that has any .frl files, only those count, so that logs may lie beside them.

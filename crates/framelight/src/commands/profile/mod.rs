@@ -1,6 +1,6 @@
 mod passes;
 
-use super::{Source, print_json, protect};
+use super::{FrameFlags, Source, print_json, protect};
 use crate::terminal;
 use anyhow::{Context, bail, ensure};
 use clap::ValueHint;
@@ -131,7 +131,7 @@ impl Profile {
                 path
             }
         };
-        let source = Source { file, pid: self.pid, skips_samples: false };
+        let source = Source { file, pid: self.pid, frames: FrameFlags::default(), skips_samples: false };
         source.read(|capture| {
             protect(&source.file, "the capture", &self.output)?;
             let has_gl = capture.names().uses(ApiName::Gl);

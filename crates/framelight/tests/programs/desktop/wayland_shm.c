@@ -1,6 +1,7 @@
 /* Commits 120 frames of shared memory to a Wayland window, paced by frame callbacks. Frames 30, 60 and 90 are
  * replaced at once by the next, so the compositor discards them. It asks for each frame's presentation feedback
- * and prints it, unless the argument is `silent`.
+ * and prints it, unless the argument is `silent`. The argument `timed` is silent too, and prints the median CPU
+ * time of a frame at the end.
  *
  * It needs wayland-scanner's client header and private code for xdg-shell and presentation-time. */
 #include "common.h"
@@ -221,15 +222,21 @@ static void commit_frame(int frame)
 
 int main(int argc, char **argv)
 {
-    is_silent = argc == 2 && same_text(argv[1], "silent");
+    bool is_timed = argc == 2 && same_text(argv[1], "timed");
+    is_silent = is_timed || (argc == 2 && same_text(argv[1], "silent"));
     if (argc > 1 && !is_silent)
-        usage("[silent]");
+        usage("[silent|timed]");
     connect_to_compositor();
     open_window();
     make_buffers();
 
+    int64_t frame_cpu_ns[FRAMES];
+    int64_t last_cpu_ns = thread_cpu_ns();
     for (int frame = 1; frame <= FRAMES; frame++) {
         commit_frame(frame);
+        int64_t cpu_ns = thread_cpu_ns();
+        frame_cpu_ns[frame - 1] = cpu_ns - last_cpu_ns;
+        last_cpu_ns = cpu_ns;
         /* Nothing is sent before the next dispatch, so the compositor reads both commits together. */
         if (frame % DISCARD_EVERY == 0 && frame < FRAMES)
             continue;
@@ -242,4 +249,6 @@ int main(int argc, char **argv)
     usleep(LINGER_US);
     roundtrip();
     wl_display_disconnect(display);
+    if (is_timed)
+        printf("frame_cpu_ns=%" PRId64 "\n", median_time(frame_cpu_ns, FRAMES));
 }

@@ -1,4 +1,4 @@
-//! Makes a driver look older or poorer than it is, and changes the contexts that a program asks for.
+//! Makes a driver look other than it is, and changes the contexts that a program asks for.
 
 use crate::core::call::Call;
 use crate::core::{memory, process};
@@ -6,7 +6,7 @@ use crate::gl::tracker::StateQueries;
 use alloc::vec::Vec;
 use core::ffi::CStr;
 use framelight_api::{Api, gl};
-use framelight_wire::options::{OVERRIDES_VARIABLE, Options};
+use framelight_wire::options::{FRAME_TERMINATOR, FRAME_TERMINATOR_EXTENSION, OVERRIDES_VARIABLE, Options};
 
 /// These have the same values in GLX and in EGL.
 const PROFILE_BITS: i32 = 3;
@@ -28,11 +28,13 @@ pub struct Strings {
     /// Where the context has them as one string.
     joined: Option<&'static [u8]>,
     version: (u8, &'static [u8]),
+    /// The driver lacks `glFrameTerminatorGREMEDY`, and might raise an error for it.
+    adds_terminator: bool,
 }
 
 impl Strings {
     pub fn new(gl: &StateQueries) -> Option<Self> {
-        settings().find(|(name, _)| ["hide", "show", "version"].contains(name))?;
+        settings().find(|(name, _)| ["hide", "show", "add", "version"].contains(name))?;
         let is_shown = |extension: &Vec<u8>| {
             let last = |subject: &[u8]| {
                 settings()
@@ -41,7 +43,14 @@ impl Strings {
             };
             last(extension).or_else(|| last(b"all")).is_none_or(|(name, _)| name == "show")
         };
-        let shown: Vec<_> = gl.driver.extensions().into_iter().filter(is_shown).collect();
+        let mut shown: Vec<_> = gl.driver.extensions().into_iter().filter(is_shown).collect();
+        let mut added = Vec::new();
+        for (_, extension) in settings().filter(|(name, _)| *name == "add") {
+            if !shown.iter().any(|known| known == extension.as_bytes()) {
+                shown.push(extension.into());
+                added.push(extension);
+            }
+        }
         let kept = |text: &[u8]| &*[text, b"\0"].concat().leak();
 
         let most =
@@ -58,10 +67,14 @@ impl Strings {
             joined: (!is_core || version < 30).then(|| kept(&shown.join(&b' '))),
             extensions: shown.iter().map(|name| kept(name)).collect(),
             version: (version, kept(&text)),
+            adds_terminator: added.contains(&FRAME_TERMINATOR_EXTENSION),
         })
     }
 
     pub fn answer(&self, call: Call) -> Option<u64> {
+        if self.adds_terminator && call.function.name == FRAME_TERMINATOR {
+            return Some(0);
+        }
         let number = match (call.function.name, *call.words.first()? as u32) {
             ("glGetString", gl::VERSION) => return Some(self.version.1.as_ptr() as u64),
             ("glGetString", gl::EXTENSIONS) => return Some(self.joined?.as_ptr() as u64),
