@@ -64,7 +64,7 @@ impl Cause {
             Self::Upload => "uploading data",
             Self::Readback => "reading data back",
             Self::Gpu => "waiting for rendering to finish",
-            Self::PresentWait => "waiting in the buffer swap",
+            Self::PresentWait => "waiting for the swap or the display",
             Self::SoftwareFallback => "cairo falling back to software",
             Self::Preempted => "waiting for a free processor",
             Self::Profiler => "framelight's own work",
@@ -153,6 +153,11 @@ impl Times {
     /// The cause with the most time, or `Unknown` if there is no time at all.
     pub fn largest_cause(&self) -> Cause {
         self.ranked().first().map_or(Cause::Unknown, |&(cause, _)| cause)
+    }
+
+    pub fn relabel(&mut self, from: Cause, to: Cause) {
+        let ns = std::mem::take(&mut self[from]);
+        self[to] = self[to].saturating_add(ns);
     }
 
     pub fn map(mut self, change: impl Fn(Cause, u64) -> u64) -> Self {

@@ -23,3 +23,4 @@ pub mod survey;
 pub mod threads;
 pub mod tracks;
 pub mod units;
+mod video;

@@ -52,7 +52,12 @@ fn role(function: &str) -> Role {
         &["cairo_paint", "cairo_mask", "cairo_fill", "cairo_stroke", "cairo_show_text", "cairo_show_glyphs"];
     let is_paint = starts_with_any(function, PAINTS) && !function.ends_with("_extents");
     let Some(name) = function.strip_prefix("gl") else {
-        return if is_paint { Role::Paint } else { Role::None };
+        return match function {
+            "vkLatencySleepNV" => Role::LatencySleep,
+            "vkWaitSemaphores" | "vkWaitSemaphoresKHR" => Role::WaitSemaphores,
+            _ if is_paint => Role::Paint,
+            _ => Role::None,
+        };
     };
     match name {
         "End" | "CallList" | "CallLists" => Role::Draw,
@@ -87,7 +92,7 @@ fn work(function: &str, role: Role) -> Work {
 }
 
 fn vulkan_work(name: &str) -> Work {
-    const KINDS: [(Work, &[&str]); 6] = [
+    const KINDS: [(Work, &[&str]); 7] = [
         (
             Work::Compile,
             &[
@@ -109,6 +114,7 @@ fn vulkan_work(name: &str) -> Work {
             ],
         ),
         (Work::Present, &["QueuePresent", "AcquireNextImage", "WaitForPresent"]),
+        (Work::Limit, &["LatencySleep", "AntiLagUpdate"]),
         (Work::Render, &["QueueSubmit"]),
         (Work::Upload, &["FlushMappedMemory", "CopyMemoryToImage", "CmdUpdateBuffer"]),
         (Work::Readback, &["InvalidateMappedMemory", "CopyImageToMemory"]),

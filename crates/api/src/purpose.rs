@@ -43,6 +43,8 @@ pub enum Work {
     Other,
     /// cairo drawing with pixman for a surface that is no image. No name tells of that.
     Fallback,
+    /// The sleep of a frame limiter in the driver, such as Reflex or Anti-Lag.
+    Limit,
 }
 
 /// What a call changes that analysis follows.
@@ -63,6 +65,9 @@ pub enum Role {
     Disable,
     BeginList,
     EndList,
+    /// It may return at once, and leave its sleep to the thread's next wait for a semaphore.
+    LatencySleep,
+    WaitSemaphores,
 }
 
 /// How a call of OpenGL adds to the count of batches and triangles.

@@ -173,7 +173,7 @@ impl Flight {
         self.recent.feed(bytes, self.now_ns);
         self.tail.feed(bytes);
         while let Some(block) = self.tail.next_block() {
-            self.frames.add(&block, &self.tail.names);
+            self.frames.add(&block, &self.tail.names, &self.tail.facts);
             self.clues.add_block(&block);
             self.take_frames();
         }
@@ -184,7 +184,7 @@ impl Flight {
             // Saving a window may itself slow a frame, which must not trigger another.
             if frame.is_hitch()
                 && frame.cause() != Cause::Profiler
-                && let Some(ns) = frame.duration_ns
+                && let Some(ns) = frame.active_ns()
             {
                 self.hitches += 1;
                 let reason =
@@ -192,8 +192,8 @@ impl Flight {
                 self.add(Trigger {
                     kind: Kind::Slow,
                     rank: ns,
-                    start_ns: frame.start_ns,
-                    due_ns: frame.start_ns + ns + AFTERMATH_NS,
+                    start_ns: frame.active_span_ns().start,
+                    due_ns: frame.span_ns().end + AFTERMATH_NS,
                     reason,
                     frame: Some(frame),
                 });

@@ -126,7 +126,7 @@ impl Watcher {
                 self.counters.add(&block, names, item);
                 take_intervals(&mut self.counters, &mut self.logger, &mut self.display);
             });
-            self.frames.add(&block, names);
+            self.frames.add(&block, names, &self.tail.facts);
             self.take_frames();
             self.clues.add_block(&block);
             self.display.explain(&self.tail.facts, &self.clues);

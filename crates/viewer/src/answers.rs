@@ -8,7 +8,7 @@ use framelight_analysis::calls::functions::FunctionCost;
 use framelight_analysis::cause::Cause;
 use framelight_analysis::diff::Comparison;
 use framelight_analysis::explain::ExplainedFrame;
-use framelight_analysis::frames::{Bar, Bin};
+use framelight_analysis::frames::{Bar, Bin, Limiter};
 use framelight_analysis::gstreamer::Pipeline;
 use framelight_analysis::report::Report;
 use framelight_analysis::survey::Survey;
@@ -31,6 +31,10 @@ pub struct Overview {
     pub start_ns: u64,
     pub end_ns: u64,
     pub bars: Vec<Bar>,
+    /// The frame time that those bars are held to, if there is one.
+    pub pace_ns: Option<u64>,
+    /// A chart for each window, if there are several. The one with most frames is first.
+    pub windows: Vec<WindowChart>,
     pub histogram: Vec<Bin>,
     pub tracks: Vec<TrackHeading>,
     /// By the function's number, of which some are unused.
@@ -45,6 +49,34 @@ pub struct Overview {
     /// The comparison that the capture was part of.
     #[ts(as = "Option<Comparison>")]
     pub diff: Value,
+}
+
+#[derive(Serialize, TS)]
+pub struct WindowChart {
+    title: String,
+    bars: Vec<Bar>,
+    pace_ns: Option<u64>,
+    limiter: Limiter,
+}
+
+fn window_charts(capture: &Capture, survey: &Survey) -> Vec<WindowChart> {
+    let facts = capture.facts();
+    let mut charts = Vec::from_iter(&survey.frames.window_charts);
+    if charts.len() < 2 {
+        return Vec::new();
+    }
+    charts.sort_by_key(|(_, chart)| std::cmp::Reverse(chart.frames));
+    let mut windows = Vec::new();
+    for (&(pid, window), chart) in charts {
+        let pace = chart.pace();
+        windows.push(WindowChart {
+            title: format!("{} {pid}, window {window:#x}", facts.process_name(pid).unwrap_or("process")),
+            bars: chart.bars.clone(),
+            pace_ns: facts.recording.target_frame_ns.or(pace.beat_ns),
+            limiter: pace.limiter,
+        });
+    }
+    windows
 }
 
 #[derive(Clone, Serialize, TS)]
@@ -81,7 +113,9 @@ impl Overview {
             file: path.file_name().unwrap_or_default().to_string_lossy().into(),
             start_ns: capture.start_ns(),
             end_ns: capture.duration_ns(),
-            bars: survey.frames.bars.clone(),
+            bars: survey.frames.chart.bars.clone(),
+            pace_ns: report.pace.target_ns.or(report.pace.period_ns),
+            windows: window_charts(capture, survey),
             histogram: survey.frames.distribution.histogram(HISTOGRAM_BINS),
             tracks: tracks.to_vec(),
             functions,

@@ -25,7 +25,7 @@ import { Timeline } from "./views/timeline.js";
 const framesOf = ({ from_ns, to_ns }) =>
   address({
     view: "sql",
-    sql: `SELECT * FROM frames\nWHERE NOT startup AND dur_ns >= ${from_ns} AND dur_ns < ${to_ns}`,
+    sql: `SELECT * FROM frames\nWHERE phase = 'steady' AND active_ns >= ${from_ns} AND active_ns < ${to_ns}`,
   });
 
 /** @type {{name: string, title: string, make: (overview: Overview) => View, suits?: (overview: Overview) => boolean}[]} */

@@ -29,8 +29,9 @@ const nowhere = { frame: () => null, call: () => null };
 /** @param {FrameInDetail} detail */
 function section({ frame, calls, functions }) {
   const strip = canvas(`The calls of frame ${frame.frame}`, (surface) => {
-    const x = (/** @type {number} */ ns) =>
-      ((ns - frame.start_ns) / Math.max(frame.dur_ns ?? 0, 1)) * surface.width;
+    const length = Math.max(frame.active_ns ?? 0, 1);
+    const from = frame.start_ns + (frame.dur_ns ?? 0) - length;
+    const x = (/** @type {number} */ ns) => ((ns - from) / length) * surface.width;
     drawCalls({ ...surface, x, top: 0, bottom: surface.height }, calls, { overview });
   });
   return el(

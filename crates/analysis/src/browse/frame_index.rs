@@ -1,10 +1,10 @@
 //! Every frame, in little memory.
 //!
 //! An ordinary frame is kept as a [`Brief`], from which a whole one can be made again with its times
-//! rounded. Slow frames and those of start-up are kept as they are, since they are the ones that get explained.
+//! rounded. Frames that are slow, follow a pause or are not steady are kept as they are, since they are the ones that get explained.
 
 use crate::cause::{Cause, Times};
-use crate::frames::Frame;
+use crate::frames::{Frame, Phase};
 use crate::tracks::runs::{Run, Window, push};
 use framelight_capture::{CallId, FrameNumber};
 use serde::Serialize;
@@ -15,12 +15,16 @@ use ts_rs::TS;
 #[derive(Clone, Copy)]
 pub struct Brief {
     pub number: FrameNumber,
+    /// These two leave out any pause.
     pub start_ns: u64,
     pub duration_ns: Option<u64>,
     /// Set if it is slow.
     pub cause: Option<Cause>,
     pub startup: bool,
     tid: u32,
+    /// It is 0 if it was dropped or nothing is known, as `is_dropped` tells.
+    displayed_ns: u64,
+    is_dropped: Option<bool>,
     first_call: CallId,
     last_call: CallId,
     calls: u32,
@@ -83,7 +87,7 @@ impl Run for FrameRun {
 pub struct FrameIndex {
     /// By process and surface, in order of time.
     surfaces: BTreeMap<(u32, u64), Vec<Brief>>,
-    /// The slow frames, by process and number. A surface has at most 40 a second.
+    /// The frames that are kept as they are, by process and number.
     whole: HashMap<(u32, FrameNumber), Frame>,
 }
 
@@ -92,10 +96,12 @@ impl FrameIndex {
         let scale = f64::from(u16::MAX) / frame.duration_ns.unwrap_or(0).max(1) as f64;
         self.surfaces.entry((frame.pid, frame.surface)).or_default().push(Brief {
             number: frame.number,
-            start_ns: frame.start_ns,
-            duration_ns: frame.duration_ns,
+            start_ns: frame.active_span_ns().start,
+            duration_ns: frame.active_ns(),
             cause: frame.slow.as_ref().map(|slow| slow.cause),
-            startup: frame.startup,
+            startup: frame.is_startup(),
+            displayed_ns: frame.displayed_ns.unwrap_or(0),
+            is_dropped: frame.is_dropped,
             tid: frame.tid,
             first_call: frame.first_call,
             last_call: frame.last_call,
@@ -105,7 +111,7 @@ impl FrameIndex {
             gpu_ns: frame.gpu_ns,
             shares: Cause::ALL.map(|cause| (frame.time[cause] as f64 * scale).round() as u16),
         });
-        if frame.slow.is_some() || frame.startup {
+        if frame.slow.is_some() || frame.pause.is_some() || frame.phase != Phase::Steady {
             self.whole.insert((frame.pid, frame.number), frame.clone());
         }
     }
@@ -153,10 +159,9 @@ impl FrameIndex {
             api_ns: brief.api_ns,
             gpu_ns: brief.gpu_ns,
             time: Times::default().map(|cause, _| (f64::from(brief.shares[cause as usize]) * scale) as u64),
-            spans: Vec::new(),
-            startup: brief.startup,
-            slow: None,
-            path: None,
+            displayed_ns: (brief.is_dropped == Some(false)).then_some(brief.displayed_ns),
+            is_dropped: brief.is_dropped,
+            ..Frame::default()
         })
     }
 }

@@ -5,7 +5,7 @@
 
 use super::{Group, Key, Measure, Subject};
 use crate::cause::{Cause, Times};
-use crate::frames::{Distribution, Frame, FrameStatistics, slow_threshold_ns};
+use crate::frames::{Distribution, Frame, FrameStatistics, Phase};
 use crate::gpu::counters::Counters;
 use crate::scope::Scope;
 use crate::survey::{Observer, Survey};
@@ -49,8 +49,8 @@ struct FirstPass {
 
 impl Observer<()> for FirstPass {
     fn frame(&mut self, frame: &Frame) {
-        let Some(duration_ns) = frame.duration_ns else { return };
-        if frame.startup {
+        let Some(duration_ns) = frame.active_ns() else { return };
+        if frame.phase != Phase::Steady {
             if self.span_ns.is_some() {
                 self.trailing_startup += 1;
             }
@@ -58,7 +58,7 @@ impl Observer<()> for FirstPass {
         }
         self.frames_in_span += 1 + std::mem::take(&mut self.trailing_startup);
         let span = self.span_ns.get_or_insert(frame.start_ns..0);
-        span.end = span.end.max(frame.start_ns + duration_ns);
+        span.end = span.end.max(frame.span_ns().end);
         let others_ns = frame.time[Cause::Preempted].saturating_add(frame.time[Cause::Profiler]);
         let own_ns = duration_ns.saturating_sub(others_ns);
         self.own_times.add(own_ns);
@@ -67,7 +67,7 @@ impl Observer<()> for FirstPass {
         self.draws = self.draws.saturating_add(frame.draws);
         if let Some(slow) = &frame.slow
             && !matches!(slow.cause, Cause::Preempted | Cause::Profiler)
-            && own_ns >= slow_threshold_ns(slow.typical_ns)
+            && own_ns >= slow.threshold_ns
         {
             *self.slow.entry(slow.cause).or_default() += 1;
         }
@@ -94,7 +94,7 @@ struct SecondPass {
 impl Observer<()> for SecondPass {
     fn frame(&mut self, frame: &Frame) {
         // A percentile is known to a thousandth.
-        if !frame.startup && frame.duration_ns.is_some_and(|ns| ns - ns / 1000 <= self.p10_ns) {
+        if frame.phase == Phase::Steady && frame.active_ns().is_some_and(|ns| ns - ns / 1000 <= self.p10_ns) {
             self.fastest_count += 1;
             self.fastest_time += frame.time;
         }
@@ -210,9 +210,8 @@ impl Run {
         self.put_total(Subject::Mean, Measure::Time, times.total_ns as f64);
         self.put_total(Subject::Mean, Measure::Calls, first.calls as f64);
         self.put_total(Subject::Mean, Measure::Draws, first.draws as f64);
-        let (timed, gpu_ns) = statistics.ordinary_gpu;
-        if timed * 2 > self.frames {
-            self.put(Subject::Mean, Measure::GpuTime, gpu_ns as f64 / timed as f64);
+        if let Some(gpu_ns) = statistics.typical_gpu_ns() {
+            self.put(Subject::Mean, Measure::GpuTime, gpu_ns as f64);
         }
         let slow: u64 = first.slow.values().sum();
         self.put_total(Subject::SlowFrames, Measure::PerThousandFrames, 1000.0 * slow as f64);

@@ -47,7 +47,7 @@ impl Frame {
     /// The time in which the frame's clues lie. A wait's stack is filed under the wait's start, which may be
     /// before the frame's.
     pub fn span_of_clues(&self) -> Range<u64> {
-        let mut span_ns = self.span_ns();
+        let mut span_ns = self.active_span_ns();
         if let Some(path) = &self.path {
             let followed = path.links.iter().filter_map(|link| Some(&link.waiter.as_ref()?.1));
             for wait in followed.chain(path.segments.iter().filter_map(Segment::wait)) {
@@ -79,7 +79,7 @@ impl Blame {
             waiters: Vec::new(),
             thread: ThreadId { pid: frame.pid, tid: frame.tid },
             ns: frame.time[cause],
-            spans_ns: vec![frame.span_ns()],
+            spans_ns: vec![frame.active_span_ns()],
             place: Place::default(),
             wait: None,
             range: None,

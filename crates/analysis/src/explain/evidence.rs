@@ -7,7 +7,7 @@ use super::place::Place;
 use super::sentence::{self, Details};
 use crate::calls::{caller_of, describe, with_call};
 use crate::cause::{Cause, Times};
-use crate::frames::{Frame, Span};
+use crate::frames::{Frame, Phase, Span};
 use crate::threads::samples::{self, HotFunction};
 use crate::units;
 use framelight_capture::{CallId, Capture, Facts, FrameNumber, Symbol, ThreadId};
@@ -28,6 +28,9 @@ pub struct ExplainedFrame {
     pub frame: FrameNumber,
     pub start_ns: u64,
     pub dur_ns: Option<u64>,
+    pub idle_ns: u64,
+    /// From the end of any pause. The frame is judged by this.
+    pub active_ns: Option<u64>,
     pub gpu_ns: Option<u64>,
     pub calls: u64,
     pub draws: u64,
@@ -35,6 +38,11 @@ pub struct ExplainedFrame {
     pub last_call: CallId,
     pub slow: bool,
     pub startup: bool,
+    pub phase: Phase,
+    pub displayed_ns: Option<u64>,
+    pub dropped: Option<bool>,
+    /// That of the earliest input that it answers.
+    pub input_latency_ns: Option<u64>,
     /// For a frame that is not slow, the largest part of its time.
     pub cause: Cause,
     #[serde(flatten)]
@@ -193,7 +201,13 @@ impl<'a> Explainer<'a> {
             first_call: frame.first_call,
             last_call: frame.last_call,
             slow: frame.slow.is_some(),
-            startup: frame.startup,
+            startup: frame.is_startup(),
+            phase: frame.phase,
+            idle_ns: frame.idle_ns(),
+            active_ns: frame.active_ns(),
+            displayed_ns: frame.displayed_ns,
+            dropped: frame.is_dropped,
+            input_latency_ns: frame.inputs.first().and_then(|input| frame.latency_ns(input)),
             cause: blame.cause,
             source,
             typical_ns: frame.slow.as_ref().map(|slow| slow.typical_ns),
@@ -440,7 +454,7 @@ mod tests {
             gpu_ns: None,
             time,
             spans,
-            startup: true,
+            phase: Phase::Startup,
             ..Frame::default()
         };
         let summary = ExplainedFrame::new(&Capture::open(file.path()).unwrap(), &frame).summary;

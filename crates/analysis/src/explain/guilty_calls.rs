@@ -58,7 +58,7 @@ impl GuiltyCalls {
             spans.iter().filter(|span| !span.is_gap).map(|span| (span.call, span.cause)).collect();
         // Another thread's call may have begun before the frame did.
         let earliest = long_calls.keys().min().and_then(|&id| with_call(capture, id, |call| call.start_ns));
-        let frame_ns = frame.span_ns();
+        let frame_ns = frame.active_span_ns();
         let starts_ns = Some(earliest.unwrap_or(u64::MAX).min(frame_ns.start)..=frame_ns.end);
         let on_path_ns = if blame.waiters.is_empty() { frame_ns.clone() } else { blame.bounds_ns() };
 

@@ -162,7 +162,7 @@ pub fn doing_phrase(blame: &Blame, details: &Details) -> String {
         (Cause::Upload, _) => format!("uploaded {data}"),
         (Cause::Readback, _) => format!("read back {data}"),
         (Cause::Gpu, _) => "waited for the GPU".into(),
-        (Cause::PresentWait, _) => "waited in the buffer swap".into(),
+        (Cause::PresentWait, _) => "waited for the swap or the display".into(),
         (Cause::SoftwareFallback, _) => "made cairo fall back to software".into(),
     };
     match calls {

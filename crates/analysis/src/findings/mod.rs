@@ -63,6 +63,10 @@ pub mod kind {
     pub const NO_GPU_TIME: &str = "no-gpu-time";
     pub const SLOW_STRETCH: &str = "slow-stretch";
     pub const SLOW_FRAMES: &str = "slow-frames";
+    pub const UNEVEN_PACING: &str = "uneven-pacing";
+    pub const DROPPED_FRAMES: &str = "dropped-frames";
+    pub const VIDEO_BEHIND: &str = "video-behind";
+    pub const NO_FRAMES: &str = "no-frames";
     pub const LOST_WAITS: &str = "lost-waits";
     pub const UNRECORDED_FUNCTION: &str = "unrecorded-function";
     pub const NOT_REPLAYABLE: &str = "not-replayable";

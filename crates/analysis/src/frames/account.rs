@@ -33,6 +33,8 @@ const MOST_SPANS: usize = 24;
 const TIME_SLICE_NS: u64 = 3_000_000;
 /// Less time off the processor than this is not worth guessing about.
 const SHORT_OFF_CPU_NS: u64 = 2_000_000;
+/// A GPU's driver has no more work than this in a present. If it runs for longer, it is spinning as it waits.
+const MOST_WORK_IN_PRESENT_NS: u64 = 1_000_000;
 
 #[derive(Clone, Copy)]
 enum Part {
@@ -42,7 +44,7 @@ enum Part {
 }
 
 /// The parts of an interval. Those of calls are in the order of `Work`.
-const PARTS: [Part; 10] = [
+const PARTS: [Part; 11] = [
     Part::Call(Work::Compile),
     Part::Call(Work::Upload),
     Part::Call(Work::Readback),
@@ -51,11 +53,12 @@ const PARTS: [Part; 10] = [
     Part::Call(Work::Render),
     Part::Call(Work::Other),
     Part::Call(Work::Fallback),
+    Part::Call(Work::Limit),
     Part::OwnCode,
     Part::Probe,
 ];
-const OWN_CODE: usize = 8;
-const PROBE: usize = 9;
+const OWN_CODE: usize = 9;
+const PROBE: usize = 10;
 
 /// The cause of a part's time on the processor, and of its time asleep.
 fn causes(part: Part) -> (Cause, Cause) {
@@ -70,6 +73,8 @@ fn causes(part: Part) -> (Cause, Cause) {
         Part::Call(Work::Present) => (Cause::DriverCpu, Cause::PresentWait),
         Part::Call(Work::Render) => (Cause::DriverCpu, Cause::Gpu),
         Part::Call(Work::Fallback) => (Cause::SoftwareFallback, Cause::SoftwareFallback),
+        // The program asked for this wait, as it would for a sleep of its own.
+        Part::Call(Work::Limit) => (Cause::AppBlocked, Cause::AppBlocked),
         Part::Call(Work::Other) => (Cause::DriverCpu, Cause::Unknown),
     }
 }
@@ -96,11 +101,14 @@ impl Cause {
 pub struct Tally {
     pub time: Times,
     pub spans: Vec<Span>,
+    /// The waits in draws, swaps and other calls that do not ask to wait.
+    pub held_back_ns: u64,
 }
 
 impl Tally {
     pub fn add(&mut self, other: &Self) {
         self.time += other.time;
+        self.held_back_ns = self.held_back_ns.saturating_add(other.held_back_ns);
         for &span in &other.spans {
             self.add_span(span);
         }
@@ -137,6 +145,8 @@ pub struct Account {
     last: Option<(CallId, u64)>,
     /// The part and the duration of that call, unless a reading has come since.
     last_part: (usize, u64),
+    /// The CPU time that was assumed at cuts since then, which the next reading will include.
+    assumed_ns: u64,
     /// The time up to the last reading, until a frame takes it.
     pub tally: Tally,
 }
@@ -205,10 +215,34 @@ impl Account {
     }
 
     /// Ends an interval at a reading, and returns the time that it spent in calls.
-    pub fn add_usage(&mut self, usage: &Usage) -> CallTime {
+    pub fn add_usage(&mut self, usage: &Usage, is_on_gpu: bool) -> CallTime {
+        let cpu_ns = usage.cpu_ns.saturating_sub(std::mem::take(&mut self.assumed_ns));
+        self.end_interval(&Usage { cpu_ns, ..*usage }, is_on_gpu)
+    }
+
+    /// Ends an interval after the last call with no reading, taking the thread to have run throughout. `None`
+    /// if the interval is long, since the probe then takes a reading anyway.
+    pub fn cut_after_last_call(&mut self) -> Option<CallTime> {
+        let (_, time_ns) = self.last?;
+        let cpu_ns = time_ns.checked_sub(self.since_ns?).filter(|&ns| ns < 2 * SHORT_OFF_CPU_NS)?;
+        self.assumed_ns += cpu_ns;
+        Some(self.end_interval(&Usage { time_ns, cpu_ns, ..Usage::default() }, false))
+    }
+
+    fn end_interval(&mut self, usage: &Usage, is_on_gpu: bool) -> CallTime {
         let mut calls = CallTime::default();
         if let Some(since_ns) = self.since_ns {
-            let parts = split(self.wall_ns, usage.time_ns.saturating_sub(since_ns), usage);
+            let mut parts = split(self.wall_ns, usage.time_ns.saturating_sub(since_ns), usage);
+            if is_on_gpu {
+                let present = &mut parts[Work::Present as usize];
+                let spinning_ns = present[Cause::DriverCpu].saturating_sub(MOST_WORK_IN_PRESENT_NS);
+                present[Cause::DriverCpu] -= spinning_ns;
+                present[Cause::PresentWait] += spinning_ns;
+            }
+            for work in [Work::Present, Work::Render, Work::Other] {
+                let asleep_ns = parts[work as usize][causes(Part::Call(work)).1];
+                self.tally.held_back_ns = self.tally.held_back_ns.saturating_add(asleep_ns);
+            }
             for time in parts {
                 self.tally.time += time;
             }
@@ -318,11 +352,11 @@ mod tests {
 
     fn split(call: Option<(Work, u64)>, usage: Usage) -> Vec<(&'static str, u64)> {
         let mut account = Account::default();
-        account.add_usage(&Usage::default());
+        account.add_usage(&Usage::default(), false);
         if let Some((work, ms)) = call {
             account.add_call(CallId(0), work, 0, ms * MS);
         }
-        account.add_usage(&Usage { time_ns: 50 * MS, ..usage });
+        account.add_usage(&Usage { time_ns: 50 * MS, ..usage }, false);
         account.tally.time.ranked().into_iter().map(|(cause, ns)| (cause.name(), ns / MS)).collect()
     }
 

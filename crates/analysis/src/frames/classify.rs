@@ -28,6 +28,8 @@ pub struct Bindings {
     /// The number of links at the time when `program` was last known to have been drawn with.
     warm_at: Option<u64>,
     compiling_list: bool,
+    /// Reflex has been asked to sleep, and does so by the semaphore that the program waits for next.
+    awaits_reflex: bool,
 }
 
 impl Bindings {
@@ -71,13 +73,15 @@ impl Bindings {
                 return (if only_reads { Work::Readback } else { work }, false);
             }
             Role::BeginList => self.compiling_list = argument(Some("mode")) == Some(gl::COMPILE.into()),
+            Role::LatencySleep => self.awaits_reflex = true,
+            Role::WaitSemaphores if std::mem::take(&mut self.awaits_reflex) => return (Work::Limit, false),
             Role::EndList => self.compiling_list = false,
             Role::Enable | Role::Disable if self.program == 0 => {
                 let bit = 1 << (argument(None).unwrap_or(0).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58);
                 self.enabled = if role == Role::Enable { self.enabled | bit } else { self.enabled & !bit };
                 self.warm_at = None;
             }
-            Role::Enable | Role::Disable | Role::None => {}
+            Role::Enable | Role::Disable | Role::WaitSemaphores | Role::None => {}
         }
         (work, false)
     }

@@ -24,14 +24,20 @@
 
 use super::Frame;
 use super::account::{Account, Tally};
-use super::classify::{Bindings, Programs};
-use super::judge::{Judge, NOTICEABLE_NS, Ticket};
+use super::classify::Bindings;
+use super::idle::{Habits, Idleness, is_in_event_loop};
+use super::inputs::{PendingInputs, ReadInput};
+use super::judge::{Context, Judge, Ticket};
+use super::process::Process;
+use super::slow::shortest_slow_ns;
 use crate::calls::functions::extend_by_function;
+use crate::cause::Cause;
+use crate::findings::is_software;
 use crate::threads::{CallTime, Histories, History, critical_path};
 use framelight_api::{Role, Work};
 use framelight_capture::{
-    Block, CallId, Capture, Ending, Event, EventKind, FrameNumber, Names, RangeKind, ThreadId, ThreadState,
-    Topic, Wait,
+    Block, CallId, Capture, Ending, Event, EventKind, Facts, Input, Names, Pacing, Presentation, RangeKind,
+    ThreadId, ThreadState, Topic, Wait,
 };
 use std::collections::HashMap;
 use std::ops::Range;
@@ -43,12 +49,15 @@ const SURFACES_PER_THREAD: usize = 1024;
 const LONGEST_HISTORY_NS: u64 = 30_000_000_000;
 /// Histories reach at least this far before the start of any frame that has not ended.
 const HISTORY_MARGIN_NS: u64 = 1_000_000_000;
+/// A frame that sleeps this long needs its path, to tell a frame limiter from other waits.
+const SHORTEST_SLEEP_NS: u64 = 500_000;
 
 /// A present that still waits for the reading of the CPU clock that follows it.
 struct PendingPresent {
     /// Absent if part of the frame is missing from the capture.
     ticket: Option<Ticket>,
-    surface: u64,
+    window: u64,
+    first_call_ns: u64,
 }
 
 #[derive(Default)]
@@ -59,6 +68,9 @@ struct Thread {
     surfaces: Vec<(u64, Tally)>,
     presented: Option<PendingPresent>,
     history: History,
+    habits: Habits,
+    /// The thread that last woke it inside a call.
+    driver_thread: Option<ThreadId>,
 }
 
 /// The threads are kept in a list, so that a call finds its thread by index and not by hash.
@@ -66,32 +78,6 @@ struct Thread {
 struct Threads {
     all: Vec<(ThreadId, Thread)>,
     indices: HashMap<ThreadId, usize>,
-}
-
-/// What a process has done since its last present.
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    calls: u64,
-    draws: u64,
-    api_ns: u64,
-    /// This is known before the present only if the program had waited for the GPU.
-    gpu_ns: Option<u64>,
-    /// The id and the start of the first call.
-    first: Option<(CallId, u64)>,
-    /// A call's return was lost, so the figures would be wrong.
-    has_lost_return: bool,
-}
-
-#[derive(Default)]
-struct Process {
-    counts: Counts,
-    programs: Programs,
-    next_frame: FrameNumber,
-    /// When the last present on each surface ended.
-    present_ends: HashMap<u64, u64>,
-    last_present_end: Option<u64>,
-    /// Some of the process's past was lost, so a surface that looks new may not be.
-    has_gap: bool,
 }
 
 #[derive(Default)]
@@ -106,6 +92,9 @@ pub struct FrameFold {
     has_states: bool,
     /// Without this, a frame gets a critical path only if it waited for a thread or may be slow.
     wants_every_path: bool,
+    target_ns: Option<u64>,
+    /// Frames end at calls after which the probe takes no reading.
+    has_own_frame_ends: bool,
     latest_ns: u64,
     judge: Judge,
 }
@@ -124,6 +113,13 @@ impl Threads {
             self.all.push((id, Thread::default()));
             self.all.len() - 1
         })
+    }
+
+    /// How long a thread of the driver's ran during a frame. Its states come late, so the time is that of the
+    /// frame before.
+    fn running_in_driver(&self, id: ThreadId, frame_ns: &Range<u64>) -> u64 {
+        let Some((history, _)) = self.of(id).filter(|(history, _)| !history.has_calls()) else { return 0 };
+        history.running_ns(&(frame_ns.start.saturating_sub(frame_ns.end - frame_ns.start)..frame_ns.start))
     }
 
     /// Drops old history, and threads that have none left. This changes the indices, so it is done only
@@ -163,11 +159,12 @@ impl FrameFold {
         let last = capture.seek(|summary| summary.calls.end <= frame.last_call) + 1;
         let mut fold = Self { wants_every_path: true, ..Self::default() };
         for block in (first..=last).filter_map(|number| capture.block(number)) {
-            fold.add(&block, capture.names());
+            fold.add(&block, capture.names(), capture.facts());
         }
         fold.interrupt();
         let again = std::iter::from_fn(|| fold.next_frame()).find(|again| again.last_call == frame.last_call);
-        Frame { path: again.and_then(|again| again.path), ..frame }
+        let Some(again) = again else { return frame };
+        Frame { path: again.path, inputs: again.inputs, ..frame }
     }
 
     /// The capture ends here, or a part of it is missing. No frame spans the break.
@@ -184,13 +181,15 @@ impl FrameFold {
         self.judge.settle_all();
     }
 
-    pub fn add(&mut self, block: &Block, names: &Names) {
+    pub fn add(&mut self, block: &Block, names: &Names, facts: &Facts) {
+        self.target_ns = facts.recording.target_frame_ns;
+        self.has_own_frame_ends = facts.recording.frames_at.is_some();
         extend_by_function(&mut self.kinds, names, |function| (Work::of(function), Role::of(function)));
         if block.first_call != self.next_call {
             self.interrupt();
         }
         self.next_call = block.call_ids().end;
-        let mut active = self.activate(block);
+        let mut active = self.activate(block, facts);
         let mut done = 0;
         for event in &block.events {
             self.add_calls(block, names, done..event.position, &mut active);
@@ -213,13 +212,19 @@ impl FrameFold {
     }
 
     /// Takes the block's processes out of the map, and finds the indices of its threads.
-    fn activate(&mut self, block: &Block) -> Active {
+    fn activate(&mut self, block: &Block, facts: &Facts) -> Active {
         let mut active = Active::default();
         let mut process_indices = HashMap::new();
         for (index, &id) in block.threads.iter().enumerate() {
             let process = *process_indices.entry(id.pid).or_insert_with(|| {
                 let known = self.processes.remove(&id.pid);
-                let process = known.unwrap_or(Process { has_gap: self.interrupted, ..Process::default() });
+                let mut process =
+                    known.unwrap_or(Process { has_gap: self.interrupted, ..Process::default() });
+                let contexts = facts.contexts.iter().filter(|context| context.pid == id.pid);
+                let renderers: Vec<_> =
+                    contexts.map(|context| &context.renderer).filter(|name| !name.is_empty()).collect();
+                process.is_software = renderers.iter().any(|renderer| is_software(renderer));
+                process.is_on_gpu = !renderers.is_empty() && !process.is_software;
                 active.processes.push((id.pid, Process { next_frame: block.first_frame(index), ..process }));
                 active.processes.len() - 1
             });
@@ -281,11 +286,11 @@ impl FrameFold {
         let (_, process) = &mut active.processes[process];
         match &event.kind {
             EventKind::Usage(usage) => {
-                let calls = thread.account.add_usage(usage);
+                let calls = thread.account.add_usage(usage, process.is_on_gpu);
                 if self.has_states {
                     thread.history.add_calls(calls);
                 }
-                self.finish_frame(index);
+                self.finish_frame(index, &mut process.inputs);
             }
             EventKind::Slice(slice) => {
                 if let Some(state) = ThreadState::from_slice(slice) {
@@ -294,17 +299,17 @@ impl FrameFold {
                     thread.history.add_state(state);
                 } else if let Some(wait) = Wait::from_slice(slice) {
                     thread.history.add_wait(wait);
+                } else if let Some(input) = Input::from_slice(slice) {
+                    process.inputs.add(ReadInput { tid: id.tid, input });
+                } else if let Some(pacing) = Pacing::from_slice(slice) {
+                    process.surfaces.set_pacing(pacing);
+                } else if let Some(presentation) = Presentation::from_slice(slice) {
+                    self.judge.add_presentation(id.pid, presentation);
                 }
             }
-            &EventKind::Present { surface } => {
-                self.finish_frame(index);
-                let is_first = !process.present_ends.contains_key(&surface);
-                let frame = process.present(block, event.position, id, surface);
-                let ticket = frame.map(|frame| self.judge.add(frame, is_first));
-                let (_, thread) = &mut self.threads.all[index];
-                thread.presented = Some(PendingPresent { ticket, surface });
-            }
-            EventKind::Range(range) if range.kind == RangeKind::Frame => {
+            &EventKind::Present { surface } => self.present(block, event.position, surface, index, process),
+            // The probe ends these at presents, so they are not the frames that the user chose.
+            EventKind::Range(range) if range.kind == RangeKind::Frame && !self.has_own_frame_ends => {
                 let gpu_ns = range.gpu.ok().map(|gpu| gpu.busy_ns);
                 if range.frame == process.next_frame {
                     process.counts.gpu_ns = gpu_ns.max(process.counts.gpu_ns);
@@ -332,7 +337,7 @@ impl FrameFold {
                 process.counts.draws = process.counts.draws.saturating_add(*draws)
             }
             EventKind::ThreadEnd | EventKind::NewImage => {
-                self.end_thread(index);
+                self.end_thread(index, &mut process.inputs);
                 if event.kind == EventKind::NewImage {
                     *process = Process {
                         counts: process.counts,
@@ -344,9 +349,31 @@ impl FrameFold {
         }
     }
 
+    /// Ends a frame at the block's call at `position`, which the thread at `index` made.
+    fn present(&mut self, block: &Block, position: usize, surface: u64, index: usize, process: &mut Process) {
+        self.finish_frame(index, &mut process.inputs);
+        let (id, ref mut thread) = self.threads.all[index];
+        let context = Context {
+            is_first: !process.surfaces.has_presented(surface),
+            is_software: process.is_software,
+            target_ns: self.target_ns,
+        };
+        let first_call_ns = process.counts.first.map_or(0, |(_, start_ns)| start_ns);
+        let frame = process.present(block, position, id, surface);
+        let ticket = frame.map(|frame| self.judge.add(frame, context));
+        let window = process.surfaces.window_of(surface);
+        thread.presented = Some(PendingPresent { ticket, window, first_call_ns });
+        if self.has_own_frame_ends
+            && let Some(calls) = thread.account.cut_after_last_call()
+        {
+            thread.history.add_calls(calls);
+            self.finish_frame(index, &mut process.inputs);
+        }
+    }
+
     /// Resets the thread but for its history, which a frame that waited for the thread's end still needs.
-    fn end_thread(&mut self, index: usize) {
-        self.finish_frame(index);
+    fn end_thread(&mut self, index: usize, inputs: &mut PendingInputs) {
+        self.finish_frame(index, inputs);
         let (_, thread) = &mut self.threads.all[index];
         let mut history = std::mem::take(&mut thread.history);
         if self.has_states {
@@ -355,65 +382,62 @@ impl FrameFold {
         *thread = Thread { history, ..Thread::default() };
     }
 
-    /// If the thread has just presented a frame, gives that frame its time and its critical path.
-    fn finish_frame(&mut self, index: usize) {
+    /// If the thread has just presented a frame, gives that frame its time, its pause, its critical path and
+    /// the inputs that it answers.
+    fn finish_frame(&mut self, index: usize, inputs: &mut PendingInputs) {
         let (id, ref mut thread) = self.threads.all[index];
-        let Some(PendingPresent { ticket, surface }) = thread.presented.take() else { return };
-        let tally = thread.restart(surface);
+        let Some(PendingPresent { ticket, window, first_call_ns }) = thread.presented.take() else { return };
+        let tally = thread.restart(window);
         let Some(frame) = ticket.and_then(|ticket| self.judge.complete(ticket)) else { return };
         frame.time = tally.time;
         frame.spans = tally.spans;
+        frame.waiting.held_back_ns = tally.held_back_ns;
+        if !self.has_states {
+            frame.inputs = inputs.answered_by(frame, first_call_ns, None);
+            return;
+        }
 
         let span_ns = frame.span_ns();
-        let needs_path = self.wants_every_path
-            || frame.duration_ns >= Some(NOTICEABLE_NS)
-            || thread.history.waits_in(&span_ns).any(|wait| wait.waker.is_some());
-        if self.has_states && needs_path {
-            let path = critical_path(&self.threads, id, span_ns);
-            // For one thread alone, its own readings split the time more finely than its states do.
-            if path.leaves_presenter() {
-                frame.time = path.time();
+        let mut needs_path = self.wants_every_path
+            || frame.duration_ns >= Some(shortest_slow_ns(self.target_ns))
+            || frame.time[Cause::AppBlocked] >= SHORTEST_SLEEP_NS;
+        for wait in thread.history.waits_in(&span_ns) {
+            let Some(waker) = wait.waker else { continue };
+            needs_path = true;
+            if wait.in_call && waker.from.pid == id.pid {
+                thread.driver_thread = Some(waker.from);
             }
-            frame.path = Some(Arc::new(path));
         }
-    }
-}
+        let habits = thread.habits;
+        if let Some(driver_thread) = thread.driver_thread {
+            frame.waiting.driver_thread_ns = self.threads.running_in_driver(driver_thread, &span_ns);
+        }
+        if !needs_path {
+            frame.inputs = inputs.answered_by(frame, first_call_ns, None);
+            self.threads.all[index].1.habits.is_resting = false;
+            return;
+        }
 
-impl Process {
-    /// The frame that the call at `index` ends, unless some of it is missing.
-    fn present(&mut self, block: &Block, index: usize, thread: ThreadId, surface: u64) -> Option<Frame> {
-        let counts = std::mem::take(&mut self.counts);
-        let number = self.next_frame;
-        self.next_frame += 1;
-        let end_ns = match block.ending(index) {
-            Ending::Returned { duration_ns } => Some(block.starts[index] + duration_ns),
-            _ => None,
+        let mut path = critical_path(&self.threads, id, span_ns);
+        let idleness =
+            Idleness { path: &path, habits, first_input_ns: inputs.first_read_before(frame.present_ns) };
+        frame.pause = idleness.pause();
+        frame.inputs = inputs.answered_by(frame, first_call_ns, Some(&idleness));
+        self.threads.all[index].1.habits = Habits {
+            has_event_loop: habits.has_event_loop || path.segments.iter().any(is_in_event_loop),
+            is_resting: frame.pause.is_some(),
         };
-        let ended_ns = end_ns.unwrap_or(block.starts[index]);
-        let previous_on_surface = self.present_ends.insert(surface, ended_ns);
-        let previous_in_process = self.last_present_end.replace(ended_ns);
-        let (first_call, first_start_ns) = counts.first?;
-        if counts.has_lost_return || (self.has_gap && previous_on_surface.is_none()) {
-            return None;
+        if frame.pause.is_some() {
+            path = critical_path(&self.threads, id, frame.active_span_ns());
+            let active_ns = frame.active_ns();
+            frame.spans.retain(|span| Some(span.duration_ns) <= active_ns);
         }
-        // Another thread's present may still have been running when this one began.
-        let start_ns =
-            previous_on_surface.or(previous_in_process).unwrap_or(first_start_ns).min(block.starts[index]);
-        Some(Frame {
-            pid: thread.pid,
-            tid: thread.tid,
-            surface,
-            number,
-            start_ns,
-            duration_ns: end_ns.filter(|_| block.is_timed).map(|end_ns| end_ns - start_ns),
-            first_call,
-            last_call: block.call_id(index),
-            calls: counts.calls,
-            draws: counts.draws,
-            api_ns: counts.api_ns,
-            gpu_ns: counts.gpu_ns,
-            ..Frame::default()
-        })
+        // For one thread alone, its own readings split the time more finely than its states do.
+        if path.leaves_presenter() || frame.pause.is_some() {
+            frame.time = path.time();
+        }
+        frame.waiting.add_path(&path);
+        frame.path = Some(Arc::new(path));
     }
 }
 

@@ -1,72 +1,67 @@
-//! Decides which frames are slow, and why.
+//! Holds each frame until all is known of it, and then gives it its pace, its phase and its verdict.
 //!
-//! No fixed limit can tell a hitch, since 30 ms is a stutter in one program and the usual pace in another. So
-//! each frame is compared with its neighbours on the same surface. It is slow if it takes [`TIMES_TYPICAL`]
-//! times their median, and is also long enough to be noticed.
+//! A frame is compared with the frames on both sides of it in the same window. So it waits in a queue until
+//! [`NEIGHBOURS`] later ones have come, or the capture ends. GPU times and display times arrive a few frames
+//! late, and are joined to their frames meanwhile.
 //!
-//! The neighbours before the frame and those after it are taken apart, and the slower side counts. Otherwise
-//! the first frames of a heavier scene would all be hitches:
-//!
-//! ```text
-//!       #                         ##########
-//! ......#......         ..........##########
-//!    a hitch            a heavier scene, and no hitch
-//! ```
-//!
-//! A frame therefore waits in a queue until [`NEIGHBOURS`] later frames of its surface have come, or the
-//! capture ends. GPU times arrive a few frames late, and are joined to their frames meanwhile.
-//!
-//! A slow frame is blamed on the cause that grew most over its median in the neighbours, which need not be
-//! the frame's largest part. Slow frames at a surface's beginning are marked as start-up, and count neither
-//! as hitches nor as neighbours.
+//! Slow frames at a window's beginning are start-up. They and the frames of a loading screen count neither as
+//! hitches nor as neighbours.
 
-use super::{Frame, Slow};
+use super::gpu_times::GpuTimes;
+use super::loading::frames_of_loading;
+use super::neighbour::Neighbour;
+use super::pace::{Limiter, Pace, Setup};
+use super::slow::{FEWEST_NEIGHBOURS, Surroundings, shortest_slow_ns};
+use super::{Frame, Phase};
 use crate::cause::{Cause, Times};
-use framelight_capture::{FrameNumber, GpuTime};
+use framelight_capture::{FrameNumber, GpuTime, Presentation};
 use std::collections::{HashMap, VecDeque};
 
-/// One and a half refreshes at 60 Hz: a shorter frame does not hold up a picture that is noticed.
-pub const NOTICEABLE_NS: u64 = 25_000_000;
-/// A missed refresh doubles a frame. This leaves room for jitter.
-const TIMES_TYPICAL: f64 = 1.8;
 /// How many frames on each side a frame is compared with.
 const NEIGHBOURS: usize = 30;
-/// A side with fewer frames than this is not trusted alone.
-const FEWEST_NEIGHBOURS: usize = 5;
+/// The pace is found from so many earlier frames, and the later neighbours.
+const FRAMES_OF_PACE: usize = 120;
+/// It is found again this often.
+const PACE_INTERVAL_NS: u64 = 250_000_000;
 /// Start-up is over after this many ordinary frames in a row, or after `STARTUP_FRAMES` at most.
 const SETTLING_FRAMES: u64 = 3;
 pub const STARTUP_FRAMES: u64 = 15;
-/// The queue is never longer than this, even if a surface stops presenting.
+/// The queue is never longer than this, even if a window stops presenting.
 const MOST_WAITING: usize = 4096;
-/// The GPU times of so many frames before the one that is being judged are kept.
-const FRAMES_IN_FLIGHT: u64 = 16;
 
 /// Names a frame in the queue.
 #[derive(Clone, Copy)]
 pub struct Ticket(u64);
 
-struct Waiting {
+/// What the fold knows of a frame's circumstances.
+#[derive(Clone, Copy, Default)]
+pub struct Context {
+    /// It is its window's first frame.
+    pub is_first: bool,
+    pub is_software: bool,
+    pub target_ns: Option<u64>,
+}
+
+struct Queued {
     frame: Frame,
-    /// Whether it is its surface's first frame.
-    is_first: bool,
+    context: Context,
     /// Whether it has been given its time by cause.
     is_complete: bool,
 }
 
 #[derive(Default)]
-struct Surface {
-    /// How many of the surface's frames are in the queue.
+struct Window {
+    /// How many of its frames are in the queue.
     waiting: usize,
-    /// The surface's latest judged frames.
+    /// Its latest judged frames of play.
     history: VecDeque<Neighbour>,
     /// Absent once start-up is over.
     startup: Option<Startup>,
-}
-
-#[derive(Clone, Copy)]
-struct Neighbour {
-    duration_ns: u64,
-    time: Times,
+    /// How many of its next frames are a loading screen.
+    loading_frames: usize,
+    refresh_ns: Option<u64>,
+    pace: Pace,
+    next_pace_ns: u64,
 }
 
 #[derive(Default)]
@@ -75,66 +70,145 @@ struct Startup {
     ordinary_in_a_row: u64,
 }
 
-impl Surface {
-    /// Marks a judged frame as start-up if it is, and otherwise keeps it as a neighbour for later frames.
-    fn add_judged(&mut self, frame: &mut Frame, duration_ns: u64) {
-        if let Some(startup) = &mut self.startup {
-            frame.startup |= frame.slow.is_some();
-            startup.frames += 1;
-            startup.ordinary_in_a_row = if frame.startup { 0 } else { startup.ordinary_in_a_row + 1 };
-            if startup.frames >= STARTUP_FRAMES || startup.ordinary_in_a_row >= SETTLING_FRAMES {
-                self.startup = None;
+/// The queued frames that follow one in its window.
+#[derive(Clone, Copy)]
+struct Later<'a> {
+    queue: &'a VecDeque<Queued>,
+    pid: u32,
+    window: u64,
+}
+
+impl Later<'_> {
+    /// They end where a new window reuses the id.
+    fn neighbours(self) -> Vec<Neighbour> {
+        self.queue
+            .iter()
+            .filter(|later| later.frame.pid == self.pid && later.frame.window == self.window)
+            .take_while(|later| !later.context.is_first)
+            .take(NEIGHBOURS)
+            .filter_map(|later| Neighbour::of(&later.frame))
+            .collect()
+    }
+}
+
+impl Window {
+    fn play_before(&mut self) -> &[Neighbour] {
+        let history = self.history.make_contiguous();
+        &history[history.len().saturating_sub(NEIGHBOURS)..]
+    }
+
+    fn judge(&mut self, frame: &mut Frame, own: Neighbour, context: Context, later: Later) {
+        self.refresh_ns = frame.refresh_ns.or(self.refresh_ns);
+        let setup =
+            Setup { pacing: frame.pacing, refresh_ns: self.refresh_ns, is_software: context.is_software };
+        if frame.present_ns >= self.next_pace_ns {
+            let mut frames = Vec::from_iter(self.history.iter().copied());
+            if !context.is_first {
+                frames.push(own);
             }
+            frames.extend(later.neighbours());
+            self.pace = if frames.is_empty() { Pace::default() } else { Pace::of(&frames, &setup) };
+            self.next_pace_ns = frame.present_ns + PACE_INTERVAL_NS;
         }
-        if !frame.startup {
-            if self.history.len() == NEIGHBOURS {
+        frame.pace = self.pace;
+        if !context.is_first && self.is_loading(frame, own, later) {
+            frame.phase = Phase::Loading;
+            return;
+        }
+        if own.duration_ns >= shortest_slow_ns(context.target_ns) {
+            let pace = self.pace;
+            let before = self.play_before();
+            let shown = before.iter().filter(|frame| frame.displayed_ns.is_some()).count();
+            let is_all_shown = setup.has_vsync() || shown * 10 > before.len() * 9;
+            let after = &later.neighbours();
+            let surroundings =
+                Surroundings { before, after, pace, is_all_shown, target_ns: context.target_ns };
+            frame.slow = surroundings.verdict(frame, own.duration_ns);
+        }
+        self.settle(frame);
+        if frame.phase == Phase::Steady {
+            if self.history.len() == FRAMES_OF_PACE {
                 self.history.pop_front();
             }
-            self.history.push_back(Neighbour { duration_ns, time: frame.time });
+            self.history.push_back(own);
+        }
+    }
+
+    fn is_loading(&mut self, frame: &Frame, own: Neighbour, later: Later) -> bool {
+        if self.loading_frames == 0 && !own.follows_pause {
+            self.loading_frames = frames_of_loading(own, &self.history, || later.neighbours());
+        }
+        let is_new_swapchain = frame.pacing.is_some_and(|pacing| pacing.replaces.is_some());
+        let is_loading = self.loading_frames > 0 || is_new_swapchain;
+        self.loading_frames = self.loading_frames.saturating_sub(1);
+        is_loading
+    }
+
+    /// Marks a slow frame as start-up, if the frame rate has not settled yet.
+    fn settle(&mut self, frame: &mut Frame) {
+        let Some(startup) = &mut self.startup else { return };
+        if frame.slow.as_ref().is_some_and(|slow| !slow.is_usual) {
+            frame.phase = Phase::Startup;
+        }
+        startup.frames += 1;
+        startup.ordinary_in_a_row = if frame.is_startup() { 0 } else { startup.ordinary_in_a_row + 1 };
+        if startup.frames >= STARTUP_FRAMES || startup.ordinary_in_a_row >= SETTLING_FRAMES {
+            self.startup = None;
         }
     }
 }
 
 #[derive(Default)]
 pub struct Judge {
-    queue: VecDeque<Waiting>,
+    queue: VecDeque<Queued>,
     /// The ticket of the front of the queue.
     front: u64,
     /// A frame with a lower ticket than this waits for no more neighbours.
     settled: u64,
-    surfaces: HashMap<(u32, u64), Surface>,
-    /// For each process, when the GPU worked on its latest frames, by their numbers.
-    gpu_times: HashMap<u32, VecDeque<(FrameNumber, GpuTime)>>,
+    windows: HashMap<(u32, u64), Window>,
+    gpu_times: HashMap<u32, GpuTimes>,
 }
 
 impl Judge {
-    /// Queues a frame. `is_first` tells that it is its surface's first.
-    pub fn add(&mut self, frame: Frame, is_first: bool) -> Ticket {
-        self.surfaces.entry((frame.pid, frame.surface)).or_default().waiting += 1;
-        self.queue.push_back(Waiting { frame, is_first, is_complete: false });
+    pub fn add(&mut self, frame: Frame, context: Context) -> Ticket {
+        self.windows.entry((frame.pid, frame.window)).or_default().waiting += 1;
+        self.queue.push_back(Queued { frame, context, is_complete: false });
         Ticket(self.front + self.queue.len() as u64 - 1)
     }
 
     /// Marks the frame as complete, and returns it so that the caller can give it its time.
     pub fn complete(&mut self, ticket: Ticket) -> Option<&mut Frame> {
-        let waiting = self.queue.get_mut(ticket.0.checked_sub(self.front)? as usize)?;
-        waiting.is_complete = true;
-        Some(&mut waiting.frame)
+        let queued = self.queue.get_mut(ticket.0.checked_sub(self.front)? as usize)?;
+        queued.is_complete = true;
+        Some(&mut queued.frame)
+    }
+
+    fn latest_first(&mut self, pid: u32) -> impl Iterator<Item = &mut Frame> {
+        self.queue.iter_mut().rev().map(|queued| &mut queued.frame).filter(move |frame| frame.pid == pid)
     }
 
     /// Joins a GPU time to its frame, which is normally still waiting in the queue.
     pub fn add_gpu_time(&mut self, pid: u32, number: FrameNumber, gpu: GpuTime) {
-        let mut latest_first = self.queue.iter_mut().rev().map(|waiting| &mut waiting.frame);
-        if let Some(frame) = latest_first.find(|frame| frame.pid == pid && frame.number <= number)
+        let all_queues_ns = self.gpu_times.entry(pid).or_default().add(number, gpu);
+        if let Some(frame) = self.latest_first(pid).find(|frame| frame.number <= number)
             && frame.number == number
         {
             frame.gpu_ns = frame.gpu_ns.max(Some(gpu.busy_ns));
+            frame.all_queues_ns = frame.gpu_ns.max(Some(all_queues_ns));
         }
-        let gpu_times = self.gpu_times.entry(pid).or_default();
-        if gpu_times.len() == MOST_WAITING {
-            gpu_times.pop_front();
+    }
+
+    pub fn add_presentation(&mut self, pid: u32, presentation: Presentation) {
+        let Presentation { surface, present_ns, displayed_ns, refresh_ns } = presentation;
+        let later = self.latest_first(pid).take_while(|frame| frame.present_ns >= present_ns);
+        // The program's own marks have no surface.
+        let first = later.filter(|frame| frame.surface == surface || frame.surface == 0).last();
+        if let Some(frame) = first.filter(|frame| frame.start_ns <= present_ns && frame.is_dropped.is_none())
+        {
+            frame.is_dropped = Some(displayed_ns.is_none());
+            frame.displayed_ns = displayed_ns;
+            frame.refresh_ns = refresh_ns.or(frame.refresh_ns);
         }
-        gpu_times.push_back((number, gpu));
     }
 
     /// Lets the queued frames be judged with the neighbours that they have.
@@ -144,81 +218,56 @@ impl Judge {
 
     /// Judges and returns the oldest frame, unless it must wait for more neighbours.
     pub fn next_frame(&mut self) -> Option<Frame> {
-        let Waiting { frame, is_complete, .. } = self.queue.front()?;
-        let surface = self.surfaces.get_mut(&(frame.pid, frame.surface))?;
-        let has_neighbours = *is_complete && surface.waiting > NEIGHBOURS + 1;
+        let Queued { frame, is_complete, .. } = self.queue.front()?;
+        let window = self.windows.get_mut(&(frame.pid, frame.window))?;
+        // An idle program may take minutes over thirty more frames.
+        let neighbours = if frame.pause.is_some() { FEWEST_NEIGHBOURS } else { NEIGHBOURS };
+        let has_neighbours = *is_complete && window.waiting > neighbours + 1;
         let cannot_wait = self.front < self.settled || self.queue.len() > MOST_WAITING;
         if !has_neighbours && !cannot_wait {
             return None;
         }
-        let Waiting { mut frame, is_first, .. } = self.queue.pop_front()?;
+        let Queued { mut frame, context, .. } = self.queue.pop_front()?;
         self.front += 1;
-        surface.waiting -= 1;
-        if is_first {
-            surface.history.clear();
-            surface.startup = Some(Startup::default());
+        window.waiting -= 1;
+        if context.is_first {
+            *window =
+                Window { waiting: window.waiting, startup: Some(Startup::default()), ..Window::default() };
+            frame.phase = Phase::Startup;
         }
-        frame.startup = is_first;
-        let Some(duration_ns) = frame.duration_ns else { return Some(frame) };
+        let Some(active_ns) = frame.active_ns() else { return Some(frame) };
         if frame.time.total() == 0 {
             // A frame from a driver's log has a GPU time and nothing else.
             frame.time[Cause::Gpu] = frame.gpu_ns.unwrap_or(0);
         }
-        frame.time = fitted(frame.time, duration_ns);
+        frame.time = fitted(frame.time, active_ns);
+        let own = Neighbour::of(&frame)?;
+        let later = Later { queue: &self.queue, pid: frame.pid, window: frame.window };
+        window.judge(&mut frame, own, context, later);
 
-        if duration_ns >= NOTICEABLE_NS {
-            let later = later_neighbours(&self.queue, &frame);
-            frame.slow = verdict(duration_ns, frame.time, surface.history.make_contiguous(), &later);
-        }
         if let Some(gpu_times) = self.gpu_times.get_mut(&frame.pid) {
-            while gpu_times.front().is_some_and(|&(number, _)| number + FRAMES_IN_FLIGHT < frame.number) {
-                gpu_times.pop_front();
-            }
-            let gpu_frame = frame.slow.as_ref().and_then(|slow| awaited_frame(&frame, slow.cause, gpu_times));
+            gpu_times.forget_before(&frame);
+            let gpu_frame = frame.slow.as_ref().and_then(|slow| gpu_times.awaited_by(&frame, slow.cause));
             if let Some(slow) = &mut frame.slow {
                 slow.gpu_frame = gpu_frame;
             }
         }
-        surface.add_judged(&mut frame, duration_ns);
+        if !context.is_software {
+            name_waits(&mut frame);
+        }
         Some(frame)
     }
 }
 
-/// The queued frames that follow `frame` on its surface, up to the point where a new surface reuses the id.
-fn later_neighbours(queue: &VecDeque<Waiting>, frame: &Frame) -> Vec<Neighbour> {
-    queue
-        .iter()
-        .filter(|later| later.frame.pid == frame.pid && later.frame.surface == frame.surface)
-        .take_while(|later| !later.is_first)
-        .take(NEIGHBOURS)
-        .filter_map(|later| Some(Neighbour { duration_ns: later.frame.duration_ns?, time: later.frame.time }))
-        .collect()
-}
-
-/// The frame that kept the GPU busy while this one waited for it, and its GPU time.
-fn awaited_frame(
-    frame: &Frame,
-    cause: Cause,
-    gpu_times: &VecDeque<(FrameNumber, GpuTime)>,
-) -> Option<(FrameNumber, u64)> {
-    if !matches!(cause, Cause::Gpu | Cause::PresentWait) {
-        return None;
+/// A driver waits for the GPU and for the display in the same calls. The GPU's times and the pace tell which it was.
+fn name_waits(frame: &mut Frame) {
+    match &frame.slow {
+        Some(slow) if slow.gpu_frame.is_some() => frame.relabel(Cause::PresentWait, Cause::Gpu),
+        // Without GPU times, a long wait may have been for either.
+        Some(slow) if slow.cause == Cause::Gpu && frame.gpu_ns.is_none() => {}
+        _ if frame.pace.limiter == Limiter::Display => frame.relabel(Cause::Gpu, Cause::PresentWait),
+        _ => {}
     }
-    let frame_ns = frame.span_ns();
-    let busy_during = |gpu: &GpuTime| {
-        let shared_ns = (gpu.start_ns + gpu.duration_ns)
-            .min(frame_ns.end)
-            .saturating_sub(gpu.start_ns.max(frame_ns.start));
-        shared_ns.min(gpu.busy_ns)
-    };
-    let earlier = gpu_times.iter().filter(|&&(number, _)| number <= frame.number);
-    let (number, gpu) = earlier.max_by_key(|(_, gpu)| busy_during(gpu))?;
-    (busy_during(gpu) > frame.time[cause] / 2).then_some((*number, gpu.busy_ns))
-}
-
-/// The shortest frame that would be slow among frames of this length.
-pub fn slow_threshold_ns(typical_ns: u64) -> u64 {
-    NOTICEABLE_NS.max((typical_ns as f64 * TIMES_TYPICAL) as u64)
 }
 
 /// Scales the parts so that they add up to the frame. As a rule they are off by a few microseconds, and by
@@ -236,44 +285,6 @@ fn fitted(mut time: Times, duration_ns: u64) -> Times {
     time.map(|_, ns| (ns as f64 * scale) as u64)
 }
 
-fn median(frames: &[Neighbour], part: impl Fn(&Neighbour) -> u64) -> u64 {
-    let mut values: Vec<_> = frames.iter().map(part).collect();
-    values.sort_unstable();
-    values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(0)
-}
-
-fn verdict(duration_ns: u64, time: Times, before: &[Neighbour], after: &[Neighbour]) -> Option<Slow> {
-    // The slower side counts, so that the first frames of a heavier scene are not hitches.
-    let both = [before, after].concat();
-    let trusted = [before, after].into_iter().filter(|side| side.len() >= FEWEST_NEIGHBOURS);
-    let neighbours = trusted.max_by_key(|side| median(side, |frame| frame.duration_ns)).unwrap_or(&both);
-    let typical_ns = median(neighbours, |frame| frame.duration_ns);
-    if neighbours.is_empty() || duration_ns < slow_threshold_ns(typical_ns) {
-        return None;
-    }
-    let usual = Times::default().map(|cause, _| median(neighbours, |frame| frame.time[cause]));
-    let excess = time.map(|cause, ns| ns.saturating_sub(usual[cause]));
-    let cause = cause_of(excess, slow_threshold_ns(typical_ns) - typical_ns);
-    Some(Slow { cause, typical_ns, usual_ns: usual[cause], gpu_frame: None, windows: 1 })
-}
-
-/// Picks the cause to blame, given how much longer than usual each one took. `slack_ns` is how much longer
-/// than usual a frame may be without being slow.
-///
-/// On a busy machine, extra work brings extra preemption with it, although a wait does not. So preemption is
-/// blamed only if it is 1.5 times every other cause, and no work would have made the frame slow by itself.
-fn cause_of(excess: Times, slack_ns: u64) -> Cause {
-    let is_wait =
-        |cause| matches!(cause, Cause::AppBlocked | Cause::Gpu | Cause::PresentWait | Cause::Unknown);
-    for (cause, ns) in excess.ranked() {
-        let is_slow_alone = ns >= slack_ns && !is_wait(cause);
-        if cause != Cause::Preempted && (is_slow_alone || ns >= excess[Cause::Preempted] / 3 * 2) {
-            return cause;
-        }
-    }
-    if excess[Cause::Preempted] > 0 { Cause::Preempted } else { Cause::Unknown }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -288,7 +299,7 @@ mod tests {
                 duration_ns: Some((ms * 1e6) as u64),
                 ..Frame::default()
             };
-            let ticket = judge.add(frame, number == 0);
+            let ticket = judge.add(frame, Context { is_first: number == 0, ..Context::default() });
             judge.complete(ticket);
             frames.extend(std::iter::from_fn(|| judge.next_frame()));
         }
@@ -298,29 +309,7 @@ mod tests {
         let numbers = |test: fn(&Frame) -> bool| {
             frames.iter().filter(|frame| test(frame)).map(|frame| frame.number.0).collect()
         };
-        (numbers(Frame::is_hitch), numbers(|frame| frame.startup))
-    }
-
-    #[test]
-    fn work_that_would_be_slow_on_a_quiet_machine_is_the_cause_however_much_it_is_preempted() {
-        let cause = |work_ms: u64, preempted_ms: u64| {
-            let mut excess = Times::of(Cause::AppCpu, work_ms * 1_000_000);
-            excess[Cause::Preempted] = preempted_ms * 1_000_000;
-            cause_of(excess, 20_000_000)
-        };
-        assert_eq!(
-            [cause(80, 300), cause(10, 300), cause(15, 20)],
-            [Cause::AppCpu, Cause::Preempted, Cause::AppCpu]
-        );
-    }
-
-    #[test]
-    fn a_short_wait_is_not_blamed_for_long_preemption() {
-        let mut excess = Times::of(Cause::PresentWait, 28_000_000);
-        excess[Cause::Preempted] = 150_000_000;
-        assert_eq!(cause_of(excess, 20_000_000), Cause::Preempted);
-        excess[Cause::AppCpu] = 25_000_000;
-        assert_eq!(cause_of(excess, 20_000_000), Cause::AppCpu);
+        (numbers(Frame::is_hitch), numbers(Frame::is_startup))
     }
 
     #[test]

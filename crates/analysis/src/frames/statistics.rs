@@ -1,13 +1,16 @@
 //! Sums up any number of frames in bounded memory.
 //!
-//! Each frame is start-up, a hitch, or ordinary. Ordinary frames are only added to sums. Of the others, the
+//! Each frame is start-up, loading, a hitch, or ordinary. Ordinary frames are only added to sums. Of the others, the
 //! worst are kept whole so that the report can explain them.
 
-use super::Frame;
-use super::judge::{STARTUP_FRAMES, slow_threshold_ns};
+use super::distribution::Distribution;
+use super::judge::STARTUP_FRAMES;
+use super::pace::{Pace, Paces};
+use super::slow::slow_threshold_ns;
+use super::{Frame, Phase};
 use crate::cause::{Cause, Times};
 use crate::threads::overlap_ns;
-use framelight_capture::{CallId, FrameNumber, ThreadId};
+use framelight_capture::{CallId, FrameNumber, Pacing, ThreadId};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
@@ -21,86 +24,8 @@ const RECENT_STALLS: usize = 16;
 /// A program may start a thread for every frame.
 const MOST_THREADS: usize = 1024;
 const MOST_BARS: usize = 2048;
-/// Frame times that agree in this many leading bits share a bucket, so percentiles are within 0.1%.
-const SIGNIFICANT_BITS: u32 = 11;
-
-/// A histogram of frame times, fine enough to give percentiles.
-#[derive(Default)]
-pub struct Distribution {
-    /// The count and the sum of each bucket, by its lower bound.
-    buckets: BTreeMap<u64, (u64, u64)>,
-    pub count: u64,
-    pub total_ns: u64,
-    pub worst_ns: u64,
-}
-
-impl Distribution {
-    pub(crate) fn add(&mut self, ns: u64) {
-        let dropped = (u64::BITS - ns.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
-        let (count, sum) = self.buckets.entry(ns >> dropped << dropped).or_default();
-        *count += 1;
-        *sum = sum.saturating_add(ns);
-        self.count += 1;
-        self.total_ns = self.total_ns.saturating_add(ns);
-        self.worst_ns = self.worst_ns.max(ns);
-    }
-
-    /// Each distinct time and how often it occurs, the shortest first.
-    pub fn values(&self) -> impl DoubleEndedIterator<Item = (u64, u64)> {
-        self.buckets.values().map(|&(count, sum)| (sum / count, count))
-    }
-
-    /// Counts in bins of equal width on a logarithmic scale: frame times have a long tail.
-    pub fn histogram(&self, bins: usize) -> Vec<Bin> {
-        let Some((least_ns, _)) = self.values().next() else { return Vec::new() };
-        let low = (least_ns.max(1) as f64 / 1.05).ln();
-        let step = ((self.worst_ns.max(1) as f64 * 1.05).ln() - low) / bins as f64;
-        let edge = |bin: usize| (low + step * bin as f64).exp() as u64;
-        let mut histogram: Vec<_> =
-            (0..bins).map(|bin| Bin { from_ns: edge(bin), to_ns: edge(bin + 1), count: 0 }).collect();
-        for (ns, count) in self.values() {
-            let bin = (((ns as f64).ln() - low) / step) as usize;
-            histogram[bin.min(bins - 1)].count += count;
-        }
-        histogram
-    }
-
-    /// The percentile by the nearest-rank method.
-    pub fn percentile(&self, percent: u64) -> Option<u64> {
-        self.quantile(percent, 100)
-    }
-
-    pub fn quantile(&self, parts: u64, whole: u64) -> Option<u64> {
-        let mut remaining = (u128::from(self.count) * u128::from(parts)).div_ceil(whole.into()) as u64;
-        for (ns, count) in self.values() {
-            if count >= remaining {
-                return Some(ns);
-            }
-            remaining -= count;
-        }
-        None
-    }
-
-    /// The mean of the slowest hundredth.
-    pub fn slowest_percent_ns(&self) -> Option<u64> {
-        let wanted = self.count.div_ceil(100);
-        let mut remaining = wanted;
-        let mut sum_ns = 0u64;
-        for (ns, count) in self.values().rev() {
-            let taken = count.min(remaining);
-            sum_ns = sum_ns.saturating_add(ns.saturating_mul(taken));
-            remaining -= taken;
-        }
-        sum_ns.checked_div(wanted)
-    }
-}
-
-#[derive(Serialize, ts_rs::TS)]
-pub struct Bin {
-    pub from_ns: u64,
-    pub to_ns: u64,
-    pub count: u64,
-}
+/// Windows after these are only in the chart of all frames.
+const MOST_CHARTS: usize = 64;
 
 /// One bar of the chart of frame times: the worst of the consecutive frames that it stands for.
 #[derive(Clone, Copy, Debug, Serialize, ts_rs::TS)]
@@ -115,6 +40,43 @@ impl Bar {
     /// A hitch wins even over a longer frame of a heavier scene, so that it always shows in the chart.
     pub fn worse(self, other: Self) -> Self {
         std::cmp::max_by_key(self, other, |bar| (bar.cause.is_some(), bar.dur_ns))
+    }
+}
+
+/// Frame times in order, and their pace.
+#[derive(Default)]
+pub struct Chart {
+    pub frames: u64,
+    /// `1 << shift` frames share a bar.
+    pub bars: Vec<Bar>,
+    shift: u32,
+    paces: Paces,
+}
+
+impl Chart {
+    fn add(&mut self, bar: Bar, pace: Pace) {
+        if self.frames >> self.shift == MOST_BARS as u64 {
+            // The chart is full, so each pair of bars becomes one.
+            let (pairs, _) = self.bars.as_chunks::<2>();
+            self.bars = pairs.iter().map(|&[first, second]| first.worse(second)).collect();
+            self.shift += 1;
+        }
+        match self.bars.get_mut((self.frames >> self.shift) as usize) {
+            Some(shared) => *shared = shared.worse(bar),
+            None => self.bars.push(bar),
+        }
+        self.frames += 1;
+        self.paces.add(pace);
+    }
+
+    /// The pace of most of the frames.
+    pub fn pace(&self) -> Pace {
+        self.paces.usual().unwrap_or_default()
+    }
+
+    /// How many frames are in stretches of uneven pace, and that pace.
+    pub fn uneven(&self) -> Option<(u64, Pace)> {
+        self.paces.among(|pace| pace.uneven_ns.is_some())
     }
 }
 
@@ -139,7 +101,7 @@ impl Stall {
     fn of(frame: &Frame) -> Self {
         let cause = frame.cause();
         let mut thread = ThreadId { pid: frame.pid, tid: frame.tid };
-        let mut span_ns = frame.span_ns();
+        let mut span_ns = frame.active_span_ns();
         if let Some(culprit) = frame.path.as_ref().and_then(|path| path.culprit(cause)) {
             thread = culprit.thread;
             if let Some(longest) = culprit.segments.iter().max_by_key(|segment| segment.time[cause]) {
@@ -170,20 +132,31 @@ impl Stall {
 pub struct FrameStatistics {
     pub count: u64,
     pub surfaces: BTreeSet<(u32, u64)>,
-    /// The times of the frames after start-up.
+    /// The active times of the steady frames.
     pub distribution: Distribution,
-    /// The same frames in order, `1 << bar_shift` to a bar.
-    pub bars: Vec<Bar>,
-    bar_shift: u32,
-    /// How many frames are neither slow nor start-up. The next fields are sums over those frames.
+    pub chart: Chart,
+    /// By process and window.
+    pub window_charts: BTreeMap<(u32, u64), Chart>,
+    /// What the latest of those frames asked of the display.
+    pub pacing: Option<Pacing>,
+    pub input_latency: Distribution,
+    pub input_to_display: Distribution,
+    pub present_to_display: Distribution,
+    pub dropped: u64,
+    pub idle_ns: u64,
+    pub loading_count: u64,
+    pub loading_ns: u64,
+    pub new_swapchains: u64,
+    /// How many steady frames do not stand out. The next fields are sums over those frames.
     pub ordinary: u64,
     pub ordinary_time: Times,
     /// The part of `ordinary_time` that threads other than the presenter spent.
     pub ordinary_elsewhere: BTreeMap<ThreadId, Times>,
     pub ordinary_calls: u64,
     pub ordinary_draws: u64,
-    /// How many ordinary frames have a GPU time, and the sum of those times.
-    pub ordinary_gpu: (u64, u64),
+    /// The GPU times of the ordinary frames that have one. A heavy frame's is among them, since it is a later
+    /// frame that waits for it.
+    pub ordinary_gpu: Distribution,
     pub hitches: BTreeMap<Cause, CauseTotal>,
     /// This is less than the number of hitches if one stall held up several surfaces.
     pub stall_count: u64,
@@ -201,13 +174,13 @@ pub struct FrameStatistics {
 }
 
 fn keep_longer(kept: &mut Option<Frame>, frame: &Frame) {
-    if kept.as_ref().is_none_or(|kept| frame.duration_ns > kept.duration_ns) {
+    if kept.as_ref().is_none_or(|kept| frame.active_ns() > kept.active_ns()) {
         *kept = Some(frame.clone());
     }
 }
 
 fn keep_worst(kept: &mut Vec<Frame>, limit: usize) {
-    kept.sort_by_key(|frame| std::cmp::Reverse(frame.duration_ns));
+    kept.sort_by_key(|frame| std::cmp::Reverse(frame.active_ns()));
     kept.truncate(limit);
 }
 
@@ -230,18 +203,30 @@ impl FrameStatistics {
     pub fn add(&mut self, frame: Frame) {
         self.count += 1;
         self.surfaces.insert((frame.pid, frame.surface));
-        let Some(dur_ns) = frame.duration_ns else { return };
-        if frame.startup {
-            self.add_startup(frame);
-            return;
+        let Some(dur_ns) = frame.active_ns() else { return };
+        self.idle_ns = self.idle_ns.saturating_add(frame.idle_ns());
+        match frame.phase {
+            Phase::Startup => return self.add_startup(frame),
+            Phase::Loading => return self.add_loading(&frame, dur_ns),
+            Phase::Steady => {}
         }
         let cause = frame.slow.as_ref().map(|slow| slow.cause);
-        self.add_bar(Bar { pid: frame.pid, frame: frame.number, dur_ns, cause });
+        self.add_to_charts(&frame, Bar { pid: frame.pid, frame: frame.number, dur_ns, cause });
         self.distribution.add(dur_ns);
-        match cause {
-            Some(cause) => self.add_hitch(frame, cause),
-            None => self.add_ordinary(&frame),
+        self.add_latencies(&frame);
+        self.pacing = frame.pacing.or(self.pacing);
+        if frame.slow.as_ref().is_none_or(|slow| slow.is_usual) {
+            self.add_ordinary(&frame);
         }
+        if let Some(cause) = cause {
+            self.add_hitch(frame, cause);
+        }
+    }
+
+    fn add_loading(&mut self, frame: &Frame, dur_ns: u64) {
+        self.loading_count += 1;
+        self.loading_ns = self.loading_ns.saturating_add(dur_ns);
+        self.new_swapchains += u64::from(frame.pacing.is_some_and(|pacing| pacing.replaces.is_some()));
     }
 
     fn add_startup(&mut self, frame: Frame) {
@@ -251,23 +236,23 @@ impl FrameStatistics {
         self.startup_count += 1;
         // The first frames of a process's surfaces overlap, and that time must count only once.
         let counted_ns = self.startup_ends.entry(frame.pid).or_default();
-        let Range { start, end } = frame.span_ns();
+        let Range { start, end } = frame.active_span_ns();
         self.startup_ns = self.startup_ns.saturating_add(end.saturating_sub(start.max(*counted_ns)));
         *counted_ns = end.max(*counted_ns);
         push_bounded(&mut self.kept_startup, frame);
     }
 
     fn add_ordinary(&mut self, frame: &Frame) {
-        keep_longer(&mut self.worst_ordinary, frame);
+        if frame.pause.is_none() {
+            keep_longer(&mut self.worst_ordinary, frame);
+        }
         self.ordinary += 1;
         self.ordinary_time += frame.time;
         self.add_time_elsewhere(frame);
         self.ordinary_calls += frame.calls;
         self.ordinary_draws += frame.draws;
         if let Some(gpu_ns) = frame.gpu_ns {
-            let (count, sum_ns) = &mut self.ordinary_gpu;
-            *count += 1;
-            *sum_ns = sum_ns.saturating_add(gpu_ns);
+            self.ordinary_gpu.add(gpu_ns);
         }
     }
 
@@ -282,7 +267,7 @@ impl FrameStatistics {
         });
         total.frames += 1;
         total.excess_ns = total.excess_ns.saturating_add(frame.excess_ns());
-        if frame.duration_ns > total.worst.duration_ns {
+        if frame.active_ns() > total.worst.active_ns() {
             total.worst = frame.clone();
         }
         push_bounded(&mut self.kept_hitches, frame);
@@ -322,24 +307,35 @@ impl FrameStatistics {
         true
     }
 
-    fn add_bar(&mut self, bar: Bar) {
-        if self.distribution.count >> self.bar_shift == MOST_BARS as u64 {
-            // The chart is full, so each pair of bars becomes one.
-            let (pairs, _) = self.bars.as_chunks::<2>();
-            self.bars = pairs.iter().map(|&[first, second]| first.worse(second)).collect();
-            self.bar_shift += 1;
+    fn add_to_charts(&mut self, frame: &Frame, bar: Bar) {
+        self.chart.add(bar, frame.pace);
+        let window = (frame.pid, frame.window);
+        if self.window_charts.len() < MOST_CHARTS || self.window_charts.contains_key(&window) {
+            self.window_charts.entry(window).or_default().add(bar, frame.pace);
         }
-        match self.bars.get_mut((self.distribution.count >> self.bar_shift) as usize) {
-            Some(shared) => *shared = shared.worse(bar),
-            None => self.bars.push(bar),
+    }
+
+    /// Counts what the frame tells of the way from input to the screen.
+    fn add_latencies(&mut self, frame: &Frame) {
+        for input in &frame.inputs {
+            if let Some(ns) = frame.latency_ns(input) {
+                self.input_latency.add(ns);
+            }
+            if let Some(ns) = frame.display_latency_ns(input) {
+                self.input_to_display.add(ns);
+            }
         }
+        if let Some(displayed_ns) = frame.displayed_ns {
+            self.present_to_display.add(displayed_ns.saturating_sub(frame.present_ns));
+        }
+        self.dropped += u64::from(frame.is_dropped == Some(true));
     }
 
     /// Frames that are far slower than the whole run's median but are no hitches, because their
     /// neighbours are as slow: about how many, and the worst.
     pub fn slow_stretch(&self) -> Option<(u64, &Frame)> {
         let threshold_ns = slow_threshold_ns(self.distribution.percentile(50)?);
-        let worst = self.worst_ordinary.as_ref().filter(|worst| worst.duration_ns >= Some(threshold_ns))?;
+        let worst = self.worst_ordinary.as_ref().filter(|worst| worst.active_ns() >= Some(threshold_ns))?;
         let slower: u64 =
             self.distribution.values().filter(|&(ns, _)| ns >= threshold_ns).map(|(_, count)| count).sum();
         let count = slower.saturating_sub(self.hitch_count());
@@ -351,6 +347,11 @@ impl FrameStatistics {
         let between_calls = [Cause::AppCpu, Cause::AppBlocked, Cause::Preempted, Cause::Profiler];
         let whole_ns: f64 = between_calls.iter().map(|&cause| self.ordinary_time[cause] as f64).sum();
         self.ordinary_time[Cause::AppCpu] as f64 / whole_ns.max(1.0)
+    }
+
+    /// The GPU time of an ordinary frame, if most of them have one.
+    pub fn typical_gpu_ns(&self) -> Option<u64> {
+        self.ordinary_gpu.mean_without_spikes().filter(|_| self.ordinary_gpu.count * 2 > self.ordinary)
     }
 
     pub fn hitch_count(&self) -> u64 {
@@ -371,33 +372,5 @@ impl FrameStatistics {
 
     pub fn worst_startup_frames(&self, limit: usize) -> Vec<Frame> {
         worst_in_order(&self.kept_startup, limit)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn percentiles_are_within_a_thousandth_of_the_exact_ones(mut times in prop::collection::vec(0..50_000_000u64, 1..400)) {
-            let mut distribution = Distribution::default();
-            for &ns in &times {
-                distribution.add(ns);
-            }
-            times.sort_unstable();
-            let slowest = &times[times.len() - times.len().div_ceil(100)..];
-            for (found, exact) in [
-                (distribution.percentile(50), times[times.len().div_ceil(2) - 1]),
-                (distribution.percentile(99), times[(times.len() * 99).div_ceil(100) - 1]),
-                (distribution.slowest_percent_ns(), slowest.iter().sum::<u64>() / slowest.len() as u64),
-            ] {
-                prop_assert!(found.unwrap().abs_diff(exact) <= exact / 1000);
-            }
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Limits on a run's frames, such as `p99<16.6ms`. Start-up frames do not count towards any of them.
+//! Limits on a run's frames, such as `p99<16.6ms`. Start-up, loading and idle time count towards none of them.
 
 use crate::frames::FrameStatistics;
 use crate::units::{duration, quantity, rate};
@@ -6,7 +6,8 @@ use serde::Serialize;
 use std::str::FromStr;
 
 const FORM: &str = "give a figure, one of < <= > >=, and a limit, such as p99<16.6ms; the figures are \
-                    median, mean, worst, p90 and the like, gpu, fps, low, slow, draws, calls and crashes";
+                    median, mean, worst, p90 and the like, gpu, input-latency, fps, low, slow, draws, calls \
+                    and crashes";
 /// A percentile is kept in millionths, so that `p99.9` is a whole number.
 const PARTS: u64 = 1_000_000;
 
@@ -15,6 +16,7 @@ enum Figure {
     Quantile(u64),
     Mean,
     Gpu,
+    InputLatency,
     Fps,
     Low,
     Slow,
@@ -44,7 +46,7 @@ pub struct Outcome {
 
 impl Figure {
     fn is_time(self) -> bool {
-        matches!(self, Self::Quantile(_) | Self::Mean | Self::Gpu)
+        matches!(self, Self::Quantile(_) | Self::Mean | Self::Gpu | Self::InputLatency)
     }
 
     fn of(self, frames: &FrameStatistics, has_crashed: bool) -> Option<f64> {
@@ -57,10 +59,8 @@ impl Figure {
             Self::Quantile(PARTS) => Some(times.worst_ns as f64),
             Self::Quantile(parts) => times.quantile(parts, PARTS).map(|ns| ns as f64),
             Self::Mean => mean(times.total_ns, times.count),
-            Self::Gpu => {
-                let (count, sum_ns) = frames.ordinary_gpu;
-                mean(sum_ns, count)
-            }
+            Self::Gpu => frames.ordinary_gpu.mean_without_spikes().map(|ns| ns as f64),
+            Self::InputLatency => frames.input_latency.percentile(99).map(|ns| ns as f64),
             Self::Fps => mean(times.total_ns, times.count).map(|ns| 1e9 / ns),
             Self::Low => times.slowest_percent_ns().map(|ns| 1e9 / ns as f64),
             Self::Crashes => Some(u8::from(has_crashed).into()),
@@ -86,6 +86,7 @@ impl FromStr for Budget {
             "worst" | "max" => Figure::Quantile(PARTS),
             "mean" => Figure::Mean,
             "gpu" => Figure::Gpu,
+            "input-latency" => Figure::InputLatency,
             "fps" => Figure::Fps,
             "low" => Figure::Low,
             "slow" => Figure::Slow,
@@ -123,6 +124,9 @@ impl Budget {
             if value == self.limit { self.allows_equal } else { (value > self.limit) == self.is_floor }
         });
         let message = match value {
+            None if self.figure == Figure::InputLatency => {
+                "it was not measured; no frame after start-up answered any input".into()
+            }
             None => "it was not measured; that needs timed frames after start-up, and for gpu a driver \
                      with timers"
                 .into(),

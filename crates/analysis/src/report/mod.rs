@@ -1,14 +1,18 @@
 //! The report as data. The terminal, `--json` and the viewer all show this and add nothing to it.
 
 pub mod budget;
+mod pace;
+mod steady;
 mod verdict;
+
+pub use pace::{Latency, PaceSummary};
 
 use crate::cairo::SurfaceCost;
 use crate::calls::functions::FunctionCost;
 use crate::cause::Times;
 use crate::explain::{ExplainedFrame, Explainer};
 use crate::findings::Finding;
-use crate::frames::{Bar, FrameStatistics};
+use crate::frames::{Bar, FrameStatistics, Limiter};
 use crate::gl::requirements::Requirements;
 use crate::gpu::counters::Counters;
 use crate::gpu::measured::Measured;
@@ -28,6 +32,9 @@ pub struct Report {
     /// Absent if there is no frame after start-up.
     pub frame_times: Option<FrameTimes>,
     pub typical_frame: Option<TypicalFrame>,
+    pub pace: PaceSummary,
+    /// The time in which the program had nothing to draw, between its frames.
+    pub idle_ns: u64,
     pub slow_frame_count: u64,
     /// This is less than `slow_frame_count` if one stall held up several surfaces.
     pub stall_count: u64,
@@ -36,6 +43,9 @@ pub struct Report {
     pub startup_frame_count: u64,
     pub startup_ns: u64,
     pub startup_frames: Vec<ExplainedFrame>,
+    /// Those of loading screens, and the first of each swapchain that was made again.
+    pub loading_frame_count: u64,
+    pub loading_ns: u64,
     pub functions: Vec<FunctionCost>,
     /// The costliest labels and passes on the GPU.
     pub ranges: Vec<RangeCost>,
@@ -87,7 +97,7 @@ pub struct ProcessSummary {
     pub name: Option<String>,
 }
 
-/// The times of the frames after start-up.
+/// The times of the steady frames, without their pauses.
 #[derive(Serialize, ts_rs::TS)]
 pub struct FrameTimes {
     pub frames: u64,
@@ -101,7 +111,7 @@ pub struct FrameTimes {
     pub bars: Vec<Bar>,
 }
 
-/// The mean of the frames that are neither slow nor start-up.
+/// The mean of the steady frames that do not stand out.
 #[derive(Serialize, ts_rs::TS)]
 pub struct TypicalFrame {
     pub dur_ns: u64,
@@ -113,6 +123,9 @@ pub struct TypicalFrame {
     pub other_threads: Vec<ThreadShare>,
     /// Absent unless most of those frames have a GPU time.
     pub gpu_ns: Option<u64>,
+    pub limiter: Limiter,
+    /// Under the display or a frame limiter: how much longer the work could take before the rate fell.
+    pub spare_ns: Option<u64>,
 }
 
 #[derive(Serialize, ts_rs::TS)]
@@ -133,7 +146,7 @@ impl FrameTimes {
             worst_ns: distribution.worst_ns,
             mean_fps: 1e9 * distribution.count as f64 / distribution.total_ns.max(1) as f64,
             one_percent_low_fps: 1e9 / distribution.slowest_percent_ns()?.max(1) as f64,
-            bars: frames.bars.clone(),
+            bars: frames.chart.bars.clone(),
         })
     }
 }
@@ -156,14 +169,16 @@ impl TypicalFrame {
             }
         }
         other_threads.sort_by_key(|share| std::cmp::Reverse(share.time_ns.total()));
-        let (timed_frames, gpu_sum_ns) = frames.ordinary_gpu;
+        let pace = frames.chart.pace();
         Some(Self {
             other_threads,
             dur_ns: time_ns.total(),
             calls: mean(frames.ordinary_calls)?,
             draws: mean(frames.ordinary_draws)?,
             time_ns,
-            gpu_ns: if timed_frames * 2 > frames.ordinary { Some(gpu_sum_ns / timed_frames) } else { None },
+            gpu_ns: frames.typical_gpu_ns(),
+            limiter: pace.limiter,
+            spare_ns: pace.spare_ns,
         })
     }
 }
@@ -229,12 +244,16 @@ impl Report {
             verdict: String::new(),
             frame_times: FrameTimes::of(frames),
             typical_frame: TypicalFrame::of(frames, capture.facts()),
+            pace: PaceSummary::of(frames, capture.facts()),
+            idle_ns: frames.idle_ns,
             slow_frame_count: frames.hitch_count(),
             stall_count: frames.stall_count,
             slow_frames: explain(frames.worst_hitches(most_frames)),
             startup_frame_count: frames.startup_count,
             startup_ns: frames.startup_ns,
             startup_frames: explain(frames.worst_startup_frames(most_frames)),
+            loading_frame_count: frames.loading_count,
+            loading_ns: frames.loading_ns,
             functions: survey.functions.clone(),
             ranges: survey.ranges.ranked(),
             programs: survey.ranges.programs.ranked(),

@@ -1,11 +1,10 @@
 //! The verdict: the few sentences that open a report.
 
-use super::{Report, ThreadShare, TypicalFrame};
-use crate::cause::Cause;
+use super::{Report, steady};
 use crate::findings::{Finding, Severity, kind};
 use crate::frames::FrameStatistics;
 use crate::gstreamer;
-use crate::units::{counted, duration, number, percent, rate};
+use crate::units::{counted, duration, number, percent};
 use framelight_capture::ApiName;
 
 pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
@@ -35,9 +34,8 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
         ));
     } else if let Some(times) = &report.frame_times {
         sentences.extend(stutter(report, frames, times.frames));
-        if let Some(sentence) = steady_state(report) {
-            sentences.push(sentence);
-        }
+        let is_software = found(report, kind::SOFTWARE_RENDERER).is_some();
+        sentences.extend(steady::sentences(report, frames.chart.pace(), is_software));
     } else if frames.count == 0
         && let Some(sentence) = compute_work(report)
     {
@@ -71,13 +69,15 @@ fn stutter(report: &Report, frames: &FrameStatistics, judged: u64) -> Vec<String
     if let Some(sentence) = hitches(frames, judged) {
         sentences.push(sentence);
     }
-    if let Some(worst) = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns)
+    if let Some(worst) = report.slow_frames.iter().max_by_key(|frame| frame.active_ns)
         && worst.chain.len() > 1
     {
         sentences.push(worst.sentence.clone());
     }
-    if let Some(stretch) = found(report, kind::SLOW_STRETCH) {
-        sentences.push(stretch.message.clone());
+    for kind in [kind::VIDEO_BEHIND, kind::SLOW_STRETCH, kind::UNEVEN_PACING] {
+        if let Some(finding) = found(report, kind) {
+            sentences.push(finding.message.clone());
+        }
     }
     if let Some(frame) = &frames.worst_new_surface {
         sentences.push(format!(
@@ -89,6 +89,11 @@ fn stutter(report: &Report, frames: &FrameStatistics, judged: u64) -> Vec<String
     if sentences.is_empty() {
         sentences
             .push(format!("No stutter: no frame stands out among the {} after start-up.", number(judged)));
+    }
+    if frames.loading_count > frames.new_swapchains {
+        let loading = counted(frames.loading_count, "frame");
+        sentences
+            .push(format!("Loading took {} in {loading}, which are left out.", duration(frames.loading_ns)));
     }
     sentences
 }
@@ -152,66 +157,4 @@ fn hitches(frames: &FrameStatistics, judged: u64) -> Option<String> {
             cause.phrase()
         ),
     })
-}
-
-/// What it means that `cause` is the largest part of an ordinary frame, as a clause that may be empty.
-fn meaning(report: &Report, typical: &TypicalFrame, cause: Cause) -> &'static str {
-    let ns = typical.time_ns[cause];
-    let software = found(report, kind::SOFTWARE_RENDERER).is_some();
-    // Waiting in the swap is the GPU's doing only if the GPU is busy for nearly all of the frame.
-    let gpu_is_full = typical.gpu_ns.map(|gpu_ns| gpu_ns >= typical.dur_ns - typical.dur_ns / 5);
-    match cause {
-        // A software renderer finishes its frame inside the swap.
-        Cause::PresentWait if gpu_is_full == Some(false) && !(software && typical.gpu_ns > Some(ns / 2)) => {
-            ": the display sets the pace, and both the CPU and the GPU have time to spare"
-        }
-        Cause::Gpu if gpu_is_full == Some(false) && !software => {
-            ": the CPU and the GPU take turns, so let them overlap by waiting a frame later"
-        }
-        Cause::Gpu | Cause::PresentWait if software => {
-            ": the software renderer sets the pace, so use a GPU or draw fewer pixels"
-        }
-        Cause::PresentWait if gpu_is_full == Some(true) => {
-            ": the GPU sets the pace, so draw fewer pixels or cheaper ones"
-        }
-        Cause::Gpu => ": the GPU sets the pace, so draw fewer pixels or cheaper ones",
-        Cause::PresentWait => ": the display or the GPU sets the pace, not the CPU",
-        Cause::AppBlocked if report.capture.follows_waits => {
-            ": the program sets its own pace, or waits for input"
-        }
-        Cause::AppBlocked => ": the program sets its own pace, or waits for another thread",
-        Cause::AppCpu if report.samples.is_some() => ": the CPU sets the pace",
-        Cause::AppCpu => ": the CPU sets the pace, and `record --sample` shows which code that is",
-        Cause::DriverCpu if software => {
-            ": the software renderer handles vertices there, so use a GPU or draw less geometry"
-        }
-        Cause::DriverCpu => ": the CPU sets the pace, so make fewer calls",
-        Cause::Preempted => ": the machine has more work than cores",
-        _ => "",
-    }
-}
-
-/// What sets the pace of ordinary frames.
-fn steady_state(report: &Report) -> Option<String> {
-    let typical = report.typical_frame.as_ref()?;
-    let &(cause, ns) = typical.time_ns.ranked().first()?;
-    let meaning = meaning(report, typical, cause);
-    let gpu = typical
-        .gpu_ns
-        .map(|gpu_ns| format!(" The GPU works for {} of it.", duration(gpu_ns)))
-        .unwrap_or_default();
-    let thread = match typical.other_threads.iter().find(|share| share.time_ns[cause] > ns / 2) {
-        Some(ThreadShare { thread: Some(name), tid, .. }) => {
-            format!(" on thread `{name}` ({tid}), which the presenter waits for")
-        }
-        Some(ThreadShare { tid, .. }) => format!(" on thread {tid}, which the presenter waits for"),
-        None => String::new(),
-    };
-    Some(format!(
-        "Ordinary frames average {} ({}), and {} of that goes to {}{thread}{meaning}.{gpu}",
-        duration(typical.dur_ns),
-        rate(1e9 / typical.dur_ns.max(1) as f64),
-        percent(ns, typical.dur_ns),
-        cause.phrase(),
-    ))
 }

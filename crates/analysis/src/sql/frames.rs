@@ -20,9 +20,11 @@ use std::sync::mpsc::{SendError, SyncSender, sync_channel};
 const COLUMNS: &str = "pid INTEGER, surface INTEGER, frame INTEGER, start_ns INTEGER, dur_ns INTEGER,
     calls INTEGER, draws INTEGER, api_ns INTEGER, gpu_ns INTEGER, slow INTEGER, cause TEXT,
     startup INTEGER, tid INTEGER, first_call INTEGER, last_call INTEGER, cause_pid INTEGER, cause_tid INTEGER,
-    cause_frame INTEGER, cause_stack TEXT, cause_detail TEXT";
-/// This column and those after it need a slow frame to be explained, which reads the capture again.
-const FIRST_SOURCE_COLUMN: u32 = 15;
+    cause_frame INTEGER, cause_stack TEXT, cause_detail TEXT, idle_ns INTEGER, active_ns INTEGER, phase TEXT,
+    refresh_ns INTEGER, displayed_ns INTEGER, dropped INTEGER, present_ns INTEGER";
+/// A bit for each column from `cause_pid` to `cause_detail`. They need a slow frame to be explained, which reads
+/// the capture again.
+const SOURCE_COLUMNS: u64 = 0b11111 << 15;
 
 pub fn create(connection: &Connection, capture: Arc<Capture>, pid: Option<u32>) -> Result<()> {
     let scope = Scope { capture, pid };
@@ -75,7 +77,7 @@ fn send_rows(
     }
     read_ahead::try_for_each_block(capture, |block| {
         match block {
-            Some(block) => fold.add(&block, capture.names()),
+            Some(block) => fold.add(&block, capture.names(), capture.facts()),
             None => fold.interrupt(),
         }
         send_settled(&mut fold)
@@ -102,7 +104,7 @@ unsafe impl<'a> VTab<'a> for Table {
 
     /// The plan's number is 1 if the statement reads a column of the source.
     fn best_index(&self, info: &mut IndexInfo) -> Result<()> {
-        info.set_idx_num((info.col_used() >> FIRST_SOURCE_COLUMN != 0).into());
+        info.set_idx_num((info.col_used() & SOURCE_COLUMNS != 0).into());
         Ok(())
     }
 
@@ -160,6 +162,7 @@ unsafe impl VTabCursor for Cursor<'_> {
         let Some(Row { frame, source }) = &self.row else { return out.set_result(&Null) };
         let source = source.as_deref();
         let is_timed = self.scope.capture.is_timed();
+        let follows_waits = self.scope.capture.facts().recording.follows_waits;
         match column {
             0 => out.set_result(&frame.pid),
             1 => out.set_result(&(frame.surface as i64)),
@@ -172,7 +175,7 @@ unsafe impl VTabCursor for Cursor<'_> {
             8 => out.set_result(&frame.gpu_ns),
             9 => out.set_result(&is_timed.then_some(frame.slow.is_some())),
             10 => out.set_result(&frame.slow.as_ref().map(|slow| slow.cause.name())),
-            11 => out.set_result(&frame.startup),
+            11 => out.set_result(&frame.is_startup()),
             12 => out.set_result(&frame.tid),
             13 => out.set_result(&frame.first_call.0),
             14 => out.set_result(&frame.last_call.0),
@@ -180,7 +183,14 @@ unsafe impl VTabCursor for Cursor<'_> {
             16 => out.set_result(&source.map(|source| source.cause_tid)),
             17 => out.set_result(&source.map(|source| source.cause_frame.0)),
             18 => out.set_result(&source.and_then(|source| source.cause_stack.as_ref())),
-            _ => out.set_result(&source.and_then(|source| source.cause_detail.as_ref())),
+            19 => out.set_result(&source.and_then(|source| source.cause_detail.as_ref())),
+            20 => out.set_result(&follows_waits.then(|| frame.idle_ns())),
+            21 => out.set_result(&frame.active_ns()),
+            22 => out.set_result(&frame.phase.name()),
+            23 => out.set_result(&frame.refresh_ns),
+            24 => out.set_result(&frame.displayed_ns),
+            25 => out.set_result(&frame.is_dropped),
+            _ => out.set_result(&is_timed.then_some(frame.present_ns)),
         }
     }
 

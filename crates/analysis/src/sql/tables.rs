@@ -19,7 +19,8 @@ pub struct Pass {
     pub fill: fn(&Connection, &Capture, &Scope) -> Result<()>,
 }
 
-pub const PASSES: [Pass; 4] = [
+pub const PASSES: [Pass; 5] = [
+    Pass { tables: &["inputs"], fill: super::inputs::fill },
     Pass { tables: &["ranges", "range_metrics"], fill: fill_ranges },
     Pass { tables: &["elements", "links", "findings", "functions", "surfaces"], fill: fill_surveyed },
     Pass { tables: &["samples"], fill: fill_samples },
@@ -39,6 +40,8 @@ const SCHEMA: &str = "
         start_ns INTEGER, dur_ns INTEGER, gpu_start_ns INTEGER, gpu_dur_ns INTEGER, draws INTEGER, limiter TEXT,
         gpu_unavailable TEXT, tid INTEGER, queue INTEGER, first_call INTEGER, program INTEGER, limiter_evidence TEXT);
     CREATE TABLE counter_samples(name TEXT, time_ns INTEGER, value NUMERIC, unit TEXT, dur_ns INTEGER);
+    CREATE TABLE inputs(pid INTEGER, kind TEXT, time_ns INTEGER, frame INTEGER, latency_ns INTEGER,
+        display_latency_ns INTEGER, queued_ns INTEGER, tid INTEGER);
     CREATE TABLE counter_totals(name TEXT, value NUMERIC, unit TEXT);
     CREATE TABLE gpu_contexts(start_ns INTEGER, dur_ns INTEGER, context INTEGER);
     CREATE TABLE metrics(name TEXT, unit TEXT, description TEXT, category TEXT, sums INTEGER);

@@ -44,6 +44,7 @@ pub(super) fn find(
     if let Some(finding) = slow_stretch(survey, &mut explainer) {
         findings.push(finding);
     }
+    findings.extend(super::pace_findings::find(capture, survey));
     findings.extend(inspected);
     if let Some(totals) = &facts.counter_totals
         && totals.losses > 0
@@ -144,7 +145,7 @@ fn slow_stretch(survey: &Survey, explainer: &mut Explainer) -> Option<Finding> {
          {}, which goes mostly to {}.",
         units::counted(count, "frame"),
         units::duration(survey.frames.distribution.percentile(50)?),
-        units::duration(worst.duration_ns?),
+        units::duration(worst.active_ns()?),
         worst.number,
         cause.phrase()
     );

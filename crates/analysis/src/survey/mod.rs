@@ -5,6 +5,7 @@
 //! the viewer for its indexes, passes an [`Observer`].
 
 mod findings;
+mod pace_findings;
 
 use crate::cairo::{SurfaceCost, SurfaceFold};
 use crate::calls::functions::{FunctionCost, FunctionTotals};
@@ -18,6 +19,7 @@ use crate::gstreamer::{Pipeline, PipelineFold};
 use crate::read_ahead;
 use crate::scope::Scope;
 use crate::threads::samples::{self, Profile, SampleTotals};
+use crate::video::VideoFold;
 use framelight_capture::{Block, Capture, Range};
 
 pub struct Survey {
@@ -100,6 +102,7 @@ struct Folds<'a> {
     ranges: RangeTotals,
     measured: MeasuredFold,
     pipeline: PipelineFold,
+    video: VideoFold,
 }
 
 impl<'a> Folds<'a> {
@@ -116,6 +119,7 @@ impl<'a> Folds<'a> {
             ranges: RangeTotals::default(),
             measured: MeasuredFold::default(),
             pipeline: PipelineFold::new(capture.facts(), scope),
+            video: VideoFold::default(),
         };
         // A flight recorder's window begins in the middle of a run.
         if capture.start_ns() > 0 {
@@ -134,7 +138,8 @@ impl<'a> Folds<'a> {
     fn add<T>(&mut self, block: &Block, totals: &FunctionTotals, observer: &mut impl Observer<T>) {
         let Self { capture, scope, .. } = *self;
         self.functions.merge(totals);
-        self.frame_fold.add(block, capture.names());
+        self.frame_fold.add(block, capture.names(), capture.facts());
+        self.video.add(block, scope);
         if !scope.skips_gl_checks {
             self.inspection.add(block);
         }
@@ -182,6 +187,7 @@ impl<'a> Folds<'a> {
             findings: Vec::new(),
         };
         inspected.extend(self.inspection.finish());
+        inspected.extend(self.video.finding(&survey.frames));
         survey.findings = findings::find(self.capture, &survey, &self.functions.unreturned, inspected);
         survey
     }

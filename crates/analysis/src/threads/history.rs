@@ -108,7 +108,7 @@ impl History {
             && self.long_calls.is_empty()
     }
 
-    pub(super) fn has_calls(&self) -> bool {
+    pub fn has_calls(&self) -> bool {
         !self.short_calls.is_empty() || !self.long_calls.is_empty()
     }
 
@@ -153,6 +153,11 @@ impl History {
             total += time.scaled(overlap_ns(own_ns, span_ns), own_ns.end - own_ns.start);
         }
         total
+    }
+
+    /// How long the thread is known to have run in the span.
+    pub fn running_ns(&self, span_ns: &Range<u64>) -> u64 {
+        self.states_in(span_ns, Cause::AppBlocked)[Cause::AppCpu]
     }
 
     /// The span's time by state, under the causes that it has in the program's own code. `unread` is the

@@ -1,7 +1,7 @@
 //! A frame's critical path, and who on it is to blame.
 
 use crate::cause::{Cause, Times};
-use framelight_capture::{CallId, ThreadId, Wait, WaitKind};
+use framelight_capture::{CallId, ThreadId, Wait, WaitKind, WaitRole};
 use std::ops::Range;
 
 /// A thread on the path, as it was reached from the presenter. One thread may be reached in several ways.
@@ -92,6 +92,12 @@ impl Path {
     /// A link, the one that waited for it, and so on to the presenter.
     fn lineage(&self, link: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(link), |&link| Some(self.links[link].waiter.as_ref()?.0))
+    }
+
+    /// Whether the path came to this segment through an event loop's wait.
+    pub fn is_behind_event_loop(&self, segment: &Segment) -> bool {
+        let mut waits = self.lineage(segment.link).filter_map(|link| self.links[link].waiter.as_ref());
+        waits.any(|(_, wait)| wait.role != WaitRole::Task)
     }
 
     /// The time spent on a link and on all that it waited for.

@@ -18,7 +18,7 @@ use super::history::{CallTime, History, LongCall, overlap_ns};
 use super::path::{Doing, Link, Path, Segment};
 use crate::cause::{Cause, Times};
 use framelight_api::Work;
-use framelight_capture::{Flow, ThreadId, Wait, WaitKind};
+use framelight_capture::{Flow, ThreadId, Wait, WaitKind, WaitRole};
 use std::ops::Range;
 
 /// Once a path has this many links or segments, its waits are no longer followed.
@@ -68,6 +68,10 @@ impl<'a> Walk<'a> {
     /// The thread that ended the wait, if it is known and the walk should move to it.
     fn waker_to_follow(&self, thread: ThreadId, wait: &Wait) -> Option<Flow> {
         let waker = wait.waker.filter(|waker| waker.from != thread)?;
+        // What a display server did before it had an event to send is no concern of the frame's.
+        if wait.role == WaitRole::DisplayEvent {
+            return None;
+        }
         if self.path.links.len() >= MOST_LINKS || self.path.segments.len() >= MOST_SEGMENTS {
             return None;
         }

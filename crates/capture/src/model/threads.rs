@@ -46,6 +46,12 @@ impl Wait {
         self.end_ns - self.start_ns
     }
 
+    /// Whether it read or wrote a file, and not a pipe, a socket or a device.
+    pub fn is_on_file(&self) -> bool {
+        let is_file = |path: &str| path.starts_with('/') && !path.starts_with("/dev/");
+        matches!(self.kind, WaitKind::Read | WaitKind::Write) && self.object.as_deref().is_some_and(is_file)
+    }
+
     /// When the thread could have run again. Until its end, it waited for a processor.
     pub fn woken_ns(&self) -> u64 {
         self.waker.map_or(self.end_ns, |waker| waker.time_ns.clamp(self.start_ns, self.end_ns))

@@ -40,6 +40,8 @@ impl Observer<()> for Export<'_> {
                 ("calls", frame.calls.into()),
                 ("draws", frame.draws.into()),
                 ("gpu_ns", frame.gpu_ns.into()),
+                ("idle_ns", frame.pause.map(|pause| pause.idle_ns).into()),
+                ("phase", frame.phase.name().into()),
                 ("cause", frame.slow.as_ref().map(|slow| slow.cause.name()).into()),
             ],
             ..Slice::default()

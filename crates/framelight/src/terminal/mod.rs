@@ -6,6 +6,7 @@ mod full_screen;
 pub mod gpus;
 pub mod measured;
 pub mod metrics;
+mod pace;
 mod pipeline;
 mod plot;
 pub mod profile;

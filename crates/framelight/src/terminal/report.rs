@@ -1,10 +1,12 @@
 //! The report on one screen.
 
 use super::{
-    BAD, BOLD, CAUTION, DIM, Screen, Table, costs, gpus, measured, paint, pipeline, plot, profile, quoted,
+    BAD, BOLD, CAUTION, DIM, Screen, Table, costs, gpus, measured, pace, paint, pipeline, plot, profile,
+    quoted,
 };
 use framelight_analysis::explain::ExplainedFrame;
 use framelight_analysis::findings::{Finding, Severity, kind, signal_name};
+use framelight_analysis::frames::Limiter;
 use framelight_analysis::report::{Report, ThreadShare};
 use framelight_analysis::units::{self, counted, duration, percent, printable, rate};
 use framelight_capture::Status;
@@ -25,6 +27,7 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
         pipeline::draw(screen, pipeline, all);
     }
     frame_times(screen, report);
+    pace::draw(screen, report);
     slow_frames(screen, report);
     startup(screen, report, limit(STARTUP_FRAMES_ON_SCREEN));
     functions(screen, report, limit(ROWS_ON_SCREEN));
@@ -47,7 +50,7 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
 
 /// The commands that are most worth running after this report.
 fn next_commands(report: &Report, file: &str) -> Option<String> {
-    let worst = report.slow_frames.iter().max_by_key(|frame| frame.dur_ns);
+    let worst = report.slow_frames.iter().max_by_key(|frame| frame.active_ns);
     if let Some(ExplainedFrame { frame, pid, .. }) = worst {
         let process =
             if report.capture.processes.len() > 1 { format!(" --pid {pid}") } else { String::new() };
@@ -112,14 +115,19 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
 fn frame_times(screen: &mut Screen, report: &Report) {
     let Some(times) = &report.frame_times else { return };
     screen.blank();
-    let figures = format!(
-        "median {} · 99th percentile {} · worst {} · mean {} · 1% low {}",
+    let mut figures = format!(
+        "median {} · 99th percentile {} · worst {}",
         duration(times.median_ns),
         duration(times.p99_ns),
-        duration(times.worst_ns),
-        rate(times.mean_fps),
-        rate(times.one_percent_low_fps)
+        duration(times.worst_ns)
     );
+    // A program that mostly waits for its user has no frame rate.
+    if report.typical_frame.as_ref().is_none_or(|typical| typical.limiter != Limiter::Idle) {
+        figures += &format!(" · mean {} · 1% low {}", rate(times.mean_fps), rate(times.one_percent_low_fps));
+    }
+    if report.idle_ns > 0 {
+        figures += &format!(" · without {} idle", duration(report.idle_ns));
+    }
     screen.paragraph(&format!("{}  ", paint(BOLD, "Frame times")), &figures);
     plot::draw(screen, &times.bars);
     if let Some(typical) = &report.typical_frame {
@@ -149,13 +157,17 @@ fn frame(screen: &mut Screen, frame: &ExplainedFrame, with_pid: bool) {
     let label = format!(
         "  frame {:<5} {:>7}  {} ",
         frame.frame,
-        frame.dur_ns.map(duration).unwrap_or_default(),
+        frame.active_ns.map(duration).unwrap_or_default(),
         paint(style, format!("{:<14}", frame.cause.name()))
     );
     let process = if with_pid { format!("pid {}: ", frame.pid) } else { String::new() };
     let windows =
         if frame.windows > 1 { format!(" It held up {} windows.", frame.windows) } else { String::new() };
-    screen.paragraph(&label, &format!("{process}{}{windows}", frame.sentence));
+    let answer = frame
+        .input_latency_ns
+        .map(|ns| format!(" Input waited {} for it.", duration(ns)))
+        .unwrap_or_default();
+    screen.paragraph(&label, &format!("{process}{}{windows}{answer}", frame.sentence));
     if let Some(evidence) = frame.evidence.first() {
         let place = if evidence.after { "after" } else { "in" };
         screen.clipped(
@@ -191,7 +203,7 @@ fn startup(screen: &mut Screen, report: &Report, limit: usize) {
         );
         screen.heading("Start-up", &remark);
         let mut frames: Vec<_> = report.startup_frames.iter().collect();
-        frames.sort_by_key(|frame| std::cmp::Reverse(frame.dur_ns));
+        frames.sort_by_key(|frame| std::cmp::Reverse(frame.active_ns));
         frames.truncate(limit);
         frames.sort_by_key(|frame| frame.last_call);
         for startup in frames {

@@ -4,7 +4,7 @@ mod picture;
 
 use crate::chain::ShownStatistics;
 use framelight_analysis::explain::{Clues, live_sentence};
-use framelight_analysis::frames::Frame;
+use framelight_analysis::frames::{Frame, Pace};
 use framelight_analysis::statistics::Interval;
 use framelight_analysis::units::{duration, printable, rate};
 use framelight_capture::Facts;
@@ -45,6 +45,7 @@ struct Process {
     lengths: VecDeque<f32>,
     /// The recent values of each graphed statistic, by its name and label.
     graphs: BTreeMap<(String, String), VecDeque<f32>>,
+    pace: Pace,
     last_slow: Option<SlowFrame>,
 }
 
@@ -68,12 +69,24 @@ fn push_recent(values: &mut VecDeque<f32>, value: f32) {
     values.push_back(value);
 }
 
+/// Such as "limiter: display at 144 fps, 3.1 ms spare".
+fn limit_text(pace: Pace) -> String {
+    let mut text = format!("limiter: {}", pace.limiter.name());
+    if let Some(beat_ns) = pace.beat_ns {
+        text += &format!(" at {}", rate(1e9 / beat_ns as f64));
+    }
+    if let Some(spare_ns) = pace.spare_ns {
+        text += &format!(", {} spare", duration(spare_ns));
+    }
+    text
+}
+
 impl Window {
     fn at(from: &Rc<Readings>) -> Self {
         Self { from: from.clone(), lengths: Vec::new() }
     }
 
-    fn pace(&self) -> String {
+    fn rates(&self) -> String {
         let mean = self.lengths.iter().copied().map(f64::from).sum::<f64>() / self.lengths.len() as f64;
         let worst = self.lengths.iter().copied().fold(0.0, f32::max);
         format!(
@@ -109,6 +122,7 @@ impl Display {
             accumulated_from: None,
             lengths: VecDeque::new(),
             graphs: BTreeMap::new(),
+            pace: Pace::default(),
             last_slow: None,
         });
         let length = (to.seconds - from.seconds) as f32;
@@ -123,10 +137,10 @@ impl Display {
     }
 
     pub fn add_frame(&mut self, frame: Frame) {
-        if let Some(process) = self.processes.get_mut(&frame.pid)
-            && frame.is_hitch()
-        {
-            let length = duration(frame.duration_ns.unwrap_or(0));
+        let Some(process) = self.processes.get_mut(&frame.pid) else { return };
+        process.pace = frame.pace;
+        if frame.is_hitch() {
+            let length = duration(frame.active_ns().unwrap_or(0));
             let headline = format!("slow: {}, {length} (frame {})", frame.cause().name(), frame.number);
             process.last_slow = Some(SlowFrame { frame, headline, sentence: String::new(), explanations: 0 });
         }
@@ -157,7 +171,9 @@ impl Display {
             let window = std::mem::replace(&mut process.on_screen, Window::at(&process.latest));
             let mut rows = Vec::new();
             if self.options.has_summary {
-                rows.extend([Row::Text(window.pace()), Row::Graph(process.lengths.clone(), None)]);
+                rows.push(Row::Text(window.rates()));
+                rows.push(Row::Text(limit_text(process.pace)));
+                rows.push(Row::Graph(process.lengths.clone(), None));
                 match &process.last_slow {
                     Some(slow) => {
                         rows.push(Row::Alert(slow.headline.clone()));
@@ -203,7 +219,8 @@ impl Display {
             if has_several {
                 parts.push(format!("pid {pid}"));
             }
-            parts.push(format!("{}  {}", window.pace(), window.bars()));
+            parts.push(format!("{}  {}", window.rates(), window.bars()));
+            parts.push(limit_text(process.pace));
             for (instance, value) in self.shown.values(names, &window.from, &process.latest) {
                 parts.push(instance.text(value));
             }

@@ -54,7 +54,7 @@ export async function selectedSpan() {
   if (!frame) return null;
   const present = frame.dur_ns === null ? await callAt({ id: frame.last_call }) : null;
   return {
-    from: frame.start_ns,
+    from: frame.start_ns + (frame.dur_ns ?? 0) - (frame.active_ns ?? 0),
     to: present?.start_ns ?? frame.start_ns + (frame.dur_ns ?? 0),
     pid: frame.pid,
   };

@@ -3,7 +3,7 @@
 import { canvas, hideTip, showTip, write } from "../core/canvas.js";
 import { chip, explanationIn, initials } from "../core/causes.js";
 import { el } from "../core/dom.js";
-import { clamp, counted, duration, number, roundStep } from "../core/format.js";
+import { clamp, counted, duration, number, rate, roundStep } from "../core/format.js";
 
 /** @import { Surface } from "../core/canvas.js" */
 /** @import { Bar, Bin, Report } from "../core/types.js" */
@@ -47,14 +47,27 @@ function rootTicks(most) {
 const stepOf = (element, count) => (element.clientWidth - MARGIN.left - MARGIN.right) / count;
 
 /**
+ * @param {Surface} surface
+ * @param {number} pace
+ * @param {number} y
+ */
+function paceLine(surface, pace, y) {
+  const right = surface.width - MARGIN.right;
+  surface.context.fillStyle = surface.colour("text");
+  for (let x = MARGIN.left; x < right; x += 8) surface.context.fillRect(x, Math.round(y), 4, 1);
+  write(surface, `pace ${rate(1e9 / pace)}`, [right, y - 8], "right", surface.colour("text"));
+}
+
+/**
  * @param {Bar[]} bars
  * @param {Links} links
  * @param {Report} report
+ * @param {number | null} pace The frame time that the display, a limiter or the user's target sets.
  */
-export function frameChart(bars, links, report) {
+export function frameChart(bars, links, report, pace) {
   const { element } = canvas("Frame times in order. The slow frames are in the table below.", (surface) => {
     const { context, colour, height } = surface;
-    const y = grid(surface, rootTicks(Math.max(...bars.map((bar) => bar.dur_ns))), duration, Math.sqrt);
+    const y = grid(surface, rootTicks(Math.max(pace ?? 0, ...bars.map((bar) => bar.dur_ns))), duration, Math.sqrt);
     const step = stepOf(element, bars.length);
     const gap = step > 4 ? Math.min(step / 5, 8) : 0;
     const left = (/** @type {number} */ index) => Math.round(MARGIN.left + index * step);
@@ -72,6 +85,7 @@ export function frameChart(bars, links, report) {
         );
       }
     }
+    if (pace !== null) paceLine(surface, pace, y(pace));
     /** @type {number[]} */
     const marked = [];
     for (const [index, { cause, dur_ns }] of [...bars.entries()].sort((a, b) => b[1].dur_ns - a[1].dur_ns)) {

@@ -14,10 +14,14 @@ import { chainList } from "./threads.js";
  */
 export function frameDetails(frame, links) {
   const usual = frame.typical_ns === null ? "" : `, usually ${duration(frame.typical_ns)}`;
-  const length = frame.dur_ns === null ? "never finished" : `${duration(frame.dur_ns)}${usual}`;
+  const length = frame.dur_ns === null ? "never finished" : `${duration(frame.active_ns)}${usual}`;
   const thread = `${frame.thread_name ?? "thread"} (${frame.tid})`;
   const facts = [length, counted(frame.calls, "call"), counted(frame.draws, "draw"), thread];
   if (frame.gpu_ns !== null) facts.splice(1, 0, `${duration(frame.gpu_ns)} on the GPU`);
+  if (frame.idle_ns > 0) facts.splice(1, 0, `after ${duration(frame.idle_ns)} idle`);
+  if (frame.input_latency_ns !== null) facts.push(`answers input in ${duration(frame.input_latency_ns)}`);
+  if (frame.displayed_ns !== null) facts.push(`shown at ${moment(frame.displayed_ns)}`);
+  if (frame.dropped) facts.push("never shown");
   if (frame.windows > 1) facts.push(`held up ${counted(frame.windows, "window")}`);
   const earlier = frame.cause_frame === frame.frame ? null : frame.cause_frame;
   const within = { pid: frame.pid, frame: frame.frame };
@@ -30,7 +34,7 @@ export function frameDetails(frame, links) {
       link(links.call(proof.call, within), el("code", { title: proof.text }, proof.text)),
     ),
   );
-  const stands = frame.slow || frame.startup;
+  const stands = frame.slow || frame.phase !== "steady";
   return el(
     "article",
     "details frame-details",
@@ -40,6 +44,7 @@ export function frameDetails(frame, links) {
       `Frame ${frame.frame}`,
       stands && chip(frame.cause),
       frame.startup && el("span", "tag", "start-up"),
+      frame.phase === "loading" && el("span", "tag", "loading"),
     ),
     el("p", "dim", facts.join(" · ")),
     stands && el("p", "sentence", explanation(frame)),

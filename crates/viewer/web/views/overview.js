@@ -14,22 +14,29 @@ const FUNCTIONS_SHOWN = 8;
 const ELEMENTS_SHOWN = 10;
 const FINDINGS_SHOWN = 20;
 const THREADS_SHOWN = 12;
+const WINDOWS_SHOWN = 8;
 
 /**
  * @param {Report} report
  * @param {Links} links
  */
-function tiles({ frame_times: times, slow_frames: slow, slow_frame_count: count }, links) {
+function tiles(report, links) {
+  const { frame_times: times, slow_frames: slow, slow_frame_count: count, pace } = report;
   if (!times) return null;
-  const worst = slow.find((frame) => frame.dur_ns === times.worst_ns);
+  const worst = slow.find((frame) => frame.active_ns === times.worst_ns);
+  const limiter = report.typical_frame?.limiter ?? "unknown";
   const figures = [
     ["Median", duration(times.median_ns)],
     ["99th percentile", duration(times.p99_ns)],
     ["Worst frame", link(worst ? links.frame(worst.pid, worst.frame) : null, duration(times.worst_ns))],
-    ["Mean rate", rate(times.mean_fps)],
-    ["1% low", rate(times.one_percent_low_fps)],
-    ["Slow frames", `${number(count)} of ${number(times.frames)}`],
   ];
+  // A program that mostly waits for its user has no frame rate.
+  if (limiter !== "idle") {
+    figures.push(["Mean rate", rate(times.mean_fps)], ["1% low", rate(times.one_percent_low_fps)]);
+  }
+  figures.push(["Slow frames", `${number(count)} of ${number(times.frames)}`], ["Limiter", limiter]);
+  if (pace.dropped_frames !== null) figures.push(["Dropped", number(pace.dropped_frames)]);
+  if (pace.input_latency) figures.push(["Input latency, 99%", duration(pace.input_latency.p99_ns)]);
   return el(
     "div",
     "tiles",
@@ -42,17 +49,25 @@ function tiles({ frame_times: times, slow_frames: slow, slow_frame_count: count 
  * @param {Links} links
  * @param {(bin: Bin) => string | null} framesOf
  */
-function charts({ bars, histogram: bins, report }, links, framesOf) {
+function charts({ bars, pace_ns: pace, windows, histogram: bins, report }, links, framesOf) {
   if (bars.length === 0) return null;
   const causes = new Set(bars.flatMap((bar) => bar.cause ?? []));
   const legend = [...causes].map((cause) => el("li", {}, chip(cause), el("span", "dim", initials(cause))));
+  const perWindow = windows
+    .slice(0, WINDOWS_SHOWN)
+    .flatMap((window) => [
+      el("p", "dim window-title", `${window.title} · limiter ${window.limiter}`),
+      frameChart(window.bars, links, report, window.pace_ns),
+    ]);
+  const hidden = windows.length - WINDOWS_SHOWN;
+  if (hidden > 0) perWindow.push(el("p", "dim", `The timeline has ${counted(hidden, "more window")}.`));
   return el(
     "div",
     "split",
     card(
       "Frame times",
-      "after start-up, square-root scale",
-      frameChart(bars, links, report),
+      `after start-up${report.idle_ns > 0 ? ", without idle time" : ""}, square-root scale`,
+      ...(windows.length > 0 ? perWindow : [frameChart(bars, links, report, pace)]),
       el("ul", "legend", ...legend),
     ),
     card("Distribution", "frames by length", histogram(bins, framesOf)),
@@ -78,13 +93,13 @@ function frameTable(frames, links, withPid) {
   /** @type {import("../core/dom.js").Column<ExplainedFrame>[]} */
   const columns = [
     { title: "Frame", cell: (frame) => link(target(frame), frame.frame), className: "number narrow" },
-    { title: "Time", cell: (frame) => duration(frame.dur_ns), className: "number narrow" },
+    { title: "Time", cell: (frame) => duration(frame.active_ns), className: "number narrow" },
     { title: "Cause", cell: (frame) => chip(frame.cause), className: "cause" },
     { title: "What happened", cell: explanation, className: "wide" },
     { title: "Evidence", cell: proof, className: "proof" },
   ];
   if (withPid) columns.unshift({ title: "Process", cell: (frame) => frame.pid, className: "number narrow" });
-  const worstFirst = [...frames].sort((a, b) => (b.dur_ns ?? 0) - (a.dur_ns ?? 0));
+  const worstFirst = [...frames].sort((a, b) => (b.active_ns ?? 0) - (a.active_ns ?? 0));
   return el("div", "scrolls", table(columns, worstFirst, target));
 }
 

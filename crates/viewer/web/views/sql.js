@@ -10,7 +10,7 @@ import { navigate, state } from "../core/state.js";
 const EXAMPLES = [
   [
     "Slow frames",
-    "SELECT frame, round(dur_ns / 1e6, 1) AS ms, cause, calls, draws\nFROM frames WHERE slow ORDER BY dur_ns DESC",
+    "SELECT frame, round(active_ns / 1e6, 1) AS ms, cause, calls, draws\nFROM frames WHERE slow ORDER BY active_ns DESC",
   ],
   [
     "Frames with most draws",
