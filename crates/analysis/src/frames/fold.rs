@@ -36,8 +36,8 @@ use crate::findings::is_software;
 use crate::threads::{CallTime, Histories, History, critical_path};
 use framelight_api::{Role, Work};
 use framelight_capture::{
-    Block, CallId, Capture, Ending, Event, EventKind, Facts, Input, Names, Pacing, Presentation, RangeKind,
-    ThreadId, ThreadState, Topic, Wait,
+    Block, CallId, Capture, Ending, Event, EventKind, Facts, FrameNumber, Input, Names, Pacing, Presentation,
+    RangeKind, ThreadId, ThreadState, Topic, Wait,
 };
 use std::collections::HashMap;
 use std::ops::Range;

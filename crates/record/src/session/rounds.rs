@@ -280,6 +280,9 @@ impl<W: Write> Session<W> {
 
     /// Takes more stacks while a frame is late, and writes those that have been unwound.
     fn follow_overdue_frames(&mut self) {
+        for (pid, ns) in self.waits.iter_mut().flat_map(|waits| waits.ended_pauses.drain(..)) {
+            self.overdue.note_end_of_pause(pid, ns);
+        }
         let Some(sampler) = &mut self.sampler else { return };
         for process in &self.processes {
             let frames = self.writer.progress(process.pid).frames();

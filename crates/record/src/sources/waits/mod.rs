@@ -55,6 +55,8 @@ const MAX_UNWRITTEN: usize = 8;
 const LONGEST_LEAD_UP: usize = 16;
 /// How often blocked threads are looked for, while a frame is overdue.
 const SEARCH_INTERVAL_NS: u64 = 8_000_000;
+/// An event loop that waits this long is not just between two frames of an animation.
+const SHORTEST_PAUSE_NS: u64 = 25_000_000;
 
 pub struct Waits {
     shared: SharedBoard,
@@ -62,6 +64,8 @@ pub struct Waits {
     objects: Objects,
     wakes: RecentWakes,
     next_search_ns: u64,
+    /// The processes whose event loops have come out of a pause, and when, until that is taken.
+    pub ended_pauses: Vec<(u32, u64)>,
 }
 
 /// What a round works with.
@@ -98,6 +102,7 @@ impl Waits {
             objects: Objects::default(),
             wakes: RecentWakes::default(),
             next_search_ns: 0,
+            ended_pauses: Vec::new(),
         };
         waits.share_clock_rate(timebase);
         waits
@@ -277,6 +282,9 @@ impl Waits {
             waker: flow,
         };
         thread.states.add_wait(&wait);
+        if wait.role != framelight_capture::WaitRole::Task && wait.duration_ns() >= SHORTEST_PAUSE_NS {
+            self.ended_pauses.push((pid, end_ns));
+        }
         let waker_key = waker.map(|(key, _)| key);
         if wait.duration_ns() < LONG_WAIT_NS {
             if thread.unwritten.len() == MAX_UNWRITTEN {

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, VecDeque};
 
 const MS: u64 = 1_000_000;
-/// Any frame is allowed this long, which is well under the shortest that can count as slow.
+/// Any frame is allowed this long, since a sample of a shorter one would come too late to tell anything.
 const MIN_ALLOWED_NS: u64 = 10 * MS;
 /// A frame is allowed this long until the process's usual frame is known.
 const FIRST_FRAMES_NS: u64 = 50 * MS;
@@ -21,6 +21,8 @@ struct Pace {
     intervals_ns: VecDeque<u64>,
     /// A frame that takes longer than this is overdue.
     allowed_ns: u64,
+    /// When an event loop of the process last came out of a pause.
+    woken_ns: u64,
 }
 
 #[derive(Default)]
@@ -34,8 +36,13 @@ impl OverdueFrames {
         if frames == 0 {
             return;
         }
-        let first =
-            || Pace { frames, last_frame_ns, intervals_ns: VecDeque::new(), allowed_ns: FIRST_FRAMES_NS };
+        let first = || Pace {
+            frames,
+            last_frame_ns,
+            intervals_ns: VecDeque::new(),
+            allowed_ns: FIRST_FRAMES_NS,
+            woken_ns: 0,
+        };
         let pace = self.processes.entry(pid).or_insert_with(first);
         if pace.frames == frames {
             return;
@@ -54,14 +61,23 @@ impl OverdueFrames {
         }
     }
 
+    /// A program that draws only on demand has no usual frame to go by. Its frame is due soon after it wakes.
+    pub fn note_end_of_pause(&mut self, pid: u32, ns: u64) {
+        if let Some(pace) = self.processes.get_mut(&pid) {
+            pace.woken_ns = ns;
+        }
+    }
+
     pub fn forget(&mut self, pid: u32) {
         self.processes.remove(&pid);
     }
 
     pub fn is_any(&self, now_ns: u64) -> bool {
         self.processes.values().any(|pace| {
-            let due_ns = pace.last_frame_ns + pace.allowed_ns;
-            (due_ns..due_ns + LONGEST_NS).contains(&now_ns)
+            let is_past = |due_ns: u64| (due_ns..due_ns + LONGEST_NS).contains(&now_ns);
+            let is_awake = pace.woken_ns > pace.last_frame_ns;
+            is_past(pace.last_frame_ns + pace.allowed_ns)
+                || (is_awake && is_past(pace.woken_ns + MIN_ALLOWED_NS))
         })
     }
 }
@@ -80,5 +96,10 @@ mod tests {
         }
         let is_overdue = [339, 341, 5339, 5341].map(|ms| overdue.is_any(ms * MS));
         assert_eq!(is_overdue, [false, true, true, false]);
+
+        overdue.note_end_of_pause(1, 9000 * MS);
+        assert_eq!([9009, 9011].map(|ms| overdue.is_any(ms * MS)), [false, true]);
+        overdue.note(1, 11, 9020 * MS);
+        assert!(!overdue.is_any(9021 * MS));
     }
 }
