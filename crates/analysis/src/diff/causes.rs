@@ -1,5 +1,6 @@
 //! Picks the changes that explain a regression: what the program does more of, and where the time went.
 
+use super::rule::is_stand_in;
 use super::wording::count;
 use super::{Change, Group, Key, Measure, Subject};
 use crate::cause::Cause;
@@ -25,6 +26,10 @@ pub fn of(changes: &[Change], frames: f64) -> Vec<String> {
     if has_regressed(Subject::Pipeline) {
         // Added CPU time may lengthen the run many times over on a busy machine.
         slower.retain(|change| change.key.subject != Subject::WholeRun);
+    }
+    if slower.len() > 1 {
+        // The CPU time of several threads may grow by more than any part of the frame does.
+        slower.retain(|change| change.key.measure != Measure::CpuTime || !is_stand_in(&change.key));
     }
     let Some(least_ns) = slower.into_iter().map(|change| least_explanation_ns(change)).reduce(f64::max)
     else {

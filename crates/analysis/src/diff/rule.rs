@@ -14,6 +14,7 @@ use std::f64::consts::SQRT_2;
 
 const MEDIAN: Key = Key::new(Subject::Median, Measure::OwnTime);
 const FASTEST_FRAMES: Key = Key::new(Subject::P2, Measure::Time);
+const WHOLE_RUN: Key = Key::new(Subject::WholeRun, Measure::Time);
 
 /// Each setting is a share, such as 0.05.
 #[derive(Clone, Copy)]
@@ -33,13 +34,12 @@ impl Rule {
     pub(super) fn judge(&self, changes: &mut [Change], frames: f64) {
         let judged = changes.iter().filter(|change| jitter(&change.key, frames).is_some()).count();
         let level = self.significance / judged as f64;
-        // Evening frames out also slows the fastest ones. They only stand in for a median that is unclear.
-        let median_stands_still =
-            changes.iter().any(|change| change.key == MEDIAN && self.stands_still(change));
+        let is_main = |change: &&Change| change.key == MEDIAN || change.key == WHOLE_RUN;
+        let main_stands_still = changes.iter().filter(is_main).any(|change| self.stands_still(change));
 
         for change in changes {
             let Some(jitter) = jitter(&change.key, frames) else { continue };
-            if change.key == FASTEST_FRAMES && median_stands_still {
+            if is_stand_in(&change.key) && main_stands_still {
                 continue;
             }
             if self.matters(change) && self.p_value(change, jitter) < level {
@@ -69,6 +69,14 @@ impl Rule {
     }
 }
 
+/// Whether the figure is judged only if the median frame, or the length of the run, is unclear. A busy machine
+/// disturbs these least, but evening frames out or working in parallel also raises them.
+pub(super) fn is_stand_in(key: &Key) -> bool {
+    let is_cpu_time =
+        matches!(key.subject, Subject::Mean | Subject::WholeRun) && key.measure == Measure::CpuTime;
+    is_cpu_time || *key == FASTEST_FRAMES
+}
+
 /// Lists the judged figures, each with an amount that any run may be off by, however small the figure.
 ///
 /// It is added to both sides before a ratio is taken, so that one stray slow frame is no infinite growth.
@@ -77,10 +85,10 @@ fn jitter(key: &Key, frames: f64) -> Option<f64> {
     match (&key.subject, &key.measure) {
         (Subject::Median, Measure::OwnTime)
         | (Subject::P2, Measure::Time)
-        | (Subject::Mean, Measure::GpuTime)
+        | (Subject::Mean, Measure::GpuTime | Measure::CpuTime)
         | (Subject::Pipeline, Measure::CpuTime) => Some(0.05 * MS),
         (Subject::P99, Measure::OwnTime) => Some(10.0 * MS),
-        (Subject::WholeRun, Measure::Time) => Some(50.0 * MS),
+        (Subject::WholeRun, Measure::Time | Measure::CpuTime) => Some(50.0 * MS),
         // Two frames a run.
         (Subject::SlowFrames, Measure::PerThousandFrames) => Some(2.0 * 1000.0 / frames),
         _ => None,
@@ -167,10 +175,12 @@ mod tests {
     }
 
     #[test]
-    fn the_fastest_frames_speak_for_a_noisy_median_but_not_for_a_steady_one() {
-        for (medians, expected) in [([10.0, 16.0, 9.0, 14.0, 13.0], true), (STEADY, false)] {
-            let side = |fastest: f64| runs(&[(&MEDIAN, &medians), (&FASTEST_FRAMES, &[fastest; 5])]);
-            assert_eq!(Comparison::of(&side(7.0), &side(8.4), Rule::DEFAULT).regression, expected);
+    fn the_fastest_frames_and_cpu_time_speak_for_a_noisy_median_but_not_for_a_steady_one() {
+        for stand_in in [FASTEST_FRAMES, Key::new(Subject::Mean, Measure::CpuTime)] {
+            for (medians, expected) in [([10.0, 16.0, 9.0, 14.0, 13.0], true), (STEADY, false)] {
+                let side = |ms: f64| runs(&[(&MEDIAN, &medians), (&stand_in, &[ms; 5])]);
+                assert_eq!(Comparison::of(&side(7.0), &side(8.4), Rule::DEFAULT).regression, expected);
+            }
         }
     }
 

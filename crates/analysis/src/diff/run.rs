@@ -9,7 +9,8 @@ use crate::frames::{Distribution, Frame, FrameStatistics, Phase};
 use crate::gpu::counters::Counters;
 use crate::scope::Scope;
 use crate::survey::{Observer, Survey};
-use framelight_capture::{Capture, Facts, Range, RangeKind, Status};
+use crate::threads::overlap_ns;
+use framelight_capture::{Block, Capture, EventKind, Facts, Range, RangeKind, Status, ThreadState};
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_PATHS: usize = 10_000;
@@ -89,9 +90,27 @@ struct SecondPass {
     /// How many frames were no longer than that, and their time.
     fastest_count: u64,
     fastest_time: Times,
+    /// The processes and the time that `cpu_ns` covers.
+    pids: BTreeSet<u32>,
+    span_ns: std::ops::Range<u64>,
+    /// How long all their threads ran, the driver's included.
+    cpu_ns: f64,
 }
 
 impl Observer<()> for SecondPass {
+    fn events(&mut self, block: Option<&Block>) {
+        let Some(block) = block else { return };
+        for event in &block.events {
+            if let EventKind::Slice(slice) = &event.kind
+                && let Some(state) = ThreadState::from_slice(slice)
+                && self.pids.contains(&block.threads[usize::from(event.thread)].pid)
+            {
+                let length_ns = overlap_ns(&(state.start_ns..state.end_ns), &self.span_ns);
+                self.cpu_ns += length_ns as f64 * f64::from(state.running_percent) / 100.0;
+            }
+        }
+    }
+
     fn frame(&mut self, frame: &Frame) {
         // A percentile is known to a thousandth.
         if frame.phase == Phase::Steady && frame.active_ns().is_some_and(|ns| ns - ns / 1000 <= self.p10_ns) {
@@ -121,8 +140,10 @@ impl Run {
         let mut first = FirstPass::default();
         let whole = Survey::observed(capture, &Scope::of(pid), |_| (), &mut first);
         let p10_ns = whole.frames.distribution.percentile(10).unwrap_or(0);
-        let mut second = SecondPass { p10_ns, ..SecondPass::default() };
-        let after_startup = Scope { span_ns: first.span_ns.clone().unwrap_or(0..u64::MAX), ..Scope::of(pid) };
+        let span_ns = first.span_ns.clone().unwrap_or(0..u64::MAX);
+        let after_startup = Scope { span_ns: span_ns.clone(), ..Scope::of(pid) };
+        let pids = capture.pids().into_iter().filter(|&pid| after_startup.has_process(pid)).collect();
+        let mut second = SecondPass { p10_ns, pids, span_ns, ..SecondPass::default() };
         let settled = Survey::observed(capture, &after_startup, |_| (), &mut second);
 
         let mut run = Self::without_figures(capture, &whole);
@@ -135,6 +156,11 @@ impl Run {
             run.put(Subject::WholeRun, Measure::Time, duration_ns as f64);
         }
         let frames_in_span = first.frames_in_span.max(1) as f64;
+        // A pipeline has a figure of its own, without the time of loading plug-ins.
+        if second.cpu_ns > 0.0 && whole.pipeline.is_none() {
+            let subject = if run.frames > 0 { Subject::Mean } else { Subject::WholeRun };
+            run.put(subject, Measure::CpuTime, second.cpu_ns / frames_in_span);
+        }
         run.put_ranges(&second.ranges, frames_in_span);
         run.put_functions(&settled, frames_in_span);
         run.put_elements(&settled);

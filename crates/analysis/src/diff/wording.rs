@@ -2,6 +2,7 @@
 
 use super::estimate::FEWEST_RUNS;
 use super::failures::Failures;
+use super::rule::is_stand_in;
 use super::{Change, Group, Measure, Rule, Run, Subject};
 use crate::units::{duration, quantity};
 use std::collections::BTreeSet;
@@ -36,6 +37,8 @@ impl Change {
             (Subject::P2, _) => "the fastest frames",
             (Subject::P99, _) => "the 99th percentile of own time",
             (Subject::Pipeline, _) => "the elements' CPU time",
+            (Subject::Mean, Measure::CpuTime) => "the CPU time for a frame",
+            (Subject::WholeRun, Measure::CpuTime) => "the run's CPU time",
             (_, Measure::GpuTime) => "a frame's GPU time",
             _ => "the run",
         };
@@ -47,9 +50,10 @@ impl Change {
 
 pub fn verdict(failures: &Failures, changes: &[Change], frames: f64, rule: Rule) -> String {
     let mut regressions: Vec<_> = changes.iter().filter(|change| change.regression).collect();
-    if regressions.iter().any(|change| change.key.subject == Subject::Median) {
-        // The fastest frames would only say the same again.
-        regressions.retain(|change| change.key.subject != Subject::P2);
+    let is_main = |change: &&Change| matches!(change.key.subject, Subject::Median | Subject::WholeRun);
+    if regressions.iter().any(|change| is_main(change) && !is_stand_in(&change.key)) {
+        // The stand-ins would only say the same again.
+        regressions.retain(|change| !is_stand_in(&change.key));
     }
     let mut clauses: Vec<_> = regressions.iter().map(|change| change.clause(frames)).collect();
     if let Some(increase) = &failures.increase {
@@ -61,8 +65,8 @@ pub fn verdict(failures: &Failures, changes: &[Change], frames: f64, rule: Rule)
     if !failures.allows_comparing {
         return "No regression is proved: every earlier run failed, so there are no times to compare.".into();
     }
-    let Some(main) = changes.iter().find(|change| matches!(change.key.group(), Group::Frames | Group::Run))
-    else {
+    let is_time = |change: &&Change| matches!(change.key.group(), Group::Frames | Group::Run);
+    let Some(main) = changes.iter().filter(is_time).find(|change| !is_stand_in(&change.key)) else {
         return "No regression: the two sides have no times in common, so only counts were compared.".into();
     };
     let clause = main.clause(frames);

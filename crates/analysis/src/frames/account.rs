@@ -103,12 +103,15 @@ pub struct Tally {
     pub spans: Vec<Span>,
     /// The waits in draws, swaps and other calls that do not ask to wait.
     pub held_back_ns: u64,
+    /// The waits for a processor in presents and in calls that wait.
+    pub yielding_ns: u64,
 }
 
 impl Tally {
     pub fn add(&mut self, other: &Self) {
         self.time += other.time;
         self.held_back_ns = self.held_back_ns.saturating_add(other.held_back_ns);
+        self.yielding_ns = self.yielding_ns.saturating_add(other.yielding_ns);
         for &span in &other.spans {
             self.add_span(span);
         }
@@ -238,6 +241,8 @@ impl Account {
                 let spinning_ns = present[Cause::DriverCpu].saturating_sub(MOST_WORK_IN_PRESENT_NS);
                 present[Cause::DriverCpu] -= spinning_ns;
                 present[Cause::PresentWait] += spinning_ns;
+                let yielding_ns = present[Cause::Preempted] + parts[Work::Sync as usize][Cause::Preempted];
+                self.tally.yielding_ns = self.tally.yielding_ns.saturating_add(yielding_ns);
             }
             for work in [Work::Present, Work::Render, Work::Other] {
                 let asleep_ns = parts[work as usize][causes(Part::Call(work)).1];

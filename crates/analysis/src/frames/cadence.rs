@@ -25,7 +25,7 @@ pub struct Cadence {
     /// The usual length of a frame. For uneven frames, it is that of the long and the short ones together.
     pub period_ns: u64,
     pub is_locked: bool,
-    /// Most frames are within 4% of the period.
+    /// The rate holds to 4%, from frame to frame or, as on a busy machine, over many frames.
     pub is_steady: bool,
     /// If most frames are much longer or shorter than the one before: a short and a long one's usual length.
     pub uneven_ns: Option<[u64; 2]>,
@@ -45,6 +45,12 @@ pub fn median(values: impl IntoIterator<Item = u64>) -> u64 {
     percentile(values, 50)
 }
 
+/// The median distance from the median.
+pub fn deviation(values: &[u64]) -> u64 {
+    let centre = median(values.iter().copied());
+    median(values.iter().map(|value| value.abs_diff(centre)))
+}
+
 impl Cadence {
     pub fn of(lengths_ns: &[u64]) -> Self {
         let lengths = || lengths_ns.iter().copied();
@@ -53,32 +59,40 @@ impl Cadence {
         if lengths_ns.len() < FEWEST_FRAMES || median_ns == 0 {
             return cadence;
         }
-        let jitter_ns = median(lengths().map(|ns| ns.abs_diff(median_ns)));
+        let jitter_ns = deviation(lengths_ns);
         let step_ns = median(lengths_ns.windows(2).map(|pair| pair[0].abs_diff(pair[1])));
         let pair_mean_ns = median(lengths_ns.windows(2).map(|pair| pair[0].midpoint(pair[1])));
         if step_ns >= SHORTEST_UNEVEN_STEP_NS && step_ns >= pair_mean_ns / 20 * 9 {
             cadence.period_ns = pair_mean_ns;
             cadence.uneven_ns = Some([percentile(lengths(), 25), percentile(lengths(), 75)]);
+        }
+        cadence.is_steady = cadence.uneven_ns.is_none() && jitter_ns <= median_ns / 25;
+        if lengths_ns.len() < FEWEST_FOR_LOCK {
             return cadence;
         }
-        cadence.is_steady = jitter_ns <= median_ns / 25;
-        if let Some(period_ns) = locked_period_ns(lengths_ns, median_ns, jitter_ns) {
+
+        let total = |frames: &[u64]| frames.iter().fold(0, |sum: u64, &ns| sum.saturating_add(ns));
+        let strides_ns: Vec<_> = lengths_ns.windows(STRIDE).map(total).collect();
+        let usual_ns = median(strides_ns.iter().copied());
+        let mean_ns = usual_ns / STRIDE as u64;
+        if let Some(period_ns) = locked_period_ns(&strides_ns, cadence.period_ns, jitter_ns) {
             cadence.period_ns = period_ns;
-            cadence.is_locked = true;
+            cadence.is_locked = cadence.uneven_ns.is_none();
+            cadence.is_steady = true;
+        } else if deviation(&strides_ns) <= usual_ns / 25
+            && mean_ns.abs_diff(cadence.period_ns) <= mean_ns / 8
+        {
+            cadence.period_ns = mean_ns;
+            cadence.is_steady = true;
         }
         cadence
     }
 }
 
-/// The period of the clock that the frames follow, if they follow one.
-fn locked_period_ns(lengths_ns: &[u64], median_ns: u64, jitter_ns: u64) -> Option<u64> {
-    if lengths_ns.len() < FEWEST_FOR_LOCK {
-        return None;
-    }
-    let total = |frames: &[u64]| frames.iter().fold(0, |sum: u64, &ns| sum.saturating_add(ns));
-    let strides_ns: Vec<_> = lengths_ns.windows(STRIDE).map(total).collect();
+/// The period of the clock that the frames follow, if they follow one. `jitter_ns` is how much one frame varies.
+fn locked_period_ns(strides_ns: &[u64], median_ns: u64, jitter_ns: u64) -> Option<u64> {
     let usual_ns = median(strides_ns.iter().copied());
-    let beats = usual_ns.saturating_add(median_ns / 2) / median_ns;
+    let beats = usual_ns.saturating_add(median_ns / 2).checked_div(median_ns)?;
     let period_ns = usual_ns.checked_div(beats).filter(|&ns| ns > 0)?;
     // A missed beat adds a whole period, and leaves the frames on the beat.
     let off_beat = |ns: u64| {

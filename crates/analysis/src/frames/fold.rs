@@ -119,7 +119,7 @@ impl Threads {
     /// frame before.
     fn running_in_driver(&self, id: ThreadId, frame_ns: &Range<u64>) -> u64 {
         let Some((history, _)) = self.of(id).filter(|(history, _)| !history.has_calls()) else { return 0 };
-        history.running_ns(&(frame_ns.start.saturating_sub(frame_ns.end - frame_ns.start)..frame_ns.start))
+        history.busy_ns(&(frame_ns.start.saturating_sub(frame_ns.end - frame_ns.start)..frame_ns.start))
     }
 
     /// Drops old history, and threads that have none left. This changes the indices, so it is done only
@@ -392,6 +392,7 @@ impl FrameFold {
         frame.time = tally.time;
         frame.spans = tally.spans;
         frame.waiting.held_back_ns = tally.held_back_ns;
+        frame.waiting.yielding_ns = tally.yielding_ns;
         if !self.has_states {
             frame.inputs = inputs.answered_by(frame, first_call_ns, None);
             return;

@@ -117,7 +117,12 @@ impl Waiting {
                 Doing::Waiting(wait) if wait.role == WaitRole::DisplayEvent => {
                     self.display_event_ns += asleep_ns
                 }
-                Doing::Waiting(wait) if wait.timed_out => self.timer_ns += asleep_ns,
+                Doing::Waiting(wait) if wait.timed_out => {
+                    self.timer_ns += asleep_ns;
+                    if segment.link != 0 && wait.role == WaitRole::Task {
+                        self.sleeping_elsewhere_ns += asleep_ns;
+                    }
+                }
                 Doing::Waiting(wait) if wait.is_on_file() => self.file_ns += segment.time.total(),
                 // Only the sleep of Reflex or Anti-Lag is the program's own time in a call.
                 Doing::Call(_) => self.timer_ns += asleep_ns,

@@ -118,13 +118,17 @@ pub struct Pause {
 pub struct Waiting {
     /// Sleeps and timeouts on the critical path.
     pub timer_ns: u64,
+    /// The part of that in which another thread slept in the middle of a task.
+    pub sleeping_elsewhere_ns: u64,
     /// An event loop's waits for the display server.
     pub display_event_ns: u64,
     /// Reads and writes of files.
     pub file_ns: u64,
     /// The presenter's waits in calls that do not ask to wait, such as a draw or a swap.
     pub held_back_ns: u64,
-    /// How long the driver's thread that the presenter waits for was running.
+    /// The presenter's waits for a processor in a present or a wait, as when a driver spins on `sched_yield`.
+    pub yielding_ns: u64,
+    /// How long the driver's thread that the presenter waits for was running, or ready to.
     pub driver_thread_ns: u64,
 }
 

@@ -10,7 +10,7 @@
 //! 3. Does something hold the frames to a beat: a timer, the display, or a loop that spins?
 //! 4. Otherwise the largest part of the frame limits it.
 
-use super::cadence::Cadence;
+use super::cadence::{Cadence, deviation, median};
 use super::neighbour::Neighbour;
 use crate::cause::Cause;
 use framelight_capture::{Pacing, PresentMode};
@@ -105,8 +105,8 @@ impl Setup {
 /// The mean parts of the frames that are no spikes.
 struct Parts {
     frame_ns: u64,
-    /// The program's own code, with its waits for a processor.
     cpu_ns: u64,
+    preempted_ns: u64,
     driver_ns: u64,
     blocked_ns: u64,
     /// Waits for the GPU, the swap or the display, in any call.
@@ -114,6 +114,9 @@ struct Parts {
     /// The part of `in_driver_ns` in calls that do not ask to wait, such as a draw or a swap.
     held_back_ns: u64,
     timer_ns: u64,
+    sleeping_elsewhere_ns: u64,
+    /// The frames vary less than their work does, so the timer makes up for the work.
+    does_timer_adapt: bool,
     display_event_ns: u64,
     driver_thread_ns: u64,
     gpu_ns: Option<u64>,
@@ -130,9 +133,14 @@ impl Parts {
             means.fold(0, u64::saturating_add)
         };
         let timed: Vec<_> = frames.iter().filter_map(|frame| frame.gpu_ns).collect();
+        let yielding_ns = mean(&|frame| frame.waiting.yielding_ns.min(frame.time[Cause::Preempted]));
+        let lengths_ns: Vec<_> = frames.iter().map(|frame| frame.duration_ns).collect();
+        let awake_ns: Vec<_> =
+            frames.iter().map(|frame| frame.duration_ns.saturating_sub(frame.waiting.timer_ns)).collect();
         Self {
             frame_ns: mean(&|frame| frame.duration_ns),
-            cpu_ns: mean_of(&[Cause::AppCpu, Cause::Preempted]),
+            cpu_ns: mean_of(&[Cause::AppCpu]),
+            preempted_ns: mean_of(&[Cause::Preempted]).saturating_sub(yielding_ns),
             driver_ns: mean_of(&[
                 Cause::DriverCpu,
                 Cause::ShaderCompile,
@@ -141,12 +149,14 @@ impl Parts {
                 Cause::SoftwareFallback,
             ]),
             blocked_ns: mean_of(&[Cause::AppBlocked]),
-            in_driver_ns: mean_of(&[Cause::Gpu, Cause::PresentWait]),
+            in_driver_ns: mean_of(&[Cause::Gpu, Cause::PresentWait]).saturating_add(yielding_ns),
             held_back_ns: mean(&|frame| frame.waiting.held_back_ns),
             timer_ns: mean(&|frame| frame.waiting.timer_ns),
+            sleeping_elsewhere_ns: mean(&|frame| frame.waiting.sleeping_elsewhere_ns),
+            does_timer_adapt: deviation(&lengths_ns) < deviation(&awake_ns) / 2,
             display_event_ns: mean(&|frame| frame.waiting.display_event_ns),
             driver_thread_ns: mean(&|frame| frame.waiting.driver_thread_ns),
-            gpu_ns: (timed.len() * 2 > frames.len()).then(|| super::cadence::median(timed)),
+            gpu_ns: (timed.len() * 2 > frames.len()).then(|| median(timed)),
         }
     }
 
@@ -156,6 +166,11 @@ impl Parts {
 
     fn work_ns(&self) -> u64 {
         self.cpu_ns.saturating_add(self.driver_ns)
+    }
+
+    /// The same with the waits for a processor that go with it.
+    fn busy_ns(&self) -> u64 {
+        self.work_ns().saturating_add(self.preempted_ns)
     }
 
     /// Which of the program and the driver does more of the work on the CPU.
@@ -182,32 +197,39 @@ impl Pace {
             .or_else(|| held_to_beat(&parts, &cadence, setup))
             .unwrap_or_else(|| largest_part(&parts, setup));
         let is_paced = matches!(pace.limiter, Limiter::Display | Limiter::FrameLimiter);
-        if (is_paced || pace.manner == Manner::MissesRefresh) && (cadence.is_locked || cadence.is_steady) {
+        if (is_paced || pace.manner == Manner::MissesRefresh) && cadence.is_steady {
             pace.beat_ns = Some(cadence.period_ns);
         }
         // A loop that spins cannot be told from the work before it.
         if is_paced && pace.manner != Manner::Spins {
-            let busiest_ns = parts.work_ns().max(parts.driver_thread_ns).max(parts.gpu_ns.unwrap_or(0));
+            let busiest_ns = parts.busy_ns().max(parts.driver_thread_ns).max(parts.gpu_ns.unwrap_or(0));
             pace.spare_ns = Some(parts.frame_ns.saturating_sub(busiest_ns));
         }
         // Presents at uneven times do no harm if the pictures are shown evenly, and an event loop draws when
         // it has reason to.
-        if pace.limiter != Limiter::Idle && !is_shown_evenly(frames) {
-            pace.uneven_ns = cadence.uneven_ns;
+        if pace.limiter != Limiter::Idle && !is_shown_evenly(frames, &pace) {
+            // On a busy machine, every program is uneven.
+            pace.uneven_ns =
+                cadence.uneven_ns.filter(|[short_ns, long_ns]| long_ns - short_ns > 3 * parts.preempted_ns);
         }
         pace
     }
 }
 
-fn is_shown_evenly(frames: &[Neighbour]) -> bool {
+fn is_shown_evenly(frames: &[Neighbour], pace: &Pace) -> bool {
     let times_ns: Vec<_> = frames.iter().filter_map(|frame| frame.displayed_ns).collect();
     let steps_ns: Vec<_> = times_ns.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect();
-    times_ns.len() * 2 > frames.len() && Cadence::of(&steps_ns).uneven_ns.is_none()
+    if times_ns.len() * 2 > frames.len() {
+        return Cadence::of(&steps_ns).uneven_ns.is_none();
+    }
+    // With a frame for each refresh, the display's queue evens them out.
+    let refresh_ns = pace.refresh_ns.or_else(|| likely_refresh_ns(pace.period_ns));
+    pace.limiter == Limiter::Display && refresh_ns.is_some_and(|ns| pace.period_ns < ns + ns / 8)
 }
 
 /// The GPU or the driver's thread, if it has no time left and the program waits for it.
 fn saturated(parts: &Parts, cadence: &Cadence, setup: &Setup) -> Option<(Limiter, Manner)> {
-    if parts.work_ns() > parts.percent(90) {
+    if parts.busy_ns() > parts.percent(90) {
         return None;
     }
     // Frames that keep a beat are not held up by a GPU that is merely well used.
@@ -227,41 +249,44 @@ fn saturated(parts: &Parts, cadence: &Cadence, setup: &Setup) -> Option<(Limiter
 /// What holds the frames back although they are ready sooner, if anything does.
 fn held_to_beat(parts: &Parts, cadence: &Cadence, setup: &Setup) -> Option<(Limiter, Manner)> {
     let least_ns = parts.percent(5);
-    let is_regular = cadence.is_locked || cadence.is_steady;
-    let is_on_refresh = setup.refresh_ns.is_some_and(|refresh_ns| is_multiple(cadence.period_ns, refresh_ns));
+    let refresh_ns = match setup.refresh_ns {
+        None if setup.has_vsync() => likely_refresh_ns(cadence.period_ns),
+        known => known,
+    };
+    let is_on_refresh = cadence.is_steady && refresh_ns.is_some_and(|ns| is_multiple(cadence.period_ns, ns));
+    let follows_display = setup.may_have_vsync() && (cadence.is_locked || is_on_refresh);
+    // A software renderer finishes its frame inside the swap.
     let rendering_ns =
         if setup.is_software { parts.driver_thread_ns.max(parts.gpu_ns.unwrap_or(0)) } else { 0 };
-    let for_display_ns = parts.in_driver_ns.saturating_sub(rendering_ns);
-
-    // Steady work that is a few refreshes long by chance is rarer than a display on a busy machine.
-    let follows_display = cadence.is_locked || (is_regular && is_on_refresh);
-    let display_ns = if follows_display && setup.may_have_vsync() { for_display_ns } else { 0 };
-    let event_ns = parts.display_event_ns;
+    let in_driver_ns = if follows_display { parts.in_driver_ns.saturating_sub(rendering_ns) } else { 0 };
+    let display_ns = in_driver_ns.max(parts.display_event_ns);
     // Without a record of waits, only the beat tells a timer from a wait for something else.
-    let timer_ns =
-        if cadence.is_locked && parts.timer_ns + event_ns == 0 { parts.blocked_ns } else { parts.timer_ns };
+    let is_told = parts.timer_ns + parts.display_event_ns > 0;
+    let timer_ns = if cadence.is_locked && !is_told { parts.blocked_ns } else { parts.timer_ns };
 
-    if timer_ns >= least_ns && timer_ns >= display_ns.max(event_ns) {
+    if timer_ns >= least_ns.max(display_ns) {
         // A sleep of fixed length limits only if it is most of the frame.
-        let is_most = timer_ns >= parts.work_ns().max(parts.in_driver_ns);
-        let is_limiter =
-            cadence.is_locked || (cadence.is_steady && (is_most || is_round_rate(cadence.period_ns)));
-        let is_uneven_limiter = cadence.uneven_ns.is_some() && is_most;
-        return (is_limiter || is_uneven_limiter).then_some((Limiter::FrameLimiter, Manner::Plain));
+        let is_most =
+            timer_ns.saturating_sub(parts.sleeping_elsewhere_ns) >= parts.work_ns().max(parts.in_driver_ns);
+        let is_at_round_rate =
+            cadence.is_steady && is_round_rate(cadence.period_ns) && timer_ns >= parts.percent(25);
+        let is_limiter = cadence.is_locked || parts.does_timer_adapt || is_most || is_at_round_rate;
+        return is_limiter.then_some((Limiter::FrameLimiter, Manner::Plain));
     }
-    if display_ns.max(event_ns) >= least_ns && is_regular {
+    // Vsync was asked for and the frames come at the display's own rate, so it matters little where they wait.
+    let keeps_up = setup.has_vsync() && setup.refresh_ns.is_some() && is_on_refresh;
+    if (display_ns >= least_ns && cadence.is_steady) || (keeps_up && cadence.is_locked) {
         return Some(missed_refresh(parts, cadence, setup).unwrap_or((Limiter::Display, Manner::Plain)));
     }
-    if event_ns >= parts.percent(50) {
+    if parts.display_event_ns >= parts.percent(50) {
         return Some((Limiter::Idle, Manner::Plain));
     }
-    if !cadence.is_locked || parts.work_ns() < parts.percent(50) {
+    if !cadence.is_locked || parts.busy_ns() < parts.percent(50) {
         return None;
     }
     // Nothing sleeps, and yet the frames keep a beat, so something spins.
     match parts.worker() {
-        Limiter::Cpu if !(setup.has_vsync() && is_on_refresh) => Some((Limiter::FrameLimiter, Manner::Spins)),
-        Limiter::Cpu => Some((Limiter::Display, Manner::Plain)),
+        Limiter::Cpu => Some((Limiter::FrameLimiter, Manner::Spins)),
         _ if setup.may_have_vsync() && !setup.is_software => Some((Limiter::Display, Manner::Spins)),
         _ => None,
     }
@@ -297,7 +322,7 @@ fn missed_refresh(parts: &Parts, cadence: &Cadence, setup: &Setup) -> Option<(Li
     }
     // With two images, the GPU cannot begin before the flip, and so its time follows the CPU's.
     let gpu_ns = parts.gpu_ns.unwrap_or(0);
-    if gpu_ns.saturating_add(parts.work_ns()) < (refreshes - 1) * refresh_ns {
+    if gpu_ns.saturating_add(parts.busy_ns()) < (refreshes - 1) * refresh_ns {
         return None;
     }
     Some((if gpu_ns >= parts.work_ns() { Limiter::Gpu } else { parts.worker() }, Manner::MissesRefresh))
@@ -323,9 +348,9 @@ fn largest_part(parts: &Parts, setup: &Setup) -> (Limiter, Manner) {
     // With no GPU time, a wait in the swap may be for the GPU, the driver's thread or the compositor.
     let asked_to_wait = parts.held_back_ns < parts.in_driver_ns / 2;
     let awaited = if setup.is_software || asked_to_wait { Limiter::Gpu } else { Limiter::Unknown };
-    let explained_ns = parts.work_ns().saturating_add(parts.blocked_ns).saturating_add(parts.in_driver_ns);
+    let explained_ns = parts.busy_ns().saturating_add(parts.blocked_ns).saturating_add(parts.in_driver_ns);
     let candidates = [
-        (parts.work_ns(), parts.worker()),
+        (parts.busy_ns(), parts.worker()),
         (parts.blocked_ns, Limiter::Blocked),
         (parts.in_driver_ns, awaited),
         (parts.frame_ns.saturating_sub(explained_ns), Limiter::Unknown),

@@ -86,15 +86,15 @@ impl Surroundings<'_> {
         if let (Some(&since_ns), Some(displayed_ns)) = (shown_ns.last(), frame.displayed_ns) {
             return displayed_ns.saturating_sub(since_ns) < shown_ns.len() as u64 * beat_ns + beat_ns / 2;
         }
-        // The next frames then fill the queue again without waiting, which makes up for all the delay.
-        let mut late_ns = duration_ns.saturating_sub(beat_ns);
+        // The frames round it then fill the queue without waiting, which makes up for all the delay.
+        let late_ns = duration_ns.saturating_sub(beat_ns);
         if late_ns >= beat_ns + beat_ns / 2 {
             return false;
         }
-        for next in self.after.iter().take(MOST_QUEUED) {
-            late_ns = late_ns.saturating_add(next.duration_ns).saturating_sub(beat_ns);
-        }
-        late_ns < beat_ns / 2
+        let near: Vec<_> =
+            self.before.iter().rev().take(MOST_QUEUED).chain(self.after.iter().take(MOST_QUEUED)).collect();
+        let total_ns = near.iter().fold(late_ns, |sum, frame| sum.saturating_add(frame.duration_ns));
+        total_ns < near.len() as u64 * beat_ns + beat_ns / 2
     }
 
     pub fn verdict(&self, frame: &Frame, duration_ns: u64) -> Option<Slow> {

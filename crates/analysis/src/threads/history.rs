@@ -155,9 +155,10 @@ impl History {
         total
     }
 
-    /// How long the thread is known to have run in the span.
-    pub fn running_ns(&self, span_ns: &Range<u64>) -> u64 {
-        self.states_in(span_ns, Cause::AppBlocked)[Cause::AppCpu]
+    /// How long the thread is known to have run in the span, or been ready to.
+    pub fn busy_ns(&self, span_ns: &Range<u64>) -> u64 {
+        let time = self.states_in(span_ns, Cause::AppBlocked);
+        time[Cause::AppCpu] + time[Cause::Preempted]
     }
 
     /// The span's time by state, under the causes that it has in the program's own code. `unread` is the

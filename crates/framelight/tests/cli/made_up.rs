@@ -2,8 +2,8 @@
 
 use crate::support::Lab;
 use framelight_capture::{
-    ApiName, EventKind, Exit, Fact, FunctionId, Process, Recording, Row, Signature, Status, ThreadId,
-    ThreadWriter, Usage, Writer,
+    ApiName, EventKind, Exit, Fact, FunctionId, Input, InputKind, Process, Recording, Row, Signature, Slice,
+    Status, ThreadId, ThreadState, ThreadWriter, Usage, Wait, WaitKind, WaitRole, Writer,
 };
 
 pub const MS: u64 = 1_000_000;
@@ -41,15 +41,25 @@ pub struct Program {
     writer: Writer<Vec<u8>>,
     thread: ThreadWriter,
     now_ns: u64,
+    follows_waits: bool,
 }
 
 impl Program {
     pub fn start() -> Self {
+        Self::start_with(Recording::default())
+    }
+
+    pub fn following_waits() -> Self {
+        Self::start_with(Recording { follows_waits: true, ..Recording::default() })
+    }
+
+    fn start_with(recording: Recording) -> Self {
+        let follows_waits = recording.follows_waits;
         let mut writer = Writer::new(Vec::new(), Box::new(())).unwrap();
-        writer.fact(Fact::Recording(Recording::default()));
+        writer.fact(Fact::Recording(recording));
         writer.fact(Fact::Process(Process { pid: PID, command: vec!["game".into()] }));
         let thread = ThreadWriter::new(ThreadId { pid: PID, tid: PID });
-        let mut program = Self { writer, thread, now_ns: 0 };
+        let mut program = Self { writer, thread, now_ns: 0, follows_waits };
         program.pass(Spent::default());
         program.call("glClear", Spent::default());
         program
@@ -57,7 +67,15 @@ impl Program {
 
     /// Passes time outside any call, and then takes a reading of the thread, as the probe would.
     pub fn pass(&mut self, spent: Spent) {
+        let start_ns = self.now_ns;
         self.now_ns += spent.total_ns();
+        if self.follows_waits && spent.total_ns() > 0 {
+            let [running_percent, runnable_percent] =
+                [spent.running_ns, spent.preempted_ns].map(|ns| (ns * 100 / spent.total_ns()) as u8);
+            self.add_slice(
+                ThreadState { start_ns, end_ns: self.now_ns, running_percent, runnable_percent }.to_slice(),
+            );
+        }
         let usage = Usage {
             time_ns: self.now_ns,
             cpu_ns: spent.running_ns,
@@ -91,6 +109,39 @@ impl Program {
             self.call("glDrawArrays", Spent::default());
             self.swap(Spent::default());
         }
+    }
+
+    /// Waits outside any call, and tells of it as the probe would when it follows waits.
+    pub fn wait(&mut self, kind: WaitKind, role: WaitRole, ns: u64) {
+        let wait = Wait {
+            start_ns: self.now_ns,
+            end_ns: self.now_ns + ns,
+            kind,
+            object: None,
+            timed_out: role != WaitRole::DisplayEvent,
+            in_call: false,
+            role,
+            waker: None,
+        };
+        self.add_slice(wait.to_slice());
+        self.pass(Spent::asleep(ns));
+    }
+
+    /// Reads a key press that arrived so long ago.
+    pub fn read_key(&mut self, age_ns: u64) {
+        let input = Input { kind: InputKind::Key, arrival_ns: self.now_ns - age_ns, read_ns: self.now_ns };
+        self.add_slice(input.to_slice());
+    }
+
+    /// Swaps, which sleeps until the display's next refresh.
+    pub fn swap_with_vsync(&mut self, refresh_ns: u64) {
+        // A thread wakes a little late, and not always by as much.
+        let jitter_ns = self.now_ns / refresh_ns * 7919 % 101 * 1000;
+        self.swap(Spent::asleep(refresh_ns - self.now_ns % refresh_ns + jitter_ns));
+    }
+
+    fn add_slice(&mut self, slice: Slice) {
+        self.writer.event(&mut self.thread, EventKind::Slice(slice.into()));
     }
 
     pub fn save(mut self, lab: &Lab, file: &str) {
