@@ -3,6 +3,8 @@
 // one call of OpenGL.
 #include <X11/Xlib.h>
 #include <dlfcn.h>
+#include <execinfo.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,12 +13,24 @@
 
 #define REAL(library, function) ((typeof(function) *)dlsym(dlopen(library, RTLD_LAZY), #function))
 
-static void note(void *caller, Drawable window, const char *pixels, unsigned stride)
+// The probe's own hook may lie between the driver and this library.
+static bool is_called_by_driver(void)
+{
+    void *callers[8];
+    int count = backtrace(callers, 8);
+    for (int i = 0; i < count; i++) {
+        Dl_info library;
+        if (dladdr(callers[i], &library) && strstr(library.dli_fname, "_mesa.so"))
+            return true;
+    }
+    return false;
+}
+
+static void note(Drawable window, const char *pixels, unsigned stride)
 {
     static Display *display;
     static int frames;
-    Dl_info library;
-    if (!dladdr(caller, &library) || !strstr(library.dli_fname, "_mesa.so"))
+    if (!is_called_by_driver())
         return;
     // The driver may send more than the window shows.
     unsigned width, height, unused;
@@ -37,20 +51,20 @@ static void note(void *caller, Drawable window, const char *pixels, unsigned str
 int XPutImage(Display *display, Drawable to, GC gc, XImage *image, int x, int y, int to_x, int to_y, unsigned width,
               unsigned height)
 {
-    note(__builtin_return_address(0), to, image->data, image->bytes_per_line);
+    note(to, image->data, image->bytes_per_line);
     return REAL("libX11.so.6", XPutImage)(display, to, gc, image, x, y, to_x, to_y, width, height);
 }
 
 Bool XShmPutImage(Display *display, Drawable to, GC gc, XImage *image, int x, int y, int to_x, int to_y, unsigned width,
                   unsigned height, Bool tell)
 {
-    note(__builtin_return_address(0), to, image->data, image->bytes_per_line);
+    note(to, image->data, image->bytes_per_line);
     return REAL("libXext.so.6", XShmPutImage)(display, to, gc, image, x, y, to_x, to_y, width, height, tell);
 }
 
 unsigned xcb_put_image(void *connection, uint8_t format, uint32_t to, uint32_t gc, uint16_t width, uint16_t height,
                        int16_t x, int16_t y, uint8_t pad, uint8_t depth, uint32_t bytes, const char *pixels)
 {
-    note(__builtin_return_address(0), to, pixels, width * 4);
+    note(to, pixels, width * 4);
     return REAL("libxcb.so.1", xcb_put_image)(connection, format, to, gc, width, height, x, y, pad, depth, bytes, pixels);
 }
