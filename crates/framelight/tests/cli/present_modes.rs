@@ -35,6 +35,18 @@ fn the_mode_is_unknown_until_it_is_set_unless_the_environment_turns_vsync_off() 
 }
 
 #[test]
+fn glx_is_asked_for_the_refresh_and_its_failure_never_reaches_the_program() {
+    for (mode, refresh_ns) in [("works", json!(8_000_000)), ("fails", json!(null)), ("empty", json!(null))] {
+        let mut lab = Lab::on_x();
+        let flags = ["-shared", "-fPIC", "-Wl,-Bsymbolic", "-fno-optimize-sibling-calls", "-lGL", "-lX11"];
+        lab.set("LD_PRELOAD", &lab.compile("fake_refresh.c", &flags));
+        lab.set("FAKE_VIDMODE", mode);
+        lab.record_until(3, &["glxgears"]);
+        assert_eq!(lab.rows("SELECT max(refresh_ns) FROM present_modes"), json!([[refresh_ns]]), "{mode}");
+    }
+}
+
+#[test]
 fn the_pacing_is_told_again_after_a_second() {
     let mut lab = Lab::new();
     lab.set("SIMULATED_TIMING", "off");
