@@ -129,7 +129,7 @@ fn perfettos_trace_processor_finds_what_sql_does() {
     assert_eq!(
         lab.perfetto_rows(&[],
             "SELECT iif(category = 'frame', 'frames', name) AS n, count(*), sum(dur) FROM slice
-            WHERE category NOT IN ('range', 'waits', 'thread_states', 'flow') GROUP BY n
+            WHERE category NOT IN ('range', 'waits', 'thread_states', 'present_modes', 'flow') GROUP BY n
             UNION ALL SELECT 'flows', count(*), 0 FROM flow JOIN slice ON slice.id = slice_in WHERE category = 'gpu' ORDER BY 1"
         ),
         lab.rows(
