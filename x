@@ -4,7 +4,7 @@
 #   ./x demo      build framelight and run its demo
 #   ./x install   put framelight in ~/.cargo/bin
 #   ./x quick     run the linters and the unit tests
-#   ./x test      run the linters and the tests; --all adds those that need Wine, Java or many minutes
+#   ./x test      run the linters and the tests; --all adds those that need Wine, Java, Qt or many minutes
 #   ./x setup     only install what the tests and the benchmarks need
 #   ./x picture   remake the README's screenshot
 set -euo pipefail
@@ -22,7 +22,10 @@ TEST_PACKAGES=(
     cmake debuginfod dwz
     libgtk-3-dev libwayland-dev libxcb-present-dev libxext-dev wayland-protocols
 )
-HEAVY_TEST_PACKAGES=(bubblewrap default-jdk-headless gcc-mingw-w64-x86-64 linux-perf wine wine64)
+HEAVY_TEST_PACKAGES=(
+    bubblewrap default-jdk-headless gcc-mingw-w64-x86-64 linux-perf wine wine64
+    libgtk-4-dev qml-module-qtquick2 qtbase5-dev qtdeclarative5-dev qtwayland5
+)
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
 

@@ -68,8 +68,8 @@ impl VideoFold {
         if stream.steps.count < FEWEST_PICTURES || times.count == 0 || playing_ns < times.total_ns / 2 {
             return None;
         }
-        // A decoder that skips pictures makes some steps longer.
-        let clip_ns = stream.steps.percentile(25)?;
+        // A decoder that skips pictures makes some steps longer, and a container may round them all.
+        let clip_ns = stream.steps.mean_up_to(stream.steps.percentile(25)? * 3 / 2)?;
         // A hitch has its own finding.
         let frame_ns = frames.ordinary_time.total().checked_div(frames.ordinary)?;
         let decoded = stream.steps.count + 1;

@@ -65,7 +65,10 @@ impl Distribution {
 
     /// The mean of those that are no spikes: at most twice the median, and a millisecond.
     pub fn mean_without_spikes(&self) -> Option<u64> {
-        let most_ns = self.percentile(50)?.saturating_mul(2).saturating_add(1_000_000);
+        self.mean_up_to(self.percentile(50)?.saturating_mul(2).saturating_add(1_000_000))
+    }
+
+    pub fn mean_up_to(&self, most_ns: u64) -> Option<u64> {
         let mut count = 0;
         let mut sum_ns = 0u64;
         for (_, &(in_bucket, bucket_ns)) in self.buckets.range(..=most_ns) {

@@ -208,6 +208,11 @@ impl Judge {
             frame.is_dropped = Some(displayed_ns.is_none());
             frame.displayed_ns = displayed_ns;
             frame.refresh_ns = refresh_ns.or(frame.refresh_ns);
+            // A window's first frames, of which nothing may be told, are judged with this.
+            let window = (pid, frame.window);
+            if let Some(window) = self.windows.get_mut(&window) {
+                window.refresh_ns = window.refresh_ns.or(refresh_ns);
+            }
         }
     }
 
@@ -231,8 +236,8 @@ impl Judge {
         self.front += 1;
         window.waiting -= 1;
         if context.is_first {
-            *window =
-                Window { waiting: window.waiting, startup: Some(Startup::default()), ..Window::default() };
+            let Window { waiting, refresh_ns, .. } = *window;
+            *window = Window { waiting, refresh_ns, startup: Some(Startup::default()), ..Window::default() };
             frame.phase = Phase::Startup;
         }
         let Some(active_ns) = frame.active_ns() else { return Some(frame) };

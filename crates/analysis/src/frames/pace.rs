@@ -173,6 +173,11 @@ impl Parts {
         self.work_ns().saturating_add(self.preempted_ns)
     }
 
+    /// A software renderer finishes its frame inside the swap, on threads of its own.
+    fn software_rendering_ns(&self) -> u64 {
+        self.driver_thread_ns.max(self.gpu_ns.unwrap_or(0))
+    }
+
     /// Which of the program and the driver does more of the work on the CPU.
     fn worker(&self) -> Limiter {
         if self.cpu_ns >= self.driver_ns { Limiter::Cpu } else { Limiter::Driver }
@@ -197,7 +202,9 @@ impl Pace {
             .or_else(|| held_to_beat(&parts, &cadence, setup))
             .unwrap_or_else(|| largest_part(&parts, setup));
         let is_paced = matches!(pace.limiter, Limiter::Display | Limiter::FrameLimiter);
-        if (is_paced || pace.manner == Manner::MissesRefresh) && cadence.is_steady {
+        if (is_paced || pace.manner == Manner::MissesRefresh)
+            && (cadence.is_steady || pace.limiter == Limiter::Display)
+        {
             pace.beat_ns = Some(cadence.period_ns);
         }
         // A loop that spins cannot be told from the work before it.
@@ -249,15 +256,17 @@ fn saturated(parts: &Parts, cadence: &Cadence, setup: &Setup) -> Option<(Limiter
 /// What holds the frames back although they are ready sooner, if anything does.
 fn held_to_beat(parts: &Parts, cadence: &Cadence, setup: &Setup) -> Option<(Limiter, Manner)> {
     let least_ns = parts.percent(5);
+    // If even one after the other the CPU and the GPU would be done sooner, something else holds the frames back.
+    let is_held = parts.gpu_ns.is_some_and(|ns| ns.saturating_add(parts.work_ns()) < parts.percent(90));
     let refresh_ns = match setup.refresh_ns {
-        None if setup.has_vsync() => likely_refresh_ns(cadence.period_ns),
+        None if setup.has_vsync() || (is_held && !setup.is_software) => likely_refresh_ns(cadence.period_ns),
         known => known,
     };
-    let is_on_refresh = cadence.is_steady && refresh_ns.is_some_and(|ns| is_multiple(cadence.period_ns, ns));
+    // A rate that is only guessed needs better evidence.
+    let is_regular = cadence.is_steady || setup.refresh_ns.is_some();
+    let is_on_refresh = is_regular && refresh_ns.is_some_and(|ns| is_multiple(cadence.period_ns, ns));
     let follows_display = setup.may_have_vsync() && (cadence.is_locked || is_on_refresh);
-    // A software renderer finishes its frame inside the swap.
-    let rendering_ns =
-        if setup.is_software { parts.driver_thread_ns.max(parts.gpu_ns.unwrap_or(0)) } else { 0 };
+    let rendering_ns = if setup.is_software { parts.software_rendering_ns() } else { 0 };
     let in_driver_ns = if follows_display { parts.in_driver_ns.saturating_sub(rendering_ns) } else { 0 };
     let display_ns = in_driver_ns.max(parts.display_event_ns);
     // Without a record of waits, only the beat tells a timer from a wait for something else.
@@ -275,7 +284,7 @@ fn held_to_beat(parts: &Parts, cadence: &Cadence, setup: &Setup) -> Option<(Limi
     }
     // Vsync was asked for and the frames come at the display's own rate, so it matters little where they wait.
     let keeps_up = setup.has_vsync() && setup.refresh_ns.is_some() && is_on_refresh;
-    if (display_ns >= least_ns && cadence.is_steady) || (keeps_up && cadence.is_locked) {
+    if (display_ns >= least_ns && (cadence.is_steady || is_on_refresh)) || (keeps_up && cadence.is_locked) {
         return Some(missed_refresh(parts, cadence, setup).unwrap_or((Limiter::Display, Manner::Plain)));
     }
     if parts.display_event_ns >= parts.percent(50) {
@@ -292,10 +301,10 @@ fn held_to_beat(parts: &Parts, cadence: &Cadence, setup: &Setup) -> Option<(Limi
     }
 }
 
-/// Whether `ns` is within 1.5% of a whole number of periods.
+/// Whether `ns` is within 2% of a whole number of periods.
 fn is_multiple(ns: u64, period_ns: u64) -> bool {
     let periods = (ns as f64 / period_ns as f64).round();
-    (ns as f64 - periods * period_ns as f64).abs() < 0.015 * ns as f64
+    (ns as f64 - periods * period_ns as f64).abs() < 0.02 * ns as f64
 }
 
 /// A limiter that sleeps for the rest of each frame oversleeps a little, and so drifts. Its rate shows it.
@@ -347,7 +356,9 @@ fn largest_part(parts: &Parts, setup: &Setup) -> (Limiter, Manner) {
     }
     // With no GPU time, a wait in the swap may be for the GPU, the driver's thread or the compositor.
     let asked_to_wait = parts.held_back_ns < parts.in_driver_ns / 2;
-    let awaited = if setup.is_software || asked_to_wait { Limiter::Gpu } else { Limiter::Unknown };
+    let is_rendering = setup.refresh_ns.is_none() || parts.software_rendering_ns() >= parts.in_driver_ns / 2;
+    let awaited =
+        if asked_to_wait || (setup.is_software && is_rendering) { Limiter::Gpu } else { Limiter::Unknown };
     let explained_ns = parts.busy_ns().saturating_add(parts.blocked_ns).saturating_add(parts.in_driver_ns);
     let candidates = [
         (parts.busy_ns(), parts.worker()),

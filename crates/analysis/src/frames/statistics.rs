@@ -139,6 +139,7 @@ pub struct FrameStatistics {
     pub window_charts: BTreeMap<(u32, u64), Chart>,
     /// What the latest of those frames asked of the display.
     pub pacing: Option<Pacing>,
+    pub refreshes: Distribution,
     pub input_latency: Distribution,
     pub input_to_display: Distribution,
     pub present_to_display: Distribution,
@@ -327,6 +328,9 @@ impl FrameStatistics {
         }
         if let Some(displayed_ns) = frame.displayed_ns {
             self.present_to_display.add(displayed_ns.saturating_sub(frame.present_ns));
+        }
+        if let Some(refresh_ns) = frame.refresh_ns {
+            self.refreshes.add(refresh_ns);
         }
         self.dropped += u64::from(frame.is_dropped == Some(true));
     }

@@ -51,7 +51,7 @@ impl PaceSummary {
         Self {
             target_ns: facts.recording.target_frame_ns,
             period_ns: pace.beat_ns,
-            refresh_ns: pace.refresh_ns,
+            refresh_ns: frames.refreshes.percentile(50),
             present_mode: mode.map(|mode| PresentMode::NAMES[mode as usize]),
             swap_interval: frames.pacing.and_then(|pacing| pacing.swap_interval),
             displayed_frames: has_feedback.then_some(displayed),

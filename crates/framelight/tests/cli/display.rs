@@ -1,16 +1,13 @@
-//! What is recorded of X11 and Wayland: frames without a swap, display times, input and idle waits.
+//! What is recorded of X11 and Wayland: frames without a swap, and display times.
 
-use crate::support::{Lab, Ran, Server, run, wait_until};
+use crate::support::{Lab, run};
 use serde_json::json;
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-const KEYS: usize = 30;
 /// In both programs, these frames are replaced before the server can show them.
 const DROPPED: [usize; 3] = [30, 60, 90];
 
-fn pkg_config(arguments: &[&str]) -> Vec<String> {
+pub fn pkg_config(arguments: &[&str]) -> Vec<String> {
     run(Command::new("pkg-config").args(arguments)).exits(0).out.split_whitespace().map(Into::into).collect()
 }
 
@@ -32,7 +29,7 @@ fn compile(lab: &Lab, name: &str, flags: &[&str]) -> String {
     lab.compile(&format!("desktop/{name}.c"), flags)
 }
 
-fn number_in(line: &str, key: &str) -> Option<i64> {
+pub fn number_in(line: &str, key: &str) -> Option<i64> {
     line.split(' ').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
 }
 
@@ -121,6 +118,9 @@ fn presentations_on_wayland_are_the_feedback_that_the_program_got() {
         assert!(error_ns.abs() < 100_000, "{line}: {displayed_ns:?}");
     }
     assert_eq!(dropped_frames(&recorded), DROPPED);
+    assert_eq!(lab.rows("SELECT frame + 1 FROM frames WHERE dropped"), json!(DROPPED.map(|frame| [frame])));
+    assert_eq!(lab.number("SELECT count(*) FROM frames WHERE displayed_ns > present_ns"), 117);
+    assert_eq!(lab.report()["pace"]["refresh_ns"], json!(recorded[0].1));
 }
 
 #[test]
@@ -149,62 +149,4 @@ fn a_drivers_commit_belongs_to_its_swap() {
     let swaps_before = "SELECT (SELECT count(*) FROM calls WHERE name GLOB 'eglSwapBuffers*' AND calls.start_ns + calls.dur_ns < shown.start_ns)
         FROM presentations AS shown ORDER BY start_ns LIMIT 10";
     assert_eq!(lab.rows(swaps_before), json!((0..10).map(|swaps| [swaps]).collect::<Vec<_>>()));
-}
-
-fn focus_window(lab: &Lab, property: &str, value: &str) {
-    wait_until("the window has the focus", || {
-        lab.run(&["xdotool", "search", "--onlyvisible", property, value, "windowfocus"]).status == Some(0)
-    });
-}
-
-/// Records GTK 3's key counter, which ends after its last key. `give_focus` runs once it has started.
-fn record_keys(lab: &Lab, give_focus: impl FnOnce()) {
-    let flags = pkg_config(&["--cflags", "--libs", "gtk+-3.0"]);
-    let program = compile(lab, "gtk_keys", &flags.iter().map(String::as_str).collect::<Vec<_>>());
-    let mut recorder = lab.recorder_with(&["-q"], &[program]).stdout(Stdio::piped()).spawn().unwrap();
-    give_focus();
-    let mut out = BufReader::new(recorder.stdout.take().unwrap());
-    assert_eq!((&mut out).lines().next().unwrap().unwrap(), "ready");
-    // A held key would repeat, so each is let go at once.
-    let key = ["key", "--delay", "0", "a", "sleep", "0.05"];
-    lab.run(&[&["xdotool"], &key.repeat(KEYS)[..]].concat()).exits(0);
-    let mut printed = String::new();
-    out.read_to_string(&mut printed).unwrap();
-    Ran::from(recorder.wait_with_output().unwrap()).exits(0);
-
-    let origin_ns = &lab.report()["capture"]["origin_monotonic_ns"];
-    let sql =
-        format!("SELECT {origin_ns} + start_ns + dur_ns FROM input_events WHERE kind = 'key' ORDER BY 1");
-    let read: Vec<[i64; 1]> = serde_json::from_value(lab.rows(&sql)).unwrap();
-    let received: Vec<_> = printed.lines().filter_map(|line| number_in(line, "received_ns")).collect();
-    assert_eq!((read.len(), received.len()), (KEYS, KEYS));
-    assert!(read.iter().zip(received).all(|(&[read_ns], received_ns)| read_ns < received_ns));
-
-    // Some key is sent while a slow handler runs, and has to wait.
-    assert!(lab.number("SELECT max(dur_ns) FROM input_events WHERE kind = 'key'") > 2_000_000);
-    assert!(lab.number("SELECT count(*) FROM waits WHERE role = 'display-event'") > 0);
-    assert!(lab.number("SELECT count(*) FROM waits WHERE role = 'event-loop'") > 0);
-    assert_eq!(lab.number("SELECT count(*) FROM waits WHERE role != 'task' AND kind != 'poll'"), 0);
-}
-
-#[test]
-fn every_key_on_x11_is_one_input_event() {
-    let mut lab = Lab::on_x();
-    lab.set("GDK_BACKEND", "x11");
-    record_keys(&lab, || focus_window(&lab, "--name", "Key counter"));
-}
-
-#[test]
-fn every_key_on_wayland_is_one_input_event() {
-    let mut lab = Lab::on_x();
-    let weston =
-        "weston --backend=x11-backend.so --use-pixman --shell=kiosk-shell.so --socket=nested --no-config";
-    let mut command = lab.command(&weston.split(' ').collect::<Vec<_>>());
-    let _weston = Server(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    wait_until("Weston listens", || Path::new(&lab.path("nested")).exists());
-    focus_window(&lab, "--class", "weston");
-    lab.set("WAYLAND_DISPLAY", "nested");
-    lab.set("GDK_BACKEND", "wayland");
-    record_keys(&lab, || {});
-    assert!(lab.number("SELECT count(*) FROM presentations WHERE outcome = 'displayed'") > 0);
 }

@@ -47,6 +47,7 @@ mod sdk;
 mod simulated;
 mod state;
 mod support;
+mod toolkits;
 mod top;
 mod tracks;
 mod u_trace;

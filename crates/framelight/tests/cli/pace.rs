@@ -172,3 +172,17 @@ fn long_frames_that_draw_far_less_are_loading_and_those_that_draw_as_much_are_hi
         assert_eq!(lab.report()["slow_frame_count"], hitches);
     }
 }
+
+#[test]
+fn a_program_that_draws_but_ends_no_frame_is_told_what_to_try() {
+    let mut program = Program::start();
+    for _ in 0..10 {
+        program.call("glDrawArrays", Spent::running(MS));
+        program.call("glFinish", Spent::asleep(5 * MS));
+    }
+    let lab = saved(program);
+    assert_eq!(lab.rows("SELECT kind, subject FROM findings"), json!([["no-frames", "glFinish"]]));
+    let report = lab.framelight(&["report", "out.frl", "--json", "--frames-at", "glFinish"]).exits(0).json();
+    assert_eq!((&report["capture"]["frames"], &report["findings"]), (&json!(10), &json!([])));
+    assert_eq!(report["typical_frame"]["limiter"], "gpu");
+}

@@ -133,3 +133,17 @@ fn assert_piglit_is_unchanged(mut lab: Lab, flags: &[&str], stride: usize) {
     }
     assert!(passes > 100 / stride, "only {passes} programs passed; run `./x setup`");
 }
+
+#[test]
+fn mpv_behind_a_filter_that_is_too_slow_falls_behind_its_clip() {
+    let lab = Lab::on_x();
+    let clip = "ffmpeg -v error -f lavfi -i testsrc2=size=64x48:rate=30:duration=1.5 -c:v mpeg4 clip.mkv";
+    lab.run(&clip.split(' ').collect::<Vec<_>>()).exits(0);
+    let filter = "--vf=lavfi=[realtime=speed=0.5]";
+    lab.record(&["mpv", "--no-config", "--ao=null", "--osc=no", "--vo=x11", filter, "clip.mkv"]).exits(0);
+    let verdict = lab.report()["verdict"].to_string();
+    assert!(
+        verdict.contains("The video falls behind: it has 30.0 fps") && !verdict.contains("No stutter"),
+        "{verdict}"
+    );
+}
