@@ -32,9 +32,9 @@ pub enum Hook {
         is_window: bool,
     },
     DestroySurface,
-    /// Its last argument is the swap interval of this surface, or else of the current one.
+    /// Its last argument is the swap interval of the surface in its second, or else of the current one.
     SwapInterval {
-        surface: Option<u8>,
+        names_surface: bool,
     },
     DrawBuffer,
     DeleteQueries,
@@ -48,8 +48,10 @@ pub enum Hook {
     Flush {
         /// It also waits for the GPU, and so for the driver's own thread.
         waits: bool,
-        /// It is how a program shows what it has drawn to a front buffer.
-        shows: bool,
+    },
+    /// The same, and it is how a program shows what it has drawn to a front buffer.
+    Show {
+        waits: bool,
     },
     Begin,
     End,

@@ -110,6 +110,7 @@ fn is_heavy(hook: Hook) -> bool {
         hook,
         Hook::Present { .. }
             | Hook::Flush { .. }
+            | Hook::Show { .. }
             | Hook::Vulkan(Vk::QueueSubmit | Vk::QueueSubmit2 | Vk::QueuePresent | Vk::Wait)
     )
 }

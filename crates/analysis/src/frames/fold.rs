@@ -25,7 +25,7 @@
 use super::Frame;
 use super::account::{Account, Tally};
 use super::classify::Bindings;
-use super::idle::{Habits, Idleness, is_in_event_loop};
+use super::idle::{Habits, Idleness, is_in_main_loop};
 use super::inputs::{PendingInputs, ReadInput};
 use super::judge::{Context, Judge, Ticket};
 use super::process::Process;
@@ -425,7 +425,8 @@ impl FrameFold {
         frame.pause = idleness.pause();
         frame.inputs = inputs.answered_by(frame, first_call_ns, Some(&idleness));
         self.threads.all[index].1.habits = Habits {
-            has_event_loop: habits.has_event_loop || path.segments.iter().any(is_in_event_loop),
+            has_event_loop: habits.has_event_loop
+                || path.segments.iter().any(|segment| is_in_main_loop(&path, segment)),
             is_resting: frame.pause.is_some(),
         };
         if frame.pause.is_some() {

@@ -27,14 +27,21 @@ const LONGEST_INTERRUPTION_NS: u64 = 2_000_000;
 /// What a presenter's earlier frames have shown of it.
 #[derive(Clone, Copy, Default)]
 pub struct Habits {
-    /// One of its frames has waited in an event loop.
+    /// One of its frames has waited in the main event loop.
     pub has_event_loop: bool,
     /// Its last frame followed a pause, so nothing is being animated.
     pub is_resting: bool,
 }
 
-pub fn is_in_event_loop(segment: &Segment) -> bool {
-    segment.wait().is_some_and(|wait| wait.role != WaitRole::Task)
+/// Whether the segment is a wait in the event loop that the program's drawing depends on. A worker may have a
+/// loop too, in which it waits for a download.
+pub fn is_in_main_loop(path: &Path, segment: &Segment) -> bool {
+    let thread = path.thread_of(segment);
+    match segment.wait().map(|wait| wait.role) {
+        Some(WaitRole::DisplayEvent) => true,
+        Some(WaitRole::EventLoop) => segment.link == 0 || thread.tid == thread.pid,
+        Some(WaitRole::Task) | None => false,
+    }
 }
 
 pub struct Idleness<'a> {
@@ -47,17 +54,20 @@ pub struct Idleness<'a> {
 impl Idleness<'_> {
     fn is_idle(&self, segment: &Segment) -> bool {
         let Some(wait) = segment.wait() else { return false };
-        if wait.role != WaitRole::Task {
-            return true;
+        // Whoever wants a lock, or waits for a thread to end, has work pending.
+        if self.path.waits_before(segment).any(|wait| wait.kind.is_lock() || wait.kind == WaitKind::Join) {
+            return false;
         }
-        // An event loop with no descriptors to watch waits for its next timer like this.
+        // An event loop with no descriptors to watch waits for its next timer on a condition.
         let is_timer = wait.timed_out && matches!(wait.kind, WaitKind::Condition | WaitKind::Futex);
-        if is_timer && self.habits.has_event_loop {
+        let is_in_other_loop = self.habits.has_event_loop && (is_timer || wait.role != WaitRole::Task);
+        if is_in_main_loop(self.path, segment) || is_in_other_loop {
             return true;
         }
         // A terminal that waits for its shell, which sleeps, has nothing to draw.
         let owes_answer = self.first_input_ns.is_some_and(|ns| ns < segment.span_ns.start);
-        self.habits.is_resting && !owes_answer && self.path.is_behind_event_loop(segment)
+        let is_behind_loop = self.path.waits_before(segment).any(|wait| wait.role != WaitRole::Task);
+        self.habits.is_resting && !owes_answer && is_behind_loop
     }
 
     /// The frame's last pause, if it has one.

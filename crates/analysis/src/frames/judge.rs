@@ -203,8 +203,9 @@ impl Judge {
         let later = self.latest_first(pid).take_while(|frame| frame.present_ns >= present_ns);
         // The program's own marks have no surface.
         let first = later.filter(|frame| frame.surface == surface || frame.surface == 0).last();
-        if let Some(frame) = first.filter(|frame| frame.start_ns <= present_ns && frame.is_dropped.is_none())
-        {
+        // An earlier frame may have left the queue. A process's first frame may begin only with its present.
+        let is_its_own = |frame: &&mut Frame| frame.start_ns <= present_ns || frame.number == FrameNumber(0);
+        if let Some(frame) = first.filter(is_its_own).filter(|frame| frame.is_dropped.is_none()) {
             frame.is_dropped = Some(displayed_ns.is_none());
             frame.displayed_ns = displayed_ns;
             frame.refresh_ns = refresh_ns.or(frame.refresh_ns);

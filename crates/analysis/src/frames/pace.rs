@@ -21,6 +21,7 @@ const COMMON_RATES: [u64; 15] = [50, 60, 75, 85, 90, 100, 120, 144, 165, 170, 18
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ts_rs::TS)]
 #[serde(rename_all = "kebab-case")]
+#[ts(rename = "PaceLimiter")]
 pub enum Limiter {
     Display,
     FrameLimiter,

@@ -1,7 +1,7 @@
 //! A frame's critical path, and who on it is to blame.
 
 use crate::cause::{Cause, Times};
-use framelight_capture::{CallId, ThreadId, Wait, WaitKind, WaitRole};
+use framelight_capture::{CallId, ThreadId, Wait, WaitKind};
 use std::ops::Range;
 
 /// A thread on the path, as it was reached from the presenter. One thread may be reached in several ways.
@@ -94,10 +94,9 @@ impl Path {
         std::iter::successors(Some(link), |&link| Some(self.links[link].waiter.as_ref()?.0))
     }
 
-    /// Whether the path came to this segment through an event loop's wait.
-    pub fn is_behind_event_loop(&self, segment: &Segment) -> bool {
-        let mut waits = self.lineage(segment.link).filter_map(|link| self.links[link].waiter.as_ref());
-        waits.any(|(_, wait)| wait.role != WaitRole::Task)
+    /// The waits through which the path came to this segment's thread.
+    pub fn waits_before(&self, segment: &Segment) -> impl Iterator<Item = &Wait> {
+        self.lineage(segment.link).filter_map(|link| Some(&self.links[link].waiter.as_ref()?.1))
     }
 
     /// The time spent on a link and on all that it waited for.

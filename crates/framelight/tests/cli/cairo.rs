@@ -80,7 +80,7 @@ fn cairostorm_gives_its_exact_calls_and_replays_to_its_pixels() {
         lab.rows("SELECT backend, width, height, draws FROM surfaces"),
         json!([["image", 256, 256, 20001]])
     );
-    assert_eq!(lab.number("SELECT count(*) FROM findings"), 0);
+    assert_eq!(lab.rows("SELECT kind FROM findings"), json!([["no-frames"]]));
     let replayed =
         &lab.framelight(&["replay", "out.frl", "--loop", "1", "--json"]).exits(0).json()["backends"][0];
     assert_eq!([&replayed["readbacks"], &replayed["changed_readbacks"]], [1, 0]);

@@ -119,7 +119,8 @@ fn presentations_on_wayland_are_the_feedback_that_the_program_got() {
     }
     assert_eq!(dropped_frames(&recorded), DROPPED);
     assert_eq!(lab.rows("SELECT frame + 1 FROM frames WHERE dropped"), json!(DROPPED.map(|frame| [frame])));
-    assert_eq!(lab.number("SELECT count(*) FROM frames WHERE displayed_ns > present_ns"), 117);
+    let displayed = "SELECT count(*) FROM frames JOIN presentations AS shown ON displayed_ns = shown.start_ns + shown.dur_ns";
+    assert_eq!(lab.number(displayed), 117);
     assert_eq!(lab.report()["pace"]["refresh_ns"], json!(recorded[0].1));
 }
 

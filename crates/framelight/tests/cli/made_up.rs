@@ -5,6 +5,7 @@ use framelight_capture::{
     ApiName, EventKind, Exit, Fact, FunctionId, Input, InputKind, Process, Recording, Row, Signature, Slice,
     Status, ThreadId, ThreadState, ThreadWriter, Usage, Wait, WaitKind, WaitRole, Writer,
 };
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 pub const MS: u64 = 1_000_000;
 const PID: u32 = 10;
@@ -136,7 +137,7 @@ impl Program {
     /// Swaps, which sleeps until the display's next refresh.
     pub fn swap_with_vsync(&mut self, refresh_ns: u64) {
         // A thread wakes a little late, and not always by as much.
-        let jitter_ns = self.now_ns / refresh_ns * 7919 % 101 * 1000;
+        let jitter_ns = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.now_ns) % 100_000;
         self.swap(Spent::asleep(refresh_ns - self.now_ns % refresh_ns + jitter_ns));
     }
 

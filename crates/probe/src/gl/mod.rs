@@ -65,8 +65,9 @@ pub fn before(thread: Thread, call: &Call) {
                 ranges.before_work(thread, function);
             }
             Hook::DrawBuffer if ranges.affects_default_framebuffer() => context.front.choose(call.token(0)),
-            Hook::Flush { shows, .. } => {
-                if shows && context.front.before_flush() {
+            Hook::Flush { .. } => ranges.flush(thread),
+            Hook::Show { .. } => {
+                if context.front.before_flush() {
                     ranges.end_frame(thread);
                     presents::note_repaint(context.draw);
                     thread.send(Repaint { surface: context.draw });
@@ -133,8 +134,8 @@ pub fn after(thread: Thread, call: &Call, real: usize, result: u64) -> u64 {
         }
         Hook::CreateSurface { is_window } if result != 0 => drawables::create(result, is_window),
         Hook::DestroySurface => drawables::destroy(call.word(1)),
-        Hook::SwapInterval { surface: Some(position) } => {
-            drawables::after_swap_interval(call, call.word(position), result)
+        Hook::SwapInterval { names_surface: true } => {
+            drawables::after_swap_interval(call, call.word(1), result)
         }
         Hook::DestroyContext { context } => context::destroy(|known| known.handle == call.word(context)),
         // Closing an X display ends its contexts unseen, and a new one may get an old one's handle.
@@ -159,7 +160,9 @@ fn after_in_context(thread: Thread, call: &Call, context: &mut Context, result: 
         Hook::NewList => ranges.compiling_list = true,
         Hook::EndList => ranges.compiling_list = false,
         Hook::PopLabel => ranges.pop_label(thread),
-        Hook::SwapInterval { surface: None } => drawables::after_swap_interval(call, context.draw, result),
+        Hook::SwapInterval { names_surface: false } => {
+            drawables::after_swap_interval(call, context.draw, result)
+        }
         Hook::Present { surface } => {
             ranges.with_timers(|timers| timers.after_frame(thread));
             let has_failed = function.api == Api::Egl && result == 0;
@@ -170,7 +173,7 @@ fn after_in_context(thread: Thread, call: &Call, context: &mut Context, result: 
                 drawables::after_swap(context);
             }
         }
-        Hook::Flush { waits, .. } => {
+        Hook::Flush { waits } | Hook::Show { waits } => {
             if context.front.after_flush() {
                 thread.write_usage();
                 ranges.with_timers(|timers| timers.after_frame(thread));

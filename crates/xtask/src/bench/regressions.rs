@@ -26,7 +26,11 @@ const WORKLOADS: [Workload; 3] = [
         command: "glmark2 -s 320x240 -b loop:fragment-steps=WORK:fragment-uniform=true:nframes=40",
         work: 100,
     },
-    Workload { command: "vkcube --c 60 --height 500 --width WORK", work: 500 },
+    Workload {
+        command: "mpv --no-config --really-quiet --osc=no --vo=x11 --untimed --frames=40 \
+                  av://lavfi:mandelbrot=size=320xWORK",
+        work: 200,
+    },
     Workload {
         command: "gst-launch-1.0 -q videotestsrc num-buffers=60 ! video/x-raw,format=RGB,width=640,height=WORK \
                   ! videoconvert ! jpegenc ! fakesink",

@@ -33,9 +33,9 @@ fn surface_hook(name: &str) -> Option<Hook> {
     let names_any = |kinds: &[&str]| kinds.iter().any(|kind| name.contains(kind));
     let is_surface = names_any(&["Window", "Pbuffer", "Pixmap", "Surface"]);
     Some(match name {
-        "glXSwapIntervalEXT" => Hook::SwapInterval { surface: Some(1) },
+        "glXSwapIntervalEXT" => Hook::SwapInterval { names_surface: true },
         "glXSwapIntervalMESA" | "glXSwapIntervalSGI" | "eglSwapInterval" => {
-            Hook::SwapInterval { surface: None }
+            Hook::SwapInterval { names_surface: false }
         }
         "glDrawBuffer" => Hook::DrawBuffer,
         _ if is_surface && starts_with_any(name, &["glXCreate", "eglCreate"]) => {
@@ -63,11 +63,11 @@ fn timing_hook(name: &str) -> Hook {
         "glBeginQuery" => Hook::UseQuery { name: 1 },
         "glBeginQueryIndexed" => Hook::UseQuery { name: 2 },
         "glGetIntegerv" | "glGetInteger64v" | "glGetBooleanv" => Hook::GetState,
-        "glFlush" => Hook::Flush { waits: false, shows: true },
-        "glFinish" | "glXWaitGL" | "eglWaitGL" | "eglWaitClient" => Hook::Flush { waits: true, shows: true },
-        "glFenceSync" | "eglCreateSync" => Hook::Flush { waits: false, shows: false },
+        "glFlush" => Hook::Show { waits: false },
+        "glFinish" | "glXWaitGL" | "eglWaitGL" | "eglWaitClient" => Hook::Show { waits: true },
+        "glFenceSync" | "eglCreateSync" => Hook::Flush { waits: false },
         "glClientWaitSync" | "eglClientWaitSync" | "glReadPixels" | "glReadnPixels" => {
-            Hook::Flush { waits: true, shows: false }
+            Hook::Flush { waits: true }
         }
         _ if purpose.role == Role::Draw => Hook::Work { is_draw: true },
         _ if purpose.work == Work::Render && !name.starts_with("glCopyPath") => Hook::Work { is_draw: false },
@@ -85,7 +85,7 @@ pub fn class(function: &Function) -> CallClass {
         (Hook::MakeCurrent { .. }, _) => CallClass::MakeCurrent,
         (Hook::Present { .. }, _) => CallClass::Present,
         (_, "Finish" | "ClientWaitSync" | "GetSynciv" | "eglClientWaitSync") => CallClass::Wait,
-        (Hook::Flush { .. }, _) if !function.is_gl() => CallClass::UsesBuffers,
+        (Hook::Flush { .. } | Hook::Show { .. }, _) if !function.is_gl() => CallClass::UsesBuffers,
         _ if !function.is_gl() => CallClass::None,
         (Hook::Begin, _) => CallClass::Begin,
         (Hook::End, _) => CallClass::End,

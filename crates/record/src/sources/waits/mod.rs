@@ -87,9 +87,10 @@ fn snapshot(thread: ThreadId, time_ns: u64, weight_ns: u64, copy: CopiedStack) -
     }
 }
 
-/// A loop with one source of events needs no `poll`, and only the recorder knows what a read was from.
+/// A loop with one source of events needs no `poll`, and only the recorder knows what a read was from. A read
+/// of a timer is a sleep, and so is no such source.
 fn role_of(wait: wire::Wait, object: Option<&str>) -> WaitRole {
-    const SOURCES: [&str; 4] = ["timerfd", "/dev/pts/", "/dev/tty", "/dev/input/"];
+    const SOURCES: [&str; 3] = ["/dev/pts/", "/dev/tty", "/dev/input/"];
     let is_source = object.is_some_and(|name| SOURCES.iter().any(|source| name.starts_with(source)));
     if wait.kind == WaitKind::Read && is_source && !wait.in_call { WaitRole::EventLoop } else { wait.role }
 }
