@@ -187,7 +187,15 @@ export type Evidence = { call: number, name: string,
  */
 after: boolean, dur_ns: number, text: string, caller: string | null, };
 
-export type ExplainedFrame = { pid: number, tid: number, thread_name: string | null, surface: number, frame: number, start_ns: number, dur_ns: number | null, gpu_ns: number | null, calls: number, draws: number, first_call: number, last_call: number, slow: boolean, startup: boolean,
+export type ExplainedFrame = { pid: number, tid: number, thread_name: string | null, surface: number, frame: number, start_ns: number, dur_ns: number | null, idle_ns: number,
+/**
+ * From the end of any pause. The frame is judged by this.
+ */
+active_ns: number | null, gpu_ns: number | null, calls: number, draws: number, first_call: number, last_call: number, slow: boolean, startup: boolean, phase: Phase, displayed_ns: number | null, dropped: boolean | null,
+/**
+ * That of the earliest input that it answers.
+ */
+input_latency_ns: number | null,
 /**
  * For a frame that is not slow, the largest part of its time.
  */
@@ -269,7 +277,7 @@ export type FrameRun = { start_ns: number, end_ns: number, count: number,
 frame: number, dur_ns: number | null, cause: Cause | null, };
 
 /**
- * The times of the frames after start-up.
+ * The times of the steady frames, without their pauses.
  */
 export type FrameTimes = { frames: number, median_ns: number, p99_ns: number, worst_ns: number, mean_fps: number,
 /**
@@ -325,6 +333,8 @@ export type HotFunction = { function: string | null, library: string, file: stri
  * How often CUDA's sampler found a kernel at one line, for one reason.
  */
 export type KernelSamples = { pid: number, kernel: string, file: string | null, line: number | null, reason: string, samples: number, };
+
+export type Latency = { count: number, median_ns: number, p99_ns: number, worst_ns: number, };
 
 export type LibraryCost = { library: string, cpu_ns: number, };
 
@@ -429,7 +439,15 @@ export type Overview = {
 /**
  * The file's folder is left out, since the page may be shared.
  */
-file: string, report: Report, start_ns: number, end_ns: number, bars: Array<Bar>, histogram: Array<Bin>, tracks: Array<TrackHeading>,
+file: string, report: Report, start_ns: number, end_ns: number, bars: Array<Bar>,
+/**
+ * The frame time that those bars are held to, if there is one.
+ */
+pace_ns: number | null,
+/**
+ * A chart for each window, if there are several. The one with most frames is first.
+ */
+windows: Array<WindowChart>, histogram: Array<Bin>, tracks: Array<TrackHeading>,
 /**
  * By the function's number, of which some are unused.
  */
@@ -451,12 +469,37 @@ has_state: boolean, rows: Array<RowHeading>,
  */
 diff: Comparison | null, };
 
+export type PaceLimiter = "display" | "frame-limiter" | "gpu" | "cpu" | "driver" | "blocked" | "idle" | "unknown";
+
+/**
+ * Each figure is absent if the capture does not tell.
+ */
+export type PaceSummary = {
+/**
+ * The frame time that `--target-fps` gave.
+ */
+target_ns: number | null,
+/**
+ * The frame time to which the display or a frame limiter holds most frames.
+ */
+period_ns: number | null, refresh_ns: number | null, present_mode: string | null, swap_interval: number | null,
+/**
+ * These two count the steady frames.
+ */
+displayed_frames: number | null, dropped_frames: number | null, present_to_display: Latency | null,
+/**
+ * From an input's arrival to the end of the present that answers it.
+ */
+input_latency: Latency | null, input_to_display: Latency | null, };
+
 /**
  * One element's share of a stream.
  */
 export type Part = { element: number, cpu_ns: number, busy_ns: number, asleep_ns: number, };
 
 export type PathSegment = { pid: number, tid: number, start_ns: number, end_ns: number, cause: Cause, };
+
+export type Phase = "startup" | "loading" | "steady";
 
 export type Pipeline = {
 /**
@@ -529,7 +572,11 @@ export type Report = { capture: CaptureSummary, verdict: string,
 /**
  * Absent if there is no frame after start-up.
  */
-frame_times: FrameTimes | null, typical_frame: TypicalFrame | null, slow_frame_count: number,
+frame_times: FrameTimes | null, typical_frame: TypicalFrame | null, pace: PaceSummary,
+/**
+ * The time in which the program had nothing to draw, between its frames.
+ */
+idle_ns: number, slow_frame_count: number,
 /**
  * This is less than `slow_frame_count` if one stall held up several surfaces.
  */
@@ -537,7 +584,11 @@ stall_count: number,
 /**
  * A frame for each of the worst stalls, in order of time.
  */
-slow_frames: Array<ExplainedFrame>, startup_frame_count: number, startup_ns: number, startup_frames: Array<ExplainedFrame>, functions: Array<FunctionCost>,
+slow_frames: Array<ExplainedFrame>, startup_frame_count: number, startup_ns: number, startup_frames: Array<ExplainedFrame>,
+/**
+ * Those of loading screens, and the first of each swapchain that was made again.
+ */
+loading_frame_count: number, loading_ns: number, functions: Array<FunctionCost>,
 /**
  * The costliest labels and passes on the GPU.
  */
@@ -745,7 +796,7 @@ export type TrackItems = Array<FrameRun> | Array<CallRun> | RowItems;
 export type TrackKind = "frames" | "calls" | "elements" | "ranges" | "contexts" | "counter";
 
 /**
- * The mean of the frames that are neither slow nor start-up.
+ * The mean of the steady frames that do not stand out.
  */
 export type TypicalFrame = { dur_ns: number, calls: number, draws: number,
 /**
@@ -759,7 +810,11 @@ other_threads: Array<ThreadShare>,
 /**
  * Absent unless most of those frames have a GPU time.
  */
-gpu_ns: number | null, };
+gpu_ns: number | null, limiter: PaceLimiter,
+/**
+ * Under the display or a frame limiter: how much longer the work could take before the rate fell.
+ */
+spare_ns: number | null, };
 
 /**
  * The part of a longer run that a flight recorder saved.
@@ -769,3 +824,5 @@ export type Window = { from_ns: number, till_ns: number,
  * Completes "saved for …".
  */
 reason: string, };
+
+export type WindowChart = { title: string, bars: Array<Bar>, pace_ns: number | null, limiter: PaceLimiter, };
