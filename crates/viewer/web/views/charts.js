@@ -67,7 +67,12 @@ function paceLine(surface, pace, y) {
 export function frameChart(bars, links, report, pace) {
   const { element } = canvas("Frame times in order. The slow frames are in the table below.", (surface) => {
     const { context, colour, height } = surface;
-    const y = grid(surface, rootTicks(Math.max(pace ?? 0, ...bars.map((bar) => bar.dur_ns))), duration, Math.sqrt);
+    const y = grid(
+      surface,
+      rootTicks(Math.max(pace ?? 0, ...bars.map((bar) => bar.dur_ns))),
+      duration,
+      Math.sqrt,
+    );
     const step = stepOf(element, bars.length);
     const gap = step > 4 ? Math.min(step / 5, 8) : 0;
     const left = (/** @type {number} */ index) => Math.round(MARGIN.left + index * step);
