@@ -6,7 +6,7 @@ use crate::overlay::{Display, DisplayOptions};
 use crate::screenshots::Screenshots;
 use framelight_analysis::explain::Clues;
 use framelight_analysis::frames::FrameFold;
-use framelight_analysis::statistics::CounterFold;
+use framelight_analysis::statistics::{CounterFold, Interval};
 use framelight_capture::{Capture, Tail};
 use framelight_import::bugle::{Chain, Key};
 use framelight_record::{Picture, Program};
@@ -35,6 +35,8 @@ pub struct Watcher {
     tail: Tail,
     counters: CounterFold,
     frames: FrameFold,
+    /// Those that the display has not been given, since it is not yet known whether their frames paused.
+    intervals: Vec<Interval>,
     clues: Clues,
     logger: Logger,
     display: Display,
@@ -102,6 +104,7 @@ impl Watcher {
             tail: Tail::default(),
             counters,
             frames: FrameFold::default(),
+            intervals: Vec::new(),
             clues: Clues::default(),
             logger: Logger::new(chain, ShownStatistics::new(logged), None)?,
             display: Display::new(
@@ -120,17 +123,31 @@ impl Watcher {
         self.tail.feed(bytes);
         while let Some(block) = self.tail.next_block() {
             let names = &self.tail.names;
+            let held = self.intervals.len();
             self.counters.begin(&block, names);
             block.for_each_item(|item| {
                 self.logger.item(&block, names, item, |_, _| true);
                 self.counters.add(&block, names, item);
-                take_intervals(&mut self.counters, &mut self.logger, &mut self.display);
+                take_intervals(&mut self.counters, &mut self.logger, &mut self.intervals);
             });
             self.frames.add(&block, names, &self.tail.facts);
+            self.show_intervals(held);
             self.take_frames();
             self.clues.add_block(&block);
             self.display.explain(&self.tail.facts, &self.clues);
             self.logger.log.flush();
+        }
+    }
+
+    /// A block may end between a present and the reading that tells of its pause. Such an interval waits for the next
+    /// block, unless it is among the first `held`, which have waited already.
+    fn show_intervals(&mut self, held: usize) {
+        for (index, interval) in std::mem::take(&mut self.intervals).into_iter().enumerate() {
+            match self.frames.unjudged(interval.pid, interval.frame) {
+                Some((_, false)) if index >= held => self.intervals.push(interval),
+                Some((frame, _)) if frame.pause.is_some() => self.display.add(interval, frame.active_ns()),
+                _ => self.display.add(interval, None),
+            }
         }
     }
 
@@ -172,7 +189,8 @@ impl Watcher {
 
     pub fn finish(mut self, capture: Option<&Capture>) -> anyhow::Result<()> {
         self.counters.interrupt();
-        take_intervals(&mut self.counters, &mut self.logger, &mut self.display);
+        take_intervals(&mut self.counters, &mut self.logger, &mut self.intervals);
+        self.show_intervals(usize::MAX);
         self.frames.interrupt();
         self.take_frames();
         self.display.explain(&self.tail.facts, &self.clues);
@@ -184,9 +202,9 @@ impl Watcher {
     }
 }
 
-fn take_intervals(counters: &mut CounterFold, logger: &mut Logger, display: &mut Display) {
+fn take_intervals(counters: &mut CounterFold, logger: &mut Logger, intervals: &mut Vec<Interval>) {
     while let Some(interval) = counters.next_interval() {
         logger.interval(&interval, &counters.names);
-        display.add(interval);
+        intervals.push(interval);
     }
 }

@@ -7,7 +7,7 @@
 use crate::arch::{self, DlsymAnswer};
 use crate::core::loader::{self, Linked};
 use crate::core::routes;
-use crate::{MODULES, display, gl, gstreamer, sdk, waits};
+use crate::{MODULES, display, gl, gstreamer, sdk, video, waits};
 use core::ffi::{CStr, c_char, c_int, c_void};
 
 /// The table that `framelight.h` describes. It only ever grows at its end, and a change to anything in it
@@ -35,14 +35,15 @@ unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char, caller: u
     // SAFETY: `name` is a C string.
     let name = unsafe { CStr::from_ptr(name) };
     let answer = loader::look_up_for_program(handle, name, caller)
-        .or_else(|| display::look_up_for_program(handle, name, caller));
+        .or_else(|| display::look_up_for_program(handle, name, caller))
+        .or_else(|| video::look_up_for_program(handle, name, caller));
     match answer {
         Some(address) => DlsymAnswer { address, forward_to: 0 },
         None => forward,
     }
 }
 
-/// `cairo_`, `xcb_`, `wl_` or `X`; or `gl` or `egl`, then a capital. It rules out `glob`, which sanitizers look up.
+/// `avcodec_`, `cairo_`, `xcb_`, `wl_` or `X`; or `gl` or `egl`, then a capital. It rules out `glob`, which sanitizers look up.
 ///
 /// # Safety
 /// `name` is a C string.
@@ -51,7 +52,7 @@ unsafe fn may_be_recorded(name: *const u8) -> bool {
     unsafe {
         let starts_with =
             |prefix: &[u8]| (0..prefix.len()).all(|place| name.add(place).read_volatile() == prefix[place]);
-        if starts_with(b"cairo_") || starts_with(b"xcb_") || starts_with(b"wl_") || starts_with(b"X") {
+        if [&b"avcodec_"[..], b"cairo_", b"xcb_", b"wl_", b"X"].into_iter().any(starts_with) {
             return true;
         }
         let name = if *name == b'e' { name.add(1) } else { name };

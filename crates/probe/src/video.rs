@@ -129,6 +129,19 @@ impl Library {
     }
 }
 
+/// What the program's `dlsym` would have found without the probe, which may be 0. `None` for any other name.
+pub fn look_up_for_program(
+    handle: *mut core::ffi::c_void,
+    name: &core::ffi::CStr,
+    caller: usize,
+) -> Option<usize> {
+    if name != c"avcodec_receive_frame" {
+        return None;
+    }
+    let _errno = KeepErrno::new();
+    loader::find_for_program(handle, name, caller, avcodec_receive_frame as *const () as usize)
+}
+
 /// A search from the program's own file finds the probe's function first.
 fn is_own(address: usize) -> bool {
     loader::is_in_same_library(address, is_own as *const () as usize)

@@ -9,7 +9,7 @@ use crate::threads::is_idle_wait;
 use crate::threads::runtimes::switch_for_names;
 use crate::threads::samples::covers_whole_run;
 use crate::units::{bytes, counted, duration, number};
-use framelight_capture::{Facts, FrameNumber, Symbol, ThreadId, Wait, WaitKind};
+use framelight_capture::{Facts, FrameNumber, Symbol, ThreadId, Wait, WaitKind, WaitRole};
 
 /// A longer chain is cut down to its two ends.
 const MOST_WAITERS: usize = 3;
@@ -108,6 +108,7 @@ pub fn waiting_phrase(wait: &Wait, variable: Option<&str>) -> String {
         (WaitKind::Child, _) => "waited for a child process to end".into(),
         (WaitKind::Start, _) => "waited to be started".into(),
         (WaitKind::Sleep, _) => "slept".into(),
+        (WaitKind::Poll, _) if wait.role == WaitRole::DisplayEvent => "waited for the display server".into(),
         (WaitKind::Poll, Some(object)) => format!("waited for data on {object}"),
         (WaitKind::Poll, None) => "waited for events".into(),
         (WaitKind::Read, object) => format!("waited to read {}", object.as_deref().unwrap_or("a file")),
@@ -121,7 +122,7 @@ fn lacks_waker(wait: &Wait) -> bool {
     let object = wait.object.as_deref().unwrap_or_default();
     let is_channel = ["pipe:", "socket", "eventfd"].iter().any(|kind| object.starts_with(kind));
     match wait.kind {
-        _ if wait.timed_out || wait.waker.is_some() => false,
+        _ if wait.timed_out || wait.waker.is_some() || wait.role == WaitRole::DisplayEvent => false,
         WaitKind::Sleep | WaitKind::Kernel | WaitKind::Child => false,
         WaitKind::Read | WaitKind::Write => is_channel,
         _ => true,
@@ -260,6 +261,9 @@ fn remedy(blame: &Blame) -> &'static str {
         Cause::AppBlocked if wait.is_some_and(is_idle) => {
             "If the program had nothing to show then, this is no fault. Otherwise wake that thread as soon \
              as it has work."
+        }
+        Cause::AppBlocked if wait.is_some_and(|wait| wait.role == WaitRole::DisplayEvent) => {
+            "The program was ready sooner. Look at the compositor, and at the display's refresh rate."
         }
         Cause::AppBlocked if wait.is_some_and(lacks_waker) => {
             "Look at what that thread waits for. If it is input or another program, this may be no fault; \

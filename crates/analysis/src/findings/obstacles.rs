@@ -7,14 +7,16 @@ pub(crate) fn nothing_recorded(facts: &Facts) -> Vec<Finding> {
     let mut findings: Vec<_> = facts.obstacles.iter().filter_map(about_obstacle).collect();
     if findings.is_empty() {
         let advice = match facts.exits.values().find(|exit| exit.launched).and_then(|exit| exit.status) {
-            Some(Status::Code(1..)) => {
+            // `timeout` ends with 124 when it has stopped a program that was still running.
+            Some(Status::Code(1..=123 | 125..)) => {
                 "The program failed: read its own messages, and check that it runs without framelight."
             }
             _ => {
                 "If it hands its work to a copy that is already running, quit that first. If a launcher \
                  resets LD_PRELOAD or the environment, put `framelight record --` inside the launcher. A \
                  toolkit may need telling to use OpenGL, as with GSK_RENDERER=gl or \
-                 SDL_RENDER_DRIVER=opengl. GStreamer must be a shared library, built with tracer hooks."
+                 SDL_RENDER_DRIVER=opengl. GStreamer must be a shared library, built with tracer hooks. \
+                 Lines and text that X11 itself draws are not recorded."
             }
         };
         findings.push(Finding::warning(

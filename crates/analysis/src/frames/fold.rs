@@ -149,6 +149,11 @@ impl FrameFold {
         self.judge.next_frame()
     }
 
+    /// A frame that has no verdict yet, and whether it has been given its time and its pause.
+    pub fn unjudged(&self, pid: u32, number: FrameNumber) -> Option<(&Frame, bool)> {
+        self.judge.queued(pid, number)
+    }
+
     /// Reads the blocks round a frame again, to give it the path that was not kept.
     pub fn with_path(capture: &Capture, frame: Frame) -> Frame {
         if frame.path.is_some() || !capture.facts().recording.follows_waits {
@@ -438,7 +443,7 @@ impl FrameFold {
         if path.leaves_presenter() || frame.pause.is_some() {
             frame.time = path.time();
         }
-        frame.waiting.add_path(&path);
+        frame.waiting.add_path(&path, !frame.inputs.is_empty());
         frame.path = Some(Arc::new(path));
     }
 }

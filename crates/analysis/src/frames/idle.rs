@@ -120,7 +120,7 @@ impl Idleness<'_> {
 
 impl Waiting {
     /// Adds the waits on a frame's path that tell what paces it.
-    pub(super) fn add_path(&mut self, path: &Path) {
+    pub(super) fn add_path(&mut self, path: &Path, answers_input: bool) {
         for segment in &path.segments {
             let asleep_ns = segment.time[Cause::AppBlocked];
             match &segment.doing {
@@ -131,6 +131,9 @@ impl Waiting {
                     self.timer_ns += asleep_ns;
                     if segment.link != 0 && wait.role == WaitRole::Task {
                         self.sleeping_elsewhere_ns += asleep_ns;
+                    }
+                    if !answers_input && is_in_main_loop(path, segment) {
+                        self.resting_ns += asleep_ns;
                     }
                 }
                 Doing::Waiting(wait) if wait.is_on_file() => self.file_ns += segment.time.total(),

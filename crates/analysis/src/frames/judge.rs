@@ -183,6 +183,14 @@ impl Judge {
         Some(&mut queued.frame)
     }
 
+    /// A frame in the queue, and whether it is complete.
+    pub fn queued(&self, pid: u32, number: FrameNumber) -> Option<(&Frame, bool)> {
+        // A process's frames are in the order of their numbers.
+        let of_process = self.queue.iter().rev().filter(|queued| queued.frame.pid == pid);
+        let queued = of_process.take_while(|queued| queued.frame.number >= number).last()?;
+        (queued.frame.number == number).then_some((&queued.frame, queued.is_complete))
+    }
+
     fn latest_first(&mut self, pid: u32) -> impl Iterator<Item = &mut Frame> {
         self.queue.iter_mut().rev().map(|queued| &mut queued.frame).filter(move |frame| frame.pid == pid)
     }

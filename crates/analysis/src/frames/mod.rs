@@ -120,6 +120,8 @@ pub struct Waiting {
     pub timer_ns: u64,
     /// The part of that in which another thread slept in the middle of a task.
     pub sleeping_elsewhere_ns: u64,
+    /// The part of it in which the main event loop waited for a timer, with no input to answer.
+    pub resting_ns: u64,
     /// An event loop's waits for the display server.
     pub display_event_ns: u64,
     /// Reads and writes of files.

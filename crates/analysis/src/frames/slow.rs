@@ -71,6 +71,8 @@ impl Surroundings<'_> {
     fn period_ns(&self, typical_ns: u64) -> u64 {
         // The pace is that of more frames, which may be of another scene.
         let beat_ns = self.pace.beat_ns.filter(|beat_ns| beat_ns.abs_diff(typical_ns) <= beat_ns / 5);
+        // No display follows a loop that only naps for a millisecond.
+        let beat_ns = beat_ns.filter(|&ns| ns >= SHORTEST_PERIOD_NS - SHORTEST_PERIOD_NS / 20);
         let shown_ns = if self.is_all_shown { typical_ns.min(DEFAULT_PERIOD_NS) } else { DEFAULT_PERIOD_NS };
         beat_ns.or(self.pace.refresh_ns).unwrap_or(shown_ns).max(SHORTEST_PERIOD_NS)
     }
@@ -117,7 +119,12 @@ impl Surroundings<'_> {
             None if frame.inputs.is_empty() => standing_out_ns.max(NOTICEABLE_AFTER_PAUSE_NS),
             None => standing_out_ns.clamp(NOTICEABLE_AFTER_PAUSE_NS, SLUGGISH_ANSWER_NS),
         };
-        if duration_ns < threshold_ns || (self.target_ns.is_none() && self.is_absorbed(frame, duration_ns)) {
+        // An event loop that waits longer than usual for a timer had nothing to draw sooner.
+        let usual_rest_ns = median(neighbours.iter().map(|frame| frame.waiting.resting_ns));
+        let longer_rest_ns = frame.waiting.resting_ns.saturating_sub(usual_rest_ns);
+        if duration_ns < threshold_ns.saturating_add(longer_rest_ns)
+            || (self.target_ns.is_none() && self.is_absorbed(frame, duration_ns))
+        {
             return None;
         }
 

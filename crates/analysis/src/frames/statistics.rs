@@ -144,7 +144,9 @@ pub struct FrameStatistics {
     pub input_to_display: Distribution,
     pub present_to_display: Distribution,
     pub dropped: u64,
+    /// The time between frames in which no window had anything to draw.
     pub idle_ns: u64,
+    last_present_end_ns: u64,
     pub loading_count: u64,
     pub loading_ns: u64,
     pub new_swapchains: u64,
@@ -205,7 +207,10 @@ impl FrameStatistics {
         self.count += 1;
         self.surfaces.insert((frame.pid, frame.surface));
         let Some(dur_ns) = frame.active_ns() else { return };
-        self.idle_ns = self.idle_ns.saturating_add(frame.idle_ns());
+        // While one window pauses, another may draw, or pause too.
+        let since_any_present_ns = frame.active_span_ns().start.saturating_sub(self.last_present_end_ns);
+        self.idle_ns = self.idle_ns.saturating_add(frame.idle_ns().min(since_any_present_ns));
+        self.last_present_end_ns = self.last_present_end_ns.max(frame.span_ns().end);
         match frame.phase {
             Phase::Startup => return self.add_startup(frame),
             Phase::Loading => return self.add_loading(&frame, dur_ns),

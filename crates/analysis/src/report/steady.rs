@@ -20,8 +20,8 @@ pub fn sentences(report: &Report, pace: Pace, is_software: bool) -> Vec<String> 
     let average = format!("Ordinary frames average {length} ({})", rate(1e9 / typical.dur_ns.max(1) as f64));
     let mut sentences = vec![match pace.limiter {
         Limiter::Idle if report.idle_ns > 0 => format!(
-            "The program draws only when it has reason to, and was idle for {}. A frame then takes {length} on \
-             average, and {largest}.",
+            "The program draws only when it has reason to, and was idle for {} between frames. A frame takes \
+             {length} on average, and {largest}.",
             duration(report.idle_ns)
         ),
         Limiter::Display | Limiter::FrameLimiter => format!("{average}: {}.", paced(typical, pace)),
@@ -77,6 +77,8 @@ fn meaning(report: &Report, typical: &TypicalFrame, pace: Pace, cause: Cause, is
             ": the software renderer handles vertices there, so use a GPU or draw less geometry"
         }
         (Limiter::Driver, _) => ": the CPU sets the pace, so make fewer calls",
+        // Frames that are unlike each other may have a mean that is unlike most of them.
+        (Limiter::Cpu, _) if cause == Cause::AppBlocked => "",
         (Limiter::Cpu, _) if cause == Cause::Preempted => ": the machine has more work than cores",
         (Limiter::Cpu, _) if report.samples.is_some() => ": the CPU sets the pace",
         (Limiter::Cpu, _) => ": the CPU sets the pace, and `record --sample` shows which code that is",

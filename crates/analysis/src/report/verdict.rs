@@ -58,6 +58,9 @@ fn without_calls(report: &Report) -> String {
     match found(report, kind::NOTHING_RECORDED) {
         Some(finding) => format!("Nothing was recorded. {}", finding.message),
         None if report.capture.span_ns.is_some() => "No call begins in this span.".into(),
+        None if report.capture.window.is_some() => {
+            "The program drew nothing in the time that was saved.".into()
+        }
         None if report.capture.complete => "The capture holds no calls.".into(),
         None => "The capture holds no intact calls.".into(),
     }

@@ -62,7 +62,9 @@ fn is_empty_recording(capture: &Capture, survey: &Survey) -> bool {
     let facts = capture.facts();
     let found_nothing = survey.calls == 0 && survey.pipeline.is_none() && survey.ranges.count == 0;
     let has_only_counters = facts.counter_set.is_some() && facts.recording.command.is_empty();
-    let is_narrowed = survey.scope.pid.is_some() || survey.scope.span_ns != (0..u64::MAX);
+    // A flight recorder's window may fall in a pause of a program that has drawn.
+    let is_later_window = capture.start_ns() > 0 && !facts.processes.is_empty();
+    let is_narrowed = is_later_window || survey.scope.pid.is_some() || survey.scope.span_ns != (0..u64::MAX);
     // A damaged capture may have lost its calls, which is no fault of the program's.
     found_nothing && !has_only_counters && !is_narrowed && capture.damage().is_empty()
 }

@@ -12,17 +12,23 @@ use framelight_capture::Capture;
 const FEWEST_FRAMES: u64 = 30;
 
 pub(super) fn find(capture: &Capture, survey: &Survey) -> Vec<Finding> {
-    let findings =
-        [uneven_pacing(&survey.frames), dropped_frames(&survey.frames), no_frames(capture, survey)];
+    let findings = [
+        uneven_pacing(&survey.frames, capture.facts().recording.target_frame_ns),
+        dropped_frames(&survey.frames),
+        no_frames(capture, survey),
+    ];
     findings.into_iter().flatten().collect()
 }
 
-fn uneven_pacing(frames: &FrameStatistics) -> Option<Finding> {
+fn uneven_pacing(frames: &FrameStatistics, target_ns: Option<u64>) -> Option<Finding> {
     let (count, pace) = frames.chart.uneven()?;
-    if count < FEWEST_FRAMES.max(frames.chart.frames / 4) {
+    let [short_ns, long_ns] = pace.uneven_ns?;
+    // Frames that all come sooner than they can be shown look even.
+    let is_hidden = target_ns.or(pace.refresh_ns).is_some_and(|period_ns| long_ns <= period_ns);
+    if is_hidden || count < FEWEST_FRAMES.max(frames.chart.frames / 4) {
         return None;
     }
-    let [short, long] = pace.uneven_ns?.map(duration);
+    let [short, long] = [short_ns, long_ns].map(duration);
     let message = format!(
         "The pace is uneven: {} swing between about {short} and {long}, although they average {}.",
         counted(count, "frame"),
@@ -63,7 +69,8 @@ fn no_frames(capture: &Capture, survey: &Survey) -> Option<Finding> {
     let candidate =
         survey.functions.iter().filter(finishes).min_by_key(|function| function.count).unwrap_or(drawing);
     let advice = format!(
-        "Name a function that it calls once for each picture, as in `framelight report FILE --frames-at {}` ({}).",
+        "If it calls some function once for each picture, name that, as in `framelight report FILE --frames-at {}` \
+         ({}). If it is a browser, turn its GPU rendering on.",
         candidate.name,
         counted(candidate.count, "call")
     );

@@ -159,7 +159,6 @@ impl From<u32> for Value<'_> {
     }
 }
 
-/// A capture's times, counts and ids are all below 2^63.
 impl From<CallId> for Value<'_> {
     fn from(id: CallId) -> Self {
         id.0.into()
@@ -172,6 +171,7 @@ impl From<FrameNumber> for Value<'_> {
     }
 }
 
+/// A capture's times, counts and ids are all below 2^63.
 impl From<u64> for Value<'_> {
     fn from(number: u64) -> Self {
         Self::Integer(number as i64)

@@ -9,7 +9,7 @@ const LEAST_SIMILARITY: f64 = 0.6;
 #[derive(clap::Args, Default, PartialEq)]
 pub struct FrameFlags {
     /// Judge frames against this rate, and not the display's or the program's own
-    #[arg(long = "target-fps", value_name = "N", value_parser = frame_ns)]
+    #[arg(long = "target-fps", value_name = "N", value_parser = frame_ns, allow_negative_numbers = true)]
     pub target_frame_ns: Option<u64>,
     /// End a frame at each call of this function, such as glFinish or one of the program's tracepoints
     #[arg(long, value_name = "FUNCTION", value_parser = clap::builder::NonEmptyStringValueParser::new())]

@@ -126,6 +126,7 @@ fn an_animations_timer_is_its_pace_and_its_pause_is_idle_but_a_sleep_is_a_stall(
     for frame in 0..150 {
         match frame {
             50 => program.wait(WaitKind::Poll, WaitRole::EventLoop, 700 * MS),
+            75 => program.wait(WaitKind::Poll, WaitRole::EventLoop, 40 * MS),
             100 => program.wait(WaitKind::Sleep, WaitRole::Task, 700 * MS),
             _ => program.wait(WaitKind::Poll, WaitRole::EventLoop, 14 * MS),
         }

@@ -4,9 +4,9 @@ mod picture;
 
 use crate::chain::ShownStatistics;
 use framelight_analysis::explain::{Clues, live_sentence};
-use framelight_analysis::frames::{Frame, Pace};
+use framelight_analysis::frames::{Frame, Limiter, Pace};
 use framelight_analysis::statistics::Interval;
-use framelight_analysis::units::{duration, printable, rate};
+use framelight_analysis::units::{counted, duration, printable, rate};
 use framelight_capture::Facts;
 use framelight_formulas::{CounterNames, Readings};
 use framelight_wire::control::Control;
@@ -34,6 +34,7 @@ pub struct DisplayOptions {
 struct Window {
     from: Rc<Readings>,
     lengths: Vec<f32>,
+    has_paused: bool,
 }
 
 struct Process {
@@ -83,18 +84,16 @@ fn limit_text(pace: Pace) -> String {
 
 impl Window {
     fn at(from: &Rc<Readings>) -> Self {
-        Self { from: from.clone(), lengths: Vec::new() }
+        Self { from: from.clone(), lengths: Vec::new(), has_paused: false }
     }
 
     fn rates(&self) -> String {
         let mean = self.lengths.iter().copied().map(f64::from).sum::<f64>() / self.lengths.len() as f64;
         let worst = self.lengths.iter().copied().fold(0.0, f32::max);
-        format!(
-            "{}  {}  worst {}",
-            rate(1.0 / mean),
-            duration((mean * 1e9) as u64),
-            duration((worst * 1e9) as u64)
-        )
+        // Frames with pauses between them have no rate.
+        let frames =
+            if self.has_paused { counted(self.lengths.len() as u64, "frame") } else { rate(1.0 / mean) };
+        format!("{frames}  {}  worst {}", duration((mean * 1e9) as u64), duration((worst * 1e9) as u64))
     }
 
     /// Each bar is the longest of its frames.
@@ -114,7 +113,8 @@ impl Display {
         Self { options, shown, graphed, processes: BTreeMap::new(), next_line_ns: LINE_INTERVAL_NS }
     }
 
-    pub fn add(&mut self, Interval { pid, from, to, .. }: Interval) {
+    /// `after_pause_ns` is the frame's active time, if it follows a pause.
+    pub fn add(&mut self, Interval { pid, from, to, .. }: Interval, after_pause_ns: Option<u64>) {
         let process = self.processes.entry(pid).or_insert_with(|| Process {
             latest: from.clone(),
             on_screen: Window::at(&from),
@@ -125,7 +125,15 @@ impl Display {
             pace: Pace::default(),
             last_slow: None,
         });
-        let length = (to.seconds - from.seconds) as f32;
+        let length = after_pause_ns.map_or(to.seconds - from.seconds, |ns| ns as f64 / 1e9) as f32;
+        if after_pause_ns.is_some() {
+            process.on_screen.has_paused = true;
+            process.in_terminal.has_paused = true;
+            // The pace comes with a verdict, which an idle program may be slow to reach.
+            if process.pace.limiter == Limiter::Unknown {
+                process.pace.limiter = Limiter::Idle;
+            }
+        }
         push_recent(&mut process.lengths, length);
         if self.options.has_overlay {
             process.on_screen.lengths.push(length);

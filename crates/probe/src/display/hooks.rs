@@ -115,10 +115,9 @@ hooks! {
 
     WAYLAND.real_for_connecting: [wl_display_connect, wl_display_connect_to_fd](place) => wayland::connect;
     WAYLAND.real: [wl_display_disconnect](display) => |call| wayland::disconnect(call, display);
-    WAYLAND.real: [wl_display_read_events, wl_display_dispatch](display)
-        => |call| wayland::after_reading(display, call.forward());
-    WAYLAND.real: [wl_display_dispatch_queue](display, queue)
-        => |call| wayland::after_reading(display, call.forward());
+    WAYLAND.real: [wl_display_read_events](display) => |call| wayland::after_reading(display, call.forward());
+    WAYLAND.real: [wl_display_dispatch](display) => |call| wayland::dispatch(call, display);
+    WAYLAND.real: [wl_display_dispatch_queue](display, queue) => |call| wayland::dispatch(call, display);
     WAYLAND.real: [wl_display_roundtrip](display)
         => |call| wayland::after_reading(display, await_reply(|| call.forward()));
     WAYLAND.real: [wl_display_roundtrip_queue](display, queue)

@@ -16,14 +16,17 @@ use core::ffi::{CStr, c_void};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
+/// Some library has a second copy. It holds for them all, since a copy of libxcb comes with copies of the libraries
+/// that are built on it, and those never connect.
+static HAS_COPIES: AtomicBool = AtomicBool::new(false);
+
 pub struct Library {
     soname: &'static CStr,
-    has_copies: AtomicBool,
 }
 
 impl Library {
     pub const fn new(soname: &'static CStr) -> Self {
-        Self { soname, has_copies: AtomicBool::new(false) }
+        Self { soname }
     }
 }
 
@@ -76,7 +79,7 @@ impl Function {
     /// What a call from this address would have reached without the probe.
     #[inline]
     pub fn real(&'static self, caller: usize) -> Option<usize> {
-        if !self.library.has_copies.load(Relaxed)
+        if !HAS_COPIES.load(Relaxed)
             && let Some(usual) = self.usual()
         {
             return Some(usual);
@@ -113,7 +116,7 @@ impl Function {
         let _errno = KeepErrno::new();
         let real = self.find_for(caller)?;
         if self.usual() != Some(real) {
-            self.library.has_copies.store(true, Relaxed);
+            HAS_COPIES.store(true, Relaxed);
             return Some(real);
         }
         for function in hooks::all().filter(|function| core::ptr::eq(function.library, self.library)) {

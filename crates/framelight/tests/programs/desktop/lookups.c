@@ -54,6 +54,7 @@ static void show_picture(const char *plug_in)
 int main(int argc, char **argv)
 {
     require_absent(RTLD_DEFAULT, "wl_display_connect");
+    require_absent(RTLD_DEFAULT, "avcodec_receive_frame");
     require_absent(RTLD_NEXT, "xcb_wait_for_event");
     show_picture(NULL);
     show_picture(argc > 1 ? argv[1] : NULL);

@@ -8,6 +8,7 @@
 #include "presentation-time-client-protocol.h"
 #include "xdg-shell-client-protocol.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <wayland-client.h>
 
@@ -38,7 +39,8 @@ static int feedbacks_awaited;
 
 static void dispatch(void)
 {
-    require(wl_display_dispatch(display) >= 0, "the connection lasts");
+    /* With one queue it never returns 0, and many programs stop when it does. */
+    require(wl_display_dispatch(display) > 0, "an event comes");
 }
 
 static void roundtrip(void)
@@ -220,6 +222,26 @@ static void commit_frame(int frame)
     wl_surface_commit(surface);
 }
 
+static void *ask_for_reply_later(void *unused)
+{
+    static const struct wl_callback_listener listener = {.done = on_frame_done};
+    usleep(LINGER_US);
+    wl_callback_add_listener(wl_display_sync(display), &listener, NULL);
+    wl_display_flush(display);
+    return unused;
+}
+
+/* Dispatches through a time in which the program itself is sent nothing. */
+static void linger(void)
+{
+    pthread_t thread;
+    callbacks_awaited++;
+    require(pthread_create(&thread, NULL, ask_for_reply_later, NULL) == 0, "a thread starts");
+    while (callbacks_awaited > 0)
+        dispatch();
+    pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
     bool is_timed = argc == 2 && same_text(argv[1], "timed");
@@ -246,7 +268,7 @@ int main(int argc, char **argv)
     while (feedbacks_awaited > 0)
         dispatch();
     /* A frame's callback comes before it is shown, and the last one should be shown in a silent run too. */
-    usleep(LINGER_US);
+    linger();
     roundtrip();
     wl_display_disconnect(display);
     if (is_timed)

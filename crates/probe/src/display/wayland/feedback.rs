@@ -17,6 +17,8 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::cell::RefCell;
 use core::ffi::{CStr, c_int};
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 use framelight_wire::clock::{monotonic_ns, read_together};
 
 const GET_REGISTRY: usize = 1;
@@ -24,6 +26,9 @@ const BIND: usize = 0;
 const ASK_FOR_FEEDBACK: usize = 1;
 /// A program that never reads its socket never lets an answer in.
 const MOST_ASKED: usize = 256;
+
+/// How often the probe has dispatched any events.
+pub static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
 
 enum Event {
     /// The compositor has `wp_presentation`, under this number.
@@ -165,11 +170,14 @@ impl Feedback {
 
     /// Handles the events that have been read already.
     pub fn collect(&mut self, thread: Thread) {
-        if self.presentation.is_some() && self.asked.is_empty() {
+        if self.clock.is_some() && self.asked.is_empty() {
             return;
         }
         // SAFETY: by the invariant.
-        unsafe { real::wl_display_dispatch_queue_pending(self.display, self.queue) };
+        let count = unsafe { real::wl_display_dispatch_queue_pending(self.display, self.queue) } as c_int;
+        if count > 0 {
+            COLLECTIONS.fetch_add(1, Relaxed);
+        }
         for event in self.inbox.take() {
             match event {
                 Event::Offered { name } => self.bind(name),

@@ -21,6 +21,7 @@ use crate::core::thread::Thread;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 use feedback::Feedback;
 use protocol::{Action, Proxy, Role};
 
@@ -111,6 +112,16 @@ pub fn after_reading(display: usize, result: usize) -> usize {
         });
     }
     result
+}
+
+/// Forwards a call that blocks until there are events, and returns how many it dispatched.
+///
+/// Many programs loop for as long as that is not 0, which alone it never is. So if the call woke for events that
+/// the probe dispatched, they are counted.
+pub fn dispatch(call: Call, display: usize) -> usize {
+    let collections = feedback::COLLECTIONS.load(Relaxed);
+    let count = after_reading(display, call.forward());
+    if count as i32 == 0 && feedback::COLLECTIONS.load(Relaxed) != collections { 1 } else { count }
 }
 
 impl Connection {
