@@ -15,6 +15,7 @@ use std::f64::consts::SQRT_2;
 const MEDIAN: Key = Key::new(Subject::Median, Measure::OwnTime);
 const FASTEST_FRAMES: Key = Key::new(Subject::P2, Measure::Time);
 const WHOLE_RUN: Key = Key::new(Subject::WholeRun, Measure::Time);
+const FEWEST_FRAMES_FOR_P99: f64 = 200.0;
 
 /// Each setting is a share, such as 0.05.
 #[derive(Clone, Copy)]
@@ -40,6 +41,11 @@ impl Rule {
         for change in changes {
             let Some(jitter) = jitter(&change.key, frames) else { continue };
             if is_stand_in(&change.key) && main_stands_still {
+                continue;
+            }
+            // In a short run that percentile is the one worst frame, which no assumed noise describes.
+            if change.key.subject == Subject::P99 && !change.has_enough_runs && frames < FEWEST_FRAMES_FOR_P99
+            {
                 continue;
             }
             if self.matters(change) && self.p_value(change, jitter) < level {
@@ -181,6 +187,15 @@ mod tests {
                 let side = |ms: f64| runs(&[(&MEDIAN, &medians), (&stand_in, &[ms; 5])]);
                 assert_eq!(Comparison::of(&side(7.0), &side(8.4), Rule::DEFAULT).regression, expected);
             }
+        }
+    }
+
+    #[test]
+    fn one_short_run_a_side_is_not_judged_by_its_worst_frame() {
+        let tail = Key::new(Subject::P99, Measure::OwnTime);
+        for (frames, expected) in [(40, false), (1000, true)] {
+            let side = |ms: f64| [Run { frames, ..runs(&[(&tail, &[ms])]).remove(0) }];
+            assert_eq!(Comparison::of(&side(10.0), &side(100.0), Rule::DEFAULT).regression, expected);
         }
     }
 

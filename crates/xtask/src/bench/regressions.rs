@@ -19,22 +19,27 @@ struct Workload {
     /// `WORK` stands for a setting that most of its time is in proportion to.
     command: &'static str,
     work: u64,
+    /// The setting at which it takes about 20% longer.
+    more_work: u64,
 }
 
 const WORKLOADS: [Workload; 3] = [
     Workload {
-        command: "glmark2 -s 320x240 -b loop:fragment-steps=WORK:fragment-uniform=true:nframes=40",
+        command: "glmark2 -s 320x240 -b loop:fragment-steps=WORK:fragment-uniform=true:nframes=25",
         work: 100,
+        more_work: 125,
     },
     Workload {
         command: "mpv --no-config --really-quiet --osc=no --vo=x11 --untimed --frames=40 \
                   av://lavfi:mandelbrot=size=320xWORK",
         work: 200,
+        more_work: 256,
     },
     Workload {
         command: "gst-launch-1.0 -q videotestsrc num-buffers=60 ! video/x-raw,format=RGB,width=640,height=WORK \
                   ! videoconvert ! jpegenc ! fakesink",
         work: 400,
+        more_work: 480,
     },
 ];
 
@@ -66,12 +71,12 @@ fn is_regression(bench: &Bench, before: &str, after: &str) -> anyhow::Result<boo
     }
 }
 
-/// Records the workload twice as it is and once with 20% more work, in turn, and compares those.
+/// Records the workload twice as it is and once slower, in turn, and compares those.
 fn trial(bench: &Bench, workload: &Workload, found: &mut Regressions) -> anyhow::Result<()> {
     let [before, same, slower] = ["before", "same", "slower"].map(|name| bench.path(name));
     for run in 0..RUNS {
         for (folder, work) in
-            [(&before, workload.work), (&same, workload.work), (&slower, workload.work * 6 / 5)]
+            [(&before, workload.work), (&same, workload.work), (&slower, workload.more_work)]
         {
             std::fs::create_dir_all(folder)?;
             let recorder = bench.framelight(&["record", "-qo", &format!("{folder}/{run}.frl"), "--"]);
@@ -119,7 +124,7 @@ pub fn comparing(bench: &mut Bench) -> anyhow::Result<()> {
     // The limits are strict, and 1 in 20 and 19 in 20 still hold.
     let few = || Below(5.1);
     bench.report("Unchanged programs called regressions", "%", percent(found.unchanged, trials), few());
-    bench.report("20% more work caught", "%", percent(found.slower, trials), Above(94.9));
+    bench.report("Slowdowns of 20% caught", "%", percent(found.slower, trials), Above(94.9));
     let single = percent(found.unchanged_single_runs, trials * RUNS);
     bench.report("Unchanged called regressions, one run a side", "%", single, few());
     Ok(())
