@@ -115,6 +115,31 @@ impl Threads {
         })
     }
 
+    /// Gives a frame of the thread at `index` its critical path, and what that shows: its pause and its inputs.
+    fn follow(&mut self, index: usize, frame: &mut Frame, inputs: &mut PendingInputs, first_call_ns: u64) {
+        let (id, Thread { habits, .. }) = self.all[index];
+        let mut path = critical_path(self, id, frame.span_ns());
+        let idleness =
+            Idleness { path: &path, habits, first_input_ns: inputs.first_read_before(frame.present_ns) };
+        frame.pause = idleness.pause();
+        frame.inputs = inputs.answered_by(frame, first_call_ns, Some(&idleness));
+        if path.segments.iter().any(|segment| is_in_main_loop(&path, segment)) {
+            let (_, thread) = &mut self.all[index];
+            thread.habits.has_event_loop = true;
+        }
+        if frame.pause.is_some() {
+            path = critical_path(self, id, frame.active_span_ns());
+            let active_ns = frame.active_ns();
+            frame.spans.retain(|span| Some(span.duration_ns) <= active_ns);
+        }
+        // For one thread alone, its own readings split the time more finely than its states do.
+        if path.leaves_presenter() || frame.pause.is_some() {
+            frame.time = path.time();
+        }
+        frame.waiting.add_path(&path, !frame.inputs.is_empty());
+        frame.path = Some(Arc::new(path));
+    }
+
     /// How long a thread of the driver's ran during a frame. Its states come late, so the time is that of the
     /// frame before.
     fn running_in_driver(&self, id: ThreadId, frame_ns: &Range<u64>) -> u64 {
@@ -398,11 +423,6 @@ impl FrameFold {
         frame.spans = tally.spans;
         frame.waiting.held_back_ns = tally.held_back_ns;
         frame.waiting.yielding_ns = tally.yielding_ns;
-        if !self.has_states {
-            frame.inputs = inputs.answered_by(frame, first_call_ns, None);
-            return;
-        }
-
         let span_ns = frame.span_ns();
         let mut needs_path = self.wants_every_path
             || frame.duration_ns >= Some(shortest_slow_ns(self.target_ns))
@@ -414,37 +434,16 @@ impl FrameFold {
                 thread.driver_thread = Some(waker.from);
             }
         }
-        let habits = thread.habits;
         if let Some(driver_thread) = thread.driver_thread {
             frame.waiting.driver_thread_ns = self.threads.running_in_driver(driver_thread, &span_ns);
         }
-        if !needs_path {
+        if self.has_states && needs_path {
+            self.threads.follow(index, frame, inputs, first_call_ns);
+        } else {
             frame.inputs = inputs.answered_by(frame, first_call_ns, None);
-            self.threads.all[index].1.habits.is_resting = false;
-            return;
         }
-
-        let mut path = critical_path(&self.threads, id, span_ns);
-        let idleness =
-            Idleness { path: &path, habits, first_input_ns: inputs.first_read_before(frame.present_ns) };
-        frame.pause = idleness.pause();
-        frame.inputs = inputs.answered_by(frame, first_call_ns, Some(&idleness));
-        self.threads.all[index].1.habits = Habits {
-            has_event_loop: habits.has_event_loop
-                || path.segments.iter().any(|segment| is_in_main_loop(&path, segment)),
-            is_resting: frame.pause.is_some(),
-        };
-        if frame.pause.is_some() {
-            path = critical_path(&self.threads, id, frame.active_span_ns());
-            let active_ns = frame.active_ns();
-            frame.spans.retain(|span| Some(span.duration_ns) <= active_ns);
-        }
-        // For one thread alone, its own readings split the time more finely than its states do.
-        if path.leaves_presenter() || frame.pause.is_some() {
-            frame.time = path.time();
-        }
-        frame.waiting.add_path(&path, !frame.inputs.is_empty());
-        frame.path = Some(Arc::new(path));
+        let (_, thread) = &mut self.threads.all[index];
+        thread.habits.is_resting = frame.pause.is_some();
     }
 }
 

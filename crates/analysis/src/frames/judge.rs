@@ -8,9 +8,10 @@
 //! hitches nor as neighbours.
 
 use super::gpu_times::GpuTimes;
+use super::limiter::{Limiter, Setup};
 use super::loading::frames_of_loading;
 use super::neighbour::Neighbour;
-use super::pace::{Limiter, Pace, Setup};
+use super::pace::Pace;
 use super::slow::{FEWEST_NEIGHBOURS, Surroundings, shortest_slow_ns};
 use super::{Frame, Phase};
 use crate::cause::{Cause, Times};

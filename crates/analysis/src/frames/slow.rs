@@ -17,8 +17,9 @@
 //! the frame's largest part.
 
 use super::cadence::median;
+use super::limiter::Limiter;
 use super::neighbour::Neighbour;
-use super::pace::{Limiter, Pace};
+use super::pace::Pace;
 use super::{Frame, Slow};
 use crate::cause::{Cause, Times};
 
