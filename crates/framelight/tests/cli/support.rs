@@ -331,17 +331,20 @@ impl Lab {
 
     /// With an X server, and settings under which desktop programs run quietly and use OpenGL.
     pub fn on_x() -> Self {
-        let mut lab = Self::new();
-        lab.start_x();
+        Self::new().with_x()
+    }
+
+    pub fn with_x(mut self) -> Self {
+        self.start_x();
         for (name, value) in [
             ("NO_AT_BRIDGE", "1"),
             ("GTK_A11Y", "none"),
             ("SDL_AUDIODRIVER", "dummy"),
             ("GSK_RENDERER", "gl"),
         ] {
-            lab.set(name, value);
+            self.set(name, value);
         }
-        lab
+        self
     }
 
     /// The listed programs that this release of piglit has.

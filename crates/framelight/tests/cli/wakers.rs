@@ -26,7 +26,8 @@ fn kernels_wakes(lab: &Lab) -> HashMap<i64, Vec<(i64, i64)>> {
 #[test]
 #[ignore = "heavy, and needs root to trace the scheduler: ./x test --all"]
 fn nineteen_of_twenty_wakers_are_the_kernels_given_tracing() {
-    let lab = Lab::on_x();
+    // A thread that is preempted on its way to sleep may never sleep, and the kernel then records no wake.
+    let lab = Lab::undisturbed().with_x();
     let engine = lab.workload("engine");
     let mpv =
         "mpv --no-config --vo=gpu --gpu-context=x11egl --gpu-sw=yes --ao=null --frames=60 av://lavfi:testsrc";

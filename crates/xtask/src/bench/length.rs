@@ -12,7 +12,8 @@ const DIVISOR: f64 = 0.8;
 const UPLOADS: u64 = 300_000;
 const UPLOADS_PER_FRAME: u64 = 1000;
 const FRAMES: u64 = 200_000;
-const LEAKS: u64 = 100_000;
+/// A shorter capture is not read ahead, so it would be compared without that fixed cost.
+const LEAKS: u64 = 300_000;
 const QUERY_ROUNDS: usize = 3;
 
 fn record(
