@@ -71,53 +71,60 @@ impl Bench {
         ran.shown().iter().map(|frame| frame.missed).collect()
     }
 
-    fn assert_limiters(&mut self, situations: &[Situation]) {
-        for rate in [60, 144] {
-            for &situation in situations {
-                let missed = self.record(situation, rate, &format!("frames={rate}"));
-                let report = self.lab.report();
-                let context = format!("{situation:?} at {rate} Hz: {}", report["verdict"]);
-                assert_eq!(report["typical_frame"]["limiter"], situation.3, "{context}");
-                // The machine may stall a game for real.
-                let usual = missed[missed.len() / 2..].iter().min().unwrap();
-                let stalls = missed.iter().filter(|&missed| missed > usual).count();
-                assert!(report["slow_frame_count"].as_u64().unwrap() <= stalls as u64, "{context}");
-            }
+    fn assert_limiters(&mut self, situations: &[Situation], rate: u32) {
+        for &situation in situations {
+            let missed = self.record(situation, rate, &format!("frames={rate}"));
+            let report = self.lab.report();
+            let context = format!("{situation:?} at {rate} Hz: {}", report["verdict"]);
+            assert_eq!(report["typical_frame"]["limiter"], situation.3, "{context}");
+            // The machine may stall a game for real.
+            let usual = missed[missed.len() / 2..].iter().min().unwrap();
+            let stalls = missed.iter().filter(|&missed| missed > usual).count();
+            assert!(report["slow_frame_count"].as_u64().unwrap() <= stalls as u64, "{context}");
         }
     }
 }
 
 #[test]
 fn the_display_limits_wherever_the_driver_waits_for_it() {
-    Bench::new().assert_limiters(&WITH_VSYNC);
+    Bench::new().assert_limiters(&WITH_VSYNC, 60);
 }
 
 #[test]
 fn a_frame_limiter_limits_whether_it_sleeps_or_spins_or_is_the_drivers() {
-    Bench::new().assert_limiters(&WITH_LIMITERS);
+    Bench::new().assert_limiters(&WITH_LIMITERS, 60);
 }
 
 #[test]
 fn whatever_has_no_time_left_limits() {
-    Bench::new().assert_limiters(&SATURATED);
+    Bench::new().assert_limiters(&SATURATED, 60);
 }
 
 #[test]
 fn a_frame_that_misses_two_refreshes_is_slow_with_its_cause() {
-    let mut bench = Bench::new();
-    for rate in [60, 144] {
-        for situation in WITH_VSYNC {
-            let missed =
-                bench.record(situation, rate, "frames=80 spike=25:cpu:5P spike=45:sleep:5P spike=65:gpu:5P");
-            assert!([25, 45, 65].iter().all(|&frame| missed[frame] >= 2), "{missed:?}");
-            let planted = "SELECT DISTINCT cause_frame, cause FROM frames WHERE cause_frame IN (25, 45, 65)";
-            let expected = json!([[25, "app-cpu"], [45, "app-blocked"], [65, "gpu"]]);
-            assert_eq!(bench.lab.rows(planted), expected, "{situation:?} at {rate} Hz");
+    assert_spikes_are_slow(60);
+}
 
-            // The heavy frame is not itself slow, and must not make the ordinary one look heavier.
-            let gpu_ns = bench.lab.report()["typical_frame"]["gpu_ns"].as_f64().unwrap();
-            assert!(gpu_ns * f64::from(rate) < 0.41e9, "{gpu_ns} for {situation:?}");
-        }
+#[test]
+#[ignore = "heavy: ./x test --all"]
+fn all_of_that_holds_at_144_hz() {
+    Bench::new().assert_limiters(&[&WITH_VSYNC[..], &WITH_LIMITERS, &SATURATED].concat(), 144);
+    assert_spikes_are_slow(144);
+}
+
+fn assert_spikes_are_slow(rate: u32) {
+    let mut bench = Bench::new();
+    for situation in WITH_VSYNC {
+        let missed =
+            bench.record(situation, rate, "frames=80 spike=25:cpu:5P spike=45:sleep:5P spike=65:gpu:5P");
+        assert!([25, 45, 65].iter().all(|&frame| missed[frame] >= 2), "{missed:?}");
+        let planted = "SELECT DISTINCT cause_frame, cause FROM frames WHERE cause_frame IN (25, 45, 65)";
+        let expected = json!([[25, "app-cpu"], [45, "app-blocked"], [65, "gpu"]]);
+        assert_eq!(bench.lab.rows(planted), expected, "{situation:?} at {rate} Hz");
+
+        // The heavy frame is not itself slow, and must not make the ordinary one look heavier.
+        let gpu_ns = bench.lab.report()["typical_frame"]["gpu_ns"].as_f64().unwrap();
+        assert!(gpu_ns * f64::from(rate) < 0.41e9, "{gpu_ns} for {situation:?}");
     }
 }
 
