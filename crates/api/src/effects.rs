@@ -284,9 +284,32 @@ mod tests {
     }
 
     #[test]
+    fn vulkans_work_and_waits_are_those_of_its_registry() {
+        use crate::{Hook, Vk, named};
+        for (command, hook) in [
+            ("vkCmdExecuteGeneratedCommandsEXT", Hook::Vulkan(Vk::CmdTransfer)),
+            ("vkCmdDecompressMemoryNV", Hook::Vulkan(Vk::CmdTransfer)),
+            ("vkCmdCuLaunchKernelNVX", Hook::Vulkan(Vk::CmdDispatch)),
+            ("vkCmdDrawIndexedIndirect2KHR", Hook::Vulkan(Vk::CmdDraw)),
+            ("vkCmdEndRendering2KHR", Hook::Vulkan(Vk::CmdEndPass)),
+            ("vkCmdWriteTimestamp2", Hook::None),
+            ("vkCmdBindIndexBuffer2", Hook::None),
+        ] {
+            assert_eq!(named(command).unwrap().hook, hook, "{command}");
+        }
+        assert_eq!(Work::of("vkWaitForPresent2KHR"), Work::Present);
+        assert_eq!(Work::of("vkCreateDataGraphPipelinesARM"), Work::Compile);
+        assert_eq!(Work::of("vkCopyMemoryToImage"), Work::Upload);
+    }
+
+    #[test]
     fn the_table_and_the_rules_for_names_agree() {
         for function in &FUNCTIONS {
-            assert_eq!(function.effects().purpose, by_name::purpose(function.name), "{}", function.name);
+            let by_name = by_name::purpose(function.name);
+            // Vulkan's registry tells of some work that no name does.
+            if by_name.work != Work::Other || function.api != crate::Api::Vulkan {
+                assert_eq!(function.effects().purpose, by_name, "{}", function.name);
+            }
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The shape of the function table. A parameter refers to another by its position.
 
 use crate::generated::effects::{EFFECTS, Like};
-use crate::{CallClass, Effects, Group, Hook, Replay};
+use crate::structures::{Direction, Path};
+use crate::{CallClass, Effects, Group, Hook, Replay, VulkanHandle};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
@@ -35,6 +36,10 @@ pub struct Function {
     effects: Like,
     /// It has only scalars to record: no memory to look at.
     pub plain: bool,
+    /// Its return has an attachment.
+    pub has_outputs: bool,
+    /// Its first argument is a Vulkan command buffer.
+    pub is_command: bool,
     pub params: &'static [Param],
     pub result: Option<Kind>,
 }
@@ -52,17 +57,31 @@ impl Function {
         params: &'static [Param],
     ) -> Self {
         let mut plain = matches!(result, None | Some(Kind::Value(_)));
+        let mut has_outputs = !plain;
         let mut index = 0;
         while index < params.len() {
             plain &= matches!(params[index].kind, Kind::Value(_));
+            has_outputs |= params[index].kind.is_read_after();
             index += 1;
         }
-        Self { name, api, hook, replay, class, effects, plain, params, result }
+        let is_command = matches!(
+            params.first(),
+            Some(Param {
+                kind: Kind::Value(Type { meaning: Meaning::VulkanHandle(VulkanHandle::VkCommandBuffer), .. }),
+                ..
+            })
+        );
+        Self { name, api, hook, replay, class, effects, plain, has_outputs, is_command, params, result }
     }
 
     #[inline]
     pub fn effects(&self) -> &'static Effects {
         &EFFECTS[self.effects as usize]
+    }
+
+    /// Whether its result is a `VkResult`.
+    pub fn returns_status(&self) -> bool {
+        matches!(self.result, Some(Kind::Value(Type { meaning: Meaning::Enum(Group::VkResult), .. })))
     }
 
     pub fn position(&self, param: &str) -> Option<usize> {
@@ -104,12 +123,19 @@ pub enum Kind {
     Payload(Size),
     /// Bulk data that the driver writes, of which only the size is kept.
     Readback(Size),
+    /// A pointer of Vulkan's that is no string and no plain array: mostly one to structures.
+    Structure(&'static Path, Direction),
 }
 
 impl Kind {
     /// Whether the memory behind the pointer is looked at after the call, not before it.
-    pub fn is_output(self) -> bool {
-        matches!(self, Self::Out(..) | Self::TextOut { .. })
+    pub const fn is_output(self) -> bool {
+        matches!(self, Self::Out(..) | Self::TextOut { .. } | Self::Structure(_, Direction::Out))
+    }
+
+    /// Whether it is looked at after the call, and perhaps before it too.
+    pub const fn is_read_after(self) -> bool {
+        self.is_output() || matches!(self, Self::Structure(_, Direction::Both))
     }
 }
 
@@ -233,6 +259,7 @@ pub enum Meaning {
     /// Where the driver writes an answer of a size that is not known.
     Answer,
     Handle(Handle),
+    VulkanHandle(VulkanHandle),
 }
 
 /// A pointer to one of cairo's objects.

@@ -102,6 +102,7 @@ pub enum Vk {
     FreeCommandBuffers,
     CreateRenderPass,
     CreateRenderPass2,
+    DestroyRenderPass,
     BeginCommandBuffer,
     EndCommandBuffer,
     CmdBeginRenderPass,

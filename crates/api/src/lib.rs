@@ -14,6 +14,7 @@ mod generated {
     pub mod effects;
     pub mod enums;
     pub mod functions;
+    pub mod structures;
 }
 pub mod added;
 pub mod by_name;
@@ -25,6 +26,7 @@ mod names;
 mod providers;
 mod purpose;
 pub mod sizes;
+pub mod structures;
 
 pub use effects::*;
 pub use function::*;
@@ -32,6 +34,7 @@ pub use generated::constants as gl;
 pub use generated::effects::State;
 pub use generated::enums::Group;
 pub use generated::functions::{FUNCTION_COUNT, FUNCTIONS};
+pub use generated::structures::{STRUCTURES, StructureId, VulkanHandle};
 pub use hook::*;
 pub use names::setting_name;
 pub use providers::Provider;

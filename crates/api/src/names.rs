@@ -7,23 +7,23 @@ impl Group {
     pub fn name_of(self, value: u32) -> Option<&'static str> {
         let (own, api_wide) = self.tables();
         [own, api_wide].into_iter().find_map(|table| {
-            let index = table.binary_search_by_key(&value, |entry| entry.0).ok()?;
+            let index = table.binary_search_by_key(&value.into(), |entry| entry.0).ok()?;
             Some(table[index].1)
         })
     }
 
     /// Every value that has a name of the group's own, in order.
-    pub fn members(self) -> &'static [(u32, &'static str)] {
-        self.tables().0
+    pub fn members(self) -> impl Iterator<Item = (u32, &'static str)> {
+        self.tables().0.iter().map(|&(value, name)| (value as u32, name))
     }
 
     /// Every value of the group's API that has a name there, in order.
-    pub fn all_of_api(self) -> &'static [(u32, &'static str)] {
-        self.tables().1
+    pub fn all_of_api(self) -> impl Iterator<Item = u32> {
+        self.tables().1.iter().map(|&(value, _)| value as u32)
     }
 
     /// The name of a bit, or of a whole combination of bits, in a mask of this group.
-    pub fn mask_name_of(self, bits: u32) -> Option<&'static str> {
+    pub fn mask_name_of(self, bits: u64) -> Option<&'static str> {
         self.tables().0.iter().find(|entry| entry.0 == bits).map(|entry| entry.1)
     }
 }

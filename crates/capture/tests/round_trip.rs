@@ -12,8 +12,7 @@ struct ThreeFunctions;
 
 impl Vocabulary for ThreeFunctions {
     fn signature(&mut self, number: u16) -> Option<Signature> {
-        let param =
-            |form, meaning| Param { name: "p".into(), scalar: Scalar::U32, meaning, form, output: false };
+        let param = |form, meaning| Param { meaning, ..Param::plain("p", Scalar::U32, form) };
         let (value, text) =
             (param(Form::Value, Meaning::Named("g".into())), param(Form::Text, Meaning::Number));
         let (params, result) =

@@ -89,7 +89,7 @@ unsafe fn intercept_hooked<A: Arguments, R: Scalar>(
     }
     if !is_entered {
         thread.count_lost_call();
-    } else if plain || !attachments::has_outputs(call.function) {
+    } else if !call.function.has_outputs {
         thread.leave(result);
     } else {
         hooked.leave(result.to_word());
@@ -167,7 +167,9 @@ impl HookedCall<'_> {
     #[inline(always)]
     fn enter(&self) -> bool {
         let is_entered = guard::run(move || {
-            if self.has_extras && process::options().has(Options::REPLAYABLE) {
+            if self.call.function.api == Api::Vulkan {
+                vulkan::arguments::enter(self.thread, self.call)
+            } else if self.has_extras && process::options().has(Options::REPLAYABLE) {
                 gl::replayable::enter(self.thread, self.call)
             } else {
                 attachments::enter(self.thread, &self.call, &[])
@@ -187,7 +189,10 @@ impl HookedCall<'_> {
 
     #[inline(never)]
     fn leave(&self, result: u64) {
-        guard::run(move || attachments::leave(self.thread, &self.call, result));
+        guard::run(move || match self.call.function.api {
+            Api::Vulkan => vulkan::arguments::leave(self.thread, self.call, result),
+            _ => attachments::leave(self.thread, &self.call, result),
+        });
     }
 
     /// Returns the result to give the program.

@@ -147,6 +147,8 @@ pub struct CallDetails {
     #[ts(type = "unknown")]
     result: Value,
     payload_bytes: Option<u64>,
+    #[ts(type = "Record<string, unknown> | null")]
+    structs: Option<serde_json::Value>,
     text: String,
 }
 
@@ -164,6 +166,7 @@ impl CallDetails {
             args: describe::arguments_json(call),
             result: describe::result_json(call),
             payload_bytes: describe::payload_bytes(call),
+            structs: framelight_analysis::calls::structures::structures_json(call),
             text: describe::call_text(call, TOOLTIP_CHARACTERS),
         }
     }

@@ -1,7 +1,7 @@
 //! Gives the capture writer its names, out of the API tables.
 
 use framelight_api::{self as api, Group, Kind, Object, gl};
-use framelight_capture::{Form, Meaning, Param, Scalar, Signature, Vocabulary};
+use framelight_capture::{Form, Meaning, Param, Scalar, Signature, Structure, StructureId, Vocabulary};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -18,14 +18,38 @@ impl ApiVocabulary {
     }
 
     fn param(&mut self, name: &str, kind: Kind) -> Param {
+        let mut target = None;
         let (form, element) = match kind {
             Kind::Value(value) => (Form::Value, Some(value)),
             Kind::In(element, _) | Kind::Out(element, _) => (Form::Array, Some(element)),
             Kind::Text { .. } | Kind::Marker { .. } | Kind::TextOut { .. } => (Form::Text, None),
             Kind::Texts { .. } => (Form::Texts, None),
             Kind::Payload(_) | Kind::Readback(_) => (Form::Payload, None),
+            Kind::Structure(path, _) => {
+                target = Some(Box::new(self.member("", *path)));
+                (
+                    Form::Structure,
+                    Some(api::Type { scalar: api::Scalar::U64, meaning: api::Meaning::Address }),
+                )
+            }
         };
+        let (scalar, meaning) = self.value_type(element);
+        let output = kind.is_output();
+        Param {
+            name: name.into(),
+            scalar,
+            meaning,
+            form,
+            output,
+            is_rewritten: kind.is_read_after() && !output,
+            target,
+        }
+    }
+
+    /// Text and bulk data have no type of their own, and count as bytes.
+    pub(crate) fn value_type(&mut self, element: Option<api::Type>) -> (Scalar, Meaning) {
         let meaning = match element.map_or(api::Meaning::Number, |element| element.meaning) {
+            api::Meaning::VulkanHandle(handle) => Meaning::Handle(format!("{handle:?}")),
             api::Meaning::Address
             | api::Meaning::Handle(_)
             | api::Meaning::Answer
@@ -49,7 +73,7 @@ impl ApiVocabulary {
             api::Scalar::F32 => Scalar::F32,
             api::Scalar::F64 => Scalar::F64,
         };
-        Param { name: name.into(), scalar, meaning, form, output: kind.is_output() }
+        (scalar, meaning)
     }
 }
 
@@ -63,17 +87,17 @@ fn texture_unit_name(value: u32) -> Option<String> {
     }
 }
 
-fn mask_name(group: Group, mask: u32) -> Option<String> {
+fn mask_name(group: Group, mask: u64) -> Option<String> {
     if let Some(whole) = group.mask_name_of(mask) {
         return Some(whole.into());
     }
-    let bits = (0..u32::BITS).map(|shift| 1 << shift).filter(|bit| mask & bit != 0);
+    let bits = (0..u64::BITS).map(|shift| 1 << shift).filter(|bit| mask & bit != 0);
     let mut names: Vec<String> =
         bits.clone().filter_map(|bit| group.mask_name_of(bit)).map(Into::into).collect();
     if names.is_empty() {
         return None;
     }
-    if let unnamed @ 1.. = bits.filter(|&bit| group.mask_name_of(bit).is_none()).sum::<u32>() {
+    if let unnamed @ 1.. = bits.filter(|&bit| group.mask_name_of(bit).is_none()).sum::<u64>() {
         names.push(format!("{unnamed:#x}"));
     }
     Some(names.join(" | "))
@@ -92,11 +116,19 @@ impl Vocabulary for ApiVocabulary {
 
     fn value_name(&self, group: &str, key: u64) -> Option<String> {
         match self.0.borrow().get(group) {
-            Some(&(group, true)) => mask_name(group, key.try_into().ok()?),
+            Some(&(group, true)) => mask_name(group, key),
             Some(&(Group::TextureUnit, false)) => texture_unit_name(key.try_into().ok()?),
             Some(&(group, false)) => group.name_of(key.try_into().ok()?).map(Into::into),
             None => api::setting_name((key >> 32) as u32, key as u32).map(Into::into),
         }
+    }
+
+    fn structure(&mut self, id: StructureId) -> Option<Structure> {
+        Some(self.describe(api::STRUCTURES.get(usize::from(id))?))
+    }
+
+    fn structure_of_type(&self, structure_type: u32) -> Option<StructureId> {
+        Some(api::StructureId::of_type(structure_type)? as StructureId)
     }
 }
 
@@ -109,6 +141,10 @@ mod tests {
         let name = |mask| mask_name(Group::ClearBufferMask, mask);
         assert_eq!(name(0x4101).unwrap(), "GL_DEPTH_BUFFER_BIT | GL_COLOR_BUFFER_BIT | 0x1");
         assert_eq!(name(0), None);
-        assert_eq!(mask_name(Group::AttribMask, u32::MAX).unwrap(), "GL_ALL_ATTRIB_BITS");
+        assert_eq!(
+            mask_name(Group::VkPipelineStageFlagBits2, 1 << 32 | 1 << 11).unwrap(),
+            "VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_2_COPY_BIT"
+        );
+        assert_eq!(mask_name(Group::AttribMask, u32::MAX.into()).unwrap(), "GL_ALL_ATTRIB_BITS");
     }
 }

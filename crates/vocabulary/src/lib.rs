@@ -5,6 +5,7 @@
 mod cairo;
 mod counters;
 mod functions;
+mod structures;
 
 pub use cairo::cairo_targets;
 pub use counters::{counts_of, metric_of};

@@ -10,7 +10,7 @@
 pub const UNKNOWN: [u8; 1] = [0];
 const SIZED: u8 = 1;
 const STORED: u8 = 2;
-const SIZED_HEADER_BYTES: usize = 13;
+pub const SIZED_HEADER_BYTES: usize = 13;
 
 /// The size of every piece of a stored attachment but the last.
 pub const PIECE_BYTES: usize = 1 << 20;

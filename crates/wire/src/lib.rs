@@ -19,6 +19,7 @@ pub mod pipeline;
 pub mod pool;
 pub mod record;
 pub mod remark;
+pub mod structure;
 pub mod tracepoint;
 pub mod waits;
 pub mod written_pages;

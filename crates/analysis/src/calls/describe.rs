@@ -1,12 +1,13 @@
 //! A call's arguments and result, as a line of text and as JSON.
 
+use super::structures;
 use crate::units;
 use framelight_capture::{Call, Form, Meaning, Names, Number, Value};
 use serde_json::{Value as Json, json};
 use std::fmt::Write;
 
 /// One scalar, as it is shown.
-enum Shown<'a> {
+pub(super) enum Shown<'a> {
     Number(Number),
     Boolean(bool),
     Address(u64),
@@ -14,19 +15,23 @@ enum Shown<'a> {
 }
 
 fn shown<'a>(names: &'a Names, value: &Value, number: Number, index: usize) -> Shown<'a> {
-    match (&value.param.meaning, number.whole()) {
-        (Meaning::Boolean, Some(truth @ 0..=1)) => Shown::Boolean(truth == 1),
-        (Meaning::Address, Some(address)) => Shown::Address(address),
-        _ => names.name_of(value, number, index).map_or(Shown::Number(number), Shown::Name),
-    }
+    Shown::of(number, &value.param.meaning, names.name_of(value, number, index))
 }
 
 fn address(value: &Value) -> Shown<'static> {
     Shown::Address(value.number.whole().unwrap_or(0))
 }
 
-impl Shown<'_> {
-    fn write(&self, out: &mut String) {
+impl<'a> Shown<'a> {
+    pub(super) fn of(number: Number, meaning: &Meaning, name: Option<&'a str>) -> Self {
+        match (meaning, number.whole()) {
+            (Meaning::Boolean, Some(truth @ 0..=1)) => Self::Boolean(truth == 1),
+            (Meaning::Address | Meaning::Handle(_), Some(address)) => Self::Address(address),
+            _ => name.map_or(Self::Number(number), Self::Name),
+        }
+    }
+
+    pub(super) fn write(&self, out: &mut String) {
         let _ = match self {
             Self::Number(Number::Signed(value)) => out.write_str(itoa::Buffer::new().format(*value)),
             Self::Number(Number::Unsigned(value)) => out.write_str(itoa::Buffer::new().format(*value)),
@@ -39,7 +44,7 @@ impl Shown<'_> {
         };
     }
 
-    fn json(&self) -> Json {
+    pub(super) fn json(&self) -> Json {
         let float = |value: f64| if value.is_finite() { json!(value) } else { json!(value.to_string()) };
         match *self {
             Self::Number(Number::Signed(value)) => json!(value),
@@ -55,7 +60,7 @@ impl Shown<'_> {
     }
 }
 
-fn write_quoted(out: &mut String, text: &[u8]) {
+pub(super) fn write_quoted(out: &mut String, text: &[u8]) {
     out.push('"');
     for chunk in text.utf8_chunks() {
         for character in chunk.valid().chars() {
@@ -70,7 +75,11 @@ fn write_quoted(out: &mut String, text: &[u8]) {
     out.push('"');
 }
 
-fn write_list<T>(out: &mut String, items: impl Iterator<Item = T>, mut write: impl FnMut(&mut String, T)) {
+pub(super) fn write_list<T>(
+    out: &mut String,
+    items: impl Iterator<Item = T>,
+    mut write: impl FnMut(&mut String, T),
+) {
     for (index, item) in items.enumerate() {
         if index > 0 {
             out.push_str(", ");
@@ -83,6 +92,12 @@ fn write_value(out: &mut String, names: &Names, value: &Value) {
     match (value.param.form, value.total_bytes()) {
         (Form::Value, _) => return shown(names, value, value.number, 0).write(out),
         (_, None) => return address(value).write(out),
+        (Form::Structure, _) => {
+            return match names.tree(value) {
+                Some(tree) => structures::write(out, &tree),
+                None => address(value).write(out),
+            };
+        }
         // Another tool's file may have the data, but not its address.
         (Form::Payload, _) if value.has_data() && value.number.word() == 0 => out.push_str("data"),
         (Form::Payload, _) => address(value).write(out),
@@ -144,7 +159,7 @@ fn value_json(names: &Names, value: &Value) -> Json {
     let text = |bytes| json!(String::from_utf8_lossy(bytes));
     let kept = match (value.param.form, value.total_bytes()) {
         (Form::Value, _) => return shown(names, value, value.number, 0).json(),
-        (_, None) => return address(value).json(),
+        (_, None) | (Form::Structure, _) => return address(value).json(),
         (Form::Payload, bytes) => return json!({ "address": address(value).json(), "bytes": bytes }),
         (Form::Text, _) => text(value.kept()),
         (Form::Texts, _) => value.texts().map(text).collect(),
@@ -182,6 +197,7 @@ pub fn call_json(call: &Call) -> Json {
         "args": arguments_json(call),
         "result": result_json(call),
         "payload_bytes": payload_bytes(call),
+        "structs": structures::structures_json(call),
     })
 }
 

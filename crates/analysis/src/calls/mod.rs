@@ -3,6 +3,7 @@
 pub mod describe;
 pub mod functions;
 pub mod number_set;
+pub mod structures;
 
 use crate::calls::number_set::NumberSet;
 use crate::read_ahead;

@@ -2,6 +2,7 @@
 //! SQLite still checks them on each row.
 
 use crate::calls::number_set::NumberSet;
+use crate::calls::structures::structures_json;
 use crate::calls::{Selection, describe};
 use framelight_capture::{Block, Call, Capture};
 use rusqlite::types::{Null, ValueRef};
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 const SCHEMA: &str =
     "CREATE TABLE x(id INTEGER, pid INTEGER, tid INTEGER, api TEXT, name TEXT, frame INTEGER,
-    start_ns INTEGER, dur_ns INTEGER, args TEXT, result, payload_bytes INTEGER)";
+    start_ns INTEGER, dur_ns INTEGER, args TEXT, result, payload_bytes INTEGER, structs TEXT)";
 const ID: c_int = 0;
 const PID: c_int = 1;
 const FRAME: c_int = 5;
@@ -200,7 +201,8 @@ unsafe impl VTabCursor for Cursor<'_> {
                 Json::String(text) => out.set_result(&text),
                 other => out.set_result(&other.to_string()),
             },
-            _ => out.set_result(&describe::payload_bytes(&call).and_then(|bytes| i64::try_from(bytes).ok())),
+            10 => out.set_result(&describe::payload_bytes(&call).and_then(|bytes| i64::try_from(bytes).ok())),
+            _ => out.set_result(&structures_json(&call).map(|structures| structures.to_string())),
         }
     }
 

@@ -5,6 +5,7 @@ use crate::encoding::columns::Packed;
 use crate::model::api_name::ApiName;
 use crate::model::facts::{Fact, Facts};
 use crate::model::signature::{Layout, Signature};
+use crate::model::structure::{Structure, StructureId, Structures};
 use crate::model::value::{Number, Value};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -18,6 +19,16 @@ pub trait Vocabulary {
     fn signature(&mut self, number: u16) -> Option<Signature>;
     /// For a mask, the names of its bits joined by ` | `.
     fn value_name(&self, group: &str, key: u64) -> Option<String>;
+
+    /// A structure that a signature, or another structure, has mentioned.
+    fn structure(&mut self, _id: StructureId) -> Option<Structure> {
+        None
+    }
+
+    /// The structure that has this `sType`.
+    fn structure_of_type(&self, _structure_type: u32) -> Option<StructureId> {
+        None
+    }
 }
 
 /// For a writer whose functions are all declared.
@@ -38,6 +49,8 @@ pub(crate) struct Tables {
     /// It repeats all that is still true, so that reading can start here.
     pub checkpoint: bool,
     pub functions: Vec<(FunctionId, Signature)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub structures: Vec<(StructureId, Structure)>,
     pub values: Vec<(String, u64, String)>,
     pub facts: Vec<Fact>,
 }
@@ -51,6 +64,9 @@ impl Tables {
         for (id, signature) in self.functions {
             names.add_function(id, signature);
         }
+        for (id, structure) in self.structures {
+            names.structures.add(id, structure);
+        }
         for value in self.values {
             names.add_value(value);
         }
@@ -60,13 +76,17 @@ impl Tables {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.functions.is_empty() && self.values.is_empty() && self.facts.is_empty()
+        self.functions.is_empty()
+            && self.structures.is_empty()
+            && self.values.is_empty()
+            && self.facts.is_empty()
     }
 }
 
 #[derive(Default)]
 pub struct Names {
     functions: Vec<Option<(Signature, Layout)>>,
+    pub(crate) structures: Structures,
     values: HashMap<String, HashMap<u64, String>>,
 }
 

@@ -1,6 +1,7 @@
 //! A capture's own description of a function: enough to decode and print its calls.
 
 use super::api_name::ApiName;
+use super::structure::Member;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,9 +26,15 @@ pub struct Param {
     /// Its attachment was taken after the call.
     #[serde(default, skip_serializing_if = "is_default")]
     pub output: bool,
+    /// It has an attachment from before the call, and may have a later one that replaces it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_rewritten: bool,
+    /// What a pointer of the form `Structure` leads to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Box<Member>>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -53,6 +60,8 @@ pub enum Meaning {
     Number,
     Boolean,
     Address,
+    /// A handle of this type, such as `VkImage`. The type is `Any` if another member gives it.
+    Handle(String),
     /// An enum or a mask, named in this group.
     Named(String),
     /// An element of a list of pairs whose keys are named in this group.
@@ -71,6 +80,14 @@ pub enum Form {
     Text,
     Texts,
     Payload,
+    Structure,
+}
+
+impl Meaning {
+    /// Whether another run of the program would most likely have another value.
+    pub fn is_address(&self) -> bool {
+        matches!(self, Self::Address | Self::Handle(_))
+    }
 }
 
 impl Scalar {
@@ -87,7 +104,15 @@ impl Scalar {
 impl Param {
     /// An input whose values have no names.
     pub fn plain(name: &str, scalar: Scalar, form: Form) -> Self {
-        Self { name: name.into(), scalar, meaning: Meaning::Number, form, output: false }
+        Self {
+            name: name.into(),
+            scalar,
+            meaning: Meaning::Number,
+            form,
+            output: false,
+            is_rewritten: false,
+            target: None,
+        }
     }
 
     /// The type that the call itself passes.
@@ -120,9 +145,10 @@ impl Signature {
             None => Some(0),
             Some(result) => (result.form == Form::Value).then(|| result.scalar.bytes()),
         };
+        let is_rewritten = self.params.iter().any(|param| param.is_rewritten);
         Layout {
             inputs: (!attached(false)).then(|| self.offset(self.params.len())),
-            outputs: result.filter(|_| !attached(true)),
+            outputs: result.filter(|_| !attached(true) && !is_rewritten),
         }
     }
 }

@@ -157,10 +157,13 @@ impl<'a> Row<'a> {
         let mut outputs = self.split_outputs(signature).1;
         signature.params.iter().map_while(move |param| {
             let number = Number::read(param.passed(), scalars.split_off(..param.passed().bytes())?)?;
-            let attachment = match param.form {
+            let mut attachment = match param.form {
                 Form::Value => None,
                 _ => Attachment::take(if param.output { &mut outputs } else { &mut inputs }),
             };
+            if param.is_rewritten {
+                attachment = Attachment::take(&mut outputs).or(attachment);
+            }
             let selector = match param.meaning {
                 Meaning::Setting(position) => row.scalar(signature, position.into()).and_then(Number::whole),
                 _ => None,

@@ -4,6 +4,7 @@ use crate::model::event::EventKind;
 use crate::model::facts::{Fact, Recording};
 use crate::model::names::{FunctionId, Vocabulary};
 use crate::model::signature::Signature;
+use crate::model::structure::{Structure, StructureId, Structures};
 use crate::model::summary::ThreadId;
 use crate::read::call::{Command, Ending};
 use crate::read::payloads::Payloads;
@@ -16,6 +17,7 @@ use std::io::{self, Write};
 /// A capture's own names, with its function ids for numbers.
 struct Inherited {
     functions: HashMap<FunctionId, Signature>,
+    structures: Structures,
     values: HashMap<(String, u64), String>,
 }
 
@@ -26,6 +28,14 @@ impl Vocabulary for Inherited {
 
     fn value_name(&self, group: &str, key: u64) -> Option<String> {
         self.values.get(&(group.to_owned(), key)).cloned()
+    }
+
+    fn structure(&mut self, id: StructureId) -> Option<Structure> {
+        self.structures.get(id).cloned()
+    }
+
+    fn structure_of_type(&self, structure_type: u32) -> Option<StructureId> {
+        self.structures.id_of_type(structure_type)
     }
 }
 
@@ -43,7 +53,10 @@ impl<'a, W: Write> Copier<'a, W> {
         let facts = source.facts();
         let functions = names.functions().map(|(id, signature)| (id, signature.clone())).collect();
         let values = names.values().into_iter().map(|(group, key, name)| ((group, key), name)).collect();
-        let mut writer = Writer::new(out, Box::new(Inherited { functions, values }))?;
+        let mut writer = Writer::new(
+            out,
+            Box::new(Inherited { functions, structures: names.structures.clone(), values }),
+        )?;
         writer.fact(Fact::Recording(recording));
         if let Some(process) = facts.processes.get(&pid) {
             writer.fact(Fact::Process(process.clone()));
@@ -64,7 +77,14 @@ impl<'a, W: Write> Copier<'a, W> {
         let Some((signature, function)) = signature.zip(self.writer.function(command.function)) else {
             return;
         };
-        for hash in command.row.arguments(signature).flat_map(|value| value.pieces()) {
+        let mut hashes = Vec::new();
+        for value in command.row.arguments(signature) {
+            hashes.extend(value.pieces());
+            if let Some(tree) = self.source.names().tree(&value) {
+                tree.add_pieces(&mut hashes);
+            }
+        }
+        for hash in hashes {
             if !self.writer.has_piece(hash)
                 && let Some(piece) = self.payloads.piece(hash)
             {

@@ -5,4 +5,5 @@ pub mod copier;
 mod index;
 mod name_collector;
 pub mod recent;
+mod structure_collector;
 pub mod writer;

@@ -3,8 +3,10 @@
 
 use crate::model::names::{FunctionId, Names, Tables, Vocabulary};
 use crate::model::signature::{Form, Meaning, Param, Signature};
+use crate::model::structure::StructureId;
 use crate::model::value::Row;
 use crate::write::builder::Section;
+use crate::write::structure_collector::{self, Met, SeenValues};
 use std::ops::Range;
 
 /// Bounds the tables when a program passes every combination of a mask's bits.
@@ -18,6 +20,7 @@ pub struct NameCollector {
     /// By id.
     watches: Vec<Watch>,
     value_names: usize,
+    seen_in_structures: SeenValues,
     pub names: Names,
     pub unwritten: Tables,
 }
@@ -48,8 +51,9 @@ impl Field {
     }
 }
 
-fn has_names(param: &Param) -> bool {
+fn has_names(param: &Param, names: &Names) -> bool {
     matches!(param.meaning, Meaning::Named(_) | Meaning::Attribute(_) | Meaning::Setting(_))
+        || param.target.as_ref().is_some_and(|target| structure_collector::may_have_names(target, names))
 }
 
 impl NameCollector {
@@ -59,6 +63,7 @@ impl NameCollector {
             ids: Vec::new(),
             watches: Vec::new(),
             value_names: 0,
+            seen_in_structures: SeenValues::default(),
             names: Names::default(),
             unwritten: Tables::default(),
         }
@@ -76,6 +81,10 @@ impl NameCollector {
 
     pub fn add_function(&mut self, signature: Signature) -> FunctionId {
         let id = self.watches.len() as FunctionId;
+        for structure in signature.params.iter().filter_map(|param| param.target.as_ref()?.structure) {
+            self.describe(structure);
+        }
+        let has_names = |param: &Param| has_names(param, &self.names);
         let named = signature.params.iter().enumerate().filter(|(_, param)| has_names(param));
         let fields: Option<Vec<_>> = named
             .map(|(position, param)| {
@@ -89,6 +98,19 @@ impl NameCollector {
         self.names.add_function(id, signature.clone());
         self.unwritten.functions.push((id, signature));
         id
+    }
+
+    /// Adds a structure to the tables, with all those that its members lead to.
+    fn describe(&mut self, id: StructureId) {
+        if self.names.structures.get(id).is_some() {
+            return;
+        }
+        let Some(structure) = self.vocabulary.structure(id) else { return };
+        self.names.structures.add(id, structure.clone());
+        for inner in structure.members.iter().filter_map(|member| member.structure) {
+            self.describe(inner);
+        }
+        self.unwritten.structures.push((id, structure));
     }
 
     pub fn name_section(&mut self, function: FunctionId, section: &Section) {
@@ -110,25 +132,48 @@ impl NameCollector {
     }
 
     pub fn name_values(&mut self, function: FunctionId, row: Row) {
-        let Some(signature) = self.names.function(function) else { return };
-        let known = self.unwritten.values.len();
-        for value in
-            row.arguments(signature).chain(row.result(signature)).filter(|value| has_names(value.param))
-        {
-            let own = (value.param.form == Form::Value).then_some(value.number);
-            let numbers = own.into_iter().chain(value.elements()).enumerate();
-            for (group, key) in numbers.filter_map(|(index, number)| value.name_key(number, index)) {
-                if self.value_names < MAX_VALUE_NAMES
-                    && self.names.value(group, key).is_none()
-                    && let Some(name) = self.vocabulary.value_name(group, key)
-                {
-                    self.unwritten.values.push((group.to_owned(), key, name));
-                    self.value_names += 1;
+        // A chain can be read only as far as its first link that has yet to be described.
+        loop {
+            let met = self.meet(function, row);
+            for (group, key) in met.unnamed {
+                self.name_value(group, key);
+            }
+            let next =
+                met.undescribed.and_then(|structure_type| self.vocabulary.structure_of_type(structure_type));
+            let Some(next) = next.filter(|&next| self.names.structures.get(next).is_none()) else { return };
+            self.describe(next);
+            if self.names.structures.get(next).is_none() {
+                return;
+            }
+        }
+    }
+
+    /// Finds what a row has that the tables lack.
+    fn meet(&mut self, function: FunctionId, row: Row) -> Met {
+        let mut met = Met::default();
+        let Some(signature) = self.names.function(function) else { return met };
+        for value in row.arguments(signature).chain(row.result(signature)) {
+            if value.param.form == Form::Structure {
+                met.add_structures(&value, &self.names, &mut self.seen_in_structures);
+            } else if has_names(value.param, &self.names) {
+                let own = (value.param.form == Form::Value).then_some(value.number);
+                let numbers = own.into_iter().chain(value.elements()).enumerate();
+                for (group, key) in numbers.filter_map(|(index, number)| value.name_key(number, index)) {
+                    met.add_value(group, key, &self.names);
                 }
             }
         }
-        for value in &self.unwritten.values[known..] {
-            self.names.add_value(value.clone());
+        met
+    }
+
+    fn name_value(&mut self, group: String, key: u64) {
+        if self.value_names < MAX_VALUE_NAMES
+            && self.names.value(&group, key).is_none()
+            && let Some(name) = self.vocabulary.value_name(&group, key)
+        {
+            self.names.add_value((group.clone(), key, name.clone()));
+            self.unwritten.values.push((group, key, name));
+            self.value_names += 1;
         }
     }
 }

@@ -475,7 +475,13 @@ impl<W: Write> Writer<W> {
             let names = &self.collector.names;
             let functions = names.functions().map(|(id, signature)| (id, signature.clone())).collect();
             let facts = [tables.facts, self.facts.lasting()].concat();
-            tables = Tables { checkpoint: true, functions, values: names.values(), facts };
+            tables = Tables {
+                checkpoint: true,
+                functions,
+                structures: names.structures.all(),
+                values: names.values(),
+                facts,
+            };
         }
 
         let mut bytes = Vec::new();

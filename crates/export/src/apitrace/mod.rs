@@ -46,7 +46,7 @@ impl Exporter<'_> {
     fn value(&mut self, value: &Value, kind: Option<Kind>, values: &[Value]) {
         let stream = &mut self.stream;
         let param = value.param;
-        if param.form == Form::Value {
+        if matches!(param.form, Form::Value | Form::Structure) {
             return stream.scalar(self.names, value, value.number, 0);
         }
         let Some(data) = self.payloads.of(value) else {

@@ -53,7 +53,7 @@ impl Stream {
     pub fn scalar(&mut self, names: &Names, value: &Value, number: Number, index: usize) {
         let is_integer = matches!(number, Number::Signed(_) | Number::Unsigned(_));
         match (&value.param.meaning, names.name_of(value, number, index).filter(|_| is_integer)) {
-            (Meaning::Address, _) => return self.pointer(number.word()),
+            (Meaning::Address | Meaning::Handle(_), _) => return self.pointer(number.word()),
             (Meaning::Boolean, _) if number.word() <= 1 => {
                 return self.bytes.push(tag::FALSE + number.word() as u8);
             }

@@ -39,7 +39,7 @@ fn constants() -> Vec<(&'static str, Item)> {
         ("math.sqrt2", Item::Real(consts::SQRT_2)),
         ("math.ln2", Item::Real(consts::LN_2)),
     ];
-    for &(value, name) in drawing.into_iter().chain(sources).chain(fonts).flat_map(Group::members) {
+    for (value, name) in drawing.into_iter().chain(sources).chain(fonts).flat_map(Group::members) {
         let short = PREFIXES.iter().find_map(|start| name.strip_prefix("CAIRO_")?.strip_prefix(start));
         if let Some(short) = short {
             constants.push((short, Item::Integer((value as i32).into())));

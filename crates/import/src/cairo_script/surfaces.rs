@@ -20,7 +20,7 @@ struct Image {
 /// The back end of the program's own surface, if the script names it.
 fn backend(dictionary: &Dictionary) -> u32 {
     let Some(Item::Literal(name)) = dictionary.get("type") else { return cairo::SCRIPT };
-    let mut backends = Group::CairoSurfaceType.members().iter().map(|&(value, _)| value);
+    let mut backends = Group::CairoSurfaceType.members().map(|(value, _)| value);
     backends
         .find(|&backend| name.eq_ignore_ascii_case(cairo::short_name(Group::CairoSurfaceType, backend)))
         .unwrap_or(cairo::SCRIPT)

@@ -10,7 +10,7 @@ use super::memory::{Memory, Span};
 use super::process;
 use super::stream::RecordWriter;
 use super::thread::Thread;
-use framelight_api::{Count, Function, Kind, Size, sizes};
+use framelight_api::{Api, Count, Kind, Size, sizes};
 use framelight_wire::attachment::{self, Attachment, INLINE_ARRAY_BYTES};
 use framelight_wire::options::Options;
 use framelight_wire::record::AddedCall;
@@ -28,32 +28,39 @@ pub type Whole<'a> = (usize, Contents<'a>);
 /// Returns whether the entry was recorded.
 #[inline(always)]
 pub fn enter(thread: Thread, call: &Call, wholes: &[Whole]) -> bool {
+    enter_with(thread, call, |out, position, kind| put_input(out, call, wholes, position, kind))
+}
+
+/// The same, where `put` writes the attachment of the input at a position.
+#[inline(always)]
+pub fn enter_with(thread: Thread, call: &Call, put: impl Fn(&mut RecordWriter, usize, Kind)) -> bool {
     let entered = thread.enter_with(call.number as u16, |out| {
         put_scalars(out, call);
         // A page that was readable may have been unmapped since. Even then the call is on record.
         out.flush();
-        put_inputs(out, call, wholes);
+        put_inputs(out, call, put);
     });
     entered.is_some()
 }
 
-/// Whether the return from this function has any attachment. If not, it is recorded like a plain one's.
-#[inline(never)]
-pub fn has_outputs(function: &Function) -> bool {
-    !matches!(function.result, None | Some(Kind::Value(_)))
-        || function.params.iter().any(|param| param.kind.is_output())
-}
-
 #[inline(always)]
 pub fn leave(thread: Thread, call: &Call, result: u64) {
+    leave_with(thread, call, result, |out, position, kind| {
+        put_attachment(out, call, kind, call.words[position])
+    });
+}
+
+/// The same, where `put` writes the attachment of the output at a position.
+#[inline(always)]
+pub fn leave_with(thread: Thread, call: &Call, result: u64, put: impl Fn(&mut RecordWriter, usize, Kind)) {
     thread.leave_with(|out| {
         if let Some(kind) = call.function.result {
             put_scalar(out, kind, result);
             put_attachment(out, call, kind, result);
         }
-        for (param, &word) in call.function.params.iter().zip(call.words) {
-            if param.kind.is_output() {
-                put_attachment(out, call, param.kind, word);
+        for (position, param) in call.function.params.iter().enumerate() {
+            if param.kind.is_read_after() {
+                put(out, position, param.kind);
             }
         }
     });
@@ -65,7 +72,7 @@ pub fn add(thread: Thread, number: usize, words: &[u64], wholes: &[Whole]) {
     let call = &Call { number, function, words, memory: Memory::CHECKED };
     thread.send_with(AddedCall { function: number as u16 }, None, |out| {
         put_scalars(out, call);
-        put_inputs(out, call, wholes);
+        put_inputs(out, call, |out, position, kind| put_input(out, call, wholes, position, kind));
     });
 }
 
@@ -94,19 +101,23 @@ fn put_scalars(out: &mut RecordWriter, call: &Call) {
     }
 }
 
-fn put_inputs(out: &mut RecordWriter, call: &Call, wholes: &[Whole]) {
-    for (position, (param, &word)) in call.function.params.iter().zip(call.words).enumerate() {
-        if matches!(param.kind, Kind::Value(_)) || param.kind.is_output() {
-            continue;
-        }
-        match wholes.iter().find(|(own_position, _)| *own_position == position) {
-            Some((_, contents)) => contents.put(out),
-            None => put_attachment(out, call, param.kind, word),
+#[inline(always)]
+fn put_inputs(out: &mut RecordWriter, call: &Call, put: impl Fn(&mut RecordWriter, usize, Kind)) {
+    for (position, param) in call.function.params.iter().enumerate() {
+        if !matches!(param.kind, Kind::Value(_)) && !param.kind.is_output() {
+            put(out, position, param.kind);
         }
     }
 }
 
-fn put_attachment(out: &mut RecordWriter, call: &Call, kind: Kind, address: u64) {
+fn put_input(out: &mut RecordWriter, call: &Call, wholes: &[Whole], position: usize, kind: Kind) {
+    match wholes.iter().find(|(own_position, _)| *own_position == position) {
+        Some((_, contents)) => contents.put(out),
+        None => put_attachment(out, call, kind, call.words[position]),
+    }
+}
+
+pub fn put_attachment(out: &mut RecordWriter, call: &Call, kind: Kind, address: u64) {
     if put_known(out, call, kind, address).is_none() {
         out.put(&attachment::UNKNOWN);
     }
@@ -116,9 +127,11 @@ fn put_attachment(out: &mut RecordWriter, call: &Call, kind: Kind, address: u64)
 fn put_known(out: &mut RecordWriter, call: &Call, kind: Kind, address: u64) -> Option<()> {
     match kind {
         Kind::Value(_) => {}
+        // Vulkan's module records these.
+        Kind::Structure(..) => return None,
         Kind::In(element, count) | Kind::Out(element, count) => {
             let bytes = element.scalar.bytes();
-            put_array(out, call.memory, address, elements(call, count, address, bytes)?, bytes)?;
+            put_array(out, call, address, elements(call, count, address, bytes)?, bytes)?;
         }
         Kind::Text { .. } | Kind::Marker { .. } => put_text(out, call.text(kind, address)?),
         Kind::TextOut { capacity } => {
@@ -165,15 +178,16 @@ pub fn elements(call: &Call, count: Count, address: u64, element_bytes: usize) -
 
 fn put_array(
     out: &mut RecordWriter,
-    memory: Memory,
+    call: &Call,
     address: u64,
     count: u64,
     element_bytes: usize,
 ) -> Option<()> {
     let total = count.checked_mul(element_bytes as u64)?;
-    // A leak can be told only from whole lists of names.
-    let limit = if process::options().has(Options::CHECKS) { INLINE_ARRAY_BYTES } else { ARRAY_BYTES };
-    let readable = memory.readable_part(address, (total as usize).min(limit));
+    // A leak can be told only from whole lists of names, and most of Vulkan's arrays are lists of handles.
+    let keeps_lists = call.function.api == Api::Vulkan || process::options().has(Options::CHECKS);
+    let limit = if keeps_lists { INLINE_ARRAY_BYTES } else { ARRAY_BYTES };
+    let readable = call.memory.readable_part(address, (total as usize).min(limit));
     let kept = readable.first(readable.len() & !(element_bytes - 1));
     if address == 0 || kept.len() == 0 && total > 0 {
         return None;

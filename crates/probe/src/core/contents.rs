@@ -27,8 +27,12 @@ pub fn storable(memory: Memory, address: u64, bytes: u64) -> Option<Span<'static
     if bytes <= MAX_STORED_BYTES { memory.whole(address, bytes) } else { None }
 }
 
+pub fn hash(piece: &[u8]) -> Hash {
+    xxh3_128(piece).to_le_bytes()
+}
+
 fn send_piece(thread: Thread, piece: &[u8]) -> Hash {
-    let hash = xxh3_128(piece);
+    let hash = u128::from_le_bytes(hash(piece));
     let slot = &SENT[(hash >> 64) as usize % REMEMBERED];
     let half = hash as u64;
     if slot.load(Relaxed) != half && thread.send_text(Piece { hash: hash.to_le_bytes() }, piece) {

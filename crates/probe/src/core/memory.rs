@@ -3,8 +3,8 @@
 //! A driver may ignore a pointer, or read less than its count says, and programs rely on that. So the
 //! kernel is asked whether a page can be read. That takes a system call, which an ordinary call may not
 //! make, so the answer is cached. Nothing tells the probe when a page is unmapped: libc's `free` does it
-//! by no function that can be wrapped. Hence the two kinds of [`Memory`]. One asks every time, and is
-//! safe. The other believes the cache, and is `unsafe` to obtain.
+//! by no function that can be wrapped. Hence the kinds of [`Memory`]. One asks every time, and is
+//! safe. One believes the cache, and one believes the program. Those two are `unsafe` to obtain.
 //!
 //! Reads are volatile so that they do not become calls of `memcpy` and `strlen`, which a sanitizer would
 //! check.
@@ -37,12 +37,19 @@ pub fn kernel_can_read(address: usize) -> bool {
 /// program's call.
 #[derive(Clone, Copy)]
 pub struct Memory {
-    believes_cache: bool,
+    belief: Belief,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Belief {
+    Nothing,
+    Cache,
+    Program,
 }
 
 impl Memory {
     /// Asks the kernel about each page, each time.
-    pub const CHECKED: Self = Self { believes_cache: false };
+    pub const CHECKED: Self = Self { belief: Belief::Nothing };
 
     /// Asks the kernel only about pages that are new.
     ///
@@ -52,7 +59,16 @@ impl Memory {
     /// pointer, even one that the driver would ignore, crashes.
     #[inline(always)]
     pub unsafe fn cached() -> Self {
-        Self { believes_cache: true }
+        Self { belief: Belief::Cache }
+    }
+
+    /// Never asks the kernel.
+    ///
+    /// # Safety
+    /// It is given only memory that the API has the driver read, so the call would crash without the probe too.
+    #[inline(always)]
+    pub unsafe fn trusted() -> Self {
+        Self { belief: Belief::Program }
     }
 
     #[inline]
@@ -61,8 +77,11 @@ impl Memory {
         if page < FIRST_PAGE {
             return false;
         }
+        if self.belief == Belief::Program {
+            return true;
+        }
         let cached = &READABLE[page % CACHED_PAGES];
-        if self.believes_cache && cached.load(Relaxed) == tag {
+        if self.belief == Belief::Cache && cached.load(Relaxed) == tag {
             return true;
         }
         let is_readable = kernel_can_read(page * PAGE_BYTES);

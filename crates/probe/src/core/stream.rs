@@ -169,11 +169,30 @@ impl RecordWriter<'_> {
         self.body_bytes += span.len();
     }
 
+    /// The rest of the chunk. What is written there becomes part of the record by [`Self::advance`].
+    #[inline(always)]
+    pub fn spare(&mut self) -> &mut [u8] {
+        let Some(chunk) = self.chunk else { return &mut [] };
+        // SAFETY: by the stream's invariant the bytes after those already put are this thread's alone.
+        unsafe {
+            core::slice::from_raw_parts_mut(self.stream.body(chunk).add(self.body_bytes), self.spare_bytes())
+        }
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self, bytes: usize) {
+        self.body_bytes += bytes.min(self.spare_bytes());
+    }
+
+    #[inline(always)]
+    fn spare_bytes(&self) -> usize {
+        CHUNK_CAPACITY.saturating_sub(self.stream.used + HEADER_BYTES + self.body_bytes)
+    }
+
     #[inline(never)]
     fn put_fragments(&mut self, mut span: Span) {
         while let Some(chunk) = self.chunk {
-            let (part, rest) =
-                span.split_at(CHUNK_CAPACITY - self.stream.used - HEADER_BYTES - self.body_bytes);
+            let (part, rest) = span.split_at(self.spare_bytes());
             // SAFETY: `part` was cut to the room that is left.
             unsafe { part.copy_to(self.stream.body(chunk).add(self.body_bytes)) };
             self.body_bytes += part.len();

@@ -341,8 +341,11 @@ unsafe extern "C" fn create_device(
         let lookup = link.device_lookup;
         let next =
             wrap(NAME, (link.instance_lookup)(instance.handle, NAME.as_ptr()), instance.is_the_programs);
-        let create =
-            |info: &vk::DeviceCreateInfo| transmute::<usize, Create>(next)(physical, info, allocator, device);
+        let create = |extended: &vk::DeviceCreateInfo| {
+            super::arguments::recording_as(info, || {
+                transmute::<usize, Create>(next)(physical, extended, allocator, device)
+            })
+        };
 
         let mut additions = if instance.is_the_programs {
             guard::run(|| plan_additions(instance, physical, info))

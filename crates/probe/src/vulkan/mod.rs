@@ -9,6 +9,7 @@
 //! its commands. Each submit then reports the marks again, and is followed by a submit of the layer's own,
 //! which copies the timestamps out before the buffer can overwrite them.
 
+pub mod arguments;
 mod counter_readback;
 mod counters;
 mod device;
@@ -18,6 +19,7 @@ mod layer;
 mod overlay;
 mod queue;
 mod recording;
+mod render_passes;
 mod segments;
 mod submit_resources;
 mod swapchains;
@@ -46,6 +48,7 @@ unsafe fn in_forked_child() {
     unsafe {
         device::forget_devices();
         swapchains::forget_parent();
+        render_passes::forget_parent();
     }
 }
 
@@ -199,6 +202,7 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
                 thread.send(Present { surface });
             }
             Vk::DestroySwapchain => swapchains::destroy(thread, words[1]),
+            Vk::DestroyRenderPass => render_passes::remove(handle, words[1]),
             Vk::DestroySurface => swapchains::forget_window(words[1]),
             Vk::FreeCommandBuffers => {
                 let freed = list(words[3] as *const u64, words[2] as u32);
@@ -289,10 +293,12 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
             }
             Vk::CreateRenderPass | Vk::CreateRenderPass2 => {
                 let is_multiview = if command == Vk::CreateRenderPass {
+                    render_passes::add(handle, *at(words[3]), at(words[1]));
                     let next = at::<vk::RenderPassCreateInfo>(words[1]).p_next;
                     chained::<()>(next, vk::StructureType::RENDER_PASS_MULTIVIEW_CREATE_INFO).next().is_some()
                 } else {
                     let info = at::<vk::RenderPassCreateInfo2>(words[1]);
+                    render_passes::add2(handle, *at(words[3]), info);
                     list(info.p_subpasses, info.subpass_count).iter().any(|subpass| subpass.view_mask != 0)
                 };
                 with_device(handle, |device| device.timestamps.note_multiview(is_multiview));

@@ -23,7 +23,7 @@ export type Call = { id: number, pid: number, tid: number, api: string, name: st
 /**
  * Its place on the timeline, which in a file with no times only puts it in order.
  */
-start_ns: number, dur_ns: number | null, args: Record<string, unknown>, result: unknown, payload_bytes: number | null, text: string, };
+start_ns: number, dur_ns: number | null, args: Record<string, unknown>, result: unknown, payload_bytes: number | null, structs: Record<string, unknown> | null, text: string, };
 
 export type CallPage = {
 /**

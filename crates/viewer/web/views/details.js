@@ -3,6 +3,7 @@
 import { breakdown, chip, explanation } from "../core/causes.js";
 import { el, link, notice, prose, table } from "../core/dom.js";
 import { counted, duration, moment, number, percent } from "../core/format.js";
+import { structureTree } from "./structures.js";
 import { chainList } from "./threads.js";
 
 /** @import { Call, ExplainedFrame, FunctionCost } from "../core/types.js" */
@@ -93,6 +94,7 @@ export function callDetails(call, links) {
     el("h3", {}, el("code", {}, call.name), el("span", "tag", length)),
     el("p", "dim", `Call ${call.id} · at ${moment(call.start_ns)} · thread ${call.tid} · `, frame),
     el("dl", {}, ...values.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, argument(value))])),
+    ...Object.entries(call.structs ?? {}).map(([name, value]) => structureTree(name, value)),
   );
 }
 

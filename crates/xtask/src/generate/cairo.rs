@@ -30,7 +30,7 @@ pub fn add_enums(registry: &mut Registry) -> anyhow::Result<()> {
             registry.enums.push(Enumerant {
                 api: API,
                 name: format!("CAIRO_{}_{name}", words[1].to_uppercase()),
-                value: value.cast_unsigned(),
+                value: value.cast_unsigned().into(),
                 groups: vec![group(words[1])],
                 api_wide: false,
                 is_bit: false,
@@ -76,7 +76,7 @@ fn value(word: &str, params: &[&str]) -> anyhow::Result<Value> {
         (_, Some(count)) => (format!("In(t({element}, {meaning}), Times({}, 1))", position(count)?), "u64"),
         (_, None) => (format!("Value(t({element}, {meaning}))"), carrier),
     };
-    Ok(Value { name: name.into(), group: kind.contains("Enum").then(|| group(base)), kind, carrier })
+    Ok(Value { name: name.into(), kind, carrier })
 }
 
 fn hook(name: &str, result: Option<&Value>) -> Option<CairoHook> {
@@ -129,6 +129,7 @@ pub fn functions() -> anyhow::Result<Vec<Function>> {
         let name = words[0];
         let result = params.pop_if(|last| last.name == "result");
         Ok(Function {
+            stated_work: None,
             name: format!("cairo_{name}"),
             api: API,
             hook: hook(name, result.as_ref()).map_or(Hook::None, Hook::Cairo),

@@ -9,7 +9,7 @@ use super::by_name::starts_with_any;
 use super::c_types::{carrier, scalar};
 use super::function::{Function, Value};
 use super::registry::{Command, Declaration, Registry};
-use super::{hooks, replay};
+use super::{hooks, replay, vulkan};
 use anyhow::bail;
 use std::collections::BTreeSet;
 
@@ -37,6 +37,7 @@ pub fn functions(registry: &Registry) -> anyhow::Result<Vec<Function>> {
             name: command.proto.name.clone(),
             api: command.api,
             hook: hooks::hook(command),
+            stated_work: vulkan::work(command),
             result: returns.then(|| rules.value(&command.proto)).transpose()?,
             params,
         });
@@ -61,48 +62,44 @@ impl Rules<'_> {
     }
 
     fn value(&self, declaration: &Declaration) -> anyhow::Result<Value> {
-        let value = |kind, carrier, group| Value { name: declaration.name.clone(), kind, carrier, group };
+        let value = |kind, carrier| Value { name: declaration.name.clone(), kind, carrier };
         let element = self.element(declaration);
         if declaration.stars == 0 {
-            let Some((scalar, description, group)) = element else {
+            let Some((scalar, description)) = element else {
                 bail!("{}: unknown type {}", self.function(), declaration.base);
             };
-            return Ok(value(format!("Value({description})"), carrier(scalar), group));
+            return Ok(value(format!("Value({description})"), carrier(scalar)));
         }
         if let Some(kind) = self.text(declaration).or_else(|| replay::payload(self.command, declaration)) {
-            return Ok(value(kind, "u64", None));
+            return Ok(value(kind, "u64"));
         }
         Ok(match (element, self.count(declaration)) {
-            (Some((_, description, group)), Some(count)) if declaration.stars == 1 => {
+            (Some((_, description)), Some(count)) if declaration.stars == 1 => {
                 let reads = declaration.is_const || self.is_attribute_list(declaration);
-                value(format!("{}({description}, {count})", if reads { "In" } else { "Out" }), "u64", group)
+                value(format!("{}({description}, {count})", if reads { "In" } else { "Out" }), "u64")
             }
             _ if replay::object(self.command, declaration).is_some_and(|object| object == "Sync") => {
-                value("Value(t(U64, Name(O::Sync)))".into(), "u64", None)
+                value("Value(t(U64, Name(O::Sync)))".into(), "u64")
             }
             _ if self.command.api == "Gl" && !declaration.is_const && declaration.name != self.function() => {
-                value("Value(t(U64, Answer))".into(), "u64", None)
+                value("Value(t(U64, Answer))".into(), "u64")
             }
-            _ => value(ADDRESS.into(), "u64", None),
+            _ => value(declaration.structure.clone().unwrap_or(ADDRESS.into()), "u64"),
         })
     }
 
-    /// The scalar, the `Type` expression and the group of a value, or of an array's elements.
-    fn element(&self, declaration: &Declaration) -> Option<(&'static str, String, Option<String>)> {
+    /// The scalar and the `Type` expression of a value, or of an array's elements.
+    fn element(&self, declaration: &Declaration) -> Option<(&'static str, String)> {
         let (scalar, default) = scalar(&declaration.base)?;
         let is_setting = matches!(scalar, "I32" | "F32") && declaration.name.starts_with("param");
-        let (meaning, group) = match (self.naming(declaration), self.scalar_at("pname")) {
-            (Some((meaning, group)), _) if default == "Number" => {
-                (format!("{meaning}(G::{group})"), Some(group))
-            }
-            (_, Some(pname)) if is_setting => (format!("Setting({pname})"), None),
-            _ => (
-                replay::object(self.command, declaration)
-                    .map_or(default.into(), |object| format!("Name(O::{object})")),
-                None,
-            ),
+        let meaning = match (&declaration.handle, self.naming(declaration), self.scalar_at("pname")) {
+            (Some(handle), ..) => format!("VulkanHandle(V::{handle})"),
+            (_, Some((meaning, group)), _) if default == "Number" => format!("{meaning}(G::{group})"),
+            (_, _, Some(pname)) if is_setting => format!("Setting({pname})"),
+            _ => replay::object(self.command, declaration)
+                .map_or(default.into(), |object| format!("Name(O::{object})")),
         };
-        Some((scalar, format!("t({scalar}, {meaning})"), group))
+        Some((scalar, format!("t({scalar}, {meaning})")))
     }
 
     /// Whether the value is an enum, a mask or an attribute, and of which group.

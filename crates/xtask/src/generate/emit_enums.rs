@@ -1,6 +1,5 @@
 //! Writes GL's constants, and the tables that give a value its name.
 
-use super::function::Function;
 use super::registry::{Enumerant, Registry};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +7,7 @@ const APIS: [&str; 5] = ["Gl", "Egl", "Glx", "Vulkan", "Cairo"];
 /// Groups that `setting_name` needs, though no parameter has them.
 const SETTING_GROUPS: [&str; 2] = ["TextureSwizzle", "TextureCompareMode"];
 
-type Table<'a> = BTreeMap<u32, &'a str>;
+type Table<'a> = BTreeMap<u64, &'a str>;
 
 pub fn constants(registry: &Registry) -> String {
     let named =
@@ -44,10 +43,15 @@ fn best_names<'a>(members: impl Iterator<Item = &'a Enumerant>) -> Table<'a> {
     table
 }
 
-pub fn groups(registry: &Registry, functions: &[Function]) -> String {
-    let values = functions.iter().flat_map(|function| function.params.iter().chain(&function.result));
-    let used: BTreeSet<&str> =
-        values.filter_map(|value| value.group.as_deref()).chain(APIS).chain(SETTING_GROUPS).collect();
+/// The groups that a generated table names, as in `Enum(G::VkFormat)`.
+fn mentioned_groups(table: &str) -> impl Iterator<Item = &str> {
+    table.split("(G::").skip(1).filter_map(|rest| rest.split(')').next())
+}
+
+/// Has the groups that these other tables mention.
+pub fn groups(registry: &Registry, tables: &[&str]) -> String {
+    let mentioned = tables.iter().flat_map(|table| mentioned_groups(table));
+    let used: BTreeSet<&str> = mentioned.chain(APIS).chain(SETTING_GROUPS).collect();
     let api_wide: BTreeMap<_, _> = APIS
         .map(|api| {
             (api, best_names(registry.enums.iter().filter(|member| member.api == api && member.api_wide)))
@@ -59,6 +63,8 @@ pub fn groups(registry: &Registry, functions: &[Function]) -> String {
         let members =
             || registry.enums.iter().filter(move |member| member.groups.iter().any(|name| name == group));
         let api = members().next().map_or(group, |member| member.api);
+        // A few of Vulkan's groups are reserved, and have no member yet.
+        let api = if group.starts_with("Vk") { "Vulkan" } else { api };
         let mut own = best_names(members());
         own.retain(|value, name| {
             api_wide[api].get(value).is_none_or(|shared| {
@@ -72,7 +78,7 @@ pub fn groups(registry: &Registry, functions: &[Function]) -> String {
 
     let variants: String = used.iter().map(|group| format!("{group},\n")).collect();
     let mut text = format!(
-        "type Table = &'static [(u32, &'static str)];\n\n\
+        "type Table = &'static [(u64, &'static str)];\n\n\
          /// A set of values that a parameter takes. Those named after an API are its whole space.\n\
          #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]\n#[allow(clippy::enum_variant_names)]\npub enum Group {{\n{variants}}}\n\n\
          impl Group {{\n\

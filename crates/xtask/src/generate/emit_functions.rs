@@ -13,7 +13,9 @@ use crate::Kind::*;
 use crate::Meaning::*;
 use crate::Scalar::*;
 use crate::Size::*;
-use crate::{CairoHook as C, CallClass as Class, Function as F, Group as G, Handle as H, Hook, Kind, Meaning, Object as O, Param, Replay as R, Scalar, Type, Vk};
+use crate::structures::spelling::{NOTHING, f, path, s, v};
+use crate::structures::{Direction as D, Length as L, Step as St};
+use crate::{CairoHook as C, CallClass as Class, Function as F, Group as G, Handle as H, Hook, Kind, Meaning, Object as O, Param, Replay as R, Scalar, StructureId as S, Type, Vk, VulkanHandle as V};
 
 const fn p(name: &'static str, kind: Kind) -> Param { Param { name, kind } }
 const fn t(scalar: Scalar, meaning: Meaning) -> Type { Type { scalar, meaning } }
@@ -26,7 +28,7 @@ pub fn table(functions: &[Function], effects: &Rows) -> String {
         functions.len()
     );
     for function in functions {
-        let Function { name, api, hook, replay, result, params } = function;
+        let Function { name, api, hook, replay, result, params, .. } = function;
         let hook = match hook {
             Hook::Vulkan(command) => format!("Vulkan(Vk::{command:?})"),
             Hook::Cairo(action) => format!("Cairo(C::{action:?})"),

@@ -2,7 +2,7 @@
 
 use super::by_name::{self, starts_with_any};
 use super::hook::{Hook, Replay};
-use super::purpose::Purpose;
+use super::purpose::{Purpose, Work};
 
 /// A row of the table, from which the other columns are worked out.
 pub struct Function {
@@ -10,6 +10,8 @@ pub struct Function {
     pub api: &'static str,
     pub hook: Hook,
     pub replay: Replay,
+    /// What its registry's attributes say that its time is spent on.
+    pub stated_work: Option<Work>,
     pub result: Option<Value>,
     pub params: Vec<Value>,
 }
@@ -26,7 +28,8 @@ impl Function {
     }
 
     pub fn purpose(&self) -> Purpose {
-        by_name::purpose(&self.name)
+        let by_name = by_name::purpose(&self.name);
+        Purpose { work: self.stated_work.unwrap_or(by_name.work), ..by_name }
     }
 
     pub fn creates_objects(&self) -> bool {
@@ -54,7 +57,6 @@ pub struct Value {
     pub kind: String,
     /// The Rust type that carries it through a call.
     pub carrier: &'static str,
-    pub group: Option<String>,
 }
 
 impl Value {

@@ -21,7 +21,7 @@ pub fn hook(command: &Command) -> Hook {
             Some(context),
         ) => Hook::MakeCurrent { context },
         ("glXDestroyContext" | "eglDestroyContext", Some(context)) => Hook::DestroyContext { context },
-        _ if command.api == "Vulkan" => super::vulkan::hook(name).map_or(Hook::None, Hook::Vulkan),
+        _ if command.api == "Vulkan" => super::vulkan::hook(command).map_or(Hook::None, Hook::Vulkan),
         _ if name.contains("Create") && command.proto.base.ends_with("Context") => Hook::CreateContext,
         ("eglTerminate", _) => Hook::Terminate,
         _ => surface_hook(name).unwrap_or_else(|| timing_hook(name)),

@@ -3,6 +3,9 @@
 use anyhow::Context;
 use roxmltree::{Document, Node};
 
+/// Parameters that the registry has renamed. Scripts read `calls.args` by the names that were released.
+const RELEASED_NAMES: [(&str, usize, &str); 1] = [("glGetFixedv", 1, "params")];
+
 #[derive(Default)]
 pub struct Registry {
     pub commands: Vec<Command>,
@@ -25,6 +28,19 @@ pub struct Command {
     /// Its name is the command's, and its type the result's.
     pub proto: Declaration,
     pub params: Vec<Declaration>,
+    pub attributes: Attributes,
+}
+
+/// What `vk.xml` says that a command does. The other registries say nothing of the kind.
+#[derive(Clone, Copy, Default)]
+pub struct Attributes {
+    /// The GPU does something for it, and it is not only the start or the end of a scope.
+    pub is_action: bool,
+    pub is_only_inside_pass: bool,
+    /// It may return `VK_TIMEOUT`.
+    pub may_time_out: bool,
+    /// It may return `VK_PIPELINE_COMPILE_REQUIRED`.
+    pub may_compile: bool,
 }
 
 #[derive(Clone)]
@@ -38,12 +54,16 @@ pub struct Declaration {
     pub len: Option<String>,
     /// The kind of object that it names.
     pub class: Option<String>,
+    /// For one of Vulkan's pointers, the `Kind` that it has if it is no plain array and no string.
+    pub structure: Option<String>,
+    /// The type of the Vulkan handle that it is.
+    pub handle: Option<String>,
 }
 
 pub struct Enumerant {
     pub api: &'static str,
     pub name: String,
-    pub value: u32,
+    pub value: u64,
     pub groups: Vec<String>,
     /// It belongs to the API's one large space of values, not to a mask or a private space.
     pub api_wide: bool,
@@ -66,8 +86,14 @@ impl Registry {
         let root = document.root_element();
         for command in children(root, "commands").flat_map(|list| children(list, "command")) {
             let proto = children(command, "proto").next().context("a command has no proto")?;
-            let params = children(command, "param").map(declaration).collect::<Result<_, _>>()?;
-            self.commands.push(Command { api, proto: declaration(proto)?, params });
+            let proto = declaration(proto)?;
+            let mut params: Vec<_> = children(command, "param").map(declaration).collect::<Result<_, _>>()?;
+            for (function, position, name) in RELEASED_NAMES {
+                if proto.name == function {
+                    params[position].name = name.into();
+                }
+            }
+            self.commands.push(Command { api, proto, params, attributes: Attributes::default() });
         }
         for node in children(root, "feature")
             .chain(children(root, "extensions").flat_map(|list| children(list, "extension")))
@@ -108,6 +134,8 @@ pub fn declaration(node: Node) -> anyhow::Result<Declaration> {
         group: node.attribute("group").map(str::to_owned),
         len: node.attribute("len").map(str::to_owned),
         class: node.attribute("class").map(str::to_owned),
+        structure: None,
+        handle: None,
     })
 }
 
@@ -128,7 +156,7 @@ fn enumerant(api: &'static str, block: Node, node: Node) -> Option<Enumerant> {
     Some(Enumerant {
         api,
         name: node.attribute("name")?.to_owned(),
-        value,
+        value: value.into(),
         groups: listed.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect(),
         api_wide: shared_space && !is_bit && !special && !ambiguous,
         is_bit,

@@ -2,7 +2,7 @@
 
 use framelight_api::Purpose;
 use framelight_capture::{
-    ApiName, Block, Capture, EventKind, FrameNumber, Meaning, Range, RangeKind, Reading, Unavailable,
+    ApiName, Block, Capture, EventKind, FrameNumber, Range, RangeKind, Reading, Unavailable,
 };
 use framelight_gpu_queries::portable;
 use rustc_hash::{FxHashMap, FxHasher};
@@ -110,7 +110,7 @@ impl Contents {
                 function.name.hash(&mut hasher);
                 for (param, value) in function.params.iter().zip(command.row.arguments(function)) {
                     // Addresses differ from run to run, so a pointer counts only by what it points to.
-                    if param.meaning != Meaning::Address {
+                    if !param.meaning.is_address() {
                         let scalar = (param.form == Default::default()).then(|| value.number.word());
                         (scalar, value.kept()).hash(&mut hasher);
                     }

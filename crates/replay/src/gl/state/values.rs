@@ -158,5 +158,5 @@ pub fn all_of_context(gl: &Gl) -> States {
     };
     let has =
         |&token: &u32| gl.glGetIntegerv(token).first().is_some() || gl.glGetFloatv(token).first().is_some();
-    of_context(gl, Group::Gl.all_of_api().iter().map(|&(token, _)| token).filter(is_state).filter(has))
+    of_context(gl, Group::Gl.all_of_api().filter(is_state).filter(has))
 }
