@@ -97,7 +97,7 @@ set_up_tests() {
 # Each cargo command for the checks names the whole workspace. One that named a single package would
 # give the dependencies other features, and compile them again.
 lint() {
-    shellcheck x .ci/run tools/perfetto-sql tools/python-package crates/sdk/packaging/install
+    shellcheck x .ci/run tools/current-vulkan tools/perfetto-sql tools/python-package crates/sdk/packaging/install
     npm run --silent lint
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --locked -- --deny warnings

@@ -58,6 +58,7 @@ pub enum Tag {
     Presentation,
     Pacing,
     VideoFrame,
+    Layer,
 }
 
 /// The fixed part of a record's body, which the probe and the recorder both copy as it lies in memory.
@@ -135,6 +136,9 @@ records! {
         pub handle: u64,
         pub directness: Directness,
     }
+
+    /// Another Vulkan layer lies between the probe and the driver. The path of its library follows.
+    pub struct Layer {}
 
     /// The program has obtained a function whose calls the probe cannot see. Its name follows.
     pub struct Unrecorded {}

@@ -22,6 +22,7 @@ pub struct Run {
     pub figures: BTreeMap<Key, f64>,
     pub frames: u64,
     pub renderers: BTreeSet<String>,
+    pub layers: BTreeSet<String>,
     pub apis: BTreeSet<String>,
     pub crash: Option<String>,
     /// How it failed, by a crash or otherwise, as in "exited with status 1".
@@ -201,6 +202,7 @@ impl Run {
         let renderers = facts.contexts.iter().map(|context| context.renderer.clone());
         Self {
             renderers: renderers.filter(|name| !name.is_empty()).collect(),
+            layers: facts.layer_names(|_| true),
             apis,
             crash: crate::findings::crash(facts),
             failure: failure(facts),

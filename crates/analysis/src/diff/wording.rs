@@ -104,6 +104,9 @@ pub fn notes(before: &[&Run], after: &[&Run], rule: Rule) -> Vec<String> {
     if let Some(renderers) = one_sided(before, after, |run| &run.renderers) {
         notes.push(format!("Only one side ran on each of: {renderers}."));
     }
+    if let Some(layers) = one_sided(before, after, |run| &run.layers) {
+        notes.push(format!("Only one side ran under each of these Vulkan layers: {layers}."));
+    }
     if before.iter().chain(after).any(|run| run.is_partial) {
         notes.push(
             "A capture is damaged, or is a flight recorder's window, and so has only part of its run.".into(),

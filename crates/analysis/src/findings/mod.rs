@@ -60,6 +60,7 @@ pub mod kind {
     pub const NOTHING_RECORDED: &str = "nothing-recorded";
     pub const SOFTWARE_RENDERER: &str = "software-renderer";
     pub const INDIRECT_RENDERING: &str = "indirect-rendering";
+    pub const OTHER_LAYER: &str = "other-layer";
     pub const NO_GPU_TIME: &str = "no-gpu-time";
     pub const SLOW_STRETCH: &str = "slow-stretch";
     pub const SLOW_FRAMES: &str = "slow-frames";

@@ -28,6 +28,7 @@ use super::classify::Bindings;
 use super::idle::{Habits, Idleness, is_in_main_loop};
 use super::inputs::{PendingInputs, ReadInput};
 use super::judge::{Context, Judge, Ticket};
+use super::layers::ImplicitLayers;
 use super::process::Process;
 use super::slow::shortest_slow_ns;
 use crate::calls::functions::extend_by_function;
@@ -86,6 +87,7 @@ pub struct FrameFold {
     kinds: Vec<(Work, Role)>,
     threads: Threads,
     processes: HashMap<u32, Process>,
+    layers: ImplicitLayers,
     next_call: CallId,
     interrupted: bool,
     /// The capture has shown that it follows waits.
@@ -214,6 +216,7 @@ impl FrameFold {
     pub fn add(&mut self, block: &Block, names: &Names, facts: &Facts) {
         self.target_ns = facts.recording.target_frame_ns;
         self.has_own_frame_ends = facts.recording.frames_at.is_some();
+        self.layers.update(facts);
         extend_by_function(&mut self.kinds, names, |function| (Work::of(function), Role::of(function)));
         if block.first_call != self.next_call {
             self.interrupt();
@@ -424,6 +427,7 @@ impl FrameFold {
         frame.waiting.held_back_ns = tally.held_back_ns;
         frame.waiting.yielding_ns = tally.yielding_ns;
         let span_ns = frame.span_ns();
+        frame.layer_sleep = self.layers.sleep_in(&thread.history, &span_ns);
         let mut needs_path = self.wants_every_path
             || frame.duration_ns >= Some(shortest_slow_ns(self.target_ns))
             || frame.time[Cause::AppBlocked] >= SHORTEST_SLEEP_NS;

@@ -59,6 +59,8 @@ pub enum Manner {
     MissesRefresh,
     /// The frame limiter keeps the processor busy.
     Spins,
+    /// The frame limiter is another Vulkan layer's.
+    InLayer,
     /// The program waits for a thread of the driver's.
     DriverThread,
 }
@@ -143,7 +145,8 @@ fn held_to_beat(parts: &Parts, cadence: &Cadence, setup: &Setup) -> Option<(Limi
         let is_at_round_rate =
             cadence.is_steady && is_round_rate(cadence.period_ns) && timer_ns >= parts.percent(25);
         let is_limiter = cadence.is_locked || parts.does_timer_adapt || is_most || is_at_round_rate;
-        return is_limiter.then_some((Limiter::FrameLimiter, Manner::Plain));
+        let manner = if parts.layer_sleep_ns > timer_ns / 2 { Manner::InLayer } else { Manner::Plain };
+        return is_limiter.then_some((Limiter::FrameLimiter, manner));
     }
     // Vsync was asked for and the frames come at the display's own rate, so it matters little where they wait.
     let keeps_up = setup.has_vsync() && setup.refresh_ns.is_some() && is_on_refresh;

@@ -14,6 +14,7 @@ mod gpu_times;
 mod idle;
 mod inputs;
 mod judge;
+mod layers;
 mod limiter;
 mod loading;
 mod neighbour;
@@ -67,6 +68,8 @@ pub struct Frame {
     /// The time along its critical path, by cause, from the end of any pause.
     pub time: Times,
     pub waiting: Waiting,
+    /// How long a frame limiter in another Vulkan layer held up the presenter's calls.
+    pub layer_sleep: Option<layers::LayerSleep>,
     /// The critical path. It is kept only if waits were recorded, and the frame either waited for another
     /// thread or is long enough to be slow.
     pub path: Option<Arc<Path>>,

@@ -15,7 +15,10 @@ pub struct Parts {
     pub in_driver_ns: u64,
     /// The part of `in_driver_ns` in calls that do not ask to wait, such as a draw or a swap.
     pub held_back_ns: u64,
+    /// Sleeps and timeouts, the program's own and those of another Vulkan layer.
     pub timer_ns: u64,
+    /// The layer's part of that. It lies inside calls, but is left out of `in_driver_ns` and `held_back_ns`.
+    pub layer_sleep_ns: u64,
     pub sleeping_elsewhere_ns: u64,
     /// The frames vary less than their work does, so the timer makes up for the work.
     pub does_timer_adapt: bool,
@@ -37,8 +40,11 @@ impl Parts {
         let timed: Vec<_> = frames.iter().filter_map(|frame| frame.gpu_ns).collect();
         let yielding_ns = mean(&|frame| frame.waiting.yielding_ns.min(frame.time[Cause::Preempted]));
         let lengths_ns: Vec<_> = frames.iter().map(|frame| frame.duration_ns).collect();
+        let timer_ns = |frame: &Neighbour| frame.waiting.timer_ns.saturating_add(frame.layer_sleep_ns);
         let awake_ns: Vec<_> =
-            frames.iter().map(|frame| frame.duration_ns.saturating_sub(frame.waiting.timer_ns)).collect();
+            frames.iter().map(|frame| frame.duration_ns.saturating_sub(timer_ns(frame))).collect();
+        let layer_sleep_ns = mean(&|frame| frame.layer_sleep_ns);
+        let in_driver_ns = mean_of(&[Cause::Gpu, Cause::PresentWait]).saturating_add(yielding_ns);
         Self {
             frame_ns: mean(&|frame| frame.duration_ns),
             cpu_ns: mean_of(&[Cause::AppCpu]),
@@ -51,9 +57,10 @@ impl Parts {
                 Cause::SoftwareFallback,
             ]),
             blocked_ns: mean_of(&[Cause::AppBlocked]),
-            in_driver_ns: mean_of(&[Cause::Gpu, Cause::PresentWait]).saturating_add(yielding_ns),
-            held_back_ns: mean(&|frame| frame.waiting.held_back_ns),
-            timer_ns: mean(&|frame| frame.waiting.timer_ns),
+            in_driver_ns: in_driver_ns.saturating_sub(layer_sleep_ns),
+            held_back_ns: mean(&|frame| frame.waiting.held_back_ns).saturating_sub(layer_sleep_ns),
+            timer_ns: mean(&timer_ns),
+            layer_sleep_ns,
             sleeping_elsewhere_ns: mean(&|frame| frame.waiting.sleeping_elsewhere_ns),
             does_timer_adapt: deviation(&lengths_ns) < deviation(&awake_ns) / 2,
             display_event_ns: mean(&|frame| frame.waiting.display_event_ns),

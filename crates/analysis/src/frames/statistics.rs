@@ -14,6 +14,7 @@ use framelight_capture::{CallId, FrameNumber, Pacing, ThreadId};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The most slow frames that are kept whole: the worst ones.
 const MOST_KEPT: usize = 1000;
@@ -144,6 +145,8 @@ pub struct FrameStatistics {
     pub input_to_display: Distribution,
     pub present_to_display: Distribution,
     pub dropped: u64,
+    /// How long each Vulkan layer slept inside the presenters' calls, by its name.
+    pub layer_sleeps_ns: BTreeMap<Arc<str>, u64>,
     /// The time between frames in which no window had anything to draw.
     pub idle_ns: u64,
     last_present_end_ns: u64,
@@ -205,6 +208,10 @@ fn worst_in_order(kept: &[Frame], limit: usize) -> Vec<Frame> {
 impl FrameStatistics {
     pub fn add(&mut self, frame: Frame) {
         self.count += 1;
+        if let Some(sleep) = &frame.layer_sleep {
+            let total_ns = self.layer_sleeps_ns.entry(sleep.layer.clone()).or_default();
+            *total_ns = total_ns.saturating_add(sleep.ns);
+        }
         self.surfaces.insert((frame.pid, frame.surface));
         let Some(dur_ns) = frame.active_ns() else { return };
         // While one window pauses, another may draw, or pause too.

@@ -89,6 +89,8 @@ pub struct CaptureSummary {
     pub processes: Vec<ProcessSummary>,
     pub surfaces: usize,
     pub renderers: BTreeSet<String>,
+    /// The other Vulkan layers that the calls went through.
+    pub layers: BTreeSet<String>,
 }
 
 #[derive(Serialize, ts_rs::TS)]
@@ -223,6 +225,7 @@ impl CaptureSummary {
             processes: capture.pids().into_iter().filter(|&pid| is_wanted(pid)).map(process).collect(),
             surfaces: survey.frames.surfaces.len(),
             renderers: contexts.map(|context| context.renderer.clone()).collect(),
+            layers: facts.layer_names(is_wanted),
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use super::{Report, ThreadShare, TypicalFrame};
 use crate::cause::Cause;
-use crate::frames::{Limiter, Manner, Pace};
+use crate::frames::{FrameStatistics, Limiter, Manner, Pace};
 use crate::units::{duration, percent, rate};
 
-pub fn sentences(report: &Report, pace: Pace, is_software: bool) -> Vec<String> {
+pub fn sentences(report: &Report, frames: &FrameStatistics, is_software: bool) -> Vec<String> {
+    let pace = frames.chart.pace();
     let Some(typical) = &report.typical_frame else { return Vec::new() };
     let Some(&(cause, ns)) = typical.time_ns.ranked().first() else { return Vec::new() };
     let thread = match typical.other_threads.iter().find(|share| share.time_ns[cause] > ns / 2) {
@@ -24,7 +25,7 @@ pub fn sentences(report: &Report, pace: Pace, is_software: bool) -> Vec<String> 
              {length} on average, and {largest}.",
             duration(report.idle_ns)
         ),
-        Limiter::Display | Limiter::FrameLimiter => format!("{average}: {}.", paced(typical, pace)),
+        Limiter::Display | Limiter::FrameLimiter => format!("{average}: {}.", paced(typical, pace, frames)),
         _ => format!("{average}, and {largest}{}.", meaning(report, typical, pace, cause, is_software)),
     }];
     if let Some(gpu_ns) = typical.gpu_ns {
@@ -33,12 +34,14 @@ pub fn sentences(report: &Report, pace: Pace, is_software: bool) -> Vec<String> 
     sentences
 }
 
-fn paced(typical: &TypicalFrame, pace: Pace) -> String {
+fn paced(typical: &TypicalFrame, pace: Pace, frames: &FrameStatistics) -> String {
+    let layer = frames.layer_sleeps_ns.iter().max_by_key(|&(_, ns)| ns).map_or("", |(name, _)| name);
     let who = match (pace.limiter, pace.manner) {
         (Limiter::Display, _) => "the display",
         (_, Manner::Spins) => {
             return "a frame limiter that spins sets the pace, and keeps a core busy".into();
         }
+        (_, Manner::InLayer) => &format!("a frame limiter in the Vulkan layer {layer}"),
         _ => "the program's own frame limiter or timer",
     };
     match (pace.spare_ns, typical.gpu_ns) {

@@ -35,7 +35,7 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
     } else if let Some(times) = &report.frame_times {
         sentences.extend(stutter(report, frames, times.frames));
         let is_software = found(report, kind::SOFTWARE_RENDERER).is_some();
-        sentences.extend(steady::sentences(report, frames.chart.pace(), is_software));
+        sentences.extend(steady::sentences(report, frames, is_software));
     } else if frames.count == 0
         && let Some(sentence) = compute_work(report)
     {

@@ -29,6 +29,7 @@ pub(super) fn find(
     }
     let contexts = facts.contexts.iter().filter(|context| survey.scope.has_process(context.pid));
     findings.extend(about_contexts(contexts));
+    findings.extend(super::layer_findings::find(facts, survey));
     for (cause, total) in survey.frames.ranked_causes() {
         findings.push(slow_frames(cause, total, &mut explainer));
     }

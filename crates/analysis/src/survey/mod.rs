@@ -5,6 +5,7 @@
 //! the viewer for its indexes, passes an [`Observer`].
 
 mod findings;
+mod layer_findings;
 mod pace_findings;
 
 use crate::cairo::{SurfaceCost, SurfaceFold};

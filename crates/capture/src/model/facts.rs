@@ -23,6 +23,7 @@ pub enum Fact {
         name: String,
     },
     Context(Context),
+    Layer(Layer),
     Exit(Exit),
     /// The program obtained a function whose calls could not be seen.
     Unrecorded {
@@ -173,6 +174,18 @@ pub struct Context {
     pub direct: Option<bool>,
 }
 
+/// Another Vulkan layer, between the probe and the driver.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Layer {
+    pub pid: u32,
+    pub name: String,
+    /// The path of its library.
+    pub library: String,
+    /// Its manifest is among those that the loader enables without being asked.
+    #[serde(rename = "implicit")]
+    pub is_implicit: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exit {
     pub pid: u32,
@@ -225,6 +238,7 @@ pub struct Facts {
     pub threads: BTreeMap<ThreadId, String>,
     pub tracks: BTreeMap<TrackId, Track>,
     pub contexts: BTreeSet<Context>,
+    pub layers: BTreeSet<Layer>,
     pub exits: BTreeMap<u32, Exit>,
     pub unrecorded: BTreeSet<String>,
     pub obstacles: BTreeSet<Obstacle>,
@@ -256,6 +270,7 @@ impl Facts {
                 self.threads.insert(ThreadId { pid, tid }, name.clone()) != Some(name)
             }
             Fact::Context(new) => self.contexts.insert(new),
+            Fact::Layer(new) => self.layers.insert(new),
             Fact::Exit(new) => self.exits.insert(new.pid, new) != Some(new),
             Fact::Unrecorded { function } => self.unrecorded.insert(function),
             Fact::Obstacle(new) => self.obstacles.insert(new),
@@ -282,6 +297,7 @@ impl Facts {
         self.exits.remove(&pid);
         self.no_timers.retain(|&(known, _)| known != pid);
         self.contexts.retain(|context| context.pid != pid);
+        self.layers.retain(|layer| layer.pid != pid);
     }
 
     /// What a checkpoint repeats.
@@ -296,6 +312,7 @@ impl Facts {
             name: name.clone(),
         }));
         facts.extend(self.contexts.iter().cloned().map(Fact::Context));
+        facts.extend(self.layers.iter().cloned().map(Fact::Layer));
         facts.extend(self.unrecorded.iter().map(|function| Fact::Unrecorded { function: function.clone() }));
         facts.extend(self.no_timers.iter().cloned().map(|(pid, reason)| Fact::NoTimers { pid, reason }));
         facts.extend(self.elements.values().cloned().map(Fact::Element));
@@ -304,6 +321,11 @@ impl Facts {
         facts.extend(self.counter_set.clone().map(Fact::CounterSet));
         facts.extend(self.symbols.values().cloned().map(Fact::Symbol));
         facts
+    }
+
+    /// The names of the other Vulkan layers in the processes that are wanted.
+    pub fn layer_names(&self, is_wanted: impl Fn(u32) -> bool) -> BTreeSet<String> {
+        self.layers.iter().filter(|layer| is_wanted(layer.pid)).map(|layer| layer.name.clone()).collect()
     }
 
     /// An element, and then each bin round it.

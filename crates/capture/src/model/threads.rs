@@ -12,7 +12,7 @@ pub struct Wait {
     pub start_ns: u64,
     pub end_ns: u64,
     pub kind: WaitKind,
-    /// A file's path, a descriptor's kind or a lock's address.
+    /// A file's path, a descriptor's kind, a lock's address, or the library that slept inside a call.
     pub object: Option<String>,
     /// It ended because its time was up, as a sleep always does.
     pub timed_out: bool,

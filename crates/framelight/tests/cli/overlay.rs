@@ -51,6 +51,38 @@ fn the_overlay_shows_on_es_and_on_vulkan_with_no_complaint_from_validation() {
     }
 }
 
+/// Runs `vk_window` until it finds the overlay in its own image.
+fn vulkan_window(lab: &Lab, kind: &str) -> Ran {
+    lab.copy_vulkan_shaders();
+    let program = lab.compile("vk_window.c", &["-I", &lab.path(""), "-lvulkan", "-lX11"]);
+    lab.record_with(&["--hud"], &[&program, kind]).exits(0)
+}
+
+#[test]
+fn the_overlay_leaves_an_imageless_framebuffer_valid() {
+    let mut lab = Lab::on_x();
+    lab.set("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
+    let ran = vulkan_window(&lab, "plain");
+    assert!(!ran.out.contains("VUID"), "{}", ran.out);
+    assert_eq!(["left", "bottom", "brightest"].map(|key| ran.printed(key)), ["0", "700", "255"]);
+}
+
+#[test]
+fn the_overlay_follows_the_swapchains_colour_space_and_rotation_and_leaves_a_shared_image_alone() {
+    let mut lab = Lab::on_x();
+    let layer = lab.explicit_layer("display");
+    lab.set("VK_INSTANCE_LAYERS", &layer);
+    // White is 58% of the range of PQ, and not its 10,000 nits.
+    assert_eq!(vulkan_window(&lab, "hdr").printed("brightest"), "148");
+
+    let rotated = vulkan_window(&lab, "rotated");
+    let [left, top, right, bottom] =
+        ["left", "top", "right", "bottom"].map(|key| rotated.printed(key).parse::<u32>().unwrap());
+    assert!((left, top) == (0, 0) && bottom > right, "{}", rotated.out);
+
+    assert_eq!(vulkan_window(&lab, "shared").out, "");
+}
+
 #[test]
 fn the_live_line_names_the_last_slow_frames_cause_and_hidden_surfaces_keep_their_pixels() {
     let lab = Lab::new();

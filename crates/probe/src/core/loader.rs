@@ -79,6 +79,14 @@ fn library_at(address: usize) -> Option<libc::Dl_info> {
     unsafe { (libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
+/// Passes `action` the path of the library that holds `address`.
+pub fn with_library_path(address: usize, action: impl FnOnce(&[u8])) {
+    if let Some(library) = library_at(address) {
+        // SAFETY: the loader's path is a C string.
+        action(unsafe { CStr::from_ptr(library.dli_fname) }.to_bytes());
+    }
+}
+
 /// Looks in the library that holds `address`.
 pub fn find_beside(address: usize, name: &CStr) -> Option<usize> {
     let found = symbol_in_library(library_at(address)?.dli_fname, name);

@@ -8,14 +8,14 @@ use super::timestamps::Timestamps;
 use super::{chained, device, display_timing, list, overlay};
 use crate::core::sys::Lock;
 use crate::core::thread::{self, Thread, as_call};
-use crate::core::{guard, marks, process, routes};
+use crate::core::{guard, loader, marks, process, routes};
 use alloc::vec::Vec;
 use ash::vk::{self, Handle};
 use core::ffi::{CStr, c_char, c_void};
 use core::mem::transmute;
 use framelight_api::Api;
 use framelight_gpu_queries::vulkan::enumerate;
-use framelight_wire::record::Directness;
+use framelight_wire::record::{self, Directness};
 use framelight_wire::tracepoint::Detail;
 
 type Lookup = unsafe extern "C" fn(u64, *const c_char) -> usize;
@@ -319,7 +319,7 @@ unsafe fn add_device(
             Timestamps::new(handle, find, set_loader_data, &properties, memory, detail, calibrates);
         timestamps.counters = counters;
         device::add(key(handle), key(physical.as_raw()), timestamps, families);
-        overlay::add_device(handle, physical, instance.find(overlay::CAPABILITIES).addr());
+        overlay::add_device(handle, physical, info, instance.find(overlay::CAPABILITIES).addr());
     }
 }
 
@@ -372,9 +372,26 @@ unsafe extern "C" fn create_device(
         if let Some(additions) = additions
             && result == vk::Result::SUCCESS
         {
-            as_call(|thread| add_device(thread, instance, physical, made, info, additions));
+            as_call(|thread| {
+                report_layers_below(thread, link);
+                add_device(thread, instance, physical, made, info, additions);
+            });
         }
         result
+    }
+}
+
+/// Each link leads to one layer, but for the last, which leads to the loader's own end of the chain.
+///
+/// # Safety
+/// `link` is this layer's, in a device's chain that the loader is still making.
+unsafe fn report_layers_below(thread: Thread, mut link: &Link) {
+    // SAFETY: the caller's promise.
+    while let Some(next) = unsafe { link.next.as_ref() } {
+        loader::with_library_path(link.device_lookup as usize, |path| {
+            thread.send_text(record::Layer {}, path)
+        });
+        link = next;
     }
 }
 

@@ -17,6 +17,7 @@ mod display_timing;
 mod frame_range;
 mod layer;
 mod overlay;
+mod overlay_pixels;
 mod queue;
 mod recording;
 mod render_passes;

@@ -2,12 +2,17 @@
 //!
 //! These functions lie beneath the shims, in place of those of the layer below. The copy is one more
 //! submit, which waits for the present's semaphores and gives it one of its own.
+//!
+//! The copy needs a usage that the program may not have asked for, so that is added to the swapchain. A view
+//! inherits its image's usage, and an imageless framebuffer takes only views with exactly the usage that the
+//! program expects. So on a device that has those, views of such an image are narrowed to the program's usage.
 
 use super::device::{Queues, with_device};
 use super::layer::function_below;
-use super::list;
+use super::overlay_pixels::{Encoder, Region};
 use super::submit_resources::SubmitResources;
 use super::timestamps::Timestamps;
+use super::{chained, list};
 use crate::core::picture::Picture;
 use crate::core::sys::{KeepErrno, Lock};
 use crate::core::{guard, process};
@@ -26,7 +31,13 @@ pub const CAPABILITIES: &CStr = c"vkGetPhysicalDeviceSurfaceCapabilitiesKHR";
 const PATIENCE_NS: u64 = 100_000_000;
 
 type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
-type Capabilities = (vk::PhysicalDevice, vk::PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR);
+
+#[derive(Clone, Copy)]
+struct Device {
+    physical: vk::PhysicalDevice,
+    get_capabilities: vk::PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR,
+    has_imageless_framebuffers: bool,
+}
 
 #[derive(Default)]
 struct Image {
@@ -40,19 +51,23 @@ struct Image {
 
 struct Swapchain {
     device: Arc<Timestamps>,
-    extent: vk::Extent2D,
-    encode: Encode,
+    encoder: Encoder,
+    /// The program's own usage, if views are to be narrowed to that.
+    view_usage: Option<vk::ImageUsageFlags>,
     picture: Picture,
+    /// The same picture, ready for the copy.
+    region: Option<Region>,
     images: Vec<Image>,
 }
 
-static DEVICES: Lock<BTreeMap<u64, Capabilities>> = Lock::new(BTreeMap::new());
+static DEVICES: Lock<BTreeMap<u64, Device>> = Lock::new(BTreeMap::new());
 static SWAPCHAINS: Lock<BTreeMap<u64, Swapchain>> = Lock::new(BTreeMap::new());
 
 pub fn in_place_of(name: &CStr) -> Option<usize> {
     let own = match name.to_bytes() {
         b"vkCreateSwapchainKHR" => create as *const (),
         b"vkDestroySwapchainKHR" => destroy as *const (),
+        b"vkCreateImageView" => create_view as *const (),
         b"vkQueuePresentKHR" => present as *const (),
         _ => return None,
     };
@@ -60,43 +75,39 @@ pub fn in_place_of(name: &CStr) -> Option<usize> {
 }
 
 /// # Safety
-/// `capabilities` is null or the function of that name.
-pub unsafe fn add_device(device: u64, physical: vk::PhysicalDevice, capabilities: usize) {
-    if capabilities != 0 {
-        DEVICES.with(|known| {
-            // SAFETY: the caller's promise.
-            known.insert(device, (physical, unsafe { core::mem::transmute_copy(&capabilities) }))
-        });
+/// `capabilities` is null or the function of that name, and the device was made with `info`.
+pub unsafe fn add_device(
+    device: u64,
+    physical: vk::PhysicalDevice,
+    info: &vk::DeviceCreateInfo,
+    capabilities: usize,
+) {
+    if capabilities == 0 {
+        return;
     }
+    // SAFETY: the caller's promise.
+    let added = unsafe {
+        let mut core_features = chained::<vk::PhysicalDeviceVulkan12Features>(
+            info.p_next,
+            vk::StructureType::PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+        );
+        let mut own_features = chained::<vk::PhysicalDeviceImagelessFramebufferFeatures>(
+            info.p_next,
+            vk::StructureType::PHYSICAL_DEVICE_IMAGELESS_FRAMEBUFFER_FEATURES,
+        );
+        Device {
+            physical,
+            get_capabilities: core::mem::transmute_copy(&capabilities),
+            has_imageless_framebuffers: core_features.any(|features| (*features).imageless_framebuffer != 0)
+                || own_features.any(|features| (*features).imageless_framebuffer != 0),
+        }
+    };
+    DEVICES.with(|known| known.insert(device, added));
 }
 
-/// Appends a pixel in the swapchain's format.
-type Encode = fn([u8; 4], &mut Vec<u8>);
-
-fn encoder(format: vk::Format) -> Option<Encode> {
-    fn packed([low, middle, high]: [u8; 3]) -> [u8; 4] {
-        (3 << 30 | u32::from(high) << 22 | u32::from(middle) << 12 | u32::from(low) << 2).to_le_bytes()
-    }
-    /// Squared, since such a surface is linear.
-    fn half(part: u8) -> [u8; 2] {
-        let value = f32::from(part) / 255.0;
-        ((((value * value).to_bits() >> 13).saturating_sub((127 - 15) << 10)) as u16).to_le_bytes()
-    }
-    use vk::Format as F;
-    Some(match format {
-        F::R8G8B8A8_UNORM | F::R8G8B8A8_SRGB | F::A8B8G8R8_UNORM_PACK32 | F::A8B8G8R8_SRGB_PACK32 => {
-            |pixel, out| out.extend(pixel)
-        }
-        F::B8G8R8A8_UNORM | F::B8G8R8A8_SRGB => {
-            |[red, green, blue, alpha], out| out.extend([blue, green, red, alpha])
-        }
-        F::A2B10G10R10_UNORM_PACK32 => |[red, green, blue, _], out| out.extend(packed([red, green, blue])),
-        F::A2R10G10B10_UNORM_PACK32 => |[red, green, blue, _], out| out.extend(packed([blue, green, red])),
-        F::R16G16B16A16_SFLOAT => |pixel, out| out.extend(pixel.map(half).as_flattened()),
-        _ => return None,
-    })
-}
-
+/// These two are from `VK_KHR_extended_flags`, and override the usage of a swapchain and of a view.
+const IMAGE_USAGE_2: vk::StructureType = vk::StructureType::from_raw(1_000_668_002);
+const VIEW_USAGE_2: vk::StructureType = vk::StructureType::from_raw(1_000_668_003);
 const COPY_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::TRANSFER_DST;
 
 /// A swapchain with no images yet, if the picture can be copied to one that is made with this.
@@ -104,7 +115,16 @@ const COPY_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::TRANSFER_DST;
 /// # Safety
 /// The program is making a swapchain with these.
 unsafe fn plan_swapchain(device: u64, info: &vk::SwapchainCreateInfoKHR) -> Option<Swapchain> {
-    let (physical, get_capabilities) = DEVICES.with(|known| known.get(&device).copied())?;
+    let Device { physical, get_capabilities, has_imageless_framebuffers } =
+        DEVICES.with(|known| known.get(&device).copied())?;
+    // A shared image stays the program's after a present, and it may go on to use what it drew there.
+    let shared_modes =
+        [vk::PresentModeKHR::SHARED_DEMAND_REFRESH, vk::PresentModeKHR::SHARED_CONTINUOUS_REFRESH];
+    // SAFETY: the caller's promise.
+    let is_usage_fixed = unsafe { chained::<()>(info.p_next, IMAGE_USAGE_2) }.next().is_some();
+    if shared_modes.contains(&info.present_mode) || is_usage_fixed {
+        return None;
+    }
     let mut capabilities = vk::SurfaceCapabilitiesKHR::default();
     let mut timestamps = None;
     // SAFETY: the caller's promise.
@@ -117,11 +137,13 @@ unsafe fn plan_swapchain(device: u64, info: &vk::SwapchainCreateInfoKHR) -> Opti
     {
         return None;
     }
+    let narrows_views = has_imageless_framebuffers && !info.image_usage.contains(COPY_USAGE);
     Some(Swapchain {
         device: timestamps?,
-        extent: info.image_extent,
-        encode: encoder(info.image_format)?,
+        encoder: Encoder::new(info)?,
+        view_usage: narrows_views.then_some(info.image_usage),
         picture: Picture::default(),
+        region: None,
         images: Vec::new(),
     })
 }
@@ -178,6 +200,43 @@ unsafe extern "C" fn destroy(device: vk::Device, handle: vk::SwapchainKHR, alloc
     }
 }
 
+/// The usage to which a view of this image is to be narrowed, if any.
+fn view_usage_of(device: vk::Device, image: vk::Image) -> Option<vk::ImageUsageFlags> {
+    SWAPCHAINS.with(|known| {
+        let mut own = known.values().filter(|swapchain| swapchain.device.device == device);
+        own.find(|swapchain| swapchain.images.iter().any(|other| other.handle == image))?.view_usage
+    })
+}
+
+unsafe extern "C" fn create_view(
+    device: vk::Device,
+    info: &vk::ImageViewCreateInfo,
+    allocator: Allocator,
+    made: *mut vk::ImageView,
+) -> vk::Result {
+    // SAFETY: the arguments are the program's valid ones, and the function has its own type.
+    unsafe {
+        let Some(below) = function_below::<vk::PFN_vkCreateImageView>(device.as_raw(), c"vkCreateImageView")
+        else {
+            return vk::Result::ERROR_OUT_OF_HOST_MEMORY;
+        };
+        let has_own_usage = [vk::StructureType::IMAGE_VIEW_USAGE_CREATE_INFO, VIEW_USAGE_2]
+            .into_iter()
+            .any(|kind| chained::<()>(info.p_next, kind).next().is_some());
+        let usage = guard::run(|| view_usage_of(device, info.image)).flatten();
+        let Some(usage) = usage.filter(|_| !has_own_usage) else {
+            return below(device, info, allocator, made);
+        };
+        let narrowed = vk::ImageViewUsageCreateInfo { p_next: info.p_next, usage, ..Default::default() };
+        below(
+            device,
+            &vk::ImageViewCreateInfo { p_next: (&raw const narrowed).cast(), ..*info },
+            allocator,
+            made,
+        )
+    }
+}
+
 unsafe extern "C" fn present(queue: vk::Queue, info: &vk::PresentInfoKHR) -> vk::Result {
     // SAFETY: the arguments are the program's valid ones, and it owns the queue meanwhile.
     unsafe {
@@ -218,14 +277,18 @@ unsafe fn add_picture(queue: vk::Queue, info: &vk::PresentInfoKHR) -> Option<vk:
         return None;
     }
     SWAPCHAINS.with(|known| {
-        let Swapchain { device, extent, encode, picture, images } = known.get_mut(&swapchain.as_raw())?;
-        picture.refresh();
-        let image = images.get_mut(index as usize).filter(|_| !picture.pixels.is_empty())?;
+        let Swapchain { device, encoder, picture, region, images, .. } =
+            known.get_mut(&swapchain.as_raw())?;
+        if picture.refresh() {
+            *region = encoder.region(picture.size, &picture.pixels);
+        }
+        let region = region.as_ref()?;
+        let image = images.get_mut(index as usize)?;
         image.wait(device)?;
         match image.recorded {
             Some((_, other)) if other != family => return None,
             Some((edition, _)) if edition == picture.edition => {}
-            _ => image.record(device, family, picture, *encode, *extent)?,
+            _ => image.record(device, family, picture.edition, region)?,
         }
         let stages = alloc::vec![vk::PipelineStageFlags::TRANSFER; awaited.len()];
         let commands = [image.resources.commands];
@@ -263,16 +326,8 @@ impl Image {
         Some(())
     }
 
-    fn record(
-        &mut self,
-        device: &Timestamps,
-        family: u32,
-        picture: &Picture,
-        encode: Encode,
-        extent: vk::Extent2D,
-    ) -> Option<()> {
+    fn record(&mut self, device: &Timestamps, family: u32, edition: u32, region: &Region) -> Option<()> {
         let f = &device.functions;
-        let mut bytes = Vec::with_capacity(picture.pixels.len() * 4);
         if self.resources.capacity == 0 {
             self.resources.capacity = OVERLAY_SIDE * OVERLAY_SIDE;
             self.resources.create(device, family)?;
@@ -282,19 +337,13 @@ impl Image {
                 .ok()?;
         }
         let commands = self.resources.commands;
-        let [width, height] = picture.size;
-        let shown =
-            vk::Extent3D { width: width.min(extent.width), height: height.min(extent.height), depth: 1 };
-        for &pixel in &picture.pixels {
-            encode(pixel, &mut bytes);
-        }
+        let bytes = &region.bytes;
         let colour = vk::ImageAspectFlags::COLOR;
         let stage = vk::PipelineStageFlags::ALL_COMMANDS;
-        let region = vk::BufferImageCopy::default()
-            .buffer_row_length(width)
+        let copy = vk::BufferImageCopy::default()
             .image_subresource(vk::ImageSubresourceLayers::default().aspect_mask(colour).layer_count(1))
-            .image_offset(vk::Offset3D { x: 0, y: (extent.height - shown.height) as i32, z: 0 })
-            .image_extent(shown);
+            .image_offset(region.offset)
+            .image_extent(region.extent);
         let presented = (vk::ImageLayout::PRESENT_SRC_KHR, vk::AccessFlags::MEMORY_WRITE);
         let written = (vk::ImageLayout::TRANSFER_DST_OPTIMAL, vk::AccessFlags::TRANSFER_WRITE);
         let change = |from: (vk::ImageLayout, vk::AccessFlags), to: (vk::ImageLayout, vk::AccessFlags)| {
@@ -335,37 +384,11 @@ impl Image {
                 )
             };
             move_image(presented, written);
-            (f.cmd_copy_buffer_to_image)(commands, self.resources.buffer, self.handle, written.0, 1, &region);
+            (f.cmd_copy_buffer_to_image)(commands, self.resources.buffer, self.handle, written.0, 1, &copy);
             move_image(written, presented);
             (f.end_command_buffer)(commands).result().ok()?;
         }
-        self.recorded = Some((picture.edition, family));
+        self.recorded = Some((edition, family));
         Some(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn encoded(format: vk::Format, pixel: [u8; 4]) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        encoder(format).unwrap()(pixel, &mut bytes);
-        bytes
-    }
-
-    #[test]
-    fn a_pixel_takes_the_swapchains_layout() {
-        assert_eq!(encoded(vk::Format::B8G8R8A8_SRGB, [1, 2, 3, 4]), [3, 2, 1, 4]);
-        assert_eq!(
-            encoded(vk::Format::A2R10G10B10_UNORM_PACK32, [255, 0, 0, 255]),
-            0xffc0_0000_u32.to_le_bytes()
-        );
-        // 1.0 is 0x3c00 as a half.
-        assert_eq!(
-            encoded(vk::Format::R16G16B16A16_SFLOAT, [255, 0, 0, 255]),
-            [0, 0x3c, 0, 0, 0, 0, 0, 0x3c]
-        );
-        assert!(encoder(vk::Format::R5G6B5_UNORM_PACK16).is_none());
     }
 }

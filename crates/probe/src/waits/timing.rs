@@ -3,6 +3,7 @@
 use super::hooks::Call;
 use super::local::Observed;
 use super::{link, sandbox, stacks};
+use crate::arch;
 use crate::core::thread::Thread;
 use crate::core::{guard, sys};
 use framelight_wire::clock::Ticks;
@@ -139,9 +140,19 @@ impl Ended {
     }
 }
 
+/// It is inlined into the wrapped function, so that the return address is in the code that sleeps.
+#[inline(always)]
 pub fn sleep(call: Call) -> usize {
+    sleep_for(call, arch::return_address())
+}
+
+#[inline(never)]
+fn sleep_for(call: Call, caller: usize) -> usize {
     timed_call(call, |ended| {
         let outcome = if ended.result as i32 == 0 { Outcome::TimedOut } else { Outcome::Failed };
-        ended.send(WaitKind::Sleep, outcome, Object::None, None);
+        // Inside a call, it may be the driver that sleeps or a frame limiter in another layer.
+        let is_in_call = Thread::has_call_marker() && caller != 0;
+        let object = if is_in_call { Object::Sleeper { address: caller as u64 } } else { Object::None };
+        ended.send(WaitKind::Sleep, outcome, object, None);
     })
 }

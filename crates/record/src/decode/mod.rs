@@ -8,6 +8,7 @@
 mod compute;
 mod declared;
 mod display;
+mod layers;
 pub mod merge;
 mod picture;
 mod pipeline;

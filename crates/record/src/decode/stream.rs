@@ -10,6 +10,7 @@ use crate::decode::Picture;
 use crate::decode::compute::{Compute, Out};
 use crate::decode::declared::Declared;
 use crate::decode::display::Display;
+use crate::decode::layers;
 use crate::decode::pipeline::{Pipelines, Stack, Steps};
 use crate::decode::scheduling::Scheduling;
 use crate::decode::tracepoints::Tracepoints;
@@ -289,6 +290,7 @@ impl Stream {
             Tag::ThreadName => writer.fact(Fact::Thread { pid, tid, name: text(body) }),
             Tag::ThreadEnd => self.end(true, time_ns, writer),
             Tag::Context => writer.fact(Fact::Context(parse_context(pid, body)?)),
+            Tag::Layer => writer.fact(Fact::Layer(layers::identify(pid, OsStr::from_bytes(body).as_ref()))),
             Tag::Missing => writer.fact(Fact::Missing {
                 message: format!("some calls of thread {tid} are missing: {}", text(body)),
             }),

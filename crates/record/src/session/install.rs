@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub const LAYER: &str = "VK_LAYER_FRAMELIGHT_probe";
+/// Where the Vulkan loader looks for implicit layers, in each of XDG's folders.
+pub const IMPLICIT_LAYERS: &str = "vulkan/implicit_layer.d";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProbeError {
@@ -29,7 +31,7 @@ pub enum ProbeError {
 
 pub struct Probe {
     pub path: PathBuf,
-    /// This folder holds the manifest that makes the probe a Vulkan layer, and nothing else.
+    /// This folder holds the manifest that makes the probe a Vulkan layer, in [`IMPLICIT_LAYERS`], and nothing else.
     pub layer_folder: PathBuf,
     /// The folders that were passed over, each with its reason.
     pub rejected: Vec<String>,
@@ -147,7 +149,7 @@ fn unpack(folder: &Path, library: &[u8]) -> io::Result<PathBuf> {
     Ok(path)
 }
 
-/// Returns the folder that holds the manifest.
+/// Returns what becomes [`Probe::layer_folder`].
 fn write_layer_manifest(cache: &Path, probe: &Path) -> io::Result<PathBuf> {
     let folder = cache.join(format!("layer-{:016x}", xxh3_64(probe.as_os_str().as_bytes())));
     let manifest = serde_json::json!({
@@ -155,9 +157,13 @@ fn write_layer_manifest(cache: &Path, probe: &Path) -> io::Result<PathBuf> {
         "layer": {
             "name": LAYER, "type": "GLOBAL", "library_path": probe.to_string_lossy(), "api_version": "1.4.999",
             "implementation_version": "1", "description": "framelight's probe",
+            // The loader ignores an implicit layer that has no such variable.
+            "disable_environment": { "FRAMELIGHT_NO_VULKAN_LAYER": "1" },
         },
     });
     make_private(&folder)?;
-    provide(&folder.join("layer.json"), manifest.to_string().as_bytes())?;
+    let manifests = folder.join(IMPLICIT_LAYERS);
+    make_private(&manifests)?;
+    provide(&manifests.join("framelight.json"), manifest.to_string().as_bytes())?;
     Ok(folder)
 }

@@ -1,6 +1,6 @@
 //! Finds the program and starts it with the probe in its environment.
 
-use super::install::{LAYER, Probe};
+use super::install::{IMPLICIT_LAYERS, LAYER, Probe};
 use super::signals::Original;
 use framelight_gpu_queries::Request;
 use framelight_wire::address::{self, Address};
@@ -162,14 +162,7 @@ impl Program {
 fn inject_probe(command: &mut Command, probe: &Probe) {
     // The probe comes first, so that another preloaded library's own calls are not taken for the program's.
     prepend(command, "LD_PRELOAD", &probe.path);
-    // The Vulkan loader ignores the second of these when the first is set.
-    let is_path_replaced = std::env::var_os("VK_LAYER_PATH").is_some();
-    prepend(
-        command,
-        if is_path_replaced { "VK_LAYER_PATH" } else { "VK_ADD_LAYER_PATH" },
-        &probe.layer_folder,
-    );
-    prepend(command, "VK_INSTANCE_LAYERS", LAYER);
+    add_vulkan_layer(command, &probe.layer_folder);
     prepend(command, "OPENCL_LAYERS", &probe.path);
     // Each of these takes only one library, so a tool that the user has put there stays.
     for variable in ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"] {
@@ -181,12 +174,37 @@ fn inject_probe(command: &mut Command, probe: &Probe) {
     prepend(command, "ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
+/// Makes the probe the layer nearest to the program, so that no other layer's calls pass through it.
+///
+/// The loader puts implicit layers, such as MangoHud and Steam's overlay, above all others, in the order in
+/// which it finds them. So the probe is an implicit layer too, in the folder that is searched first.
+fn add_vulkan_layer(command: &mut Command, folder: &Path) {
+    let manifests = folder.join(IMPLICIT_LAYERS);
+    // The loader ignores the second of these when the first is set.
+    let is_path_replaced = std::env::var_os("VK_IMPLICIT_LAYER_PATH").is_some();
+    let variable = if is_path_replaced { "VK_IMPLICIT_LAYER_PATH" } else { "VK_ADD_IMPLICIT_LAYER_PATH" };
+    prepend(command, variable, manifests);
+    // Loaders before 1.3.296 know neither.
+    let others = inherited("XDG_CONFIG_DIRS").unwrap_or("/etc/xdg".into());
+    command.env("XDG_CONFIG_DIRS", joined(folder.as_os_str(), ":", Some(others)));
+    // This outranks a `VK_LOADER_LAYERS_DISABLE=~implicit~` that is meant for overlays.
+    command.env("VK_LOADER_LAYERS_ENABLE", joined(LAYER.as_ref(), ",", inherited("VK_LOADER_LAYERS_ENABLE")));
+}
+
 /// Puts an entry at the front of a variable that is a list with colons.
 fn prepend(command: &mut Command, variable: &str, first: impl AsRef<OsStr>) {
-    let mut list = first.as_ref().to_owned();
-    if let Some(rest) = std::env::var_os(variable).filter(|rest| !rest.is_empty()) {
-        list.push(":");
+    command.env(variable, joined(first.as_ref(), ":", inherited(variable)));
+}
+
+fn inherited(variable: &str) -> Option<OsString> {
+    std::env::var_os(variable).filter(|value| !value.is_empty())
+}
+
+fn joined(first: &OsStr, separator: &str, rest: Option<OsString>) -> OsString {
+    let mut list = first.to_owned();
+    if let Some(rest) = rest {
+        list.push(separator);
         list.push(rest);
     }
-    command.env(variable, list);
+    list
 }

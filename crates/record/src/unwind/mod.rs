@@ -31,7 +31,7 @@ mod tests;
 mod walk;
 
 pub use address_space::MapsReading;
-pub use memory_map::Mapping;
+pub use memory_map::{Mapping, read_maps};
 pub use snapshot::{Snapshot, StartRegisters};
 
 use crate::symbols::DebugFolders;

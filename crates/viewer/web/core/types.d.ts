@@ -66,7 +66,11 @@ origin_monotonic_ns: number, file_bytes: number,
 /**
  * How the program that `record` started ended.
  */
-exit: Status | null, processes: Array<ProcessSummary>, surfaces: number, renderers: Array<string>, };
+exit: Status | null, processes: Array<ProcessSummary>, surfaces: number, renderers: Array<string>, 
+/**
+ * The other Vulkan layers that the calls went through.
+ */
+layers: Array<string>, };
 
 export type Cause = "app-cpu" | "app-blocked" | "driver-cpu" | "shader-compile" | "upload" | "readback" | "gpu" | "present-wait" | "software-fallback" | "preempted" | "profiler" | "unknown";
 

@@ -141,6 +141,7 @@ function about({ report: { capture, pipeline }, tracks }) {
     ["command", capture.command.join(" ")],
     ["recorded", recorded],
     ["renderer", capture.renderers.join(", ")],
+    ["Vulkan layers", capture.layers.join(", ")],
     ["threads", threads.slice(0, THREADS_SHOWN).join(", ") + more],
   ].filter(([, value]) => value);
   return card(

@@ -128,6 +128,10 @@ pub enum Object {
     Child {
         pid: u32,
     },
+    /// A sleep waits for nothing. One inside a call has the address of the code that asked for it.
+    Sleeper {
+        address: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -193,6 +197,7 @@ impl Object {
             Self::Epoll { fd, data } => [3, fd as u64, data, 0],
             Self::Thread { tid } => [4, tid.into(), 0, 0],
             Self::Child { pid } => [5, pid.into(), 0, 0],
+            Self::Sleeper { address } => [6, address, 0, 0],
         }
     }
 
@@ -206,6 +211,7 @@ impl Object {
             [3, fd, data, _] => Self::Epoll { fd: fd as i32, data },
             [4, tid, ..] => Self::Thread { tid: tid as u32 },
             [5, pid, ..] => Self::Child { pid: pid as u32 },
+            [6, address, ..] => Self::Sleeper { address },
             _ => return None,
         })
     }

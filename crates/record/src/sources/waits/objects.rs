@@ -6,6 +6,7 @@
 //! exits as soon as it has answered, so what each young process has is also noted beforehand.
 
 use super::sockets::{self, Peer};
+use crate::unwind::read_maps;
 use framelight_wire::waits::{FileKind, Object};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -13,9 +14,10 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 /// Answers are kept for this long.
 const FRESH_NS: u64 = 250_000_000;
-/// Past either of these, what was noted of young processes is forgotten.
+/// Past any of these, what was noted of young processes is forgotten.
 const MAX_NOTED_PROCESSES: usize = 1024;
 const MAX_NOTED_SOCKETS: usize = 1 << 16;
+const MAX_NOTED_SLEEPERS: usize = 1024;
 /// Only so many of a young process's descriptors are looked at.
 const MAX_NOTED_DESCRIPTORS: usize = 64;
 
@@ -66,6 +68,8 @@ struct Noted {
     eventfds: FxHashMap<u32, FxHashMap<i32, u64>>,
     /// The other end of each Unix socket, by their inodes.
     peers: FxHashMap<u64, u64>,
+    /// The library at each place that has slept inside a call, by process and address.
+    sleepers: FxHashMap<(u32, u64), Option<String>>,
 }
 
 #[derive(Default)]
@@ -253,7 +257,21 @@ impl Objects {
                 let pipe = (kind == FileKind::Pipe).then(|| format!("pipe:[{inode}]"));
                 path.map(|path| plain_name(path).to_owned()).or(pipe)
             }
+            Object::Sleeper { address } => self.library_at(pid, address),
             Object::None | Object::Epoll { .. } | Object::Thread { .. } | Object::Child { .. } => None,
         }
+    }
+
+    /// The path of the file whose code is at that address.
+    fn library_at(&mut self, pid: u32, address: u64) -> Option<String> {
+        if self.noted.sleepers.len() >= MAX_NOTED_SLEEPERS {
+            self.noted.sleepers.clear();
+        }
+        let find = || {
+            let mut mappings = read_maps(pid).into_iter().map(|line| line.mapping);
+            let mapping = mappings.find(|mapping| mapping.span.contains(&address) && mapping.is_file())?;
+            Some(mapping.plain_path().to_string_lossy().into_owned())
+        };
+        self.noted.sleepers.entry((pid, address)).or_insert_with(find).clone()
     }
 }

@@ -1,0 +1,276 @@
+//! Real programs and recent features on a current Mesa, watched by a current validation layer.
+//!
+//! `tools/current-vulkan` unpacks them from Debian unstable, and each command runs with that `/usr`. A program
+//! may have validation messages of its own. It must get no others while it is recorded or profiled.
+
+use crate::support::{FRAMELIGHT, Lab, Ran, repository, run};
+use serde_json::json;
+use std::collections::BTreeSet;
+use std::process::Command;
+
+const VALIDATION: &str = "VK_LAYER_KHRONOS_validation";
+const PROGRAMS: &str = "crates/framelight/tests/programs";
+const SHADERS: [&str; 7] = [
+    "workloads/quad.vert",
+    "workloads/looping.frag",
+    "crates/framelight/tests/programs/current_vulkan/quad.mesh",
+    "crates/framelight/tests/programs/current_vulkan/count.comp",
+    "crates/framelight/tests/programs/current_vulkan/rays.rgen",
+    "crates/framelight/tests/programs/current_vulkan/rays.rchit",
+    "crates/framelight/tests/programs/current_vulkan/rays.rmiss",
+];
+/// The ways to run a program under the probe. Each writes `out.frl`.
+const WAYS: [&[&str]; 4] = [
+    &[FRAMELIGHT, "record", "-q", "-o", "out.frl", "--"],
+    &[FRAMELIGHT, "record", "-q", "--gpu", "draws", "-o", "out.frl", "--"],
+    &["env", "AWAITS_OVERLAY=1", FRAMELIGHT, "record", "-q", "--hud", "-o", "out.frl", "--"],
+    &[FRAMELIGHT, "profile", "-o", "out.frl", "--"],
+];
+
+fn path_of(file: &str) -> String {
+    repository(file).to_str().unwrap().into()
+}
+
+/// The IDs of the validation layer's messages, which begin like `Validation Error: [ VUID-… ]`.
+fn message_ids(ran: &Ran) -> BTreeSet<String> {
+    let lines = ran.out.lines().chain(ran.err.lines()).filter(|line| line.contains("Validation "));
+    lines.filter_map(|line| Some(line.split_once(": [ ")?.1.split_once(" ]")?.0.to_owned())).collect()
+}
+
+struct Current {
+    lab: Lab,
+    root: String,
+}
+
+impl Current {
+    fn new() -> Self {
+        let root = run(&mut Command::new(repository("tools/current-vulkan"))).exits(0).out.trim().to_owned();
+        let mut lab = Lab::on_x();
+        let stopper = lab.explicit_layer("stopper");
+        for (name, value) in [
+            ("PATH", "/usr/bin"),
+            ("VK_INSTANCE_LAYERS", &format!("{stopper}:{VALIDATION}")),
+            ("FRAMES", "20"),
+            ("VK_KHRONOS_VALIDATION_VALIDATE_SYNC", "true"),
+            // Without this, a program that has a callback of its own would get the messages.
+            ("VK_KHRONOS_VALIDATION_DEBUG_ACTION", "VK_DBG_LAYER_ACTION_LOG_MSG"),
+            ("VK_KHRONOS_VALIDATION_REPORT_FLAGS", "error,warn"),
+        ] {
+            lab.set(name, value);
+        }
+        Self { lab, root }
+    }
+
+    fn run(&self, words: &[&str]) -> Ran {
+        let [usr, etc] = ["usr", "etc"].map(|folder| format!("{}/{folder}", self.root));
+        let sandbox = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", &usr, "/usr", "--ro-bind", &etc, "/etc"];
+        self.lab.run(&[&sandbox[..], &["timeout", "--kill-after=10", "300"], words].concat())
+    }
+
+    /// Compiles a file of `tests/programs`.
+    fn compile(&self, name: &str) -> String {
+        for shader in SHADERS {
+            let array = shader.rsplit('/').next().unwrap().replace('.', "_");
+            let header = format!("{array}.h");
+            self.run(&[
+                "glslang",
+                "-V",
+                "--target-env",
+                "vulkan1.2",
+                "--vn",
+                &array,
+                "-o",
+                &header,
+                &path_of(shader),
+            ])
+            .exits(0);
+        }
+        let source = path_of(&format!("{PROGRAMS}/{name}.c"));
+        let workloads = path_of("workloads");
+        self.run(&[
+            "gcc",
+            "-D_GNU_SOURCE",
+            "-I.",
+            "-I",
+            &workloads,
+            "-o",
+            "program",
+            &source,
+            "-lvulkan",
+            "-lX11",
+        ])
+        .exits(0);
+        self.lab.path("program")
+    }
+
+    /// Runs the program alone and then in each way. `check` is given the first run and each later one.
+    fn validate(&self, program: &[&str], check: impl Fn(&Ran, &Ran)) {
+        let alone = self.run(program);
+        let own_ids = message_ids(&alone);
+        for way in WAYS {
+            let _ = std::fs::remove_file(self.lab.path("out.frl"));
+            let ran = self.run(&[way, program].concat());
+            let output = format!("{way:?}\n{}\n{}", ran.out, ran.err);
+            assert!(message_ids(&ran).is_subset(&own_ids), "new messages in {output}");
+            // A program that the stopper ends may leave by itself, or die of the signal.
+            assert!(matches!(ran.status, Some(0 | 143)), "{:?} from {output}", ran.status);
+            let capture = &self.lab.report()["capture"];
+            assert_eq!(capture["damage"], json!([]), "{output}");
+            // These are the layers below the probe, which see its own commands too.
+            assert!(capture["layers"].as_array().unwrap().contains(&json!(VALIDATION)), "{capture}");
+            assert_eq!(
+                self.lab.rows("SELECT subject FROM findings WHERE kind = 'unrecorded-function'"),
+                json!([])
+            );
+            assert!(self.lab.number("SELECT count(gpu_dur_ns) FROM ranges") > 0, "{output}");
+            check(&alone, &ran);
+        }
+    }
+
+    /// A program with a window, which the stopper ends.
+    fn validate_real(&self, program: &[&str]) {
+        self.validate(program, |_, _| assert!(self.lab.number("SELECT sum(draws) FROM ranges") > 0));
+    }
+
+    /// A program of ours, which is valid, and must give the same result. Its profile is left in `out.frl`.
+    fn validate_own(&self, name: &str) {
+        self.validate(&[&self.compile(&format!("current_vulkan/{name}"))], |alone, ran| {
+            assert_eq!(message_ids(alone), BTreeSet::new(), "{}", alone.out);
+            assert!(format!("{}{}", ran.out, ran.err).contains(alone.printed("checksum")), "{}", ran.out);
+            assert_eq!(self.lab.number("SELECT count(gpu_dur_ns) FROM ranges WHERE path = 'frame'"), 3);
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn the_validation_layer_finds_a_missing_barrier_under_the_probe() {
+    let current = Current::new();
+    let program = current.compile("current_vulkan/hazard");
+    for way in WAYS {
+        let ids = message_ids(&current.run(&[way, &[&program]].concat()).exits(0));
+        assert_eq!(ids, BTreeSet::from(["SYNC-HAZARD-WRITE-AFTER-WRITE".into()]), "{way:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn vkcube_stays_valid() {
+    Current::new().validate_real(&["vkcube", "--wsi", "xcb"]);
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn vkmark_stays_valid() {
+    let scenes = ["-b", "texture:duration=0.05", "-b", "desktop:duration=0.05", "-b", "vertex:duration=0.05"];
+    let mut current = Current::new();
+    current.lab.set("FRAMES", "100");
+    current.validate_real(
+        &[&["vkmark", "--winsys", "xcb", "-s", "256x256", "--run-forever"], &scenes[..]].concat(),
+    );
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn vkd3d_stays_valid() {
+    Current::new().validate_real(&["vkd3d-gears"]);
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn gtk_4_stays_valid() {
+    let mut current = Current::new();
+    current.lab.set("GSK_RENDERER", "vulkan");
+    current.lab.set("GDK_DISABLE", "gl");
+    current.validate_real(&["gtk4-demo", "--run=fishbowl"]);
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn wgpu_stays_valid() {
+    let mut current = Current::new();
+    current.lab.set("PYGLFW_LIBRARY", &format!("/usr/lib/{}-linux-gnu/libglfw.so.3", std::env::consts::ARCH));
+    current.validate_real(&["python3", &path_of(&format!("{PROGRAMS}/current_vulkan/wgpu_triangle.py"))]);
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn dxvk_stays_valid() {
+    let mut current = Current::new();
+    current.lab.set("FRAMES", "4");
+    for version in [9, 11] {
+        let folder = format!("/usr/lib/{}-linux-gnu/installed-tests/dxvk-native", std::env::consts::ARCH);
+        current.validate_real(&[&format!("{folder}/test_native_d3d{version}")]);
+    }
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn mesh_shaders_stay_valid_and_have_every_count_but_those_of_input_assembly() {
+    let current = Current::new();
+    current.validate_own("mesh_shaders");
+    let none = "mesh shaders do not pass through input assembly, where this is counted";
+    assert_eq!(
+        current
+            .lab
+            .metrics_of("label", &["gpu.draws", "gpu.vertices", "gpu.primitives", "gpu.samples_passed"]),
+        json!([
+            ["frame", 3, none, none, 128 * 128 + 64 * 64 + 32 * 32],
+            ["frame/before", 1, 6, 2, 128 * 128],
+            ["frame/mesh", 1, none, none, 64 * 64],
+            ["frame/then", 1, 6, 2, 32 * 32]
+        ])
+    );
+    let fragments = "SELECT min(value) FROM ranges JOIN range_metrics ON id = range_id
+        WHERE path = 'frame/mesh' AND name = 'gpu.fragment_invocations'";
+    assert!(current.lab.number(fragments) >= 64 * 64);
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn ray_tracing_stays_valid() {
+    let current = Current::new();
+    current.validate_own("ray_tracing");
+    assert_eq!(current.lab.number("SELECT count(gpu_dur_ns) FROM ranges WHERE path = 'frame/build'"), 3);
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn descriptor_buffers_stay_valid() {
+    Current::new().validate_own("descriptor_buffers");
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn shader_objects_and_the_commands_of_vulkan_1_4_stay_valid() {
+    let current = Current::new();
+    current.validate_own("shader_objects");
+    assert_eq!(
+        current.lab.metrics_of("label", &["gpu.vertices", "gpu.samples_passed"]),
+        json!([["frame", 6, 256 * 256]])
+    );
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn the_overlay_stays_valid_on_an_imageless_framebuffer_until_its_swapchain_is_destroyed() {
+    let mut current = Current::new();
+    current.lab.set("VK_INSTANCE_LAYERS", VALIDATION);
+    let program = current.compile("vk_window");
+    let ran =
+        current.run(&[FRAMELIGHT, "record", "--hud", "-o", "out.frl", "--", &program, "plain"]).exits(0);
+    assert_eq!(message_ids(&ran), BTreeSet::new(), "{}", ran.out);
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn a_current_loader_puts_the_probe_above_an_implicit_layer_and_has_no_warning_about_it() {
+    let mut current = Current::new();
+    let layer = current.lab.implicit_layer("limiter");
+    current.lab.set("VK_INSTANCE_LAYERS", "");
+    current.lab.set("VK_LOADER_DEBUG", "error,warn");
+    let ran = current.run(&[WAYS[0], &["vkcube", "--wsi", "xcb", "--c", "3"]].concat()).exits(0);
+    assert!(!ran.err.to_lowercase().contains("framelight"), "{}", ran.err);
+    assert_eq!(current.lab.report()["capture"]["layers"], json!([layer]));
+    assert_eq!(current.lab.number("SELECT count(*) FROM calls WHERE name = 'vkCreateEvent'"), 0);
+}
