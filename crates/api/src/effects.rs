@@ -287,7 +287,8 @@ mod tests {
     fn vulkans_work_and_waits_are_those_of_its_registry() {
         use crate::{Hook, Vk, named};
         for (command, hook) in [
-            ("vkCmdExecuteGeneratedCommandsEXT", Hook::Vulkan(Vk::CmdTransfer)),
+            ("vkCmdExecuteGeneratedCommandsEXT", Hook::Vulkan(Vk::CmdExecuteGenerated)),
+            ("vkCmdDrawMeshTasksIndirectEXT", Hook::Vulkan(Vk::CmdDrawMesh)),
             ("vkCmdDecompressMemoryNV", Hook::Vulkan(Vk::CmdTransfer)),
             ("vkCmdCuLaunchKernelNVX", Hook::Vulkan(Vk::CmdDispatch)),
             ("vkCmdDrawIndexedIndirect2KHR", Hook::Vulkan(Vk::CmdDraw)),

@@ -117,6 +117,9 @@ pub enum Vk {
     CmdBindPipeline,
     CmdExecuteCommands,
     CmdDraw,
+    CmdDrawMesh,
+    /// The GPU chooses the work, which may be mesh draws.
+    CmdExecuteGenerated,
     CmdDispatch,
     CmdTransfer,
     CmdBeginLabel,

@@ -82,6 +82,7 @@ pub enum Gap {
     Unfinished,
     NotAllowed,
     LeftOut,
+    Mesh,
 }
 
 impl Gap {
@@ -99,6 +100,7 @@ impl Gap {
             Self::Unfinished => "the result did not come in time",
             Self::NotAllowed => "no query could be used there",
             Self::LeftOut => "a kernel was left out by --kernel or --launches",
+            Self::Mesh => "it may draw with mesh shaders, which have no such count",
         }
     }
 }

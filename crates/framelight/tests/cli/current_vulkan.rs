@@ -209,7 +209,7 @@ fn dxvk_stays_valid() {
 fn mesh_shaders_stay_valid_and_have_every_count_but_those_of_input_assembly() {
     let current = Current::new();
     current.validate_own("mesh_shaders");
-    let none = "mesh shaders do not pass through input assembly, where this is counted";
+    let none = "it may draw with mesh shaders, which have no such count";
     assert_eq!(
         current
             .lab

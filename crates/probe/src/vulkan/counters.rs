@@ -23,7 +23,7 @@ pub struct Counters {
     pub queries: Queries,
     pub family: u32,
     pub refusal: Option<&'static str>,
-    /// The program has secondary buffers or queries, which a query that spans a render pass could collide with.
+    /// The program has secondary buffers, queries or mesh shaders, which a query that spans a render pass could collide with.
     pub forbids_spanning: AtomicBool,
     /// Pipelines in order of first use, which unlike a handle is the same in each run.
     pipelines: Lock<Vec<u64>>,
@@ -57,6 +57,22 @@ unsafe fn chained_features<'a>(
     }
 }
 
+/// # Safety
+/// The create info is valid.
+unsafe fn has_mesh_shaders(info: &vk::DeviceCreateInfo) -> bool {
+    // SAFETY: the caller's promise. NVIDIA's structure begins as the standard one does.
+    unsafe {
+        let kinds = [
+            vk::StructureType::PHYSICAL_DEVICE_MESH_SHADER_FEATURES_EXT,
+            vk::StructureType::PHYSICAL_DEVICE_MESH_SHADER_FEATURES_NV,
+        ];
+        let mut all = kinds
+            .into_iter()
+            .flat_map(|kind| chained::<vk::PhysicalDeviceMeshShaderFeaturesNV>(info.p_next, kind));
+        all.any(|features| (*features).mesh_shader != 0)
+    }
+}
+
 impl Counters {
     /// # Safety
     /// `find` looks functions up in the instance that has this device, and the create info is valid.
@@ -77,14 +93,16 @@ impl Counters {
         let choice = Choice::new(&device, request);
         let pipelines = Lock::new(Vec::new());
         let pools = Lock::new(Vec::new());
-        let queries = Queries::new(&device, &choice.places);
+        // SAFETY: the caller's promise.
+        let queries = Queries::new(&device, &choice.places, unsafe { has_mesh_shaders(info) });
+        let forbids_spanning = queries.separates_meshes.into();
         Some(Self {
             request,
             choice,
             queries,
             family: device.family,
             refusal: None,
-            forbids_spanning: false.into(),
+            forbids_spanning,
             pipelines,
             pools,
             release_lock: None,

@@ -389,7 +389,7 @@ unsafe fn report_layers_below(thread: Thread, mut link: &Link) {
     // SAFETY: the caller's promise.
     while let Some(next) = unsafe { link.next.as_ref() } {
         loader::with_library_path(link.device_lookup as usize, |path| {
-            thread.send_text(record::Layer {}, path)
+            thread.send_text(record::Layer {}, path);
         });
         link = next;
     }

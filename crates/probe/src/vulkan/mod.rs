@@ -149,6 +149,10 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
             {
                 with_device(handle, |device| device.forbid_spanning())
             }
+            Vk::CmdDrawMesh => {
+                with_recording(handle, |recording| recording.before_mesh_work(Some(Scope::Draw)))
+            }
+            Vk::CmdExecuteGenerated => with_recording(handle, |recording| recording.before_mesh_work(None)),
             Vk::CmdTransfer => with_recording(handle, |recording| recording.before_work(None)),
             Vk::CmdBeginLabel => with_recording(handle, |recording| recording.begin_label(label(words[1]))),
             Vk::CmdBeginRenderPass | Vk::CmdBeginRenderPass2 | Vk::CmdNextSubpass | Vk::CmdNextSubpass2 => {
@@ -224,7 +228,9 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
     // SAFETY: each pointer is read as the type that the command gives it, and outputs only on success.
     unsafe {
         match command {
-            Vk::CmdDraw => with_recording(handle, |recording| recording.after_work(Scope::Draw)),
+            Vk::CmdDraw | Vk::CmdDrawMesh => {
+                with_recording(handle, |recording| recording.after_work(Scope::Draw))
+            }
             Vk::CmdDispatch => with_recording(handle, |recording| recording.after_work(Scope::Dispatch)),
             Vk::CmdEndPass => with_recording(handle, |recording| recording.end_pass()),
             Vk::CmdEndLabel => with_recording(handle, |recording| recording.end_label()),

@@ -225,6 +225,13 @@ impl Recording {
         self.start_work();
     }
 
+    /// The same for work that may draw with a mesh shader, as it can only inside a pass.
+    pub fn before_mesh_work(&mut self, scope: Option<Scope>) {
+        self.segmenter.may_draw_mesh = self.place.in_pass;
+        self.before_work(scope);
+        self.segmenter.may_draw_mesh = false;
+    }
+
     /// Before the end of a subpass or of the buffer, and before other buffers are run.
     pub fn break_off(&mut self) {
         self.run_pipeline(None);

@@ -21,6 +21,8 @@ pub struct Segmenter {
     pub is_barred: bool,
     /// How many of the program's own queries are running.
     pub own_queries: u32,
+    /// The work that is about to be recorded may draw with a mesh shader.
+    pub may_draw_mesh: bool,
     pub labels: u32,
     pub pipeline: u64,
     /// The pipeline whose run of draws is a label, in a profile by programs.
@@ -54,6 +56,11 @@ impl Segmenter {
         in_pass: bool,
         is_allowed: bool,
     ) {
+        let is_mesh = self.may_draw_mesh
+            && device.counters.as_ref().is_some_and(|counters| counters.queries.separates_meshes);
+        if self.last.as_ref().is_some_and(|(pools, slot)| pools.is_mesh(*slot) != is_mesh) {
+            self.cut(device, buffer, contents, in_pass);
+        }
         if self.open.is_some() {
             return;
         }
@@ -62,7 +69,7 @@ impl Segmenter {
         match slot {
             Some((pools, slot)) => {
                 // SAFETY: by the invariant, and no other query is running.
-                unsafe { pools.begin(&device.functions, buffer, slot) };
+                unsafe { pools.begin(&device.functions, buffer, slot, is_mesh) };
                 contents.segments.push((pools, slot));
                 note(contents, Mark::BeginSegment, 0);
                 self.open = Some(in_pass);

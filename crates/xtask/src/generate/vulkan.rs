@@ -146,6 +146,10 @@ fn action_hook(command: &Command) -> Option<Vk> {
         command.position("queryPool").is_some() || contains_any(name, &["Marker", "Checkpoint"]);
     if !command.attributes.is_action || is_bookkeeping {
         None
+    } else if contains_any(name, &["DrawMesh", "DrawCluster"]) {
+        Some(Vk::CmdDrawMesh)
+    } else if name.contains("ExecuteGeneratedCommands") {
+        Some(Vk::CmdExecuteGenerated)
     } else if command.attributes.is_only_inside_pass && name.contains("Draw") {
         Some(Vk::CmdDraw)
     } else if contains_any(name, &["Dispatch", "TraceRays", "LaunchKernel"]) {
