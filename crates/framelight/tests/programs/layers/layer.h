@@ -9,6 +9,13 @@ static PFN_vkGetInstanceProcAddr instance_below;
 static PFN_vkGetDeviceProcAddr device_below;
 static VkDevice device;
 
+/* An instance and its physical devices begin with the same word. */
+static struct {
+    VkInstance handle;
+    void *key;
+} instances[16];
+static size_t instance_count;
+
 /* Each layer defines this. It returns the layer's own device function of that name, or NULL. */
 static PFN_vkVoidFunction own_function(const char *name);
 
@@ -26,7 +33,21 @@ static VkResult create_instance(const VkInstanceCreateInfo *info, const VkAlloca
     VkLayerInstanceCreateInfo *link = find_link(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
     instance_below = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-    return ((PFN_vkCreateInstance)instance_below(NULL, "vkCreateInstance"))(info, allocator, made);
+    VkResult result = ((PFN_vkCreateInstance)instance_below(NULL, "vkCreateInstance"))(info, allocator, made);
+    if (result == VK_SUCCESS) {
+        require(instance_count < COUNT_OF(instances), "the program makes few instances");
+        instances[instance_count].handle = *made;
+        instances[instance_count++].key = *(void **)*made;
+    }
+    return result;
+}
+
+static VkInstance instance_of(VkPhysicalDevice physical)
+{
+    size_t index = instance_count - 1;
+    while (instances[index].key != *(void **)physical)
+        index--;
+    return instances[index].handle;
 }
 
 static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
@@ -35,7 +56,8 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
     VkLayerDeviceCreateInfo *link = find_link(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
     device_below = link->u.pLayerInfo->pfnNextGetDeviceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-    VkResult result = ((PFN_vkCreateDevice)instance_below(NULL, "vkCreateDevice"))(physical, info, allocator, made);
+    PFN_vkCreateDevice below = (PFN_vkCreateDevice)instance_below(instance_of(physical), "vkCreateDevice");
+    VkResult result = below(physical, info, allocator, made);
     device = *made;
     return result;
 }
