@@ -3,6 +3,7 @@
 //! Invariant: memory does not grow with the number of calls or frames. All of it is a fold over
 //! blocks or a seek by the index. Only `browse` keeps more: an index of its own, for the viewer.
 
+mod batching;
 pub mod browse;
 pub mod cairo;
 pub mod calls;
@@ -24,3 +25,4 @@ pub mod threads;
 pub mod tracks;
 pub mod units;
 mod video;
+mod vulkan;

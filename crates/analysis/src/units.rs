@@ -55,6 +55,11 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", number(count))
 }
 
+/// As in "once" and "3 times".
+pub fn times(count: u64) -> String {
+    if count == 1 { "once".into() } else { counted(count, "time") }
+}
+
 /// A counter's value, with its unit.
 pub fn quantity(value: f64, unit: &str) -> String {
     let scaled = |unit: &str| {

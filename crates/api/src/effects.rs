@@ -11,6 +11,8 @@ pub struct Effects {
     pub objects: Option<ObjectAction>,
     pub state: Option<StateChange>,
     pub waste: Option<Waste>,
+    pub draw_state: Option<DrawState>,
+    pub binding: Option<Binding>,
     pub maps: Option<MapTarget>,
     pub pointer_offset: Option<PointerOffset>,
     pub window_system: Option<WindowAction>,
@@ -34,6 +36,8 @@ impl Effects {
         objects: None,
         state: None,
         waste: None,
+        draw_state: None,
+        binding: None,
         maps: None,
         pointer_offset: None,
         window_system: None,
@@ -133,6 +137,40 @@ pub enum Waste {
     Read,
     /// It stalls if it maps for reading.
     Map,
+    /// It allocates device memory, which it may do mid-run.
+    Allocate,
+    /// It waits until a queue or a device has nothing left to do.
+    WaitIdle,
+    /// It may be one of many tiny submits.
+    Submit,
+}
+
+/// What a call changes that keeps two draws from being one. The costlier to change come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DrawState {
+    Target,
+    Program,
+    Texture,
+    Descriptors,
+    /// Blending, depth, the scissor and the like.
+    Fixed,
+    Constants,
+    Vertices,
+}
+
+/// What a Vulkan command does to what its command buffer has bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    Pipeline,
+    DescriptorSets,
+    VertexBuffers,
+    IndexBuffer,
+    /// It binds or pushes descriptors in some other way.
+    OtherDescriptors,
+    DynamicState,
+    Draw,
+    /// After it, nothing is known to be bound.
+    Unknown,
 }
 
 /// How a call says which buffer to map.

@@ -9,6 +9,7 @@ use crate::{StructureId, Type};
 
 #[derive(Debug)]
 pub struct Structure {
+    pub id: StructureId,
     pub name: &'static str,
     pub bytes: u16,
     pub arrangement: Arrangement,
@@ -227,12 +228,13 @@ pub(crate) mod spelling {
     pub const NOTHING: Element = Element::None;
 
     pub const fn structure(
+        id: StructureId,
         name: &'static str,
         bytes: u16,
         arrangement: Arrangement,
         members: &'static [Member],
     ) -> Structure {
-        Structure { name, bytes, arrangement, members }
+        Structure { id, name, bytes, arrangement, members }
     }
 
     pub const fn path(steps: &'static [Step], element: Element) -> Path {

@@ -25,7 +25,7 @@ fn open_and_read(bytes: &[u8]) {
     Report::new(&capture, &Survey::run(&capture, &Scope { with_checks: true, ..Scope::of(None) }), 3);
     Selection::default().for_each(&capture, |call| {
         describe::call_text(&call, 100);
-        describe::arguments_json(&call);
+        describe::call_json(&call);
     });
     // These are slow, and see the same data as the report, so only a quarter of the inputs get them.
     if bytes.len().is_multiple_of(4) {

@@ -9,7 +9,7 @@ use crate::encoder::link_header;
 use crate::{Program, Subpass};
 use ash::vk::{
     self, DynamicState, GraphicsPipelineCreateInfo as CreateInfo, GraphicsPipelineLibraryFlagsEXT as Subsets,
-    ShaderStageFlags as Stages, StructureType,
+    ShaderStageFlags, StructureType,
 };
 use core::mem::offset_of;
 use framelight_api::structures::{Field, PipelinePart};
@@ -22,7 +22,7 @@ pub struct Pipeline<'a> {
     /// The `VkDynamicState`s, as they lie in memory.
     dynamic_states: &'a [u8],
     subsets: Subsets,
-    stages: Stages,
+    stages: ShaderStageFlags,
     discards: bool,
     has_render_pass: bool,
     attachments: Subpass,
@@ -95,13 +95,13 @@ fn dynamic_states<'a>(program: &'a impl Program, info: &[u8]) -> &'a [u8] {
     array::<DynamicState>(program, u64_at(dynamic, offset_of!(Dynamic, p_dynamic_states)), count)
 }
 
-fn stages(program: &impl Program, info: &[u8]) -> Stages {
+fn stages(program: &impl Program, info: &[u8]) -> ShaderStageFlags {
     type Stage<'a> = vk::PipelineShaderStageCreateInfo<'a>;
     let count = u32_at(info, offset_of!(CreateInfo, stage_count));
     let listed = array::<Stage>(program, u64_at(info, offset_of!(CreateInfo, p_stages)), count);
-    let mut stages = Stages::empty();
+    let mut stages = ShaderStageFlags::empty();
     for stage in listed.chunks_exact(size_of::<Stage>()) {
-        stages |= Stages::from_raw(u32_at(stage, offset_of!(Stage, stage)));
+        stages |= ShaderStageFlags::from_raw(u32_at(stage, offset_of!(Stage, stage)));
     }
     stages
 }
@@ -133,7 +133,7 @@ impl<'a> Pipeline<'a> {
         let mut pipeline = Self {
             dynamic_states: dynamic_states(program, info),
             subsets: subsets(program, info),
-            stages: Stages::empty(),
+            stages: ShaderStageFlags::empty(),
             discards: false,
             has_render_pass: render_pass != 0,
             attachments: Subpass::default(),
@@ -182,11 +182,13 @@ impl<'a> Pipeline<'a> {
             PipelinePart::Stages => has_geometry || shades,
             PipelinePart::VertexInput => {
                 self.subsets.contains(Subsets::VERTEX_INPUT_INTERFACE)
-                    && (!has_geometry || self.stages.contains(Stages::VERTEX))
+                    && (!has_geometry || self.stages.contains(ShaderStageFlags::VERTEX))
             }
             PipelinePart::Tessellation => {
                 has_geometry
-                    && self.stages.contains(Stages::TESSELLATION_CONTROL | Stages::TESSELLATION_EVALUATION)
+                    && self.stages.contains(
+                        ShaderStageFlags::TESSELLATION_CONTROL | ShaderStageFlags::TESSELLATION_EVALUATION,
+                    )
             }
             PipelinePart::Rasterization => has_geometry,
             PipelinePart::Viewport => has_geometry && !self.discards,
@@ -196,5 +198,116 @@ impl<'a> Pipeline<'a> {
             PipelinePart::BlendAttachments => !self.blends_dynamically(),
             PipelinePart::Rendering => writes && !self.has_render_pass,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use PipelinePart::*;
+
+    /// The test's own memory, in which a render pass's handle says what it draws to.
+    struct Own;
+
+    const COLOR_PASS: u64 = 1;
+    const DEPTH_PASS: u64 = 2;
+
+    impl Program for Own {
+        fn bytes(&self, address: u64, len: usize) -> Option<&[u8]> {
+            assert!(address > 4096, "an ignored pointer was followed");
+            // SAFETY: the tests pass only live structures, and ignored pointers that the line above refuses.
+            Some(unsafe { core::slice::from_raw_parts(address as *const u8, len) })
+        }
+
+        fn text(&self, _: u64, _: usize) -> Option<&[u8]> {
+            None
+        }
+
+        fn is_secondary(&self) -> bool {
+            false
+        }
+
+        fn subpass(&self, render_pass: u64, _: u32) -> Subpass {
+            Subpass { has_color: render_pass == COLOR_PASS, has_depth_stencil: render_pass == DEPTH_PASS }
+        }
+    }
+
+    fn parts(info: CreateInfo) -> Vec<PipelinePart> {
+        let address = core::ptr::from_ref(&info).expose_provenance() as u64;
+        let pipeline = Pipeline::read(&Own, Own.bytes(address, size_of::<CreateInfo>()).unwrap());
+        let all = [
+            Stages,
+            VertexInput,
+            Tessellation,
+            Rasterization,
+            Viewport,
+            Multisample,
+            DepthStencil,
+            ColorBlend,
+        ];
+        all.into_iter().filter(|&part| pipeline.has(part)).collect()
+    }
+
+    fn stage(stage: vk::ShaderStageFlags) -> vk::PipelineShaderStageCreateInfo<'static> {
+        vk::PipelineShaderStageCreateInfo::default().stage(stage)
+    }
+
+    fn in_pass<'a>(handle: u64) -> CreateInfo<'a> {
+        CreateInfo::default().render_pass(vk::Handle::from_raw(handle))
+    }
+
+    #[test]
+    fn a_whole_pipeline_has_what_its_stages_and_its_subpass_need() {
+        let vertex = [stage(vk::ShaderStageFlags::VERTEX)];
+        let mesh = [stage(vk::ShaderStageFlags::MESH_EXT)];
+        assert_eq!(
+            parts(in_pass(COLOR_PASS).stages(&vertex)),
+            [Stages, VertexInput, Rasterization, Viewport, Multisample, ColorBlend]
+        );
+        assert_eq!(
+            parts(in_pass(DEPTH_PASS).stages(&mesh)),
+            [Stages, Rasterization, Viewport, Multisample, DepthStencil]
+        );
+    }
+
+    #[test]
+    fn discarding_ignores_all_that_follows_unless_it_is_dynamic() {
+        let vertex = [stage(vk::ShaderStageFlags::VERTEX)];
+        let discard = vk::PipelineRasterizationStateCreateInfo::default().rasterizer_discard_enable(true);
+        let info = in_pass(COLOR_PASS).stages(&vertex).rasterization_state(&discard);
+        assert_eq!(parts(info), [Stages, VertexInput, Rasterization]);
+        let states = [DynamicState::RASTERIZER_DISCARD_ENABLE];
+        let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(&states);
+        assert!(parts(info.dynamic_state(&dynamic)).contains(&ColorBlend));
+    }
+
+    #[test]
+    fn dynamic_rendering_takes_its_attachments_from_the_chain() {
+        let formats = [vk::Format::UNDEFINED];
+        let mut rendering = vk::PipelineRenderingCreateInfo::default()
+            .color_attachment_formats(&formats)
+            .depth_attachment_format(vk::Format::D16_UNORM);
+        let parts = parts(CreateInfo::default().push_next(&mut rendering));
+        assert!(parts.contains(&DepthStencil) && !parts.contains(&ColorBlend));
+    }
+
+    #[test]
+    fn a_library_has_only_its_own_subsets_and_a_link_of_libraries_has_none() {
+        let wild = CreateInfo {
+            stage_count: 2,
+            p_stages: 8 as _,
+            p_rasterization_state: 8 as _,
+            ..CreateInfo::default()
+        };
+        let library = |subsets| {
+            let mut stated = vk::GraphicsPipelineLibraryCreateInfoEXT::default().flags(subsets);
+            parts(wild.flags(vk::PipelineCreateFlags::LIBRARY_KHR).push_next(&mut stated))
+        };
+        assert_eq!(library(Subsets::VERTEX_INPUT_INTERFACE), [VertexInput]);
+        assert_eq!(library(Subsets::FRAGMENT_OUTPUT_INTERFACE), [Multisample]);
+
+        let handles = [vk::Pipeline::null()];
+        let mut libraries = vk::PipelineLibraryCreateInfoKHR::default().libraries(&handles);
+        assert_eq!(parts(wild.push_next(&mut libraries)), []);
     }
 }

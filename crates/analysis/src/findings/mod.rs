@@ -5,12 +5,14 @@
 mod contexts;
 mod endings;
 mod obstacles;
+mod waste;
 
 pub use contexts::{about_contexts, is_software};
 pub(crate) use endings::about_endings;
 pub use endings::{crash, signal_name};
 pub use obstacles::about_obstacle;
 pub(crate) use obstacles::nothing_recorded;
+pub(crate) use waste::{Cost, MOST_CALLS_LISTED};
 
 use framelight_capture::{CallId, FrameNumber};
 use serde::Serialize;
@@ -81,6 +83,10 @@ pub mod kind {
     pub const REDUNDANT_STATE: &str = "redundant-state";
     pub const REPEATED_UPLOAD: &str = "repeated-upload";
     pub const MID_RUN_COMPILE: &str = "mid-run-compile";
+    pub const MID_RUN_ALLOCATION: &str = "mid-run-allocation";
+    pub const IDLE_WAIT: &str = "idle-wait";
+    pub const TINY_SUBMITS: &str = "tiny-submits";
+    pub const UNBATCHED_DRAWS: &str = "unbatched-draws";
     pub const STALLING_READBACK: &str = "stalling-readback";
     pub const SOFTWARE_FALLBACK: &str = "software-fallback";
     pub const PASSES_DIFFER: &str = "passes-differ";

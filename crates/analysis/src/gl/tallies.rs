@@ -1,11 +1,11 @@
 //! Counts the calls that are cases of the same thing.
 
+use crate::findings::MOST_CALLS_LISTED;
 use crate::scope::Scope;
 use framelight_capture::{Call, CallId, FunctionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
-const MOST_CALLS_LISTED: usize = 1000;
 /// This many just fill a table of 1.6 MB.
 const MOST_CALLERS: usize = 57_344;
 /// A driver may give each message an id of its own. Those after this many are counted together.

@@ -55,6 +55,7 @@ impl Process {
             Waste::Link | Waste::Compile => {
                 self.compiling_ns = self.compiling_ns.saturating_add(site.duration_ns)
             }
+            Waste::Allocate | Waste::WaitIdle | Waste::Submit => {}
             Waste::ReadPixels if packs_into_buffer => {}
             Waste::Map if !reads() => {}
             Waste::ReadPixels | Waste::Read | Waste::Map => {

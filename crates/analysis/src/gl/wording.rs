@@ -5,12 +5,10 @@ use super::tallies::{Case, Ending, Tallies, Tally};
 use crate::calls::describe::call_text;
 use crate::calls::with_call;
 use crate::findings::{Finding, Severity, kind};
-use crate::units::{self, counted, duration, percent};
+use crate::units::{self, counted};
 use framelight_capture::{CallId, Capture};
 
 const CALLS_NAMED: usize = 8;
-/// Waste is a warning from this share of the run, in hundredths.
-const NOTABLE_PERCENT: u64 = 1;
 
 /// Misuse in the order of its kinds, and then waste, the costliest first.
 pub fn findings(capture: &Capture, tallies: Tallies) -> Vec<Finding> {
@@ -39,24 +37,14 @@ fn finding(
     let (frame, first) = first.unwrap_or((None, "a thread of the driver's".into()));
     let first = if count == 1 { first } else { format!("first {first}") };
     let name = |function| capture.names().function(function).map_or("", |known| known.name.as_str());
-    let times = if count == 1 { "once".into() } else { counted(count, "time") };
+    let times = units::times(count);
     let draws = counted(count, "draw");
     let found = |severity, kind, subject: &str, message: String, advice: &str| Finding {
         severity,
         ..Finding::warning(kind, subject, message, advice)
     };
     let waste = |kind, function, what: String, advice| {
-        let cost_ns = capture.is_timed().then_some(cost_ns);
-        let whole_ns = capture.duration_ns();
-        let is_notable = cost_ns.filter(|&ns| ns >= whole_ns / 100 * NOTABLE_PERCENT);
-        let share =
-            is_notable.map(|ns| format!(", {} of the run", percent(ns, whole_ns))).unwrap_or_default();
-        let cost = cost_ns.map(|ns| format!(", which took {}{share}", duration(ns))).unwrap_or_default();
-        let severity = if is_notable.is_some() { Severity::Warning } else { Severity::Note };
-        Finding {
-            cost_ns,
-            ..found(severity, kind, name(function), format!("{} {what}{cost}.", name(function)), advice)
-        }
+        Finding::waste(capture, kind, function, &what, cost_ns, advice)
     };
     let finding = match case {
         Case::Error(function, code) => {

@@ -36,6 +36,9 @@ pub fn sentences(report: &Report, frames: &FrameStatistics) -> Vec<String> {
         sentences.extend(stutter(report, frames, times.frames));
         let is_software = found(report, kind::SOFTWARE_RENDERER).is_some();
         sentences.extend(steady::sentences(report, frames, is_software));
+        if let Some(finding) = found(report, kind::UNBATCHED_DRAWS) {
+            sentences.push(finding.message.clone());
+        }
     } else if frames.count == 0
         && let Some(sentence) = compute_work(report)
     {

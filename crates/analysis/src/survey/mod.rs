@@ -8,6 +8,7 @@ mod findings;
 mod layer_findings;
 mod pace_findings;
 
+use crate::batching::BatchFold;
 use crate::cairo::{SurfaceCost, SurfaceFold};
 use crate::calls::functions::{FunctionCost, FunctionTotals};
 use crate::findings::Finding;
@@ -21,6 +22,7 @@ use crate::read_ahead;
 use crate::scope::Scope;
 use crate::threads::samples::{self, Profile, SampleTotals};
 use crate::video::VideoFold;
+use crate::vulkan::WasteFold;
 use framelight_capture::{Block, Capture, Range};
 
 pub struct Survey {
@@ -104,6 +106,8 @@ struct Folds<'a> {
     measured: MeasuredFold,
     pipeline: PipelineFold,
     video: VideoFold,
+    vulkan_waste: WasteFold<'a>,
+    batches: BatchFold,
 }
 
 impl<'a> Folds<'a> {
@@ -121,6 +125,8 @@ impl<'a> Folds<'a> {
             measured: MeasuredFold::default(),
             pipeline: PipelineFold::new(capture.facts(), scope),
             video: VideoFold::default(),
+            vulkan_waste: WasteFold::new(capture, scope),
+            batches: BatchFold::default(),
         };
         // A flight recorder's window begins in the middle of a run.
         if capture.start_ns() > 0 {
@@ -134,6 +140,7 @@ impl<'a> Folds<'a> {
         self.frame_fold.interrupt();
         self.pipeline.interrupt();
         self.inspection.interrupt();
+        self.vulkan_waste.interrupt();
     }
 
     fn add<T>(&mut self, block: &Block, totals: &FunctionTotals, observer: &mut impl Observer<T>) {
@@ -144,6 +151,7 @@ impl<'a> Folds<'a> {
         if !scope.skips_gl_checks {
             self.inspection.add(block);
         }
+        self.vulkan_waste.add(block);
         self.surfaces.add(block);
         self.samples.add_block(block, scope);
         self.pipeline.add(block);
@@ -165,6 +173,8 @@ impl<'a> Folds<'a> {
         while let Some(frame) = self.frame_fold.next_frame() {
             if self.scope.has(frame.pid, frame.start_ns) {
                 observer.frame(&frame);
+                self.vulkan_waste.add_frame(&frame);
+                self.batches.add_frame(&frame);
                 self.frames.add(frame);
             }
         }
@@ -187,7 +197,12 @@ impl<'a> Folds<'a> {
             samples: if samples::covers_whole_run(facts) { self.samples.profile(facts) } else { None },
             findings: Vec::new(),
         };
-        inspected.extend(self.inspection.finish());
+        let mut of_calls = self.inspection.finish();
+        of_calls.extend(self.vulkan_waste.finish());
+        of_calls.extend(self.batches.finish(self.capture));
+        // Misuse has no cost, and comes before the waste, of which the costliest comes first.
+        of_calls.sort_by_key(|finding| finding.cost_ns.map(std::cmp::Reverse));
+        inspected.extend(of_calls);
         inspected.extend(self.video.finding(&survey.frames));
         survey.findings = findings::find(self.capture, &survey, &self.functions.unreturned, inspected);
         survey

@@ -238,6 +238,11 @@ impl Capture {
         self.whole_file.frames.get(&pid).copied().unwrap_or(0)
     }
 
+    /// Whether nothing better than its submits ends the process's frames.
+    pub fn frames_are_submits(&self, pid: u32) -> bool {
+        self.whole_file.frames_are_submits(pid)
+    }
+
     /// A frame's number, if the process went on to present that frame.
     pub fn presented(&self, pid: u32, frame: FrameNumber) -> Option<FrameNumber> {
         (frame.0 < self.frames(pid)).then_some(frame)

@@ -44,6 +44,10 @@ impl WholeFile {
         self.sources.get(&pid).copied().unwrap_or(Source::Presents)
     }
 
+    pub fn frames_are_submits(&self, pid: u32) -> bool {
+        self.source(pid) == Source::Submits && !self.frame_ends.contains_key(&pid)
+    }
+
     pub fn choose_frames(&self, summary: &mut Summary) {
         for span in &mut summary.frames {
             if let Some(ends) = self.frame_ends.get(&span.pid) {

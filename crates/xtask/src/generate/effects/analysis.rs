@@ -72,10 +72,12 @@ pub fn waste(function: &Function) -> Option<&'static str> {
     let name = function.name.as_str();
     let Purpose { work, role, .. } = function.purpose();
     let finishes_program = role == Role::LinkProgram
-        || name.ends_with("Pipelines")
-        || contains_any(name, &["ShaderProgram", "ProgramString"]);
+        || contains_any(name, &["Pipelines", "CreateShadersEXT", "ShaderProgram", "ProgramString"]);
     Some(match work {
         _ if role == Role::MapBuffer => "Map",
+        _ if name == "vkAllocateMemory" => "Allocate",
+        Work::Sync if name.ends_with("WaitIdle") => "WaitIdle",
+        Work::Render if name.starts_with("vkQueueSubmit") => "Submit",
         Work::Upload if name.starts_with("gl") => "Upload",
         Work::Compile if finishes_program => "Link",
         Work::Compile => "Compile",

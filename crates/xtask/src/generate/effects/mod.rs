@@ -4,6 +4,7 @@
 //! name. A rule gives its value spelt as a Rust expression, which the compiler checks as part of the table.
 
 mod analysis;
+mod draws;
 mod replay;
 mod trim;
 
@@ -52,6 +53,8 @@ pub fn of(function: &Function) -> String {
     fields.option("objects", "ObjectAction", analysis::object_action(function));
     fields.option("state", "StateChange", analysis::state_change(function));
     fields.option("waste", "Waste", analysis::waste(function));
+    fields.option("draw_state", "DrawState", draws::draw_state(function));
+    fields.option("binding", "Binding", draws::binding(function));
     fields.option("maps", "MapTarget", replay::map_target(function));
     fields.option("pointer_offset", "PointerOffset", replay::pointer_offset(function));
     fields.option("window_system", "WindowAction", replay::window_action(function));

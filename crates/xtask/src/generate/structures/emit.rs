@@ -60,7 +60,11 @@ fn row(types: &Types, name: &str) -> anyhow::Result<String> {
             if is_unsure { Path { steps: Vec::new(), base: address() } } else { owner.path(member)? };
         members.push(format!("m({:?}, {}, {})", member.name, member.offset, path.expression()));
     }
-    Ok(format!("structure({name:?}, {}, A::{arrangement}, &[{}]),\n", layout.bytes, members.join(", ")))
+    Ok(format!(
+        "structure(S::{name}, {name:?}, {}, A::{arrangement}, &[{}]),\n",
+        layout.bytes,
+        members.join(", ")
+    ))
 }
 
 pub fn table(types: &Types) -> anyhow::Result<String> {
