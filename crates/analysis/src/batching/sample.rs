@@ -37,8 +37,9 @@ impl Part {
             let position = names.iter().find_map(|name| signature.position(name));
             position.filter(|&position| signature.params[position].form == Form::Value)
         };
-        let is_draw =
-            role == Role::Draw || function.is_some_and(|function| function.hook == Hook::Vulkan(Vk::CmdDraw));
+        let is_draw = role == Role::Draw
+            || function
+                .is_some_and(|function| matches!(function.hook, Hook::Vulkan(Vk::CmdDraw | Vk::CmdDrawMesh)));
         match geometry {
             Some(Geometry::Vertex) => Some(Self::Vertex),
             Some(Geometry::End) => Some(Self::End),

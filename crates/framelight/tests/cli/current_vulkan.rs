@@ -3,6 +3,8 @@
 //! `tools/current-vulkan` unpacks them from Debian unstable, and each command runs with that `/usr`. A program
 //! may have validation messages of its own. It must get no others while it is recorded or profiled.
 
+use crate::gfxreconstruct::{self, assert_structures_agree};
+use crate::structures::layout_assertions;
 use crate::support::{FRAMELIGHT, Lab, Ran, repository, run};
 use serde_json::json;
 use std::collections::BTreeSet;
@@ -273,4 +275,33 @@ fn a_current_loader_puts_the_probe_above_an_implicit_layer_and_has_no_warning_ab
     assert!(!ran.err.to_lowercase().contains("framelight"), "{}", ran.err);
     assert_eq!(current.lab.report()["capture"]["layers"], json!([layer]));
     assert_eq!(current.lab.number("SELECT count(*) FROM calls WHERE name = 'vkCreateEvent'"), 0);
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn the_table_lays_structures_out_as_the_current_header_does() {
+    let current = Current::new();
+    let header =
+        std::fs::read_to_string(format!("{}/usr/include/vulkan/vulkan_core.h", current.root)).unwrap();
+    let (source, checked) = layout_assertions(&header);
+    assert!(checked > 1200, "{checked}");
+    current.lab.write("layout.c", source);
+    current.run(&["gcc", "-fsyntax-only", "layout.c"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn the_structures_of_vkmark_and_gtk_4_agree_with_gfxreconstruct() {
+    let mut current = Current::new();
+    gfxreconstruct::capture_too(&mut current.lab);
+    current.lab.set("GSK_RENDERER", "vulkan");
+    current.lab.set("GDK_DISABLE", "gl");
+    let scenes = ["-b", "texture:duration=0.05", "-b", "desktop:duration=0.05", "-b", "vertex:duration=0.05"];
+    let vkmark = [&["vkmark", "--winsys", "xcb", "-s", "256x256", "--run-forever"], &scenes[..]].concat();
+    for program in [&vkmark[..], &["gtk4-demo", "--run=fishbowl"]] {
+        current
+            .run(&[&[FRAMELIGHT, "record", "-q", "--gpu", "off", "-o", "out.frl", "--"], program].concat());
+        let values = assert_structures_agree(&current.lab);
+        assert!(values > 1000, "{program:?}: {values}");
+    }
 }

@@ -3,15 +3,28 @@
 //! Its layer lies below the probe, so it sees each of the program's calls and some of the probe's. It numbers
 //! handles where we keep their addresses, gives masks as numbers, and leaves out what it does not know.
 
-use crate::support::Lab;
+use crate::compute::wheel;
+use crate::support::{Lab, repository};
 use serde_json::Value;
 use std::collections::{HashMap, VecDeque};
 
 /// The layer above it adds extensions to these, and may add to their chains.
 const CHANGED_BY_PROBE: [&str; 2] = ["vkCreateInstance", "vkCreateDevice"];
 
+/// The program is stopped after some frames. The peer's layer is copied, so that it is found under another `/usr` too.
 pub fn capture_too(lab: &mut Lab) {
-    lab.set("VK_INSTANCE_LAYERS", "VK_LAYER_LUNARG_gfxreconstruct");
+    const LIBRARY: &str = "libVkLayer_gfxreconstruct.so";
+    let manifest =
+        std::fs::read_to_string("/usr/share/vulkan/explicit_layer.d/VkLayer_gfxreconstruct.json").unwrap();
+    lab.write(
+        ".local/share/vulkan/explicit_layer.d/peer.json",
+        manifest.replace(LIBRARY, &lab.path(LIBRARY)),
+    );
+    std::fs::copy(format!("/usr/lib/{}-linux-gnu/{LIBRARY}", std::env::consts::ARCH), lab.path(LIBRARY))
+        .unwrap();
+    let stopper = lab.explicit_layer("stopper");
+    lab.set("VK_INSTANCE_LAYERS", &format!("{stopper}:VK_LAYER_LUNARG_gfxreconstruct"));
+    lab.set("FRAMES", "40");
     lab.set("GFXRECON_CAPTURE_FILE", &lab.path("peer.gfxr"));
     lab.set("GFXRECON_CAPTURE_FILE_TIMESTAMP", "false");
     lab.set("GFXRECON_CAPTURE_FILE_FLUSH", "true");
@@ -175,9 +188,30 @@ pub fn assert_structures_agree(lab: &Lab) -> usize {
 fn the_structures_of_vkcube_and_direct3d_12_agree_with_gfxreconstruct() {
     let mut lab = Lab::on_x();
     capture_too(&mut lab);
-    for (program, status) in [(&["vkcube", "--c", "5"][..], 0), (&["timeout", "3", "vkd3d-gears"], 124)] {
-        lab.record_with(&["-q", "--gpu", "off"], program).exits(status);
+    for program in ["vkcube", "vkd3d-gears"] {
+        lab.record_with(&["-q", "--gpu", "off"], &[program]).exits(143);
         let values = assert_structures_agree(&lab);
         assert!(values > 1000, "{program:?}: {values}");
     }
+}
+
+/// On a current Mesa, wgpu uses features that make the peer crash.
+#[test]
+#[ignore = "needs several Python packages"]
+fn the_structures_of_wgpu_agree_with_gfxreconstruct() {
+    let mut lab = Lab::on_x();
+    capture_too(&mut lab);
+    let packages = [
+        "wgpu==0.33.0",
+        "rendercanvas==3.1.2",
+        "glfw==2.11.1",
+        "cffi==2.1.1",
+        "pycparser==3.12",
+        "numpy==2.4.6",
+    ];
+    lab.set("PYTHONPATH", &packages.map(wheel).join(":"));
+    let script = repository("crates/framelight/tests/programs/current_vulkan/wgpu_triangle.py");
+    lab.record_with(&["-q", "--gpu", "off"], &["python3", script.to_str().unwrap()]);
+    let values = assert_structures_agree(&lab);
+    assert!(values > 1000, "{values}");
 }
