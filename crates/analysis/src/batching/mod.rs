@@ -5,6 +5,7 @@
 
 mod sample;
 
+use crate::cause::Cause;
 use crate::findings::{Finding, is_software, kind};
 use crate::frames::{Frame, Limiter, Manner, Phase};
 use crate::units::{counted, duration, number, percent};
@@ -130,8 +131,9 @@ impl Crowded {
                 if !is_software {
                     return None;
                 }
-                let gpu_ns: Option<u64> = self.sampled.iter().map(|frame| frame.all_queues_ns).sum();
-                let setup_ns = gpu_ns.filter(|&ns| ns <= sample.draws * SETUP_NS).unwrap_or(0);
+                let rendering_ns = |frame: &Frame| frame.all_queues_ns.unwrap_or(frame.time[Cause::Gpu]);
+                let gpu_ns: u64 = self.sampled.iter().map(rendering_ns).sum();
+                let setup_ns = if gpu_ns <= sample.draws * SETUP_NS { gpu_ns } else { 0 };
                 Some(in_calls.max((of_small(setup_ns), "in the software renderer")))
             }
             _ => Some(in_calls),

@@ -2,6 +2,7 @@
 
 use super::{Report, ThreadShare, TypicalFrame};
 use crate::cause::Cause;
+use crate::findings::kind;
 use crate::frames::{FrameStatistics, Limiter, Manner, Pace};
 use crate::units::{duration, percent, rate};
 
@@ -67,6 +68,9 @@ fn meaning(report: &Report, typical: &TypicalFrame, pace: Pace, cause: Cause, is
         }
         (_, Manner::TakesTurns) => {
             ": the CPU and the GPU take turns, so let them overlap by waiting a frame later"
+        }
+        (Limiter::Gpu, _) if report.findings.iter().any(|finding| finding.kind == kind::UNBATCHED_DRAWS) => {
+            ": the software renderer sets the pace"
         }
         (Limiter::Gpu, _) if is_software => {
             ": the software renderer sets the pace, so use a GPU or draw fewer pixels"

@@ -20,8 +20,11 @@ pub fn capture_too(lab: &mut Lab) {
         ".local/share/vulkan/explicit_layer.d/peer.json",
         manifest.replace(LIBRARY, &lab.path(LIBRARY)),
     );
-    std::fs::copy(format!("/usr/lib/{}-linux-gnu/{LIBRARY}", std::env::consts::ARCH), lab.path(LIBRARY))
-        .unwrap();
+    for library in [LIBRARY, "liblz4.so.1"] {
+        std::fs::copy(format!("/usr/lib/{}-linux-gnu/{library}", std::env::consts::ARCH), lab.path(library))
+            .unwrap();
+    }
+    lab.set("LD_LIBRARY_PATH", &lab.path(""));
     let stopper = lab.explicit_layer("stopper");
     lab.set("VK_INSTANCE_LAYERS", &format!("{stopper}:VK_LAYER_LUNARG_gfxreconstruct"));
     lab.set("FRAMES", "40");
@@ -60,7 +63,7 @@ impl Judge {
     fn number(&self, value: &Value) -> Option<u64> {
         let Some(names) = value.as_str() else { return value.as_u64().or(value.as_bool().map(u64::from)) };
         let mut all = 0;
-        for name in names.split(" | ") {
+        for name in names.split('|').map(str::trim) {
             let unnamed = name.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok());
             all |= unnamed.or_else(|| self.constants.get(name).copied())?;
         }
@@ -73,7 +76,8 @@ impl Judge {
             (Value::Object(data), _) if data.contains_key("bytes") => return Ok(()),
             (Value::Object(members), Value::Object(known)) => {
                 for (name, own) in members {
-                    if let Some(other) = known.get(name) {
+                    // It gives null for a sample mask, whose length is a formula that it cannot work out.
+                    if let Some(other) = known.get(name).filter(|_| name != "pSampleMask") {
                         self.compare(own, other).map_err(|path| format!(".{name}{path}"))?;
                     }
                 }
