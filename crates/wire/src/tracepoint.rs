@@ -50,6 +50,14 @@ pub mod stamp {
     pub const NOT_ALLOWED: u64 = 2;
 }
 
+/// The values of [`Mark::NoResult`].
+pub mod no_result {
+    /// The probe had no memory to copy it to.
+    pub const NO_ROOM: u64 = 0;
+    /// The GPU did not write it, or may have written over it.
+    pub const NOT_DELIVERED: u64 = 1;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumDiscriminants, FromRepr)]
 pub enum Mark {
     /// The value is the stream's count of draws.
@@ -60,7 +68,7 @@ pub enum Mark {
     StampAfterWork,
     /// The value is the oldest stamp's time on the GPU's clock.
     Result,
-    /// The oldest stamp could not be fetched.
+    /// The oldest stamp could not be fetched. The value is one of [`no_result`].
     NoResult,
     /// The value is the GPU's clock at the record's time.
     Calibration,

@@ -180,6 +180,9 @@ fn about_timers(facts: &Facts, survey: &Survey) -> Vec<Finding> {
                 ("disjoint", "That follows a change of power state. Record again, on mains power.")
             }
             Unavailable::Impossible => ("impossible", "Do not rely on this driver's timers."),
+            Unavailable::Lost => {
+                ("lost", "That follows a submit that fails, or that has the same command buffer twice.")
+            }
             Unavailable::NoWork | Unavailable::NoTimers | Unavailable::Unfinished => return None,
         };
         Some(note(

@@ -43,6 +43,7 @@ pub enum Unavailable {
     Unfinished = 4,
     Disjoint = 5,
     Impossible = 6,
+    Lost = 7,
 }
 
 impl Unavailable {
@@ -54,6 +55,7 @@ impl Unavailable {
             Self::Unfinished => "its context ended before the result came",
             Self::Disjoint => "the GPU's clock jumped",
             Self::Impossible => "the driver gave an impossible time",
+            Self::Lost => "its timestamps were not written, or were overwritten",
         }
     }
 }
@@ -212,6 +214,7 @@ mod tests {
             (4, Unavailable::Unfinished),
             (5, Unavailable::Disjoint),
             (6, Unavailable::Impossible),
+            (7, Unavailable::Lost),
         ];
         for (number, value) in released {
             assert_eq!(value as u8, number);

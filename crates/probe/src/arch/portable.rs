@@ -3,11 +3,18 @@
 use super::{Registers, Task};
 use core::ffi::{CStr, c_void};
 use core::ptr::NonNull;
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire};
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 pub const HAS_STATIC_TLS: bool = false;
 pub const VERSIONED_FUNCTIONS: &[&CStr] = &[];
+
+pub fn futex(word: &AtomicU32, operation: i32, value: u32, timeout: &libc::timespec) {
+    // SAFETY: both pointers are valid.
+    unsafe {
+        libc::syscall(libc::SYS_futex, word.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG, value, timeout)
+    };
+}
 
 /// Gives each thread a block of zeros, through one of libc's keys.
 pub struct ThreadKey(AtomicU64);

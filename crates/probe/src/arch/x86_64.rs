@@ -3,6 +3,7 @@
 use super::{Registers, Task};
 use core::arch::{asm, naked_asm};
 use core::ffi::{CStr, c_void};
+use core::sync::atomic::AtomicU32;
 
 /// Whether [`thread_memory`] never allocates, and so may be used inside `malloc` and signal handlers.
 pub const HAS_STATIC_TLS: bool = true;
@@ -116,6 +117,25 @@ macro_rules! define_syscall {
 }
 
 pub(crate) use {define_dlsym, define_syscall, define_thread_memory, thread_memory};
+
+/// Waits on a futex of this process, or wakes one. It passes by the probe's own hook of `syscall`, which would
+/// take the wait for the program's.
+pub fn futex(word: &AtomicU32, operation: i32, value: u32, timeout: &libc::timespec) {
+    // SAFETY: both pointers are valid, and the kernel changes only the registers that are named.
+    unsafe {
+        asm!(
+            "syscall",
+            inout("rax") libc::SYS_futex => _,
+            in("rdi") word.as_ptr(),
+            in("rsi") operation | libc::FUTEX_PRIVATE_FLAG,
+            in("rdx") value,
+            in("r10") timeout,
+            out("rcx") _,
+            out("r11") _,
+            options(nostack),
+        );
+    }
+}
 
 /// The registers of the function that this is inlined into.
 #[inline(always)]

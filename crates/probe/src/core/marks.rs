@@ -3,7 +3,6 @@
 use crate::core::memory::Span;
 use crate::core::sys::{self, KeepErrno};
 use crate::core::thread::Thread;
-use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
@@ -23,18 +22,12 @@ static STREAMS: AtomicU32 = AtomicU32::new(0);
 static FORKS: AtomicU32 = AtomicU32::new(0);
 static IS_ORPHANED: AtomicBool = AtomicBool::new(false);
 
-/// A mark that waits in a command buffer until that is submitted.
-#[derive(Clone)]
-pub struct Event {
-    pub mark: Mark,
-    /// As on the wire, except that draws count from the buffer's start.
-    pub value: u64,
-    pub label: Vec<u8>,
-}
-
-/// A copy of a label's text.
-pub fn copy_label(text: Option<Span>) -> Vec<u8> {
-    text.map_or(Vec::new(), |text| text.first(LONGEST_LABEL).to_vec())
+/// How much a stamp matters when queries run short.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Priority {
+    Detail,
+    /// It is the first or the last of a batch or a command buffer, and so the frame's own time needs it.
+    Frame,
 }
 
 /// A number for a context or a queue.
@@ -89,9 +82,13 @@ pub fn describe(thread: Thread, api: &str, handle: u64, directness: Directness, 
 }
 
 /// Tries until `is_done` or for a bounded time, and returns which it was.
-pub fn poll_briefly(mut is_done: impl FnMut() -> bool) -> bool {
+pub fn poll_briefly(is_done: impl FnMut() -> bool) -> bool {
+    poll_for(LAST_WAIT_NS, is_done)
+}
+
+pub fn poll_for(patience_ns: u64, mut is_done: impl FnMut() -> bool) -> bool {
     let _errno = KeepErrno::new();
-    let deadline_ns = monotonic_ns() + LAST_WAIT_NS;
+    let deadline_ns = monotonic_ns() + patience_ns;
     while !is_done() {
         if monotonic_ns() > deadline_ns {
             return false;

@@ -12,6 +12,7 @@ pub mod loader;
 pub mod marks;
 pub mod memory;
 pub mod module;
+pub mod once_box;
 pub mod pacing;
 pub mod per_thread;
 pub mod picture;

@@ -1,10 +1,11 @@
 //! Small wrappers over libc.
 
 use super::guard;
+use crate::arch;
 use alloc::string::String;
 use core::cell::UnsafeCell;
-use core::sync::atomic::Ordering::{Acquire, Release};
-use core::sync::atomic::{AtomicBool, AtomicPtr};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 /// Puts `errno` back as it was when dropped. Every path that calls libc holds one.
 pub struct KeepErrno(i32);
@@ -54,9 +55,61 @@ pub fn nap() {
     unsafe { libc::syscall(libc::SYS_nanosleep, &pause, 0usize) };
 }
 
-/// A lock for state that is touched rarely and briefly, and that a forked child can take over.
+/// A lock with no value, for a stretch that begins and ends in different hooks.
+///
+/// A thread that finds it held spins for a moment, and then sleeps until the holder wakes it.
+pub struct RawLock(AtomicU32);
+
+impl RawLock {
+    const FREE: u32 = 0;
+    const HELD: u32 = 1;
+    /// It is held, and a thread may be asleep.
+    const AWAITED: u32 = 2;
+    const SPINS: u32 = 100;
+    /// A holder that panics wakes nobody.
+    const LONGEST_SLEEP: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+
+    pub const fn new() -> Self {
+        Self(AtomicU32::new(Self::FREE))
+    }
+
+    fn try_acquire(&self) -> bool {
+        self.0.compare_exchange(Self::FREE, Self::HELD, Acquire, Relaxed).is_ok()
+    }
+
+    /// Only inside a [guard], which is abandoned if the probe fails: the holder may then never let go.
+    pub fn acquire(&self) {
+        if !self.try_acquire() {
+            self.wait(guard::abandon_if_failed);
+        }
+    }
+
+    #[cold]
+    fn wait(&self, while_waiting: fn()) {
+        for _ in 0..Self::SPINS {
+            core::hint::spin_loop();
+            if self.0.load(Relaxed) == Self::FREE && self.try_acquire() {
+                return;
+            }
+        }
+        let _errno = KeepErrno::new();
+        while self.0.swap(Self::AWAITED, Acquire) != Self::FREE {
+            while_waiting();
+            arch::futex(&self.0, libc::FUTEX_WAIT, Self::AWAITED, &Self::LONGEST_SLEEP);
+        }
+    }
+
+    pub fn release(&self) {
+        if self.0.swap(Self::FREE, Release) == Self::AWAITED {
+            let _errno = KeepErrno::new();
+            arch::futex(&self.0, libc::FUTEX_WAKE, 1, &Self::LONGEST_SLEEP);
+        }
+    }
+}
+
+/// A lock for state that is touched briefly, and that a forked child can take over.
 pub struct Lock<T> {
-    held: AtomicBool,
+    raw: RawLock,
     value: UnsafeCell<T>,
 }
 
@@ -65,36 +118,32 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
     pub const fn new(value: T) -> Self {
-        Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+        Self { raw: RawLock::new(), value: UnsafeCell::new(value) }
     }
 
     /// Only inside a [guard], which is abandoned if the probe fails: the holder may then never let go.
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
-        self.wait_and_hold(guard::abandon_if_failed, action)
+        self.raw.acquire();
+        // SAFETY: this thread has just taken the lock.
+        unsafe { self.use_and_release(action) }
     }
 
     /// The same for a value that the program needs even after the probe has failed. No action on such a
     /// lock may panic.
     pub fn with_unguarded<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
-        self.wait_and_hold(|| {}, action)
-    }
-
-    fn wait_and_hold<R>(&self, while_waiting: fn(), action: impl FnOnce(&mut T) -> R) -> R {
-        while self.held.swap(true, Acquire) {
-            while_waiting();
-            let _errno = KeepErrno::new();
-            nap();
+        if !self.raw.try_acquire() {
+            self.raw.wait(|| {});
         }
-        // SAFETY: this thread has just changed `held` from false to true.
+        // SAFETY: this thread has just taken the lock.
         unsafe { self.use_and_release(action) }
     }
 
     /// Does nothing if another thread has the value.
     pub fn try_with<R>(&self, action: impl FnOnce(&mut T) -> R) -> Option<R> {
-        if self.held.swap(true, Acquire) {
+        if !self.raw.try_acquire() {
             return None;
         }
-        // SAFETY: this thread has just changed `held` from false to true.
+        // SAFETY: this thread has just taken the lock.
         Some(unsafe { self.use_and_release(action) })
     }
 
@@ -103,14 +152,14 @@ impl<T> Lock<T> {
     unsafe fn use_and_release<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: the caller's promise, so this thread alone has the value.
         let result = action(unsafe { &mut *self.value.get() });
-        self.held.store(false, Release);
+        self.raw.release();
         result
     }
 
     /// # Safety
     /// Only in the child of a fork, where the thread that may have held the lock is gone.
     pub unsafe fn take_over(&self, action: impl FnOnce(&mut T)) {
-        self.held.store(false, Release);
+        self.raw.0.store(RawLock::FREE, Release);
         self.with(action);
     }
 }

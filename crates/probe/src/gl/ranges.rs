@@ -8,7 +8,7 @@
 
 use super::segments::Segments;
 use super::timers::Timers;
-use crate::core::marks::LONGEST_LABEL;
+use crate::core::marks::{LONGEST_LABEL, Priority};
 use crate::core::memory::Span;
 use crate::core::thread::Thread;
 use framelight_api::{Function, Hook, Role};
@@ -117,8 +117,11 @@ impl Ranges {
     }
 
     fn end(&mut self, thread: Thread, scope: Scope) {
-        if core::mem::take(&mut self.has_work) {
-            self.timers.stamp(thread, Mark::StampAfterWork);
+        if self.has_work {
+            let priority = if scope == Scope::Batch { Priority::Frame } else { Priority::Detail };
+            let is_refused = self.timers.stamp(thread, Mark::StampAfterWork, priority);
+            // The end of the batch tries again.
+            self.has_work = is_refused && priority == Priority::Detail;
         }
         self.at_edge(thread, scope);
         self.timers.mark(thread, Mark::End(scope), self.draws, None);
@@ -143,6 +146,7 @@ impl Ranges {
         if !self.is_live() {
             return;
         }
+        let priority = if self.open[Scope::Batch as usize] { Priority::Detail } else { Priority::Frame };
         self.ensure(thread, Scope::Frame);
         self.ensure(thread, Scope::Batch);
         if let Some(driver) = self
@@ -164,7 +168,7 @@ impl Ranges {
             segments.before_work(thread, function.effects().purpose.role == Role::Dispatch)
         });
         if core::mem::take(&mut self.awaits_start) {
-            self.timers.stamp(thread, Mark::StampBeforeWork);
+            self.timers.stamp(thread, Mark::StampBeforeWork, priority);
         }
         self.has_work = true;
     }

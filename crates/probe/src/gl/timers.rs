@@ -10,10 +10,12 @@
 
 use super::driver::Driver;
 use crate::core::call::Call;
-use crate::core::marks::{self, CALIBRATION_INTERVAL_NS, mark_at};
+use crate::core::marks::{self, CALIBRATION_INTERVAL_NS, Priority, mark_at};
 use crate::core::memory::Span;
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
 use core::ffi::CStr;
 use framelight_api::gl;
 use framelight_wire::clock::monotonic_ns;
@@ -21,7 +23,11 @@ use framelight_wire::record::Directness;
 use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, stamp};
 
 /// The most stamps that can await their results. Any more are not written.
-const QUERIES: usize = 2048;
+const MOST_QUERIES: usize = 131_072;
+/// So many of those are kept for the stamps that time a frame.
+const RESERVE: usize = 16_384;
+/// The names that a context begins with if it times each draw.
+const FIRST_FOR_DRAWS: usize = 2048;
 /// Names are generated so many at a time.
 const BLOCK: usize = 256;
 const STARVED_PAUSE_NS: u64 = 100_000_000;
@@ -131,83 +137,73 @@ pub struct Timers {
     owes_disjoint: bool,
 }
 
-/// The probe's query names. Those that await results are in a ring, and the rest in a stack.
+/// The probe's query names. Memory is allocated only when names are added.
+#[derive(Default)]
 struct Queries {
-    ring: [u32; QUERIES],
-    read: usize,
-    written: usize,
-    spare: [u32; QUERIES],
-    spares: usize,
-    /// The least and the greatest of them all.
-    bounds: (u32, u32),
+    /// Those that await results, oldest first.
+    waiting: VecDeque<u32>,
+    spare: Vec<u32>,
+    /// Sorted.
+    all: Vec<u32>,
 }
 
 impl Queries {
     fn waiting(&self) -> impl Iterator<Item = u32> {
-        (self.read..self.written).map(|place| self.ring[place % QUERIES])
-    }
-
-    fn all(&self) -> impl Iterator<Item = u32> {
-        self.waiting().chain(self.spare[..self.spares].iter().copied())
+        self.waiting.iter().copied()
     }
 
     fn holds(&self, name: u32) -> bool {
-        (self.bounds.0..=self.bounds.1).contains(&name) && self.all().any(|own| own == name)
+        self.all.binary_search(&name).is_ok()
+    }
+
+    /// How many more such stamps can be written with the names that there are.
+    fn room(&self, priority: Priority) -> usize {
+        let limit = if priority == Priority::Frame { MOST_QUERIES } else { MOST_QUERIES - RESERVE };
+        self.spare.len().min(limit.saturating_sub(self.waiting.len()))
     }
 
     /// A name for the next stamp.
-    fn next(&mut self) -> Option<u32> {
-        self.spares = self.spares.checked_sub(1)?;
-        let name = self.spare[self.spares];
-        self.ring[self.written % QUERIES] = name;
-        self.written += 1;
+    fn next(&mut self, priority: Priority) -> Option<u32> {
+        if self.room(priority) == 0 {
+            return None;
+        }
+        let name = self.spare.pop()?;
+        self.waiting.push_back(name);
         Some(name)
     }
 
     /// Adds blocks of names, as far as there is room, until `wanted` are spare.
     fn top_up(&mut self, wanted: usize, generate: impl FnOnce(&mut [u32])) {
-        let room = QUERIES - (self.written - self.read) - self.spares;
-        let count = wanted.saturating_sub(self.spares).next_multiple_of(BLOCK).min(room);
+        let room = MOST_QUERIES - self.all.len();
+        let count = wanted.saturating_sub(self.spare.len()).next_multiple_of(BLOCK).min(room);
         if count == 0 {
             return;
         }
-        let names = &mut self.spare[self.spares..self.spares + count];
-        names.fill(0);
-        generate(names);
+        let mut names = alloc::vec![0; count];
+        generate(&mut names);
         // A lost context gives no names.
         if names.contains(&0) {
             return;
         }
-        for &name in &*names {
-            self.bounds = (self.bounds.0.min(name), self.bounds.1.max(name));
-        }
-        self.spares += count;
+        self.all.extend(&names);
+        self.all.sort_unstable();
+        self.spare.extend(&names);
+        self.spare.reserve(self.all.len() - self.spare.len());
+        self.waiting.reserve(self.all.len() - self.waiting.len());
     }
 
     fn retire(&mut self, count: usize) {
-        for place in self.read..self.read + count {
-            self.spare[self.spares] = self.ring[place % QUERIES];
-            self.spares += 1;
-        }
-        self.read += count;
+        self.spare.extend(self.waiting.drain(..count));
     }
 }
 
 impl Timers {
     /// Its marks are written, but none of its stamps.
     pub fn stopped(stream: u32) -> Self {
-        let queries = Queries {
-            ring: [0; QUERIES],
-            read: 0,
-            written: 0,
-            spare: [0; QUERIES],
-            spares: 0,
-            bounds: (u32::MAX, 0),
-        };
         Self {
             stream,
             functions: None,
-            queries,
+            queries: Queries::default(),
             clock: GpuClock::new(64, 1.0),
             next_calibration_ns: 0,
             frameless_from_ns: 0,
@@ -234,7 +230,7 @@ impl Timers {
         match found {
             Ok(functions) => {
                 timers.clock = GpuClock::new(functions.bits, 1.0);
-                let wanted = if detail == Detail::Draws { QUERIES } else { BLOCK };
+                let wanted = if detail == Detail::Draws { FIRST_FOR_DRAWS } else { BLOCK };
                 timers.queries.top_up(wanted, |names| functions.generate(names));
                 timers.functions = Some(functions);
                 timers.calibrate(thread);
@@ -252,15 +248,17 @@ impl Timers {
         mark_at(thread, None, Point { mark, stream: self.stream, value }, text);
     }
 
-    pub fn stamp(&mut self, thread: Thread, mark: Mark) {
+    /// Returns whether it was refused for want of a name.
+    pub fn stamp(&mut self, thread: Thread, mark: Mark, priority: Priority) -> bool {
         let _errno = KeepErrno::new();
-        if self.queries.spares == 0 && self.are_running() && monotonic_ns() >= self.starved_until_ns {
+        if self.queries.room(priority) == 0 && self.are_running() && monotonic_ns() >= self.starved_until_ns {
             thread.charge_to_profiler(|| self.synchronise(thread));
-            if self.queries.spares < BLOCK / 2 {
+            if self.queries.room(priority) < BLOCK / 2 {
                 self.starved_until_ns = monotonic_ns() + STARVED_PAUSE_NS;
             }
         }
-        let query = self.functions.as_ref().and_then(|functions| Some((functions, self.queries.next()?)));
+        let query =
+            self.functions.as_ref().and_then(|functions| Some((functions, self.queries.next(priority)?)));
         // The mark comes first, so that its time is before the stamp's.
         mark_at(
             thread,
@@ -276,6 +274,7 @@ impl Timers {
             // SAFETY: by the invariant, and the query is the probe's own.
             unsafe { (functions.counter)(query, gl::TIMESTAMP) };
         }
+        query.is_none() && self.are_running()
     }
 
     /// The program has just ended a frame.
@@ -297,7 +296,7 @@ impl Timers {
     pub fn synchronise(&mut self, thread: Thread) {
         let _errno = KeepErrno::new();
         // As many may be needed before the next time as are waiting now.
-        let wanted = (self.queries.written - self.queries.read).max(BLOCK / 2);
+        let wanted = self.queries.waiting.len().max(BLOCK / 2);
         // After a pause, the stamps that are read now are nearest to this calibration.
         self.calibrate(thread);
         self.collect(thread);
@@ -326,7 +325,7 @@ impl Timers {
     /// Reads the stamps that are ready.
     fn collect(&mut self, thread: Thread) {
         let Self { stream, functions: Some(functions), queries, clock, .. } = self else { return };
-        if queries.read == queries.written {
+        if queries.waiting.is_empty() {
             return;
         }
         let _errno = KeepErrno::new();
@@ -356,7 +355,7 @@ impl Timers {
     pub fn collect_last(&mut self, thread: Thread) {
         marks::poll_briefly(|| {
             self.collect(thread);
-            !self.are_running() || self.queries.read == self.queries.written
+            !self.are_running() || self.queries.waiting.is_empty()
         });
     }
 
@@ -364,9 +363,9 @@ impl Timers {
     pub fn give_way_to(&mut self, thread: Thread, name: u32) {
         if let Some(functions) = self.functions.take_if(|_| self.queries.holds(name)) {
             let _errno = KeepErrno::new();
-            for own in self.queries.all() {
+            for own in &self.queries.all {
                 // SAFETY: by the invariant, and the name is the probe's own.
-                unsafe { (functions.delete)(1, &own) };
+                unsafe { (functions.delete)(1, own) };
             }
             let reason =
                 b"the program uses query names that it did not generate, and needed one of framelight's";
@@ -403,16 +402,17 @@ mod tests {
         let mut even = (2..).step_by(2);
         let mut generate = |names: &mut [u32]| names.fill_with(|| even.next().unwrap());
         queries.top_up(1, &mut generate);
-        assert_eq!(queries.spares, BLOCK);
+        assert_eq!(queries.spare.len(), BLOCK);
         queries.top_up(BLOCK, |_| unreachable!());
-        queries.top_up(2 * QUERIES, &mut generate);
+        queries.top_up(2 * MOST_QUERIES, &mut generate);
 
-        let used: Vec<_> = core::iter::from_fn(|| queries.next()).collect();
-        assert_eq!(used.len(), QUERIES);
+        let used: Vec<_> = core::iter::from_fn(|| queries.next(Priority::Detail)).collect();
+        assert_eq!(used.len(), MOST_QUERIES - RESERVE);
+        assert_eq!(core::iter::from_fn(|| queries.next(Priority::Frame)).count(), RESERVE);
         queries.top_up(1, |_| unreachable!());
         queries.retire(2);
         assert_eq!(queries.waiting().next(), Some(used[2]));
-        assert_eq!(queries.next(), Some(used[1]));
+        assert_eq!(queries.next(Priority::Frame), Some(used[1]));
         assert_eq!([2, 3, 4].map(|name| queries.holds(name)), [true, false, true]);
     }
 }

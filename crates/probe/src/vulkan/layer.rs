@@ -106,7 +106,7 @@ fn wrap(name: &CStr, real: usize, is_the_programs: bool) -> usize {
         Some(function) => routes::wrap(function, real),
         None => {
             thread::note_unrecorded(name.to_bytes());
-            real
+            super::unknown_commands::wrap(name.to_bytes(), real)
         }
     }
 }
@@ -318,7 +318,7 @@ unsafe fn add_device(
         let mut timestamps =
             Timestamps::new(handle, find, set_loader_data, &properties, memory, detail, calibrates);
         timestamps.counters = counters;
-        device::add(key(handle), key(physical.as_raw()), timestamps, families);
+        device::add(physical, info, timestamps, families);
         overlay::add_device(handle, physical, info, instance.find(overlay::CAPABILITIES).addr());
     }
 }

@@ -8,13 +8,19 @@
 //! nothing is reported while it is recorded. Its marks wait beside it, and timestamp queries are added to
 //! its commands. Each submit then reports the marks again, and is followed by a submit of the layer's own,
 //! which copies the timestamps out before the buffer can overwrite them.
+//!
+//! Threads that record share nothing but atomic counters: see `command_buffers`, `handles` and `slots`.
 
 pub mod arguments;
+mod command_buffers;
+mod contents;
 mod counter_readback;
 mod counters;
 mod device;
 mod display_timing;
+mod follow_ups;
 mod frame_range;
+mod handles;
 mod layer;
 mod overlay;
 mod overlay_pixels;
@@ -22,20 +28,20 @@ mod queue;
 mod recording;
 mod render_passes;
 mod segments;
+mod slots;
 mod submit_resources;
 mod swapchains;
 mod timestamps;
+mod unknown_commands;
 
-use crate::core::marks::{self, LONGEST_LABEL};
-use crate::core::memory::Memory;
+use crate::core::marks::LONGEST_LABEL;
 use crate::core::module::Module;
 use crate::core::presents;
 use crate::core::process;
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
-use alloc::vec::Vec;
-use ash::vk;
-use device::{Queues, with_device, with_recording};
+use ash::vk::{self, Handle};
+use device::{device_of, with_device, with_queue, with_recording};
 use framelight_api::Vk;
 use framelight_wire::record::{Present, Submit};
 use framelight_wire::tracepoint::Scope;
@@ -88,48 +94,93 @@ unsafe fn chained<'a, T>(
 /// Both kinds of label begin alike.
 ///
 /// # Safety
-/// `info` points to one of them.
-unsafe fn label(info: u64) -> Vec<u8> {
-    // SAFETY: the caller's promise.
-    let name = unsafe {
-        Memory::cached().string(at::<vk::DebugUtilsLabelEXT>(info).p_label_name as u64, LONGEST_LABEL)
-    };
-    marks::copy_label(name)
+/// `info` points to one of them, and the result is not kept past the program's call.
+unsafe fn label<'a>(info: u64) -> &'a [u8] {
+    // SAFETY: the caller's promise, and Vulkan requires the name to be a string.
+    unsafe {
+        let name = at::<vk::DebugUtilsLabelEXT>(info).p_label_name;
+        if name.is_null() { &[] } else { list(name.cast(), libc::strnlen(name, LONGEST_LABEL) as u32) }
+    }
 }
 
 /// # Safety
 /// The program is submitting these batches of buffers to that queue.
 #[inline(never)]
-unsafe fn submit(thread: Thread, handle: u64, batches: impl Iterator<Item = Vec<vk::CommandBuffer>>) {
-    let mut contents = Vec::new();
+unsafe fn submit<Batch: Iterator<Item = vk::CommandBuffer>>(
+    thread: Thread,
+    handle: u64,
+    batches: impl Iterator<Item = Batch> + Clone,
+) {
+    let mut draws = 0;
     // SAFETY: the caller's promise.
-    let queues = unsafe {
-        with_device(handle, |device| contents.extend(batches.map(|batch| device.contents(&batch))));
-        Queues::of(handle)
-    };
-    queues.collect(thread);
-    queues.with(handle, |queue| queue.before_submit(thread, &contents));
-    let draws = contents.iter().flatten().map(|contents| contents.draws).sum();
+    unsafe {
+        if let Some(device) = device_of(handle)
+            && let Some(queue) = device.queue(handle)
+        {
+            let contents =
+                |buffer: vk::CommandBuffer| Some(&device.buffers.finished(buffer.as_raw())?.contents);
+            draws = queue.before_submit(thread, device, batches.map(|batch| batch.filter_map(contents)));
+        }
+    }
     thread.send(Submit { queue: handle, draws });
 }
 
 /// # Safety
+/// `words` are the arguments of `vkCmdExecuteCommands`, and the result is not kept past that call.
+unsafe fn secondaries<'a>(words: &[u64]) -> impl Iterator<Item = &'a recording::Recording> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let device = device_of(words[0]);
+        let handles = list(words[2] as *const u64, words[1] as u32).iter();
+        handles.filter_map(move |&handle| device?.buffers.finished(handle))
+    }
+}
+
+/// # Safety
 /// `words` are valid arguments of `command`.
+#[inline(always)]
 pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
-    let _errno = KeepErrno::new();
-    let handle = words[0];
-    let inline = vk::SubpassContents::INLINE;
-    // SAFETY: each pointer is read as the type that the command gives it.
+    // SAFETY: the caller's promise.
     unsafe {
         match command {
-            Vk::CmdDraw => with_recording(handle, |recording| recording.before_work(Some(Scope::Draw))),
+            Vk::CmdDraw => with_recording(words[0], |recording| recording.before_draw()),
+            Vk::CmdBindPipeline if process::request().is_none() => {}
+            _ => before_others(thread, command, words),
+        }
+    }
+}
+
+/// # Safety
+/// `words` are valid arguments of `command`, which has returned.
+#[inline(always)]
+pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match command {
+            Vk::CmdDraw | Vk::CmdDrawMesh => with_recording(words[0], |recording| recording.after_draw()),
+            Vk::CmdBindPipeline | Vk::CmdTransfer => {}
+            _ => after_others(thread, command, words, succeeded),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`before`].
+#[inline(never)]
+unsafe fn before_others(thread: Thread, command: Vk, words: &[u64]) {
+    let _errno = KeepErrno::new();
+    let handle = words[0];
+    let is_inline = |contents: u64| contents as i32 == vk::SubpassContents::INLINE.as_raw();
+    // SAFETY: each pointer is read as the type that the command gives it.
+    unsafe {
+        let begins_inline = |info| at::<vk::SubpassBeginInfo>(info).contents == vk::SubpassContents::INLINE;
+        match command {
             Vk::CmdDispatch => {
                 with_recording(handle, |recording| recording.before_work(Some(Scope::Dispatch)))
             }
-            Vk::CmdExecuteCommands => with_recording(handle, |recording| {
-                recording.break_off();
-                recording.start_work();
-            }),
+            Vk::CmdExecuteCommands => {
+                with_recording(handle, |recording| recording.before_secondaries(secondaries(words)))
+            }
             Vk::CmdEndPass => with_recording(handle, |recording| recording.break_off()),
             Vk::CmdBeginQuery => with_recording(handle, |recording| {
                 recording.cut();
@@ -138,10 +189,7 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
             Vk::CmdEndQuery => with_recording(handle, |recording| {
                 recording.segmenter.own_queries = recording.segmenter.own_queries.saturating_sub(1)
             }),
-            Vk::CmdBindPipeline
-                if process::request().is_some()
-                    && words[1] as i32 == vk::PipelineBindPoint::GRAPHICS.as_raw() =>
-            {
+            Vk::CmdBindPipeline if words[1] as i32 == vk::PipelineBindPoint::GRAPHICS.as_raw() => {
                 with_recording(handle, |recording| recording.segmenter.pipeline = words[2])
             }
             Vk::CreateQueryPool
@@ -149,59 +197,46 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
             {
                 with_device(handle, |device| device.forbid_spanning())
             }
-            Vk::CmdDrawMesh => {
-                with_recording(handle, |recording| recording.before_mesh_work(Some(Scope::Draw)))
-            }
+            Vk::CmdDrawMesh => with_recording(handle, |recording| recording.before_mesh_draw()),
             Vk::CmdExecuteGenerated => with_recording(handle, |recording| recording.before_mesh_work(None)),
             Vk::CmdTransfer => with_recording(handle, |recording| recording.before_work(None)),
             Vk::CmdBeginLabel => with_recording(handle, |recording| recording.begin_label(label(words[1]))),
-            Vk::CmdBeginRenderPass | Vk::CmdBeginRenderPass2 | Vk::CmdNextSubpass | Vk::CmdNextSubpass2 => {
-                let last = words[words.len() - 1];
-                let is_inline = match command {
-                    Vk::CmdBeginRenderPass | Vk::CmdNextSubpass => last as i32 == inline.as_raw(),
-                    Vk::CmdBeginRenderPass2 => at::<vk::SubpassBeginInfo>(last).contents == inline,
-                    _ => at::<vk::SubpassBeginInfo>(words[1]).contents == inline,
-                };
-                with_recording(handle, |recording| {
-                    recording.begin_subpass(is_inline, vk::RenderingFlags::empty())
-                });
+            Vk::CmdBeginRenderPass => with_recording(handle, |recording| {
+                recording.begin_pass(is_inline(words[2]), Default::default())
+            }),
+            Vk::CmdBeginRenderPass2 => with_recording(handle, |recording| {
+                recording.begin_pass(begins_inline(words[2]), Default::default())
+            }),
+            Vk::CmdNextSubpass => {
+                with_recording(handle, |recording| recording.next_subpass(is_inline(words[1])))
+            }
+            Vk::CmdNextSubpass2 => {
+                with_recording(handle, |recording| recording.next_subpass(begins_inline(words[1])))
             }
             Vk::CmdBeginRendering => {
                 let info = at::<vk::RenderingInfo>(words[1]);
                 let is_inline = !info.flags.contains(vk::RenderingFlags::CONTENTS_SECONDARY_COMMAND_BUFFERS);
                 with_recording(handle, |recording| {
-                    recording.begin_subpass(is_inline && info.view_mask == 0, info.flags)
+                    recording.begin_pass(is_inline && info.view_mask == 0, info.flags)
                 });
             }
-            Vk::EndCommandBuffer => with_recording(handle, |recording| {
-                recording.break_off();
-                recording.finish();
-            }),
-            Vk::QueueBeginLabel => {
-                Queues::of(handle).with(handle, |queue| queue.label(thread, Some(&label(words[1]))))
-            }
-            Vk::QueueEndLabel => Queues::of(handle).with(handle, |queue| queue.label(thread, None)),
+            Vk::EndCommandBuffer => with_recording(handle, |recording| recording.finish()),
+            Vk::QueueBeginLabel => with_queue(handle, |queue| queue.label(thread, Some(label(words[1])))),
+            Vk::QueueEndLabel => with_queue(handle, |queue| queue.label(thread, None)),
             Vk::QueueSubmit => {
                 let batches = list(words[2] as *const vk::SubmitInfo, words[1] as u32).iter();
-                submit(
-                    thread,
-                    handle,
-                    batches.map(|batch| list(batch.p_command_buffers, batch.command_buffer_count).to_vec()),
-                );
+                let buffers = batches.map(|batch| list(batch.p_command_buffers, batch.command_buffer_count));
+                submit(thread, handle, buffers.map(|buffers| buffers.iter().copied()));
             }
             Vk::QueueSubmit2 => {
                 let batches = list(words[2] as *const vk::SubmitInfo2, words[1] as u32).iter();
                 let infos =
                     batches.map(|batch| list(batch.p_command_buffer_infos, batch.command_buffer_info_count));
-                submit(
-                    thread,
-                    handle,
-                    infos.map(|infos| infos.iter().map(|info| info.command_buffer).collect()),
-                );
+                submit(thread, handle, infos.map(|infos| infos.iter().map(|info| info.command_buffer)));
             }
             Vk::DestroyInstance if handle != 0 => device::forget_instance(thread, handle),
             Vk::QueuePresent => {
-                Queues::of(handle).end_frame(thread);
+                with_device(handle, |device| device.end_frame(thread));
                 let surface = swapchains::before_present(thread, at(words[1]));
                 presents::note_present(surface);
                 thread.send(Present { surface });
@@ -211,9 +246,9 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
             Vk::DestroySurface => swapchains::forget_window(words[1]),
             Vk::FreeCommandBuffers => {
                 let freed = list(words[3] as *const u64, words[2] as u32);
-                with_device(handle, |device| device.free_buffers(freed));
+                with_device(handle, |device| device.buffers.free(words[1], freed));
             }
-            Vk::DestroyCommandPool => with_device(handle, |device| device.destroy_pool(words[1])),
+            Vk::DestroyCommandPool => with_device(handle, |device| device.buffers.destroy_pool(words[1])),
             Vk::DestroyDevice if handle != 0 => device::destroy(thread, handle),
             _ => {}
         }
@@ -221,21 +256,21 @@ pub unsafe fn before(thread: Thread, command: Vk, words: &[u64]) {
 }
 
 /// # Safety
-/// `words` are valid arguments of `command`, which has returned.
-pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool) {
+/// As for [`after`].
+#[inline(never)]
+unsafe fn after_others(thread: Thread, command: Vk, words: &[u64], succeeded: bool) {
     let _errno = KeepErrno::new();
     let handle = words[0];
     // SAFETY: each pointer is read as the type that the command gives it, and outputs only on success.
     unsafe {
         match command {
-            Vk::CmdDraw | Vk::CmdDrawMesh => {
-                with_recording(handle, |recording| recording.after_work(Scope::Draw))
-            }
             Vk::CmdDispatch => with_recording(handle, |recording| recording.after_work(Scope::Dispatch)),
             Vk::CmdEndPass => with_recording(handle, |recording| recording.end_pass()),
             Vk::CmdEndLabel => with_recording(handle, |recording| recording.end_label()),
-            Vk::CmdExecuteCommands => with_device(handle, |device| {
-                device.execute(handle, list(words[2] as *const u64, words[1] as u32))
+            Vk::CmdExecuteCommands => with_recording(handle, |recording| {
+                for secondary in secondaries(words) {
+                    recording.append(secondary);
+                }
             }),
             Vk::QueuePresent => {
                 thread.write_usage();
@@ -243,21 +278,18 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
             }
             Vk::QueueSubmit | Vk::QueueSubmit2 => {
                 thread.write_usage();
-                Queues::of(handle).with(handle, |queue| queue.after_submit(thread, succeeded));
+                with_queue(handle, |queue| queue.after_submit(thread, succeeded));
             }
-            Vk::Wait => {
-                Queues::of(handle).collect(thread);
-            }
-            Vk::GetDeviceQueue => {
-                with_device(handle, |device| device.add_queue(thread, *at(words[3]), words[1] as u32))
-            }
+            Vk::Wait => with_device(handle, |device| {
+                device.collect(thread);
+            }),
+            Vk::GetDeviceQueue => with_device(handle, |device| {
+                device.add_queue(thread, *at(words[3]), words[1] as u32, Default::default())
+            }),
             Vk::GetDeviceQueue2 => {
+                let info = at::<vk::DeviceQueueInfo2>(words[1]);
                 with_device(handle, |device| {
-                    device.add_queue(
-                        thread,
-                        *at(words[2]),
-                        at::<vk::DeviceQueueInfo2>(words[1]).queue_family_index,
-                    )
+                    device.add_queue(thread, *at(words[2]), info.queue_family_index, info.flags)
                 });
             }
             _ if !succeeded => {}
@@ -289,13 +321,16 @@ pub unsafe fn after(thread: Thread, command: Vk, words: &[u64], succeeded: bool)
                 recording.segmenter.own_queries =
                     u32::from(recording.is_secondary && inherits(&*info.p_inheritance_info));
             }),
-            Vk::CreateCommandPool => {
-                with_device(handle, |device| device.add_pool(*at(words[3]), at(words[1])))
-            }
+            Vk::CreateCommandPool => with_device(handle, |device| {
+                device.buffers.add_pool(*at(words[3]), device.abilities(at(words[1])))
+            }),
             Vk::AllocateCommandBuffers => {
                 let info = at::<vk::CommandBufferAllocateInfo>(words[1]);
                 with_device(handle, |device| {
-                    device.add_buffers(info, list(words[2] as *const u64, info.command_buffer_count))
+                    if info.level == vk::CommandBufferLevel::SECONDARY {
+                        device.forbid_spanning();
+                    }
+                    device.buffers.allocate(info, list(words[2] as *const u64, info.command_buffer_count));
                 });
             }
             Vk::CreateRenderPass | Vk::CreateRenderPass2 => {

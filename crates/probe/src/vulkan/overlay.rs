@@ -7,7 +7,7 @@
 //! inherits its image's usage, and an imageless framebuffer takes only views with exactly the usage that the
 //! program expects. So on a device that has those, views of such an image are narrowed to the program's usage.
 
-use super::device::{Queues, with_device};
+use super::device::{with_device, with_queue};
 use super::layer::function_below;
 use super::overlay_pixels::{Encoder, Region};
 use super::submit_resources::SubmitResources;
@@ -261,7 +261,7 @@ unsafe fn add_picture(queue: vk::Queue, info: &vk::PresentInfoKHR) -> Option<vk:
     let mut can_copy = false;
     // SAFETY: the caller's promise.
     let (swapchain, index, awaited) = unsafe {
-        Queues::of(queue.as_raw()).with(queue.as_raw(), |queue| family = queue.family);
+        with_queue(queue.as_raw(), |queue| family = queue.family);
         let able = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
         with_device(queue.as_raw(), |device| {
             can_copy =

@@ -1,109 +1,60 @@
-//! One queue's stream of marks, and the submissions that bring its stamps back.
-//!
-//! After each of the program's submits comes one of the layer's, which copies the stamps into memory
-//! of its own and resets their slots. So a buffer can be submitted again before they are read.
-//! Invariant: the layer submits only inside the program's submit, while it owns the queue.
+//! One queue's stream of marks: those of each buffer that is submitted, and later the values of their stamps.
 
+use super::contents::Contents;
 use super::counter_readback::CounterReadback;
+use super::device::Device;
+use super::follow_ups::{FollowUps, Loss, SubmitId};
 use super::frame_range::FrameRange;
-use super::recording::{Contents, Slots};
-use super::submit_resources::SubmitResources;
-use super::timestamps::{SLOTS, Timestamps};
+use super::slots::Run;
+use super::timestamps::Timestamps;
 use crate::core::marks::{self, CALIBRATION_INTERVAL_NS, mark_at};
 use crate::core::memory::Span;
+use crate::core::sys::{Lock, RawLock};
 use crate::core::thread::Thread;
-use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk;
-use core::ptr::null;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{AcqRel, Acquire};
 use framelight_gpu_queries::Value;
 use framelight_wire::clock::monotonic_ns;
-use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, Scope};
+use framelight_wire::tracepoint::{Detail, GpuClock, Mark, Point, Scope, no_result};
 
-/// Each costs a device allocation, of which the program may need nearly all.
-const MOST_COPIES_PENDING: usize = 256;
-const MOST_IDLE: usize = 16;
-
-impl SubmitResources {
-    /// Resets the slots, after copying them out if `copies`.
-    fn submit(&self, timestamps: &Timestamps, queue: vk::Queue, slots: &[Slots], copies: bool) -> Option<()> {
-        let f = &timestamps.functions;
-        let device = timestamps.device;
-        let commands = self.commands;
-        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
-        let to_host = vk::MemoryBarrier::default()
-            .src_access_mask(vk::AccessFlags::TRANSFER_WRITE)
-            .dst_access_mask(vk::AccessFlags::HOST_READ);
-        // SAFETY: by the module's invariant. The resources are idle and have room for the slots, all of
-        // which the submission before this one writes.
-        unsafe {
-            (f.reset_command_pool)(device, self.command_pool, Default::default()).result().ok()?;
-            (f.reset_fences)(device, 1, &self.fence).result().ok()?;
-            (f.begin_command_buffer)(commands, &Default::default()).result().ok()?;
-            let mut offset = 0;
-            for Slots { pool, count } in slots.iter().filter(|_| copies) {
-                (f.cmd_copy_query_pool_results)(
-                    commands,
-                    pool.handle,
-                    0,
-                    *count,
-                    self.buffer,
-                    offset,
-                    8,
-                    flags,
-                );
-                offset += u64::from(*count) * 8;
-            }
-            let from = vk::PipelineStageFlags::TRANSFER;
-            let to = vk::PipelineStageFlags::HOST | vk::PipelineStageFlags::TRANSFER;
-            (f.cmd_pipeline_barrier)(
-                commands,
-                from,
-                to,
-                Default::default(),
-                1,
-                &to_host,
-                0,
-                null(),
-                0,
-                null(),
-            );
-            for Slots { pool, .. } in slots {
-                (f.cmd_reset_query_pool)(commands, pool.handle, 0, SLOTS);
-            }
-            (f.end_command_buffer)(commands).result().ok()?;
-            (f.queue_submit)(queue, 1, &vk::SubmitInfo::default().command_buffers(&[commands]), self.fence)
-                .result()
-                .ok()
-        }
-    }
-}
-
-struct Pending {
-    /// Absent if it could not be submitted.
-    resources: Option<SubmitResources>,
-    results: usize,
-    is_copied: bool,
-    /// Keeps the pools from other recordings until they are reset.
-    slots: Vec<Slots>,
-}
+/// Of `VK_KHR_internally_synchronized_queues`.
+const INTERNALLY_SYNCHRONISED: vk::DeviceQueueCreateFlags = vk::DeviceQueueCreateFlags::from_raw(1 << 2);
+/// How long a buffer that moves to this queue waits for the follow-up on the queue that it has just left.
+const HANDOVER_NS: u64 = 10_000_000;
 
 pub struct Queue {
-    handle: vk::Queue,
+    pub handle: vk::Queue,
     pub family: u32,
+    pub frame: FrameRange,
     stream: u32,
     timestamps: Arc<Timestamps>,
+    /// Only for a queue to which several threads may submit at once. It is held from before each of the
+    /// program's submits until after its follow-up, which keeps other submits from coming between them.
+    turn: Option<RawLock>,
+    /// It is not held during the program's submit, which can block.
+    state: Lock<State>,
+}
+
+struct State {
     draws: u64,
-    pub frame: Arc<FrameRange>,
-    /// The slots of the submit that is under way.
-    submitting: Option<Vec<Slots>>,
-    pending: VecDeque<Pending>,
-    idle: Vec<SubmitResources>,
+    submits: u32,
+    /// The submit that is under way, and the runs that it holds.
+    submitting: Option<Submitting>,
+    runs: Vec<Run>,
+    /// Those of the runs that must be reset first.
+    stale: Vec<Run>,
+    follow_ups: FollowUps,
     readback: CounterReadback,
     clock: GpuClock,
     next_calibration_ns: u64,
+}
+
+struct Submitting {
+    id: SubmitId,
+    /// It has the same buffer twice, which overwrites its own stamps.
+    repeats: bool,
 }
 
 impl Queue {
@@ -111,31 +62,32 @@ impl Queue {
         thread: Thread,
         handle: vk::Queue,
         family: u32,
+        flags: vk::DeviceQueueCreateFlags,
         valid_bits: u32,
         timestamps: Arc<Timestamps>,
     ) -> Self {
         let stream = marks::new_stream();
-        let frame = FrameRange::new((timestamps.detail > Detail::Off).then_some(stream));
+        let state = State {
+            draws: 0,
+            submits: 0,
+            submitting: None,
+            runs: Vec::new(),
+            stale: Vec::new(),
+            follow_ups: FollowUps::new(handle, family),
+            readback: CounterReadback::default(),
+            clock: GpuClock::new(valid_bits, timestamps.period_ns),
+            next_calibration_ns: 0,
+        };
         let queue = Self {
             handle,
             family,
+            frame: FrameRange::new((timestamps.detail > Detail::Off).then_some(stream)),
             stream,
-            clock: GpuClock::new(valid_bits, timestamps.period_ns),
             timestamps,
-            draws: 0,
-            frame: Arc::new(frame),
-            submitting: None,
-            pending: VecDeque::new(),
-            idle: Vec::new(),
-            readback: CounterReadback::default(),
-            next_calibration_ns: 0,
+            turn: flags.contains(INTERNALLY_SYNCHRONISED).then(RawLock::new),
+            state: Lock::new(state),
         };
-        if !queue.timestamps.are_usable() {
-            let reason = if marks::is_orphaned() {
-                marks::ORPHANED
-            } else {
-                "the device has no calibrated timestamps"
-            };
+        if let Some(reason) = queue.timestamps.refusal {
             queue.mark(thread, Mark::NoTimers, 0, reason.as_bytes());
         }
         if let Some(counters) = &queue.timestamps.counters {
@@ -164,51 +116,110 @@ impl Queue {
     }
 
     /// Begins a label or, with none, ends one.
-    pub fn label(&mut self, thread: Thread, label: Option<&[u8]>) {
+    pub fn label(&self, thread: Thread, label: Option<&[u8]>) {
         let keeps_labels =
             self.timestamps.counters.as_ref().is_none_or(|counters| counters.request.grouping.keeps_labels());
         if self.timestamps.detail >= Detail::Ranges && keeps_labels {
-            self.mark(
-                thread,
-                if label.is_some() { Mark::Begin(Scope::Label) } else { Mark::End(Scope::Label) },
-                self.draws,
-                label.unwrap_or_default(),
-            );
+            let mark = if label.is_some() { Mark::Begin(Scope::Label) } else { Mark::End(Scope::Label) };
+            self.state.with(|state| self.mark(thread, mark, state.draws, label.unwrap_or_default()));
         }
     }
 
-    pub fn before_submit(&mut self, thread: Thread, batches: &[Vec<&Contents>]) {
-        let slots: Vec<_> = batches.iter().flatten().flat_map(|contents| &contents.slots).cloned().collect();
-        let fresh: Vec<_> =
-            slots.iter().filter(|slots| slots.pool.is_fresh.swap(false, Relaxed)).cloned().collect();
-        self.follow_up(fresh, 0, true);
-        let segments = batches.iter().flatten().flat_map(|contents| &contents.segments).cloned().collect();
-        let write_counts = self.counts_writer(thread);
-        self.readback.before_submit(&self.timestamps, self.handle, self.family, segments, write_counts);
-        if !slots.is_empty() && monotonic_ns() >= self.next_calibration_ns {
-            self.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
-            marks::calibrate(thread, self.stream, &mut self.clock, || self.timestamps.now());
+    fn is_another_queues(&self, user: SubmitId) -> bool {
+        user != SubmitId::NONE && user.stream() != self.stream
+    }
+
+    /// A program may move a buffer here as soon as it has run on another queue. The follow-up comes right
+    /// behind it there, but the program does not wait for that.
+    fn wait_for_other_queues(&self, thread: Thread, device: &Device, runs: impl Iterator<Item = Run>) {
+        let is_taken = |run| self.is_another_queues(SubmitId(self.timestamps.slots.user(run).load(Acquire)));
+        for run in runs.filter(|&run| is_taken(run)) {
+            let is_released = marks::poll_for(HANDOVER_NS, || {
+                device.collect(thread);
+                !is_taken(run)
+            });
+            if !is_released {
+                return;
+            }
         }
-        self.draws = self.frame.extend(thread, self.draws, |draws| self.mark_submit(thread, batches, draws));
-        self.submitting = Some(slots);
+    }
+
+    /// Returns how many draws the batches have.
+    pub fn before_submit<'a, Batch: Iterator<Item = &'a Contents>>(
+        &self,
+        thread: Thread,
+        device: &Device,
+        batches: impl Iterator<Item = Batch> + Clone,
+    ) -> u64 {
+        let buffers = || batches.clone().flatten();
+        let runs = || buffers().flat_map(|contents| contents.runs.as_slice()).copied();
+        if let Some(turn) = &self.turn {
+            turn.acquire();
+        }
+        device.collect(thread);
+        if device.has_several_queues() {
+            self.wait_for_other_queues(thread, device, runs());
+        }
+        self.state.with(|state| {
+            // The program may have jumped out of its last submit.
+            self.end_submit(thread, state, false);
+            self.claim(state, runs());
+            if self.timestamps.counters.is_some() {
+                let segments = buffers().flat_map(|contents| &contents.segments).cloned().collect();
+                let write_counts = self.counts_writer(thread);
+                state.readback.before_submit(
+                    &self.timestamps,
+                    self.handle,
+                    self.family,
+                    segments,
+                    write_counts,
+                );
+            }
+            if !state.runs.is_empty() && monotonic_ns() >= state.next_calibration_ns {
+                state.next_calibration_ns = monotonic_ns() + CALIBRATION_INTERVAL_NS;
+                marks::calibrate(thread, self.stream, &mut state.clock, || self.timestamps.now());
+            }
+            let earlier = state.draws;
+            state.draws =
+                self.frame.extend(thread, earlier, |draws| self.mark_submit(thread, batches.clone(), draws));
+            state.draws - earlier
+        })
+    }
+
+    /// Makes the runs those of a new submit, and resets the ones that need it.
+    fn claim(&self, state: &mut State, runs: impl Iterator<Item = Run>) {
+        let slots = &self.timestamps.slots;
+        state.submits = state.submits.wrapping_add(1);
+        let id = SubmitId::new(self.stream, state.submits);
+        let mut repeats = false;
+        state.runs.clear();
+        state.stale.clear();
+        for run in runs {
+            slots.hold(run);
+            state.runs.push(run);
+            let earlier = SubmitId(slots.user(run).swap(id.0, AcqRel));
+            repeats |= earlier == id;
+            if slots.take_staleness(run) || self.is_another_queues(earlier) {
+                state.stale.push(run);
+            }
+        }
+        state.follow_ups.reset(&self.timestamps, &state.stale);
+        state.submitting = Some(Submitting { id, repeats });
     }
 
     /// Returns the count of draws after these batches.
-    fn mark_submit(&self, thread: Thread, batches: &[Vec<&Contents>], mut draws: u64) -> u64 {
+    fn mark_submit<'a>(
+        &self,
+        thread: Thread,
+        batches: impl Iterator<Item = impl Iterator<Item = &'a Contents>>,
+        mut draws: u64,
+    ) -> u64 {
         self.mark(thread, Mark::Begin(Scope::Submit), draws, &[]);
         // A batch may begin by waiting for a semaphore, which is not work.
         for batch in batches {
             self.mark(thread, Mark::Begin(Scope::Batch), draws, &[]);
             for contents in batch {
-                for event in &contents.events {
-                    let is_count = matches!(event.mark, Mark::Begin(_) | Mark::End(_));
-                    self.mark(
-                        thread,
-                        event.mark,
-                        event.value + if is_count { draws } else { 0 },
-                        &event.label,
-                    );
-                }
+                contents.replay(draws, |mark, value, label| self.mark(thread, mark, value, label));
                 draws += contents.draws;
             }
             self.mark(thread, Mark::End(Scope::Batch), draws, &[]);
@@ -216,96 +227,47 @@ impl Queue {
         draws
     }
 
-    pub fn after_submit(&mut self, thread: Thread, succeeded: bool) {
-        if let Some(slots) = self.submitting.take() {
-            self.mark(thread, Mark::End(Scope::Submit), self.draws, &[]);
-            let results = slots.iter().map(|slots| slots.count as usize).sum();
-            self.follow_up(slots, results, succeeded);
-            self.readback.after_submit(&self.timestamps, self.handle, succeeded);
+    fn end_submit(&self, thread: Thread, state: &mut State, succeeded: bool) {
+        if let Some(Submitting { id, repeats }) = state.submitting.take() {
+            self.mark(thread, Mark::End(Scope::Submit), state.draws, &[]);
+            state.follow_ups.follow(&self.timestamps, id, &state.runs, succeeded && !repeats);
+            state.readback.after_submit(&self.timestamps, self.handle, succeeded);
         }
     }
 
-    /// Resets the slots, after copying out this many results if that is safe.
-    fn follow_up(&mut self, slots: Vec<Slots>, results: usize, may_submit: bool) {
-        if slots.is_empty() {
-            return;
+    pub fn after_submit(&self, thread: Thread, succeeded: bool) {
+        self.state.with(|state| self.end_submit(thread, state, succeeded));
+        if let Some(turn) = &self.turn {
+            turn.release();
         }
-        // Another queue's reset could overtake these stamps, and the copy would wait for them for ever.
-        let mut is_contested = false;
-        for Slots { pool, .. } in &slots {
-            let awaited_by = pool.awaited_by.swap(self.stream, Relaxed);
-            is_contested |= awaited_by != 0 && awaited_by != self.stream;
-        }
-        let copied = if !is_contested && self.pending.len() < MOST_COPIES_PENDING { results } else { 0 };
-        let reused = self
-            .idle
-            .iter()
-            .position(|resources| resources.capacity >= copied)
-            .map(|place| self.idle.swap_remove(place));
-        let is_made = reused.is_some();
-        let mut resources = reused.unwrap_or(SubmitResources {
-            capacity: copied.next_multiple_of(512),
-            ..SubmitResources::default()
-        });
-        let is_ready = may_submit && (is_made || resources.create(&self.timestamps, self.family).is_some());
-        let resources =
-            if is_ready && resources.submit(&self.timestamps, self.handle, &slots, copied > 0).is_some() {
-                Some(resources)
-            } else {
-                resources.destroy(&self.timestamps);
-                for Slots { pool, .. } in &slots {
-                    pool.is_fresh.store(true, Relaxed);
+    }
+
+    /// Reads the stamps that have arrived, unless another thread has the queue. Returns whether all are read.
+    pub fn try_collect(&self, thread: Thread) -> bool {
+        let collect = |state: &mut State| {
+            let State { follow_ups, clock, readback, .. } = state;
+            let mut needs_anchor = !self.timestamps.is_calibrated();
+            let has_stamps = follow_ups.collect(&self.timestamps, |stamp| match stamp {
+                Ok(ticks) => {
+                    // With no calibration, the stamps themselves keep count of the clock's wraps.
+                    if core::mem::take(&mut needs_anchor) {
+                        clock.calibrate(ticks);
+                    }
+                    self.mark(thread, Mark::Result, clock.to_ns(ticks), &[]);
                 }
-                None
-            };
-        self.pending.push_back(Pending { resources, results, is_copied: copied > 0, slots });
-    }
-
-    /// Reads the stamps that have arrived, and returns whether that was all of them.
-    pub fn collect(&mut self, thread: Thread) -> bool {
-        let Timestamps { functions, device, .. } = &*self.timestamps;
-        let has_arrived = |resources: &SubmitResources| {
-            // SAFETY: the fence is the layer's own.
-            let status = unsafe { (functions.get_fence_status)(*device, resources.fence) };
-            status == vk::Result::SUCCESS
+                Err(Loss::NoRoom) => self.mark(thread, Mark::NoResult, no_result::NO_ROOM, &[]),
+                Err(Loss::NotDelivered) => self.mark(thread, Mark::NoResult, no_result::NOT_DELIVERED, &[]),
+            });
+            let has_counts = readback.collect(&self.timestamps, self.counts_writer(thread));
+            has_stamps && has_counts
         };
-        while self.pending.front().is_some_and(|pending| pending.resources.as_ref().is_none_or(has_arrived)) {
-            let Some(Pending { resources, results, is_copied, slots }) = self.pending.pop_front() else {
-                break;
-            };
-            for place in 0..results {
-                if let Some(resources) = &resources
-                    && is_copied
-                {
-                    // SAFETY: the copy has finished, and wrote this many to coherent memory.
-                    let ticks = unsafe { (resources.mapped as *const u64).add(place).read() };
-                    self.mark(thread, Mark::Result, self.clock.to_ns(ticks), &[]);
-                } else {
-                    self.mark(thread, Mark::NoResult, 0, &[]);
-                }
-            }
-            let is_awaited = |pool| {
-                self.pending.iter().flat_map(|later| &later.slots).any(|later| Arc::ptr_eq(&later.pool, pool))
-            };
-            for Slots { pool, .. } in slots.iter().filter(|slots| !is_awaited(&slots.pool)) {
-                let _ = pool.awaited_by.compare_exchange(self.stream, 0, Relaxed, Relaxed);
-            }
-            if let Some(resources) = resources {
-                self.idle.push(resources);
-            }
-            if self.idle.len() > MOST_IDLE {
-                self.idle.remove(0).destroy(&self.timestamps);
-            }
-        }
-        let write_counts = self.counts_writer(thread);
-        self.readback.collect(&self.timestamps, write_counts) && self.pending.is_empty()
+        self.state.try_with(collect) == Some(true)
     }
 
-    /// What the GPU may still be using is left alone.
-    pub fn close(&mut self, thread: Thread) {
-        self.mark(thread, Mark::Close, self.draws, &[]);
-        for resources in self.idle.drain(..) {
-            resources.destroy(&self.timestamps);
-        }
+    pub fn close(&self, thread: Thread) {
+        self.state.with(|state| {
+            self.mark(thread, Mark::Close, state.draws, &[]);
+            state.follow_ups.destroy(&self.timestamps);
+        });
     }
 }

@@ -1,11 +1,9 @@
 //! Measures the work between the edges of a command buffer's ranges. A query may not leave the subpass that
 //! it began in, so segments also end there.
 
-use super::recording::Contents;
+use super::contents::Contents;
 use super::timestamps::Timestamps;
-use crate::core::marks::Event;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 use ash::vk;
 use framelight_gpu_queries::Gap;
 use framelight_gpu_queries::vulkan::{Pools, Queries};
@@ -30,10 +28,6 @@ pub struct Segmenter {
     last: Option<Slot>,
     /// Whether the segment that is open began inside a pass.
     open: Option<bool>,
-}
-
-pub fn note(contents: &mut Contents, mark: Mark, value: u64) {
-    contents.events.push(Event { mark, value, label: Vec::new() });
 }
 
 impl Segmenter {
@@ -71,11 +65,10 @@ impl Segmenter {
                 // SAFETY: by the invariant, and no other query is running.
                 unsafe { pools.begin(&device.functions, buffer, slot, is_mesh) };
                 contents.segments.push((pools, slot));
-                note(contents, Mark::BeginSegment, 0);
+                contents.note(Mark::BeginSegment, 0);
                 self.open = Some(in_pass);
             }
-            None => note(
-                contents,
+            None => contents.note(
                 Mark::NoSegment,
                 if self.own_queries > 0 { Gap::Taken } else { Gap::NotAllowed } as u64,
             ),
@@ -95,7 +88,7 @@ impl Segmenter {
         {
             // SAFETY: by the invariant, and this is where it began.
             unsafe { pools.end(&device.functions, buffer, *slot) };
-            note(contents, Mark::EndSegment, 0);
+            contents.note(Mark::EndSegment, 0);
         }
     }
 }

@@ -1,28 +1,16 @@
-//! A device's functions, its clock, and the query pools that command buffers write stamps into.
+//! A device's functions, its clock, and the queries that command buffers write stamps into.
 //!
-//! Invariant: the device is alive, and a pool is reset whenever nobody holds it, unless it is fresh.
+//! Invariant: the device is alive.
 
 use super::counters::Counters;
 use super::layer::SetLoaderData;
-use crate::core::sys::Lock;
-use alloc::sync::Arc;
-use alloc::vec::Vec;
+use super::slots::{POOL_SLOTS, QueryPools, Slots};
+use crate::core::marks;
 use ash::vk::{self, Handle};
 use core::ffi::{CStr, c_void};
 use core::ptr::null;
-use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use framelight_wire::tracepoint::Detail;
-
-pub const SLOTS: u32 = 64;
-const MOST_POOLS: usize = 4096;
-
-pub struct Pool {
-    pub handle: vk::QueryPool,
-    /// It has never been reset.
-    pub is_fresh: AtomicBool,
-    /// The stream of the queue that has yet to copy and reset it, or 0.
-    pub awaited_by: AtomicU32,
-}
 
 pub struct Timestamps {
     pub device: vk::Device,
@@ -32,12 +20,16 @@ pub struct Timestamps {
     /// Only in a pass of a profile.
     pub counters: Option<Counters>,
     pub set_loader_data: Option<SetLoaderData>,
-    /// Absent if the device cannot be timed.
+    pub slots: Slots,
+    /// Why the device cannot be timed, if it cannot.
+    pub refusal: Option<&'static str>,
+    /// It has several GPUs. A query may be written by only one, and the layer does not follow device masks.
+    pub is_group: bool,
+    /// Without it, the recorder places the stamps by the times of their submits.
     calibrate: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
     pub period_ns: f64,
     /// A stamp in a multiview pass takes several slots, so none is written in any pass.
     has_multiview: AtomicBool,
-    pools: Lock<Vec<Arc<Pool>>>,
 }
 
 impl Timestamps {
@@ -52,11 +44,16 @@ impl Timestamps {
     ) -> Self {
         let names = [c"vkGetCalibratedTimestampsEXT", c"vkGetCalibratedTimestampsKHR"];
         let period_ns = f64::from(properties.limits.timestamp_period);
-        let may_time = calibrates
-            && set_loader_data.is_some()
-            && period_ns.is_normal()
-            && !crate::core::marks::is_orphaned();
-        let found = names.into_iter().filter(|_| may_time).map(&find).find(|address| !address.is_null());
+        let refusal = if marks::is_orphaned() {
+            Some(marks::ORPHANED)
+        } else if set_loader_data.is_none() {
+            Some("the Vulkan loader is too old")
+        } else if !period_ns.is_normal() {
+            Some("the device has no timestamps")
+        } else {
+            None
+        };
+        let found = names.into_iter().filter(|_| calibrates).map(&find).find(|address| !address.is_null());
         Self {
             device: vk::Device::from_raw(device),
             functions: ash::DeviceFnV1_0::load(&find),
@@ -64,20 +61,38 @@ impl Timestamps {
             detail,
             counters: None,
             set_loader_data,
+            slots: Slots::new(),
+            refusal,
+            is_group: false,
             // SAFETY: both names have this type.
             calibrate: found.map(|address| unsafe { core::mem::transmute_copy(&address) }),
             period_ns,
             has_multiview: AtomicBool::new(false),
-            pools: Lock::new(Vec::new()),
         }
     }
 
-    pub fn are_usable(&self) -> bool {
+    /// # Safety
+    /// The device was made with this create info.
+    pub unsafe fn note_group(&mut self, info: &vk::DeviceCreateInfo) {
+        let kind = vk::StructureType::DEVICE_GROUP_DEVICE_CREATE_INFO;
+        // SAFETY: the caller's promise.
+        self.is_group = unsafe {
+            super::chained::<vk::DeviceGroupDeviceCreateInfo>(info.p_next, kind)
+                .any(|group| (*group).physical_device_count > 1)
+        };
+        if self.is_group {
+            self.refusal = Some("the device is a group of several GPUs");
+        }
+    }
+
+    pub fn is_calibrated(&self) -> bool {
         self.calibrate.is_some()
     }
 
     pub fn note_multiview(&self, is_multiview: bool) {
-        self.has_multiview.fetch_or(is_multiview, Relaxed);
+        if is_multiview {
+            self.has_multiview.store(true, Relaxed);
+        }
     }
 
     pub fn has_multiview(&self) -> bool {
@@ -92,39 +107,29 @@ impl Timestamps {
         unsafe { self.calibrate?(self.device, 1, &info, &mut ticks, &mut 0) }.result().ok().map(|()| ticks)
     }
 
-    /// A pool that no recording and no unfinished submission holds.
-    pub fn take_pool(&self) -> Option<Arc<Pool>> {
-        self.pools.with(|pools| {
-            if let Some(free) = pools.iter().find(|pool| Arc::strong_count(pool) == 1) {
-                return Some(free.clone());
-            }
-            if pools.len() >= MOST_POOLS {
-                return None;
-            }
-            let info =
-                vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(SLOTS);
-            let mut handle = vk::QueryPool::null();
-            // SAFETY: by the invariant.
-            unsafe { (self.functions.create_query_pool)(self.device, &info, null(), &mut handle) }
-                .result()
-                .ok()?;
-            pools.push(Arc::new(Pool {
-                handle,
-                is_fresh: AtomicBool::new(true),
-                awaited_by: AtomicU32::new(0),
-            }));
-            pools.last().cloned()
-        })
-    }
-
     /// Only once the GPU has finished with all of them.
     pub fn destroy_pools(&self) {
         if let Some(counters) = &self.counters {
             counters.destroy(&self.functions, self.device);
         }
-        for pool in self.pools.with(core::mem::take) {
-            // SAFETY: by the invariant and the condition above.
-            unsafe { (self.functions.destroy_query_pool)(self.device, pool.handle, null()) };
+        for pool in self.slots.query_pools() {
+            self.destroy(pool);
         }
+    }
+}
+
+impl QueryPools for Timestamps {
+    fn create(&self) -> Option<vk::QueryPool> {
+        let info =
+            vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(POOL_SLOTS);
+        let mut pool = vk::QueryPool::null();
+        // SAFETY: by the invariant.
+        unsafe { (self.functions.create_query_pool)(self.device, &info, null(), &mut pool) }.result().ok()?;
+        Some(pool)
+    }
+
+    fn destroy(&self, pool: vk::QueryPool) {
+        // SAFETY: by the invariant, and the GPU is not using the pool.
+        unsafe { (self.functions.destroy_query_pool)(self.device, pool, null()) };
     }
 }

@@ -8,13 +8,17 @@
 //!
 //! Drivers do give wrong timestamps. One that lies before it was asked for, or after it was read, makes
 //! the range's GPU time unavailable, and never becomes a number.
+//!
+//! Some Vulkan devices cannot read their clock for the host. Their stamps are placed as early as they can be:
+//! with the least offset between the clocks that puts no work before its submit. That is right to within the
+//! driver's latency once any submit has found the GPU idle. Durations come from the GPU's clock alone.
 
 use crate::decode::declared;
 use framelight_capture::{
     EventKind, Fact, FrameNumber, GpuTime, Range, RangeKind, ThreadWriter, Unavailable, Writer,
 };
 use framelight_gpu_queries::{Gap, Ledger};
-use framelight_wire::tracepoint::{Mark, Point, Scope, stamp};
+use framelight_wire::tracepoint::{Mark, Point, Scope, no_result, stamp};
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
@@ -24,8 +28,8 @@ use std::rc::Rc;
 const CLOCK_SLACK_NS: u64 = 2_000_000;
 /// Labels that are nested deeper than this are left out.
 const DEEPEST: usize = 64;
-/// A context whose results never come holds up no more ranges than this.
-const MOST_WAITING: usize = 65_536;
+/// A context whose results never come holds up no more ranges than this, or twice as many for a frame.
+const MOST_WAITING: usize = 131_072;
 
 type Reading = Result<u64, Unavailable>;
 
@@ -33,19 +37,37 @@ struct Stamp {
     written_ns: u64,
     /// The capture's clock and the GPU's, at one moment before it was written.
     calibration: Option<(u64, u64)>,
+    /// When its submit began.
+    submitted_ns: u64,
     is_spoilt: Cell<bool>,
+    /// Only where there is no calibration.
+    uncalibrated: Cell<Option<Uncalibrated>>,
     reading: Cell<Option<Reading>>,
+}
+
+#[derive(Clone, Copy)]
+struct Uncalibrated {
+    gpu_ns: u64,
+    read_ns: u64,
 }
 
 /// A stretch of work, by its two stamps.
 type Stamps = (Rc<Stamp>, Rc<Stamp>);
 
+/// Its start and its duration, once both stamps are settled.
 fn between((start, end): &Stamps) -> Option<Result<(u64, u64), Unavailable>> {
-    let start = start.reading.get()?;
-    let end = end.reading.get()?;
-    Some(
-        start.and_then(|start_ns| Ok((start_ns, end?.checked_sub(start_ns).ok_or(Unavailable::Impossible)?))),
-    )
+    let (start_ns, end_ns) = match (start.reading.get()?, end.reading.get()?) {
+        (Ok(start_ns), Ok(end_ns)) => (start_ns, end_ns),
+        (Err(reason), _) | (_, Err(reason)) => return Some(Err(reason)),
+    };
+    let duration_ns = match (start.uncalibrated.get(), end.uncalibrated.get()) {
+        (Some(first), Some(last)) => {
+            let longest_ns = last.read_ns.saturating_sub(start.submitted_ns) + CLOCK_SLACK_NS;
+            Some(last.gpu_ns.wrapping_sub(first.gpu_ns)).filter(|&duration_ns| duration_ns <= longest_ns)
+        }
+        _ => end_ns.checked_sub(start_ns),
+    };
+    Some(duration_ns.map(|duration_ns| (start_ns, duration_ns)).ok_or(Unavailable::Impossible))
 }
 
 struct Open {
@@ -92,6 +114,10 @@ struct Stream {
     /// The time of the latest result. A GPU runs one stream's commands in order.
     latest_ns: u64,
     calibration: Option<(u64, u64)>,
+    /// With no calibration: the capture's clock and the GPU's, at what is taken to be one moment.
+    estimate: Option<(u64, u64)>,
+    /// When the last submit began.
+    submitted_ns: u64,
     has_no_timers: bool,
     draws: u64,
     /// Only in a pass of a profile.
@@ -100,11 +126,17 @@ struct Stream {
 
 impl Stream {
     fn begin(&mut self, scope: Scope, label: &[u8], mut range: Range) {
-        let mut labels = self.open.iter().filter(|open| open.scope == Scope::Label);
-        if self.open.len() > DEEPEST && scope == Scope::Label || self.open.len() > 2 * DEEPEST {
+        if scope == Scope::Label && self.open.len() > DEEPEST {
             self.labels_too_deep += 1;
             return;
         }
+        if scope != Scope::Label {
+            self.abandon(scope, range.start_ns);
+        }
+        if scope == Scope::Submit {
+            self.submitted_ns = range.start_ns;
+        }
+        let mut labels = self.open.iter().filter(|open| open.scope == Scope::Label);
         let name =
             if scope == Scope::Label { String::from_utf8_lossy(label) } else { range.kind.name().into() };
         (range.path, range.depth) = match labels.next_back().filter(|_| scope != Scope::Frame) {
@@ -119,7 +151,20 @@ impl Stream {
         self.open.push(Open { scope, range, first_stamp: None });
     }
 
+    /// Only labels nest, and no pass outlasts its submit. A range that is still open when it cannot be was
+    /// ended by a command that the probe did not see, and has no last stamp.
+    fn abandon(&mut self, scope: Scope, time_ns: u64) {
+        if let Some(open) = self.open.iter_mut().find(|open| open.scope == scope) {
+            open.first_stamp = None;
+            open.range.gpu = Err(Unavailable::NoTimers);
+            self.end(scope, time_ns);
+        }
+    }
+
     fn end(&mut self, scope: Scope, time_ns: u64) {
+        if scope == Scope::Submit {
+            self.abandon(Scope::Pass, time_ns);
+        }
         if scope == Scope::Label && self.labels_too_deep > 0 {
             self.labels_too_deep -= 1;
             return;
@@ -154,7 +199,9 @@ impl Stream {
         let stamp = Rc::new(Stamp {
             written_ns: time_ns,
             calibration: self.calibration,
+            submitted_ns: self.submitted_ns,
             is_spoilt: false.into(),
+            uncalibrated: Cell::new(None),
             reading,
         });
         if was_written {
@@ -168,9 +215,25 @@ impl Stream {
         self.last_stamp = Some(stamp);
     }
 
+    /// Where a stamp lies on the capture's clock, on a device that has no calibration.
+    fn estimate(&mut self, stamp: &Stamp, gpu_ns: u64, time_ns: u64) -> u64 {
+        let placed_ns = self
+            .estimate
+            .and_then(|(own_ns, its_ns)| own_ns.checked_add_signed(gpu_ns.wrapping_sub(its_ns) as i64));
+        // The clocks drift apart, and the estimate is moved no further than it must be.
+        let placed_ns = placed_ns.unwrap_or(0).max(stamp.submitted_ns).min(time_ns);
+        self.estimate = Some((placed_ns, gpu_ns));
+        placed_ns
+    }
+
     /// A stamp must lie between the time when it was written and the time when it was read.
     fn result(&mut self, gpu_ns: u64, time_ns: u64) {
         let Some(stamp) = self.outstanding.pop_front() else { return };
+        if self.calibration.is_none() && !stamp.is_spoilt.get() {
+            stamp.uncalibrated.set(Some(Uncalibrated { gpu_ns, read_ns: time_ns }));
+            stamp.reading.set(Some(Ok(self.estimate(&stamp, gpu_ns, time_ns))));
+            return;
+        }
         // The clocks are compared only now and then, so after a pause the later comparison is the nearer.
         let calibrations = stamp.calibration.into_iter().chain(self.calibration);
         let ns = calibrations
@@ -213,10 +276,11 @@ impl Stream {
 
     /// The oldest range, if its GPU time is settled.
     fn next_range(&mut self) -> Option<Range> {
-        let is_overdue = self.waiting.len() > MOST_WAITING;
+        let count = self.waiting.len();
         let Waiting { range, stamps, batches } = self.waiting.front_mut()?;
+        let is_overdue = count > if range.kind == RangeKind::Frame { 2 * MOST_WAITING } else { MOST_WAITING };
         if let Some(stamps) = stamps {
-            let time = between(stamps).or(is_overdue.then_some(Err(Unavailable::Unfinished)))?;
+            let time = between(stamps).or(is_overdue.then_some(Err(Unavailable::TooMany)))?;
             batches.sum_those_ready();
             range.gpu = time.and_then(|(start_ns, duration_ns)| {
                 let busy_ns = if range.kind == RangeKind::Frame {
@@ -322,7 +386,9 @@ impl Tracepoints {
             Mark::Result => stream.result(value, time_ns),
             Mark::NoResult => {
                 if let Some(stamp) = stream.outstanding.pop_front() {
-                    stamp.reading.set(Some(Err(Unavailable::TooMany)));
+                    let reason =
+                        if value == no_result::NO_ROOM { Unavailable::TooMany } else { Unavailable::Lost };
+                    stamp.reading.set(Some(Err(reason)));
                 }
             }
             Mark::Calibration => stream.calibration = Some((time_ns, value)),
