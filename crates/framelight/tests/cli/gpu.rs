@@ -94,6 +94,14 @@ fn timers_that_misbehave_give_no_numbers_and_never_hold_the_program_up() {
 }
 
 #[test]
+fn ten_thousand_draws_a_frame_are_each_timed() {
+    let lab = Lab::new();
+    lab.record_game(&["--gpu", "draws"], &lab.simulated_gl(), "frames=5 draws=10000 gpu=50 vsync=off");
+    assert_eq!(lab.rows("SELECT count(*), count(gpu_ns) FROM frames"), json!([[5, 5]]));
+    assert_eq!(lab.number("SELECT count(gpu_dur_ns) FROM ranges WHERE kind = 'draw'"), 50_000);
+}
+
+#[test]
 fn old_opengl_sees_no_trace_of_the_timers() {
     let lab = Lab::new().on_zink();
     let program = lab.compile_gl("old_queries.c");

@@ -56,6 +56,7 @@ mod top;
 mod tracks;
 mod u_trace;
 mod vulkan;
+mod vulkan_hazards;
 mod waits_unnoticed;
 mod wakers;
 mod waste;

@@ -20,13 +20,18 @@ impl Lab {
         self.compile("simulated/gl_game.c", &["-g", &driver])
     }
 
-    /// Returns the path of the Vulkan game, and makes its driver the lab's only one.
-    pub fn simulated_vulkan(&mut self) -> String {
+    /// Makes the simulated Vulkan driver the lab's only one.
+    pub fn use_simulated_vulkan(&mut self) {
         const MANIFEST: &str = "simulated/vk_driver.json";
         let programs = repository("crates/framelight/tests/programs");
         self.write(MANIFEST, std::fs::read(programs.join(MANIFEST)).unwrap());
         self.set("VK_ICD_FILENAMES", &self.path(MANIFEST));
         self.compile("simulated/vk_driver.c", &["-g", "-shared", "-fPIC"]);
+    }
+
+    /// The same, and returns the path of the Vulkan game.
+    pub fn simulated_vulkan(&mut self) -> String {
+        self.use_simulated_vulkan();
         self.compile("simulated/vk_game.c", &["-g", "-lvulkan"])
     }
 

@@ -3,6 +3,7 @@
 use crate::core::memory::Span;
 use crate::core::sys::{self, KeepErrno};
 use crate::core::thread::Thread;
+use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
@@ -21,6 +22,20 @@ const LAST_WAIT_NS: u64 = 100_000_000;
 static STREAMS: AtomicU32 = AtomicU32::new(0);
 static FORKS: AtomicU32 = AtomicU32::new(0);
 static IS_ORPHANED: AtomicBool = AtomicBool::new(false);
+
+/// A mark that waits in a command buffer until that is submitted.
+#[derive(Clone)]
+pub struct Event {
+    pub mark: Mark,
+    /// As on the wire, except that draws count from the buffer's start.
+    pub value: u64,
+    pub label: Vec<u8>,
+}
+
+/// A copy of a label's text.
+pub fn copy_label(text: Option<Span>) -> Vec<u8> {
+    text.map_or(Vec::new(), |text| text.first(LONGEST_LABEL).to_vec())
+}
 
 /// How much a stamp matters when queries run short.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,6 +5,7 @@
 //! leaves its [`Recording`] with its pool for the next one, and a pool that is destroyed leaves them all for
 //! the next pool. Nothing is freed before the device, and so a thread may cache a buffer's address.
 
+use super::contents::SpareChunks;
 use super::handles::HandleMap;
 use super::recording::{Abilities, Recording};
 use super::slots::Cursor;
@@ -50,6 +51,7 @@ impl CommandBuffer {
 struct Pool {
     abilities: Abilities,
     cursor: Arc<Cursor>,
+    chunks: Arc<SpareChunks>,
     handles: Vec<u64>,
     spare: Vec<Arc<CommandBuffer>>,
 }
@@ -136,7 +138,7 @@ impl CommandBuffers {
     }
 
     fn make_buffer(&self, pool: &Pool) -> Arc<CommandBuffer> {
-        let recording = Recording::new(self.timestamps.clone(), pool.cursor.clone());
+        let recording = Recording::new(self.timestamps.clone(), pool.cursor.clone(), pool.chunks.clone());
         Arc::new(CommandBuffer {
             handle: AtomicU64::new(0),
             place: AtomicUsize::new(0),

@@ -22,7 +22,7 @@ use core::ptr::null;
 use core::sync::atomic::Ordering::{AcqRel, Acquire};
 
 /// A stamp as the copy writes it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 struct Copied {
     ticks: u64,
@@ -189,10 +189,13 @@ impl FollowUps {
             };
             (f.begin_command_buffer)(buffer, &once).result().ok()?;
             if let Some(Destination { block, start }) = destination {
-                let copying = Access::TRANSFER_READ | Access::TRANSFER_WRITE;
-                barrier(Stage::ALL_COMMANDS, Access::MEMORY_WRITE, Stage::TRANSFER, copying);
                 let results = self.blocks[block].memory.buffer;
                 let mut offset = start as u64 * stride;
+                // Clearing old results also keeps the barrier from being the first command, which lavapipe
+                // would skip.
+                (f.cmd_fill_buffer)(buffer, results, offset, stamps_in(runs) as u64 * stride, 0);
+                let copying = Access::TRANSFER_READ | Access::TRANSFER_WRITE;
+                barrier(Stage::ALL_COMMANDS, Access::MEMORY_WRITE, Stage::TRANSFER, copying);
                 for Run { first, count } in slots::joined(runs) {
                     let (pool, query) = timestamps.slots.query(first);
                     (f.cmd_copy_query_pool_results)(
@@ -251,7 +254,7 @@ impl FollowUps {
         }
     }
 
-    /// Follows a submit of the program's, and takes over its hold on the runs. Unless they are `readable`,
+    /// Follows a submit of the program's, and takes over its hold on the runs. Unless they are readable,
     /// they are only reset.
     pub fn follow(&mut self, timestamps: &Timestamps, id: SubmitId, runs: &[Run], are_readable: bool) {
         if runs.is_empty() {
@@ -291,7 +294,7 @@ impl FollowUps {
                         Ok(place) => self.blocks[place.block].take(place).ok_or(Loss::NotDelivered),
                         Err(loss) => Err(*loss),
                     };
-                    read(if is_own { ticks } else { Err(Loss::NotDelivered) });
+                    read(if is_own && pending.commands.is_some() { ticks } else { Err(Loss::NotDelivered) });
                 }
                 timestamps.slots.release(run);
             }
@@ -321,8 +324,7 @@ impl Block {
     /// Reads one result, whose copy has run or never will, and moves on to the next.
     fn take(&mut self, place: &mut Destination) -> Option<u64> {
         // SAFETY: the place is in the block, whose memory is mapped and coherent, and the GPU has done with it.
-        let copied =
-            unsafe { (self.memory.mapped as *mut Copied).add(place.start).replace(Copied::default()) };
+        let copied = unsafe { (self.memory.mapped as *const Copied).add(place.start).read() };
         place.start += 1;
         self.unread -= 1;
         if self.unread == 0 {

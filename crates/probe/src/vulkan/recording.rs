@@ -6,7 +6,7 @@
 //! work, or by beginning a pass that does not resume. Where a stamp is refused, its mark says so, and the
 //! ranges that needed it have no GPU time.
 
-use super::contents::Contents;
+use super::contents::{Contents, SpareChunks};
 use super::segments::Segmenter;
 use super::slots::Cursor;
 use super::timestamps::Timestamps;
@@ -74,10 +74,10 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn new(timestamps: Arc<Timestamps>, cursor: Arc<Cursor>) -> Self {
+    pub fn new(timestamps: Arc<Timestamps>, cursor: Arc<Cursor>, chunks: Arc<SpareChunks>) -> Self {
         Self {
             is_secondary: false,
-            contents: Contents::default(),
+            contents: Contents::new(chunks),
             buffer: vk::CommandBuffer::null(),
             follows_draws: timestamps.detail == Detail::Draws || timestamps.counters.is_some(),
             timestamps,

@@ -259,7 +259,6 @@ pub trait QueryPools {
 }
 
 /// The runs that a command buffer holds, in the order of its stamps.
-#[derive(Default)]
 pub struct Runs {
     list: Vec<Run>,
     /// The last is not a secondary buffer's, and so may grow.
@@ -267,6 +266,10 @@ pub struct Runs {
 }
 
 impl Runs {
+    pub fn new() -> Self {
+        Self { list: Vec::with_capacity(8), owns_last: false }
+    }
+
     pub fn as_slice(&self) -> &[Run] {
         &self.list
     }
@@ -326,7 +329,7 @@ mod tests {
         let slots = Slots::new();
         let driver = Driver(AtomicU64::new(1));
         let cursor = Cursor::default();
-        let mut runs = Runs::default();
+        let mut runs = Runs::new();
         for _ in 0..2 {
             let mut take_all =
                 |priority| core::iter::from_fn(|| slots.take(&cursor, priority, &driver, &mut runs)).count();
@@ -342,7 +345,7 @@ mod tests {
         let driver = Driver(AtomicU64::new(100));
         let record = || {
             let cursor = Cursor::default();
-            let mut runs = Runs::default();
+            let mut runs = Runs::new();
             let mut taken = Vec::new();
             for _ in 0..20 {
                 runs.clear(&slots);

@@ -68,6 +68,8 @@ enum Target {
     },
     Below(f64),
     Above(f64),
+    /// The peer's figure, which is only shown.
+    Beside(f64),
 }
 
 fn fraction(divisor: f64) -> String {
@@ -97,11 +99,12 @@ impl Bench {
         };
         let (holds, wanted) = match target {
             Target::Fraction { peer, divisor } => (ours * divisor <= peer, fraction(divisor)),
+            Target::Beside(_) => (true, String::new()),
             Target::Above(limit) => (ours > limit, format!("over {limit} {unit}")),
             Target::Below(limit) => (ours < limit, format!("under {limit} {unit}")),
         };
         let (peer, ratio) = match target {
-            Target::Fraction { peer, .. } => (figure(peer), fraction(peer / ours)),
+            Target::Fraction { peer, .. } | Target::Beside(peer) => (figure(peer), fraction(peer / ours)),
             Target::Above(_) | Target::Below(_) => (String::new(), String::new()),
         };
         if !holds {

@@ -15,7 +15,7 @@
 #define THE_CONFIG ((EGLConfig)&settings)
 #define THE_CONTEXT ((EGLContext)&context)
 
-enum { MOST_QUERIES = 65536, MOST_SYNCING_FUNCTIONS = 32 };
+enum { MOST_QUERIES = 262144, MOST_SYNCING_FUNCTIONS = 32 };
 
 static const char *const GL_EXTENSION_NAMES[] = {"GL_ARB_sync", "GL_ARB_timer_query"};
 

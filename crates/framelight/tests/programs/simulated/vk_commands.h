@@ -12,10 +12,16 @@ struct VkBuffer_T {
     uint8_t *bytes;
 };
 
+struct query {
+    /* NEVER if it is reset, and 0 if it has never been. */
+    int64_t written_ns;
+    int64_t reset_ns;
+};
+
 struct VkQueryPool_T {
     uint32_t count;
-    /* NEVER for a query that is reset. */
-    int64_t written_ns[];
+    bool is_in_group;
+    struct query queries[];
 };
 
 struct queries {
@@ -30,7 +36,14 @@ struct results {
     VkQueryResultFlags flags;
 };
 
-enum command_kind { COMMAND_WORK, COMMAND_TIMESTAMP, COMMAND_RESET_QUERIES, COMMAND_COPY_RESULTS };
+enum command_kind {
+    COMMAND_WORK,
+    COMMAND_TIMESTAMP,
+    COMMAND_RESET_QUERIES,
+    COMMAND_COPY_RESULTS,
+    COMMAND_SUSPEND,
+    COMMAND_RESUME,
+};
 
 struct command {
     enum command_kind kind;
@@ -42,6 +55,8 @@ struct command {
 struct VkCommandBuffer_T {
     VK_LOADER_DATA loader;
     VkCommandBuffer next_in_pool;
+    VkCommandBuffer next_free;
+    VkRenderingFlags rendering;
     struct command *commands;
     size_t count;
     size_t capacity;
@@ -49,6 +64,7 @@ struct VkCommandBuffer_T {
 
 struct VkCommandPool_T {
     VkCommandBuffer first;
+    VkCommandBuffer first_free;
 };
 
 /* Memory. Its handle is its address. */
@@ -57,6 +73,7 @@ static VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo *inf
                                 const VkAllocationCallbacks *allocator, VkDeviceMemory *made)
 {
     *made = allocate(info->allocationSize);
+    simulated_kernel_objects++;
     return VK_SUCCESS;
 }
 
@@ -96,17 +113,21 @@ static struct queries queries_of(VkQueryPool pool, uint32_t first, uint32_t coun
     return (struct queries){pool, first, count};
 }
 
-static void reset_queries(struct queries queries)
+static void reset_queries(struct queries queries, int64_t time_ns)
 {
     for (uint32_t i = 0; i < queries.count; i++)
-        queries.pool->written_ns[queries.first + i] = NEVER;
+        queries.pool->queries[queries.first + i] = (struct query){NEVER, time_ns};
 }
 
 static VkResult create_query_pool(VkDevice device, const VkQueryPoolCreateInfo *info,
                                   const VkAllocationCallbacks *allocator, VkQueryPool *made)
 {
     require(info->queryType == VK_QUERY_TYPE_TIMESTAMP, "queries are timestamps");
-    VkQueryPool pool = allocate(sizeof *pool + info->queryCount * sizeof pool->written_ns[0]);
+    if (__atomic_fetch_add(&device->query_pools, 1, __ATOMIC_RELAXED) >= settings.most_query_pools)
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    VkQueryPool pool = allocate(sizeof *pool + info->queryCount * sizeof pool->queries[0]);
+    simulated_kernel_objects++;
+    pool->is_in_group = device->is_group;
     pool->count = info->queryCount;
     *made = pool;
     return VK_SUCCESS;
@@ -115,7 +136,7 @@ static VkResult create_query_pool(VkDevice device, const VkQueryPoolCreateInfo *
 static void reset_query_pool(VkDevice device, VkQueryPool pool, uint32_t first, uint32_t count)
 {
     lock_driver();
-    reset_queries(queries_of(pool, first, count));
+    reset_queries(queries_of(pool, first, count), wall_ns());
     unlock_driver();
 }
 
@@ -125,7 +146,7 @@ static int64_t time_of_read(struct queries queries, VkQueryResultFlags flags, in
     if (!(flags & VK_QUERY_RESULT_WAIT_BIT))
         return time_ns;
     for (uint32_t i = 0; i < queries.count; i++)
-        time_ns = later(time_ns, queries.pool->written_ns[queries.first + i]);
+        time_ns = later(time_ns, queries.pool->queries[queries.first + i].written_ns);
     require(time_ns != NEVER, "nothing waits for a query that is never written, which hangs a real GPU");
     return time_ns;
 }
@@ -136,7 +157,7 @@ static bool write_results(struct queries queries, struct results results, int64_
     size_t width = results.flags & VK_QUERY_RESULT_64_BIT ? 8 : 4;
     bool has_all = true;
     for (uint32_t i = 0; i < queries.count; i++) {
-        int64_t written_ns = queries.pool->written_ns[queries.first + i];
+        int64_t written_ns = queries.pool->queries[queries.first + i].written_ns;
         uint64_t is_available = written_ns <= time_ns;
         uint8_t *place = results.bytes + i * results.stride;
         if (is_available) {
@@ -180,10 +201,11 @@ static VkResult create_command_pool(VkDevice device, const VkCommandPoolCreateIn
                                     const VkAllocationCallbacks *allocator, VkCommandPool *made)
 {
     *made = allocate(sizeof **made);
+    simulated_kernel_objects++;
     return VK_SUCCESS;
 }
 
-/* A buffer lasts as long as its pool, even if the program frees it. */
+/* A buffer lasts as long as its pool, and one that the program frees is used again. */
 static void destroy_command_pool(VkDevice device, VkCommandPool pool, const VkAllocationCallbacks *allocator)
 {
     while (pool && pool->first) {
@@ -198,14 +220,29 @@ static void destroy_command_pool(VkDevice device, VkCommandPool pool, const VkAl
 static VkResult allocate_command_buffers(VkDevice device, const VkCommandBufferAllocateInfo *info,
                                          VkCommandBuffer *made)
 {
+    VkCommandPool pool = info->commandPool;
     for (uint32_t i = 0; i < info->commandBufferCount; i++) {
-        VkCommandBuffer buffer = allocate(sizeof *buffer);
+        VkCommandBuffer buffer = pool->first_free;
+        if (buffer) {
+            pool->first_free = buffer->next_free;
+        } else {
+            buffer = allocate(sizeof *buffer);
+            buffer->next_in_pool = pool->first;
+            pool->first = buffer;
+        }
         set_loader_magic_value(buffer);
-        buffer->next_in_pool = info->commandPool->first;
-        info->commandPool->first = buffer;
         made[i] = buffer;
     }
     return VK_SUCCESS;
+}
+
+static void free_command_buffers(VkDevice device, VkCommandPool pool, uint32_t count,
+                                 const VkCommandBuffer *buffers)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        buffers[i]->next_free = pool->first_free;
+        pool->first_free = buffers[i];
+    }
 }
 
 static VkResult begin_command_buffer(VkCommandBuffer buffer, const VkCommandBufferBeginInfo *info)
@@ -228,6 +265,42 @@ static void record(VkCommandBuffer buffer, struct command command)
 static void cmd_dispatch(VkCommandBuffer buffer, uint32_t x, uint32_t y, uint32_t z)
 {
     record(buffer, (struct command){.kind = COMMAND_WORK, .gpu_ns = (int64_t)x * y * z * NS_PER_WORKGROUP});
+}
+
+static void cmd_draw(VkCommandBuffer buffer, uint32_t vertices, uint32_t instances, uint32_t first_vertex,
+                     uint32_t first_instance)
+{
+    int64_t gpu_ns = (int64_t)vertices * instances * NS_PER_VERTEX;
+    record(buffer, (struct command){.kind = COMMAND_WORK, .gpu_ns = gpu_ns});
+}
+
+/* A command that no registry has. It has arguments in every kind of register, and on the stack. */
+static void cmd_draw_unheard_of(VkCommandBuffer buffer, uint32_t a, uint32_t b, float c, uint32_t d, uint32_t e,
+                                uint32_t f, uint64_t g, uint32_t vertices)
+{
+    require(a == 1 && b == 2 && c == 3 && d == 4 && e == 5 && f == 6 && g == 7, "the arguments arrive");
+    cmd_draw(buffer, vertices, 1, 0, 0);
+}
+
+static void cmd_begin_rendering(VkCommandBuffer buffer, const VkRenderingInfo *info)
+{
+    buffer->rendering = info->flags;
+    if (info->flags & VK_RENDERING_RESUMING_BIT)
+        record(buffer, (struct command){.kind = COMMAND_RESUME});
+}
+
+static void cmd_end_rendering(VkCommandBuffer buffer)
+{
+    if (buffer->rendering & VK_RENDERING_SUSPENDING_BIT)
+        record(buffer, (struct command){.kind = COMMAND_SUSPEND});
+}
+
+static void cmd_execute_commands(VkCommandBuffer buffer, uint32_t count, const VkCommandBuffer *secondaries)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        for (size_t place = 0; place < secondaries[i]->count; place++)
+            record(buffer, secondaries[i]->commands[place]);
+    }
 }
 
 /* It takes time, but moves no bytes. */
@@ -267,24 +340,32 @@ static void cmd_copy_query_pool_results(VkCommandBuffer buffer, VkQueryPool pool
 /* Submits. */
 
 /* Returns when a command that starts at `time_ns` ends. */
-static int64_t play_command(const struct command *command, int64_t time_ns)
+static int64_t play_command(VkQueue queue, const struct command *command, int64_t time_ns)
 {
+    require(queue->is_suspended == (command->kind == COMMAND_RESUME),
+            "nothing comes between a suspended render pass and the one that resumes it");
     switch (command->kind) {
     case COMMAND_WORK:
         time_ns += command->gpu_ns;
         break;
     case COMMAND_TIMESTAMP: {
-        int64_t *written_ns = &command->queries.pool->written_ns[command->queries.first];
-        require(*written_ns == NEVER, "a query is reset before it is written");
-        *written_ns = time_ns;
+        struct query *query = &command->queries.pool->queries[command->queries.first];
+        require(query->written_ns == NEVER && query->reset_ns <= time_ns, "a query is reset before it is written");
+        require(!command->queries.pool->is_in_group, "only one GPU of a group writes a query");
+        if (!settings.loses_timestamps)
+            query->written_ns = time_ns;
         break;
     }
     case COMMAND_RESET_QUERIES:
-        reset_queries(command->queries);
+        reset_queries(command->queries, time_ns);
         break;
     case COMMAND_COPY_RESULTS:
         time_ns = time_of_read(command->queries, command->results.flags, time_ns);
         write_results(command->queries, command->results, time_ns);
+        break;
+    case COMMAND_SUSPEND:
+    case COMMAND_RESUME:
+        queue->is_suspended = command->kind == COMMAND_SUSPEND;
         break;
     }
     return time_ns;
@@ -306,7 +387,7 @@ static void play_batch(VkQueue queue, const VkSubmitInfo *batch)
     for (uint32_t i = 0; i < batch->commandBufferCount; i++) {
         VkCommandBuffer buffer = batch->pCommandBuffers[i];
         for (size_t place = 0; place < buffer->count; place++)
-            time_ns = play_command(&buffer->commands[place], time_ns);
+            time_ns = play_command(queue, &buffer->commands[place], time_ns);
     }
     queue->gpu.idle_ns = time_ns;
 
@@ -319,6 +400,8 @@ static void play_batch(VkQueue queue, const VkSubmitInfo *batch)
 
 static VkResult queue_submit(VkQueue queue, uint32_t count, const VkSubmitInfo *batches, VkFence fence)
 {
+    if (settings.submit_ns > 0)
+        block_until(wall_ns() + settings.submit_ns);
     lock_driver();
     for (uint32_t i = 0; i < count; i++)
         play_batch(queue, &batches[i]);

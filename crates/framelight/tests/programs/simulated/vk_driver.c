@@ -1,5 +1,5 @@
 /* A simulated Vulkan driver: the loader's interface, the instance and the device. It has the entry points
- * that vk_game.c and a layer's timestamps need, and no others. */
+ * that vk_game.c, vk_hazards.c and a layer's timestamps need, and no others. */
 #include "vk_commands.h"
 #include "vk_present.h"
 
@@ -9,17 +9,27 @@ struct VkPhysicalDevice_T {
 
 struct VkInstance_T {
     VK_LOADER_DATA loader;
-    struct VkPhysicalDevice_T physical;
+    struct VkPhysicalDevice_T physical[2];
 };
 
 static const VkExtensionProperties INSTANCE_EXTENSIONS[] = {
     {VK_KHR_SURFACE_EXTENSION_NAME, 25},
+    {VK_EXT_DEBUG_UTILS_EXTENSION_NAME, 2},
     {VK_EXT_HEADLESS_SURFACE_EXTENSION_NAME, 1},
     {VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME, 2},
 };
 
-/* DISPLAY_TIMING comes last, so that it can be left off the list. */
-enum extension { SWAPCHAIN, CALIBRATED_TIMESTAMPS, LOW_LATENCY, ANTI_LAG, DISPLAY_TIMING, CORE };
+enum extension {
+    SWAPCHAIN,
+    CALIBRATED_TIMESTAMPS,
+    LOW_LATENCY,
+    ANTI_LAG,
+    DISPLAY_TIMING,
+    DYNAMIC_RENDERING,
+    SYNCHRONIZED_QUEUES,
+    UNHEARD_OF,
+    CORE,
+};
 
 static const VkExtensionProperties DEVICE_EXTENSIONS[] = {
     [SWAPCHAIN] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME, 70},
@@ -27,11 +37,16 @@ static const VkExtensionProperties DEVICE_EXTENSIONS[] = {
     [LOW_LATENCY] = {VK_NV_LOW_LATENCY_2_EXTENSION_NAME, 2},
     [ANTI_LAG] = {VK_AMD_ANTI_LAG_EXTENSION_NAME, 1},
     [DISPLAY_TIMING] = {VK_GOOGLE_DISPLAY_TIMING_EXTENSION_NAME, 1},
+    [DYNAMIC_RENDERING] = {VK_KHR_DYNAMIC_RENDERING_EXTENSION_NAME, 1},
+    [SYNCHRONIZED_QUEUES] = {"VK_KHR_internally_synchronized_queues", 1},
+    [UNHEARD_OF] = {"VK_EXT_unheard_of", 1},
 };
 
-static uint32_t device_extension_count(void)
+static bool is_offered(enum extension extension)
 {
-    return display.tells_timing ? DISPLAY_TIMING + 1 : DISPLAY_TIMING;
+    if (extension == DISPLAY_TIMING)
+        return display.tells_timing;
+    return extension != CALIBRATED_TIMESTAMPS || settings.calibrates;
 }
 
 /* For the calls that have no bearing on time. It ignores its arguments, whatever they are. */
@@ -71,7 +86,8 @@ static VkResult create_instance(const VkInstanceCreateInfo *info, const VkAlloca
 {
     VkInstance instance = allocate(sizeof *instance);
     set_loader_magic_value(instance);
-    set_loader_magic_value(&instance->physical);
+    for (int i = 0; i < settings.gpus; i++)
+        set_loader_magic_value(&instance->physical[i]);
     *made = instance;
     return VK_SUCCESS;
 }
@@ -80,8 +96,17 @@ static void destroy_instance_or_device(void *object, const VkAllocationCallbacks
 
 static VkResult enumerate_physical_devices(VkInstance instance, uint32_t *count, VkPhysicalDevice *out)
 {
-    const VkPhysicalDevice devices[] = {&instance->physical};
-    return RETURN_ARRAY(devices, count, out);
+    const VkPhysicalDevice devices[] = {&instance->physical[0], &instance->physical[1]};
+    return return_list(devices, settings.gpus, sizeof *out, count, out);
+}
+
+static VkResult enumerate_groups(VkInstance instance, uint32_t *count, VkPhysicalDeviceGroupProperties *out)
+{
+    *count = 1;
+    if (!out)
+        return VK_SUCCESS;
+    out->physicalDeviceCount = settings.gpus;
+    return enumerate_physical_devices(instance, &out->physicalDeviceCount, out->physicalDevices);
 }
 
 /* The physical device. */
@@ -195,7 +220,13 @@ static VkResult get_time_domains(VkPhysicalDevice physical, uint32_t *count, VkT
 static VkResult enumerate_device_extensions(VkPhysicalDevice physical, const char *layer, uint32_t *count,
                                             VkExtensionProperties *out)
 {
-    return return_list(DEVICE_EXTENSIONS, device_extension_count(), sizeof *out, count, out);
+    VkExtensionProperties offered[CORE];
+    uint32_t length = 0;
+    for (int i = 0; i < CORE; i++) {
+        if (is_offered(i))
+            offered[length++] = DEVICE_EXTENSIONS[i];
+    }
+    return return_list(offered, length, sizeof *out, count, out);
 }
 
 /* The device. */
@@ -203,8 +234,8 @@ static VkResult enumerate_device_extensions(VkPhysicalDevice physical, const cha
 /* Zero for an extension that is not offered. */
 static uint32_t extension_bit(const char *name)
 {
-    for (uint32_t i = 0; i < device_extension_count(); i++) {
-        if (same_text(DEVICE_EXTENSIONS[i].extensionName, name))
+    for (uint32_t i = 0; i < CORE; i++) {
+        if (is_offered(i) && same_text(DEVICE_EXTENSIONS[i].extensionName, name))
             return 1u << i;
     }
     return 0;
@@ -225,6 +256,9 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
     for (int i = 0; i < QUEUES; i++)
         set_loader_magic_value(&device->queues[i]);
     device->enabled_extensions = enabled;
+    const VkDeviceGroupDeviceCreateInfo *group =
+        find_in_chain(info->pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
+    device->is_group = group && group->physicalDeviceCount > 1;
     device->acquire_blocks = !setting_is_other("SIMULATED_ACQUIRE", "blocks", "returns");
     device->latency_sleep_blocks = setting_is_other("SIMULATED_LATENCY_SLEEP", "returns", "blocks");
     *made = device;
@@ -235,6 +269,11 @@ static void get_device_queue(VkDevice device, uint32_t family, uint32_t index, V
 {
     require(family == 0 && index < QUEUES, "the queue exists");
     *queue = &device->queues[index];
+}
+
+static void get_device_queue2(VkDevice device, const VkDeviceQueueInfo2 *info, VkQueue *queue)
+{
+    get_device_queue(device, info->queueFamilyIndex, info->queueIndex, queue);
 }
 
 /* The lookups. */
@@ -253,6 +292,7 @@ static const struct {
     {"vkEnumerateDeviceExtensionProperties", enumerate_device_extensions},
     {"vkEnumerateInstanceExtensionProperties", enumerate_instance_extensions},
     {"vkEnumerateInstanceVersion", enumerate_instance_version},
+    {"vkEnumeratePhysicalDeviceGroups", enumerate_groups},
     {"vkEnumeratePhysicalDevices", enumerate_physical_devices},
     {"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT", get_time_domains},
     {"vkGetPhysicalDeviceFeatures", get_features},
@@ -283,13 +323,25 @@ static const struct {
     {"vkAntiLagUpdateAMD", anti_lag_update, ANTI_LAG},
     {"vkBeginCommandBuffer", begin_command_buffer, CORE},
     {"vkBindBufferMemory", bind_buffer_memory, CORE},
+    {"vkCmdBeginDebugUtilsLabelEXT", do_nothing, CORE},
+    {"vkCmdBeginRenderingKHR", cmd_begin_rendering, DYNAMIC_RENDERING},
+    {"vkCmdBeginRenderingUnheardOfEXT", cmd_begin_rendering, UNHEARD_OF},
     {"vkCmdBindPipeline", do_nothing, CORE},
     {"vkCmdCopyBuffer", cmd_copy_buffer, CORE},
     {"vkCmdCopyBufferToImage", do_nothing, CORE},
     {"vkCmdCopyQueryPoolResults", cmd_copy_query_pool_results, CORE},
     {"vkCmdDispatch", cmd_dispatch, CORE},
+    {"vkCmdDraw", cmd_draw, CORE},
+    {"vkCmdDrawUnheardOfEXT", cmd_draw_unheard_of, UNHEARD_OF},
+    {"vkCmdEndDebugUtilsLabelEXT", do_nothing, CORE},
+    {"vkCmdEndRenderingKHR", cmd_end_rendering, DYNAMIC_RENDERING},
+    {"vkCmdEndRenderingUnheardOfEXT", cmd_end_rendering, UNHEARD_OF},
+    {"vkCmdExecuteCommands", cmd_execute_commands, CORE},
+    {"vkCmdFillBuffer", do_nothing, CORE},
+    {"vkCmdLeavePassUnheardOfEXT", cmd_end_rendering, UNHEARD_OF},
     {"vkCmdPipelineBarrier", do_nothing, CORE},
     {"vkCmdResetQueryPool", cmd_reset_query_pool, CORE},
+    {"vkCmdSetScissor", do_nothing, CORE},
     {"vkCmdWriteTimestamp", cmd_write_timestamp, CORE},
     {"vkCreateBuffer", create_buffer, CORE},
     {"vkCreateCommandPool", create_command_pool, CORE},
@@ -312,12 +364,13 @@ static const struct {
     {"vkDestroySwapchainKHR", destroy_object, SWAPCHAIN},
     {"vkDeviceWaitIdle", device_wait_idle, CORE},
     {"vkEndCommandBuffer", do_nothing, CORE},
-    {"vkFreeCommandBuffers", do_nothing, CORE},
+    {"vkFreeCommandBuffers", free_command_buffers, CORE},
     {"vkFreeMemory", destroy_object, CORE},
     {"vkGetBufferMemoryRequirements", get_buffer_memory_requirements, CORE},
     {"vkGetCalibratedTimestampsEXT", get_calibrated_timestamps, CALIBRATED_TIMESTAMPS},
     {"vkGetDeviceProcAddr", get_device_proc_addr, CORE},
     {"vkGetDeviceQueue", get_device_queue, CORE},
+    {"vkGetDeviceQueue2", get_device_queue2, CORE},
     {"vkGetFenceStatus", get_fence_status, CORE},
     {"vkGetPastPresentationTimingGOOGLE", get_past_presentation_timing, DISPLAY_TIMING},
     {"vkGetQueryPoolResults", get_query_pool_results, CORE},

@@ -17,6 +17,8 @@ enum { QUEUES = 2, NS_PER_TICK = 10 };
 struct VkQueue_T {
     VK_LOADER_DATA loader;
     struct gpu_queue gpu;
+    /* The batch that is being played has suspended a render pass. */
+    bool is_suspended;
 };
 
 struct VkDevice_T {
@@ -26,10 +28,32 @@ struct VkDevice_T {
     uint32_t enabled_extensions;
     bool acquire_blocks;
     bool latency_sleep_blocks;
+    bool is_group;
+    int query_pools;
     /* When low-latency pacing last let a frame begin, and how long a frame then took to be presented. */
     int64_t frame_start_ns;
     int64_t frame_cpu_ns;
 };
+
+static struct {
+    bool calibrates;
+    bool loses_timestamps;
+    int gpus;
+    int most_query_pools;
+    int64_t submit_ns;
+} settings;
+
+__attribute__((constructor)) static void read_vulkan_settings(void)
+{
+    settings.calibrates = !setting_is_other("SIMULATED_CALIBRATION", "on", "off");
+    settings.loses_timestamps = setting_is_other("SIMULATED_TIMESTAMPS", "written", "lost");
+    settings.gpus = setting_is_other("SIMULATED_GPUS", "1", "2") ? 2 : 1;
+    settings.most_query_pools = number_setting("SIMULATED_QUERY_POOLS", INT32_MAX);
+    settings.submit_ns = 1000 * number_setting("SIMULATED_SUBMIT_US", 0);
+}
+
+/* How many objects have been made that cost a real driver a call of the kernel. A test program can read it. */
+_Atomic long simulated_kernel_objects;
 
 /* It guards every time that the driver keeps, and is never held during a sleep. */
 static pthread_mutex_t driver_lock = PTHREAD_MUTEX_INITIALIZER;

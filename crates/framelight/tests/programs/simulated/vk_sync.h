@@ -128,6 +128,7 @@ static VkResult create_fence(VkDevice device, const VkFenceCreateInfo *info,
                              const VkAllocationCallbacks *allocator, VkFence *made)
 {
     VkFence fence = allocate(sizeof *fence);
+    simulated_kernel_objects++;
     fence->signalled_ns = info->flags & VK_FENCE_CREATE_SIGNALED_BIT ? 0 : NEVER;
     *made = fence;
     return VK_SUCCESS;
