@@ -42,7 +42,7 @@ fn vulkan_goes_on_through_the_layer() {
     let lab = Lab::new();
     let program = lab.workload("ranges_vk");
     // The second is the layer's table of instances, for want of which `vkCreateInstance` fails.
-    assert_survives(&lab, &[], &[&program, "20"], &[1, 3, 4, 6, 9, 14, 22, 35, 60, 100]);
+    assert_survives(&lab, &[], &[&program, "20"], &[1, 3, 4, 6, 9, 14, 22, 30, 38, 46]);
 }
 
 #[test]
