@@ -33,10 +33,23 @@ fn path_of(file: &str) -> String {
     repository(file).to_str().unwrap().into()
 }
 
-/// The IDs of the validation layer's messages, which begin like `Validation Error: [ VUID-… ]`.
-fn message_ids(ran: &Ran) -> BTreeSet<String> {
-    let lines = ran.out.lines().chain(ran.err.lines()).filter(|line| line.contains("Validation "));
-    lines.filter_map(|line| Some(line.split_once(": [ ")?.1.split_once(" ]")?.0.to_owned())).collect()
+/// The ID of each of the validation layer's messages, and the command that it is about. A message begins:
+///
+/// ```text
+/// Validation Error: [ VUID-… ] | MessageID = …
+/// vkCreateImage(): …
+/// ```
+fn messages(ran: &Ran) -> BTreeSet<String> {
+    let output = format!("{}{}", ran.out, ran.err);
+    let mut found = BTreeSet::new();
+    for message in output.split("Validation ").skip(1) {
+        let (heading, text) = message.split_once('\n').unwrap_or((message, ""));
+        let Some((_, id)) = heading.split_once(": [ ") else { continue };
+        let id = id.split(' ').next().unwrap();
+        let command = text.split(['(', ' ']).next().unwrap();
+        found.insert(format!("{id} in {command}"));
+    }
+    found
 }
 
 struct Current {
@@ -57,6 +70,8 @@ impl Current {
             // Without this, a program that has a callback of its own would get the messages.
             ("VK_KHRONOS_VALIDATION_DEBUG_ACTION", "VK_DBG_LAYER_ACTION_LOG_MSG"),
             ("VK_KHRONOS_VALIDATION_REPORT_FLAGS", "error,warn"),
+            // The program's own messages must not use up the limit, and so hide one of the probe's.
+            ("VK_KHRONOS_VALIDATION_ENABLE_MESSAGE_LIMIT", "false"),
         ] {
             lab.set(name, value);
         }
@@ -108,12 +123,12 @@ impl Current {
     /// Runs the program alone and then in each way. `check` is given the first run and each later one.
     fn validate(&self, program: &[&str], check: impl Fn(&Ran, &Ran)) {
         let alone = self.run(program);
-        let own_ids = message_ids(&alone);
+        let own_messages = messages(&alone);
         for way in WAYS {
             let _ = std::fs::remove_file(self.lab.path("out.frl"));
             let ran = self.run(&[way, program].concat());
             let output = format!("{way:?}\n{}\n{}", ran.out, ran.err);
-            assert!(message_ids(&ran).is_subset(&own_ids), "new messages in {output}");
+            assert_eq!(&messages(&ran) - &own_messages, BTreeSet::new(), "{output}");
             // A program that the stopper ends may leave by itself, or die of the signal.
             assert!(matches!(ran.status, Some(0 | 143)), "{:?} from {output}", ran.status);
             let capture = &self.lab.report()["capture"];
@@ -137,9 +152,9 @@ impl Current {
     /// A program of ours, which is valid, and must give the same result. Its profile is left in `out.frl`.
     fn validate_own(&self, name: &str) {
         self.validate(&[&self.compile(&format!("current_vulkan/{name}"))], |alone, ran| {
-            assert_eq!(message_ids(alone), BTreeSet::new(), "{}", alone.out);
+            assert_eq!(messages(alone), BTreeSet::new(), "{}", alone.out);
             assert!(format!("{}{}", ran.out, ran.err).contains(alone.printed("checksum")), "{}", ran.out);
-            assert_eq!(self.lab.number("SELECT count(gpu_dur_ns) FROM ranges WHERE path = 'frame'"), 3);
+            assert_eq!(self.lab.number("SELECT count(gpu_dur_ns) FROM ranges WHERE path = 'work'"), 3);
         });
     }
 }
@@ -150,8 +165,12 @@ fn the_validation_layer_finds_a_missing_barrier_under_the_probe() {
     let current = Current::new();
     let program = current.compile("current_vulkan/hazard");
     for way in WAYS {
-        let ids = message_ids(&current.run(&[way, &[&program]].concat()).exits(0));
-        assert_eq!(ids, BTreeSet::from(["SYNC-HAZARD-WRITE-AFTER-WRITE".into()]), "{way:?}");
+        let found = messages(&current.run(&[way, &[&program]].concat()).exits(0));
+        assert_eq!(
+            found,
+            BTreeSet::from(["SYNC-HAZARD-WRITE-AFTER-WRITE in vkCmdFillBuffer".into()]),
+            "{way:?}"
+        );
     }
 }
 
@@ -217,14 +236,14 @@ fn mesh_shaders_stay_valid_and_have_every_count_but_those_of_input_assembly() {
             .lab
             .metrics_of("label", &["gpu.draws", "gpu.vertices", "gpu.primitives", "gpu.samples_passed"]),
         json!([
-            ["frame", 3, none, none, 128 * 128 + 64 * 64 + 32 * 32],
-            ["frame/before", 1, 6, 2, 128 * 128],
-            ["frame/mesh", 1, none, none, 64 * 64],
-            ["frame/then", 1, 6, 2, 32 * 32]
+            ["work", 3, none, none, 128 * 128 + 64 * 64 + 32 * 32],
+            ["work/before", 1, 6, 2, 128 * 128],
+            ["work/mesh", 1, none, none, 64 * 64],
+            ["work/then", 1, 6, 2, 32 * 32]
         ])
     );
     let fragments = "SELECT min(value) FROM ranges JOIN range_metrics ON id = range_id
-        WHERE path = 'frame/mesh' AND name = 'gpu.fragment_invocations'";
+        WHERE path = 'work/mesh' AND name = 'gpu.fragment_invocations'";
     assert!(current.lab.number(fragments) >= 64 * 64);
 }
 
@@ -233,7 +252,7 @@ fn mesh_shaders_stay_valid_and_have_every_count_but_those_of_input_assembly() {
 fn ray_tracing_stays_valid() {
     let current = Current::new();
     current.validate_own("ray_tracing");
-    assert_eq!(current.lab.number("SELECT count(gpu_dur_ns) FROM ranges WHERE path = 'frame/build'"), 3);
+    assert_eq!(current.lab.number("SELECT count(gpu_dur_ns) FROM ranges WHERE path = 'work/build'"), 3);
 }
 
 #[test]
@@ -249,7 +268,7 @@ fn shader_objects_and_the_commands_of_vulkan_1_4_stay_valid() {
     current.validate_own("shader_objects");
     assert_eq!(
         current.lab.metrics_of("label", &["gpu.vertices", "gpu.samples_passed"]),
-        json!([["frame", 6, 256 * 256]])
+        json!([["work", 6, 256 * 256]])
     );
 }
 
@@ -261,7 +280,7 @@ fn the_overlay_stays_valid_on_an_imageless_framebuffer_until_its_swapchain_is_de
     let program = current.compile("vk_window");
     let ran =
         current.run(&[FRAMELIGHT, "record", "--hud", "-o", "out.frl", "--", &program, "plain"]).exits(0);
-    assert_eq!(message_ids(&ran), BTreeSet::new(), "{}", ran.out);
+    assert_eq!(messages(&ran), BTreeSet::new(), "{}", ran.out);
 }
 
 #[test]
@@ -272,7 +291,7 @@ fn a_current_loader_puts_the_probe_above_an_implicit_layer_and_has_no_warning_ab
     current.lab.set("VK_INSTANCE_LAYERS", "");
     current.lab.set("VK_LOADER_DEBUG", "error,warn");
     let ran = current.run(&[WAYS[0], &["vkcube", "--wsi", "xcb", "--c", "3"]].concat()).exits(0);
-    assert!(!ran.err.to_lowercase().contains("framelight"), "{}", ran.err);
+    assert!(!ran.err.to_lowercase().contains("worklight"), "{}", ran.err);
     assert_eq!(current.lab.report()["capture"]["layers"], json!([layer]));
     assert_eq!(current.lab.number("SELECT count(*) FROM calls WHERE name = 'vkCreateEvent'"), 0);
 }

@@ -79,8 +79,10 @@ fn the_overlay_follows_the_swapchains_colour_space_and_rotation_and_leaves_a_sha
     let [left, top, right, bottom] =
         ["left", "top", "right", "bottom"].map(|key| rotated.printed(key).parse::<u32>().unwrap());
     assert!((left, top) == (0, 0) && bottom > right, "{}", rotated.out);
+    // The compositor must not be told that only the program's own pixel has changed.
+    assert_eq!(rotated.printed("changed"), "all");
 
-    assert_eq!(vulkan_window(&lab, "shared").out, "");
+    assert_eq!(vulkan_window(&lab, "shared").out, "changed=1\n".repeat(5));
 }
 
 #[test]

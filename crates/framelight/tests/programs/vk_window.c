@@ -1,5 +1,6 @@
 /* Clears a window to black through an imageless framebuffer, until an image comes back with something else on
  * it. Prints the box round that, and its brightest value. With `shared`, it ends after a few frames.
+ * Each present says that only one pixel has changed.
  *
  * usage: vk_window plain|hdr|rotated|shared */
 #define VK_USE_PLATFORM_XLIB_KHR
@@ -28,8 +29,8 @@ static VkSurfaceKHR open_window(struct renderer *r)
         .pNext = &(VkPhysicalDeviceVulkan12Features){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, .imagelessFramebuffer = true},
         .queueCreateInfoCount = 1,
         .pQueueCreateInfos = &(VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueCount = 1, .pQueuePriorities = &(float){1}},
-        .enabledExtensionCount = 1,
-        .ppEnabledExtensionNames = &(const char *){VK_KHR_SWAPCHAIN_EXTENSION_NAME},
+        .enabledExtensionCount = 2,
+        .ppEnabledExtensionNames = (const char *[]){VK_KHR_SWAPCHAIN_EXTENSION_NAME, VK_KHR_INCREMENTAL_PRESENT_EXTENSION_NAME},
     };
     CHECK(vkCreateDevice(r->physical, &device, NULL, &r->device));
     vkGetDeviceQueue(r->device, 0, 0, &r->queue);
@@ -215,7 +216,9 @@ int main(int argc, char **argv)
             CHECK(vkCreateImageView(r.device, &view, NULL, &views[index]));
         }
         clear_view(&r, commands, views[index]);
-        const VkPresentInfoKHR present = {VK_STRUCTURE_TYPE_PRESENT_INFO_KHR, .swapchainCount = 1, .pSwapchains = &swapchain, .pImageIndices = &index};
+        const VkPresentRegionKHR pixel = {1, &(VkRectLayerKHR){.extent = {1, 1}}};
+        const VkPresentRegionsKHR changes = {VK_STRUCTURE_TYPE_PRESENT_REGIONS_KHR, NULL, 1, &pixel};
+        const VkPresentInfoKHR present = {VK_STRUCTURE_TYPE_PRESENT_INFO_KHR, &changes, .swapchainCount = 1, .pSwapchains = &swapchain, .pImageIndices = &index};
         CHECK(vkQueuePresentKHR(r.queue, &present));
     }
     CHECK(vkDeviceWaitIdle(r.device));

@@ -20,7 +20,7 @@ use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use ash::vk::{self, Handle};
-use core::ffi::CStr;
+use core::ffi::{CStr, c_void};
 use core::ptr::{null, null_mut};
 use framelight_gpu_queries::vulkan::enumerate;
 use framelight_wire::control::OVERLAY_SIDE;
@@ -244,9 +244,36 @@ unsafe extern "C" fn present(queue: vk::Queue, info: &vk::PresentInfoKHR) -> vk:
         else {
             return vk::Result::ERROR_DEVICE_LOST;
         };
-        match guard::run(|| add_picture(queue, info)).flatten() {
-            Some(copied) => below(queue, &info.wait_semaphores(&[copied])),
-            None => below(queue, info),
+        let Some(copied) = guard::run(|| add_picture(queue, info)).flatten() else {
+            return below(queue, info);
+        };
+        let mut times = vk::PresentTimesInfoGOOGLE::default();
+        let whole = vk::PresentInfoKHR { p_next: without_regions(info.p_next, &mut times), ..*info };
+        below(queue, &whole.wait_semaphores(&[copied]))
+    }
+}
+
+/// A present's chain without its list of the regions that have changed, in which the picture's is missing.
+///
+/// The program's links may not be written to. So the list is taken out only if it comes first, or follows the
+/// link for display timing. That may be the layer's own, and is copied to `times`.
+///
+/// # Safety
+/// `chain` is a present's.
+unsafe fn without_regions(chain: *const c_void, times: &mut vk::PresentTimesInfoGOOGLE) -> *const c_void {
+    // SAFETY: the caller's promise, and each link is of the type that it names.
+    unsafe {
+        let skip_regions = |chain: *const c_void| match chain.cast::<vk::BaseInStructure>().as_ref() {
+            Some(link) if link.s_type == vk::StructureType::PRESENT_REGIONS_KHR => link.p_next.cast(),
+            _ => chain,
+        };
+        match chain.cast::<vk::BaseInStructure>().as_ref() {
+            Some(link) if link.s_type == vk::StructureType::PRESENT_TIMES_INFO_GOOGLE => {
+                *times = *chain.cast();
+                times.p_next = skip_regions(times.p_next);
+                (&raw const *times).cast()
+            }
+            _ => skip_regions(chain),
         }
     }
 }

@@ -1,5 +1,5 @@
 /* A Vulkan 1.4 device with no window, for programs that each use one recent feature. Each records a buffer
- * with the label "frame", submits it a few times, and prints a checksum of the result. */
+ * with the label "work", submits it a few times, and prints a checksum of the result. */
 #include "vk_common.h"
 
 #define FIND(name) ((PFN_##name)vkGetDeviceProcAddr(r.device, #name))
@@ -102,7 +102,7 @@ static VkCommandBuffer begin_frame(void)
     VkCommandBuffer commands = new_commands(&r);
     begin_commands(commands);
     wait_for_writes(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT);
-    begin_label(commands, "frame");
+    begin_label(commands, "work");
     return commands;
 }
 

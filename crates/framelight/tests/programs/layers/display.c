@@ -1,5 +1,6 @@
 /* A layer that stands for a display with HDR, rotation and shared images. It takes a swapchain that asks for
- * those, and makes a plain one in its place. A shared image supports only the usage that vk_window.c needs. */
+ * those, and makes a plain one in its place. A shared image supports only the usage that vk_window.c needs.
+ * It prints the width of what each present says has changed. */
 #include "layer.h"
 
 static VkResult create_swapchain(VkDevice handle, const VkSwapchainCreateInfoKHR *info,
@@ -14,7 +15,19 @@ static VkResult create_swapchain(VkDevice handle, const VkSwapchainCreateInfoKHR
     return BELOW(vkCreateSwapchainKHR)(handle, &plain, allocator, made);
 }
 
+static VkResult present(VkQueue queue, const VkPresentInfoKHR *info)
+{
+    const VkPresentRegionsKHR *changes = info->pNext;
+    if (changes && changes->sType == VK_STRUCTURE_TYPE_PRESENT_REGIONS_KHR)
+        printf("changed=%u\n", changes->pRegions->pRectangles->extent.width);
+    else
+        printf("changed=all\n");
+    return BELOW(vkQueuePresentKHR)(queue, info);
+}
+
 static PFN_vkVoidFunction own_function(const char *name)
 {
+    if (same_text(name, "vkQueuePresentKHR"))
+        return (PFN_vkVoidFunction)present;
     return same_text(name, "vkCreateSwapchainKHR") ? (PFN_vkVoidFunction)create_swapchain : NULL;
 }
