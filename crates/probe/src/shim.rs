@@ -12,6 +12,7 @@ use crate::core::routes::{self, Entry};
 use crate::core::scalars::{Arguments, Scalar};
 use crate::core::thread::{Marker, Thread};
 use crate::core::{attachments, guard, process};
+use crate::vulkan::short_lists::{self, Plan};
 use crate::{cairo, gl, vulkan};
 use framelight_api::{Api, FUNCTIONS, Function, Hook, Vk};
 use framelight_wire::options::Options;
@@ -75,7 +76,18 @@ unsafe fn intercept_hooked<A: Arguments, R: Scalar>(
     if has_hooks {
         hooked.before();
     }
-    let is_entered = if plain { thread.enter(number, arguments) } else { hooked.enter() };
+    let is_entered = if plain {
+        thread.enter(number, arguments)
+    } else if call.function.is_command
+        && let Some(plan) = Plan::for_call(number, call.words)
+    {
+        // SAFETY: the caller's promise.
+        thread.enter_briefly(number, arguments, short_lists::MOST_BYTES, |out| unsafe {
+            plan.put(out, call.words)
+        })
+    } else {
+        hooked.enter()
+    };
     if is_heavy {
         thread.end_own_work();
     }

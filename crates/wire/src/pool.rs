@@ -26,6 +26,9 @@ pub const CHUNK_CAPACITY: usize = CHUNK_BYTES - size_of::<ChunkHeader>();
 pub const MAX_CHUNKS: usize = 4096;
 /// How far the program may run ahead of the recorder, beyond one chunk for each thread.
 const BACKLOG_CHUNKS: usize = 256;
+/// Threads that record at once outrun the recorder together, so each after the first adds this many.
+const BACKLOG_CHUNKS_PER_THREAD: usize = 48;
+const MOST_BACKLOG_CHUNKS: usize = 1024;
 pub const FAILURE_BYTES: usize = 256;
 const SEALED: u32 = 1 << 31;
 
@@ -138,7 +141,9 @@ impl Pool {
     /// Claims the lowest free chunk, which is the one most likely to be in the cache.
     pub fn claim(&self, owner: Owner) -> Option<Chunk> {
         let header = self.header();
-        let allowed = (BACKLOG_CHUNKS + header.threads.load(Relaxed) as usize).min(self.chunks);
+        let threads = header.threads.load(Relaxed) as usize;
+        let backlog = BACKLOG_CHUNKS + BACKLOG_CHUNKS_PER_THREAD * threads.saturating_sub(1);
+        let allowed = (backlog.min(MOST_BACKLOG_CHUNKS) + threads).min(self.chunks);
         for (word_index, word) in header.claimed.iter().enumerate() {
             let mut taken = word.load(Relaxed);
             while taken != u64::MAX {
@@ -307,10 +312,12 @@ mod tests {
     }
 
     #[test]
-    fn the_backlog_grows_by_a_chunk_for_each_thread() {
-        let pool = pool(MAX_CHUNKS);
-        pool.header().threads.store(3, Relaxed);
-        assert_eq!((0..).map_while(|n| pool.claim(owner(n))).count(), BACKLOG_CHUNKS + 3);
+    fn the_backlog_grows_with_the_threads_up_to_a_limit() {
+        for (threads, chunks) in [(1, 256 + 1), (3, 256 + 96 + 3), (500, 1024 + 500)] {
+            let pool = pool(MAX_CHUNKS);
+            pool.header().threads.store(threads, Relaxed);
+            assert_eq!((0..).map_while(|n| pool.claim(owner(n))).count(), chunks);
+        }
     }
 
     #[test]

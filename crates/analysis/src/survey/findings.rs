@@ -181,7 +181,7 @@ fn about_timers(facts: &Facts, survey: &Survey) -> Vec<Finding> {
             }
             Unavailable::Impossible => ("impossible", "Do not rely on this driver's timers."),
             Unavailable::Lost => {
-                ("lost", "That follows a submit that fails, or that has the same command buffer twice.")
+                ("lost", "Look for a submit that fails, or that has the same command buffer twice.")
             }
             Unavailable::NoWork | Unavailable::NoTimers | Unavailable::Unfinished => return None,
         };

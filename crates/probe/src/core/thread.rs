@@ -234,6 +234,38 @@ impl Thread {
         })
     }
 
+    /// The same for a function whose inputs `fill` writes at once, in at most `most_bytes`. It must neither
+    /// panic nor call the driver.
+    #[inline(always)]
+    pub fn enter_briefly<A: Arguments>(
+        self,
+        function: usize,
+        arguments: A,
+        most_bytes: usize,
+        fill: impl FnOnce(&mut RecordWriter),
+    ) -> bool {
+        self.with(|state| {
+            let bytes = A::BYTES + record::HEADER_BYTES + most_bytes;
+            let mut ticks = state.clock.now();
+            let has_room = state.stream.as_ref().is_some_and(|stream| stream.room(bytes).is_some());
+            if ticks >= state.next_usage_ticks || !has_room {
+                ticks = state.get_ready(bytes);
+            }
+            let Some(stream) = &mut state.stream else { return false };
+            let Some(chunk) = stream.room(bytes) else { return false };
+            let tag = function as u16;
+            // SAFETY: the chunk has room. The scalars are a fragment of their own, so that the call is on record
+            // even if one of its pointers crashes the program.
+            unsafe {
+                arguments.store(stream.body(chunk));
+                stream.commit(chunk, Header { tag, body_bytes: A::BYTES, more: true, ticks: Ticks(0) });
+            }
+            let mut out = stream.record(tag);
+            fill(&mut out);
+            out.finish(ticks)
+        })
+    }
+
     #[inline(always)]
     pub fn leave<R: Scalar>(self, result: R) {
         let is_usage_due = self.with(|state| {

@@ -28,6 +28,7 @@ mod queue;
 mod recording;
 mod render_passes;
 mod segments;
+pub mod short_lists;
 mod slots;
 mod submit_resources;
 mod swapchains;

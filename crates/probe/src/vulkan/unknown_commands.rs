@@ -170,7 +170,11 @@ mod tests {
     fn the_patterns_agree_with_every_command_that_is_known() {
         for function in FUNCTIONS.iter() {
             let Some(effect) = Effect::of(function.name.as_bytes()) else { continue };
-            let Hook::Vulkan(command) = function.hook else { panic!("{} has no hook", function.name) };
+            let Hook::Vulkan(command) = function.hook else {
+                // The tables leave out the copies of queries' results, which do no harm as work.
+                assert_eq!(effect, Effect::OtherWork, "{}", function.name);
+                continue;
+            };
             let agrees = match effect {
                 Effect::BeginPass => {
                     matches!(
