@@ -4,7 +4,7 @@
 #   ./x demo      build framelight and run its demo
 #   ./x install   put framelight in ~/.cargo/bin
 #   ./x quick     run the linters and the unit tests
-#   ./x test      run the linters and the tests; --all adds those that need Wine, Java, Qt or many minutes
+#   ./x test      run the linters and the tests; --all adds those that need Wine, Java, Qt, a current Mesa or many minutes
 #   ./x setup     only install what the tests and the benchmarks need
 #   ./x picture   remake the README's screenshot
 set -euo pipefail

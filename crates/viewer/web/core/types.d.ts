@@ -66,7 +66,7 @@ origin_monotonic_ns: number, file_bytes: number,
 /**
  * How the program that `record` started ended.
  */
-exit: Status | null, processes: Array<ProcessSummary>, surfaces: number, renderers: Array<string>, 
+exit: Status | null, processes: Array<ProcessSummary>, surfaces: number, renderers: Array<string>,
 /**
  * The other Vulkan layers that the calls went through.
  */
