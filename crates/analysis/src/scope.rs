@@ -20,6 +20,11 @@ impl Scope {
         Self { pid, span_ns: 0..u64::MAX, with_checks: false, skips_gl_checks: false }
     }
 
+    /// Whether it is narrowed to some of the time.
+    pub fn has_span(&self) -> bool {
+        self.span_ns != (0..u64::MAX)
+    }
+
     pub fn has_process(&self, pid: u32) -> bool {
         self.pid.is_none_or(|only| only == pid)
     }

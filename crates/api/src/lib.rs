@@ -23,6 +23,7 @@ mod effects;
 mod function;
 mod hook;
 mod names;
+mod pausing;
 mod providers;
 mod purpose;
 pub mod sizes;

@@ -28,8 +28,8 @@ pub use model::counters::{ContextRun, CounterSample, CounterSet, CounterTotals};
 pub use model::display::{Input, InputKind, Pacing, PresentMode, Presentation, Refresh, VideoFrame};
 pub use model::event::{AddedCall, Event, EventKind, Remark, Sample, Usage};
 pub use model::facts::{
-    Context, Exit, Fact, Facts, Layer, Obstacle, ObstacleKind, Process, Recording, Sampling, Status, Symbol,
-    Window,
+    Context, Exit, Fact, Facts, Layer, Obstacle, ObstacleKind, Pause, Process, Recording, Sampling, Status,
+    Symbol, Window,
 };
 pub use model::ids::{CallId, FrameNumber};
 pub use model::measurement::{

@@ -3,6 +3,7 @@
 //! A file's name comes from the capture's content, and a file appears whole or not at all. So any number of
 //! machines can add to one data set with no lock, and adding a capture again replaces it.
 
+use framelight_analysis::scope::Scope;
 use framelight_analysis::sql::{Cell, Database, RowSink, cell_json, select_all};
 use framelight_capture::Capture;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
@@ -175,9 +176,13 @@ impl DataSet<'_> {
     }
 }
 
-fn id_of(capture: &Capture, pid: Option<u32>) -> io::Result<String> {
+fn id_of(capture: &Capture, scope: &Scope) -> io::Result<String> {
     let mut file = BufReader::with_capacity(1 << 20, capture.file());
-    let mut hash = xxhash_rust::xxh3::Xxh3::with_seed(pid.unwrap_or(0).into());
+    let mut hash = xxhash_rust::xxh3::Xxh3::with_seed(scope.pid.unwrap_or(0).into());
+    if scope.has_span() {
+        hash.update(&scope.span_ns.start.to_le_bytes());
+        hash.update(&scope.span_ns.end.to_le_bytes());
+    }
     file.rewind()?;
     while let bytes @ [_, ..] = file.fill_buf()? {
         hash.update(bytes);
@@ -190,8 +195,8 @@ fn id_of(capture: &Capture, pid: Option<u32>) -> io::Result<String> {
 /// Where a capture comes from, for the table `captures`.
 pub struct Origin<'a> {
     pub file: &'a Path,
-    /// The one process that the database holds, if it does not hold all.
-    pub pid: Option<u32>,
+    /// The part of it that the database holds.
+    pub scope: &'a Scope,
     pub tag: Option<&'a str>,
 }
 
@@ -216,7 +221,7 @@ fn describe_capture(part: &mut Part, capture: &Capture, origin: &Origin) -> io::
         text(renderer),
         start_unix_ns(capture).map_or(Cell::Null, Cell::Integer),
         if capture.is_timed() { Cell::Integer(capture.duration_ns() as i64) } else { Cell::Null },
-        Cell::Integer(capture.damage().is_empty().into()),
+        Cell::Integer((capture.damage().is_empty() && !capture.is_growing()).into()),
     ])?;
     Ok(())
 }
@@ -229,7 +234,7 @@ pub fn write(
     folder: &Path,
 ) -> anyhow::Result<String> {
     let day = chrono::DateTime::from_timestamp_nanos(start_unix_ns(capture).unwrap_or(0)).date_naive();
-    let set = DataSet { folder, id: id_of(capture, origin.pid)?, partition: format!("day={day}").into() };
+    let set = DataSet { folder, id: id_of(capture, origin.scope)?, partition: format!("day={day}").into() };
     std::fs::create_dir_all(folder)?;
     for (table, names) in database.schema()? {
         let types = database.types_of(&table)?;

@@ -7,8 +7,8 @@ mod terminal;
 
 use clap::Parser;
 use commands::{
-    check, counters, demo, diff, doctor, dump, export, manual, monitor, profile, query, record, replay,
-    report, serve, stats, top, view,
+    check, control, counters, demo, diff, doctor, dump, export, follow, manual, monitor, profile, query,
+    record, replay, report, serve, stats, top, view,
 };
 use std::io;
 use std::process::ExitCode;
@@ -23,6 +23,7 @@ const BAD_INPUT: u8 = 2;
 enum Command {
     Demo(demo::Demo),
     Record(record::Record),
+    Control(control::Control),
     Report(report::Report),
     View(view::View),
     Dump(dump::Dump),
@@ -47,6 +48,8 @@ enum Command {
     #[command(hide = true)]
     Player(replay::Player),
     #[command(hide = true)]
+    Follower(follow::Follower),
+    #[command(hide = true)]
     Catalogue(counters::catalogue::Child),
 }
 
@@ -61,6 +64,7 @@ fn main() -> ExitCode {
         Command::Check(command) => return gate(command.run()),
         Command::Diff(command) => return gate(command.run()),
         Command::Stats(command) => command.run(),
+        Command::Control(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::View(command) => command.run(),
@@ -76,6 +80,7 @@ fn main() -> ExitCode {
         Command::Catalogue(command) => command.run(),
         Command::Trim(command) => command.run(),
         Command::Player(command) => command.run(),
+        Command::Follower(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Completions(command) => command.run(),

@@ -97,6 +97,8 @@ pub struct Flight {
     hitches: u64,
     saving: Option<Saving>,
     lost: Option<LostWindows>,
+    /// The path of the latest window that was asked for, or why it could not be written.
+    requested: Option<Result<String, String>>,
 }
 
 fn write_window(excerpt: &Excerpt, path: &Path, reason: &str) -> io::Result<()> {
@@ -166,6 +168,7 @@ impl Flight {
             saves: earlier_saves.unwrap_or(0),
             saving: None,
             lost: None,
+            requested: None,
         }
     }
 
@@ -173,6 +176,11 @@ impl Flight {
         self.recent.feed(bytes, self.now_ns);
         self.tail.feed(bytes);
         while let Some(block) = self.tail.next_block() {
+            if block.is_paused {
+                self.frames.interrupt();
+                self.take_frames();
+                continue;
+            }
             self.frames.add(&block, &self.tail.names, &self.tail.facts);
             self.clues.add_block(&block);
             self.take_frames();
@@ -201,15 +209,28 @@ impl Flight {
         }
     }
 
-    pub fn save_soon(&mut self) {
+    /// Now or, in a pause, when that began.
+    fn recorded_till_ns(&self) -> u64 {
+        let pause = self.tail.facts.pauses.values().next_back().filter(|pause| pause.till_ns.is_none());
+        pause.map_or(self.now_ns, |pause| pause.from_ns)
+    }
+
+    pub fn save_soon(&mut self, reason: &str) {
         self.add(Trigger {
             kind: Kind::Signal,
             rank: self.now_ns,
-            start_ns: self.now_ns,
+            start_ns: self.recorded_till_ns(),
             due_ns: self.now_ns + AFTERMATH_NS,
-            reason: "SIGUSR1".into(),
+            reason: reason.into(),
             frame: None,
         });
+    }
+
+    /// What became of the latest window that was asked for, unless another is still to be written.
+    pub fn requested_window(&self) -> Option<&Result<String, String>> {
+        let is_writing = self.saving.as_ref().is_some_and(|saving| saving.window.kind == Kind::Signal);
+        let is_pending = self.pending.iter().any(|trigger| trigger.kind == Kind::Signal);
+        if is_writing || is_pending { None } else { self.requested.as_ref() }
     }
 
     /// A trigger shares the window of an earlier one of its kind that is not yet saved.
@@ -225,8 +246,13 @@ impl Flight {
 
     pub fn tick(&mut self, now_ns: u64) {
         self.now_ns = now_ns;
-        self.recent.forget_before(now_ns.saturating_sub(self.length_ns.saturating_add(LATEST_VERDICT_NS)));
+        self.recent.forget_before(
+            self.recorded_till_ns().saturating_sub(self.length_ns.saturating_add(LATEST_VERDICT_NS)),
+        );
         let is_busy = self.saving.as_ref().is_some_and(|saving| !saving.thread.is_finished());
+        if !is_busy {
+            self.finish_saving();
+        }
         if !is_busy && let Some(place) = self.pending.iter().position(|trigger| trigger.due_ns <= now_ns) {
             let trigger = self.pending.remove(place);
             self.start_saving(trigger);
@@ -236,7 +262,16 @@ impl Flight {
     /// Waits for the window that is being written, and notes what became of it.
     fn finish_saving(&mut self) {
         let Some(Saving { window, thread, displaced }) = self.saving.take() else { return };
-        match thread.join().unwrap_or_else(|_| Err(io::Error::other("the thread that writes it failed"))) {
+        let outcome =
+            thread.join().unwrap_or_else(|_| Err(io::Error::other("the thread that writes it failed")));
+        if window.kind == Kind::Signal {
+            let path = std::path::absolute(&window.path).unwrap_or(window.path.clone()).display().to_string();
+            self.requested = Some(match &outcome {
+                Ok(()) => Ok(path),
+                Err(error) => Err(format!("{path}: cannot write the window: {error}")),
+            });
+        }
+        match outcome {
             Ok(()) => {
                 if let Some(place) = displaced {
                     self.saved.remove(place);
@@ -303,8 +338,11 @@ impl Flight {
         let reason = match (status, worst.and_then(|worst| File::open(&worst.path).ok())) {
             (Status::Signal(signal), _) => format!("the program's end by {}", signal_name(signal)),
             (_, Some(mut worst)) => return io::copy(&mut worst, &mut out).map(drop),
+            _ if self.tail.facts.detached_ns.is_some() => "`framelight control detach`".into(),
             _ => "the program's end".into(),
         };
-        self.recent.excerpt(self.now_ns.saturating_sub(self.length_ns)).write(BufWriter::new(out), reason)
+        self.recent
+            .excerpt(self.recorded_till_ns().saturating_sub(self.length_ns))
+            .write(BufWriter::new(out), reason)
     }
 }

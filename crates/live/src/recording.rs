@@ -1,11 +1,12 @@
 //! Records a program into a file, with whatever is to run beside it.
 
+use crate::control;
 use crate::counters::CounterSampling;
 use crate::flight::{Flight, FlightOptions};
 use crate::watcher::Watcher;
 use framelight_capture::{CounterSample, Fact};
 use framelight_files::create_locked;
-use framelight_record::{Notice, Observer, Outcome, Picture, Probe, Program};
+use framelight_record::{Notice, Observer, Order, Outcome, Picture, Probe, Program, Standing};
 use framelight_vocabulary::ApiVocabulary;
 use framelight_wire::control::Control;
 use std::cell::RefCell;
@@ -63,7 +64,13 @@ pub struct Extras<'a> {
     pub watcher: Option<&'a mut Watcher>,
     pub counters: Option<CounterSampling>,
     pub flight: Option<FlightOptions>,
+    /// Whether `control` can steer it.
+    pub is_steerable: bool,
+    /// Is given the capture's path once the file is there, before the program starts.
+    pub on_created: Option<OnCreated<'a>>,
 }
+
+type OnCreated<'a> = &'a mut dyn FnMut(&Path) -> anyhow::Result<()>;
 
 /// The extras while they run. The recorder reaches them both as its output and as its observer, by turns.
 struct Running<'a> {
@@ -102,6 +109,7 @@ impl Write for Tee<'_, '_> {
 /// Passes the recorder's news on to the extras.
 struct Relay<'a, 'b> {
     path: &'a Path,
+    control: Option<control::Server>,
     running: &'a RefCell<Running<'b>>,
 }
 
@@ -114,11 +122,14 @@ impl Observer for Relay<'_, '_> {
             ),
             Notice::AskedToSave => {
                 if let Some(flight) = &mut self.running.borrow_mut().flight {
-                    flight.save_soon();
+                    flight.save_soon("SIGUSR1");
                 }
             }
             Notice::WriteFailed(error) => {
                 log::warn!("{}: cannot write: {error}; the program runs on unrecorded", self.path.display());
+                if let Some(control) = &mut self.control {
+                    control.write_error = Some(error.to_string());
+                }
             }
         }
     }
@@ -131,6 +142,10 @@ impl Observer for Relay<'_, '_> {
         if let Some(watcher) = &mut running.watcher {
             watcher.steer(now_ns, controls);
         }
+    }
+
+    fn next_order(&mut self, standing: Standing) -> Option<Order> {
+        self.control.as_mut()?.next_order(standing, self.running.borrow_mut().flight.as_mut())
     }
 
     fn contribute(&mut self, origin_ns: u64, is_last: bool) -> (Vec<Fact>, Vec<CounterSample>) {
@@ -153,22 +168,42 @@ pub fn record_to_file(
     probe: &Probe,
     chosen: Option<&Path>,
     stem: &Path,
-    Extras { watcher, counters, flight }: Extras,
+    Extras { watcher, counters, flight, is_steerable, on_created }: Extras,
 ) -> anyhow::Result<(PathBuf, Outcome)> {
     if let Some(output) = chosen {
         framelight_export::output::protect(program.path(), "the program", output)?;
     }
     let (path, mut out) = create(chosen, stem)?;
+    let mut control = None;
+    if is_steerable {
+        match control::Server::open(program, &path) {
+            Ok(server) => control = Some(server),
+            Err(error) if program.starts_paused => {
+                anyhow::bail!("cannot listen for `framelight control`: {error}; record without --paused")
+            }
+            Err(error) => log::warn!("cannot listen for `framelight control`: {error}"),
+        }
+    }
+    if let Some(on_created) = on_created {
+        on_created(&path)?;
+    }
     let flight = flight.map(|options| Flight::new(options, &path));
     let running = RefCell::new(Running { watcher, counters, flight });
     let tee = Tee { out: &mut out, running: &running };
-    let mut relay = Relay { path: &path, running: &running };
+    let mut relay = Relay { path: &path, control, running: &running };
     let mut outcome =
         framelight_record::record(program, probe, tee, Box::<ApiVocabulary>::default(), &mut relay)?;
+    let control = relay.control;
     if let Some(flight) = running.into_inner().flight
-        && let Err(error) = flight.finish(outcome.status, out)
+        && let Err(error) = flight.finish(outcome.status, &mut out)
     {
         outcome.write_error.get_or_insert(error);
+    }
+    // Whoever waits for the recording's end must find the file closed.
+    drop(out);
+    if let Some(mut control) = control {
+        control.write_error = outcome.write_error.as_ref().map(ToString::to_string);
+        control.finish();
     }
     Ok((path, outcome))
 }

@@ -122,6 +122,10 @@ impl Watcher {
     pub fn feed(&mut self, bytes: &[u8]) {
         self.tail.feed(bytes);
         while let Some(block) = self.tail.next_block() {
+            if block.is_paused {
+                self.interrupt();
+                continue;
+            }
             let names = &self.tail.names;
             let held = self.intervals.len();
             self.counters.begin(&block, names);
@@ -187,13 +191,18 @@ impl Watcher {
         }
     }
 
-    pub fn finish(mut self, capture: Option<&Capture>) -> anyhow::Result<()> {
+    /// The run ends here, or the recording pauses.
+    fn interrupt(&mut self) {
         self.counters.interrupt();
         take_intervals(&mut self.counters, &mut self.logger, &mut self.intervals);
         self.show_intervals(usize::MAX);
         self.frames.interrupt();
         self.take_frames();
         self.display.explain(&self.tail.facts, &self.clues);
+    }
+
+    pub fn finish(mut self, capture: Option<&Capture>) -> anyhow::Result<()> {
+        self.interrupt();
         self.display.print(&self.counters.names);
         if let Some(screenshots) = self.screenshots {
             screenshots.finish();

@@ -11,7 +11,7 @@ use crate::core::call::Call;
 use crate::core::routes::{self, Entry};
 use crate::core::scalars::{Arguments, Scalar};
 use crate::core::thread::{Marker, Thread};
-use crate::core::{attachments, guard, process};
+use crate::core::{attachments, guard, pausing, process};
 use crate::vulkan::short_lists::{self, Plan};
 use crate::{cairo, gl, vulkan};
 use framelight_api::{Api, FUNCTIONS, Function, Hook, Vk};
@@ -24,8 +24,11 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     let Some(real) = routes::real(entry) else { return R::from_word(0) };
     // SAFETY: `real` is the function of the same name.
     let forward = || unsafe { arguments.call(real) };
-    let mut marker = Marker::new();
     let number = entry.function();
+    if pausing::skips(number) {
+        return forward();
+    }
+    let mut marker = Marker::new();
     let Function { plain, hook, .. } = FUNCTIONS[number];
     let mut begun = Thread::begin_call(&mut marker);
     if begun.is_none() && matches!(hook, Hook::Present { .. }) {
@@ -65,6 +68,14 @@ unsafe fn intercept_hooked<A: Arguments, R: Scalar>(
     // SAFETY: the caller's promise.
     let call = unsafe { Call::of_program(number, words.as_ref()) };
     let Function { plain, hook, .. } = *call.function;
+    if matches!(hook, Hook::Present { .. }) && process::is_paused() {
+        // Its hooks would read timers and clocks. It is still a call, so that the driver's own stay hidden.
+        thread.set_presenting(true);
+        // SAFETY: the caller's promise.
+        let result = unsafe { arguments.call(real) };
+        thread.set_presenting(false);
+        return result;
+    }
     let hooked = &HookedCall { thread, call, real, has_extras };
     let has_hooks = has_extras || hook != Hook::None;
     // Reading the clock twice more would be most of the cost of an ordinary hook, so only heavy ones are timed.

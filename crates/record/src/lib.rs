@@ -23,6 +23,8 @@ mod timebase;
 mod unwind;
 
 pub use decode::{Picture, transcribe};
-pub use session::{Notice, Observer, Outcome, Probe, ProbeError, Program, ProgramError, RecordError, record};
+pub use session::{
+    Notice, Observer, Order, Outcome, Probe, ProbeError, Program, ProgramError, RecordError, Standing, record,
+};
 pub use sources::sampling::kernel_refusal;
 pub use timebase::tick_source;

@@ -70,3 +70,42 @@ export async function settle(page) {
     }
   });
 }
+
+/**
+ * Records the workload `service` with `--follow`.
+ * @param {string} program
+ * @param {string} capture
+ * @param {string[]} [flags]
+ */
+export async function recordService(program, capture, flags = []) {
+  const recorder = spawn(FRAMELIGHT, [
+    "record",
+    "-qo",
+    capture,
+    "--follow",
+    "--no-open",
+    ...flags,
+    "--",
+    program,
+  ]);
+  const exited = once(recorder, "exit");
+  const [url] = await once(createInterface(recorder.stderr), "line");
+  const echoes = createInterface(recorder.stdout);
+  return {
+    url: String(url),
+    /**
+     * Resolves once the program has obeyed.
+     * @param {string} line
+     */
+    async tell(line) {
+      recorder.stdin.write(`${line}\n`);
+      await once(echoes, "line");
+    },
+    async stop() {
+      recorder.kill();
+      await exited;
+      // A program that was detached ends only now.
+      recorder.stdin.destroy();
+    },
+  };
+}

@@ -2,7 +2,7 @@
 //!
 //! The page's `core/types.d.ts` is generated from these and from all that they contain, by `tests/types.rs`.
 
-use framelight_analysis::browse::{self, CallRun, RowHeading, TrackHeading};
+use framelight_analysis::browse::{self, CallRun, RowHeading, RunBar, TrackHeading};
 use framelight_analysis::calls::describe;
 use framelight_analysis::calls::functions::FunctionCost;
 use framelight_analysis::cause::Cause;
@@ -12,7 +12,7 @@ use framelight_analysis::frames::{Bar, Bin, Limiter};
 use framelight_analysis::gstreamer::Pipeline;
 use framelight_analysis::report::Report;
 use framelight_analysis::survey::Survey;
-use framelight_capture::{Call, CallId, Capture, FrameNumber};
+use framelight_capture::{Call, CallId, Capture, FrameNumber, Pause};
 use serde::Serialize;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -127,6 +127,36 @@ impl Overview {
             report,
         }
     }
+}
+
+/// A recording that the server follows.
+#[derive(Serialize, TS)]
+pub struct Recording {
+    pub state: RecordingState,
+    pub end_ns: u64,
+    /// What to give any other route as `part`.
+    pub part: usize,
+    pub pauses: Vec<Pause>,
+    /// The rest is of the whole run so far. Each bar stands for `bar_ns` of it.
+    pub bars: Vec<RunBar>,
+    pub bar_ns: u64,
+    pub frames: u64,
+    pub slow_frames: u64,
+}
+
+#[derive(Serialize, TS)]
+#[serde(rename_all = "lowercase")]
+pub enum RecordingState {
+    Recording,
+    Paused,
+    Ended,
+}
+
+/// What came of steering the recorder.
+#[derive(Serialize, TS)]
+pub struct Steered {
+    /// The file that `save` wrote.
+    pub saved: Option<String>,
 }
 
 /// A row of the `calls` table, and the call as text.

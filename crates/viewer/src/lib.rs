@@ -4,13 +4,16 @@
 //! `live_routes` what `framelight_gpu_monitor` reads.
 
 pub mod answers;
+mod follower;
 mod live_routes;
 mod page;
+mod peer;
 mod replays;
 mod routes;
 mod server;
 mod session;
 
+pub use follower::Host;
 pub use page::standalone_page;
 pub use replays::Replayer;
 pub use server::Server;

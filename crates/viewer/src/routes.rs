@@ -1,10 +1,12 @@
 //! The questions that the page can ask. `docs/viewer.md` lists them.
 
-use crate::answers::{CallDetails, DrawnPipeline, Outcome, Thumbnails};
+use crate::answers::{CallDetails, DrawnPipeline, Outcome, Recording, Steered, Thumbnails};
+use crate::follower::Follower;
 use crate::page;
+use crate::peer;
 use crate::session::Session;
 use axum::Router;
-use axum::extract::{Query, State};
+use axum::extract::{ConnectInfo, Query, State};
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Json, Response};
 use axum::routing::{MethodRouter, get, post};
@@ -17,6 +19,7 @@ use framelight_export::graph;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -24,9 +27,52 @@ const MOST_PIXELS: u64 = 16_384;
 const MOST_TRACKS: usize = 200;
 const MOST_CALLS: usize = 1000;
 
-pub fn router(session: Arc<Session>) -> Router {
+/// What the server shows.
+#[derive(Clone)]
+pub enum Shown {
+    Finished(Arc<Session>),
+    /// With the server's own address.
+    Followed(Arc<Follower>, SocketAddr),
+}
+
+impl Shown {
+    fn session(&self, part: Option<usize>) -> Arc<Session> {
+        match self {
+            Self::Finished(session) => session.clone(),
+            Self::Followed(follower, _) => follower.session(part),
+        }
+    }
+
+    fn whole(&self) -> Arc<Session> {
+        match self {
+            Self::Finished(session) => session.clone(),
+            Self::Followed(follower, _) => follower.whole(),
+        }
+    }
+
+    fn recording(&self, at_ns: Option<u64>) -> Option<Recording> {
+        let Self::Followed(follower, _) = self else { return None };
+        Some(follower.recording(at_ns))
+    }
+
+    fn steer(&self, client: SocketAddr, action: &str) -> Result<Steered, String> {
+        let Self::Followed(follower, server) = self else { return Err("this capture is finished".into()) };
+        if !peer::is_own_user(client, *server) {
+            return Err("only the user who started a recorder can steer it".into());
+        }
+        Ok(Steered { saved: follower.host.steer(action)? })
+    }
+}
+
+pub fn router(shown: Shown) -> Router {
     let sql =
-        |State(session): State<Arc<Session>>, text: String| in_background(move || Json(session.sql(&text)));
+        |State(shown): State<Shown>, text: String| in_background(move || Json(shown.whole().sql(&text)));
+    let recording = |State(shown): State<Shown>, Query(RecordingQuery { at })| {
+        in_background(move || Json(shown.recording(at)))
+    };
+    let control = |State(shown): State<Shown>, ConnectInfo(client), Query(ControlQuery { action })| {
+        in_background(move || Json(Outcome::from(shown.steer(client, &action))))
+    };
     Router::new()
         .route("/", get(async || Html(page::viewer_page())))
         .route("/api/overview", question(|session, Nothing {}| session.overview()))
@@ -45,7 +91,9 @@ pub fn router(session: Arc<Session>) -> Router {
         .route("/api/thumbnails", question(thumbnails))
         .route("/api/schema", question(|session, Nothing {}| session.schema()))
         .route("/api/sql", post(sql))
-        .with_state(session)
+        .route("/api/recording", get(recording))
+        .route("/api/control", post(control))
+        .with_state(shown)
 }
 
 pub async fn in_background<T: IntoResponse>(work: impl FnOnce() -> T + Send + 'static) -> Response {
@@ -56,14 +104,29 @@ pub async fn in_background<T: IntoResponse>(work: impl FnOnce() -> T + Send + 's
 /// A route that answers its query string with JSON.
 fn question<Q: DeserializeOwned + Send + 'static, T: Serialize + 'static>(
     answer: fn(&Session, Q) -> T,
-) -> MethodRouter<Arc<Session>> {
-    get(move |State(session): State<Arc<Session>>, Query(query)| {
-        in_background(move || Json(answer(&session, query)))
+) -> MethodRouter<Shown> {
+    get(move |State(shown): State<Shown>, Query(PartQuery { part }), Query(query)| {
+        in_background(move || Json(answer(&shown.session(part), query)))
     })
 }
 
 #[derive(Deserialize)]
 struct Nothing {}
+
+#[derive(Deserialize)]
+struct PartQuery {
+    part: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct RecordingQuery {
+    at: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct ControlQuery {
+    action: String,
+}
 
 fn span(from: Option<u64>, to: Option<u64>) -> RangeInclusive<u64> {
     from.unwrap_or(0)..=to.unwrap_or(u64::MAX)

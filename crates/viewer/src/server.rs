@@ -1,9 +1,10 @@
 //! Listens, and answers only the one who was given the URL.
 
+use crate::follower::{Follower, Host};
 use crate::live_routes;
 use crate::page::random_hex;
 use crate::replays::{Replayer, Replays};
-use crate::routes;
+use crate::routes::{self, Shown};
 use crate::session::Session;
 use axum::Router;
 use axum::extract::{Request, State};
@@ -56,9 +57,24 @@ impl Server {
         diff: serde_json::Value,
         replayer: Box<dyn Replayer>,
     ) -> io::Result<()> {
-        let session = Session::start(path, capture, pid, diff, Replays::new(replayer));
-        let served = self.run(routes::router(session.clone()));
+        let session = Session::new(path, capture, pid, diff, Replays::new(replayer)).start();
+        let served = self.run(routes::router(Shown::Finished(session.clone())));
         session.replays.remove_files();
+        served
+    }
+
+    /// Shows a capture that is still being recorded, and all of it once that has ended.
+    pub fn follow(
+        self,
+        path: &Path,
+        capture: Capture,
+        pid: Option<u32>,
+        host: Box<dyn Host>,
+    ) -> io::Result<()> {
+        let follower = Follower::start(path, capture, pid, host);
+        let shown = Shown::Followed(follower.clone(), self.address);
+        let served = self.run(routes::router(shown));
+        follower.remove_files();
         served
     }
 
@@ -77,7 +93,8 @@ impl Server {
         let served = runtime.block_on(async {
             let mut stops = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
             let app = router
-                .layer(middleware::from_fn_with_state((self.token, self.address.ip().is_loopback()), guard));
+                .layer(middleware::from_fn_with_state((self.token, self.address.ip().is_loopback()), guard))
+                .into_make_service_with_connect_info::<SocketAddr>();
             tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(self.listener)?, app).into_future());
             std::future::poll_fn(|context| {
                 let is_stopped = stops.iter_mut().any(|stop| stop.poll_recv(context).is_ready());

@@ -16,11 +16,13 @@ use std::time::Duration;
 /// With more, the first picture does not wait for the findings of waste.
 const MANY_CALLS: u64 = 2_000_000;
 const MOST_SLOW_FRAMES: usize = 100;
+const MOST_SLOW_FRAMES_OF_PART: usize = 20;
 const SQL_TIME: Duration = Duration::from_secs(10);
 const SQL_ROWS: usize = 1000;
 const SQL_BYTES: usize = 8 << 20;
 
 pub struct Session {
+    is_part: bool,
     path: PathBuf,
     capture: Arc<Capture>,
     pid: Option<u32>,
@@ -33,15 +35,9 @@ pub struct Session {
 }
 
 impl Session {
-    /// Begins to index the capture at once, without waiting for the first question.
-    pub fn start(
-        path: &Path,
-        capture: Arc<Capture>,
-        pid: Option<u32>,
-        diff: Value,
-        replays: Replays,
-    ) -> Arc<Self> {
-        let session = Arc::new(Self {
+    pub fn new(path: &Path, capture: Arc<Capture>, pid: Option<u32>, diff: Value, replays: Replays) -> Self {
+        Self {
+            is_part: false,
             path: path.into(),
             capture,
             pid,
@@ -51,7 +47,21 @@ impl Session {
             findings: OnceLock::new(),
             database: Mutex::new(None),
             replays,
-        });
+        }
+    }
+
+    /// A part of a growing capture is soon replaced by the next, so less work goes into its overview.
+    pub fn into_part(self) -> Self {
+        Self { is_part: true, ..self }
+    }
+
+    pub fn is_growing(&self) -> bool {
+        self.capture.is_growing()
+    }
+
+    /// Begins to index the capture at once, without waiting for the first question.
+    pub fn start(self) -> Arc<Self> {
+        let session = Arc::new(self);
         let early = session.clone();
         std::thread::spawn(move || early.overview());
         session
@@ -61,7 +71,8 @@ impl Session {
         self.browser.get_or_init(|| {
             let calls: u64 =
                 self.capture.summaries().map(|summary| summary.calls.end - summary.calls.start).sum();
-            let skips_gl_checks = !self.capture.facts().recording.checked && calls > MANY_CALLS;
+            let skips_gl_checks =
+                !self.capture.facts().recording.checked && (calls > MANY_CALLS || self.is_part);
             Browser::new(self.capture.clone(), &Scope { skips_gl_checks, ..Scope::of(self.pid) })
         })
     }
@@ -69,8 +80,11 @@ impl Session {
     pub fn overview(&self) -> Arc<Overview> {
         let make = || {
             let browser = self.browser();
-            let overview =
-                Overview::new(&self.capture, &browser.survey, &browser.tracks, &self.path, MOST_SLOW_FRAMES);
+            let most_frames = if self.is_part { MOST_SLOW_FRAMES_OF_PART } else { MOST_SLOW_FRAMES };
+            let mut overview =
+                Overview::new(&self.capture, &browser.survey, &browser.tracks, &self.path, most_frames);
+            // Replay needs every call since the program started.
+            overview.has_state &= !self.is_part;
             Arc::new(Overview { rows: browser.row_headings(), diff: self.diff.clone(), ..overview })
         };
         self.overview.get_or_init(make).clone()
@@ -93,7 +107,7 @@ impl Session {
         let mut held = self.database.lock().unwrap_or_else(PoisonError::into_inner);
         let database = match held.take() {
             Some(database) => database,
-            None => Database::new(self.capture.clone(), self.pid)?,
+            None => Database::new(self.capture.clone(), Scope::of(self.pid))?,
         };
         action(held.insert(database))
     }

@@ -8,7 +8,7 @@ use framelight_analysis::threads::samples::Flame;
 use framelight_gpu_monitor::hub::SamplesResponse;
 use framelight_gpu_monitor::{Sets, Snapshot};
 use framelight_viewer::answers::{
-    CallDetails, DrawnPipeline, Outcome, Overview, SqlRows, Standalone, Thumbnails,
+    CallDetails, DrawnPipeline, Outcome, Overview, Recording, SqlRows, Standalone, Steered, Thumbnails,
 };
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -39,6 +39,8 @@ struct Answers {
     thumbnails: Outcome<Thumbnails>,
     schema: Outcome<Vec<(String, Vec<String>)>>,
     sql: Outcome<SqlRows>,
+    recording: Option<Recording>,
+    control: Outcome<Steered>,
     gpus: Snapshot,
     sets: Sets,
     counters: SamplesResponse,

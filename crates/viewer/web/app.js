@@ -1,12 +1,12 @@
 // The viewer's entry: its tabs and its keys. To add a view, add it to `VIEWS`.
 
-import { ask, askInBackground } from "./core/api.js";
+import { ask, askInBackground, coalesced, showPart, shownPart } from "./core/api.js";
 import { hideTip } from "./core/canvas.js";
 import { toggleTheme, topBar } from "./core/chrome.js";
 import { el, failure, fill, notice } from "./core/dom.js";
 import { hideTimes } from "./core/format.js";
 import { helpSheet } from "./core/help.js";
-import { address, links, navigate, only, state, watch } from "./core/state.js";
+import { address, adjust, links, navigate, only, state, watch } from "./core/state.js";
 import { Calls } from "./views/calls.js";
 import { diffView } from "./views/diff.js";
 import { flamesView } from "./views/flames.js";
@@ -14,11 +14,12 @@ import { functionsView } from "./views/functions.js";
 import { overviewPage } from "./views/overview.js";
 import { pipelineView } from "./views/pipeline.js";
 import { rangesView } from "./views/ranges.js";
+import { RecordingBar } from "./views/recording.js";
 import { replayView } from "./views/replay.js";
 import { sqlView } from "./views/sql.js";
 import { Timeline } from "./views/timeline.js";
 
-/** @import { Bin, Overview } from "./core/types.js" */
+/** @import { Bin, Overview, Recording } from "./core/types.js" */
 /** @import { View } from "./core/view.js" */
 
 /** @param {Bin} bin */
@@ -28,15 +29,30 @@ const framesOf = ({ from_ns, to_ns }) =>
     sql: `SELECT * FROM frames\nWHERE phase = 'steady' AND active_ns >= ${from_ns} AND active_ns < ${to_ns}`,
   });
 
+/**
+ * @param {Overview} overview
+ * @returns {View}
+ */
+function overviewView(overview) {
+  const element = el("div", "scrolls", overviewPage(overview, links, framesOf));
+  /** @param {Overview} later */
+  const refresh = (later) => {
+    fill(element, overviewPage(later, links, framesOf));
+    return true;
+  };
+  return { element, update() {}, refresh };
+}
+
+/** These move on with a running recording. The others keep to the part in which they were opened. */
+const FOLLOWING_VIEWS = ["overview", "timeline", "functions", "pipeline"];
+const POLLING_MS = 250;
+
 /** @type {{name: string, title: string, make: (overview: Overview) => View, suits?: (overview: Overview) => boolean}[]} */
 const VIEWS = [
   {
     name: "overview",
     title: "Overview",
-    make: (overview) => ({
-      element: el("div", "scrolls", overviewPage(overview, links, framesOf)),
-      update() {},
-    }),
+    make: overviewView,
   },
   { name: "timeline", title: "Timeline", make: (overview) => new Timeline(overview) },
   { name: "calls", title: "Calls", make: () => new Calls() },
@@ -108,18 +124,107 @@ function onKey(event) {
   event.preventDefault();
 }
 
+/** @type {Overview} Of the capture, or of the part that is shown. */
+let overview;
+/** @type {RecordingBar | null} Only if the capture was still being recorded when the server started. */
+let recordingBar = null;
+/** What is under the pointer must stay there until the click is over. */
+let isPressing = false;
+
+/** @param {Overview} later */
+function replaceOverview(later) {
+  overview = later;
+  for (const [name, view] of made) {
+    // The others that follow ask again by themselves, and SQL is always of the whole capture.
+    const isCurrent = view.refresh ? view.refresh(later) : name === "sql" || FOLLOWING_VIEWS.includes(name);
+    if (!isCurrent) made.delete(name);
+  }
+  show(overview);
+}
+
+/** Waste takes long to find, so it is left out of a part that will soon be replaced. */
+async function addFindings() {
+  const asked = overview;
+  if (!asked.has_more_findings || (shownPart !== null && state.part === null)) return;
+  asked.has_more_findings = false;
+  asked.report.findings = await askInBackground("findings");
+  if (asked === overview) made.get("overview")?.refresh?.(overview);
+}
+
+/**
+ * The part to show, or null for the whole capture.
+ * @param {Recording} recording
+ */
+const wantedPart = ({ state: stage, part }) => state.part ?? (stage === "ended" ? null : part);
+
+const catchUp = coalesced(async () => {
+  const recording = await askInBackground("recording");
+  if (!recording || !recordingBar) return;
+  recordingBar.recording = recording;
+  const part = wantedPart(recording);
+  const mayMove = () =>
+    state.part !== null || part === null || (FOLLOWING_VIEWS.includes(state.view) && !isPressing);
+  if (part !== shownPart && mayMove()) {
+    const later = await (state.part === null && part !== null ? askInBackground : ask)("overview", { part });
+    if (part === wantedPart(recording) && mayMove()) {
+      showPart(part);
+      recordingBar.overview = later;
+      replaceOverview(later);
+    }
+  }
+  recordingBar.update();
+  addFindings().catch(() => {});
+});
+
+async function follow() {
+  try {
+    let isLast = false;
+    while (!isLast) {
+      isLast = recordingBar?.recording.state === "ended";
+      const began = performance.now();
+      if (!document.hidden || isLast) await catchUp();
+      // The server rests at least as long as it worked, so that it leaves the program a processor.
+      const pause = Math.max(POLLING_MS, performance.now() - began);
+      await new Promise((resolve) => setTimeout(resolve, pause));
+    }
+  } catch (error) {
+    recordingBar?.say(error instanceof Error ? error.message : String(error));
+  }
+}
+
+function onChange() {
+  if (!recordingBar) return show(overview);
+  // Whoever selects or zooms has stopped to look.
+  const isLooking = [state.from, state.start, state.frame, state.call, state.slice].some(
+    (part) => part !== null,
+  );
+  if (isLooking && state.part === null && shownPart !== null) return adjust({ part: shownPart });
+  recordingBar.update();
+  if (wantedPart(recordingBar.recording) !== shownPart) catchUp().catch(() => {});
+  // The views must not take a selection in another part for one in theirs.
+  if (state.part === null || state.part === shownPart) show(overview);
+}
+
 try {
-  const overview = await ask("overview");
+  const recording = await ask("recording");
+  if (recording) showPart(wantedPart(recording));
+  overview = await ask("overview");
   bar.showFile(overview.file);
   if (!overview.report.capture.timed) hideTimes();
-  watch(() => show(overview));
-  addEventListener("keydown", onKey);
-  show(overview);
-  if (overview.has_more_findings) {
-    overview.report.findings = await askInBackground("findings");
-    made.delete("overview");
-    if (state.view === "overview") show(overview);
+  if (recording) {
+    recordingBar = new RecordingBar(recording);
+    recordingBar.overview = overview;
+    main.before(recordingBar.element);
+    document.body.classList.add("follows");
+    for (const name of ["pointerdown", "pointerup", "pointercancel"]) {
+      addEventListener(name, () => (isPressing = name === "pointerdown"), { capture: true });
+    }
+    follow();
   }
+  watch(onChange);
+  addEventListener("keydown", onKey);
+  onChange();
+  await addFindings();
 } catch (error) {
   fill(main, failure("The capture could not be read", error));
 }

@@ -132,6 +132,11 @@ impl Vocabulary for ApiVocabulary {
     }
 }
 
+/// Whether a paused recording writes the calls of the function that the probe gives this number.
+pub fn is_kept_while_paused(number: u16) -> bool {
+    framelight_api::FUNCTIONS.get(usize::from(number)).is_some_and(|function| function.is_kept_while_paused())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,4 +9,4 @@ mod structures;
 
 pub use cairo::cairo_targets;
 pub use counters::{counts_of, metric_of};
-pub use functions::ApiVocabulary;
+pub use functions::{ApiVocabulary, is_kept_while_paused};

@@ -99,6 +99,13 @@ pub enum Span {
     Job,
 }
 
+impl Span {
+    /// Whether it is of what passes through a pipeline, which a paused recording does without.
+    pub fn is_of_traffic(self) -> bool {
+        !matches!(self, Self::StateChange | Self::Task | Self::Job)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
 pub enum PadKind {
     Real,

@@ -37,6 +37,8 @@ pub struct PoolHeader {
     /// A robust mutex that the recorder holds, so that the kernel marks it if the recorder dies.
     recorder_life: UnsafeCell<libc::pthread_mutex_t>,
     recorder: AtomicU32,
+    /// Not 0 while the recorder wants only what a later part of the recording will need.
+    pub paused: AtomicU32,
     /// Set by a probe that waited in vain for the recorder to attach.
     pub gave_up: AtomicU32,
     /// Threads that are alive and have recorded something.

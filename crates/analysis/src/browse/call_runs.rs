@@ -93,7 +93,7 @@ impl Run for CallRun {
 pub type RunsByThread = Vec<(ThreadId, Vec<CallRun>)>;
 
 pub fn longest_run_ns(capture: &Capture) -> u64 {
-    capture.duration_ns() / RUNS_IN_TIME
+    capture.recorded_ns() / RUNS_IN_TIME
 }
 
 /// A thread that made no call in the block is left out.

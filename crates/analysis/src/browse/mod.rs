@@ -9,7 +9,9 @@ mod call_list;
 mod call_runs;
 mod frame_index;
 mod outline;
+pub mod parts;
 mod rows;
+mod run_chart;
 mod timeline;
 
 pub use crate::tracks::runs::Window;
@@ -17,6 +19,7 @@ pub use call_list::{CallPage, CallQuery};
 pub use call_runs::CallRun;
 pub use outline::Outline;
 pub use rows::{RowHeading, RowItems, SliceDetails};
+pub use run_chart::{RunBar, RunChart};
 pub use timeline::{TrackHeading, TrackItems};
 
 use crate::calls::Selection;

@@ -2,7 +2,7 @@
 
 use super::estimate::{FEWEST_RUNS, Sample, TTest};
 use super::key::KeyNames;
-use super::{Group, Key, Run};
+use super::{Group, Key, Run, Subject};
 use serde::Serialize;
 
 /// A one-sided p-value under this puts 0 outside the 95% interval.
@@ -27,6 +27,9 @@ pub struct Change {
     /// Both sides have enough runs with this figure for the p-value to be relied on.
     #[serde(skip)]
     pub(super) has_enough_runs: bool,
+    /// The user asked for it to be judged.
+    #[serde(skip)]
+    pub(super) is_chosen: bool,
 }
 
 impl Change {
@@ -60,7 +63,12 @@ impl Change {
             regression: false,
             p_value: test.map(|test| test.p_value),
             has_enough_runs: fewest_runs >= FEWEST_RUNS,
+            is_chosen: false,
         })
+    }
+
+    pub fn is_time_of_range(&self, path: &str) -> bool {
+        matches!(&self.key.subject, Subject::Range(own) if own == path) && self.key.measure.is_time()
     }
 
     pub fn growth(&self) -> f64 {

@@ -1,6 +1,6 @@
 //! Runs that failed. More of them are a regression, and one that ended early must not pass for a fast one.
 
-use super::Run;
+use super::{Change, Key, Measure, Run, Subject};
 use crate::units::counted;
 
 pub struct Failures {
@@ -11,6 +11,8 @@ pub struct Failures {
     /// Every run of a side failed, so its figures are those of failed runs.
     pub times_failed_runs: bool,
     pub notes: Vec<String>,
+    /// Their row of the comparison, if any run failed.
+    pub row: Option<Change>,
 }
 
 fn have_all_failed(runs: &[Run]) -> bool {
@@ -59,9 +61,17 @@ impl Failures {
             (true, false) => before.iter().any(|run| run.frames > 0),
             _ => true,
         };
+        let increase = increase(before, after, |run| run.failure.is_some())
+            .or_else(|| increase(before, after, |run| run.crash.is_some()));
+        let key = Key::new(Subject::Failures, Measure::ShareOfRuns);
+        let mut row = Change::of(&key, &Vec::from_iter(before), &Vec::from_iter(after));
+        if let Some(row) = &mut row {
+            row.regression = increase.is_some();
+            row.significant |= row.regression;
+        }
         Self {
-            increase: increase(before, after, |run| run.failure.is_some())
-                .or_else(|| increase(before, after, |run| run.crash.is_some())),
+            increase,
+            row,
             allows_comparing,
             times_failed_runs: have_all_failed(before) || have_all_failed(after),
             notes,

@@ -31,6 +31,7 @@ pub enum Subject {
     SlowFrames,
     Pipeline,
     WholeRun,
+    Failures,
     SlowFramesFrom(Cause),
     Cause(Cause),
     Range(String),
@@ -53,6 +54,7 @@ pub enum Measure {
     Time,
     TimeInFastestTenth,
     PerThousandFrames,
+    ShareOfRuns,
     Counter {
         name: String,
         unit: String,
@@ -75,6 +77,7 @@ impl Key {
             Subject::Median | Subject::P10 | Subject::P2 | Subject::P99 => Group::Frames,
             Subject::Mean | Subject::SlowFrames => Group::Frames,
             Subject::Pipeline | Subject::WholeRun => Group::Run,
+            Subject::Failures => Group::Run,
             Subject::SlowFramesFrom(_) => Group::SlowFrames,
             Subject::Cause(_) => Group::Causes,
             Subject::Range(_) => Group::Ranges,
@@ -95,6 +98,7 @@ impl Key {
             Subject::SlowFrames => "slow frames",
             Subject::Pipeline => "pipeline",
             Subject::WholeRun => "whole run",
+            Subject::Failures => "failures",
             Subject::SlowFramesFrom(cause) | Subject::Cause(cause) => cause.name(),
             Subject::Range(name)
             | Subject::Function(name)
@@ -117,6 +121,7 @@ impl Measure {
             Self::Time => "time",
             Self::TimeInFastestTenth => "time in the fastest tenth",
             Self::PerThousandFrames => "per 1,000 frames",
+            Self::ShareOfRuns => "share of runs",
             Self::Counter { name, .. } => name,
         }
     }
@@ -126,6 +131,7 @@ impl Measure {
         match self {
             Self::CpuTime | Self::GpuTime | Self::OwnTime | Self::Time | Self::TimeInFastestTenth => "ns",
             Self::Buffers | Self::Calls | Self::Draws | Self::PerThousandFrames => "",
+            Self::ShareOfRuns => "%",
             Self::Counter { unit, .. } => unit,
         }
     }

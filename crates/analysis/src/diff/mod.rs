@@ -48,6 +48,11 @@ pub struct Comparison {
 impl Comparison {
     /// Each side has at least one run.
     pub fn of(before: &[Run], after: &[Run], rule: Rule) -> Self {
+        Self::with_ranges(before, after, rule, &[])
+    }
+
+    /// The same, and the times of the ranges with these paths are judged too.
+    pub fn with_ranges(before: &[Run], after: &[Run], rule: Rule, paths: &[String]) -> Self {
         let runs = Sides { before: before.len(), after: after.len() };
         let failures = Failures::of(before, after);
         let before = failures::timed(before);
@@ -59,15 +64,23 @@ impl Comparison {
             let keys: BTreeSet<_> = before.iter().chain(&after).flat_map(|run| run.figures.keys()).collect();
             changes = keys.into_iter().filter_map(|key| Change::of(key, &before, &after)).collect();
         }
+        for change in &mut changes {
+            change.is_chosen = paths.iter().any(|path| change.is_time_of_range(path));
+        }
         rule.judge(&mut changes, frames);
         changes.sort_by(display_order);
 
         let mut notes = failures.notes.clone();
         notes.extend(wording::notes(&before, &after, rule));
+        let verdict = wording::verdict(&failures, &changes, frames, rule);
+        let causes = causes::of(&changes, frames);
+        if let Some(row) = failures.row {
+            changes.insert(changes.partition_point(|change| change.key.group() <= Group::Run), row);
+        }
         Self {
             regression: failures.increase.is_some() || changes.iter().any(|change| change.regression),
-            verdict: wording::verdict(&failures, &changes, frames, rule),
-            causes: causes::of(&changes, frames),
+            verdict,
+            causes,
             notes,
             runs,
             noise_measured: before.len() + after.len() > 2,

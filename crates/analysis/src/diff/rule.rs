@@ -16,6 +16,8 @@ const MEDIAN: Key = Key::new(Subject::Median, Measure::OwnTime);
 const FASTEST_FRAMES: Key = Key::new(Subject::P2, Measure::Time);
 const WHOLE_RUN: Key = Key::new(Subject::WholeRun, Measure::Time);
 const FEWEST_FRAMES_FOR_P99: f64 = 200.0;
+/// As for a frame. See [`jitter`].
+const RANGE_JITTER_NS: f64 = 50_000.0;
 
 /// Each setting is a share, such as 0.05.
 #[derive(Clone, Copy)]
@@ -33,13 +35,15 @@ impl Rule {
 
     /// Marks the regressions. A run has so many `frames`.
     pub(super) fn judge(&self, changes: &mut [Change], frames: f64) {
-        let judged = changes.iter().filter(|change| jitter(&change.key, frames).is_some()).count();
+        let jitter_of =
+            |change: &Change| jitter(&change.key, frames).or(change.is_chosen.then_some(RANGE_JITTER_NS));
+        let judged = changes.iter().filter_map(jitter_of).count();
         let level = self.significance / judged as f64;
         let is_main = |change: &&Change| change.key == MEDIAN || change.key == WHOLE_RUN;
         let main_stands_still = changes.iter().filter(is_main).any(|change| self.stands_still(change));
 
         for change in changes {
-            let Some(jitter) = jitter(&change.key, frames) else { continue };
+            let Some(jitter) = jitter_of(change) else { continue };
             if is_stand_in(&change.key) && main_stands_still {
                 continue;
             }
@@ -151,6 +155,17 @@ mod tests {
             let key = Key::new(subject, measure);
             assert_eq!(regresses(&key, &STEADY, &SLOWER), expected, "{}", key.name());
         }
+    }
+
+    #[test]
+    fn a_range_is_judged_only_if_it_is_named() {
+        let key = Key::new(Subject::Range("update".into()), Measure::Time);
+        let compare = |path: &str| {
+            let [before, after] = [STEADY, SLOWER].map(|times| runs(&[(&key, &times), (&MEDIAN, &STEADY)]));
+            Comparison::with_ranges(&before, &after, Rule::DEFAULT, &[path.into()])
+        };
+        assert!(compare("update").verdict.starts_with("Regression: the time of `update` went from"));
+        assert!(!compare("draw").regression);
     }
 
     #[test]

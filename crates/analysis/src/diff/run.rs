@@ -27,7 +27,7 @@ pub struct Run {
     pub crash: Option<String>,
     /// How it failed, by a crash or otherwise, as in "exited with status 1".
     pub failure: Option<String>,
-    /// It is damaged, or only a window.
+    /// It is damaged, was paused, is still being recorded, or is only a window.
     pub is_partial: bool,
     /// The flags that it was recorded with and that make a program slower.
     pub costly_flags: BTreeSet<String>,
@@ -153,8 +153,7 @@ impl Run {
             run.put_frames(&whole.frames, &first);
             run.put_causes(&first, &second);
         } else if capture.is_timed() {
-            let duration_ns = capture.duration_ns().saturating_sub(capture.start_ns());
-            run.put(Subject::WholeRun, Measure::Time, duration_ns as f64);
+            run.put(Subject::WholeRun, Measure::Time, capture.recorded_ns() as f64);
         }
         let frames_in_span = first.frames_in_span.max(1) as f64;
         // A pipeline has a figure of its own, without the time of loading plug-ins.
@@ -173,6 +172,9 @@ impl Run {
     pub(super) fn figure(&self, key: &Key) -> Option<f64> {
         if let Some(&value) = self.figures.get(key) {
             return Some(value);
+        }
+        if key.subject == Subject::Failures {
+            return Some(if self.failure.is_some() { 100.0 } else { 0.0 });
         }
         let is_alike = |other: &Key| other.group() == key.group() && other.measure == key.measure;
         let would_be_seen = match key.group() {
@@ -206,7 +208,10 @@ impl Run {
             apis,
             crash: crate::findings::crash(facts),
             failure: failure(facts),
-            is_partial: capture.start_ns() > 0 || !capture.damage().is_empty(),
+            is_partial: capture.start_ns() > 0
+                || capture.is_growing()
+                || !facts.pauses.is_empty()
+                || !capture.damage().is_empty(),
             costly_flags,
             ..Self::default()
         }

@@ -39,6 +39,7 @@ impl Change {
             (Subject::Pipeline, _) => "the elements' CPU time",
             (Subject::Mean, Measure::CpuTime) => "the CPU time for a frame",
             (Subject::WholeRun, Measure::CpuTime) => "the run's CPU time",
+            (Subject::Range(path), measure) => &format!("the {} of `{path}`", measure.name()),
             (_, Measure::GpuTime) => "a frame's GPU time",
             _ => "the run",
         };
@@ -109,7 +110,7 @@ pub fn notes(before: &[&Run], after: &[&Run], rule: Rule) -> Vec<String> {
     }
     if before.iter().chain(after).any(|run| run.is_partial) {
         notes.push(
-            "A capture is damaged, or is a flight recorder's window, and so has only part of its run.".into(),
+            "A capture is damaged, paused, unfinished or a flight recorder's window, and so has only part of its run.".into(),
         );
     }
     if let Some(flags) = one_sided(before, after, |run| &run.costly_flags) {

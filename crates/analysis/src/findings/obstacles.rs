@@ -3,8 +3,21 @@
 use super::{Finding, kind};
 use framelight_capture::{Facts, Obstacle, ObstacleKind, Status};
 
+/// False if the recording began paused, and stayed so.
+pub(crate) fn was_started(facts: &Facts) -> bool {
+    facts.pauses.get(&0).is_none_or(|pause| pause.till_ns.is_some())
+}
+
 pub(crate) fn nothing_recorded(facts: &Facts) -> Vec<Finding> {
     let mut findings: Vec<_> = facts.obstacles.iter().filter_map(about_obstacle).collect();
+    if findings.is_empty() && !was_started(facts) {
+        findings.push(Finding::warning(
+            kind::NOTHING_RECORDED,
+            "paused",
+            "The recording was paused from beginning to end.",
+            "Run `framelight control start` while the program runs, or leave out `--paused`.",
+        ));
+    }
     if findings.is_empty() {
         let advice = match facts.exits.values().find(|exit| exit.launched).and_then(|exit| exit.status) {
             // `timeout` ends with 124 when it has stopped a program that was still running.

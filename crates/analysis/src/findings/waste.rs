@@ -21,7 +21,7 @@ impl Finding {
     ) -> Self {
         let name = capture.names().function(function).map_or("", |known| known.name.as_str());
         let cost_ns = capture.is_timed().then_some(cost_ns);
-        let whole_ns = capture.duration_ns();
+        let whole_ns = capture.recorded_ns();
         let notable_ns = cost_ns.filter(|&ns| ns >= whole_ns / 100 * NOTABLE_PERCENT);
         let share =
             notable_ns.map(|ns| format!(", {} of the run", percent(ns, whole_ns))).unwrap_or_default();

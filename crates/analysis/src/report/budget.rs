@@ -1,13 +1,14 @@
 //! Limits on a run's frames, such as `p99<16.6ms`. Start-up, loading and idle time count towards none of them.
 
+use super::run_figures::RunFigures;
 use crate::frames::FrameStatistics;
-use crate::units::{duration, quantity, rate};
+use crate::units::{counted, duration, quantity, rate};
 use serde::Serialize;
 use std::str::FromStr;
 
 const FORM: &str = "give a figure, one of < <= > >=, and a limit, such as p99<16.6ms; the figures are \
-                    median, mean, worst, p90 and the like, gpu, input-latency, fps, low, slow, draws, calls \
-                    and crashes";
+                    median, mean, worst, p90 and the like, gpu, input-latency, fps, low, slow, draws, calls, \
+                    range:PATH, crashes and failures";
 /// A percentile is kept in millionths, so that `p99.9` is a whole number.
 const PARTS: u64 = 1_000_000;
 
@@ -23,19 +24,23 @@ enum Figure {
     Draws,
     Calls,
     Crashes,
+    Failures,
+    Range,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Budget {
     text: String,
     figure: Figure,
+    /// What follows the colon in the figure's name, as it was typed.
+    subject: String,
     /// Whether the figure must be above the limit, and not below it.
     is_floor: bool,
     allows_equal: bool,
     limit: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Outcome {
     pub rule: String,
     /// A budget whose figure was not measured is broken.
@@ -46,12 +51,12 @@ pub struct Outcome {
 
 impl Figure {
     fn is_time(self) -> bool {
-        matches!(self, Self::Quantile(_) | Self::Mean | Self::Gpu | Self::InputLatency)
+        matches!(self, Self::Quantile(_) | Self::Mean | Self::Gpu | Self::InputLatency | Self::Range)
     }
 
-    fn of(self, frames: &FrameStatistics, has_crashed: bool) -> Option<f64> {
+    fn of(self, frames: &FrameStatistics) -> Option<f64> {
         let times = &frames.distribution;
-        if times.count == 0 && self != Self::Crashes {
+        if times.count == 0 {
             return None;
         }
         let mean = |sum: u64, count: u64| (count > 0).then(|| sum as f64 / count as f64);
@@ -63,7 +68,7 @@ impl Figure {
             Self::InputLatency => frames.input_latency.percentile(99).map(|ns| ns as f64),
             Self::Fps => mean(times.total_ns, times.count).map(|ns| 1e9 / ns),
             Self::Low => times.slowest_percent_ns().map(|ns| 1e9 / ns as f64),
-            Self::Crashes => Some(u8::from(has_crashed).into()),
+            Self::Crashes | Self::Failures | Self::Range => None,
             Self::Slow => Some(frames.hitch_count() as f64),
             Self::Draws => mean(frames.ordinary_draws, frames.ordinary),
             Self::Calls => mean(frames.ordinary_calls, frames.ordinary),
@@ -75,13 +80,18 @@ impl FromStr for Budget {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let tidy = text.to_lowercase().replace(char::is_whitespace, "");
-        let (name, rest) = tidy.split_once(['<', '>']).ok_or(FORM)?;
+        // A subject keeps its capitals and spaces, and may have angle brackets of its own.
+        let (named, comparison) = text.split_at(text.rfind(['<', '>']).ok_or(FORM)?);
+        let (name, subject) = named.split_at(named.find(':').map_or(named.len(), |colon| colon + 1));
+        let tidy = |text: &str| text.to_lowercase().replace(char::is_whitespace, "");
+        let name = tidy(name);
+        let rest = tidy(&comparison[1..]);
+        let subject = subject.trim();
         let percentile = || {
             let percent: f64 = name.strip_prefix('p')?.parse().ok()?;
             (0.0..=100.0).contains(&percent).then(|| (percent / 100.0 * PARTS as f64).round() as u64)
         };
-        let figure = match name {
+        let figure = match name.as_str() {
             "median" => Figure::Quantile(PARTS / 2),
             "worst" | "max" => Figure::Quantile(PARTS),
             "mean" => Figure::Mean,
@@ -93,9 +103,11 @@ impl FromStr for Budget {
             "draws" => Figure::Draws,
             "calls" => Figure::Calls,
             "crashes" => Figure::Crashes,
+            "failures" => Figure::Failures,
+            "range:" if !subject.is_empty() => Figure::Range,
             _ => Figure::Quantile(percentile().ok_or(FORM)?),
         };
-        let amount = rest.strip_prefix('=').unwrap_or(rest);
+        let amount = rest.strip_prefix('=').unwrap_or(&rest);
         let (number, unit) = amount.split_at(amount.find(char::is_alphabetic).unwrap_or(amount.len()));
         let scale = match (unit, figure.is_time()) {
             ("ns", true) | ("", false) => 1.0,
@@ -110,7 +122,8 @@ impl FromStr for Budget {
         Ok(Self {
             text: text.trim().into(),
             figure,
-            is_floor: tidy[name.len()..].starts_with('>'),
+            subject: subject.into(),
+            is_floor: comparison.starts_with('>'),
             allows_equal: rest.starts_with('='),
             limit,
         })
@@ -118,12 +131,51 @@ impl FromStr for Budget {
 }
 
 impl Budget {
-    pub fn judge(&self, frames: &FrameStatistics, has_crashed: bool) -> Outcome {
-        let value = self.figure.of(frames, has_crashed);
+    pub fn is_on_range(&self) -> bool {
+        self.figure == Figure::Range
+    }
+
+    fn outcome(&self, value: Option<f64>, message: String) -> Outcome {
         let passed = value.is_some_and(|value| {
             if value == self.limit { self.allows_equal } else { (value > self.limit) == self.is_floor }
         });
+        Outcome { rule: self.text.clone(), value, passed, message }
+    }
+
+    /// Takes this budget's outcome in each of several runs, with the run's name. Crashes and failures are added up.
+    /// Any other budget must hold in every run, and so is judged by the worst.
+    pub fn judge_runs(&self, runs: &[(&str, &Outcome)]) -> Option<Outcome> {
+        let badness = |outcome: &Outcome| match outcome.value {
+            Some(value) if self.is_floor => -value,
+            Some(value) => value,
+            None => f64::INFINITY,
+        };
+        let (name, worst) = runs.iter().max_by(|a, b| badness(a.1).total_cmp(&badness(b.1)))?;
+        let total: Option<f64> = runs.iter().map(|(_, outcome)| outcome.value).sum();
+        if let (Figure::Crashes | Figure::Failures, Some(total)) = (self.figure, total) {
+            let mut message = format!("it is {total} of {}", counted(runs.len() as u64, "run"));
+            if total > 0.0 {
+                message += &format!(", such as {name}");
+            }
+            return Some(self.outcome(Some(total), message));
+        }
+        Some(self.outcome(worst.value, format!("in the worst run, {name}, {}", worst.message)))
+    }
+
+    pub fn judge(&self, frames: &FrameStatistics, run: &RunFigures) -> Outcome {
+        let value = match self.figure {
+            Figure::Crashes => Some(u8::from(run.has_crashed).into()),
+            Figure::Failures => run.has_failed.map(|has_failed| u8::from(has_failed).into()),
+            Figure::Range => {
+                let (value, message) = run.range_time(&self.subject);
+                return self.outcome(value, message);
+            }
+            figure => figure.of(frames),
+        };
         let message = match value {
+            None if self.figure == Figure::Failures => {
+                "the capture does not tell how the program ended".into()
+            }
             None if self.figure == Figure::InputLatency => {
                 "it was not measured; no frame after start-up answered any input".into()
             }
@@ -134,7 +186,7 @@ impl Budget {
             Some(fps) if matches!(self.figure, Figure::Fps | Figure::Low) => format!("it is {}", rate(fps)),
             Some(count) => format!("it is {}", quantity(count, "")),
         };
-        Outcome { rule: self.text.clone(), value, passed, message }
+        self.outcome(value, message)
     }
 }
 
@@ -152,11 +204,23 @@ mod tests {
             })
         };
         assert_eq!(read(" P99.9 <= 16.5 ms"), Ok((Figure::Quantile(999_000), false, true, 16.5e6)));
+        let range: Budget = "Range: Update/Sort<T> all <= 2ms".parse().unwrap();
+        assert_eq!((range.figure, &*range.subject, range.limit), (Figure::Range, "Update/Sort<T> all", 2e6));
         assert_eq!(read("fps>60fps"), Ok((Figure::Fps, true, false, 60.0)));
         assert!(
-            ["p99<16", "p101<1ms", "slow<1ms", "p99=1ms", "speed<1", "mean<-1s", "fps>nan"]
-                .iter()
-                .all(|text| read(text).is_err())
+            [
+                "p99<16",
+                "p101<1ms",
+                "slow<1ms",
+                "p99=1ms",
+                "speed<1",
+                "mean<-1s",
+                "fps>nan",
+                "range:<1ms",
+                "slow:a<1"
+            ]
+            .iter()
+            .all(|text| read(text).is_err())
         );
     }
 
@@ -164,7 +228,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
         #[test]
         fn with_no_frames_no_rule_holds(text in "(p|p50|slow|İ|fps| ){0,2}[<>=]{1,2}[0-9.]{0,3}(ms|µs|é)?") {
-            prop_assert!(!text.parse::<Budget>().is_ok_and(|budget| budget.judge(&FrameStatistics::default(), false).passed));
+            prop_assert!(!text.parse::<Budget>().is_ok_and(|budget| budget.judge(&FrameStatistics::default(), &RunFigures::default()).passed));
         }
     }
 }

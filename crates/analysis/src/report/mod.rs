@@ -2,10 +2,12 @@
 
 pub mod budget;
 mod pace;
+mod run_figures;
 mod steady;
 mod verdict;
 
 pub use pace::{Latency, PaceSummary};
+pub use run_figures::{RunFigures, SteadyStart};
 
 use crate::cairo::SurfaceCost;
 use crate::calls::functions::FunctionCost;
@@ -17,11 +19,11 @@ use crate::gl::requirements::Requirements;
 use crate::gpu::counters::Counters;
 use crate::gpu::measured::Measured;
 use crate::gpu::programs::ProgramCost;
-use crate::gpu::ranges::RangeCost;
+use crate::gpu::ranges::{CpuRangeCost, RangeCost};
 use crate::gstreamer::Pipeline;
 use crate::survey::Survey;
 use crate::threads::samples::Profile;
-use framelight_capture::{Capture, Facts, KernelSamples, Status, Window};
+use framelight_capture::{Capture, Facts, KernelSamples, Pause, Status, Window};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -49,6 +51,8 @@ pub struct Report {
     pub functions: Vec<FunctionCost>,
     /// The costliest labels and passes on the GPU.
     pub ranges: Vec<RangeCost>,
+    /// The costliest ranges that have no GPU work, such as the SDK's.
+    pub cpu_ranges: Vec<CpuRangeCost>,
     /// The costliest shader programs, which only a profile has.
     pub programs: Vec<ProgramCost>,
     pub measured: Option<Measured>,
@@ -66,6 +70,8 @@ pub struct Report {
 #[derive(Serialize, ts_rs::TS)]
 pub struct CaptureSummary {
     pub complete: bool,
+    /// A recorder is writing it, and the figures are those so far.
+    pub still_recording: bool,
     pub damage: Vec<String>,
     pub calls: u64,
     pub frames: u64,
@@ -81,6 +87,11 @@ pub struct CaptureSummary {
     pub span_ns: Option<[u64; 2]>,
     /// What a flight recorder saved of a longer run.
     pub window: Option<Window>,
+    pub pauses: Vec<Pause>,
+    /// How much of the time that the report covers was in those.
+    pub paused_ns: u64,
+    /// The recording was ended while the program ran on.
+    pub detached: bool,
     /// `CLOCK_MONOTONIC` at time 0.
     pub origin_monotonic_ns: u64,
     pub file_bytes: u64,
@@ -200,12 +211,14 @@ impl CaptureSummary {
             apis.insert("gstreamer".into());
         }
         let span = &survey.scope.span_ns;
+        let from_ns = facts.window.as_ref().map_or(0, |window| window.from_ns);
         let damage = capture.damage();
         let process = |pid| ProcessSummary { pid, name: facts.process_name(pid).map(str::to_owned) };
         let contexts =
             facts.contexts.iter().filter(|context| is_wanted(context.pid) && !context.renderer.is_empty());
         Self {
-            complete: damage.is_empty(),
+            complete: damage.is_empty() && !capture.is_growing(),
+            still_recording: capture.is_growing(),
             damage,
             calls: survey.calls,
             frames: survey.frames.count,
@@ -219,6 +232,9 @@ impl CaptureSummary {
             span_ns: (*span != (0..u64::MAX))
                 .then(|| [span.start, span.end.min(capture.duration_ns()).max(span.start)]),
             window: facts.window.clone(),
+            pauses: facts.pauses.values().copied().collect(),
+            paused_ns: facts.paused_ns(&(span.start.max(from_ns)..span.end.min(capture.duration_ns()))),
+            detached: facts.detached_ns.is_some(),
             origin_monotonic_ns: facts.recording.origin_monotonic_ns,
             file_bytes: capture.file_bytes(),
             exit: facts.exits.values().find(|exit| exit.launched).and_then(|exit| exit.status),
@@ -259,6 +275,7 @@ impl Report {
             loading_ns: frames.loading_ns,
             functions: survey.functions.clone(),
             ranges: survey.ranges.ranked(),
+            cpu_ranges: survey.ranges.ranked_on_cpu(),
             programs: survey.ranges.programs.ranked(),
             measured: survey.measured.clone(),
             counters: Counters::of(capture.facts()),

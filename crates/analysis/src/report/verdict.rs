@@ -3,6 +3,7 @@
 use super::{Report, steady};
 use crate::findings::{Finding, Severity, kind};
 use crate::frames::FrameStatistics;
+use crate::gpu::ranges::CpuRangeCost;
 use crate::gstreamer;
 use crate::units::{counted, duration, number, percent};
 use framelight_capture::ApiName;
@@ -58,9 +59,17 @@ fn without_calls(report: &Report) -> String {
         let reports = counted(counters.reports, "report");
         return format!("{} of {}, from {reports}.", counters.set, counters.device);
     }
+    if let Some(CpuRangeCost { path, total_ns, count, .. }) = report.cpu_ranges.first() {
+        let runs = counted(*count, "run");
+        return format!("The costliest range is {path}, which took {} in {runs}.", duration(*total_ns));
+    }
     match found(report, kind::NOTHING_RECORDED) {
         Some(finding) => format!("Nothing was recorded. {}", finding.message),
         None if report.capture.span_ns.is_some() => "No call begins in this span.".into(),
+        None if report.capture.still_recording => "Nothing has been recorded so far.".into(),
+        None if report.capture.paused_ns > 0 => {
+            "The program drew nothing while it was being recorded.".into()
+        }
         None if report.capture.window.is_some() => {
             "The program drew nothing in the time that was saved.".into()
         }

@@ -4,6 +4,7 @@
 use crate::calls::number_set::NumberSet;
 use crate::calls::structures::structures_json;
 use crate::calls::{Selection, describe};
+use crate::scope::Scope;
 use framelight_capture::{Block, Call, Capture};
 use rusqlite::types::{Null, ValueRef};
 use rusqlite::vtab::{
@@ -27,11 +28,15 @@ const START: c_int = 6;
 #[derive(Clone)]
 struct Source {
     capture: Arc<Capture>,
-    pid: Option<u32>,
+    scope: Scope,
 }
 
-pub fn register(connection: &Connection, capture: Arc<Capture>, pid: Option<u32>) -> Result<()> {
-    connection.create_module("capture_calls", read_only_module::<Table>(), Some(Source { capture, pid }))
+pub fn register(connection: &Connection, capture: Arc<Capture>, scope: &Scope) -> Result<()> {
+    connection.create_module(
+        "capture_calls",
+        read_only_module::<Table>(),
+        Some(Source { capture, scope: scope.clone() }),
+    )
 }
 
 #[repr(C)]
@@ -86,7 +91,7 @@ unsafe impl<'a> VTab<'a> for Table {
         Ok(Cursor {
             base: sqlite3_vtab_cursor::default(),
             capture: &self.source.capture,
-            pid: self.source.pid,
+            scope: &self.source.scope,
             selection: Selection::default(),
             blocks: Vec::new().into_iter(),
             block: None,
@@ -103,7 +108,7 @@ impl CreateVTab<'_> for Table {
 struct Cursor<'a> {
     base: sqlite3_vtab_cursor,
     capture: &'a Capture,
-    pid: Option<u32>,
+    scope: &'a Scope,
     selection: Selection,
     /// Those still to read.
     blocks: std::vec::IntoIter<usize>,
@@ -159,11 +164,16 @@ fn bounds(column: c_int, plan: &str, values: &Filters) -> Option<RangeInclusive<
 unsafe impl VTabCursor for Cursor<'_> {
     fn filter(&mut self, _: c_int, plan: Option<&str>, values: &Filters) -> Result<()> {
         let bounds = |column| bounds(column, plan.unwrap_or_default(), values);
+        let mut starts_ns = bounds(START);
+        if self.scope.has_span() {
+            let (low, high) = starts_ns.unwrap_or(0..=u64::MAX).into_inner();
+            starts_ns = Some(low.max(self.scope.span_ns.start)..=high.min(self.scope.span_ns.end - 1));
+        }
         self.selection = Selection {
-            pid: self.pid.or_else(|| (*bounds(PID)?.start()).try_into().ok()),
+            pid: self.scope.pid.or_else(|| (*bounds(PID)?.start()).try_into().ok()),
             ids: bounds(ID).map(NumberSet::of_numbers),
             frames: bounds(FRAME).map(NumberSet::of_numbers),
-            starts_ns: bounds(START),
+            starts_ns,
         };
         self.blocks = self.selection.blocks(self.capture).collect::<Vec<_>>().into_iter();
         self.places = 0..0;

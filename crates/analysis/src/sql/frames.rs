@@ -26,8 +26,8 @@ const COLUMNS: &str = "pid INTEGER, surface INTEGER, frame INTEGER, start_ns INT
 /// the capture again.
 const SOURCE_COLUMNS: u64 = 0b11111 << 15;
 
-pub fn create(connection: &Connection, capture: Arc<Capture>, pid: Option<u32>) -> Result<()> {
-    let scope = Scope { capture, pid };
+pub fn create(connection: &Connection, capture: Arc<Capture>, wanted: &crate::scope::Scope) -> Result<()> {
+    let scope = Scope { capture, wanted: wanted.clone() };
     connection.create_module("capture_frames", read_only_module::<Table>(), Some(scope))?;
     connection.execute_batch("CREATE VIRTUAL TABLE frames USING capture_frames")
 }
@@ -44,7 +44,7 @@ pub fn store(connection: &Connection) -> Result<()> {
 #[derive(Clone)]
 struct Scope {
     capture: Arc<Capture>,
-    pid: Option<u32>,
+    wanted: crate::scope::Scope,
 }
 
 struct Row {
@@ -63,7 +63,7 @@ fn send_rows(
     let mut send_settled = |fold: &mut FrameFold| {
         let mut settled = Vec::new();
         while let Some(frame) = fold.next_frame() {
-            if scope.pid.is_none_or(|pid| pid == frame.pid) {
+            if scope.wanted.has(frame.pid, frame.start_ns) {
                 let needs_source = wants_sources && frame.slow.is_some();
                 let source = if needs_source { Some(Box::new(explainer.source(&frame))) } else { None };
                 settled.push(Row { frame, source });

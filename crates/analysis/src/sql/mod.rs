@@ -6,6 +6,7 @@
 mod calls;
 mod frames;
 mod inputs;
+mod span;
 mod tables;
 mod tracks;
 
@@ -51,7 +52,7 @@ pub trait RowSink {
 pub struct Database {
     connection: Connection,
     capture: Arc<Capture>,
-    pid: Option<u32>,
+    scope: Scope,
     has_stored_frames: bool,
     /// The passes that have not run.
     passes: Vec<&'static tables::Pass>,
@@ -59,12 +60,12 @@ pub struct Database {
 }
 
 impl Database {
-    /// With a `pid`, the tables hold that process alone.
-    pub fn new(capture: Arc<Capture>, pid: Option<u32>) -> Result<Self, SqlError> {
+    /// The tables hold only what is in the `scope`.
+    pub fn new(capture: Arc<Capture>, scope: Scope) -> Result<Self, SqlError> {
         let connection = Connection::open("")?;
-        calls::register(&connection, capture.clone(), pid)?;
-        tables::create(&connection, &capture, pid)?;
-        frames::create(&connection, capture.clone(), pid)?;
+        calls::register(&connection, capture.clone(), &scope)?;
+        tables::create(&connection, &capture, scope.pid)?;
+        frames::create(&connection, capture.clone(), &scope)?;
         let tracks = TrackTables::create(&connection, capture.facts())?;
         connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_SQL_BYTES)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
@@ -72,7 +73,7 @@ impl Database {
         Ok(Self {
             connection,
             capture,
-            pid,
+            scope,
             has_stored_frames: false,
             passes: tables::PASSES.iter().collect(),
             tracks,
@@ -132,11 +133,12 @@ impl Database {
         let is_due = |pass: &&tables::Pass| pass.tables.iter().any(|table| lowered.contains(table));
         while let Some(place) = self.passes.iter().position(is_due) {
             let transaction = self.connection.transaction()?;
-            (self.passes[place].fill)(&transaction, &self.capture, &Scope::of(self.pid))?;
+            (self.passes[place].fill)(&transaction, &self.capture, &self.scope)?;
+            span::narrow(&transaction, self.passes[place].tables, &self.scope)?;
             transaction.commit()?;
             self.passes.remove(place);
         }
-        Ok(self.tracks.fill_for(&lowered, &mut self.connection, &self.capture, self.pid)?)
+        Ok(self.tracks.fill_for(&lowered, &mut self.connection, &self.capture, &self.scope)?)
     }
 
     pub fn query(

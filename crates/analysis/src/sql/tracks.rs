@@ -6,8 +6,9 @@
 //! A table is filled by a pass of its own, the first time that a statement names it. A stack comes
 //! some time after its slice, so stacks wait in a scratch table and are joined to the slices at the end.
 
-use super::tables;
+use super::{span, tables};
 use crate::read_ahead;
+use crate::scope::Scope;
 use crate::tracks;
 use crate::tracks::declared::{self, MOST_COLUMNS, TrackEvent};
 use framelight_capture::{
@@ -224,7 +225,7 @@ impl TrackTables {
         lowered_sql: &str,
         connection: &mut Connection,
         capture: &Capture,
-        pid: Option<u32>,
+        scope: &Scope,
     ) -> Result<()> {
         let is_due =
             |table: &Table| !table.is_filled && !table.tracks.is_empty() && lowered_sql.contains(&table.name);
@@ -233,7 +234,9 @@ impl TrackTables {
             return Ok(());
         }
         let transaction = connection.transaction()?;
-        fill(&transaction, &due, capture, pid)?;
+        fill(&transaction, &due, capture, scope)?;
+        let names: Vec<_> = due.iter().map(|table| table.name.as_str()).collect();
+        span::narrow(&transaction, &names, scope)?;
         transaction.commit()?;
         for table in &mut self.tables {
             if is_due(table) {
@@ -290,7 +293,7 @@ impl Target<'_> {
     }
 }
 
-fn fill(connection: &Connection, due: &[&Table], capture: &Capture, pid: Option<u32>) -> Result<()> {
+fn fill(connection: &Connection, due: &[&Table], capture: &Capture, scope: &Scope) -> Result<()> {
     let facts = capture.facts();
     let mut targets = HashMap::new();
     let mut with_stacks = Vec::new();
@@ -331,7 +334,7 @@ fn fill(connection: &Connection, due: &[&Table], capture: &Capture, pid: Option<
         }
         Ok(())
     };
-    let blocks = capture.blocks_telling_of(&(0..u64::MAX));
+    let blocks = capture.blocks_telling_of(&scope.span_ns);
     read_ahead::try_for_each_of(
         capture,
         &blocks,
@@ -339,7 +342,7 @@ fn fill(connection: &Connection, due: &[&Table], capture: &Capture, pid: Option<
         |read| -> Result<()> {
             let Some(((), block)) = read else { return Ok(()) };
             for (owner, event) in declared::in_block(&block) {
-                if tracks::is_wanted(owner, pid) {
+                if tracks::is_wanted(owner, scope.pid) {
                     add(owner, event)?;
                 }
             }

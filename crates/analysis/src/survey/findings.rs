@@ -4,7 +4,7 @@ use super::Survey;
 use crate::calls::functions::FunctionCost;
 use crate::cause::Cause;
 use crate::explain::Explainer;
-use crate::findings::{Finding, about_contexts, about_endings, kind, nothing_recorded};
+use crate::findings::{Finding, about_contexts, about_endings, kind, nothing_recorded, was_started};
 use crate::frames::CauseTotal;
 use crate::gpu::measured;
 use crate::{gstreamer, units};
@@ -64,8 +64,13 @@ fn is_empty_recording(capture: &Capture, survey: &Survey) -> bool {
     let found_nothing = survey.calls == 0 && survey.pipeline.is_none() && survey.ranges.count == 0;
     let has_only_counters = facts.counter_set.is_some() && facts.recording.command.is_empty();
     // A flight recorder's window may fall in a pause of a program that has drawn.
-    let is_later_window = capture.start_ns() > 0 && !facts.processes.is_empty();
-    let is_narrowed = is_later_window || survey.scope.pid.is_some() || survey.scope.span_ns != (0..u64::MAX);
+    let is_later_window = capture.start_ns() > 0 && was_started(facts) && !facts.processes.is_empty();
+    let has_paused_program = was_started(facts) && !facts.pauses.is_empty() && !facts.processes.is_empty();
+    let is_narrowed = is_later_window
+        || has_paused_program
+        || capture.is_growing()
+        || survey.scope.pid.is_some()
+        || survey.scope.span_ns != (0..u64::MAX);
     // A damaged capture may have lost its calls, which is no fault of the program's.
     found_nothing && !has_only_counters && !is_narrowed && capture.damage().is_empty()
 }

@@ -180,7 +180,11 @@ impl<'a> Folds<'a> {
         }
     }
 
-    fn finish(self) -> Survey {
+    fn finish(mut self) -> Survey {
+        // A program that is still running has leaked nothing yet.
+        if self.capture.is_growing() {
+            self.inspection.interrupt();
+        }
         let facts = self.capture.facts();
         let functions = self.functions.ranked(self.capture);
         let (surfaces, mut inspected) = self.surfaces.finish();

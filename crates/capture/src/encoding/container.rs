@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The format that this build writes, and the newest that it reads.
@@ -82,8 +83,9 @@ impl Header {
 }
 
 /// A file of records. A part that cannot be read counts as damaged.
+#[derive(Clone)]
 pub struct Records {
-    pub file: File,
+    pub file: Arc<File>,
     pub bytes: u64,
 }
 

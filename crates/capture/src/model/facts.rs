@@ -49,6 +49,11 @@ pub enum Fact {
     Metric(Metric),
     Passes(Passes),
     Window(Window),
+    Pause(Pause),
+    /// The recording was ended at this time, and the program ran on.
+    Detached {
+        time_ns: u64,
+    },
     CounterSet(CounterSet),
     CounterTotals(CounterTotals),
     /// Why some counters, or an API's work, could not be measured.
@@ -91,6 +96,9 @@ pub struct Recording {
     /// The function at whose calls frames end, if `--frames-at` gave one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frames_at: Option<String>,
+    /// The process that wrote the capture, which `control` can steer for as long as it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorder_pid: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,6 +119,20 @@ pub struct Window {
     pub till_ns: u64,
     /// Completes "saved for …".
     pub reason: String,
+}
+
+/// A time in which the program ran, and nothing was recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ts_rs::TS)]
+pub struct Pause {
+    pub from_ns: u64,
+    /// Absent if the recording has not been started again.
+    pub till_ns: Option<u64>,
+}
+
+impl Pause {
+    pub fn span_ns(&self) -> std::ops::Range<u64> {
+        self.from_ns..self.till_ns.unwrap_or(u64::MAX)
+    }
 }
 
 /// A place in a program's code.
@@ -252,6 +274,9 @@ pub struct Facts {
     /// Only in a profile.
     pub passes: Option<Passes>,
     pub window: Option<Window>,
+    /// By their starts.
+    pub pauses: BTreeMap<u64, Pause>,
+    pub detached_ns: Option<u64>,
     pub counter_set: Option<CounterSet>,
     pub counter_totals: Option<CounterTotals>,
     pub no_counters: BTreeSet<String>,
@@ -287,6 +312,8 @@ impl Facts {
             Fact::CounterSet(new) => self.counter_set.replace(new.clone()) != Some(new),
             Fact::CounterTotals(new) => self.counter_totals.replace(new.clone()) != Some(new),
             Fact::Window(new) => self.window.replace(new.clone()) != Some(new),
+            Fact::Pause(new) => self.pauses.insert(new.from_ns, new) != Some(new),
+            Fact::Detached { time_ns } => self.detached_ns.replace(time_ns) != Some(time_ns),
             Fact::Unknown => false,
         }
     }
@@ -319,6 +346,7 @@ impl Facts {
         facts.extend(self.links.values().cloned().map(Fact::Link));
         facts.extend(self.no_counters.iter().cloned().map(|reason| Fact::NoCounters { reason }));
         facts.extend(self.counter_set.clone().map(Fact::CounterSet));
+        facts.extend(self.pauses.values().copied().map(Fact::Pause));
         facts.extend(self.symbols.values().cloned().map(Fact::Symbol));
         facts
     }
@@ -326,6 +354,14 @@ impl Facts {
     /// The names of the other Vulkan layers in the processes that are wanted.
     pub fn layer_names(&self, is_wanted: impl Fn(u32) -> bool) -> BTreeSet<String> {
         self.layers.iter().filter(|layer| is_wanted(layer.pid)).map(|layer| layer.name.clone()).collect()
+    }
+
+    /// For how much of this time the recording was paused.
+    pub fn paused_ns(&self, span_ns: &std::ops::Range<u64>) -> u64 {
+        let overlap_ns = |pause: &Pause| {
+            pause.span_ns().end.min(span_ns.end).saturating_sub(pause.from_ns.max(span_ns.start))
+        };
+        self.pauses.values().map(overlap_ns).fold(0, u64::saturating_add)
     }
 
     /// An element, and then each bin round it.

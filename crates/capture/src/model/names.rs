@@ -83,7 +83,7 @@ impl Tables {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names {
     functions: Vec<Option<(Signature, Layout)>>,
     pub(crate) structures: Structures,

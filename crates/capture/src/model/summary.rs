@@ -10,6 +10,9 @@ pub const MAX_CALLS: usize = 65_536;
 pub const MAX_NUMBER: u64 = 1 << 60;
 /// Added to the stored number of calls if the times of events follow. Format 1 never has it.
 const HAS_EVENT_TIMES: u64 = 1 << 17;
+/// Likewise, if the time at which the block was written follows.
+const HAS_WRITTEN_TIME: u64 = 1 << 18;
+const IS_PAUSED: u64 = 1 << 19;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadId {
@@ -84,6 +87,10 @@ pub struct Summary {
     pub last_start_ns: u64,
     /// The times that its slices, points, stacks, samples and ranges tell of, which may be long past.
     pub events_ns: Option<RangeInclusive<u64>>,
+    /// When the recorder wrote it. A block that was imported has no such time.
+    pub written_ns: Option<u64>,
+    /// It stands for a pause of the recording. See [`crate::Capture::paused_block`].
+    pub is_paused: bool,
     /// One for each process that has a thread in the block.
     pub frames: Vec<FrameSpan>,
     pub(crate) returns: Vec<LateReturn>,
@@ -91,11 +98,23 @@ pub struct Summary {
 
 impl Summary {
     pub(crate) fn put(&self, out: &mut Vec<u8>) {
-        let flag = if self.events_ns.is_some() { HAS_EVENT_TIMES } else { 0 };
-        put_varints(out, [self.calls.start.0, self.calls.end - self.calls.start + flag]);
+        let mut flags = 0;
+        for (flag, is_set) in [
+            (HAS_EVENT_TIMES, self.events_ns.is_some()),
+            (HAS_WRITTEN_TIME, self.written_ns.is_some()),
+            (IS_PAUSED, self.is_paused),
+        ] {
+            if is_set {
+                flags |= flag;
+            }
+        }
+        put_varints(out, [self.calls.start.0, self.calls.end - self.calls.start + flags]);
         put_varints(out, [self.first_start_ns, self.last_start_ns - self.first_start_ns]);
         if let Some(events_ns) = &self.events_ns {
             put_varints(out, [*events_ns.start(), events_ns.end().saturating_sub(*events_ns.start())]);
+        }
+        if let Some(written_ns) = self.written_ns {
+            put_varint(out, written_ns.saturating_sub(self.last_start_ns));
         }
         put_varint(out, self.frames.len() as u64);
         for span in &self.frames {
@@ -119,7 +138,7 @@ impl Summary {
         };
         let first_call = CallId(number(input)?);
         let flagged_count = number(input)?;
-        let count = flagged_count & !HAS_EVENT_TIMES;
+        let count = flagged_count & !(HAS_EVENT_TIMES | HAS_WRITTEN_TIME | IS_PAUSED);
         if count > MAX_CALLS as u64 {
             return None;
         }
@@ -128,6 +147,10 @@ impl Summary {
         if flagged_count & HAS_EVENT_TIMES != 0 {
             let times = span(input)?;
             events_ns = Some(times.start..=times.end);
+        }
+        let mut written_ns = None;
+        if flagged_count & HAS_WRITTEN_TIME != 0 {
+            written_ns = Some(starts.end + number(input)?);
         }
         let frames = input.list(|input| {
             let pid = input.varint()?;
@@ -150,6 +173,8 @@ impl Summary {
             first_start_ns: starts.start,
             last_start_ns: starts.end,
             events_ns,
+            written_ns,
+            is_paused: flagged_count & IS_PAUSED != 0,
             frames,
             returns,
         })

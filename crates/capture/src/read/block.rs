@@ -57,6 +57,8 @@ pub struct Block {
     pub events: Vec<Event>,
     /// See [`crate::Capture::is_timed`].
     pub is_timed: bool,
+    /// See [`Summary::is_paused`].
+    pub is_paused: bool,
     durations: Vec<u64>,
     /// For each thread, its process's place in `frames`.
     processes: Vec<usize>,
@@ -146,6 +148,7 @@ impl Block {
         Some(Self {
             first_call: summary.calls.start,
             is_timed: !whole_file.is_untimed,
+            is_paused: summary.is_paused,
             processes,
             frames,
             threads,

@@ -5,7 +5,7 @@ use crate::model::ids::{CallId, FrameNumber};
 use crate::model::range::{Range, RangeKind};
 
 /// One process's calls of that function, in order: the id and the start of each.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct FrameEnds(Vec<(CallId, u64)>);
 
 impl FrameEnds {

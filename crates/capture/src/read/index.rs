@@ -48,20 +48,23 @@ impl Index {
         Some(())
     }
 
-    /// Finds every intact record, and says in `damage` what else there is.
-    pub fn scan(records: &Records, damage: &mut Vec<String>) -> Self {
+    /// Finds every intact record from where `place` is, moves that on, and says in `damage` what else there is.
+    pub fn scan(records: &Records, place: &mut ScanPlace, damage: &mut Vec<String>) -> Self {
         let mut index = Self::default();
-        let mut finished = false;
-        let mut offset = PREAMBLE_BYTES;
-        while offset < records.bytes {
+        while place.offset < records.bytes {
+            let offset = place.offset;
             let header = records.header(offset);
             let intact = header.as_ref().and_then(|header| {
                 let payload = records.payload(offset, header.kind)?;
                 match header.kind {
                     kind::TABLES => index.tables.push(offset),
                     kind::PACK => index.packs.push(offset),
-                    kind::BLOCK => index.add_block(offset, Summary::take(&mut Input(&payload))?)?,
-                    kind::INDEX | kind::FOOTER => finished = true,
+                    kind::BLOCK => {
+                        let summary = Summary::take(&mut Input(&payload))?;
+                        place.pass(&summary, damage)?;
+                        index.blocks.push((offset, summary));
+                    }
+                    kind::INDEX | kind::FOOTER => place.has_met_index = true,
                     _ => {}
                 }
                 Some(offset + header.record_bytes())
@@ -70,21 +73,45 @@ impl Index {
             if intact.is_none() {
                 damage.push(format!("bytes {offset} to {} are damaged", next - 1));
             }
-            offset = next;
-        }
-
-        let mut expected = CallId(0);
-        for (_, summary) in &index.blocks {
-            if summary.calls.start > expected {
-                damage.push(format!("calls {expected} to {} are missing", summary.calls.start - 1));
-            }
-            expected = summary.calls.end;
-        }
-        if finished {
-            damage.push("the index at the end of the file is damaged, and was rebuilt".into());
-        } else {
-            damage.push(format!("the file is cut short: any calls from {expected} on are missing"));
+            place.offset = next;
         }
         index
+    }
+}
+
+/// How far a scan has come. In a file that grows, it goes on from there.
+#[derive(Clone, Copy)]
+pub struct ScanPlace {
+    pub offset: u64,
+    pub next_call: CallId,
+    last_start_ns: u64,
+    /// The writer finished the file.
+    pub has_met_index: bool,
+}
+
+impl ScanPlace {
+    pub const START: Self =
+        Self { offset: PREAMBLE_BYTES, next_call: CallId(0), last_start_ns: 0, has_met_index: false };
+
+    /// `None` if the block is out of order.
+    fn pass(&mut self, summary: &Summary, damage: &mut Vec<String>) -> Option<()> {
+        if summary.calls.start < self.next_call || summary.first_start_ns < self.last_start_ns {
+            return None;
+        }
+        if summary.calls.start > self.next_call {
+            damage.push(format!("calls {} to {} are missing", self.next_call, summary.calls.start - 1));
+        }
+        self.next_call = summary.calls.end;
+        self.last_start_ns = summary.last_start_ns;
+        Some(())
+    }
+
+    /// What to say of a file that had to be scanned, and that nobody is writing.
+    pub fn reason(&self) -> String {
+        if self.has_met_index {
+            "the index at the end of the file is damaged, and was rebuilt".into()
+        } else {
+            format!("the file is cut short: any calls from {} on are missing", self.next_call)
+        }
     }
 }

@@ -1,4 +1,6 @@
-//! Opens a capture and hands out its blocks.
+//! Opens a capture, finished or still growing, and hands out its blocks.
+
+mod growing;
 
 use crate::encoding::container::{self, PREAMBLE_BYTES, Preamble, Records, VERSION, kind};
 use crate::model::api_name::ApiName;
@@ -9,14 +11,15 @@ use crate::model::summary::{Summary, ThreadId};
 use crate::model::threads::built_in_tracks;
 use crate::read::block::Block;
 use crate::read::frame_ends::FrameEnds;
-use crate::read::index::Index;
+use crate::read::index::{Index, ScanPlace};
 use crate::read::payloads::Payloads;
 use crate::read::whole_file::WholeFile;
+use growing::{Growth, is_being_written};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -28,6 +31,10 @@ pub enum OpenError {
     Folder { path: PathBuf },
     #[error("{path}: the file is empty; record again, with room on the disk")]
     Empty { path: PathBuf },
+    #[error(
+        "{path}: still recording, with nothing written yet; a flight recorder writes this file at the end, and a window at `framelight control save`"
+    )]
+    NotYetWritten { path: PathBuf },
     #[error(
         "{path}: not a framelight capture, an apitrace or cairo-trace file, a u_trace log, a .gsttrace or an Intel OA recording; make one with `framelight record -- PROGRAM`"
     )]
@@ -47,6 +54,10 @@ pub struct Capture {
     facts: Facts,
     whole_file: WholeFile,
     damage: Mutex<Vec<String>>,
+    /// Only while a recorder is writing the file.
+    growth: Option<Growth>,
+    /// What was given in place of the recording's own.
+    target_frame_ns: Option<u64>,
 }
 
 impl Capture {
@@ -59,10 +70,16 @@ impl Capture {
             return Err(OpenError::Folder { path: path.into() });
         } else if !metadata.is_file() {
             return Err(OpenError::NotAFile { path: path.into() });
-        } else if metadata.len() == 0 {
+        }
+        let file = Arc::new(File::open(path).map_err(unreadable)?);
+        // The length is read afterwards, so that a recording which ends in between does not look cut short.
+        let is_growing = is_being_written(&file);
+        let records = Records { bytes: file.metadata().map_err(unreadable)?.len(), file };
+        if is_growing && records.bytes < PREAMBLE_BYTES {
+            return Err(OpenError::NotYetWritten { path: path.into() });
+        } else if records.bytes == 0 {
             return Err(OpenError::Empty { path: path.into() });
         }
-        let records = Records { file: File::open(path).map_err(unreadable)?, bytes: metadata.len() };
 
         let mut damage = Vec::new();
         match container::read_preamble(&records.read(0, PREAMBLE_BYTES as usize).map_err(unreadable)?) {
@@ -75,46 +92,80 @@ impl Capture {
             }
             _ => damage.push("the first bytes of the file are damaged".to_owned()),
         }
-        let Index { tables, packs, mut blocks } =
-            Index::read(&records).unwrap_or_else(|| Index::scan(&records, &mut damage));
-
-        let mut names = Names::default();
-        let mut facts = Facts::default();
-        for offset in tables {
-            let Some(tables) =
-                records.payload(offset, kind::TABLES).and_then(|payload| Tables::decode(&payload))
-            else {
-                damage.push(format!(
-                    "the name table at byte {offset} is damaged; its second copy is used if intact"
-                ));
-                continue;
-            };
-            tables.add_to(&mut names, &mut facts);
-        }
-        // A window of a longer run has the totals of the whole run, which would mislead.
-        if facts.window.as_ref().is_some_and(|window| window.from_ns > 0) {
-            facts.counter_totals = None;
-        }
-        damage.extend(facts.missing.iter().cloned());
-
-        let mut whole_file = WholeFile { is_untimed: facts.recording.untimed, ..WholeFile::default() };
-        whole_file.added =
-            names.functions().filter(|(_, known)| known.api == ApiName::Added).map(|(id, _)| id).collect();
-        let spans = blocks.iter().flat_map(|(_, summary)| &summary.frames);
-        whole_file.sources = spans.map(|span| (span.pid, span.progress.1.source())).collect();
-        for (_, summary) in &mut blocks {
-            whole_file
-                .returns
-                .extend(std::mem::take(&mut summary.returns).into_iter().map(|late| (late.call, late)));
-        }
-        let mut capture =
-            Self { records, blocks, packs, names, facts, whole_file, damage: Mutex::new(damage) };
-        capture.count_frames();
+        let mut growth = None;
+        let index = Index::read(&records).unwrap_or_else(|| {
+            let mut place = ScanPlace::START;
+            let index = Index::scan(&records, &mut place, &mut damage);
+            if is_growing {
+                growth = Some(Growth { place, now_ns: 0 });
+            } else {
+                damage.push(place.reason());
+            }
+            index
+        });
+        let mut capture = Self {
+            records,
+            blocks: Vec::new(),
+            packs: Vec::new(),
+            names: Names::default(),
+            facts: Facts::default(),
+            whole_file: WholeFile::default(),
+            damage: Mutex::new(damage),
+            growth,
+            target_frame_ns: None,
+        };
+        capture.add(index);
+        capture.read_clock();
         Ok(capture)
     }
 
-    fn count_frames(&mut self) {
-        for (_, summary) in &mut self.blocks {
+    /// Takes in the file's next records.
+    fn add(&mut self, Index { tables, packs, mut blocks }: Index) {
+        for offset in tables {
+            match self.records.payload(offset, kind::TABLES).and_then(|payload| Tables::decode(&payload)) {
+                Some(tables) => tables.add_to(&mut self.names, &mut self.facts),
+                None => self.note_damage(format!(
+                    "the name table at byte {offset} is damaged; its second copy is used if intact"
+                )),
+            }
+        }
+        // A part of a longer run has the totals of the whole run, which would mislead.
+        let is_later_window = self.facts.window.as_ref().is_some_and(|window| window.from_ns > 0);
+        if is_later_window || self.facts.paused_ns(&(0..self.facts.detached_ns.unwrap_or(u64::MAX))) > 0 {
+            self.facts.counter_totals = None;
+        }
+        self.facts.recording.target_frame_ns = self.target_frame_ns.or(self.facts.recording.target_frame_ns);
+        for message in &self.facts.missing {
+            self.note_damage(message.clone());
+        }
+
+        let whole_file = &mut self.whole_file;
+        whole_file.is_untimed = self.facts.recording.untimed;
+        let added = self.names.functions().filter(|(_, known)| known.api == ApiName::Added);
+        whole_file.added = added.map(|(id, _)| id).collect();
+        let mut first_uncounted = self.blocks.len();
+        for (_, summary) in &mut blocks {
+            let returns = std::mem::take(&mut summary.returns);
+            whole_file.returns.extend(returns.into_iter().map(|late| (late.call, late)));
+            if summary.is_paused {
+                summary.calls.start = summary.calls.end;
+                summary.frames.clear();
+            }
+            for span in &summary.frames {
+                let source = span.progress.1.source();
+                // A better kind of frame numbers the earlier ones anew.
+                if whole_file.sources.insert(span.pid, source).is_some_and(|earlier| earlier != source) {
+                    first_uncounted = 0;
+                }
+            }
+        }
+        self.packs.extend(packs);
+        self.blocks.extend(blocks);
+        self.count_frames(first_uncounted);
+    }
+
+    fn count_frames(&mut self, first_block: usize) {
+        for (_, summary) in &mut self.blocks[first_block..] {
             self.whole_file.choose_frames(summary);
             self.whole_file.frames.extend(summary.frames.iter().map(|span| (span.pid, span.after.0)));
         }
@@ -122,6 +173,7 @@ impl Capture {
 
     /// Takes this in place of the recording's own `target_frame_ns`.
     pub fn set_target_frame_ns(&mut self, target_frame_ns: u64) {
+        self.target_frame_ns = Some(target_frame_ns);
         self.facts.recording.target_frame_ns = Some(target_frame_ns);
     }
 
@@ -148,7 +200,7 @@ impl Capture {
         }
         self.whole_file.frame_ends = frame_ends;
         self.facts.recording.frames_at = Some(function.into());
-        self.count_frames();
+        self.count_frames(0);
         true
     }
 
@@ -183,12 +235,15 @@ impl Capture {
         self.records.bytes
     }
 
-    /// When the capture begins: at 0, unless it is a window that the flight recorder saved.
+    /// When the capture begins: at 0, unless it is a window of a longer run or began with a pause.
     pub fn start_ns(&self) -> u64 {
-        self.facts.window.as_ref().map_or(0, |window| window.from_ns)
+        let from_ns = self.facts.window.as_ref().map_or(0, |window| window.from_ns);
+        let pause = self.facts.pauses.values().find(|pause| pause.span_ns().contains(&from_ns));
+        pause.and_then(|pause| pause.till_ns).unwrap_or(from_ns)
     }
 
-    /// From starting the program to its end or, failing that, to its last call.
+    /// From starting the program to its end, or to now if it is still being recorded. Failing both, it is to the
+    /// last thing that was written.
     pub fn duration_ns(&self) -> u64 {
         let ends = self
             .facts
@@ -197,7 +252,20 @@ impl Capture {
             .map(|exit| exit.time_ns)
             .chain(self.facts.window.iter().map(|window| window.till_ns))
             .chain(self.facts.counter_totals.iter().map(|totals| totals.end_ns));
-        ends.chain(self.blocks.last().map(|(_, last)| last.last_start_ns)).max().unwrap_or(0)
+        let mut end_ns = ends.chain(self.facts.detached_ns).max().unwrap_or(0);
+        if let Some((_, last)) = self.blocks.last() {
+            end_ns = end_ns.max(last.last_start_ns);
+            if !self.facts.exits.values().any(|exit| exit.launched) && self.facts.detached_ns.is_none() {
+                end_ns = end_ns.max(last.written_ns.unwrap_or(0));
+            }
+        }
+        end_ns.max(self.growth.as_ref().map_or(0, |growth| growth.now_ns))
+    }
+
+    /// The time from its start to its end, without its pauses.
+    pub fn recorded_ns(&self) -> u64 {
+        let span_ns = self.start_ns()..self.duration_ns();
+        span_ns.end.saturating_sub(span_ns.start).saturating_sub(self.facts.paused_ns(&span_ns))
     }
 
     /// In order of call ids, which is also the order of start times.
@@ -269,12 +337,23 @@ impl Capture {
         pids
     }
 
-    /// `None` if there is no such block or it is damaged, which [`Capture::damage`] then tells.
+    /// `None` if there is no such block, if it stands for a pause, or if it is damaged, which [`Capture::damage`]
+    /// then tells. Either way the run is not known to go on unbroken.
     pub fn block(&self, number: usize) -> Option<Block> {
+        if self.summary(number)?.is_paused { None } else { self.decode(number) }
+    }
+
+    /// What was kept of a pause: the calls that created, named and destroyed objects. They count for nothing else,
+    /// and the block's summary does not list them.
+    pub fn paused_block(&self, number: usize) -> Option<Block> {
+        if self.summary(number)?.is_paused { self.decode(number) } else { None }
+    }
+
+    fn decode(&self, number: usize) -> Option<Block> {
         let (offset, summary) = self.blocks.get(number)?;
         let payload = self.records.payload(*offset, kind::BLOCK);
         let block = payload.and_then(|payload| Block::decode(&payload, &self.names, &self.whole_file));
-        let block = block.filter(|block| block.call_ids() == summary.calls);
+        let block = block.filter(|block| summary.is_paused || block.call_ids() == summary.calls);
         if block.is_none() {
             let message = match CallId::each(summary.calls.clone()).next_back() {
                 Some(last) => {
@@ -282,10 +361,7 @@ impl Capture {
                 }
                 None => format!("the block at byte {offset} is damaged; it held no calls"),
             };
-            let mut damage = self.damage.lock().unwrap_or_else(PoisonError::into_inner);
-            if !damage.contains(&message) {
-                damage.push(message);
-            }
+            self.note_damage(message);
         }
         block
     }
@@ -297,6 +373,17 @@ impl Capture {
 
     /// What is missing, as far as the file has been read.
     pub fn damage(&self) -> Vec<String> {
-        self.damage.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.lock_damage().clone()
+    }
+
+    fn lock_damage(&self) -> MutexGuard<'_, Vec<String>> {
+        self.damage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note_damage(&self, message: String) {
+        let mut damage = self.lock_damage();
+        if !damage.contains(&message) {
+            damage.push(message);
+        }
     }
 }

@@ -53,6 +53,7 @@ impl Tail {
         self.waiting.push_back(payload.to_vec());
     }
 
+    /// A block that [is paused](Block::is_paused) is a break in the run, and its calls do not count.
     pub fn next_block(&mut self) -> Option<Block> {
         let decode = |tail: &Self| Block::decode(tail.waiting.front()?, &tail.names, &tail.whole_file);
         let mut block = decode(self)?;

@@ -15,7 +15,7 @@ use crate::model::summary::{LateReturn, Source, Summary, ThreadId};
 use crate::read::frame_ends::FrameEnds;
 use std::collections::HashMap;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct WholeFile {
     /// The functions whose calls another tool added.
     pub added: Vec<FunctionId>,

@@ -105,6 +105,8 @@ pub struct Builder {
     pub sections: Vec<Section>,
     /// The size of the rows and of the late returns.
     pub variable_bytes: usize,
+    /// It is to be written even if it has nothing, since it tells of a pause.
+    pub marks_pause: bool,
 }
 
 impl Builder {
@@ -128,7 +130,9 @@ impl Builder {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.functions.is_empty() && self.events.is_empty() && self.summary.returns.is_empty()
+        let has_nothing =
+            self.functions.is_empty() && self.events.is_empty() && self.summary.returns.is_empty();
+        has_nothing && !self.marks_pause
     }
 
     pub fn frames_of(&mut self, pid: u32) -> Option<&mut FrameSpan> {
@@ -183,6 +187,7 @@ impl Builder {
         self.durations.clear();
         self.events.clear();
         self.variable_bytes = 0;
+        self.marks_pause = false;
         Ok((summary, out))
     }
 

@@ -7,6 +7,8 @@
 //! in memory, its row is completed in place. Otherwise it becomes a *late return* in the summary of a later
 //! block. Readers keep all late returns in memory, so there must be few.
 
+mod pausing;
+
 use crate::encoding::bytes::Input;
 use crate::encoding::columns::{Effort, Packer};
 use crate::encoding::container::{self, MAX_PAYLOAD_BYTES, VERSION, kind, put_record};
@@ -78,6 +80,9 @@ pub struct Writer<W> {
     frame_functions: Vec<FunctionId>,
     collector: NameCollector,
     facts: Facts,
+    /// The time of the latest [`Writer::tick`].
+    now_ns: Option<u64>,
+    pausing: pausing::Pausing,
 }
 
 impl<W: Write> Writer<W> {
@@ -103,6 +108,8 @@ impl<W: Write> Writer<W> {
             frame_functions: Vec::new(),
             collector: NameCollector::new(vocabulary),
             facts: Facts::default(),
+            now_ns: None,
+            pausing: pausing::Pausing::default(),
         };
         writer.error = writer.write(&container::preamble(VERSION)).err();
         Ok(writer)
@@ -351,6 +358,15 @@ impl<W: Write> Writer<W> {
 
     /// For anything but the end of a frame, which [`Writer::open`] writes.
     pub fn event(&mut self, thread: &mut ThreadWriter, kind: EventKind) {
+        if self.facts.pauses.is_empty() {
+            self.push_event(thread, kind);
+        } else {
+            self.event_among_pauses(thread, kind);
+        }
+    }
+
+    #[inline]
+    fn push_event(&mut self, thread: &mut ThreadWriter, kind: EventKind) {
         if self.builder.events.len() >= BLOCK_EVENTS || self.builder.variable_bytes >= BLOCK_BYTES {
             self.flush();
         }
@@ -437,6 +453,8 @@ impl<W: Write> Writer<W> {
 
     /// Call this often, so that calls reach the disk even when they are few.
     pub fn tick(&mut self, now_ns: u64) {
+        self.now_ns = Some(now_ns);
+        self.write_held_events();
         if self.builder.is_empty() && self.collector.unwritten.is_empty() {
             return;
         }
@@ -468,6 +486,8 @@ impl<W: Write> Writer<W> {
                 self.collector.name_section(id, section);
             }
             self.block_number += 1;
+            self.builder.summary.written_ns = self.now_ns;
+            self.builder.summary.is_paused = self.is_paused();
             block = Some(self.builder.finish(&mut self.packer)?);
         }
         let mut tables = std::mem::take(&mut self.collector.unwritten);
@@ -511,6 +531,7 @@ impl<W: Write> Writer<W> {
 
     /// Writes the last block and the index.
     pub fn finish(mut self) -> io::Result<W> {
+        self.write_held_events();
         self.flush();
         let mut bytes = Vec::new();
         if self.index.0.len() <= MAX_PAYLOAD_BYTES && !self.is_endless {

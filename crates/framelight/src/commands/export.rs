@@ -38,7 +38,7 @@ enum Format {
 
 /// Writes a capture in another tool's format
 ///
-/// --from and --till narrow perfetto, dot and svg.
+/// --from and --till narrow perfetto, parquet, csv, dot and svg.
 #[derive(clap::Args)]
 pub struct Export {
     #[command(flatten)]
@@ -59,8 +59,8 @@ pub struct Export {
 }
 
 impl Export {
-    fn write_csv(&self, capture: &Arc<Capture>) -> anyhow::Result<()> {
-        let mut database = super::query::open_database(capture, self.source.pid)?;
+    fn write_csv(&self, capture: &Arc<Capture>, scope: &Scope) -> anyhow::Result<()> {
+        let mut database = super::query::open_database(capture, scope)?;
         let is_folder = self.output.is_dir() || self.output.to_string_lossy().ends_with('/');
         let known: Vec<_> = database.schema()?.into_iter().map(|(table, _)| table).collect();
         let wanted = self.table.as_deref().or((!is_folder).then_some("calls"));
@@ -94,10 +94,10 @@ impl Export {
         Ok(())
     }
 
-    fn write_parquet(&self, capture: &Arc<Capture>) -> anyhow::Result<()> {
-        let Source { file, pid, .. } = &self.source;
-        let mut database = super::query::open_database(capture, *pid)?;
-        let origin = parquet::Origin { file, pid: *pid, tag: self.tag.as_deref() };
+    fn write_parquet(&self, capture: &Arc<Capture>, scope: &Scope) -> anyhow::Result<()> {
+        let file = &self.source.file;
+        let mut database = super::query::open_database(capture, scope)?;
+        let origin = parquet::Origin { file, scope, tag: self.tag.as_deref() };
         let id = parquet::write(capture, &mut database, &origin, &self.output)
             .with_context(|| output::cannot_write(&self.output))?;
         terminal::note(format_args!("{} is the capture {id} in {}", file.display(), self.output.display()));
@@ -172,8 +172,7 @@ impl Export {
             self.output.display()
         );
         ensure!(
-            *scope == Scope::of(self.source.pid)
-                || matches!(self.to, Format::Perfetto | Format::Dot | Format::Svg | Format::Frl),
+            !scope.has_span() || !matches!(self.to, Format::Apitrace | Format::CairoScript | Format::UTrace),
             "that format takes the whole capture; leave out --from and --till"
         );
         ensure!(
@@ -196,12 +195,7 @@ impl Export {
         self.source.read(|capture| {
             super::protect(file, "the capture", &self.output)?;
             self.check_flags(&scope)?;
-            ensure!(
-                scope.span_ns.start <= capture.duration_ns(),
-                "{}: it ends at {}; give an earlier --from",
-                file.display(),
-                framelight_analysis::units::duration(capture.duration_ns())
-            );
+            self.span.ensure_begins_in(capture, file)?;
             let pipeline = || {
                 Survey::run(capture, &scope).pipeline.with_context(|| {
                     format!(
@@ -211,8 +205,8 @@ impl Export {
                 })
             };
             match self.to {
-                Format::Parquet => self.write_parquet(capture),
-                Format::Csv => self.write_csv(capture),
+                Format::Parquet => self.write_parquet(capture, &scope),
+                Format::Csv => self.write_csv(capture, &scope),
                 Format::Frl => output::write_with(&self.output, Some(CaptureFormat::Frl), |out| {
                     capture.file().rewind()?;
                     io::copy(&mut capture.file(), out).map(drop)

@@ -1,12 +1,14 @@
 //! One module for each command.
 
 pub mod check;
+pub mod control;
 pub mod counters;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
 pub mod dump;
 pub mod export;
+pub mod follow;
 mod frame_flags;
 pub mod manual;
 pub mod monitor;
@@ -62,6 +64,7 @@ impl Source {
             );
         }
         self.frames.apply(&mut capture).map_err(|reason| anyhow!("{}: {reason}", self.file.display()))?;
+        note_growth(&self.file, &capture);
         Ok(Arc::new(capture))
     }
 
@@ -103,6 +106,16 @@ impl Span {
         ensure!(!span_ns.is_empty(), "the span is empty; give a --till that is later than --from");
         Ok(Scope { span_ns, ..Scope::of(source.pid) })
     }
+
+    fn ensure_begins_in(&self, capture: &Capture, file: &Path) -> anyhow::Result<()> {
+        let end = framelight_analysis::units::duration(capture.duration_ns());
+        ensure!(
+            self.from.unwrap_or(0) <= capture.duration_ns(),
+            "{}: it ends at {end}; give an earlier --from",
+            file.display()
+        );
+        Ok(())
+    }
 }
 
 /// The result of a command that passes or fails. A closed pipe is ignored, so that `check | head` cannot turn
@@ -121,6 +134,13 @@ fn stop_flag() -> io::Result<Arc<AtomicBool>> {
         signal_hook::flag::register(signal, Arc::clone(&flag))?;
     }
     Ok(flag)
+}
+
+fn note_growth(path: &Path, capture: &Capture) {
+    if capture.is_growing() {
+        let so_far = framelight_analysis::units::duration(capture.duration_ns());
+        terminal::note(format_args!("{}: still recording, {so_far} so far", path.display()));
+    }
 }
 
 fn warn_of_damage(path: &Path, capture: &Capture) {

@@ -1,5 +1,6 @@
-use super::{JsonArray, Source, print};
+use super::{JsonArray, Source, Span, print};
 use crate::terminal::{self, Align, Table};
+use framelight_analysis::scope::Scope;
 use framelight_analysis::sql::{
     Cell, Database, RowSink, SqlError, cell_json, cell_text, reads_counter_samples,
 };
@@ -19,6 +20,8 @@ use std::sync::Arc;
 pub struct Query {
     #[command(flatten)]
     source: Source,
+    #[command(flatten)]
+    span: Span,
     /// One SELECT statement
     #[arg(allow_hyphen_values = true, value_parser = not_a_flag)]
     sql: String,
@@ -104,8 +107,8 @@ impl RowSink for TableSink<'_> {
     }
 }
 
-pub fn open_database(capture: &Arc<Capture>, pid: Option<u32>) -> Result<Database, SqlError> {
-    let database = Database::new(capture.clone(), pid)?;
+pub fn open_database(capture: &Arc<Capture>, scope: &Scope) -> Result<Database, SqlError> {
+    let database = Database::new(capture.clone(), scope.clone())?;
     for warning in database.warnings() {
         terminal::warning(format_args!("{warning}"));
     }
@@ -129,8 +132,10 @@ impl Query {
 
     pub fn run(mut self) -> anyhow::Result<()> {
         self.source.skips_samples = !reads_counter_samples(&self.sql);
+        let scope = self.span.scope(&self.source)?;
         self.source.read(|capture| {
-            let mut database = open_database(capture, self.source.pid)?;
+            self.span.ensure_begins_in(capture, &self.source.file)?;
+            let mut database = open_database(capture, &scope)?;
             print(|out| match self.print_rows(&mut database, out) {
                 Ok(()) => Ok(()),
                 Err(SqlError::Output(error)) => Err(error.into()),

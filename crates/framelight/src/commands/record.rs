@@ -1,4 +1,4 @@
-use super::{FrameFlags, nanoseconds, report, stats, view};
+use super::{FrameFlags, follow, nanoseconds, report, stats, view};
 use crate::recording::capture;
 use crate::terminal;
 use clap::ValueHint;
@@ -59,12 +59,20 @@ pub struct Record {
     flight: FlightFlags,
     #[command(flatten)]
     watch: WatchFlags,
+    /// Start the program, and record nothing until `framelight control start`
+    #[arg(long, conflicts_with = "replayable")]
+    paused: bool,
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
     /// Open the viewer when the program has ended
     #[arg(long)]
     view: bool,
+    /// Open the viewer at once, and follow the recording in it
+    #[arg(long, conflicts_with_all = ["view", "last"])]
+    follow: bool,
+    #[command(flatten)]
+    serving: view::Serving,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -166,6 +174,7 @@ impl Record {
         program.is_sampled = self.sample;
         program.target_frame_ns = self.frames.target_frame_ns;
         program.frames_at = self.frames.frames_at.clone();
+        program.starts_paused = self.paused;
         program.is_in_flight = self.flight.last.is_some();
         program.follows_waits = self.waits == Switch::On;
         program.options = Options::REPLAYABLE.when(self.replayable)
@@ -229,7 +238,20 @@ impl Record {
     fn record(self) -> anyhow::Result<u8> {
         let mut program = self.program()?;
         let mut watcher = Watcher::prepare(&self.watch_options()?, &mut program)?;
-        program.is_watched = watcher.is_some();
+        program.is_watched = watcher.is_some() || self.follow;
+        let mut viewer = None;
+        let mut on_created = |path: &Path| {
+            if self.follow {
+                viewer = Some(follow::Beside::start(path, &self.serving)?);
+            }
+            if self.paused && !self.quiet {
+                let pid = std::process::id();
+                terminal::note(format_args!(
+                    "paused; `framelight control start --pid {pid}` starts recording"
+                ));
+            }
+            Ok(())
+        };
         let extras = Extras {
             watcher: watcher.as_mut(),
             counters: self.start_counters()?,
@@ -237,6 +259,8 @@ impl Record {
                 .flight
                 .last
                 .map(|length_ns| FlightOptions { length_ns, keep: self.flight.keep.into() }),
+            is_steerable: true,
+            on_created: Some(&mut on_created),
         };
         let (path, outcome) = capture(&program, self.output.as_deref(), program.path(), extras)?;
         if let Some(watcher) = watcher
@@ -267,9 +291,14 @@ impl Record {
                 Arc::new(Capture::open(&path)?),
                 None,
                 None,
-                &view::Serving::default(),
+                &self.serving,
                 &mut io::stderr(),
             )?;
+        }
+        if let Some(viewer) = viewer
+            && !outcome.was_told_to_stop
+        {
+            viewer.wait()?;
         }
         Ok(match outcome.status {
             Status::Code(code) => code as u8,

@@ -50,12 +50,7 @@ impl Report {
         let Source { file, pid, .. } = &self.source;
         let scope = self.span.scope(&self.source)?;
         self.source.read(|capture| {
-            let end = framelight_analysis::units::duration(capture.duration_ns());
-            anyhow::ensure!(
-                scope.span_ns.start <= capture.duration_ns(),
-                "{}: it ends at {end}; give an earlier --from",
-                file.display()
-            );
+            self.span.ensure_begins_in(capture, file)?;
             if let Some(out) = &self.html {
                 super::protect(file, "the capture", out)?;
                 framelight_export::output::spare_captures(out, None)?;

@@ -1,5 +1,5 @@
-use super::Source;
 use super::replay::ForViewer;
+use super::{Source, follow};
 use crate::terminal;
 use anyhow::Context;
 use framelight_analysis::diff::Comparison;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 /// Opens a capture in the browser, and serves it until Ctrl-C
 ///
-/// The viewer's URL is the first line of standard output.
+/// The viewer's URL is the first line of standard output. A capture that is still being recorded is followed.
 #[derive(clap::Args)]
 pub struct View {
     #[command(flatten)]
@@ -27,16 +27,23 @@ pub struct View {
 pub struct Serving {
     /// The port to listen on, at 127.0.0.1 [default: any free port]
     #[arg(long, value_name = "N")]
-    port: Option<u16>,
+    pub(super) port: Option<u16>,
     /// Print the URL, but do not open a browser
     #[arg(long)]
-    no_open: bool,
+    pub(super) no_open: bool,
 }
 
 impl View {
     pub fn run(self) -> anyhow::Result<()> {
         let Source { file, pid, .. } = &self.source;
-        self.source.read(|capture| serve(file, capture.clone(), *pid, None, &self.serving, &mut io::stdout()))
+        self.source.read(|capture| {
+            // Frames are cut again only in a pass over all the blocks that there are.
+            if capture.is_growing() && self.source.frames.frames_at.is_none() {
+                follow::serve(file, capture.snapshot(), *pid, &self.serving, &mut io::stdout())
+            } else {
+                serve(file, capture.clone(), *pid, None, &self.serving, &mut io::stdout())
+            }
+        })
     }
 }
 
@@ -48,10 +55,16 @@ pub fn serve(
     serving: &Serving,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
+    let server = listen(path, if diff.is_some() { "#view=diff" } else { "" }, serving, out)?;
+    Ok(server.show(path, capture.clone(), pid, serde_json::json!(diff), Box::new(ForViewer(capture)))?)
+}
+
+/// Takes a port, prints the URL with this fragment, and opens a browser on it.
+pub fn listen(path: &Path, fragment: &str, serving: &Serving, out: &mut dyn Write) -> anyhow::Result<Server> {
     let port = serving.port.unwrap_or(0);
     let server = Server::bind((Ipv4Addr::LOCALHOST, port).into(), None)
         .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
-    let url = server.url() + if diff.is_some() { "#view=diff" } else { "" };
+    let url = server.url() + fragment;
     writeln!(out, "{url}")?;
     out.flush()?;
     terminal::note(format_args!("serving {}; Ctrl-C stops", path.display()));
@@ -67,7 +80,7 @@ pub fn serve(
             ));
         }
     });
-    Ok(server.show(path, capture.clone(), pid, serde_json::json!(diff), Box::new(ForViewer(capture)))?)
+    Ok(server)
 }
 
 /// Returns whether a browser took the URL.

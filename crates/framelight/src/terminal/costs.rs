@@ -1,8 +1,22 @@
-//! The report's tables of cairo's surfaces and of stack samples.
+//! The report's tables of CPU ranges, of cairo's surfaces and of stack samples.
 
 use super::{Screen, Table};
 use framelight_analysis::report::Report;
 use framelight_analysis::units::{duration, number, percent, printable};
+
+pub fn cpu_ranges(screen: &mut Screen, report: &Report, limit: usize) {
+    if report.cpu_ranges.is_empty() {
+        return;
+    }
+    let mut table = Table::of_figures(["range", "runs", "total", "mean", "worst"]);
+    for range in report.cpu_ranges.iter().take(limit) {
+        let [total, mean, worst] =
+            [range.total_ns, range.total_ns / range.count, range.worst_ns].map(duration);
+        table.row([printable(&range.path).into_owned(), number(range.count), total, mean, worst]);
+    }
+    screen.heading("Costliest CPU ranges", "from begin to end; each includes those inside it");
+    screen.table(table);
+}
 
 pub fn surfaces(screen: &mut Screen, report: &Report, limit: usize) {
     let mut table = Table::of_figures(["surface", "contexts", "draws", "total", "fallback"]);

@@ -32,6 +32,7 @@ pub fn draw(screen: &mut Screen, report: &Report, path: &Path, all: bool) {
     startup(screen, report, limit(STARTUP_FRAMES_ON_SCREEN));
     functions(screen, report, limit(ROWS_ON_SCREEN));
     ranges(screen, report, limit(ROWS_ON_SCREEN));
+    costs::cpu_ranges(screen, report, limit(ROWS_ON_SCREEN));
     measured::tree(screen, report, limit(measured::RANGES_ON_SCREEN));
     if let Some(counters) = &report.counters {
         gpus::totals(screen, counters, limit(COUNTERS_ON_SCREEN));
@@ -106,7 +107,16 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
         Some(Status::Code(code @ 1..)) => parts.push(format!("exit status {code}")),
         _ => {}
     }
-    if !capture.complete {
+    if capture.paused_ns > 0 {
+        parts.push(format!("paused for {} of that", duration(capture.paused_ns)));
+    }
+    if capture.detached {
+        parts.push("detached while the program ran".into());
+    }
+    if capture.still_recording {
+        parts.push("still recording".into());
+    }
+    if !capture.damage.is_empty() {
         parts.push("incomplete".into());
     }
     parts.join(" · ")

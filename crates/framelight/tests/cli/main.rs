@@ -5,6 +5,7 @@
 //! runs it where that need is met. The other ignored tests are heavy, and are for `./x test --all`.
 
 mod apitrace;
+mod budgets;
 mod cairo;
 mod cairo_scripts;
 mod causes;
@@ -13,6 +14,7 @@ mod chains_of_waits;
 mod checks;
 mod commands;
 mod compute;
+mod control;
 mod current_vulkan;
 mod damage;
 mod diff;
@@ -48,6 +50,7 @@ mod replay;
 mod sampling;
 mod sdk;
 mod simulated;
+mod spans;
 mod state;
 mod structures;
 mod support;

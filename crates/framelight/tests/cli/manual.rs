@@ -28,6 +28,8 @@ trap 'echo "status $? from: $BASH_COMMAND" >&2' ERR
 
 /// Runs the real binary, and accepts two statuses that do not mean that the command is wrong.
 const FRAMELIGHT_WRAPPER: &str = r#"rm -f ~/browser-opened
+# The page steers this one by its pid.
+[ "$1 ${2-}" = "record --paused" ] && exec "$REAL_FRAMELIGHT" "$@"
 "$REAL_FRAMELIGHT" "$@"
 status=$?
 case $1:$status in

@@ -14,6 +14,7 @@ pub mod memory;
 pub mod module;
 pub mod once_box;
 pub mod pacing;
+pub mod pausing;
 pub mod per_thread;
 pub mod picture;
 pub mod presents;

@@ -28,7 +28,7 @@ static IS_RECORDING: Wiped = Wiped(AtomicBool::new(false));
 static OFF: AtomicBool = AtomicBool::new(false);
 static OPTIONS: AtomicU32 = AtomicU32::new(0);
 static THREAD_KEY: AtomicU64 = AtomicU64::new(NO_KEY);
-/// For the panic handler, which may have interrupted the holder of `LINK`.
+/// For those who cannot take `LINK`: every call, and the panic handler, which may have interrupted its holder.
 static POOL_HEADER: AtomicPtr<PoolHeader> = AtomicPtr::new(core::ptr::null_mut());
 static LINK: Lock<Link> = Lock::new(Link { address: [0; 256], address_bytes: 0, pool: None, streams: 0 });
 
@@ -86,6 +86,13 @@ fn may_start() -> bool {
         unsafe { forget_parent() };
     }
     !is_off()
+}
+
+/// Whether the recorder has paused the recording. It says so only once the process has connected.
+#[inline(always)]
+pub fn is_paused() -> bool {
+    // SAFETY: the pool is unmapped only in the child of a fork, after the pointer has been cleared.
+    unsafe { POOL_HEADER.load(Relaxed).as_ref() }.is_some_and(|header| header.paused.load(Relaxed) != 0)
 }
 
 /// From now on, calls are only forwarded.
@@ -203,6 +210,7 @@ pub fn open_stream() -> Option<Stream> {
 unsafe extern "C" fn forget_parent() {
     let _errno = KeepErrno::new();
     IS_RECORDING.0.store(false, Relaxed);
+    POOL_HEADER.store(core::ptr::null_mut(), SeqCst);
     thread::forget_parent();
     marks::note_fork();
     // SAFETY: this is the child of a fork, and its one thread has just let go of the pool.

@@ -1,7 +1,8 @@
 //! The tracer's hooks. Each gets the tracer and a time of GStreamer's own first, and needs neither.
 
 use super::library::{Buffer, Library, Object, Pointer, Typed};
-use super::{HAS_ELEMENTS, IS_HOOKED, note, note_with_text, seen_pads};
+use super::{HAS_ELEMENTS, IS_HOOKED, note, note_with_text, pausing, seen_pads};
+use crate::core::process;
 use crate::core::sys::KeepErrno;
 use core::ffi::{CStr, c_int};
 use core::sync::atomic::Ordering::Relaxed;
@@ -95,6 +96,9 @@ fn leave(span: Span, object: u64) {
 
 #[inline(always)]
 fn push(library: &Library, pad: &Object, load: Load) {
+    if process::is_paused() {
+        return pausing::enter(pad.address());
+    }
     if seen_pads::add(pad.address()) {
         describe_caps(library, pad);
     }

@@ -6,6 +6,7 @@
 mod clock;
 mod hooks;
 mod library;
+mod pausing;
 mod seen_pads;
 mod workers;
 
@@ -63,6 +64,9 @@ fn note_with_text(mark: Mark, object: u64, texts: &[&[u8]]) {
 
 #[inline(always)]
 fn note(mark: Mark, object: u64) {
+    if process::is_paused() {
+        return pausing::note(mark, object);
+    }
     note_with_text(mark, object, &[]);
 }
 

@@ -9,6 +9,7 @@ use crate::core::guard;
 use crate::core::marks::{self, CALIBRATION_INTERVAL_NS, Event, LONGEST_LABEL, mark_at};
 use crate::core::memory::{Memory, Span};
 use crate::core::module::Module;
+use crate::core::process;
 use crate::core::sys::KeepErrno;
 use crate::core::thread::{Thread, as_call, with_thread};
 use alloc::boxed::Box;
@@ -107,6 +108,9 @@ unsafe fn write_instant(thread: Thread, tracepoint: &Tracepoint, words: *const u
 }
 
 unsafe extern "C" fn emit(tracepoint: &Tracepoint, words: *const u64) {
+    if process::is_paused() {
+        return;
+    }
     // SAFETY: the SDK passes the words of the tracepoint's fields.
     as_call(|thread| unsafe { write_instant(thread, tracepoint, words, false) });
 }
@@ -114,6 +118,9 @@ unsafe extern "C" fn emit(tracepoint: &Tracepoint, words: *const u64) {
 extern "C" fn frame() {
     static MARK: Tracepoint =
         Tracepoint { name: c"frame_mark".as_ptr(), fields: c"".as_ptr(), state: AtomicU64::new(0) };
+    if process::is_paused() {
+        return;
+    }
     as_call(|thread| {
         // SAFETY: it has no fields.
         unsafe { write_instant(thread, &MARK, core::ptr::null(), true) };

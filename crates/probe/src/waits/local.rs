@@ -83,10 +83,11 @@ impl Observed {
         Some(thread)
     }
 
-    /// The same, if waits are being followed.
+    /// The same, if waits are being followed and the recording is not paused.
     #[inline(always)]
     pub fn following() -> Option<Self> {
-        if link::follows_waits() { Self::current() } else { None }
+        let is_wanted = link::follows_waits() && !link::board()?.settings.is_paused.load(Relaxed);
+        if is_wanted { Self::current() } else { None }
     }
 
     #[cold]

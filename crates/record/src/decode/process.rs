@@ -64,6 +64,8 @@ pub enum Life {
     /// The process has connected again, from another program.
     Replaced,
     Dead,
+    /// It runs on, and is no longer recorded.
+    Detached,
 }
 
 pub struct Process {
@@ -111,6 +113,25 @@ impl Process {
 
     pub fn control(&self) -> Option<&Control> {
         self.mapping.pool.control()
+    }
+
+    /// Tells the probe whether it may skip what a paused recording does not need.
+    pub fn set_resting(&self, is_resting: bool) {
+        self.mapping.pool.header().paused.store(is_resting.into(), Relaxed);
+    }
+
+    /// A pause has ended. The CPU time of a pipeline counts from now.
+    pub fn resume(&mut self, time_ns: u64, writer: &mut Writer<impl Write>) {
+        if self.shared.borrow().pipelines.is_empty() {
+            return;
+        }
+        for stream in self.streams() {
+            stream.resume_pipeline(time_ns, writer);
+        }
+        if let Some(total_ns) = procfs::process_cpu_ns(self.pid) {
+            let thread = &mut self.main_thread();
+            self.shared.borrow_mut().pipelines.resume(total_ns, &mut Steps { thread, writer, time_ns });
+        }
     }
 
     pub fn take_pictures(&self) -> Vec<Picture> {
@@ -212,8 +233,11 @@ impl Process {
 
     /// Writes what was left unfinished, and lets a probe that still runs turn itself off.
     pub fn finish(mut self, timebase: &Timebase, writer: &mut Writer<impl Write>) {
-        for stream in self.streams.values_mut() {
-            stream.abandon(self.life != Life::Replaced, timebase, writer);
+        // The calls that a detached process is in will return, unseen.
+        if self.life != Life::Detached {
+            for stream in self.streams.values_mut() {
+                stream.abandon(self.life != Life::Replaced, timebase, writer);
+            }
         }
         let shared = self.shared.take();
         shared.tracepoints.finish(&mut self.main_thread(), writer);

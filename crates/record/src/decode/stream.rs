@@ -186,6 +186,9 @@ impl Stream {
             self.garbled |= self.write_special(header.tag, time_ns, timebase, body, writer).is_none();
             return;
         }
+        if writer.is_paused() {
+            return self.write_in_pause(header.tag, time_ns, body, writer);
+        }
         let Some(function) =
             writer.function(header.tag).or_else(|| self.shared.borrow().declared.id(header.tag))
         else {
@@ -218,6 +221,19 @@ impl Stream {
                 }
                 self.open = Some(writer.open(&mut self.thread, function, time_ns, body, self.boundary.take()))
             }
+        }
+    }
+
+    /// Takes the entry into a call while the recording is paused. The return of one that is dropped finds no open
+    /// call, and is ignored.
+    #[inline(never)]
+    fn write_in_pause(&mut self, tag: u16, time_ns: u64, inputs: &[u8], writer: &mut Writer<impl Write>) {
+        self.boundary = None;
+        self.close(None, writer);
+        if framelight_vocabulary::is_kept_while_paused(tag)
+            && let Some(function) = writer.function(tag)
+        {
+            self.open = Some(writer.open(&mut self.thread, function, time_ns, inputs, None));
         }
     }
 
@@ -391,6 +407,14 @@ impl Stream {
             self.polled.take().filter(|&(_, heard_ns)| self.stack.heard_ns == Some(heard_ns))
         {
             self.stack.add_polled(cpu_ns, &mut Steps { thread: &mut self.thread, writer, time_ns });
+        }
+    }
+
+    pub fn resume_pipeline(&mut self, time_ns: u64, writer: &mut Writer<impl Write>) {
+        let ThreadId { pid, tid } = self.thread.id();
+        if self.stack.heard_ns.is_some() {
+            let steps = &mut Steps { thread: &mut self.thread, writer, time_ns };
+            self.stack.resume(procfs::thread_cpu_ns(pid, tid), steps);
         }
     }
 

@@ -41,6 +41,8 @@ pub struct Program {
     pub follows_waits: bool,
     /// A flight recorder keeps only the latest part of the capture. `SIGUSR1` then goes to the observer.
     pub is_in_flight: bool,
+    /// Nothing is recorded until the observer gives the order.
+    pub starts_paused: bool,
     /// The capture is read while it grows.
     pub is_watched: bool,
     pub options: Options,
@@ -94,6 +96,7 @@ impl Program {
             is_sampled: false,
             follows_waits: false,
             is_in_flight: false,
+            starts_paused: false,
             is_watched: false,
             options: Options::NONE,
             paused: Options::NONE,

@@ -16,7 +16,7 @@ mod symbol_versions;
 
 pub use install::{Probe, ProbeError};
 pub use launch::{Program, ProgramError};
-pub use observer::{Notice, Observer};
+pub use observer::{Notice, Observer, Order, Standing};
 
 use crate::sources::sampling::Sampler;
 use crate::sources::waits::{SharedBoard, Waits};
@@ -43,8 +43,10 @@ pub enum RecordError {
 }
 
 pub struct Outcome {
-    /// How the launched process ended.
+    /// How the launched process ended. If it was left running, that counts as success.
     pub status: Status,
+    /// The recorder had a signal that asks a process to end.
+    pub was_told_to_stop: bool,
     /// Why the capture is not whole on the disk.
     pub write_error: Option<io::Error>,
 }
@@ -90,10 +92,17 @@ pub fn record(
         listener.board = Some(board.file.try_clone()?);
         waits = Some(Waits::new(board, &timebase));
     }
+    if program.starts_paused {
+        writer.pause(0);
+        if let Some(waits) = &waits {
+            waits.set_paused(true);
+        }
+    }
+    let address_options = probe_options(program, follows_waits, sampler.as_ref());
     let address = Address {
         ticks: timebase.source,
         gpu: program.gpu,
-        options: probe_options(program, follows_waits, sampler.as_ref()),
+        options: address_options,
         board: &board_path,
         paused: program.paused,
         token: &listener.token,
@@ -103,10 +112,23 @@ pub fn record(
     let launched = program.start(can_preload.then_some((probe, address)), signals.original)?;
     raise_descriptor_limit();
 
-    let mut session =
-        Session::new(Setup { launched, obstacle, sampler, waits, listener, timebase, writer, signals });
+    let mut session = Session::new(Setup {
+        launched,
+        obstacle,
+        sampler,
+        waits,
+        listener,
+        timebase,
+        writer,
+        signals,
+        can_probes_rest: Options::PASSIVE.contains(address_options),
+    });
     let status = session.run(probe, observer);
-    Ok(Outcome { status, write_error: session.finish(observer).err() })
+    Ok(Outcome {
+        status,
+        was_told_to_stop: session.was_told_to_stop(),
+        write_error: session.finish(observer).err(),
+    })
 }
 
 fn write_header(
@@ -126,6 +148,7 @@ fn write_header(
         sampling: Some(sampling),
         target_frame_ns: program.target_frame_ns,
         frames_at: program.frames_at.clone(),
+        recorder_pid: Some(std::process::id()),
         origin_monotonic_ns: origin_ns,
         origin_unix_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64),
     }));

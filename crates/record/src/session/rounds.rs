@@ -9,6 +9,8 @@
 //! child has yet to draw, or it may have forked and left. So the recording goes on while any process with a
 //! probe runs. If none does, other descendants get a little time to connect.
 
+mod orders;
+
 use super::forwarding::Forwarder;
 use super::install::Probe;
 use super::listener::{Hello, Listener};
@@ -56,6 +58,8 @@ pub struct Setup<W> {
     pub timebase: Timebase,
     pub writer: Writer<W>,
     pub signals: Signals,
+    /// False if an option makes the probes track state, for which they must see every call even in a pause.
+    pub can_probes_rest: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +80,9 @@ pub struct Session<W> {
     next_obstacle_scan_ns: u64,
     forwarder: Forwarder,
     stop_asked_ns: Option<u64>,
+    can_probes_rest: bool,
+    /// The probes have been woken, and the next round ends the pause.
+    is_starting: bool,
     sampler: Option<Sampler>,
     waits: Option<Waits>,
     overdue: OverdueFrames,
@@ -99,6 +106,8 @@ impl<W: Write> Session<W> {
             next_obstacle_scan_ns: MIN_OBSTACLE_SCAN_INTERVAL_NS,
             forwarder: Forwarder::default(),
             stop_asked_ns: None,
+            can_probes_rest: setup.can_probes_rest,
+            is_starting: false,
             sampler: setup.sampler,
             waits: setup.waits,
             overdue: OverdueFrames::default(),
@@ -118,6 +127,9 @@ impl<W: Write> Session<W> {
             let calls_before = self.writer.calls();
             self.round(observer);
             self.handle_signals(observer);
+            if self.obey(observer).is_break() {
+                return self.ending.map_or(Status::Code(0), |ending| ending.status);
+            }
             if !has_told_of_failure && let Some(error) = self.writer.error() {
                 observer.notice(Notice::WriteFailed(error));
                 has_told_of_failure = true;
@@ -140,6 +152,10 @@ impl<W: Write> Session<W> {
             let is_busy = self.writer.calls() - calls_before >= BUSY_CALLS;
             self.pause(if is_busy { BUSY_PAUSE_NS } else { IDLE_PAUSE_NS });
         }
+    }
+
+    pub fn was_told_to_stop(&self) -> bool {
+        self.stop_asked_ns.is_some()
     }
 
     fn scan_for_obstacles(&mut self, probe: &Probe) {
@@ -179,8 +195,10 @@ impl<W: Write> Session<W> {
     fn round(&mut self, observer: &mut dyn Observer) {
         // A process's CPU clock goes with its zombie, so the clocks are read before any is reaped.
         self.notice_deaths();
-        for process in &mut self.processes {
-            process.poll_clocks(self.timebase.now_ns());
+        if !self.writer.is_paused() {
+            for process in &mut self.processes {
+                process.poll_clocks(self.timebase.now_ns());
+            }
         }
         let reaped = self.reap();
         self.notice_deaths();
@@ -252,6 +270,7 @@ impl<W: Write> Session<W> {
                 if let Some(sampler) = &mut self.sampler {
                     sampler.read_maps(pid, self.timebase.now_ns());
                 }
+                process.set_resting(self.are_probes_resting());
                 self.processes.push(process);
             }
             Err(cause) => {
@@ -288,7 +307,7 @@ impl<W: Write> Session<W> {
             let frames = self.writer.progress(process.pid).frames();
             self.overdue.note(process.pid, frames, process.last_boundary_ns());
         }
-        let is_overdue = self.overdue.is_any(self.timebase.now_ns());
+        let is_overdue = !self.writer.is_paused() && self.overdue.is_any(self.timebase.now_ns());
         if let Some(waits) = &self.waits {
             waits.set_overdue(is_overdue);
             if is_overdue {

@@ -7,6 +7,14 @@ import { busyWith } from "./busy.js";
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
+/** @type {number | null} The part of a running recording that questions are about. */
+export let shownPart = null;
+
+/** @param {number | null} part */
+export function showPart(part) {
+  shownPart = part;
+}
+
 /** Their values are the program's or the user's own, and are shown rather than computed with. */
 const EXACT_ROUTES = ["call", "sql", "state"];
 
@@ -43,7 +51,7 @@ export function ask(route, query, options) {
  */
 export async function askInBackground(route, query = {}, options = {}) {
   const parameters = new URLSearchParams({ token });
-  for (const [name, value] of Object.entries(query)) {
+  for (const [name, value] of Object.entries({ part: shownPart, ...query })) {
     if (value !== null && value !== undefined) {
       parameters.set(name, String(typeof value === "number" ? Math.max(0, Math.round(value)) : value));
     }

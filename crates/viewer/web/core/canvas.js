@@ -10,11 +10,11 @@ import { el, fill } from "./dom.js";
  * @property {(name: string) => string} colour A variable of the style sheet.
  */
 
-/** @type {Set<() => void>} */
-const painters = new Set();
+/** @type {WeakMap<Element, () => void>} A page that follows a recording makes new canvases for hours. */
+const painters = new WeakMap();
 
 export function repaintAll() {
-  for (const repaint of painters) repaint();
+  for (const element of document.querySelectorAll("canvas")) painters.get(element)?.();
 }
 
 /**
@@ -41,7 +41,7 @@ export function canvas(label, paint) {
     };
     paint({ context, width, height, colour });
   };
-  painters.add(repaint);
+  painters.set(element, repaint);
   new ResizeObserver(repaint).observe(element);
   return { element, repaint };
 }

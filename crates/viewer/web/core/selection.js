@@ -1,6 +1,6 @@
 // The one selection that the timeline, the calls and the functions share.
 
-import { ask } from "./api.js";
+import { ask, shownPart } from "./api.js";
 import { el } from "./dom.js";
 import { duration, moment } from "./format.js";
 import { navigate, only, state } from "./state.js";
@@ -16,7 +16,7 @@ import { navigate, only, state } from "./state.js";
 function remembering(route) {
   const known = new Map();
   return (query) => {
-    const key = JSON.stringify(query);
+    const key = JSON.stringify([shownPart, query]);
     if (!known.has(key)) {
       if (known.size > 100) known.clear();
       const answer = ask(route, query);
@@ -61,7 +61,7 @@ export async function selectedSpan() {
 }
 
 /** Changes whenever the span does. */
-export const spanKey = () => [state.start, state.end, state.pid, state.frame].join();
+export const spanKey = () => [shownPart, state.start, state.end, state.pid, state.frame].join();
 
 export function spanName() {
   if (state.start !== null && state.end !== null) {
@@ -73,7 +73,7 @@ export function spanName() {
 /** Says what a view is narrowed to, and widens it again. */
 export function scopeButton() {
   const name = spanName();
-  if (name === null) return el("span", "dim", "Whole capture");
+  if (name === null) return el("span", "dim", shownPart === null ? "Whole capture" : "The part in view");
   const onclick = () => navigate(only({ call: state.call }));
   return el("button", { className: "scope", title: "Show the whole capture", onclick }, `Only ${name}  ✕`);
 }

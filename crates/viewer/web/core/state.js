@@ -5,6 +5,7 @@ import { Debounced } from "./busy.js";
 /**
  * @typedef {object} State
  * @property {string} view
+ * @property {number | null} part The part of a running recording that is held. With none, the page follows it.
  * @property {number | null} from The timeline's window. With none, it fits the selection.
  * @property {number | null} to
  * @property {number | null} start A span that is selected.
@@ -35,7 +36,16 @@ const NO_SELECTION = {
   since: null,
 };
 /** @type {State} */
-const DEFAULTS = { view: "overview", from: null, to: null, ...NO_SELECTION, search: "", sort: "", sql: "" };
+const DEFAULTS = {
+  view: "overview",
+  part: null,
+  from: null,
+  to: null,
+  ...NO_SELECTION,
+  search: "",
+  sort: "",
+  sql: "",
+};
 
 /** @returns {State} */
 function read() {

@@ -7,7 +7,7 @@ export type Answers = { overview: Overview, findings: Array<Finding>, timeline: 
 /**
  * The replayer's JSON has no type in Rust.
  */
-state: unknown, "state/file": string | null, thumbnails: Outcome<Thumbnails>, schema: Outcome<Array<[string, Array<string>]>>, sql: Outcome<SqlRows>, gpus: Snapshot, sets: Sets, counters: SamplesResponse, };
+state: unknown, "state/file": string | null, thumbnails: Outcome<Thumbnails>, schema: Outcome<Array<[string, Array<string>]>>, sql: Outcome<SqlRows>, recording: Recording | null, control: Outcome<Steered>, gpus: Snapshot, sets: Sets, counters: SamplesResponse, };
 
 /**
  * One bar of the chart of frame times: the worst of the consecutive frames that it stands for.
@@ -46,7 +46,11 @@ busy_ns: number,
  */
 call: number, function: number, };
 
-export type CaptureSummary = { complete: boolean, damage: Array<string>, calls: number, frames: number, apis: Array<string>, command: Array<string>, replayable: boolean, checked: boolean, follows_waits: boolean,
+export type CaptureSummary = { complete: boolean,
+/**
+ * A recorder is writing it, and the figures are those so far.
+ */
+still_recording: boolean, damage: Array<string>, calls: number, frames: number, apis: Array<string>, command: Array<string>, replayable: boolean, checked: boolean, follows_waits: boolean,
 /**
  * False for another tool's file that holds no times.
  */
@@ -58,7 +62,15 @@ span_ns: [number, number] | null,
 /**
  * What a flight recorder saved of a longer run.
  */
-window: Window | null,
+window: Window | null, pauses: Array<Pause>,
+/**
+ * How much of the time that the report covers was in those.
+ */
+paused_ns: number,
+/**
+ * The recording was ended while the program ran on.
+ */
+detached: boolean,
 /**
  * `CLOCK_MONOTONIC` at time 0.
  */
@@ -138,6 +150,11 @@ export type CounterSet = { device: string, name: string, counters: Array<Metric>
  * The counters' totals over the whole capture.
  */
 export type Counters = { device: string, set: string, reports: number, losses: number, reasons: { [key in string]: number }, totals: Array<Total>, };
+
+/**
+ * The sums over the runs of one label, by the clock of the thread that began and ended it.
+ */
+export type CpuRangeCost = { path: string, count: number, total_ns: number, worst_ns: number, };
 
 /**
  * The last three add up to the first.
@@ -503,6 +520,15 @@ export type Part = { element: number, cpu_ns: number, busy_ns: number, asleep_ns
 
 export type PathSegment = { pid: number, tid: number, start_ns: number, end_ns: number, cause: Cause, };
 
+/**
+ * A time in which the program ran, and nothing was recorded.
+ */
+export type Pause = { from_ns: number,
+/**
+ * Absent if the recording has not been started again.
+ */
+till_ns: number | null, };
+
 export type Phase = "startup" | "loading" | "steady";
 
 export type Pipeline = {
@@ -572,6 +598,21 @@ pixels: number | null, };
  */
 export type RangeCost = { path: string, count: number, draws: number, gpu_total_ns: number, gpu_worst_ns: number, };
 
+/**
+ * A recording that the server follows.
+ */
+export type Recording = { state: RecordingState, end_ns: number,
+/**
+ * What to give any other route as `part`.
+ */
+part: number, pauses: Array<Pause>,
+/**
+ * The rest is of the whole run so far. Each bar stands for `bar_ns` of it.
+ */
+bars: Array<RunBar>, bar_ns: number, frames: number, slow_frames: number, };
+
+export type RecordingState = "recording" | "paused" | "ended";
+
 export type Report = { capture: CaptureSummary, verdict: string,
 /**
  * Absent if there is no frame after start-up.
@@ -597,6 +638,10 @@ loading_frame_count: number, loading_ns: number, functions: Array<FunctionCost>,
  * The costliest labels and passes on the GPU.
  */
 ranges: Array<RangeCost>,
+/**
+ * The costliest ranges that have no GPU work, such as the SDK's.
+ */
+cpu_ranges: Array<CpuRangeCost>,
 /**
  * The costliest shader programs, which only a profile has.
  */
@@ -630,6 +675,11 @@ noun: string,
 unit: string | null, lane: number, lanes: number, pid: number | null, tid: number | null, process: string | null, thread: string | null, };
 
 export type RowItems = Array<SliceItem> | Array<PointItem>;
+
+/**
+ * The worst of the frames that began in one stretch of time.
+ */
+export type RunBar = { start_ns: number, pid: number, frame: number, dur_ns: number, cause: Cause | null, };
 
 export type SamplesResponse = {
 /**
@@ -709,6 +759,15 @@ export type Standalone = { overview: Overview, details: Array<FrameInDetail>,
 svg: string | null, };
 
 export type Status = { "code": number } | { "signal": number };
+
+/**
+ * What came of steering the recorder.
+ */
+export type Steered = {
+/**
+ * The file that `save` wrote.
+ */
+saved: string | null, };
 
 /**
  * A streaming thread, for as long as it ran one element's task.

@@ -17,6 +17,8 @@
  * @typedef {object} View
  * @property {HTMLElement} element
  * @property {() => void} update Called whenever the view is shown or the state changes.
+ * @property {(overview: import("./types.js").Overview) => boolean} [refresh] Takes another part of a running
+ *   recording. If it is absent or returns false, the view is made anew.
  * @property {(event: KeyboardEvent) => boolean} [key] Returns whether it took the key.
  */
 

@@ -8,7 +8,14 @@ const NARROWEST_NS = 100;
 
 export class Viewport {
   /** @param {import("../core/types.js").Overview} overview */
-  constructor({ start_ns, end_ns }) {
+  constructor(overview) {
+    this.startNs = 0;
+    this.wholeNs = NARROWEST_NS;
+    this.cover(overview);
+  }
+
+  /** @param {import("../core/types.js").Overview} overview */
+  cover({ start_ns, end_ns }) {
     this.startNs = start_ns;
     this.wholeNs = Math.max(end_ns - start_ns, NARROWEST_NS);
   }

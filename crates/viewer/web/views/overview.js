@@ -11,6 +11,7 @@ import { elementTable } from "./elements.js";
 /** @import { Links } from "../core/view.js" */
 
 const FUNCTIONS_SHOWN = 8;
+const RANGES_SHOWN = 8;
 const ELEMENTS_SHOWN = 10;
 const FINDINGS_SHOWN = 20;
 const THREADS_SHOWN = 12;
@@ -128,6 +129,20 @@ function findingItem({ kind, severity, pid, frame, call, subject, message, advic
   );
 }
 
+/** @param {Report["cpu_ranges"]} ranges */
+function cpuRangeTable(ranges) {
+  return table(
+    [
+      { title: "Range", cell: ({ path }) => el("code", {}, path), className: "name" },
+      { title: "Runs", cell: ({ count }) => number(count), className: "number" },
+      { title: "Total", cell: ({ total_ns }) => duration(total_ns), className: "number" },
+      { title: "Mean", cell: ({ total_ns, count }) => duration(total_ns / count), className: "number" },
+      { title: "Worst", cell: ({ worst_ns }) => duration(worst_ns), className: "number" },
+    ],
+    ranges.slice(0, RANGES_SHOWN),
+  );
+}
+
 /** @param {Overview} overview */
 function about({ report: { capture, pipeline }, tracks }) {
   const threads = tracks
@@ -136,7 +151,11 @@ function about({ report: { capture, pipeline }, tracks }) {
   const more = threads.length > THREADS_SHOWN ? `, and ${number(threads.length - THREADS_SHOWN)} more` : "";
   let recorded = `${counted(capture.calls, "call")} and ${counted(capture.frames, "frame")}`;
   if (pipeline) recorded = `${counted(pipeline.elements.length, "element")}, ${recorded}`;
-  if (capture.timed) recorded += ` in ${duration(capture.duration_ns)}`;
+  const from = capture.window?.from_ns ?? 0;
+  if (from > 0) recorded += ` from ${duration(from)} to ${duration(capture.duration_ns)}`;
+  else if (capture.timed) recorded += ` in ${duration(capture.duration_ns)}`;
+  if (capture.paused_ns > 0) recorded += `, paused for ${duration(capture.paused_ns)} of that`;
+  if (capture.still_recording) recorded += "; still recording";
   const facts = [
     ["command", capture.command.join(" ")],
     ["recorded", recorded],
@@ -167,7 +186,7 @@ export function overviewPage(overview, links, framesOf) {
   return el(
     "div",
     "page",
-    !capture.complete &&
+    capture.damage.length > 0 &&
       el(
         "p",
         { className: "banner", role: "alert" },
@@ -231,6 +250,8 @@ export function overviewPage(overview, links, framesOf) {
             `${duration(typical.dur_ns)} · ${counted(typical.calls, "call")} · ${counted(typical.draws, "draw")}`,
             breakdown(typical.time_ns),
           ),
+        report.cpu_ranges.length > 0 &&
+          card("Costliest CPU ranges", "each includes those inside it", cpuRangeTable(report.cpu_ranges)),
         report.functions.length > 0 &&
           card(
             "Costliest functions",

@@ -1,6 +1,6 @@
 // What is shown under the timeline: the selection in detail, and a span summed by function.
 
-import { ask, coalesced } from "../core/api.js";
+import { ask, coalesced, shownPart } from "../core/api.js";
 import { el, link, loader, notice } from "../core/dom.js";
 import {
   selectedCall,
@@ -46,7 +46,7 @@ export function selectionPane(hint) {
 
 /**
  * The elements of the selected span.
- * @param {import("../core/types.js").Pipeline} whole
+ * @param {() => import("../core/types.js").Pipeline} whole
  */
 export function elementsPane(whole) {
   const element = el("aside", "pane");
@@ -55,9 +55,10 @@ export function elementsPane(whole) {
     load(spanKey(), async () => {
       const span = await selectedSpan();
       const narrowed = span && (await ask("pipeline", span));
-      const pipeline = narrowed?.pipeline ?? whole;
+      const pipeline = narrowed?.pipeline ?? whole();
       const graph = link(address({ view: "pipeline" }), "Show the graph");
-      const title = el("h3", {}, `Elements in ${spanName() ?? "the whole capture"}`, graph);
+      const all = shownPart === null ? "the whole capture" : "this part";
+      const title = el("h3", {}, `Elements in ${spanName() ?? all}`, graph);
       return el("div", "details", title, elementTable(pipeline, FUNCTIONS_SHOWN));
     }),
   );

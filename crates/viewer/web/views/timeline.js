@@ -4,7 +4,7 @@
 // So every zoom, pan or scroll asks again. The timeline draws the items that it has at once, stretched to the new
 // view, and again when the answer arrives. `tracks/layout.js` decides on the rows, and gives each its painter.
 
-import { ask, coalesced } from "../core/api.js";
+import { ask, coalesced, shownPart } from "../core/api.js";
 import { canvas, hideTip, showTip } from "../core/canvas.js";
 import { el, failure, fill, notice } from "../core/dom.js";
 import { clamp, duration } from "../core/format.js";
@@ -67,6 +67,13 @@ async function detailsForTip({ call, row, slice }) {
   return found ? sliceFacts(found, TOOLTIP_STACK_FRAMES) : [];
 }
 
+/** @param {Overview} overview */
+const panesOf = ({ report, rows }) =>
+  [report.pipeline !== null, report.capture.calls > 0, rows.length > 0].join();
+
+/** @param {Overview} overview */
+const rowsOf = ({ tracks, rows }) => JSON.stringify([tracks, rows]);
+
 /** @implements {View} */
 export class Timeline {
   /** @param {Overview} overview */
@@ -112,7 +119,7 @@ export class Timeline {
     const { pipeline, capture } = overview.report;
     const hint =
       "Click a frame or a call, or drag across a span. Zoom with the wheel or W and S; pan with A and D.";
-    this.panes = pipeline ? [elementsPane(pipeline)] : [];
+    this.panes = pipeline ? [elementsPane(() => this.overview.report.pipeline ?? pipeline)] : [];
     if (capture.calls > 0 || overview.rows.length > 0) this.panes.push(selectionPane(hint));
     if (capture.calls > 0) this.panes.push(functionsPane(this.viewport));
     const panel = el("div", "panel", ...this.panes.map((pane) => pane.element));
@@ -135,6 +142,21 @@ export class Timeline {
     };
     new ResizeObserver(resized).observe(this.scroller);
     this.listen();
+  }
+
+  /** @param {Overview} overview */
+  refresh(overview) {
+    if (panesOf(overview) !== panesOf(this.overview) || this.rows.length === 0) return false;
+    // Until the new items come, the old ones are drawn, unless their numbers now stand for other rows.
+    if (rowsOf(overview) !== rowsOf(this.overview)) {
+      this.items.clear();
+      this.declaredItems.clear();
+    }
+    this.overview = overview;
+    this.viewport.cover(overview);
+    this.loadedKey = "";
+    this.arrange();
+    return true;
   }
 
   arrange() {
@@ -202,7 +224,11 @@ export class Timeline {
     fill(
       this.labels,
       ...labels,
-      el("div", "corner dim", this.viewport.isSet && `${duration(this.viewport.length)} in view`),
+      el(
+        "div",
+        "corner dim",
+        (this.viewport.isSet || shownPart !== null) && `${duration(this.viewport.length)} in view`,
+      ),
     );
     this.canvas.repaint();
     this.load();
@@ -232,7 +258,9 @@ export class Timeline {
     const ofSlice = slice ? [slice, slice.flow ?? slice].filter(needsPin) : [];
     this.pin([...chain, ...(frame?.path ?? []), ...ofSlice]);
     this.follow(state.link === null ? undefined : chain[state.link]);
-    if (!this.viewport.isSet) return this.viewport.fit(false);
+    // While the page follows a recording, the view is all of the latest part.
+    const isFollowing = shownPart !== null && state.part === null;
+    if (!this.viewport.isSet && !isFollowing) return this.viewport.fit(false);
     // A call that was chosen elsewhere, and that neither begins nor lies in sight.
     if (
       isNewCall &&
@@ -253,10 +281,12 @@ export class Timeline {
     const query = { ...view, first_track: first, tracks: indexes.length };
     const key = JSON.stringify({ ...query, rows: numbers });
     if (key !== this.loadedKey) {
+      const { overview } = this;
       const [ofTracks, ofRows] = await Promise.all([
         ask("timeline", query),
         numbers.length > 0 ? ask("rows", { ...view, rows: numbers.join() }) : [],
       ]);
+      if (overview !== this.overview) return;
       this.items = new Map(ofTracks.map((items, offset) => [first + offset, items]));
       this.declaredItems = new Map(numbers.map((number, place) => [number, ofRows[place] ?? []]));
       this.loadedKey = key;

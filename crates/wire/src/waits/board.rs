@@ -43,6 +43,8 @@ pub struct Settings {
     pub ticks_per_microsecond: AtomicU64,
     /// Some frame is late, so every stack is worth having.
     pub is_overdue: AtomicBool,
+    /// The recording is paused, so only the starts and ends of threads are wanted.
+    pub is_paused: AtomicBool,
 }
 
 /// A wake of some object.

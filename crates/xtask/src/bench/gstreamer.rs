@@ -5,13 +5,13 @@ use super::Target::{Below, Fraction};
 use super::gl::{recorded, words};
 use super::run::{Run, Runs};
 
-const BUFFERS: u64 = 500_000;
-const PUSHES: f64 = 4.0 * BUFFERS as f64;
+pub const BUFFERS: u64 = 500_000;
+pub const PUSHES: f64 = 4.0 * BUFFERS as f64;
 const ROUNDS: usize = 9;
 /// Peak memory counts as flat if ten times the buffers raise it by no more than this factor.
 const MOST_GROWTH: f64 = 1.25;
 
-fn storm(buffers: u64) -> Vec<String> {
+pub fn storm(buffers: u64) -> Vec<String> {
     let launch = format!(
         "gst-launch-1.0 -q fakesrc num-buffers={buffers} ! identity ! identity ! identity ! fakesink"
     );

@@ -1,6 +1,7 @@
 //! Measures framelight and its peers in one run. Only ratios carry over between machines.
 
 mod cairo;
+mod control;
 mod gl;
 mod gstreamer;
 mod length;
@@ -37,6 +38,10 @@ pub enum Group {
     Waits,
     /// What it adds to a frame to record its pacing and its display time
     Pace,
+    /// What a paused recording adds to a call and to a push
+    Paused,
+    /// The viewer on a running recording: how soon a stall shows, and its memory
+    Follow,
     /// The flight recorder over 100 million calls
     Flight,
     /// How often `diff` is right on a busy machine
@@ -139,6 +144,8 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::Cairo => cairo::recording(&mut bench)?,
             Group::Waits => waits::following(&mut bench)?,
             Group::Pace => pace::following(&mut bench)?,
+            Group::Paused => control::pausing(&mut bench)?,
+            Group::Follow => control::following(&mut bench)?,
             Group::Oa => oa::reading(&mut bench)?,
             Group::Flight => regressions::flying(&mut bench)?,
             Group::Diff => regressions::comparing(&mut bench)?,

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 /// Five runs a side, recorded in turn, tell a real change from noise. With --calls, --state or --screenshots
 /// it compares those instead, and the exit status is 1 if they differ.
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("content").conflicts_with_all(["markdown", "view", "all", "threshold", "significance", "noise"]))]
+#[command(group = clap::ArgGroup::new("content").conflicts_with_all(["markdown", "view", "all", "threshold", "significance", "noise", "judge"]))]
 pub struct Diff {
     /// A capture, or a folder of them
     #[arg(value_hint = ValueHint::AnyPath)]
@@ -35,6 +35,9 @@ pub struct Diff {
     /// How much runs are assumed to vary, if a side has fewer than three
     #[arg(long, value_name = "PERCENT", value_parser = percentage, default_value_t = 100.0 * Rule::DEFAULT.noise)]
     noise: f64,
+    /// Also fail if this range's time grew, as in range:update; may be repeated
+    #[arg(long, value_name = "range:PATH", value_parser = range_path)]
+    judge: Vec<String>,
     /// Show every figure, not only those that changed most
     #[arg(long)]
     all: bool,
@@ -76,6 +79,10 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
     }
 }
 
+fn range_path(text: &str) -> Result<String, &'static str> {
+    text.strip_prefix("range:").map(Into::into).ok_or("give a range, as in range:update")
+}
+
 /// In order of name. Hidden files are left out.
 fn files_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let entries =
@@ -95,7 +102,7 @@ fn source(file: &Path) -> Source {
 }
 
 /// In a folder that has any .frl files, only those count, so that logs may lie beside them.
-fn captures_of(side: &Path) -> anyhow::Result<Vec<PathBuf>> {
+pub fn captures_of(side: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let mut files = if side.is_dir() { files_in(side)? } else { vec![side.into()] };
     let is_own = |file: &PathBuf| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("frl"));
     if files.iter().any(is_own) {
@@ -151,7 +158,14 @@ impl Diff {
         let rule = self.rule()?;
         let before = captures_of(&self.before)?;
         let after = captures_of(&self.after)?;
-        let comparison = Comparison::of(&runs_of(&before)?, &runs_of(&after)?, rule);
+        let comparison = Comparison::with_ranges(&runs_of(&before)?, &runs_of(&after)?, rule, &self.judge);
+        for path in &self.judge {
+            ensure!(
+                comparison.regression
+                    || comparison.changes.iter().any(|change| change.is_time_of_range(path)),
+                "there is no time of a range {path} to compare; `diff --all` lists the ranges"
+            );
+        }
         let printed = match after.last() {
             Some(last) if self.view => view::serve(
                 last,

@@ -56,6 +56,12 @@ impl Pipelines {
         }
     }
 
+    /// A pause has ended, with the process's CPU clock at `total_ns`.
+    pub fn resume(&mut self, total_ns: u64, steps: &mut Steps<impl Write>) {
+        self.process_cpu_ns = total_ns;
+        steps.add(StepKind::ProcessCpu { ns: 0 });
+    }
+
     fn hand_over(&mut self, token: u64, asker: Asker) {
         if self.handed_over.len() >= MOST_HANDED_OVER {
             self.handed_over.clear();

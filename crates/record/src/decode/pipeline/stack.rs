@@ -258,6 +258,17 @@ impl Stack {
         }
     }
 
+    /// A pause has ended, with the thread's CPU clock at `cpu_ns`. The ends of pushes and the like were not noted in
+    /// it, so the thread goes on in the task or the job that it was in.
+    pub fn resume(&mut self, cpu_ns: Option<u64>, steps: &mut Steps<impl Write>) {
+        self.frames.retain(|frame| frame.key.is_none_or(|(span, _)| !span.is_of_traffic()));
+        self.too_deep = 0;
+        self.unconfirmed_since_ns = None;
+        self.cpu_ns = cpu_ns.unwrap_or(self.cpu_ns);
+        self.written = None;
+        self.write_turn(steps);
+    }
+
     /// The thread has ended, or its process has.
     pub fn end(&mut self, steps: &mut Steps<impl Write>) {
         if self.written.is_some() {

@@ -125,6 +125,10 @@ impl Waits {
         }
     }
 
+    pub fn set_paused(&self, is_paused: bool) {
+        self.shared.board().settings.is_paused.store(is_paused, Relaxed);
+    }
+
     /// The threads that are not known to be waiting.
     pub fn running_threads(&self) -> Vec<ThreadId> {
         let mut running = Vec::new();
