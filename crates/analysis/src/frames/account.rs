@@ -245,7 +245,8 @@ impl Account {
                 self.tally.yielding_ns = self.tally.yielding_ns.saturating_add(yielding_ns);
             }
             for work in [Work::Present, Work::Render, Work::Other] {
-                let asleep_ns = parts[work as usize][causes(Part::Call(work)).1];
+                let (_, asleep) = causes(Part::Call(work));
+                let asleep_ns = parts[work as usize][asleep];
                 self.tally.held_back_ns = self.tally.held_back_ns.saturating_add(asleep_ns);
             }
             for time in parts {

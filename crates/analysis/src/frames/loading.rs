@@ -25,11 +25,12 @@ pub fn frames_of_loading(
     let Some(last) = play.back().filter(|_| play.len() >= FEWEST_FRAMES_OF_PLAY) else { return 0 };
     // Nearly every frame is ruled out here, before any median.
     let draws_less = last.draws >= FEWEST_DRAWS_OF_PLAY && frame.draws <= last.draws / 4;
-    if !draws_less && frame.duration_ns < slow_threshold_ns(0) {
+    if !draws_less && frame.duration_ns < slow_threshold_ns(0, None) {
         return 0;
     }
     let draws = median(play.iter().map(|frame| frame.draws));
-    let long_ns = slow_threshold_ns(median(play.iter().map(|frame| frame.duration_ns)));
+    // A loading screen is slow by the clock, whatever the display.
+    let long_ns = slow_threshold_ns(median(play.iter().map(|frame| frame.duration_ns)), None);
     let mut frames = later();
     frames.insert(0, frame);
 

@@ -51,9 +51,10 @@ pub fn shortest_slow_ns(target_ns: Option<u64>) -> u64 {
     noticeable_ns(target_ns.unwrap_or(SHORTEST_PERIOD_NS))
 }
 
-/// The shortest frame that would be slow among frames of this length, at 60 Hz.
-pub fn slow_threshold_ns(typical_ns: u64) -> u64 {
-    noticeable_ns(DEFAULT_PERIOD_NS).max((typical_ns as f64 * TIMES_TYPICAL) as u64)
+/// The shortest frame that would be slow among frames of this length, which are held to that period or else to 60 Hz.
+pub fn slow_threshold_ns(typical_ns: u64, period_ns: Option<u64>) -> u64 {
+    let period_ns = period_ns.map_or(DEFAULT_PERIOD_NS, |ns| ns.clamp(SHORTEST_PERIOD_NS, DEFAULT_PERIOD_NS));
+    noticeable_ns(period_ns).max((typical_ns as f64 * TIMES_TYPICAL) as u64)
 }
 
 /// What a frame is compared with.

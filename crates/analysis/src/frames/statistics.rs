@@ -350,7 +350,7 @@ impl FrameStatistics {
     /// Frames that are far slower than the whole run's median but are no hitches, because their
     /// neighbours are as slow: about how many, and the worst.
     pub fn slow_stretch(&self) -> Option<(u64, &Frame)> {
-        let threshold_ns = slow_threshold_ns(self.distribution.percentile(50)?);
+        let threshold_ns = slow_threshold_ns(self.distribution.percentile(50)?, self.chart.pace().beat_ns);
         let worst = self.worst_ordinary.as_ref().filter(|worst| worst.active_ns() >= Some(threshold_ns))?;
         let slower: u64 =
             self.distribution.values().filter(|&(ns, _)| ns >= threshold_ns).map(|(_, count)| count).sum();

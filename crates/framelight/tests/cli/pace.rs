@@ -187,3 +187,16 @@ fn a_program_that_draws_but_ends_no_frame_is_told_what_to_try() {
     assert_eq!((&report["capture"]["frames"], &report["findings"]), (&json!(10), &json!([])));
     assert_eq!(report["typical_frame"]["limiter"], "gpu");
 }
+
+#[test]
+fn a_stretch_that_misses_two_refreshes_in_each_frame_is_found_at_144_hz() {
+    let refresh_ns = 1_000_000_000 / 144;
+    let mut program = Program::start();
+    for frame in 0..600 {
+        let extra_ns = if (300..360).contains(&frame) { 2 * refresh_ns } else { 0 };
+        program.pass(Spent::running(refresh_ns / 3 + extra_ns));
+        program.swap_with_vsync(refresh_ns);
+    }
+    let stretch = saved(program).rows("SELECT subject, count FROM findings WHERE kind = 'slow-stretch'");
+    assert_eq!(stretch, json!([["app-cpu", 60]]));
+}
