@@ -149,7 +149,7 @@ pub enum Direction {
 
 impl StructureId {
     #[inline]
-    pub fn structure(self) -> &'static Structure {
+    pub const fn structure(self) -> &'static Structure {
         &STRUCTURES[self as usize]
     }
 
@@ -173,11 +173,34 @@ impl Field {
     }
 }
 
+impl Element {
+    #[inline]
+    pub const fn bytes(self) -> usize {
+        match self {
+            Self::Value(value) => value.scalar.bytes(),
+            Self::Structure(id) => id.structure().bytes as usize,
+            Self::None => 0,
+        }
+    }
+
+    /// Whether its bytes can be copied as they are.
+    #[inline]
+    pub const fn is_flat(self) -> bool {
+        match self {
+            Self::Value(_) => true,
+            Self::Structure(id) => {
+                matches!(id.structure().arrangement, Arrangement::Flat | Arrangement::Union)
+            }
+            Self::None => false,
+        }
+    }
+}
+
 impl Path {
     /// Its first step, and the way on from there.
     #[inline]
-    pub fn split(self) -> Option<(Step, Self)> {
-        let (&first, steps) = self.steps.split_first()?;
+    pub const fn split(self) -> Option<(Step, Self)> {
+        let Some((&first, steps)) = self.steps.split_first() else { return None };
         Some((first, Self { steps, ..self }))
     }
 
@@ -193,24 +216,13 @@ impl Path {
                 _ => return count * size_of::<u64>(),
             }
         }
-        match self.element {
-            Element::Value(value) => count * value.scalar.bytes(),
-            Element::Structure(id) => count * usize::from(id.structure().bytes),
-            Element::None => 0,
-        }
+        count * self.element.bytes()
     }
 
     /// Whether it starts at bytes that can be copied as they are.
     #[inline]
     pub fn is_flat(self) -> bool {
-        let is_flat_element = match self.element {
-            Element::Value(_) => true,
-            Element::Structure(id) => {
-                matches!(id.structure().arrangement, Arrangement::Flat | Arrangement::Union)
-            }
-            Element::None => false,
-        };
-        is_flat_element && self.steps.iter().all(|step| matches!(step, Step::Array(_)))
+        self.element.is_flat() && self.steps.iter().all(|step| matches!(step, Step::Array(_)))
     }
 }
 

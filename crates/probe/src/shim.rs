@@ -12,7 +12,6 @@ use crate::core::routes::{self, Entry};
 use crate::core::scalars::{Arguments, Scalar};
 use crate::core::thread::{Marker, Thread};
 use crate::core::{attachments, guard, pausing, process};
-use crate::vulkan::short_lists::{self, Plan};
 use crate::{cairo, gl, vulkan};
 use framelight_api::{Api, FUNCTIONS, Function, Hook, Vk};
 use framelight_wire::options::Options;
@@ -54,6 +53,21 @@ unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     result
 }
 
+/// The same for a Vulkan command, whose number is `NUMBER`.
+///
+/// # Safety
+/// As for [`intercept`].
+#[inline(never)]
+#[cfg_attr(test, expect(dead_code, reason = "the unit tests have no shims"))]
+unsafe fn intercept_command<const NUMBER: usize, A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let quick = routes::known_real(entry)
+            .and_then(|real| vulkan::quick::try_call::<NUMBER, A, R>(arguments, real));
+        quick.unwrap_or_else(|| intercept(arguments, entry))
+    }
+}
+
 /// # Safety
 /// The program is calling the function with that number and these arguments, and `real` is its real one.
 #[inline(always)]
@@ -87,18 +101,7 @@ unsafe fn intercept_hooked<A: Arguments, R: Scalar>(
     if has_hooks {
         hooked.before();
     }
-    let is_entered = if plain {
-        thread.enter(number, arguments)
-    } else if call.function.is_command
-        && let Some(plan) = Plan::for_call(number, call.words)
-    {
-        // SAFETY: the caller's promise.
-        thread.enter_briefly(number, arguments, short_lists::MOST_BYTES, |out| unsafe {
-            plan.put(out, call.words)
-        })
-    } else {
-        hooked.enter()
-    };
+    let is_entered = if plain { thread.enter(number, arguments) } else { hooked.enter() };
     if is_heavy {
         thread.end_own_work();
     }
@@ -249,13 +252,13 @@ impl HookedCall<'_> {
 }
 
 macro_rules! shims {
-    ($($number:literal #[$linkage:meta] $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+    ($($number:literal #[$linkage:meta] $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $intercept:ident $(::<$command:literal>)?;)*) => {
         #[allow(non_snake_case, clippy::unused_unit)]
         mod exported {$(
             #[$linkage]
             pub unsafe extern "C" fn $name($($argument: $type),*) -> $result {
                 // SAFETY: the signature is the registry's.
-                unsafe { super::intercept(($($argument,)*), const { super::Entry::new($number, 0) }) }
+                unsafe { super::$intercept $(::<$command, _, _>)? (($($argument,)*), const { super::Entry::new($number, 0) }) }
             }
         )*}
 
@@ -263,7 +266,7 @@ macro_rules! shims {
         mod routed {$(
             pub unsafe extern "C" fn $name<const ROUTE: usize>($($argument: $type),*) -> $result {
                 // SAFETY: the signature is the registry's.
-                unsafe { super::intercept(($($argument,)*), const { super::Entry::new($number, ROUTE) }) }
+                unsafe { super::$intercept $(::<$command, _, _>)? (($($argument,)*), const { super::Entry::new($number, ROUTE) }) }
             }
         )*}
 

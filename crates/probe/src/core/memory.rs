@@ -163,6 +163,13 @@ impl<'a> Span<'a> {
     }
 
     /// # Safety
+    /// As for [`Memory::trusted`].
+    #[inline(always)]
+    pub unsafe fn trusted(address: u64, len: usize) -> Self {
+        Self { start: address as *const u8, len, bytes: PhantomData }
+    }
+
+    /// # Safety
     /// The slice is dropped before the program's call returns. Should another thread write the bytes
     /// meanwhile, the program has a race of its own.
     pub unsafe fn as_slice(self) -> &'a [u8] {

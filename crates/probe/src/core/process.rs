@@ -74,7 +74,12 @@ pub fn is_connected() -> bool {
 
 #[inline(always)]
 pub fn may_record() -> bool {
-    IS_RECORDING.0.load(Relaxed) || may_start()
+    is_recording() || may_start()
+}
+
+#[inline(always)]
+pub fn is_recording() -> bool {
+    IS_RECORDING.0.load(Relaxed)
 }
 
 #[cold]

@@ -38,10 +38,13 @@ impl Entry {
 
 #[inline(always)]
 pub fn real(entry: Entry) -> Option<usize> {
-    match entry.slot().load(Relaxed) {
-        0 => link(entry),
-        real => Some(real),
-    }
+    known_real(entry).or_else(|| link(entry))
+}
+
+/// The same, if it need not be looked up.
+#[inline(always)]
+pub fn known_real(entry: Entry) -> Option<usize> {
+    Some(entry.slot().load(Relaxed)).filter(|&real| real != 0)
 }
 
 /// Fails only for a weak reference, which would have been null had the probe not defined the name.

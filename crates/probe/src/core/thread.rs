@@ -171,6 +171,15 @@ impl Thread {
         Some(thread)
     }
 
+    /// The same, but it is also `None` whenever finding out would take more than a few loads.
+    #[inline(always)]
+    pub fn begin_outermost_call(marker: &mut Marker) -> Option<Self> {
+        let thread =
+            Self::existing().filter(|thread| process::is_recording() && thread.block().marker.get() == 0)?;
+        thread.block().marker.set(marker.plant());
+        Some(thread)
+    }
+
     #[inline(always)]
     pub fn end_call(self) {
         self.block().marker.set(0);
@@ -234,36 +243,47 @@ impl Thread {
         })
     }
 
-    /// The same for a function whose inputs `fill` writes at once, in at most `most_bytes`. It must neither
-    /// panic nor call the driver.
+    /// The same for a function whose attachments `fill` writes at an address, and returns the end of. It gives up,
+    /// with nothing written, if anything else would have to be done first.
+    ///
+    /// # Safety
+    /// `fill` writes at most `most_bytes`, which is 0 if there are no attachments. It does not panic.
     #[inline(always)]
-    pub fn enter_briefly<A: Arguments>(
+    pub unsafe fn enter_at_once<A: Arguments>(
         self,
         function: usize,
         arguments: A,
         most_bytes: usize,
-        fill: impl FnOnce(&mut RecordWriter),
+        fill: impl FnOnce(*mut u8) -> *mut u8,
     ) -> bool {
-        self.with(|state| {
-            let bytes = A::BYTES + record::HEADER_BYTES + most_bytes;
-            let mut ticks = state.clock.now();
-            let has_room = state.stream.as_ref().is_some_and(|stream| stream.room(bytes).is_some());
-            if ticks >= state.next_usage_ticks || !has_room {
-                ticks = state.get_ready(bytes);
-            }
-            let Some(stream) = &mut state.stream else { return false };
-            let Some(chunk) = stream.room(bytes) else { return false };
-            let tag = function as u16;
-            // SAFETY: the chunk has room. The scalars are a fragment of their own, so that the call is on record
-            // even if one of its pointers crashes the program.
-            unsafe {
-                arguments.store(stream.body(chunk));
-                stream.commit(chunk, Header { tag, body_bytes: A::BYTES, more: true, ticks: Ticks(0) });
-            }
-            let mut out = stream.record(tag);
-            fill(&mut out);
-            out.finish(ticks)
-        })
+        // Inlining makes the lengths constants.
+        self.with(
+            #[inline(always)]
+            |state| {
+                let ticks = state.clock.now();
+                let Some(stream) = state.stream.as_mut().filter(|_| ticks < state.next_usage_ticks) else {
+                    return false;
+                };
+                let Some(chunk) = stream.room(A::BYTES + record::HEADER_BYTES + most_bytes) else {
+                    return false;
+                };
+                let header =
+                    Header { tag: function as u16, body_bytes: A::BYTES, more: most_bytes > 0, ticks };
+                // SAFETY: the chunk has room. The scalars are a fragment of their own, so that the call is on record
+                // even if one of its pointers crashes the program.
+                unsafe {
+                    let scalars = stream.body(chunk);
+                    arguments.store(scalars);
+                    stream.commit(chunk, header);
+                    if most_bytes > 0 {
+                        let attachments = scalars.add(A::BYTES + record::HEADER_BYTES);
+                        let body_bytes = fill(attachments).offset_from_unsigned(attachments);
+                        stream.commit(chunk, Header { body_bytes, more: false, ..header });
+                    }
+                }
+                true
+            },
+        )
     }
 
     #[inline(always)]

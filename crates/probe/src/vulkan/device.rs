@@ -160,18 +160,28 @@ unsafe fn find_and_cache<'a>(handle: u64) -> Option<&'a CommandBuffer> {
     Some(buffer)
 }
 
+/// The buffer's recording, if that is the one that this thread last used.
+///
+/// # Safety
+/// `handle` is a live command buffer, which the program is using on this thread alone. The result is not kept
+/// past the program's call.
+#[inline(always)]
+pub unsafe fn cached_recording<'a>(handle: u64) -> Option<&'a mut Recording> {
+    let cached = LAST_COMMAND_BUFFER.get().filter(|last| last.generation == GENERATION.load(Relaxed))?;
+    // SAFETY: the cached buffer's device is still there, and by the caller's promise no other thread uses the
+    // recording that has this handle.
+    unsafe { Some(&mut *Some(&*cached.buffer).filter(|buffer| buffer.has_handle(handle))?.recording()) }
+}
+
 /// # Safety
 /// `handle` is a live command buffer, which the program is using on this thread alone.
 #[inline(always)]
 pub unsafe fn with_recording(handle: u64, action: impl FnOnce(&mut Recording)) {
-    // SAFETY: the cached buffer's device is still there, and by the caller's promise no other thread uses the
-    // recording that has this handle.
-    unsafe {
-        let cached = LAST_COMMAND_BUFFER.get().filter(|last| last.generation == GENERATION.load(Relaxed));
-        let cached = cached.map(|last| &*last.buffer).filter(|buffer| buffer.has_handle(handle));
-        if let Some(buffer) = cached.or_else(|| find_and_cache(handle)) {
-            action(&mut *buffer.recording());
-        }
+    // SAFETY: the caller's promise.
+    let recording =
+        unsafe { cached_recording(handle).or_else(|| Some(&mut *find_and_cache(handle)?.recording())) };
+    if let Some(recording) = recording {
+        action(recording);
     }
 }
 

@@ -233,15 +233,25 @@ impl Recording {
         }
     }
 
-    /// The commonest hook. Most draws are only counted, which cannot change `errno`.
+    /// Whether the next draw is only counted, as most are.
+    #[inline(always)]
+    pub fn only_counts_draw(&self) -> bool {
+        !self.follows_draws && !self.place.awaits_start
+    }
+
+    #[inline(always)]
+    pub fn count_draw(&mut self) {
+        self.place.has_work = true;
+        self.contents.draws += 1;
+    }
+
     #[inline(always)]
     pub fn before_draw(&mut self) {
-        if self.follows_draws || self.place.awaits_start {
+        if !self.only_counts_draw() {
             let _errno = KeepErrno::new();
             self.before_work(Some(Scope::Draw));
         }
-        self.place.has_work = true;
-        self.contents.draws += 1;
+        self.count_draw();
     }
 
     #[inline(always)]

@@ -54,8 +54,11 @@ pub fn shims(functions: &[Function]) -> String {
         let result = function.result.as_ref().map_or("()", |result| result.carrier);
         // A layer is reached through the loader's tables, so Vulkan's names are not exported.
         let linkage = if function.api == "Vulkan" { "inline(never)" } else { "unsafe(no_mangle)" };
+        let is_command = function.params.first().is_some_and(|first| first.kind.contains("VkCommandBuffer"));
+        let intercept =
+            if is_command { format!("intercept_command::<{number}>") } else { "intercept".into() };
         text += &format!(
-            "{number} #[{linkage}] {}({}) -> {result};\n",
+            "{number} #[{linkage}] {}({}) -> {result} = {intercept};\n",
             function.name,
             params.collect::<Vec<_>>().join(", ")
         );
