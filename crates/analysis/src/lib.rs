@@ -15,6 +15,8 @@ pub mod frames;
 pub mod gl;
 pub mod gpu;
 pub mod gstreamer;
+pub mod handles;
+pub mod objects;
 mod read_ahead;
 pub mod report;
 pub mod scope;

@@ -1,6 +1,7 @@
 //! The part of a capture that a command looks at.
 
 use crate::calls::Selection;
+use framelight_capture::Capture;
 
 /// A call, a frame or a range is in scope if it begins there.
 #[derive(Clone, PartialEq)]
@@ -23,6 +24,11 @@ impl Scope {
     /// Whether it is narrowed to some of the time.
     pub fn has_span(&self) -> bool {
         self.span_ns != (0..u64::MAX)
+    }
+
+    /// Whether misuse is looked for.
+    pub fn has_checks(&self, capture: &Capture) -> bool {
+        self.with_checks || capture.facts().recording.checked
     }
 
     pub fn has_process(&self, pid: u32) -> bool {

@@ -9,6 +9,7 @@ use crate::{FUNCTIONS, Purpose, Role, State, Work, by_name, find, gl};
 pub struct Effects {
     pub purpose: Purpose,
     pub objects: Option<ObjectAction>,
+    pub object_update: Option<ObjectUpdate>,
     pub state: Option<StateChange>,
     pub waste: Option<Waste>,
     pub draw_state: Option<DrawState>,
@@ -34,6 +35,7 @@ impl Effects {
     pub const NONE: Self = Self {
         purpose: Purpose::NONE,
         objects: None,
+        object_update: None,
         state: None,
         waste: None,
         draw_state: None,
@@ -49,6 +51,23 @@ impl Effects {
         is_masked: false,
         lends_result: false,
     };
+
+    #[inline]
+    pub fn creates_objects(&self) -> bool {
+        matches!(self.objects, Some(ObjectAction::Create | ObjectAction::CreateShader | ObjectAction::Obtain))
+    }
+
+    /// Whether the probe notes where it was called. A texture's name may come from a pool, and it is then the
+    /// call that gives it storage which tells what it is for.
+    #[inline]
+    pub fn has_origin(&self) -> bool {
+        self.creates_objects()
+            || matches!(self.object_update, Some(ObjectUpdate::TextureLevel | ObjectUpdate::ImageStorage))
+    }
+
+    pub fn creates_or_deletes(&self) -> bool {
+        self.creates_objects() || self.objects == Some(ObjectAction::Delete)
+    }
 }
 
 impl Purpose {
@@ -73,15 +92,44 @@ impl Role {
     }
 }
 
-/// What a call does to the OpenGL objects that it names.
+/// What a call does to the objects that it names. In Vulkan those are the ones in its last handle parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ObjectAction {
     Create,
     /// Shaders and programs share their names, so only the function tells which it creates.
     CreateShader,
+    /// It hands out objects that its last input owns, and the same ones every time, as `vkGetDeviceQueue` does.
+    Obtain,
     Delete,
     Bind,
     Use,
+}
+
+/// What a call tells of an object's size, name or parts, or of which object a later call means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectUpdate {
+    SelectTextureUnit,
+    /// It binds the object that it names to its `target`. A vertex array has no target.
+    Bind,
+    /// It gives a buffer `size` bytes.
+    BufferStorage,
+    /// It gives a texture one `level` of one face.
+    TextureLevel,
+    /// It gives a texture or a renderbuffer all of its storage.
+    ImageStorage,
+    /// It gives a texture all the levels below its first.
+    Mipmaps,
+    /// It sets a debug name.
+    Label,
+    AttachShader,
+    DetachShader,
+    LinkProgram,
+    /// It frees all that came from the pool.
+    ResetPool,
+    /// It returns how much memory an image needs.
+    ImageRequirements,
+    /// It returns a physical device's types of memory, and their heaps.
+    MemoryProperties,
 }
 
 /// How a call changes a context's state, for finding the calls that change nothing.

@@ -128,6 +128,14 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The type of the value or of the array's elements.
+    pub fn element(self) -> Option<Type> {
+        match self {
+            Self::Value(element) | Self::In(element, _) | Self::Out(element, _) => Some(element),
+            _ => None,
+        }
+    }
+
     /// Whether the memory behind the pointer is looked at after the call, not before it.
     pub const fn is_output(self) -> bool {
         matches!(self, Self::Out(..) | Self::TextOut { .. } | Self::Structure(_, Direction::Out))

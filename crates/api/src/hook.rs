@@ -36,6 +36,8 @@ pub enum Hook {
     SwapInterval {
         names_surface: bool,
     },
+    /// Makes an object or its storage. It may have only scalars, but the probe must note where it was called.
+    NewObject,
     DrawBuffer,
     DeleteQueries,
     /// Ends every context of a display.

@@ -28,6 +28,7 @@ mod providers;
 mod purpose;
 pub mod sizes;
 pub mod structures;
+pub mod texels;
 
 pub use effects::*;
 pub use function::*;

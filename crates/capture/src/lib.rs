@@ -22,11 +22,11 @@ mod read;
 mod write;
 
 pub use encoding::container::VERSION;
-pub use framelight_wire::remark::{Observation, Topic};
+pub use framelight_wire::remark::{Observation, Origin, Topic};
 pub use model::api_name::ApiName;
 pub use model::counters::{ContextRun, CounterSample, CounterSet, CounterTotals};
 pub use model::display::{Input, InputKind, Pacing, PresentMode, Presentation, Refresh, VideoFrame};
-pub use model::event::{AddedCall, Event, EventKind, Remark, Sample, Usage};
+pub use model::event::{AddedCall, CreationStack, Event, EventKind, Remark, Sample, Usage};
 pub use model::facts::{
     Context, Exit, Fact, Facts, Layer, Obstacle, ObstacleKind, Pause, Process, Recording, Sampling, Status,
     Symbol, Window,

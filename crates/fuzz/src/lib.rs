@@ -22,9 +22,10 @@ fn open_and_read(bytes: &[u8]) {
     let mut file = tempfile::NamedTempFile::new().expect("TMPDIR has room");
     file.write_all(bytes).expect("TMPDIR has room");
     let Ok(capture) = framelight_import::open(file.path(), true).map(Arc::new) else { return };
-    Report::new(&capture, &Survey::run(&capture, &Scope { with_checks: true, ..Scope::of(None) }), 3);
+    let survey = Survey::run(&capture, &Scope { with_checks: true, ..Scope::of(None) });
+    Report::new(&capture, &survey, 3);
     Selection::default().for_each(&capture, |call| {
-        describe::call_text(&call, 100);
+        describe::call_text(&call, &survey.labels, 100);
         describe::call_json(&call);
     });
     // These are slow, and see the same data as the report, so only a quarter of the inputs get them.

@@ -12,7 +12,7 @@ use crate::core::routes::{self, Entry};
 use crate::core::scalars::{Arguments, Scalar};
 use crate::core::thread::{Marker, Thread};
 use crate::core::{attachments, guard, pausing, process};
-use crate::{cairo, gl, vulkan};
+use crate::{cairo, gl, vulkan, waits};
 use framelight_api::{Api, FUNCTIONS, Function, Hook, Vk};
 use framelight_wire::options::Options;
 
@@ -120,6 +120,9 @@ unsafe fn intercept_hooked<A: Arguments, R: Scalar>(
     } else {
         hooked.leave(result.to_word());
     }
+    if is_entered && call.function.effects().has_origin() {
+        hooked.note_creation();
+    }
     if has_hooks {
         result = R::from_word(hooked.after(result.to_word()));
     }
@@ -219,6 +222,11 @@ impl HookedCall<'_> {
             Api::Vulkan => vulkan::arguments::leave(self.thread, self.call, result),
             _ => attachments::leave(self.thread, &self.call, result),
         });
+    }
+
+    #[inline(never)]
+    fn note_creation(&self) {
+        guard::run(move || waits::note_creation(self.thread, self.call.number));
     }
 
     /// Returns the result to give the program.

@@ -10,6 +10,7 @@ use framelight_analysis::diff::Comparison;
 use framelight_analysis::explain::ExplainedFrame;
 use framelight_analysis::frames::{Bar, Bin, Limiter};
 use framelight_analysis::gstreamer::Pipeline;
+use framelight_analysis::handles::Labels;
 use framelight_analysis::report::Report;
 use framelight_analysis::survey::Survey;
 use framelight_capture::{Call, CallId, Capture, FrameNumber, Pause};
@@ -180,10 +181,13 @@ pub struct CallDetails {
     #[ts(type = "Record<string, unknown> | null")]
     structs: Option<serde_json::Value>,
     text: String,
+    /// Debug names, by parameter and handle.
+    #[ts(type = "Record<string, Record<string, string>> | null")]
+    labels: Option<Value>,
 }
 
 impl CallDetails {
-    pub(crate) fn of(call: &Call) -> Self {
+    pub(crate) fn of(call: &Call, labels: &Labels) -> Self {
         Self {
             id: call.id,
             pid: call.thread.pid,
@@ -197,7 +201,8 @@ impl CallDetails {
             result: describe::result_json(call),
             payload_bytes: describe::payload_bytes(call),
             structs: framelight_analysis::calls::structures::structures_json(call),
-            text: describe::call_text(call, TOOLTIP_CHARACTERS),
+            text: describe::call_text(call, labels, TOOLTIP_CHARACTERS),
+            labels: describe::labels_json(call, labels),
         }
     }
 }

@@ -195,7 +195,8 @@ struct OneCallQuery {
 }
 
 fn call(session: &Session, query: OneCallQuery) -> Option<CallDetails> {
-    session.browser().with_call(query.id, |call| CallDetails::of(&call))
+    let browser = session.browser();
+    browser.with_call(query.id, |call| CallDetails::of(&call, &browser.survey.labels))
 }
 
 #[derive(Deserialize)]

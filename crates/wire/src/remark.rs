@@ -26,6 +26,17 @@ pub enum Topic {
     Paint = 9,
     Rasterising = 10,
     Fallback = 11,
+    Origin = 20,
+    PipelineCache = 21,
+}
+
+/// Ties a call that creates objects to the stack that led to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// The same for all calls of one function that have one return address and one depth of stack.
+    pub site: u32,
+    /// Tells the site's copies of the stack apart. It is 0 if none was made for this call.
+    pub copy: u32,
 }
 
 records! {
@@ -97,6 +108,14 @@ pub enum Observation {
         ns: u64,
         pixels: u64,
     },
+    /// The call, which has just returned, is one that creates objects or gives a texture storage.
+    Origin(Origin),
+    /// The place, among the pipelines that the call builds, of the one that took longest, and whether the driver
+    /// found that one in the pipeline cache.
+    PipelineCache {
+        slowest: u32,
+        was_hit: bool,
+    },
 }
 
 fn join(high: u32, low: u32) -> u64 {
@@ -138,6 +157,8 @@ impl Observation {
             Topic::Paint => Self::Paint { surface: first, paint: second },
             Topic::Rasterising => Self::Rasterising,
             Topic::Fallback => Self::Fallback { surface: first, ns: second, pixels: third },
+            Topic::Origin => Self::Origin(Origin { site: first as u32, copy: second as u32 }),
+            Topic::PipelineCache => Self::PipelineCache { slowest: first as u32, was_hit: second == 1 },
         }
     }
 
@@ -163,6 +184,10 @@ impl Observation {
             Self::Paint { surface, paint } => (Topic::Paint, [surface, paint, 0]),
             Self::Rasterising => (Topic::Rasterising, [0; 3]),
             Self::Fallback { surface, ns, pixels } => (Topic::Fallback, [surface, ns, pixels]),
+            Self::Origin(Origin { site, copy }) => (Topic::Origin, [site.into(), copy.into(), 0]),
+            Self::PipelineCache { slowest, was_hit } => {
+                (Topic::PipelineCache, [slowest.into(), was_hit.into(), 0])
+            }
         };
         RemarkRecord { topic, numbers }
     }

@@ -115,7 +115,7 @@ impl Browser {
         for place in filter.selection.places(&block) {
             if let Some(call) = block.call(self.capture.names(), place)
                 && filter.selection.accepts(&call)
-                && filter.search.finds(&call)
+                && filter.search.finds(&call, &self.survey.labels)
             {
                 visit(call);
             }
@@ -183,7 +183,7 @@ impl Browser {
             start_ns: call.start_ns,
             dur_ns: call.duration_ns,
             name: call.signature.name.clone(),
-            text: describe::call_text(&call, ROW_CHARACTERS),
+            text: describe::call_text(&call, &self.survey.labels, ROW_CHARACTERS),
         }
     }
 

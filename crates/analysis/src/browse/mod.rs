@@ -111,7 +111,7 @@ impl Browser {
     pub fn new(capture: Arc<Capture>, scope: &Scope) -> Self {
         let mut indexer = Indexer {
             indexes: Indexes::default(),
-            sources: Sources::new(Request { facts: capture.facts(), scope, purpose: Purpose::Timeline }),
+            sources: Sources::new(Request::new(&capture, scope, Purpose::Timeline)),
             tracks: IndexBuilder::new(capture.duration_ns()),
         };
         let run_ns = call_runs::longest_run_ns(&capture);
@@ -150,7 +150,7 @@ impl Browser {
 
     pub fn frame(&self, pid: u32, number: FrameNumber) -> Option<ExplainedFrame> {
         let frame = FrameFold::with_path(&self.capture, self.indexes.frames.frame(pid, number)?);
-        Some(ExplainedFrame::new(&self.capture, &frame))
+        Some(ExplainedFrame::new(&self.capture, &self.survey.labels, &frame))
     }
 
     /// For any span but the whole, this reads the capture again.

@@ -141,9 +141,10 @@ fn named_values(track: &Track, slice: &KeptSlice) -> Map<String, Value> {
     named
 }
 
-/// Declared tracks can have thousands of rows, so the page lists them apart and folds them away.
+/// Declared tracks can have thousands of rows, so the page lists them apart, slim, and folds them away. The
+/// rows of memory are listed with them.
 fn is_declared(row: &Row) -> bool {
-    row.track.key.source == SourceId::Declared
+    matches!(row.track.key.source, SourceId::Declared | SourceId::Memory)
 }
 
 impl Browser {

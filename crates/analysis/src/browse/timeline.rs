@@ -79,7 +79,7 @@ impl TrackHeading {
 
     fn of_row(number: usize, row: &Row, sources: &Sources) -> Option<Self> {
         let kind = match row.track.key.source {
-            SourceId::Declared => return None,
+            SourceId::Declared | SourceId::Memory => return None,
             SourceId::Elements => TrackKind::Elements,
             SourceId::Ranges => TrackKind::Ranges,
             SourceId::Contexts => TrackKind::Contexts,

@@ -1,9 +1,10 @@
 //! A call's arguments and result, as a line of text and as JSON.
 
 use super::structures;
+use crate::handles::Labels;
 use crate::units;
 use framelight_capture::{Call, Form, Meaning, Names, Number, Value};
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 use std::fmt::Write;
 
 /// One scalar, as it is shown.
@@ -88,13 +89,40 @@ pub(super) fn write_list<T>(
     }
 }
 
-fn write_value(out: &mut String, names: &Names, value: &Value) {
+/// Finds the debug names of the handles in one parameter of a call.
+#[derive(Clone, Copy)]
+pub(super) struct Namer<'a> {
+    pub labels: &'a Labels,
+    pub call: &'a Call<'a>,
+    pub position: usize,
+}
+
+impl<'a> Namer<'a> {
+    pub fn label(self, meaning: &Meaning, number: Number) -> Option<&'a str> {
+        self.labels.of_number(self.call, self.position, meaning, number.word())
+    }
+
+    /// Appends the name that follows a number, if it has one.
+    pub fn write(self, out: &mut String, meaning: &Meaning, number: Number) {
+        if let Some(label) = self.label(meaning, number) {
+            out.push(' ');
+            write_quoted(out, label.as_bytes());
+        }
+    }
+}
+
+fn write_value(out: &mut String, namer: Namer, value: &Value) {
+    let names = namer.call.names;
+    let write_number = |out: &mut String, (index, number)| {
+        shown(names, value, number, index).write(out);
+        namer.write(out, &value.param.meaning, number);
+    };
     match (value.param.form, value.total_bytes()) {
-        (Form::Value, _) => return shown(names, value, value.number, 0).write(out),
+        (Form::Value, _) => return write_number(out, (0, value.number)),
         (_, None) => return address(value).write(out),
         (Form::Structure, _) => {
             return match names.tree(value) {
-                Some(tree) => structures::write(out, &tree),
+                Some(tree) => structures::write(out, namer, &tree),
                 None => address(value).write(out),
             };
         }
@@ -107,9 +135,7 @@ fn write_value(out: &mut String, names: &Names, value: &Value) {
             out.push('{');
             match value.param.form {
                 Form::Texts => write_list(out, value.texts(), write_quoted),
-                _ => write_list(out, value.elements().enumerate(), |out, (index, number)| {
-                    shown(names, value, number, index).write(out);
-                }),
+                _ => write_list(out, value.elements().enumerate(), write_number),
             }
             out.push('}');
         }
@@ -122,33 +148,34 @@ fn write_value(out: &mut String, names: &Names, value: &Value) {
     }
 }
 
-/// Appends `name(param = value, …) = result`, on one line and safe for a terminal.
-pub fn write_call(out: &mut String, call: &Call) {
-    write_call_as(out, call, true);
+/// Appends `name(param = value, …) = result`, on one line and safe for a terminal. A handle is followed by its
+/// debug name.
+pub fn write_call(out: &mut String, call: &Call, labels: &Labels) {
+    write_call_as(out, call, labels, true);
 }
 
 /// Like [`write_call`], with or without the parameters' names.
-pub fn write_call_as(out: &mut String, call: &Call, names_params: bool) {
+pub fn write_call_as(out: &mut String, call: &Call, labels: &Labels, names_params: bool) {
     out.push_str(&units::printable(&call.signature.name));
     out.push('(');
-    write_list(out, call.arguments(), |out, value| {
+    write_list(out, call.arguments().enumerate(), |out, (position, value)| {
         if names_params {
             out.push_str(&units::printable(&value.param.name));
             out.push_str(" = ");
         }
-        write_value(out, call.names, &value);
+        write_value(out, Namer { labels, call, position }, &value);
     });
     out.push(')');
     if let Some(result) = call.result() {
         out.push_str(" = ");
-        write_value(out, call.names, &result);
+        write_value(out, Namer { labels, call, position: call.signature.params.len() }, &result);
     }
 }
 
 /// The line that [`write_call`] writes, cut to about `limit` characters.
-pub fn call_text(call: &Call, limit: usize) -> String {
+pub fn call_text(call: &Call, labels: &Labels, limit: usize) -> String {
     let mut text = String::new();
-    write_call(&mut text, call);
+    write_call(&mut text, call, labels);
     if let Some((cut, _)) = text.char_indices().nth(limit) {
         text.replace_range(cut.., "…");
     }
@@ -181,6 +208,38 @@ pub fn arguments_json(call: &Call) -> Json {
 
 pub fn result_json(call: &Call) -> Json {
     call.result().map_or(Json::Null, |result| value_json(call.names, &result))
+}
+
+/// The debug names of the call's handles: by parameter, and then by the handle as JSON shows it.
+pub fn labels_json(call: &Call, labels: &Labels) -> Option<Json> {
+    if !labels.has_any() {
+        return None;
+    }
+    let mut by_parameter = Map::new();
+    for (position, value) in call.arguments().chain(call.result()).enumerate() {
+        let mut by_handle = Map::new();
+        let mut add = |meaning: &Meaning, number: Number| {
+            if let Some(label) = (Namer { labels, call, position }).label(meaning, number) {
+                let mut handle = String::new();
+                Shown::of(number, meaning, None).write(&mut handle);
+                by_handle.insert(handle, label.into());
+            }
+        };
+        match (value.param.form, call.names.tree(&value)) {
+            (_, Some(tree)) => structures::for_each_number(&tree, &mut add),
+            (Form::Value, _) => add(&value.param.meaning, value.number),
+            (Form::Array, _) => {
+                for number in value.elements() {
+                    add(&value.param.meaning, number);
+                }
+            }
+            _ => {}
+        }
+        if !by_handle.is_empty() {
+            by_parameter.insert(value.param.name.clone(), by_handle.into());
+        }
+    }
+    if by_parameter.is_empty() { None } else { Some(by_parameter.into()) }
 }
 
 /// A row of the `calls` table.

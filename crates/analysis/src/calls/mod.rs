@@ -6,9 +6,11 @@ pub mod number_set;
 pub mod structures;
 
 use crate::calls::number_set::NumberSet;
+use crate::handles::Labels;
 use crate::read_ahead;
 use framelight_capture::{
-    Block, Call, CallId, Capture, Event, EventKind, FrameNumber, FrameSpan, Item, Names, Summary, Topic,
+    Block, Call, CallId, Capture, Event, EventKind, FrameNumber, FrameSpan, Item, Names, Remark, Summary,
+    Topic,
 };
 use regex::Regex;
 use std::ops::{Range, RangeInclusive};
@@ -153,12 +155,12 @@ impl Search {
         if matches.contains(&true) { Self::Functions(matches) } else { Self::Text(pattern) }
     }
 
-    pub fn finds(&self, call: &Call) -> bool {
+    pub fn finds(&self, call: &Call, labels: &Labels) -> bool {
         match self {
             Self::Functions(matches) => matches[usize::from(call.function)],
             Self::Text(pattern) => {
                 let mut text = String::new();
-                describe::write_call(&mut text, call);
+                describe::write_call(&mut text, call, labels);
                 pattern.is_match(&text)
             }
         }
@@ -173,10 +175,15 @@ pub fn with_call<R>(capture: &Capture, id: CallId, look: impl FnOnce(Call) -> R)
 
 /// Where the program made a call, if the probe recorded that.
 pub fn caller_of(capture: &Capture, id: CallId) -> Option<String> {
+    remark_on(capture, id, Topic::Caller).map(|remark| remark.text)
+}
+
+/// The probe's last remark of this topic about a call.
+pub fn remark_on(capture: &Capture, id: CallId, topic: Topic) -> Option<Remark> {
     let first = capture.seek(|summary| summary.calls.end <= id);
     // A remark is about its thread's latest call. This holds the thread while that call is ours.
     let mut calling_thread = None;
-    let mut caller = None;
+    let mut found = None;
     // A long call's remarks are in the next block.
     for block in (first..first + 2).filter_map(|number| capture.block(number)) {
         block.for_each_item(|item| match item {
@@ -189,9 +196,9 @@ pub fn caller_of(capture: &Capture, id: CallId) -> Option<String> {
                 }
             }
             Item::Event(thread, Event { kind: EventKind::Remark(remark), .. })
-                if calling_thread == Some(thread) && remark.topic == Topic::Caller =>
+                if calling_thread == Some(thread) && remark.topic == topic =>
             {
-                caller = Some(remark.text.clone())
+                found = Some((**remark).clone())
             }
             Item::Event(..) => {}
         });
@@ -199,5 +206,5 @@ pub fn caller_of(capture: &Capture, id: CallId) -> Option<String> {
             break;
         }
     }
-    caller
+    found
 }

@@ -1,8 +1,8 @@
 //! The structures behind a call's pointers, as text and as JSON.
 
-use super::describe::{Shown, write_list, write_quoted};
+use super::describe::{Namer, Shown, write_list, write_quoted};
 use crate::units;
-use framelight_capture::{Call, Node};
+use framelight_capture::{Call, Meaning, Node, Number};
 use serde_json::{Map, Value as Json, json};
 use std::fmt::Write;
 
@@ -13,11 +13,14 @@ fn hex(bytes: &[u8]) -> String {
 }
 
 /// A chain is written link after link, with `->` between them, and an empty one is left out.
-pub(super) fn write(out: &mut String, node: &Node) {
+pub(super) fn write(out: &mut String, namer: Namer, node: &Node) {
     match node {
         Node::Null => out.push_str("NULL"),
         Node::NotFollowed(address) => _ = write!(out, "{address:#x} (not read)"),
-        Node::Number { number, meaning, name } => Shown::of(*number, meaning, *name).write(out),
+        Node::Number { number, meaning, name } => {
+            Shown::of(*number, meaning, *name).write(out);
+            namer.write(out, meaning, *number);
+        }
         Node::Text(text) => write_quoted(out, text),
         Node::Data { bytes, kept: [], .. } => _ = write!(out, "data ({bytes} bytes)"),
         Node::Data { kept, .. } => {
@@ -28,7 +31,7 @@ pub(super) fn write(out: &mut String, node: &Node) {
         Node::UnknownLink(structure_type) => _ = write!(out, "{{sType = {structure_type}, …}}"),
         Node::List(items) => {
             out.push('{');
-            write_list(out, items.iter(), write);
+            write_list(out, items.iter(), |out, item| write(out, namer, item));
             out.push('}');
         }
         Node::Structure { members, .. } => {
@@ -39,7 +42,7 @@ pub(super) fn write(out: &mut String, node: &Node) {
             write_list(out, shown, |out, (name, member)| {
                 out.push_str(&units::printable(name));
                 out.push_str(" = ");
-                write(out, member);
+                write(out, namer, member);
             });
             out.push('}');
         }
@@ -48,7 +51,23 @@ pub(super) fn write(out: &mut String, node: &Node) {
                 if index > 0 {
                     out.push_str(" -> ");
                 }
-                write(out, link);
+                write(out, namer, link);
+            }
+        }
+    }
+}
+
+pub(super) fn for_each_number(node: &Node, visit: &mut impl FnMut(&Meaning, Number)) {
+    match node {
+        Node::Number { number, meaning, .. } => visit(meaning, *number),
+        Node::Structure { members, .. } => {
+            for (_, member) in members {
+                for_each_number(member, visit);
+            }
+        }
+        _ => {
+            for item in node.items() {
+                for_each_number(item, visit);
             }
         }
     }

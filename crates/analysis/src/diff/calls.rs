@@ -1,6 +1,7 @@
 //! The calls that differ between two captures. Each frame is compared with its namesake, so memory stays small.
 
 use crate::calls::{Selection, describe};
+use crate::handles::Labels;
 use framelight_capture::{CallId, Capture, FrameNumber};
 use regex::Regex;
 use serde::Serialize;
@@ -37,7 +38,9 @@ fn lines<'a>(
 ) -> impl Iterator<Item = Line> {
     selection.blocks(capture).filter_map(|number| capture.block(number)).flat_map(move |block| {
         let line = |call| Line {
-            text: addresses.replace_all(&describe::call_text(&call, usize::MAX), "ADDRESS").into(),
+            text: addresses
+                .replace_all(&describe::call_text(&call, &Labels::default(), usize::MAX), "ADDRESS")
+                .into(),
             id: call.id,
             frame: call.frame().unwrap_or(FrameNumber::MAX),
         };

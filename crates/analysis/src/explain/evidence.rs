@@ -2,17 +2,19 @@
 
 use super::blame::Blame;
 use super::clues::{ClueReader, Clues};
+use super::compiled::Compiled;
 use super::guilty_calls::{GuiltyCalls, frame_of_fence, long_spans};
 use super::place::Place;
 use super::sentence::{self, Details};
 use crate::calls::{caller_of, describe, with_call};
 use crate::cause::{Cause, Times};
 use crate::frames::{Frame, Phase, Span};
+use crate::handles::Labels;
 use crate::threads::samples::{self, HotFunction};
 use crate::units;
 use framelight_capture::{CallId, Capture, Facts, FrameNumber, Symbol, ThreadId};
 use serde::Serialize;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 const MOST_EVIDENCE: usize = 3;
 const CALL_CHARACTERS: usize = 300;
@@ -57,6 +59,8 @@ pub struct ExplainedFrame {
     pub summary: String,
     /// The function with the most samples, if the cause is `app-cpu` and there are any.
     pub busiest: Option<HotFunction>,
+    /// What took longest to compile, if that is the cause.
+    pub compiled: Option<Compiled>,
     pub advice: String,
     /// From the presenter to the thread that spent the time.
     pub chain: Vec<ChainLink>,
@@ -124,36 +128,50 @@ pub struct Evidence {
 
 impl ExplainedFrame {
     /// For many frames, an [`Explainer`] is quicker.
-    pub fn new(capture: &Capture, frame: &Frame) -> Self {
-        Explainer::new(capture).explain(frame)
+    pub fn new(capture: &Capture, labels: &Labels, frame: &Frame) -> Self {
+        Explainer::new(capture, &labels).explain(frame)
     }
 }
 
 /// The sentence for a frame of a capture that is still being written. It cannot count calls.
 pub fn live_sentence(frame: &Frame, facts: &Facts, clues: &Clues) -> String {
     let gpu_frame = frame.slow.as_ref().and_then(|slow| slow.gpu_frame).map(|(number, _)| number);
-    let details = Details { calls: None, gpu_frame: gpu_frame.filter(|&number| number != frame.number) };
+    let details =
+        Details { gpu_frame: gpu_frame.filter(|&number| number != frame.number), ..Details::default() };
     sentence::sentence(frame, facts, &Blame::of(frame, facts, clues), &details)
 }
 
 pub struct Explainer<'a> {
     capture: &'a Capture,
+    /// They may be read only when they are first needed.
+    labels: &'a dyn Deref<Target = Labels>,
     reader: ClueReader<'a>,
 }
 
 impl<'a> Explainer<'a> {
-    pub fn new(capture: &'a Capture) -> Self {
-        Self { capture, reader: ClueReader::new(capture) }
+    pub fn new(capture: &'a Capture, labels: &'a dyn Deref<Target = Labels>) -> Self {
+        Self { capture, labels, reader: ClueReader::new(capture) }
     }
 
     /// Only where the cause lay, which needs fewer of the capture's calls.
     pub fn source(&mut self, frame: &Frame) -> Source {
         let clues = self.reader.clues(&frame.span_of_clues());
         let blame = Blame::of(frame, self.capture.facts(), &clues);
-        self.source_of(frame, &blame, &guilty_spans(frame, &blame))
+        let mut compiled = None;
+        if blame.cause == Cause::ShaderCompile {
+            let calls = GuiltyCalls::find(self.capture, frame, &blame, &long_spans(frame, &blame));
+            compiled = self.compiled(&blame, calls.as_ref());
+        }
+        self.source_of(frame, &blame, &guilty_spans(frame, &blame), compiled.as_ref())
     }
 
-    fn source_of(&self, frame: &Frame, blame: &Blame, spans: &[Span]) -> Source {
+    fn compiled(&self, blame: &Blame, calls: Option<&GuiltyCalls>) -> Option<Compiled> {
+        let calls = calls.filter(|_| blame.cause == Cause::ShaderCompile)?;
+        let call = if calls.is_first_draw { calls.program_call? } else { calls.longest.1 };
+        Compiled::by_call(self.capture, self.labels, call)
+    }
+
+    fn source_of(&self, frame: &Frame, blame: &Blame, spans: &[Span], compiled: Option<&Compiled>) -> Source {
         let by_timers = frame.slow.as_ref().and_then(|slow| slow.gpu_frame).map(|(number, _)| number);
         let wait = spans.first().filter(|_| blame.cause == Cause::Gpu && blame.thread.pid == frame.pid);
         let gpu_frame = by_timers.or_else(|| frame_of_fence(self.capture, wait?.call));
@@ -162,7 +180,7 @@ impl<'a> Explainer<'a> {
             cause_tid: blame.thread.tid,
             cause_frame: gpu_frame.unwrap_or(frame.number).min(frame.number),
             cause_stack: blame.place.joined(),
-            cause_detail: blame.detail(),
+            cause_detail: blame.detail().or_else(|| compiled?.label.clone()),
             cause_range: blame.range.clone(),
         }
     }
@@ -174,13 +192,14 @@ impl<'a> Explainer<'a> {
         let blame = Blame::of(frame, facts, &clues);
         let spans = guilty_spans(frame, &blame);
         let calls = GuiltyCalls::find(capture, frame, &blame, &long_spans(frame, &blame));
-        let source = self.source_of(frame, &blame, &spans);
+        let compiled = self.compiled(&blame, calls.as_ref());
+        let source = self.source_of(frame, &blame, &spans, compiled.as_ref());
         let evidence = self.evidence(&blame, &spans, calls.as_ref());
         let busiest =
             if blame.cause == Cause::AppCpu { samples::busiest(facts, blame.samples(&clues)) } else { None };
 
         let gpu_frame = Some(source.cause_frame).filter(|&number| number != frame.number);
-        let details = Details { calls: calls.as_ref(), gpu_frame };
+        let details = Details { calls: calls.as_ref(), compiled: compiled.as_ref(), gpu_frame };
         let sentence = sentence::sentence(frame, facts, &blame, &details);
         let summary = if blame.waiters.is_empty() {
             summary(frame, &blame, &details, busiest.as_ref(), evidence.first())
@@ -221,6 +240,7 @@ impl<'a> Explainer<'a> {
             chain: chain(facts, &blame, &details),
             path: path_segments(frame),
             evidence,
+            compiled,
         }
     }
 
@@ -231,7 +251,7 @@ impl<'a> Explainer<'a> {
                 name: call.signature.name.clone(),
                 after,
                 dur_ns,
-                text: describe::call_text(&call, CALL_CHARACTERS),
+                text: describe::call_text(&call, self.labels, CALL_CHARACTERS),
                 caller: None,
             })
         };
@@ -362,7 +382,7 @@ fn summary(
     if matches!(cause, Cause::Gpu | Cause::PresentWait) {
         text += &gpu_clauses(frame, cause, details);
     }
-    text
+    text + &sentence::compiled_clause(details)
 }
 
 /// What the GPU was doing while the frame waited for it.
@@ -457,7 +477,8 @@ mod tests {
             phase: Phase::Startup,
             ..Frame::default()
         };
-        let summary = ExplainedFrame::new(&Capture::open(file.path()).unwrap(), &frame).summary;
+        let summary =
+            ExplainedFrame::new(&Capture::open(file.path()).unwrap(), &Labels::default(), &frame).summary;
         assert!(summary.ends_with("on the CPU in the driver: vkCreateDevice"), "{summary}");
     }
 }

@@ -5,7 +5,7 @@ use crate::calls::{Selection, describe, with_call};
 use crate::cause::Cause;
 use crate::frames::{Frame, Span};
 use crate::threads::Doing;
-use framelight_api::{Creates, Fence, Purpose, Work};
+use framelight_api::{Creates, Fence, Purpose, Role, Work};
 use framelight_capture::{Call, CallId, Capture, FrameNumber, Number};
 use std::collections::HashMap;
 
@@ -27,6 +27,8 @@ pub struct GuiltyCalls {
     ns: u64,
     /// The duration and the id of the longest.
     pub longest: (u64, CallId),
+    /// The last call before that one that chose a program, if the frame has one.
+    pub program_call: Option<CallId>,
 }
 
 /// The guilty thread's long calls and long gaps, each with the cause that most of its time went to.
@@ -62,7 +64,8 @@ impl GuiltyCalls {
         let starts_ns = Some(earliest.unwrap_or(u64::MAX).min(frame_ns.start)..=frame_ns.end);
         let on_path_ns = if blame.waiters.is_empty() { frame_ns.clone() } else { blame.bounds_ns() };
 
-        let mut functions = HashMap::<_, (Work, Self)>::new();
+        let mut functions = HashMap::<_, (Purpose, Self)>::new();
+        let mut program_call = None;
         let selection = Selection { pid: Some(blame.thread.pid), starts_ns, ..Selection::default() };
         selection.for_each(capture, |call| {
             let long_cause = long_calls.get(&call.id);
@@ -71,9 +74,9 @@ impl GuiltyCalls {
                 return;
             }
             let name = &call.signature.name;
-            let (work, calls) = functions
+            let (Purpose { work, role, .. }, calls) = functions
                 .entry(call.function)
-                .or_insert_with(|| (Work::of(name), Self { name: name.clone(), ..Self::default() }));
+                .or_insert_with(|| (Purpose::of(name), Self { name: name.clone(), ..Self::default() }));
             let is_guilty = match long_cause {
                 // On a busy machine, a call may have been preempted for longer than it worked.
                 Some(Cause::Preempted) | None => {
@@ -82,8 +85,14 @@ impl GuiltyCalls {
                 Some(&long_cause) => long_cause == cause,
             };
             calls.add(&call, *work, is_guilty);
+            if *role == Role::UseProgram {
+                program_call = Some(call.id);
+            }
+            if calls.longest.1 == call.id {
+                calls.program_call = program_call;
+            }
         });
-        let (work, mut calls) = functions
+        let (Purpose { work, .. }, mut calls) = functions
             .into_values()
             .filter(|(_, calls)| calls.ns > 0)
             .max_by_key(|(_, calls)| (calls.ns, calls.longest))?;

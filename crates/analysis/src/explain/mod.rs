@@ -7,10 +7,14 @@
 
 mod blame;
 mod clues;
+mod compiled;
 mod evidence;
 mod guilty_calls;
 mod place;
 mod sentence;
 
 pub use clues::Clues;
+pub use compiled::{CacheOutcome, Compiled, CompiledShader};
 pub use evidence::{Evidence, ExplainedFrame, Explainer, Source, StackFrame, live_sentence};
+pub use place::Place;
+pub(crate) use sentence::quoted;

@@ -1,6 +1,6 @@
 //! Picks the place in the program's code that stands for some stacks.
 
-use crate::threads::runtimes::script_function;
+use crate::threads::runtimes::{script_function, switch_for_names};
 use framelight_capture::{Facts, Symbol};
 use std::collections::{HashMap, HashSet};
 
@@ -36,10 +36,62 @@ const PLUMBING_FUNCTIONS: [&str; 7] =
     ["std::", "core::", "alloc::", "<std::", "<core::", "<alloc::", "__gthread_"];
 const PLUMBING_FOLDERS: [&str; 2] = ["/usr/include/", "/rustc/"];
 
+/// Layers, bindings, allocators and translators, which make objects only because their caller asked for one.
+const WRAPPER_LIBRARIES: &[&str] = &[
+    "libVkLayer",
+    "libMangoHud",
+    "libGLES",
+    "libepoxy",
+    "libwgpu",
+    "libwebgpu",
+    "libdxvk",
+    "libvkd3d",
+    "vulkan-1.dll",
+    "wined3d.dll",
+    "win32u.",
+    "d3d8.dll",
+    "d3d9.dll",
+    "d3d10",
+    "d3d11.dll",
+    "d3d12",
+    "dxgi.dll",
+];
+const WRAPPER_FUNCTIONS: &[&str] = &[
+    "wgpu",
+    "ash::",
+    "glow::",
+    "gl::",
+    "glium::",
+    "vulkano::",
+    "gpu_alloc",
+    "gpu_descriptor::",
+    "vk::",
+    "vma",
+    "Vma",
+    "dawn::",
+    "dxvk::",
+];
+/// What passes a script's call on to a library.
+const BRIDGE_LIBRARIES: &[&str] = &["libffi", "_cffi_backend", "_ctypes"];
+
+fn starts_with_any(text: Option<&str>, starts: &[&str]) -> bool {
+    text.is_some_and(|text| starts.iter().any(|start| text.starts_with(start)))
+}
+
+fn is_wrapper(symbol: &Symbol) -> bool {
+    // A Rust method's name starts with its type in brackets.
+    let function = symbol.function.as_deref().map(|name| name.trim_start_matches('<'));
+    starts_with_any(Some(&symbol.library), WRAPPER_LIBRARIES) || starts_with_any(function, WRAPPER_FUNCTIONS)
+}
+
+/// Whether it is an interpreter's own code, which is the same whatever the script does.
+fn is_interpreter(symbol: &Symbol) -> bool {
+    starts_with_any(Some(&symbol.library), BRIDGE_LIBRARIES)
+        || symbol.library == Symbol::GENERATED
+        || switch_for_names([&*symbol.library]).is_some()
+}
+
 fn is_plumbing(symbol: &Symbol) -> bool {
-    let starts_with_any = |text: Option<&str>, starts: &[&str]| {
-        text.is_some_and(|text| starts.iter().any(|start| text.starts_with(start)))
-    };
     symbol.library == Symbol::PROBE
         || starts_with_any(Some(&symbol.library), PLUMBING_LIBRARIES)
         || starts_with_any(symbol.function.as_deref(), &PLUMBING_FUNCTIONS)
@@ -91,6 +143,36 @@ impl Place {
         Self { stack: resolve(ids).into_iter().cloned().collect(), named }
     }
 
+    /// The place that asked for an object, on a stack with its innermost symbol first. That is the script's function
+    /// if one has a name, or else the first code outside the wrappers. Where that is only an interpreter, the
+    /// function of the wrapper that it called says more.
+    pub fn of_creation(facts: &Facts, ids: &[u32]) -> Self {
+        let stack: Vec<_> = ids.iter().filter_map(|id| facts.symbols.get(id)).cloned().collect();
+        let own = stack.iter().position(|symbol| !is_plumbing(symbol) && !is_wrapper(symbol));
+        let wrappers = &stack[..own.unwrap_or(stack.len())];
+        let entry = wrappers.iter().rposition(|symbol| is_wrapper(symbol) && symbol.function.is_some());
+        let script =
+            script_function(&stack).and_then(|script| stack.iter().position(|symbol| symbol.id == script.id));
+        let named = script.or(own.filter(|&own| !is_interpreter(&stack[own]))).or(entry).or(own);
+        Self { stack, named }
+    }
+
+    /// The same place, without any interpreter that called it and all beyond that, which say nothing of the script.
+    pub fn inside_interpreter(&self) -> Self {
+        let mut place = self.clone();
+        let callers = self.named.map_or(0, |named| named + 1);
+        if !self.is_in_script()
+            && let Some(distance) = self.stack[callers..].iter().position(is_interpreter)
+        {
+            place.stack.truncate(callers + distance);
+        }
+        place
+    }
+
+    pub fn is_in_script(&self) -> bool {
+        self.function().is_some_and(|symbol| symbol.library == Symbol::GENERATED && symbol.function.is_some())
+    }
+
     pub fn function(&self) -> Option<&Symbol> {
         self.stack.get(self.named?)
     }
@@ -135,7 +217,11 @@ mod tests {
             ("a", "game"),
             ("b", "game"),
         ];
-        let symbol = |(id, (function, library)): (u32, (&str, &str))| {
+        facts_of(&names)
+    }
+
+    fn facts_of(names: &[(&str, &str)]) -> Facts {
+        let symbol = |(id, &(function, library)): (u32, &(&str, &str))| {
             (id, Symbol { id, function: Some(function.into()), library: library.into(), ..Symbol::default() })
         };
         Facts { symbols: (0..).zip(names).map(symbol).collect(), ..Facts::default() }
@@ -148,6 +234,27 @@ mod tests {
         assert_eq!(
             [place.function(), place.caller().map(|(caller, _)| caller)].map(|symbol| symbol.unwrap().id),
             [2, 1]
+        );
+    }
+
+    #[test]
+    fn an_object_is_made_by_the_code_that_called_the_wrappers() {
+        let maker = |names: &[(&str, &str)]| {
+            let ids: Vec<_> = (0..names.len() as u32).collect();
+            Place::of_creation(&facts_of(names), &ids).function().unwrap().function.clone().unwrap()
+        };
+        let loader = ("vkCreateImage", "libvulkan.so.1");
+        let hal = ("<wgpu_hal::vulkan::Device as wgpu_hal::Device>::create_texture", "game");
+        assert_eq!(
+            maker(&[loader, hal, ("core::ops::call_once", "game"), ("game::load", "game")]),
+            "game::load"
+        );
+        let native =
+            [loader, hal, ("wgpuDeviceCreateTexture", "libwgpu_native.so"), ("ffi_call", "libffi.so.8")];
+        assert_eq!(maker(&native), "wgpuDeviceCreateTexture");
+        assert_eq!(
+            maker(&[&native[..], &[("py::draw:game.py", Symbol::GENERATED)]].concat()),
+            "py::draw:game.py"
         );
     }
 

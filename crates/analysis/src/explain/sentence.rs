@@ -1,6 +1,7 @@
 //! Says in one sentence why a frame was slow. Names from the program are in backticks.
 
 use super::blame::{Blame, Waiter};
+use super::compiled::Compiled;
 use super::guilty_calls::GuiltyCalls;
 use super::place::Place;
 use crate::cause::Cause;
@@ -20,11 +21,12 @@ const LONGEST_NAME: usize = 80;
 #[derive(Default)]
 pub struct Details<'a> {
     pub calls: Option<&'a GuiltyCalls>,
+    pub compiled: Option<&'a Compiled>,
     /// The earlier frame that the GPU was still busy with.
     pub gpu_frame: Option<FrameNumber>,
 }
 
-fn quoted(name: &str) -> String {
+pub(crate) fn quoted(name: &str) -> String {
     let mut text: String =
         name.chars().take(LONGEST_NAME).map(|letter| if letter == '`' { '\'' } else { letter }).collect();
     if name.chars().count() > LONGEST_NAME {
@@ -68,7 +70,13 @@ fn short_function(symbol: &Symbol) -> String {
     }
 }
 
-/// Such as " in `load` (assets.c:12)". It is empty if the place is not known.
+impl Place {
+    /// Such as " in `load` (assets.c:12)". It is empty if the place is not known.
+    pub fn clause(&self) -> String {
+        place_clause(self)
+    }
+}
+
 fn place_clause(place: &Place) -> String {
     let Some(function) = place.function() else { return String::new() };
     let mut text = match (&function.function, function.offset) {
@@ -235,7 +243,19 @@ pub fn sentence(frame: &Frame, facts: &Facts, blame: &Blame, details: &Details) 
     if blame.cause != Cause::AppCpu && blame.wait.as_ref().is_some_and(|(wait, _)| lacks_waker(wait)) {
         text += "; what woke it is not known";
     }
-    text + &remainder_clause(frame, blame, named_ns) + "."
+    text + &compiled_clause(details) + &remainder_clause(frame, blame, named_ns) + "."
+}
+
+/// Such as "; the slowest was pipeline `water` (…)".
+pub fn compiled_clause(details: &Details) -> String {
+    let (Some(calls), Some(compiled)) = (details.calls, details.compiled) else { return String::new() };
+    if calls.is_first_draw {
+        format!("; the draw used {compiled}")
+    } else if calls.pipelines.unwrap_or(calls.count) > 1 {
+        format!("; the slowest was {compiled}")
+    } else {
+        format!("; that was {compiled}")
+    }
 }
 
 /// A sentence that names only a small part of the frame says where the larger part went.

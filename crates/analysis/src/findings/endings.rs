@@ -2,6 +2,7 @@
 
 use super::{Finding, kind};
 use crate::calls::{describe, with_call};
+use crate::handles::Labels;
 use framelight_capture::{Call, CallId, Capture, Facts, FunctionId, Status};
 
 /// Calls that never returned are listed up to this many, the latest first.
@@ -35,10 +36,10 @@ fn process_title(facts: &Facts, pid: u32) -> String {
     }
 }
 
-fn about_unreturned(facts: &Facts, call: &Call) -> Finding {
+fn about_unreturned(facts: &Facts, labels: &Labels, call: &Call) -> Finding {
     let Call { id, thread, .. } = *call;
     let name = &call.signature.name;
-    let text = describe::call_text(call, 240);
+    let text = describe::call_text(call, labels, 240);
     let finding = if let Some(signal) = fatal_signal(facts, thread.pid) {
         let process = process_title(facts, thread.pid);
         let message =
@@ -59,13 +60,15 @@ fn about_unreturned(facts: &Facts, call: &Call) -> Finding {
 
 pub(crate) fn about_endings(
     capture: &Capture,
+    labels: &Labels,
     only_pid: Option<u32>,
     unreturned: &[(CallId, FunctionId)],
 ) -> Vec<Finding> {
     let facts = capture.facts();
     let latest = unreturned.iter().rev().take(MOST_UNRETURNED);
-    let mut findings: Vec<_> =
-        latest.filter_map(|&(id, _)| with_call(capture, id, |call| about_unreturned(facts, &call))).collect();
+    let mut findings: Vec<_> = latest
+        .filter_map(|&(id, _)| with_call(capture, id, |call| about_unreturned(facts, labels, &call)))
+        .collect();
     for &pid in facts.exits.keys().filter(|&&pid| only_pid.is_none_or(|only| only == pid)) {
         let Some(signal) = fatal_signal(facts, pid) else { continue };
         if findings.iter().any(|finding| finding.pid == Some(pid)) {

@@ -80,6 +80,7 @@ pub mod kind {
     pub const INCOMPLETE_FRAMEBUFFER: &str = "incomplete-framebuffer";
     pub const USE_AFTER_DELETE: &str = "use-after-delete";
     pub const LEAK: &str = "leak";
+    pub const GROWTH: &str = "growth";
     pub const REDUNDANT_STATE: &str = "redundant-state";
     pub const REPEATED_UPLOAD: &str = "repeated-upload";
     pub const MID_RUN_COMPILE: &str = "mid-run-compile";

@@ -364,6 +364,7 @@ impl FrameFold {
             | EventKind::Step(_)
             | EventKind::Point(_)
             | EventKind::Stack(_)
+            | EventKind::CreationStack(_)
             | EventKind::Added(_)
             | EventKind::Remark(_) => {}
             EventKind::Submit { draws, .. } => {

@@ -3,8 +3,7 @@
 //! What only the driver knows comes as remarks, from a probe that was checking. The rest is worked out
 //! here, and so for any capture.
 
-mod contexts;
-mod objects;
+mod leaks;
 mod redundancy;
 mod remarks;
 pub mod requirements;
@@ -16,14 +15,15 @@ pub use remarks::{Message, error_name};
 
 use crate::calls::functions::FunctionCost;
 use crate::findings::Finding;
+use crate::handles::Labels;
+use crate::objects::{Contexts, Current, Watcher};
 use crate::scope::Scope;
-use contexts::Contexts;
 use framelight_api::{Effects, Function, Hook, Purpose, StateChange, Waste};
 use framelight_capture::{
     Block, Call, CallId, Capture, Ending, EventKind, FunctionId, Observation, Payloads, Remark, Signature,
     ThreadId,
 };
-use redundancy::{Inputs, Setter};
+use redundancy::{Inputs, Setter, Settings};
 use requirements::Requirements;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -32,7 +32,6 @@ use tallies::{Case, Site, Tallies};
 /// What each check has to do for the calls of one function.
 struct Rules {
     hook: Hook,
-    objects: Option<objects::Rule>,
     state: Option<StateChange>,
     waste: Option<Waste>,
     is_shader_source: bool,
@@ -47,17 +46,15 @@ impl Rules {
         let function = framelight_api::named(name);
         let effects = function.map_or(&Effects::NONE, Function::effects);
         let hook = function.map_or(Hook::None, |function| function.hook);
-        let objects = function.filter(|_| has_checks).and_then(objects::Rule::of);
         let is_shader_source = has_checks && Purpose::of(name).source.is_some();
-        let plain = if hook != Hook::None || objects.is_some() || effects.waste.is_some() || is_shader_source
-        {
+        let plain = if hook != Hook::None || effects.waste.is_some() || is_shader_source {
             None
         } else if effects.state.is_some() {
             signature.and_then(Inputs::of)
         } else {
             Some(Inputs::default())
         };
-        Self { hook, objects, state: effects.state, waste: effects.waste, is_shader_source, plain }
+        Self { hook, state: effects.state, waste: effects.waste, is_shader_source, plain }
     }
 }
 
@@ -67,7 +64,7 @@ pub struct Inspection<'a> {
     has_checks: bool,
     /// By function id.
     rules: Vec<Rules>,
-    contexts: Contexts,
+    contexts: Contexts<Settings, ()>,
     waste: FxHashMap<u32, waste::Process>,
     /// Each thread's latest call, as of the last block.
     latest: FxHashMap<ThreadId, Site>,
@@ -81,7 +78,7 @@ pub struct Inspection<'a> {
 
 impl<'a> Inspection<'a> {
     pub fn new(capture: &'a Capture, scope: &'a Scope) -> Self {
-        let has_checks = scope.with_checks || capture.facts().recording.checked;
+        let has_checks = scope.has_checks(capture);
         let names = capture.names();
         let rules = (0..names.function_limit())
             .map(|id| Rules::new(names.function(id as FunctionId), has_checks))
@@ -97,14 +94,19 @@ impl<'a> Inspection<'a> {
             explanation: None,
             glsl: 0,
             payloads: capture.payloads(),
-            tallies: Tallies::new(scope),
+            tallies: Tallies::new(scope, has_checks),
         }
     }
 
     /// A part of the capture is missing, so nothing that went before can be relied on.
     pub fn interrupt(&mut self) {
-        self.contexts.interrupt();
+        self.contexts = Contexts::default();
         self.latest.clear();
+    }
+
+    /// What finds leaks, and uses of deleted objects, among an inventory's changes.
+    pub fn object_watcher(&mut self) -> &mut dyn Watcher {
+        &mut self.tallies
     }
 
     pub fn add(&mut self, block: &Block) {
@@ -153,15 +155,14 @@ impl<'a> Inspection<'a> {
         let names = self.capture.names();
         let caller = block.callers[places.start];
         let thread = block.threads[usize::from(caller)];
-        let mut current =
-            self.contexts.current(thread).map(|(context, group)| (&mut context.settings, group.members > 1));
+        let mut current = self.contexts.current(thread);
         for (index, (&function, &own)) in
             places.clone().zip(block.functions[places.clone()].iter().zip(&block.callers[places.clone()]))
         {
             let rules = &self.rules[usize::from(function)];
             let Some(inputs) = rules.plain.as_ref().filter(|_| own == caller) else { return index };
             if let Some(change) = rules.state
-                && let Some((settings, is_shared)) = &mut current
+                && let Some(Current { context: settings, is_shared, .. }) = &mut current
                 && settings.is_redundant(
                     change,
                     inputs.setter(function, block.bytes_from(names, index)),
@@ -185,21 +186,17 @@ impl<'a> Inspection<'a> {
     fn add_call(&mut self, call: &Call) {
         let rules = &self.rules[usize::from(call.function)];
         if rules.hook != Hook::None {
-            self.contexts.follow(rules.hook, call, &mut self.tallies);
+            self.contexts.follow(rules.hook, call);
         }
         let mut current = self.contexts.current(call.thread);
-        if let Some((context, group)) = &mut current {
-            if let Some(change) = rules.state
-                && context.settings.is_redundant(change, Setter::of(call), group.members > 1)
-            {
-                self.tallies.add(Case::Redundant(call.function), Site::of(call), String::new);
-            }
-            if let Some(rule) = &rules.objects {
-                rule.apply(call, &mut context.objects, &mut group.objects, &mut self.tallies);
-            }
+        if let Some(Current { context: settings, is_shared, .. }) = &mut current
+            && let Some(change) = rules.state
+            && settings.is_redundant(change, Setter::of(call), *is_shared)
+        {
+            self.tallies.add(Case::Redundant(call.function), Site::of(call), String::new);
         }
         if let Some(waste) = rules.waste {
-            let packs_into_buffer = current.is_some_and(|(context, _)| context.settings.packs_into_buffer);
+            let packs_into_buffer = current.is_some_and(|current| current.context.packs_into_buffer);
             self.waste.entry(call.thread.pid).or_default().add(
                 waste,
                 call,
@@ -226,12 +223,10 @@ impl<'a> Inspection<'a> {
                     &mut self.tallies,
                 );
             }
-            (Observation::Error { .. }, Some(site)) => {
+            (Observation::Error { .. }, Some(_)) => {
                 // The call changed nothing.
-                if let Some((context, group)) = self.contexts.current(thread) {
-                    context.settings.forget();
-                    context.objects.undo(site.call);
-                    group.objects.undo(site.call);
+                if let Some(current) = self.contexts.current(thread) {
+                    current.context.forget();
                 }
             }
             _ => {}
@@ -243,12 +238,11 @@ impl<'a> Inspection<'a> {
         if self.has_checks { Requirements::of(self.capture, functions, self.glsl) } else { None }
     }
 
-    pub fn finish(mut self) -> Vec<Finding> {
-        self.contexts.finish(self.capture.facts(), &mut self.tallies);
+    pub fn finish(self, labels: &Labels) -> Vec<Finding> {
         let recording = &self.capture.facts().recording;
         let uploads = self.waste.values().map(|process| process.uploads_mid_run).sum::<u64>();
         let unhashed =
             (uploads > 0 && !recording.checked && !recording.replayable).then(|| wording::unhashed(uploads));
-        wording::findings(self.capture, self.tallies).into_iter().chain(unhashed).collect()
+        wording::findings(self.capture, labels, self.tallies).into_iter().chain(unhashed).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! Counts the calls that are cases of the same thing.
 
 use crate::findings::MOST_CALLS_LISTED;
+use crate::objects::Ending;
 use crate::scope::Scope;
 use framelight_capture::{Call, CallId, FunctionId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,14 +27,6 @@ impl Site {
         let &Call { id, thread, function, start_ns, duration_ns, .. } = call;
         Self { pid: thread.pid, call: id, function, start_ns, duration_ns: duration_ns.unwrap_or(0) }
     }
-}
-
-/// How the objects that were never deleted came to an end.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Ending {
-    Context,
-    Exit,
-    Stop,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -73,6 +66,8 @@ pub struct Tally {
 
 pub struct Tallies {
     scope: Scope,
+    /// Whether misuse is looked for, and not only waste.
+    pub has_checks: bool,
     messages: usize,
     /// By call. Those of the calls that make objects are needed long after.
     pub callers: FxHashMap<CallId, Rc<str>>,
@@ -82,9 +77,10 @@ pub struct Tallies {
 }
 
 impl Tallies {
-    pub fn new(scope: &Scope) -> Self {
+    pub fn new(scope: &Scope, has_checks: bool) -> Self {
         Self {
             scope: scope.clone(),
+            has_checks,
             messages: 0,
             callers: FxHashMap::default(),
             places: FxHashSet::default(),
@@ -94,6 +90,11 @@ impl Tallies {
 
     pub fn is_in_scope(&self, site: Site) -> bool {
         self.scope.has(site.pid, site.start_ns)
+    }
+
+    /// Whether all that the process did is in scope, whenever it was.
+    pub fn has_whole_run_of(&self, pid: u32) -> bool {
+        self.scope.has(pid, 0) && self.scope.span_ns.end == u64::MAX
     }
 
     pub fn entry(&mut self, pid: u32, mut case: Case, detail: impl FnOnce() -> String) -> &mut Tally {

@@ -1,17 +1,19 @@
 //! Turns the tallies into findings.
 
 use super::remarks::error_name;
-use super::tallies::{Case, Ending, Tallies, Tally};
+use super::tallies::{Case, Tallies, Tally};
 use crate::calls::describe::call_text;
 use crate::calls::with_call;
 use crate::findings::{Finding, Severity, kind};
+use crate::handles::Labels;
+use crate::objects::Ending;
 use crate::units::{self, counted};
 use framelight_capture::{CallId, Capture};
 
 const CALLS_NAMED: usize = 8;
 
 /// Misuse in the order of its kinds, and then waste, the costliest first.
-pub fn findings(capture: &Capture, tallies: Tallies) -> Vec<Finding> {
+pub fn findings(capture: &Capture, labels: &Labels, tallies: Tallies) -> Vec<Finding> {
     let mut all: Vec<_> = tallies.all.into_iter().collect();
     for (_, tally) in &mut all {
         tally.caller =
@@ -19,20 +21,21 @@ pub fn findings(capture: &Capture, tallies: Tallies) -> Vec<Finding> {
     }
     all.sort_unstable_by_key(|&((pid, case), _)| (case, pid));
     let mut findings: Vec<_> =
-        all.into_iter().map(|((pid, case), tally)| finding(capture, pid, case, tally)).collect();
+        all.into_iter().map(|((pid, case), tally)| finding(capture, labels, pid, case, tally)).collect();
     findings.sort_by_key(|finding| finding.cost_ns.map(std::cmp::Reverse));
     findings
 }
 
 fn finding(
     capture: &Capture,
+    labels: &Labels,
     pid: u32,
     case: Case,
     Tally { count, cost_ns, bytes, calls, detail, caller, .. }: Tally,
 ) -> Finding {
     let call = calls.first().copied();
     let first = call.and_then(|id| {
-        with_call(capture, id, |call| (call.frame(), format!("call {id}, {}", call_text(&call, 120))))
+        with_call(capture, id, |call| (call.frame(), format!("call {id}, {}", call_text(&call, labels, 120))))
     });
     let (frame, first) = first.unwrap_or((None, "a thread of the driver's".into()));
     let first = if count == 1 { first } else { format!("first {first}") };
@@ -110,9 +113,11 @@ fn finding(
         }
         Case::Leak(noun, ending) => {
             let (severity, when) = match ending {
-                Ending::Context => (Severity::Warning, "when the context ended"),
+                Ending::Owner => (Severity::Warning, "when the context ended"),
                 Ending::Exit => (Severity::Warning, "when the program ended"),
-                Ending::Stop => (Severity::Note, "when the program was stopped"),
+                Ending::Stop | Ending::Deleted | Ending::Unknown => {
+                    (Severity::Note, "when the program was stopped")
+                }
             };
             let mut named: Vec<_> = calls.iter().take(CALLS_NAMED).map(CallId::to_string).collect();
             if calls.len() > CALLS_NAMED {

@@ -254,7 +254,8 @@ impl Report {
     /// Explains at most `most_frames` hitches, and as many start-up frames.
     pub fn new(capture: &Capture, survey: &Survey, most_frames: usize) -> Self {
         let frames = &survey.frames;
-        let mut explainer = Explainer::new(capture);
+        let labels = &survey.labels;
+        let mut explainer = Explainer::new(capture, &labels);
         let mut explain = |frames: Vec<_>| frames.iter().map(|frame| explainer.explain(frame)).collect();
         let mut kernel_samples: Vec<_> = capture.facts().kernel_samples.iter().cloned().collect();
         kernel_samples.retain(|line| survey.scope.has_process(line.pid));

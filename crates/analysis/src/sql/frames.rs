@@ -5,6 +5,7 @@
 
 use crate::explain::{Explainer, Source};
 use crate::frames::{Frame, FrameFold};
+use crate::objects::read_labels;
 use crate::read_ahead;
 use framelight_capture::Capture;
 use rusqlite::types::Null;
@@ -13,6 +14,7 @@ use rusqlite::vtab::{
     sqlite3_vtab, sqlite3_vtab_cursor,
 };
 use rusqlite::{Connection, Result};
+use std::cell::LazyCell;
 use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::mpsc::{SendError, SyncSender, sync_channel};
@@ -59,7 +61,8 @@ fn send_rows(
     rows: &SyncSender<Vec<Row>>,
 ) -> Result<(), SendError<Vec<Row>>> {
     let capture = &*scope.capture;
-    let mut explainer = Explainer::new(capture);
+    let labels = LazyCell::new(|| read_labels(capture));
+    let mut explainer = Explainer::new(capture, &labels);
     let mut send_settled = |fold: &mut FrameFold| {
         let mut settled = Vec::new();
         while let Some(frame) = fold.next_frame() {

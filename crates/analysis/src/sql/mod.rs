@@ -6,6 +6,7 @@
 mod calls;
 mod frames;
 mod inputs;
+mod objects;
 mod span;
 mod tables;
 mod tracks;

@@ -19,7 +19,8 @@ pub struct Pass {
     pub fill: fn(&Connection, &Capture, &Scope) -> Result<()>,
 }
 
-pub const PASSES: [Pass; 5] = [
+pub const PASSES: [Pass; 6] = [
+    Pass { tables: &["objects"], fill: super::objects::fill },
     Pass { tables: &["inputs"], fill: super::inputs::fill },
     Pass { tables: &["ranges", "range_metrics"], fill: fill_ranges },
     Pass { tables: &["elements", "links", "findings", "functions", "surfaces"], fill: fill_surveyed },
@@ -42,6 +43,9 @@ const SCHEMA: &str = "
     CREATE TABLE counter_samples(name TEXT, time_ns INTEGER, value NUMERIC, unit TEXT, dur_ns INTEGER);
     CREATE TABLE inputs(pid INTEGER, kind TEXT, time_ns INTEGER, frame INTEGER, latency_ns INTEGER,
         display_latency_ns INTEGER, queued_ns INTEGER, tid INTEGER);
+    CREATE TABLE objects(pid INTEGER, api TEXT, kind TEXT, handle INTEGER, label TEXT, bytes INTEGER, created_ns INTEGER,
+        destroyed_ns INTEGER, created_call INTEGER, caller TEXT, destroyed_call INTEGER, description TEXT, heap INTEGER,
+        stack TEXT);
     CREATE TABLE counter_totals(name TEXT, value NUMERIC, unit TEXT);
     CREATE TABLE gpu_contexts(start_ns INTEGER, dur_ns INTEGER, context INTEGER);
     CREATE TABLE metrics(name TEXT, unit TEXT, description TEXT, category TEXT, sums INTEGER);

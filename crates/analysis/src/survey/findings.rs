@@ -19,8 +19,9 @@ pub(super) fn find(
     inspected: Vec<Finding>,
 ) -> Vec<Finding> {
     let facts = capture.facts();
-    let mut explainer = Explainer::new(capture);
-    let mut findings = about_endings(capture, survey.scope.pid, unreturned);
+    let labels = &survey.labels;
+    let mut explainer = Explainer::new(capture, &labels);
+    let mut findings = about_endings(capture, labels, survey.scope.pid, unreturned);
     if is_empty_recording(capture, survey) {
         findings.extend(nothing_recorded(facts));
     }

@@ -6,6 +6,7 @@
 
 mod findings;
 mod layer_findings;
+mod objects;
 mod pace_findings;
 
 use crate::batching::BatchFold;
@@ -18,12 +19,14 @@ use crate::gl::requirements::Requirements;
 use crate::gpu::measured::{self, Measured, MeasuredFold};
 use crate::gpu::ranges::{self, RangeTotals};
 use crate::gstreamer::{Pipeline, PipelineFold};
+use crate::handles::Labels;
 use crate::read_ahead;
 use crate::scope::Scope;
 use crate::threads::samples::{self, Profile, SampleTotals};
 use crate::video::VideoFold;
 use crate::vulkan::WasteFold;
 use framelight_capture::{Block, Capture, Range};
+use objects::ObjectFold;
 
 pub struct Survey {
     pub scope: Scope,
@@ -39,6 +42,7 @@ pub struct Survey {
     /// The GL versions and extensions that the program needs. They are worked out only along with the checks.
     pub requirements: Option<Requirements>,
     pub findings: Vec<Finding>,
+    pub labels: Labels,
 }
 
 /// Sees what passes through a survey. `T` is what it wanted worked out of each block.
@@ -82,7 +86,9 @@ impl Survey {
                 Some(((totals, _), block)) => folds.add(block, totals, observer),
                 None => folds.interrupt(),
             }
-            observer.events(read.as_ref().map(|(_, block)| block));
+            let block = read.as_ref().map(|(_, block)| block);
+            folds.objects.add(block, folds.inspection.object_watcher());
+            observer.events(block);
             observer.block(read.map(|(digests, _)| digests));
             folds.take_frames(observer);
         });
@@ -100,6 +106,7 @@ struct Folds<'a> {
     frame_fold: FrameFold,
     frames: FrameStatistics,
     inspection: Inspection<'a>,
+    objects: ObjectFold<'a>,
     surfaces: SurfaceFold<'a>,
     samples: SampleTotals,
     ranges: RangeTotals,
@@ -119,6 +126,7 @@ impl<'a> Folds<'a> {
             frame_fold: FrameFold::default(),
             frames: FrameStatistics::default(),
             inspection: Inspection::new(capture, scope),
+            objects: ObjectFold::new(capture, scope),
             surfaces: SurfaceFold::new(capture, scope),
             samples: SampleTotals::default(),
             ranges: RangeTotals::default(),
@@ -181,13 +189,10 @@ impl<'a> Folds<'a> {
     }
 
     fn finish(mut self) -> Survey {
-        // A program that is still running has leaked nothing yet.
-        if self.capture.is_growing() {
-            self.inspection.interrupt();
-        }
         let facts = self.capture.facts();
         let functions = self.functions.ranked(self.capture);
         let (surfaces, mut inspected) = self.surfaces.finish();
+        let (growth, labels) = self.objects.finish(self.inspection.object_watcher());
         let mut survey = Survey {
             scope: self.scope.clone(),
             calls: functions.iter().map(|function| function.count).sum(),
@@ -200,8 +205,10 @@ impl<'a> Folds<'a> {
             surfaces,
             samples: if samples::covers_whole_run(facts) { self.samples.profile(facts) } else { None },
             findings: Vec::new(),
+            labels,
         };
-        let mut of_calls = self.inspection.finish();
+        inspected.extend(growth);
+        let mut of_calls = self.inspection.finish(&survey.labels);
         of_calls.extend(self.vulkan_waste.finish());
         of_calls.extend(self.batches.finish(self.capture));
         // Misuse has no cost, and comes before the waste, of which the costliest comes first.

@@ -7,13 +7,13 @@
 //! timeline, and the other is the Perfetto writer.
 //!
 //! ```text
-//! blocks ──▶ declared, elements, ranges, contexts, counters ──▶ Sink ──▶ index ──▶ timeline
-//!                                                                └─────▶ Perfetto
+//! blocks ──▶ declared, elements, ranges, contexts, counters, memory ──▶ Sink ──▶ index ──▶ timeline
+//!                                                                        └─────▶ Perfetto
 //! ```
 //!
 //! A new source needs no adapter. It declares a track in the capture and writes slices or points, which
 //! the adapter for declared tracks passes on, and which SQL turns into a table. The other adapters are
-//! for the events that the file format had before it had tracks.
+//! for the events that the file format had before it had tracks, and for memory, which is worked out from the calls.
 
 pub mod declared;
 mod index;

@@ -23,6 +23,7 @@ pub enum SourceId {
     Ranges,
     Contexts,
     Counters,
+    Memory,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

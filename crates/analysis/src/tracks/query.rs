@@ -154,7 +154,7 @@ impl<'a> CloseLook<'a> {
             points: Vec::new(),
         };
         let purpose = Purpose::CloseLook { owner: row.owner, track: row.track.key };
-        let request = Request { facts: blocks.capture().facts(), scope: blocks.scope(), purpose };
+        let request = Request::new(blocks.capture(), blocks.scope(), purpose);
         let mut source = sources::open(row.track.key.source, request);
         for number in numbers {
             match blocks.block(number) {

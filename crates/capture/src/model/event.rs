@@ -6,7 +6,7 @@ use crate::model::names::FunctionId;
 use crate::model::pipeline::Step;
 use crate::model::range::Range;
 use crate::model::track::{Point, Slice, Stack};
-use framelight_wire::remark::{Observation, RemarkRecord, Topic};
+use framelight_wire::remark::{Observation, Origin, RemarkRecord, Topic};
 use std::ops::RangeInclusive;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +53,8 @@ pub enum EventKind {
     Slice(Box<Slice>),
     Point(Point),
     Stack(Box<Stack>),
+    /// It comes some time after its call, once the stack has been worked out.
+    CreationStack(Box<CreationStack>),
 }
 
 impl EventKind {
@@ -68,6 +70,7 @@ impl EventKind {
             Self::Sample(sample) => size_of_val(&sample.stack[..]),
             Self::Slice(slice) => slice.bytes(),
             Self::Stack(stack) => size_of_val(&stack.symbols[..]),
+            Self::CreationStack(stack) => size_of_val(&stack.symbols[..]),
             Self::Present { .. }
             | Self::Submit { .. }
             | Self::Repaint { .. }
@@ -100,6 +103,14 @@ pub struct Sample {
     pub weight_ns: u64,
     /// Ids of symbols, the innermost first.
     pub stack: Vec<u32>,
+}
+
+/// Where the program was when it created objects. The call has a remark with the same origin.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CreationStack {
+    pub origin: Origin,
+    /// Ids of symbols, the innermost first.
+    pub symbols: Vec<u32>,
 }
 
 /// What was found out about the thread's latest call, which may still be running.

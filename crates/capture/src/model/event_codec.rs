@@ -4,14 +4,14 @@
 //! So a reader skips a kind of event that it does not know.
 
 use super::counters::CounterSample;
-use super::event::{AddedCall, Event, EventKind, Remark, Sample, Usage};
+use super::event::{AddedCall, CreationStack, Event, EventKind, Remark, Sample, Usage};
 use super::measurement::{Counts, Measurement};
 use super::pipeline::{Previous, Step};
 use super::range::Range;
 use super::summary::MAX_NUMBER;
 use super::track::{Point, Slice, Stack};
 use crate::encoding::bytes::{Input, put_varint, put_varints, unzigzag, zigzag};
-use framelight_wire::remark::Topic;
+use framelight_wire::remark::{Origin, Topic};
 
 /// The numbers are part of the file format: never change or reuse one.
 #[derive(Clone, Copy, strum::FromRepr)]
@@ -35,6 +35,7 @@ enum Code {
     Slice = 16,
     Point = 17,
     Stack = 18,
+    CreationStack = 19,
 }
 
 impl Code {
@@ -125,6 +126,12 @@ fn put_body(body: &mut Vec<u8>, kind: &EventKind, baselines: &mut Baselines) {
         EventKind::Slice(slice) => slice.put(body, &mut baselines.track_ns),
         EventKind::Point(point) => point.put(body, &mut baselines.track_ns),
         EventKind::Stack(stack) => stack.put(body),
+        EventKind::CreationStack(stack) => {
+            put_varints(body, [stack.origin.site.into(), stack.origin.copy.into()]);
+            for &symbol in &stack.symbols {
+                put_varint(body, symbol.into());
+            }
+        }
     }
 }
 
@@ -148,6 +155,7 @@ fn code_of(kind: &EventKind) -> Code {
         EventKind::Slice(_) => Code::Slice,
         EventKind::Point(_) => Code::Point,
         EventKind::Stack(_) => Code::Stack,
+        EventKind::CreationStack(_) => Code::CreationStack,
     }
 }
 
@@ -212,6 +220,11 @@ pub(crate) fn take_events(mut input: Input, starts: &[u64], threads: usize) -> O
             Code::Slice => EventKind::Slice(Slice::take(body, &mut baselines.track_ns)?.into()),
             Code::Point => EventKind::Point(Point::take(body, &mut baselines.track_ns)?),
             Code::Stack => EventKind::Stack(Stack::take(body)?.into()),
+            Code::CreationStack => {
+                let origin = Origin { site: body.varint()?, copy: body.varint()? };
+                let symbols = std::iter::from_fn(|| body.varint()).collect();
+                EventKind::CreationStack(CreationStack { origin, symbols }.into())
+            }
         };
         events.push(Event { position, thread, kind });
     }

@@ -81,7 +81,7 @@ pub fn write(capture: &Capture, scope: &Scope, out: File) -> io::Result<()> {
     scope.calls().try_for_each(capture, |call| write_call(&mut writer, &call))?;
 
     let mut export = Export {
-        sources: Sources::new(Request { facts, scope, purpose: Purpose::Export }),
+        sources: Sources::new(Request::new(capture, scope, Purpose::Export)),
         tracks: TrackWriter::new(writer, capture, scope),
         surfaces: HashMap::new(),
     };

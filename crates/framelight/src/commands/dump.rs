@@ -1,6 +1,8 @@
 use super::{JsonArray, Source, print};
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::calls::{Search, Selection, describe};
+use framelight_analysis::handles::Labels;
+use framelight_analysis::objects::read_labels;
 use framelight_capture::{Call, CallId, Capture, FrameNumber};
 use regex::Regex;
 
@@ -54,7 +56,7 @@ fn push_decimal(line: &mut String, number: u64, width: usize, decimals: u32, uni
     line.push_str(unit);
 }
 
-fn write_line(line: &mut String, call: &Call, id_width: usize, with_thread: bool) {
+fn write_line(line: &mut String, call: &Call, labels: &Labels, id_width: usize, with_thread: bool) {
     push_left_aligned(line, "", call.id.0, id_width);
     if with_thread {
         push_left_aligned(line, "  @", call.thread.tid.into(), 7);
@@ -75,7 +77,7 @@ fn write_line(line: &mut String, call: &Call, id_width: usize, with_thread: bool
         None if call.duration_ns.is_none() => line.push_str("never returned  "),
         None => {}
     }
-    describe::write_call(line, call);
+    describe::write_call(line, call, labels);
     line.push('\n');
 }
 
@@ -93,31 +95,49 @@ impl Dump {
                 );
             }
             let search = Search::new(capture.names(), self.grep);
+            let labels = read_labels(capture);
             if self.json {
-                print_objects(capture, &selection, &search)
+                print_objects(capture, &selection, &search, &labels)
             } else {
-                print_lines(capture, &selection, &search)
+                print_lines(capture, &selection, &search, &labels)
             }
         })
     }
 }
 
-fn print_lines(capture: &Capture, selection: &Selection, search: &Search) -> anyhow::Result<()> {
+fn print_lines(
+    capture: &Capture,
+    selection: &Selection,
+    search: &Search,
+    labels: &Labels,
+) -> anyhow::Result<()> {
     let id_width = capture.summaries().next_back().map_or(1, |last| last.calls.end.to_string().len());
     let with_thread = capture.facts().threads.len() > 1;
     let write = |text: &mut String, call: &Call| {
-        if search.finds(call) {
-            write_line(text, call, id_width, with_thread);
+        if search.finds(call, labels) {
+            write_line(text, call, labels, id_width, with_thread);
         }
     };
     print(|out| Ok(selection.write_all(capture, write, |text| out.write_all(text.as_bytes()))?))
 }
 
-fn print_objects(capture: &Capture, selection: &Selection, search: &Search) -> anyhow::Result<()> {
+fn print_objects(
+    capture: &Capture,
+    selection: &Selection,
+    search: &Search,
+    labels: &Labels,
+) -> anyhow::Result<()> {
     print(|out| {
         let mut array = JsonArray::default();
         selection.try_for_each(capture, |call| {
-            if search.finds(&call) { array.push(out, &describe::call_json(&call)) } else { Ok(()) }
+            if !search.finds(&call, labels) {
+                return Ok(());
+            }
+            let mut object = describe::call_json(&call);
+            if let Some(names) = describe::labels_json(&call, labels) {
+                object["labels"] = names;
+            }
+            array.push(out, &object)
         })?;
         Ok(array.finish(out)?)
     })

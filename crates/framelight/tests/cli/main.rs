@@ -36,6 +36,7 @@ mod manual;
 mod monitor;
 mod names;
 mod oa;
+mod objects;
 mod obstacles;
 mod outputs;
 mod overlay;

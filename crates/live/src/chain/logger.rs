@@ -4,6 +4,7 @@ use super::log_file::{Level, Log};
 use super::statistics::ShownStatistics;
 use framelight_analysis::calls::describe;
 use framelight_analysis::gl::{Message, error_name};
+use framelight_analysis::handles::Labels;
 use framelight_analysis::scope::Scope;
 use framelight_analysis::statistics::Interval;
 use framelight_analysis::survey::Survey;
@@ -89,7 +90,7 @@ impl Logger {
                     && is_wanted(call.thread.pid, call.frame())
                 {
                     let mut text = String::new();
-                    describe::write_call_as(&mut text, &call, false);
+                    describe::write_call_as(&mut text, &call, &Labels::default(), false);
                     self.log.line(Level::Info, call.thread, "trace", "call", &text);
                 }
             }

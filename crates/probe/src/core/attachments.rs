@@ -184,8 +184,10 @@ fn put_array(
     element_bytes: usize,
 ) -> Option<()> {
     let total = count.checked_mul(element_bytes as u64)?;
-    // A leak can be told only from whole lists of names, and most of Vulkan's arrays are lists of handles.
-    let keeps_lists = call.function.api == Api::Vulkan || process::options().has(Options::CHECKS);
+    // Objects can be followed only by whole lists of names, and most of Vulkan's arrays are lists of handles.
+    let keeps_lists = call.function.api == Api::Vulkan
+        || total > ARRAY_BYTES as u64 && call.function.effects().creates_or_deletes()
+        || process::options().has(Options::CHECKS);
     let limit = if keeps_lists { INLINE_ARRAY_BYTES } else { ARRAY_BYTES };
     let readable = call.memory.readable_part(address, (total as usize).min(limit));
     let kept = readable.first(readable.len() & !(element_bytes - 1));

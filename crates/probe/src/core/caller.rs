@@ -41,9 +41,16 @@ fn file_of(address: u64) -> Option<(u64, &'static [u8])> {
     search.1
 }
 
-/// The return address by which the probe will leave for the program.
+/// How the probe will leave for the program.
+#[derive(Clone, Copy)]
+pub struct Return {
+    pub address: u64,
+    /// The probe's outermost frame, which tells how deep the program's stack is.
+    pub frame: u64,
+}
+
 #[inline(always)]
-fn return_to_program() -> Option<u64> {
+pub fn return_to_program() -> Option<Return> {
     unsafe extern "C" {
         /// The linker defines these two at the start of the probe and at the end of its data.
         static __ehdr_start: u8;
@@ -56,7 +63,7 @@ fn return_to_program() -> Option<u64> {
     for _ in 0..DEPTH {
         let address = memory.element(frame, 1, size_of::<u64>())?;
         if !own.contains(&address) {
-            return Some(address);
+            return Some(Return { address, frame });
         }
         frame = memory.element(frame, 0, size_of::<u64>())?;
     }
@@ -67,7 +74,7 @@ fn return_to_program() -> Option<u64> {
 #[inline(never)]
 pub fn report(thread: Thread) {
     let _errno = KeepErrno::new();
-    let Some(address) = return_to_program() else { return };
+    let Some(Return { address, .. }) = return_to_program() else { return };
     let Some((bias, mut path)) = file_of(address) else { return };
     let mut program = [0u8; 1024];
     if path.is_empty() {

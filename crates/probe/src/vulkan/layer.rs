@@ -5,7 +5,7 @@
 
 use super::counters::Counters;
 use super::timestamps::Timestamps;
-use super::{chained, device, display_timing, list, overlay};
+use super::{chained, device, display_timing, list, overlay, pipeline_feedback};
 use crate::core::sys::Lock;
 use crate::core::thread::{self, Thread, as_call};
 use crate::core::{guard, loader, marks, process, routes};
@@ -58,6 +58,8 @@ struct Below {
     /// Not so for an instance that a GL driver made for itself.
     is_the_programs: bool,
     may_calibrate: bool,
+    /// Only for a device: whether it tells how it built a pipeline.
+    gives_feedback: bool,
     /// Only for a device to which the layer has added display timing: where its presents go next.
     timed_present: Option<vk::PFN_vkQueuePresentKHR>,
 }
@@ -133,7 +135,8 @@ unsafe extern "C" fn device_lookup(handle: u64, name: *const c_char) -> usize {
         let Some(below) = below(handle) else { return 0 };
         let timed = below.timed_present.and_then(|_| display_timing::in_place_of(text));
         let next = timed.unwrap_or_else(|| below.with_overlay(text, (below.lookup)(handle, name)));
-        wrap(text, next, below.is_the_programs)
+        let asking = pipeline_feedback::in_place_of(text).filter(|_| below.gives_feedback && next != 0);
+        wrap(text, asking.unwrap_or(next), below.is_the_programs)
     }
 }
 
@@ -218,7 +221,14 @@ unsafe extern "C" fn create_instance(
             .as_ref()
             .is_some_and(|program| program.api_version >= vk::API_VERSION_1_1)
             || has(extensions, ash::khr::get_physical_device_properties2::NAME);
-        remember(Below { lookup, handle: *instance, is_the_programs, may_calibrate, timed_present: None })
+        remember(Below {
+            lookup,
+            handle: *instance,
+            is_the_programs,
+            may_calibrate,
+            gives_feedback: false,
+            timed_present: None,
+        })
     }
 }
 
@@ -227,6 +237,7 @@ struct Additions {
     detail: Detail,
     calibrates: bool,
     times_display: bool,
+    gives_feedback: bool,
     /// The program's and the layer's, with room for the one that the counters may add.
     extensions: Vec<*const c_char>,
     counters: Option<Counters>,
@@ -274,10 +285,14 @@ unsafe fn plan_additions(
         if times_display {
             extensions.push(display_timing::EXTENSION.as_ptr());
         }
+        let gives_feedback = is_offered(pipeline_feedback::EXTENSION);
+        if gives_feedback && !has(&extensions, pipeline_feedback::EXTENSION) {
+            extensions.push(pipeline_feedback::EXTENSION.as_ptr());
+        }
         extensions.reserve(1);
         let counters = process::request()
             .and_then(|request| Counters::prepare(request, &find, physical, info, instance.may_calibrate));
-        Additions { detail, calibrates, times_display, extensions, counters }
+        Additions { detail, calibrates, times_display, gives_feedback, extensions, counters }
     }
 }
 
@@ -363,6 +378,7 @@ unsafe extern "C" fn create_device(
             return result;
         }
         let mut made = Below { lookup, handle: *device, ..instance };
+        made.gives_feedback = additions.as_ref().is_some_and(|additions| additions.gives_feedback);
         if additions.as_ref().is_some_and(|additions| additions.times_display) {
             let present =
                 made.with_overlay(display_timing::PRESENT, made.find(display_timing::PRESENT).addr());

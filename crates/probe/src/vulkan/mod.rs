@@ -24,6 +24,7 @@ mod handles;
 mod layer;
 mod overlay;
 mod overlay_pixels;
+mod pipeline_feedback;
 mod queue;
 pub mod quick;
 mod recording;

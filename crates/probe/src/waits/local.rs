@@ -41,6 +41,9 @@ pub struct Local {
     pub sleeps: Cell<u64>,
     pub short_waits: Budget,
     pub stacks: Budget,
+    /// For the stacks of calls that create objects: a site's first, and its later ones.
+    pub new_sites: Budget,
+    pub known_sites: Budget,
     pub descriptors: [Cell<KnownDescriptor>; 8],
     /// The address of the last shared object that it woke, and when the recorder was told.
     pub shared_wake: Cell<(usize, Ticks)>,

@@ -16,6 +16,7 @@
 //!   The one exception is a read-write lock, which is tried first.
 //! - Whatever is more than a few loads and stores runs inside a guard, and the real function never does.
 
+mod creations;
 mod descriptors;
 mod hooks;
 mod link;
@@ -29,6 +30,7 @@ mod streams;
 mod threads;
 mod timing;
 
+pub use creations::note_creation;
 pub use threads::create_thread;
 
 use crate::core::module::Module;

@@ -37,7 +37,7 @@ pub use snapshot::{Snapshot, StartRegisters};
 use crate::symbols::DebugFolders;
 use address_space::AddressSpace;
 use files::Files;
-use framelight_capture::{Sample, Stack, Symbol, ThreadId};
+use framelight_capture::{CreationStack, Origin, Sample, Stack, Symbol, ThreadId};
 use process::Process;
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -52,6 +52,11 @@ pub enum Input {
     Stack {
         snapshot: Snapshot,
         waited_on: Option<u64>,
+    },
+    /// The stack of a call that created objects.
+    Creation {
+        snapshot: Snapshot,
+        origin: Origin,
     },
     /// The process with this pid has mapped some code.
     Mapped(u32, Mapping),
@@ -69,6 +74,7 @@ pub enum Output {
     Symbol(Symbol),
     Sample(ThreadId, Sample),
     Stack(ThreadId, Stack),
+    Creation(ThreadId, CreationStack),
 }
 
 pub struct Unwinder {
@@ -117,6 +123,10 @@ impl Unwinder {
                 let symbols = self.stack(&snapshot, &mut emit_symbol);
                 let variable = waited_on.and_then(|address| self.variable_at(snapshot.thread.pid, address));
                 emit(Output::Stack(snapshot.thread, Stack { time_ns: snapshot.time_ns, symbols, variable }));
+            }
+            Input::Creation { snapshot, origin } => {
+                let symbols = self.stack(&snapshot, &mut emit_symbol);
+                emit(Output::Creation(snapshot.thread, CreationStack { origin, symbols }));
             }
         }
         self.forget_ended(&mut |symbol| emit(Output::Symbol(symbol)));

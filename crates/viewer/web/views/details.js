@@ -3,7 +3,7 @@
 import { breakdown, chip, explanation } from "../core/causes.js";
 import { el, link, notice, prose, table } from "../core/dom.js";
 import { counted, duration, moment, number, percent } from "../core/format.js";
-import { structureTree } from "./structures.js";
+import { labelled, structureTree } from "./structures.js";
 import { chainList } from "./threads.js";
 
 /** @import { Call, ExplainedFrame, FunctionCost } from "../core/types.js" */
@@ -60,16 +60,17 @@ export function frameDetails(frame, links) {
 
 /**
  * @param {unknown} value In the forms that `docs/sql.md` lists.
+ * @param {Record<string, string>} labels
  * @returns {string}
  */
-function argument(value) {
+function argument(value, labels = {}) {
   if (value === null) return "NULL";
   if (Array.isArray(value)) {
     return value.some((item) => String(item).includes("\n"))
       ? value.join("")
-      : `{${value.map(argument).join(", ")}}`;
+      : `{${value.map((item) => argument(item, labels)).join(", ")}}`;
   }
-  if (typeof value !== "object") return String(value);
+  if (typeof value !== "object") return labelled(value, labels);
   const { start, address, bytes } = /** @type {{start?: unknown, address?: unknown, bytes: number}} */ (
     value
   );
@@ -83,6 +84,8 @@ function argument(value) {
 export function callDetails(call, links) {
   const values = Object.entries(call.args);
   if (call.result !== null) values.push(["returned", call.result]);
+  /** @type {(name: string) => Record<string, string>} */
+  const labelsOf = (name) => call.labels?.[name === "returned" ? "result" : name] ?? {};
   const length = call.dur_ns === null ? "never returned" : duration(call.dur_ns);
   const frame =
     call.frame === null
@@ -93,8 +96,8 @@ export function callDetails(call, links) {
     "details call-details",
     el("h3", {}, el("code", {}, call.name), el("span", "tag", length)),
     el("p", "dim", `Call ${call.id} · at ${moment(call.start_ns)} · thread ${call.tid} · `, frame),
-    el("dl", {}, ...values.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, argument(value))])),
-    ...Object.entries(call.structs ?? {}).map(([name, value]) => structureTree(name, value)),
+    el("dl", {}, ...values.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, argument(value, labelsOf(name)))])),
+    ...Object.entries(call.structs ?? {}).map(([name, value]) => structureTree(name, value, labelsOf(name))),
   );
 }
 

@@ -8,15 +8,28 @@ const LINE_CHARACTERS = 72;
 /** A longer list begins folded. */
 const OPEN_ITEMS = 4;
 
+/** @typedef {Record<string, string>} Labels Debug names, by handle. */
+
+/**
+ * A number or a handle, with its debug name if it has one.
+ * @param {unknown} value
+ * @param {Labels} labels
+ */
+export function labelled(value, labels) {
+  const text = String(value);
+  return Object.hasOwn(labels, text) ? `${text} "${labels[text]}"` : text;
+}
+
 /**
  * @param {unknown} value In the forms that `docs/vulkan.md` lists.
+ * @param {Labels} labels
  * @returns {string}
  */
-function line(value) {
+function line(value, labels) {
   if (value === null) return "NULL";
-  if (typeof value !== "object") return String(value);
-  if (Array.isArray(value)) return `{${value.map(line).join(", ")}}`;
-  const members = Object.entries(value).map(([name, member]) => `${name} = ${line(member)}`);
+  if (typeof value !== "object") return labelled(value, labels);
+  if (Array.isArray(value)) return `{${value.map((item) => line(item, labels)).join(", ")}}`;
+  const members = Object.entries(value).map(([name, member]) => `${name} = ${line(member, labels)}`);
   return `{${members.join(", ")}}`;
 }
 
@@ -41,10 +54,11 @@ function members(structure) {
 /**
  * @param {string} name
  * @param {unknown} value
+ * @param {Labels} labels
  * @returns {HTMLElement}
  */
-export function structureTree(name, value) {
-  const text = line(value);
+export function structureTree(name, value, labels) {
+  const text = line(value, labels);
   const label = el("span", "dim", `${name} `);
   if (value === null || typeof value !== "object" || text.length <= LINE_CHARACTERS) {
     return el("div", "member", label, text);
@@ -57,7 +71,7 @@ export function structureTree(name, value) {
   // A list can have thousands of items, so rows are made only once they are shown.
   const fill = () => {
     if (!group.open || group.childElementCount > 1) return;
-    for (const [inner, member] of rows) group.append(structureTree(inner, member));
+    for (const [inner, member] of rows) group.append(structureTree(inner, member, labels));
   };
   group.addEventListener("toggle", fill);
   group.open = !isList || rows.length <= OPEN_ITEMS;

@@ -3,6 +3,7 @@
 
 use super::board::{StackSlot, Stamp};
 use crate::clock::Ticks;
+use crate::remark::Origin;
 use strum::{FromRepr, VariantNames};
 
 pub(super) const RECORD_WORDS: usize = 15;
@@ -179,6 +180,11 @@ pub enum Event {
         slot: StackSlot,
         weight_ns: u64,
     },
+    /// The stack of a call that has just created objects.
+    Creation {
+        slot: StackSlot,
+        origin: Origin,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -281,6 +287,9 @@ impl Record {
                 tagged(6, [a, b, c, d, drains.into()])
             }
             Event::Stack { slot, weight_ns } => tagged(7, [slot.0.into(), weight_ns]),
+            Event::Creation { slot, origin } => {
+                tagged(8, [slot.0.into(), origin.site.into(), origin.copy.into()])
+            }
         };
         core::array::from_fn(|place| match place {
             0 => self.thread.to_word(),
@@ -305,6 +314,10 @@ impl Record {
                 Event::Wake { object: Object::from_words([a, b, c, d])?, drains: drains != 0 }
             }
             [7, slot, weight_ns, ..] => Event::Stack { slot: StackSlot(slot.try_into().ok()?), weight_ns },
+            [8, slot, site, copy, ..] => Event::Creation {
+                slot: StackSlot(slot.try_into().ok()?),
+                origin: Origin { site: site as u32, copy: copy as u32 },
+            },
             _ => return None,
         };
         Some(Self { thread: ThreadKey::from_word(thread), ticks: Ticks(ticks), event })
@@ -332,7 +345,7 @@ mod tests {
 
         #[test]
         fn whatever_is_accepted_survives_being_sent_again(
-            words in prop::array::uniform15(prop_oneof![4 => 0..3u64, 4 => 0..8u64, 1 => any::<u64>()])
+            words in prop::array::uniform15(prop_oneof![4 => 0..3u64, 4 => 0..9u64, 1 => any::<u64>()])
         ) {
             if let Some(record) = Record::from_words(words) {
                 prop_assert_eq!(Record::from_words(record.to_words()), Some(record));

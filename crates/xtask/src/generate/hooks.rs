@@ -24,7 +24,7 @@ pub fn hook(command: &Command) -> Hook {
         _ if command.api == "Vulkan" => super::vulkan::hook(command).map_or(Hook::None, Hook::Vulkan),
         _ if name.contains("Create") && command.proto.base.ends_with("Context") => Hook::CreateContext,
         ("eglTerminate", _) => Hook::Terminate,
-        _ => surface_hook(name).unwrap_or_else(|| timing_hook(name)),
+        _ => surface_hook(name).unwrap_or_else(|| gl_hook(name)),
     }
 }
 
@@ -46,10 +46,14 @@ fn surface_hook(name: &str) -> Option<Hook> {
     })
 }
 
-/// The hooks that GPU timing needs.
-fn timing_hook(name: &str) -> Hook {
+/// The hooks of OpenGL itself, most of which are for GPU timing.
+fn gl_hook(name: &str) -> Hook {
     let purpose = by_name::purpose(name);
     match ["ARB", "EXT", "KHR", "OES"].iter().fold(name, |name, suffix| name.trim_end_matches(suffix)) {
+        "glCreateShader" | "glCreateShaderObject" | "glCreateProgram" | "glCreateProgramObject" => {
+            Hook::NewObject
+        }
+        _ if starts_with_any(name, &["glTexStorage", "glTextureStorage"]) => Hook::NewObject,
         "glBegin" => Hook::Begin,
         "glEnd" => Hook::End,
         "glNewList" => Hook::NewList,

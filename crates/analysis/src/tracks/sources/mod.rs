@@ -4,11 +4,12 @@ mod contexts;
 mod counters;
 mod declared;
 mod elements;
+mod memory;
 mod ranges;
 
 use super::{Sink, SourceId, Track, TrackKey};
 use crate::scope::Scope;
-use framelight_capture::{Block, Facts, ThreadId};
+use framelight_capture::{Block, Capture, Facts, ThreadId};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -24,10 +25,18 @@ pub enum Purpose {
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
+    pub capture: &'a Capture,
+    /// The capture's.
     pub facts: &'a Facts,
     /// A source presents only what lies in it.
     pub scope: &'a Scope,
     pub purpose: Purpose,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(capture: &'a Capture, scope: &'a Scope, purpose: Purpose) -> Self {
+        Self { capture, facts: capture.facts(), scope, purpose }
+    }
 }
 
 pub(super) trait Source {
@@ -43,8 +52,14 @@ pub(super) trait Source {
     }
 }
 
-const ALL: [SourceId; 5] =
-    [SourceId::Declared, SourceId::Elements, SourceId::Ranges, SourceId::Contexts, SourceId::Counters];
+const ALL: [SourceId; 6] = [
+    SourceId::Declared,
+    SourceId::Elements,
+    SourceId::Ranges,
+    SourceId::Contexts,
+    SourceId::Counters,
+    SourceId::Memory,
+];
 
 pub(super) fn open<'a>(source: SourceId, request: Request<'a>) -> Box<dyn Source + 'a> {
     match source {
@@ -53,6 +68,7 @@ pub(super) fn open<'a>(source: SourceId, request: Request<'a>) -> Box<dyn Source
         SourceId::Ranges => Box::new(ranges::Ranges::new(request)),
         SourceId::Contexts => Box::new(contexts::Contexts::new(request)),
         SourceId::Counters => Box::new(counters::Counters::new(request)),
+        SourceId::Memory => Box::new(memory::Memory::new(request)),
     }
 }
 

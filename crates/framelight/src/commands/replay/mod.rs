@@ -17,6 +17,7 @@ use anyhow::{Context, anyhow};
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::calls::{describe, with_call};
 use framelight_analysis::findings;
+use framelight_analysis::objects::read_labels;
 use framelight_analysis::units::counted;
 use framelight_capture::{ApiName, Capture, FrameNumber};
 use framelight_replay::{Error, Fidelity, Frames, Replayer};
@@ -48,8 +49,10 @@ fn replayer(capture: &Capture, pid: u32) -> Replayer<'_> {
 /// Says which call a crash was in.
 fn explain(capture: &Capture, error: Error) -> anyhow::Error {
     let Error::Crash { signal, call } = error else { return error.into() };
-    let text =
-        with_call(capture, call, |call| format!(", {}", describe::call_text(&call, 240))).unwrap_or_default();
+    let text = with_call(capture, call, |call| {
+        format!(", {}", describe::call_text(&call, &read_labels(capture), 240))
+    })
+    .unwrap_or_default();
     anyhow!(
         "the driver died of {} in call {call}{text}; `framelight state --call {}` shows the state just before",
         findings::signal_name(signal),

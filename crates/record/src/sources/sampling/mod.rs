@@ -17,7 +17,7 @@ mod overdue;
 mod ring;
 
 use crate::unwind::{Input, MapsReading, Output, Snapshot, Unwinder};
-use framelight_capture::{EventKind, Fact, Sampling, Symbol, ThreadId, ThreadWriter, Writer};
+use framelight_capture::{EventKind, Fact, Origin, Sampling, Symbol, ThreadId, ThreadWriter, Writer};
 use kernel::InheritedEvents;
 use overdue::OverdueSampler;
 use std::collections::{HashMap, HashSet};
@@ -144,12 +144,22 @@ impl Sampler {
         }
     }
 
-    /// Queues a copy of a stack. `waited_on` is the address of the lock or the like that the thread waited for.
-    pub fn add(&mut self, snapshot: Snapshot, waited_on: Option<u64>) {
+    fn read_maps_if_old(&mut self, snapshot: &Snapshot) {
         let pid = snapshot.thread.pid;
         if self.maps_read_ns.get(&pid).is_none_or(|&read_ns| read_ns + MAX_MAPS_AGE_NS < snapshot.time_ns) {
             self.read_maps(pid, snapshot.time_ns);
         }
+    }
+
+    /// Queues the stack of a call that created objects.
+    pub fn add_creation(&mut self, snapshot: Snapshot, origin: Origin) {
+        self.read_maps_if_old(&snapshot);
+        let _ = self.queue.try_send(Input::Creation { snapshot, origin });
+    }
+
+    /// Queues a copy of a stack. `waited_on` is the address of the lock or the like that the thread waited for.
+    pub fn add(&mut self, snapshot: Snapshot, waited_on: Option<u64>) {
+        self.read_maps_if_old(&snapshot);
         if snapshot.weight_ns == 0 {
             let _ = self.queue.try_send(Input::Stack { snapshot, waited_on });
         } else if self.queue.try_send(Input::Sample(snapshot)).is_err() {
@@ -177,6 +187,12 @@ impl Sampler {
     }
 }
 
+/// The hook that took a copy is no part of where the program was.
+fn remove_hook(symbols: &mut Vec<u32>, probe_symbols: &HashSet<u32>) {
+    let hook_frames = symbols.iter().take_while(|id| probe_symbols.contains(id)).count();
+    symbols.drain(..hook_frames);
+}
+
 fn write(
     outputs: impl Iterator<Item = Output>,
     probe_symbols: &mut HashSet<u32>,
@@ -194,10 +210,12 @@ fn write(
             }
             Output::Sample(thread, sample) => (thread, EventKind::Sample(sample.into())),
             Output::Stack(thread, mut stack) => {
-                // The hook that took the copy is no part of where the program was.
-                let hook_frames = stack.symbols.iter().take_while(|id| probe_symbols.contains(id)).count();
-                stack.symbols.drain(..hook_frames);
+                remove_hook(&mut stack.symbols, probe_symbols);
                 (thread, EventKind::Stack(stack.into()))
+            }
+            Output::Creation(thread, mut stack) => {
+                remove_hook(&mut stack.symbols, probe_symbols);
+                (thread, EventKind::CreationStack(stack.into()))
             }
         };
         writer.event(threads.entry(thread).or_insert_with(|| ThreadWriter::new(thread)), event);

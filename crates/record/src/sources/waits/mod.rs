@@ -172,9 +172,9 @@ impl Waits {
         }
         // The slot has to be freed even if nothing comes of the record.
         let stack = match event {
-            Event::Stack { slot, .. } | Event::Wait(wire::Wait { stack: Some(slot), .. }) => {
-                Some(self.shared.take_stack(slot))
-            }
+            Event::Stack { slot, .. }
+            | Event::Creation { slot, .. }
+            | Event::Wait(wire::Wait { stack: Some(slot), .. }) => Some(self.shared.take_stack(slot)),
             _ => None,
         };
         let Some(thread) = self.threads.get_or_add(key, ticks, time_ns) else { return };
@@ -203,6 +203,11 @@ impl Waits {
                 if let Some(stack) = stack {
                     let weight_ns = weight_ns.min(u32::MAX.into());
                     round.sampler.add(snapshot(thread.id, time_ns, weight_ns, stack), None);
+                }
+            }
+            Event::Creation { origin, .. } => {
+                if let Some(stack) = stack {
+                    round.sampler.add_creation(snapshot(thread.id, time_ns, 0, stack), origin);
                 }
             }
             Event::Wait(wait) => {

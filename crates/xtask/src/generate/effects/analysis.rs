@@ -1,4 +1,4 @@
-//! The columns from which analysis finds leaks, redundant calls and waste.
+//! The columns from which analysis finds redundant calls and waste.
 
 use crate::generate::by_name::{contains_any, starts_with_any};
 use crate::generate::function::Function;
@@ -23,23 +23,6 @@ const INVALIDATE_ALL: &[&str] = &[
     "ProgramBinary",
     "UseProgramStages",
 ];
-
-pub fn object_action(function: &Function) -> Option<&'static str> {
-    let name = function.short_name();
-    if !function.is_gl() || !function.names_objects() || name.starts_with("Is") {
-        None
-    } else if name.starts_with("CreateShader") && !name.contains("Program") {
-        Some("CreateShader")
-    } else if function.creates_objects() || name.starts_with("FenceSync") {
-        Some("Create")
-    } else if name.starts_with("Delete") {
-        Some("Delete")
-    } else if starts_with_any(name, &["Bind", "BeginQuery"]) {
-        Some("Bind")
-    } else {
-        Some("Use")
-    }
-}
 
 pub fn state_change(function: &Function) -> Option<String> {
     let name = function.short_name();

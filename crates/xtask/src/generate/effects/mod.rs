@@ -5,6 +5,7 @@
 
 mod analysis;
 mod draws;
+mod objects;
 mod replay;
 mod trim;
 
@@ -50,7 +51,8 @@ pub fn of(function: &Function) -> String {
     if function.purpose() != Purpose::NONE {
         fields.set("purpose", &purpose_expression(function.purpose()));
     }
-    fields.option("objects", "ObjectAction", analysis::object_action(function));
+    fields.option("objects", "ObjectAction", objects::action(function));
+    fields.option("object_update", "ObjectUpdate", objects::update(function));
     fields.option("state", "StateChange", analysis::state_change(function));
     fields.option("waste", "Waste", analysis::waste(function));
     fields.option("draw_state", "DrawState", draws::draw_state(function));

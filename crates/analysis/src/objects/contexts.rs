@@ -1,38 +1,48 @@
-//! Which context each thread has, and which contexts share objects.
+//! Which OpenGL context each thread has, and which contexts share objects.
 
-use super::objects::Objects;
-use super::redundancy::Settings;
-use super::tallies::{Ending, Tallies};
+use super::object::Ending;
 use framelight_api::Hook;
-use framelight_capture::{Call, Facts, Status, ThreadId};
+use framelight_capture::{Call, Facts, ThreadId};
 use rustc_hash::FxHashMap;
 
-#[derive(Default)]
-pub struct Context {
+struct Context<C> {
     pid: u32,
     display: u64,
     handle: u64,
     group: usize,
     is_destroyed: bool,
-    pub settings: Settings,
-    pub objects: Objects,
+    state: C,
 }
 
 #[derive(Default)]
-pub struct Group {
-    pub members: usize,
-    pub objects: Objects,
+struct Group<G> {
+    members: usize,
+    state: G,
 }
 
-/// A place that is free in either list is used again.
+/// Keeps a `C` for each context, and a `G` for each share group. A free place in either list is used again.
 #[derive(Default)]
-pub struct Contexts {
-    contexts: Vec<Option<Context>>,
-    groups: Vec<Group>,
+pub struct Contexts<C, G> {
+    contexts: Vec<Option<Context<C>>>,
+    groups: Vec<Group<G>>,
     current: FxHashMap<ThreadId, usize>,
     /// The last answer of `current`.
     cached: Option<(ThreadId, Option<usize>)>,
-    has_gap: bool,
+}
+
+pub struct Current<'a, C, G> {
+    pub context: &'a mut C,
+    pub group: &'a mut G,
+    /// Whether the group has another context.
+    pub is_shared: bool,
+}
+
+/// What was kept for a context that is gone.
+pub struct Gone<C, G> {
+    pub pid: u32,
+    pub context: C,
+    /// If it was the last of its group.
+    pub group: Option<G>,
 }
 
 fn free_place<T: Default>(list: &mut Vec<T>, is_free: impl Fn(&T) -> bool) -> usize {
@@ -43,15 +53,27 @@ fn free_place<T: Default>(list: &mut Vec<T>, is_free: impl Fn(&T) -> bool) -> us
     list.len() - 1
 }
 
-impl Contexts {
+/// Whether [`Contexts::follow`] does anything with calls that have this hook.
+pub fn concerns_contexts(hook: Hook) -> bool {
+    matches!(
+        hook,
+        Hook::CreateContext | Hook::MakeCurrent { .. } | Hook::DestroyContext { .. } | Hook::Terminate
+    )
+}
+
+impl<C: Default, G: Default> Contexts<C, G> {
     #[inline]
-    pub fn current(&mut self, thread: ThreadId) -> Option<(&mut Context, &mut Group)> {
+    pub fn current(&mut self, thread: ThreadId) -> Option<Current<'_, C, G>> {
         if self.cached.is_none_or(|(known, _)| known != thread) {
             self.cached = Some((thread, self.current.get(&thread).copied()));
         }
         let context = self.contexts[self.cached?.1?].as_mut()?;
         let group = &mut self.groups[context.group];
-        Some((context, group))
+        Some(Current { context: &mut context.state, group: &mut group.state, is_shared: group.members > 1 })
+    }
+
+    pub fn states(&mut self) -> impl Iterator<Item = &mut C> {
+        self.contexts.iter_mut().flatten().map(|context| &mut context.state)
     }
 
     fn find(&self, pid: u32, handle: u64) -> Option<usize> {
@@ -67,26 +89,20 @@ impl Contexts {
         let group = group.unwrap_or_else(|| free_place(&mut self.groups, |group| group.members == 0));
         self.groups[group].members += 1;
         let place = free_place(&mut self.contexts, Option::is_none);
-        self.contexts[place] = Some(Context { pid, display, handle, group, ..Context::default() });
+        self.contexts[place] =
+            Some(Context { pid, display, handle, group, is_destroyed: false, state: C::default() });
         place
     }
 
-    fn end(&mut self, place: usize, ending: Ending, tallies: &mut Tallies) {
-        let Some(context) = self.contexts[place].take() else { return };
+    fn end(&mut self, place: usize) -> Option<Gone<C, G>> {
+        let context = self.contexts[place].take()?;
         let group = &mut self.groups[context.group];
         group.members -= 1;
-        let shared = if group.members == 0 { Some(std::mem::take(&mut group.objects)) } else { None };
-        // After a gap, what seems to be left may have been deleted in the part that is missing.
-        if self.has_gap {
-            return;
-        }
-        context.objects.leak(ending, tallies);
-        if let Some(shared) = shared {
-            shared.leak(ending, tallies);
-        }
+        let group = if group.members == 0 { Some(std::mem::take(&mut group.state)) } else { None };
+        Some(Gone { pid: context.pid, context: context.state, group })
     }
 
-    fn destroy(&mut self, pid: u32, is_ended: impl Fn(&Context) -> bool) {
+    fn destroy(&mut self, pid: u32, is_ended: impl Fn(&Context<C>) -> bool) {
         for context in self.contexts.iter_mut().flatten() {
             if context.pid == pid && is_ended(context) {
                 context.is_destroyed = true;
@@ -94,7 +110,8 @@ impl Contexts {
         }
     }
 
-    pub fn follow(&mut self, hook: Hook, call: &Call, tallies: &mut Tallies) {
+    /// Returns the contexts that end with this call. A destroyed one lasts while a thread has it.
+    pub fn follow(&mut self, hook: Hook, call: &Call) -> Vec<Gone<C, G>> {
         let pid = call.thread.pid;
         let word = |position: u8| call.word(position.into()).unwrap_or(0);
         let result = || call.result().map_or(0, |result| result.number.word());
@@ -117,16 +134,18 @@ impl Contexts {
             },
             Hook::DestroyContext { context } => self.destroy(pid, |known| known.handle == word(context)),
             Hook::Terminate => self.destroy(pid, |known| known.display == word(0)),
-            _ => return,
+            _ => return Vec::new(),
         }
         self.cached = None;
+        let mut gone = Vec::new();
         for place in 0..self.contexts.len() {
             if self.contexts[place].as_ref().is_some_and(|known| known.is_destroyed)
                 && self.current.values().all(|&held| held != place)
             {
-                self.end(place, Ending::Context, tallies);
+                gone.extend(self.end(place));
             }
         }
+        gone
     }
 
     /// It runs another program.
@@ -135,19 +154,15 @@ impl Contexts {
         self.cached = None;
     }
 
-    pub fn interrupt(&mut self) {
-        *self = Self { has_gap: true, ..Self::default() };
-    }
-
-    pub fn finish(&mut self, facts: &Facts, tallies: &mut Tallies) {
+    /// Ends every context, as the capture does.
+    pub fn finish(mut self, facts: &Facts) -> Vec<(Gone<C, G>, Ending)> {
+        let mut gone = Vec::new();
         for place in 0..self.contexts.len() {
             let Some(context) = &self.contexts[place] else { continue };
-            let ending = match facts.exits.get(&context.pid).and_then(|exit| exit.status) {
-                _ if context.is_destroyed => Ending::Context,
-                Some(Status::Code(_)) => Ending::Exit,
-                _ => Ending::Stop,
-            };
-            self.end(place, ending, tallies);
+            let ending =
+                if context.is_destroyed { Ending::Owner } else { Ending::of_process(facts, context.pid) };
+            gone.extend(self.end(place).map(|context| (context, ending)));
         }
+        gone
     }
 }
