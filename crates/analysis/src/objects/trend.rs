@@ -47,11 +47,12 @@ fn steps(levels: &[u64]) -> [u64; STEPS] {
     std::array::from_fn(|step| level(step + 1) - level(step))
 }
 
-/// Whether the level has stood still at the end for far longer than it ever did before.
+/// Whether the level has stood still at the end for far longer than it ever did before. A program may draw a
+/// few last frames as it shuts down, so a fiftieth of the stretch is allowed besides.
 fn has_stopped(levels: &[u64]) -> bool {
     let mut pauses = levels.chunk_by(|a, b| a == b).map(<[u64]>::len);
     let last = pauses.next_back().unwrap_or(0);
-    last > 2 * pauses.max().unwrap_or(0)
+    last > 2 * pauses.max().unwrap_or(0) + levels.len() / 50
 }
 
 /// The longest stretch, of at least `fewest_buckets`, in which the quantity piles up by at least `least_rise`.
@@ -97,9 +98,10 @@ mod tests {
         assert_eq!(rise_of(|at| 5000 + at), Some((25..=199, 174)));
         assert_eq!(rise_of(|at| at / 10), Some((25..=199, 17)));
         assert_eq!(rise_of(|at| at.saturating_sub(90)), Some((100..=199, 99)));
-        assert_eq!(rise_of(|at| if at < 195 { at } else { 0 }), Some((25..=194, 169)));
+        assert_eq!(rise_of(|at| if at < 195 { at } else { 0 }), Some((24..=194, 170)));
         assert_eq!(rise_of(|at| at + if at > 60 { 5000 } else { 0 }), Some((25..=199, 5174)));
         assert_eq!(rise_of(|at| at + if at < 10 { 5000 } else { 0 }), Some((25..=199, 174)));
+        assert_eq!(rise_of(|at| at.min(196)), Some((25..=199, 171)));
         assert!(rise_of(|at| 2 * at + at * 7 % 13).is_some());
     }
 

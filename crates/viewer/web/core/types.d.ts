@@ -16,6 +16,8 @@ export type Bar = { pid: number, frame: number, dur_ns: number, cause: Cause | n
 
 export type Bin = { from_ns: number, to_ns: number, count: number, };
 
+export type CacheOutcome = "hit" | "miss" | "unused" | "unknown";
+
 /**
  * A row of the `calls` table, and the call as text.
  */
@@ -23,7 +25,11 @@ export type Call = { id: number, pid: number, tid: number, api: string, name: st
 /**
  * Its place on the timeline, which in a file with no times only puts it in order.
  */
-start_ns: number, dur_ns: number | null, args: Record<string, unknown>, result: unknown, payload_bytes: number | null, structs: Record<string, unknown> | null, text: string, };
+start_ns: number, dur_ns: number | null, args: Record<string, unknown>, result: unknown, payload_bytes: number | null, structs: Record<string, unknown> | null, text: string,
+/**
+ * Debug names, by parameter and handle.
+ */
+labels: Record<string, Record<string, string>> | null, };
 
 export type CallPage = {
 /**
@@ -130,6 +136,34 @@ noise_measured: boolean,
  */
 changes: Array<Change>, };
 
+export type Compiled = {
+/**
+ * `pipeline`, `program`, `shader` or `shader-module`.
+ */
+kind: string,
+/**
+ * As `dump` shows it.
+ */
+handle: string | null, label: string | null,
+/**
+ * The first few, of `shader_count`.
+ */
+shaders: Array<CompiledShader>, shader_count: number,
+/**
+ * Only for Vulkan's pipelines.
+ */
+cache: CacheOutcome | null, };
+
+export type CompiledShader = { stage: string | null,
+/**
+ * OpenGL's name for it.
+ */
+handle: string | null, label: string | null,
+/**
+ * Only Vulkan has a choice of them.
+ */
+entry_point: string | null, };
+
 /**
  * A stretch in which the GPU ran one context, known by the hardware's own id.
  */
@@ -232,7 +266,11 @@ windows: number, time_ns: Times, sentence: string, summary: string,
 /**
  * The function with the most samples, if the cause is `app-cpu` and there are any.
  */
-busiest: HotFunction | null, advice: string,
+busiest: HotFunction | null,
+/**
+ * What took longest to compile, if that is the cause.
+ */
+compiled: Compiled | null, advice: string,
 /**
  * From the presenter to the thread that spent the time.
  */
