@@ -151,9 +151,12 @@ impl Place {
         let own = stack.iter().position(|symbol| !is_plumbing(symbol) && !is_wrapper(symbol));
         let wrappers = &stack[..own.unwrap_or(stack.len())];
         let entry = wrappers.iter().rposition(|symbol| is_wrapper(symbol) && symbol.function.is_some());
+        // A wrapper's own threads have no other code.
+        let innermost = wrappers.iter().position(is_wrapper);
         let script =
             script_function(&stack).and_then(|script| stack.iter().position(|symbol| symbol.id == script.id));
-        let named = script.or(own.filter(|&own| !is_interpreter(&stack[own]))).or(entry).or(own);
+        let named =
+            script.or(own.filter(|&own| !is_interpreter(&stack[own]))).or(entry).or(own).or(innermost);
         Self { stack, named }
     }
 

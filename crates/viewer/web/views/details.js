@@ -96,7 +96,14 @@ export function callDetails(call, links) {
     "details call-details",
     el("h3", {}, el("code", {}, call.name), el("span", "tag", length)),
     el("p", "dim", `Call ${call.id} · at ${moment(call.start_ns)} · thread ${call.tid} · `, frame),
-    el("dl", {}, ...values.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, argument(value, labelsOf(name)))])),
+    el(
+      "dl",
+      {},
+      ...values.flatMap(([name, value]) => [
+        el("dt", {}, name),
+        el("dd", {}, argument(value, labelsOf(name))),
+      ]),
+    ),
     ...Object.entries(call.structs ?? {}).map(([name, value]) => structureTree(name, value, labelsOf(name))),
   );
 }
