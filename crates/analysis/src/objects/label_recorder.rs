@@ -5,9 +5,13 @@ use super::opengl::as_shader;
 use super::{Inventory, has_labels};
 use crate::handles::{Identity, Kinds, Labels};
 use crate::read_ahead;
-use framelight_capture::{Call, Capture, Names};
+use framelight_capture::{Call, CallId, Capture, Names};
 
-pub struct LabelRecorder(Labels);
+pub struct LabelRecorder {
+    labels: Labels,
+    /// During a pause, the first call after it.
+    after_pause: Option<CallId>,
+}
 
 fn identity(object: &Object) -> Identity {
     let shaders = match &object.detail {
@@ -20,28 +24,32 @@ fn identity(object: &Object) -> Identity {
 
 impl LabelRecorder {
     pub fn new(names: &Names) -> Self {
-        Self(Labels::new(names))
+        Self { labels: Labels::new(names), after_pause: None }
     }
 
     /// `kinds` are those of the inventory that it watched.
     pub fn finish(mut self, kinds: &Kinds) -> Labels {
-        self.0.kinds = kinds.clone();
-        self.0
+        self.labels.kinds = kinds.clone();
+        self.labels
     }
 }
 
 impl Watcher for LabelRecorder {
     fn watch(&mut self, change: &Change, call: Option<&Call>) {
+        if let &Change::Paused { next_call } = change {
+            self.after_pause = next_call;
+        }
         let Some(call) = call else { return };
+        let now = self.after_pause.unwrap_or(call.id);
         match *change {
             Change::Labelled { object, had_label: false } => {
-                let from = object.created.map_or(call.id, |created| created.call);
-                self.0.set(object.key, from, call.id, identity(object));
+                let from = object.created.map_or(now, |created| created.call.min(now));
+                self.labels.set(object.key, from, now, identity(object));
             }
             Change::Created(object) | Change::Labelled { object, .. } | Change::Linked(object) => {
-                self.0.set(object.key, call.id, call.id, identity(object));
+                self.labels.set(object.key, now, now, identity(object));
             }
-            Change::MadeCurrent(spaces) => self.0.set_spaces(call.thread, call.id, spaces),
+            Change::MadeCurrent(spaces) => self.labels.set_spaces(call.thread, now, spaces),
             _ => {}
         }
     }

@@ -89,6 +89,7 @@ pub struct Inventory<'a> {
     limits: Limits,
     contexts: Contexts<opengl::Context, Space>,
     gl_spaces: u32,
+    next_block: usize,
     vulkan: FxHashMap<u32, vulkan::Process>,
     /// The first call of each process's current frame.
     frame_starts: FxHashMap<u32, CallId>,
@@ -138,6 +139,7 @@ impl<'a> Inventory<'a> {
             limits: Limits { most_listed: MOST_LISTED, has_checks, has_gap: capture.start_ns() > 0 },
             contexts: Contexts::default(),
             gl_spaces: 0,
+            next_block: 0,
             vulkan: FxHashMap::default(),
             frame_starts: FxHashMap::default(),
             created: FxHashMap::default(),
@@ -150,9 +152,33 @@ impl<'a> Inventory<'a> {
         self
     }
 
-    /// Takes every block in order, with `None` for one that is damaged.
+    /// Takes every block in order, with `None` for one that is damaged or stands for a pause.
     pub fn add(&mut self, block: Option<&Block>, watcher: &mut dyn Watcher) {
-        let Some(block) = block else { return self.interrupt(watcher) };
+        match (block, self.capture.paused_block(self.next_block)) {
+            (Some(block), _) => self.add_block(block, watcher),
+            (None, Some(paused)) => self.add_pause(&paused, watcher),
+            (None, None) => self.interrupt(watcher),
+        }
+        self.next_block += 1;
+    }
+
+    /// A pause keeps the calls that make, name and delete objects, but not those that give them storage.
+    fn add_pause(&mut self, block: &Block, watcher: &mut dyn Watcher) {
+        self.limits.has_gap = true;
+        watcher.watch(&Change::Gap, None);
+        watcher.watch(&Change::Paused { next_call: Some(block.first_call) }, None);
+        self.add_block(block, watcher);
+        watcher.watch(&Change::Paused { next_call: None }, None);
+        self.forget_bindings();
+    }
+
+    fn forget_bindings(&mut self) {
+        for context in self.contexts.states() {
+            context.bindings.forget();
+        }
+    }
+
+    fn add_block(&mut self, block: &Block, watcher: &mut dyn Watcher) {
         let names = self.capture.names();
         let failed = failed_calls(block);
         block.for_each_run(|places, event| {
@@ -184,9 +210,8 @@ impl<'a> Inventory<'a> {
         let Some(block) = block.filter(|block| !block.functions.iter().any(has_rule)) else {
             return self.add(block, watcher);
         };
-        for context in self.contexts.states() {
-            context.bindings.forget();
-        }
+        self.forget_bindings();
+        self.next_block += 1;
         for event in &block.events {
             self.add_event(block, block.threads[usize::from(event.thread)], event, watcher);
         }
@@ -244,7 +269,7 @@ impl<'a> Inventory<'a> {
     }
 
     fn end_context(&self, gone: Gone<opengl::Context, Space>, ending: Ending, reporter: &mut Reporter) {
-        // After a gap, it is not known which contexts share their objects, or delete each other's.
+        // After a gap, what seems to be left may have been deleted in the part that is missing.
         let ending = if self.limits.has_gap { Ending::Unknown } else { ending };
         gone.context.objects.end(gone.pid, ending, reporter);
         if let Some(shared) = gone.group {
@@ -309,6 +334,8 @@ impl<'a> Inventory<'a> {
 
     /// Ends the objects that are still alive.
     pub fn finish(&mut self, watcher: &mut dyn Watcher) {
+        // A program that is still running has leaked nothing yet.
+        self.limits.has_gap |= self.capture.is_growing();
         let facts = self.capture.facts();
         let reporter = &mut Reporter { watcher, call: None };
         for (gone, ending) in std::mem::take(&mut self.contexts).finish(facts) {

@@ -199,8 +199,12 @@ pub enum Change<'a> {
         pid: u32,
         stack: &'a CreationStack,
     },
-    /// A part of the run is missing here. All objects end next.
+    /// A part of the run is missing here.
     Gap,
+    /// The calls of a pause follow, whose ids mean nothing, and then `next_call`. With `None` they are over.
+    Paused {
+        next_call: Option<CallId>,
+    },
 }
 
 pub trait Watcher {

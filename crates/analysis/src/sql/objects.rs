@@ -24,14 +24,14 @@ const JOINING: &str = "
             description, heap, s.stack
         FROM _ended e JOIN _kinds k ON k.number = e.kind LEFT JOIN _origins o USING (pid, site, copy)
             LEFT JOIN _stacks s ON s.id = o.stack
-        ORDER BY created_call, e.rowid;
+        ORDER BY created_ns, created_call, e.rowid;
     DROP TABLE _ended; DROP TABLE _kinds; DROP TABLE _origins; DROP TABLE _stacks;
 ";
 
 struct Rows<'a> {
     insert: Statement<'a>,
     scope: &'a Scope,
-    is_timed: bool,
+    capture: &'a Capture,
     kinds: BTreeSet<Kind>,
     outcome: Result<usize>,
 }
@@ -44,16 +44,18 @@ impl Watcher for Rows<'_> {
         }
         self.kinds.insert(object.key.kind);
         let destroyer = call.filter(|_| ending != Ending::Unknown);
+        // A call that was made in a pause has no id.
+        let has_id = |start_ns: u64| self.capture.facts().paused_ns(&(start_ns..start_ns + 1)) == 0;
         self.outcome = self.insert.execute(params![
             object.pid,
             object.key.kind.number(),
             object.key.handle as i64,
             object.label.as_deref(),
             object.bytes,
-            object.created.map(|created| created.start_ns).filter(|_| self.is_timed),
-            destroyer.map(|call| call.start_ns).filter(|_| self.is_timed),
-            object.created.map(|created| created.call.0),
-            destroyer.map(|call| call.id.0),
+            object.created.map(|created| created.start_ns).filter(|_| self.capture.is_timed()),
+            destroyer.map(|call| call.start_ns).filter(|_| self.capture.is_timed()),
+            object.created.filter(|created| has_id(created.start_ns)).map(|created| created.call.0),
+            destroyer.filter(|call| has_id(call.start_ns)).map(|call| call.id.0),
             object.description(),
             object.heap().map(|heap| heap.index),
             object.origin.map(|origin| origin.site),
@@ -87,8 +89,7 @@ fn add_places(connection: &Connection, capture: &Capture, origins: &Origins) -> 
 pub fn fill(connection: &Connection, capture: &Capture, scope: &Scope) -> Result<()> {
     connection.execute_batch(STAGING)?;
     let insert = connection.prepare("INSERT INTO _ended VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    let mut rows =
-        Rows { insert, scope, is_timed: capture.is_timed(), kinds: BTreeSet::new(), outcome: Ok(0) };
+    let mut rows = Rows { insert, scope, capture, kinds: BTreeSet::new(), outcome: Ok(0) };
     let mut origins = Origins::default();
     let mut inventory = Inventory::new(capture, false).without_limit();
     read_ahead::for_each_block(
