@@ -186,3 +186,12 @@ fn a_slow_pipeline_is_named_with_its_shaders_and_the_cache() {
     lab.set("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
     assert_eq!(lab.record(&[&program]).exits(0).out, lab.run(&[&program]).out);
 }
+
+#[test]
+fn objects_that_were_made_in_a_pause_keep_their_names_but_have_no_call() {
+    let lab = Lab::new();
+    lab.record_with(&["--paused"], &[&lab.compile_gl("objects_gl.c"), "leak"]);
+    let decals =
+        "SELECT count(*), count(destroyed_ns), count(created_call) FROM objects WHERE label = 'decal'";
+    assert_eq!(lab.rows(decals), json!([[160, 160, 0]]));
+}
