@@ -82,9 +82,8 @@ impl<I: CreateInfo> Extended<I> {
         for info in &mut extended.infos {
             let kind = vk::StructureType::PIPELINE_CREATION_FEEDBACK_CREATE_INFO;
             // SAFETY: the caller's promise.
-            if let Some(programs) =
-                unsafe { chained::<Request>(*info.chain(), kind).next().map(|found| *found) }
-            {
+            let programs = unsafe { chained::<Request>(*info.chain(), kind).next().map(|found| *found) };
+            if let Some(programs) = programs {
                 extended.answers.push(programs.p_pipeline_creation_feedback);
                 continue;
             }
