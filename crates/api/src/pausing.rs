@@ -1,29 +1,28 @@
 //! What becomes of each function's calls while a recording is paused.
 
-use crate::{Api, CairoHook, Function, Hook, ObjectAction};
+use crate::{Api, CairoHook, Function, Hook, ObjectUpdate};
 
 impl Function {
     /// Whether its calls are written even so, because a later part needs them to know its objects.
     pub fn is_kept_while_paused(&self) -> bool {
-        const OF_OBJECTS: [&str; 8] = [
-            "glObjectLabel",
-            "glLabelObject",
-            "vkCreate",
-            "vkDestroy",
-            "vkAllocateMemory",
-            "vkFreeMemory",
-            "vkSetDebugUtilsObjectName",
-            "vkDebugMarkerSetObjectName",
-        ];
         let is_of_contexts = matches!(
             self.hook,
             Hook::CreateContext | Hook::MakeCurrent { .. } | Hook::DestroyContext { .. } | Hook::Terminate
         );
-        let begins_or_ends = matches!(
-            self.effects().objects,
-            Some(ObjectAction::Create | ObjectAction::CreateShader | ObjectAction::Delete)
+        // Binds and uploads are far too many, so the sizes that OpenGL's objects get through them are not known.
+        let is_rare_update = matches!(
+            self.effects().object_update,
+            Some(
+                ObjectUpdate::Label
+                    | ObjectUpdate::AttachShader
+                    | ObjectUpdate::DetachShader
+                    | ObjectUpdate::LinkProgram
+                    | ObjectUpdate::ResetPool
+                    | ObjectUpdate::ImageRequirements
+                    | ObjectUpdate::MemoryProperties
+            )
         );
-        is_of_contexts || begins_or_ends || OF_OBJECTS.iter().any(|start| self.name.starts_with(start))
+        is_of_contexts || self.effects().creates_or_deletes() || is_rare_update
     }
 
     /// Whether the probe may just forward its calls. It must still see those that change what it knows of a

@@ -4,7 +4,7 @@ import { ask, askInBackground, coalesced, showPart, shownPart } from "./core/api
 import { hideTip } from "./core/canvas.js";
 import { toggleTheme, topBar } from "./core/chrome.js";
 import { el, failure, fill, notice } from "./core/dom.js";
-import { hideTimes } from "./core/format.js";
+import { clamp, hideTimes } from "./core/format.js";
 import { helpSheet } from "./core/help.js";
 import { address, adjust, links, navigate, only, state, watch } from "./core/state.js";
 import { Calls } from "./views/calls.js";
@@ -46,6 +46,7 @@ function overviewView(overview) {
 /** These move on with a running recording. The others keep to the part in which they were opened. */
 const FOLLOWING_VIEWS = ["overview", "timeline", "functions", "pipeline"];
 const POLLING_MS = 250;
+const SLOWEST_POLLING_MS = 1000;
 
 /** @type {{name: string, title: string, make: (overview: Overview) => View, suits?: (overview: Overview) => boolean}[]} */
 const VIEWS = [
@@ -183,8 +184,8 @@ async function follow() {
       isLast = recordingBar?.recording.state === "ended";
       const began = performance.now();
       if (!document.hidden || isLast) await catchUp();
-      // The server rests at least as long as it worked, so that it leaves the program a processor.
-      const pause = Math.max(POLLING_MS, performance.now() - began);
+      // The server rests about as long as it worked, so that it leaves the program a processor.
+      const pause = clamp(performance.now() - began, POLLING_MS, SLOWEST_POLLING_MS);
       await new Promise((resolve) => setTimeout(resolve, pause));
     }
   } catch (error) {
