@@ -1,5 +1,6 @@
 //! Walks from one of a call's pointers through all that it leads to.
 
+use crate::chain::link_header;
 use crate::pipeline::Pipeline;
 use crate::{Program, Sink};
 use ash::vk;
@@ -333,11 +334,4 @@ impl<'a, P: Program, S: Sink> Encoder<'a, P, S> {
         self.put_mark(Mark::NotFollowed);
         self.sink.put(&address.to_le_bytes());
     }
-}
-
-/// The `sType` and the `pNext` of a structure in a chain.
-pub(crate) fn link_header(program: &impl Program, address: u64) -> Option<(vk::StructureType, u64)> {
-    let header = program.bytes(address, size_of::<vk::BaseInStructure>())?;
-    let structure_type = vk::StructureType::from_raw(i32::from_le_bytes(*header.first_chunk()?));
-    Some((structure_type, word(&header[core::mem::offset_of!(vk::BaseInStructure, p_next)..])))
 }

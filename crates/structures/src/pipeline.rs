@@ -5,7 +5,7 @@
 //! attachments make needless. The rules are those of "Graphics Pipelines" in the specification. They are applied
 //! in order, so that working out one part reads only parts that are known to be valid.
 
-use crate::encoder::link_header;
+use crate::chain::link_header;
 use crate::{Program, Subpass};
 use ash::vk::{
     self, DynamicState, GraphicsPipelineCreateInfo as CreateInfo, GraphicsPipelineLibraryFlagsEXT as Subsets,
