@@ -22,6 +22,7 @@ mod read;
 mod write;
 
 pub use encoding::container::VERSION;
+pub use framelight_wire::pipeline::Packet;
 pub use framelight_wire::remark::{Observation, Origin, Topic};
 pub use model::api_name::ApiName;
 pub use model::counters::{ContextRun, CounterSample, CounterSet, CounterTotals};
@@ -36,7 +37,7 @@ pub use model::measurement::{
     Counts, Difference, KernelSamples, Limiter, Measurement, Metric, Passes, Reading,
 };
 pub use model::names::{FunctionId, Names, Vocabulary};
-pub use model::pipeline::{Activity, Element, ElementId, Link, LinkId, Step, StepKind, Transfer, Turn};
+pub use model::pipeline::{Activity, Element, ElementId, Link, LinkId, Role, Step, StepKind, Transfer, Turn};
 pub use model::range::{Drawn, GpuTime, Range, RangeKind, Unavailable};
 pub use model::signature::{Form, Layout, Meaning, Param, Scalar, Signature};
 pub use model::structure::{Arrangement, Member, Step as MemberStep, Structure, StructureId};

@@ -179,7 +179,8 @@ impl Thread {
             return;
         }
         // With no timestamps to go by, each buffer has a key that matches no other.
-        let transfer = Transfer { link: graph.link(record, writer), buffers, bytes, key: time_ns };
+        let transfer =
+            Transfer { link: graph.link(record, writer), buffers, bytes, key: time_ns, packet: None };
         self.step(time_ns, StepKind::Transfer(transfer), writer);
     }
 }
@@ -221,6 +222,9 @@ impl Graph {
                 type_name: None,
                 parent: None,
                 is_bin: false,
+                role: None,
+                is_live: false,
+                latency_ns: None,
             };
             self.elements.insert(address, new);
         }
@@ -274,7 +278,15 @@ impl Graph {
         };
         *self.links.entry(ends).or_insert_with(|| {
             let id = writer.next_link_id();
-            writer.fact(Fact::Link(Link { id, from, from_pad: None, to, to_pad: None, caps: None }));
+            writer.fact(Fact::Link(Link {
+                id,
+                from,
+                from_pad: None,
+                to,
+                to_pad: None,
+                caps: None,
+                time_shift_ns: None,
+            }));
             id
         })
     }

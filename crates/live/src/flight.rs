@@ -1,13 +1,16 @@
 //! The flight recorder: it keeps the latest part of a capture in memory, and saves it when something happens.
 //!
-//! It judges frames as the report would. A slow frame or `SIGUSR1` is a *trigger*, and half a second later
-//! the time round it is saved as a *window*: a capture of its own beside the main one. Only so many windows
-//! are kept, so a new one may displace the least important, but only once it is whole on the disk.
+//! It judges frames as the report would. A slow frame, a pipeline's burst of drops or `SIGUSR1` is a *trigger*,
+//! and half a second later the time round it is saved as a *window*: a capture of its own beside the main one.
+//! Only so many windows are kept, so a new one may displace the least important, but only once it is whole on
+//! the disk.
 
+use crate::pipelines::LivePipelines;
 use framelight_analysis::cause::Cause;
 use framelight_analysis::explain::{Clues, live_sentence};
 use framelight_analysis::findings::signal_name;
 use framelight_analysis::frames::{Frame, FrameFold};
+use framelight_analysis::gstreamer::{Burst, Reading};
 use framelight_analysis::units::{counted, duration, printable};
 use framelight_capture::{Excerpt, Recent, Status, Tail};
 use framelight_files::Output;
@@ -43,8 +46,13 @@ struct Trigger {
     start_ns: u64,
     due_ns: u64,
     reason: String,
-    /// The slow frame, if that is the reason.
-    frame: Option<Frame>,
+    subject: Option<Subject>,
+}
+
+/// What a window's message explains.
+enum Subject {
+    Frame(Box<Frame>),
+    Burst(Box<Burst>),
 }
 
 struct Saved {
@@ -89,12 +97,14 @@ pub struct Flight {
     recent: Recent,
     tail: Tail,
     frames: FrameFold,
+    pipelines: LivePipelines,
     clues: Clues,
     /// At most one of each kind.
     pending: Vec<Trigger>,
     saved: Vec<Saved>,
     saves: u64,
     hitches: u64,
+    bursts: u64,
     saving: Option<Saving>,
     lost: Option<LostWindows>,
     /// The path of the latest window that was asked for, or why it could not be written.
@@ -157,11 +167,13 @@ impl Flight {
             path: path.into(),
             length_ns,
             hitches: 0,
+            bursts: 0,
             keep,
             now_ns: 0,
             recent: Recent::default(),
             tail: Tail::default(),
             frames: FrameFold::default(),
+            pipelines: LivePipelines::default(),
             clues: Clues::default(),
             pending: Vec::new(),
             saved: Vec::new(),
@@ -179,11 +191,38 @@ impl Flight {
             if block.is_paused {
                 self.frames.interrupt();
                 self.take_frames();
+                self.pipelines.interrupt();
                 continue;
             }
             self.frames.add(&block, &self.tail.names, &self.tail.facts);
             self.clues.add_block(&block);
             self.take_frames();
+            self.pipelines.add_block(&block, &self.tail.facts);
+            self.take_bursts(0);
+        }
+    }
+
+    fn take_bursts(&mut self, now_ns: u64) {
+        for reading in self.pipelines.take_readings(now_ns) {
+            let Reading::Burst(burst) = reading else { continue };
+            if burst.is_continuation {
+                continue;
+            }
+            self.bursts += 1;
+            let span_ns = burst.span_ns();
+            let reason = match burst.dropped() {
+                0 => counted(burst.late, "late buffer"),
+                count if burst.is_packet_loss() => counted(count, "lost packet"),
+                count => counted(count, "dropped buffer"),
+            };
+            self.add(Trigger {
+                kind: Kind::Slow,
+                rank: burst.harm_ns(),
+                start_ns: span_ns.start,
+                due_ns: span_ns.end + AFTERMATH_NS,
+                reason,
+                subject: Some(Subject::Burst(burst)),
+            });
         }
     }
 
@@ -203,7 +242,7 @@ impl Flight {
                     start_ns: frame.active_span_ns().start,
                     due_ns: frame.span_ns().end + AFTERMATH_NS,
                     reason,
-                    frame: Some(frame),
+                    subject: Some(Subject::Frame(frame.into())),
                 });
             }
         }
@@ -222,7 +261,7 @@ impl Flight {
             start_ns: self.recorded_till_ns(),
             due_ns: self.now_ns + AFTERMATH_NS,
             reason: reason.into(),
-            frame: None,
+            subject: None,
         });
     }
 
@@ -249,6 +288,10 @@ impl Flight {
         self.recent.forget_before(
             self.recorded_till_ns().saturating_sub(self.length_ns.saturating_add(LATEST_VERDICT_NS)),
         );
+        self.take_bursts(now_ns);
+        if self.pending.is_empty() {
+            self.pipelines.forget_old(now_ns, &self.tail.facts);
+        }
         let is_busy = self.saving.as_ref().is_some_and(|saving| !saving.thread.is_finished());
         if !is_busy {
             self.finish_saving();
@@ -282,7 +325,7 @@ impl Flight {
         }
     }
 
-    fn start_saving(&mut self, Trigger { kind, rank, start_ns, reason, frame, .. }: Trigger) {
+    fn start_saving(&mut self, Trigger { kind, rank, start_ns, reason, subject, .. }: Trigger) {
         self.finish_saving();
         let of_kind = || self.saved.iter().enumerate().filter(|(_, saved)| saved.kind == kind);
         let mut displaced = None;
@@ -304,7 +347,13 @@ impl Flight {
         ));
         let window = Saved { kind, rank, path: path.clone() };
         // By now the frame's stacks have had time to be unwound.
-        let explanation = frame.map(|frame| live_sentence(&frame, &self.tail.facts, &self.clues));
+        let explanation = subject.map(|subject| match subject {
+            Subject::Frame(frame) => live_sentence(&frame, &self.tail.facts, &self.clues),
+            Subject::Burst(mut burst) => {
+                self.pipelines.explain(&mut burst, &self.tail.facts, &self.clues);
+                burst.sentence
+            }
+        });
         let thread = std::thread::spawn(move || save(&excerpt, &path, &reason, explanation, displaced_path));
         self.saving = Some(Saving { window, thread, displaced });
     }
@@ -313,15 +362,23 @@ impl Flight {
     pub fn finish(mut self, status: Status, out: impl Write) -> io::Result<()> {
         self.frames.interrupt();
         self.take_frames();
+        self.take_bursts(u64::MAX);
         while let Some(trigger) = self.pending.pop() {
             self.start_saving(trigger);
         }
         self.finish_saving();
-        if self.hitches > 1 && !self.saved.is_empty() {
+        if self.hitches + self.bursts > 1 && !self.saved.is_empty() {
+            let mut troubles = Vec::new();
+            if self.hitches > 0 {
+                troubles.push(counted(self.hitches, "slow frame"));
+            }
+            if self.bursts > 0 {
+                troubles.push(format!("{} of dropped or late buffers", counted(self.bursts, "burst")));
+            }
             let kept: Vec<_> = self.saved.iter().map(|saved| saved.path.display().to_string()).collect();
             log::info!(
                 "the whole run had {}, and the windows that were kept are {}",
-                counted(self.hitches, "slow frame"),
+                troubles.join(" and "),
                 kept.join(", ")
             );
         }

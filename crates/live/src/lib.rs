@@ -10,6 +10,7 @@ mod counters;
 mod flight;
 mod keys;
 mod overlay;
+mod pipelines;
 mod recording;
 mod screenshots;
 mod watcher;

@@ -3,6 +3,7 @@
 use crate::chain::{self, KnownStatistics, Logger, ShownStatistics};
 use crate::keys::Keys;
 use crate::overlay::{Display, DisplayOptions};
+use crate::pipelines::PipelineLine;
 use crate::screenshots::Screenshots;
 use framelight_analysis::explain::Clues;
 use framelight_analysis::frames::FrameFold;
@@ -40,6 +41,7 @@ pub struct Watcher {
     clues: Clues,
     logger: Logger,
     display: Display,
+    pipeline_line: Option<PipelineLine>,
     screenshots: Option<Screenshots>,
     keys: Keys<Action>,
     toggled: Options,
@@ -112,6 +114,7 @@ impl Watcher {
                 ShownStatistics::new(shown),
                 ShownStatistics::new(graphed),
             ),
+            pipeline_line: in_terminal.then(PipelineLine::default),
             screenshots: set("screenshot").map(Screenshots::new),
             keys: Keys::new(chain.map(bindings).unwrap_or_default()),
             toggled: Options::NONE,
@@ -124,6 +127,9 @@ impl Watcher {
         while let Some(block) = self.tail.next_block() {
             if block.is_paused {
                 self.interrupt();
+                if let Some(line) = &mut self.pipeline_line {
+                    line.interrupt();
+                }
                 continue;
             }
             let names = &self.tail.names;
@@ -139,6 +145,9 @@ impl Watcher {
             self.take_frames();
             self.clues.add_block(&block);
             self.display.explain(&self.tail.facts, &self.clues);
+            if let Some(line) = &mut self.pipeline_line {
+                line.add_block(&block, &self.tail.facts);
+            }
             self.logger.log.flush();
         }
     }
@@ -180,6 +189,9 @@ impl Watcher {
             control.toggled.store(self.toggled.bits(), Relaxed);
         }
         self.display.update(now_ns, controls, &self.counters.names);
+        if let Some(line) = &mut self.pipeline_line {
+            line.update(now_ns, &self.tail.facts, &self.clues);
+        }
     }
 
     pub fn picture(&mut self, picture: Picture) {
@@ -204,6 +216,9 @@ impl Watcher {
     pub fn finish(mut self, capture: Option<&Capture>) -> anyhow::Result<()> {
         self.interrupt();
         self.display.print(&self.counters.names);
+        if let Some(line) = &mut self.pipeline_line {
+            line.update(u64::MAX, &self.tail.facts, &self.clues);
+        }
         if let Some(screenshots) = self.screenshots {
             screenshots.finish();
         }

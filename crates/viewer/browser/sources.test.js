@@ -91,6 +91,11 @@ describe("the views of other sources", () => {
       await act(page.getByRole("link", { name: "Pipeline", exact: true }).click());
       assert.ok((await page.locator(".graph title").allTextContents()).some((tip) => tip.includes(HOSTILE)));
       assert.equal(await passed(page), 40);
+      assert.ok(
+        (await page.locator(".verdict:visible").textContent()).includes(`${HOSTILE} limits throughput`),
+      );
+      assert.equal(await page.locator("tr", { hasText: HOSTILE }).locator(".limiter").count(), 1);
+      assert.equal(await page.locator(".graph .limiter").count(), 1);
       await act(page.goto(`${own.url}#view=timeline&start=${end - 4e8}&end=${end}`));
       const inSpan = await passed(page);
       assert.ok(inSpan > 0 && inSpan <= 20, `${inSpan} buffers in 0.4 s`);

@@ -211,6 +211,10 @@ impl CallDetails {
 pub struct DrawnPipeline {
     pub svg: String,
     pub pipeline: Pipeline,
+    /// The sentences that a report of the same span would have about it.
+    pub verdict: String,
+    /// The index of the element that limits throughput.
+    pub limiter: Option<usize>,
 }
 
 /// A mistake in a query, or a replay that fails, is an answer like any other and not a failure of the request.

@@ -252,7 +252,8 @@ fn pipeline(session: &Session, query: SpanQuery) -> Option<DrawnPipeline> {
     let start_ns = query.from.unwrap_or(0);
     let end_ns = query.to.unwrap_or(u64::MAX).max(start_ns);
     let pipeline = session.browser().pipeline(start_ns..end_ns)?;
-    Some(DrawnPipeline { svg: graph::svg(&pipeline), pipeline })
+    let limiter = pipeline.limiter().map(|(_, part)| part.element);
+    Some(DrawnPipeline { svg: graph::svg(&pipeline), verdict: pipeline.verdict(), limiter, pipeline })
 }
 
 #[derive(Deserialize)]

@@ -5,7 +5,7 @@ import { topBar } from "./core/chrome.js";
 import { card, el, fill } from "./core/dom.js";
 import { drawCalls } from "./tracks/calls.js";
 import { frameDetails, functionTable } from "./views/details.js";
-import { picture } from "./views/elements.js";
+import { latencyTable, picture } from "./views/elements.js";
 import { overviewPage } from "./views/overview.js";
 
 /** @import { FrameInDetail, Standalone } from "./core/types.js" */
@@ -50,6 +50,10 @@ function section({ frame, calls, functions }) {
 const bar = topBar(null);
 bar.showFile(overview.file);
 const page = overviewPage(overview, links, () => null);
+const { pipeline } = overview.report;
+if (pipeline && pipeline.latencies.length > 0) {
+  page.append(card("Latency", "from leaving the source to reaching the sink", latencyTable(pipeline)));
+}
 if (svg) page.append(card("Pipeline", "shaded by CPU time", picture(svg)));
 if (details.length > 0) page.append(el("h2", "chapter", "Frames in detail"), ...details.map(section));
 fill(document.body, bar.element, page);

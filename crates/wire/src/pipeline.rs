@@ -4,6 +4,7 @@
 //! recorder has both, so it alone decides which element a thread is working for.
 
 use crate::record::{Record, records};
+use core::num::NonZeroU32;
 use strum::{EnumDiscriminants, FromRepr};
 
 /// Set in the key of a buffer that has only its address to go by.
@@ -17,12 +18,15 @@ pub enum Mark {
     Element {
         bin: u64,
         is_bin: bool,
+        role: Role,
     },
     /// A pad, and its parent or 0. Its name follows.
     Pad {
         parent: u64,
         kind: PadKind,
     },
+    /// An element that has changed state without a first buffer, as a live source does.
+    Live,
     /// A source pad is about to be linked, if both pads are free.
     Linking {
         sink: u64,
@@ -37,6 +41,10 @@ pub enum Mark {
     Destroyed,
     /// A source pad. The format that it now sends follows.
     Caps,
+    /// A source pad, and what turns the timestamps that it now sends into running time.
+    Segment {
+        shift_ns: i64,
+    },
     /// The pad that sends.
     Push(Load),
     /// The push has returned.
@@ -47,10 +55,10 @@ pub enum Mark {
     Pull,
     /// The pull has returned, with this.
     Pulled(Load),
-    /// The pad that sends. A quality event reports how late a buffer was.
+    /// The pad that sends. `ns` is a quality event's lateness, or a latency event's latency.
     Event {
         kind: EventKind,
-        late_ns: u64,
+        ns: u64,
     },
     /// The pad that is asked.
     PadQuery,
@@ -84,6 +92,37 @@ pub struct Load {
     pub bytes: u64,
     /// Tells the first buffer from its neighbours.
     pub key: u64,
+    /// The first buffer's number, if the pad carries RTP.
+    pub packet: Option<Packet>,
+}
+
+/// An RTP packet's sequence number, under 16 bits that tell its stream from others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Packet(pub NonZeroU32);
+
+impl Packet {
+    /// Reads the fixed header of RFC 3550. RTCP may share the pad, and its types are those of RFC 5761.
+    pub fn from_header(header: [u8; 12]) -> Option<Self> {
+        if header[0] >> 6 != 2 || (192..=223).contains(&header[1]) {
+            return None;
+        }
+        let stream = [header[8] ^ header[10] | 0x80, header[9] ^ header[11]];
+        NonZeroU32::new(u32::from_be_bytes([stream[0], stream[1], header[2], header[3]])).map(Self)
+    }
+
+    /// How far it comes after another packet, if the two are of one stream.
+    pub fn after(self, other: Self) -> Option<i16> {
+        let (own, other) = (self.0.get(), other.0.get());
+        (own >> 16 == other >> 16).then_some(own.wrapping_sub(other) as i16)
+    }
+}
+
+/// What an element's flags say that it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
+pub enum Role {
+    Filter,
+    Source,
+    Sink,
 }
 
 /// The marks that are entered and left.
@@ -120,6 +159,8 @@ pub enum EventKind {
     Other,
     Flush,
     Quality,
+    Latency,
+    EndOfStream,
 }
 
 /// The thread's CPU clock.
@@ -157,12 +198,16 @@ impl Mark {
     #[inline(always)]
     fn values(self) -> [u64; 3] {
         match self {
-            Self::Element { bin, is_bin } => [bin, is_bin.into(), 0],
+            Self::Element { bin, is_bin, role } => [bin, is_bin.into(), role as u64],
+            Self::Segment { shift_ns } => [shift_ns as u64, 0, 0],
             Self::Pad { parent, kind } => [parent, kind as u64, 0],
             Self::Linking { sink } | Self::Linked { sink } | Self::Unlinked { sink } => [sink, 0, 0],
-            Self::Push(load) | Self::Pulled(load) => [load.buffers, load.bytes, load.key],
+            Self::Push(load) | Self::Pulled(load) => {
+                let packet = load.packet.map_or(0, |packet| packet.0.get());
+                [load.buffers | u64::from(packet) << 32, load.bytes, load.key]
+            }
             Self::Pushed { was_unlinked } => [was_unlinked.into(), 0, 0],
-            Self::Event { kind, late_ns } => [kind as u64, late_ns, 0],
+            Self::Event { kind, ns } => [kind as u64, ns, 0],
             Self::Leave(span) => [span as u64, 0, 0],
             Self::ProcessClock { cpu_ns } => [cpu_ns, 0, 0],
             _ => [0; 3],
@@ -171,20 +216,25 @@ impl Mark {
 
     #[inline]
     fn new(kind: MarkKind, [first, second, third]: [u64; 3]) -> Option<Self> {
-        let load = Load { buffers: first, bytes: second, key: third };
+        let packet = NonZeroU32::new((first >> 32) as u32).map(Packet);
+        let load = Load { buffers: first & 0xffff_ffff, bytes: second, key: third, packet };
         Some(match kind {
-            MarkKind::Element => Self::Element { bin: first, is_bin: second != 0 },
+            MarkKind::Element => {
+                Self::Element { bin: first, is_bin: second != 0, role: Role::from_repr(third as usize)? }
+            }
             MarkKind::Pad => Self::Pad { parent: first, kind: PadKind::from_repr(second as usize)? },
+            MarkKind::Live => Self::Live,
             MarkKind::Linking => Self::Linking { sink: first },
             MarkKind::Linked => Self::Linked { sink: first },
             MarkKind::Unlinked => Self::Unlinked { sink: first },
             MarkKind::Destroyed => Self::Destroyed,
             MarkKind::Caps => Self::Caps,
+            MarkKind::Segment => Self::Segment { shift_ns: first as i64 },
             MarkKind::Push => Self::Push(load),
             MarkKind::Pushed => Self::Pushed { was_unlinked: first != 0 },
             MarkKind::Pull => Self::Pull,
             MarkKind::Pulled => Self::Pulled(load),
-            MarkKind::Event => Self::Event { kind: EventKind::from_repr(first as usize)?, late_ns: second },
+            MarkKind::Event => Self::Event { kind: EventKind::from_repr(first as usize)?, ns: second },
             MarkKind::PadQuery => Self::PadQuery,
             MarkKind::ElementQuery => Self::ElementQuery,
             MarkKind::StateChange => Self::StateChange,
@@ -231,6 +281,18 @@ mod tests {
     use zerocopy::IntoBytes;
 
     #[test]
+    fn packets_are_ordered_across_the_wrap_and_only_within_a_stream() {
+        let packet = |kind, [high, low]: [u8; 2], stream| {
+            Packet::from_header([0x80, kind, high, low, 0, 0, 0, 0, 0, 0, 0, stream])
+        };
+        let last = packet(96, [255, 255], 1).unwrap();
+        assert_eq!(packet(96 | 128, [0, 2], 1).unwrap().after(last), Some(3));
+        assert_eq!(packet(96, [255, 250], 1).unwrap().after(last), Some(-5));
+        assert_eq!(packet(96, [0, 2], 2).unwrap().after(last), None);
+        assert_eq!(packet(200, [0, 2], 1), None);
+    }
+
+    #[test]
     fn every_mark_survives_the_wire() {
         let readings = [
             None,
@@ -238,7 +300,7 @@ mod tests {
             Some(Reading { cpu_ns: 0, slept: false, own_ns: 0 }),
         ];
         for (kind, reading) in (0..).map_while(MarkKind::from_repr).zip(readings.into_iter().cycle()) {
-            let mark = Mark::new(kind, [1, 2, 3]).unwrap();
+            let mark = Mark::new(kind, [1, 2, 1]).unwrap();
             assert_eq!(MarkKind::from(mark), kind);
             let note = Note { mark, object: u64::MAX, reading };
             let body = [note.to_record().as_bytes(), b"text"].concat();

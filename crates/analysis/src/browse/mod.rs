@@ -168,7 +168,9 @@ impl Browser {
                 None => fold.interrupt(),
             },
         );
-        fold.finish()
+        let mut pipeline = fold.finish(self.capture.facts())?;
+        crate::explain::explain_bursts(&self.capture, &mut pipeline);
+        Some(pipeline)
     }
 
     pub fn flames(&self, span_ns: Range<u64>) -> Vec<Flame> {

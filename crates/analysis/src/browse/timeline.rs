@@ -21,6 +21,7 @@ pub enum TrackKind {
     Ranges,
     Contexts,
     Counter,
+    Drops,
 }
 
 #[derive(Clone, Copy)]
@@ -81,6 +82,8 @@ impl TrackHeading {
         let kind = match row.track.key.source {
             SourceId::Declared | SourceId::Memory => return None,
             SourceId::Elements => TrackKind::Elements,
+            SourceId::Pipeline if row.track.unit.is_some() => TrackKind::Counter,
+            SourceId::Pipeline => TrackKind::Drops,
             SourceId::Ranges => TrackKind::Ranges,
             SourceId::Contexts => TrackKind::Contexts,
             SourceId::Counters => TrackKind::Counter,

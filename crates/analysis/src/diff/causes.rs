@@ -22,8 +22,10 @@ pub fn of(changes: &[Change], frames: f64) -> Vec<String> {
     {
         causes.push(sentence);
     }
-    let mut slower: Vec<_> = regressions.iter().filter(|change| change.key.measure.is_time()).collect();
-    if has_regressed(Subject::Pipeline) {
+    causes.extend(pipeline_causes(changes, &regressions));
+    let is_cost = |change: &&&Change| change.key.measure.is_time() && change.key.measure != Measure::Latency;
+    let mut slower: Vec<_> = regressions.iter().filter(is_cost).collect();
+    if slower.iter().any(|change| change.key.subject == Subject::Pipeline) {
         // Added CPU time may lengthen the run many times over on a busy machine.
         slower.retain(|change| change.key.subject != Subject::WholeRun);
     }
@@ -63,6 +65,24 @@ pub fn of(changes: &[Change], frames: f64) -> Vec<String> {
         }
     }
     causes.truncate(MOST_CAUSES);
+    causes
+}
+
+/// The elements behind more drops, and behind a longer latency.
+fn pipeline_causes(changes: &[Change], regressions: &[&Change]) -> Vec<String> {
+    let mut causes = Vec::new();
+    for regression in regressions {
+        let part =
+            |measure| largest_part(changes, Group::Elements, measure, least_explanation_ns(regression));
+        match regression.key.measure {
+            Measure::Dropped => causes.extend(
+                part(&Measure::CausedDrops)
+                    .map(|part| format!("{} because of `{}`", more(part.growth(), "drop"), part.key.name())),
+            ),
+            Measure::Latency => causes.extend(part(&Measure::Latency).map(|part| more_time(part, ""))),
+            _ => {}
+        }
+    }
     causes
 }
 

@@ -47,6 +47,12 @@ pub enum Measure {
     CpuTime,
     GpuTime,
     Buffers,
+    Dropped,
+    Late,
+    /// The drops, at any element, that one element is blamed for.
+    CausedDrops,
+    /// The median from a source to a sink, or one element's share of that.
+    Latency,
     Calls,
     Draws,
     /// A frame's time, less its waits for a processor and for framelight.
@@ -115,6 +121,10 @@ impl Measure {
             Self::CpuTime => "CPU time",
             Self::GpuTime => "GPU time",
             Self::Buffers => "buffers",
+            Self::Dropped => "dropped",
+            Self::Late => "late",
+            Self::CausedDrops => "drops caused",
+            Self::Latency => "latency",
             Self::Calls => "calls",
             Self::Draws => "draws",
             Self::OwnTime => "own time",
@@ -132,6 +142,8 @@ impl Measure {
             Self::CpuTime | Self::GpuTime | Self::OwnTime | Self::Time | Self::TimeInFastestTenth => "ns",
             Self::Buffers | Self::Calls | Self::Draws | Self::PerThousandFrames => "",
             Self::ShareOfRuns => "%",
+            Self::Dropped | Self::Late | Self::CausedDrops => "",
+            Self::Latency => "ns",
             Self::Counter { unit, .. } => unit,
         }
     }
@@ -142,7 +154,8 @@ impl Measure {
 
     /// A busy machine can raise such a figure, but cannot lower it.
     pub(super) fn rises_with_load(&self) -> bool {
-        self.is_time() || *self == Self::PerThousandFrames
+        self.is_time()
+            || matches!(self, Self::PerThousandFrames | Self::Dropped | Self::Late | Self::CausedDrops)
     }
 }
 

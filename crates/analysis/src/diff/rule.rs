@@ -99,6 +99,8 @@ fn jitter(key: &Key, frames: f64) -> Option<f64> {
         | (Subject::Pipeline, Measure::CpuTime) => Some(0.05 * MS),
         (Subject::P99, Measure::OwnTime) => Some(10.0 * MS),
         (Subject::WholeRun, Measure::Time | Measure::CpuTime) => Some(50.0 * MS),
+        (Subject::Pipeline, Measure::Latency) => Some(5.0 * MS),
+        (Subject::Pipeline, Measure::Dropped | Measure::Late) => Some(2.0),
         // Two frames a run.
         (Subject::SlowFrames, Measure::PerThousandFrames) => Some(2.0 * 1000.0 / frames),
         _ => None,
@@ -149,6 +151,9 @@ mod tests {
             (Subject::Mean, Measure::GpuTime, true),
             (Subject::SlowFrames, Measure::PerThousandFrames, true),
             (Subject::Pipeline, Measure::CpuTime, true),
+            (Subject::Pipeline, Measure::Dropped, true),
+            (Subject::Pipeline, Measure::Late, true),
+            (Subject::Pipeline, Measure::Latency, true),
             (Subject::WholeRun, Measure::Time, true),
             (Subject::Function("glClear".into()), Measure::Time, false),
         ] {

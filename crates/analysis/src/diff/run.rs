@@ -302,6 +302,16 @@ impl Run {
             let buffers = element.buffers_in.max(element.buffers_out);
             self.put_total(subject(), Measure::CpuTime, element.cpu_ns as f64);
             self.put_total(subject(), Measure::Buffers, buffers as f64);
+            self.put(subject(), Measure::CausedDrops, element.caused_drops as f64);
+        }
+        self.put(Subject::Pipeline, Measure::Dropped, pipeline.dropped as f64);
+        self.put(Subject::Pipeline, Measure::Late, pipeline.late as f64);
+        if let Some(longest) = pipeline.latencies.first().filter(|_| pipeline.is_live()) {
+            self.put(Subject::Pipeline, Measure::Latency, longest.median_ns as f64);
+            for part in &longest.parts {
+                let name = pipeline.title(&pipeline.elements[part.element]);
+                self.put(Subject::Element(name.into()), Measure::Latency, part.mean_ns as f64);
+            }
         }
     }
 

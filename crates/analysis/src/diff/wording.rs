@@ -33,6 +33,11 @@ impl Change {
                 let after = count(self.after * frames / 1000.0);
                 return format!("slow frames went from {before} to {after} a run");
             }
+            (_, measure @ (Measure::Dropped | Measure::Late)) => {
+                let [before, after] = [self.before, self.after].map(count);
+                return format!("{} buffers went from {before} to {after} a run", measure.name());
+            }
+            (_, Measure::Latency) => "the pipeline's latency",
             (Subject::Median, _) => "the median frame's own time",
             (Subject::P2, _) => "the fastest frames",
             (Subject::P99, _) => "the 99th percentile of own time",
@@ -66,7 +71,10 @@ pub fn verdict(failures: &Failures, changes: &[Change], frames: f64, rule: Rule)
     if !failures.allows_comparing {
         return "No regression is proved: every earlier run failed, so there are no times to compare.".into();
     }
-    let is_time = |change: &&Change| matches!(change.key.group(), Group::Frames | Group::Run);
+    let is_time = |change: &&Change| {
+        let is_trouble = matches!(change.key.measure, Measure::Dropped | Measure::Late);
+        matches!(change.key.group(), Group::Frames | Group::Run) && !is_trouble
+    };
     let Some(main) = changes.iter().filter(is_time).find(|change| !is_stand_in(&change.key)) else {
         return "No regression: the two sides have no times in common, so only counts were compared.".into();
     };

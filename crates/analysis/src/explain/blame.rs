@@ -4,7 +4,7 @@ use super::clues::Clues;
 use super::place::Place;
 use crate::cause::Cause;
 use crate::frames::Frame;
-use crate::threads::{Doing, Segment};
+use crate::threads::{Doing, Path, Segment};
 use framelight_capture::{Facts, Sample, Symbol, ThreadId, Wait, WaitKind};
 use std::ops::Range;
 
@@ -47,15 +47,18 @@ impl Frame {
     /// The time in which the frame's clues lie. A wait's stack is filed under the wait's start, which may be
     /// before the frame's.
     pub fn span_of_clues(&self) -> Range<u64> {
-        let mut span_ns = self.active_span_ns();
-        if let Some(path) = &self.path {
-            let followed = path.links.iter().filter_map(|link| Some(&link.waiter.as_ref()?.1));
-            for wait in followed.chain(path.segments.iter().filter_map(Segment::wait)) {
-                span_ns.start = span_ns.start.min(wait.start_ns);
-            }
-        }
-        span_ns.start..span_ns.end + CALL_SITE_DELAY_NS
+        span_of_clues(self.active_span_ns(), self.path.as_deref())
     }
+}
+
+pub fn span_of_clues(mut span_ns: Range<u64>, path: Option<&Path>) -> Range<u64> {
+    if let Some(path) = path {
+        let followed = path.links.iter().filter_map(|link| Some(&link.waiter.as_ref()?.1));
+        for wait in followed.chain(path.segments.iter().filter_map(Segment::wait)) {
+            span_ns.start = span_ns.start.min(wait.start_ns);
+        }
+    }
+    span_ns.start..span_ns.end + CALL_SITE_DELAY_NS
 }
 
 fn place_of_wait(facts: &Facts, clues: &Clues, thread: ThreadId, wait: &Wait) -> (Place, Option<String>) {
@@ -74,18 +77,32 @@ fn outside_call<'a>(facts: &Facts, stack: &'a [u32]) -> Option<&'a [u32]> {
 impl Blame {
     pub fn of(frame: &Frame, facts: &Facts, clues: &Clues) -> Self {
         let cause = frame.cause();
-        let mut blame = Self {
+        let presenter = ThreadId { pid: frame.pid, tid: frame.tid };
+        let blame = Self::unplaced(cause, presenter, frame.time[cause], frame.active_span_ns());
+        blame.placed(frame.path.as_deref(), facts, clues)
+    }
+
+    /// Blames a thread for `ns` of a span, in no known place.
+    pub fn unplaced(cause: Cause, thread: ThreadId, ns: u64, span_ns: Range<u64>) -> Self {
+        let place = Place::default();
+        Self {
             cause,
             waiters: Vec::new(),
-            thread: ThreadId { pid: frame.pid, tid: frame.tid },
-            ns: frame.time[cause],
-            spans_ns: vec![frame.active_span_ns()],
-            place: Place::default(),
+            thread,
+            ns,
+            spans_ns: vec![span_ns],
+            place,
             wait: None,
             range: None,
-        };
+        }
+    }
+
+    /// Moves the blame along the span's critical path, and finds its place in the code.
+    pub fn placed(self, path: Option<&Path>, facts: &Facts, clues: &Clues) -> Self {
+        let cause = self.cause;
+        let mut blame = self;
         let mut segments = Vec::new();
-        if let Some(path) = &frame.path
+        if let Some(path) = path
             && let Some(culprit) = path.culprit(cause)
         {
             for &link in &culprit.chain {

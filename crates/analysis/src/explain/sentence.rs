@@ -258,6 +258,31 @@ pub fn compiled_clause(details: &Details) -> String {
     }
 }
 
+/// What a stalled thread did, such as "waited for thread `loader`, which slept in `load` (assets.c:12)".
+pub fn stall_phrase(facts: &Facts, blame: &Blame) -> String {
+    let mut text = String::new();
+    if let Some((first, last)) = blame.waiters.first().zip(blame.waiters.last()) {
+        text += "waited";
+        if let Some(function) = first.place.function().filter(|symbol| symbol.function.is_some()) {
+            text += &format!(" in {}", short_function(function));
+        }
+        if blame.waiters.len() > 1 {
+            text += &format!(" through {}", counted(blame.waiters.len() as u64 - 1, "other thread"));
+        }
+        text += &format!(" for thread {}, which ", awaited(facts, last, blame.thread, first.thread));
+    }
+    // An element that waits with a time limit is not idle, as a thread between two frames would be.
+    match &blame.wait {
+        Some((wait, variable)) if is_idle(wait) => text += &waiting_phrase(wait, variable.as_deref()),
+        _ => text += &doing_phrase(blame, &Details::default()),
+    }
+    text += &place_clause(&blame.place);
+    if let Some(range) = &blame.range {
+        text += &format!(", inside the range {}", quoted_path(range));
+    }
+    text
+}
+
 /// A sentence that names only a small part of the frame says where the larger part went.
 fn remainder_clause(frame: &Frame, blame: &Blame, named_ns: u64) -> String {
     let preempted_ns = frame.time[Cause::Preempted];

@@ -98,6 +98,7 @@ pub mod kind {
     pub const WASTED_WORK: &str = "wasted-work";
     pub const DROPPED_BUFFERS: &str = "dropped-buffers";
     pub const LATE_BUFFERS: &str = "late-buffers";
+    pub const LOST_PACKETS: &str = "lost-packets";
     pub const UNLINKED_PAD: &str = "unlinked-pad";
 }
 

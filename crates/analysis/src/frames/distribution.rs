@@ -17,7 +17,7 @@ pub struct Distribution {
 }
 
 impl Distribution {
-    pub(crate) fn add(&mut self, ns: u64) {
+    pub fn add(&mut self, ns: u64) {
         let dropped = (u64::BITS - ns.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
         let (count, sum) = self.buckets.entry(ns >> dropped << dropped).or_default();
         *count += 1;

@@ -25,23 +25,21 @@ impl<'a> RawVideo<'a> {
     }
 }
 
+/// A stream with no steady rate has none.
+pub fn frame_rate(caps: &str) -> Option<f64> {
+    let (frames, seconds) = field(caps, "framerate")?.split_once('/')?;
+    Some(frames.parse::<f64>().ok()? / seconds.parse::<f64>().ok()?).filter(|rate| rate.is_normal())
+}
+
 /// As in `I420 1920×1080 30 fps`.
 pub fn brief_caps(caps: &str) -> String {
     let media = caps.split([',', '(', ';']).next().unwrap_or(caps);
     let kind = field(caps, "format").filter(|_| media.ends_with("/x-raw")).unwrap_or(media);
     let size =
         field(caps, "width").zip(field(caps, "height")).map(|(width, height)| format!("{width}×{height}"));
-    let frame_rate = || {
-        let (frames, seconds) = field(caps, "framerate")?.split_once('/')?;
-        let rate = frames.parse::<f64>().ok()? / seconds.parse::<f64>().ok()?;
-        rate.is_normal().then(|| format!("{} fps", (rate * 100.0).round() / 100.0))
-    };
+    let frame_rate = frame_rate(caps).map(|rate| format!("{} fps", (rate * 100.0).round() / 100.0));
     let sample_rate = field(caps, "rate").map(|rate| format!("{rate} Hz"));
-    [Some(kind.to_owned()), size, frame_rate(), sample_rate]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join(" ")
+    [Some(kind.to_owned()), size, frame_rate, sample_rate].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! The findings about a pipeline, and its part of the verdict.
 
 use super::waste::{self, Effect, Stage};
-use super::{ElementCost, Part, Pipeline, Stream};
+use super::{Burst, ElementCost, NOTICEABLY_LATE_NS, Part, Pipeline, Stream};
 use crate::findings::{Finding, Severity, kind};
 use crate::units::{counted, duration, number, percent};
 
-/// A buffer is usually a little late, and nobody notices until it is this much.
-const NOTICEABLY_LATE_NS: u64 = 20_000_000;
+/// The verdict tells of this many bursts.
+const BURSTS_IN_VERDICT: usize = 2;
 
 fn about(
     element: &ElementCost,
@@ -18,7 +18,7 @@ fn about(
     Finding { pid: Some(element.pid), count, ..Finding::warning(kind, &element.name, message, advice) }
 }
 
-fn listed(mut items: Vec<String>) -> String {
+pub(super) fn listed(mut items: Vec<String>) -> String {
     let last = items.pop().unwrap_or_default();
     if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }
@@ -119,13 +119,41 @@ fn wasted_work(pipeline: &Pipeline, chain: &[Stage]) -> Option<Finding> {
     Some(about(worst.element, kind::WASTED_WORK, worst.element.buffers_in, message, advice))
 }
 
-fn late_or_dropped(pipeline: &Pipeline, element: &ElementCost) -> Option<Finding> {
-    const HURRY: &str = "Make the elements before it faster, or put a `queue` between the costly ones.";
+/// The advice for the cause of the worst of these bursts.
+fn advice_for<'a>(pipeline: &Pipeline, bursts: impl Iterator<Item = &'a Burst>) -> String {
+    match bursts.filter(|burst| burst.cause.is_some()).max_by_key(|burst| burst.harm_ns()).and_then(|burst| burst.cause) {
+        Some(cause) => pipeline.advice_for(cause),
+        None => "No one element stalled or was too slow. Look at the timestamps of the source, and at whether the \
+                 pipeline's latency allows for all its elements."
+            .into(),
+    }
+}
+
+/// The bursts in which the element dropped or missed anything.
+fn bursts_at(pipeline: &Pipeline, element: usize) -> impl Iterator<Item = &Burst> {
+    pipeline.bursts.iter().filter(move |burst| burst.losses.iter().any(|loss| loss.element == element))
+}
+
+fn lost_packets(pipeline: &Pipeline, index: usize) -> Option<Finding> {
+    let element = Some(&pipeline.elements[index]).filter(|element| element.lost > 0)?;
+    let passed = if element.kind() == "rtpjitterbuffer" { element.buffers_out } else { element.buffers_in };
+    let sent = passed.saturating_add(element.lost);
+    let message = format!(
+        "{} missed {} of {} ({:.1}%).",
+        pipeline.title(element),
+        number(element.lost),
+        counted(sent, "RTP packet"),
+        100.0 * element.lost as f64 / sent as f64
+    );
+    let advice = advice_for(pipeline, bursts_at(pipeline, index));
+    Some(about(element, kind::LOST_PACKETS, element.lost, message, advice))
+}
+
+fn late_or_dropped(pipeline: &Pipeline, index: usize) -> Option<Finding> {
+    let element = &pipeline.elements[index];
     if element.dropped > 0 {
-        let (why, advice) = match element.is_queue() {
-            true => ("it was full", "What follows it cannot keep up. Make that faster, or send less."),
-            false => ("they were late", HURRY),
-        };
+        let why = if element.is_queue() { "it was full" } else { "they were late" };
+        let advice = advice_for(pipeline, bursts_at(pipeline, index));
         let name = pipeline.title(element);
         let given = element.buffers_in.max(element.dropped);
         let message = format!(
@@ -141,7 +169,8 @@ fn late_or_dropped(pipeline: &Pipeline, element: &ElementCost) -> Option<Finding
         counted(element.late, "buffer"),
         pipeline.title(element)
     );
-    Some(about(element, kind::LATE_BUFFERS, element.late, message, HURRY))
+    let bursts = pipeline.bursts.iter().filter(|burst| burst.pid == element.pid && burst.late > 0);
+    Some(about(element, kind::LATE_BUFFERS, element.late, message, advice_for(pipeline, bursts)))
 }
 
 fn unlinked_pads(pipeline: &Pipeline) -> impl Iterator<Item = Finding> {
@@ -164,7 +193,10 @@ fn unlinked_pads(pipeline: &Pipeline) -> impl Iterator<Item = Finding> {
 pub fn findings(pipeline: &Pipeline) -> Vec<Finding> {
     let mut findings: Vec<_> =
         waste::chains(pipeline).iter().filter_map(|chain| wasted_work(pipeline, chain)).collect();
-    findings.extend(pipeline.elements.iter().filter_map(|element| late_or_dropped(pipeline, element)));
+    for element in 0..pipeline.elements.len() {
+        findings.extend(late_or_dropped(pipeline, element));
+        findings.extend(lost_packets(pipeline, element));
+    }
     if let Some(finding) = limiting_element(pipeline) {
         findings.push(finding);
     }
@@ -176,34 +208,82 @@ fn unsaturated(pipeline: &Pipeline) -> String {
     let Some(busiest) = pipeline.streams.first() else {
         return "No data flowed through the pipeline.".into();
     };
-    let longest_ns = pipeline.streams.iter().map(|stream| stream.duration_ns).max().unwrap_or(0);
+    let share = percent(busiest.busy_ns, busiest.duration_ns);
+    let thread = thread_title(pipeline, busiest);
+    let load = if busiest.is_saturated() {
+        let length = duration(busiest.duration_ns);
+        format!(
+            "No thread holds the pipeline back: the busiest, {thread}, works {share} of the time, but is done in {length}."
+        )
+    } else {
+        format!("No thread is saturated: the busiest, {thread}, works {share} of the time.")
+    };
     let pace = |(stream, part): (&Stream, &Part)| {
         let element = &pipeline.elements[part.element];
         let awaited = if element.buffers_out == 0 { "the clock or its output" } else { "its data" };
         let share = percent(part.asleep_ns.min(stream.duration_ns), stream.duration_ns);
         format!(" {} sets the pace, waiting {share} of the time for {awaited}.", pipeline.title(element))
     };
-    format!(
-        "No thread is saturated: the busiest, {}, works {} of the time.{}",
-        thread_title(pipeline, busiest),
-        percent(busiest.busy_ns, longest_ns),
-        pipeline.pacer().map(pace).unwrap_or_default()
-    )
+    load + &pipeline.pacer().map(pace).unwrap_or_default()
+}
+
+/// The worst bursts, in order of time. Scattered losses of packets are left to their finding.
+fn trouble(pipeline: &Pipeline) -> Vec<String> {
+    let mut bursts: Vec<_> = pipeline.bursts.iter().collect();
+    bursts.retain(|burst| !burst.is_packet_loss() || burst.stall().is_some());
+    bursts.sort_by_key(|burst| std::cmp::Reverse(burst.harm_ns()));
+    bursts.truncate(BURSTS_IN_VERDICT);
+    bursts.sort_by_key(|burst| burst.start_ns);
+    let mut sentences: Vec<_> = bursts.iter().map(|burst| burst.sentence.clone()).collect();
+    if !bursts.is_empty() && pipeline.burst_count > bursts.len() as u64 {
+        sentences.push(format!(
+            "In all, {} had {} and {}.",
+            counted(pipeline.burst_count, "burst"),
+            counted(pipeline.dropped, "drop"),
+            counted(pipeline.late, "late buffer")
+        ));
+    }
+    sentences
+}
+
+fn longest_latency(pipeline: &Pipeline) -> Option<String> {
+    let latency = pipeline.latencies.first().filter(|_| pipeline.is_live())?;
+    let title = |element: usize| pipeline.title(&pipeline.elements[element]);
+    let mut text = format!(
+        "Latency from {} to {} is {}",
+        title(latency.source),
+        title(latency.sink),
+        duration(latency.median_ns)
+    );
+    if let Some(part) = latency.parts.iter().find(|part| part.mean_ns > latency.mean_ns / 2) {
+        text += &format!(", mostly in {}", title(part.element));
+    }
+    if let Some(declared_ns @ 1..) = latency.declared_ns {
+        text += &format!("; the pipeline declares {}", duration(declared_ns));
+    }
+    Some(text + ".")
+}
+
+fn costliest(pipeline: &Pipeline) -> Option<String> {
+    let element = *pipeline.ranked().first().filter(|element| element.cpu_ns > 0)?;
+    let whole_ns = pipeline.cpu.whole_ns();
+    let mut name = pipeline.title(element).to_owned();
+    if element.is_group {
+        name += &format!(", made {},", counted(element.instances, "time"));
+    }
+    let share = percent(element.cpu_ns, whole_ns);
+    Some(format!("{name} uses the most CPU: {share} of the {} that the program used.", duration(whole_ns)))
 }
 
 /// The verdict. `findings` are those of the whole capture.
 pub fn sentences(pipeline: &Pipeline, findings: &[Finding]) -> Vec<String> {
     let found =
         |kind| findings.iter().find(|finding| finding.kind == kind).map(|finding| finding.message.clone());
-    let mut sentences = vec![found(kind::LIMITING_ELEMENT).unwrap_or_else(|| unsaturated(pipeline))];
-    let whole_ns = pipeline.cpu.whole_ns();
-    if let Some(costliest) = pipeline.ranked().first()
-        && costliest.cpu_ns > 0
-    {
-        let name = pipeline.title(costliest);
-        let share = percent(costliest.cpu_ns, whole_ns);
-        sentences.push(format!("{name} uses the most CPU: {share} of {}.", duration(whole_ns)));
-    }
-    sentences.extend([kind::WASTED_WORK, kind::DROPPED_BUFFERS].into_iter().filter_map(found));
+    let mut sentences = trouble(pipeline);
+    sentences.extend(found(kind::LOST_PACKETS));
+    sentences.extend(longest_latency(pipeline));
+    sentences.push(found(kind::LIMITING_ELEMENT).unwrap_or_else(|| unsaturated(pipeline)));
+    sentences.extend(costliest(pipeline));
+    sentences.extend(found(kind::WASTED_WORK));
     sentences
 }

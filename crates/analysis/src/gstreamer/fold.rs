@@ -16,74 +16,120 @@
 //! turn's element and to the thread's *stream*. GStreamer reuses threads from a pool, so a new stream begins
 //! whenever a thread takes up another element's task.
 //!
-//! Data. Each transfer counts towards its link's [`Traffic`]. An element's [`Transit`] matches the buffers
-//! that leave it with those that came, which gives latencies, the levels of queues, and drops.
+//! Data. `transfer` matches the buffers that leave each element with those that came, which gives latencies,
+//! the levels of queues, and their leaks.
 //!
-//! Identity. A player makes and destroys the same elements many times, so those with the same path share one
-//! row, and so do links between the same pads in the same format.
+//! Trouble. Drops and late buffers are gathered into bursts, and turns that are far longer than usual are kept
+//! for a while as the suspects.
 
-use super::flow::{Traffic, Transit};
+use super::bursts::{Bursts, DropReason, Trouble};
+use super::flow::{Arrival, Traffic, Transits};
+use super::graph::{Graph, Node};
+use super::groups::Groups;
+use super::latency::Latencies;
 use super::limit::{self, StreamTally};
-use super::time::{Charge, Clock, Owner, within};
-use super::{ElementCost, LinkFlow, Pipeline};
+use super::pace::{HoldUp, LEAST_EXCESS_NS};
+use super::time::{Charge, Clock, within};
+use super::{NOTICEABLY_LATE_NS, Pipeline, Reading};
 use crate::scope::Scope;
-use framelight_capture::{
-    Activity, Block, ElementId, EventKind, Facts, LinkId, Step, StepKind, ThreadId, Transfer,
-};
+use framelight_capture::{Activity, Block, EventKind, Facts, Step, StepKind, ThreadId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// Streams beyond this many are cut down to the busier half.
 const MOST_STREAMS: usize = 1024;
 
+/// The turn that a thread is taking.
+#[derive(Clone, Copy)]
+struct OpenTurn {
+    node: usize,
+    activity: Activity,
+    start_ns: u64,
+    /// A turn that is too short to have slept in has no reading.
+    cpu_ns: Option<u64>,
+    /// What its last reading said. A thread that only lacks a processor has not slept.
+    has_slept: bool,
+}
+
+impl OpenTurn {
+    /// Whether its time is part of what the element takes for a buffer. A queue's task only waits for one.
+    fn is_streaming(&self, node: &Node) -> bool {
+        match self.activity {
+            Activity::Worker | Activity::StateChange => false,
+            Activity::Task => !node.is_queue(),
+            _ => true,
+        }
+    }
+
+    fn hold_up(&self, node: &Node, thread: ThreadId, end_ns: u64) -> Option<HoldUp> {
+        let length_ns = end_ns.saturating_sub(self.start_ns);
+        if length_ns < LEAST_EXCESS_NS || !self.is_streaming(node) {
+            return None;
+        }
+        // At first, a source may wait for data and a sink for the start, for any time.
+        let usual_ns = if node.is_sink() {
+            node.pace.usual_ns()?.max(node.pace.latest_spacing_ns())
+        } else if node.is_source() {
+            node.pace.usual_ns()?
+        } else {
+            node.pace.usual_ns().unwrap_or(0)
+        };
+        let is_asleep = self.has_slept && self.cpu_ns.unwrap_or(0) < length_ns / 2;
+        let hold_up = HoldUp {
+            node: self.node,
+            thread,
+            span_ns: self.start_ns..end_ns,
+            usual_ns,
+            may_be_victim: is_asleep && node.awaits_others && !node.is_source(),
+            is_asleep,
+        };
+        hold_up.stands_out().then_some(hold_up)
+    }
+}
+
 #[derive(Default)]
 struct Thread {
     clock: Clock,
     stream: StreamTally,
+    turn: Option<OpenTurn>,
     last_ns: u64,
-    /// The queue that the thread is pushing into, and the lane of that queue.
+    /// The node of the queue that the thread is pushing into, and the lane of that queue.
     filling: Option<(usize, usize)>,
 }
 
-/// Where the transfers over one of the capture's links are counted.
-struct Route {
-    /// The index of its row in [`Pipeline::links`].
-    link: usize,
-    /// Its lanes in the element that it leaves and in the one that it reaches.
-    from_lane: usize,
-    to_lane: usize,
-}
-
-/// Numbers the lanes of each multiqueue. Its pad `sink_3` leads to its pad `src_3`, and the two are a lane.
+/// The readings that have not been taken yet, if anyone wants them.
 #[derive(Default)]
-struct Lanes<'a>(FxHashMap<usize, FxHashMap<&'a str, usize>>);
+pub(super) struct Readings(Option<Vec<Reading>>);
 
-impl<'a> Lanes<'a> {
-    /// Any other element has only lane 0.
-    fn of(&mut self, queue: Option<usize>, pad: Option<&'a str>) -> usize {
-        let Some(queue) = queue else { return 0 };
-        let Some((_, suffix)) = pad.and_then(|pad| pad.rsplit_once('_')) else { return 0 };
-        let by_suffix = self.0.entry(queue).or_default();
-        let next = by_suffix.len();
-        *by_suffix.entry(suffix).or_insert(next)
+impl Readings {
+    #[inline]
+    pub fn add(&mut self, reading: Reading) {
+        if let Some(readings) = &mut self.0 {
+            readings.push(reading);
+        }
     }
 }
 
 pub struct PipelineFold {
-    scope: Scope,
-    pipeline: Pipeline,
-    element_indices: FxHashMap<ElementId, usize>,
-    routes: FxHashMap<LinkId, Route>,
+    pub(super) scope: Scope,
+    pub(super) pipeline: Pipeline,
+    pub(super) graph: Graph,
     /// One for each of the pipeline's links.
-    traffic: Vec<Traffic>,
+    pub(super) traffic: Vec<Traffic>,
     /// One for each of the pipeline's elements.
-    transits: Vec<Transit>,
+    pub(super) transits: Vec<Transits>,
+    pub(super) latencies: Latencies,
+    /// Buffers that a queue has just been found to have dropped.
+    pub(super) leaked: Vec<Arrival>,
+    pub(super) readings: Readings,
+    bursts: Bursts,
     threads: FxHashMap<ThreadId, Thread>,
     streams: Vec<(ThreadId, StreamTally)>,
     /// When each process's clock was last read.
     process_clocks: FxHashMap<u32, u64>,
     /// The time from the first turn to the last.
     active: Option<Range<u64>>,
+    latest_ns: u64,
 }
 
 /// Widens a span so that it includes `ns`.
@@ -94,93 +140,71 @@ fn extend(known: &mut Option<Range<u64>>, ns: u64) {
 }
 
 impl PipelineFold {
+    /// If the capture has very many elements, those that were made for each job share rows.
     pub fn new(facts: &Facts, scope: &Scope) -> Self {
+        Self::with_groups(facts, scope, Groups::of(facts))
+    }
+
+    /// Each path has a row, however many there are.
+    pub fn by_path(facts: &Facts, scope: &Scope) -> Self {
+        Self::with_groups(facts, scope, Groups::default())
+    }
+
+    fn with_groups(facts: &Facts, scope: &Scope, groups: Groups) -> Self {
         let mut fold = Self {
             scope: scope.clone(),
             pipeline: Pipeline::default(),
-            element_indices: FxHashMap::default(),
-            routes: FxHashMap::default(),
+            graph: Graph::new(groups),
             traffic: Vec::new(),
             transits: Vec::new(),
+            latencies: Latencies::default(),
+            leaked: Vec::new(),
+            readings: Readings::default(),
+            bursts: Bursts::default(),
             threads: FxHashMap::default(),
             streams: Vec::new(),
             process_clocks: FxHashMap::default(),
             active: None,
+            latest_ns: 0,
         };
-        fold.add_elements(facts);
-        fold.add_links(facts);
+        fold.learn(facts);
         fold
     }
 
-    fn add_elements(&mut self, facts: &Facts) {
-        let rows = &mut self.pipeline.elements;
-        let mut known = FxHashMap::default();
-        for element in facts.elements.values().filter(|element| self.scope.has_process(element.pid)) {
-            // The bins round the element get their rows first, from the outermost in.
-            let lineage: Vec<_> = facts.lineage(element.id).collect();
-            let mut innermost = None::<usize>;
-            for member in lineage.into_iter().rev() {
-                let parent = innermost;
-                let index =
-                    known.entry((member.pid, parent, &member.name, &member.factory)).or_insert_with(|| {
-                        let path = match parent {
-                            Some(bin) => format!("{}/{}", rows[bin].path, member.name),
-                            None => member.name.clone(),
-                        };
-                        rows.push(ElementCost {
-                            pid: member.pid,
-                            path,
-                            name: member.name.clone(),
-                            factory: member.factory.clone(),
-                            type_name: member.type_name.clone(),
-                            parent,
-                            is_bin: member.is_bin,
-                            worker_cpu_ns: Some(0),
-                            ..ElementCost::default()
-                        });
-                        rows.len() - 1
-                    });
-                innermost = Some(*index);
-            }
-            if let Some(index) = innermost {
-                self.element_indices.insert(element.id, index);
-            }
-        }
-        self.transits = rows.iter().map(|row| Transit::new(row.is_queue())).collect();
+    /// From now on it keeps readings, which must be taken after each block.
+    pub fn with_readings(self) -> Self {
+        Self { readings: Readings(Some(Vec::new())), ..self }
     }
 
-    fn add_links(&mut self, facts: &Facts) {
-        let rows = &mut self.pipeline.links;
-        let mut known = FxHashMap::default();
-        let mut lanes = Lanes::default();
-        for link in facts.links.values() {
-            let [from, to] = [link.from, link.to].map(|id| self.element_indices.get(&id?).copied());
-            if from.is_none() && to.is_none() {
-                continue;
-            }
-            let index =
-                *known.entry((from, &link.from_pad, to, &link.to_pad, &link.caps)).or_insert_with(|| {
-                    rows.push(LinkFlow {
-                        from,
-                        from_pad: link.from_pad.clone(),
-                        to,
-                        to_pad: link.to_pad.clone(),
-                        caps: link.caps.clone(),
-                        ..LinkFlow::default()
-                    });
-                    rows.len() - 1
-                });
-            let if_queue =
-                |element: Option<usize>| element.filter(|&element| self.transits[element].is_queue);
-            let from_lane = lanes.of(if_queue(from), link.from_pad.as_deref());
-            let to_lane = lanes.of(if_queue(to), link.to_pad.as_deref());
-            self.routes.insert(link.id, Route { link: index, from_lane, to_lane });
-        }
-        self.traffic.resize_with(rows.len(), Traffic::default);
+    pub fn take_readings(&mut self) -> Vec<Reading> {
+        self.readings.0.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// For a capture that grows: takes in the elements and links that are new.
+    pub fn learn(&mut self, facts: &Facts) {
+        self.graph.learn(facts, &self.scope, &mut self.pipeline);
+        self.traffic.resize_with(self.pipeline.links.len(), Traffic::default);
+        self.transits.resize_with(self.pipeline.elements.len(), Transits::default);
+    }
+
+    /// The rows that readings refer to. Their totals are not complete until the fold is finished.
+    pub fn so_far(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    /// How many of the capture's elements it holds.
+    pub fn instances(&self) -> usize {
+        self.graph.nodes.len()
+    }
+
+    /// The latency that was declared to each sink that has one, by its row.
+    pub fn declared_latencies(&self, facts: &Facts) -> FxHashMap<usize, u64> {
+        let of_node = |node: &Node| Some((node.row, facts.elements.get(&node.id)?.latency_ns?));
+        self.graph.nodes.iter().filter_map(of_node).collect()
     }
 
     pub fn add(&mut self, block: &Block) {
-        if self.element_indices.is_empty() {
+        if self.graph.nodes.is_empty() {
             return;
         }
         for run in block.events.chunk_by(|a, b| a.thread == b.thread) {
@@ -196,36 +220,68 @@ impl PipelineFold {
                     _ => {}
                 }
             }
+            self.latest_ns = self.latest_ns.max(thread.last_ns);
             if thread.last_ns > 0 {
                 self.threads.insert(id, thread);
             }
         }
+        self.end_bursts(self.latest_ns);
     }
 
-    /// Part of the capture is missing, so no turn and no buffer is followed over the gap.
+    /// Ends the bursts that are over, given that all steps up to `now_ns` have been read.
+    pub fn end_bursts(&mut self, now_ns: u64) {
+        let unfinished = || {
+            let hold_up = |(&id, thread): (_, &Thread)| {
+                let turn = thread.turn?;
+                turn.hold_up(&self.graph.nodes[turn.node], id, self.latest_ns)
+            };
+            self.threads.iter().filter_map(hold_up).collect()
+        };
+        for mut burst in self.bursts.take_ended(&self.graph, now_ns, unfinished) {
+            self.pipeline.add_burst(&mut burst);
+            self.readings.add(Reading::Burst(burst.into()));
+        }
+    }
+
+    /// Part of the capture is missing, so no turn, no buffer and no burst is followed over the gap.
     pub fn interrupt(&mut self) {
+        self.end_bursts(u64::MAX);
         for (id, thread) in std::mem::take(&mut self.threads) {
             self.end_thread(id, thread);
         }
-        for transit in &mut self.transits {
-            transit.flush();
+        for node in &mut self.graph.nodes {
+            node.flush();
         }
     }
 
     #[inline]
     fn add_step(&mut self, id: ThreadId, thread: &mut Thread, Step { time_ns, kind }: Step) {
         let span = &self.scope.span_ns;
-        let is_counted = span.contains(&time_ns);
         thread.last_ns = time_ns;
         match kind {
             StepKind::Turn(turn) => {
-                let owner =
-                    turn.and_then(|turn| Some((*self.element_indices.get(&turn.element)?, turn.activity)));
-                self.take_turn(id, thread, owner, time_ns);
+                let next = turn.and_then(|turn| Some((self.graph.place(turn.element)?, turn.activity)));
+                self.end_turn(id, thread, next, time_ns);
+                self.begin_turn(id, thread, next, time_ns);
             }
-            StepKind::Transfer(transfer) => self.transfer(thread, &transfer, time_ns, is_counted),
+            StepKind::Transfer(transfer) => {
+                let is_counted = span.contains(&time_ns);
+                if let Some(route) = self.transfer(id, &transfer, time_ns) {
+                    thread.stream.has_moved_data |= is_counted;
+                    thread.filling = route.to.filter(|&(node, _)| self.graph.nodes[node].is_queue());
+                }
+            }
             StepKind::Cpu { ns, slept, own_ns } => {
+                if let Some(turn) = &mut thread.turn {
+                    turn.cpu_ns = Some(turn.cpu_ns.unwrap_or(0).saturating_add(ns));
+                    turn.has_slept = slept;
+                }
                 thread.clock.read(ns, slept, time_ns, span, |charge| {
+                    if let Charge { owner: Some((element, _)), cpu_ns: cpu_ns @ 1.., wall_ns, .. } = charge {
+                        let end_ns = time_ns.min(span.end);
+                        let span_ns = end_ns.saturating_sub(wall_ns)..end_ns;
+                        self.readings.add(Reading::Cpu { element, span_ns, cpu_ns });
+                    }
                     self.pipeline.charge(&mut thread.stream, charge)
                 });
                 thread.clock.set_aside(own_ns, span);
@@ -236,84 +292,122 @@ impl PipelineFold {
                 *self.pipeline.cpu.process_ns.get_or_insert(0) += within(ns, since_ns..time_ns, span);
             }
             StepKind::Dropped(element) => {
-                if let Some(element) = self.counted(element, is_counted) {
-                    element.dropped += 1;
-                }
+                let Some(node) = self.graph.place(element) else { return };
+                let reason =
+                    if self.graph.nodes[node].is_sink() { DropReason::Late } else { DropReason::Qos };
+                self.add_trouble(node, Trouble::Dropped { reason, count: 1 }, [time_ns; 2]);
             }
             StepKind::Late { element, by_ns } => {
-                if let Some(element) = self.counted(element, is_counted) {
-                    element.late += 1;
-                    element.worst_late_ns = element.worst_late_ns.max(Some(by_ns));
+                if let Some(node) = self.graph.place(element) {
+                    self.add_trouble(node, Trouble::Late { by_ns }, [time_ns; 2]);
+                    let turn_ns = thread.turn.map_or(0, |turn| time_ns.saturating_sub(turn.start_ns));
+                    self.graph.nodes[node].pace.note_late(turn_ns);
+                }
+            }
+            StepKind::Drained(element) => {
+                if let Some(node) = self.graph.place(element) {
+                    self.drain(node, time_ns);
                 }
             }
         }
     }
 
-    /// The element's row, if the step is in the scope's span.
-    fn counted(&mut self, element: ElementId, is_counted: bool) -> Option<&mut ElementCost> {
-        if !is_counted {
-            return None;
+    /// The two times are when it happened, and when it came to light.
+    pub(super) fn add_trouble(&mut self, node: usize, trouble: Trouble, times_ns @ [time_ns, _]: [u64; 2]) {
+        if !self.scope.span_ns.contains(&time_ns) {
+            return;
         }
-        Some(&mut self.pipeline.elements[*self.element_indices.get(&element)?])
+        let row = self.graph.nodes[node].row;
+        let element = &mut self.pipeline.elements[row];
+        match trouble {
+            Trouble::Dropped { count, .. } => element.dropped = element.dropped.saturating_add(count),
+            Trouble::Lost { count, .. } => element.lost += count,
+            Trouble::Late { by_ns } => {
+                element.late += 1;
+                element.worst_late_ns = element.worst_late_ns.max(Some(by_ns));
+                self.readings.add(Reading::Late { element: row, time_ns, by_ns });
+                if by_ns < NOTICEABLY_LATE_NS {
+                    return;
+                }
+            }
+        }
+        self.bursts.add(&self.graph, element.pid, node, trouble, times_ns);
     }
 
     #[inline]
-    fn take_turn(&mut self, id: ThreadId, thread: &mut Thread, owner: Owner, time_ns: u64) {
+    fn end_turn(&mut self, id: ThreadId, thread: &mut Thread, next: Option<(usize, Activity)>, time_ns: u64) {
+        // When the thread's turn in a queue ends, its push has returned.
+        if let Some(queue) = thread.filling.take_if(|(node, _)| next != Some((*node, Activity::Push))) {
+            self.admit(queue, time_ns);
+        }
+        let Some(turn) = thread.turn.take() else { return };
+        let node = &mut self.graph.nodes[turn.node];
+        if let Some(hold_up) = turn.hold_up(node, id, time_ns) {
+            self.bursts.add_hold_up(hold_up);
+        }
+        if turn.is_streaming(node) {
+            let own_ns = time_ns.saturating_sub(turn.start_ns);
+            let may_be_idle = node.awaits_others || node.is_source() || node.is_sink();
+            let work_ns = turn.cpu_ns.filter(|_| may_be_idle).map_or(own_ns, |cpu_ns| cpu_ns.min(own_ns));
+            node.pace.add_turn(own_ns, work_ns);
+        }
+        // An element whose task has stopped has let go of its buffers, and has not leaked them.
+        if turn.activity == Activity::Task && next.is_none() {
+            node.flush();
+        }
+    }
+
+    #[inline]
+    fn begin_turn(
+        &mut self,
+        id: ThreadId,
+        thread: &mut Thread,
+        next: Option<(usize, Activity)>,
+        time_ns: u64,
+    ) {
         let span = &self.scope.span_ns;
         let inside_ns = time_ns.clamp(span.start, span.end);
-        // When the thread's turn in a queue ends, its push has returned and the queue has the buffer.
-        if let Some((queue, lane)) = thread.filling
-            && owner != Some((queue, Activity::Push))
-        {
-            thread.filling = None;
-            if time_ns < span.end {
-                self.transits[queue].admit(lane, time_ns);
-            }
-            if time_ns < span.start {
-                self.transits[queue].forget_peak();
-            }
-        }
-        thread.clock.turn(owner, time_ns, span);
+        thread.clock.turn(next.map(|(node, activity)| (self.graph.nodes[node].row, activity)), time_ns, span);
         extend(&mut self.active, inside_ns);
-        match owner {
-            Some((element, Activity::Task)) if thread.stream.owner != Some(element) => {
-                self.end_stream(id, std::mem::take(&mut thread.stream));
-                thread.stream.owner = Some(element);
+        let Some((place, activity)) = next else { return };
+        thread.turn =
+            Some(OpenTurn { node: place, activity, start_ns: time_ns, cpu_ns: None, has_slept: false });
+        let node = &mut self.graph.nodes[place];
+        match activity {
+            Activity::Task => {
+                node.awaits_others = true;
+                let owner = Some(node.row);
+                // A group's tasks are summed, and the time between two of them is part of neither.
+                let is_new_job =
+                    self.pipeline.elements[node.row].is_group && thread.stream.node != Some(place);
+                if thread.stream.owner != owner || is_new_job {
+                    self.end_stream(id, std::mem::take(&mut thread.stream));
+                    thread.stream.owner = owner;
+                    thread.stream.node = Some(place);
+                }
             }
-            Some((element, Activity::Flush)) => self.transits[element].flush(),
-            Some((_, Activity::Worker | Activity::StateChange)) | None => return,
-            Some(_) => {}
+            Activity::Flush => node.flush(),
+            Activity::Worker | Activity::StateChange => return,
+            _ => {}
         }
         extend(&mut thread.stream.active, inside_ns);
     }
 
-    #[inline]
-    fn transfer(&mut self, thread: &mut Thread, transfer: &Transfer, time_ns: u64, is_counted: bool) {
-        let Some(&Route { link: index, from_lane, to_lane }) = self.routes.get(&transfer.link) else {
-            return;
-        };
-        let link = &mut self.pipeline.links[index];
-        if is_counted {
-            self.traffic[index].add(link, transfer, time_ns);
-            thread.stream.has_moved_data = true;
-        }
-        if let Some(from) = link.from {
-            self.transits[from].depart(from_lane, transfer, time_ns, is_counted);
-        }
-        if let Some(to) = link.to {
-            self.transits[to].arrive(to_lane, transfer, time_ns, is_counted);
-            thread.filling = self.transits[to].is_queue.then_some((to, to_lane));
-        }
-    }
-
     fn end_stream(&mut self, id: ThreadId, stream: StreamTally) {
+        if !stream.has_moved_data {
+            return;
+        }
+        if stream.owner.is_some_and(|owner| self.pipeline.elements[owner].is_group)
+            && let Some((_, sum)) = self.streams.iter_mut().find(|(_, known)| known.owner == stream.owner)
+        {
+            sum.absorb(stream);
+            return;
+        }
         if self.streams.len() == MOST_STREAMS {
             self.streams.sort_by_cached_key(|(_, stream)| std::cmp::Reverse(stream.cpu_ns()));
             self.streams.truncate(MOST_STREAMS / 2);
         }
-        if stream.has_moved_data {
-            self.streams.push((id, stream));
-        }
+        self.streams.push((id, stream));
     }
 
     fn end_thread(&mut self, id: ThreadId, Thread { mut clock, mut stream, last_ns, .. }: Thread) {
@@ -321,9 +415,10 @@ impl PipelineFold {
         self.end_stream(id, stream);
     }
 
-    /// `None` if the capture has no element.
-    pub fn finish(mut self) -> Option<Pipeline> {
+    /// `None` if the capture has no element. Its bursts have no sentences yet.
+    pub fn finish(mut self, facts: &Facts) -> Option<Pipeline> {
         self.interrupt();
+        let declared_ns = self.declared_latencies(facts);
         let mut pipeline = self.pipeline;
         pipeline.duration_ns = self.active.map_or(0, |active| active.end - active.start);
         for (traffic, link) in self.traffic.iter().zip(&mut pipeline.links) {
@@ -331,14 +426,17 @@ impl PipelineFold {
         }
         pipeline.links.retain(|link| link.buffers > 0);
         pipeline.count_buffers();
-        for (transit, element) in self.transits.iter().zip(&mut pipeline.elements) {
-            transit.settle(element, pipeline.duration_ns);
+        for (transits, element) in self.transits.iter().zip(&mut pipeline.elements) {
+            transits.settle(element, pipeline.duration_ns);
             // A file with no reading of the process's clock comes from a tool that does not follow workers.
             if !self.process_clocks.contains_key(&element.pid) {
                 element.worker_cpu_ns = None;
             }
         }
         pipeline.sum_cpu();
+        pipeline.sum_factories();
+        pipeline.keep_worst_bursts();
+        pipeline.latencies = self.latencies.finish(|sink| declared_ns.get(&sink).copied());
         pipeline.streams = limit::streams(&pipeline, self.streams);
         (!pipeline.elements.is_empty()).then_some(pipeline)
     }
@@ -359,45 +457,5 @@ impl Pipeline {
             element.asleep_ns = element.asleep_ns.saturating_add(charge.asleep_ns);
             stream.add(index, activity, charge);
         }
-    }
-
-    /// A link counts for its two ends, and for each bin that holds only one of them.
-    fn count_buffers(&mut self) {
-        for index in 0..self.links.len() {
-            let LinkFlow { from, to: Some(to), buffers, bytes, .. } = self.links[index] else { continue };
-            let senders: Vec<_> = from.map(|from| self.lineage(from).collect()).unwrap_or_default();
-            let receivers: Vec<_> = self.lineage(to).collect();
-            for &sender in &senders {
-                if Some(sender) == from || !receivers.contains(&sender) {
-                    let element = &mut self.elements[sender];
-                    element.buffers_out = element.buffers_out.saturating_add(buffers);
-                    element.bytes_out = element.bytes_out.saturating_add(bytes);
-                }
-            }
-            for &receiver in &receivers {
-                if receiver == to || !senders.contains(&receiver) {
-                    let element = &mut self.elements[receiver];
-                    element.buffers_in = element.buffers_in.saturating_add(buffers);
-                    element.bytes_in = element.bytes_in.saturating_add(bytes);
-                }
-            }
-        }
-    }
-
-    fn sum_cpu(&mut self) {
-        // A bin's row comes before those of its elements, so going backwards sums the elements first.
-        for index in (0..self.elements.len()).rev() {
-            let element = &mut self.elements[index];
-            element.nested_cpu_ns += element.cpu_ns;
-            self.cpu.elements_ns += element.cpu_ns;
-            let ElementCost { parent, nested_cpu_ns, .. } = *element;
-            if let Some(bin) = parent {
-                self.elements[bin].nested_cpu_ns += nested_cpu_ns;
-            }
-        }
-        // The process's clock is read less often than its threads' are, so it can be behind them.
-        let seen_ns = self.cpu.elements_ns + self.cpu.outside_ns;
-        self.cpu.process_ns = self.cpu.process_ns.map(|ns| ns.max(seen_ns));
-        self.cpu.other_threads_ns = self.cpu.process_ns.map(|ns| ns - seen_ns);
     }
 }

@@ -13,7 +13,11 @@ const SATURATED_PERCENT: u64 = 80;
 #[derive(Default)]
 pub struct StreamTally {
     pub owner: Option<usize>,
+    /// The node whose task it began with.
+    pub node: Option<usize>,
     pub active: Option<Range<u64>>,
+    /// How long the other tasks of a group ran.
+    absorbed_ns: u64,
     pub has_moved_data: bool,
     /// Until the stream is settled, each part's `busy_ns` includes its sleep.
     parts: Vec<Part>,
@@ -24,14 +28,29 @@ impl StreamTally {
         if activity == Activity::StateChange {
             return;
         }
-        let index = self.parts.iter().position(|part| part.element == element).unwrap_or_else(|| {
-            self.parts.push(Part { element, ..Part::default() });
-            self.parts.len() - 1
-        });
-        let part = &mut self.parts[index];
-        part.cpu_ns += charge.cpu_ns;
-        part.busy_ns = part.busy_ns.saturating_add(charge.wall_ns);
-        part.asleep_ns = part.asleep_ns.saturating_add(charge.asleep_ns);
+        let Charge { cpu_ns, wall_ns, asleep_ns, .. } = charge;
+        self.add_part(Part { element, cpu_ns, busy_ns: wall_ns, asleep_ns });
+    }
+
+    fn add_part(&mut self, added: Part) {
+        let Some(part) = self.parts.iter_mut().find(|part| part.element == added.element) else {
+            self.parts.push(added);
+            return;
+        };
+        part.cpu_ns += added.cpu_ns;
+        part.busy_ns = part.busy_ns.saturating_add(added.busy_ns);
+        part.asleep_ns = part.asleep_ns.saturating_add(added.asleep_ns);
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.absorbed_ns = self.absorbed_ns.saturating_add(other.duration_ns());
+        for part in other.parts {
+            self.add_part(part);
+        }
+    }
+
+    fn duration_ns(&self) -> u64 {
+        self.active.as_ref().map_or(0, |active| active.end - active.start).saturating_add(self.absorbed_ns)
     }
 
     pub fn cpu_ns(&self) -> u64 {
@@ -68,7 +87,7 @@ pub fn streams(pipeline: &Pipeline, tallies: Vec<(ThreadId, StreamTally)>) -> Ve
         }
         tally.parts.sort_by_key(|part| Reverse(part.busy_ns));
         let busy_ns = tally.parts.iter().fold(0u64, |sum, part| sum.saturating_add(part.busy_ns));
-        let duration_ns = tally.active.as_ref().map_or(0, |active| active.end - active.start).max(busy_ns);
+        let duration_ns = tally.duration_ns().max(busy_ns);
         Stream {
             pid,
             tid,
@@ -101,13 +120,29 @@ impl Pipeline {
         Some((busiest, busiest.parts.first()?))
     }
 
+    /// Whether a source keeps to real time, so that latency is a delay and not just the filling of queues.
+    pub fn is_live(&self) -> bool {
+        self.elements.iter().any(|element| element.is_live)
+    }
+
+    /// An element's time for a buffer: its CPU time or, if that is more, the time that it kept its threads busy.
+    pub fn time_per_buffer_ns(&self, element: usize) -> Option<u64> {
+        let parts = self.streams.iter().flat_map(|stream| &stream.parts);
+        let inside = parts.filter(|part| self.lineage(part.element).any(|outer| outer == element));
+        let busy_ns = inside.fold(0u64, |sum, part| sum.saturating_add(part.busy_ns));
+        let cost = &self.elements[element];
+        let buffers = if cost.buffers_in > 0 { cost.buffers_in } else { cost.buffers_out };
+        busy_ns.max(cost.nested_cpu_ns).checked_div(buffers)
+    }
+
     /// The sink or, failing that, the source that a stream spends most of its time waiting in.
     pub fn pacer(&self) -> Option<(&Stream, &Part)> {
         let parts =
             self.streams.iter().flat_map(|stream| stream.parts.iter().map(move |part| (stream, part)));
         let is_end = |part: &Part| {
             let element = &self.elements[part.element];
-            (element.buffers_in == 0) != (element.buffers_out == 0)
+            // A short job's ends mostly wait for it to start and to stop.
+            (element.buffers_in == 0) != (element.buffers_out == 0) && (!element.is_group || self.is_live())
         };
         parts
             .filter(|(stream, part)| is_end(part) && part.asleep_ns > stream.duration_ns / 2)

@@ -1,19 +1,39 @@
-//! A media pipeline's costs: CPU time by element, data by link, and what holds it all back.
+//! A media pipeline's costs: CPU time by element, data by link, latency by sink, drops by burst, and what holds
+//! it all back.
 
+mod burst_text;
+mod bursts;
 mod caps;
+mod culprit;
+mod filter;
 mod findings;
 mod flow;
 mod fold;
+mod graph;
+mod groups;
+mod latency;
 mod limit;
+mod pace;
+mod packets;
+mod queue;
 mod time;
+mod totals;
+mod transfer;
 mod waste;
 
+pub use bursts::{Burst, BurstCause, DropReason, Loss};
 pub use caps::brief_caps;
 pub(crate) use findings::{findings, sentences};
 pub use fold::PipelineFold;
+pub use latency::{LatencyPart, SinkLatency};
+pub use totals::FactoryCost;
 
 use framelight_capture::{Block, EventKind, Step, ThreadId};
 use serde::Serialize;
+use std::ops::Range;
+
+/// A buffer is usually a little late, and nobody notices until it is this much.
+const NOTICEABLY_LATE_NS: u64 = 20_000_000;
 
 /// Each step of a block, with its thread.
 pub fn steps(block: &Block) -> impl Iterator<Item = (ThreadId, Step)> {
@@ -21,6 +41,38 @@ pub fn steps(block: &Block) -> impl Iterator<Item = (ThreadId, Step)> {
         EventKind::Step(step) => Some((block.threads[usize::from(event.thread)], step)),
         _ => None,
     })
+}
+
+/// Something that a fold has found at one time. Elements are named by their indices in [`Pipeline::elements`].
+pub enum Reading {
+    Arrived {
+        sink: usize,
+        time_ns: u64,
+        buffers: u64,
+    },
+    Latency {
+        source: usize,
+        sink: usize,
+        time_ns: u64,
+        latency_ns: u64,
+    },
+    Late {
+        element: usize,
+        time_ns: u64,
+        by_ns: u64,
+    },
+    Level {
+        queue: usize,
+        time_ns: u64,
+        buffers: u64,
+    },
+    Cpu {
+        element: usize,
+        span_ns: Range<u64>,
+        cpu_ns: u64,
+    },
+    /// One that has ended, or a piece of one that goes on.
+    Burst(Box<Burst>),
 }
 
 #[derive(Clone, Default, Serialize, ts_rs::TS)]
@@ -33,6 +85,17 @@ pub struct Pipeline {
     pub cpu: CpuTotals,
     /// From the first thing that an element did to the last.
     pub duration_ns: u64,
+    /// The longest first.
+    pub latencies: Vec<SinkLatency>,
+    /// All buffers that were dropped and packets that were lost.
+    pub dropped: u64,
+    /// All buffers that were noticeably late.
+    pub late: u64,
+    pub burst_count: u64,
+    /// The worst, in order of time.
+    pub bursts: Vec<Burst>,
+    /// The costliest first.
+    pub factories: Vec<FactoryCost>,
 }
 
 /// What one element cost. Elements that had the same path at different times count as one.
@@ -46,6 +109,14 @@ pub struct ElementCost {
     pub type_name: Option<String>,
     pub parent: Option<usize>,
     pub is_bin: bool,
+    #[serde(skip)]
+    pub is_source: bool,
+    /// It is a source that keeps to real time, or a bin with one.
+    pub is_live: bool,
+    /// It stands for elements with many paths, and has a `*` in its own.
+    pub is_group: bool,
+    /// How many elements it stands for.
+    pub instances: u64,
     pub cpu_ns: u64,
     /// Absent if worker threads were not followed.
     pub worker_cpu_ns: Option<u64>,
@@ -68,6 +139,10 @@ pub struct ElementCost {
     pub dropped: u64,
     pub late: u64,
     pub worst_late_ns: Option<u64>,
+    /// The RTP packets that it missed.
+    pub lost: u64,
+    /// The drops and losses, at any element, that it is blamed for.
+    pub caused_drops: u64,
 }
 
 impl ElementCost {
@@ -148,6 +223,16 @@ impl Pipeline {
         let mut elements: Vec<_> = self.elements.iter().collect();
         elements.sort_by_key(|element| std::cmp::Reverse(element.cpu_ns));
         elements
+    }
+
+    /// How many elements were made.
+    pub fn instances(&self) -> u64 {
+        self.elements.iter().map(|element| element.instances).sum()
+    }
+
+    /// Its part of a report's verdict.
+    pub fn verdict(&self) -> String {
+        sentences(self, &findings(self)).join(" ")
     }
 
     /// An element's name or, if another has that too, its path.

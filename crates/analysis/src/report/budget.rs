@@ -1,14 +1,17 @@
 //! Limits on a run's frames, such as `p99<16.6ms`. Start-up, loading and idle time count towards none of them.
 
+use super::pipeline_budget::{self, PipelineFigure};
 use super::run_figures::RunFigures;
 use crate::frames::FrameStatistics;
+use crate::gstreamer::Pipeline;
 use crate::units::{counted, duration, quantity, rate};
 use serde::Serialize;
 use std::str::FromStr;
 
 const FORM: &str = "give a figure, one of < <= > >=, and a limit, such as p99<16.6ms; the figures are \
                     median, mean, worst, p90 and the like, gpu, input-latency, fps, low, slow, draws, calls, \
-                    range:PATH, crashes and failures";
+                    range:PATH, crashes and failures, and for a pipeline dropped, late, latency, cpu and \
+                    element:NAME";
 /// A percentile is kept in millionths, so that `p99.9` is a whole number.
 const PARTS: u64 = 1_000_000;
 
@@ -26,6 +29,7 @@ enum Figure {
     Crashes,
     Failures,
     Range,
+    Pipeline(PipelineFigure),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +56,7 @@ pub struct Outcome {
 impl Figure {
     fn is_time(self) -> bool {
         matches!(self, Self::Quantile(_) | Self::Mean | Self::Gpu | Self::InputLatency | Self::Range)
+            || matches!(self, Self::Pipeline(figure) if figure.is_time())
     }
 
     fn of(self, frames: &FrameStatistics) -> Option<f64> {
@@ -68,7 +73,7 @@ impl Figure {
             Self::InputLatency => frames.input_latency.percentile(99).map(|ns| ns as f64),
             Self::Fps => mean(times.total_ns, times.count).map(|ns| 1e9 / ns),
             Self::Low => times.slowest_percent_ns().map(|ns| 1e9 / ns as f64),
-            Self::Crashes | Self::Failures | Self::Range => None,
+            Self::Crashes | Self::Failures | Self::Range | Self::Pipeline(_) => None,
             Self::Slow => Some(frames.hitch_count() as f64),
             Self::Draws => mean(frames.ordinary_draws, frames.ordinary),
             Self::Calls => mean(frames.ordinary_calls, frames.ordinary),
@@ -105,9 +110,14 @@ impl FromStr for Budget {
             "crashes" => Figure::Crashes,
             "failures" => Figure::Failures,
             "range:" if !subject.is_empty() => Figure::Range,
-            _ => Figure::Quantile(percentile().ok_or(FORM)?),
+            _ => match PipelineFigure::named(&name, subject, rest.ends_with('%')) {
+                Some(figure) => Figure::Pipeline(figure),
+                None => Figure::Quantile(percentile().ok_or(FORM)?),
+            },
         };
         let amount = rest.strip_prefix('=').unwrap_or(&rest);
+        let is_load = matches!(figure, Figure::Pipeline(figure) if figure.is_load());
+        let amount = amount.strip_suffix('%').filter(|_| is_load).unwrap_or(amount);
         let (number, unit) = amount.split_at(amount.find(char::is_alphabetic).unwrap_or(amount.len()));
         let scale = match (unit, figure.is_time()) {
             ("ns", true) | ("", false) => 1.0,
@@ -162,12 +172,16 @@ impl Budget {
         Some(self.outcome(worst.value, format!("in the worst run, {name}, {}", worst.message)))
     }
 
-    pub fn judge(&self, frames: &FrameStatistics, run: &RunFigures) -> Outcome {
+    pub fn judge(&self, frames: &FrameStatistics, pipeline: Option<&Pipeline>, run: &RunFigures) -> Outcome {
         let value = match self.figure {
             Figure::Crashes => Some(u8::from(run.has_crashed).into()),
             Figure::Failures => run.has_failed.map(|has_failed| u8::from(has_failed).into()),
             Figure::Range => {
                 let (value, message) = run.range_time(&self.subject);
+                return self.outcome(value, message);
+            }
+            Figure::Pipeline(figure) => {
+                let (value, message) = pipeline_budget::measure(figure, pipeline, &self.subject);
                 return self.outcome(value, message);
             }
             figure => figure.of(frames),
@@ -228,7 +242,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
         #[test]
         fn with_no_frames_no_rule_holds(text in "(p|p50|slow|İ|fps| ){0,2}[<>=]{1,2}[0-9.]{0,3}(ms|µs|é)?") {
-            prop_assert!(!text.parse::<Budget>().is_ok_and(|budget| budget.judge(&FrameStatistics::default(), &RunFigures::default()).passed));
+            prop_assert!(!text.parse::<Budget>().is_ok_and(|budget| budget.judge(&FrameStatistics::default(), None, &RunFigures::default()).passed));
         }
     }
 }

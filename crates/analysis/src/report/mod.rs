@@ -2,6 +2,7 @@
 
 pub mod budget;
 mod pace;
+mod pipeline_budget;
 mod run_figures;
 mod steady;
 mod verdict;

@@ -7,6 +7,7 @@ mod calls;
 mod frames;
 mod inputs;
 mod objects;
+mod pipeline;
 mod span;
 mod tables;
 mod tracks;

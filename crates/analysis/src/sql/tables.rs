@@ -5,7 +5,6 @@
 
 use crate::gpu::counters::{self, Counters, Item, Total};
 use crate::gpu::{measured, ranges};
-use crate::gstreamer::Pipeline;
 use crate::read_ahead;
 use crate::scope::Scope;
 use crate::survey::Survey;
@@ -19,11 +18,13 @@ pub struct Pass {
     pub fill: fn(&Connection, &Capture, &Scope) -> Result<()>,
 }
 
-pub const PASSES: [Pass; 6] = [
+pub const PASSES: [Pass; 8] = [
     Pass { tables: &["objects"], fill: super::objects::fill },
     Pass { tables: &["inputs"], fill: super::inputs::fill },
     Pass { tables: &["ranges", "range_metrics"], fill: fill_ranges },
-    Pass { tables: &["elements", "links", "findings", "functions", "surfaces"], fill: fill_surveyed },
+    Pass { tables: &["elements", "links", "drops", "factories"], fill: super::pipeline::fill },
+    Pass { tables: &["latencies"], fill: super::pipeline::fill_latencies },
+    Pass { tables: &["findings", "functions", "surfaces"], fill: fill_surveyed },
     Pass { tables: &["samples"], fill: fill_samples },
     Pass { tables: &COUNTER_TABLES, fill: fill_counters },
 ];
@@ -57,6 +58,12 @@ const SCHEMA: &str = "
         mean_level REAL, peak_level INTEGER, dropped INTEGER, late INTEGER, worst_late_ns INTEGER);
     CREATE TABLE links(pid INTEGER, from_path TEXT, from_pad TEXT, to_path TEXT, to_pad TEXT, caps TEXT,
         buffers INTEGER, bytes INTEGER, buffers_per_second REAL, bytes_per_second REAL);
+    CREATE TABLE latencies(pid INTEGER, source_path TEXT, sink_path TEXT, time_ns INTEGER, latency_ns INTEGER,
+        declared_ns INTEGER);
+    CREATE TABLE drops(pid INTEGER, path TEXT, time_ns INTEGER, count INTEGER, reason TEXT, cause_path TEXT,
+        burst INTEGER, cause TEXT, cause_stack TEXT);
+    CREATE TABLE factories(factory TEXT, instances INTEGER, cpu_ns INTEGER, buffers_in INTEGER, buffers_out INTEGER,
+        dropped INTEGER);
     CREATE TABLE findings(kind TEXT, severity TEXT, frame INTEGER, call INTEGER, subject TEXT, count INTEGER,
         message TEXT, advice TEXT, pid INTEGER, cost_ns INTEGER, calls TEXT, caller TEXT);
     CREATE TABLE surfaces(pid INTEGER, backend TEXT, width INTEGER, height INTEGER, contexts INTEGER, calls INTEGER,
@@ -71,7 +78,7 @@ const SCHEMA: &str = "
     CREATE VIRTUAL TABLE calls USING capture_calls;
 ";
 
-fn inserter<'a>(connection: &'a Connection, table: &str) -> Result<Statement<'a>> {
+pub(super) fn inserter<'a>(connection: &'a Connection, table: &str) -> Result<Statement<'a>> {
     let columns = connection.prepare(&super::select_all(table))?.column_count();
     connection.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns].join(",")))
 }
@@ -237,32 +244,8 @@ fn fill_ranges(connection: &Connection, capture: &Capture, scope: &Scope) -> Res
     })
 }
 
-#[rustfmt::skip]
-fn fill_pipeline(connection: &Connection, pipeline: &Pipeline) -> Result<()> {
-    let mut insert = inserter(connection, "elements")?;
-    for e in &pipeline.elements {
-        insert.execute(params![
-            e.pid, e.path, e.name, e.factory, e.cpu_ns, e.worker_cpu_ns, e.buffers_in, e.buffers_out, e.bytes_in,
-            e.bytes_out, e.type_name, e.is_bin, e.nested_cpu_ns, e.wall_ns, e.asleep_ns, e.mean_transit_ns,
-            e.worst_transit_ns, e.mean_level, e.peak_level, e.dropped, e.late, e.worst_late_ns,
-        ])?;
-    }
-    let mut insert = inserter(connection, "links")?;
-    for link in &pipeline.links {
-        let [from, to] = [link.from, link.to].map(|end| Some(&pipeline.elements[end?]));
-        insert.execute(params![
-            from.or(to).map(|end| end.pid), from.map(|end| &end.path), link.from_pad, to.map(|end| &end.path),
-            link.to_pad, link.caps, link.buffers, link.bytes, link.buffers_per_second, link.bytes_per_second,
-        ])?;
-    }
-    Ok(())
-}
-
 fn fill_surveyed(connection: &Connection, capture: &Capture, scope: &Scope) -> Result<()> {
     let survey = Survey::run(capture, scope);
-    if let Some(pipeline) = &survey.pipeline {
-        fill_pipeline(connection, pipeline)?;
-    }
     let mut insert = inserter(connection, "findings")?;
     for f in &survey.findings {
         insert.execute(params![

@@ -12,6 +12,7 @@ mod pace_findings;
 use crate::batching::BatchFold;
 use crate::cairo::{SurfaceCost, SurfaceFold};
 use crate::calls::functions::{FunctionCost, FunctionTotals};
+use crate::explain::explain_bursts;
 use crate::findings::Finding;
 use crate::frames::{Frame, FrameFold, FrameStatistics};
 use crate::gl::Inspection;
@@ -193,6 +194,10 @@ impl<'a> Folds<'a> {
         let functions = self.functions.ranked(self.capture);
         let (surfaces, mut inspected) = self.surfaces.finish();
         let (growth, labels) = self.objects.finish(self.inspection.object_watcher());
+        let mut pipeline = self.pipeline.finish(facts);
+        if let Some(pipeline) = &mut pipeline {
+            explain_bursts(self.capture, pipeline);
+        }
         let mut survey = Survey {
             scope: self.scope.clone(),
             calls: functions.iter().map(|function| function.count).sum(),
@@ -201,7 +206,7 @@ impl<'a> Folds<'a> {
             frames: self.frames,
             ranges: self.ranges,
             measured: self.measured.finish(facts),
-            pipeline: self.pipeline.finish(),
+            pipeline,
             surfaces,
             samples: if samples::covers_whole_run(facts) { self.samples.profile(facts) } else { None },
             findings: Vec::new(),

@@ -7,8 +7,8 @@
 //! timeline, and the other is the Perfetto writer.
 //!
 //! ```text
-//! blocks ──▶ declared, elements, ranges, contexts, counters, memory ──▶ Sink ──▶ index ──▶ timeline
-//!                                                                        └─────▶ Perfetto
+//! blocks ──▶ declared, elements, pipeline, ranges and others ─▶ Sink ──▶ index ──▶ timeline
+//!                                                                └─────▶ Perfetto
 //! ```
 //!
 //! A new source needs no adapter. It declares a track in the capture and writes slices or points, which
@@ -21,6 +21,7 @@ mod model;
 mod packed;
 mod query;
 pub mod runs;
+mod series;
 pub mod sources;
 
 pub use index::{IndexBuilder, Row, SliceStack, TrackIndex};

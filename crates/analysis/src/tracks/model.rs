@@ -20,6 +20,7 @@ pub trait Sink {
 pub enum SourceId {
     Declared,
     Elements,
+    Pipeline,
     Ranges,
     Contexts,
     Counters,

@@ -4,7 +4,7 @@
 
 use crate::encoding::bytes::{Input, put_varints, unzigzag, zigzag};
 use crate::model::summary::MAX_NUMBER;
-use framelight_wire::pipeline::ADDRESS_KEY;
+use framelight_wire::pipeline::{ADDRESS_KEY, Packet};
 use serde::{Deserialize, Serialize};
 
 /// Numbers a capture's elements. Unlike an address, it is never used again.
@@ -25,9 +25,27 @@ pub struct Element {
     /// The bin that it was last in.
     pub parent: Option<ElementId>,
     pub is_bin: bool,
+    /// Format 1 and other tools' files do not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// It is a source that keeps to real time, or a bin with one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_live: bool,
+    /// For a sink: the latency that its pipeline last told it to allow for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_ns: Option<u64>,
 }
 
-/// Two real pads, with any bins' pads between them left out. New caps make a new link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Source,
+    Sink,
+    #[serde(other)]
+    Filter,
+}
+
+/// Two real pads, with any bins' pads between them left out. New caps, or a new segment, make a new link.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub id: LinkId,
@@ -37,6 +55,9 @@ pub struct Link {
     pub to: Option<ElementId>,
     pub to_pad: Option<String>,
     pub caps: Option<String>,
+    /// Added to a buffer's timestamp, this gives its running time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_shift_ns: Option<i64>,
 }
 
 /// Why a thread is inside an element.
@@ -88,6 +109,8 @@ pub struct Transfer {
     pub bytes: u64,
     /// Tells the first buffer from its neighbours: its timestamp or, failing that, its address.
     pub key: u64,
+    /// The first buffer's number, if the link carries RTP.
+    pub packet: Option<Packet>,
 }
 
 impl Transfer {
@@ -120,6 +143,8 @@ pub enum StepKind {
         element: ElementId,
         by_ns: u64,
     },
+    /// The element has passed on the end of its stream.
+    Drained(ElementId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,6 +169,8 @@ mod tag {
     pub const PROCESS_CPU: u64 = 4;
     pub const DROPPED: u64 = 5;
     pub const LATE: u64 = 6;
+    pub const PACKETS: u64 = 7;
+    pub const DRAINED: u64 = 8;
 }
 
 impl Step {
@@ -155,14 +182,18 @@ impl Step {
             StepKind::Turn(Some(turn)) => {
                 put_varints(out, [tag::TURN, turn.element.0.into(), turn.activity as u64, turn.depth.into()])
             }
-            StepKind::Transfer(Transfer { link, buffers, bytes, key }) => put_varints(
-                out,
-                [tag::TRANSFER, link.0.into(), buffers, bytes, since(key, &mut previous.key)],
-            ),
+            StepKind::Transfer(Transfer { link, buffers, bytes, key, packet }) => {
+                let tag = if packet.is_some() { tag::PACKETS } else { tag::TRANSFER };
+                put_varints(out, [tag, link.0.into(), buffers, bytes, since(key, &mut previous.key)]);
+                if let Some(packet) = packet {
+                    put_varints(out, [packet.0.get().into()]);
+                }
+            }
             StepKind::Cpu { ns, slept, own_ns } => put_varints(out, [tag::CPU, slept.into(), ns, own_ns]),
             StepKind::ProcessCpu { ns } => put_varints(out, [tag::PROCESS_CPU, ns]),
             StepKind::Dropped(element) => put_varints(out, [tag::DROPPED, element.0.into()]),
             StepKind::Late { element, by_ns } => put_varints(out, [tag::LATE, element.0.into(), by_ns]),
+            StepKind::Drained(element) => put_varints(out, [tag::DRAINED, element.0.into()]),
         }
         put_varints(out, [since(self.time_ns, &mut previous.time_ns)]);
     }
@@ -181,11 +212,15 @@ impl Step {
                 activity: Activity::from_repr(input.varint()?)?,
                 depth: input.varint()?,
             })),
-            tag::TRANSFER => StepKind::Transfer(Transfer {
+            tag @ (tag::TRANSFER | tag::PACKETS) => StepKind::Transfer(Transfer {
                 link: LinkId(input.varint()?),
                 buffers: amount(input)?,
                 bytes: amount(input)?,
                 key: since(input, &mut previous.key)?,
+                packet: match tag {
+                    tag::PACKETS => Some(Packet(input.varint::<u32>()?.try_into().ok()?)),
+                    _ => None,
+                },
             }),
             tag::CPU => StepKind::Cpu {
                 slept: input.varint::<u8>()? != 0,
@@ -195,6 +230,7 @@ impl Step {
             tag::PROCESS_CPU => StepKind::ProcessCpu { ns: amount(input)? },
             tag::DROPPED => StepKind::Dropped(ElementId(input.varint()?)),
             tag::LATE => StepKind::Late { element: ElementId(input.varint()?), by_ns: amount(input)? },
+            tag::DRAINED => StepKind::Drained(ElementId(input.varint()?)),
             _ => return None,
         };
         Some(Self { time_ns: since(input, &mut previous.time_ns).filter(|&ns| ns < MAX_NUMBER)?, kind })
@@ -229,7 +265,7 @@ mod tests {
     fn steps_keep_their_released_bytes() {
         let element = ElementId(9);
         let turn = Turn { element, activity: Activity::Pull, depth: 2 };
-        let transfer = Transfer { link: LinkId(8), buffers: 3, bytes: 40, key: 5 };
+        let transfer = Transfer { link: LinkId(8), buffers: 3, bytes: 40, key: 5, packet: None };
         let released: [(StepKind, &[u8]); 7] = [
             (StepKind::Turn(None), &[0, 14]),
             (StepKind::Turn(Some(turn)), &[1, 9, 3, 2, 14]),
@@ -249,12 +285,12 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn steps_come_back_whole_or_not_at_all(times in prop::array::uniform7(0..MAX_NUMBER), id: u32, ns in 0..1u64 << 44, key: u64, depth: u8) {
+        fn steps_come_back_whole_or_not_at_all(times in prop::array::uniform8(0..MAX_NUMBER), id: u32, ns in 0..1u64 << 44, key: u64, depth: u8) {
             let (element, activity) = (ElementId(id), Activity::from_repr(depth % 8).unwrap());
             let kinds = [
                 StepKind::Turn(None), StepKind::Turn(Some(Turn { element, activity, depth })),
-                StepKind::Transfer(Transfer { link: LinkId(id), buffers: 3, bytes: ns, key }), StepKind::Cpu { ns, slept: depth > 99, own_ns: 7 },
-                StepKind::ProcessCpu { ns }, StepKind::Dropped(element), StepKind::Late { element, by_ns: ns },
+                StepKind::Transfer(Transfer { link: LinkId(id), buffers: 3, bytes: ns, key, packet: (id % 3 * (id / 3)).try_into().ok().map(Packet) }), StepKind::Cpu { ns, slept: depth > 99, own_ns: 7 },
+                StepKind::ProcessCpu { ns }, StepKind::Dropped(element), StepKind::Late { element, by_ns: ns }, StepKind::Drained(element),
             ];
             let (mut writing, mut reading) = (Previous::default(), Previous::default());
             for (time_ns, kind) in times.into_iter().zip(kinds) {

@@ -1,6 +1,6 @@
 //! The graph in Graphviz's language.
 
-use super::{Graph, HOT};
+use super::{Graph, HOT, LIMITING};
 use framelight_analysis::gstreamer::Pipeline;
 use framelight_analysis::units::printable;
 
@@ -30,8 +30,12 @@ fn write_inside(out: &mut String, graph: &Graph, bin: usize, depth: usize) {
             *out += &format!("{indent}}}\n");
         } else {
             let [red, green, blue] = HOT.map(|full| 255 - (f64::from(255 - full) * graph.heat(place)) as u8);
+            let mark = match graph.limiter == Some(place) {
+                true => format!(", color=\"{LIMITING}\", penwidth=3, xlabel=\"limits throughput\""),
+                false => String::new(),
+            };
             *out += &format!(
-                "{indent}e{place} [label={label}, fillcolor=\"#{red:02x}{green:02x}{blue:02x}\"];\n"
+                "{indent}e{place} [label={label}, fillcolor=\"#{red:02x}{green:02x}{blue:02x}\"{mark}];\n"
             );
         }
     }

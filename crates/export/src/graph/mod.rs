@@ -28,6 +28,8 @@ struct Graph<'a> {
     children: Vec<Vec<usize>>,
     edges: Vec<Edge>,
     costliest_ns: u64,
+    /// The element that limits throughput, if one does.
+    limiter: Option<usize>,
 }
 
 impl<'a> Graph<'a> {
@@ -76,7 +78,8 @@ impl<'a> Graph<'a> {
             children[pipeline.elements[place].parent.unwrap_or(count)].push(place);
         }
         let costliest_ns = pipeline.elements.iter().map(|element| element.cpu_ns).max().unwrap_or(0);
-        Self { pipeline, children, edges: edges.collect(), costliest_ns }
+        let limiter = pipeline.limiter().map(|(_, part)| part.element);
+        Self { pipeline, children, edges: edges.collect(), costliest_ns, limiter }
     }
 
     /// The place in `children` of the whole drawing.
@@ -102,6 +105,9 @@ impl<'a> Graph<'a> {
         self.pipeline.elements[place].cpu_ns as f64 / self.costliest_ns.max(1) as f64
     }
 }
+
+/// The outline of the element that limits throughput.
+const LIMITING: &str = "#c62828";
 
 /// The costliest element's colour.
 const HOT: [u8; 3] = [0xf0, 0x8a, 0x3c];

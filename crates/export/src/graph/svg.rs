@@ -1,7 +1,7 @@
 //! The graph as a picture. The viewer restyles it by its classes.
 
 use super::layout::{Layout, NODE, Point, SPINE};
-use super::{Edge, Graph, HOT};
+use super::{Edge, Graph, HOT, LIMITING};
 use framelight_analysis::gstreamer::Pipeline;
 use framelight_analysis::units::{duration, printable};
 
@@ -56,7 +56,15 @@ fn write_element(out: &mut String, graph: &Graph, layout: &Layout, place: usize)
         *out += &rectangle(&format!(
             r##"class="heat" fill="#{red:02x}{green:02x}{blue:02x}" fill-opacity="{heat:.2}""##
         ));
-        *out += &text(&name, corner.moved(10.0, 18.0), 12.0, size.x - 16.0, true);
+        let mut room = size.x - 16.0;
+        if graph.limiter == Some(place) {
+            *out +=
+                &rectangle(&format!(r#"class="limiter" fill="none" stroke="{LIMITING}" stroke-width="3""#));
+            let Point { x, y } = corner.moved(size.x - 8.0, 18.0);
+            *out += &format!(r#"<text x="{x}" y="{y}" font-size="10" text-anchor="end">limiter</text>"#);
+            room -= 7.0 * 10.0 * CHARACTER;
+        }
+        *out += &text(&name, corner.moved(10.0, 18.0), 12.0, room, true);
         *out += &text(&cost, corner.moved(10.0, 35.0), 11.0, size.x - 16.0, false);
     }
     *out += "</g>\n";

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 pub struct Check {
     #[command(flatten)]
     source: Source,
-    /// A limit on the frames after start-up, such as 'p99<16.6ms', 'slow<1' or 'range:update<2ms'; may be repeated
+    /// A limit on the frames after start-up or on a pipeline, such as 'p99<16.6ms', 'dropped<1' or 'range:update<2ms'; may be repeated
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     budget: Vec<Budget>,
     /// Print the results as JSON
@@ -67,7 +67,11 @@ impl Check {
         if self.budget.iter().any(Budget::is_on_range) {
             figures.add_ranges(&capture, scope.pid, &steady_start);
         }
-        let budgets = self.budget.iter().map(|budget| budget.judge(&survey.frames, &figures)).collect();
+        let budgets = self
+            .budget
+            .iter()
+            .map(|budget| budget.judge(&survey.frames, survey.pipeline.as_ref(), &figures))
+            .collect();
         super::warn_of_damage(&file, &capture);
 
         let is_blank = report.capture.calls == 0

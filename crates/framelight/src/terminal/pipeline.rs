@@ -6,6 +6,8 @@ use framelight_analysis::units::{self, duration, number, percent, printable};
 
 const ELEMENTS_ON_SCREEN: usize = 12;
 const THREADS_ON_SCREEN: usize = 4;
+const BURSTS_ON_SCREEN: usize = 6;
+const PARTS_NAMED: usize = 3;
 
 /// `figures` are the columns that hold numbers.
 fn table(header: &[&str], figures: std::ops::Range<usize>) -> Table {
@@ -27,7 +29,7 @@ fn title(pipeline: &Pipeline, element: Option<usize>) -> String {
 
 fn elements(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
     let mut table =
-        table(&["element", "%cpu", "%time", "cpu", "in workers", "wall", "in", "out", "transit"], 1..9);
+        table(&["element", "%time", "%cpu", "cpu", "in workers", "wall", "in", "out", "transit"], 1..9);
     let ranked = pipeline.ranked();
     let (shown, rest) = ranked.split_at(ranked.len().min(limit));
     let cpu = pipeline.cpu;
@@ -36,8 +38,8 @@ fn elements(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
     for element in shown {
         table.row([
             printable(pipeline.title(element)).into_owned(),
-            share(element.cpu_ns, pipeline.duration_ns),
             share(element.cpu_ns, cpu.whole_ns()),
+            share(element.cpu_ns, pipeline.duration_ns),
             duration(element.cpu_ns),
             unless_zero(element.worker_cpu_ns.unwrap_or(0), duration),
             unless_zero(element.wall_ns, duration),
@@ -56,15 +58,15 @@ fn elements(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
             // These have no %cpu, since they include start-up, which is not part of the pipeline's run.
             table.row([
                 paint(DIM, format!("({name})")),
-                String::new(),
                 share(ns, cpu.whole_ns()),
+                String::new(),
                 duration(ns),
             ]);
         }
     }
     screen.heading(
         "Elements",
-        "own time; %cpu is of one core, %time of all the CPU time; in and out count buffers",
+        "own time; %time is of all the CPU time, %cpu of one core; in and out count buffers",
     );
     screen.table(table);
 }
@@ -116,6 +118,69 @@ fn queues(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
     }
 }
 
+fn bursts(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
+    let mut bursts: Vec<_> = pipeline.bursts.iter().collect();
+    if bursts.is_empty() {
+        return;
+    }
+    bursts.sort_by_key(|burst| std::cmp::Reverse(burst.harm_ns()));
+    bursts.truncate(limit);
+    bursts.sort_by_key(|burst| burst.start_ns);
+    let mut remark = format!("{} dropped or lost, {} late", number(pipeline.dropped), number(pipeline.late));
+    if pipeline.burst_count > bursts.len() as u64 {
+        remark += &format!("; the worst {} of {} bursts", bursts.len(), number(pipeline.burst_count));
+    }
+    screen.heading("Drops", &remark);
+    for burst in bursts {
+        screen.paragraph("  ", &burst.sentence);
+    }
+}
+
+fn latencies(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
+    let mut table = table(&["source", "sink", "median", "p99", "worst", "declared", "mostly in"], 2..6);
+    for latency in pipeline.latencies.iter().take(limit) {
+        let mut parts: Vec<_> =
+            latency.parts.iter().filter(|part| part.mean_ns > latency.mean_ns / 20).collect();
+        parts.sort_by_key(|part| std::cmp::Reverse(part.mean_ns));
+        let parts: Vec<_> = parts
+            .iter()
+            .take(PARTS_NAMED)
+            .map(|part| {
+                format!("{} {}", title(pipeline, Some(part.element)), percent(part.mean_ns, latency.mean_ns))
+            })
+            .collect();
+        table.row([
+            title(pipeline, Some(latency.source)),
+            title(pipeline, Some(latency.sink)),
+            duration(latency.median_ns),
+            duration(latency.p99_ns),
+            duration(latency.worst_ns),
+            latency.declared_ns.filter(|&ns| ns > 0).map_or("-".into(), duration),
+            parts.join(", "),
+        ]);
+    }
+    if table.rows() > 1 {
+        screen.heading("Latency", "from leaving the source to reaching the sink");
+        screen.table(table);
+    }
+}
+
+fn factories(screen: &mut Screen, pipeline: &Pipeline, limit: usize) {
+    let mut table = table(&["factory", "instances", "%time", "cpu", "in", "out"], 1..6);
+    for factory in pipeline.factories.iter().take(limit) {
+        table.row([
+            printable(&factory.factory).into_owned(),
+            number(factory.instances),
+            share(factory.cpu_ns, pipeline.cpu.whole_ns()),
+            duration(factory.cpu_ns),
+            number(factory.buffers_in),
+            number(factory.buffers_out),
+        ]);
+    }
+    screen.heading("Factories", "all elements of each kind");
+    screen.table(table);
+}
+
 fn links(screen: &mut Screen, pipeline: &Pipeline) {
     let mut table = table(&["from", "to", "buffers", "a second", "bytes", "caps"], 2..5);
     for link in &pipeline.links {
@@ -134,7 +199,14 @@ fn links(screen: &mut Screen, pipeline: &Pipeline) {
 
 pub fn draw(screen: &mut Screen, pipeline: &Pipeline, all: bool) {
     let limit = |on_screen| if all { usize::MAX } else { on_screen };
+    bursts(screen, pipeline, limit(BURSTS_ON_SCREEN));
+    if all || pipeline.is_live() {
+        latencies(screen, pipeline, limit(THREADS_ON_SCREEN));
+    }
     elements(screen, pipeline, limit(ELEMENTS_ON_SCREEN));
+    if all || pipeline.elements.iter().any(|element| element.is_group) {
+        factories(screen, pipeline, limit(ELEMENTS_ON_SCREEN));
+    }
     threads(screen, pipeline, limit(THREADS_ON_SCREEN));
     queues(screen, pipeline, limit(THREADS_ON_SCREEN));
     if all && !pipeline.links.is_empty() {

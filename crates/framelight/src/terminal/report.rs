@@ -69,8 +69,7 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
     const PROCESSES_NAMED: usize = 4;
     let calls = counted(capture.calls, "call");
     let frames = counted(capture.frames, "frame");
-    let contents = match pipeline.as_ref().map(|pipeline| counted(pipeline.elements.len() as u64, "element"))
-    {
+    let contents = match pipeline.as_ref().map(|pipeline| counted(pipeline.instances(), "element")) {
         Some(elements) if capture.calls == 0 => elements,
         Some(elements) => format!("{elements}, {calls} and {frames}"),
         None => format!("{calls} and {frames}"),

@@ -31,6 +31,7 @@ mod habits;
 mod layers;
 mod length;
 mod limiters;
+mod live_pipelines;
 mod made_up;
 mod manual;
 mod monitor;

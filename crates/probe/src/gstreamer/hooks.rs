@@ -1,12 +1,12 @@
 //! The tracer's hooks. Each gets the tracer and a time of GStreamer's own first, and needs neither.
 
-use super::library::{Buffer, Library, Object, Pointer, Typed};
+use super::library::{Buffer, Library, Object, Pointer, SEGMENT_EVENT, Typed};
 use super::{HAS_ELEMENTS, IS_HOOKED, note, note_with_text, pausing, seen_pads};
 use crate::core::process;
 use crate::core::sys::KeepErrno;
 use core::ffi::{CStr, c_int};
 use core::sync::atomic::Ordering::Relaxed;
-use framelight_wire::pipeline::{EventKind, Load, Mark, PadKind, Span};
+use framelight_wire::pipeline::{EventKind, Load, Mark, Packet, PadKind, Role, Span};
 const LONGEST_CAPS: usize = 1024;
 
 /// Defines each hook beside its name, so that the two cannot drift apart.
@@ -33,11 +33,16 @@ macro_rules! hooks {
 
 hooks! {
     library;
-    c"pad-push-pre" (pad: &Object, buffer: &Buffer) { push(library, pad, library.measure(buffer)) }
+    c"pad-push-pre" (pad: &Object, buffer: &Buffer) {
+        push(library, pad, library.measure(buffer), || library.packet(buffer))
+    }
     c"pad-push-post" (pad: u64, flow: c_int) { end_push(pad, flow) }
     c"pad-push-list-pre" (pad: &Object, list: Pointer) {
         // SAFETY: this hook's argument is a list.
-        push(library, pad, unsafe { library.measure_list(list) })
+        push(library, pad, unsafe { library.measure_list(list) }, || {
+            // SAFETY: the same.
+            unsafe { library.first_packet(list) }
+        })
     }
     c"pad-push-list-post" (pad: u64, flow: c_int) { end_push(pad, flow) }
     c"pad-pull-range-pre" (pad: u64) { note(Mark::Pull, pad) }
@@ -56,7 +61,13 @@ hooks! {
         describe_element(library, element, element.parent());
         note(Mark::StateChange, element.address())
     }
-    c"element-change-state-post" (element: u64) { leave(Span::StateChange, element) }
+    c"element-change-state-post" (element: u64, _transition: c_int, result: c_int) {
+        const NO_PREROLL: c_int = 3;
+        if result == NO_PREROLL {
+            note(Mark::Live, element);
+        }
+        leave(Span::StateChange, element)
+    }
     c"element-post-message-pre" (element: u64, message: &Message) { post_message(library, element, message) }
     c"element-add-pad" (element: u64, pad: &Object) { describe_pad(library, pad, element) }
     c"bin-add-pre" (bin: &Object, element: &Object) {
@@ -95,12 +106,12 @@ fn leave(span: Span, object: u64) {
 }
 
 #[inline(always)]
-fn push(library: &Library, pad: &Object, load: Load) {
+fn push(library: &Library, pad: &Object, mut load: Load, packet: impl FnOnce() -> Option<Packet>) {
     if process::is_paused() {
         return pausing::enter(pad.address());
     }
-    if seen_pads::add(pad.address()) {
-        describe_caps(library, pad);
+    if seen_pads::carries_rtp(pad.address(), || describe_stream(library, pad)) {
+        load.packet = packet();
     }
     note(Mark::Push(load), pad.address());
 }
@@ -111,27 +122,36 @@ fn end_push(pad: u64, flow: c_int) {
     note(Mark::Pushed { was_unlinked: flow == NOT_LINKED }, pad);
 }
 
+/// Notes what a pad now sends, and returns whether that is RTP.
 #[cold]
-fn describe_caps(library: &Library, pad: &Object) {
+fn describe_stream(library: &Library, pad: &Object) -> bool {
     let _errno = KeepErrno::new();
+    let mut is_rtp = false;
     library.with_caps(pad, |caps| {
+        is_rtp = caps.split(|&byte| byte == b',').next() == Some(b"application/x-rtp");
         note_with_text(Mark::Caps, pad.address(), &[&caps[..caps.len().min(LONGEST_CAPS)]]);
     });
+    note(Mark::Segment { shift_ns: library.time_shift_ns(pad) }, pad.address());
+    is_rtp
 }
 
 fn send_event(library: &Library, pad: u64, sent: &Typed) {
     const CAPS: u32 = 0x320e;
+    const END_OF_STREAM: u32 = 0x6e0e;
     const FLUSH_STOP: u32 = 0x1407;
+    const LATENCY: u32 = 0xdc01;
     const QOS: u32 = 0xbe01;
-    let mark = match sent.kind {
-        FLUSH_STOP => Mark::Event { kind: EventKind::Flush, late_ns: 0 },
-        QOS => Mark::Event { kind: EventKind::Quality, late_ns: library.lateness_ns(sent) },
-        _ => Mark::Event { kind: EventKind::Other, late_ns: 0 },
+    let (kind, ns) = match sent.kind {
+        END_OF_STREAM => (EventKind::EndOfStream, 0),
+        FLUSH_STOP => (EventKind::Flush, 0),
+        LATENCY => (EventKind::Latency, library.latency_ns(sent)),
+        QOS => (EventKind::Quality, library.lateness_ns(sent)),
+        _ => (EventKind::Other, 0),
     };
-    if sent.kind == CAPS {
+    if sent.kind == CAPS || sent.kind == SEGMENT_EVENT {
         seen_pads::remove(pad);
     }
-    note(mark, pad);
+    note(Mark::Event { kind, ns }, pad);
 }
 
 #[repr(C)]
@@ -161,7 +181,8 @@ fn post_message(library: &Library, element: u64, message: &Message) {
 fn describe_element(library: &Library, element: &Object, bin: u64) {
     HAS_ELEMENTS.store(true, Relaxed);
     let [factory, kind] = library.factory_and_type(element);
-    let mark = Mark::Element { bin, is_bin: library.is_bin(element) };
+    let is_bin = library.is_bin(element);
+    let mark = Mark::Element { bin, is_bin, role: if is_bin { Role::Filter } else { element.role() } };
     note_with_text(mark, element.address(), &[element.name(), &[0], factory, &[0], kind]);
 }
 

@@ -4,10 +4,12 @@ use crate::core::loader;
 use crate::core::sys::Once;
 use core::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use core::ptr::{null, null_mut};
-use framelight_wire::pipeline::{ADDRESS_KEY, Load};
+use framelight_wire::pipeline::{ADDRESS_KEY, Load, Packet, Role};
 
 type Type = usize;
 pub type Pointer = *mut c_void;
+
+pub const SEGMENT_EVENT: u32 = 0x460e;
 
 /// How every element and pad begins.
 #[repr(C)]
@@ -16,6 +18,7 @@ pub struct Object {
     _private: [usize; 3],
     name: *const c_char,
     parent: Pointer,
+    flags: u32,
 }
 
 impl Object {
@@ -25,6 +28,17 @@ impl Object {
 
     pub fn parent(&self) -> u64 {
         self.parent as u64
+    }
+
+    /// For an element. A bin has the flags of its children.
+    pub fn role(&self) -> Role {
+        const SINK: u32 = 1 << 5;
+        const SOURCE: u32 = 1 << 6;
+        match self.flags & (SINK | SOURCE) {
+            SINK => Role::Sink,
+            SOURCE => Role::Source,
+            _ => Role::Filter,
+        }
     }
 
     pub fn name(&self) -> &[u8] {
@@ -54,6 +68,16 @@ impl Buffer {
             pts => pts,
         }
     }
+}
+
+/// How a segment begins.
+#[repr(C)]
+struct Segment {
+    _flags_and_rates: [u64; 3],
+    format: c_int,
+    base: u64,
+    offset: u64,
+    start: u64,
 }
 
 #[repr(C)]
@@ -99,17 +123,24 @@ functions! {
     g_type_query(Type, &mut TypeQuery);
     g_type_register_static_simple(Type, *const c_char, c_uint, Pointer, c_uint, extern "C" fn(Pointer), c_uint) -> Type;
     gst_bin_get_type() -> Type;
+    gst_buffer_extract(&Buffer, usize, &mut [u8; 12], usize) -> usize;
     gst_buffer_get_size(&Buffer) -> usize;
     gst_buffer_list_get(Pointer, c_uint) -> *const Buffer;
     gst_buffer_list_length(Pointer) -> c_uint;
     gst_caps_to_string(Pointer) -> *mut c_char;
     gst_element_get_factory(&Object) -> *const Object;
-    gst_event_parse_qos(&Typed, Pointer, Pointer, &mut i64, Pointer);
+    gst_event_parse_latency(&Typed, &mut u64);
+    gst_event_parse_qos(&Typed, &mut c_int, Pointer, &mut i64, Pointer);
+    gst_event_parse_segment(Pointer, &mut *const Segment);
     gst_ghost_pad_get_type() -> Type;
     gst_is_initialized() -> c_int;
     gst_message_parse_stream_status(&Typed, &mut c_int, &mut *const Object);
     gst_mini_object_unref(Pointer);
+    gst_object_unref(*const Object);
     gst_pad_get_current_caps(&Object) -> Pointer;
+    gst_pad_get_offset(*const Object) -> i64;
+    gst_pad_get_peer(&Object) -> *const Object;
+    gst_pad_get_sticky_event(&Object, u32, c_uint) -> Pointer;
     gst_proxy_pad_get_type() -> Type;
     gst_tracer_get_type() -> Type;
     gst_tracer_register(Pointer, *const c_char, Type) -> c_int;
@@ -199,7 +230,28 @@ impl Library {
     pub fn measure(&self, buffer: &Buffer) -> Load {
         // SAFETY: the buffer is alive.
         let bytes = unsafe { (self.gst_buffer_get_size)(buffer) } as u64;
-        Load { buffers: 1, bytes, key: buffer.key() }
+        Load { buffers: 1, bytes, key: buffer.key(), packet: None }
+    }
+
+    /// For a buffer of RTP, which is always in ordinary memory.
+    #[inline(never)]
+    pub fn packet(&self, buffer: &Buffer) -> Option<Packet> {
+        let mut header = [0; 12];
+        // SAFETY: the buffer is alive, and no more is asked for than the header has room for.
+        let copied = unsafe { (self.gst_buffer_extract)(buffer, 0, &mut header, size_of::<[u8; 12]>()) };
+        if copied == header.len() { Packet::from_header(header) } else { None }
+    }
+
+    /// # Safety
+    /// `list` is a list of buffers.
+    pub unsafe fn first_packet(&self, list: Pointer) -> Option<Packet> {
+        // SAFETY: the caller's promise, and an empty list is not indexed.
+        unsafe {
+            if (self.gst_buffer_list_length)(list) == 0 {
+                return None;
+            }
+            self.packet((self.gst_buffer_list_get)(list, 0).as_ref()?)
+        }
     }
 
     /// # Safety
@@ -229,12 +281,47 @@ impl Library {
         }
     }
 
-    /// For a quality-of-service event.
+    /// What turns the timestamps that a pad sends into its peer's running time, at the normal rate of play.
+    /// The pad's lock must be free.
+    pub fn time_shift_ns(&self, pad: &Object) -> i64 {
+        const TIME: c_int = 3;
+        // SAFETY: the event, its segment and the peer are held until they are released here.
+        unsafe {
+            let mut shift_ns = (self.gst_pad_get_offset)(pad);
+            let peer = (self.gst_pad_get_peer)(pad);
+            if !peer.is_null() {
+                shift_ns = shift_ns.wrapping_add((self.gst_pad_get_offset)(peer));
+                (self.gst_object_unref)(peer);
+            }
+            let event = (self.gst_pad_get_sticky_event)(pad, SEGMENT_EVENT, 0);
+            if !event.is_null() {
+                let mut segment = null();
+                (self.gst_event_parse_segment)(event, &mut segment);
+                if let Some(&Segment { format: TIME, base, offset, start, .. }) = segment.as_ref() {
+                    shift_ns = shift_ns.wrapping_add_unsigned(base.wrapping_sub(start).wrapping_sub(offset));
+                }
+                (self.gst_mini_object_unref)(event);
+            }
+            shift_ns
+        }
+    }
+
+    /// For a latency event.
+    pub fn latency_ns(&self, event: &Typed) -> u64 {
+        let mut latency_ns = 0;
+        // SAFETY: the event is alive.
+        unsafe { (self.gst_event_parse_latency)(event, &mut latency_ns) };
+        latency_ns
+    }
+
+    /// For a quality-of-service event. One that throttles has an interval in the place of the lateness.
     pub fn lateness_ns(&self, event: &Typed) -> u64 {
+        const THROTTLE: c_int = 2;
+        let mut kind = 0;
         let mut lateness = 0;
         // SAFETY: the event is alive, and results that are not wanted may be null.
-        unsafe { (self.gst_event_parse_qos)(event, null_mut(), null_mut(), &mut lateness, null_mut()) };
-        lateness.max(0) as u64
+        unsafe { (self.gst_event_parse_qos)(event, &mut kind, null_mut(), &mut lateness, null_mut()) };
+        if kind == THROTTLE { 0 } else { lateness.max(0) as u64 }
     }
 
     /// For a stream-status message: what happened, and the element whose task it is.

@@ -6,7 +6,7 @@
 
 use super::note_with_text;
 use crate::core::per_thread::per_thread;
-use framelight_wire::pipeline::{Load, Mark, Span};
+use framelight_wire::pipeline::{EventKind, Load, Mark, Span};
 
 /// The element whose code a thread is running.
 #[derive(Clone, Copy, Default)]
@@ -31,6 +31,12 @@ pub fn enter(pad: u64) {
 #[inline(always)]
 pub fn note(mark: Mark, object: u64) {
     match mark {
+        // A pipeline declares its latency as it starts, and seldom again.
+        Mark::Event { kind: EventKind::Latency, .. } => {
+            note_with_text(mark, object, &[]);
+            note_with_text(Mark::Leave(Span::Event), object, &[]);
+            enter(object);
+        }
         Mark::Push(_) | Mark::Pull | Mark::Event { .. } => enter(object),
         Mark::Pushed { .. } | Mark::Pulled(_) | Mark::Leave(Span::Event) => {
             PLACE_IN_PAUSE.set(Place::OwnerOf(object))

@@ -18,7 +18,8 @@ use crate::procfs;
 use crate::symbols::Symbols;
 use crate::timebase::Timebase;
 use framelight_capture::{
-    Context, EventKind, Fact, FrameNumber, OpenCall, Remark, Row, ThreadId, ThreadWriter, VideoFrame, Writer,
+    Activity, Context, EventKind, Fact, FrameNumber, OpenCall, Remark, Row, ThreadId, ThreadWriter,
+    VideoFrame, Writer,
 };
 use framelight_wire::clock::{Ticks, monotonic_ns};
 use framelight_wire::pipeline::Note;
@@ -399,6 +400,15 @@ impl Stream {
         let ThreadId { pid, tid } = self.thread.id();
         let heard_ns = self.stack.heard_ns.filter(|&heard_ns| heard_ns <= quiet_since_ns);
         self.polled = heard_ns.and_then(|heard_ns| Some((procfs::thread_cpu_ns(pid, tid)?, heard_ns)));
+    }
+
+    /// Whether the thread may be stalling a pipeline. A task that waits only lacks data.
+    pub fn is_overdue(&self, now_ns: u64, is_running: impl Fn(ThreadId) -> bool) -> bool {
+        match self.stack.overdue_activity(now_ns) {
+            None | Some(Activity::Worker | Activity::StateChange) => false,
+            Some(Activity::Task) => is_running(self.thread.id()),
+            Some(_) => true,
+        }
     }
 
     /// Writes that reading, now that the round has shown that the thread was still quiet.

@@ -297,7 +297,7 @@ impl<W: Write> Session<W> {
         }
     }
 
-    /// Takes more stacks while a frame is late, and writes those that have been unwound.
+    /// Takes more stacks while a frame or an element is late, and writes those that have been unwound.
     fn follow_overdue_frames(&mut self) {
         for (pid, ns) in self.waits.iter_mut().flat_map(|waits| waits.ended_pauses.drain(..)) {
             self.overdue.note_end_of_pause(pid, ns);
@@ -307,8 +307,12 @@ impl<W: Write> Session<W> {
             let frames = self.writer.progress(process.pid).frames();
             self.overdue.note(process.pid, frames, process.last_boundary_ns());
         }
-        let is_overdue = !self.writer.is_paused() && self.overdue.is_any(self.timebase.now_ns());
         if let Some(waits) = &self.waits {
+            let now_ns = self.timebase.now_ns();
+            let mut streams = self.processes.iter_mut().flat_map(Process::streams);
+            let is_overdue = !self.writer.is_paused()
+                && (self.overdue.is_any(now_ns)
+                    || streams.any(|stream| stream.is_overdue(now_ns, |thread| waits.is_running(thread))));
             waits.set_overdue(is_overdue);
             if is_overdue {
                 sampler.sample_overdue(Some(&waits.running_threads()));

@@ -124,6 +124,7 @@ export const only = (selection) => ({ ...NO_SELECTION, ...selection });
 export const links = {
   pipeline: `#v=${VERSION}&view=pipeline`,
   openLink: { get: () => state.link, set: (link) => adjust({ link }) },
+  span: (start, end) => address({ view: "timeline", from: null, to: null, ...only({ start, end }) }),
   frame: (pid, frame) => address({ view: "timeline", from: null, to: null, ...only({ pid, frame }) }),
   call: (call, within) => address({ view: "timeline", from: null, to: null, ...only({ call, ...within }) }),
 };

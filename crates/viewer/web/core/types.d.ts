@@ -16,6 +16,25 @@ export type Bar = { pid: number, frame: number, dur_ns: number, cause: Cause | n
 
 export type Bin = { from_ns: number, to_ns: number, count: number, };
 
+export type Burst = { pid: number,
+/**
+ * The times of its first drop or late buffer, and of its last.
+ */
+start_ns: number, end_ns: number, losses: Array<Loss>,
+/**
+ * How many buffers were noticeably late, whether or not they were then dropped.
+ */
+late: number, worst_late_ns: number | null, cause: BurstCause | null,
+/**
+ * For a stall: the function at the end of its chain of waits, and that one's stack, outermost first.
+ */
+function: string | null, stack: string | null, sentence: string, };
+
+/**
+ * The element to blame for a burst, and why.
+ */
+export type BurstCause = { "kind": "stall", element: number, tid: number, start_ns: number, dur_ns: number, } | { "kind": "overload", element: number, buffer_ns: number, thread_ns: number, interval_ns: number, } | { "kind": "slowest", element: number, buffer_ns: number, } | { "kind": "gap", element: number, };
+
 export type CacheOutcome = "hit" | "miss" | "unused" | "unknown";
 
 /**
@@ -208,12 +227,34 @@ outside_ns: number,
  */
 other_threads_ns: number | null, };
 
-export type DrawnPipeline = { svg: string, pipeline: Pipeline, };
+export type DrawnPipeline = { svg: string, pipeline: Pipeline,
+/**
+ * The sentences that a report of the same span would have about it.
+ */
+verdict: string,
+/**
+ * The index of the element that limits throughput.
+ */
+limiter: number | null, };
+
+export type DropReason = "late" | "qos" | "leak" | "lost";
 
 /**
  * What one element cost. Elements that had the same path at different times count as one.
  */
-export type ElementCost = { pid: number, path: string, name: string, factory: string | null, type: string | null, parent: number | null, is_bin: boolean, cpu_ns: number,
+export type ElementCost = { pid: number, path: string, name: string, factory: string | null, type: string | null, parent: number | null, is_bin: boolean,
+/**
+ * It is a source that keeps to real time, or a bin with one.
+ */
+is_live: boolean,
+/**
+ * It stands for elements with many paths, and has a `*` in its own.
+ */
+is_group: boolean,
+/**
+ * How many elements it stands for.
+ */
+instances: number, cpu_ns: number,
 /**
  * Absent if worker threads were not followed.
  */
@@ -234,7 +275,15 @@ mean_transit_ns: number | null, worst_transit_ns: number | null,
 /**
  * How many buffers it held, if it is a queue.
  */
-mean_level: number | null, peak_level: number | null, dropped: number, late: number, worst_late_ns: number | null, };
+mean_level: number | null, peak_level: number | null, dropped: number, late: number, worst_late_ns: number | null,
+/**
+ * The RTP packets that it missed.
+ */
+lost: number,
+/**
+ * The drops and losses, at any element, that it is blamed for.
+ */
+caused_drops: number, };
 
 export type Evidence = { call: number, name: string,
 /**
@@ -287,6 +336,15 @@ evidence: Array<Evidence>, cause_pid: number, cause_tid: number,
  * The frame whose work it was: an earlier one, if the GPU was still busy with that.
  */
 cause_frame: number, cause_stack: string | null, cause_detail: string | null, cause_range: string | null, };
+
+/**
+ * The totals of all elements of one kind.
+ */
+export type FactoryCost = {
+/**
+ * For an element that no factory made, this is its type.
+ */
+factory: string, instances: number, cpu_ns: number, buffers_in: number, buffers_out: number, dropped: number, };
 
 export type Finding = { kind: string, severity: Severity, pid: number | null, frame: number | null, call: number | null, subject: string, count: number, message: string, advice: string,
 /**
@@ -395,6 +453,8 @@ export type KernelSamples = { pid: number, kernel: string, file: string | null, 
 
 export type Latency = { count: number, median_ns: number, p99_ns: number, worst_ns: number, };
 
+export type LatencyPart = { element: number, mean_ns: number, };
+
 export type LibraryCost = { library: string, cpu_ns: number, };
 
 export type Limiter = { name: string, evidence: string, };
@@ -432,6 +492,11 @@ note: string | null,
  * The call that a click selects.
  */
 call: number | null, };
+
+/**
+ * Buffers that one element dropped, or packets that it missed.
+ */
+export type Loss = { element: number, reason: DropReason, count: number, };
 
 export type Measured = { passes: number,
 /**
@@ -581,7 +646,27 @@ streams: Array<Stream>, cpu: CpuTotals,
 /**
  * From the first thing that an element did to the last.
  */
-duration_ns: number, };
+duration_ns: number,
+/**
+ * The longest first.
+ */
+latencies: Array<SinkLatency>,
+/**
+ * All buffers that were dropped and packets that were lost.
+ */
+dropped: number,
+/**
+ * All buffers that were noticeably late.
+ */
+late: number, burst_count: number,
+/**
+ * The worst, in order of time.
+ */
+bursts: Array<Burst>,
+/**
+ * The costliest first.
+ */
+factories: Array<FactoryCost>, };
 
 /**
  * One value of a counter, or a run of them.
@@ -742,6 +827,23 @@ export type Severity = "error" | "warning" | "note";
 
 export type Sides = { before: number, after: number, };
 
+/**
+ * The latency from one source to one sink.
+ */
+export type SinkLatency = { source: number, sink: number,
+/**
+ * How many of the source's buffers were followed to the sink.
+ */
+buffers: number, mean_ns: number, median_ns: number, p99_ns: number, worst_ns: number,
+/**
+ * What the pipeline told the sink to allow for. It is 0 if the pipeline or the sink is not live.
+ */
+declared_ns: number | null,
+/**
+ * The elements on the way, in order. Their times add up to the mean.
+ */
+parts: Array<LatencyPart>, };
+
 export type SliceDetails = { title: string, label: string, start_ns: number, dur_ns: number, columns: Record<string, string | number | null>, flow_name: string | null, flow: FlowStart | null,
 /**
  * The outermost first.
@@ -894,7 +996,7 @@ unit?: string, };
 
 export type TrackItems = Array<FrameRun> | Array<CallRun> | RowItems;
 
-export type TrackKind = "frames" | "calls" | "elements" | "ranges" | "contexts" | "counter";
+export type TrackKind = "frames" | "calls" | "elements" | "ranges" | "contexts" | "counter" | "drops";
 
 /**
  * The mean of the steady frames that do not stand out.

@@ -8,6 +8,7 @@
  * @property {(pid: number, frame: number) => string | null} frame The address, if there is one.
  * @property {(call: number, within?: {pid: number, frame: number}) => string | null} call
  * @property {string} [pipeline]
+ * @property {(start: number, end: number) => string} [span] The address of the timeline, with that selected.
  * @property {{get: () => number | null, set: (place: number | null) => void}} [openLink] Remembers which link
  *   of the selected frame's chain is open.
  */

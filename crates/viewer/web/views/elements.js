@@ -1,6 +1,6 @@
 // A pipeline's picture and tables. The viewer and the stand-alone report share them.
 
-import { el, table } from "../core/dom.js";
+import { el, link, prose, table } from "../core/dom.js";
 import { bytes, duration, number, percent } from "../core/format.js";
 import { meter } from "./details.js";
 
@@ -27,8 +27,9 @@ function nameOf({ elements }, place) {
  * The costliest elements, and then the CPU time that belongs to none.
  * @param {Pipeline} pipeline
  * @param {number} limit
+ * @param {number | null} [limiter] The index of the element to mark as limiting throughput.
  */
-export function elementTable({ elements, cpu }, limit) {
+export function elementTable({ elements, cpu }, limit, limiter = null) {
   /** @typedef {Partial<ElementCost> & {name: string, cpu_ns: number}} Row */
   const ranked = [...elements].sort((a, b) => b.cpu_ns - a.cpu_ns);
   const rest = ranked.slice(limit);
@@ -50,12 +51,16 @@ export function elementTable({ elements, cpu }, limit) {
     [
       {
         title: "Element",
-        cell: ({ name, path }) =>
-          path === undefined ? el("span", "dim", name) : el("code", { title: path }, name),
+        cell: (row) => {
+          if (row.path === undefined) return el("span", "dim", row.name);
+          const isLimiter = limiter !== null && row === elements[limiter];
+          const name = el("code", { title: row.path }, row.name);
+          return el("span", {}, name, isLimiter && el("strong", "limiter", " limiter"));
+        },
         className: "name",
       },
       figure("CPU", (row) => row.cpu_ns, duration),
-      { title: "Share", cell: (row) => meter(row.cpu_ns, whole), className: "share-column" },
+      { title: "Share of CPU", cell: (row) => meter(row.cpu_ns, whole), className: "share-column" },
       figure("In workers", (row) => row.worker_cpu_ns, duration),
       figure("Wall", (row) => row.wall_ns, duration),
       figure("In", (row) => row.buffers_in, number),
@@ -118,8 +123,67 @@ export function linkTable(pipeline) {
         className: "number",
       },
       { title: "Data", cell: (link) => bytes(link.bytes), className: "number" },
-      { title: "Caps", cell: ({ caps }) => caps && el("code", { title: caps }, caps), className: "name" },
+      { title: "Caps", cell: ({ caps }) => caps && el("code", {}, caps), className: "caps" },
     ],
     pipeline.links,
+  );
+}
+
+/** @param {Pipeline} pipeline */
+export function latencyTable(pipeline) {
+  /** @param {import("../core/types.js").SinkLatency} latency */
+  const split = ({ parts, mean_ns }) =>
+    parts
+      .filter((part) => part.mean_ns > mean_ns / 100)
+      .map((part) => el("div", {}, nameOf(pipeline, part.element), ` ${duration(part.mean_ns)}`));
+  return table(
+    [
+      { title: "Source", cell: (latency) => nameOf(pipeline, latency.source) },
+      { title: "Sink", cell: (latency) => nameOf(pipeline, latency.sink) },
+      { title: "Median", cell: (latency) => duration(latency.median_ns), className: "number" },
+      { title: "99%", cell: (latency) => duration(latency.p99_ns), className: "number" },
+      { title: "Worst", cell: (latency) => duration(latency.worst_ns), className: "number" },
+      {
+        title: "Declared",
+        cell: ({ declared_ns }) => (declared_ns ? duration(declared_ns) : ""),
+        className: "number",
+      },
+      { title: "Mean, by element", cell: (latency) => el("div", {}, ...split(latency)) },
+    ],
+    pipeline.latencies,
+  );
+}
+
+/**
+ * @param {Pipeline} pipeline
+ * @param {import("../core/view.js").Links} links
+ */
+export function burstList({ bursts }, links) {
+  const items = bursts.map(({ start_ns, end_ns, cause, sentence }) => {
+    const start = cause?.kind === "stall" ? Math.min(cause.start_ns, start_ns) : start_ns;
+    const address = links.span?.(start, Math.max(end_ns, start + 1));
+    return el("li", {}, el("p", {}, prose(`${sentence} `), address && link(address, "Show")));
+  });
+  return el("ul", "findings", ...items);
+}
+
+/** @param {Pipeline} pipeline */
+export function burstTotals({ dropped, late, bursts, burst_count }) {
+  const shown =
+    bursts.length < burst_count ? `; the worst ${bursts.length} of ${number(burst_count)} bursts` : "";
+  return `${number(dropped)} dropped or lost, ${number(late)} late${shown}`;
+}
+
+/** @param {Pipeline} pipeline */
+export function factoryTable({ factories }) {
+  return table(
+    [
+      { title: "Factory", cell: ({ factory }) => el("code", {}, factory), className: "name" },
+      { title: "Instances", cell: (total) => number(total.instances), className: "number" },
+      { title: "CPU", cell: (total) => duration(total.cpu_ns), className: "number" },
+      { title: "In", cell: (total) => number(total.buffers_in), className: "number" },
+      { title: "Out", cell: (total) => number(total.buffers_out), className: "number" },
+    ],
+    factories,
   );
 }

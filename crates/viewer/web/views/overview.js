@@ -5,7 +5,7 @@ import { card, el, link, prose, table } from "../core/dom.js";
 import { counted, duration, number, rate, quantity } from "../core/format.js";
 import { frameChart, histogram } from "./charts.js";
 import { functionTable } from "./details.js";
-import { elementTable } from "./elements.js";
+import { burstList, burstTotals, elementTable } from "./elements.js";
 
 /** @import { Bin, ExplainedFrame, Finding, Overview, Report } from "../core/types.js" */
 /** @import { Links } from "../core/view.js" */
@@ -150,7 +150,10 @@ function about({ report: { capture, pipeline }, tracks }) {
     .map((track) => `${track.name} (${track.tid})`);
   const more = threads.length > THREADS_SHOWN ? `, and ${number(threads.length - THREADS_SHOWN)} more` : "";
   let recorded = `${counted(capture.calls, "call")} and ${counted(capture.frames, "frame")}`;
-  if (pipeline) recorded = `${counted(pipeline.elements.length, "element")}, ${recorded}`;
+  if (pipeline) {
+    const instances = pipeline.factories.reduce((sum, factory) => sum + factory.instances, 0);
+    recorded = `${counted(instances, "element")}, ${recorded}`;
+  }
   const from = capture.window?.from_ns ?? 0;
   if (from > 0) recorded += ` from ${duration(from)} to ${duration(capture.duration_ns)}`;
   else if (capture.timed) recorded += ` in ${duration(capture.duration_ns)}`;
@@ -195,6 +198,9 @@ export function overviewPage(overview, links, framesOf) {
       ),
     el("h1", "verdict", prose(report.verdict.replace(/(\d) (?=[nµm]?s\b|fps)/g, "$1\u00a0"))),
     tiles(report, links),
+    report.pipeline &&
+      report.pipeline.bursts.length > 0 &&
+      card("Drops", burstTotals(report.pipeline), burstList(report.pipeline, links)),
     report.pipeline &&
       card(
         "Elements",

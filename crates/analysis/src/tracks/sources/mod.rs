@@ -5,6 +5,7 @@ mod counters;
 mod declared;
 mod elements;
 mod memory;
+mod pipeline;
 mod ranges;
 
 use super::{Sink, SourceId, Track, TrackKey};
@@ -46,15 +47,19 @@ pub(super) trait Source {
     /// The next block is damaged, or there is none. What is still open is presented, and forgotten.
     fn interrupt(&mut self, _: &mut dyn Sink) {}
 
+    /// The last block has been read, and the source has been interrupted.
+    fn finish(&mut self, _: &mut dyn Sink) {}
+
     /// The name of a row on the timeline, once all blocks have been read.
     fn row_name(&self, _owner: ThreadId, track: &Track) -> String {
         track.title.clone()
     }
 }
 
-const ALL: [SourceId; 6] = [
+const ALL: [SourceId; 7] = [
     SourceId::Declared,
     SourceId::Elements,
+    SourceId::Pipeline,
     SourceId::Ranges,
     SourceId::Contexts,
     SourceId::Counters,
@@ -65,6 +70,7 @@ pub(super) fn open<'a>(source: SourceId, request: Request<'a>) -> Box<dyn Source
     match source {
         SourceId::Declared => Box::new(declared::Declared::new(request)),
         SourceId::Elements => Box::new(elements::Elements::new(request)),
+        SourceId::Pipeline => Box::new(pipeline::PipelineFigures::new(request)),
         SourceId::Ranges => Box::new(ranges::Ranges::new(request)),
         SourceId::Contexts => Box::new(contexts::Contexts::new(request)),
         SourceId::Counters => Box::new(counters::Counters::new(request)),
@@ -98,6 +104,7 @@ impl<'a> Sources<'a> {
     pub fn finish(&mut self, sink: &mut dyn Sink) {
         for source in &mut self.sources {
             source.interrupt(sink);
+            source.finish(sink);
         }
     }
 

@@ -1,7 +1,7 @@
 //! The elements and pads that a process has now, by address.
 
-use framelight_capture::{Element, ElementId, Fact, Link, LinkId, Writer};
-use framelight_wire::pipeline::PadKind;
+use framelight_capture::{Element, ElementId, Fact, Link, LinkId, Role, Writer};
+use framelight_wire::pipeline::{self as wire, PadKind};
 use rustc_hash::FxHashMap;
 use std::io::Write;
 
@@ -18,6 +18,7 @@ struct Pad {
     partner: u64,
     peer: u64,
     caps: Option<String>,
+    time_shift_ns: i64,
     /// The link that its data last took, and the graph's generation when that was found.
     link: Option<(Link, u64)>,
 }
@@ -57,7 +58,7 @@ impl Graph {
         pid: u32,
         address: u64,
         bin: u64,
-        is_bin: bool,
+        (is_bin, role): (bool, wire::Role),
         texts: &[u8],
         writer: &mut Writer<impl Write>,
     ) {
@@ -72,6 +73,13 @@ impl Graph {
             type_name: text(),
             parent: self.element(bin).or(known.and_then(|known| known.parent)),
             is_bin,
+            role: Some(match role {
+                wire::Role::Filter => Role::Filter,
+                wire::Role::Source => Role::Source,
+                wire::Role::Sink => Role::Sink,
+            }),
+            is_live: known.is_some_and(|known| known.is_live),
+            latency_ns: known.and_then(|known| known.latency_ns),
         };
         self.generation += u64::from(known.is_none());
         self.elements.insert(address, element.clone());
@@ -99,6 +107,28 @@ impl Graph {
 
     pub fn set_caps(&mut self, pad: u64, caps: &[u8]) {
         self.changed(pad).caps = Some(owned(caps));
+    }
+
+    pub fn set_live(&mut self, address: u64, writer: &mut Writer<impl Write>) {
+        if let Some(element) = self.elements.get_mut(&address) {
+            element.is_live = true;
+            writer.fact(Fact::Element(element.clone()));
+        }
+    }
+
+    pub fn set_time_shift(&mut self, pad: u64, shift_ns: i64) {
+        self.changed(pad).time_shift_ns = shift_ns;
+    }
+
+    /// The pad has sent a latency event. Those that pass a sink's on have nothing to add.
+    pub fn set_latency(&mut self, pad: u64, latency_ns: u64, writer: &mut Writer<impl Write>) {
+        if let Some(pad) = self.pads.get(&pad)
+            && let Some(element) = self.elements.get_mut(&pad.parent)
+            && element.role == Some(Role::Sink)
+        {
+            element.latency_ns = Some(latency_ns).filter(|&ns| ns != u64::MAX);
+            writer.fact(Fact::Element(element.clone()));
+        }
     }
 
     pub fn peer(&self, pad: u64) -> u64 {
@@ -181,7 +211,8 @@ impl Graph {
         let pad = self.pads.get_mut(&caller)?;
         let known = pad.link.take().map(|(link, _)| link);
         let id = known.as_ref().map_or(LinkId(0), |known| known.id);
-        let mut link = Link { id, from: from_element, from_pad, to, to_pad, caps };
+        let time_shift_ns = Some(pad.time_shift_ns).filter(|&ns| ns != 0);
+        let mut link = Link { id, from: from_element, from_pad, to, to_pad, caps, time_shift_ns };
         if known.as_ref() != Some(&link) {
             writer.forget_link(id);
             link.id = writer.next_link_id();

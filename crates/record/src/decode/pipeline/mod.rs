@@ -1,6 +1,7 @@
 //! Turns the probe's notes of a media pipeline into the capture's elements, links and steps.
 
 mod graph;
+mod overdue;
 mod stack;
 
 pub use stack::Stack;

@@ -5,6 +5,7 @@
 //! the top changes, a step is written that begins a new *turn*.
 
 use super::graph::{Arrival, Graph};
+use super::overdue::Silences;
 use super::{Asker, Pipelines, Steps};
 use framelight_capture::{Activity, ElementId, StepKind, Transfer, Turn};
 use framelight_wire::pipeline::{EventKind, Load, Mark, Note, Reading, Span};
@@ -36,26 +37,33 @@ pub struct Stack {
     cpu_ns: u64,
     /// The time of its latest note.
     pub heard_ns: Option<u64>,
+    silences: Silences,
 }
 
 #[inline]
 fn transfer(
     caller: u64,
     is_push: bool,
-    Load { buffers, bytes, key }: Load,
+    Load { buffers, bytes, key, packet }: Load,
     graph: &mut Graph,
     steps: &mut Steps<impl Write>,
 ) {
     if buffers > 0
         && let Some(link) = graph.link_of(caller, is_push, steps.writer)
     {
-        steps.add(StepKind::Transfer(Transfer { link, buffers, bytes, key }));
+        steps.add(StepKind::Transfer(Transfer { link, buffers, bytes, key, packet }));
     }
 }
 
 impl Stack {
     fn turn(&self) -> Option<Turn> {
         self.frames.last().and_then(|frame| frame.turn)
+    }
+
+    /// Why the thread is in its element, if it has been there for unusually long.
+    pub fn overdue_activity(&self, now_ns: u64) -> Option<Activity> {
+        let activity = self.written?.activity;
+        self.silences.is_overdue(self.heard_ns?, now_ns).then_some(activity)
     }
 
     #[inline]
@@ -136,7 +144,9 @@ impl Stack {
         let id = steps.thread.id();
         let graph = &mut pipelines.graph;
         self.settle_query(&note, graph, steps);
-        self.heard_ns = Some(steps.time_ns);
+        if let Some(earlier_ns) = self.heard_ns.replace(steps.time_ns) {
+            self.silences.add(earlier_ns, steps.time_ns);
+        }
         if let Some(reading) = reading {
             self.add_reading(reading, steps);
             self.unconfirmed_since_ns = self.unconfirmed_since_ns.and(Some(steps.time_ns));
@@ -155,7 +165,7 @@ impl Stack {
                 self.leave(Span::Pull, object);
             }
             Mark::Leave(span) => self.leave(span, object),
-            Mark::Event { kind, late_ns } => self.send_event(object, kind, late_ns, graph, steps),
+            Mark::Event { kind, ns } => self.send_event(object, kind, ns, graph, steps),
             Mark::PadQuery => {
                 self.write_turn(steps);
                 self.enter_pad(Span::PadQuery, object, &graph.arrival(object), Activity::Query);
@@ -195,15 +205,17 @@ impl Stack {
                     steps.add(StepKind::Dropped(element));
                 }
             }
-            Mark::Element { bin, is_bin } => {
-                graph.describe_element(id.pid, object, bin, is_bin, text, steps.writer)
+            Mark::Element { bin, is_bin, role } => {
+                graph.describe_element(id.pid, object, bin, (is_bin, role), text, steps.writer)
             }
+            Mark::Live => graph.set_live(object, steps.writer),
             Mark::Pad { parent, kind } => graph.describe_pad(object, parent, kind, text),
             Mark::Linking { sink } if graph.peer(object) != 0 || graph.peer(sink) != 0 => {}
             Mark::Linking { sink } | Mark::Linked { sink } => graph.link(object, sink),
             Mark::Unlinked { sink } => graph.unlink(object, sink),
             Mark::Destroyed => graph.destroy(object, steps.writer),
             Mark::Caps => graph.set_caps(object, text),
+            Mark::Segment { shift_ns } => graph.set_time_shift(object, shift_ns),
             Mark::ProcessClock { cpu_ns } => pipelines.add_process_time(cpu_ns, steps),
             Mark::Clock => {}
         }
@@ -242,14 +254,19 @@ impl Stack {
         &mut self,
         pad: u64,
         kind: EventKind,
-        late_ns: u64,
-        graph: &Graph,
+        ns: u64,
+        graph: &mut Graph,
         steps: &mut Steps<impl Write>,
     ) {
         // Every element upstream passes the report on, and only its first sender measured it.
         let is_passed_on = self.frames.last().is_some_and(|frame| frame.is_quality_event);
-        if let Some(element) = graph.owner(pad).filter(|_| late_ns > 0 && !is_passed_on) {
-            steps.add(StepKind::Late { element, by_ns: late_ns });
+        match (kind, graph.owner(pad)) {
+            (EventKind::Quality, Some(element)) if ns > 0 && !is_passed_on => {
+                steps.add(StepKind::Late { element, by_ns: ns });
+            }
+            (EventKind::EndOfStream, Some(element)) => steps.add(StepKind::Drained(element)),
+            (EventKind::Latency, _) => graph.set_latency(pad, ns, steps.writer),
+            _ => {}
         }
         let activity = if kind == EventKind::Flush { Activity::Flush } else { Activity::Event };
         self.enter_pad(Span::Event, pad, &graph.arrival(graph.peer(pad)), activity);

@@ -140,6 +140,11 @@ impl Waits {
         running
     }
 
+    /// Whether the thread is outside the probe's hooks of waits. It may still be blocked in the kernel.
+    pub fn is_running(&self, id: ThreadId) -> bool {
+        self.threads.all.iter().any(|(&key, thread)| thread.id == id && !self.shared.board().is_waiting(key))
+    }
+
     pub fn round(&mut self, round: &mut Round<impl Write>) {
         let now_ns = round.timebase.now_ns();
         self.share_clock_rate(round.timebase);
