@@ -2,7 +2,7 @@
 
 use super::latency::Trail;
 use super::{ElementCost, LinkFlow};
-use framelight_capture::{Packet, Transfer};
+use framelight_capture::{Facts, Packet, Transfer};
 
 /// One buffer, or the first of a list.
 #[derive(Clone, Copy)]
@@ -64,11 +64,13 @@ impl Traffic {
     }
 
     /// Sets the link's rates. The first transfer only starts the clock, and does not count.
-    pub fn settle(&self, link: &mut LinkFlow) {
+    pub fn settle(&self, link: &mut LinkFlow, facts: &Facts) {
         if let Some(first) = self.first
             && first.time_ns < self.last_ns
         {
-            let rate = |amount: u64| amount as f64 * 1e9 / (self.last_ns - first.time_ns) as f64;
+            let length_ns = (self.last_ns - first.time_ns)
+                .saturating_sub(facts.paused_ns(&(first.time_ns..self.last_ns)));
+            let rate = |amount: u64| amount as f64 * 1e9 / length_ns.max(1) as f64;
             link.buffers_per_second = Some(rate(link.buffers - first.buffers));
             link.bytes_per_second = Some(rate(link.bytes - first.bytes));
         }

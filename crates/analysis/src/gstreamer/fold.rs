@@ -246,7 +246,8 @@ impl PipelineFold {
     /// Part of the capture is missing, so no turn, no buffer and no burst is followed over the gap.
     pub fn interrupt(&mut self) {
         self.end_bursts(u64::MAX);
-        for (id, thread) in std::mem::take(&mut self.threads) {
+        for (id, mut thread) in std::mem::take(&mut self.threads) {
+            thread.stream.is_interrupted = true;
             self.end_thread(id, thread);
         }
         for node in &mut self.graph.nodes {
@@ -403,6 +404,14 @@ impl PipelineFold {
             sum.absorb(stream);
             return;
         }
+        // The same task on the same thread has gone on after a gap.
+        let is_continued = |known: &StreamTally| known.is_interrupted && known.owner == stream.owner;
+        if let Some((_, earlier)) =
+            self.streams.iter_mut().find(|(thread, known)| *thread == id && is_continued(known))
+        {
+            earlier.absorb(stream);
+            return;
+        }
         if self.streams.len() == MOST_STREAMS {
             self.streams.sort_by_cached_key(|(_, stream)| std::cmp::Reverse(stream.cpu_ns()));
             self.streams.truncate(MOST_STREAMS / 2);
@@ -420,9 +429,11 @@ impl PipelineFold {
         self.interrupt();
         let declared_ns = self.declared_latencies(facts);
         let mut pipeline = self.pipeline;
-        pipeline.duration_ns = self.active.map_or(0, |active| active.end - active.start);
+        pipeline.duration_ns = self
+            .active
+            .map_or(0, |active| (active.end - active.start).saturating_sub(facts.paused_ns(&active)));
         for (traffic, link) in self.traffic.iter().zip(&mut pipeline.links) {
-            traffic.settle(link);
+            traffic.settle(link, facts);
         }
         pipeline.links.retain(|link| link.buffers > 0);
         pipeline.count_buffers();

@@ -19,6 +19,8 @@ pub struct StreamTally {
     /// How long the other tasks of a group ran.
     absorbed_ns: u64,
     pub has_moved_data: bool,
+    /// It ended only because a part of the run is missing.
+    pub is_interrupted: bool,
     /// Until the stream is settled, each part's `busy_ns` includes its sleep.
     parts: Vec<Part>,
 }

@@ -237,7 +237,11 @@ fn a_pipeline_is_known_in_each_part_and_its_pauses_count_for_nothing() {
         WHERE from_path = 'pipeline0/q' AND to_path = 'pipeline0/sink'";
     let link = &lab.rows(sql)[0];
     assert!((link[0].as_f64().unwrap() / recorded_s - 50.0).abs() < 15.0, "{link} in {recorded_s} s");
+    assert!((link[1].as_f64().unwrap() - 50.0).abs() < 15.0, "{link}");
     assert_eq!(link[2], 1);
+    let pipeline = &lab.report()["pipeline"];
+    assert!(pipeline["duration_ns"].as_f64().unwrap() <= 1e9 * recorded_s);
+    assert_eq!((pipeline["streams"].as_array().unwrap().len(), &pipeline["dropped"]), (2, &json!(0)));
     assert!(lab.number("SELECT max(wall_ns) FROM elements WHERE name = 'source'") as f64 <= 1e9 * recorded_s);
 }
 
