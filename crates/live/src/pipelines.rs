@@ -2,15 +2,13 @@
 
 use framelight_analysis::explain::{Clues, ThreadHistories, explain_burst};
 use framelight_analysis::frames::Distribution;
-use framelight_analysis::gstreamer::{Burst, Pipeline, PipelineFold, Reading};
+use framelight_analysis::gstreamer::{Burst, LONGEST_DELAY_NS, Pipeline, PipelineFold, Reading};
 use framelight_analysis::scope::Scope;
 use framelight_analysis::units::{counted, duration, percent, printable};
 use framelight_capture::{Block, Facts};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-/// What has happened is in a block at most this much later.
-const LONGEST_DELAY_NS: u64 = 1_000_000_000;
 /// A stall's waits are remembered for this long.
 const HISTORY_NS: u64 = 30_000_000_000;
 /// The fold begins again once it holds this many elements that are gone, so that a service cannot fill it.
@@ -139,7 +137,7 @@ impl PipelineLine {
         }
     }
 
-    /// Prints a line if one is due, and data has flowed since the last. `u64::MAX` is the end of the recording.
+    /// Prints a line if one is due, and a pipeline has run since the last. `u64::MAX` is the end of the recording.
     pub fn update(&mut self, now_ns: u64, facts: &Facts, clues: &Clues) {
         if now_ns < self.next_line_ns {
             return;
@@ -148,6 +146,10 @@ impl PipelineLine {
         self.take_readings(now_ns);
         let mut figures = std::mem::take(&mut self.figures);
         let mut parts = self.describe_sinks(&figures, facts);
+        // The last line may cover too short a time for a buffer to have come.
+        if now_ns < u64::MAX {
+            parts.extend(self.describe_standstill(&figures, now_ns));
+        }
         let worst = figures.bursts.iter_mut().max_by_key(|burst| burst.harm_ns());
         if let Some(burst) = worst {
             self.pipelines.explain(burst, facts, clues);
@@ -160,6 +162,23 @@ impl PipelineLine {
             log::info!("{}", printable(&parts.join(" · ")));
         }
         self.pipelines.forget_old(now_ns, facts);
+    }
+
+    /// The sinks that got nothing though their pipelines run, and any stall that is going on.
+    fn describe_standstill(&self, figures: &Figures, now_ns: u64) -> Vec<String> {
+        let fold = &self.pipelines.fold;
+        let pipeline = fold.so_far();
+        let title = |element: usize| pipeline.title(&pipeline.elements[element]);
+        let starved: BTreeSet<_> =
+            fold.running_sinks().filter(|sink| !figures.arrivals.contains_key(sink)).collect();
+        let mut parts = Vec::new();
+        for &sink in starved.iter().take(SINKS_IN_LINE) {
+            parts.push(format!("{}  0 buffers/s", title(sink)));
+        }
+        if let Some(stall) = fold.ongoing_stall(now_ns.saturating_sub(LONGEST_DELAY_NS)) {
+            parts.push(format!("{} has stalled since {}", title(stall.element), duration(stall.start_ns)));
+        }
+        parts
     }
 
     fn describe_sinks(&self, figures: &Figures, facts: &Facts) -> Vec<String> {

@@ -168,7 +168,7 @@ impl Browser {
                 None => fold.interrupt(),
             },
         );
-        let mut pipeline = fold.finish(self.capture.facts())?;
+        let mut pipeline = fold.finish(&self.capture)?;
         crate::explain::explain_bursts(&self.capture, &mut pipeline);
         Some(pipeline)
     }

@@ -13,6 +13,7 @@ use crate::threads::{CallTime, Histories, History, Path, critical_path};
 use crate::units::duration;
 use framelight_capture::{Block, Capture, EventKind, Facts, ThreadId, ThreadState, Wait};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// A thread that got less than one part in this many of a core was starved, whatever it had to do.
 const LEAST_SHARE_OF_CORE: u64 = 10;
@@ -41,11 +42,6 @@ impl ThreadHistories {
         }
         self.0.retain(|_, history| !history.is_empty());
     }
-
-    fn path_of(&self, burst: &Burst) -> Option<Path> {
-        let (thread, span_ns) = burst.stall()?;
-        Some(critical_path(self, thread, span_ns))
-    }
 }
 
 impl Histories for ThreadHistories {
@@ -60,8 +56,13 @@ struct Explanation {
     place: Place,
 }
 
-fn explain_stall(burst: &Burst, path: &Path, facts: &Facts, clues: &Clues) -> Option<Explanation> {
-    let (thread, span_ns) = burst.stall()?;
+fn explain_stall(
+    thread: ThreadId,
+    span_ns: Range<u64>,
+    path: &Path,
+    facts: &Facts,
+    clues: &Clues,
+) -> Option<Explanation> {
     let time = path.time();
     let (mut cause, _) = *time.ranked().first().filter(|(cause, _)| *cause != Cause::Unknown)?;
     // On a busy machine, code that runs for long also waits for a processor, and the code is what to change.
@@ -99,27 +100,40 @@ pub fn explain_burst(
     threads: &ThreadHistories,
     clues: &Clues,
 ) {
-    let explanation = threads.path_of(burst).and_then(|path| explain_stall(burst, &path, facts, clues));
+    let explanation = burst.stall().and_then(|(thread, span_ns)| {
+        let path = critical_path(threads, thread, span_ns.clone());
+        explain_stall(thread, span_ns, &path, facts, clues)
+    });
     put_in_words(burst, pipeline, explanation);
 }
 
-/// Gives each of the pipeline's bursts its sentence. The blocks round each stall are read again.
+/// Gives each of the pipeline's bursts and stalls its sentence. The blocks round each stall are read again.
 pub fn explain_bursts(capture: &Capture, pipeline: &mut Pipeline) {
     let facts = capture.facts();
     let mut reader = ClueReader::new(capture);
+    let mut explain = |(thread, span_ns): (ThreadId, Range<u64>)| {
+        let mut threads = ThreadHistories::default();
+        for block in
+            capture.blocks_telling_of(&span_ns).into_iter().filter_map(|number| capture.block(number))
+        {
+            threads.add_block(&block);
+        }
+        let path = critical_path(&threads, thread, span_ns.clone());
+        let clues = reader.clues(&span_of_clues(span_ns.clone(), Some(&path)));
+        explain_stall(thread, span_ns, &path, facts, &clues)
+    };
     let mut bursts = std::mem::take(&mut pipeline.bursts);
     for burst in &mut bursts {
-        let explanation = burst.stall().and_then(|(_, span_ns)| {
-            let mut threads = ThreadHistories::default();
-            for block in
-                capture.blocks_telling_of(&span_ns).into_iter().filter_map(|number| capture.block(number))
-            {
-                threads.add_block(&block);
-            }
-            let path = threads.path_of(burst)?;
-            explain_stall(burst, &path, facts, &reader.clues(&span_of_clues(span_ns, Some(&path))))
-        });
+        let explanation = burst.stall().and_then(&mut explain);
         put_in_words(burst, pipeline, explanation);
     }
     pipeline.bursts = bursts;
+    let mut stalls = std::mem::take(&mut pipeline.stalls);
+    for stall in &mut stalls {
+        // A wait is recorded when it ends, so nothing tells what an unfinished stall did.
+        let explanation = if stall.has_ended { explain(stall.thread_and_span()) } else { None };
+        stall.sentence =
+            pipeline.describe_stall(stall, explanation.as_ref().map(|known| known.doing.as_str()));
+    }
+    pipeline.stalls = stalls;
 }

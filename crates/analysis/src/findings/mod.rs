@@ -95,6 +95,7 @@ pub mod kind {
     pub const LOST_REPORTS: &str = "lost-reports";
     pub const NOT_CHECKED: &str = "not-checked";
     pub const LIMITING_ELEMENT: &str = "limiting-element";
+    pub const STALLED_ELEMENT: &str = "stalled-element";
     pub const WASTED_WORK: &str = "wasted-work";
     pub const DROPPED_BUFFERS: &str = "dropped-buffers";
     pub const LATE_BUFFERS: &str = "late-buffers";

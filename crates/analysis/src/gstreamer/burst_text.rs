@@ -1,7 +1,8 @@
-//! Says what happened in a burst, and what to do about it.
+//! Says what happened in a burst or a stall, and what to do about it.
 
+use super::bursts::QUIET_NS;
 use super::findings::listed;
-use super::{Burst, BurstCause, DropReason, ElementCost, Loss, Pipeline};
+use super::{Burst, BurstCause, DropReason, Loss, Pipeline, Stall};
 use crate::units::{counted, duration};
 
 /// A time since the recording began. It keeps its hundredths, however long the run.
@@ -46,7 +47,14 @@ impl Pipeline {
     pub fn describe_burst(&self, burst: &Burst, doing: Option<&str>) -> String {
         let harm = self.describe_harm(burst);
         let [start, end] = [burst.start_ns, burst.end_ns].map(moment);
-        let when = if start == end { format!("At {start}") } else { format!("From {start} to {end}") };
+        let may_go_on = self.coverage.cut_ns.is_some_and(|ns| ns.saturating_sub(burst.end_ns) < QUIET_NS);
+        let when = if start == end {
+            format!("At {start}")
+        } else if may_go_on {
+            format!("From {start} to at least {end}")
+        } else {
+            format!("From {start} to {end}")
+        };
         let Some(cause) = burst.cause else { return format!("{when}, {harm}; the cause is not known.") };
         let name = self.title_of(cause.element());
         match cause {
@@ -69,15 +77,27 @@ impl Pipeline {
                 "{when}, {harm}; the slowest element downstream is {name}, at {} for each buffer.",
                 duration(buffer_ns)
             ),
-            BurstCause::Gap { element } if self.elements[element].is_source => {
+            BurstCause::Wait { buffer_ns, .. } => format!(
+                "{when}, {harm}; {name} waits {} with each buffer, for the clock or its output.",
+                duration(buffer_ns)
+            ),
+            BurstCause::Gap { element } if self.elements[element].is_source() => {
                 format!("{when}, {harm}, which did not reach {name} in time.")
             }
             BurstCause::Gap { .. } => format!("{when}, {harm}, first missing from the output of {name}."),
         }
     }
 
+    /// `doing` is as for a burst.
+    pub fn describe_stall(&self, stall: &Stall, doing: Option<&str>) -> String {
+        let name = self.title_of(stall.element);
+        let rest = if stall.has_ended { "" } else { ", and had not gone on when the recording stopped" };
+        let doing = doing.map(|doing| format!(": it {doing}")).unwrap_or_default();
+        format!("At {}, {name} stalled for {}{rest}{doing}.", moment(stall.start_ns), duration(stall.dur_ns))
+    }
+
     pub(super) fn advice_for(&self, cause: BurstCause) -> String {
-        let ElementCost { is_source, .. } = self.elements[cause.element()];
+        let is_source = self.elements[cause.element()].is_source();
         let name = self.title_of(cause.element());
         match cause {
             BurstCause::Stall { .. } if is_source => {
@@ -95,6 +115,11 @@ impl Pipeline {
             BurstCause::Overload { .. } | BurstCause::Slowest { .. } => {
                 format!("Make {name} faster, or send it fewer or smaller buffers.")
             }
+            BurstCause::Wait { buffer_ns, .. } => format!(
+                "If {name} waits for the clock, let the queue hold more than {}. If it waits for its output, \
+                 send it fewer or smaller buffers.",
+                duration(buffer_ns)
+            ),
             BurstCause::Gap { .. } if is_source => format!(
                 "Look at the network and the sender, and at the size of the socket's buffer in {name}. \
                  Retransmission or error correction can make up for losses."

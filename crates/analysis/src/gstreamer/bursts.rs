@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 
 const MS: u64 = 1_000_000;
 /// A burst is over after this long without trouble.
-const QUIET_NS: u64 = 500 * MS;
+pub const QUIET_NS: u64 = 500 * MS;
 /// It is also over after this long, if another hold-up has come meanwhile.
 const PAUSE_NS: u64 = 100 * MS;
 /// Lasting trouble is handed on in pieces of this length or size, so that it is seen while it goes on.
@@ -62,6 +62,8 @@ pub enum BurstCause {
     Overload { element: usize, buffer_ns: u64, thread_ns: u64, interval_ns: u64 },
     /// It is the slowest of the elements after a full queue.
     Slowest { element: usize, buffer_ns: u64 },
+    /// It is a sink after a full queue, and waits this long with each buffer, for the clock or its output.
+    Wait { element: usize, buffer_ns: u64 },
     /// It is the first from whose output the packets were missing.
     Gap { element: usize },
 }
@@ -71,6 +73,7 @@ impl BurstCause {
         let (Self::Stall { element, .. }
         | Self::Overload { element, .. }
         | Self::Slowest { element, .. }
+        | Self::Wait { element, .. }
         | Self::Gap { element }) = self;
         element
     }

@@ -8,7 +8,7 @@
 //! their nature are blamed only if nothing else is. Of two hold-ups that overlap, the earlier is the cause.
 //!
 //! Without such a stall, the pipeline may just be too slow, and the element that takes longest is blamed. Failing
-//! that too, the cause is unknown.
+//! that too, the cause is unknown. The slow element may be on another branch of a tee, if the queues before it are full.
 
 use super::bursts::{BurstCause, DropReason, OpenBurst, Trouble};
 use super::graph::Graph;
@@ -24,6 +24,9 @@ const AFTERMATH_FACTOR: u64 = 4;
 const OVERLOADED: f64 = 0.9;
 /// A stall that overflows a socket loses a run of packets. A shorter gap beside a stall is chance.
 const SHORTEST_OVERFLOW: u64 = 8;
+
+/// An element that takes less than one part in this many of the time between buffers does not fill a queue.
+const LEAST_SHARE_OF_SLOWEST: u64 = 10;
 
 /// How heavily the elements round a burst are loaded.
 #[derive(Clone, Default)]
@@ -47,13 +50,24 @@ impl Loads {
         self.knows_downstream = workers.clone().all(|node| node.pace.usual_ns().is_some());
         let times = workers.filter_map(|node| {
             let ns = if node.awaits_others { node.pace.usual_work_ns() } else { node.pace.usual_ns() };
-            Some((ns?, node.row))
+            Some((ns?, node))
         });
-        if let Some((buffer_ns, element)) = times.max() {
-            self.slowest_downstream = Some(BurstCause::Slowest { element, buffer_ns });
+        let least_ns = graph.nodes[dropper].pace.usual_spacing_ns().unwrap_or(0) / LEAST_SHARE_OF_SLOWEST;
+        if let Some((buffer_ns, node)) = times.max_by_key(|(ns, node)| (*ns, node.row))
+            && buffer_ns >= least_ns
+        {
+            let element = node.row;
+            let only_waits = node.is_sink() && node.pace.usual_work_ns().is_some_and(|ns| ns < buffer_ns / 2);
+            self.slowest_downstream = Some(if only_waits {
+                BurstCause::Wait { element, buffer_ns }
+            } else {
+                BurstCause::Slowest { element, buffer_ns }
+            });
         }
 
-        for node in graph.upstream(dropper).into_iter().chain(downstream).chain([dropper]) {
+        let upstream = graph.upstream(dropper);
+        let beside = graph.holding_up(&upstream);
+        for node in upstream.into_iter().chain(beside).chain(downstream).chain([dropper]) {
             if let Some(ns) = graph.nodes[node].pace.usual_spacing_ns() {
                 self.intervals_ns.entry(node).or_insert(ns);
             }
@@ -157,12 +171,18 @@ pub fn find<'a>(
         Trouble::Dropped { reason: DropReason::Leak, .. } => open.loads.slowest_downstream,
         _ => open.loads.overload,
     };
+    let has_qos_drops = open.burst.losses.iter().any(|loss| loss.reason == DropReason::Qos);
     match stall {
+        Some(stall) if stall.may_be_victim && matches!(steady_cause, Some(BurstCause::Overload { .. })) => {
+            steady_cause
+        }
         Some(stall) if stall.excess_ns().saturating_mul(AFTERMATH_FACTOR) >= length_ns => {
             Some(as_cause(&stall))
         }
         // A decoder that has dropped one frame may drop all up to the next key frame.
-        Some(stall) if !open.burst.is_continuation => steady_cause.or(Some(as_cause(&stall))),
+        Some(stall) if has_qos_drops && !stall.may_be_victim && !open.burst.is_continuation => {
+            steady_cause.or(Some(as_cause(&stall)))
+        }
         _ => steady_cause,
     }
 }

@@ -173,6 +173,35 @@ fn late_or_dropped(pipeline: &Pipeline, index: usize) -> Option<Finding> {
     Some(about(element, kind::LATE_BUFFERS, element.late, message, advice_for(pipeline, bursts)))
 }
 
+/// One for each element, which tells of its longest stall.
+fn stalled_elements(pipeline: &Pipeline) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut told = Vec::new();
+    for stall in &pipeline.stalls {
+        if told.contains(&stall.element) {
+            continue;
+        }
+        told.push(stall.element);
+        let element = &pipeline.elements[stall.element];
+        let count = pipeline.stalls.iter().filter(|other| other.element == stall.element).count();
+        let advice = format!(
+            "Move what stalls {} off its streaming thread, or find what it waits for.",
+            pipeline.title(element)
+        );
+        findings.push(about(element, kind::STALLED_ELEMENT, count as u64, stall.sentence.clone(), advice));
+    }
+    findings
+}
+
+fn paused() -> Finding {
+    Finding::warning(
+        kind::NOTHING_RECORDED,
+        "paused",
+        "The recording was paused for all of this time.",
+        "Run `framelight control start` while the program runs, or look at a time that was recorded.",
+    )
+}
+
 fn unlinked_pads(pipeline: &Pipeline) -> impl Iterator<Item = Finding> {
     pipeline.links.iter().filter(|link| link.to.is_none()).filter_map(|link| {
         let element = &pipeline.elements[link.from?];
@@ -191,8 +220,11 @@ fn unlinked_pads(pipeline: &Pipeline) -> impl Iterator<Item = Finding> {
 }
 
 pub fn findings(pipeline: &Pipeline) -> Vec<Finding> {
-    let mut findings: Vec<_> =
-        waste::chains(pipeline).iter().filter_map(|chain| wasted_work(pipeline, chain)).collect();
+    if pipeline.coverage.is_paused {
+        return vec![paused()];
+    }
+    let mut findings = stalled_elements(pipeline);
+    findings.extend(waste::chains(pipeline).iter().filter_map(|chain| wasted_work(pipeline, chain)));
     for element in 0..pipeline.elements.len() {
         findings.extend(late_or_dropped(pipeline, element));
         findings.extend(lost_packets(pipeline, element));
@@ -206,7 +238,8 @@ pub fn findings(pipeline: &Pipeline) -> Vec<Finding> {
 
 fn unsaturated(pipeline: &Pipeline) -> String {
     let Some(busiest) = pipeline.streams.first() else {
-        return "No data flowed through the pipeline.".into();
+        let when = if pipeline.coverage.is_partial { " in the time that this report covers" } else { "" };
+        return format!("No data flowed through the pipeline{when}.");
     };
     let share = percent(busiest.busy_ns, busiest.duration_ns);
     let thread = thread_title(pipeline, busiest);
@@ -220,7 +253,7 @@ fn unsaturated(pipeline: &Pipeline) -> String {
     };
     let pace = |(stream, part): (&Stream, &Part)| {
         let element = &pipeline.elements[part.element];
-        let awaited = if element.buffers_out == 0 { "the clock or its output" } else { "its data" };
+        let awaited = if element.is_sink() { "the clock or its output" } else { "its data" };
         let share = percent(part.asleep_ns.min(stream.duration_ns), stream.duration_ns);
         format!(" {} sets the pace, waiting {share} of the time for {awaited}.", pipeline.title(element))
     };
@@ -279,7 +312,11 @@ fn costliest(pipeline: &Pipeline) -> Option<String> {
 pub fn sentences(pipeline: &Pipeline, findings: &[Finding]) -> Vec<String> {
     let found =
         |kind| findings.iter().find(|finding| finding.kind == kind).map(|finding| finding.message.clone());
+    if pipeline.coverage.is_paused {
+        return vec![format!("Nothing was recorded. {}", paused().message)];
+    }
     let mut sentences = trouble(pipeline);
+    sentences.extend(found(kind::STALLED_ELEMENT));
     sentences.extend(found(kind::LOST_PACKETS));
     sentences.extend(longest_latency(pipeline));
     sentences.push(found(kind::LIMITING_ELEMENT).unwrap_or_else(|| unsaturated(pipeline)));

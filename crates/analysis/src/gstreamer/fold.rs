@@ -29,21 +29,26 @@ use super::groups::Groups;
 use super::latency::Latencies;
 use super::limit::{self, StreamTally};
 use super::pace::{HoldUp, LEAST_EXCESS_NS};
+use super::stalls::{LongTurn, LongTurns, SHORTEST_STALL_NS, Stall};
 use super::time::{Charge, Clock, within};
-use super::{NOTICEABLY_LATE_NS, Pipeline, Reading};
+use super::{Coverage, NOTICEABLY_LATE_NS, Pipeline, Reading};
 use crate::scope::Scope;
-use framelight_capture::{Activity, Block, EventKind, Facts, Step, StepKind, ThreadId};
-use rustc_hash::FxHashMap;
+use framelight_capture::{Activity, Block, Capture, EventKind, Facts, Role, Step, StepKind, ThreadId};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 /// Streams beyond this many are cut down to the busier half.
 const MOST_STREAMS: usize = 1024;
+/// What has happened is in a block at most this much later.
+pub const LONGEST_DELAY_NS: u64 = 1_000_000_000;
 
 /// The turn that a thread is taking.
 #[derive(Clone, Copy)]
 struct OpenTurn {
     node: usize,
     activity: Activity,
+    /// It was called from another element's turn.
+    is_nested: bool,
     start_ns: u64,
     /// A turn that is too short to have slept in has no reading.
     cpu_ns: Option<u64>,
@@ -85,6 +90,29 @@ impl OpenTurn {
         };
         hold_up.stands_out().then_some(hold_up)
     }
+
+    /// The turn, if it is long and no mere wait for data or for room.
+    fn as_long(&self, node: &Node, thread: ThreadId, end_ns: u64, has_ended: bool) -> Option<LongTurn> {
+        let length_ns = end_ns.saturating_sub(self.start_ns);
+        if length_ns < SHORTEST_STALL_NS {
+            return None;
+        }
+        let is_asleep = self.cpu_ns.unwrap_or(0) < length_ns / 2;
+        // An encoder may take long over the end of its stream, which comes as an event.
+        let has_buffer = matches!(self.activity, Activity::Push | Activity::Pull | Activity::Task);
+        if !has_buffer || (is_asleep && (node.awaits_others || node.is_source())) {
+            return None;
+        }
+        let span_ns = self.start_ns..end_ns;
+        Some(LongTurn {
+            node: self.node,
+            thread,
+            span_ns,
+            usual_ns: node.pace.usual_ns(),
+            is_asleep,
+            has_ended,
+        })
+    }
 }
 
 #[derive(Default)]
@@ -93,6 +121,8 @@ struct Thread {
     stream: StreamTally,
     turn: Option<OpenTurn>,
     last_ns: u64,
+    /// Reading may begin in the middle of a push. Until that returns, the thread's task is not known.
+    has_shown_task: bool,
     /// The node of the queue that the thread is pushing into, and the lane of that queue.
     filling: Option<(usize, usize)>,
 }
@@ -123,6 +153,7 @@ pub struct PipelineFold {
     pub(super) leaked: Vec<Arrival>,
     pub(super) readings: Readings,
     bursts: Bursts,
+    long_turns: LongTurns,
     threads: FxHashMap<ThreadId, Thread>,
     streams: Vec<(ThreadId, StreamTally)>,
     /// When each process's clock was last read.
@@ -161,6 +192,7 @@ impl PipelineFold {
             leaked: Vec::new(),
             readings: Readings::default(),
             bursts: Bursts::default(),
+            long_turns: LongTurns::default(),
             threads: FxHashMap::default(),
             streams: Vec::new(),
             process_clocks: FxHashMap::default(),
@@ -243,10 +275,54 @@ impl PipelineFold {
         }
     }
 
+    /// The longest stall that is going on, given that all steps up to `now_ns` have been read.
+    pub fn ongoing_stall(&self, now_ns: u64) -> Option<Stall> {
+        let mut turns = LongTurns::default();
+        for (&id, thread) in &self.threads {
+            if let Some(turn) = thread.turn
+                && let Some(long) =
+                    turn.as_long(&self.graph.nodes[turn.node], id, now_ns.max(self.latest_ns), false)
+            {
+                turns.add(long);
+            }
+        }
+        turns.stalls(&self.graph, &self.pipeline).into_iter().next()
+    }
+
+    /// The rows of the sinks that are linked to an element in which a streaming thread now is.
+    pub fn running_sinks(&self) -> impl Iterator<Item = usize> {
+        let turns = self.threads.values().filter_map(|thread| thread.turn);
+        let parts: FxHashSet<_> = turns
+            .filter(|turn| !matches!(turn.activity, Activity::Worker | Activity::StateChange))
+            .map(|turn| self.graph.part_of(turn.node))
+            .collect();
+        let nodes = self.graph.nodes.iter().enumerate();
+        nodes
+            .filter(move |(place, node)| {
+                node.role == Some(Role::Sink) && parts.contains(&self.graph.part_of(*place))
+            })
+            .map(|(_, node)| node.row)
+    }
+
+    /// All blocks have been read. A thread that sleeps takes no step, so its turn lasts until the capture ends.
+    pub fn end(&mut self, capture: &Capture) {
+        if capture.damage().is_empty() {
+            self.latest_ns = self.latest_ns.max(capture.duration_ns().saturating_sub(LONGEST_DELAY_NS));
+        }
+        self.interrupt();
+    }
+
     /// Part of the capture is missing, so no turn, no buffer and no burst is followed over the gap.
     pub fn interrupt(&mut self) {
         self.end_bursts(u64::MAX);
         for (id, mut thread) in std::mem::take(&mut self.threads) {
+            if let Some(turn) = thread.turn
+                && turn.activity != Activity::Worker
+                && self.latest_ns.saturating_sub(turn.start_ns) >= SHORTEST_STALL_NS
+            {
+                thread.last_ns = self.latest_ns;
+                self.note_lasting_turn(id, &mut thread.stream, &turn, self.latest_ns, false);
+            }
             thread.stream.is_interrupted = true;
             self.end_thread(id, thread);
         }
@@ -263,7 +339,9 @@ impl PipelineFold {
             StepKind::Turn(turn) => {
                 let next = turn.and_then(|turn| Some((self.graph.place(turn.element)?, turn.activity)));
                 self.end_turn(id, thread, next, time_ns);
-                self.begin_turn(id, thread, next, time_ns);
+                let is_nested = turn.is_some_and(|turn| turn.depth > 0);
+                self.begin_turn(id, thread, next, is_nested, time_ns);
+                thread.has_shown_task |= !is_nested;
             }
             StepKind::Transfer(transfer) => {
                 let is_counted = span.contains(&time_ns);
@@ -342,6 +420,11 @@ impl PipelineFold {
             self.admit(queue, time_ns);
         }
         let Some(turn) = thread.turn.take() else { return };
+        if time_ns.saturating_sub(turn.start_ns) >= LEAST_EXCESS_NS {
+            // A nested turn returns to its caller, unless its process is killed.
+            let has_ended = next.is_some() || !turn.is_nested;
+            self.note_lasting_turn(id, &mut thread.stream, &turn, time_ns, has_ended);
+        }
         let node = &mut self.graph.nodes[turn.node];
         if let Some(hold_up) = turn.hold_up(node, id, time_ns) {
             self.bursts.add_hold_up(hold_up);
@@ -358,12 +441,38 @@ impl PipelineFold {
         }
     }
 
+    /// A thread that is held in one turn counts for the time that this covers, though no buffer moves.
+    fn note_lasting_turn(
+        &mut self,
+        id: ThreadId,
+        stream: &mut StreamTally,
+        turn: &OpenTurn,
+        end_ns: u64,
+        has_ended: bool,
+    ) {
+        let span = &self.scope.span_ns;
+        let inside_ns = end_ns.min(span.end);
+        if inside_ns <= turn.start_ns.max(span.start)
+            || matches!(turn.activity, Activity::Worker | Activity::StateChange)
+        {
+            return;
+        }
+        extend(&mut self.active, inside_ns);
+        extend(&mut stream.active, inside_ns);
+        stream.has_moved_data |= turn.activity == Activity::Push;
+        if let Some(long) = turn.as_long(&self.graph.nodes[turn.node], id, end_ns, has_ended) {
+            stream.has_moved_data = true;
+            self.long_turns.add(long);
+        }
+    }
+
     #[inline]
     fn begin_turn(
         &mut self,
         id: ThreadId,
         thread: &mut Thread,
         next: Option<(usize, Activity)>,
+        is_nested: bool,
         time_ns: u64,
     ) {
         let span = &self.scope.span_ns;
@@ -371,8 +480,14 @@ impl PipelineFold {
         thread.clock.turn(next.map(|(node, activity)| (self.graph.nodes[node].row, activity)), time_ns, span);
         extend(&mut self.active, inside_ns);
         let Some((place, activity)) = next else { return };
-        thread.turn =
-            Some(OpenTurn { node: place, activity, start_ns: time_ns, cpu_ns: None, has_slept: false });
+        thread.turn = Some(OpenTurn {
+            node: place,
+            activity,
+            is_nested,
+            start_ns: time_ns,
+            cpu_ns: None,
+            has_slept: false,
+        });
         let node = &mut self.graph.nodes[place];
         match activity {
             Activity::Task => {
@@ -382,7 +497,9 @@ impl PipelineFold {
                 let is_new_job =
                     self.pipeline.elements[node.row].is_group && thread.stream.node != Some(place);
                 if thread.stream.owner != owner || is_new_job {
-                    self.end_stream(id, std::mem::take(&mut thread.stream));
+                    if thread.has_shown_task || thread.stream.owner.is_some() {
+                        self.end_stream(id, std::mem::take(&mut thread.stream));
+                    }
                     thread.stream.owner = owner;
                     thread.stream.node = Some(place);
                 }
@@ -424,11 +541,16 @@ impl PipelineFold {
         self.end_stream(id, stream);
     }
 
-    /// `None` if the capture has no element. Its bursts have no sentences yet.
-    pub fn finish(mut self, facts: &Facts) -> Option<Pipeline> {
-        self.interrupt();
+    /// `None` if the capture has no element. Its bursts and stalls have no sentences yet.
+    pub fn finish(mut self, capture: &Capture) -> Option<Pipeline> {
+        let facts = capture.facts();
+        self.end(capture);
         let declared_ns = self.declared_latencies(facts);
         let mut pipeline = self.pipeline;
+        pipeline.coverage = Coverage::of(capture, &self.scope);
+        for node in &self.graph.nodes {
+            pipeline.elements[node.row].awaits_others |= node.awaits_others;
+        }
         pipeline.duration_ns = self
             .active
             .map_or(0, |active| (active.end - active.start).saturating_sub(facts.paused_ns(&active)));
@@ -447,6 +569,7 @@ impl PipelineFold {
         pipeline.sum_cpu();
         pipeline.sum_factories();
         pipeline.keep_worst_bursts();
+        pipeline.stalls = self.long_turns.stalls(&self.graph, &pipeline);
         pipeline.latencies = self.latencies.finish(|sink| declared_ns.get(&sink).copied());
         pipeline.streams = limit::streams(&pipeline, self.streams);
         (!pipeline.elements.is_empty()).then_some(pipeline)

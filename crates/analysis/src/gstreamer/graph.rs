@@ -155,7 +155,7 @@ impl Graph {
                 type_name: element.type_name.clone(),
                 parent,
                 is_bin: element.is_bin,
-                is_source: element.role == Some(Role::Source),
+                role: element.role,
                 is_group: shared_name.is_some() || parent.is_some_and(|bin| rows[bin].is_group),
                 worker_cpu_ns: Some(0),
                 ..ElementCost::default()
@@ -262,6 +262,21 @@ impl Graph {
 
     pub fn downstream(&self, node: usize) -> FxHashSet<usize> {
         self.reach(node, |node| &node.outputs)
+    }
+
+    /// The nodes after `starts` that can hold them up: all but those behind a queue that has room.
+    pub fn holding_up(&self, starts: &FxHashSet<usize>) -> FxHashSet<usize> {
+        let mut reached = FxHashSet::default();
+        let mut pending = Vec::from_iter(starts.iter().copied());
+        while let Some(place) = pending.pop() {
+            for &next in &self.nodes[place].outputs {
+                let node = &self.nodes[next];
+                if reached.insert(next) && (!node.is_queue() || node.pace.usually_waits()) {
+                    pending.push(next);
+                }
+            }
+        }
+        reached
     }
 
     fn reach(&self, start: usize, neighbours: fn(&Node) -> &Vec<usize>) -> FxHashSet<usize> {

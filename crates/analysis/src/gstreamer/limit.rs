@@ -4,7 +4,6 @@ use super::time::Charge;
 use super::{Part, Pipeline, Stream};
 use framelight_capture::{Activity, ThreadId};
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// A stream that is busy for this much of its time is saturated.
@@ -62,25 +61,18 @@ impl StreamTally {
 
 /// The busiest first.
 pub fn streams(pipeline: &Pipeline, tallies: Vec<(ThreadId, StreamTally)>) -> Vec<Stream> {
-    let owners: BTreeSet<_> = tallies.iter().filter_map(|(_, tally)| tally.owner).collect();
-    let mut inputs = vec![BTreeSet::new(); pipeline.elements.len()];
-    for link in &pipeline.links {
-        if let Some(to) = link.to {
-            inputs[to].insert(&link.to_pad);
-        }
-    }
     // A sleep is idle time if the element was waiting for the rest of the pipeline. An element with a task
     // of its own sleeps for want of data or of room, and one with several inputs waits for the others. A
     // sink waits for the clock, except while its workers work. Any other element sleeps on work that it
     // needs done, which counts as busy.
     let idle_ns = |part: &Part| {
         let element = &pipeline.elements[part.element];
-        let awaits_others =
-            owners.contains(&part.element) || inputs[part.element].len() > 1 || element.kind() == "clocksync";
-        match (element.buffers_in, element.buffers_out) {
-            (taken, _) if awaits_others || taken == 0 => part.asleep_ns,
-            (_, 0) => part.asleep_ns.saturating_sub(element.worker_cpu_ns.unwrap_or(0)),
-            _ => 0,
+        if element.awaits_others || element.is_source() || element.is_bin {
+            part.asleep_ns
+        } else if element.is_sink() {
+            part.asleep_ns.saturating_sub(element.worker_cpu_ns.unwrap_or(0))
+        } else {
+            0
         }
     };
     let settle = |(ThreadId { pid, tid }, mut tally): (ThreadId, StreamTally)| {
@@ -127,14 +119,27 @@ impl Pipeline {
         self.elements.iter().any(|element| element.is_live)
     }
 
-    /// An element's time for a buffer: its CPU time or, if that is more, the time that it kept its threads busy.
-    pub fn time_per_buffer_ns(&self, element: usize) -> Option<u64> {
+    /// An element's CPU time or, if that is more, the time that it kept its threads busy. A bin's includes its
+    /// children's.
+    pub fn time_ns(&self, element: usize) -> u64 {
         let parts = self.streams.iter().flat_map(|stream| &stream.parts);
         let inside = parts.filter(|part| self.lineage(part.element).any(|outer| outer == element));
         let busy_ns = inside.fold(0u64, |sum, part| sum.saturating_add(part.busy_ns));
+        busy_ns.max(self.elements[element].nested_cpu_ns)
+    }
+
+    /// That time for each buffer. For a bin that none enters or leaves, the buffers are those of its sources.
+    pub fn time_per_buffer_ns(&self, element: usize) -> Option<u64> {
         let cost = &self.elements[element];
-        let buffers = if cost.buffers_in > 0 { cost.buffers_in } else { cost.buffers_out };
-        busy_ns.max(cost.nested_cpu_ns).checked_div(buffers)
+        let mut buffers = if cost.buffers_in > 0 { cost.buffers_in } else { cost.buffers_out };
+        if buffers == 0 {
+            for (index, inner) in self.elements.iter().enumerate() {
+                if !inner.is_bin && inner.is_source() && self.lineage(index).any(|outer| outer == element) {
+                    buffers = buffers.saturating_add(inner.buffers_out);
+                }
+            }
+        }
+        self.time_ns(element).checked_div(buffers)
     }
 
     /// The sink or, failing that, the source that a stream spends most of its time waiting in.
@@ -144,10 +149,10 @@ impl Pipeline {
         let is_end = |part: &Part| {
             let element = &self.elements[part.element];
             // A short job's ends mostly wait for it to start and to stop.
-            (element.buffers_in == 0) != (element.buffers_out == 0) && (!element.is_group || self.is_live())
+            (element.is_source() || element.is_sink()) && (!element.is_group || self.is_live())
         };
         parts
             .filter(|(stream, part)| is_end(part) && part.asleep_ns > stream.duration_ns / 2)
-            .max_by_key(|(_, part)| (self.elements[part.element].buffers_out == 0, part.asleep_ns))
+            .max_by_key(|(_, part)| (self.elements[part.element].is_sink(), part.asleep_ns))
     }
 }

@@ -16,6 +16,7 @@ mod limit;
 mod pace;
 mod packets;
 mod queue;
+mod stalls;
 mod time;
 mod totals;
 mod transfer;
@@ -24,11 +25,13 @@ mod waste;
 pub use bursts::{Burst, BurstCause, DropReason, Loss};
 pub use caps::brief_caps;
 pub(crate) use findings::{findings, sentences};
-pub use fold::PipelineFold;
+pub use fold::{LONGEST_DELAY_NS, PipelineFold};
 pub use latency::{LatencyPart, SinkLatency};
+pub use stalls::Stall;
 pub use totals::FactoryCost;
 
-use framelight_capture::{Block, EventKind, Step, ThreadId};
+use crate::scope::Scope;
+use framelight_capture::{Block, Capture, EventKind, Role, Step, ThreadId};
 use serde::Serialize;
 use std::ops::Range;
 
@@ -94,8 +97,41 @@ pub struct Pipeline {
     pub burst_count: u64,
     /// The worst, in order of time.
     pub bursts: Vec<Burst>,
+    /// The long stalls that began no burst, or that never ended. The longest first.
+    pub stalls: Vec<Stall>,
     /// The costliest first.
     pub factories: Vec<FactoryCost>,
+    #[serde(skip)]
+    pub coverage: Coverage,
+}
+
+/// How much of the run a pipeline's figures are of.
+#[derive(Clone, Copy, Default)]
+pub struct Coverage {
+    /// Some of the run is left out.
+    pub is_partial: bool,
+    /// The recording was paused for all of the time that is looked at.
+    pub is_paused: bool,
+    /// Where that time ends, if the program ran on.
+    pub cut_ns: Option<u64>,
+}
+
+impl Coverage {
+    fn of(capture: &Capture, scope: &Scope) -> Self {
+        let facts = capture.facts();
+        let span_ns =
+            scope.span_ns.start.max(capture.start_ns())..scope.span_ns.end.min(capture.duration_ns());
+        let paused_ns = if span_ns.is_empty() { 0 } else { facts.paused_ns(&span_ns) };
+        let has_ended = facts.exits.values().any(|exit| exit.launched);
+        let ran_on =
+            capture.is_growing() || facts.detached_ns.is_some() || (facts.window.is_some() && !has_ended);
+        let is_cut = ran_on || span_ns.end < capture.duration_ns();
+        Self {
+            is_partial: is_cut || span_ns.start > 0 || paused_ns > 0,
+            is_paused: paused_ns > 0 && paused_ns == span_ns.end - span_ns.start,
+            cut_ns: is_cut.then_some(span_ns.end),
+        }
+    }
 }
 
 /// What one element cost. Elements that had the same path at different times count as one.
@@ -110,7 +146,10 @@ pub struct ElementCost {
     pub parent: Option<usize>,
     pub is_bin: bool,
     #[serde(skip)]
-    pub is_source: bool,
+    pub role: Option<Role>,
+    /// It has a task or several inputs, so it may sleep for want of data or of room.
+    #[serde(skip)]
+    pub awaits_others: bool,
     /// It is a source that keeps to real time, or a bin with one.
     pub is_live: bool,
     /// It stands for elements with many paths, and has a `*` in its own.
@@ -149,6 +188,15 @@ impl ElementCost {
     /// Its factory's name or, failing that, its type's.
     pub fn kind(&self) -> &str {
         self.factory.as_deref().or(self.type_name.as_deref()).unwrap_or_default()
+    }
+
+    /// Where the capture has no roles, the flow of buffers tells.
+    pub fn is_source(&self) -> bool {
+        self.role.map_or(self.buffers_in == 0 && self.buffers_out > 0, |role| role == Role::Source)
+    }
+
+    pub fn is_sink(&self) -> bool {
+        self.role.map_or(self.buffers_in > 0 && self.buffers_out == 0, |role| role == Role::Sink)
     }
 
     /// Whether it passes buffers on, in order, on a thread of its own.

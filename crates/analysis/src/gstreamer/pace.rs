@@ -94,6 +94,12 @@ impl Pace {
         self.spacing.median().or(Some(self.spacing.latest())).filter(|&ns| ns > 0)
     }
 
+    /// Whether it waits for a fair part of the time between buffers. A queue does so only when it is full.
+    pub fn usually_waits(&self) -> bool {
+        let wait_ns = self.usual_ns().unwrap_or(0).saturating_sub(self.usual_work_ns().unwrap_or(0));
+        self.usual_spacing_ns().is_some_and(|spacing_ns| wait_ns > spacing_ns / 10)
+    }
+
     /// How long a sink may wait for the clock with its present buffer.
     pub fn latest_spacing_ns(&self) -> u64 {
         self.spacing.latest()

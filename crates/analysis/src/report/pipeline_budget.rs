@@ -61,7 +61,7 @@ impl PipelineFigure {
             Self::Cpu => Ok(pipeline.cpu.elements_ns as f64),
             Self::CpuLoad => Ok(load(pipeline.cpu.elements_ns)),
             Self::Element => worst(&|element| Some(pipeline.time_per_buffer_ns(element)? as f64)),
-            Self::ElementLoad => worst(&|element| Some(load(pipeline.elements[element].nested_cpu_ns))),
+            Self::ElementLoad => worst(&|element| Some(load(pipeline.time_ns(element)))),
         }
     }
 }
@@ -77,7 +77,8 @@ pub fn measure(figure: PipelineFigure, pipeline: Option<&Pipeline>, name: &str) 
         PipelineFigure::Latency => format!("{} at the 99th percentile", duration(value as u64)),
         PipelineFigure::Cpu => duration(value as u64),
         PipelineFigure::Element => format!("{} for each buffer", duration(value as u64)),
-        PipelineFigure::CpuLoad | PipelineFigure::ElementLoad => format!("{value:.1}% of one core"),
+        PipelineFigure::CpuLoad => format!("{value:.1}% of one core"),
+        PipelineFigure::ElementLoad => format!("{value:.1}% of one core, in CPU time or busy time"),
     };
     (Some(value), format!("it is {text}"))
 }

@@ -17,18 +17,21 @@ fn read(
     if fold.instances() == 0 {
         return Ok(());
     }
-    let mut add = |block| {
-        match block {
-            Some(block) => fold.add(&block),
-            None => fold.interrupt(),
-        }
+    let mut hand_on = |fold: &mut PipelineFold| -> Result<()> {
         for reading in fold.take_readings() {
             visit(fold.so_far(), reading)?;
         }
         Ok(())
     };
-    read_ahead::try_for_each_block(capture, &mut add)?;
-    add(None)
+    read_ahead::try_for_each_block(capture, &mut |block| {
+        match block {
+            Some(block) => fold.add(&block),
+            None => fold.interrupt(),
+        }
+        hand_on(fold)
+    })?;
+    fold.end(capture);
+    hand_on(fold)
 }
 
 pub fn fill_latencies(connection: &Connection, capture: &Capture, scope: &Scope) -> Result<()> {
@@ -56,6 +59,7 @@ fn cause_name(cause: BurstCause) -> &'static str {
         BurstCause::Stall { .. } => "stall",
         BurstCause::Overload { .. } => "overload",
         BurstCause::Slowest { .. } => "slowest",
+        BurstCause::Wait { .. } => "wait",
         BurstCause::Gap { .. } => "gap",
     }
 }
@@ -82,7 +86,7 @@ pub fn fill(connection: &Connection, capture: &Capture, scope: &Scope) -> Result
         }
         Ok(())
     })?;
-    let Some(mut pipeline) = fold.finish(capture.facts()) else { return Ok(()) };
+    let Some(mut pipeline) = fold.finish(capture) else { return Ok(()) };
     explain_bursts(capture, &mut pipeline);
     let mut set_stack =
         connection.prepare("UPDATE drops SET cause_stack = ? WHERE burst = ? AND cause = 'stall'")?;

@@ -194,7 +194,7 @@ impl<'a> Folds<'a> {
         let functions = self.functions.ranked(self.capture);
         let (surfaces, mut inspected) = self.surfaces.finish();
         let (growth, labels) = self.objects.finish(self.inspection.object_watcher());
-        let mut pipeline = self.pipeline.finish(facts);
+        let mut pipeline = self.pipeline.finish(self.capture);
         if let Some(pipeline) = &mut pipeline {
             explain_bursts(self.capture, pipeline);
         }

@@ -93,7 +93,7 @@ struct CounterFlags {
 
 #[derive(clap::Args)]
 struct FlightFlags {
-    /// Be a flight recorder: keep only this long, and save it at a slow frame, a crash or SIGUSR1
+    /// Be a flight recorder: keep only this long, and save it at a slow frame, a pipeline's drops, a crash or SIGUSR1
     #[arg(long, value_name = "SECONDS", value_parser = positive_nanoseconds, conflicts_with = "replayable")]
     last: Option<u64>,
     /// How many such windows to keep beside the capture, for slow frames (the worst) and for signals (the latest)
@@ -109,7 +109,7 @@ struct WatchFlags {
     /// Draw the frame rate, a graph and the last slow frame's cause over the program
     #[arg(long)]
     hud: bool,
-    /// Print the frame rate and the last slow frame's cause once a second, on standard error
+    /// Print the frame rate and the last slow frame's cause, or a pipeline's rates, latency and drops, once a second on standard error
     #[arg(long)]
     live: bool,
     /// Add a statistic to --hud and --live, such as "draws per frame"; may be repeated

@@ -198,6 +198,9 @@ fn links(screen: &mut Screen, pipeline: &Pipeline) {
 }
 
 pub fn draw(screen: &mut Screen, pipeline: &Pipeline, all: bool) {
+    if pipeline.coverage.is_paused {
+        return;
+    }
     let limit = |on_screen| if all { usize::MAX } else { on_screen };
     bursts(screen, pipeline, limit(BURSTS_ON_SCREEN));
     if all || pipeline.is_live() {

@@ -75,11 +75,16 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
         None => format!("{calls} and {frames}"),
     };
     let saved = capture.window.as_ref().filter(|window| window.from_ns > 0);
-    let time = match capture.span_ns.or(saved.map(|window| [window.from_ns, window.till_ns])) {
-        Some([from_ns, till_ns]) => format!("from {} to {} of", duration(from_ns), duration(till_ns)),
-        None => "in".into(),
+    let span_ns = capture.span_ns.or(saved.map(|window| [window.from_ns, window.till_ns]));
+    // A window that was saved while the program ran does not tell how long the run was.
+    let ran_on = capture.window.is_some() && capture.exit.is_none();
+    let time = match (capture.duration_ns.map(duration), span_ns.map(|span_ns| span_ns.map(duration))) {
+        (None, _) => String::new(),
+        (Some(_), Some([from, till])) if ran_on => format!(" from {from} to {till}"),
+        (Some(length), Some([from, till])) => format!(" from {from} to {till} of {length}"),
+        (Some(length), None) if ran_on => format!(" in the first {length}"),
+        (Some(length), None) => format!(" in {length}"),
     };
-    let time = capture.duration_ns.map(|ns| format!(" {time} {}", duration(ns))).unwrap_or_default();
     let mut parts = vec![format!("{}: {contents}{time}", path.display())];
     if capture.processes.len() > 1 {
         let named = capture.processes.iter().take(PROCESSES_NAMED);

@@ -225,6 +225,35 @@ fn an_element_that_is_always_too_slow_is_no_stall() {
 }
 
 #[test]
+fn a_slow_branch_of_a_tee_is_blamed_for_the_drops_of_the_other() {
+    let bench = Bench::new();
+    let slow_branch = "queue max-size-buffers=2 ! identity name=slow sleep-time=60000 ! fakesink";
+    let pipeline = format!("{} ! tee name=t ! {slow_branch} t. ! queue ! {STRICT_SINK}", camera(30, 50));
+    bench.record(&[], &pipeline, "").says("Make slow faster");
+}
+
+#[test]
+fn a_sink_that_only_waits_is_not_called_slow() {
+    let bench = Bench::new();
+    let rest = "queue leaky=downstream max-size-buffers=2 ! fakesink name=sink sync=true ts-offset=300000000";
+    bench.record(&["-q"], &format!("{} ! {rest}", camera(90, 50)), "");
+    assert_eq!(bench.lab.rows("SELECT DISTINCT cause_path FROM drops"), json!([["pipeline0/sink"]]));
+    assert!(bench.lab.number("SELECT count(*) FROM drops WHERE cause = 'wait'") > 0);
+}
+
+#[test]
+fn the_live_line_tells_of_a_pipeline_that_stands_still() {
+    let lab = Lab::new().with_gstreamer();
+    let branches = "! fakesink name=sink async=false t. ! identity name=stuck sleep-time=4000000 ! fakesink";
+    let command = format!("gst-launch-1.0 -q {} ! tee name=t {branches}", camera(1, 50));
+    let words: Vec<_> = command.split(' ').collect();
+    lab.record_with(&["--live", "-q"], &words)
+        .exits(0)
+        .says("sink 0 buffers/s")
+        .says("stuck has stalled since");
+}
+
+#[test]
 fn the_jobs_of_a_service_share_rows_in_the_report_but_not_in_sql() {
     let lab = Lab::new().with_gstreamer();
     let script = repository("crates/framelight/tests/programs/job_service.py");

@@ -44,6 +44,7 @@ mod overlay;
 mod pace;
 mod panics;
 mod pictures;
+mod pipeline_stalls;
 mod present_modes;
 mod profile;
 mod real_programs;
