@@ -33,7 +33,7 @@ function: string | null, stack: string | null, sentence: string, };
 /**
  * The element to blame for a burst, and why.
  */
-export type BurstCause = { "kind": "stall", element: number, tid: number, start_ns: number, dur_ns: number, } | { "kind": "overload", element: number, buffer_ns: number, thread_ns: number, interval_ns: number, } | { "kind": "slowest", element: number, buffer_ns: number, } | { "kind": "gap", element: number, };
+export type BurstCause = { "kind": "stall", element: number, tid: number, start_ns: number, dur_ns: number, } | { "kind": "overload", element: number, buffer_ns: number, thread_ns: number, interval_ns: number, } | { "kind": "slowest", element: number, buffer_ns: number, } | { "kind": "wait", element: number, buffer_ns: number, } | { "kind": "gap", element: number, };
 
 export type CacheOutcome = "hit" | "miss" | "unused" | "unknown";
 
@@ -664,6 +664,10 @@ late: number, burst_count: number,
  */
 bursts: Array<Burst>,
 /**
+ * The long stalls that began no burst, or that never ended. The longest first.
+ */
+stalls: Array<Stall>,
+/**
  * The costliest first.
  */
 factories: Array<FactoryCost>, };
@@ -888,6 +892,15 @@ export type SqlRows = { columns: Array<string>, rows: Array<Array<string | numbe
 truncated: boolean, };
 
 export type StackFrame = { function: string | null, library: string, file: string | null, line: number | null, text: string, };
+
+/**
+ * An element kept a streaming thread for far longer than it usually does.
+ */
+export type Stall = { element: number, pid: number, tid: number, start_ns: number, dur_ns: number,
+/**
+ * False if it was still going on when the recording stopped.
+ */
+has_ended: boolean, sentence: string, };
 
 /**
  * What is embedded in the HTML report.
