@@ -83,7 +83,7 @@ impl Cause {
                  be a shader variant being compiled."
             }
             Self::ShaderCompile => {
-                "Link and draw once with every program while loading, or cache the binaries."
+                "Make every pipeline while loading or, in OpenGL, link and draw once with every program. Or keep a cache."
             }
             Self::Upload => {
                 "Upload while loading or in smaller parts, into buffers that the GPU is done with."

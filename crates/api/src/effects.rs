@@ -53,7 +53,7 @@ impl Effects {
     };
 
     #[inline]
-    pub fn creates_objects(&self) -> bool {
+    pub const fn creates_objects(&self) -> bool {
         matches!(self.objects, Some(ObjectAction::Create | ObjectAction::CreateShader | ObjectAction::Obtain))
     }
 
@@ -65,8 +65,8 @@ impl Effects {
             || matches!(self.object_update, Some(ObjectUpdate::TextureLevel | ObjectUpdate::ImageStorage))
     }
 
-    pub fn creates_or_deletes(&self) -> bool {
-        self.creates_objects() || self.objects == Some(ObjectAction::Delete)
+    pub const fn creates_or_deletes(&self) -> bool {
+        self.creates_objects() || matches!(self.objects, Some(ObjectAction::Delete))
     }
 }
 

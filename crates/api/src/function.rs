@@ -75,7 +75,7 @@ impl Function {
     }
 
     #[inline]
-    pub fn effects(&self) -> &'static Effects {
+    pub const fn effects(&self) -> &'static Effects {
         &EFFECTS[self.effects as usize]
     }
 

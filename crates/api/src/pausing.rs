@@ -4,7 +4,7 @@ use crate::{Api, CairoHook, Function, Hook, ObjectUpdate};
 
 impl Function {
     /// Whether its calls are written even so, because a later part needs them to know its objects.
-    pub fn is_kept_while_paused(&self) -> bool {
+    pub const fn is_kept_while_paused(&self) -> bool {
         let is_of_contexts = matches!(
             self.hook,
             Hook::CreateContext | Hook::MakeCurrent { .. } | Hook::DestroyContext { .. } | Hook::Terminate
@@ -27,7 +27,7 @@ impl Function {
 
     /// Whether the probe may just forward its calls. It must still see those that change what it knows of a
     /// context, a window or a command buffer, and those inside which a driver starts.
-    pub fn is_skipped_while_paused(&self) -> bool {
+    pub const fn is_skipped_while_paused(&self) -> bool {
         let is_needed = match self.hook {
             Hook::None => matches!(self.api, Api::Egl | Api::Glx),
             Hook::Work { .. } | Hook::Flush { .. } | Hook::Show { .. } => false,

@@ -3,7 +3,7 @@
 //! Each shim only names its function and jumps to `intercept`, of which there is one copy for each
 //! distinct signature. A function has a shim for every route, and exports the first.
 //!
-//! Most calls are *plain*: they have only scalars, and `intercept` copies those by itself. Any other takes
+//! Most calls are *plain*: they have only scalars, and `record_call` copies those by itself. Any other takes
 //! the steps of a [`HookedCall`], which pass it to its API's module. Each step has its own [guard], and
 //! the real function is called between them, so a panic skips only the probe's part.
 
@@ -20,13 +20,37 @@ use framelight_wire::options::Options;
 /// `A` and `R` are the signature of the entry's function, and the program is calling it.
 #[inline(never)]
 unsafe fn intercept<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
+    // This only ever jumps on, so that a call in a pause saves no registers.
+    // SAFETY: the caller's promise, and `real` is the function of the same name.
+    unsafe {
+        if !pausing::skips(entry.function()) {
+            record_call(arguments, entry)
+        } else if let Some(real) = routes::known_real(entry) {
+            arguments.call(real)
+        } else {
+            link_and_forward(arguments, entry)
+        }
+    }
+}
+
+/// # Safety
+/// As for [`intercept`].
+#[cold]
+#[inline(never)]
+unsafe fn link_and_forward<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
+    let Some(real) = routes::real(entry) else { return R::from_word(0) };
+    // SAFETY: `real` is the function of the same name.
+    unsafe { arguments.call(real) }
+}
+
+/// # Safety
+/// As for [`intercept`].
+#[inline(never)]
+unsafe fn record_call<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R {
     let Some(real) = routes::real(entry) else { return R::from_word(0) };
     // SAFETY: `real` is the function of the same name.
     let forward = || unsafe { arguments.call(real) };
     let number = entry.function();
-    if pausing::skips(number) {
-        return forward();
-    }
     let mut marker = Marker::new();
     let Function { plain, hook, .. } = FUNCTIONS[number];
     let mut begun = Thread::begin_call(&mut marker);

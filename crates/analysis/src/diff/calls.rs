@@ -1,9 +1,10 @@
 //! The calls that differ between two captures. Each frame is compared with its namesake, so memory stays small.
 
 use crate::calls::{Selection, describe};
-use crate::handles::Labels;
+use crate::objects::read_labels;
 use framelight_capture::{CallId, Capture, FrameNumber};
 use regex::Regex;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use std::iter::Peekable;
@@ -17,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 #[derive(Clone, Serialize)]
 pub struct Line {
     pub id: CallId,
-    /// With its addresses hidden.
+    /// With its addresses hidden, and with the debug names of its objects.
     pub text: String,
     #[serde(skip)]
     frame: FrameNumber,
@@ -36,11 +37,10 @@ fn lines<'a>(
     selection: &'a Selection,
     addresses: &'a Regex,
 ) -> impl Iterator<Item = Line> {
+    let labels = read_labels(capture);
     selection.blocks(capture).filter_map(|number| capture.block(number)).flat_map(move |block| {
         let line = |call| Line {
-            text: addresses
-                .replace_all(&describe::call_text(&call, &Labels::default(), usize::MAX), "ADDRESS")
-                .into(),
+            text: addresses.replace_all(&describe::call_text(&call, &labels, usize::MAX), "ADDRESS").into(),
             id: call.id,
             frame: call.frame().unwrap_or(FrameNumber::MAX),
         };
@@ -50,6 +50,19 @@ fn lines<'a>(
 
 fn take_frame(lines: &mut Peekable<impl Iterator<Item = Line>>, frame: FrameNumber) -> Vec<Line> {
     std::iter::from_fn(|| lines.next_if(|line| line.frame == frame)).take(MOST_CALLS).collect()
+}
+
+/// Gives equal lines the same number. A call's structures make its line long, and slow to compare again and again.
+fn numbered(sides: [&[Line]; 2]) -> [Vec<usize>; 2] {
+    let mut numbers = FxHashMap::default();
+    sides.map(|lines| {
+        let mut own = Vec::new();
+        for line in lines {
+            let next = numbers.len();
+            own.push(*numbers.entry(line.text.as_str()).or_insert(next));
+        }
+        own
+    })
 }
 
 /// Each selection is of one process.
@@ -62,8 +75,7 @@ pub fn try_for_each_hunk<E>(
     let mut sides = sides.map(|(capture, selection)| lines(capture, selection, &addresses).peekable());
     while let Some(frame) = sides.iter_mut().filter_map(|lines| Some(lines.peek()?.frame)).min() {
         let [before, after] = sides.each_mut().map(|lines| take_frame(lines, frame));
-        let [old, new] =
-            [&before, &after].map(|lines| lines.iter().map(|line| &line.text).collect::<Vec<_>>());
+        let [old, new] = numbered([&before, &after]);
         let deadline = Instant::now() + PATIENCE;
         for step in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)) {
             let (tag, removed, added) = step.as_tag_tuple();

@@ -35,7 +35,7 @@ impl Finding {
 #[derive(Default)]
 pub(crate) struct Cost {
     pub count: u64,
-    ns: u64,
+    pub ns: u64,
     calls: Vec<CallId>,
 }
 

@@ -163,7 +163,10 @@ fn finding(
         Case::MidRunCompile(function) => waste(
             kind::MID_RUN_COMPILE,
             function,
-            format!("made shaders {times} after loading"),
+            format!(
+                "made {} {times} after loading",
+                if name(function).contains("Pipelines") { "pipelines" } else { "shaders" }
+            ),
             "Make them while loading, or on a thread that no frame waits for.",
         ),
         Case::Stall(function) => waste(

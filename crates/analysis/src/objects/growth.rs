@@ -5,7 +5,7 @@
 //! they matter. So each bucket keeps a *witness*: of the objects made in it, one that lived longest. The witnesses
 //! that outlived the stretch are a sample of the pile, and tell what it is and where it comes from.
 
-use super::object::{Change, Object, Watcher};
+use super::object::{Change, Detail, Object, Watcher};
 use super::origins::Origins;
 use super::trend;
 use crate::explain::{Place, quoted};
@@ -241,6 +241,10 @@ fn majority<T: Ord>(values: impl ExactSizeIterator<Item = Option<T>>) -> Option<
     counts.into_iter().find(|&(_, count)| count * 2 > all).map(|(value, _)| value)
 }
 
+fn total_bytes(objects: &[&Object]) -> u64 {
+    objects.iter().filter_map(|object| object.bytes).fold(0, u64::saturating_add)
+}
+
 impl<'a> Pile<'a> {
     fn find(pid: u32, kind: Kind, process: &Process, series: &'a Series) -> Option<Self> {
         let floors = |amount: fn(&Amounts) -> u64| {
@@ -283,7 +287,7 @@ impl<'a> Pile<'a> {
         })
     }
 
-    /// The place that made most of the witnesses, and those witnesses.
+    /// The place that made most of the witnesses' bytes or, if their bytes do not grow, most of them. And those witnesses.
     fn source(&self, capture: &Capture, origins: &Origins) -> (Place, Vec<&'a Object>) {
         let mut groups = BTreeMap::<_, (Place, Vec<&Object>)>::new();
         for &object in &self.witnesses {
@@ -298,7 +302,10 @@ impl<'a> Pile<'a> {
                 *fullest = place;
             }
         }
-        groups.into_values().max_by_key(|(_, objects)| objects.len()).unwrap_or_default()
+        let grows_in_size = self.bytes[1] > self.bytes[0];
+        let weight =
+            |objects: &[&Object]| (if grows_in_size { total_bytes(objects) } else { 0 }, objects.len());
+        groups.into_values().max_by_key(|(_, objects)| weight(objects)).unwrap_or_default()
     }
 
     fn figures(&self, name: &str) -> String {
@@ -325,14 +332,20 @@ impl<'a> Pile<'a> {
         let subject = match objects.len() {
             1 if !self.grows_in_number => "The last to grow is",
             count if count * 2 > self.witnesses.len() => "Most of the new ones are",
+            _ if total_bytes(objects) > total_bytes(&self.witnesses) / 2 => {
+                "Most of the new bytes are in ones that are"
+            }
             _ => "Some of the new ones are",
         };
         let mut parts = Vec::new();
-        parts.extend(majority(objects.iter().map(|object| object.description())));
+        if let Some(description) = majority(objects.iter().map(|object| object.description())) {
+            let is_memory = matches!(objects[0].detail, Detail::Memory(_));
+            parts.push(if is_memory { format!("in {description}") } else { description });
+        }
         if let Some(label) = majority(objects.iter().map(|object| object.label.as_deref())) {
             parts.push(format!("named {}", quoted(label)));
         } else if let Some(label) = objects.iter().find_map(|object| object.label.as_deref()) {
-            parts.push(format!("with names such as {}", quoted(label)));
+            parts.push(format!("named like {}", quoted(label)));
         }
         let function = capture.names().function(created.function).map_or("", |signature| &signature.name);
         parts.push(format!("made by {function}{}", place.inside_interpreter().clause()));

@@ -174,8 +174,14 @@ fn about_timers(facts: &Facts, survey: &Survey) -> Vec<Finding> {
     };
     let in_scope = facts.no_timers.iter().filter(|(pid, _)| survey.scope.has_process(*pid));
     let reasons: BTreeSet<_> = in_scope.map(|(_, reason)| reason).collect();
+    let whose = if survey.frames.ordinary_gpu.count > 0 { " for one of the program's contexts" } else { "" };
     let untimed = reasons.into_iter().map(|reason| {
-        note("timers", 1, format!("GPU time is not measured: {reason}."), "Waits for the GPU still show.")
+        note(
+            "timers",
+            1,
+            format!("GPU time is not measured{whose}: {reason}."),
+            "Waits for the GPU still show.",
+        )
     });
     let missing = survey.ranges.unavailable.iter().filter_map(|(&reason, &count)| {
         let (subject, advice) = match reason {

@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 
 /// Something that happens in fewer frames than this is no habit.
 const FEWEST_FRAMES: u64 = 10;
+const MANY_ALLOCATIONS: u64 = 10;
+const SLOW_ALLOCATIONS_NS: u64 = 1_000_000;
 /// GPU vendors advise no more than about this many submits a frame.
 const MANY_SUBMITS: u64 = 10;
 /// A submit is tiny if the GPU is done with it in this time or, where that is unknown, it has so few draws.
@@ -103,7 +105,10 @@ impl Habits {
         let frames = format!("in {} of {}", number(habit.frames), counted(self.frames, "steady frame"));
         let is_habit = habit.frames >= FEWEST_FRAMES.max(self.frames / 2);
         match habit.waste {
-            Waste::Allocate => {
+            // A pool that takes another block now and then is as it should be, unless that is slow.
+            Waste::Allocate
+                if habit.cost.count >= MANY_ALLOCATIONS || habit.cost.ns >= SLOW_ALLOCATIONS_NS =>
+            {
                 let bytes = match self.allocated_bytes {
                     0 => String::new(),
                     bytes => format!(" ({})", units::bytes(bytes)),

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 /// Prints the findings, and fails if the program misused an API or broke a budget
 ///
 /// The exit status is 1 if any finding is an error, or any budget is broken. GL errors, incomplete textures
-/// and out-of-bounds draws are found only in a capture from `record --check`. Leaks and wasted calls are
+/// and out-of-bounds draws are found only in a capture from `record --check`. Wasted calls, and OpenGL's leaks, are
 /// found in any capture. FILE may also be a folder of runs, each of which must pass.
 #[derive(clap::Args)]
 pub struct Check {

@@ -209,7 +209,8 @@ fn runs_that_fail_are_a_regression_and_never_count_as_fast() {
     }
     let found = lab.diff("good early --json").exits(1).json();
     assert_eq!(found["verdict"], "Regression: 1 of 1 later run exited with status 1.");
-    assert_eq!(found["changes"], json!([]));
+    let changes = found["changes"].as_array().unwrap();
+    assert_eq!(changes.iter().map(|change| &change["name"]).collect::<Vec<_>>(), ["failures"]);
     lab.diff("good early").exits(1);
     lab.diff("good early --markdown").exits(1);
     lab.diff("good timeout --noise 1000").exits(0);

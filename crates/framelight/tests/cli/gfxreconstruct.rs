@@ -10,6 +10,7 @@ use std::collections::{HashMap, VecDeque};
 
 /// The layer above it adds extensions to these, and may add to their chains.
 const CHANGED_BY_PROBE: [&str; 2] = ["vkCreateInstance", "vkCreateDevice"];
+const FEEDBACK: &str = "VK_STRUCTURE_TYPE_PIPELINE_CREATION_FEEDBACK_CREATE_INFO";
 
 /// The program is stopped after some frames. The peer's layer is copied, so that it is found under another `/usr` too.
 pub fn capture_too(lab: &mut Lab) {
@@ -73,6 +74,12 @@ impl Judge {
     /// Returns the path of the first difference.
     fn compare(&mut self, ours: &Value, theirs: &Value) -> Result<(), String> {
         let is_same = match (ours, theirs) {
+            // The probe asks for feedback in its own copy of a pipeline's chain.
+            (_, Value::Object(link))
+                if ours["sType"] != FEEDBACK && link.get("sType").is_some_and(|own| own == FEEDBACK) =>
+            {
+                return self.compare(ours, &link["pNext"]);
+            }
             (Value::Object(data), _) if data.contains_key("bytes") => return Ok(()),
             (Value::Object(members), Value::Object(known)) => {
                 for (name, own) in members {

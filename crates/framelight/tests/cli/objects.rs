@@ -195,3 +195,15 @@ fn objects_that_were_made_in_a_pause_keep_their_names_but_have_no_call() {
         "SELECT count(*), count(destroyed_ns), count(created_call) FROM objects WHERE label = 'decal'";
     assert_eq!(lab.rows(decals), json!([[160, 160, 0]]));
 }
+
+#[test]
+fn the_leak_with_the_bytes_is_blamed_and_diff_tells_objects_by_their_names() {
+    let lab = Lab::new();
+    lab.copy_vulkan_shaders();
+    let program = lab.compile("vk_two_leaks.c", &["-g", "-I", &lab.path(""), "-lvulkan"]);
+    lab.framelight(&["record", "-qo", "sky.frl", "--", &program, "sky"]).exits(0);
+    lab.record(&[&program, "rock"]).exits(0);
+    assert_has(growth(&lab)[0]["message"].as_str().unwrap(), "made by vkAllocateMemory in `new_memory`");
+    let changes = lab.framelight(&["diff", "sky.frl", "out.frl", "--calls", "--frames", "3"]).out;
+    assert_has(&changes, r#"dstBuffer = ADDRESS "rock""#);
+}

@@ -13,29 +13,27 @@ use framelight_structures::Subpass;
 /// By device and render pass.
 static SUBPASSES: Lock<BTreeMap<(u64, u64), Vec<Subpass>>> = Lock::new(BTreeMap::new());
 
-fn uses(mut colors: impl Iterator<Item = u32>, depth_stencil: Option<u32>) -> Subpass {
-    Subpass {
-        has_color: colors.any(|attachment| attachment != vk::ATTACHMENT_UNUSED),
-        has_depth_stencil: depth_stencil.is_some_and(|attachment| attachment != vk::ATTACHMENT_UNUSED),
-    }
+fn uses<T>(colors: &[T], depth_stencil: Option<&T>, attachment: fn(&T) -> u32) -> Subpass {
+    let is_used = |reference| attachment(reference) != vk::ATTACHMENT_UNUSED;
+    Subpass { has_color: colors.iter().any(is_used), has_depth_stencil: depth_stencil.is_some_and(is_used) }
+}
+
+fn remember(device: u64, render_pass: u64, subpasses: impl Iterator<Item = Subpass>) {
+    let subpasses = subpasses.collect();
+    SUBPASSES.with(|known| known.insert((device, render_pass), subpasses));
 }
 
 /// # Safety
 /// The render pass has just been made from `info`.
 pub unsafe fn add(device: u64, render_pass: u64, info: &vk::RenderPassCreateInfo) {
-    let mut subpasses = Vec::new();
     // SAFETY: the caller's promise.
     unsafe {
-        for subpass in list(info.p_subpasses, info.subpass_count) {
+        let of = |subpass: &vk::SubpassDescription| {
             let colors = list(subpass.p_color_attachments, subpass.color_attachment_count);
-            let depth_stencil = subpass.p_depth_stencil_attachment.as_ref();
-            subpasses.push(uses(
-                colors.iter().map(|color| color.attachment),
-                depth_stencil.map(|own| own.attachment),
-            ));
-        }
+            uses(colors, subpass.p_depth_stencil_attachment.as_ref(), |reference| reference.attachment)
+        };
+        remember(device, render_pass, list(info.p_subpasses, info.subpass_count).iter().map(of));
     }
-    SUBPASSES.with(|known| known.insert((device, render_pass), subpasses));
 }
 
 /// The same for `vkCreateRenderPass2`.
@@ -43,19 +41,14 @@ pub unsafe fn add(device: u64, render_pass: u64, info: &vk::RenderPassCreateInfo
 /// # Safety
 /// The render pass has just been made from `info`.
 pub unsafe fn add2(device: u64, render_pass: u64, info: &vk::RenderPassCreateInfo2) {
-    let mut subpasses = Vec::new();
     // SAFETY: the caller's promise.
     unsafe {
-        for subpass in list(info.p_subpasses, info.subpass_count) {
+        let of = |subpass: &vk::SubpassDescription2| {
             let colors = list(subpass.p_color_attachments, subpass.color_attachment_count);
-            let depth_stencil = subpass.p_depth_stencil_attachment.as_ref();
-            subpasses.push(uses(
-                colors.iter().map(|color| color.attachment),
-                depth_stencil.map(|own| own.attachment),
-            ));
-        }
+            uses(colors, subpass.p_depth_stencil_attachment.as_ref(), |reference| reference.attachment)
+        };
+        remember(device, render_pass, list(info.p_subpasses, info.subpass_count).iter().map(of));
     }
-    SUBPASSES.with(|known| known.insert((device, render_pass), subpasses));
 }
 
 pub fn remove(device: u64, render_pass: u64) {
