@@ -3,7 +3,7 @@
 
 static struct renderer r;
 
-static void allocate(VkDeviceSize bytes)
+static void leak(VkDeviceSize bytes)
 {
     const VkMemoryAllocateInfo request = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = bytes};
     VkDeviceMemory memory;
@@ -24,7 +24,7 @@ int main(int argc, char **argv)
     ((PFN_vkSetDebugUtilsObjectNameEXT)vkGetInstanceProcAddr(r.instance, "vkSetDebugUtilsObjectNameEXT"))(r.device, &name);
     VkCommandBuffer commands = new_commands(&r);
     for (int frame = 0; frame < 120; frame++) {
-        allocate(256);
+        leak(256);
         if (frame % 3 == 0)
             new_memory(&r, (VkMemoryRequirements){1 << 20, 1, ~0u}, 0);
         begin_commands(commands);
