@@ -315,6 +315,7 @@ describe("the views of other sources", () => {
       );
       assert.deepEqual([...new Set(drawn.map((track) => track.kind))].sort(), [
         "calls",
+        "counter",
         "elements",
         "frames",
         "ranges",

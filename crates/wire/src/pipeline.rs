@@ -112,7 +112,8 @@ impl Packet {
 
     /// How far it comes after another packet, if the two are of one stream.
     pub fn after(self, other: Self) -> Option<i16> {
-        let (own, other) = (self.0.get(), other.0.get());
+        let own = self.0.get();
+        let other = other.0.get();
         (own >> 16 == other >> 16).then_some(own.wrapping_sub(other) as i16)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod builder;
 pub mod copier;
+mod finished_copy;
 mod index;
 mod name_collector;
 pub mod recent;

@@ -10,7 +10,7 @@ use super::memory::{Memory, Span};
 use super::process;
 use super::stream::RecordWriter;
 use super::thread::Thread;
-use framelight_api::{Api, Count, Kind, Size, sizes};
+use framelight_api::{Count, Kind, Size, sizes};
 use framelight_wire::attachment::{self, Attachment, INLINE_ARRAY_BYTES};
 use framelight_wire::options::Options;
 use framelight_wire::record::AddedCall;
@@ -117,21 +117,38 @@ fn put_input(out: &mut RecordWriter, call: &Call, wholes: &[Whole], position: us
     }
 }
 
-pub fn put_attachment(out: &mut RecordWriter, call: &Call, kind: Kind, address: u64) {
-    if put_known(out, call, kind, address).is_none() {
+fn put_attachment(out: &mut RecordWriter, call: &Call, kind: Kind, address: u64) {
+    put_attachment_up_to(out, call, kind, address, ARRAY_BYTES);
+}
+
+/// The same, where an ordinary array keeps `array_bytes`.
+pub fn put_attachment_up_to(
+    out: &mut RecordWriter,
+    call: &Call,
+    kind: Kind,
+    address: u64,
+    array_bytes: usize,
+) {
+    if put_known(out, call, kind, address, array_bytes).is_none() {
         out.put(&attachment::UNKNOWN);
     }
 }
 
 /// `None`, with nothing written, if the size is not known or the memory cannot be read.
-fn put_known(out: &mut RecordWriter, call: &Call, kind: Kind, address: u64) -> Option<()> {
+fn put_known(
+    out: &mut RecordWriter,
+    call: &Call,
+    kind: Kind,
+    address: u64,
+    array_bytes: usize,
+) -> Option<()> {
     match kind {
         Kind::Value(_) => {}
         // Vulkan's module records these.
         Kind::Structure(..) => return None,
         Kind::In(element, count) | Kind::Out(element, count) => {
             let bytes = element.scalar.bytes();
-            put_array(out, call, address, elements(call, count, address, bytes)?, bytes)?;
+            put_array(out, call, address, elements(call, count, address, bytes)?, bytes, array_bytes)?;
         }
         Kind::Text { .. } | Kind::Marker { .. } => put_text(out, call.text(kind, address)?),
         Kind::TextOut { capacity } => {
@@ -182,13 +199,13 @@ fn put_array(
     address: u64,
     count: u64,
     element_bytes: usize,
+    array_bytes: usize,
 ) -> Option<()> {
     let total = count.checked_mul(element_bytes as u64)?;
-    // Objects can be followed only by whole lists of names, and most of Vulkan's arrays are lists of handles.
-    let keeps_lists = call.function.api == Api::Vulkan
-        || total > ARRAY_BYTES as u64 && call.function.effects().creates_or_deletes()
+    // Objects can be followed only by whole lists of names.
+    let keeps_lists = total > array_bytes as u64 && call.function.effects().creates_or_deletes()
         || process::options().has(Options::CHECKS);
-    let limit = if keeps_lists { INLINE_ARRAY_BYTES } else { ARRAY_BYTES };
+    let limit = if keeps_lists { INLINE_ARRAY_BYTES } else { array_bytes };
     let readable = call.memory.readable_part(address, (total as usize).min(limit));
     let kept = readable.first(readable.len() & !(element_bytes - 1));
     if address == 0 || kept.len() == 0 && total > 0 {

@@ -221,6 +221,11 @@ fn put_create_info(out: &mut RecordWriter, parameter: Parameter) {
     Parameter { call: Call { words: &words, ..parameter.call }, position: 0, ..parameter }.put(out, false);
 }
 
+/// Most of Vulkan's arrays are lists of handles, which are of use only whole.
+fn put_plain(out: &mut RecordWriter, call: &Call, position: usize, kind: Kind) {
+    attachments::put_attachment_up_to(out, call, kind, call.words[position], attachment::INLINE_ARRAY_BYTES);
+}
+
 #[inline(always)]
 fn input_limits() -> Limits {
     if process::options().has(Options::REPLAYABLE) { Limits::REPLAYABLE } else { Limits::ORDINARY }
@@ -248,7 +253,7 @@ pub fn enter(thread: Thread, call: Call) -> bool {
                 parameter.put(out, false);
             }
         }
-        _ => attachments::put_attachment(out, &call, kind, call.words[position]),
+        _ => put_plain(out, &call, position, kind),
     })
 }
 
@@ -263,6 +268,6 @@ pub fn leave(thread: Thread, call: Call, result: u64) {
             let limits = if is_input_too { input_limits() } else { Limits::ORDINARY };
             Parameter { call, position, path, limits, moment: Moment::AfterCall }.put(out, is_input_too);
         }
-        _ => attachments::put_attachment(out, &call, kind, call.words[position]),
+        _ => put_plain(out, &call, position, kind),
     });
 }

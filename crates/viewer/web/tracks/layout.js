@@ -189,16 +189,17 @@ class Layout {
    * @param {RowHeading[]} headings
    */
   addRest(headings) {
-    this.addDeclared(
-      headings.filter(({ tid }) => tid === null),
-      false,
-    );
     const threads = [...grouped(headings, ({ tid }) => tid)].filter(([tid]) => tid !== null);
     const folded = [];
     for (const [, own] of threads) {
       if (own.some((heading) => this.isPinned(heading))) this.addDeclared(own, true);
       else folded.push(own);
     }
+    // These come after the threads that a frame waited for, which rows of memory would push out of sight.
+    this.addDeclared(
+      headings.filter(({ tid }) => tid === null),
+      false,
+    );
     if (folded.length === 0) return;
     const fold = `threads of ${headings[0]?.pid}`;
     if (!this.addFold(fold, counted(folded.length, "other thread"), threads.length <= FEW_THREADS)) return;

@@ -4,13 +4,11 @@
 //! a recorder holds on its file, which the kernel releases however the recorder ends.
 
 use super::Capture;
-use crate::model::facts::{Fact, Window};
+use crate::model::facts::Window;
 use crate::read::index::{Index, ScanPlace};
-use crate::write::writer::Writer;
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use std::fs::File;
-use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Mutex;
 use std::time::SystemTime;
@@ -106,12 +104,5 @@ impl Capture {
             growth.now_ns = till_ns;
         }
         part
-    }
-
-    /// Writes all that has been read so far as a finished capture. `reason` is that of its [`Window`].
-    pub fn write_finished(&self, out: impl Write, reason: &str) -> io::Result<()> {
-        let mut writer = Writer::continuing(self, out)?;
-        writer.fact(Fact::Window(Window { from_ns: 0, till_ns: self.duration_ns(), reason: reason.into() }));
-        writer.finish().map(drop)
     }
 }
