@@ -22,6 +22,8 @@ use std::thread::JoinHandle;
 
 /// How long it goes on after a trigger. That is also time enough for a block that was being filled to be written.
 const AFTERMATH_NS: u64 = 500_000_000;
+/// A stall that goes on for this long gets a window, whether or not it ever ends.
+const SHORTEST_FREEZE_NS: u64 = 1_000_000_000;
 /// How late a frame's verdict may come, in a program that seldom draws.
 const LATEST_VERDICT_NS: u64 = 600_000_000_000;
 
@@ -58,6 +60,8 @@ enum Subject {
 struct Saved {
     kind: Kind,
     rank: u64,
+    /// It is of a frame or a burst. A frozen pipeline's window ends at its last step, and so shows only the onset.
+    has_subject: bool,
     path: PathBuf,
 }
 
@@ -105,6 +109,8 @@ pub struct Flight {
     saves: u64,
     hitches: u64,
     bursts: u64,
+    /// The start of the latest stall that a window was asked for.
+    stall_ns: Option<u64>,
     saving: Option<Saving>,
     lost: Option<LostWindows>,
     /// The path of the latest window that was asked for, or why it could not be written.
@@ -168,6 +174,7 @@ impl Flight {
             length_ns,
             hitches: 0,
             bursts: 0,
+            stall_ns: None,
             keep,
             now_ns: 0,
             recent: Recent::default(),
@@ -224,6 +231,25 @@ impl Flight {
                 subject: Some(Subject::Burst(burst)),
             });
         }
+    }
+
+    /// A pipeline that has frozen drops nothing, and its last steps would soon be forgotten.
+    fn take_stall(&mut self) {
+        let Some((stall, name)) = self.pipelines.ongoing_stall(self.now_ns) else { return };
+        // A shorter stall that does harm ends in a burst, which can say what the element did.
+        if stall.dur_ns < SHORTEST_FREEZE_NS || self.stall_ns >= Some(stall.start_ns) {
+            return;
+        }
+        let reason = format!("a stall in {} that began at {}", printable(name), duration(stall.start_ns));
+        self.stall_ns = Some(stall.start_ns);
+        self.add(Trigger {
+            kind: Kind::Slow,
+            rank: stall.dur_ns,
+            start_ns: stall.start_ns,
+            due_ns: self.now_ns + AFTERMATH_NS,
+            reason,
+            subject: None,
+        });
     }
 
     fn take_frames(&mut self) {
@@ -289,6 +315,7 @@ impl Flight {
             self.recorded_till_ns().saturating_sub(self.length_ns.saturating_add(LATEST_VERDICT_NS)),
         );
         self.take_bursts(now_ns);
+        self.take_stall();
         if self.pending.is_empty() {
             self.pipelines.forget_old(now_ns, &self.tail.facts);
         }
@@ -345,7 +372,7 @@ impl Flight {
             if kind == Kind::Slow { "slow" } else { "signal" },
             self.saves
         ));
-        let window = Saved { kind, rank, path: path.clone() };
+        let window = Saved { kind, rank, has_subject: subject.is_some(), path: path.clone() };
         // By now the frame's stacks have had time to be unwound.
         let explanation = subject.map(|subject| match subject {
             Subject::Frame(frame) => live_sentence(&frame, &self.tail.facts, &self.clues),
@@ -391,7 +418,7 @@ impl Flight {
 
     /// The main capture gets the last moments of a program that died of a signal, and otherwise the worst frame's window.
     fn write_capture(&mut self, status: Status, mut out: impl Write) -> io::Result<()> {
-        let worst = self.saved.iter().filter(|saved| saved.kind == Kind::Slow).max_by_key(|saved| saved.rank);
+        let worst = self.saved.iter().filter(|saved| saved.has_subject).max_by_key(|saved| saved.rank);
         let reason = match (status, worst.and_then(|worst| File::open(&worst.path).ok())) {
             (Status::Signal(signal), _) => format!("the program's end by {}", signal_name(signal)),
             (_, Some(mut worst)) => return io::copy(&mut worst, &mut out).map(drop),

@@ -2,7 +2,7 @@
 
 use framelight_analysis::explain::{Clues, ThreadHistories, explain_burst};
 use framelight_analysis::frames::Distribution;
-use framelight_analysis::gstreamer::{Burst, LONGEST_DELAY_NS, Pipeline, PipelineFold, Reading};
+use framelight_analysis::gstreamer::{Burst, LONGEST_DELAY_NS, Pipeline, PipelineFold, Reading, Stall};
 use framelight_analysis::scope::Scope;
 use framelight_analysis::units::{counted, duration, percent, printable};
 use framelight_capture::{Block, Facts};
@@ -66,6 +66,14 @@ impl LivePipelines {
     fn drops(&self) -> u64 {
         let elements = &self.fold.so_far().elements;
         self.earlier_drops + elements.iter().map(|element| element.dropped + element.lost).sum::<u64>()
+    }
+
+    /// The longest stall that is going on, with its element's name.
+    pub fn ongoing_stall(&self, now_ns: u64) -> Option<(Stall, &str)> {
+        let stall = self.fold.ongoing_stall(now_ns.saturating_sub(LONGEST_DELAY_NS))?;
+        let pipeline = self.fold.so_far();
+        let name = pipeline.title(&pipeline.elements[stall.element]);
+        Some((stall, name))
     }
 
     pub fn explain(&self, burst: &mut Burst, facts: &Facts, clues: &Clues) {
@@ -175,8 +183,8 @@ impl PipelineLine {
         for &sink in starved.iter().take(SINKS_IN_LINE) {
             parts.push(format!("{}  0 buffers/s", title(sink)));
         }
-        if let Some(stall) = fold.ongoing_stall(now_ns.saturating_sub(LONGEST_DELAY_NS)) {
-            parts.push(format!("{} has stalled since {}", title(stall.element), duration(stall.start_ns)));
+        if let Some((stall, name)) = self.pipelines.ongoing_stall(now_ns) {
+            parts.push(format!("{name} has stalled since {}", duration(stall.start_ns)));
         }
         parts
     }

@@ -242,15 +242,18 @@ fn a_sink_that_only_waits_is_not_called_slow() {
 }
 
 #[test]
-fn the_live_line_tells_of_a_pipeline_that_stands_still() {
+fn the_live_line_and_the_flight_recorder_tell_of_a_pipeline_that_stands_still() {
     let lab = Lab::new().with_gstreamer();
     let branches = "! fakesink name=sink async=false t. ! identity name=stuck sleep-time=4000000 ! fakesink";
     let command = format!("gst-launch-1.0 -q {} ! tee name=t {branches}", camera(1, 50));
     let words: Vec<_> = command.split(' ').collect();
-    lab.record_with(&["--live", "-q"], &words)
+    lab.record_with(&["--live", "-q", "--last", "1"], &words)
         .exits(0)
         .says("sink 0 buffers/s")
         .says("stuck has stalled since");
+    let window = lab.framelight(&["report", "out.slow-1.frl", "--json"]).exits(0).json();
+    let reason = window["capture"]["window"]["reason"].as_str().unwrap();
+    assert!(reason.starts_with("a stall in stuck that began at "), "{reason}");
 }
 
 #[test]
