@@ -299,8 +299,9 @@ describe("the views of other sources", () => {
     );
     const other = await serve(file);
     await visit(`${other.url}#view=timeline`, async (page, act) => {
-      // Only rows in sight have labels, and each thread has rows for its waits and states too.
-      await act(page.setViewportSize({ width: 1280, height: 1600 }));
+      // Only rows in sight have labels, so the window is made taller than all of them together.
+      const rowsHeight = await page.locator(".lanes").evaluate((lanes) => lanes.parentElement.offsetHeight);
+      await act(page.setViewportSize({ width: 1280, height: 800 + 2 * rowsHeight }));
       const ask = (route) =>
         page.evaluate(
           async (route) => (await fetch(`/api/${route}&${location.search.slice(1)}`)).json(),
