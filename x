@@ -15,7 +15,7 @@ TEST_PACKAGES=(
     apitrace ffmpeg mangohud xdotool gfxreconstruct glmark2-es2-x11 libx11-dev neverball zstd vkd3d-demos vulkan-tools vulkan-validationlayers
     fonts-dejavu-core glmark2-x11 glslang-tools gtk-4-examples libcairo2-dev libegl-dev libgl-dev libgles2
     libglx-mesa0 libopengl-dev libvulkan-dev mesa-utils mesa-vulkan-drivers mpv piglit pkg-config python3-pip
-    weston xauth xvfb
+    spirv-cross weston xauth xvfb
     gir1.2-gstreamer-1.0 graphviz gstreamer1.0-gl gstreamer1.0-plugins-base gstreamer1.0-plugins-good
     gstreamer1.0-plugins-ugly gstreamer1.0-tools libgstreamer1.0-dev python3-gi xz-utils
     cairo-perf-utils gtk-3-examples x11-apps ocl-icd-opencl-dev pocl-opencl-icd intel-gpu-tools libdrm-dev

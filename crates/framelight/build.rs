@@ -13,7 +13,7 @@ fn variable(name: &str) -> PathBuf {
 
 fn build_probe() -> PathBuf {
     let crates = variable("CARGO_MANIFEST_DIR").join("..");
-    for source in ["probe", "wire", "api", "gpu-queries", "../Cargo.toml"] {
+    for source in ["probe", "wire", "api", "gpu-queries", "structures", "snapshot", "../Cargo.toml"] {
         println!("cargo::rerun-if-changed={}", crates.join(source).display());
     }
     // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. One folder beside the profiles serves them all.

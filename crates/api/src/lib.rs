@@ -13,6 +13,7 @@ mod generated {
     pub mod constants;
     pub mod effects;
     pub mod enums;
+    pub mod formats;
     pub mod functions;
     pub mod structures;
 }
@@ -20,6 +21,7 @@ pub mod added;
 pub mod by_name;
 pub mod cairo;
 mod effects;
+pub mod formats;
 mod function;
 mod hook;
 mod names;

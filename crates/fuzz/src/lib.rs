@@ -7,9 +7,13 @@ use framelight_analysis::diff::Run;
 use framelight_analysis::report::Report;
 use framelight_analysis::scope::Scope;
 use framelight_analysis::survey::Survey;
+use framelight_api::Api;
+use framelight_capture::{Capture, Row};
 use framelight_formulas::{Statistics, Text};
 use framelight_gpu_monitor::oa::{Device, Set};
+use framelight_history::{Call, History};
 use framelight_import::bugle::Chain;
+use framelight_structures::decoder::{AsRecorded, Decoder};
 use framelight_vocabulary::ApiVocabulary;
 use std::hint::black_box;
 use std::io::Write;
@@ -64,8 +68,8 @@ pub fn apitrace(input: &[u8]) {
     open_and_read(&[b"at", &(packed.len() as u32).to_le_bytes()[..], &packed].concat());
 }
 
-/// A capture. Its checksums are corrected first, or nearly every mutation would be rejected there.
-pub fn frl(input: &[u8]) {
+/// Without this, nearly every mutation of a capture would be rejected at a checksum.
+fn with_checksums(input: &[u8]) -> Vec<u8> {
     let mut file = input.to_vec();
     // The file's header has 16 bytes. Each record's has 24, and ends with the two checksums.
     let mut at = 16;
@@ -77,7 +81,48 @@ pub fn frl(input: &[u8]) {
         header[20..].copy_from_slice(&check.to_le_bytes());
         at += header.len() + payload.len();
     }
-    open_and_read(&file);
+    file
+}
+
+/// A capture.
+pub fn frl(input: &[u8]) {
+    open_and_read(&with_checksums(input));
+}
+
+/// A capture's calls, as a replay decodes them for the driver and as the history follows them.
+pub fn vulkan_calls(input: &[u8]) {
+    let mut file = tempfile::NamedTempFile::new().expect("TMPDIR has room");
+    file.write_all(&with_checksums(input)).expect("TMPDIR has room");
+    let Ok(capture) = Capture::open(file.path()) else { return };
+    let mut decoder = Decoder::default();
+    let mut history = History::default();
+    for block in capture.replayed_blocks() {
+        for command in block.commands(capture.names()) {
+            let number = capture
+                .names()
+                .function(command.function)
+                .and_then(|signature| framelight_api::number_of(&signature.name));
+            let Some((number, function)) = number.zip(number.and_then(framelight_api::function)) else {
+                continue;
+            };
+            let Row { inputs, outputs } = command.row;
+            if function.api == Api::Vulkan {
+                black_box(decoder.decode(function, inputs, outputs, &mut AsRecorded).is_ok());
+            }
+            history.add(
+                Call {
+                    tid: 1,
+                    id: None,
+                    function: number as u16,
+                    is_added: !command.has_id,
+                    inputs,
+                    outputs,
+                },
+                &mut Vec::new(),
+            );
+        }
+    }
+    black_box(history.calls(Api::Vulkan));
 }
 
 /// What a program leaves in the recorder's shared memory, and the capture that comes of it.

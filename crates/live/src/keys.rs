@@ -30,7 +30,7 @@ impl<A: Copy + Send + 'static> Keys<A> {
                 Ok((connection, _)) => {
                     watch(&connection, &bindings, &sender);
                 }
-                Err(cause) => log::warn!("the chain's keys need an X server: {cause}"),
+                Err(cause) => log::warn!("keys need an X server: {cause}"),
             });
         }
         self.presses.iter().flat_map(Receiver::try_iter).collect()

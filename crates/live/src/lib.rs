@@ -4,6 +4,7 @@
 //! All of it reads the capture's own bytes as they are written, with the same folds that read the file
 //! afterwards, so a live figure cannot disagree with the report. Messages for the user go to the `log` crate.
 
+mod capture_key;
 pub mod chain;
 pub mod control;
 mod counters;
@@ -15,6 +16,7 @@ mod recording;
 mod screenshots;
 mod watcher;
 
+pub use capture_key::CaptureKey;
 pub use counters::CounterSampling;
 pub use flight::{FlightOptions, LostWindows};
 pub use recording::{Extras, record_to_file};

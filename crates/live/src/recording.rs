@@ -1,5 +1,6 @@
 //! Records a program into a file, with whatever is to run beside it.
 
+use crate::capture_key::CaptureKey;
 use crate::control;
 use crate::counters::CounterSampling;
 use crate::flight::{Flight, FlightOptions};
@@ -64,6 +65,7 @@ pub struct Extras<'a> {
     pub watcher: Option<&'a mut Watcher>,
     pub counters: Option<CounterSampling>,
     pub flight: Option<FlightOptions>,
+    pub capture_key: Option<CaptureKey>,
     /// Whether `control` can steer it.
     pub is_steerable: bool,
     /// Is given the capture's path once the file is there, before the program starts.
@@ -110,6 +112,7 @@ impl Write for Tee<'_, '_> {
 struct Relay<'a, 'b> {
     path: &'a Path,
     control: Option<control::Server>,
+    capture_key: Option<CaptureKey>,
     running: &'a RefCell<Running<'b>>,
 }
 
@@ -142,9 +145,15 @@ impl Observer for Relay<'_, '_> {
         if let Some(watcher) = &mut running.watcher {
             watcher.steer(now_ns, controls);
         }
+        if let Some(key) = &mut self.capture_key {
+            key.update_overlays(controls);
+        }
     }
 
     fn next_order(&mut self, standing: Standing) -> Option<Order> {
+        if self.capture_key.as_mut().is_some_and(|key| key.was_pressed(standing)) {
+            return Some(Order::Capture);
+        }
         self.control.as_mut()?.next_order(standing, self.running.borrow_mut().flight.as_mut())
     }
 
@@ -168,7 +177,7 @@ pub fn record_to_file(
     probe: &Probe,
     chosen: Option<&Path>,
     stem: &Path,
-    Extras { watcher, counters, flight, is_steerable, on_created }: Extras,
+    Extras { watcher, counters, flight, capture_key, is_steerable, on_created }: Extras,
 ) -> anyhow::Result<(PathBuf, Outcome)> {
     if let Some(output) = chosen {
         framelight_export::output::protect(program.path(), "the program", output)?;
@@ -190,7 +199,7 @@ pub fn record_to_file(
     let flight = flight.map(|options| Flight::new(options, &path));
     let running = RefCell::new(Running { watcher, counters, flight });
     let tee = Tee { out: &mut out, running: &running };
-    let mut relay = Relay { path: &path, control, running: &running };
+    let mut relay = Relay { path: &path, control, capture_key, running: &running };
     let mut outcome =
         framelight_record::record(program, probe, tee, Box::<ApiVocabulary>::default(), &mut relay)?;
     let control = relay.control;

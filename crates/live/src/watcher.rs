@@ -97,7 +97,8 @@ impl Watcher {
         program.overrides = chain.map(chain::overrides).unwrap_or_default();
         let set = |name| chain.and_then(|chain| chain.set(name));
         let display_options = DisplayOptions {
-            has_overlay: program.options.has(Options::OVERLAY),
+            // Between captures there are no figures, and the overlay names the key instead.
+            has_overlay: program.options.has(Options::OVERLAY) && !program.options.has(Options::MID_RUN),
             has_summary: options.has_hud,
             in_terminal,
             seconds: set("showstats").and_then(|set| set.number("time")).unwrap_or(0.2),

@@ -52,7 +52,7 @@ mod vulkan;
 mod waits;
 
 use crate::core::module::Module;
-use crate::core::{guard, process};
+use crate::core::{guard, mid_run, process};
 use shim::addresses as shim_addresses;
 
 /// Every module, in the order in which each hears of an event. `waits` is last, so that a thread's end
@@ -76,8 +76,10 @@ static CONSTRUCTOR: extern "C" fn() = {
             for module in MODULES {
                 (module.at_load)();
             }
-            // It is read now, since the program may clear its environment.
+            // These are read now, since the program may clear its environment.
             process::request();
+            // SAFETY: the probe is being loaded.
+            unsafe { mid_run::start() };
         });
     }
     construct

@@ -11,7 +11,7 @@ use crate::core::call::Call;
 use crate::core::routes::{self, Entry};
 use crate::core::scalars::{Arguments, Scalar};
 use crate::core::thread::{Marker, Thread};
-use crate::core::{attachments, guard, pausing, process};
+use crate::core::{attachments, guard, mid_run, pausing, process};
 use crate::{cairo, gl, vulkan, waits};
 use framelight_api::{Api, FUNCTIONS, Function, Hook, Vk};
 use framelight_wire::options::Options;
@@ -59,7 +59,11 @@ unsafe fn record_call<A: Arguments, R: Scalar>(arguments: A, entry: Entry) -> R 
     }
     let Some(thread) = begun else { return forward() };
 
-    let has_extras = process::has_extras() && (!plain || extras_concern_plain(number));
+    let has_extras = process::has_extras() && extras_concern(number);
+    if has_extras && is_only_forwarded(number) {
+        thread.end_call();
+        return forward();
+    }
     if !plain || hook != Hook::None || has_extras {
         // SAFETY: the caller's promise.
         let result = unsafe { intercept_hooked(arguments, thread, number, real, has_extras) };
@@ -169,14 +173,32 @@ fn is_heavy(hook: Hook) -> bool {
 }
 
 fn is_replayable_cairo(function: &Function) -> bool {
-    function.api == Api::Cairo && process::options().has(Options::REPLAYABLE)
+    function.api == Api::Cairo && process::options().has(Options::REPLAYABLE) && !mid_run::is_on()
 }
 
-/// Whether the options add anything to this plain function. To most, they do not.
+fn is_replayable_vulkan(function: &Function, number: usize) -> bool {
+    function.api == Api::Vulkan
+        && process::options().has(Options::REPLAYABLE)
+        && vulkan::replayable::concerns(function, number)
+}
+
+/// Whether its calls are left to the driver, whose own calls of Vulkan are then recorded.
 #[inline(never)]
-fn extras_concern_plain(number: usize) -> bool {
+fn is_only_forwarded(number: usize) -> bool {
+    process::options().has(Options::ONLY_VULKAN) && FUNCTIONS[number].api != Api::Vulkan
+}
+
+/// Whether the options add anything to this function. To most plain ones, and most of Vulkan's, they do not.
+#[inline(never)]
+fn extras_concern(number: usize) -> bool {
     let function = &FUNCTIONS[number];
-    gl::extras::concern_plain(function) || is_replayable_cairo(function)
+    if function.api == Api::Vulkan {
+        return is_replayable_vulkan(function, number);
+    }
+    !function.plain
+        || gl::extras::concern_plain(function)
+        || is_replayable_cairo(function)
+        || is_only_forwarded(number)
 }
 
 /// A call that has pointers, a hook of its API's, or extras from the options.
@@ -211,6 +233,9 @@ impl HookedCall<'_> {
     fn extras_before(&self) {
         if is_replayable_cairo(self.call.function) {
             cairo::replayable::before(self.thread, self.call);
+        } else if is_replayable_vulkan(self.call.function, self.call.number) {
+            // SAFETY: the program is about to make the call.
+            unsafe { vulkan::replayable::before(self.thread, self.call) };
         } else {
             gl::extras::before(self.thread, self.call);
         }
@@ -234,7 +259,7 @@ impl HookedCall<'_> {
     /// The result to give the program, if its call is not to be made as it stands.
     #[inline(never)]
     fn instead(&self) -> Option<u64> {
-        if !gl::extras::may_answer() {
+        if !gl::extras::may_answer(self.call.function) {
             return None;
         }
         guard::run(move || gl::extras::instead(self.thread, self.call, self.real))?
@@ -275,10 +300,14 @@ impl HookedCall<'_> {
 
     #[inline(never)]
     fn extras_after(&self, result: u64) -> u64 {
-        if !is_replayable_cairo(self.call.function) {
+        if is_replayable_cairo(self.call.function) {
+            cairo::replayable::after(self.thread, self.call, result);
+        } else if is_replayable_vulkan(self.call.function, self.call.number) {
+            // SAFETY: the call has just returned.
+            unsafe { vulkan::replayable::after(self.thread, self.call, result) };
+        } else {
             return gl::extras::after(self.thread, self.call, self.real, result);
         }
-        cairo::replayable::after(self.thread, self.call, result);
         result
     }
 }

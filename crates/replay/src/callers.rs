@@ -1,10 +1,7 @@
-//! Calls any function of OpenGL or cairo with arguments that are given as words.
+//! Calls any function of OpenGL, Vulkan or cairo with arguments that are given as words.
 
 use framelight_api::FUNCTION_COUNT;
-
-/// The most parameters that a function has.
-pub const MOST_WORDS: usize = 24;
-pub type Words = [u64; MOST_WORDS];
+pub use framelight_structures::decoder::{MOST_WORDS, Words};
 
 /// # Safety
 /// The address is that of a function with this caller's signature, for which the words are valid.
@@ -66,7 +63,7 @@ macro_rules! callers {
 
 include!("generated/callers.rs");
 
-/// For a function of OpenGL's own or of cairo, by its number.
+/// For a function of OpenGL's own, of Vulkan or of cairo, by its number.
 pub fn caller(number: usize) -> Caller {
     CALLERS[usize::from(SIGNATURES[number])]
 }

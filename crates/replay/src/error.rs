@@ -1,6 +1,6 @@
 //! Why a replay failed. An error passes from the child as JSON, so it holds its cause as text.
 
-use framelight_capture::{CallId, OpenError};
+use framelight_capture::{CallId, FrameNumber, OpenError};
 use serde::{Deserialize, Serialize};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -12,13 +12,11 @@ pub enum Error {
         "it was recorded without the data that replay needs; record again with `framelight record --replayable -- PROGRAM`"
     )]
     NotReplayable,
-    #[error("it has no calls of OpenGL, which this needs")]
-    NoOpenGl,
+    #[error("it has no calls of OpenGL or Vulkan, which this needs")]
+    NoGraphics,
     #[error(
-        "it draws with Vulkan, and only OpenGL and cairo can be replayed; `report`, `dump` and `view` show its calls"
+        "it has no calls of cairo, which that back end needs; for OpenGL and Vulkan, choose window or headless"
     )]
-    Vulkan,
-    #[error("it has no calls of cairo, which that back end needs; for OpenGL, choose window or headless")]
     NoCairo,
     #[error("cairo cannot be loaded: {0}; on Debian or Ubuntu, run `sudo apt install libcairo2`")]
     NoLibrary(String),
@@ -30,6 +28,21 @@ pub enum Error {
         "no OpenGL driver could be started: {0}; on Debian or Ubuntu, run `sudo apt install libegl1 libegl-mesa0 libgl1-mesa-dri`"
     )]
     NoDriver(String),
+    #[error(
+        "no Vulkan driver could be started: {0}; on Debian or Ubuntu, run `sudo apt install libvulkan1 mesa-vulkan-drivers`"
+    )]
+    NoVulkanDriver(String),
+    #[error("{device} lacks what the program enabled or used: {}; replay it on another device", .lacks.join("; "))]
+    Unsuitable { device: String, lacks: Vec<String> },
+    /// The driver gave an error where the program's did not.
+    #[error("the driver answered call {call} with {status}")]
+    Failed { call: CallId, status: String },
+    #[error("call {0} does not fit its function, so the capture is damaged or has been edited")]
+    Malformed(CallId),
+    #[error("there is no state at call {0}; choose a call that records a command, a submit or a present")]
+    NoStateAt(CallId),
+    #[error("the command buffer of call {0} is not submitted in this capture, so the call never runs")]
+    NeverSubmitted(CallId),
     #[error("no window could be opened: {0}; check DISPLAY, or use `--backend headless`")]
     NoWindow(String),
     #[error("call {call} needs {wanted}, which this driver refuses; replay it on another")]
@@ -44,6 +57,10 @@ pub enum Error {
         "it has none of those frames; `framelight report` says how many there are, and they count from 0"
     )]
     NoSuchFrame,
+    #[error(
+        "as frame {0} begins, the GPU is waiting for the program, so no loop can begin there; choose other frames"
+    )]
+    CannotLoop(FrameNumber),
     /// `status` is as `wait` gives it.
     #[error("the driver ended the replay in call {call}, with {}", ExitStatus::from_raw(*.status))]
     ExitInCall { call: CallId, status: i32 },
@@ -61,6 +78,17 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether it says only that there is no state at that call.
+    pub fn lacks_state_at(&self) -> Option<CallId> {
+        match *self {
+            Self::NoSuchCall(call)
+            | Self::NoContextAt(call)
+            | Self::NoStateAt(call)
+            | Self::NeverSubmitted(call) => Some(call),
+            _ => None,
+        }
+    }
+
     pub(crate) fn writing(path: &Path, cause: impl std::fmt::Display) -> Self {
         Self::Write { path: path.into(), cause: cause.to_string() }
     }
@@ -69,6 +97,14 @@ impl Error {
 impl From<OpenError> for Error {
     fn from(cause: OpenError) -> Self {
         Self::OpenCapture { cause: cause.to_string() }
+    }
+}
+
+/// The player fills the call in.
+impl From<ash::vk::Result> for Error {
+    fn from(status: ash::vk::Result) -> Self {
+        let name = framelight_api::Group::VkResult.name_of(status.as_raw() as u32);
+        Self::Failed { call: CallId(0), status: name.map_or_else(|| status.as_raw().to_string(), Into::into) }
     }
 }
 

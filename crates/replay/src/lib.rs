@@ -1,12 +1,13 @@
-//! Runs the OpenGL of a capture again: for its pixels, for its state at a call, or to time its draws.
+//! Runs the OpenGL or the Vulkan of a capture again: for its pixels, for its state at a call, or to time its draws.
 //! It also runs a capture's cairo on any back end.
 //!
 //! Invariant: a capture's calls only ever run in a child process. A capture can make the driver do anything
 //! that the program could, so a crash there is an answer, which names the call.
 //!
-//! `session` has the [`Replayer`], which starts a child for each job. The child does the job with `gl` or
-//! with `cairo`, neither of which knows of the other.
+//! `session` keeps that child, and the [`Replayer`] gives it jobs. In the child, a `tape` gives the commands to a
+//! `backend`, which is `gl`, `vulkan` or `cairo`. None of those knows of another.
 
+mod backend;
 mod cairo;
 mod callers;
 pub mod egl;
@@ -14,12 +15,19 @@ mod error;
 mod fidelity;
 mod frames;
 mod gl;
+mod image;
+mod play;
 mod session;
+mod state;
+mod tape;
+mod vulkan;
+mod x11;
 
 pub use cairo::{Backend, CairoOptions, CairoResult};
 pub use error::Error;
 pub use fidelity::Fidelity;
 pub use frames::Frames;
-pub use gl::play::{PlayOptions, PlayResult};
-pub use gl::state::{Change, changes};
-pub use session::{Replayer, Trimmed, serve};
+pub use play::{PlayOptions, PlayResult};
+pub use session::{Replayer, Session, Trimmed, serve};
+pub use state::{Change, State};
+pub use vulkan::rewrites_addresses;

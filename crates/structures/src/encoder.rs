@@ -19,13 +19,17 @@ const DATA_BYTES: u64 = 256;
 pub struct Limits {
     /// A list keeps only its length if its items would take the encoding past this.
     pub bytes: usize,
-    /// Whether long data is stored apart.
+    /// Longer data is not kept in place.
+    pub data_bytes: u64,
+    /// Whether such data is stored apart.
     pub stores_data: bool,
 }
 
 impl Limits {
-    pub const ORDINARY: Self = Self { bytes: 256 << 10, stores_data: false };
-    pub const REPLAYABLE: Self = Self { bytes: 4 << 20, stores_data: true };
+    pub const ORDINARY: Self = Self { bytes: 256 << 10, data_bytes: DATA_BYTES, stores_data: false };
+    pub const REPLAYABLE: Self = Self { bytes: 4 << 20, data_bytes: DATA_BYTES, stores_data: true };
+    /// For the outputs that a replay must find again in the program's memory, such as descriptors.
+    pub const NEEDED_OUTPUT: Self = Self { bytes: 4 << 20, data_bytes: 1 << 20, stores_data: false };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -231,7 +235,7 @@ impl<'a, P: Program, S: Sink> Encoder<'a, P, S> {
 
     #[inline]
     fn data(&mut self, address: u64, bytes: u64) -> Option<()> {
-        if bytes <= DATA_BYTES {
+        if bytes <= self.limits.data_bytes {
             let data = self.program.bytes(address, bytes as usize)?;
             self.put_bytes(data);
         } else if self.limits.stores_data && bytes <= MAX_STORED_BYTES {

@@ -5,12 +5,19 @@
 //! those a condition, and the encoder follows it only while that holds. Most conditions look at another
 //! member. Those of a graphics pipeline depend on the whole of it, and are in `pipeline`.
 //!
-//! Nothing here allocates, and memory is read only through a [`Program`], so that tests can watch every read.
+//! The encoder does not allocate, and reads memory only through a [`Program`], so that tests can watch every read.
+//! The `decoder` goes the other way, for a replay.
 
 #![cfg_attr(not(test), no_std)]
 
+#[cfg(feature = "decoder")]
+extern crate alloc;
+
 mod chain;
+#[cfg(feature = "decoder")]
+pub mod decoder;
 mod encoder;
+pub mod native;
 mod pipeline;
 
 pub use encoder::{Encoder, Limits, Moment};

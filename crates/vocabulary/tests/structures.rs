@@ -1,4 +1,5 @@
-//! Sends every structure of the registry through the probe's encoder, a capture file and the reader.
+//! Sends every structure of the registry through the probe's encoder, a capture file and the reader, and
+//! through the decoder of a replay.
 //!
 //! Each is built in made-up memory from the table, with seeded random values, and a text of what it holds is
 //! written at the same time. The tree that is read back must give the same text.
@@ -9,9 +10,12 @@ use framelight_capture::{
     self as capture, ApiName, Capture, Form, Node, Param, Row, Scalar, Signature, ThreadId, ThreadWriter,
     Vocabulary, Writer,
 };
+use framelight_structures::decoder::{AsRecorded, Decoder, Error};
+use framelight_structures::native::bytes_at;
 use framelight_structures::{Encoder, Limits, Moment, Program, Sink, Subpass};
 use framelight_vocabulary::ApiVocabulary;
-use framelight_wire::attachment::Attachment;
+use framelight_wire::attachment::{Attachment, UNKNOWN};
+use framelight_wire::structure::Mark;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use std::collections::BTreeSet;
@@ -379,4 +383,61 @@ fn an_encoding_that_is_cut_gives_no_tree_and_one_that_is_changed_gives_no_panic(
     let mut refused = 0;
     write_and_read(&changed, |_, tree| refused += usize::from(tree.is_none()));
     assert!(refused > 0 && refused < changed.len());
+}
+
+/// What the decoder has built.
+struct Decoded;
+
+impl Program for Decoded {
+    fn bytes(&self, address: u64, len: usize) -> Option<&[u8]> {
+        // SAFETY: the decoder promises that its pointers lead to as much as their counts say.
+        Some(unsafe { bytes_at(address, len as u64) })
+    }
+
+    fn text(&self, address: u64, _: usize) -> Option<&[u8]> {
+        // SAFETY: the same.
+        Some(unsafe { std::ffi::CStr::from_ptr(address as *const _) }.to_bytes())
+    }
+
+    fn is_secondary(&self) -> bool {
+        true
+    }
+
+    fn subpass(&self, _: u64, _: u32) -> Subpass {
+        Subpass::default()
+    }
+}
+
+/// Decodes a chain as that of a call of `vkCreateFence`, and encodes what comes of it.
+fn encoded_again(decoder: &mut Decoder, chain: &[u8]) -> Result<Vec<u8>, Error> {
+    const FENCE_INFO: u32 = 8;
+    let info =
+        [&[Mark::Items as u8][..], &1u32.to_le_bytes(), &FENCE_INFO.to_le_bytes(), chain, &[0; 4]].concat();
+    let header = Attachment::header(info.len() as u64, info.len() as u32);
+    let inputs = [&[1u64, 1, 0, 0].map(u64::to_le_bytes).concat(), &header[..], &info, &UNKNOWN].concat();
+    decoder.decode(framelight_api::named("vkCreateFence").unwrap(), &inputs, &[], &mut AsRecorded)?;
+    let mut encoding = Bytes::default();
+    let next = Decoded.bytes(decoder.words[1] + 8, 8).unwrap();
+    let path = Path { steps: &[Step::Chain], element: Element::None };
+    Encoder::new(&Decoded, &mut encoding, Limits::ORDINARY, Moment::AfterCall).parameter(path, next, 0);
+    Ok(encoding.0)
+}
+
+#[test]
+fn every_link_is_decoded_to_what_was_encoded_and_a_changed_one_has_no_wild_pointer() {
+    let mut random = TestRng::from_seed(RngAlgorithm::XorShift, &[9; 16]);
+    let decoder = &mut Decoder::default();
+    let mut refused = 0;
+    for (_, mut chain, text) in cases().into_iter().filter(|(function, ..)| *function == CHAIN_FUNCTION) {
+        let again = encoded_again(decoder, &chain);
+        // A pointer that was not followed comes back as null.
+        assert!(
+            again.as_ref() == Ok(&chain) || again.is_ok() && text.contains(&format!("{WILD:#x}")),
+            "{text}: {again:?}"
+        );
+        let place = random.next_u32() as usize % chain.len();
+        chain[place] = random.next_u32() as u8 % 8;
+        refused += usize::from(encoded_again(decoder, &chain).is_err());
+    }
+    assert!(refused > 100, "{refused}");
 }

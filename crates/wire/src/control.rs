@@ -15,6 +15,10 @@ pub struct Control {
     pub toggled: AtomicU32,
     /// How many stills have been asked for.
     pub stills: AtomicU32,
+    /// How many single frames have been asked for, in a recording that captures in mid-run.
+    pub captures: AtomicU32,
+    /// Not 0 while such a recording is to capture every frame.
+    pub captures_all: AtomicU32,
     edition: AtomicU32,
     size: [AtomicU32; 2],
     /// Red, green, blue and alpha, from the top row down.

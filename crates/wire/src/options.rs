@@ -6,6 +6,8 @@ use core::ffi::CStr;
 /// names are `hide` and `show` (an extension, or `all`), `add` (an extension), `version` (ten times the major
 /// plus the minor), `major`, `minor`, and `flag`, `no-flag`, `profile` and `no-profile` (GLX's bits).
 pub const OVERRIDES_VARIABLE: &CStr = c"FRAMELIGHT_OVERRIDES";
+/// Holds the frames to capture in mid-run, as words `FIRST-LAST`.
+pub const FRAMES_VARIABLE: &CStr = c"FRAMELIGHT_FRAMES";
 /// A program calls this at the end of each frame, but only if its extension is listed.
 pub const FRAME_TERMINATOR: &str = "glFrameTerminatorGREMEDY";
 pub const FRAME_TERMINATOR_EXTENSION: &str = "GL_GREMEDY_frame_terminator";
@@ -37,6 +39,10 @@ bitflags::bitflags! {
         const KERNEL_SAMPLES = 1 << 13;
         /// Waits and wakes are followed.
         const WAITS = 1 << 14;
+        /// With `REPLAYABLE`: only the frames that are asked for are captured.
+        const MID_RUN = 1 << 15;
+        /// OpenGL's calls are only forwarded, so the Vulkan calls of its driver count as the program's.
+        const ONLY_VULKAN = 1 << 16;
     }
 }
 

@@ -59,6 +59,8 @@ pub enum Tag {
     Pacing,
     VideoFrame,
     Layer,
+    CaptureBegin,
+    CaptureEnd,
 }
 
 /// The fixed part of a record's body, which the probe and the recorder both copy as it lies in memory.
@@ -157,6 +159,18 @@ records! {
     pub struct AddedCall {
         pub function: u16,
     }
+
+    /// A capture in mid-run begins, with this frame. Added calls that restore the contents of objects follow.
+    pub struct CaptureBegin {
+        pub frame: u64,
+        /// Not 0 if submits end the frames, and presents do not.
+        pub counts_submits: u8,
+        /// Not 0 if the frame before was Vulkan's.
+        pub is_vulkan: u8,
+    }
+
+    /// The frame that has just ended was the capture's last.
+    pub struct CaptureEnd {}
 
     /// A piece of a stored attachment. Its bytes follow.
     pub struct Piece {

@@ -8,6 +8,7 @@ use core::ops::Range;
 
 const UFFDIO_API: libc::c_ulong = 0xc018_aa3f;
 const UFFDIO_REGISTER: libc::c_ulong = 0xc020_aa00;
+const UFFDIO_UNREGISTER: libc::c_ulong = 0x8010_aa01;
 const PAGEMAP_SCAN: libc::c_ulong = 0xc060_6610;
 const USER_MODE_ONLY: c_int = 1;
 const PROTECT_UNPOPULATED: u64 = 1 << 13;
@@ -68,13 +69,19 @@ impl Watcher {
         }
     }
 
-    /// Begins to watch whole pages of anonymous memory, and returns whether that worked.
+    /// Begins to watch whole pages, and returns whether the kernel agreed. It also agrees for a mapping of a
+    /// device's memory, in which it then sees no write.
     pub fn watch(self, pages: Range<usize>) -> bool {
         let mut request = [pages.start as u64, pages.len() as u64, MODE_WRITE_PROTECT, 0];
         // SAFETY: the request takes a range, a mode and a result.
         unsafe { control(self.faults, UFFDIO_REGISTER, &mut request) }
             .and_then(|_| self.take_written(pages, |_| {}))
             .is_some()
+    }
+
+    pub fn unwatch(self, pages: Range<usize>) {
+        // SAFETY: the request takes a range.
+        unsafe { control(self.faults, UFFDIO_UNREGISTER, &mut [pages.start as u64, pages.len() as u64]) };
     }
 
     /// Gives each run of pages that was written since the last time.

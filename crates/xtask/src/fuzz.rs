@@ -10,7 +10,8 @@ use std::path::Path;
 use std::process::Command;
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
-const TARGETS: [&str; 8] = ["apitrace", "cairo_script", "chains", "frl", "gsttrace", "oa", "u_trace", "wire"];
+const TARGETS: [&str; 9] =
+    ["apitrace", "cairo_script", "chains", "frl", "gsttrace", "oa", "u_trace", "vulkan_calls", "wire"];
 const LONGEST_SEED: usize = 32 << 10;
 /// The sizes of a capture's header and of each of its records' headers.
 const FILE_HEADER: usize = 16;
@@ -21,6 +22,9 @@ const SEEDS: &str = r#"
     record() { name=$1; shift; framelight record -qo "frl/$name" "$@" >/dev/null 2>&1 || true; }
     record gl --replayable -- ranges_gl 2; record vk -- ranges_vk 2; record cairo --replayable -- cairostorm 8
     record misuse --check --sample -- misuse 1; record gst -- gst-launch-1.0 videotestsrc num-buffers=3 ! queue ! fakesink
+    calls() { name=$1; shift; xvfb-run -a framelight record -q --replayable --gpu off --waits off -o "vulkan_calls/$name" "$@" >/dev/null 2>&1 || true; }
+    calls ranges -- ranges_vk 1; calls cube -- vkcube --c 2; calls gears -- timeout 0.5 vkd3d-triangle
+    calls zink --only-vulkan -- env LIBGL_ALWAYS_SOFTWARE=1 GALLIUM_DRIVER=zink ranges_gl 1
     framelight profile -o frl/profile -- ranges_gl 2 >/dev/null 2>&1
     framelight export frl/gl --to apitrace -o apitrace/gl; framelight export frl/vk --to u-trace -o u_trace/vk
     framelight export frl/cairo --to cairo-script -o cairo_script/storm
@@ -122,6 +126,7 @@ fn make_seeds(corpora: &Path) -> anyhow::Result<()> {
             .current_dir(corpora),
     )?;
     add_bare_copies(&corpora.join("frl"), bare_capture)?;
+    add_bare_copies(&corpora.join("vulkan_calls"), bare_capture)?;
     add_bare_copies(&corpora.join("apitrace"), bare_trace)
 }
 

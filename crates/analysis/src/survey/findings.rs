@@ -1,14 +1,13 @@
 //! Gathers the findings about a whole run.
 
 use super::Survey;
-use crate::calls::functions::FunctionCost;
 use crate::cause::Cause;
 use crate::explain::Explainer;
 use crate::findings::{Finding, about_contexts, about_endings, kind, nothing_recorded, was_started};
 use crate::frames::CauseTotal;
 use crate::gpu::measured;
 use crate::{gstreamer, units};
-use framelight_capture::{ApiName, CallId, Capture, Facts, FunctionId, Unavailable};
+use framelight_capture::{CallId, Capture, Facts, FunctionId, Unavailable};
 use std::collections::BTreeSet;
 
 /// All findings, the most severe first. `inspected` are those that the GL and cairo folds made.
@@ -41,7 +40,7 @@ pub(super) fn find(
         findings.push(unrecorded(function));
     }
     if facts.recording.replayable {
-        findings.extend(not_replayable(&survey.functions));
+        findings.extend(not_replayable(capture, survey));
     }
     if let Some(finding) = slow_stretch(survey, &mut explainer) {
         findings.push(finding);
@@ -118,30 +117,23 @@ fn unrecorded(function: &str) -> Finding {
 }
 
 /// What replay would leave out of a replayable capture.
-fn not_replayable(functions: &[FunctionCost]) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let mut vulkan_calls = 0;
-    for function in functions.iter().filter(|function| !framelight_api::can_replay(&function.name)) {
-        if function.api == ApiName::Vulkan {
-            vulkan_calls += function.count;
-            continue;
-        }
-        if framelight_api::by_name::sends_picture(&function.name) {
-            continue;
-        }
-        let message = format!("{} cannot be replayed.", function.name);
-        let advice = "Replay leaves it out, so its pictures may differ from the program's.";
-        findings.push(Finding {
-            count: function.count,
-            ..Finding::warning(kind::NOT_REPLAYABLE, &function.name, message, advice)
-        });
+fn not_replayable(capture: &Capture, survey: &Survey) -> Vec<Finding> {
+    let calls_of = |name: &str| {
+        survey.functions.iter().find(|function| function.name == name).map(|function| function.count)
+    };
+    let names = framelight_vocabulary::unreplayable_functions(capture, survey.scope.pid);
+    if !names.is_empty() && framelight_vocabulary::draws_with_vulkan(capture, survey.scope.pid) {
+        let message = format!("It uses what replay cannot do again: {}.", names.join(", "));
+        let advice = "Replay leaves these out, so its pictures may differ from the program's.";
+        let count = names.iter().map(|name| calls_of(name).unwrap_or(1)).sum();
+        return vec![Finding { count, ..Finding::warning(kind::NOT_REPLAYABLE, "vulkan", message, advice) }];
     }
-    if vulkan_calls > 0 {
-        let advice = "Only OpenGL and cairo can. For a Vulkan program, leave out `--replayable`.";
-        findings.push(Finding {
-            count: vulkan_calls,
-            ..Finding::warning(kind::NOT_REPLAYABLE, "vulkan", "Vulkan cannot be replayed.", advice)
-        });
+    let mut findings = Vec::new();
+    for name in names.into_iter().filter(|name| !framelight_api::by_name::sends_picture(name)) {
+        let Some(count) = calls_of(name) else { continue };
+        let message = format!("{name} cannot be replayed.");
+        let advice = "Replay leaves it out, so its pictures may differ from the program's.";
+        findings.push(Finding { count, ..Finding::warning(kind::NOT_REPLAYABLE, name, message, advice) });
     }
     findings
 }

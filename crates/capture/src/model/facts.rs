@@ -78,6 +78,9 @@ pub struct Recording {
     /// It keeps the data that running it again needs.
     #[serde(default)]
     pub replayable: bool,
+    /// It has only some frames, and each part begins with a snapshot of what those need.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_parts: bool,
     /// Its calls were checked for misuse, and the data of its uploads was hashed.
     #[serde(default)]
     pub checked: bool,

@@ -371,6 +371,16 @@ impl Capture {
         (0..self.blocks.len()).filter_map(|number| self.block(number))
     }
 
+    /// The blocks that a replay runs. In a capture that was made in mid-run, each pause ends with the calls that
+    /// restore what the next frames need.
+    pub fn replayed_block(&self, number: usize) -> Option<Block> {
+        self.decode(number)
+    }
+
+    pub fn replayed_blocks(&self) -> impl Iterator<Item = Block> {
+        (0..self.blocks.len()).filter_map(|number| self.replayed_block(number))
+    }
+
     /// What is missing, as far as the file has been read.
     pub fn damage(&self) -> Vec<String> {
         self.lock_damage().clone()

@@ -39,6 +39,20 @@ impl Vocabulary for Inherited {
     }
 }
 
+impl<W: Write> Writer<W> {
+    /// Begins a capture that has some calls of one process of `source`.
+    pub fn copy_facts(&mut self, source: &Capture, pid: u32, recording: Recording) {
+        let facts = source.facts();
+        self.fact(Fact::Recording(recording));
+        if let Some(process) = facts.processes.get(&pid) {
+            self.fact(Fact::Process(process.clone()));
+        }
+        for (thread, name) in facts.threads.iter().filter(|(thread, _)| thread.pid == pid) {
+            self.fact(Fact::Thread { pid, tid: thread.tid, name: name.clone() });
+        }
+    }
+}
+
 pub struct Copier<'a, W> {
     pub writer: Writer<W>,
     source: &'a Capture,
@@ -50,20 +64,13 @@ impl<'a, W: Write> Copier<'a, W> {
     /// The copy has process `pid` alone, and none of its contexts.
     pub fn new(source: &'a Capture, pid: u32, recording: Recording, out: W) -> io::Result<Self> {
         let names = source.names();
-        let facts = source.facts();
         let functions = names.functions().map(|(id, signature)| (id, signature.clone())).collect();
         let values = names.values().into_iter().map(|(group, key, name)| ((group, key), name)).collect();
         let mut writer = Writer::new(
             out,
             Box::new(Inherited { functions, structures: names.structures.clone(), values }),
         )?;
-        writer.fact(Fact::Recording(recording));
-        if let Some(process) = facts.processes.get(&pid) {
-            writer.fact(Fact::Process(process.clone()));
-        }
-        for (thread, name) in facts.threads.iter().filter(|(thread, _)| thread.pid == pid) {
-            writer.fact(Fact::Thread { pid, tid: thread.tid, name: name.clone() });
-        }
+        writer.copy_facts(source, pid, recording);
         Ok(Self { writer, source, payloads: source.payloads(), threads: HashMap::new() })
     }
 

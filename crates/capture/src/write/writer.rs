@@ -163,9 +163,18 @@ impl<W: Write> Writer<W> {
 
     /// Gives the process's next present this number, if that is a step forward.
     pub fn skip_to_frame(&mut self, pid: u32, number: FrameNumber) {
-        if number.0 > self.progress(pid).0[Source::Presents as usize] {
+        self.skip_to(pid, Source::Presents, number);
+    }
+
+    /// The same for a process whose frames are its submits.
+    pub fn skip_to_submit(&mut self, pid: u32, number: FrameNumber) {
+        self.skip_to(pid, Source::Submits, number);
+    }
+
+    fn skip_to(&mut self, pid: u32, source: Source, number: FrameNumber) {
+        if number.0 > self.progress(pid).0[source as usize] {
             self.flush();
-            self.frames.entry(pid).or_default().0[Source::Presents as usize] = number.0;
+            self.frames.entry(pid).or_default().0[source as usize] = number.0;
         }
     }
 

@@ -25,6 +25,8 @@ pub enum Action {
     Stop,
     /// Write a finished copy of the capture so far, or a flight recorder's window
     Save,
+    /// Capture the next frame, in a recording with --replayable and --paused or --frames
+    Capture,
     /// Finish the capture and end the recorder; the program runs on
     Detach,
     /// Only say where the recording stands
@@ -75,6 +77,7 @@ impl Action {
             Self::Start => Request::Start,
             Self::Stop => Request::Stop,
             Self::Save => Request::Save,
+            Self::Capture => Request::Capture,
             Self::Detach => Request::Detach,
             Self::Status => Request::Status,
         }
@@ -87,7 +90,12 @@ impl Control {
         if self.json {
             return print_json(&status);
         }
-        let line = status.saved.clone().unwrap_or_else(|| sentence(&status));
+        let line = match self.action {
+            Action::Capture if status.frames > 0 => {
+                format!("captured frame {} to {}", status.frames - 1, status.file)
+            }
+            _ => status.saved.clone().unwrap_or_else(|| sentence(&status)),
+        };
         print(|out| Ok(writeln!(out, "{}", printable(&line))?))
     }
 }

@@ -134,6 +134,11 @@ impl Export {
             "{}: it has no calls of OpenGL, which is all that apitrace's format takes; try --to perfetto or csv",
             self.source.file.display()
         );
+        ensure!(
+            !capture.facts().recording.in_parts,
+            "{}: it begins with a snapshot, which apitrace's format cannot hold; record the whole run, and `trim` that",
+            self.source.file.display()
+        );
         if !capture.facts().recording.replayable {
             terminal::note(
                 "apitrace can list these calls but not replay them; for that, record with --replayable",

@@ -45,7 +45,7 @@ impl Steering {
 
 impl Host for Steering {
     fn replayer(&self, capture: Arc<Capture>) -> Box<dyn Replayer> {
-        Box::new(ForViewer(capture))
+        Box::new(ForViewer::new(capture))
     }
 
     fn steer(&self, action: &str) -> Result<Option<String>, String> {

@@ -3,10 +3,13 @@ use crate::recording::capture;
 use crate::terminal;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::scope::Scope;
-use framelight_capture::{ApiName, Capture, Status};
+use framelight_capture::{Capture, FrameNumber, Status};
 use framelight_gpu_monitor::CounterRequest;
-use framelight_live::{CounterSampling, Extras, FlightOptions, LostWindows, WatchOptions, Watcher, chain};
+use framelight_live::{
+    CaptureKey, CounterSampling, Extras, FlightOptions, LostWindows, WatchOptions, Watcher, chain,
+};
 use framelight_record::{Program, ProgramError, RecordError};
 use framelight_wire::options::Options;
 use framelight_wire::tracepoint::Detail;
@@ -39,6 +42,11 @@ pub struct Record {
     /// Also keep the data that `replay`, `state`, `trim` and `profile` need
     #[arg(long)]
     replayable: bool,
+    #[command(flatten)]
+    mid_run: MidRunFlags,
+    /// Leave OpenGL's calls out, and record the Vulkan that a driver such as zink makes of them
+    #[arg(long)]
+    only_vulkan: bool,
     /// Also look for GL errors and other misuse, and for data that is uploaded again
     #[arg(long)]
     check: bool,
@@ -59,8 +67,9 @@ pub struct Record {
     flight: FlightFlags,
     #[command(flatten)]
     watch: WatchFlags,
-    /// Start the program, and record nothing until `framelight control start`
-    #[arg(long, conflicts_with = "replayable")]
+    /// Start the program, and record nothing until `framelight control start`; with --replayable, also until
+    /// `framelight control capture` or the key
+    #[arg(long)]
     paused: bool,
     /// Print no report
     #[arg(short, long)]
@@ -76,6 +85,16 @@ pub struct Record {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+struct MidRunFlags {
+    /// With --replayable: keep only these frames, such as 600 or 10-20,35, and what they need of the past
+    #[arg(long = "frames", id = "kept_frames", value_name = "SET", requires = "replayable")]
+    frames: Option<NumberSet<FrameNumber>>,
+    /// The key that captures the next frame, with --replayable and --paused or --frames
+    #[arg(long, value_name = "KEY", default_value = "F12", requires = "replayable")]
+    capture_key: String,
 }
 
 #[derive(clap::Args)]
@@ -136,16 +155,8 @@ fn gpu_detail() -> impl TypedValueParser<Value = Detail> {
 
 /// Where there is a report, it says this as a finding.
 fn warn_of_unreplayable_functions(capture: &Capture) {
-    if capture.names().uses(ApiName::Vulkan) {
-        terminal::warning("Vulkan cannot be replayed; only OpenGL and cairo can");
-    }
-    for (_, function) in capture.names().functions() {
-        if function.api != ApiName::Vulkan && !framelight_api::can_replay(&function.name) {
-            terminal::warning(format_args!(
-                "{} cannot be replayed, so replay's pictures may differ",
-                function.name
-            ));
-        }
+    for function in framelight_vocabulary::unreplayable_functions(capture, None) {
+        terminal::warning(format_args!("{function} cannot be replayed, so replay's pictures may differ"));
     }
 }
 
@@ -159,6 +170,27 @@ impl Record {
                 _ => OWN_FAILURE,
             }
         }))
+    }
+
+    fn is_mid_run(&self) -> bool {
+        self.replayable && (self.paused || self.mid_run.frames.is_some())
+    }
+
+    /// Fails if the program ended before any of the frames that `--frames` names.
+    fn check_frames_came(&self, path: &Path) -> anyhow::Result<()> {
+        let Some(wanted) = &self.mid_run.frames else { return Ok(()) };
+        let Ok(capture) = Capture::open(path) else { return Ok(()) };
+        let reached = capture.pids().into_iter().map(|pid| capture.frames(pid)).max().unwrap_or(0);
+        let missed: Vec<_> =
+            wanted.spans().iter().map(|span| span.start().0).filter(|&first| first >= reached).collect();
+        let Some(first) = missed.iter().min() else { return Ok(()) };
+        let message = format!("{}: the program ended before frame {first} did", path.display());
+        anyhow::ensure!(
+            missed.len() < wanted.spans().len(),
+            "{message}; a plain `framelight record` says how many frames it has, and they count from 0"
+        );
+        terminal::warning(message);
+        Ok(())
     }
 
     fn program(&self) -> anyhow::Result<Program> {
@@ -177,7 +209,16 @@ impl Record {
         program.starts_paused = self.paused;
         program.is_in_flight = self.flight.last.is_some();
         program.follows_waits = self.waits == Switch::On;
+        for span in self.mid_run.frames.iter().flat_map(NumberSet::spans) {
+            program.frames.push(span.start().0..=span.end().0);
+        }
+        anyhow::ensure!(
+            !self.is_mid_run() || program.frames_at.is_none(),
+            "a capture in mid-run takes the frames that the program presents; leave out --frames-at"
+        );
         program.options = Options::REPLAYABLE.when(self.replayable)
+            | Options::MID_RUN.when(self.is_mid_run())
+            | Options::ONLY_VULKAN.when(self.only_vulkan)
             | Options::KERNEL_SAMPLES.when(self.sample_kernels)
             | (Options::ERRORS | Options::CHECKS).when(self.check);
         if self.sample
@@ -240,15 +281,18 @@ impl Record {
         let mut watcher = Watcher::prepare(&self.watch_options()?, &mut program)?;
         program.is_watched = watcher.is_some() || self.follow;
         let mut viewer = None;
+        let key = &self.mid_run.capture_key;
         let mut on_created = |path: &Path| {
             if self.follow {
                 viewer = Some(follow::Beside::start(path, &self.serving)?);
             }
             if self.paused && !self.quiet {
                 let pid = std::process::id();
-                terminal::note(format_args!(
-                    "paused; `framelight control start --pid {pid}` starts recording"
-                ));
+                terminal::note(if self.replayable {
+                    format!("waiting; {key} or `framelight control capture --pid {pid}` captures a frame")
+                } else {
+                    format!("paused; `framelight control start --pid {pid}` starts recording")
+                });
             }
             Ok(())
         };
@@ -259,6 +303,7 @@ impl Record {
                 .flight
                 .last
                 .map(|length_ns| FlightOptions { length_ns, keep: self.flight.keep.into() }),
+            capture_key: self.is_mid_run().then(|| CaptureKey::new(key, self.watch.hud)).transpose()?,
             is_steerable: true,
             on_created: Some(&mut on_created),
         };
@@ -284,6 +329,7 @@ impl Record {
                 path.display()
             );
         }
+        self.check_frames_came(&path)?;
         if self.view {
             // Standard output is the program's.
             view::serve(

@@ -56,7 +56,7 @@ pub fn serve(
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
     let server = listen(path, if diff.is_some() { "#view=diff" } else { "" }, serving, out)?;
-    Ok(server.show(path, capture.clone(), pid, serde_json::json!(diff), Box::new(ForViewer(capture)))?)
+    Ok(server.show(path, capture.clone(), pid, serde_json::json!(diff), Box::new(ForViewer::new(capture)))?)
 }
 
 /// Takes a port, prints the URL with this fragment, and opens a browser on it.

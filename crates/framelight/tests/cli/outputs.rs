@@ -206,16 +206,8 @@ fn what_cannot_give_the_result_that_was_asked_for_fails() {
     lab.words("replay gstreamer.frl").exits(2).says("no calls of OpenGL");
     lab.framelight(&["stats", "out.frl", "--show", "frames per second"]).exits(2).says("nothing has a value");
 
-    lab.copy_vulkan_shaders();
-    let program = lab.compile("vk_after_gl.c", &["-I", &lab.path(""), "-lEGL", "-lOpenGL", "-lvulkan"]);
-    let recorded = lab.record_replayable(&[&program]).exits(0).says("Vulkan cannot be replayed");
-    assert_eq!(recorded.err.matches("cannot be replayed").count(), 1);
-    assert_eq!(
-        lab.rows("SELECT subject FROM findings WHERE kind = 'not-replayable'"),
-        serde_json::json!([["vulkan"]])
-    );
-    for command in ["replay out.frl", "profile out.frl -o out", "trim out.frl --frames 0 -o out"] {
-        lab.words(command).exits(2).says("it draws with Vulkan");
+    for command in ["replay vulkan.frl", "profile vulkan.frl -o out", "trim vulkan.frl --frames 0 -o out"] {
+        lab.words(command).exits(2).says("record --replayable");
     }
     assert_eq!(lab.read("out"), EARLIER.as_bytes());
 }

@@ -25,6 +25,7 @@ pub enum Request {
     Start,
     Stop,
     Save,
+    Capture,
     Detach,
     Status,
 }
@@ -54,6 +55,9 @@ pub struct Status {
     pub recorded_ns: u64,
     pub calls: u64,
     pub frames: u64,
+    /// How many captures in mid-run are complete.
+    #[serde(default)]
+    pub captures: u64,
     /// The file that `save` has written.
     pub saved: Option<String>,
 }

@@ -13,12 +13,17 @@ use std::path::Path;
 /// A client speaks at once. This bounds what those that do not can hold.
 const MOST_SILENT: usize = 64;
 const LONGEST_REQUEST: usize = 64;
+/// How long a program has to end the frames that a request in mid-run waits for. A client waits longer.
+const FRAME_PATIENCE_NS: u64 = 50_000_000_000;
 
 pub struct Server {
     listener: UnixListener,
     file: String,
     program: String,
-    is_replayable: bool,
+    /// It keeps every call of the run for replay.
+    is_whole_run: bool,
+    /// It keeps only some frames for replay.
+    is_mid_run: bool,
     standing: Standing,
     /// Why the capture can no longer be written.
     pub write_error: Option<String>,
@@ -28,6 +33,8 @@ pub struct Server {
     current: Option<(UnixStream, Request)>,
     /// Those who wait for a flight recorder's window.
     saving: Vec<UnixStream>,
+    /// Those who wait for the program to end a frame, each with where the recording stood when it asked.
+    awaiting_frame: Vec<(UnixStream, Request, Standing)>,
 }
 
 /// A client that has gone needs no answer.
@@ -53,17 +60,19 @@ impl Server {
             listener,
             file: std::path::absolute(file)?.to_string_lossy().into(),
             program: program.path().file_name().unwrap_or_default().to_string_lossy().into(),
-            is_replayable: program.options.has(Options::REPLAYABLE),
+            is_whole_run: program.options.has(Options::REPLAYABLE) && !program.options.has(Options::MID_RUN),
+            is_mid_run: program.options.has(Options::MID_RUN),
             standing: Standing::default(),
             write_error: None,
             silent: VecDeque::new(),
             current: None,
             saving: Vec::new(),
+            awaiting_frame: Vec::new(),
         })
     }
 
     fn status(&self) -> Status {
-        let Standing { is_paused, program_pid, now_ns, paused_ns, calls, frames } = self.standing;
+        let Standing { is_paused, program_pid, now_ns, paused_ns, calls, frames, captures } = self.standing;
         Status {
             pid: std::process::id(),
             state: if is_paused { State::Paused } else { State::Recording },
@@ -74,6 +83,7 @@ impl Server {
             recorded_ns: now_ns - paused_ns,
             calls,
             frames,
+            captures,
             saved: None,
         }
     }
@@ -116,6 +126,25 @@ impl Server {
         None
     }
 
+    fn answer_those_awaiting_frames(&mut self) {
+        let now = self.standing;
+        for (client, request, then) in std::mem::take(&mut self.awaiting_frame) {
+            let is_done = match request {
+                Request::Start => !now.is_paused,
+                Request::Stop => now.is_paused,
+                _ => now.captures > then.captures,
+            };
+            if is_done {
+                self.reply(client, self.status());
+            } else if now.now_ns - then.now_ns > FRAME_PATIENCE_NS {
+                let reason = "the program has not ended a frame meanwhile; the request stands, and `status` tells when it is done";
+                send(client, &Err(reason.into()));
+            } else {
+                self.awaiting_frame.push((client, request, then));
+            }
+        }
+    }
+
     /// Answers those whose requests have been carried out, and takes the next request.
     pub fn next_order(&mut self, standing: Standing, mut flight: Option<&mut Flight>) -> Option<Order> {
         self.standing = standing;
@@ -133,6 +162,8 @@ impl Server {
             }
         }
 
+        self.answer_those_awaiting_frames();
+
         self.accept();
         let (client, request) = self.next_request()?;
         let order = match request {
@@ -140,18 +171,32 @@ impl Server {
                 self.reply(client, self.status());
                 return None;
             }
-            Request::Stop | Request::Detach if self.is_replayable => {
+            Request::Stop | Request::Detach if self.is_whole_run => {
                 let reason =
                     "a replayable recording needs every call of the run; use `save` for a copy so far";
                 send(client, &Err(reason.into()));
                 return None;
             }
+            Request::Capture if !self.is_mid_run => {
+                let reason = "it is not waiting to capture a frame; start it with `framelight record --replayable --paused`";
+                send(client, &Err(reason.into()));
+                return None;
+            }
+            Request::Capture if !standing.is_paused => {
+                send(client, &Err("it is capturing frames already; use `stop` first".into()));
+                return None;
+            }
+            Request::Capture => Order::Capture,
             Request::Start => Order::Start,
             Request::Stop => Order::Stop,
             Request::Save => Order::Flush,
             Request::Detach => Order::Detach,
         };
-        self.current = Some((client, request));
+        if self.is_mid_run && matches!(order, Order::Start | Order::Stop | Order::Capture) {
+            self.awaiting_frame.push((client, request, standing));
+        } else {
+            self.current = Some((client, request));
+        }
         Some(order)
     }
 
@@ -160,6 +205,9 @@ impl Server {
         if let Some((client, request)) = self.current.take() {
             let state = if request == Request::Detach { State::Detached } else { State::Finished };
             self.reply(client, Status { state, ..self.status() });
+        }
+        for (client, ..) in std::mem::take(&mut self.awaiting_frame) {
+            send(client, &Err("the program ended before its next frame did".into()));
         }
         for client in std::mem::take(&mut self.saving) {
             send(

@@ -2,6 +2,8 @@
 
 mod picture;
 
+pub use picture::{Row, show};
+
 use crate::chain::ShownStatistics;
 use framelight_analysis::explain::{Clues, live_sentence};
 use framelight_analysis::frames::{Frame, Limiter, Pace};
@@ -10,7 +12,7 @@ use framelight_analysis::units::{counted, duration, printable, rate};
 use framelight_capture::Facts;
 use framelight_formulas::{CounterNames, Readings};
 use framelight_wire::control::Control;
-use picture::{GRAPH_COLUMNS, Row};
+use picture::GRAPH_COLUMNS;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
@@ -208,7 +210,7 @@ impl Display {
                     Row::Graph(values.clone(), instance.statistic.max.map(|max| max as f32)),
                 ]);
             }
-            picture::show(control, &rows);
+            show(control, &rows);
         }
         if now_ns >= self.next_line_ns {
             self.next_line_ns = (now_ns / LINE_INTERVAL_NS + 1) * LINE_INTERVAL_NS;

@@ -70,10 +70,27 @@ pub fn leave_with(thread: Thread, call: &Call, result: u64, put: impl Fn(&mut Re
 pub fn add(thread: Thread, number: usize, words: &[u64], wholes: &[Whole]) {
     let Some(function) = framelight_api::function(number) else { return };
     let call = &Call { number, function, words, memory: Memory::CHECKED };
-    thread.send_with(AddedCall { function: number as u16 }, None, |out| {
+    add_with(thread, call, |out, position, kind| put_input(out, call, wholes, position, kind));
+}
+
+/// The same, where `put` writes the attachment of the input at a position.
+pub fn add_with(thread: Thread, call: &Call, put: impl Fn(&mut RecordWriter, usize, Kind)) {
+    thread.send_with(AddedCall { function: call.number as u16 }, None, |out| {
         put_scalars(out, call);
-        put_inputs(out, call, |out, position, kind| put_input(out, call, wholes, position, kind));
+        put_inputs(out, call, put);
     });
+}
+
+/// Records what it is given as the thread's added calls.
+pub struct Added(pub Thread);
+
+impl framelight_snapshot::Sink for Added {
+    fn add(&mut self, function: usize, words: &[u64], data: &[(usize, &[u8])]) {
+        /// Small writes are mostly alike, and compress far better together than their hashes would.
+        const INLINE_BYTES: usize = 2048;
+        let whole = |&(position, bytes)| (position, Contents::of(self.0, Span::of(bytes), INLINE_BYTES));
+        add(self.0, function, words, &data.iter().map(whole).collect::<alloc::vec::Vec<_>>());
+    }
 }
 
 /// The same for a function of the table, by its name.

@@ -1,6 +1,7 @@
 //! Sends bulk data to the recorder, once for each hash.
 
 use crate::core::memory::{Memory, Span};
+use crate::core::mid_run;
 use crate::core::stream::RecordWriter;
 use crate::core::thread::Thread;
 use alloc::vec::Vec;
@@ -31,11 +32,20 @@ pub fn hash(piece: &[u8]) -> Hash {
     xxh3_128(piece).to_le_bytes()
 }
 
+/// The capture may lack any of the pieces that were sent until now.
+pub fn forget_sent() {
+    for slot in &SENT {
+        slot.store(0, Relaxed);
+    }
+}
+
 fn send_piece(thread: Thread, piece: &[u8]) -> Hash {
     let hash = u128::from_le_bytes(hash(piece));
     let slot = &SENT[(hash >> 64) as usize % REMEMBERED];
     let half = hash as u64;
-    if slot.load(Relaxed) != half && thread.send_text(Piece { hash: hash.to_le_bytes() }, piece) {
+    // While it waits for a capture, the recorder keeps a piece only with the call that it comes before.
+    let is_due = slot.load(Relaxed) != half || mid_run::is_waiting();
+    if is_due && thread.send_text(Piece { hash: hash.to_le_bytes() }, piece) {
         slot.store(half, Relaxed);
     }
     hash.to_le_bytes()

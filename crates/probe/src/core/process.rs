@@ -3,7 +3,7 @@
 use super::connection::connect;
 use super::stream::Stream;
 use super::sys::{self, KeepErrno, Lock, Once};
-use super::{guard, marks, thread};
+use super::{guard, marks, mid_run, thread};
 use crate::MODULES;
 use core::ffi::CStr;
 use core::ptr::NonNull;
@@ -223,6 +223,7 @@ unsafe extern "C" fn forget_parent() {
         for module in MODULES {
             (module.in_forked_child)();
         }
+        mid_run::start();
         LINK.take_over(|link| {
             if let Some(pool) = link.pool.take() {
                 libc::munmap(core::ptr::from_ref(pool.header()).cast_mut().cast(), pool.bytes());

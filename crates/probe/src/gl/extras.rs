@@ -6,10 +6,10 @@
 use super::tracker::{self, with_context};
 use super::{checks, filters, overlay, replayable};
 use crate::core::call::Call;
-use crate::core::process;
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
-use framelight_api::{Api, CallClass, Function};
+use crate::core::{mid_run, process};
+use framelight_api::{Api, CallClass, Function, Hook};
 use framelight_wire::options::Options;
 
 /// These options look at every call, and the others only at those that have a class.
@@ -18,6 +18,7 @@ const FOR_EVERY_CALL: Options = Options::ERRORS.union(Options::OVERRIDES);
 #[inline(always)]
 fn concern(function: &Function) -> bool {
     function.class != CallClass::None
+        || mid_run::is_capturing() && function.api == Api::Gl
         || process::options().has(FOR_EVERY_CALL) && matches!(function.api, Api::Gl | Api::Egl | Api::Glx)
 }
 
@@ -25,6 +26,8 @@ fn concern(function: &Function) -> bool {
 #[inline]
 pub fn concern_plain(function: &Function) -> bool {
     match function.class {
+        // It may be a context's first call in the capture, which its snapshot must come before.
+        _ if mid_run::is_capturing() => true,
         CallClass::None => process::options().has(FOR_EVERY_CALL),
         CallClass::NameTexture => process::options().has(FOR_EVERY_CALL | Options::OVERLAY),
         _ => true,
@@ -53,13 +56,17 @@ pub fn before(thread: Thread, call: Call) {
 
 /// Whether any option may answer a call in the driver's place, or add to it.
 #[inline]
-pub fn may_answer() -> bool {
+pub fn may_answer(function: &Function) -> bool {
     process::options().has(FOR_EVERY_CALL | Options::FRONT_BUFFER | Options::OVERLAY)
+        || replayable::changes_storage(function)
 }
 
 /// The result to give the program, if its call is not to be made as it stands.
 #[inline]
 pub fn instead(thread: Thread, call: Call, real: usize) -> Option<u64> {
+    if replayable::changes_storage(call.function) && replayable::make_cached_storage(call, real) {
+        return Some(0);
+    }
     if !concern(call.function) {
         return None;
     }
@@ -94,5 +101,8 @@ pub fn after(thread: Thread, call: Call, real: usize, result: u64) -> u64 {
             None
         }
     });
+    if mid_run::is_on() && matches!(call.function.hook, Hook::Present { .. }) {
+        replayable::mid_run::after_present(thread);
+    }
     changed.flatten().unwrap_or(result)
 }

@@ -17,7 +17,7 @@ use crate::core::process;
 use crate::core::stream::RecordWriter;
 use crate::core::thread::Thread;
 use framelight_api::structures::{Direction, Element, Path};
-use framelight_api::{Kind, StructureId};
+use framelight_api::{Function, Hook, Kind, Replay, StructureId, Vk};
 use framelight_structures::{Encoder, Limits, Moment, Program, Sink, Subpass};
 use framelight_wire::attachment::{self, Attachment, PIECE_BYTES, SIZED_HEADER_BYTES};
 use framelight_wire::options::Options;
@@ -202,6 +202,16 @@ fn trusting_commands(call: Call) -> Call {
     Call { memory, ..call }
 }
 
+/// False for the commonest commands with structures, which are then walked only once.
+#[inline(always)]
+fn may_have_data(function: &Function) -> bool {
+    !function.is_command
+        || !matches!(
+            function.hook,
+            Hook::Vulkan(Vk::CmdBeginLabel | Vk::CmdBeginRenderPass | Vk::CmdBeginRendering)
+        )
+}
+
 #[inline(never)]
 fn send_pieces(thread: Thread, call: Call) {
     for (position, param) in call.function.params.iter().enumerate() {
@@ -234,16 +244,35 @@ fn input_limits() -> Limits {
 /// Returns whether the entry was recorded.
 #[inline(never)]
 pub fn enter(thread: Thread, call: Call) -> bool {
+    let call = trusting_commands(call);
+    let limits = input_limits();
+    if limits.stores_data && may_have_data(call.function) {
+        send_pieces(thread, call);
+    }
+    attachments::enter_with(thread, &call, |out, position, kind| put_input(out, call, limits, position, kind))
+}
+
+/// Records a call that the program did not make.
+///
+/// # Safety
+/// `words` are valid arguments of the command with this name.
+pub unsafe fn add(thread: Thread, name: &[u8], words: &[u64]) {
+    let Some(number) = framelight_api::find(name) else { return };
+    // SAFETY: the caller's promise.
+    let call = unsafe { Call { memory: Memory::trusted(), ..Call::of_program(number, words) } };
+    send_pieces(thread, call);
+    attachments::add_with(thread, &call, |out, position, kind| {
+        put_input(out, call, Limits::REPLAYABLE, position, kind)
+    });
+}
+
+#[inline(always)]
+fn put_input(out: &mut RecordWriter, call: Call, limits: Limits, position: usize, kind: Kind) {
     const EXTENDED_BY_LAYER: [Element; 2] = [
         Element::Structure(StructureId::VkInstanceCreateInfo),
         Element::Structure(StructureId::VkDeviceCreateInfo),
     ];
-    let call = trusting_commands(call);
-    let limits = input_limits();
-    if limits.stores_data {
-        send_pieces(thread, call);
-    }
-    attachments::enter_with(thread, &call, |out, position, kind| match kind {
+    match kind {
         Kind::Structure(..) if call.words[position] == 0 => out.put(&attachment::UNKNOWN),
         Kind::Structure(&path, _) => {
             let parameter = Parameter { call, position, path, limits, moment: Moment::BeforeCall };
@@ -254,7 +283,7 @@ pub fn enter(thread: Thread, call: Call) -> bool {
             }
         }
         _ => put_plain(out, &call, position, kind),
-    })
+    }
 }
 
 #[inline(never)]
@@ -265,7 +294,11 @@ pub fn leave(thread: Thread, call: Call, result: u64) {
         Kind::Structure(..) if has_failed || call.words[position] == 0 => out.put(&attachment::UNKNOWN),
         Kind::Structure(&path, direction) => {
             let is_input_too = direction == Direction::Both;
-            let limits = if is_input_too { input_limits() } else { Limits::ORDINARY };
+            let limits = match input_limits() {
+                limits if is_input_too => limits,
+                limits if limits.stores_data && call.function.replay == Replay::Run => Limits::NEEDED_OUTPUT,
+                _ => Limits::ORDINARY,
+            };
             Parameter { call, position, path, limits, moment: Moment::AfterCall }.put(out, is_input_too);
         }
         _ => put_plain(out, &call, position, kind),

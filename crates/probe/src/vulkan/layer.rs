@@ -5,7 +5,7 @@
 
 use super::counters::Counters;
 use super::timestamps::Timestamps;
-use super::{chained, device, display_timing, list, overlay, pipeline_feedback};
+use super::{chained, device, display_timing, list, overlay, pipeline_feedback, replayable};
 use crate::core::sys::Lock;
 use crate::core::thread::{self, Thread, as_call};
 use crate::core::{guard, loader, marks, process, routes};
@@ -15,6 +15,7 @@ use core::ffi::{CStr, c_char, c_void};
 use core::mem::transmute;
 use framelight_api::Api;
 use framelight_gpu_queries::vulkan::enumerate;
+use framelight_wire::options::Options;
 use framelight_wire::record::{self, Directness};
 use framelight_wire::tracepoint::Detail;
 
@@ -136,7 +137,8 @@ unsafe extern "C" fn device_lookup(handle: u64, name: *const c_char) -> usize {
         let timed = below.timed_present.and_then(|_| display_timing::in_place_of(text));
         let next = timed.unwrap_or_else(|| below.with_overlay(text, (below.lookup)(handle, name)));
         let asking = pipeline_feedback::in_place_of(text).filter(|_| below.gives_feedback && next != 0);
-        wrap(text, asking.unwrap_or(next), below.is_the_programs)
+        let readable = replayable::in_place_of(text).filter(|_| below.is_the_programs && next != 0);
+        wrap(text, asking.or(readable).unwrap_or(next), below.is_the_programs)
     }
 }
 
@@ -329,6 +331,9 @@ unsafe fn add_device(
         let find = |name: &CStr| device.find(name);
         if let Some(counters) = &mut counters {
             counters.lock(handle, find);
+        }
+        if process::options().has(Options::REPLAYABLE) {
+            replayable::add_device(handle, info, find, set_loader_data, memory);
         }
         let mut timestamps =
             Timestamps::new(handle, find, set_loader_data, &properties, memory, detail, calibrates);

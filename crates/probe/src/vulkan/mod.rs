@@ -19,6 +19,7 @@ mod counters;
 mod device;
 mod display_timing;
 mod follow_ups;
+mod for_replay;
 mod frame_range;
 mod handles;
 mod layer;
@@ -29,6 +30,7 @@ mod queue;
 pub mod quick;
 mod recording;
 mod render_passes;
+pub mod replayable;
 mod segments;
 mod slots;
 mod submit_resources;
@@ -45,6 +47,7 @@ use crate::core::thread::Thread;
 use ash::vk::{self, Handle};
 use device::{device_of, with_device, with_queue, with_recording};
 use framelight_api::Vk;
+use framelight_structures::native::{at, chained, list};
 use framelight_wire::record::{Present, Submit};
 use framelight_wire::tracepoint::Scope;
 
@@ -58,39 +61,8 @@ unsafe fn in_forked_child() {
         device::forget_devices();
         swapchains::forget_parent();
         render_passes::forget_parent();
+        replayable::forget_parent();
     }
-}
-
-/// # Safety
-/// `word` is a valid pointer to a `T`, as Vulkan requires of the argument that it came from.
-unsafe fn at<'a, T>(word: u64) -> &'a T {
-    // SAFETY: the caller's promise.
-    unsafe { &*(word as *const T) }
-}
-
-/// # Safety
-/// Unless `count` is 0, `first` points to that many.
-unsafe fn list<'a, T>(first: *const T, count: u32) -> &'a [T] {
-    if count == 0 || first.is_null() {
-        &[]
-    } else {
-        // SAFETY: the caller's promise.
-        unsafe { core::slice::from_raw_parts(first, count as usize) }
-    }
-}
-
-/// # Safety
-/// `next` begins a valid chain, in which a structure of that type is a `T`.
-unsafe fn chained<'a, T>(
-    next: *const core::ffi::c_void,
-    wanted: vk::StructureType,
-) -> impl Iterator<Item = *mut T> + use<'a, T> {
-    let first = core::ptr::NonNull::new(next.cast_mut().cast::<vk::BaseOutStructure>());
-    // SAFETY: the caller's promise.
-    let links =
-        core::iter::successors(first, |link| core::ptr::NonNull::new(unsafe { link.as_ref() }.p_next));
-    // SAFETY: the same.
-    links.filter(move |link| unsafe { link.as_ref() }.s_type == wanted).map(|link| link.as_ptr().cast())
 }
 
 /// Both kinds of label begin alike.

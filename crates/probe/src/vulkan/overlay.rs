@@ -87,6 +87,20 @@ pub unsafe fn add_device(
     }
     // SAFETY: the caller's promise.
     let added = unsafe {
+        Device {
+            physical,
+            get_capabilities: core::mem::transmute_copy(&capabilities),
+            has_imageless_framebuffers: has_imageless_framebuffers(info),
+        }
+    };
+    DEVICES.with(|known| known.insert(device, added));
+}
+
+/// # Safety
+/// The info is valid.
+pub unsafe fn has_imageless_framebuffers(info: &vk::DeviceCreateInfo) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
         let mut core_features = chained::<vk::PhysicalDeviceVulkan12Features>(
             info.p_next,
             vk::StructureType::PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
@@ -95,14 +109,9 @@ pub unsafe fn add_device(
             info.p_next,
             vk::StructureType::PHYSICAL_DEVICE_IMAGELESS_FRAMEBUFFER_FEATURES,
         );
-        Device {
-            physical,
-            get_capabilities: core::mem::transmute_copy(&capabilities),
-            has_imageless_framebuffers: core_features.any(|features| (*features).imageless_framebuffer != 0)
-                || own_features.any(|features| (*features).imageless_framebuffer != 0),
-        }
-    };
-    DEVICES.with(|known| known.insert(device, added));
+        core_features.any(|features| (*features).imageless_framebuffer != 0)
+            || own_features.any(|features| (*features).imageless_framebuffer != 0)
+    }
 }
 
 /// These two are from `VK_KHR_extended_flags`, and override the usage of a swapchain and of a view.

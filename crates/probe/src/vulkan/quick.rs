@@ -14,7 +14,7 @@ use crate::core::process;
 use crate::core::scalars::{Arguments, Scalar};
 use crate::core::thread::{Marker, Thread};
 use framelight_api::structures::{Direction, Length, Step};
-use framelight_api::{Count, FUNCTIONS, Function, Hook, Kind, Vk};
+use framelight_api::{Count, FUNCTIONS, Function, Hook, Kind, Meaning, Vk};
 use framelight_wire::attachment::{self, Attachment, SIZED_HEADER_BYTES};
 use framelight_wire::structure::Mark;
 
@@ -131,7 +131,8 @@ impl Plan {
         let mut position = 0;
         while position < function.params.len() {
             let kind = function.params[position].kind;
-            if !matches!(kind, Kind::Value(_)) {
+            // A replayable recording may have to add what lies at a bare address.
+            if !matches!(kind, Kind::Value(value) if !matches!(value.meaning, Meaning::Address)) {
                 let list = List::of(position, kind);
                 if list.is_none() || lists == MOST_LISTS {
                     return None;
@@ -197,7 +198,7 @@ pub unsafe fn try_call<const NUMBER: usize, A: Arguments, R: Scalar>(arguments: 
     let plan = const { &Plan::of(&FUNCTIONS[NUMBER]) }.as_ref()?;
     let words = arguments.words();
     let words = words.as_ref();
-    if process::has_extras() || process::is_paused() || !plan.has_short_lists(words) {
+    if process::is_paused() || !plan.has_short_lists(words) {
         return None;
     }
     let mut drawing = None;

@@ -1,6 +1,7 @@
 //! One program image that has connected: its pool, its threads and its end.
 
 use crate::decode::Picture;
+use crate::decode::mid_run::MidRun;
 use crate::decode::pipeline::Steps;
 use crate::decode::stream::{Shared, Stream};
 use crate::procfs;
@@ -100,6 +101,11 @@ impl Process {
             streams: BTreeMap::new(),
             mapping: Mapping::attach(memory)?,
         })
+    }
+
+    /// For a process of which only some frames are captured, before any of its records is read.
+    pub fn set_mid_run(&self, mid_run: MidRun) {
+        self.shared.borrow_mut().mid_run = Some(mid_run);
     }
 
     /// Becomes readable when the process ends.
@@ -240,6 +246,9 @@ impl Process {
             }
         }
         let shared = self.shared.take();
+        if let Some(mut mid_run) = shared.mid_run {
+            mid_run.end(timebase.now_ns(), writer);
+        }
         shared.tracepoints.finish(&mut self.main_thread(), writer);
         shared.compute.finish(&mut self.main_thread(), writer);
         shared.pipelines.finish(writer);

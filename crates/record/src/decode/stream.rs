@@ -11,6 +11,7 @@ use crate::decode::compute::{Compute, Out};
 use crate::decode::declared::Declared;
 use crate::decode::display::Display;
 use crate::decode::layers;
+use crate::decode::mid_run::{MidRun, Waiting};
 use crate::decode::pipeline::{Pipelines, Stack, Steps};
 use crate::decode::scheduling::Scheduling;
 use crate::decode::tracepoints::Tracepoints;
@@ -45,6 +46,8 @@ pub struct Shared {
     pub pipelines: Pipelines,
     pub pictures: Vec<Picture>,
     pub last_boundary_ns: u64,
+    /// Present if only some frames are captured.
+    pub mid_run: Option<MidRun>,
     symbols: Symbols,
     declared: Declared,
     display: Display,
@@ -65,6 +68,8 @@ pub struct Stream {
     picture: Vec<u8>,
     thread: ThreadWriter,
     open: Option<OpenCall>,
+    /// Present if only some frames are captured.
+    waiting: Option<Box<Waiting>>,
     /// The next call may end a frame.
     boundary: Option<EventKind>,
     scheduling: Scheduling,
@@ -82,8 +87,10 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(pool: Pool, id: ThreadId, starts_image: bool, shared: Rc<RefCell<Shared>>) -> Self {
+        let waiting = shared.borrow().mid_run.is_some().then(Box::default);
         Self {
             pool,
+            waiting,
             chunks: VecDeque::new(),
             next_sequence: 0,
             seen: 0,
@@ -187,7 +194,9 @@ impl Stream {
             self.garbled |= self.write_special(header.tag, time_ns, timebase, body, writer).is_none();
             return;
         }
-        if writer.is_paused() {
+        if self.waiting.is_some() {
+            return self.write_in_mid_run(header.tag, time_ns, body, writer);
+        } else if writer.is_paused() {
             return self.write_in_pause(header.tag, time_ns, body, writer);
         }
         let Some(function) =
@@ -238,6 +247,32 @@ impl Stream {
         }
     }
 
+    /// Runs `action` if only some frames are captured, and returns whether the thread's calls are to be written.
+    #[inline]
+    fn with_mid_run(&mut self, action: impl FnOnce(&mut MidRun, &mut Waiting, &mut ThreadWriter)) -> bool {
+        let Some(waiting) = &mut self.waiting else { return true };
+        let Some(mid_run) = &mut self.shared.borrow_mut().mid_run else { return true };
+        action(mid_run, waiting, &mut self.thread);
+        mid_run.is_capturing
+    }
+
+    #[inline(never)]
+    fn write_in_mid_run(&mut self, tag: u16, time_ns: u64, inputs: &[u8], writer: &mut Writer<impl Write>) {
+        let boundary = self.boundary.take();
+        self.close(None, writer);
+        let is_capturing = self.with_mid_run(|mid_run, waiting, thread| {
+            mid_run.enter(thread.id().tid, (tag, time_ns), inputs, waiting, writer)
+        });
+        if boundary.is_some() {
+            self.shared.borrow_mut().last_boundary_ns = time_ns;
+        }
+        if is_capturing
+            && let Some(function) = writer.function(tag).or_else(|| self.shared.borrow().declared.id(tag))
+        {
+            self.open = Some(writer.open(&mut self.thread, function, time_ns, inputs, boundary));
+        }
+    }
+
     /// The call that is about to be written is of the function that `--frames-at` names.
     #[cold]
     fn mark_frame(&mut self, time_ns: u64, writer: &mut Writer<impl Write>) {
@@ -271,29 +306,53 @@ impl Stream {
             writer.event(&mut self.thread, EventKind::NewImage);
         }
         match Tag::from_repr(tag)? {
-            Tag::Leave => self.close(Some((time_ns, body)), writer),
+            Tag::Leave => {
+                let was_written = self.open.is_some();
+                self.close(Some((time_ns, body)), writer);
+                self.with_mid_run(|mid_run, waiting, thread| {
+                    mid_run.leave(thread, (time_ns, was_written), body, waiting, writer)
+                });
+            }
+            Tag::CaptureBegin => {
+                let (begin, _) = Record::parse(body)?;
+                self.with_mid_run(|mid_run, _, thread| mid_run.begin(begin, thread, time_ns, writer));
+            }
+            Tag::CaptureEnd => drop(self.with_mid_run(|mid_run, _, _| mid_run.end(time_ns, writer))),
             Tag::Present => {
                 let (wire::Present { surface }, _) = Record::parse(body)?;
                 self.boundary = Some(EventKind::Present { surface });
-            }
-            Tag::Repaint => {
-                let (wire::Repaint { surface }, _) = Record::parse(body)?;
-                self.boundary = Some(EventKind::Repaint { surface });
             }
             Tag::Submit => {
                 let (wire::Submit { queue, draws }, _) = Record::parse(body)?;
                 self.boundary = Some(EventKind::Submit { queue, draws: draws.min(u32::MAX.into()) });
             }
+            // The probe counts presents and submits, and frames must have its numbers.
+            Tag::FrameMark | Tag::Repaint if self.waiting.is_some() => {}
             Tag::FrameMark if writer.has_frame_function() => {}
             Tag::FrameMark => self.boundary = Some(EventKind::FrameMark),
+            Tag::Repaint => {
+                let (wire::Repaint { surface }, _) = Record::parse(body)?;
+                self.boundary = Some(EventKind::Repaint { surface });
+            }
             Tag::AddedCall => {
                 let (wire::AddedCall { function }, inputs) = Record::parse(body)?;
-                let function = writer.function(function)?;
-                writer.add_call(&mut self.thread, function, inputs);
+                if self
+                    .with_mid_run(|mid_run, waiting, _| mid_run.add(tid, function, inputs, waiting, writer))
+                {
+                    let function = writer.function(function)?;
+                    writer.add_call(&mut self.thread, function, inputs);
+                }
             }
             Tag::Piece => {
                 let (wire::Piece { hash }, bytes) = Record::parse(body)?;
-                writer.piece(hash, bytes);
+                let is_capturing = self.with_mid_run(|mid_run, waiting, _| {
+                    if !mid_run.is_capturing {
+                        waiting.pieces.push((hash, bytes.into()));
+                    }
+                });
+                if is_capturing {
+                    writer.piece(hash, bytes);
+                }
             }
             Tag::RemarkRecord => self.write_remark(body, writer)?,
             Tag::PictureRows => {

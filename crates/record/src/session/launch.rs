@@ -4,11 +4,14 @@ use super::install::{IMPLICIT_LAYERS, LAYER, Probe};
 use super::signals::Original;
 use framelight_gpu_queries::Request;
 use framelight_wire::address::{self, Address};
-use framelight_wire::options::{FRAME_TERMINATOR, FRAME_TERMINATOR_EXTENSION, OVERRIDES_VARIABLE, Options};
+use framelight_wire::options::{
+    FRAME_TERMINATOR, FRAME_TERMINATOR_EXTENSION, FRAMES_VARIABLE, OVERRIDES_VARIABLE, Options,
+};
 use framelight_wire::tracepoint::Detail;
 use rustix::fs::Access;
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -43,6 +46,8 @@ pub struct Program {
     pub is_in_flight: bool,
     /// Nothing is recorded until the observer gives the order.
     pub starts_paused: bool,
+    /// With [`Options::MID_RUN`]: the frames that are captured without an order.
+    pub frames: Vec<RangeInclusive<u64>>,
     /// The capture is read while it grows.
     pub is_watched: bool,
     pub options: Options,
@@ -50,7 +55,8 @@ pub struct Program {
     pub paused: Options,
     /// The value of [`OVERRIDES_VARIABLE`].
     pub overrides: String,
-    /// These two go into the capture's `Recording`.
+    /// These three go into the capture's `Recording`. The first is the command of the program that this one replays.
+    pub recorded_as: Option<Vec<String>>,
     pub target_frame_ns: Option<u64>,
     pub frames_at: Option<String>,
 }
@@ -97,10 +103,12 @@ impl Program {
             follows_waits: false,
             is_in_flight: false,
             starts_paused: false,
+            frames: Vec::new(),
             is_watched: false,
             options: Options::NONE,
             paused: Options::NONE,
             overrides: String::new(),
+            recorded_as: None,
             target_frame_ns: None,
             frames_at: None,
         }
@@ -135,6 +143,11 @@ impl Program {
             }
             if !overrides.is_empty() {
                 command.env(OsStr::from_bytes(OVERRIDES_VARIABLE.to_bytes()), overrides);
+            }
+            if self.options.has(Options::MID_RUN) {
+                let spans: Vec<_> =
+                    self.frames.iter().map(|span| format!("{}-{}", span.start(), span.end())).collect();
+                command.env(OsStr::from_bytes(FRAMES_VARIABLE.to_bytes()), spans.join(" "));
             }
             inject_probe(&mut command, probe);
         }

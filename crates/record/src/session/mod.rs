@@ -18,6 +18,7 @@ pub use install::{Probe, ProbeError};
 pub use launch::{Program, ProgramError};
 pub use observer::{Notice, Observer, Order, Standing};
 
+use crate::decode::mid_run::Captures;
 use crate::sources::sampling::Sampler;
 use crate::sources::waits::{SharedBoard, Waits};
 use crate::timebase::{Timebase, tick_source};
@@ -92,7 +93,10 @@ pub fn record(
         listener.board = Some(board.file.try_clone()?);
         waits = Some(Waits::new(board, &timebase));
     }
-    if program.starts_paused {
+    let is_mid_run = program.options.has(Options::MID_RUN);
+    let captures =
+        is_mid_run.then(|| Captures::new(program.frames.iter().any(|span| span.contains(&0))).into());
+    if program.starts_paused || is_mid_run {
         writer.pause(0);
         if let Some(waits) = &waits {
             waits.set_paused(true);
@@ -121,6 +125,7 @@ pub fn record(
         timebase,
         writer,
         signals,
+        captures,
         can_probes_rest: Options::PASSIVE.contains(address_options),
     });
     let status = session.run(probe, observer);
@@ -139,9 +144,10 @@ fn write_header(
     origin_ns: u64,
 ) {
     writer.fact(Fact::Recording(Recording {
-        command: program.command_line(),
+        command: program.recorded_as.clone().unwrap_or_else(|| program.command_line()),
         writer: env!("CARGO_PKG_VERSION").into(),
         replayable: program.options.has(Options::REPLAYABLE),
+        in_parts: program.options.has(Options::MID_RUN),
         checked: program.options.has(Options::CHECKS),
         untimed: false,
         follows_waits,

@@ -20,6 +20,8 @@ pub enum Notice<'a> {
 pub enum Order {
     Start,
     Stop,
+    /// Capture the next frame, in a recording that keeps only some.
+    Capture,
     /// Write all that has been recorded so far.
     Flush,
     /// End the recording, and leave the program running.
@@ -38,6 +40,8 @@ pub struct Standing {
     pub calls: u64,
     /// Of the processes that still run.
     pub frames: u64,
+    /// How many captures in mid-run are complete.
+    pub captures: u64,
 }
 
 /// The recorder calls these methods on its own thread, so it waits for each to return.

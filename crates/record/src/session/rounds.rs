@@ -18,6 +18,7 @@ use super::observer::{Notice, Observer};
 use super::obstacles;
 use super::signals::Signals;
 use crate::decode::merge;
+use crate::decode::mid_run::{Captures, MidRun};
 use crate::decode::process::{Life, Process, status_from_wait};
 use crate::procfs;
 use crate::sources::sampling::Sampler;
@@ -30,6 +31,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::WaitOptions;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
+use std::rc::Rc;
 use std::time::Duration;
 
 const MS: u64 = 1_000_000;
@@ -58,6 +60,8 @@ pub struct Setup<W> {
     pub timebase: Timebase,
     pub writer: Writer<W>,
     pub signals: Signals,
+    /// Present if only some frames are captured.
+    pub captures: Option<Rc<Captures>>,
     /// False if an option makes the probes track state, for which they must see every call even in a pause.
     pub can_probes_rest: bool,
 }
@@ -81,6 +85,11 @@ pub struct Session<W> {
     forwarder: Forwarder,
     stop_asked_ns: Option<u64>,
     can_probes_rest: bool,
+    captures: Option<Rc<Captures>>,
+    /// Such a recording has been told to capture every frame.
+    captures_all: bool,
+    /// How many captures were complete when one more was last asked for.
+    asked_after: Option<u64>,
     /// The probes have been woken, and the next round ends the pause.
     is_starting: bool,
     sampler: Option<Sampler>,
@@ -107,6 +116,9 @@ impl<W: Write> Session<W> {
             forwarder: Forwarder::default(),
             stop_asked_ns: None,
             can_probes_rest: setup.can_probes_rest,
+            captures: setup.captures,
+            captures_all: false,
+            asked_after: None,
             is_starting: false,
             sampler: setup.sampler,
             waits: setup.waits,
@@ -270,8 +282,15 @@ impl<W: Write> Session<W> {
                 if let Some(sampler) = &mut self.sampler {
                     sampler.read_maps(pid, self.timebase.now_ns());
                 }
-                process.set_resting(self.are_probes_resting());
+                if let Some(captures) = &self.captures {
+                    process.set_mid_run(MidRun::new(
+                        captures.clone(),
+                        self.timebase.now_ns(),
+                        &mut self.writer,
+                    ));
+                }
                 self.processes.push(process);
+                self.tell_probes();
             }
             Err(cause) => {
                 let message = format!("the calls of process {pid} are missing: {cause}");

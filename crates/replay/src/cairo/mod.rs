@@ -14,8 +14,11 @@ mod user_fonts;
 
 pub use backend::Backend;
 
+use crate::backend::Shot;
 use crate::callers::{Target, caller};
-use crate::{Error, Fidelity, Frames};
+use crate::play::play;
+use crate::tape::Tape;
+use crate::{Error, Fidelity, Frames, PlayOptions};
 use framelight_api::{Api, FUNCTION_COUNT, Function, Handle, Replay, added};
 use framelight_capture::{Capture, Command, FrameNumber, Signature};
 use framelight_vocabulary::cairo_targets;
@@ -128,67 +131,82 @@ struct Runner<'a> {
     result: CairoResult,
 }
 
-impl CairoResult {
-    fn take_picture(
-        &mut self,
-        options: &CairoOptions,
-        pass: &Pass,
-        frame: FrameNumber,
-        surface: u64,
-    ) -> Result<(), Error> {
-        if let Some(folder) = &options.screenshots {
-            let path = folder.join(format!("frame-{frame:06}.png"));
-            let hash = images::save(&pass.resources.cairo, surface, &path)?;
-            self.pictures.push((frame, hash));
+/// One pass, as a session's back end.
+struct Player<'a, 'b, 'c> {
+    pass: Pass<'a, 'b>,
+    plans: &'b mut [Option<Plan<'c>>],
+    progress: &'b AtomicU64,
+    /// The time inside cairo, if the pass is timed.
+    time: Option<Duration>,
+}
+
+impl crate::backend::Backend for Player<'_, '_, '_> {
+    fn run(&mut self, command: &Command) -> Result<(), Error> {
+        let Some(Some(plan)) = self.plans.get_mut(usize::from(command.function)) else { return Ok(()) };
+        self.progress.store(command.id.0, Relaxed);
+        self.pass.fidelity.calls += u64::from(command.has_id);
+        match (plan.run(&mut self.pass, command), &mut self.time) {
+            (None, _) => self.pass.fidelity.left_out += 1,
+            (Some(time), Some(total)) if !time.is_zero() => {
+                plan.calls += 1;
+                plan.time += time;
+                *total += time;
+            }
+            _ => {}
         }
         Ok(())
+    }
+
+    fn present(&mut self, command: &Command, shot: Shot) -> Result<Option<String>, Error> {
+        let plan = self.plans.get(usize::from(command.function)).and_then(Option::as_ref);
+        let surface = plan.and_then(|plan| plan.presented(&self.pass, command));
+        let saved = surface
+            .zip(shot.file)
+            .map(|(surface, file)| images::save(&self.pass.resources.cairo, surface, file));
+        self.run(command)?;
+        saved.transpose()
+    }
+
+    /// cairo has no queue. What it leaves until its objects are freed is timed apart.
+    fn finish(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn fidelity(&mut self) -> &mut Fidelity {
+        &mut self.pass.fidelity
     }
 }
 
 impl Runner<'_> {
     fn run_pass(&mut self, resources: &mut Resources, is_first: bool) -> Result<(Duration, Fidelity), Error> {
-        let &mut Self { capture, pid, options, .. } = self;
-        let frames = options.frames.as_ref();
+        let &mut Self { capture, pid, options, progress, .. } = self;
         let has_readbacks = self.plans.iter().flatten().any(|plan| plan.number == added::CAIRO_READBACK);
         resources.needs_pixels = is_first && (has_readbacks || options.screenshots.is_some());
-        let mut pass = Pass::new(resources, is_first && capture.frames(pid) == 0);
-        let mut total = Duration::ZERO;
-        'blocks: for block in capture.blocks() {
-            for command in block.commands(capture.names()).filter(|command| command.thread.pid == pid) {
-                let Some(plan) = &mut self.plans[usize::from(command.function)] else { continue };
-                self.progress.store(command.id.0, Relaxed);
-                let ends_frame = command.presents.is_some();
-                if ends_frame && is_first {
-                    self.result.frames += 1;
-                    if frames.is_none_or(|frames| frames.contains(command.frame))
-                        && let Some(surface) = plan.presented(&pass, &command)
-                    {
-                        self.result.take_picture(options, &pass, command.frame, surface)?;
-                    }
-                }
-                pass.fidelity.calls += u64::from(command.has_id);
-                match plan.run(&mut pass, &command) {
-                    None => pass.fidelity.left_out += 1,
-                    Some(time) if is_first || time.is_zero() => {}
-                    Some(time) => {
-                        plan.calls += 1;
-                        plan.time += time;
-                        total += time;
-                    }
-                }
-                if ends_frame && frames.is_some_and(|frames| frames.ends_by(command.frame)) {
-                    break 'blocks;
-                }
-            }
+        let has_frames = capture.frames(pid) > 0;
+        let pass = Pass::new(resources, is_first && !has_frames);
+        let mut player =
+            Player { pass, plans: &mut self.plans, progress, time: (!is_first).then_some(Duration::ZERO) };
+        let playing = PlayOptions {
+            frames: options.frames.clone().filter(|_| has_frames),
+            screenshots: options.screenshots.clone().filter(|_| is_first),
+            ..PlayOptions::default()
+        };
+        let played = play(&mut player, Tape::new(capture, pid), &playing)?;
+        let Player { mut pass, time: total, .. } = player;
+        if is_first {
+            self.result.frames = played.frames;
+            self.result.pictures = played.pictures;
         }
-        if let Some(largest) = pass.largest {
-            self.result.take_picture(options, &pass, FrameNumber(0), largest.surface)?;
+        if let Some((largest, folder)) = pass.largest.zip(playing.screenshots) {
+            let hash =
+                images::save(&pass.resources.cairo, largest.surface, &folder.join("frame-000000.png"))?;
+            self.result.pictures.push((FrameNumber(0), hash));
         }
         let time = time_of(|| pass.finish());
         if !is_first {
             self.finishing += time;
         }
-        Ok((total + time, pass.fidelity))
+        Ok((total.unwrap_or_default() + time, pass.fidelity))
     }
 
     /// The costliest first.

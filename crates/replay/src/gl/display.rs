@@ -1,9 +1,9 @@
 //! Creates the contexts and surfaces that come nearest to the program's, on whatever EGL offers here.
 
 use super::functions::Gl;
-use super::x11::Screen;
 use crate::Error;
 use crate::egl::{self, Config, Context, Egl};
+use crate::x11::Screen;
 
 /// What a surface is made of.
 #[derive(Clone, Copy, PartialEq)]

@@ -129,7 +129,6 @@ functions! {
         glIsEnabled(capability: u32) -> u8;
         glLinkProgram(program: u32);
         glMapBufferRange(target: u32, offset: usize, length: usize, access: u32) -> *const u8;
-        glPixelStorei(name: u32, value: i32);
         glPixelTransferi(name: u32, value: i32);
         glQueryCounter(query: u32, target: u32);
         glReadBuffer(buffer: u32);
@@ -189,6 +188,7 @@ functions! {
         glGetProgramStringARB(target: u32, name: u32, text: *mut u8);
         glGetShaderSource(shader: u32, capacity: u32, length: *mut u32, source: *mut u8);
         glGetTexImage(face: u32, level: u32, format: u32, component: u32, pixels: *mut u8);
+        glGetUniformBlockIndex(program: u32, name: *const c_char) -> u32;
         glGetUniformLocation(program: u32, name: *const c_char) -> i32;
         glReadPixels(x: u32, y: u32, width: u32, height: u32, format: u32, component: u32, pixels: *mut u8);
         glShaderSource(shader: u32, count: u32, strings: *const *const c_char, lengths: *const i32);

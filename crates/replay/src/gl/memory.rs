@@ -99,6 +99,15 @@ impl Memory {
             .map(|(region, offset)| region.real + offset)
     }
 
+    /// The program's address for the start of a mapping here.
+    pub fn traced(&self, real: u64) -> Option<u64> {
+        self.regions.iter().find(|(_, region)| region.real == real).map(|(&traced, _)| traced)
+    }
+
+    pub fn forget_regions(&mut self) {
+        self.regions.clear();
+    }
+
     /// # Safety
     /// Any mapping at that address has not been unmapped.
     pub unsafe fn write(&self, traced: u64, bytes: &[u8]) {

@@ -24,6 +24,8 @@ pub struct Plan<'a> {
     pub signature: &'a Signature,
     /// `None` if the table lacks the function, or has it with other parameters.
     pub function: Option<&'static Function>,
+    /// Its number in the table, if it has a `function`.
+    pub number: u16,
     pub purpose: Purpose,
     pub action: Action,
     /// The types of its arguments, if its calls can take the fast path: they have only numbers, which can
@@ -34,6 +36,7 @@ pub struct Plan<'a> {
 fn action(number: usize, function: &Function, gl: &Gl) -> Action {
     let effects = function.effects();
     match function.replay {
+        _ if matches!(function.api, Api::Vulkan | Api::Cairo) => Action::Skip,
         _ if number >= FUNCTION_COUNT => Action::Added(number),
         _ if matches!(function.hook, Hook::Present { .. }) => Action::Present,
         _ if effects.window_system.is_some() => Action::WindowSystem,
@@ -59,9 +62,10 @@ impl<'a> Plan<'a> {
             .and_then(|number| Some((number, framelight_api::function(number)?)))
             .filter(|(_, function)| function.params.len() == signature.params.len());
         let Some((number, function)) = known else {
-            let is_skippable = by_name::is_skippable(&signature.name) || signature.api == ApiName::Sdk;
+            let is_skippable = by_name::is_skippable(&signature.name)
+                || matches!(signature.api, ApiName::Sdk | ApiName::Vulkan);
             let action = if is_skippable { Action::Skip } else { Action::Unsupported };
-            return Self { signature, function: None, purpose, action, scalars: None };
+            return Self { signature, function: None, number: u16::MAX, purpose, action, scalars: None };
         };
         let action = action(number, function, gl);
         let is_simple = matches!(action, Action::Call(_))
@@ -70,7 +74,7 @@ impl<'a> Plan<'a> {
             && function.params.iter().all(|param| is_plain_number(param.kind))
             && signature.params.iter().all(|param| param.form == Form::Value);
         let scalars = is_simple.then(|| signature.params.iter().map(|param| param.scalar).collect());
-        Self { signature, function: Some(function), purpose, action, scalars }
+        Self { signature, function: Some(function), number: number as u16, purpose, action, scalars }
     }
 
     pub fn hook(&self) -> Hook {

@@ -1,6 +1,6 @@
 //! Stands in for the program's window system: its contexts, its surfaces, and what each thread has current.
 //!
-//! All the program's threads take turns on this one. A recorded `MakeCurrent` therefore only fidelity what its
+//! All the program's threads take turns on this one. A recorded `MakeCurrent` therefore only notes what its
 //! thread wants. The real context is switched when that thread next makes a call, and a surface is created
 //! when it is first needed, by which time its size is usually known.
 //!
@@ -9,7 +9,7 @@
 
 use super::display::{Display, Drawable, Format, Profile};
 use super::functions::Gl;
-use super::image::Image;
+use crate::image::Image;
 use crate::{Error, egl};
 use framelight_api::{Api, Function, WindowAction, gl};
 use framelight_capture::{CallId, Number, Value};
@@ -35,6 +35,8 @@ struct Context {
     group: u32,
     /// The program has destroyed it. It ends when no thread has it current.
     is_destroyed: bool,
+    /// What it was last made current with, to draw to and to read from.
+    surfaces: Option<[u64; 2]>,
 }
 
 struct Surface {
@@ -188,7 +190,33 @@ impl WindowSystem {
         Ok(())
     }
 
-    fn note_current(
+    /// Each living context that has been current: the program's handle, its group and its last surfaces.
+    pub fn used_contexts(&self) -> Vec<(u64, u32, [u64; 2])> {
+        let mut used = Vec::new();
+        for (&traced, &index) in &self.context_indices {
+            let context = &self.contexts[index as usize];
+            used.extend(context.surfaces.map(|surfaces| (traced, context.group, surfaces)));
+        }
+        used
+    }
+
+    /// Ends every context and surface.
+    pub fn clear(&mut self) {
+        self.threads.clear();
+        self.release();
+        for traced in self.context_indices.keys().copied().collect::<Vec<_>>() {
+            self.destroy_context(traced);
+        }
+        self.end_unused_contexts();
+        for drawable in
+            std::mem::take(&mut self.surfaces).into_values().filter_map(|surface| surface.drawable)
+        {
+            self.display.destroy_drawable(drawable);
+        }
+    }
+
+    /// A `traced` of 0 leaves the thread with no context.
+    pub fn note_current(
         &mut self,
         call: CallId,
         thread: u32,
@@ -199,6 +227,10 @@ impl WindowSystem {
         if traced != 0 && !self.context_indices.contains_key(&traced) {
             // The trace began after the context was created.
             self.create_context(call, traced, Profile { version: [1, 0], ..Profile::default() }, 0)?;
+        }
+        self.bound_for = None;
+        if let Some(&index) = self.context_indices.get(&traced) {
+            self.contexts[index as usize].surfaces = Some([draw, read]);
         }
         let binding =
             |&context: &u32| Binding { context, group: self.contexts[context as usize].group, draw, read };
@@ -231,7 +263,7 @@ impl WindowSystem {
         if handle.is_none() {
             return Err(Error::Refused { call, wanted: profile.to_string() });
         }
-        self.contexts.push(Context { handle, profile, group, is_destroyed: false });
+        self.contexts.push(Context { handle, profile, group, is_destroyed: false, surfaces: None });
         self.context_indices.insert(traced, index);
         Ok(())
     }

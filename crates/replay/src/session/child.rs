@@ -1,24 +1,50 @@
-//! The child's end of a job.
+//! The child's end of a session.
 
-use super::job::{ANSWER_FILE, JOB_FILE, Job, PROGRESS_FILE};
-use crate::gl::player::Player;
-use crate::gl::{play, profile, state};
-use crate::{Error, Fidelity, cairo};
-use framelight_capture::Capture;
+use super::job::{self, ANSWER_FILE, Answer, JOB_FILE, Job, PROGRESS_FILE, SETUP_FILE, Setup};
+use super::stepper::Stepper;
+use crate::backend::Backend;
+use crate::gl::profile;
+use crate::play::play;
+use crate::state::Files;
+use crate::tape::Tape;
+use crate::{Error, Fidelity, cairo, gl, vulkan};
+use framelight_capture::{CallId, Capture};
 use framelight_gpu_queries::Request;
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde_json::{Value, json};
-use std::fs::{self, File};
-use std::io;
-use std::mem::ManuallyDrop;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
+use std::sync::mpsc::channel;
 
-/// Does the job that a [`Replayer`](super::Replayer) has left in `folder`.
+/// Does the jobs that a [`Session`](super::Session) leaves in `folder`.
 pub fn serve(folder: &Path) -> io::Result<()> {
-    set_parent_process_death_signal(Some(Signal::KILL))?;
-    fs::write(folder.join(ANSWER_FILE), serde_json::to_vec(&work(folder))?)
+    let setup: Setup = job::read(&folder.join(SETUP_FILE))?;
+    let mut capture = Capture::open(&setup.capture).map_err(io::Error::other)?;
+    if let Some(function) = &setup.frames_at {
+        capture.end_frames_at(function);
+    }
+    // Nothing that a driver has made is ever dropped, since it may well crash at that too.
+    let capture = Box::leak(capture.into());
+    let progress = shared_number(&folder.join(PROGRESS_FILE))?;
+    let worker = Box::leak(Box::new(Worker { capture, setup, progress, stepper: None, is_used: false }));
+    if worker.setup.is_single {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        return worker.answer(folder);
+    }
+    let (sender, jobs) = channel();
+    std::thread::spawn(move || {
+        while io::stdin().read_exact(&mut [0]).is_ok() && sender.send(()).is_ok() {}
+        // The parent has gone, and the job in hand may be a long one.
+        let _ = rustix::process::kill_process(rustix::process::getpid(), Signal::KILL);
+    });
+    for () in jobs {
+        worker.answer(folder)?;
+        rustix::io::write(io::stdin(), &[0])?;
+    }
+    Ok(())
 }
 
 fn shared_number(path: &Path) -> io::Result<&'static AtomicU64> {
@@ -28,40 +54,112 @@ fn shared_number(path: &Path) -> io::Result<&'static AtomicU64> {
     unsafe { Ok(&*mmap(std::ptr::null_mut(), 8, protection, MapFlags::SHARED, file, 0)?.cast()) }
 }
 
-fn work(folder: &Path) -> Result<(Value, Fidelity), Error> {
-    let (pid, frames_at, job): (_, Option<String>, _) =
-        serde_json::from_slice(&fs::read(folder.join(JOB_FILE))?).map_err(io::Error::from)?;
-    let mut capture = Capture::open("/proc/self/fd/0".as_ref())?;
-    if let Some(function) = frames_at {
-        // Frames must have the numbers that they have for the parent, which may have cut them again.
-        capture.end_frames_at(&function);
+struct Worker {
+    capture: &'static Capture,
+    setup: Setup,
+    progress: &'static AtomicU64,
+    /// Present while more states can be read.
+    stepper: Option<Stepper<'static>>,
+    is_used: bool,
+}
+
+/// Does a job with a back end, which it leaves in place.
+fn with<B: Backend + 'static>(
+    backend: B,
+    job: impl FnOnce(&mut B) -> Result<Value, Error>,
+) -> Result<(Value, Fidelity), Error> {
+    let backend = Box::leak(Box::new(backend));
+    Ok((job(backend)?, backend.fidelity().clone()))
+}
+
+impl Worker {
+    fn answer(&mut self, folder: &Path) -> io::Result<()> {
+        let was_used = std::mem::replace(&mut self.is_used, true);
+        let mut answer = match job::read(&folder.join(JOB_FILE))? {
+            Job::State { call, images } if !was_used || self.stepper.is_some() => {
+                self.state(call, images.as_deref())
+            }
+            _ if was_used => None,
+            job => Some(self.run_from_start(job, folder)),
+        };
+        if let Some(Ok((_, fidelity))) = &mut answer {
+            fidelity.damage = self.capture.damage();
+        }
+        job::write(&folder.join(ANSWER_FILE), &answer)
     }
-    let progress = shared_number(&folder.join(PROGRESS_FILE))?;
-    let with_player = |in_window, job: &dyn Fn(&mut Player) -> Result<Value, Error>| {
-        // Its contexts are never ended, since a driver may well crash at that too.
-        let mut player = ManuallyDrop::new(Player::new(&capture, pid, in_window, progress)?);
-        let answer = job(&mut player)?;
-        Ok::<_, Error>((answer, std::mem::take(&mut player.fidelity)))
-    };
-    let parsed = |request: &str| Request::parse(request).ok_or(Error::MalformedRequest);
-    let (answer, fidelity) = match job {
-        Job::Cairo(options) => {
-            let (result, fidelity) = cairo::benchmark(&capture, pid, &options, folder, progress)?;
-            (json!(result), fidelity)
+
+    fn tape(&self) -> Tape<'static> {
+        Tape::new(self.capture, self.setup.pid)
+    }
+
+    fn gl(&self, in_window: bool) -> Result<gl::player::Player<'static>, Error> {
+        gl::player::Player::new(self.capture, self.setup.pid, in_window, self.progress)
+    }
+
+    fn vulkan(&self, purpose: vulkan::Purpose) -> Result<vulkan::Player<'static>, Error> {
+        vulkan::Player::new(self.tape(), purpose, self.progress)
+    }
+
+    fn new_stepper(&self) -> Result<Stepper<'static>, Error> {
+        let steps_back = self.setup.steps_back;
+        let backend: &mut dyn Backend = if self.setup.is_vulkan {
+            Box::leak(Box::new(self.vulkan(vulkan::Purpose::for_states(steps_back))?))
+        } else {
+            let mut player = self.gl(false)?;
+            player.linked_shaders = Some(Default::default());
+            player.history = steps_back.then(Default::default);
+            Box::leak(Box::new(player))
+        };
+        Ok(Stepper::new(backend, self.tape(), steps_back))
+    }
+
+    fn state(&mut self, call: CallId, folder: Option<&Path>) -> Answer<Value> {
+        let mut stepper = match self.stepper.take().map_or_else(|| self.new_stepper(), Ok) {
+            Ok(stepper) => stepper,
+            Err(error) => return Some(Err(error)),
+        };
+        let state = stepper.state(call, &Files { folder }).transpose()?;
+        let fidelity = stepper.take_fidelity();
+        if state.as_ref().err().is_none_or(|error| error.lacks_state_at().is_some()) {
+            self.stepper = Some(stepper);
         }
-        Job::Play(options) => {
-            with_player(options.in_window, &|player| Ok(json!(play::play(player, &options)?)))?
+        Some(state.map(|state| (json!(state), fidelity)))
+    }
+
+    fn run_from_start(&self, job: Job, folder: &Path) -> Result<(Value, Fidelity), Error> {
+        let parsed = |request: &str| Request::parse(request).ok_or(Error::MalformedRequest);
+        let tape = self.tape();
+        match job {
+            Job::Cairo(options) => {
+                let (result, fidelity) =
+                    cairo::benchmark(self.capture, tape.pid, &options, folder, self.progress)?;
+                Ok((json!(result), fidelity))
+            }
+            Job::Play(options) if self.setup.is_vulkan => {
+                let player = self.vulkan(vulkan::Purpose::for_playing(self.capture, &options))?;
+                with(player, |player| Ok(json!(play(player, tape, &options)?)))
+            }
+            Job::Play(options) => with(self.gl(options.in_window)?, |player| {
+                player.checks_pictures = true;
+                Ok(json!(play(player, tape, &options)?))
+            }),
+            Job::Profile { out, request } => {
+                with(self.gl(false)?, |player| Ok(json!(profile::run(player, &out, &parsed(&request)?)?)))
+            }
+            Job::Experiment { experiment, request } => with(self.gl(false)?, |player| {
+                Ok(json!(profile::experiments::run(player, experiment, parsed(&request)?.grouping)?))
+            }),
+            Job::Measured(experiment) => {
+                let player = self.vulkan(vulkan::Purpose::for_measuring(self.capture, experiment))?;
+                with(player, |player| Ok(json!(vulkan::profile::run(player, tape)?)))
+            }
+            Job::Trim { frames, earlier_frames, out } => {
+                let player = self.vulkan(vulkan::Purpose { is_tracked: true, ..Default::default() })?;
+                with(player, |player| {
+                    Ok(json!(vulkan::trim::write(player, tape, &frames, earlier_frames, &out)?))
+                })
+            }
+            Job::State { .. } => Err(Error::MalformedRequest),
         }
-        Job::State { call, images } => {
-            with_player(false, &|player| state::after(player, call, images.as_deref()))?
-        }
-        Job::Profile { out, request } => with_player(false, &|player| {
-            profile::run(player, &out, &parsed(&request)?)?;
-            Ok(Value::Null)
-        })?,
-        Job::Experiment { experiment, request } => with_player(false, &|player| {
-            Ok(json!(profile::experiments::run(player, experiment, parsed(&request)?.grouping)?))
-        })?,
-    };
-    Ok((answer, Fidelity { damage: capture.damage(), ..fidelity }))
+    }
 }

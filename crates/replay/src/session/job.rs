@@ -1,24 +1,70 @@
 //! What the child is asked to do, and the files through which it is asked.
 
-use crate::{CairoOptions, PlayOptions};
+use crate::{CairoOptions, Error, Fidelity, Frames, PlayOptions};
 use framelight_capture::CallId;
 use framelight_formulas::experiments::Experiment;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-/// The pid to replay and the [`Job`], as JSON.
+/// These three have a [`Setup`], a [`Job`] and an [`Answer`], as JSON. There is no answer if the child died.
+pub const SETUP_FILE: &str = "setup";
 pub const JOB_FILE: &str = "job";
-/// The job's result, as JSON. It is missing if the child died.
 pub const ANSWER_FILE: &str = "answer";
 /// Eight bytes with the id of the call that is running, which the child maps.
 pub const PROGRESS_FILE: &str = "progress";
+/// The child's progress, once it has left the calls behind.
+pub const NO_CALL: CallId = CallId::MAX;
+
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub capture: PathBuf,
+    pub pid: u32,
+    /// Frames must have the numbers that they have for the parent, which may have cut them again.
+    pub frames_at: Option<String>,
+    pub is_vulkan: bool,
+    /// It takes checkpoints, to step back from.
+    pub steps_back: bool,
+    /// It does one job and ends. Otherwise its standard input is a socket, on which a byte announces each job and
+    /// each answer.
+    pub is_single: bool,
+}
 
 /// A `request` is a `framelight_gpu_queries::Request`, as text.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     Play(PlayOptions),
     Cairo(CairoOptions),
-    State { call: CallId, images: Option<PathBuf> },
-    Profile { out: PathBuf, request: String },
-    Experiment { experiment: Experiment, request: String },
+    State {
+        call: CallId,
+        images: Option<PathBuf>,
+    },
+    /// These two are for OpenGL.
+    Profile {
+        out: PathBuf,
+        request: String,
+    },
+    Experiment {
+        experiment: Experiment,
+        request: String,
+    },
+    /// These two are for Vulkan, which the probe measures.
+    Measured(Option<Experiment>),
+    Trim {
+        frames: Frames,
+        earlier_frames: u64,
+        out: PathBuf,
+    },
+}
+
+/// `None` if the job needs a child that has run nothing yet.
+pub type Answer<T> = Option<Result<(T, Fidelity), Error>>;
+
+pub fn write(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    fs::write(path, serde_json::to_vec(value)?)
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    Ok(serde_json::from_slice(&fs::read(path)?)?)
 }

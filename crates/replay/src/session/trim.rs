@@ -1,9 +1,11 @@
 //! Cuts a capture down to some frames and what they depend on.
 //!
 //! What a frame depends on cannot always be told from its calls: it may show what earlier frames drew.
-//! So the smallest guess is tried first, and each is replayed until one draws the same pixels.
+//! So the smallest guess is tried first, and each is replayed until one draws the same pixels. OpenGL's calls
+//! are chosen by `gl::prune`. For Vulkan the child takes a snapshot, as a capture in mid-run does.
 
-use super::Replayer;
+use super::job::Job;
+use super::{Replayer, Session};
 use crate::gl::prune::{self, Guess};
 use crate::{Error, Fidelity, Frames, PlayOptions};
 use framelight_capture::{Capture, Command, Copier, Fact};
@@ -36,7 +38,7 @@ impl Replayer<'_> {
     fn for_each_needed(&self, frames: &Frames, mut visit: impl FnMut(&Command)) {
         let is_needed =
             |frame| frames.next_from(frame).and_then(|next| self.capture.presented(self.pid, next)).is_some();
-        for block in self.capture.blocks() {
+        for block in self.capture.replayed_blocks() {
             for command in
                 block.commands(self.capture.names()).filter(|command| command.thread.pid == self.pid)
             {
@@ -82,20 +84,30 @@ impl Replayer<'_> {
         let failed = |cause| Error::writing(out, cause);
         let output = Output::create(out).map_err(failed)?;
         let (whole, fidelity) = pictures(*self)?;
-        let mut attempts = GUESSES.into_iter().peekable();
+        let suits = |guess: &Guess| !self.is_vulkan || guess.earlier_frames == 0 || guess.keeps_offscreen;
+        let mut attempts = GUESSES.into_iter().filter(suits).peekable();
         while let Some(guess) = attempts.next() {
             let file = tempfile::NamedTempFile::new()?;
-            let calls = self.write(frames, guess, file.as_file())?;
+            let calls = if self.is_vulkan {
+                let job = Job::Trim {
+                    frames: frames.clone(),
+                    earlier_frames: guess.earlier_frames,
+                    out: file.path().into(),
+                };
+                self.ask(job)?.0
+            } else {
+                self.write(frames, guess, file.as_file())?
+            };
             let capture = &Capture::open(file.path())?;
-            let is_identical =
-                pictures(Replayer { capture, ..*self }).is_ok_and(|(cut, _)| cut.pictures == whole.pictures);
+            let session = &Session::new(self.session.launch);
+            let is_identical = pictures(Replayer { capture, session, ..*self }).is_ok_and(|(cut, own)| {
+                cut.pictures == whole.pictures
+                    && (!self.is_vulkan || own.changed_readbacks <= fidelity.changed_readbacks)
+            });
             if is_identical || attempts.peek().is_none() {
                 let bytes = io::copy(&mut file.reopen()?, &mut output.file()).map_err(failed)?;
                 output.finish().map_err(failed)?;
-                return Ok((
-                    Trimmed { frames: whole.pictures.len() as u64, calls, bytes, is_identical },
-                    fidelity,
-                ));
+                return Ok((Trimmed { frames: whole.wanted_frames, calls, bytes, is_identical }, fidelity));
             }
         }
         unreachable!("the last guess is always taken")

@@ -15,7 +15,8 @@ import { inspector } from "./inspector.js";
  * @typedef {{parameters: Record<string, unknown>, uniforms: Record<string, unknown>,
  *   buffers: Record<string, unknown>, shaders: Record<string, string>, textures: Record<string, Picture>,
  *   framebuffer: Record<string, Picture>, since?: number, changes?: {path: string[], before: unknown}[],
- *   error?: string}} GlState
+ *   pipeline?: Record<string, unknown>, descriptors?: Record<string, unknown>, push_constants?: unknown,
+ *   warnings?: string[], error?: string}} CallState
  */
 
 const THUMBNAILS = 24;
@@ -48,10 +49,11 @@ let filter = "";
 
 /**
  * Every value, those that have changed first.
- * @param {GlState} found
+ * @param {CallState} found
  */
-function values({ parameters, uniforms, buffers, changes = [] }) {
-  const rows = flattened({ uniforms, parameters, buffers }, [])
+function values({ parameters, uniforms, buffers, pipeline, descriptors, push_constants, changes = [] }) {
+  const bindings = pipeline && { descriptors, push_constants, pipeline };
+  const rows = flattened({ uniforms, ...bindings, parameters, buffers }, [])
     .filter(({ path }) => path[0] !== "buffers" || path.at(-1) !== "file")
     .map(({ path, value }) => ({
       name: (path[0] === "parameters" ? path.slice(1) : path).join(" / "),
@@ -114,7 +116,7 @@ async function stateAtCall(draws) {
   if (!call)
     return notice("empty", "No frame or call is selected", "Click a frame above, or choose a call in Calls.");
   const since = state.since ?? call.id - 1;
-  const found = /** @type {GlState} */ (await ask("state", { call: call.id, since }));
+  const found = /** @type {CallState} */ (await ask("state", { call: call.id, since }));
   const status = el(
     "div",
     "status",
@@ -139,6 +141,7 @@ async function stateAtCall(draws) {
     "div",
     "column",
     status,
+    ...(found.warnings ?? []).map((warning) => el("p", "dim", prose(`Warning: ${warning}.`))),
     el(
       "div",
       "split even",

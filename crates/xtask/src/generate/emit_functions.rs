@@ -74,12 +74,14 @@ pub fn callers(functions: &[Function]) -> String {
         let result = function.result.as_ref().map_or("()", |result| result.carrier);
         format!("({}) -> {result};\n", params.collect::<Vec<_>>().join(", "))
     };
-    let of_gl = || {
-        functions.iter().map(|function| ["Gl", "Cairo"].contains(&function.api).then(|| signature(function)))
+    let replayed = || {
+        functions
+            .iter()
+            .map(|function| ["Gl", "Cairo", "Vulkan"].contains(&function.api).then(|| signature(function)))
     };
     let signatures: Vec<_> =
-        of_gl().flatten().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-    let places: Vec<_> = of_gl()
+        replayed().flatten().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+    let places: Vec<_> = replayed()
         .map(|own| own.and_then(|own| signatures.binary_search(&own).ok()).unwrap_or(0).to_string())
         .collect();
     let rows: String = places.chunks(32).map(|row| row.join(",") + ",\n").collect();

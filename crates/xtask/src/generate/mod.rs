@@ -2,7 +2,8 @@
 //!
 //! `registry`, `vulkan` and `cairo` parse. `classify` and `replay` decide what each parameter is. `hooks`
 //! and `effects` decide what each function does, which is where a new rule about a kind of call belongs.
-//! The `emit_*` modules write the files. `structures` does all of that for Vulkan's structures.
+//! The `emit_*` modules write the files. `structures` does all of that for Vulkan's structures, and `formats`
+//! for its formats.
 
 mod c_types;
 mod cairo;
@@ -12,6 +13,7 @@ mod emit_effects;
 mod emit_enums;
 mod emit_functions;
 mod emit_providers;
+mod formats;
 mod function;
 mod hooks;
 mod registry;
@@ -61,6 +63,7 @@ pub fn run(check: bool) -> anyhow::Result<()> {
         ("api/src/generated/constants.rs", emit_enums::constants(&registry)),
         ("api/src/generated/effects.rs", effects.table()),
         ("api/src/generated/enums.rs", emit_enums::groups(&registry, &[&function_table, &structures])),
+        ("api/src/generated/formats.rs", formats::table(document.root_element(), &types)?),
         ("api/src/generated/functions.rs", function_table),
         ("api/src/generated/providers.txt", emit_providers::table(&registry)),
         ("api/src/generated/structures.rs", structures),

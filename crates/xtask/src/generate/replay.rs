@@ -1,4 +1,4 @@
-//! What running a call of OpenGL again takes: its objects, its bulk data, and whether it can be done.
+//! What running a call again takes: its objects, its bulk data, and whether it can be done.
 
 use super::by_name::{contains_any, starts_with_any};
 use super::hook::Replay;
@@ -30,6 +30,94 @@ const FROM_OUTSIDE: [&str; 22] = [
     "glXCopyImage",
 ];
 
+/// A replay repeats these of Vulkan's questions, since later calls use their answers or rely on what they told.
+const NEEDED_ANSWERS: [&str; 12] = [
+    "vkGetAccelerationStructureDeviceAddress",
+    "vkGetBufferDeviceAddress",
+    "vkGetDescriptorEXT",
+    "vkGetDescriptorSetLayoutBindingOffset",
+    "vkGetDescriptorSetLayoutSize",
+    "vkGetDeviceQueue",
+    "vkGetEventStatus",
+    "vkGetFenceStatus",
+    "vkGetImageSubresourceLayout",
+    "vkGetQueryPoolResults",
+    "vkGetRayTracingShaderGroupHandlesKHR",
+    "vkGetSemaphoreCounterValue",
+];
+
+/// Vulkan's commands with these in their names change no picture, or do what added calls tell of.
+const WITHOUT_EFFECT: [&str; 32] = [
+    "AntiLag",
+    "Checkpoint",
+    "CopyImageToMemory",
+    "DebugMarkerSetObject",
+    "DebugUtilsObject",
+    "Deferred",
+    "DescriptorSetWithTemplate",
+    "DescriptorUpdateTemplate",
+    "Display",
+    "FullScreenExclusive",
+    "HdrMetadata",
+    "ImportFence",
+    "ImportSemaphore",
+    "Latency",
+    "LocalDimming",
+    "MapMemory",
+    "MappedMemoryRanges",
+    "MemoryPriority",
+    "OutOfBand",
+    "PerfHint",
+    "PerformanceApi",
+    "PerformanceConfiguration",
+    "PipelineCache",
+    "PresentTiming",
+    "PrivateData",
+    "ProfilingLock",
+    "RegisterDeviceEvent",
+    "ReleaseSwapchainImages",
+    "TrimCommandPool",
+    "UnmapMemory",
+    "ValidationCache",
+    "WaitForPresent",
+];
+
+/// These need data or queues that a capture does not hold.
+const NOT_HELD: [&str; 17] = [
+    "BindSparse",
+    "CuFunction",
+    "CuLaunch",
+    "CuModule",
+    "Cuda",
+    "DataGraph",
+    "Gpa",
+    "Micromap",
+    "OpticalFlow",
+    "PipelineBinar",
+    "SharedSwapchains",
+    "Tensor",
+    "Video",
+    "vkBindAccelerationStructureMemory",
+    "vkBuildAccelerationStructures",
+    "vkCopyAccelerationStructure",
+    "vkCopyMemoryToAccelerationStructure",
+];
+
+fn vulkan_class(command: &Command, has_unknown_input: bool) -> Replay {
+    let name = command.proto.name.as_str();
+    let subject = command.params.first().and_then(|first| first.handle.as_deref());
+    let is_of_device = matches!(subject, Some("VkDevice" | "VkQueue" | "VkCommandBuffer"));
+    match name {
+        "vkCreateInstance" | "vkCreateDevice" | "vkGetSwapchainImagesKHR" => Replay::Run,
+        _ if starts_with_any(name, &NEEDED_ANSWERS) => Replay::Run,
+        _ if !is_of_device || name.starts_with("vkGet") || contains_any(name, &WITHOUT_EFFECT) => {
+            Replay::Skip
+        }
+        _ if has_unknown_input || contains_any(name, &NOT_HELD) => Replay::Unsupported,
+        _ => Replay::Run,
+    }
+}
+
 /// `has_unknown_input` is for a pointer whose memory is read, and whose size there is no rule for.
 pub fn class(command: &Command, reads_back: bool, has_unknown_input: bool) -> Replay {
     let name = command.proto.name.as_str();
@@ -40,7 +128,7 @@ pub fn class(command: &Command, reads_back: bool, has_unknown_input: bool) -> Re
         || contains_any(name, &answers)
         || ["glGetProgramResourceLocation", "glGetProgramResourceIndex"].contains(&name);
     match command.api {
-        "Vulkan" => Replay::Unsupported,
+        "Vulkan" => vulkan_class(command, has_unknown_input),
         _ if asks && !is_needed => Replay::Skip,
         _ if contains_any(name, &FROM_OUTSIDE) => Replay::Unsupported,
         "Gl" if contains_any(name, &["DebugMessageCallback", "GREMEDY"]) => Replay::Skip,

@@ -1,7 +1,7 @@
 //! Finds each range's *limiter*: the unit of the GPU, or the stage of the pipeline, that sets its time.
 //!
-//! On NVIDIA's GPUs, "speed of light" counters give each unit's throughput as a share of its peak. For OpenGL
-//! on any GPU, experiments replay the range with one stage starved at a time, and the stage whose absence
+//! On NVIDIA's GPUs, "speed of light" counters give each unit's throughput as a share of its peak. For OpenGL and
+//! Vulkan on any GPU, experiments replay the range with one stage starved at a time, and the stage whose absence
 //! saves most is the limiter. The rules themselves are in `framelight_formulas`.
 
 use super::pass::Run;
@@ -9,7 +9,7 @@ use crate::units::{duration, percent};
 use framelight_capture::{Limiter, Metric, Reading};
 use framelight_formulas::experiments::{self, Experiment, Trial};
 use framelight_formulas::speed_of_light::{self, Unit};
-use framelight_gpu_queries::cupti;
+use framelight_gpu_queries::{cupti, portable};
 use rustc_hash::FxHashMap;
 
 /// What the experiments found for one run of a range.
@@ -109,6 +109,11 @@ fn evidence(limiter: &str, ns: [f64; 6], own_ns: f64, gain_ns: f64) -> String {
                 "make fewer calls, by batching draws and sorting them by state"
             },
         ),
+        "compute" => (
+            Experiment::NoFragments,
+            Experiment::NoDraws,
+            "dispatch less, or make the compute shaders cheaper",
+        ),
         "vertex" => (
             Experiment::NoFragments,
             Experiment::OneTriangle,
@@ -126,10 +131,15 @@ fn evidence(limiter: &str, ns: [f64; 6], own_ns: f64, gain_ns: f64) -> String {
         ),
     };
     let gain = duration(gain_ns as u64);
-    let own = duration(own_ns as u64);
+    // Within a Vulkan frame, no range has a part of the program's time.
+    let own = if own_ns > 0.0 {
+        format!(", and the program's own code takes {}", duration(own_ns as u64))
+    } else {
+        String::new()
+    };
     let share = percent(gain_ns as u64, (ns[Experiment::Baseline as usize] + own_ns) as u64);
     format!(
-        "It takes {}, {} and {}, and the program's own code takes {own}. Up to {gain} ({share}) is there \
+        "It takes {}, {} and {}{own}. Up to {gain} ({share}) is there \
          to win: {advice}.",
         shown(Experiment::Baseline),
         shown(first),
@@ -177,6 +187,13 @@ pub fn by_experiments(
             runs.iter().filter(|run| is_judged(run)).map(|run| timings[&run.range.id]).collect();
         let Timings { ns, own_ns, has_textures } = Timings::mean(&judged);
         let (name, gain_ns) = experiments::judge(ns, own_ns, has_textures, shares_the_cpu);
+        // No experiment starves a dispatch, so its time is among what is left when all else is gone.
+        let has_dispatches = runs.iter().any(|run| {
+            run.value(portable::DISPATCHES).is_some_and(|count| count.is_ok_and(|count| count > 0.0))
+        });
+        let left_ns = ns[Experiment::NoDraws as usize];
+        let is_compute = name == "cpu" && has_dispatches && left_ns > gain_ns / 2.0;
+        let (name, gain_ns) = if is_compute { ("compute", left_ns) } else { (name, gain_ns) };
         let limiter = Limiter { name: name.into(), evidence: evidence(name, ns, own_ns, gain_ns) };
         for run in runs {
             let values = timings[&run.range.id].ns.into_iter().chain([gain_ns.round()]);

@@ -64,8 +64,9 @@ impl<W: Write> Writer<W> {
     #[inline(never)]
     pub(super) fn event_among_pauses(&mut self, thread: &mut ThreadWriter, kind: EventKind) {
         let Some(own_ns) = kind.own_time_ns() else {
-            // The objects of an earlier program image are gone, whether or not it is being recorded.
-            if !self.is_paused() || kind == EventKind::NewImage {
+            // The objects of an earlier program image are gone, whether or not it is being recorded. Added calls
+            // restore what the frames after the pause need.
+            if !self.is_paused() || matches!(kind, EventKind::NewImage | EventKind::Added(_)) {
                 self.push_event(thread, kind);
             }
             return;

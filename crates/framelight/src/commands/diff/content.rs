@@ -88,9 +88,10 @@ pub fn state(diff: &Diff) -> anyhow::Result<bool> {
         let mut source = source(file);
         let capture = source.open()?;
         source.pid = with_call(&capture, call, |call| call.thread.pid);
-        source.replay(&capture, |replayer| replayer.state_since(call, None, None)).map(|(state, _)| state)
+        source.replay(&capture, |replayer| replayer.state(call, None)).map(|(state, _)| state)
     };
-    let changes = framelight_replay::changes(&state(&diff.before, first)?, &state(&diff.after, second)?);
+    let earlier = state(&diff.before, first)?;
+    let changes = state(&diff.after, second)?.changes_since(&earlier);
     let printed =
         if diff.json { print_json(&changes) } else { print(|out| Ok(write_changes(out, &changes)?)) };
     verdict(changes.is_empty(), printed)

@@ -55,7 +55,7 @@ pub struct Profile {
     /// How to divide each frame into ranges
     #[arg(long, value_name = "WHAT", default_value = "markers")]
     by: By,
-    /// Find each OpenGL range's bottleneck, by replaying it with one pipeline stage made cheap at a time
+    /// Find each OpenGL or Vulkan range's bottleneck, by replaying it with one pipeline stage made cheap at a time
     #[arg(long)]
     experiments: bool,
     /// Collect at most this many counters in one pass, for counters that disturb each other
@@ -134,10 +134,10 @@ impl Profile {
         let source = Source { file, pid: self.pid, frames: FrameFlags::default(), skips_samples: false };
         source.read(|capture| {
             protect(&source.file, "the capture", &self.output)?;
-            let has_gl = capture.names().uses(ApiName::Gl);
+            let can_replay = capture.names().uses(ApiName::Gl) || capture.names().uses(ApiName::Vulkan);
             ensure!(
-                has_gl || !self.file.is_empty(),
-                "--experiments needs OpenGL, which the program did not use; leave it out"
+                can_replay || !self.file.is_empty(),
+                "--experiments needs OpenGL or Vulkan, and the program used neither; leave it out"
             );
             job.replay(&source, capture, self.experiments)
         })

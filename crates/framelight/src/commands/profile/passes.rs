@@ -10,14 +10,17 @@ use framelight_analysis::scope::Scope;
 use framelight_analysis::survey::Survey;
 use framelight_capture::{Capture, Status};
 use framelight_files::Output;
-use framelight_formulas::experiments::Experiment;
+use framelight_formulas::experiments::{Experiment, Trial};
 use framelight_gpu_queries::{Grouping, Request};
 use framelight_import::Format;
 use framelight_record::Program;
+use framelight_replay::{Error, Fidelity, Replayer};
 use framelight_wire::tracepoint::Detail;
 use std::io::BufWriter;
 use std::ops::ControlFlow;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 /// The experiments are run this many times, and each range's least time counts.
@@ -25,6 +28,7 @@ const ROUNDS: usize = 3;
 /// No further round begins once the experiments have taken this long.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const SIGINT: i32 = 2;
+const NO_ROOM: &str = "cannot write a pass; check that there is room in TMPDIR";
 
 pub struct Job<'a> {
     /// What the first pass collects. Later passes change the counters and the level.
@@ -36,6 +40,35 @@ pub struct Job<'a> {
     pub folder: tempfile::TempDir,
 }
 
+fn detail(request: &Request) -> Detail {
+    if request.grouping == Grouping::Draws { Detail::Draws } else { Detail::Ranges }
+}
+
+/// Replays Vulkan under the probe, which measures the replay as it would the program.
+fn measure(
+    replayer: Replayer,
+    experiment: Option<Experiment>,
+    request: &Request,
+    out: &Path,
+) -> Result<(Vec<Trial>, Fidelity), Error> {
+    replayer.measure(experiment, out, |words| {
+        let record = || {
+            let mut program = Program::find(words)?;
+            program.gpu = detail(request);
+            program.pass = Some(request.clone());
+            program.prints_to_error = true;
+            program.recorded_as = Some(replayer.capture.facts().recording.command.clone());
+            let (_, outcome) =
+                crate::recording::capture(&program, Some(out), program.path(), Default::default())?;
+            outcome.write_error.map_or(anyhow::Ok(outcome.status), |error| Err(error).context(NO_ROOM))
+        };
+        match record().map_err(|cause| Error::System { cause: format!("{cause:#}") })? {
+            Status::Code(code) => Ok(ExitStatus::from_raw(code << 8)),
+            Status::Signal(signal) => Ok(ExitStatus::from_raw(signal)),
+        }
+    })
+}
+
 /// Replays the capture under each experiment, and gives the profile's ranges their limiters.
 fn run_experiments(
     source: &Source,
@@ -43,13 +76,20 @@ fn run_experiments(
     request: &Request,
     profile: &mut Profile,
     first_pass: &Capture,
+    scratch: &Path,
 ) -> anyhow::Result<()> {
+    let times_only = Request { names: Vec::new(), level: None, ..request.clone() };
     let start = Instant::now();
     let mut trials = [const { Vec::new() }; 6];
     for _ in 0..ROUNDS {
         for (experiment, trials) in Experiment::ALL.into_iter().zip(&mut trials) {
             let (more, _) = source.replay(capture, |replayer| {
-                Ok((replayer.experiment(experiment, request)?, Default::default()))
+                let trials = if replayer.is_vulkan {
+                    measure(replayer, Some(experiment), &times_only, scratch)?.0
+                } else {
+                    replayer.experiment(experiment, request)?
+                };
+                Ok((trials, Fidelity::default()))
             })?;
             trials.extend(more);
         }
@@ -99,14 +139,14 @@ impl Job<'_> {
     }
 
     pub fn run_program(&self, mut program: Program) -> anyhow::Result<()> {
-        program.gpu = if self.request.grouping == Grouping::Draws { Detail::Draws } else { Detail::Ranges };
+        program.gpu = detail(&self.request);
         program.prints_to_error = true;
         let pass = |request: &Request, path: &Path| {
             program.pass = Some(request.clone());
             let (_, outcome) =
                 crate::recording::capture(&program, Some(path), program.path(), Default::default())?;
             if let Some(error) = outcome.write_error {
-                return Err(error).context("cannot write a pass; check that there is room in TMPDIR");
+                return Err(error).context(NO_ROOM);
             }
             match outcome.status {
                 Status::Signal(SIGINT) => return Ok(ControlFlow::Break(())),
@@ -125,12 +165,24 @@ impl Job<'_> {
 
     pub fn replay(&self, source: &Source, capture: &Capture, with_experiments: bool) -> anyhow::Result<()> {
         let pass = |request: &Request, path: &Path| {
-            source.replay(capture, |replayer| replayer.profile(path, request))?;
+            source.replay(capture, |replayer| {
+                if replayer.is_vulkan {
+                    return Ok(((), measure(replayer, None, request, path)?.1));
+                }
+                replayer.profile(path, request)
+            })?;
             Ok(ControlFlow::Continue(()))
         };
         self.run(pass, |profile, first_pass| {
             if with_experiments {
-                run_experiments(source, capture, &self.request, profile, first_pass)?;
+                run_experiments(
+                    source,
+                    capture,
+                    &self.request,
+                    profile,
+                    first_pass,
+                    &self.folder.path().join("experiment.frl"),
+                )?;
             }
             Ok(())
         })

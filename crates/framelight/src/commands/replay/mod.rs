@@ -18,11 +18,11 @@ use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::calls::{describe, with_call};
 use framelight_analysis::findings;
 use framelight_analysis::objects::read_labels;
-use framelight_analysis::units::counted;
+use framelight_analysis::units::{counted, printable};
 use framelight_capture::{ApiName, Capture, FrameNumber};
-use framelight_replay::{Error, Fidelity, Frames, Replayer};
+use framelight_replay::{Error, Fidelity, Frames, Replayer, Session};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 /// The child process in which the driver runs.
 #[derive(clap::Args)]
@@ -36,14 +36,57 @@ impl Player {
     }
 }
 
-fn replayer(capture: &Capture, pid: u32) -> Replayer<'_> {
-    let child = || {
-        // This path lasts even if the binary has been replaced meanwhile.
-        let mut command = Command::new(format!("/proc/{}/exe", std::process::id()));
-        command.arg("player");
-        Ok(command)
-    };
-    Replayer { capture, pid, child }
+/// The command that starts a child. Its path lasts even if the binary has been replaced meanwhile.
+fn launch() -> Vec<OsString> {
+    vec![format!("/proc/{}/exe", std::process::id()).into(), "player".into()]
+}
+
+/// What made a replay differ from the program's own run, in sentences.
+fn warnings(fidelity: &Fidelity) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (function, &count) in &fidelity.unsupported {
+        let calls = counted(count, "call");
+        warnings.push(format!(
+            "{function} cannot be replayed here, so the pictures may differ ({calls} left out)"
+        ));
+    }
+    if fidelity.missing_data > 0 {
+        let calls = counted(fidelity.missing_data, "call");
+        warnings.push(format!("the data of {calls} is missing, and zeros stood in for it"));
+    }
+    if fidelity.left_out > 0 {
+        warnings.push(format!(
+            "{} could not run, for want of an object or of data",
+            counted(fidelity.left_out, "call")
+        ));
+    }
+    for doubt in &fidelity.doubts {
+        warnings.push(format!("{doubt}; the pictures may differ"));
+    }
+    if let Some(first) = fidelity.first_changed_readback {
+        let changed = fidelity.changed_readbacks;
+        let all = counted(fidelity.readbacks, "readback");
+        warnings
+            .push(format!("{changed} of {all} gave other data than the program got, first in call {first}"));
+    }
+    if let Some(first) = fidelity.changed_pictures.first() {
+        let changed = fidelity.changed_pictures.len();
+        let all = counted(fidelity.pictures, "frame");
+        warnings.push(format!(
+            "{changed} of {all} came out with other pixels than the program showed, first frame {first}"
+        ));
+    }
+    // Most frames need none of it, and then their pictures prove so.
+    let is_proven = fidelity.pictures > 0 && fidelity.changed_pictures.is_empty();
+    if let Some(first) = fidelity.missing.first().filter(|_| !is_proven) {
+        let others = if fidelity.missing.len() > 1 {
+            format!(", and {} more", fidelity.missing.len() - 1)
+        } else {
+            String::new()
+        };
+        warnings.push(format!("the capture begins in mid-run, without {}{others}", printable(first)));
+    }
+    warnings
 }
 
 /// Says which call a crash was in.
@@ -64,11 +107,9 @@ impl Source {
     /// The one process that is to be replayed or exported: the chosen one, or the only one that draws.
     pub(super) fn process(&self, capture: &Capture) -> anyhow::Result<u32> {
         let has_context = |pid: &u32| {
-            capture
-                .facts()
-                .contexts
-                .iter()
-                .any(|context| context.pid == *pid && context.api != ApiName::Vulkan)
+            let is_drawing =
+                |api: &ApiName| *api != ApiName::Vulkan || capture.presented(*pid, FrameNumber(0)).is_some();
+            capture.facts().contexts.iter().any(|context| context.pid == *pid && is_drawing(&context.api))
         };
         let mut candidates = self.pid.map_or_else(|| capture.pids(), |pid| vec![pid]);
         for is_likelier in
@@ -94,7 +135,9 @@ impl Source {
         capture: &Capture,
         ask: impl FnOnce(Replayer) -> Result<(T, Fidelity), Error>,
     ) -> anyhow::Result<(T, Fidelity)> {
-        let asked = ask(replayer(capture, self.process(capture)?)).map_err(|error| explain(capture, error));
+        let session = Session::new(launch);
+        let asked = ask(Replayer::new(&session, capture, self.process(capture)?))
+            .map_err(|error| explain(capture, error));
         let (answer, fidelity) = asked.with_context(|| self.file.display().to_string())?;
         let warn = |text: String| terminal::warning(format_args!("{}: {text}", self.file.display()));
         let known = capture.damage();
@@ -103,28 +146,8 @@ impl Source {
                 warn(message.clone());
             }
         }
-        for (function, &count) in &fidelity.unsupported {
-            warn(format!(
-                "{function} cannot be replayed here, so the pictures may differ ({} left out)",
-                counted(count, "call")
-            ));
-        }
-        if fidelity.missing_data > 0 {
-            warn(format!(
-                "the data of {} is missing, and zeros stood in for it",
-                counted(fidelity.missing_data, "call")
-            ));
-        }
-        if fidelity.left_out > 0 {
-            warn(format!(
-                "{} could not run, for want of an object or of data",
-                counted(fidelity.left_out, "call")
-            ));
-        }
-        if let Some(first) = fidelity.first_changed_readback {
-            let changed = fidelity.changed_readbacks;
-            let all = counted(fidelity.readbacks, "readback");
-            warn(format!("{changed} of {all} gave other data than the program got, first in call {first}"));
+        for warning in warnings(&fidelity) {
+            warn(warning);
         }
         Ok((answer, fidelity))
     }

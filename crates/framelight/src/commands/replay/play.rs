@@ -1,5 +1,6 @@
 use super::{Source, backends, frames, make_folder};
 use crate::commands::{print, print_json};
+use crate::terminal;
 use anyhow::ensure;
 use clap::ValueHint;
 use framelight_analysis::calls::number_set::NumberSet;
@@ -42,7 +43,7 @@ impl Backend {
     }
 }
 
-/// Runs a capture's OpenGL or cairo again, without the program
+/// Runs a capture's OpenGL, Vulkan or cairo again, without the program
 ///
 /// It needs a capture from `record --replayable`, or a file of apitrace's or cairo-trace's. cairo is
 /// benchmarked on each back end that is named, until the times settle. A capture can make the driver do
@@ -60,7 +61,7 @@ pub struct Replay {
     /// Then run those frames, or the last one, this many times more, as a benchmark
     #[arg(long = "loop", value_name = "N", default_value_t = 0, hide_default_value = true)]
     loops: u64,
-    /// Where to draw; for cairo, several with commas [default: for OpenGL, window if DISPLAY is set and no
+    /// Where to draw; for cairo, several with commas [default: for OpenGL and Vulkan, window if DISPLAY is set and no
     /// screenshots are taken; for cairo, image]
     #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
     backend: Vec<Backend>,
@@ -115,6 +116,13 @@ impl Replay {
                 counted(fidelity.readbacks, "readback")
             )?;
         }
+        if fidelity.pictures > 0 && fidelity.changed_pictures.is_empty() {
+            writeln!(
+                out,
+                "The pixels are those that the program showed ({}).",
+                counted(fidelity.pictures, "frame")
+            )?;
+        }
         if let Some(folder) = &self.screenshots {
             writeln!(
                 out,
@@ -136,7 +144,7 @@ impl Replay {
         Ok(())
     }
 
-    /// None if it is OpenGL that is to run.
+    /// None if it is OpenGL or Vulkan that is to run.
     fn cairo_backends(&self, capture: &Capture) -> anyhow::Result<Vec<CairoBackend>> {
         let chosen: Vec<_> = self.backend.iter().filter_map(|backend| backend.of_cairo()).collect();
         ensure!(
@@ -147,6 +155,7 @@ impl Replay {
             if self.backend.is_empty()
                 && capture.names().uses(ApiName::Cairo)
                 && !capture.names().uses(ApiName::Gl)
+                && !framelight_vocabulary::draws_with_vulkan(capture, self.source.pid)
             {
                 vec![CairoBackend::Image]
             } else {
@@ -180,6 +189,11 @@ impl Replay {
                 );
             }
             let (played, fidelity) = self.source.replay(capture, |replayer| {
+                if replayer.is_vulkan && capture.facts().recording.replayable && framelight_replay::rewrites_addresses(capture) {
+                    terminal::note(format_args!(
+                        "device addresses cannot be kept, so they are rewritten wherever commands and mapped memory hold one whole"
+                    ));
+                }
                 let last = FrameNumber(capture.frames(replayer.pid).saturating_sub(1));
                 let frames =
                     self.frames.as_ref().map(frames).or((self.loops > 0).then(|| Frames(vec![last..=last])));
@@ -219,6 +233,11 @@ impl Replay {
                 "first_changed_readback": fidelity.first_changed_readback,
                 "unsupported": fidelity.unsupported,
                 "missing_data": fidelity.missing_data,
+                "left_out": fidelity.left_out,
+                "checked_frames": fidelity.pictures,
+                "changed_frames": fidelity.changed_pictures,
+                "missing": fidelity.missing,
+                "doubts": fidelity.doubts,
             }))
         })
     }

@@ -9,7 +9,10 @@ use serde_json::Value;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-/// Prints OpenGL's state after a call: parameters, shaders, uniforms, buffers, textures and attachments
+/// Prints the state after a call: parameters, shaders, uniforms or descriptors, buffers, textures and attachments
+///
+/// In Vulkan the call is a command, whose effect is shown as its first submit ran it. For a submit it is that
+/// submit's last draw, and for a present the image that is shown.
 #[derive(clap::Args)]
 pub struct State {
     #[command(flatten)]
@@ -113,7 +116,9 @@ fn write_state(out: &mut dyn Write, state: &Value) -> io::Result<()> {
     for key in HEADING {
         write_entry(out, 0, key, &state[key])?;
     }
-    write_entry(out, 0, "draw state", &draw_state(&state["parameters"]))?;
+    if state["pipeline"].is_null() {
+        write_entry(out, 0, "draw state", &draw_state(&state["parameters"]))?;
+    }
     for (key, value) in state.as_object().into_iter().flatten() {
         if !HEADING.contains(&key.as_str()) && key != "parameters" {
             write_entry(out, 0, key, value)?;
@@ -138,16 +143,16 @@ impl State {
         // A call belongs to one process.
         self.source.pid = self.source.pid.or_else(|| with_call(&capture, self.call, |call| call.thread.pid));
         make_folder(self.images.as_deref().filter(|_| capture.facts().recording.replayable))?;
-        let (mut state, _) = self.source.replay(&capture, |replayer| {
+        let (state, _) = self.source.replay(&capture, |replayer| {
             replayer.state_since(self.call, self.since, self.images.as_deref())
         })?;
         crate::commands::warn_of_damage(&self.source.file, &capture);
         if self.json {
             return print_json(&state);
         }
-        print(|out| match state["changes"].take() {
-            changes @ Value::Array(_) => Ok(write_changes(out, &serde_json::from_value::<Vec<_>>(changes)?)?),
-            _ => Ok(write_state(out, &state)?),
+        print(|out| match &state.changes {
+            Some(changes) => Ok(write_changes(out, changes)?),
+            None => Ok(write_state(out, &serde_json::json!(state))?),
         })
     }
 }

@@ -3,10 +3,8 @@
 use crate::core::call::Call;
 use crate::core::process;
 use crate::core::thread::Thread;
-use crate::gl::tracker::pixels::{Direction, with_default_settings};
 use crate::gl::tracker::{ContextState, surfaces};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use framelight_api::gl;
 use framelight_wire::options::Options;
 use framelight_wire::record::PictureRows;
 
@@ -20,18 +18,10 @@ pub fn send(thread: Thread, state: &ContextState, present: Call) {
     };
     let is_wanted =
         state.filters.is_active(Options::VIDEO) || state.filters.is_active(Options::STILLS) && is_asked();
-    if !is_wanted || present.words.get(1) != Some(&state.surfaces.draw) {
-        return;
-    }
-    let [width @ (1..), height] =
-        surfaces::size(state.gl.driver, state.surfaces.display, state.surfaces.draw)
-    else {
+    let Some((width, pixels)) = is_wanted.then(|| surfaces::picture(state, present)).flatten() else {
         return;
     };
-    let mut pixels = alloc::vec![[0; 4]; (width * height) as usize];
-    // SAFETY: the settings are the defaults.
-    let read = || unsafe { state.gl.read(width as u32, &mut pixels) };
-    state.gl.on_surface(gl::READ_FRAMEBUFFER, || with_default_settings(state, Direction::Pack, read));
+    let height = pixels.len() as u64 / width;
     for (number, rows) in (0..).zip(pixels.chunks((width * ROWS_AT_ONCE) as usize)) {
         thread
             .send_text(PictureRows { width, height, first_row: number * ROWS_AT_ONCE }, rows.as_flattened());

@@ -3,6 +3,9 @@
 //! An ordinary mapping is recorded when the program flushes or unmaps it. A persistent one may never be
 //! flushed or unmapped, so it gets a [`Shadow`], which is searched for changes before each call that may
 //! read a buffer.
+//!
+//! A buffer that is only to be written gets memory that the host does not cache, which takes about a hundred times as
+//! long to read. So persistent storage is asked for as if it were to be read too, and other mappings are read once.
 
 use super::shadow::Shadow;
 use super::{ContextState, add_write, readbacks};
@@ -10,11 +13,13 @@ use crate::core::call::Call;
 use crate::core::memory::{Memory, Span};
 use crate::core::sys::Lock;
 use crate::core::thread::Thread;
+use crate::core::{mid_run, process};
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 use framelight_api::sizes::Layout;
-use framelight_api::{MapTarget, ObjectAction, gl};
+use framelight_api::{CallClass, Function, MapTarget, ObjectAction, ObjectUpdate, gl};
+use framelight_wire::options::Options;
 use framelight_wire::written_pages::Watcher;
 
 struct Mapping {
@@ -112,7 +117,7 @@ pub fn map(thread: Thread, state: &ContextState, call: Call, address: u64) -> Op
         }
     };
     let has = |bit: u32| access & bit != 0;
-    if !has(gl::MAP_WRITE_BIT) && !has(gl::MAP_PERSISTENT_BIT) {
+    if !has(gl::MAP_WRITE_BIT) && !has(gl::MAP_PERSISTENT_BIT) && !mid_run::is_waiting() {
         readbacks::add_hash_of(thread, call.memory, address, Layout::of_bytes(bytes));
     }
     let is_silent = has(gl::MAP_WRITE_BIT)
@@ -122,16 +127,20 @@ pub fn map(thread: Thread, state: &ContextState, call: Call, address: u64) -> Op
         all.retain(|known| !known.is_of(state.group, buffer));
         let watcher = || *watcher.get_or_insert_with(Watcher::open);
         let shadow = if is_silent {
+            // Nothing passes writes on while the recording waits for a capture, so the program keeps the mapping.
+            let is_kept = has(gl::MAP_READ_BIT) || mid_run::is_on();
             // SAFETY: the driver has just mapped it. It leaves the list before it is unmapped or deleted, and
             // is used only while a context of its group is current.
-            unsafe { Shadow::new(address as usize, bytes as usize, has(gl::MAP_READ_BIT), watcher) }
+            unsafe { Shadow::new(address as usize, bytes as usize, is_kept, watcher) }
         } else {
             None
         };
         if let Some(shadow) = &shadow {
             HAS_SHADOWS.store(true, Relaxed);
             // Only changes follow, so replay's buffer must begin the same.
-            add_write(thread, address, Span::of(shadow.contents()));
+            if !mid_run::is_waiting() {
+                add_write(thread, address, Span::of(shadow.contents()));
+            }
         }
         let seen = shadow.as_ref().map(|shadow| shadow.seen as u64);
         all.push(Mapping { group: state.group, buffer, address, bytes, access, shadow });
@@ -165,6 +174,9 @@ fn for_each_shadow(group: u64, mut action: impl FnMut(u64, u32, &mut Shadow)) {
 }
 
 pub fn pass_on_writes(thread: Thread, group: u64) {
+    if mid_run::is_waiting() {
+        return;
+    }
     for_each_shadow(group, |address, _, shadow| {
         shadow.pass_on(|offset, bytes| add_write(thread, address + offset as u64, Span::of(bytes)))
     });
@@ -178,6 +190,45 @@ pub fn take_in_results(group: u64) {
     });
 }
 
+/// A snapshot is about to read the group's buffers, and only later changes need be told.
+pub fn take_in_all(group: u64) {
+    for_each_shadow(group, |_, _, shadow| shadow.take_in());
+}
+
+/// Keeps up with the mappings while nothing is captured.
+pub fn follow_while_waiting(thread: Thread, state: &ContextState, call: Call) {
+    match call.function.class {
+        _ if state.in_primitive => {}
+        CallClass::BindBuffer | CallClass::WritesBuffer => note_destination(state, call),
+        CallClass::Unmap => unmap(thread, state, call),
+        CallClass::DeleteBuffers => delete(thread, state.group, call),
+        _ => {}
+    }
+}
+
+/// Whether it is `glBufferStorage` or one like it, in a replayable recording.
+#[inline]
+pub fn changes_storage(function: &Function) -> bool {
+    function.effects().object_update == Some(ObjectUpdate::BufferStorage)
+        && function.position("flags") == Some(3)
+        && process::options().has(Options::REPLAYABLE)
+}
+
+/// Makes the call with other flags if it asks for a mapping that is persistent and only written. Returns whether it did.
+pub fn make_cached_storage(call: Call, real: usize) -> bool {
+    const WRITTEN: u32 = gl::MAP_PERSISTENT_BIT | gl::MAP_WRITE_BIT;
+    let flags = call.token(3);
+    if flags & (WRITTEN | gl::MAP_READ_BIT) != WRITTEN {
+        return false;
+    }
+    // SAFETY: every such function has this type, and the other arguments are the program's.
+    unsafe {
+        let storage = core::mem::transmute::<usize, unsafe extern "C" fn(u32, u64, u64, u32)>(real);
+        storage(call.token(0), call.word(1), call.word(2), flags | gl::MAP_READ_BIT | gl::CLIENT_STORAGE_BIT);
+    }
+    true
+}
+
 impl Mapping {
     fn is_of(&self, group: u64, buffer: u32) -> bool {
         self.group == group && self.buffer == buffer
@@ -185,8 +236,8 @@ impl Mapping {
 }
 
 fn add_written(thread: Thread, memory: Memory, address: u64, bytes: u64) {
-    if let Some(written) = memory.whole(address, bytes) {
-        add_write(thread, address, written);
+    if let Some(written) = memory.whole(address, bytes).filter(|_| !mid_run::is_waiting()) {
+        add_write(thread, address, Span::of(&written.to_vec()));
     }
 }
 

@@ -7,22 +7,25 @@
 
 mod arrays;
 mod mappings;
+pub mod mid_run;
 mod readbacks;
 mod shadow;
 mod surfaces;
 
 pub use arrays::Blocks;
-pub use mappings::forget_parent;
+pub use mappings::{changes_storage, forget_parent, make_cached_storage};
 
 use crate::core::attachments::{self, ARRAY_BYTES, Strings, TEXT_BYTES};
 use crate::core::call::Call;
 use crate::core::contents::{self, Contents};
 use crate::core::memory::Span;
+use crate::core::mid_run::{is_capturing, is_waiting};
 use crate::core::sys::KeepErrno;
 use crate::core::thread::Thread;
 use crate::gl::tracker::{ContextState, payload_bytes, with_context};
 use alloc::vec::Vec;
-use framelight_api::{CallClass, Kind, Size, added, sizes};
+use framelight_api::{Api, CallClass, Kind, Size, added, sizes};
+use framelight_snapshot::gl::makes_program;
 use framelight_wire::attachment::{INLINE_ARRAY_BYTES, INLINE_PAYLOAD_BYTES};
 
 /// Runs `action` if the thread has a context that may be asked questions.
@@ -37,6 +40,11 @@ fn add_write(thread: Thread, address: u64, bytes: Span) {
 }
 
 pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
+    if is_waiting() && !state.in_list {
+        return mappings::follow_while_waiting(thread, state, call);
+    } else if is_capturing() && call.function.api == Api::Gl {
+        mid_run::snapshot_if_due(thread, state);
+    }
     if call.function.class == CallClass::ArrayElement {
         return arrays::before_element(thread, state, call);
     } else if state.in_primitive {
@@ -54,6 +62,7 @@ pub fn before(thread: Thread, state: &mut ContextState, call: Call) {
         CallClass::FlushMapped => mappings::flush(thread, state, call),
         CallClass::DeleteBuffers => mappings::delete(thread, state.group, call),
         CallClass::Viewport => surfaces::before_viewport(thread, state, call),
+        CallClass::Present if is_capturing() => mid_run::add_picture_hash(thread, state, call),
         _ => {}
     }
 }
@@ -129,6 +138,10 @@ fn whole_contents(thread: Thread, kind: Kind, address: u64, call: Call) -> Optio
 /// Returns whether the entry was recorded.
 #[inline(never)]
 pub fn enter(thread: Thread, call: Call) -> bool {
+    // The history needs the data of no other call.
+    if is_waiting() && !makes_program(call.function) && with_context(|state| state.in_list) != Some(true) {
+        return attachments::enter(thread, &call, &[]);
+    }
     let _errno = KeepErrno::new();
     let mut wholes = Vec::new();
     for (position, (param, &word)) in call.function.params.iter().zip(call.words).enumerate() {
@@ -144,9 +157,9 @@ pub fn after(thread: Thread, state: &mut ContextState, call: Call, result: u64) 
     match call.function.class {
         CallClass::Map if result != 0 => return mappings::map(thread, state, call, result),
         CallClass::GetMapping => mappings::show_shadow(call),
-        CallClass::Wait => mappings::take_in_results(state.group),
+        CallClass::Wait if !is_waiting() => mappings::take_in_results(state.group),
         CallClass::Pointer => state.blocks.forget(),
-        CallClass::Readback => readbacks::add_hash(thread, state, call)?,
+        CallClass::Readback if !is_waiting() => readbacks::add_hash(thread, state, call)?,
         CallClass::Link => add_attributes(thread, state, call.token(0)),
         CallClass::MakeCurrent if result != 0 => surfaces::after_make_current(thread, state, call),
         CallClass::Present if call.words.len() > 1 => surfaces::after_present(thread, state, call),

@@ -7,42 +7,12 @@
 //! Invariant: `seen`, `real` and `copy` each have `bytes` bytes, and the buffer is still mapped.
 
 use crate::core::memory::PAGE_BYTES;
+use crate::core::pages::{Pages, next_change};
 use core::ops::Range;
-use core::ptr::null_mut;
 use framelight_wire::written_pages::Watcher;
 
 /// Changes that are closer together than this are one.
 const GAP_BYTES: usize = 32;
-
-struct Pages(Range<usize>);
-
-impl Pages {
-    fn new(bytes: usize) -> Option<Self> {
-        // SAFETY: it makes a new mapping, which huge pages would only make coarser to watch.
-        unsafe {
-            let bytes = bytes.next_multiple_of(libc::getauxval(libc::AT_PAGESZ) as usize);
-            let start = libc::mmap(
-                null_mut(),
-                bytes,
-                libc::PROT_READ | libc::PROT_WRITE,
-                libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-                -1,
-                0,
-            );
-            (start != libc::MAP_FAILED).then(|| {
-                libc::madvise(start, bytes, libc::MADV_NOHUGEPAGE);
-                Self(start as usize..start as usize + bytes)
-            })
-        }
-    }
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is this value's own.
-        unsafe { libc::munmap(self.0.start as *mut _, self.0.len()) };
-    }
-}
 
 pub struct Shadow {
     /// What the program has: the stand-in, or else `real`.
@@ -53,20 +23,6 @@ pub struct Shadow {
     copy: Pages,
     stand_in: Option<Pages>,
     watcher: Option<Watcher>,
-}
-
-/// The next run from `from` on in which the two differ.
-fn next_change(ours: &[u8], theirs: &[u8], from: usize) -> Option<Range<usize>> {
-    let differs = |at: &usize| ours[*at] != theirs[*at];
-    let blocks = ours[from..].chunks(256).zip(theirs[from..].chunks(256));
-    let block = from + 256 * blocks.into_iter().position(|(ours, theirs)| ours != theirs)?;
-    // Another thread may have put the byte back by now.
-    let start = (block..ours.len()).find(differs)?;
-    let mut end = start + 1;
-    while let Some(last) = (end..ours.len().min(end + GAP_BYTES)).rfind(differs) {
-        end = last + 1;
-    }
-    Some(start..end)
 }
 
 impl Shadow {
@@ -117,7 +73,8 @@ impl Shadow {
     fn level(&self, source: usize, other: usize, part: Range<usize>, changed: &mut impl FnMut(usize, &[u8])) {
         let mut from = part.start;
         let copy = self.copy.0.start;
-        while let Some(run) = next_change(&self.view(source)[..part.end], &self.contents()[..part.end], from)
+        while let Some(run) =
+            next_change(&self.view(source)[..part.end], &self.contents()[..part.end], from, GAP_BYTES)
         {
             self.copy_part(source, &[copy], run.clone());
             if other != source {

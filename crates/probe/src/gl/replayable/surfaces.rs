@@ -25,7 +25,7 @@ pub fn after_make_current(thread: Thread, state: &mut ContextState, call: Call) 
     }
 }
 
-fn look_again(thread: Thread, state: &mut ContextState) {
+pub fn look_again(thread: Thread, state: &mut ContextState) {
     let Current { display, draw, .. } = state.surfaces;
     let now = (draw != 0).then(|| size(state.gl.driver, display, draw));
     if let Some(now) = now.filter(|&now| now != state.surfaces.size && now[0] > 0) {

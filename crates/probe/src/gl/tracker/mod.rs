@@ -33,6 +33,8 @@ pub struct ContextState {
     pub arrays: vertices::ClientArrays,
     pub surfaces: surfaces::Current,
     pub blocks: Blocks,
+    /// The last capture in mid-run that has its snapshot.
+    pub snapshot_edition: u32,
     pub checker: Checker,
     pub filters: Filters,
     pub panel: Panel,
@@ -50,6 +52,7 @@ impl ContextState {
             arrays: vertices::ClientArrays::default(),
             surfaces,
             blocks: Blocks::default(),
+            snapshot_edition: 0,
             checker: Checker::new(&gl, process::options()),
             filters: Filters::new(&gl),
             panel: Panel::default(),

@@ -1,6 +1,7 @@
 //! The size and format of what a context draws on, which no call of GL's tells.
 
 use super::ContextState;
+use super::pixels::{Direction, with_default_settings};
 use crate::core::call::Call;
 use crate::core::loader;
 use crate::core::sys::{KeepErrno, Lock};
@@ -8,7 +9,7 @@ use crate::gl::Driver;
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_int, c_void};
 use core::ptr::null_mut;
-use framelight_api::Api;
+use framelight_api::{Api, gl};
 
 /// Bits of red, green, blue, alpha, depth and stencil; samples; and whether it can be sRGB.
 pub type Format = [u64; 8];
@@ -139,6 +140,20 @@ pub fn egl_format(driver: Driver, display: u64, surface: u64) -> Format {
     format[..7]
         .copy_from_slice(&EGL_FORMAT.map(|name| ask(driver, c"eglGetConfigAttrib", display, config, name)));
     format
+}
+
+/// The width and the pixels, from the bottom row up, of the current surface if that is the one that `present` shows.
+pub fn picture(state: &ContextState, present: Call) -> Option<(u64, Vec<[u8; 4]>)> {
+    let Current { display, draw, .. } = state.surfaces;
+    if present.words.get(1) != Some(&draw) {
+        return None;
+    }
+    let [width @ (1..), height] = size(state.gl.driver, display, draw) else { return None };
+    let mut pixels = alloc::vec![[0; 4]; (width * height) as usize];
+    // SAFETY: the settings are the defaults.
+    let read = || unsafe { state.gl.read(width as u32, &mut pixels) };
+    state.gl.on_surface(gl::READ_FRAMEBUFFER, || with_default_settings(state, Direction::Pack, read));
+    Some((width, pixels))
 }
 
 /// Whether `present` shows the current surface to somebody.

@@ -5,12 +5,13 @@
 //! and a round before it ends. Every call outside the pause is then recorded.
 
 use super::Session;
-use crate::decode::process::Life;
+use crate::decode::process::{Life, Process};
 use crate::session::observer::{Observer, Order, Standing};
 use crate::sources::waits::OverdueFrames;
 use framelight_capture::Fact;
 use std::io::Write;
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
 
 impl<W: Write> Session<W> {
     /// Breaks if the recording is over.
@@ -18,7 +19,21 @@ impl<W: Write> Session<W> {
         if self.is_starting {
             self.resume();
         }
+        // In mid-run it is the probes that begin and end the pauses.
+        if self.captures.is_some() {
+            self.tell_probes();
+        }
         match observer.next_order(self.standing()) {
+            Some(order @ (Order::Start | Order::Stop)) if self.captures.is_some() => {
+                self.captures_all = order == Order::Start;
+                self.tell_probes();
+            }
+            Some(Order::Capture) => {
+                self.asked_after = self.captures.as_ref().map(|captures| captures.completed());
+                for control in self.processes.iter().filter_map(Process::control) {
+                    control.captures.fetch_add(1, Relaxed);
+                }
+            }
             Some(Order::Start) if self.writer.is_paused() => {
                 self.is_starting = true;
                 self.tell_probes();
@@ -43,16 +58,24 @@ impl<W: Write> Session<W> {
             paused_ns: self.writer.paused_ns(now_ns),
             calls: self.writer.recorded_calls(),
             frames: self.processes.iter().map(|process| self.writer.progress(process.pid).frames()).sum(),
+            captures: self.captures.as_ref().map_or(0, |captures| captures.completed()),
         }
     }
 
-    pub(super) fn are_probes_resting(&self) -> bool {
+    fn are_probes_resting(&self) -> bool {
         self.can_probes_rest && self.writer.is_paused() && !self.is_starting
     }
 
-    fn tell_probes(&self) {
+    pub(super) fn tell_probes(&self) {
         for process in &self.processes {
             process.set_resting(self.are_probes_resting());
+            if let Some((control, captures)) = process.control().zip(self.captures.as_ref()) {
+                control.captures_all.store(self.captures_all.into(), Relaxed);
+                // The process that draws may have started only after the request.
+                if self.asked_after == Some(captures.completed()) {
+                    control.captures.fetch_max(1, Relaxed);
+                }
+            }
         }
         if let Some(waits) = &self.waits {
             waits.set_paused(self.writer.is_paused() && !self.is_starting);

@@ -9,6 +9,7 @@
 
 mod added;
 mod arguments;
+mod checkpoint;
 
 use super::memory::{Memory, OUTPUT_BYTES};
 use super::names::Names;
@@ -16,18 +17,20 @@ use super::plan::{Action, Plan};
 use super::state::{States, attached_shaders, name};
 use super::window_system::{Binding, WindowSystem};
 use crate::callers::{MOST_WORDS, Target, Words};
+use crate::session::NO_CALL;
 use crate::{Error, Fidelity};
 use arguments::Held;
+use checkpoint::Checkpoint;
 use framelight_api::{Fixup, Function, Hook, Kind, MapTarget, Meaning, Object, Rectangle, ShaderSource, gl};
-use framelight_capture::{ApiName, Block, CallId, Capture, Command, Ending, Number, Payloads, Value};
+use framelight_capture::{ApiName, Capture, Command, Ending, Number, Payloads, Row, Value};
+use framelight_history::{Call, History};
 use rustc_hash::FxHashMap;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::sync_channel;
 
-/// The player's progress, once it has left the calls behind.
-pub const NO_CALL: CallId = CallId::MAX;
+/// How many programs may be made only to use their names up.
+const MOST_SKIPPED_NAMES: u32 = 100_000;
 /// The timeout for a wait that the program saw end.
 const WAIT_TIMEOUT_NS: u64 = 10_000_000_000;
 
@@ -58,6 +61,16 @@ pub struct Player<'a> {
     /// The shaders that each program was linked from, by share group, if they are wanted. A program
     /// may detach them afterwards.
     pub linked_shaders: Option<FxHashMap<(u32, u32), States>>,
+    /// Present if it is to take checkpoints.
+    pub history: Option<History>,
+    checkpoint: Option<Checkpoint>,
+    /// Reading state has changed something that could not be put back.
+    pub is_disturbed: bool,
+    /// Whether pictures are compared with the program's, and the hash of the next one.
+    pub checks_pictures: bool,
+    expected_picture: Option<u64>,
+    /// After a restart, programs get the names that they had, by passing over at most so many others.
+    skippable_names: u32,
     /// By context.
     statuses: Vec<Status>,
     names: Names,
@@ -90,6 +103,12 @@ impl<'a> Player<'a> {
             fidelity: Fidelity::default(),
             plans,
             linked_shaders: None,
+            history: None,
+            checkpoint: None,
+            is_disturbed: false,
+            checks_pictures: false,
+            expected_picture: None,
+            skippable_names: 0,
             statuses: Vec::new(),
             names: Names::default(),
             syncs: FxHashMap::default(),
@@ -98,49 +117,6 @@ impl<'a> Player<'a> {
             readback: None,
             unlinked: None,
             progress,
-        })
-    }
-
-    /// Gives each block in turn, while another thread decodes the next.
-    pub fn for_each_block(
-        &mut self,
-        mut visit: impl FnMut(&mut Self, Block) -> Result<ControlFlow<()>, Error>,
-    ) -> Result<(), Error> {
-        let capture = self.capture;
-        let (sender, receiver) = sync_channel(2);
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                for block in capture.blocks() {
-                    block.unpack(capture.names());
-                    if sender.send(block).is_err() {
-                        break;
-                    }
-                }
-            });
-            for block in receiver {
-                if visit(self, block)?.is_break() {
-                    break;
-                }
-            }
-            Ok(())
-        })
-    }
-
-    /// Gives the process's commands in turn, for `visit` to run.
-    #[inline]
-    pub fn for_each_command(
-        &mut self,
-        mut visit: impl FnMut(&mut Self, &Command) -> Result<ControlFlow<()>, Error>,
-    ) -> Result<(), Error> {
-        self.for_each_block(|player, block| {
-            let pid = player.pid;
-            for command in block.commands(player.capture.names()).filter(|command| command.thread.pid == pid)
-            {
-                if visit(player, &command)?.is_break() {
-                    return Ok(ControlFlow::Break(()));
-                }
-            }
-            Ok(ControlFlow::Continue(()))
         })
     }
 
@@ -178,6 +154,23 @@ impl<'a> Player<'a> {
         let Some(Some(plan)) = plans.get(usize::from(command.function)) else { return Ok(()) };
         self.progress.store(command.id.0, Relaxed);
         self.fidelity.calls += u64::from(command.ending != Ending::Added);
+        self.run_planned(command, plan)
+    }
+
+    #[inline]
+    fn run_planned(&mut self, command: &Command, plan: &Plan) -> Result<(), Error> {
+        if let Some(history) = &mut self.history {
+            let Row { inputs, outputs } = command.row;
+            let call = Call {
+                tid: command.thread.tid,
+                id: None,
+                function: plan.number,
+                is_added: !command.has_id,
+                inputs,
+                outputs,
+            };
+            history.add(call, &mut Vec::new());
+        }
         if self.unlinked.is_some() && !plan.is_attribute() {
             self.link_again(command.id)?;
         }
@@ -221,6 +214,7 @@ impl<'a> Player<'a> {
                 self.windows.follow(command.id, command.thread.tid, function, &values(), result)?
             }
             (Action::Present, _) => {
+                self.compare_picture(command)?;
                 self.bind(command)?;
                 self.windows.present(command.row.scalar(plan.signature, 1).map_or(0, Number::word));
             }
@@ -293,7 +287,14 @@ impl<'a> Player<'a> {
             self.windows.gl.clear_errors();
         }
         // SAFETY: the caller is the function's own, and each pointer leads to all that the program's did.
-        let real = unsafe { target.call(&arguments.words) };
+        let mut real = unsafe { target.call(&arguments.words) };
+        let makes_program = function.params.len() <= 1
+            && matches!(function.result, Some(Kind::Value(result)) if result.meaning == Meaning::Name(Object::Program));
+        while makes_program && self.skippable_names > 0 && (1..traced.unwrap_or(0)).contains(&real) {
+            self.skippable_names -= 1;
+            // SAFETY: the same.
+            real = unsafe { target.call(&arguments.words) };
+        }
         if let Some(start) = arguments.readback {
             let readback =
                 Readback { thread: command.thread.tid, addresses: start..start + self.memory.bulk_bytes };

@@ -13,6 +13,7 @@ use super::plan::Plan;
 use super::player::Player;
 use super::window_system::Binding;
 use crate::Error;
+use crate::tape::Tape;
 use framelight_api::{Hook, Role, gl};
 use framelight_capture::{
     ApiName, Command, Context, Copier, Drawn, Ending, EventKind, Fact, GpuTime, Range, RangeKind, Recording,
@@ -43,7 +44,7 @@ fn for_each_planned(
     mut step: impl FnMut(&mut Player, &Command, &Plan) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let plans = player.plans.clone();
-    player.for_each_command(|player, command| {
+    Tape::new(player.capture, player.pid).play(|command, _| {
         if let Some(Some(plan)) = plans.get(usize::from(command.function)) {
             step(player, command, plan)?;
         }

@@ -2,115 +2,66 @@
 
 use super::parameters::{BUFFERS, TEXTURES, for_each_unit, indexed};
 use super::program::buffer_contents;
-use super::values::{States, name};
+use super::values::name;
 use crate::Error;
 use crate::gl::functions::Gl;
-use crate::gl::image::{Aspect, Image};
-use framelight_api::gl;
-use serde_json::{Value, json};
+use crate::gl::image::Aspect;
+use crate::image::Image;
+use crate::state::{Buffer, Files, Picture};
+use framelight_api::gl::*;
+use indexmap::IndexMap;
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::path::Path;
-use xxhash_rust::xxh3::xxh3_64;
 
 const MOST_LEVELS: u32 = 16;
-const UNREADABLE: &str = "the driver cannot read it back";
 
-/// Describes images and buffers, and saves their contents if there is a folder.
-pub struct Files<'a> {
+/// The settings that would change pixels on their way out, each with the value under which it does not.
+#[rustfmt::skip]
+const TRANSFER_SETTINGS: [(u32, f32); 14] = [
+    (MAP_COLOR, 0.0), (MAP_STENCIL, 0.0), (INDEX_SHIFT, 0.0), (INDEX_OFFSET, 0.0), (RED_BIAS, 0.0), (GREEN_BIAS, 0.0),
+    (BLUE_BIAS, 0.0), (ALPHA_BIAS, 0.0), (DEPTH_BIAS, 0.0), (RED_SCALE, 1.0), (GREEN_SCALE, 1.0), (BLUE_SCALE, 1.0),
+    (ALPHA_SCALE, 1.0), (DEPTH_SCALE, 1.0),
+];
+
+/// Reads images and buffers from a context that is `Borrowed`, which undoes the changes to bindings.
+pub struct Reader<'a> {
     gl: &'a Gl,
-    folder: Option<&'a Path>,
+    files: &'a Files<'a>,
+    /// What was switched on, and how colours were clamped.
+    switches: Vec<u32>,
+    clamping: u32,
+    /// It has made objects, whose names the program's later ones would have had, or changed a setting for good.
+    pub is_disturbed: Cell<bool>,
 }
 
-/// A label is made of enums and numbers, so nothing of the program's reaches a file's name.
-fn stem(kind: &str, label: &str) -> String {
-    let words = label.split(|c: char| !c.is_ascii_alphanumeric()).filter(|&word| !["", "GL"].contains(&word));
-    [kind].into_iter().chain(words).collect::<Vec<_>>().join("-").to_lowercase()
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        for &switch in &self.switches {
+            self.gl.glEnable(switch);
+        }
+        self.gl.glClampColor(CLAMP_READ_COLOR, self.clamping);
+        self.gl.clear_errors();
+    }
 }
 
-impl<'a> Files<'a> {
+impl<'a> Reader<'a> {
     /// Undoes all that would change pixels on their way out.
-    pub fn new(gl: &'a Gl, folder: Option<&'a Path>) -> Self {
-        use gl::*;
-        for setting in [
-            PACK_ROW_LENGTH,
-            PACK_IMAGE_HEIGHT,
-            PACK_SKIP_PIXELS,
-            PACK_SKIP_ROWS,
-            PACK_SKIP_IMAGES,
-            PACK_SWAP_BYTES,
-            PACK_INVERT_MESA,
-        ] {
-            gl.glPixelStorei(setting, 0);
+    pub fn new(gl: &'a Gl, files: &'a Files) -> Self {
+        let is_disturbed = Cell::new(false);
+        for (setting, plain) in TRANSFER_SETTINGS {
+            if gl.glGetFloatv(setting).first().is_some_and(|bits| f32::from_bits(bits) != plain) {
+                gl.glPixelTransferi(setting, plain as i32);
+                is_disturbed.set(true);
+            }
         }
-        for setting in [
-            MAP_COLOR,
-            MAP_STENCIL,
-            INDEX_SHIFT,
-            INDEX_OFFSET,
-            RED_BIAS,
-            GREEN_BIAS,
-            BLUE_BIAS,
-            ALPHA_BIAS,
-            DEPTH_BIAS,
-        ] {
-            gl.glPixelTransferi(setting, 0);
-        }
-        for setting in [RED_SCALE, GREEN_SCALE, BLUE_SCALE, ALPHA_SCALE, DEPTH_SCALE] {
-            gl.glPixelTransferi(setting, 1);
-        }
-        for switch in [SCISSOR_TEST, FRAMEBUFFER_SRGB, RASTERIZER_DISCARD] {
+        let mut switches = vec![SCISSOR_TEST, FRAMEBUFFER_SRGB, RASTERIZER_DISCARD];
+        switches.retain(|&switch| gl.is_enabled(switch));
+        for &switch in &switches {
             gl.glDisable(switch);
         }
-        gl.glPixelStorei(PACK_ALIGNMENT, 1);
+        let clamping = gl.integer(CLAMP_READ_COLOR);
         gl.glClampColor(CLAMP_READ_COLOR, 0);
-        Self { gl, folder }
-    }
-
-    /// Writes a file, if there is a folder, and returns its name.
-    fn write(
-        &self,
-        file: String,
-        write: impl FnOnce(&Path) -> Result<(), Error>,
-    ) -> Result<Option<String>, Error> {
-        let Some(folder) = self.folder else { return Ok(None) };
-        write(&folder.join(&file))?;
-        Ok(Some(file))
-    }
-
-    fn write_bytes(&self, file: String, bytes: &[u8]) -> Result<Option<String>, Error> {
-        self.write(file, |path| {
-            framelight_files::write(path, bytes).map_err(|cause| Error::writing(path, cause))
-        })
-    }
-
-    /// `read` reads a picture whose layers lie one above the other.
-    fn describe(
-        &self,
-        stem: &str,
-        [width, height, depth]: [u32; 3],
-        format: u32,
-        read: impl FnOnce() -> Option<Image>,
-    ) -> Result<Value, Error> {
-        let mut described =
-            json!({ "width": width, "height": height, "depth": depth, "format": name(format) });
-        let pack_buffer = self.gl.integer(gl::PIXEL_PACK_BUFFER_BINDING);
-        self.gl.glBindBuffer(gl::PIXEL_PACK_BUFFER, 0);
-        let image = read();
-        self.gl.glBindBuffer(gl::PIXEL_PACK_BUFFER, pack_buffer);
-        let Some(image) = image else {
-            described["unavailable"] = UNREADABLE.into();
-            return Ok(described);
-        };
-        described["channels"] = image.channels.into();
-        described["hash"] = image.hash().into();
-        described["file"] = self.write(format!("{stem}.png"), |path| image.save(path))?.into();
-        // A picture cannot show every value, and a browser changes the colours of transparent pixels.
-        described["values_file"] = match image.float_bytes() {
-            Some(floats) => self.write_bytes(format!("{stem}.f32"), &floats)?,
-            None => self.write_bytes(format!("{stem}.u8"), &image.bytes)?,
-        }
-        .into();
-        Ok(described)
+        Self { gl, files, switches, clamping, is_disturbed }
     }
 
     fn read_pixels(&self, [width, height]: [u32; 2], aspect: Aspect) -> Option<Image> {
@@ -121,6 +72,7 @@ impl<'a> Files<'a> {
     }
 
     fn bind_new_framebuffer(&self, target: u32) {
+        self.is_disturbed.set(true);
         self.gl.glBindFramebuffer(target, self.gl.new_framebuffer().unwrap_or(0));
     }
 
@@ -136,53 +88,52 @@ impl<'a> Files<'a> {
         }
         let gl = self.gl;
         let (point, bit) = match aspect {
-            Aspect::Colour => (gl::COLOR_ATTACHMENT0, gl::COLOR_BUFFER_BIT),
-            Aspect::Depth => (gl::DEPTH_ATTACHMENT, gl::DEPTH_BUFFER_BIT),
-            Aspect::Stencil => (gl::STENCIL_ATTACHMENT, gl::STENCIL_BUFFER_BIT),
+            Aspect::Colour => (COLOR_ATTACHMENT0, COLOR_BUFFER_BIT),
+            Aspect::Depth => (DEPTH_ATTACHMENT, DEPTH_BUFFER_BIT),
+            Aspect::Stencil => (STENCIL_ATTACHMENT, STENCIL_BUFFER_BIT),
         };
         let copy = gl.new_renderbuffer()?;
-        gl.glBindRenderbuffer(gl::RENDERBUFFER, copy);
-        gl.glRenderbufferStorage(gl::RENDERBUFFER, format, width, height);
-        self.bind_new_framebuffer(gl::DRAW_FRAMEBUFFER);
-        gl.glFramebufferRenderbuffer(gl::DRAW_FRAMEBUFFER, point, gl::RENDERBUFFER, copy);
+        gl.glBindRenderbuffer(RENDERBUFFER, copy);
+        gl.glRenderbufferStorage(RENDERBUFFER, format, width, height);
+        self.bind_new_framebuffer(DRAW_FRAMEBUFFER);
+        gl.glFramebufferRenderbuffer(DRAW_FRAMEBUFFER, point, RENDERBUFFER, copy);
         gl.clear_errors();
-        gl.glBlitFramebuffer(0, 0, width, height, 0, 0, width, height, bit, gl::NEAREST);
+        gl.glBlitFramebuffer(0, 0, width, height, 0, 0, width, height, bit, NEAREST);
         if gl.has_failed() {
             return None;
         }
-        gl.glBindFramebuffer(gl::READ_FRAMEBUFFER, gl.integer(gl::DRAW_FRAMEBUFFER_BINDING));
+        gl.glBindFramebuffer(READ_FRAMEBUFFER, gl.integer(DRAW_FRAMEBUFFER_BINDING));
         self.read_pixels(size, aspect)
     }
 
     /// The extents and the format of a level of a bound texture.
     fn level(&self, face: u32, level: u32) -> Option<([u32; 3], u32)> {
         let get = |token| self.gl.glGetTexLevelParameteriv(face, level, token).first();
-        let extents =
-            [gl::TEXTURE_WIDTH, gl::TEXTURE_HEIGHT, gl::TEXTURE_DEPTH].map(|token| get(token).unwrap_or(1));
-        Some((extents, get(gl::TEXTURE_INTERNAL_FORMAT).filter(|_| extents[0] > 0)?))
+        let extents = [TEXTURE_WIDTH, TEXTURE_HEIGHT, TEXTURE_DEPTH].map(|token| get(token).unwrap_or(1));
+        Some((extents, get(TEXTURE_INTERNAL_FORMAT).filter(|_| extents[0] > 0)?))
     }
 
     /// The size and the format of what is attached to a framebuffer object.
     fn attached(&self, point: u32) -> Option<([u32; 2], u32)> {
         let gl = self.gl;
-        let get = |token| gl.glGetFramebufferAttachmentParameteriv(gl::FRAMEBUFFER, point, token).first();
-        let object = get(gl::FRAMEBUFFER_ATTACHMENT_OBJECT_NAME).filter(|&object| object != 0)?;
-        if get(gl::FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE)? == gl::RENDERBUFFER {
-            gl.glBindRenderbuffer(gl::RENDERBUFFER, object);
-            let get = |token| gl.glGetRenderbufferParameteriv(gl::RENDERBUFFER, token).first();
+        let get = |token| gl.glGetFramebufferAttachmentParameteriv(FRAMEBUFFER, point, token).first();
+        let object = get(FRAMEBUFFER_ATTACHMENT_OBJECT_NAME).filter(|&object| object != 0)?;
+        if get(FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE)? == RENDERBUFFER {
+            gl.glBindRenderbuffer(RENDERBUFFER, object);
+            let get = |token| gl.glGetRenderbufferParameteriv(RENDERBUFFER, token).first();
             return Some((
-                [get(gl::RENDERBUFFER_WIDTH)?, get(gl::RENDERBUFFER_HEIGHT)?],
-                get(gl::RENDERBUFFER_INTERNAL_FORMAT)?,
+                [get(RENDERBUFFER_WIDTH)?, get(RENDERBUFFER_HEIGHT)?],
+                get(RENDERBUFFER_INTERNAL_FORMAT)?,
             ));
         }
         // Only the texture's own target takes it.
         TEXTURES.into_iter().find_map(|(target, binding)| {
             let bound = gl.integer(binding);
             gl.glBindTexture(target, object);
-            let face = if target == gl::TEXTURE_CUBE_MAP { gl::TEXTURE_CUBE_MAP_POSITIVE_X } else { target };
+            let face = if target == TEXTURE_CUBE_MAP { TEXTURE_CUBE_MAP_POSITIVE_X } else { target };
             let mut level = None;
             if gl.integer(binding) == object
-                && let Some(number) = get(gl::FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL)
+                && let Some(number) = get(FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL)
             {
                 level = self.level(face, number);
             }
@@ -193,42 +144,47 @@ impl<'a> Files<'a> {
     }
 
     /// What the next draw would draw into. `surface` is the size of the context's own.
-    pub fn attachments(&self, surface: Option<[u32; 2]>) -> Result<States, Error> {
+    pub fn attachments(&self, surface: Option<[u32; 2]>) -> Result<IndexMap<String, Picture>, Error> {
         let gl = self.gl;
-        let mut found = States::new();
-        let framebuffer = gl.integer(gl::DRAW_FRAMEBUFFER_BINDING);
+        let mut found = IndexMap::new();
+        let framebuffer = gl.integer(DRAW_FRAMEBUFFER_BINDING);
         let points: Vec<_> = match framebuffer {
             0 => vec![
-                (gl::BACK, Aspect::Colour),
-                (gl::DEPTH_COMPONENT, Aspect::Depth),
-                (gl::STENCIL_INDEX, Aspect::Stencil),
+                (BACK, Aspect::Colour),
+                (DEPTH_COMPONENT, Aspect::Depth),
+                (STENCIL_INDEX, Aspect::Stencil),
             ],
-            _ => (gl::COLOR_ATTACHMENT0..)
+            _ => (COLOR_ATTACHMENT0..)
                 .map(|point| (point, Aspect::Colour))
-                .take(gl.integer(gl::MAX_COLOR_ATTACHMENTS).max(1) as usize)
-                .chain([(gl::DEPTH_ATTACHMENT, Aspect::Depth), (gl::STENCIL_ATTACHMENT, Aspect::Stencil)])
+                .take(gl.integer(MAX_COLOR_ATTACHMENTS).max(1) as usize)
+                .chain([(DEPTH_ATTACHMENT, Aspect::Depth), (STENCIL_ATTACHMENT, Aspect::Stencil)])
                 .collect(),
         };
         for (point, aspect) in points {
-            gl.glBindFramebuffer(gl::FRAMEBUFFER, framebuffer);
-            let own = || Some((surface?, if aspect == Aspect::Colour { gl::RGBA } else { point }));
+            gl.glBindFramebuffer(FRAMEBUFFER, framebuffer);
+            let own = || Some((surface?, if aspect == Aspect::Colour { RGBA } else { point }));
             let Some((size, format)) = (if framebuffer == 0 { own() } else { self.attached(point) }) else {
                 continue;
             };
+            let read_buffer = gl.integer(READ_BUFFER);
             if aspect == Aspect::Colour {
                 gl.glReadBuffer(point);
             }
-            let read = || {
-                if framebuffer == 0 {
-                    self.read_pixels(size, aspect)
-                } else {
-                    self.read_attachment(size, format, aspect)
-                }
+            let image = if framebuffer == 0 {
+                self.read_pixels(size, aspect)
+            } else {
+                self.read_attachment(size, format, aspect)
             };
-            let described =
-                self.describe(&stem("framebuffer", &name(point)), [size[0], size[1], 1], format, read)?;
+            gl.glBindFramebuffer(FRAMEBUFFER, framebuffer);
+            gl.glReadBuffer(read_buffer);
+            let described = self.files.picture(
+                ["framebuffer", &name(point)],
+                [size[0], size[1], 1],
+                name(format),
+                image,
+            )?;
             // A surface need not have depth or stencil.
-            if framebuffer != 0 || described.get("hash").is_some() {
+            if framebuffer != 0 || described.contents.is_some() {
                 found.insert(name(point), described);
             }
         }
@@ -244,15 +200,10 @@ impl<'a> Files<'a> {
     ) -> Option<Image> {
         let gl = self.gl;
         let size = [width, height.checked_mul(depth)?];
-        let has_depth = gl
-            .glGetTexLevelParameteriv(face, level, gl::TEXTURE_DEPTH_SIZE)
-            .first()
-            .is_some_and(|bits| bits > 0);
-        let (aspect, point) = if has_depth {
-            (Aspect::Depth, gl::DEPTH_ATTACHMENT)
-        } else {
-            (Aspect::Colour, gl::COLOR_ATTACHMENT0)
-        };
+        let has_depth =
+            gl.glGetTexLevelParameteriv(face, level, TEXTURE_DEPTH_SIZE).first().is_some_and(|bits| bits > 0);
+        let (aspect, point) =
+            if has_depth { (Aspect::Depth, DEPTH_ATTACHMENT) } else { (Aspect::Colour, COLOR_ATTACHMENT0) };
         if !gl.is_es() {
             return Image::read(gl, size, aspect, |format, component, place| {
                 // SAFETY: the place has room for the level.
@@ -260,16 +211,16 @@ impl<'a> Files<'a> {
             });
         }
         // OpenGL ES reads only what it can draw into.
-        self.bind_new_framebuffer(gl::FRAMEBUFFER);
-        let is_layered = [gl::TEXTURE_3D, gl::TEXTURE_2D_ARRAY, gl::TEXTURE_CUBE_MAP_ARRAY].contains(&face);
+        self.bind_new_framebuffer(FRAMEBUFFER);
+        let is_layered = [TEXTURE_3D, TEXTURE_2D_ARRAY, TEXTURE_CUBE_MAP_ARRAY].contains(&face);
         Image::read(gl, size, aspect, |format, component, place| {
             let pixel_bits = framelight_api::sizes::pixel_bits(format, component).unwrap_or(0);
             let layer_bytes = width as usize * height as usize * pixel_bits as usize / 8;
             for layer in 0..depth {
                 if is_layered {
-                    gl.glFramebufferTextureLayer(gl::FRAMEBUFFER, point, texture, level, layer);
+                    gl.glFramebufferTextureLayer(FRAMEBUFFER, point, texture, level, layer);
                 } else {
-                    gl.glFramebufferTexture2D(gl::FRAMEBUFFER, point, face, texture, level);
+                    gl.glFramebufferTexture2D(FRAMEBUFFER, point, face, texture, level);
                 }
                 // SAFETY: the place has room for every layer.
                 unsafe {
@@ -287,15 +238,15 @@ impl<'a> Files<'a> {
         })
     }
 
-    pub fn textures(&self) -> Result<States, Error> {
+    pub fn textures(&self) -> Result<IndexMap<String, Picture>, Error> {
         let mut found = Vec::new();
         for_each_unit(self.gl, |unit, targets| {
             for (target, binding) in TEXTURES
                 .into_iter()
-                .filter(|(target, _)| targets.contains(target) && *target != gl::TEXTURE_BUFFER)
+                .filter(|(target, _)| targets.contains(target) && *target != TEXTURE_BUFFER)
             {
-                let faces = if target == gl::TEXTURE_CUBE_MAP {
-                    gl::TEXTURE_CUBE_MAP_POSITIVE_X..=gl::TEXTURE_CUBE_MAP_NEGATIVE_Z
+                let faces = if target == TEXTURE_CUBE_MAP {
+                    TEXTURE_CUBE_MAP_POSITIVE_X..=TEXTURE_CUBE_MAP_NEGATIVE_Z
                 } else {
                     target..=target
                 };
@@ -303,25 +254,23 @@ impl<'a> Files<'a> {
                     let Some((extents, format)) = self.level(face, level) else { continue };
                     let label = format!("GL_TEXTURE{unit}, {}, level = {level}", name(face));
                     let texture = self.gl.integer(binding);
-                    let described = self.describe(
-                        &stem("texture", &format!("{unit} {} {level}", name(face).replace("TEXTURE", ""))),
-                        extents,
-                        format,
-                        || self.read_level(texture, face, level, extents),
+                    let stem = format!("{unit} {} {level}", name(face).replace("TEXTURE", ""));
+                    let image = self.read_level(texture, face, level, extents);
+                    let described = self.files.picture(["texture", &stem], extents, name(format), image);
+                    found.push(
+                        described
+                            .map(|described| (label, Picture { name: Some(texture.into()), ..described })),
                     );
-                    found.push(described.map(|mut described| {
-                        described["name"] = texture.into();
-                        (label, described)
-                    }));
                 }
             }
         });
         found.into_iter().collect()
     }
 
-    /// By name, each with where it is bound.
-    pub fn buffers(&self) -> Result<States, Error> {
+    /// By name, each with where it is bound. `pack_buffer` is the one that has been unbound for reading.
+    pub fn buffers(&self, pack_buffer: u32) -> Result<IndexMap<String, Buffer>, Error> {
         let gl = self.gl;
+        gl.glBindBuffer(PIXEL_PACK_BUFFER, pack_buffer);
         let mut bound = BTreeMap::<u32, Vec<String>>::new();
         for (target, binding, indices) in BUFFERS {
             bound.entry(gl.integer(binding)).or_default().push(name(target));
@@ -329,23 +278,21 @@ impl<'a> Files<'a> {
                 bound.entry(buffer).or_default().push(format!("{}[{index}]", name(target)));
             }
         }
-        for index in 0..gl.integer(gl::MAX_VERTEX_ATTRIBS) {
-            let buffer = gl.glGetVertexAttribiv(index, gl::VERTEX_ATTRIB_ARRAY_BUFFER_BINDING).first();
+        for index in 0..gl.integer(MAX_VERTEX_ATTRIBS) {
+            let buffer = gl.glGetVertexAttribiv(index, VERTEX_ATTRIB_ARRAY_BUFFER_BINDING).first();
             bound.entry(buffer.unwrap_or(0)).or_default().push(format!("GL_VERTEX_ATTRIB_ARRAY{index}"));
         }
-        for binding in gl::VERTEX_ARRAY_BUFFER_BINDING..=gl::FOG_COORD_ARRAY_BUFFER_BINDING {
+        for binding in VERTEX_ARRAY_BUFFER_BINDING..=FOG_COORD_ARRAY_BUFFER_BINDING {
             bound.entry(gl.integer(binding)).or_default().push(name(binding).replace("_BUFFER_BINDING", ""));
         }
         let describe = |(buffer, places): (u32, Vec<String>)| {
             let contents = buffer_contents(gl, buffer);
-            let bytes = gl.glGetBufferParameteriv(gl::ARRAY_BUFFER, gl::BUFFER_SIZE).first();
-            let mut described = json!({ "bound_to": places, "bytes": bytes });
-            if let Some(contents) = contents {
-                described["hash"] = format!("{:016x}", xxh3_64(&contents)).into();
-                described["file"] = self.write_bytes(format!("buffer-{buffer}.bin"), &contents)?.into();
-            }
+            let bytes = gl.glGetBufferParameteriv(ARRAY_BUFFER, BUFFER_SIZE).first();
+            let described =
+                self.files.buffer(&buffer.to_string(), places, bytes.map(Into::into), contents)?;
             Ok((buffer.to_string(), described))
         };
+        gl.glBindBuffer(PIXEL_PACK_BUFFER, 0);
         bound.into_iter().filter(|&(buffer, _)| buffer != 0).map(describe).collect()
     }
 }

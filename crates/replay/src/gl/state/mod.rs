@@ -1,51 +1,46 @@
-//! All that a context holds after a call, as JSON.
+//! All that a context holds after a call, which is asked of the driver.
 //!
-//! The state is asked of the driver. Reading images and buffers means binding and unbinding things, which
-//! is not all undone, so the replay cannot go on afterwards. The parameters are therefore read first.
+//! Reading images and buffers means binding and unbinding things, so the parameters are read first. It is all undone
+//! afterwards. Where that cannot be, the player is marked as disturbed, and does not go on from there.
 
-mod changes;
 mod images;
 mod objects;
 mod parameters;
 mod program;
 mod values;
 
-pub use changes::{Change, changes};
 pub(crate) use program::attached_shaders;
 pub(crate) use values::{States, name};
 
 use super::player::Player;
-use crate::Error;
+use crate::state::Files;
+use crate::tape::Tape;
+use crate::{Error, State};
 use framelight_api::added;
-use framelight_capture::CallId;
-use serde_json::{Value, json};
-use std::ops::ControlFlow;
-use std::path::Path;
+use framelight_capture::Command;
+use framelight_snapshot::gl::Borrowed;
 
-pub(crate) fn after(player: &mut Player, call: CallId, folder: Option<&Path>) -> Result<Value, Error> {
-    let mut found = None;
-    player.linked_shaders = Some(Default::default());
-    player.for_each_command(|player, command| {
-        // What is added just after a call describes its result, such as the surface that it bound.
-        let is_of_last = !command.has_id
-            && player.plans[usize::from(command.function)]
-                .as_ref()
-                .is_some_and(|plan| added::is_own(&plan.signature.name));
-        if command.id > call && !(is_of_last && command.id == call.next()) {
-            return Ok(ControlFlow::Break(()));
-        }
-        player.run(command)?;
-        if command.has_id && command.id == call {
-            found = Some(framelight_capture::Command { row: Default::default(), presents: None, ..*command });
-        }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    let command = found.ok_or(Error::NoSuchCall(call))?;
-    let binding = player.bind(&command)?.ok_or(Error::NoContextAt(call))?;
+pub(super) fn after(
+    player: &mut Player,
+    tape: &mut Tape,
+    asked: &Command,
+    files: &Files,
+) -> Result<State, Error> {
+    let call = asked.id;
+    let names = tape.capture.names();
+    // What is added just after a call describes its result, such as the surface that it bound.
+    let is_of_call = |command: &Command| {
+        let is_own =
+            || names.function(command.function).is_some_and(|function| added::is_own(&function.name));
+        command.id <= call || !command.has_id && command.id == call.next() && is_own()
+    };
+    tape.play_while(is_of_call, |command| player.run(command))?;
+    let binding = player.bind(asked)?.ok_or(Error::NoContextAt(call))?;
     let gl = &player.windows.gl;
     let status = player.status(binding);
     player.leave_calls();
     // Getters fail between `glBegin` and `glEnd`, and an open display list would swallow the calls below.
+    let was_open = status.in_primitive || status.in_list;
     if status.in_primitive {
         gl.glEnd();
     }
@@ -56,16 +51,18 @@ pub(crate) fn after(player: &mut Player, call: CallId, folder: Option<&Path>) ->
     let linked = |program| player.linked_shaders.as_ref()?.get(&(binding.group, program)).cloned();
     let parameters = parameters::all(gl);
     let (shaders, uniforms) = program::describe(gl, linked);
-    let files = images::Files::new(gl, folder);
-    let framebuffer = files.attachments(player.windows.size(binding.draw))?;
-    Ok(json!({
-        "call": call,
-        "frame": player.capture.presented(player.pid, command.frame),
-        "parameters": parameters,
-        "shaders": shaders,
-        "uniforms": uniforms,
-        "buffers": files.buffers()?,
-        "textures": files.textures()?,
-        "framebuffer": framebuffer,
-    }))
+    let shaders =
+        shaders.into_iter().map(|(stage, source)| (stage, source.as_str().unwrap_or_default().into()));
+    let mut state = State { parameters, shaders: shaders.collect(), uniforms, ..State::default() };
+    let pack_buffer = gl.integer(framelight_api::gl::PIXEL_PACK_BUFFER_BINDING);
+    let is_disturbed = player.with_driver(|driver| {
+        let _borrowed = Borrowed::from(driver);
+        let reader = images::Reader::new(gl, files);
+        state.framebuffer = reader.attachments(player.windows.size(binding.draw))?;
+        state.buffers = reader.buffers(pack_buffer)?;
+        state.textures = reader.textures()?;
+        Ok::<_, Error>(reader.is_disturbed.get())
+    })?;
+    player.is_disturbed |= was_open || is_disturbed;
+    Ok(state)
 }

@@ -1,9 +1,10 @@
 //! What differs between two states.
 
+use super::State;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     /// The keys that lead to it, as in `["parameters", "GL_VIEWPORT"]`.
     pub path: Vec<String>,
@@ -35,7 +36,13 @@ fn compare(path: &mut Vec<String>, before: &Value, after: &Value, found: &mut Ve
     }
 }
 
-pub fn changes(before: &Value, after: &Value) -> Vec<Change> {
+impl State {
+    pub fn changes_since(&self, earlier: &Self) -> Vec<Change> {
+        changes(&json!(earlier), &json!(self))
+    }
+}
+
+fn changes(before: &Value, after: &Value) -> Vec<Change> {
     let mut found = Vec::new();
     compare(&mut Vec::new(), before, after, &mut found);
     found
@@ -44,7 +51,6 @@ pub fn changes(before: &Value, after: &Value) -> Vec<Change> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use serde_json::json;
 
     #[test]
     fn only_what_differs_is_told_and_a_uniform_may_be_called_frame() {
