@@ -1,11 +1,12 @@
 //! Real programs and recent features on a current Mesa, watched by a current validation layer.
 //!
 //! `tools/current-vulkan` unpacks them from Debian unstable, and each command runs with that `/usr`. A program
-//! may have validation messages of its own. It must get no others while it is recorded or profiled.
+//! may have validation messages of its own. It must get no others while it is recorded, profiled or replayed.
 
 use crate::gfxreconstruct::{self, assert_structures_agree};
 use crate::structures::layout_assertions;
 use crate::support::{FRAMELIGHT, Lab, Ran, repository, run};
+use crate::vulkan_replay::{CUBE, share_that_differs};
 use serde_json::json;
 use std::collections::BTreeSet;
 use std::process::Command;
@@ -142,6 +143,52 @@ impl Current {
             assert!(self.lab.number("SELECT count(gpu_dur_ns) FROM ranges") > 0, "{output}");
             check(&alone, &ran);
         }
+        self.validate_replay(program, &own_messages);
+    }
+
+    /// Returns what a command of framelight's prints. It must give no warning, and no message of a new kind.
+    #[track_caller]
+    fn framelight(&self, words: &[&str], own_messages: &BTreeSet<String>) -> Ran {
+        let ran = self.run(&[&[FRAMELIGHT], words].concat());
+        let id = |message: &String| message.split(' ').next().unwrap().to_owned();
+        let new =
+            &messages(&ran).iter().map(id).collect::<BTreeSet<_>>() - &own_messages.iter().map(id).collect();
+        let is_clean =
+            new.is_empty() && matches!(ran.status, Some(0 | 143)) && !ran.err.contains("framelight: warning");
+        assert!(is_clean, "{words:?}: {new:?}\n{}\n{}", ran.out, ran.err);
+        ran
+    }
+
+    /// Replays the whole run, a trimmed frame and a frame from mid-run. The last is left in `part.frl`.
+    fn validate_replay(&self, program: &[&str], own_messages: &BTreeSet<String>) {
+        let framelight = |words: &[&str]| self.framelight(words, own_messages);
+        let assert_proven = |file| {
+            let replayed = framelight(&["replay", file, "--backend", "headless", "--json"]).json();
+            // A program with no window may only leave its results in memory, where nothing tells that it reads them.
+            assert!(replayed["checked_frames"] != 0 || program[0].ends_with("/program"), "{replayed}");
+        };
+        // These have a hash of each frame's pixels, which a replay compares with its own.
+        framelight(
+            &[&["record", "-q", "--replayable", "--frames", "0-1000000", "-o", "whole.frl", "--"], program]
+                .concat(),
+        );
+        assert_proven("whole.frl");
+        assert_eq!(
+            framelight(&["trim", "whole.frl", "--frames", "2", "-o", "cut.frl", "--json"]).json()["is_identical"],
+            true
+        );
+        assert_proven("cut.frl");
+        framelight(
+            &[&["record", "-q", "--replayable", "--frames", "2", "-o", "part.frl", "--"], program].concat(),
+        );
+        assert_proven("part.frl");
+    }
+
+    /// The state at the last call of a function that is run in `whole.frl`'s frame 2, or before it.
+    fn state_at_last(&self, function: &str) -> serde_json::Value {
+        let sql = format!("SELECT max(id) FROM calls WHERE name = '{function}' AND frame <= 2");
+        let call = self.lab.framelight(&["query", "whole.frl", &sql, "--json"]).rows()[0][0].to_string();
+        self.run(&[FRAMELIGHT, "state", "whole.frl", "--call", &call, "--json"]).exits(0).json()
     }
 
     /// A program with a window, which the stopper ends.
@@ -193,6 +240,36 @@ fn vkmark_stays_valid() {
 
 #[test]
 #[ignore = "needs packages of Debian unstable"]
+fn every_scene_of_vkmark_replays() {
+    let mut current = Current::new();
+    current.lab.set("VK_INSTANCE_LAYERS", VALIDATION);
+    let listing = current.run(&["vkmark", "--winsys", "xcb", "--list-scenes"]).out;
+    let scenes: Vec<_> = listing.lines().filter_map(|line| line.strip_prefix("[Scene] ")).collect();
+    assert!(scenes.len() > 6, "{listing}");
+    for scene in scenes {
+        let program = ["vkmark", "--winsys", "xcb", "-s", "128x128", "-b", &format!("{scene}:duration=0.4")];
+        current.validate_replay(&program, &messages(&current.run(&program)));
+    }
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn captures_from_the_systems_mesa_draw_the_same_on_a_current_one() {
+    let mut current = Current::new();
+    current.lab.set("VK_INSTANCE_LAYERS", "");
+    for program in [&CUBE[..], &["vkd3d-gears"]] {
+        current.lab.shown_while_recording(program, 5);
+        current.lab.replayed("out.frl");
+        current.framelight(&["replay", "out.frl", "--screenshots", "other"], &BTreeSet::new());
+        let [own, other] =
+            ["shots", "other"].map(|folder| current.lab.path(&format!("{folder}/frame-000003.png")));
+        let share = share_that_differs(&own, &other);
+        assert!(share < 0.02, "{program:?}: {share}");
+    }
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
 fn vkd3d_stays_valid() {
     Current::new().validate_real(&["vkd3d-gears"]);
 }
@@ -223,6 +300,14 @@ fn dxvk_stays_valid() {
         let folder = format!("/usr/lib/{}-linux-gnu/installed-tests/dxvk-native", std::env::consts::ARCH);
         current.validate_real(&[&format!("{folder}/test_native_d3d{version}")]);
     }
+    // Its descriptors are in a heap.
+    let state = current.state_at_last("vkCmdDrawIndexed");
+    let descriptors = state["descriptors"].as_object().unwrap();
+    assert!(
+        descriptors.len() > 1
+            && descriptors.values().all(|own| own["buffer"].is_string() || own["image"].is_string()),
+        "{descriptors:?}"
+    );
 }
 
 #[test]
@@ -258,7 +343,13 @@ fn ray_tracing_stays_valid() {
 #[test]
 #[ignore = "needs packages of Debian unstable"]
 fn descriptor_buffers_stay_valid() {
-    Current::new().validate_own("descriptor_buffers");
+    let current = Current::new();
+    current.validate_own("descriptor_buffers");
+    let descriptor = &current.state_at_last("vkCmdDispatch")["descriptors"]["set 0, binding 0"];
+    assert_eq!(
+        (&descriptor["type"], &descriptor["range"]),
+        (&json!("VK_DESCRIPTOR_TYPE_STORAGE_BUFFER"), &json!(256))
+    );
 }
 
 #[test]

@@ -67,11 +67,15 @@ impl Lab {
 
     /// Records so many frames of a program, and returns what its driver sent to the X server.
     pub fn shown_while_recording(&self, program: &[&str], frames: usize) -> Vec<u64> {
+        self.shown_by(&mut self.replayable_recorder(program), frames)
+    }
+
+    /// The same for any command.
+    pub fn shown_by(&self, command: &mut std::process::Command, frames: usize) -> Vec<u64> {
         let watcher = self.compile("watch_screen.c", &["-shared", "-fPIC"]);
         let _ = std::fs::remove_file(self.path("shown"));
-        let recorded = crate::support::run(
-            self.replayable_recorder(program).env("LD_PRELOAD", watcher).env("FRAMES", frames.to_string()),
-        );
+        let recorded =
+            crate::support::run(command.env("LD_PRELOAD", watcher).env("FRAMES", frames.to_string()));
         let shown = std::fs::read_to_string(self.path("shown"))
             .unwrap_or_else(|_| panic!("nothing was shown: {}", recorded.err));
         shown.lines().map(|line| line.parse().unwrap()).collect()

@@ -1,6 +1,6 @@
 // Preloaded, it hashes each picture that a software driver sends to the X server, into the file
 // `shown`, and ends the program after FRAMES of them. So it tells what a program drew without making
-// one call of OpenGL.
+// one call of OpenGL or Vulkan.
 #include <X11/Xlib.h>
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -20,7 +20,7 @@ static bool is_called_by_driver(void)
     int count = backtrace(callers, 8);
     for (int i = 0; i < count; i++) {
         Dl_info library;
-        if (dladdr(callers[i], &library) && strstr(library.dli_fname, "_mesa.so"))
+        if (dladdr(callers[i], &library) && (strstr(library.dli_fname, "_mesa.so") || strstr(library.dli_fname, "libvulkan_lvp")))
             return true;
     }
     return false;

@@ -16,7 +16,7 @@ static struct {
 } instances[16];
 static size_t instance_count;
 
-/* Each layer defines this. It returns the layer's own device function of that name, or NULL. */
+/* Each layer defines this. It returns the layer's own function of that name, or NULL. */
 static PFN_vkVoidFunction own_function(const char *name);
 
 /* The loader's structures for an instance and for a device begin alike. */
@@ -71,6 +71,8 @@ PFN_vkVoidFunction vkGetDeviceProcAddr(VkDevice handle, const char *name)
 
 PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance handle, const char *name)
 {
+    if (own_function(name))
+        return own_function(name);
     if (same_text(name, "vkCreateInstance"))
         return (PFN_vkVoidFunction)create_instance;
     if (same_text(name, "vkCreateDevice"))
