@@ -13,6 +13,7 @@ mod replay;
 mod run;
 mod viewer;
 mod vulkan;
+mod vulkan_replay;
 mod waits;
 
 use crate::shell;
@@ -30,6 +31,8 @@ pub enum Group {
     Overlay,
     /// What recording adds to a Vulkan command
     Vulkan,
+    /// Replayable recording and replay of Vulkan, and waiting to capture a frame
+    VulkanReplay,
     /// What recording adds to a GStreamer push
     Gstreamer,
     /// What recording adds to a cairo call, and what sampling adds
@@ -140,6 +143,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::Overlay => overlay::drawing(&mut bench)?,
             Group::View => viewer::viewing(&mut bench)?,
             Group::Vulkan => vulkan::recording(&mut bench)?,
+            Group::VulkanReplay => vulkan_replay::replaying(&mut bench)?,
             Group::Gstreamer => gstreamer::recording(&mut bench)?,
             Group::Cairo => cairo::recording(&mut bench)?,
             Group::Waits => waits::following(&mut bench)?,

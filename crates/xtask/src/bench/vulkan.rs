@@ -13,7 +13,7 @@ const ROUNDS: usize = 21;
 /// Khronos's driver that does nothing, which comes with Chromium.
 const MOCK_DRIVER: &str = "/usr/lib/chromium/libVkICD_mock_icd.so";
 
-fn reconstructed(bench: &Bench, program: &[String]) -> Vec<String> {
+pub fn reconstructed(bench: &Bench, program: &[String]) -> Vec<String> {
     let file = format!("GFXRECON_CAPTURE_FILE={}", bench.path("peer.gfxr"));
     let layer = [
         "env",
@@ -30,7 +30,7 @@ fn cpu_ns_per_call(run: &Run) -> f64 {
 }
 
 /// Returns the words that make a command use the mock driver.
-fn mock_driver(bench: &Bench) -> anyhow::Result<Vec<String>> {
+pub fn mock_driver(bench: &Bench) -> anyhow::Result<Vec<String>> {
     ensure!(Path::new(MOCK_DRIVER).exists(), "{MOCK_DRIVER} is missing; install Debian's chromium package");
     let manifest = bench.path("mock_driver.json");
     let driver = format!(r#"{{"library_path": "{MOCK_DRIVER}", "api_version": "1.3.0"}}"#);
