@@ -28,7 +28,7 @@ const ROW_CHARACTERS: usize = 400;
 pub struct CallQuery {
     pub starts_ns: RangeInclusive<u64>,
     pub pid: Option<u32>,
-    /// A regular expression or, if it is not one, plain text. Letter case is ignored.
+    /// It matches both as a regular expression and as plain text. Letter case is ignored.
     pub search: String,
     pub longest_first: bool,
 }
@@ -101,12 +101,18 @@ impl Longest {
     }
 }
 
+/// A call's text is often a valid regular expression that does not match that text, so both readings are tried.
 fn pattern_of(search: &str) -> Option<Regex> {
-    let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).build().ok();
-    match search.trim() {
-        "" => None,
-        text => compile(text).or_else(|| compile(&regex::escape(text))),
+    let search = search.trim();
+    if search.is_empty() {
+        return None;
     }
+    // The page cuts a long call short with an ellipsis, and shows a run of spaces as one.
+    let uncut = search.strip_suffix('…').filter(|start| !start.is_empty()).unwrap_or(search);
+    let words: Vec<_> = uncut.split_whitespace().map(regex::escape).collect();
+    let literal = words.join(r"\s+");
+    let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).build().ok();
+    compile(&format!("{literal}|{search}")).or_else(|| compile(&literal))
 }
 
 impl Browser {
