@@ -13,6 +13,8 @@ const DISORDER_NS: u64 = 100_000_000;
 const MOST_FUNCTIONS: usize = 1000;
 /// A flame graph leaves out what has less than one part in this many.
 const FINEST_SHARE: u64 = 2000;
+/// A thread with no name has a box of its own if it has at least one part in this many.
+const UNNAMED_THREAD_SHARE: u64 = 100;
 
 pub fn in_block(block: &Block) -> impl Iterator<Item = (ThreadId, &Sample)> {
     block.events.iter().filter_map(|event| match &event.kind {
@@ -219,19 +221,36 @@ type NamedStack<'a> = Vec<(Cow<'a, str>, &'a str)>;
 
 fn time_by_stack<'a>(capture: &'a Capture, scope: &Scope) -> BTreeMap<NamedStack<'a>, u64> {
     let facts = capture.facts();
+    // Threads of one name are added up at once. The others wait here until their shares are known.
+    let mut unnamed = HashMap::<ThreadId, BTreeMap<NamedStack, u64>>::new();
     let mut stacks = BTreeMap::new();
+    let mut total_ns = 0;
     for_each_in(capture, &scope.span_ns, |thread, sample| {
         if !scope.has_process(thread.pid) {
             return;
         }
-        let thread_name = facts.threads.get(&thread).map_or("other threads", String::as_str);
-        let mut path: NamedStack = vec![(thread_name.into(), "")];
+        let mut path = NamedStack::new();
         for symbol in sample.stack.iter().rev().filter_map(|id| facts.symbols.get(id)) {
             path.push((symbol.label(), &symbol.library));
         }
         // Code with no name is labelled by its library, and a run of such frames is one box.
         path.dedup_by(|inner, outer| inner == outer && inner.0 == inner.1);
-        *stacks.entry(path).or_default() += sample.weight_ns;
+        total_ns += sample.weight_ns;
+        if let Some(name) = facts.threads.get(&thread) {
+            path.insert(0, (name.into(), ""));
+            *stacks.entry(path).or_default() += sample.weight_ns;
+        } else {
+            *unnamed.entry(thread).or_default().entry(path).or_default() += sample.weight_ns;
+        }
     });
+    for (thread, own_stacks) in unnamed {
+        // Each of a thousand short threads would be too narrow to draw.
+        let is_minor = own_stacks.values().sum::<u64>() < total_ns / UNNAMED_THREAD_SHARE;
+        let name = if is_minor { "other threads".into() } else { format!("thread {}", thread.tid) };
+        for (mut path, cpu_ns) in own_stacks {
+            path.insert(0, (name.clone().into(), ""));
+            *stacks.entry(path).or_default() += cpu_ns;
+        }
+    }
     stacks
 }
