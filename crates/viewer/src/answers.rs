@@ -269,5 +269,8 @@ pub struct FrameInDetail<'a> {
     pub frame: &'a ExplainedFrame,
     /// Those of the thread that presented it.
     pub calls: Vec<CallRun>,
+    /// Only the costliest.
     pub functions: Vec<FunctionCost>,
+    /// The time of all its functions.
+    pub functions_ns: u64,
 }

@@ -94,8 +94,10 @@ pub fn standalone_page(capture: &Capture, scope: &Scope, path: &Path) -> String 
         let span_ns = frame.start_ns..frame.start_ns + frame.dur_ns.unwrap_or(0);
         let presenter = ThreadId { pid: frame.pid, tid: frame.tid };
         let mut detail = outline.detail(presenter, &Window { span_ns, pixels: STANDALONE_PIXELS });
+        let functions_ns =
+            detail.functions.iter().filter_map(|cost| cost.total_ns).fold(0, u64::saturating_add);
         detail.functions.truncate(STANDALONE_FUNCTIONS);
-        details.push(FrameInDetail { frame, calls: detail.calls, functions: detail.functions });
+        details.push(FrameInDetail { frame, calls: detail.calls, functions: detail.functions, functions_ns });
     }
     let svg = report.pipeline.as_ref().map(graph::svg);
     document("standalone.js", "'none'", &Standalone { overview: &overview, details, svg })

@@ -27,7 +27,7 @@ const links = {
 const nowhere = { frame: () => null, call: () => null };
 
 /** @param {FrameInDetail} detail */
-function section({ frame, calls, functions }) {
+function section({ frame, calls, functions, functions_ns }) {
   const strip = canvas(`The calls of frame ${frame.frame}`, (surface) => {
     const length = Math.max(frame.active_ns ?? 0, 1);
     const from = frame.start_ns + (frame.dur_ns ?? 0) - length;
@@ -41,7 +41,7 @@ function section({ frame, calls, functions }) {
       "div",
       "split even",
       frameDetails(frame, { ...nowhere, frame: links.frame }),
-      functionTable(functions, nowhere),
+      functionTable(functions, nowhere, { wholeNs: functions_ns }),
     ),
     el("div", "strip", strip.element),
   );

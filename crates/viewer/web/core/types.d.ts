@@ -382,7 +382,15 @@ export type FrameInDetail = { frame: ExplainedFrame,
 /**
  * Those of the thread that presented it.
  */
-calls: Array<CallRun>, functions: Array<FunctionCost>, };
+calls: Array<CallRun>,
+/**
+ * Only the costliest.
+ */
+functions: Array<FunctionCost>,
+/**
+ * The time of all its functions.
+ */
+functions_ns: number, };
 
 /**
  * One frame, or a run of them.

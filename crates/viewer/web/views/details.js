@@ -124,12 +124,17 @@ export function meter(part, whole) {
  * @param {Links} links
  * @param {object} [options]
  * @param {number} [options.limit]
+ * @param {number} [options.wholeNs] What the shares are of, if `functions` leaves some out.
  * @param {(name: string) => string} [options.callsOf] Where a function's calls are listed.
  * @param {(title: string, field: keyof FunctionCost) => import("../core/dom.js").Child} [options.heading]
  */
-export function functionTable(functions, links, { limit, callsOf, heading = (title) => title } = {}) {
+export function functionTable(
+  functions,
+  links,
+  { limit, wholeNs, callsOf, heading = (title) => title } = {},
+) {
   if (functions.length === 0) return notice("empty", "No calls begin here");
-  const all = functions.reduce((sum, cost) => sum + (cost.total_ns ?? 0), 0);
+  const all = wholeNs ?? functions.reduce((sum, cost) => sum + (cost.total_ns ?? 0), 0);
   /** @param {FunctionCost} cost */
   const worst = (cost) =>
     link(cost.worst_call === null ? null : links.call(cost.worst_call), duration(cost.worst_ns));
