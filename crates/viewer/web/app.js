@@ -1,6 +1,6 @@
 // The viewer's entry: its tabs and its keys. To add a view, add it to `VIEWS`.
 
-import { ask, askInBackground, coalesced, showPart, shownPart } from "./core/api.js";
+import { RequestError, ask, askInBackground, coalesced, showPart, shownPart } from "./core/api.js";
 import { hideTip } from "./core/canvas.js";
 import { toggleTheme, topBar } from "./core/chrome.js";
 import { el, failure, fill, notice } from "./core/dom.js";
@@ -82,10 +82,30 @@ const help = helpSheet();
 const bar = topBar(tabs, el("button", { onclick: () => help.showModal() }, "Keys"));
 fill(tabs, ...VIEWS.map(({ title, suits }) => el("a", { hidden: suits !== undefined }, title)));
 document.body.className = "app";
-fill(document.body, bar.element, main, help);
+const toast = el("div", { className: "toast banner row", role: "alert", hidden: true });
+fill(document.body, bar.element, main, help, toast);
+
+/**
+ * Tells of a failed request that has no place of its own on the page, such as one for a key or a button.
+ * @param {PromiseRejectionEvent} event
+ */
+function onRejection(event) {
+  if (!(event.reason instanceof RequestError)) return;
+  event.preventDefault();
+  fill(toast, event.reason.message, el("button", { onclick: () => (toast.hidden = true) }, "Close"));
+  toast.hidden = false;
+}
+addEventListener("unhandledrejection", onRejection);
 
 /** @type {Map<string, View>} Each is made when it is first shown, and then kept. */
 const made = new Map();
+
+/**
+ * A view that does not suit the capture has a tab only while a URL asks for it.
+ * @param {typeof VIEWS[number]} view
+ * @param {Overview} overview
+ */
+const hasTab = ({ name, suits }, overview) => name === state.view || suits?.(overview) !== false;
 
 /** @param {Overview} overview */
 function show(overview) {
@@ -94,7 +114,7 @@ function show(overview) {
   for (const [index, tab] of tabs.querySelectorAll("a").entries()) {
     const own = VIEWS[index];
     tab.href = address({ view: own?.name });
-    tab.hidden = own !== chosen && own?.suits?.(overview) === false;
+    tab.hidden = !own || !hasTab(own, overview);
     tab.ariaCurrent = own === chosen ? "page" : null;
   }
   const view = made.get(chosen.name) ?? chosen.make(overview);
@@ -116,7 +136,8 @@ function onKey(event) {
   const activates =
     key === "Enter" && (target instanceof HTMLButtonElement || target instanceof HTMLAnchorElement);
   if (event.ctrlKey || event.metaKey || event.altKey || help.open || activates) return;
-  const numbered = VIEWS[Number(key) - 1];
+  const withTabs = VIEWS.filter((view) => hasTab(view, overview));
+  const numbered = withTabs[Number(key) - 1];
   if (numbered) navigate({ view: numbered.name });
   else if (key === "?") help.showModal();
   else if (key === "t") toggleTheme();
@@ -148,7 +169,12 @@ async function addFindings() {
   const asked = overview;
   if (!asked.has_more_findings || (shownPart !== null && state.part === null)) return;
   asked.has_more_findings = false;
-  asked.report.findings = await askInBackground("findings");
+  try {
+    asked.report.findings = await askInBackground("findings");
+  } catch (error) {
+    asked.has_more_findings = true;
+    throw error;
+  }
   if (asked === overview) made.get("overview")?.refresh?.(overview);
 }
 
@@ -178,18 +204,24 @@ const catchUp = coalesced(async () => {
 });
 
 async function follow() {
-  try {
-    let isLast = false;
-    while (!isLast) {
-      isLast = recordingBar?.recording.state === "ended";
-      const began = performance.now();
-      if (!document.hidden || isLast) await catchUp();
-      // The server rests about as long as it worked, so that it leaves the program a processor.
-      const pause = clamp(performance.now() - began, POLLING_MS, SLOWEST_POLLING_MS);
-      await new Promise((resolve) => setTimeout(resolve, pause));
+  let isLast = false;
+  let hasFailed = false;
+  while (!isLast || hasFailed) {
+    isLast = recordingBar?.recording.state === "ended";
+    const began = performance.now();
+    if (!document.hidden || isLast) {
+      try {
+        await catchUp();
+        if (hasFailed) recordingBar?.say("");
+        hasFailed = false;
+      } catch (error) {
+        recordingBar?.say(error instanceof Error ? error.message : String(error));
+        hasFailed = true;
+      }
     }
-  } catch (error) {
-    recordingBar?.say(error instanceof Error ? error.message : String(error));
+    // The server rests about as long as it worked, so that it leaves the program a processor.
+    const pause = clamp(performance.now() - began, POLLING_MS, SLOWEST_POLLING_MS);
+    await new Promise((resolve) => setTimeout(resolve, hasFailed ? SLOWEST_POLLING_MS : pause));
   }
 }
 
@@ -222,10 +254,18 @@ try {
     }
     follow();
   }
-  watch(onChange);
+  watch(() => {
+    toast.hidden = true;
+    onChange();
+    // This asks only if the request for them failed, and only where they are shown.
+    if (state.view === "overview") addFindings();
+  });
   addEventListener("keydown", onKey);
   onChange();
-  await addFindings();
+  addFindings();
 } catch (error) {
-  fill(main, failure("The capture could not be read", error));
+  fill(
+    main,
+    failure("The capture could not be read", error, () => location.reload()),
+  );
 }

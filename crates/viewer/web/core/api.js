@@ -15,6 +15,9 @@ export function showPart(part) {
   shownPart = part;
 }
 
+/** The server is gone, or refused a request. Any other error is a mistake in the page. */
+export class RequestError extends Error {}
+
 /** Their values are the program's or the user's own, and are shown rather than computed with. */
 const EXACT_ROUTES = ["call", "sql", "state"];
 
@@ -56,11 +59,16 @@ export async function askInBackground(route, query = {}, options = {}) {
       parameters.set(name, String(typeof value === "number" ? Math.max(0, Math.round(value)) : value));
     }
   }
-  const response = await fetch(`/api/${route}?${parameters}`, options).catch(() => {
-    throw new Error("The server does not answer. Start it again, and open the URL that it prints.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return EXACT_ROUTES.includes(route) ? JSON.parse(await response.text(), exactInteger) : response.json();
+  let response;
+  let body;
+  try {
+    response = await fetch(`/api/${route}?${parameters}`, options);
+    body = await response.text();
+  } catch {
+    throw new RequestError("The server does not answer. Start it again, and open the URL that it prints.");
+  }
+  if (!response.ok) throw new RequestError(body || `The server answered with status ${response.status}.`);
+  return JSON.parse(body, EXACT_ROUTES.includes(route) ? exactInteger : undefined);
 }
 
 /**

@@ -3,10 +3,12 @@
 
 let waiting = 0;
 
+export const isBusy = () => waiting > 0;
+
 /** @param {number} change */
 function count(change) {
   waiting += change;
-  document.documentElement.toggleAttribute("data-busy", waiting > 0);
+  document.documentElement.toggleAttribute("data-busy", isBusy());
 }
 
 /**

@@ -96,31 +96,46 @@ export function notice(kind, title, detail) {
   );
 }
 
+/** The URL names something that the capture lacks, so asking again would not help. */
+export class AbsentError extends Error {}
+
 /**
  * @param {string} title
  * @param {unknown} error
+ * @param {() => void} [retry]
  */
-export function failure(title, error) {
-  return notice("error", title, error instanceof Error ? error.message : String(error));
+export function failure(title, error, retry) {
+  if (error instanceof AbsentError) return notice("empty", error.message, "Esc clears the selection.");
+  const element = notice("error", title, error instanceof Error ? error.message : String(error));
+  if (retry) element.append(el("button", { onclick: retry }, "Try again"));
+  return element;
 }
 
 /**
- * Fills an element from a question to the server. The same key asks nothing, and an answer to an
- * older key is dropped.
+ * Fills an element from a question to the server. The same key asks nothing unless it failed, and an answer
+ * to an older question is dropped.
  * @param {HTMLElement} element
  * @returns {(key: string, load: () => Promise<Child>) => Promise<void>}
  */
 export function loader(element) {
   /** @type {string | null} */
   let current = null;
-  return async (key, load) => {
+  let questions = 0;
+  /** @type {(key: string, load: () => Promise<Child>) => Promise<void>} */
+  const show = async (key, load) => {
     if (key === current) return;
     current = key;
+    questions += 1;
+    const question = questions;
     element.ariaBusy = "true";
     if (!element.hasChildNodes()) fill(element, notice("loading", "Loading…"));
-    const content = await load().catch((error) => failure("This could not be loaded", error));
-    if (key !== current) return;
+    const content = await load().catch((error) => {
+      if (question === questions) current = null;
+      return failure("This could not be loaded", error, () => show(key, load));
+    });
+    if (question !== questions) return;
     element.ariaBusy = "false";
     fill(element, content);
   };
+  return show;
 }

@@ -5,7 +5,7 @@ import { el } from "./dom.js";
 /** @type {Record<string, [string, string][]>} */
 const KEYS = {
   Everywhere: [
-    ["1–9", "Switch view"],
+    ["1–9", "Switch to that tab, from the left"],
     ["Esc", "Clear the selection"],
     ["T", "Light or dark"],
     ["?", "This sheet"],

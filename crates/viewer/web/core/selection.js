@@ -1,7 +1,7 @@
 // The one selection that the timeline, the calls and the functions share.
 
 import { ask, shownPart } from "./api.js";
-import { el } from "./dom.js";
+import { AbsentError, el } from "./dom.js";
 import { duration, moment } from "./format.js";
 import { navigate, only, state } from "./state.js";
 
@@ -28,7 +28,7 @@ function remembering(route) {
 }
 
 /** @type {(query: {pid: number, frame: number}) => Promise<Answers["frame"]>} */
-const frameAt = remembering("frame");
+export const frameAt = remembering("frame");
 /** @type {(query: {id: number}) => Promise<Answers["call"]>} */
 export const callAt = remembering("call");
 /** @type {(query: {row: number, slice: number}) => Promise<Answers["slice"]>} */
@@ -45,10 +45,10 @@ export const selectedSlice = async () =>
 /** @typedef {{from: number, to: number, pid?: number}} Span A frame's covers only its own process. */
 
 /**
- * The time that a dragged span or a frame covers.
+ * The time that a dragged span or a frame covers. A frame that the capture lacks covers none.
  * @returns {Promise<Span | null>}
  */
-export async function selectedSpan() {
+export async function findSelectedSpan() {
   if (state.start !== null && state.end !== null) return { from: state.start, to: state.end };
   const frame = await selectedFrame();
   if (!frame) return null;
@@ -58,6 +58,17 @@ export async function selectedSpan() {
     to: present?.start_ns ?? frame.start_ns + (frame.dur_ns ?? 0),
     pid: frame.pid,
   };
+}
+
+/**
+ * What to narrow a question to, or null for the whole capture. It fails for a frame that the capture lacks, since
+ * the whole capture's figures would pass for that frame's.
+ */
+export async function selectedSpan() {
+  const { frame } = state;
+  const span = await findSelectedSpan();
+  if (span === null && frame !== null) throw new AbsentError(`Frame ${frame} is not in this capture`);
+  return span;
 }
 
 /** Changes whenever the span does. */

@@ -1,6 +1,7 @@
 // All that the viewer shows is decided by the URL's fragment, so back, reload and sharing work.
 
 import { Debounced } from "./busy.js";
+import { enterStep, newStep } from "./scrolling.js";
 
 /**
  * @typedef {object} State
@@ -17,6 +18,8 @@ import { Debounced } from "./busy.js";
  * @property {number | null} slice
  * @property {number | null} call A call that is selected.
  * @property {number | null} since The call whose state that of the selected one is compared with.
+ * @property {number | null} flame The box that the flame graph is zoomed to, as a hash of its stack.
+ * @property {string} range The path of the range that is chosen in a profile.
  * @property {string} search
  * @property {string} sort
  * @property {string} sql
@@ -34,6 +37,7 @@ const NO_SELECTION = {
   slice: null,
   call: null,
   since: null,
+  flame: null,
 };
 /** @type {State} */
 const DEFAULTS = {
@@ -42,6 +46,7 @@ const DEFAULTS = {
   from: null,
   to: null,
   ...NO_SELECTION,
+  range: "",
   search: "",
   sort: "",
   sql: "",
@@ -79,7 +84,7 @@ export function address(changes) {
 
 function save() {
   saving.cancel();
-  history.replaceState(null, "", address({}));
+  history.replaceState(history.state, "", address({}));
 }
 
 /**
@@ -88,7 +93,8 @@ function save() {
  */
 export function navigate(changes) {
   save();
-  if (address(changes) !== location.hash) history.pushState(null, "", address(changes));
+  if (address(changes) !== location.hash) history.pushState(newStep(), "", address(changes));
+  enterStep();
   state = { ...state, ...changes };
   listener();
 }
@@ -108,6 +114,7 @@ export function watch(onChange) {
   listener = onChange;
   addEventListener("hashchange", () => {
     saving.cancel();
+    enterStep();
     state = read();
     listener();
   });

@@ -50,6 +50,26 @@ const COUNTER_ROW = 36;
 const PATH_ROOM = 6;
 /** A process's fold is open at first if it holds no more threads than this. */
 const FEW_THREADS = 3;
+/** Roughly the height of the tabs, the ruler and a device's heading. */
+const ABOVE_TRACKS = 120;
+
+/**
+ * A capture of counters alone has nothing to show in a panel under its tracks.
+ * @param {Overview} overview
+ */
+const hasPanel = ({ report, rows }) =>
+  report.pipeline !== null || report.capture.calls > 0 || rows.length > 0;
+
+/**
+ * A few tracks get more room than many.
+ * @param {Overview} overview
+ */
+function trackScale(overview) {
+  if (overview.rows.length > 0) return 1;
+  const needed = overview.tracks.reduce((sum, track) => sum + painterOf(track).height, 0);
+  if (hasPanel(overview)) return clamp((innerHeight * 0.28) / needed, 1, 1.5);
+  return clamp((innerHeight - ABOVE_TRACKS) / needed, 1, 4);
+}
 
 /** @param {Owner} owner */
 export const keyOf = ({ pid, tid }) => `${pid ?? ""}/${tid ?? ""}`;
@@ -221,9 +241,7 @@ export function layOut(overview, folds) {
   const { tracks, rows: headings, report } = overview;
   const layout = new Layout(overview, folds);
   const byProcess = grouped(headings, ({ pid }) => pid);
-  // A few tracks get more room than many.
-  const needed = tracks.reduce((sum, track) => sum + painterOf(track).height, 0);
-  const scale = headings.length > 0 ? 1 : clamp((innerHeight * 0.28) / needed, 1, 1.5);
+  const scale = trackScale(overview);
 
   for (const group of grouped([...tracks.entries()], ([, track]) => track.pid ?? track.device).values()) {
     const { pid, device } = group[0]?.[1] ?? {};

@@ -1,7 +1,7 @@
 // The span of time that the timeline shows.
 
 import { clamp } from "../core/format.js";
-import { selectedCall, selectedSlice, selectedSpan } from "../core/selection.js";
+import { findSelectedSpan, selectedCall, selectedSlice } from "../core/selection.js";
 import { adjust, state } from "../core/state.js";
 
 const NARROWEST_NS = 100;
@@ -66,7 +66,7 @@ export class Viewport {
    */
   async fit(callFirst) {
     const asked = state;
-    const [span, call, slice] = await Promise.all([selectedSpan(), selectedCall(), selectedSlice()]);
+    const [span, call, slice] = await Promise.all([findSelectedSpan(), selectedCall(), selectedSlice()]);
     if (state !== asked) return;
     const single = call ?? slice;
     if (single && (callFirst || !span)) {

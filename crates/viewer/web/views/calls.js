@@ -39,8 +39,13 @@ export class Calls {
       placeholder: "Search functions or arguments",
       ariaLabel: "Search calls",
     });
-    const searching = new Debounced(() => adjust({ search: this.search.value }), TYPING_PAUSE_MS);
-    this.search.oninput = () => searching.schedule();
+    /** The state's search as the box last knew it. Any other comes from Back or a link, and replaces the text. */
+    this.knownSearch = "";
+    this.searching = new Debounced(() => {
+      this.knownSearch = this.search.value;
+      adjust({ search: this.search.value });
+    }, TYPING_PAUSE_MS);
+    this.search.oninput = () => this.searching.schedule();
     this.status = el("span", "status");
     this.header = el("div", "call-row heading");
     this.body = el("div", { className: "call-rows", role: "listbox", ariaLabel: "Calls" });
@@ -62,9 +67,7 @@ export class Calls {
       this.scroller,
     );
     this.element = el("div", "calls", list, this.pane.element);
-    this.load = coalesced(() =>
-      this.fetch().catch((error) => fill(this.body, failure("The calls could not be loaded", error))),
-    );
+    this.load = coalesced(() => this.fetch().catch((error) => this.fail(error)));
     const resized = () => {
       if (this.element.isConnected) this.load();
     };
@@ -84,7 +87,11 @@ export class Calls {
   }
 
   update() {
-    if (document.activeElement !== this.search) this.search.value = state.search;
+    if (state.search !== this.knownSearch) {
+      this.searching.cancel();
+      this.knownSearch = state.search;
+      this.search.value = state.search;
+    }
     const sorter = (
       /** @type {string} */ title,
       /** @type {string} */ sort,
@@ -138,6 +145,17 @@ export class Calls {
     this.draw();
   }
 
+  /** @param {unknown} error */
+  fail(error) {
+    // Scrolling must not bring back the rows of an earlier list.
+    this.page = null;
+    fill(this.status, scopeButton());
+    fill(
+      this.body,
+      failure("The calls could not be loaded", error, () => this.update()),
+    );
+  }
+
   draw() {
     const { page, scroller } = this;
     if (!page) return;
@@ -162,7 +180,7 @@ export class Calls {
         notice(
           "empty",
           "No calls match",
-          state.search && "Search by a function's name, an argument, or a regular expression.",
+          state.search && "Search by a function's name, a call's text, or a regular expression.",
         ),
       );
     }

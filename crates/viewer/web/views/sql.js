@@ -71,9 +71,29 @@ export function sqlView() {
   const loadTables = loader(tables);
   let runs = 0;
   let shown = "";
+  /** @type {string[]} Texts that were replaced before they were run, the latest last. Back cannot reach them. */
+  const drafts = [];
+  const hasDraft = () => editor.value.trim() !== "" && editor.value !== shown;
+  const restore = el("button", { hidden: true, onclick: restoreDraft }, "Restore draft");
+
+  /** @param {string} sql */
+  function showInEditor(sql) {
+    if (hasDraft() && editor.value !== sql) drafts.push(editor.value);
+    restore.hidden = drafts.length === 0;
+    shown = sql;
+    editor.value = sql;
+  }
+
+  function restoreDraft() {
+    if (hasDraft()) drafts.unshift(editor.value);
+    editor.value = drafts.pop() ?? "";
+    restore.hidden = drafts.length === 0;
+    editor.focus();
+  }
+
   const submit = (/** @type {string} */ sql) => {
     runs += 1;
-    editor.value = sql;
+    showInEditor(sql);
     navigate({ sql });
   };
   editor.onkeydown = (event) => {
@@ -83,16 +103,18 @@ export function sqlView() {
     "div",
     "row",
     el("button", { className: "primary", onclick: () => submit(editor.value) }, "Run"),
+    restore,
     el("span", "dim grows", "Ctrl+Enter · read-only · times are nanoseconds"),
-    ...EXAMPLES.map(([title, sql = ""]) => el("button", { onclick: () => submit(sql) }, title)),
+    el(
+      "div",
+      "row",
+      ...EXAMPLES.map(([title, sql = ""]) => el("button", { onclick: () => submit(sql) }, title)),
+    ),
   );
   return {
     element: el("div", "sql", el("div", "console", editor, toolbar, output), tables),
     update() {
-      if (shown !== state.sql) {
-        shown = state.sql;
-        editor.value = shown;
-      }
+      if (shown !== state.sql) showInEditor(state.sql);
       loadTables("schema", schema);
       loadOutput(`${runs},${state.sql}`, () => run(state.sql));
     },

@@ -5,15 +5,17 @@
 // view, and again when the answer arrives. `tracks/layout.js` decides on the rows, and gives each its painter.
 
 import { ask, coalesced, shownPart } from "../core/api.js";
+import { busyWith } from "../core/busy.js";
 import { canvas, hideTip, showTip } from "../core/canvas.js";
 import { el, failure, fill, notice } from "../core/dom.js";
 import { clamp, duration } from "../core/format.js";
 import {
   callAt,
+  findSelectedSpan,
+  frameAt,
   selectedCall,
   selectedFrame,
   selectedSlice,
-  selectedSpan,
   sliceAt,
 } from "../core/selection.js";
 import { navigate, only, state } from "../core/state.js";
@@ -96,6 +98,10 @@ export class Timeline {
     this.bands = new Map();
     /** @type {Owner | undefined} The thread that was last scrolled to. */
     this.followed = undefined;
+    /** @type {number | null} The call that the latest click selected. */
+    this.clickedCall = null;
+    /** @type {Promise<unknown>} Each step waits for the one before, so that no quick key press is lost. */
+    this.stepping = Promise.resolve();
     /** @type {Map<number, Item[]>} By the track's index. */
     this.items = new Map();
     /** @type {Map<number, Item[]>} By the declared row's number. */
@@ -134,7 +140,10 @@ export class Timeline {
         await this.fetch();
         fill(this.problem);
       } catch (error) {
-        fill(this.problem, failure("The timeline could not be loaded", error));
+        fill(
+          this.problem,
+          failure("The timeline could not be loaded", error, () => this.update()),
+        );
       }
     });
     const resized = () => {
@@ -198,11 +207,24 @@ export class Timeline {
   follow(owner) {
     if (owner === this.followed) return;
     this.followed = owner;
-    const band = owner && this.bandOf(owner);
-    if (!band) return;
-    const below = band.bottom + SCROLL_MARGIN - this.scroller.clientHeight;
-    if (band.top < RULER) this.scroller.scrollTop += band.top - RULER;
-    else if (below > 0) this.scroller.scrollTop += below;
+    const band = owner && this.bands.get(keyOf(owner));
+    if (band) this.scrollTo(band);
+  }
+
+  /** @param {Call} call */
+  scrollToCall({ pid, tid }) {
+    const row = this.rows.find(({ content }) => content?.subject.pid === pid && content.caller === tid);
+    if (row) this.scrollTo({ top: row.top, bottom: row.top + row.height });
+  }
+
+  /**
+   * Scrolls no further than it takes to have these rows in sight.
+   * @param {Band} band Measured from the top of all the rows.
+   */
+  scrollTo({ top, bottom }) {
+    const { scroller } = this;
+    const least = bottom + SCROLL_MARGIN - scroller.clientHeight;
+    scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, least), top - RULER);
   }
 
   /** @param {Content} content */
@@ -244,7 +266,7 @@ export class Timeline {
 
   async fetch() {
     const [span, call, frame, slice] = await Promise.all([
-      selectedSpan(),
+      findSelectedSpan(),
       selectedCall(),
       selectedFrame(),
       selectedSlice(),
@@ -258,6 +280,10 @@ export class Timeline {
     const ofSlice = slice ? [slice, slice.flow ?? slice].filter(needsPin) : [];
     this.pin([...chain, ...(frame?.path ?? []), ...ofSlice]);
     this.follow(state.link === null ? undefined : chain[state.link]);
+    // A link to a call leaves the window unset. After a click, the rows must stay under the pointer.
+    if (call && (!this.viewport.isSet || (isNewCall && call.id !== this.clickedCall)))
+      this.scrollToCall(call);
+    if (isNewCall) this.clickedCall = null;
     // While the page follows a recording, the view is all of the latest part.
     const isFollowing = shownPart !== null && state.part === null;
     if (!this.viewport.isSet && !isFollowing) return this.viewport.fit(false);
@@ -412,6 +438,7 @@ export class Timeline {
     const isOwnProcess = span?.pid === undefined || span.pid === subject?.pid;
     const isPart =
       typeof selection?.slice === "number" || (typeof selection?.call === "number" && isOwnProcess);
+    this.clickedCall = selection?.call ?? null;
     navigate(isInside && isPart ? { call: null, row: null, slice: null, ...selection } : only(selection));
   }
 
@@ -476,6 +503,13 @@ export class Timeline {
   }
 
   /** @param {number} by */
+  async queueStep(by) {
+    const step = this.stepping.then(() => this.step(by));
+    this.stepping = Promise.allSettled([step]);
+    await busyWith(step);
+  }
+
+  /** @param {number} by */
   async step(by) {
     if (state.call !== null) {
       if (state.call + by >= 0 && (await callAt({ id: state.call + by })))
@@ -486,8 +520,9 @@ export class Timeline {
       if (!found) return;
       navigate(next);
       this.viewport.reveal(found.start_ns);
-    } else if (state.frame !== null && state.frame + by >= 0) {
-      navigate({ frame: state.frame + by, link: null, from: null, to: null });
+    } else if (state.pid !== null && state.frame !== null) {
+      const next = { pid: state.pid, frame: state.frame + by };
+      if (next.frame >= 0 && (await frameAt(next))) navigate({ ...next, link: null, from: null, to: null });
     }
   }
 
@@ -502,8 +537,8 @@ export class Timeline {
       d: () => viewport.pan(0.15),
       f: () => viewport.fit(true),
       0: () => viewport.showAll(),
-      ",": () => this.step(-1),
-      ".": () => this.step(1),
+      ",": () => this.queueStep(-1),
+      ".": () => this.queueStep(1),
     };
     // By place as well as by letter, so that the four lie together on any keyboard.
     const letter = /^Key[WASD]$/.test(event.code) ? event.code.slice(3) : event.key;
