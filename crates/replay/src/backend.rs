@@ -1,6 +1,8 @@
 //! What the player of each API does for a session.
 
 use crate::image::Image;
+use crate::inspection::{Mesh, MeshStage, Moment, PixelEvent, PixelQuery};
+use crate::outline::Outliner;
 use crate::state::Files;
 use crate::tape::Tape;
 use crate::{Error, Fidelity, State};
@@ -40,16 +42,6 @@ pub trait Backend {
     /// From now on, it takes no time to compare anything with the program's own run.
     fn stop_checking(&mut self) {}
 
-    /// Runs the tape as far as it must, and reads the state after `asked`.
-    fn state(&mut self, _tape: &mut Tape, asked: &Command, _files: &Files) -> Result<State, Error> {
-        Err(Error::NoStateAt(asked.id))
-    }
-
-    /// Whether [`Self::state`] can answer for this call without a rewind.
-    fn can_reach(&self, tape: &Tape, call: CallId) -> bool {
-        tape.next_call <= call
-    }
-
     /// Takes a checkpoint in place of the last, and returns whether it could.
     fn mark(&mut self) -> Result<bool, Error> {
         Ok(false)
@@ -69,4 +61,20 @@ pub trait Backend {
     fn is_set_up(&self, _command: &Command) -> bool {
         false
     }
+}
+
+/// A back end that answers questions about a frame. For each of the last three, the tape is at the frame's start.
+pub trait Inspectable: Backend {
+    /// Whether it can answer for this call without a rewind.
+    fn can_reach(&self, tape: &Tape, call: CallId) -> bool;
+
+    /// Runs the tape as far as it must, and reads the state after the moment's call.
+    fn state(&mut self, tape: &mut Tape, moment: Moment, files: &Files) -> Result<State, Error>;
+
+    fn pixel(&mut self, tape: &mut Tape, query: &PixelQuery) -> Result<Vec<PixelEvent>, Error>;
+
+    fn mesh(&mut self, tape: &mut Tape, moment: Moment, stage: MeshStage) -> Result<Mesh, Error>;
+
+    /// `end` is the call that ends the frame.
+    fn outline(&mut self, tape: &mut Tape, end: CallId, outliner: &mut Outliner) -> Result<(), Error>;
 }

@@ -1,5 +1,6 @@
 //! Why a replay failed. An error passes from the child as JSON, so it holds its cause as text.
 
+use crate::edits::Mistake;
 use framelight_capture::{CallId, FrameNumber, OpenError};
 use serde::{Deserialize, Serialize};
 use std::os::unix::process::ExitStatusExt;
@@ -34,6 +35,9 @@ pub enum Error {
     NoVulkanDriver(String),
     #[error("{device} lacks what the program enabled or used: {}; replay it on another device", .lacks.join("; "))]
     Unsuitable { device: String, lacks: Vec<String> },
+    #[error("{device} lacks {lacks}, which the frame debugger needs; replay it on another device")]
+    CannotInspect { device: String, lacks: String },
+
     /// The driver gave an error where the program's did not.
     #[error("the driver answered call {call} with {status}")]
     Failed { call: CallId, status: String },
@@ -61,6 +65,27 @@ pub enum Error {
         "as frame {0} begins, the GPU is waiting for the program, so no loop can begin there; choose other frames"
     )]
     CannotLoop(FrameNumber),
+    #[error("the picture has {}×{} pixels, which count from 0,0 at the top left", .size[0], .size[1])]
+    NoSuchPixel { size: [u32; 2] },
+
+    #[error("nothing is drawn or copied to {0} in that frame; `framelight state` names the targets")]
+    NoSuchTarget(String),
+
+    #[error("call {call} has no mesh: {cause}")]
+    NoMesh { call: CallId, cause: String },
+
+    #[error("call {submit} is no submit that runs call {call}")]
+    NotInSubmit { call: CallId, submit: CallId },
+
+    #[error("those frames are made with no shader {0}; `framelight state` gives the ids as `shader_ids`")]
+    NoSuchShader(String),
+
+    #[error(
+        "the new shader {id} does not compile: {}",
+        .mistakes.iter().map(Mistake::to_string).collect::<Vec<_>>().join("; ")
+    )]
+    Shader { id: String, mistakes: Vec<Mistake> },
+
     /// `status` is as `wait` gives it.
     #[error("the driver ended the replay in call {call}, with {}", ExitStatus::from_raw(*.status))]
     ExitInCall { call: CallId, status: i32 },
@@ -84,9 +109,16 @@ impl Error {
             Self::NoSuchCall(call)
             | Self::NoContextAt(call)
             | Self::NoStateAt(call)
+            | Self::NoMesh { call, .. }
+            | Self::NotInSubmit { call, .. }
             | Self::NeverSubmitted(call) => Some(call),
             _ => None,
         }
+    }
+
+    /// Whether the replay is as good as before, and can answer another question.
+    pub(crate) fn is_about_question(&self) -> bool {
+        self.lacks_state_at().is_some() || matches!(self, Self::NoSuchTarget(_))
     }
 
     pub(crate) fn writing(path: &Path, cause: impl std::fmt::Display) -> Self {

@@ -26,6 +26,8 @@ pub struct Fidelity {
     pub missing: BTreeSet<String>,
     /// Sentences on what replay could only approach.
     pub doubts: BTreeSet<String>,
+    /// The ids of the shaders that the user's have stood in for.
+    pub replaced: BTreeSet<String>,
     pub damage: Vec<String>,
 }
 

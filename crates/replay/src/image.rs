@@ -24,6 +24,19 @@ pub enum Values {
 }
 
 impl Image {
+    pub fn of_bytes(size: [u32; 2], channels: usize, bytes: Vec<u8>) -> Self {
+        Self { size, channels, bytes, floats: None }
+    }
+
+    /// It must have four channels. Those of a normalised format run from 0 to 1.
+    pub fn colour_at(&self, [x, y]: [u32; 2]) -> Option<[f64; 4]> {
+        let start = (y as usize * self.size[0] as usize + x as usize) * 4;
+        Some(match &self.floats {
+            Some(floats) => floats.get(start..)?.first_chunk()?.map(crate::inspection::shortest),
+            None => self.bytes.get(start..)?.first_chunk()?.map(|byte| f64::from(byte) / 255.0),
+        })
+    }
+
     pub fn of_floats(size: [u32; 2], channels: usize, floats: Vec<f32>, values: Values) -> Self {
         // Depths crowd together and integers have no top, so those are stretched to show.
         let (least, most) = match values {

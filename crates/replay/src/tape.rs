@@ -1,8 +1,8 @@
 //! A place among one process's commands, from which they can be played on.
 
 use crate::Error;
-use framelight_capture::{Block, CallId, Capture, Command};
-use std::ops::ControlFlow;
+use framelight_capture::{Block, CallId, Capture, Command, FrameNumber};
+use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::mpsc::sync_channel;
 
 #[derive(Clone, Copy)]
@@ -89,6 +89,31 @@ impl<'a> Tape<'a> {
         let found =
             commands.find(|command| command.has_id && command.id == call && command.thread.pid == self.pid);
         action(&found.ok_or(Error::NoSuchCall(call))?)
+    }
+
+    /// The ids of a frame's first call and of its last, without those that only restore what it needs.
+    pub fn calls_of(&self, frame: FrameNumber) -> Option<RangeInclusive<CallId>> {
+        let mut found: Option<RangeInclusive<CallId>> = None;
+        for (number, summary) in self.capture.summaries().enumerate() {
+            let has_frame = summary
+                .frames
+                .iter()
+                .any(|span| span.pid == self.pid && (span.before..=span.after).contains(&frame));
+            if summary.is_paused || !has_frame {
+                continue;
+            }
+            for command in self
+                .capture
+                .replayed_block(number)
+                .iter()
+                .flat_map(|block| block.commands(self.capture.names()))
+            {
+                if command.has_id && command.thread.pid == self.pid && command.frame == frame {
+                    found = Some(found.map_or(command.id, |calls| *calls.start())..=command.id);
+                }
+            }
+        }
+        found
     }
 
     /// Gives `action` the commands from here up to `end`, all decoded beforehand.

@@ -15,5 +15,5 @@ mod session;
 
 pub use follower::Host;
 pub use page::standalone_page;
-pub use replays::Replayer;
+pub use replays::{MeshQuery, PixelQuery, Preview, Replayer, StateQuery};
 pub use server::Server;

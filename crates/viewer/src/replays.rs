@@ -1,10 +1,13 @@
-//! Passes on what a replay shows: the state at a call with its pictures, and frames' thumbnails.
+//! Passes on what a replay shows: the state at a call with its pictures, frames' thumbnails, and the frame
+//! debugger's answers.
 
 use crate::answers::{Thumbnail, Thumbnails};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use framelight_capture::{CallId, FrameNumber};
 use lru::LruCache;
+use serde::Deserialize;
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -17,10 +20,59 @@ const THUMBNAIL_PIXELS: u32 = 160;
 /// A larger file would stall the page.
 const MOST_FILE_BYTES: u64 = 128 << 20;
 
+#[derive(Deserialize)]
+pub struct StateQuery {
+    pub call: CallId,
+    /// In Vulkan, the submit that runs the call.
+    pub submit: Option<CallId>,
+    pub since: Option<CallId>,
+    pub since_submit: Option<CallId>,
+}
+
+#[derive(Deserialize)]
+pub struct PixelQuery {
+    pub pid: u32,
+    pub frame: FrameNumber,
+    pub target: Option<String>,
+    pub x: u32,
+    pub y: u32,
+}
+
+#[derive(Deserialize)]
+pub struct MeshQuery {
+    pub call: CallId,
+    pub submit: Option<CallId>,
+    /// After the vertex stages.
+    #[serde(default)]
+    pub output: bool,
+}
+
+/// A frame with other shaders, or with an overlay.
+#[derive(Deserialize)]
+pub struct Preview {
+    pub pid: u32,
+    pub frame: FrameNumber,
+    /// Sources, by the ids of the shaders that they replace.
+    #[serde(default)]
+    pub shaders: BTreeMap<String, String>,
+    pub overlay: Option<String>,
+}
+
 /// Runs the capture again. An error is a sentence for the user.
 pub trait Replayer: Send + Sync {
     /// As `state --json` prints it, with its files written to `folder`.
-    fn state(&self, call: CallId, since: Option<CallId>, folder: &Path) -> Result<Value, String>;
+    fn state(&self, query: &StateQuery, folder: &Path) -> Result<Value, String>;
+
+    /// It has `steps`, each of which may name a `thumbnail` in `folder`.
+    fn outline(&self, pid: u32, frame: FrameNumber, folder: &Path) -> Result<Value, String>;
+
+    /// These two are as `pixel --json` and `mesh --json` print them.
+    fn pixel(&self, query: &PixelQuery) -> Result<Value, String>;
+
+    fn mesh(&self, query: &MeshQuery) -> Result<Value, String>;
+
+    /// Writes the frame's screenshot, and gives its time as `ns`. Or it gives a `shader` and its `mistakes`.
+    fn preview(&self, preview: &Preview, folder: &Path) -> Result<Value, String>;
     /// Writes `frame-000012.png` and so on, with no side longer than `side`.
     fn screenshots(
         &self,
@@ -32,7 +84,7 @@ pub trait Replayer: Send + Sync {
 }
 
 pub struct Replays {
-    replayer: Box<dyn Replayer>,
+    pub replayer: Box<dyn Replayer>,
     /// The files of the latest states, by call.
     folders: Mutex<LruCache<CallId, TempDir>>,
 }
@@ -42,6 +94,10 @@ fn encoded(path: &Path) -> Option<String> {
         return None;
     }
     Some(BASE64_STANDARD.encode(std::fs::read(path).ok()?))
+}
+
+fn screenshot(folder: &TempDir, frame: FrameNumber) -> Option<String> {
+    encoded(&folder.path().join(format!("frame-{frame:06}.png")))
 }
 
 fn new_folder() -> Result<TempDir, String> {
@@ -57,10 +113,10 @@ impl Replays {
         self.folders.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn state(&self, call: CallId, since: Option<CallId>) -> Result<Value, String> {
+    pub fn state(&self, query: &StateQuery) -> Result<Value, String> {
         let folder = new_folder()?;
-        let state = self.replayer.state(call, since, folder.path())?;
-        self.folders().put(call, folder);
+        let state = self.replayer.state(query, folder.path())?;
+        self.folders().put(query.call, folder);
         Ok(state)
     }
 
@@ -72,13 +128,32 @@ impl Replays {
         encoded(&entries.find(|entry| entry.file_name() == name)?.path())
     }
 
+    /// Its thumbnails are in base 64.
+    pub fn outline(&self, pid: u32, frame: FrameNumber) -> Result<Value, String> {
+        let folder = new_folder()?;
+        let mut outline = self.replayer.outline(pid, frame, folder.path())?;
+        for step in outline["steps"].as_array_mut().into_iter().flatten() {
+            step["thumbnail"] =
+                step["thumbnail"].as_str().and_then(|name| encoded(&folder.path().join(name))).into();
+        }
+        Ok(outline)
+    }
+
+    /// Its picture is `png`, in base 64.
+    pub fn preview(&self, preview: &Preview) -> Result<Value, String> {
+        let folder = new_folder()?;
+        let mut answer = self.replayer.preview(preview, folder.path())?;
+        answer["png"] = screenshot(&folder, preview.frame).into();
+        Ok(answer)
+    }
+
     pub fn thumbnails(&self, pid: u32, first: FrameNumber, count: u64) -> Result<Thumbnails, String> {
         let numbers = first..=first.saturating_add(count.clamp(1, MOST_THUMBNAILS) - 1);
         let folder = new_folder()?;
         self.replayer.screenshots(pid, numbers.clone(), THUMBNAIL_PIXELS, folder.path())?;
         let mut frames = Vec::new();
         for frame in FrameNumber::each(first..numbers.end().saturating_add(1)) {
-            if let Some(png) = encoded(&folder.path().join(format!("frame-{frame:06}.png"))) {
+            if let Some(png) = screenshot(&folder, frame) {
                 frames.push(Thumbnail { frame, png });
             }
         }

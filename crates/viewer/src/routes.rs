@@ -4,6 +4,7 @@ use crate::answers::{CallDetails, DrawnPipeline, Outcome, Recording, Steered, Th
 use crate::follower::Follower;
 use crate::page;
 use crate::peer;
+use crate::replays::{MeshQuery, PixelQuery, Preview, StateQuery};
 use crate::session::Session;
 use axum::Router;
 use axum::extract::{ConnectInfo, Query, State};
@@ -73,6 +74,9 @@ pub fn router(shown: Shown) -> Router {
     let control = |State(shown): State<Shown>, ConnectInfo(client), Query(ControlQuery { action })| {
         in_background(move || Json(Outcome::from(shown.steer(client, &action))))
     };
+    let preview = |State(shown): State<Shown>, Query(PartQuery { part }), Json(preview): Json<Preview>| {
+        in_background(move || Json(Outcome::from(shown.session(part).replays.preview(&preview))))
+    };
     Router::new()
         .route("/", get(async || Html(page::viewer_page())))
         .route("/api/overview", question(|session, Nothing {}| session.overview()))
@@ -88,6 +92,10 @@ pub fn router(shown: Shown) -> Router {
         .route("/api/pipeline", question(pipeline))
         .route("/api/state", question(state))
         .route("/api/state/file", question(state_file))
+        .route("/api/outline", question(outline))
+        .route("/api/pixel", question(pixel))
+        .route("/api/mesh", question(mesh))
+        .route("/api/preview", post(preview))
         .route("/api/thumbnails", question(thumbnails))
         .route("/api/schema", question(|session, Nothing {}| session.schema()))
         .route("/api/sql", post(sql))
@@ -256,14 +264,20 @@ fn pipeline(session: &Session, query: SpanQuery) -> Option<DrawnPipeline> {
     Some(DrawnPipeline { svg: graph::svg(&pipeline), verdict: pipeline.verdict(), limiter, pipeline })
 }
 
-#[derive(Deserialize)]
-struct StateQuery {
-    call: CallId,
-    since: Option<CallId>,
+fn state(session: &Session, query: StateQuery) -> Outcome<Value> {
+    session.replays.state(&query).into()
 }
 
-fn state(session: &Session, query: StateQuery) -> Outcome<Value> {
-    session.replays.state(query.call, query.since).into()
+fn outline(session: &Session, query: FrameQuery) -> Outcome<Value> {
+    session.replays.outline(query.pid, query.frame).into()
+}
+
+fn pixel(session: &Session, query: PixelQuery) -> Outcome<Value> {
+    session.replays.replayer.pixel(&query).into()
+}
+
+fn mesh(session: &Session, query: MeshQuery) -> Outcome<Value> {
+    session.replays.replayer.mesh(&query).into()
 }
 
 #[derive(Deserialize)]

@@ -31,9 +31,17 @@ struct Answers {
     functions: Vec<FunctionCost>,
     flames: Vec<Flame>,
     pipeline: Option<DrawnPipeline>,
-    /// The replayer's JSON has no type in Rust.
+    /// The replayer's JSON has no type in Rust, for these five.
     #[ts(type = "unknown")]
     state: (),
+    #[ts(type = "unknown")]
+    outline: (),
+    #[ts(type = "unknown")]
+    pixel: (),
+    #[ts(type = "unknown")]
+    mesh: (),
+    #[ts(type = "unknown")]
+    preview: (),
     #[ts(rename = "state/file")]
     state_file: Option<String>,
     thumbnails: Outcome<Thumbnails>,

@@ -108,6 +108,29 @@ macro_rules! functions {
 functions! {
     commands {
         glActiveTexture(unit: u32);
+        glAttachShader(program: u32, shader: u32);
+        glBeginQuery(target: u32, query: u32);
+        glBeginTransformFeedback(primitive: u32);
+        glBindBufferBase(target: u32, index: u32, buffer: u32);
+        glBindBufferRange(target: u32, index: u32, buffer: u32, offset: usize, size: usize);
+        glColorMask(red: u8, green: u8, blue: u8, alpha: u8);
+        glColorMaski(index: u32, red: u8, green: u8, blue: u8, alpha: u8);
+        glCompileShader(shader: u32);
+        glCreateProgram() -> u32;
+        glCreateShader(stage: u32) -> u32;
+        glDeleteProgram(program: u32);
+        glDeleteShader(shader: u32);
+        glDepthMask(is_on: u8);
+        glEndQuery(target: u32);
+        glEndTransformFeedback();
+        glPolygonMode(face: u32, mode: u32);
+        glPopAttrib();
+        glProgramParameteri(program: u32, name: u32, value: u32);
+        glPushAttrib(mask: u32);
+        glStencilFuncSeparate(face: u32, function: u32, reference: u32, mask: u32);
+        glStencilMaskSeparate(face: u32, mask: u32);
+        glStencilOpSeparate(face: u32, fail: u32, hidden: u32, pass: u32);
+        glUseProgram(program: u32);
         glBindBuffer(target: u32, buffer: u32);
         glBindFramebuffer(target: u32, framebuffer: u32);
         glBindRenderbuffer(target: u32, renderbuffer: u32);
@@ -150,10 +173,12 @@ functions! {
         glGetNamedBufferParameteriv(buffer, name);
         glGetNamedBufferParameterivEXT(buffer, name);
         glGetPointerv(name);
+        glGetProgramInterfaceiv(program, interface, name);
         glGetProgramPipelineiv(pipeline, name);
         glGetProgramiv(program, name);
         glGetProgramivARB(target, name);
         glGetQueryObjectui64v(query, name);
+        glGetQueryObjectuiv(query, name);
         glGetQueryiv(target, name);
         glGetRenderbufferParameteriv(target, name);
         glGetSamplerParameterfv(sampler, name);
@@ -176,6 +201,18 @@ functions! {
     }
     with_pointers {
         glBindAttribLocation(program: u32, index: u32, name: *const c_char);
+        glBufferData(target: u32, size: usize, data: *const u8, usage: u32);
+        glClearBufferiv(buffer: u32, index: u32, value: *const i32);
+        glDeleteBuffers(count: u32, names: *const u32);
+        glDeleteFramebuffers(count: u32, names: *const u32);
+        glDeleteQueries(count: u32, names: *const u32);
+        glDeleteRenderbuffers(count: u32, names: *const u32);
+        glGenBuffers(count: u32, names: *mut u32);
+        glGetProgramInfoLog(program: u32, capacity: u32, length: *mut u32, log: *mut u8);
+        glGetProgramResourceName(program: u32, interface: u32, index: u32, capacity: u32, length: *mut u32, name: *mut u8);
+        glGetProgramResourceiv(program: u32, interface: u32, index: u32, count: u32, names: *const u32, capacity: u32, length: *mut u32, values: *mut u32);
+        glGetShaderInfoLog(shader: u32, capacity: u32, length: *mut u32, log: *mut u8);
+        glTransformFeedbackVaryings(program: u32, count: u32, names: *const *const c_char, mode: u32);
         glClientWaitSync(sync: *const c_void, flags: u32, timeout_ns: u64) -> u32;
         glGenFramebuffers(count: u32, names: *mut u32);
         glGenQueries(count: u32, names: *mut u32);
@@ -263,6 +300,16 @@ impl Gl {
     pub fn new_query(&self) -> Option<u32> {
         // SAFETY: there is room for one name.
         self.collect_reply(|name| unsafe { self.glGenQueries(1, name) }).first()
+    }
+
+    /// Waits for it.
+    pub fn query_result(&self, query: u32) -> u32 {
+        // With a buffer bound there, the result's address would be taken for an offset.
+        let buffer = self.integer(gl::QUERY_BUFFER_BINDING);
+        self.glBindBuffer(gl::QUERY_BUFFER, 0);
+        let result = self.glGetQueryObjectuiv(query, gl::QUERY_RESULT).first();
+        self.glBindBuffer(gl::QUERY_BUFFER, buffer);
+        result.unwrap_or(0)
     }
 
     pub fn new_renderbuffer(&self) -> Option<u32> {

@@ -1,14 +1,14 @@
 //! The child's end of a session.
 
-use super::job::{self, ANSWER_FILE, Answer, JOB_FILE, Job, PROGRESS_FILE, SETUP_FILE, Setup};
+use super::job::{self, ANSWER_FILE, Answer, JOB_FILE, Job, PROGRESS_FILE, Question, SETUP_FILE, Setup};
 use super::stepper::Stepper;
-use crate::backend::Backend;
+use crate::backend::{Backend, Inspectable};
 use crate::gl::profile;
+use crate::overlay::{Counting, Overlaid};
 use crate::play::play;
-use crate::state::Files;
 use crate::tape::Tape;
-use crate::{Error, Fidelity, cairo, gl, vulkan};
-use framelight_capture::{CallId, Capture};
+use crate::{Error, Fidelity, PlayOptions, cairo, gl, vulkan};
+use framelight_capture::Capture;
 use framelight_gpu_queries::Request;
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 use rustix::process::{Signal, set_parent_process_death_signal};
@@ -29,7 +29,14 @@ pub fn serve(folder: &Path) -> io::Result<()> {
     // Nothing that a driver has made is ever dropped, since it may well crash at that too.
     let capture = Box::leak(capture.into());
     let progress = shared_number(&folder.join(PROGRESS_FILE))?;
-    let worker = Box::leak(Box::new(Worker { capture, setup, progress, stepper: None, is_used: false }));
+    let worker = Box::leak(Box::new(Worker {
+        capture,
+        setup,
+        progress,
+        stepper: None,
+        inspects: false,
+        is_used: false,
+    }));
     if worker.setup.is_single {
         set_parent_process_death_signal(Some(Signal::KILL))?;
         return worker.answer(folder);
@@ -58,8 +65,10 @@ struct Worker {
     capture: &'static Capture,
     setup: Setup,
     progress: &'static AtomicU64,
-    /// Present while more states can be read.
+    /// Present while more questions can be answered.
     stepper: Option<Stepper<'static>>,
+    /// The stepper answers all questions, and not only those about states.
+    inspects: bool,
     is_used: bool,
 }
 
@@ -76,9 +85,7 @@ impl Worker {
     fn answer(&mut self, folder: &Path) -> io::Result<()> {
         let was_used = std::mem::replace(&mut self.is_used, true);
         let mut answer = match job::read(&folder.join(JOB_FILE))? {
-            Job::State { call, images } if !was_used || self.stepper.is_some() => {
-                self.state(call, images.as_deref())
-            }
+            Job::Ask(question) if !was_used || self.stepper.is_some() => self.answer_question(&question),
             _ if was_used => None,
             job => Some(self.run_from_start(job, folder)),
         };
@@ -102,8 +109,8 @@ impl Worker {
 
     fn new_stepper(&self) -> Result<Stepper<'static>, Error> {
         let steps_back = self.setup.steps_back;
-        let backend: &mut dyn Backend = if self.setup.is_vulkan {
-            Box::leak(Box::new(self.vulkan(vulkan::Purpose::for_states(steps_back))?))
+        let backend: &mut dyn Inspectable = if self.setup.is_vulkan {
+            Box::leak(Box::new(self.vulkan(vulkan::Purpose::for_questions(steps_back, self.inspects))?))
         } else {
             let mut player = self.gl(false)?;
             player.linked_shaders = Some(Default::default());
@@ -113,17 +120,57 @@ impl Worker {
         Ok(Stepper::new(backend, self.tape(), steps_back))
     }
 
-    fn state(&mut self, call: CallId, folder: Option<&Path>) -> Answer<Value> {
+    fn answer_question(&mut self, question: &Question) -> Answer<Value> {
+        let inspects = !matches!(question, Question::State { .. });
+        if self.stepper.is_none() {
+            self.inspects = inspects;
+        } else if inspects && !self.inspects && self.setup.is_vulkan {
+            return None;
+        }
         let mut stepper = match self.stepper.take().map_or_else(|| self.new_stepper(), Ok) {
             Ok(stepper) => stepper,
             Err(error) => return Some(Err(error)),
         };
-        let state = stepper.state(call, &Files { folder }).transpose()?;
+        let answer = stepper.answer(question).transpose()?;
         let fidelity = stepper.take_fidelity();
-        if state.as_ref().err().is_none_or(|error| error.lacks_state_at().is_some()) {
+        if answer.as_ref().err().is_none_or(Error::is_about_question) {
             self.stepper = Some(stepper);
         }
-        Some(state.map(|state| (json!(state), fidelity)))
+        Some(answer.map(|answer| (answer, fidelity)))
+    }
+
+    fn play_with(
+        &self,
+        mut player: impl Counting + 'static,
+        options: &PlayOptions,
+    ) -> Result<(Value, Fidelity), Error> {
+        let tape = self.tape();
+        let edits = &self.setup.edits;
+        // An edited replay is not meant to come out as the program's run did.
+        if edits.overlay.is_some() || !edits.shaders.is_empty() {
+            player.stop_checking();
+        }
+        match edits.overlay {
+            Some(overlay) => with(Overlaid::new(player, overlay, options.in_window)?, |player| {
+                Ok(json!(play(player, tape, options)?))
+            }),
+            None => with(player, |player| Ok(json!(play(player, tape, options)?))),
+        }
+    }
+
+    fn play(&self, options: &PlayOptions) -> Result<(Value, Fidelity), Error> {
+        let edits = &self.setup.edits;
+        let in_window = options.in_window && edits.overlay.is_none();
+        if self.setup.is_vulkan {
+            let purpose = vulkan::Purpose::for_playing(self.capture, options, edits.overlay);
+            let mut player = self.vulkan(vulkan::Purpose { in_window, ..purpose })?;
+            player.replace_shaders(edits.shaders.clone());
+            return self.play_with(player, options);
+        }
+        let mut player = self.gl(in_window)?;
+        player.checks_pictures = true;
+        player.replacements = edits.shaders.clone();
+        self.play_with(player, options)
     }
 
     fn run_from_start(&self, job: Job, folder: &Path) -> Result<(Value, Fidelity), Error> {
@@ -135,14 +182,7 @@ impl Worker {
                     cairo::benchmark(self.capture, tape.pid, &options, folder, self.progress)?;
                 Ok((json!(result), fidelity))
             }
-            Job::Play(options) if self.setup.is_vulkan => {
-                let player = self.vulkan(vulkan::Purpose::for_playing(self.capture, &options))?;
-                with(player, |player| Ok(json!(play(player, tape, &options)?)))
-            }
-            Job::Play(options) => with(self.gl(options.in_window)?, |player| {
-                player.checks_pictures = true;
-                Ok(json!(play(player, tape, &options)?))
-            }),
+            Job::Play(options) => self.play(&options),
             Job::Profile { out, request } => {
                 with(self.gl(false)?, |player| Ok(json!(profile::run(player, &out, &parsed(&request)?)?)))
             }
@@ -159,7 +199,7 @@ impl Worker {
                     Ok(json!(vulkan::trim::write(player, tape, &frames, earlier_frames, &out)?))
                 })
             }
-            Job::State { .. } => Err(Error::MalformedRequest),
+            Job::Ask(_) => Err(Error::MalformedRequest),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! What the child is asked to do, and the files through which it is asked.
 
-use crate::{CairoOptions, Error, Fidelity, Frames, PlayOptions};
+use crate::inspection::{MeshStage, Moment, PixelQuery};
+use crate::{CairoOptions, Edits, Error, Fidelity, Frames, PlayOptions};
 use framelight_capture::CallId;
 use framelight_formulas::experiments::Experiment;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -24,6 +26,7 @@ pub struct Setup {
     /// Frames must have the numbers that they have for the parent, which may have cut them again.
     pub frames_at: Option<String>,
     pub is_vulkan: bool,
+    pub edits: Edits,
     /// It takes checkpoints, to step back from.
     pub steps_back: bool,
     /// It does one job and ends. Otherwise its standard input is a socket, on which a byte announces each job and
@@ -31,15 +34,21 @@ pub struct Setup {
     pub is_single: bool,
 }
 
+/// A job after which the child can do another. `calls` are those of a frame.
+#[derive(Serialize, Deserialize)]
+pub enum Question {
+    State { moment: Moment, images: Option<PathBuf> },
+    Pixel(PixelQuery),
+    Mesh { calls: RangeInclusive<CallId>, moment: Moment, stage: MeshStage },
+    Outline { calls: RangeInclusive<CallId>, folder: Option<PathBuf> },
+}
+
 /// A `request` is a `framelight_gpu_queries::Request`, as text.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     Play(PlayOptions),
     Cairo(CairoOptions),
-    State {
-        call: CallId,
-        images: Option<PathBuf>,
-    },
+    Ask(Question),
     /// These two are for OpenGL.
     Profile {
         out: PathBuf,

@@ -1,10 +1,11 @@
 //! Runs replays in a child process, and brings their answers back.
 //!
 //! The child gets a folder with its job. It keeps the id of the call that it is running in a mapped file there, so
-//! that if the driver crashes the parent can name the call. It lives on after reading a state, and goes on from there
+//! that if the driver crashes the parent can name the call. It lives on after a question about a frame, and goes on from there
 //! for the next. Any other job is a replay from the first call, and has a child of its own.
 
 mod child;
+mod inspect;
 mod job;
 mod parent;
 mod stepper;
@@ -16,11 +17,11 @@ pub use parent::Session;
 pub use trim::Trimmed;
 
 use crate::vulkan::profile::Measured;
-use crate::{CairoOptions, CairoResult, Error, Fidelity, PlayOptions, PlayResult, State};
-use framelight_capture::{ApiName, CallId, Capture};
+use crate::{CairoOptions, CairoResult, Error, Fidelity, Moment, PlayOptions, PlayResult, State};
+use framelight_capture::{ApiName, Capture};
 use framelight_formulas::experiments::{Experiment, Trial};
 use framelight_gpu_queries::Request;
-use job::{Job, Setup};
+use job::{Job, Question, Setup};
 use parent::Folder;
 use serde::de::DeserializeOwned;
 use std::ffi::OsString;
@@ -67,6 +68,7 @@ impl<'a> Replayer<'a> {
             pid: self.pid,
             frames_at: recording.frames_at.clone(),
             is_vulkan: self.is_vulkan,
+            edits: self.session.edits.clone(),
             steps_back: self.session.steps_back,
             is_single: matches!(job, Job::Measured(_)),
         })
@@ -77,7 +79,11 @@ impl<'a> Replayer<'a> {
     }
 
     pub fn play(&self, options: PlayOptions) -> Result<(PlayResult, Fidelity), Error> {
-        self.ask(Job::Play(options))
+        let (played, fidelity) = self.ask(Job::Play(options))?;
+        match self.session.edits.shaders.keys().find(|&id| !fidelity.replaced.contains(id)) {
+            Some(id) => Err(Error::NoSuchShader(id.clone())),
+            None => Ok((played, fidelity)),
+        }
     }
 
     pub fn run_cairo(&self, options: CairoOptions) -> Result<(CairoResult, Fidelity), Error> {
@@ -85,21 +91,25 @@ impl<'a> Replayer<'a> {
     }
 
     /// The state after a call. Its images and buffers are written to `images`, if that is given.
-    pub fn state(&self, call: CallId, images: Option<&Path>) -> Result<(State, Fidelity), Error> {
-        self.ask(Job::State { call, images: images.map(Into::into) })
+    pub fn state(
+        &self,
+        moment: impl Into<Moment>,
+        images: Option<&Path>,
+    ) -> Result<(State, Fidelity), Error> {
+        self.ask(Job::Ask(Question::State { moment: moment.into(), images: images.map(Into::into) }))
     }
 
     /// The same, with its changes since another call if one is given.
     pub fn state_since(
         &self,
-        call: CallId,
-        since: Option<CallId>,
+        moment: Moment,
+        since: Option<Moment>,
         images: Option<&Path>,
     ) -> Result<(State, Fidelity), Error> {
         let other = since.map(|since| self.state(since, None)).transpose()?;
-        let (state, fidelity) = self.state(call, images)?;
+        let (state, fidelity) = self.state(moment, images)?;
         let changes = other.map(|(other, _)| state.changes_since(&other));
-        Ok((State { changes, since, ..state }, fidelity))
+        Ok((State { changes, since: since.map(|since| since.call), ..state }, fidelity))
     }
 
     /// For OpenGL: writes a capture with the times that its calls and draws take here.

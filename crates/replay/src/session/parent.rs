@@ -1,7 +1,7 @@
 //! The parent's end of a session: starts the child, gives it jobs, and tells how it died.
 
 use super::job::{self, ANSWER_FILE, Answer, JOB_FILE, Job, NO_CALL, PROGRESS_FILE, SETUP_FILE, Setup};
-use crate::{Error, Fidelity};
+use crate::{Edits, Error, Fidelity};
 use framelight_capture::CallId;
 use serde::de::DeserializeOwned;
 use std::ffi::OsString;
@@ -93,18 +93,24 @@ impl Drop for Child {
 pub struct Session {
     pub(super) launch: Launch,
     pub(super) steps_back: bool,
+    pub(super) edits: Edits,
     child: Mutex<Option<Child>>,
 }
 
 impl Session {
     /// Going back to an earlier call replays from the first.
     pub fn new(launch: Launch) -> Self {
-        Self { launch, steps_back: false, child: Mutex::new(None) }
+        Self { launch, steps_back: false, edits: Edits::default(), child: Mutex::new(None) }
     }
 
     /// It takes checkpoints, so that going back within a frame replays only from the start of that frame.
     pub fn stepping_back(launch: Launch) -> Self {
         Self { steps_back: true, ..Self::new(launch) }
+    }
+
+    /// It plays the capture with these changes.
+    pub fn edited(launch: Launch, edits: Edits) -> Self {
+        Self { edits, ..Self::new(launch) }
     }
 
     pub(super) fn ask<T: DeserializeOwned>(&self, setup: &Setup, job: &Job) -> Result<(T, Fidelity), Error> {
@@ -118,7 +124,7 @@ impl Session {
         }
         let mut child = Child::start(self.launch, setup)?;
         let answer = child.ask(job)?.ok_or(Error::MalformedRequest)?;
-        *kept = Some(child).filter(|_| matches!(job, Job::State { .. }));
+        *kept = Some(child).filter(|_| matches!(job, Job::Ask(_)));
         answer
     }
 }

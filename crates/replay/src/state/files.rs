@@ -59,7 +59,7 @@ impl Files<'_> {
     ) -> Result<Picture, Error> {
         let contents = image.map(|image| self.picture_contents(&stem(title), &image)).transpose()?;
         let unavailable = contents.is_none().then(|| UNREADABLE.into());
-        Ok(Picture { width, height, depth, format, unavailable, contents, name: None })
+        Ok(Picture { width, height, depth, format, unavailable, contents, name: None, target: None })
     }
 
     pub fn buffer(

@@ -25,6 +25,8 @@ pub struct State {
     pub bindings: Option<Bindings>,
     /// The source of each stage.
     pub shaders: IndexMap<String, String>,
+    /// What `replay --shader` calls each of them.
+    pub shader_ids: IndexMap<String, String>,
     pub uniforms: Settings,
     pub buffers: IndexMap<String, Buffer>,
     pub textures: IndexMap<String, Picture>,
@@ -115,6 +117,9 @@ pub struct Picture {
     /// OpenGL's name for a texture, or Vulkan's handle for an image.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Value>,
+    /// What `pixel --target` calls a colour attachment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

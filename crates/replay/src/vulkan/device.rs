@@ -1,6 +1,7 @@
 //! One of the program's devices: its functions, its one queue, its memory and its swapchains.
 
 use super::gpu::Gpu;
+use super::inspect::Counter;
 use super::memory::Memory;
 use super::schedule::Schedule;
 use super::suitability::needed_extensions;
@@ -23,6 +24,12 @@ pub struct Swapchain {
     view_formats: Vec<vk::Format>,
     pub images: Vec<SwapchainImage>,
     pub window: Option<Window>,
+}
+
+impl Swapchain {
+    pub fn size(&self) -> [u32; 2] {
+        [self.info.extent.width, self.info.extent.height]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -64,6 +71,8 @@ pub struct Device {
     pub swapchains: FxHashMap<u64, Swapchain>,
     /// That of a swapchain which has been destroyed, for the next one to use.
     pub spare_window: Option<Window>,
+    /// Present for an overlay.
+    pub counter: Option<Counter>,
     /// How many labels are open on the queue.
     pub open_labels: u32,
     /// By the number of the function.
@@ -100,6 +109,7 @@ impl Device {
                 memory: Memory::default(),
                 swapchains: FxHashMap::default(),
                 spare_window: None,
+                counter: None,
                 open_labels: 0,
                 addresses: vec![NOT_LOOKED_UP; FUNCTION_COUNT],
             })
@@ -111,6 +121,9 @@ impl Device {
     pub unsafe fn destroy(self) {
         // SAFETY: the caller's promise.
         unsafe {
+            if let Some(counter) = self.counter {
+                counter.destroy(&self.transfers.device);
+            }
             self.schedule.destroy(&self.transfers.device);
             self.transfers.destroy();
             self.transfers.device.destroy_device(None);

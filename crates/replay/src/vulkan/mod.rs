@@ -7,16 +7,18 @@
 //! - `schedule` runs every queue's work on one, and needs none of the program's fences and semaphores.
 //! - A swapchain is a list of plain images, which `window` may show.
 //!
-//! `suitability` says what a device lacks. For `state`, `trim` and going back, `tracking` follows the objects.
+//! `suitability` says what a device lacks. For `state`, `inspect`, `trim` and going back, `tracking` follows the objects.
 
 mod device;
 mod experiments;
 mod gpu;
 mod handles;
+mod inspect;
 mod memory;
 mod player;
 pub mod profile;
 mod relocation;
+mod replacement;
 mod schedule;
 mod state;
 mod suitability;

@@ -32,14 +32,19 @@ fn small_float(word: u64, bits: u32) -> f32 {
     if word >> 15 == 1 { -magnitude } else { magnitude }
 }
 
+/// The bits of a component that begins at bit `shift` of a texel, and the same as a signed number.
+fn bits_of(bytes: &[u8], shift: u32, bits: u32) -> (u64, i64) {
+    let from = &bytes[shift as usize / 8..];
+    let wide = from.iter().take(9).rev().fold(0u128, |wide, &byte| wide << 8 | u128::from(byte));
+    let word = (wide >> (shift % 8)) as u64 & u64::MAX >> (64 - bits);
+    (word, (word << (64 - bits)) as i64 >> (64 - bits))
+}
+
 /// `bytes` is a whole texel, in which the component begins at bit `shift`.
 fn value(bytes: &[u8], shift: u32, Component { bits, numeric, .. }: Component) -> f32 {
     let bits = u32::from(bits);
-    let from = &bytes[shift as usize / 8..];
-    let wide = from.iter().take(9).rev().fold(0u128, |wide, &byte| wide << 8 | u128::from(byte));
     let most = u64::MAX >> (64 - bits);
-    let word = (wide >> (shift % 8)) as u64 & most;
-    let signed = (word << (64 - bits)) as i64 >> (64 - bits);
+    let (word, signed) = bits_of(bytes, shift, bits);
     match (numeric, bits) {
         (Numeric::Unorm, _) => (word as f64 / most as f64) as f32,
         (Numeric::Snorm, _) => (signed as f32 / (most >> 1) as f32).max(-1.0),
@@ -66,6 +71,16 @@ fn shifts(format: &Format) -> Option<[Option<(u32, Component)>; 4]> {
         used_bits += u32::from(component.bits);
     }
     (used_bits == all_bits && format.block_extent == [1; 3]).then_some(found)
+}
+
+/// Those of a vertex's attribute, with integers exact.
+pub fn components(format: &Format, bytes: &[u8]) -> Option<Vec<serde_json::Value>> {
+    let number = |(shift, component): (u32, Component)| match component.numeric {
+        Numeric::Unsigned => bits_of(bytes, shift, component.bits.into()).0.into(),
+        Numeric::Signed => bits_of(bytes, shift, component.bits.into()).1.into(),
+        _ => crate::inspection::float(value(bytes, shift, component)),
+    };
+    Some(shifts(format)?.into_iter().flatten().map(number).collect())
 }
 
 /// `texels` are as a copy to a buffer gives them.

@@ -3,6 +3,7 @@
 use super::experiments::Starver;
 use super::handles::Handles;
 use super::relocation::Relocation;
+use super::replacement::Replacer;
 use ash::vk;
 use framelight_api::{Group, Meaning, STRUCTURES, StructureId, VulkanHandle};
 use framelight_capture::Payloads;
@@ -76,6 +77,7 @@ pub struct Translation<'a> {
     /// What lies at the program's pointers in its next copy from the host.
     pub host_data: FxHashMap<u64, Vec<u8>>,
     pub starver: Option<Starver>,
+    pub replacer: Option<Replacer>,
     /// Command buffers may run more than once.
     pub repeats_commands: bool,
     /// Every attachment is stored, so that it can be looked at.
@@ -112,6 +114,7 @@ impl<'a> Translation<'a> {
             payloads,
             host_data: FxHashMap::default(),
             starver: None,
+            replacer: None,
             repeats_commands: false,
             stores_attachments: false,
             is_in_part: false,
@@ -208,6 +211,9 @@ impl Translator for Translation<'_> {
                     self.unsupported = Some(id.structure().name)
                 }
                 _ => {}
+            }
+            if let Some(replacer) = &mut self.replacer {
+                replacer.structure(id, start);
             }
             if let Some(starver) = &mut self.starver {
                 starver.structure(id, start);

@@ -19,6 +19,7 @@ mod vertex_arrays;
 pub use borrowed::Borrowed;
 pub use driver::Driver;
 pub use pixels::MISSING_PIXELS;
+pub use programs::copy_uniforms;
 
 use crate::Sink;
 use calls::Calls;

@@ -72,6 +72,39 @@ fn add_uniform(driver: &Driver, calls: &mut Calls, program: u32, index: u32) -> 
     Some(())
 }
 
+fn copy_uniform(driver: &Driver, from: u32, to: u32, index: u32) -> Option<()> {
+    let (name, [count, kind]) = driver.name("glGetActiveUniform", [to, index], 4)?;
+    let accessors = Accessors::of(kind);
+    let stem = name.strip_suffix("[0]").unwrap_or(&name);
+    for element in 0..count {
+        let name = if count > 1 { format!("{stem}[{element}]") } else { name.clone() };
+        let values = driver.values::<u64>(&accessors.getter, &[from, location(driver, from, &name)?])?;
+        let own = location(driver, to, &name)?;
+        let arguments = if accessors.is_matrix { &[own, 1, 0][..] } else { &[own, 1] };
+        // SAFETY: it reads one element, which the values hold.
+        unsafe { driver.try_call(&accessors.setter, arguments, &[values.as_ptr() as usize]) };
+    }
+    Some(())
+}
+
+/// Gives a program the uniforms, and the bindings of blocks, of another with the same shaders. It is left in use.
+pub fn copy_uniforms(driver: &Driver, from: u32, to: u32) {
+    driver.run("glUseProgram", &[to]);
+    for index in 0..driver.number("glGetProgramiv", &[to, ACTIVE_UNIFORMS]).unwrap_or(0) {
+        copy_uniform(driver, from, to, index);
+    }
+    for index in 0..driver.number("glGetProgramiv", &[from, ACTIVE_UNIFORM_BLOCKS]).unwrap_or(0) {
+        if let Some((name, _)) = driver.name("glGetActiveUniformBlockName", [from, index], 2)
+            && let Ok(name) = CString::new(name)
+            && let Some(binding) = driver.number("glGetActiveUniformBlockiv", &[from, index, UNIFORM_BLOCK_BINDING])
+            // SAFETY: the name is a C string.
+            && let Some(own) = unsafe { driver.try_call("glGetUniformBlockIndex", &[to], &[name.as_ptr() as usize]) }
+        {
+            driver.run("glUniformBlockBinding", &[to, own as u32, binding]);
+        }
+    }
+}
+
 fn add_blocks(driver: &Driver, calls: &mut Calls, program: u32) {
     for index in 0..driver.number("glGetProgramiv", &[program, ACTIVE_UNIFORM_BLOCKS]).unwrap_or(0) {
         if let Some((name, _)) = driver.name("glGetActiveUniformBlockName", [program, index], 2)

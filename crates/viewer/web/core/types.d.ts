@@ -5,9 +5,9 @@
  */
 export type Answers = { overview: Overview, findings: Array<Finding>, timeline: Array<TrackItems>, rows: Array<RowItems | null>, slice: SliceDetails | null, frame: ExplainedFrame | null, call: Call | null, calls: CallPage, functions: Array<FunctionCost>, flames: Array<Flame>, pipeline: DrawnPipeline | null,
 /**
- * The replayer's JSON has no type in Rust.
+ * The replayer's JSON has no type in Rust, for these five.
  */
-state: unknown, "state/file": string | null, thumbnails: Outcome<Thumbnails>, schema: Outcome<Array<[string, Array<string>]>>, sql: Outcome<SqlRows>, recording: Recording | null, control: Outcome<Steered>, gpus: Snapshot, sets: Sets, counters: SamplesResponse, };
+state: unknown, outline: unknown, pixel: unknown, mesh: unknown, preview: unknown, "state/file": string | null, thumbnails: Outcome<Thumbnails>, schema: Outcome<Array<[string, Array<string>]>>, sql: Outcome<SqlRows>, recording: Recording | null, control: Outcome<Steered>, gpus: Snapshot, sets: Sets, counters: SamplesResponse, };
 
 /**
  * One bar of the chart of frame times: the worst of the consecutive frames that it stands for.

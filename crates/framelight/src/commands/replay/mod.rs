@@ -1,11 +1,15 @@
 //! The commands that run a capture again.
 
 mod backends;
+mod mesh;
+mod pixel;
 mod play;
 mod state;
 mod trim;
 mod viewer;
 
+pub use mesh::Mesh;
+pub use pixel::Pixel;
 pub use play::Replay;
 pub use state::{State, write_changes};
 pub use trim::Trim;
@@ -135,7 +139,15 @@ impl Source {
         capture: &Capture,
         ask: impl FnOnce(Replayer) -> Result<(T, Fidelity), Error>,
     ) -> anyhow::Result<(T, Fidelity)> {
-        let session = Session::new(launch);
+        self.replay_in(Session::new(launch), capture, ask)
+    }
+
+    fn replay_in<T>(
+        &self,
+        session: Session,
+        capture: &Capture,
+        ask: impl FnOnce(Replayer) -> Result<(T, Fidelity), Error>,
+    ) -> anyhow::Result<(T, Fidelity)> {
         let asked = ask(Replayer::new(&session, capture, self.process(capture)?))
             .map_err(|error| explain(capture, error));
         let (answer, fidelity) = asked.with_context(|| self.file.display().to_string())?;

@@ -1,12 +1,14 @@
-use super::{Source, backends, frames, make_folder};
+use super::{Source, backends, frames, launch, make_folder};
 use crate::commands::{print, print_json};
 use crate::terminal;
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::ValueHint;
 use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::units::{counted, duration, printable, rate};
 use framelight_capture::{ApiName, Capture, FrameNumber};
-use framelight_replay::{Backend as CairoBackend, CairoOptions, Fidelity, Frames, PlayOptions, PlayResult};
+use framelight_replay::{
+    Backend as CairoBackend, CairoOptions, Edits, Fidelity, Frames, PlayOptions, PlayResult, Session,
+};
 use serde::Serialize;
 use serde_json::json;
 use std::io::{self, Write};
@@ -43,6 +45,20 @@ impl Backend {
     }
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Overlay {
+    /// How many fragments each pixel got: from blue for one, through green and red, to white for eight or more
+    Overdraw,
+    /// The edges of all primitives
+    Wireframe,
+}
+
+fn replacement(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (id, file) =
+        text.split_once('=').ok_or("give an id from `state` and a file, such as 3fa9c2d1=fixed.frag")?;
+    Ok((id.trim().to_lowercase(), file.into()))
+}
+
 /// Runs a capture's OpenGL, Vulkan or cairo again, without the program
 ///
 /// It needs a capture from `record --replayable`, or a file of apitrace's or cairo-trace's. cairo is
@@ -65,6 +81,12 @@ pub struct Replay {
     /// screenshots are taken; for cairo, image]
     #[arg(long, value_name = "NAME", value_delimiter = ',', ignore_case = true)]
     backend: Vec<Backend>,
+    /// Use the GLSL in FILE, or for Vulkan the SPIR-V, in place of the shader that `state` calls ID; may be repeated
+    #[arg(long, value_name = "ID=FILE", value_parser = replacement)]
+    shader: Vec<(String, PathBuf)>,
+    /// Draw this in place of each frame, in the window or the screenshots
+    #[arg(long, value_name = "WHAT", ignore_case = true, conflicts_with = "loops")]
+    overlay: Option<Overlay>,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -164,6 +186,20 @@ impl Replay {
         )
     }
 
+    fn edits(&self) -> anyhow::Result<Edits> {
+        let mut edits = Edits::default();
+        for (id, file) in &self.shader {
+            let code =
+                std::fs::read(file).with_context(|| format!("{}: cannot read the shader", file.display()))?;
+            edits.shaders.insert(id.clone(), code);
+        }
+        edits.overlay = self.overlay.map(|overlay| match overlay {
+            Overlay::Overdraw => framelight_replay::Overlay::Overdraw,
+            Overlay::Wireframe => framelight_replay::Overlay::Wireframe,
+        });
+        Ok(edits)
+    }
+
     pub fn run(self) -> anyhow::Result<()> {
         let has_display = std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty());
         let in_window = self
@@ -174,6 +210,7 @@ impl Replay {
             make_folder(self.screenshots.as_deref().filter(|_| capture.facts().recording.replayable))?;
             let backends = self.cairo_backends(capture)?;
             if !backends.is_empty() {
+                ensure!(self.shader.is_empty() && self.overlay.is_none(), "--shader and --overlay are for OpenGL and Vulkan, not cairo");
                 let passes = (self.loops > 0 || self.screenshots.is_some()).then_some(self.loops as usize);
                 let options = |backend| CairoOptions {
                     backend,
@@ -188,7 +225,7 @@ impl Replay {
                     self.json,
                 );
             }
-            let (played, fidelity) = self.source.replay(capture, |replayer| {
+            let (played, fidelity) = self.source.replay_in(Session::edited(launch, self.edits()?), capture, |replayer| {
                 if replayer.is_vulkan && capture.facts().recording.replayable && framelight_replay::rewrites_addresses(capture) {
                     terminal::note(format_args!(
                         "device addresses cannot be kept, so they are rewritten wherever commands and mapped memory hold one whole"

@@ -4,7 +4,7 @@ use clap::ValueHint;
 use framelight_analysis::calls::with_call;
 use framelight_analysis::units::printable;
 use framelight_capture::CallId;
-use framelight_replay::Change;
+use framelight_replay::{Change, Moment};
 use serde_json::Value;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -20,6 +20,9 @@ pub struct State {
     /// The call's id, as `dump` shows it
     #[arg(long, value_name = "N")]
     call: CallId,
+    /// In Vulkan, the submit that runs the command [default: the first]
+    #[arg(long, value_name = "N")]
+    submit: Option<CallId>,
     /// Print only what has changed since this call
     #[arg(long, value_name = "M")]
     since: Option<CallId>,
@@ -144,7 +147,11 @@ impl State {
         self.source.pid = self.source.pid.or_else(|| with_call(&capture, self.call, |call| call.thread.pid));
         make_folder(self.images.as_deref().filter(|_| capture.facts().recording.replayable))?;
         let (state, _) = self.source.replay(&capture, |replayer| {
-            replayer.state_since(self.call, self.since, self.images.as_deref())
+            replayer.state_since(
+                Moment { call: self.call, submit: self.submit },
+                self.since.map(Into::into),
+                self.images.as_deref(),
+            )
         })?;
         crate::commands::warn_of_damage(&self.source.file, &capture);
         if self.json {

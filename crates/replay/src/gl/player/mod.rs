@@ -11,12 +11,14 @@ mod added;
 mod arguments;
 mod checkpoint;
 
+use super::inspect::Counter;
 use super::memory::{Memory, OUTPUT_BYTES};
 use super::names::Names;
 use super::plan::{Action, Plan};
 use super::state::{States, attached_shaders, name};
 use super::window_system::{Binding, WindowSystem};
 use crate::callers::{MOST_WORDS, Target, Words};
+use crate::edits::Replacements;
 use crate::session::NO_CALL;
 use crate::{Error, Fidelity};
 use arguments::Held;
@@ -64,6 +66,8 @@ pub struct Player<'a> {
     /// Present if it is to take checkpoints.
     pub history: Option<History>,
     checkpoint: Option<Checkpoint>,
+    pub replacements: Replacements,
+    pub(super) counter: Counter,
     /// Reading state has changed something that could not be put back.
     pub is_disturbed: bool,
     /// Whether pictures are compared with the program's, and the hash of the next one.
@@ -105,6 +109,8 @@ impl<'a> Player<'a> {
             linked_shaders: None,
             history: None,
             checkpoint: None,
+            replacements: Replacements::default(),
+            counter: Counter::default(),
             is_disturbed: false,
             checks_pictures: false,
             expected_picture: None,
@@ -142,6 +148,10 @@ impl<'a> Player<'a> {
     /// This run's name for a shader or a program.
     pub fn real_program(&self, binding: Binding, traced: u64) -> u32 {
         self.names.get(Object::Program, binding, 0, traced) as u32
+    }
+
+    pub fn plan(&self, command: &Command) -> Option<&Plan<'a>> {
+        self.plans.get(usize::from(command.function))?.as_ref()
     }
 
     pub fn status(&self, binding: Binding) -> &Status {
@@ -295,12 +305,18 @@ impl<'a> Player<'a> {
             // SAFETY: the same.
             real = unsafe { target.call(&arguments.words) };
         }
+        if !self.replacements.is_empty() && function.effects().fixup == Some(Fixup::Link) {
+            self.check_replaced(arguments.words[0] as u32)?;
+        }
         if let Some(start) = arguments.readback {
             let readback =
                 Readback { thread: command.thread.tid, addresses: start..start + self.memory.bulk_bytes };
             self.readback = if self.windows.gl.has_failed() { None } else { Some(readback) };
         }
         self.learn_names(function, binding, &values, &arguments.words);
+        if !self.replacements.is_empty() && plan.purpose.source == Some(ShaderSource::Shader) {
+            self.replace_shader(arguments.words[0] as u32)?;
+        }
         if plan.purpose.source == Some(ShaderSource::Program)
             && let Some(linked) = &mut self.linked_shaders
             && let [stage, _, texts] = &values[..]

@@ -2,6 +2,7 @@
 
 use super::parameters::{BUFFERS, TEXTURES, for_each_unit, indexed};
 use super::program::buffer_contents;
+use super::targets::{Target, name_at};
 use super::values::name;
 use crate::Error;
 use crate::gl::functions::Gl;
@@ -64,11 +65,16 @@ impl<'a> Reader<'a> {
         Self { gl, files, switches, clamping, is_disturbed }
     }
 
-    fn read_pixels(&self, [width, height]: [u32; 2], aspect: Aspect) -> Option<Image> {
+    /// The corner counts from the bottom left.
+    pub fn read_area(&self, [x, y]: [u32; 2], [width, height]: [u32; 2], aspect: Aspect) -> Option<Image> {
         Image::read(self.gl, [width, height], aspect, |format, component, place| {
             // SAFETY: the place has room for those pixels.
-            unsafe { self.gl.glReadPixels(0, 0, width, height, format, component, place) };
+            unsafe { self.gl.glReadPixels(x, y, width, height, format, component, place) };
         })
+    }
+
+    fn read_pixels(&self, size: [u32; 2], aspect: Aspect) -> Option<Image> {
+        self.read_area([0, 0], size, aspect)
     }
 
     fn bind_new_framebuffer(&self, target: u32) {
@@ -77,7 +83,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the bound read buffer, by way of a copy with one sample if it has several.
-    fn read_attachment(
+    pub fn read_attachment(
         &self,
         size @ [width, height]: [u32; 2],
         format: u32,
@@ -114,7 +120,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The size and the format of what is attached to a framebuffer object.
-    fn attached(&self, point: u32) -> Option<([u32; 2], u32)> {
+    pub fn attached(&self, point: u32) -> Option<([u32; 2], u32)> {
         let gl = self.gl;
         let get = |token| gl.glGetFramebufferAttachmentParameteriv(FRAMEBUFFER, point, token).first();
         let object = get(FRAMEBUFFER_ATTACHMENT_OBJECT_NAME).filter(|&object| object != 0)?;
@@ -185,7 +191,12 @@ impl<'a> Reader<'a> {
             )?;
             // A surface need not have depth or stencil.
             if framebuffer != 0 || described.contents.is_some() {
-                found.insert(name(point), described);
+                let target = match framebuffer {
+                    _ if aspect != Aspect::Colour => None,
+                    0 => Some(Target::WINDOW.into()),
+                    _ => name_at(gl, FRAMEBUFFER, point),
+                };
+                found.insert(name(point), Picture { target, ..described });
             }
         }
         Ok(found)

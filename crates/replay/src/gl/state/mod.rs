@@ -4,15 +4,20 @@
 //! afterwards. Where that cannot be, the player is marked as disturbed, and does not go on from there.
 
 mod images;
+mod interface;
 mod objects;
 mod parameters;
 mod program;
+mod targets;
 mod values;
 
-pub(crate) use program::attached_shaders;
+pub(crate) use interface::{Variable, variables};
+pub(crate) use program::{STAGES, attached_shaders, buffer_contents, shader_source};
+pub(crate) use targets::{Target, colour_target, read_stencil};
 pub(crate) use values::{States, name};
 
 use super::player::Player;
+use crate::edits::shader_id;
 use crate::state::Files;
 use crate::tape::Tape;
 use crate::{Error, State};
@@ -54,6 +59,9 @@ pub(super) fn after(
     let shaders =
         shaders.into_iter().map(|(stage, source)| (stage, source.as_str().unwrap_or_default().into()));
     let mut state = State { parameters, shaders: shaders.collect(), uniforms, ..State::default() };
+    for (stage, source) in state.shaders.iter().filter(|(stage, _)| stage.ends_with("_SHADER")) {
+        state.shader_ids.insert(stage.clone(), shader_id(source.as_bytes()));
+    }
     let pack_buffer = gl.integer(framelight_api::gl::PIXEL_PACK_BUFFER_BINDING);
     let is_disturbed = player.with_driver(|driver| {
         let _borrowed = Borrowed::from(driver);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
-const STAGES: [u32; 6] = [
+pub const STAGES: [u32; 6] = [
     gl::VERTEX_SHADER,
     gl::TESS_CONTROL_SHADER,
     gl::TESS_EVALUATION_SHADER,
@@ -16,10 +16,10 @@ const STAGES: [u32; 6] = [
     gl::COMPUTE_SHADER,
 ];
 const MOST_SHADERS: usize = 256;
-const LONGEST_NAME: usize = 1024;
+pub(super) const LONGEST_NAME: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Base {
+pub(super) enum Base {
     Float,
     Double,
     Int,
@@ -28,14 +28,14 @@ enum Base {
 }
 
 /// A uniform's type, read from its name: as in `GL_FLOAT_MAT2x3`, `GL_INT_VEC4` or `GL_SAMPLER_2D`.
-struct Shape {
-    base: Base,
-    columns: usize,
-    rows: usize,
+pub(super) struct Shape {
+    pub base: Base,
+    pub columns: usize,
+    pub rows: usize,
 }
 
 impl Shape {
-    fn of(token: u32) -> Self {
+    pub fn of(token: u32) -> Self {
         let name = name(token);
         let is_opaque = name.contains("SAMPLER") || name.contains("IMAGE");
         let base = match name.as_str() {
@@ -115,12 +115,20 @@ pub fn buffer_contents(gl: &Gl, buffer: u32) -> Option<Vec<u8>> {
     Some(contents)
 }
 
-fn text(bytes: &[u8]) -> String {
+pub(super) fn text(bytes: &[u8]) -> String {
     CStr::from_bytes_until_nul(bytes)
         .map_or(bytes, CStr::to_bytes)
         .utf8_chunks()
         .map(|chunk| chunk.valid())
         .collect()
+}
+
+pub fn shader_source(gl: &Gl, shader: u32) -> String {
+    let bytes = gl.glGetShaderiv(shader, gl::SHADER_SOURCE_LENGTH).first().unwrap_or(0);
+    let mut source = vec![0; bytes as usize + 1];
+    // SAFETY: there is room for as many bytes as it is told.
+    unsafe { gl.glGetShaderSource(shader, source.len() as u32, null_mut(), source.as_mut_ptr()) };
+    text(&source)
 }
 
 /// The source of a program's shaders, by stage.
@@ -130,13 +138,9 @@ pub fn attached_shaders(gl: &Gl, program: u32) -> States {
     // SAFETY: there is room for as many as it is told.
     unsafe { gl.glGetAttachedShaders(program, MOST_SHADERS as u32, null_mut(), attached.as_mut_ptr()) };
     for shader in attached.into_iter().filter(|&shader| shader != 0) {
-        let [stage, bytes] = [gl::SHADER_TYPE, gl::SHADER_SOURCE_LENGTH]
-            .map(|token| gl.glGetShaderiv(shader, token).first().unwrap_or(0));
-        let mut source = vec![0; bytes as usize + 1];
-        // SAFETY: there is room for as many bytes as it is told.
-        unsafe { gl.glGetShaderSource(shader, source.len() as u32, null_mut(), source.as_mut_ptr()) };
+        let stage = gl.glGetShaderiv(shader, gl::SHADER_TYPE).first().unwrap_or(0);
         let earlier = shaders.get(&name(stage)).and_then(Value::as_str).unwrap_or_default().to_owned();
-        shaders.insert(name(stage), (earlier + &text(&source)).into());
+        shaders.insert(name(stage), (earlier + &shader_source(gl, shader)).into());
     }
     shaders
 }

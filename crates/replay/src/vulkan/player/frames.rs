@@ -118,7 +118,7 @@ impl Player<'_> {
     }
 
     /// Runs a command that ends a frame, and reads what it shows or, for a submit, what it last drew to.
-    pub(super) fn run_for_picture(
+    pub(crate) fn run_for_picture(
         &mut self,
         command: &framelight_capture::Command,
     ) -> Result<Option<Image>, Error> {

@@ -13,12 +13,17 @@ use super::device::Device;
 use super::experiments::Starver;
 use super::gpu::Gpu;
 use super::handles::{Object, is_left_out};
+use super::inspect::{self, Inspector};
 use super::profile::Probe;
+use super::replacement::Replacer;
 use super::suitability::Checker;
 use super::tracking::Tracking;
 use super::translation::Translation;
-use crate::backend::{Backend, Shot};
-use crate::callers::{Target, caller};
+use crate::backend::{Backend, Inspectable, Shot};
+use crate::callers::{Target, Words, caller};
+use crate::edits::{Overlay, Replacements};
+use crate::inspection::{Mesh, MeshStage, Moment, PixelEvent, PixelQuery};
+use crate::outline::Outliner;
 use crate::session::NO_CALL;
 use crate::state::Files;
 use crate::tape::Tape;
@@ -43,13 +48,22 @@ pub struct Purpose {
     /// The program's objects are followed.
     pub is_tracked: bool,
     pub reads_states: bool,
+    /// Pipelines are made so that draws can be tried with other state.
+    pub inspects: bool,
+    pub overlay: Option<Overlay>,
     pub rewinds: bool,
     pub in_window: bool,
 }
 
 impl Purpose {
-    pub fn for_states(steps_back: bool) -> Self {
-        Self { is_tracked: true, reads_states: true, rewinds: steps_back, ..Self::default() }
+    pub fn for_questions(steps_back: bool, inspects: bool) -> Self {
+        Self {
+            is_tracked: true,
+            reads_states: true,
+            inspects,
+            rewinds: steps_back || inspects,
+            ..Self::default()
+        }
     }
 
     /// A part that begins in mid-run is run twice.
@@ -58,12 +72,12 @@ impl Purpose {
         Self { experiment, is_tracked: rewinds, rewinds, ..Self::default() }
     }
 
-    pub fn for_playing(capture: &Capture, options: &PlayOptions) -> Self {
+    pub fn for_playing(capture: &Capture, options: &PlayOptions, overlay: Option<Overlay>) -> Self {
         let presents = capture.names().functions().any(|(_, function)| function.name == "vkQueuePresentKHR");
         let rewinds = options.loops > 0;
         // With no present, a frame's picture is what its last draw drew to.
-        let is_tracked = rewinds || options.takes_pictures() && !presents;
-        Self { is_tracked, rewinds, in_window: options.in_window, ..Self::default() }
+        let is_tracked = rewinds || overlay.is_some() || options.takes_pictures() && !presents;
+        Self { is_tracked, rewinds, overlay, in_window: options.in_window, ..Self::default() }
     }
 }
 
@@ -106,6 +120,7 @@ pub struct Player<'a> {
     pub(super) devices: Vec<Option<Device>>,
     pub(super) tracking: Option<Tracking>,
     pub(super) fidelity: Fidelity,
+    pub(super) inspector: Option<Inspector>,
     pub(super) probe: Option<Probe>,
     /// Reading a state has changed the objects' contents.
     pub(super) is_spoiled: bool,
@@ -172,6 +187,7 @@ impl<'a> Player<'a> {
             translation,
             devices: Vec::new(),
             tracking: purpose.is_tracked.then(Tracking::default),
+            inspector: purpose.inspects.then(Inspector::default),
             probe: None,
             is_spoiled: false,
             checkpoint: None,
@@ -194,6 +210,17 @@ impl<'a> Player<'a> {
             player.check_ahead(tape)?;
         }
         Ok(player)
+    }
+
+    pub fn replace_shaders(&mut self, replacements: Replacements) {
+        if !replacements.is_empty() {
+            self.translation.replacer = Some(Replacer { replacements, ..Replacer::default() });
+        }
+    }
+
+    /// The arguments that the driver got last.
+    pub(super) fn last_words(&self) -> Words {
+        self.decoder.words
     }
 
     /// Fails with all that the capture uses and this device lacks.
@@ -351,7 +378,26 @@ impl<'a> Player<'a> {
         {
             return Ok(());
         }
+        if self.purpose.overlay.is_some() || self.purpose.inspects {
+            return self.record_inspected(command_buffer.device, function, call);
+        }
         self.call_driver(command_buffer.device, function, call).map(drop)
+    }
+
+    /// Records a command that has been decoded, with what the frame debugger adds to it.
+    #[cold]
+    fn record_inspected(&mut self, index: u32, function: &Function, call: Call) -> Result<(), Error> {
+        let mut words = self.decoder.words;
+        // SAFETY: the words have been decoded.
+        unsafe { self.prepare_counting(index, function, call, &mut words) };
+        self.decoder.words = words;
+        self.call_driver(index, function, call)?;
+        if let Some((inspector, device)) = self.inspector.as_mut().zip(self.devices[index as usize].as_ref())
+        {
+            // SAFETY: the command has just been recorded with them.
+            unsafe { inspector.after_command(&self.gpu, &device.transfers.device, function, &words) };
+        }
+        Ok(())
     }
 
     /// Runs a call that does not go into a command buffer.
@@ -502,15 +548,6 @@ impl Backend for Player<'_> {
         self.checks_pictures = false;
     }
 
-    fn state(&mut self, tape: &mut Tape, asked: &Command, files: &Files) -> Result<State, Error> {
-        let state = super::state::after(self, tape, asked, files);
-        self.placed(state)
-    }
-
-    fn can_reach(&self, tape: &Tape, call: CallId) -> bool {
-        !self.is_spoiled && (tape.next_call <= call || super::state::is_yet_to_run(self, tape, call))
-    }
-
     fn mark(&mut self) -> Result<bool, Error> {
         let result = self.take_checkpoint();
         self.placed(result)
@@ -529,5 +566,31 @@ impl Backend for Player<'_> {
     fn is_set_up(&self, command: &Command) -> bool {
         self.capture.facts().recording.in_parts
             && self.function(command).is_some_and(|function| function.is_command)
+    }
+}
+
+impl Inspectable for Player<'_> {
+    fn can_reach(&self, tape: &Tape, call: CallId) -> bool {
+        !self.is_spoiled && (tape.next_call <= call || super::state::is_yet_to_run(self, tape, call))
+    }
+
+    fn state(&mut self, tape: &mut Tape, moment: Moment, files: &Files) -> Result<State, Error> {
+        let state = super::state::after(self, tape, moment, files);
+        self.placed(state)
+    }
+
+    fn pixel(&mut self, tape: &mut Tape, query: &PixelQuery) -> Result<Vec<PixelEvent>, Error> {
+        let events = inspect::history(self, tape, query);
+        self.placed(events)
+    }
+
+    fn mesh(&mut self, tape: &mut Tape, moment: Moment, stage: MeshStage) -> Result<Mesh, Error> {
+        let mesh = inspect::mesh(self, tape, moment, stage);
+        self.placed(mesh)
+    }
+
+    fn outline(&mut self, tape: &mut Tape, end: CallId, outliner: &mut Outliner) -> Result<(), Error> {
+        let result = inspect::outline(self, tape, end, outliner);
+        self.placed(result)
     }
 }

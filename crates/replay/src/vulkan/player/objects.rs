@@ -2,6 +2,7 @@
 
 use super::super::device::Device;
 use super::super::handles::{Object, is_immutable, is_owned, is_virtual};
+use super::super::inspect::{Counter, enable_features};
 use super::super::relocation::Relocation;
 use super::super::tracking::Tracking;
 use super::{Outcome, Player, handle_kind};
@@ -48,8 +49,14 @@ impl Player<'_> {
         if !is_decoded || made.is_empty() || self.reuse(call, &made) {
             return Ok(());
         }
+        if self.purpose.inspects || self.purpose.overlay.is_some() {
+            // SAFETY: the call has been decoded.
+            unsafe { enable_features(&self.gpu, self.purpose, self.pointee(INFO)?) }?;
+        }
         // SAFETY: the call has been decoded, and checked against the GPU.
         let mut device = unsafe { Device::new(&self.gpu, self.pointee(INFO)?, self.purpose.in_window) }?;
+        device.counter =
+            self.purpose.overlay.map(|overlay| Counter::new(&device.transfers, overlay)).transpose()?;
         device.memory.follows_writes = self.purpose.is_tracked;
         let object = Object { real: device.handle(), device: self.devices.len() as u32, family: 0 };
         self.devices.push(Some(device));
@@ -201,7 +208,7 @@ impl Player<'_> {
             } else if command == Command::CreateBuffer {
                 Self::make_plain(self.pointee(INFO)?);
             }
-            if self.call_driver(device, function, call)?.is_none() {
+            if !self.create_edited(device, function, call)? {
                 return Ok(());
             }
             let mut real = 0;
@@ -224,6 +231,36 @@ impl Player<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Calls the driver, with the changes that the user or the frame debugger wants. Returns whether it could.
+    ///
+    /// # Safety
+    /// The call has been decoded.
+    unsafe fn create_edited(&mut self, index: u32, function: &Function, call: Call) -> Result<bool, Error> {
+        if let Some(replacer) = &mut self.translation.replacer {
+            replacer.error.take().map_or(Ok(()), Err)?;
+            self.fidelity.replaced.extend(replacer.compiled.keys().cloned());
+        }
+        let words = self.decoder.words;
+        let Some(device) = &self.devices[index as usize] else { return Ok(false) };
+        // SAFETY: the caller's promise, and the decoder is not used again until the outputs have been read.
+        unsafe {
+            if let Some(counter) = &device.counter {
+                counter.before_creation(function, &words);
+            }
+            if let Some(inspector) = &mut self.inspector {
+                inspector.before_creation(&self.gpu, &device.transfers.device, function, &words)?;
+            }
+            let is_made = self.call_driver(index, function, call)?.is_some();
+            if let Some((inspector, device)) =
+                self.inspector.as_mut().zip(self.devices[index as usize].as_ref())
+            {
+                let handles: Vec<_> = self.decoder.outputs.iter().map(|output| output.current()).collect();
+                inspector.after_creation(&device.transfers.device, function, &words, &handles);
+            }
+            Ok(is_made)
+        }
     }
 
     /// The program may have reset them before the part began.

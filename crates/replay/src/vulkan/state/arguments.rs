@@ -45,6 +45,9 @@ impl<'a> Arguments<'a> {
 pub trait Members<'a> {
     fn part(&self, name: &str) -> &Node<'a>;
 
+    /// For a command's arguments: the structure that has them all, as in `vkCmdCopyImage2`, or else themselves.
+    fn later_form(&self) -> &Node<'a>;
+
     /// It is 0 for one that is absent.
     fn number(&self, name: &str) -> u64 {
         self.part(name).word().unwrap_or(0)
@@ -59,6 +62,13 @@ impl<'a> Members<'a> for Node<'a> {
     fn part(&self, name: &str) -> &Node<'a> {
         static ABSENT: Node = Node::Null;
         self.member(name).unwrap_or(&ABSENT)
+    }
+
+    fn later_form(&self) -> &Node<'a> {
+        match self {
+            Node::Structure { members, .. } if members.len() == 2 => &members[1].1,
+            other => other,
+        }
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Attachment {
     pub role: String,
     pub view: u64,
     pub aspect: Aspect,
+    /// A colour attachment that the pass clears as it begins.
+    pub is_cleared: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +64,8 @@ pub struct Bound {
     pub pushed: Vec<u8>,
     /// Those of the latest pass, even if it has ended.
     pub attachments: Vec<Attachment>,
+    /// That pass's left, top, width and height.
+    pub area: [i64; 4],
     /// These are addresses.
     pub resource_heap: u64,
     pub sampler_heap: u64,
@@ -94,7 +98,20 @@ fn points_of(arguments: &Node) -> Vec<Point> {
 
 fn add_attachment(attachments: &mut Vec<Attachment>, role: String, view: u64, aspect: Aspect) {
     if view != 0 {
-        attachments.push(Attachment { role, view, aspect });
+        attachments.push(Attachment { role, view, aspect, is_cleared: false });
+    }
+}
+
+fn area_of(info: &Node) -> [i64; 4] {
+    let area = info.part("renderArea");
+    [("offset", "x"), ("offset", "y"), ("extent", "width"), ("extent", "height")]
+        .map(|(part, side)| (area.part(part).number(side) as i32).into())
+}
+
+/// `described` has the attachment's `loadOp`.
+fn note_clear(attachments: &mut [Attachment], view: u64, described: &Node) {
+    for attachment in attachments.iter_mut().filter(|attachment| attachment.view == view) {
+        attachment.is_cleared = described.number("loadOp") == vk::AttachmentLoadOp::CLEAR.as_raw() as u64;
     }
 }
 
@@ -102,6 +119,9 @@ fn rendering_attachments(info: &Node) -> Vec<Attachment> {
     let mut attachments = Vec::new();
     for (index, color) in info.part("pColorAttachments").items().iter().enumerate() {
         add_attachment(&mut attachments, format!("color {index}"), color.number("imageView"), Aspect::COLOR);
+        if info.number("flags") & u64::from(vk::RenderingFlags::RESUMING.as_raw()) == 0 {
+            note_clear(&mut attachments, color.number("imageView"), color);
+        }
         if color.number("resolveMode") != 0 {
             add_attachment(
                 &mut attachments,
@@ -198,7 +218,7 @@ impl Bound {
         }
     }
 
-    fn follow<'a>(&mut self, all: &Arguments<'a>, tracking: &'a Tracking, call: Call<'a>) {
+    pub fn follow<'a>(&mut self, all: &Arguments<'a>, tracking: &'a Tracking, call: Call<'a>) {
         use Command::*;
         let command = Command::of(call.function.into());
         let Some(name) = framelight_api::function(call.function.into()).map(|function| function.name) else {
@@ -216,11 +236,7 @@ impl Bound {
             return;
         }
         let arguments = all.of(call);
-        // The later form of a command has the same arguments in one structure.
-        let info = match &arguments {
-            Node::Structure { members, .. } if members.len() == 2 => &members[1].1,
-            other => other,
-        };
+        let info = arguments.later_form();
         match command {
             CmdSetDescriptorBufferOffsets | CmdSetDescriptorBufferOffsets2 => self.place_sets(info),
             _ if is_setting => drop(self.parameters.insert(name.into(), settings(&arguments).into())),
@@ -256,6 +272,7 @@ impl Bound {
             }
             CmdBeginRendering => {
                 self.attachments = rendering_attachments(info);
+                self.area = area_of(info);
                 self.parameters.insert(name.into(), settings(info).into());
             }
             CmdBeginRenderPass | CmdBeginRenderPass2 => {
@@ -369,5 +386,10 @@ impl Bound {
         let subpasses = creation.part("pCreateInfo").part("pSubpasses").items();
         self.subpasses = subpasses.iter().rev().map(|subpass| subpass_attachments(subpass, &views)).collect();
         self.attachments = self.subpasses.pop().unwrap_or_default();
+        self.area = area_of(info);
+        for (&view, described) in views.iter().zip(creation.part("pCreateInfo").part("pAttachments").items())
+        {
+            note_clear(&mut self.attachments, view, described);
+        }
     }
 }

@@ -8,20 +8,21 @@ mod arguments;
 mod bound;
 mod descriptors;
 mod in_memory;
-mod partial;
+pub(super) mod partial;
 mod pipeline;
 mod resources;
 mod shaders;
 
-pub(super) use resources::read_view;
+pub(super) use arguments::{Arguments, Members};
+pub(super) use bound::Bound;
+pub(super) use resources::{read_layers, read_view};
 
 use super::Player;
 use crate::backend::Backend;
+use crate::inspection::Moment;
 use crate::state::Files;
 use crate::tape::Tape;
 use crate::{Error, State};
-use arguments::Arguments;
-use bound::Bound;
 use framelight_api::{Hook, Vk};
 use framelight_capture::{CallId, Command};
 use framelight_history::vulkan::History;
@@ -30,31 +31,31 @@ use framelight_snapshot::vulkan::Command as Known;
 use std::ops::ControlFlow;
 
 /// Secondary command buffers are followed this deep.
-const MOST_NESTING: usize = 8;
+pub(super) const MOST_NESTING: usize = 8;
 
 /// Where execution stops in one command buffer.
-struct Stop {
-    command_buffer: u64,
-    calls: Calls,
+pub(super) struct Stop {
+    pub command_buffer: u64,
+    pub calls: Calls,
     /// How many of them run.
-    count: usize,
+    pub count: usize,
     /// If the last executes secondaries: those that run, of which the last has the next stop.
-    secondaries: Vec<u64>,
+    pub secondaries: Vec<u64>,
 }
 
 /// A place in a submit.
-struct Place {
+pub(super) struct Place {
     /// The command buffers that run whole before it.
-    earlier: Vec<u64>,
+    pub earlier: Vec<u64>,
     /// The primary's is first.
-    stops: Vec<Stop>,
+    pub stops: Vec<Stop>,
 }
 
 /// Tells how many of a command buffer's calls run, if the place is in that one.
 type Finder<'a> = &'a dyn Fn(u64, &Calls) -> Option<usize>;
 
 /// The command buffers that a call executes.
-fn secondaries_of(call: Call) -> Vec<u64> {
+pub(super) fn secondaries_of(call: Call) -> Vec<u64> {
     let function = framelight_api::function(call.function.into())
         .filter(|_| Known::of(call.function.into()) == Known::CmdExecuteCommands);
     let handles =
@@ -96,7 +97,7 @@ fn place_in(player: &mut Player, submit: Call, find: Finder) -> Option<Place> {
     None
 }
 
-fn hook_of(call: Call) -> Option<Vk> {
+pub(super) fn hook_of(call: Call) -> Option<Vk> {
     if let Hook::Vulkan(hook) = framelight_api::function(call.function.into())?.hook {
         Some(hook)
     } else {
@@ -180,60 +181,92 @@ fn play_to_submit_of(
     found.ok_or(Error::NeverSubmitted(asked))
 }
 
+fn play_before(player: &mut Player, tape: &mut Tape, call: CallId) -> Result<(), Error> {
+    tape.play_while(
+        |command| command.id < call || command.id == call && !command.has_id,
+        |command| player.run(command),
+    )
+}
+
+/// Plays up to the submit that runs a command, or to a submit itself, and finds the place in that.
+pub(super) fn play_to(player: &mut Player, tape: &mut Tape, moment: Moment) -> Result<Place, Error> {
+    let start = *tape;
+    start.with_call(moment.runs(), |asked| {
+        let call = player.call_of(asked).ok_or(Error::NoStateAt(asked.id))?;
+        let is_submit = Known::of(call.function.into()).is_submit();
+        if let Some(submit) = moment.submit {
+            play_before(player, tape, submit)?;
+            let count =
+                |_, calls: &Calls| Some(calls.iter().position(|own| own.id == Some(moment.call.0))? + 1);
+            return place_in(player, call, &count).ok_or(Error::NotInSubmit { call: moment.call, submit });
+        } else if let Some(command_buffer) = command_buffer_of(player, asked) {
+            return play_to_submit_of(player, tape, asked.id, command_buffer);
+        } else if !is_submit {
+            return Err(Error::NoStateAt(asked.id));
+        }
+        play_before(player, tape, asked.id)?;
+        last_draw_in(player, call)
+            .or_else(|| place_in(player, call, &|_, calls| after_last(calls, |hook| hook == Vk::CmdDispatch)))
+            .or_else(|| place_in(player, call, &|_, calls| Some(calls.iter().len())))
+            .ok_or(Error::NoStateAt(asked.id))
+    })
+}
+
 pub(super) fn after(
     player: &mut Player,
     tape: &mut Tape,
-    asked: &Command,
+    moment: Moment,
     files: &Files,
 ) -> Result<State, Error> {
-    let call = player.call_of(asked).ok_or(Error::NoStateAt(asked.id))?;
-    let known = Known::of(call.function.into());
-    let is_before = |command: &Command| command.id < asked.id || command.id == asked.id && !command.has_id;
-    let place = if let Some(command_buffer) = command_buffer_of(player, asked) {
-        play_to_submit_of(player, tape, asked.id, command_buffer)?
-    } else if known.is_submit() {
-        tape.play_while(is_before, |command| player.run(command))?;
-        let last_work = last_draw_in(player, call).or_else(|| {
-            place_in(player, call, &|_, calls| after_last(calls, |hook| hook == Vk::CmdDispatch))
-        });
-        last_work
-            .or_else(|| place_in(player, call, &|_, calls| Some(calls.iter().len())))
-            .ok_or(Error::NoStateAt(asked.id))?
-    } else if known == Known::QueuePresent {
-        tape.play_while(is_before, |command| player.run(command))?;
-        let image = player.presented_image(call).ok_or(Error::NoStateAt(asked.id))?;
+    let start = *tape;
+    let presented = start.with_call(moment.runs(), |asked| {
+        let present =
+            player.call_of(asked).filter(|call| Known::of(call.function.into()) == Known::QueuePresent);
+        let Some(present) = present.filter(|_| moment.submit.is_none()) else { return Ok(None) };
+        play_before(player, tape, asked.id)?;
+        player.presented_image(present).ok_or(Error::NoStateAt(asked.id)).map(Some)
+    })?;
+    if let Some(image) = presented {
         player.leave_calls();
         return resources::of_present(player, image, files);
-    } else {
-        return Err(Error::NoStateAt(asked.id));
-    };
-    read_at(player, &place, files)
+    }
+    let place = play_to(player, tape, moment)?;
+    let contents = player.purpose.rewinds.then(|| Contents::take(player)).transpose()?;
+    partial::run(player, &place, &mut partial::record)?;
+    player.leave_calls();
+    let state = resources::describe(player, &place, files)?;
+    if let Some(contents) = contents {
+        contents.restore(player, Some(&place))?;
+    }
+    Ok(state)
 }
 
-/// Runs a submit up to a place, and afterwards undoes that if there may be more to read.
-fn read_at(player: &mut Player, place: &Place, files: &Files) -> Result<State, Error> {
-    if player.is_blocked() {
-        let doubt = "work that was submitted earlier is still waiting for the program here, so its results are not in this state";
-        player.fidelity.doubts.insert(doubt.into());
+/// What the objects hold before a submit, to undo a run of it.
+pub(super) struct Contents {
+    calls: Calls,
+    layouts: Vec<Vec<ash::vk::ImageLayout>>,
+}
+
+impl Contents {
+    pub fn take(player: &mut Player) -> Result<Self, Error> {
+        let mut calls = Calls::default();
+        player.add_contents(&mut ThreadCalls(0, &mut calls))?;
+        Ok(Self {
+            calls,
+            layouts: player.tracking.as_ref().map(|tracking| tracking.layouts()).unwrap_or_default(),
+        })
     }
-    let mut contents = Calls::default();
-    if player.purpose.rewinds {
-        player.add_contents(&mut ThreadCalls(0, &mut contents))?;
-    }
-    let layouts = player.tracking.as_ref().map(|tracking| tracking.layouts()).unwrap_or_default();
-    player.is_spoiled = true;
-    partial::run(player, place)?;
-    player.leave_calls();
-    let state = resources::describe(player, place, files)?;
-    if player.purpose.rewinds {
-        player.run_snapshot(&contents)?;
+
+    /// `place` is where the run stopped, unless it was whole.
+    pub fn restore(&self, player: &mut Player, place: Option<&Place>) -> Result<(), Error> {
+        player.run_snapshot(&self.calls)?;
         if let Some(tracking) = &mut player.tracking {
-            tracking.restore_layouts(layouts);
-            for stop in place.stops.iter().rev() {
+            tracking.restore_layouts(self.layouts.clone());
+            for stop in place.iter().flat_map(|place| place.stops.iter().rev()) {
                 tracking.follow_all(&stop.calls);
             }
         }
         player.is_spoiled = false;
+        Ok(())
     }
-    Ok(state)
 }

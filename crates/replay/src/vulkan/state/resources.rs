@@ -2,6 +2,7 @@
 
 use super::super::Player;
 use super::super::device::Device;
+use super::super::inspect::Surface;
 use super::super::texels::format_name;
 use super::super::translation::{Translation, portable_layout};
 use super::Place;
@@ -11,6 +12,7 @@ use super::descriptors::{Lister, Listing};
 use super::in_memory::{Answers, Finder};
 use super::pipeline::{Describer, Pipeline, handle_text};
 use super::shaders;
+use crate::edits::shader_id;
 use crate::image::Image;
 use crate::state::{Bindings, Files, Picture, PushConstants};
 use crate::{Error, State};
@@ -21,7 +23,7 @@ use framelight_snapshot::vulkan::{Subject, Subresource, View};
 /// A longer part of a buffer is described, and not read.
 const MOST_BUFFER_BYTES: u64 = 256 << 20;
 
-fn read_layers(player: &mut Player, view: View, aspect: Aspect) -> Option<Image> {
+pub(in super::super) fn read_layers(player: &mut Player, view: View, aspect: Aspect) -> Option<Image> {
     let known = player.tracking.as_ref()?.resources.images.get(&view.image)?;
     let layouts: Vec<_> = known.layouts.iter().copied().map(portable_layout).collect();
     let shape = known.shape;
@@ -73,7 +75,8 @@ fn picture(
         } else {
             picture.unavailable
         };
-        Picture { name, unavailable, ..picture }
+        let is_target = title[0] == "framebuffer" && aspect == Aspect::COLOR;
+        Picture { name, unavailable, target: is_target.then(|| Surface::of_view(view).name()), ..picture }
     }))
 }
 
@@ -172,6 +175,9 @@ pub(super) fn describe(player: &mut Player, place: &Place, files: &Files) -> Res
     let shaders = pipeline.stages.iter().map(|stage| (stage.name.clone(), shaders::source(stage))).collect();
     let mut state =
         State { parameters: bound.parameters, bindings: Some(bindings), shaders, ..State::default() };
+    for stage in pipeline.stages.iter().filter(|stage| !stage.code.is_empty()) {
+        state.shader_ids.insert(stage.name.clone(), shader_id(&stage.code));
+    }
     for attachment in bound.attachments {
         let Some(view) =
             player.tracking.as_ref().and_then(|own| own.resources.views.get(&attachment.view)).copied()

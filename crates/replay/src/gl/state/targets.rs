@@ -1,0 +1,123 @@
+//! The images that are drawn to, under names that last from one call to another.
+
+use super::super::functions::Gl;
+use super::super::image::Aspect;
+use super::super::player::Player;
+use super::images::Reader;
+use crate::image::Image;
+use crate::state::Files;
+use framelight_api::gl::*;
+use framelight_capture::Command;
+use framelight_snapshot::gl::Borrowed;
+
+/// One colour buffer of a framebuffer.
+pub struct Target {
+    pub name: String,
+    pub size: [u32; 2],
+    framebuffer: u32,
+    point: u32,
+    format: u32,
+}
+
+/// What is at an attachment point of the framebuffer that is bound to `binding`.
+pub(super) fn name_at(gl: &Gl, binding: u32, point: u32) -> Option<String> {
+    let get = |token| gl.glGetFramebufferAttachmentParameteriv(binding, point, token).first().unwrap_or(0);
+    let kind = get(FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE);
+    let object = get(FRAMEBUFFER_ATTACHMENT_OBJECT_NAME);
+    if kind != TEXTURE {
+        return (kind == RENDERBUFFER).then(|| format!("renderbuffer {object}"));
+    }
+    let face = get(FRAMEBUFFER_ATTACHMENT_TEXTURE_CUBE_MAP_FACE).saturating_sub(TEXTURE_CUBE_MAP_POSITIVE_X);
+    let parts = [
+        ("level", get(FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL)),
+        ("layer", get(FRAMEBUFFER_ATTACHMENT_TEXTURE_LAYER) + face),
+    ];
+    let parts = parts
+        .into_iter()
+        .filter(|&(_, number)| number > 0)
+        .map(|(part, number)| format!(", {part} {number}"));
+    Some(format!("texture {object}{}", parts.collect::<String>()))
+}
+
+/// Gives `action` a reader, and puts the context back afterwards.
+fn with_reader<R>(player: &mut Player, action: impl FnOnce(&Gl, &Reader) -> R) -> R {
+    let gl = &player.windows.gl;
+    let (result, is_disturbed) = player.with_driver(|driver| {
+        let _borrowed = Borrowed::from(driver);
+        let reader = Reader::new(gl, &Files { folder: None });
+        (action(gl, &reader), reader.is_disturbed.get())
+    });
+    player.is_disturbed |= is_disturbed;
+    result
+}
+
+/// The colour buffer of that name among those that a framebuffer draws to. With no name, the first that it has.
+pub fn colour_target(
+    player: &mut Player,
+    command: &Command,
+    framebuffer: u32,
+    wanted: Option<&str>,
+) -> Option<Target> {
+    if framebuffer == 0 {
+        let surface = player.bind(command).ok()??.draw;
+        let size =
+            player.windows.size(surface).filter(|_| wanted.is_none_or(|name| name == Target::WINDOW))?;
+        return Some(Target { name: Target::WINDOW.into(), size, framebuffer, point: BACK, format: RGBA });
+    }
+    if wanted == Some(Target::WINDOW) {
+        return None;
+    }
+    with_reader(player, |gl, reader| {
+        let is_read = wanted.is_none() && gl.integer(READ_FRAMEBUFFER_BINDING) == framebuffer;
+        gl.glBindFramebuffer(FRAMEBUFFER, framebuffer);
+        let drawn = (0..gl.integer(MAX_DRAW_BUFFERS).max(1)).map(|index| DRAW_BUFFER0 + index);
+        let points = is_read
+            .then_some(READ_BUFFER)
+            .into_iter()
+            .chain(drawn)
+            .map(|state| gl.integer(state))
+            .filter(|&point| point != NONE);
+        let mut named = points.filter_map(|point| Some((point, name_at(gl, FRAMEBUFFER, point)?)));
+        let (point, name) = named.find(|(_, name)| wanted.is_none_or(|wanted| wanted == name))?;
+        let (size, format) = reader.attached(point)?;
+        Some(Target { name, size, framebuffer, point, format })
+    })
+}
+
+impl Target {
+    pub const WINDOW: &'static str = "window";
+
+    /// Gives `action` a reader, with this as the read buffer.
+    fn read<R>(&self, player: &mut Player, action: impl FnOnce(&Reader) -> R) -> R {
+        with_reader(player, |gl, reader| {
+            gl.glBindFramebuffer(FRAMEBUFFER, self.framebuffer);
+            let read_buffer = gl.integer(READ_BUFFER);
+            gl.glReadBuffer(self.point);
+            let result = action(reader);
+            gl.glBindFramebuffer(FRAMEBUFFER, self.framebuffer);
+            gl.glReadBuffer(read_buffer);
+            result
+        })
+    }
+
+    pub fn read_all(&self, player: &mut Player) -> Option<Image> {
+        self.read(player, |reader| reader.read_attachment(self.size, self.format, Aspect::Colour))
+    }
+
+    /// `pixel` counts from the bottom.
+    pub fn read_pixel(&self, player: &mut Player, pixel @ [x, y]: [u32; 2]) -> Option<[f64; 4]> {
+        match self.read(player, |reader| reader.read_area(pixel, [1, 1], Aspect::Colour)) {
+            Some(image) => image.colour_at([0, 0]),
+            // It has several samples.
+            None => self.read_all(player)?.colour_at([x, self.size[1] - 1 - y]),
+        }
+    }
+}
+
+/// Its rows run from the top.
+pub fn read_stencil(player: &mut Player, framebuffer: u32, size: [u32; 2]) -> Option<Vec<u8>> {
+    with_reader(player, |gl, reader| {
+        gl.glBindFramebuffer(FRAMEBUFFER, framebuffer);
+        Some(reader.read_area([0, 0], size, Aspect::Stencil)?.bytes)
+    })
+}
