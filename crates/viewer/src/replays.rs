@@ -104,6 +104,22 @@ fn new_folder() -> Result<TempDir, String> {
     tempfile::tempdir().map_err(|cause| cause.to_string())
 }
 
+/// A Vulkan command has other pictures in each submit, and only its latest files are kept. With the hash in
+/// its name, an earlier submit's file is found to be gone, and a later one's cannot pass for it.
+fn name_values_by_hash(state: &mut Value, folder: &Path) -> std::io::Result<()> {
+    for part in ["framebuffer", "textures"] {
+        let Some(pictures) = state[part].as_object_mut() else { continue };
+        for picture in pictures.values_mut() {
+            if let (Some(hash), Some(name)) = (picture["hash"].as_str(), picture["values_file"].as_str()) {
+                let hashed = format!("{hash}-{name}");
+                std::fs::hard_link(folder.join(name), folder.join(&hashed))?;
+                picture["values_file"] = hashed.into();
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Replays {
     pub fn new(replayer: Box<dyn Replayer>) -> Self {
         Self { replayer, folders: Mutex::new(LruCache::new(STATES_KEPT)) }
@@ -115,7 +131,8 @@ impl Replays {
 
     pub fn state(&self, query: &StateQuery) -> Result<Value, String> {
         let folder = new_folder()?;
-        let state = self.replayer.state(query, folder.path())?;
+        let mut state = self.replayer.state(query, folder.path())?;
+        name_values_by_hash(&mut state, folder.path()).map_err(|cause| cause.to_string())?;
         self.folders().put(query.call, folder);
         Ok(state)
     }

@@ -15,7 +15,7 @@ import { overviewPage } from "./views/overview.js";
 import { pipelineView } from "./views/pipeline.js";
 import { rangesView } from "./views/ranges.js";
 import { RecordingBar } from "./views/recording.js";
-import { replayView } from "./views/replay.js";
+import { Debugger } from "./views/replay.js";
 import { sqlView } from "./views/sql.js";
 import { Timeline } from "./views/timeline.js";
 
@@ -68,7 +68,7 @@ const VIEWS = [
   {
     name: "state",
     title: "State",
-    make: replayView,
+    make: (overview) => new Debugger(overview),
     suits: (overview) => overview.has_state,
   },
   { name: "flames", title: "Flames", make: flamesView, suits: ({ report }) => report.samples !== null },

@@ -19,8 +19,14 @@ export function hideTimes() {
 }
 
 /** @param {number | null} ns */
-export function duration(ns) {
-  if (ns === null || !hasTimes) return "n/a";
+export const duration = (ns) => replayDuration(hasTimes ? ns : null);
+
+/**
+ * A replay has times even if its capture has none.
+ * @param {number | null} ns
+ */
+export function replayDuration(ns) {
+  if (ns === null) return "n/a";
   if (ns < 1000) return `${Math.round(ns)}\u00a0ns`;
   if (ns < 999_500) return threeFigures(ns / 1e3, "µs");
   return ns < 999_500_000 ? threeFigures(ns / 1e6, "ms") : threeFigures(ns / 1e9, "s");

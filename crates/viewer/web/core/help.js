@@ -23,6 +23,12 @@ const KEYS = {
     ["Enter", "Show it on the timeline"],
     ["/", "Search"],
   ],
+  State: [
+    ["↑ ↓", "Move in the frame's tree"],
+    ["← →", "Fold and unfold"],
+    [", .", "Previous and next draw"],
+    ["Ctrl+Enter", "Apply the edited shader"],
+  ],
   SQL: [["Ctrl+Enter", "Run the query"]],
 };
 

@@ -17,7 +17,14 @@ import { enterStep, newStep } from "./scrolling.js";
  * @property {number | null} row With `slice`, a slice of a declared track that is selected.
  * @property {number | null} slice
  * @property {number | null} call A call that is selected.
+ * @property {number | null} submit In Vulkan, the submit that runs that call.
  * @property {number | null} since The call whose state that of the selected one is compared with.
+ * @property {number | null} since_submit
+ * @property {number | null} x With `y`, a pixel that is selected, from the top left.
+ * @property {number | null} y
+ * @property {string} target The attachment that has that pixel. With none, it is the frame's picture.
+ * @property {string} tab The frame debugger's tab.
+ * @property {string} show What the frame debugger shows in place of the target, such as `overdraw`.
  * @property {number | null} flame The box that the flame graph is zoomed to, as a hash of its stack.
  * @property {string} range The path of the range that is chosen in a profile.
  * @property {string} search
@@ -36,7 +43,12 @@ const NO_SELECTION = {
   row: null,
   slice: null,
   call: null,
+  submit: null,
   since: null,
+  since_submit: null,
+  x: null,
+  y: null,
+  target: "",
   flame: null,
 };
 /** @type {State} */
@@ -46,6 +58,8 @@ const DEFAULTS = {
   from: null,
   to: null,
   ...NO_SELECTION,
+  tab: "",
+  show: "",
   range: "",
   search: "",
   sort: "",
@@ -69,12 +83,22 @@ const saving = new Debounced(save, SAVING_PAUSE_MS);
 let listener = () => {};
 
 /**
+ * @param {Partial<State>} changes
+ * @returns {State}
+ */
+function changed(changes) {
+  // A submit belongs to the call that it was selected with.
+  const hasOtherCall = changes.call !== undefined && changes.call !== state.call;
+  return { ...state, ...(hasOtherCall ? { submit: null } : {}), ...changes };
+}
+
+/**
  * The address of the present state with these changes.
  * @param {Partial<State>} changes
  */
 export function address(changes) {
   const parameters = new URLSearchParams({ v: VERSION });
-  for (const [name, value] of Object.entries({ ...state, ...changes })) {
+  for (const [name, value] of Object.entries(changed(changes))) {
     if (value !== null && value !== "") {
       parameters.set(name, String(typeof value === "number" ? Math.max(0, Math.round(value)) : value));
     }
@@ -95,7 +119,7 @@ export function navigate(changes) {
   save();
   if (address(changes) !== location.hash) history.pushState(newStep(), "", address(changes));
   enterStep();
-  state = { ...state, ...changes };
+  state = changed(changes);
   listener();
 }
 
@@ -104,7 +128,7 @@ export function navigate(changes) {
  * @param {Partial<State>} changes
  */
 export function adjust(changes) {
-  state = { ...state, ...changes };
+  state = changed(changes);
   saving.schedule();
   listener();
 }

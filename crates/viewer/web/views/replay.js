@@ -1,218 +1,225 @@
-// What a replay shows: the frames as thumbnails, and the state after the selected call.
+// The frame debugger: the frame's tree on the left, the target in the middle, and tabs about the selection.
+//
+// Its parts are in `debugger/`. Each is made once and then updated, so that a step keeps the zoom and the focus.
 
-import { ask } from "../core/api.js";
-import { card, el, fill, link, loader, notice, prose, table } from "../core/dom.js";
-import { selectedCall, selectedFrame } from "../core/selection.js";
-import { address, navigate, only, state } from "../core/state.js";
-import { inspector } from "./inspector.js";
+import { coalesced } from "../core/api.js";
+import { el, failure, fill, link, prose } from "../core/dom.js";
+import { address, adjust, navigate, state } from "../core/state.js";
+import { meshAt, stateAt } from "../debugger/answers.js";
+import { isPressed, press, switches, toggle } from "../debugger/controls.js";
+import { Film } from "../debugger/film.js";
+import { outlinesInTarget } from "../debugger/geometry.js";
+import { History, selectedHistory } from "../debugger/history.js";
+import { MeshTab } from "../debugger/mesh.js";
+import { findPlace, select, stepToDraw } from "../debugger/place.js";
+import { Shaders } from "../debugger/shaders.js";
+import { sourceOfFrame, sourcesOfState, withFinalPicture } from "../debugger/sources.js";
+import { Tree } from "../debugger/tree.js";
+import { Values } from "../debugger/values.js";
+import { Inspector } from "./inspector.js";
 
-/** @import { Call, Overview } from "../core/types.js" */
+/** @import { Overview } from "../core/types.js" */
 /** @import { View } from "../core/view.js" */
-/** @import { Picture } from "./inspector.js" */
+/** @import { CallState } from "../debugger/answers.js" */
+/** @import { Place } from "../debugger/place.js" */
 
-/**
- * As `state --json` prints it. The replayer's JSON has no type in Rust to generate this from.
- * @typedef {{parameters: Record<string, unknown>, uniforms: Record<string, unknown>,
- *   buffers: Record<string, unknown>, shaders: Record<string, string>, textures: Record<string, Picture>,
- *   framebuffer: Record<string, Picture>, since?: number, changes?: {path: string[], before: unknown}[],
- *   pipeline?: Record<string, unknown>, descriptors?: Record<string, unknown>, push_constants?: unknown,
- *   warnings?: string[], error?: string}} CallState
- */
+const TABS = { history: "Pixel history", state: "State", mesh: "Mesh", shaders: "Shaders" };
+const MODES = { "": "Target", overdraw: "Overdraw", wireframe: "Wireframe", edited: "Edited" };
 
-const THUMBNAILS = 24;
-const ROWS_SHOWN = 400;
-/** How many calls away the next draw is looked for. */
-const FARTHEST_DRAW = 1e6;
-
-/**
- * @param {unknown} value
- * @returns {string}
- */
-function text(value) {
-  if (Array.isArray(value)) return `[${value.map(text).join(", ")}]`;
-  return value instanceof Object ? "…" : String(value ?? "none");
+/** Until a tab is chosen, a frame invites a click on a pixel, and a call shows its state. */
+function openTab() {
+  if (Object.hasOwn(TABS, state.tab)) return state.tab;
+  return state.call === null ? "history" : "state";
 }
 
-/**
- * @param {Record<string, unknown>} states
- * @param {string[]} path
- * @returns {{path: string[], value: unknown}[]}
- */
-const flattened = (states, path) =>
-  Object.entries(states).flatMap(([key, value]) =>
-    value instanceof Object && !Array.isArray(value)
-      ? flattened(/** @type {Record<string, unknown>} */ (value), [...path, key])
-      : [{ path: [...path, key], value }],
-  );
+/** @implements {View} */
+export class Debugger {
+  /** @type {Place | null} */
+  #place = null;
+  /** @type {Place | null} The one whose picture is on the stage. */
+  #pictured = null;
+  #updates = 0;
 
-let filter = "";
-
-/**
- * Every value, those that have changed first.
- * @param {CallState} found
- */
-function values({ parameters, uniforms, buffers, pipeline, descriptors, push_constants, changes = [] }) {
-  const bindings = pipeline && { descriptors, push_constants, pipeline };
-  const rows = flattened({ uniforms, ...bindings, parameters, buffers }, [])
-    .filter(({ path }) => path[0] !== "buffers" || path.at(-1) !== "file")
-    .map(({ path, value }) => ({
-      name: (path[0] === "parameters" ? path.slice(1) : path).join(" / "),
-      value: text(value),
-      change: changes.find((change) => change.path.every((key, place) => key === path[place])),
-    }))
-    .sort((a, b) => Number(!a.change) - Number(!b.change));
-  const listing = el("div", "scrolls values");
-  const search = el("input", {
-    type: "search",
-    placeholder: "Filter",
-    ariaLabel: "Filter the state",
-    value: filter,
-  });
-  const show = () => {
-    filter = search.value;
-    const matching = rows.filter((row) =>
-      `${row.name} ${row.value}`.toLowerCase().includes(filter.toLowerCase()),
-    );
-    /** @type {import("../core/dom.js").Column<typeof rows[number]>[]} */
-    const columns = [
-      { title: "State", cell: (row) => el("code", {}, row.name), className: "wide" },
-      { title: "Value", cell: (row) => el(row.change ? "mark" : "code", {}, row.value), className: "wide" },
-      {
-        title: "Was",
-        cell: (row) => row.change && el("code", "dim", text(row.change.before)),
-        className: "wide",
-      },
-    ];
-    const more =
-      matching.length > ROWS_SHOWN &&
-      el("p", "dim", `Filter to see the other ${matching.length - ROWS_SHOWN}.`);
-    fill(listing, table(columns, matching.slice(0, ROWS_SHOWN)), more);
-  };
-  search.oninput = show;
-  show();
-  return el("div", "column", search, listing);
-}
-
-/**
- * @param {Call} call
- * @param {"<" | ">"} way
- * @param {string[]} draws
- */
-async function stepToDraw({ id, pid }, way, draws) {
-  const names = draws.map((name) => `'${name.replaceAll("'", "''")}'`);
-  const body = `SELECT id FROM calls
-    WHERE id ${way} ${id} AND id BETWEEN ${Math.max(0, id - FARTHEST_DRAW)} AND ${id + FARTHEST_DRAW}
-    AND pid = ${pid} AND name IN (${names.join()}) ORDER BY id ${way === "<" ? "DESC" : ""} LIMIT 1`;
-  const answer = await ask("sql", {}, { method: "POST", body });
-  const call = "rows" in answer ? answer.rows[0]?.[0] : undefined;
-  if (typeof call === "number") navigate(only({ call, since: id }));
-}
-
-/** @param {string[]} draws The names of the functions that draw. */
-async function stateAtCall(draws) {
-  const frame = await selectedFrame();
-  const id = state.call ?? frame?.last_call;
-  const call = id === undefined ? null : await ask("call", { id });
-  if (!call)
-    return notice("empty", "No frame or call is selected", "Click a frame above, or choose a call in Calls.");
-  const since = state.since ?? call.id - 1;
-  const found = /** @type {CallState} */ (await ask("state", { call: call.id, since }));
-  const status = el(
-    "div",
-    "status",
-    el("button", { onclick: () => stepToDraw(call, "<", draws) }, "Previous draw"),
-    el("button", { onclick: () => stepToDraw(call, ">", draws) }, "Next draw"),
-    link(address({ view: "calls", call: call.id }), `After call ${call.id}`),
-    el("code", "grows clipped", call.text),
-  );
-  if (found.error)
-    return el("div", "column", status, notice("error", "There is no state", prose(found.error)));
-  /** @type {(part: string, key: string) => boolean} */
-  const hasChanged = (part, key) =>
-    (found.changes ?? []).some(({ path }) => path[0] === part && path[1] === key);
-  /** @type {(part: "framebuffer" | "textures") => [string, Picture, boolean][]} */
-  const pictures = (part) =>
-    Object.entries(found[part]).map(([key, picture]) => [key, picture, hasChanged(part, key)]);
-  const shaders = Object.entries(found.shaders).map(([stage, source]) =>
-    card(stage, hasChanged("shaders", stage) && el("mark", {}, "changed"), el("pre", "scrolls", source)),
-  );
-  const marked = found.since === undefined ? null : `changes since call ${found.since} come first`;
-  return el(
-    "div",
-    "column",
-    status,
-    ...(found.warnings ?? []).map((warning) => el("p", "dim", prose(`Warning: ${warning}.`))),
-    el(
-      "div",
-      "split even",
-      card(
-        "Framebuffer and textures",
-        null,
-        inspector(call.id, [...pictures("framebuffer"), ...pictures("textures")]),
-      ),
-      card("State", marked, values(found)),
-    ),
-    el("div", "split even", ...shaders),
-  );
-}
-
-/**
- * @param {number} pid
- * @param {number} first
- * @param {(first: number) => void} turnTo
- */
-async function thumbnails(pid, first, turnTo) {
-  const answer = await ask("thumbnails", { pid, first, count: THUMBNAILS });
-  const frames = "frames" in answer ? answer.frames : [];
-  const pictures = frames.map(({ frame, png }) =>
-    el(
-      "button",
-      { className: "thumbnail", value: String(frame), onclick: () => navigate(only({ pid, frame })) },
-      el("img", { src: `data:image/png;base64,${png}`, alt: "" }),
-      `Frame ${frame}`,
-    ),
-  );
-  return el(
-    "div",
-    "film",
-    first > 0 && el("button", { onclick: () => turnTo(first - THUMBNAILS) }, "Earlier"),
-    "error" in answer && el("span", "dim", prose(answer.error)),
-    ...pictures,
-    frames.at(-1)?.frame === first + THUMBNAILS - 1 &&
-      el("button", { onclick: () => turnTo(first + THUMBNAILS) }, "Later"),
-  );
-}
-
-/**
- * @param {Overview} overview
- * @returns {View}
- */
-export function replayView({ tracks, functions }) {
-  const film = el("div");
-  const details = el("div");
-  const loadFilm = loader(film);
-  const loadDetails = loader(details);
-  const draws = functions.flatMap((known) => (known?.is_draw ? [known.name] : []));
-  async function showFilm() {
-    const call = await selectedCall();
-    const pid = call?.pid ?? state.pid ?? tracks.find(({ kind }) => kind === "frames")?.pid;
-    const frame = call?.frame ?? state.frame;
-    if (pid === undefined) return;
-    /** @param {number} first */
-    const turnTo = async (first) => {
-      await loadFilm(`${pid},${first}`, () => thumbnails(pid, first, turnTo));
-      for (const button of film.querySelectorAll("button")) {
-        button.ariaCurrent = String(button.value === String(frame));
-        if (button.value === String(frame)) button.scrollIntoView({ block: "nearest", inline: "nearest" });
-      }
-    };
-    await turnTo((frame ?? 0) - ((frame ?? 0) % THUMBNAILS));
-  }
-  return {
-    element: el("div", "scrolls", el("div", "page", film, details)),
-    update() {
-      showFilm();
-      loadDetails([state.call, state.pid, state.frame, state.since].join(), () => stateAtCall(draws));
+  #film = new Film();
+  #tree = new Tree();
+  #modes = switches("Show", MODES, (show) => navigate({ show }));
+  #highlighting = toggle("Highlight draw", true, () => this.#showHighlight());
+  #inspector = new Inspector({
+    modes: this.#modes,
+    highlighting: this.#highlighting,
+    onPick: (target, x, y) => {
+      if (this.#place?.frame) navigate({ ...this.#place.frame, target, x, y, tab: "history" });
     },
-  };
+    onShown: () => {
+      this.#showHighlight();
+      this.#showMarker();
+    },
+  });
+  #history = new History((target) => this.#inspector.preferTarget(target));
+  #values = new Values();
+  #mesh = new MeshTab();
+  #tabs = Object.entries(TABS).map(([tab, title]) =>
+    el("button", { role: "tab", value: tab, onclick: () => adjust({ tab }) }, title),
+  );
+  #wholeFrame = el("button", { onclick: () => select(this.#place?.frame ?? null, null) }, "Whole frame");
+  #where = el("span");
+  #callText = el("code", "grows clipped");
+  #warnings = el("div", "warnings banner");
+  #problem = el("div", { hidden: true });
+
+  /** @param {Overview} overview */
+  constructor({ tracks, functions, file }) {
+    this.firstPid = tracks.find(({ kind }) => kind === "frames")?.pid;
+    this.draws = functions.flatMap((known) => (known?.is_draw ? [known.name] : []));
+    this.shaders = new Shaders(file);
+    this.panels = {
+      history: this.#history.element,
+      state: this.#values.element,
+      mesh: this.#mesh.element,
+      shaders: this.shaders.element,
+    };
+    for (const panel of Object.values(this.panels)) panel.role = "tabpanel";
+    const status = el(
+      "div",
+      "status",
+      el("button", { onclick: () => this.#step(-1) }, "Previous draw"),
+      el("button", { onclick: () => this.#step(1) }, "Next draw"),
+      this.#wholeFrame,
+      this.#where,
+      this.#callText,
+    );
+    this.parts = [
+      el("div", "stepper", status, this.#warnings),
+      this.#tree.element,
+      this.#inspector.element,
+      el("section", "tabs", el("div", { role: "tablist" }, ...this.#tabs), ...Object.values(this.panels)),
+    ];
+    this.#problem.style.gridArea = "tree / tree / tabs / tabs";
+    this.element = el("div", "debugger", this.#film.element, ...this.parts, this.#problem);
+  }
+
+  async update() {
+    for (const tab of this.#tabs) tab.ariaSelected = String(tab.value === openTab());
+    for (const [tab, panel] of Object.entries(this.panels)) panel.hidden = tab !== openTab();
+    press(this.#modes, this.#mode);
+    this.#modes.lastElementChild?.toggleAttribute("hidden", !this.shaders.isEdited);
+
+    this.#updates += 1;
+    const update = this.#updates;
+    let place;
+    try {
+      place = await findPlace(this.firstPid);
+    } catch (error) {
+      if (update === this.#updates) this.#showProblem(error);
+      return;
+    }
+    if (update !== this.#updates) return;
+    this.#place = place;
+    this.#showProblem(null);
+    this.#showStatus(place);
+    this.#showState();
+    this.#tree.show(place.frame);
+    if (place.frame) this.#film.show(place.frame);
+    if (openTab() === "history") this.#history.show(place.frame);
+  }
+
+  /** @param {KeyboardEvent} event */
+  key({ key, target }) {
+    if (target instanceof HTMLSelectElement) return false;
+    if (key !== "," && key !== ".") return this.#tree.key(key);
+    this.#step(key === "," ? -1 : 1);
+    return true;
+  }
+
+  /** What the URL asks for, if it can be shown. Edits do not outlive the page. */
+  get #mode() {
+    if (state.show === "edited") return this.shaders.isEdited ? state.show : "";
+    return Object.hasOwn(MODES, state.show) ? state.show : "";
+  }
+
+  /** @param {-1 | 1} way */
+  async #step(way) {
+    await stepToDraw(await findPlace(this.firstPid), way, this.draws);
+  }
+
+  /** @param {unknown} error With null, the debugger's parts are shown again. */
+  #showProblem(error) {
+    for (const part of this.parts) part.hidden = error !== null;
+    this.#problem.hidden = error === null;
+    fill(this.#problem, error !== null && failure("This could not be loaded", error, () => this.update()));
+  }
+
+  /** @param {Place} place */
+  #showStatus({ call, frame }) {
+    this.#wholeFrame.disabled = !call || !frame;
+    if (call) fill(this.#where, link(address({ view: "calls" }), `After call ${call.id}`));
+    else fill(this.#where, el("span", "dim", `At the end of frame ${frame?.frame}`));
+    fill(this.#callText, call?.text);
+    this.#callText.title = call?.text ?? "";
+  }
+
+  /** Each state takes a replay, so a key that is held down asks only for where it has got to. */
+  #showState = coalesced(async () => {
+    const place = this.#place;
+    if (!place) return;
+    this.panels.state.ariaBusy = "true";
+    try {
+      const found = await stateAt(place.query);
+      if (place === this.#place) this.#showFound(place, found);
+    } catch (error) {
+      if (place === this.#place) this.#showProblem(error);
+    } finally {
+      this.panels.state.ariaBusy = "false";
+    }
+  });
+
+  /**
+   * @param {Place} place
+   * @param {CallState} found
+   */
+  #showFound(place, found) {
+    const { frame, call, query } = place;
+    const warnings = found.warnings ?? [];
+    fill(this.#warnings, ...warnings.map((warning) => el("p", {}, prose(`Warning: ${warning}.`))));
+
+    let sources = found.error ? [] : sourcesOfState(query, found);
+    if (frame && this.#mode !== "") {
+      sources = [sourceOfFrame(frame, this.shaders.applied, this.#mode === "edited" ? null : this.#mode)];
+    } else if (frame && !call) {
+      sources = withFinalPicture(frame, sources);
+    }
+    if (query.call !== this.#pictured?.query.call) this.#inspector.stage.highlight([]);
+    this.#pictured = place;
+    this.#inspector.show(sources, found.error);
+
+    if (openTab() === "state") this.#values.show(found);
+    if (openTab() === "shaders") this.shaders.show(frame, found);
+    if (openTab() === "mesh") this.#mesh.show(this.#drawAt(place));
+  }
+
+  /** @param {Place | null} place */
+  #drawAt(place) {
+    if (!place?.call || !this.draws.includes(place.call.name)) return null;
+    return { call: place.query.call, submit: place.query.submit };
+  }
+
+  /** It is asked for only once the picture is there, so that it never holds the picture up. */
+  #showHighlight = coalesced(async () => {
+    const place = this.#pictured;
+    const draw = this.#drawAt(place);
+    const isWanted = () => isPressed(this.#highlighting) && this.#inspector.source?.isAttachment;
+    this.#highlighting.hidden = !draw || !this.#inspector.source?.isAttachment;
+    const mesh = draw && isWanted() ? await meshAt({ ...draw, output: true }) : null;
+    if (place !== this.#pictured) return;
+    this.#inspector.stage.highlight(mesh && !mesh.error && isWanted() ? outlinesInTarget(mesh) : []);
+  });
+
+  /** Marks the selected pixel, or the pixel of this picture that it was copied from. */
+  #showMarker = coalesced(async () => {
+    const { stage, source } = this.#inspector;
+    const { x, y, target } = state;
+    if (x !== null && y !== null && source?.target === target) return stage.mark([x, y]);
+    const answer = source?.target ? await selectedHistory(this.#pictured?.frame ?? null) : null;
+    stage.mark(answer?.history?.find((event) => event.target === source?.target)?.at ?? null);
+  });
 }

@@ -1,0 +1,138 @@
+// Where in the capture the debugger is, as the URL has it, and the ways to go elsewhere.
+
+import { AbsentError } from "../core/dom.js";
+import { callAt, frameAt } from "../core/selection.js";
+import { navigate, only, state } from "../core/state.js";
+import { neighbouringFrame, outlineOf, selectNumber, stateAt } from "./answers.js";
+
+/** @import { Call } from "../core/types.js" */
+/** @import { FrameQuery, Moment, StateQuery } from "./answers.js" */
+
+/**
+ * @typedef {object} Place
+ * @property {FrameQuery | null} frame There is none for a call after the last present.
+ * @property {Call | null} call With none, the whole frame is selected.
+ * @property {StateQuery} query For the state after that call, or at the end of the frame.
+ */
+
+/** How many calls away the next draw is looked for, outside a frame. */
+const FARTHEST_CALL = 1e6;
+/** How many frames without a draw are stepped over. Each takes a replay. */
+const FARTHEST_FRAME = 10;
+
+/**
+ * @param {number} id
+ * @returns {Promise<Place>}
+ */
+async function placeOfCall(id) {
+  const { submit, since, since_submit } = state;
+  const query = { call: id, submit, since, since_submit };
+  if (since === null && id > 0) Object.assign(query, { since: id - 1, since_submit: submit });
+  const call = await callAt({ id });
+  if (!call) throw new AbsentError(`Call ${id} is not in this capture`);
+  // A Vulkan command may have been recorded long before the frame that runs it.
+  let { frame } = call;
+  if (submit !== null) frame = (await callAt({ id: submit }))?.frame ?? null;
+  else if (call.name.startsWith("vkCmd")) frame = (await stateAt(query)).frame ?? frame;
+  return { frame: frame === null ? null : { pid: call.pid, frame }, call, query };
+}
+
+/**
+ * With nothing selected, it is the first frame.
+ * @param {number | undefined} firstPid The first process that has frames.
+ * @returns {Promise<Place>}
+ */
+export async function findPlace(firstPid) {
+  if (state.call !== null) return placeOfCall(state.call);
+  const pid = state.pid ?? firstPid;
+  if (pid === undefined) throw new AbsentError("This capture has no frames. Choose a call in Calls.");
+  let frame = state.frame ?? 0;
+  if (state.frame === null && !(await frameAt({ pid, frame }))) {
+    frame = (await neighbouringFrame({ pid, frame }, 1)) ?? frame;
+  }
+  const found = await frameAt({ pid, frame });
+  if (!found) throw new AbsentError(`Frame ${frame} is not in this capture`);
+  const query = { call: found.last_call, submit: null, since: null, since_submit: null };
+  return { frame: { pid, frame }, call: null, query };
+}
+
+/**
+ * Shows the target after a call. The selected pixel stays, so that its history can be stepped through.
+ * @param {FrameQuery | null} frame
+ * @param {Moment | null} moment With none, it selects the whole frame.
+ * @param {Moment | null} [since] What its state is compared with.
+ */
+export function select(frame, moment, since) {
+  const { x, y, target } = state;
+  const selection = only({
+    ...frame,
+    ...(frame ? { x, y, target } : {}),
+    call: moment?.call ?? null,
+    submit: moment?.submit ?? null,
+    since: since?.call ?? null,
+    since_submit: since?.submit ?? null,
+  });
+  navigate({ ...selection, show: "" });
+}
+
+/**
+ * Whether a step or an event is what is selected. Without a submit, any run of the call is.
+ * @param {Moment} moment
+ */
+export const isSelected = ({ call, submit }) =>
+  call === state.call && (state.submit === null || submit === state.submit);
+
+/**
+ * The nearest draw of a frame, before or after the selected call.
+ * @param {FrameQuery} frame
+ * @param {Moment | null} from With none, it is the frame's first or last draw.
+ * @param {-1 | 1} way
+ */
+async function drawInFrame(frame, from, way) {
+  const { steps = [] } = await outlineOf(frame);
+  const work = steps.filter(({ kind }) => kind === "draw" || kind === "other");
+  if (way < 0) work.reverse();
+  let ahead = work;
+  if (from) {
+    const own = work.findIndex(isSelected);
+    const runs = from.submit ?? from.call;
+    ahead =
+      own >= 0 ? work.slice(own + 1) : work.filter((step) => way * ((step.submit ?? step.call) - runs) > 0);
+  }
+  return ahead.find(({ kind }) => kind === "draw");
+}
+
+/**
+ * @param {Call} call
+ * @param {-1 | 1} way
+ * @param {string[]} draws
+ */
+function drawAmongCalls({ id, pid }, way, draws) {
+  const names = draws.map((name) => `'${name.replaceAll("'", "''")}'`);
+  const [first, last] = way < 0 ? [Math.max(0, id - FARTHEST_CALL), id - 1] : [id + 1, id + FARTHEST_CALL];
+  return selectNumber(`SELECT id FROM calls WHERE id BETWEEN ${first} AND ${last} AND pid = ${pid}
+    AND name IN (${names.join()}) ORDER BY id ${way < 0 ? "DESC" : ""} LIMIT 1`);
+}
+
+/**
+ * Selects the previous or the next draw, in the order in which they ran.
+ * @param {Place} place
+ * @param {-1 | 1} way
+ * @param {string[]} draws The names of the functions that draw.
+ */
+export async function stepToDraw({ frame, call, query }, way, draws) {
+  const since = call && query;
+  if (!frame || (await outlineOf(frame)).error) {
+    const found = call && (await drawAmongCalls(call, way, draws));
+    if (found !== null) select(null, { call: found, submit: null }, since);
+    return;
+  }
+  let searched = frame;
+  for (let distance = 0; distance <= FARTHEST_FRAME; distance++) {
+    const found = await drawInFrame(searched, distance === 0 ? since : null, way);
+    if (found) return select(searched, found, since);
+    const next = await neighbouringFrame(searched, way);
+    if (next === null) return;
+    searched = { pid: frame.pid, frame: next };
+  }
+}
