@@ -254,6 +254,23 @@ fn every_scene_of_vkmark_replays() {
 
 #[test]
 #[ignore = "needs packages of Debian unstable"]
+fn vkmarks_histories_end_as_it_is_shown() {
+    let mut current = Current::new();
+    current.lab.set("VK_INSTANCE_LAYERS", "");
+    for scene in ["desktop:duration=0.5", "shading:duration=0.5"] {
+        let program = ["vkmark", "--winsys", "xcb", "-s", "200x150", "-b", scene];
+        current
+            .run(
+                &[&[FRAMELIGHT, "record", "-q", "--replayable", "-o", "out.frl", "--"], &program[..]]
+                    .concat(),
+            )
+            .exits(0);
+        crate::debugger::assert_histories_end_as_shown(&current.lab, 3, 100);
+    }
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
 fn captures_from_the_systems_mesa_draw_the_same_on_a_current_one() {
     let mut current = Current::new();
     current.lab.set("VK_INSTANCE_LAYERS", "");

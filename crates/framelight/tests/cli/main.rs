@@ -17,6 +17,7 @@ mod compute;
 mod control;
 mod current_vulkan;
 mod damage;
+mod debugger;
 mod diff;
 mod display;
 mod endings;

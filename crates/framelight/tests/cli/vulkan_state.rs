@@ -8,7 +8,7 @@ use framelight_replay::{Error, Replayer, Session};
 use serde_json::{Value, json};
 use std::ffi::OsString;
 
-fn ids(lab: &Lab, condition: &str) -> Vec<u64> {
+pub fn ids(lab: &Lab, condition: &str) -> Vec<u64> {
     let rows = lab.rows(&format!("SELECT id FROM calls WHERE {condition} ORDER BY id"));
     rows.as_array().unwrap().iter().map(|row| row[0].as_u64().unwrap()).collect()
 }
@@ -85,7 +85,7 @@ fn a_dispatch_in_a_secondary_buffer_has_its_buffers_as_it_left_them() {
     }
 }
 
-fn launch() -> Vec<OsString> {
+pub fn launch() -> Vec<OsString> {
     ["env", "LIBGL_ALWAYS_SOFTWARE=1", FRAMELIGHT, "player"].map(Into::into).into()
 }
 

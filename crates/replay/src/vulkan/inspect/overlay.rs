@@ -23,6 +23,9 @@ const SIDE: u32 = 4096;
 /// Where the word lies that each fragment adds.
 const WEIGHT_OFFSET: usize = 4 * (SIDE * SIDE) as usize;
 
+const DYNAMIC_TESTS: [&str; 3] =
+    ["vkCmdSetDepthTestEnable", "vkCmdSetDepthBoundsTestEnable", "vkCmdSetStencilTestEnable"];
+
 pub struct Counter {
     overlay: Overlay,
     counts: HostBuffer,
@@ -93,6 +96,12 @@ impl Counter {
                     {
                         own.polygon_mode = vk::PolygonMode::LINE;
                     }
+                    // A driver may make these tests before the shader runs.
+                    if let Some(own) = info.p_depth_stencil_state.cast_mut().as_mut() {
+                        own.depth_test_enable = vk::FALSE;
+                        own.depth_bounds_test_enable = vk::FALSE;
+                        own.stencil_test_enable = vk::FALSE;
+                    }
                     // A pixel counts once, however many samples it has.
                     if let Some(own) = info.p_multisample_state.cast_mut().as_mut() {
                         own.sample_shading_enable = vk::FALSE;
@@ -144,6 +153,8 @@ impl Player<'_> {
         let Some(counter) = &device.counter else { return };
         if function.name == "vkCmdSetPolygonModeEXT" && counter.overlay == Overlay::Wireframe {
             words[1] = vk::PolygonMode::LINE.as_raw() as u64;
+        } else if DYNAMIC_TESTS.contains(&function.stem()) {
+            words[1] = vk::FALSE.into();
         }
         let functions = &device.transfers.device;
         let commands = vk::CommandBuffer::from_raw(words[0]);
