@@ -6,7 +6,7 @@
 #   ./x quick     run the linters and the unit tests
 #   ./x test      run the linters and the tests; --all adds those that need Wine, Java, Qt, a current Mesa or many minutes
 #   ./x setup     only install what the tests and the benchmarks need
-#   ./x picture   remake the README's screenshot
+#   ./x picture   remake the screenshots in the README and the manual
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -179,6 +179,9 @@ picture)
     cargo run --quiet --locked --package framelight -- demo -o "$scratch/demo.frl" >/dev/null
     node crates/viewer/browser/screenshots.js "$scratch/demo.frl" "$scratch" overview
     cp "$scratch/overview-1280.png" docs/overview.png
+    make -s -C workloads OUT="$scratch" "$scratch/sprites"
+    cargo run --quiet --locked --package framelight -- record --replayable -qo "$scratch/sprites.frl" -- "$scratch/sprites"
+    node crates/viewer/browser/debugger-pictures.js "$scratch/sprites.frl" docs
     ;;
 *)
     sed -n '4,9s/^# *//p' x >&2

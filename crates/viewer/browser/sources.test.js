@@ -123,13 +123,14 @@ describe("the views of other sources", () => {
       const changed = state.changes.filter(({ path }) => path[0] !== "framebuffer");
       assert.ok(changed.length > 0);
       assert.equal(await page.locator(".values mark").count(), changed.length);
-      assert.ok((await page.locator("pre").allTextContents()).includes(state.shaders.GL_FRAGMENT_SHADER));
+      await act(page.getByRole("tab", { name: "Shaders" }).click());
+      assert.equal(await page.getByLabel("Shader source").inputValue(), state.shaders.GL_FRAGMENT_SHADER);
 
       await act(page.getByRole("button", { name: "Zoom in" }).click());
       await page.locator(".picture").hover();
       const [x, y, ...shown] = (await text(page, ".readout")).match(/\d+/g).map(Number);
-      const { width, height, values_file: values } = state.framebuffer.GL_BACK;
-      const start = ((height - 1 - y) * width + x) * 4;
+      const { width, values_file: values } = state.framebuffer.GL_BACK;
+      const start = (y * width + x) * 4;
       assert.deepEqual(shown, [...readFileSync(join(images, values)).subarray(start, start + 4)]);
     }).finally(own.stop);
   });
