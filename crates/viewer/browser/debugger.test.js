@@ -157,6 +157,8 @@ describe("the frame debugger", () => {
       await act(page.keyboard.press("ArrowDown"));
       assert.equal(selectedCall(page), scissored);
       assert.deepEqual(await painted(page, 2, 61), [0, 0, 0, 255]);
+      // The first folds the pass, and the second folds the label round it.
+      await act(page.keyboard.press("ArrowLeft"));
       await act(page.keyboard.press("ArrowLeft"));
       assert.equal(await label.getAttribute("aria-selected"), "true");
       assert.equal(await draws.count(), 1);
@@ -174,7 +176,7 @@ describe("the frame debugger", () => {
       assert.match(await text(page, ".outline header"), /10,000 draws/);
       assert.ok((await page.getByRole("treeitem").count()) < 50);
       await act(page.keyboard.press("ArrowUp"));
-      assert.equal(await text(page, '.step[aria-selected="true"] .clipped'), `glDrawArrays ${last - 1}`);
+      assert.equal(await text(page, '.step[aria-selected="true"] .call-id'), String(last - 1));
     });
   });
 

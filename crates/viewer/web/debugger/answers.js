@@ -46,7 +46,9 @@ function keepingLatest(request) {
     known.delete(key);
     known.set(key, answer);
     if (known.size > ANSWERS_KEPT) known.delete(known.keys().next().value);
-    answer.catch(() => known.delete(key));
+    // A replay that failed may succeed the next time.
+    const forget = () => known.delete(key);
+    answer.then((/** @type {Answer} */ { error }) => error && forget(), forget);
     return answer;
   };
 }

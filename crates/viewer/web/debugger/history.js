@@ -97,13 +97,16 @@ export class History {
     this.onTarget = onTarget;
   }
 
-  /** @param {FrameQuery | null} frame */
-  async show(frame) {
+  /**
+   * @param {FrameQuery | null} frame
+   * @param {boolean} isEdited Whether a shader is, which the history takes no account of.
+   */
+  async show(frame, isEdited) {
     this.#frame = frame;
     const { x, y, target } = state;
     this.#x.value = String(x ?? "");
     this.#y.value = String(y ?? "");
-    this.#caption.textContent = `in ${target || "the frame's picture"}`;
+    this.#caption.textContent = `in ${target || "the frame"}${isEdited ? ", without edits" : ""}`;
     await this.#load(JSON.stringify([frame, x, y, target]), () => this.#list(frame));
     for (const button of this.#listing.querySelectorAll(".event")) {
       const event = this.#events.get(button);

@@ -104,7 +104,13 @@ export class MeshTab {
     });
     if (this.#message.ariaBusy === "true") return;
     this.#body.ariaBusy = "false";
-    this.#body.hidden = this.#message.hasChildNodes();
+    this.#showBody(!this.#message.hasChildNodes());
+  }
+
+  /** @param {boolean} isShown Otherwise the message says why there is no mesh. */
+  #showBody(isShown) {
+    this.#body.hidden = !isShown;
+    this.#message.hidden = isShown;
     this.#attributeLabel.hidden = this.#body.hidden || this.#attribute.length < 2;
   }
 
@@ -114,6 +120,7 @@ export class MeshTab {
     const chosen = this.#attribute.value;
     const options = positionAttributes(mesh).map((name) => el("option", { selected: name === chosen }, name));
     fill(this.#attribute, ...options);
+    this.#showBody(true);
     this.#showWireframe();
     this.#first = 0;
     this.#turnBy(0);

@@ -143,12 +143,15 @@ export class Tree {
       },
       isGroup(step) && fold,
       step.thumbnail && el("img", { src: `data:image/png;base64,${step.thumbnail}`, alt: "" }),
-      el("span", "grows clipped", step.name, !isGroup(step) && el("span", "dim", ` ${step.call}`)),
+      el("span", "grows clipped", step.name),
+      !isGroup(step) && el("span", "call-id", step.call),
       time,
     );
     element.style.top = `${top}px`;
     element.style.height = `${height}px`;
-    element.style.paddingLeft = `${8 + INDENT_PIXELS * Math.min(step.depth, DEEPEST_INDENT)}px`;
+    // Work has no arrow, so it needs one more indent to line up with its group's name.
+    const indents = Math.min(step.depth, DEEPEST_INDENT) + (isGroup(step) ? 0 : 1);
+    element.style.paddingLeft = `${8 + INDENT_PIXELS * indents}px`;
     return element;
   }
 

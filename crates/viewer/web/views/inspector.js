@@ -51,7 +51,7 @@ export class Inspector {
   #white = numberInput("White point", () => this.#readRange());
   #legend = el("ul", "legend");
   #readout = el("code", "readout");
-  #message = el("div", { hidden: true });
+  #message = el("div", {}, notice("empty", "Replaying…"));
   #load = loader(this.#message);
 
   /** @type {Source[]} */
@@ -166,6 +166,7 @@ export class Inspector {
       if (!source || typeof texels === "string")
         return notice("empty", "There is no picture", prose(`${texels}`));
       this.#shown = { source, texels };
+      this.#message.hidden = true;
       this.#paint();
       return null;
     });

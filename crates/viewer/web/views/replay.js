@@ -70,7 +70,9 @@ export class Debugger {
   /** @param {Overview} overview */
   constructor({ tracks, functions, file }) {
     this.firstPid = tracks.find(({ kind }) => kind === "frames")?.pid;
-    this.draws = functions.flatMap((known) => (known?.is_draw ? [known.name] : []));
+    const drawing = functions.flatMap((known) => (known?.is_draw ? [known.name] : []));
+    // A clear counts as a draw elsewhere, but it has no mesh.
+    this.draws = drawing.filter((name) => name !== "glClear");
     this.shaders = new Shaders(file);
     this.panels = {
       history: this.#history.element,
@@ -120,7 +122,7 @@ export class Debugger {
     this.#showState();
     this.#tree.show(place.frame);
     if (place.frame) this.#film.show(place.frame);
-    if (openTab() === "history") this.#history.show(place.frame);
+    if (openTab() === "history") this.#history.show(place.frame, this.shaders.isEdited);
   }
 
   /** @param {KeyboardEvent} event */
@@ -162,14 +164,15 @@ export class Debugger {
   #showState = coalesced(async () => {
     const place = this.#place;
     if (!place) return;
-    this.panels.state.ariaBusy = "true";
+    const outOfDate = [this.panels.state, this.panels.shaders, this.#inspector.element];
+    for (const part of outOfDate) part.ariaBusy = "true";
     try {
       const found = await stateAt(place.query);
       if (place === this.#place) this.#showFound(place, found);
     } catch (error) {
       if (place === this.#place) this.#showProblem(error);
     } finally {
-      this.panels.state.ariaBusy = "false";
+      for (const part of outOfDate) part.ariaBusy = "false";
     }
   });
 
@@ -188,7 +191,8 @@ export class Debugger {
     } else if (frame && !call) {
       sources = withFinalPicture(frame, sources);
     }
-    if (query.call !== this.#pictured?.query.call) this.#inspector.stage.highlight([]);
+    const before = this.#pictured?.query;
+    if (query.call !== before?.call || query.submit !== before.submit) this.#inspector.stage.highlight([]);
     this.#pictured = place;
     this.#inspector.show(sources, found.error);
 
@@ -208,7 +212,7 @@ export class Debugger {
     const place = this.#pictured;
     const draw = this.#drawAt(place);
     const isWanted = () => isPressed(this.#highlighting) && this.#inspector.source?.isAttachment;
-    this.#highlighting.hidden = !draw || !this.#inspector.source?.isAttachment;
+    this.#highlighting.disabled = !draw || !this.#inspector.source?.isAttachment;
     const mesh = draw && isWanted() ? await meshAt({ ...draw, output: true }) : null;
     if (place !== this.#pictured) return;
     this.#inspector.stage.highlight(mesh && !mesh.error && isWanted() ? outlinesInTarget(mesh) : []);
