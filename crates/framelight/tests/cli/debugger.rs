@@ -69,7 +69,7 @@ fn screenshot(lab: &Lab, flags: &[&str]) -> Vec<Vec<[u8; 3]>> {
 fn a_pixels_history_has_each_outcome_and_follows_copies_and_resolves() {
     let (clear, red, green) = ([0.2, 0.4, 0.6, 1.0], [1.0, 0.0, 0.0, 1.0], [0.0, 1.0, 0.2, 1.0]);
     for (lab, copies) in
-        [(record_gl("1"), 2), (record_gl("4"), 2), (record_vulkan("1"), 1), (record_vulkan("4"), 2)]
+        [(record_gl("1"), 4), (record_gl("4"), 4), (record_vulkan("1"), 1), (record_vulkan("4"), 2)]
     {
         let events = history(&lab, "40,20");
         let (drawn, copied) = events.split_at(events.len() - copies);

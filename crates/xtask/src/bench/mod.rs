@@ -2,6 +2,7 @@
 
 mod cairo;
 mod control;
+mod debugger;
 mod gl;
 mod gstreamer;
 mod length;
@@ -33,6 +34,8 @@ pub enum Group {
     Vulkan,
     /// Replayable recording and replay of Vulkan, and waiting to capture a frame
     VulkanReplay,
+    /// Stepping between draws, and a pixel's history
+    Debugger,
     /// What recording adds to a GStreamer push
     Gstreamer,
     /// What recording adds to a cairo call, and what sampling adds
@@ -144,6 +147,7 @@ pub fn run(groups: &[Group]) -> anyhow::Result<()> {
             Group::View => viewer::viewing(&mut bench)?,
             Group::Vulkan => vulkan::recording(&mut bench)?,
             Group::VulkanReplay => vulkan_replay::replaying(&mut bench)?,
+            Group::Debugger => debugger::stepping(&mut bench)?,
             Group::Gstreamer => gstreamer::recording(&mut bench)?,
             Group::Cairo => cairo::recording(&mut bench)?,
             Group::Waits => waits::following(&mut bench)?,

@@ -26,13 +26,7 @@ fn added_time(bench: &mut Bench, measure: &str, program: Vec<String>, divisor: f
 }
 
 /// Both tools see the program for the same number of frames, under a server and a home of its own.
-fn file_size(
-    bench: &mut Bench,
-    measure: &str,
-    program: &[&str],
-    frames: u64,
-    divisor: f64,
-) -> anyhow::Result<()> {
+pub fn capture_with_both(bench: &Bench, program: &[&str], frames: u64) -> anyhow::Result<()> {
     let watcher = bench.path("watch_screen.so");
     let source = shell::root().join("crates/framelight/tests/programs/watch_screen.c");
     shell::run(
@@ -55,6 +49,17 @@ fn file_size(
         ];
         Run::of(&[words(&wrapper), command].concat())?;
     }
+    Ok(())
+}
+
+fn file_size(
+    bench: &mut Bench,
+    measure: &str,
+    program: &[&str],
+    frames: u64,
+    divisor: f64,
+) -> anyhow::Result<()> {
+    capture_with_both(bench, program, frames)?;
     let [ours, peer] = ["ours.frl", "peer.trace"]
         .map(|name| std::fs::metadata(bench.path(name)).map(|file| file.len() as f64 / 1e3));
     bench.report(measure, "kB", ours?, Fraction { peer: peer?, divisor });

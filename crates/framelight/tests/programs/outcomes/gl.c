@@ -14,7 +14,7 @@ void glTranslatef(GLfloat, GLfloat, GLfloat);
 void glVertex2f(GLfloat, GLfloat);
 void glVertexPointer(GLint, GLenum, GLsizei, const void *);
 
-static GLuint new_target(int samples)
+static GLuint new_target(int samples, GLuint texture)
 {
     GLuint framebuffer, buffers[2];
     glGenFramebuffers(1, &framebuffer);
@@ -24,6 +24,8 @@ static GLuint new_target(int samples)
     glNamedRenderbufferStorageMultisample(buffers[1], samples, GL_DEPTH24_STENCIL8, SIZE, SIZE);
     glFramebufferRenderbuffer(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_RENDERBUFFER, buffers[0]);
     glFramebufferRenderbuffer(GL_FRAMEBUFFER, GL_DEPTH_STENCIL_ATTACHMENT, GL_RENDERBUFFER, buffers[1]);
+    if (texture)
+        glFramebufferTexture(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, texture, 0);
     return framebuffer;
 }
 
@@ -88,8 +90,11 @@ int main(int argc, char **argv)
     const EGLint compatible[] = {EGL_NONE};
     struct canvas canvas = canvas_open_with(SIZE, EGL_OPENGL_API, compatible);
     const GLuint program = use_new_program(argv[2], argv[3]);
-    const GLuint scene = new_target(atoi(argv[1]) > 1 ? atoi(argv[1]) : 0);
-    const GLuint resolved = new_target(0);
+    const GLuint scene = new_target(atoi(argv[1]) > 1 ? atoi(argv[1]) : 0, 0);
+    const GLuint resolved = new_target(0, 0);
+    const GLuint last_texture = bind_new_texture(SIZE, NULL);
+    const GLuint last = new_target(0, last_texture);
+    const GLuint copy = bind_new_texture(SIZE, NULL);
     set_up_vertices();
     for (int frame = 0; frame < FRAMES; frame++) {
         glUseProgram(program);
@@ -97,9 +102,12 @@ int main(int argc, char **argv)
         glBindFramebuffer(GL_FRAMEBUFFER, scene);
         draw_fates();
         glBlitNamedFramebuffer(scene, resolved, 0, 0, SIZE, SIZE, 0, 0, SIZE, SIZE, GL_COLOR_BUFFER_BIT, GL_NEAREST);
+        glBindFramebuffer(GL_FRAMEBUFFER, resolved);
+        glCopyTexSubImage2D(GL_TEXTURE_2D, 0, 2, 0, 0, 0, SIZE - 2, SIZE);
+        glCopyImageSubData(copy, GL_TEXTURE_2D, 0, 0, 0, 0, last_texture, GL_TEXTURE_2D, 0, 2, 0, 0, SIZE - 2, SIZE, 1);
         glBindFramebuffer(GL_FRAMEBUFFER, 0);
-        glBindFramebuffer(GL_READ_FRAMEBUFFER, resolved);
-        glBlitFramebuffer(0, 0, SIZE - SHIFT, SIZE, SHIFT, 0, SIZE, SIZE, GL_COLOR_BUFFER_BIT, GL_NEAREST);
+        glBindFramebuffer(GL_READ_FRAMEBUFFER, last);
+        glBlitFramebuffer(4, 0, SIZE - SHIFT + 4, SIZE, SHIFT, 0, SIZE, SIZE, GL_COLOR_BUFFER_BIT, GL_NEAREST);
         glDrawElementsInstancedBaseVertexBaseInstance(GL_TRIANGLES, 3, GL_UNSIGNED_SHORT, (void *)sizeof INDICES[0], 2, 3, ELSEWHERE);
         draw_with_fixed_function();
         canvas_swap(&canvas);

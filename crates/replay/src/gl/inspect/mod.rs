@@ -1,5 +1,6 @@
 //! Finds out what a draw does by running it again, with other state.
 
+mod copies;
 mod mesh;
 mod outline;
 mod overlay;
@@ -13,7 +14,7 @@ pub use pixel::history;
 use super::functions::Gl;
 use super::player::Player;
 use crate::Error;
-use framelight_api::{Hook, gl};
+use framelight_api::{Hook, Object, gl};
 use framelight_capture::{Command, Number, Row};
 
 /// One call that draws, clears or copies; or all from a `glBegin` to its `glEnd`.
@@ -49,6 +50,19 @@ impl Work {
             .row
             .scalar(signature, signature.position(name)?)
             .map(|number| Number::word(number) as i32 as i64)
+    }
+
+    /// This run's name for the object in that argument.
+    fn object(&self, player: &mut Player, name: &str, kind: Object) -> Option<u32> {
+        let traced = self.argument(player, name)? as u32;
+        let binding = player.bind(&self.first()).ok()??;
+        Some(player.real_name(kind, binding, traced.into()))
+    }
+
+    /// The framebuffer that the call names in one of these arguments, or else the one at that binding.
+    fn framebuffer(&self, player: &mut Player, names: &[&str], binding: u32) -> u32 {
+        let named = names.iter().find_map(|name| self.object(player, name, Object::Framebuffer));
+        named.unwrap_or_else(|| player.windows.gl.integer(binding))
     }
 
     fn is_draw(&self, player: &Player) -> bool {

@@ -2,10 +2,11 @@
 
 use super::super::functions::Gl;
 use super::super::player::Player;
-use super::super::state::{Target, colour_target};
+use super::super::state::{Storage, Target, colour_target};
+use super::copies::{self, Copied};
 use super::{Gatherer, Saved, Work};
 use crate::Error;
-use crate::inspection::{Fragments, Outcome, PixelEvent, PixelQuery, Spot, Tests, blit_source};
+use crate::inspection::{Fragments, Outcome, PixelEvent, PixelQuery, Spot, Tests};
 use crate::tape::Tape;
 use framelight_api::gl::{self, *};
 
@@ -66,10 +67,14 @@ fn can_count_samples(gl: &Gl) -> bool {
     OCCLUSION_QUERIES.iter().all(|&kind| gl.glGetQueryiv(kind, CURRENT_QUERY).first().unwrap_or(0) == 0)
 }
 
-/// The framebuffer that the work writes to, or reads from, which a call may name itself.
-fn framebuffer_of(player: &Player, work: &Work, names: &[&str], binding: u32) -> u32 {
-    let named = names.iter().find_map(|name| work.argument(player, name));
-    named.map_or_else(|| player.windows.gl.integer(binding), |name| name as u32)
+fn clears_colour(player: &Player, work: &Work) -> bool {
+    let name = work.name(player);
+    if name == "glClear" {
+        return work.argument(player, "mask").is_some_and(|mask| mask as u32 & COLOR_BUFFER_BIT != 0);
+    }
+    name.starts_with("glClear")
+        && work.argument(player, "drawbuffer").is_some()
+        && work.argument(player, "buffer") == Some(COLOR.into())
 }
 
 struct Follower<'a> {
@@ -80,69 +85,89 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    /// Where a blit takes the pixel from. `None` if it does not cover it.
-    fn blitted(player: &mut Player, work: &Work, pixel: [u32; 2]) -> Option<Option<Spot>> {
-        let corner = |names: [&str; 2]| names.map(|name| work.argument(player, name).unwrap_or(0));
-        let from = [["srcX0", "srcY0"], ["srcX1", "srcY1"]].map(corner);
-        let to = [["dstX0", "dstY0"], ["dstX1", "dstY1"]].map(corner);
-        let has_colour = work.argument(player, "mask")? as u32 & COLOR_BUFFER_BIT != 0;
-        let [x, y] = blit_source(pixel, from, to).filter(|_| has_colour)?;
-        let framebuffer = framebuffer_of(player, work, &["readFramebuffer"], READ_FRAMEBUFFER_BINDING);
-        let source = colour_target(player, &work.first(), framebuffer, None);
-        Some(source.map(|source| Spot { at: [x, source.size[1].saturating_sub(y + 1)], target: source.name }))
-    }
-
-    fn follow(&mut self, player: &mut Player, work: &Work) -> Result<(), Error> {
-        let first = work.first();
-        let framebuffer =
-            framebuffer_of(player, work, &["drawFramebuffer", "framebuffer"], DRAW_FRAMEBUFFER_BINDING);
-        let Some(target) = colour_target(player, &first, framebuffer, Some(self.wanted)) else {
-            return work.run(player);
-        };
+    /// The wanted pixel of a target, counted from the bottom.
+    fn pixel_of(&mut self, target: &Target) -> Result<[u32; 2], Error> {
         self.has_met_target = true;
-        let Target { size: size @ [width, height], .. } = target;
         let [x, y] = self.query.at;
+        let size @ [width, height] = target.size;
         if x >= width || y >= height {
             return Err(Error::NoSuchPixel { size });
         }
-        let pixel = [x, height - 1 - y];
+        Ok([x, height - 1 - y])
+    }
+
+    /// Its colours are yet to be read.
+    fn event(&self, player: &Player, work: &Work, outcome: Outcome, source: Option<Spot>) -> PixelEvent {
+        PixelEvent {
+            call: work.first().id,
+            submit: None,
+            function: work.name(player).into(),
+            outcome,
+            before: None,
+            after: None,
+            spot: Spot { target: self.wanted.into(), at: self.query.at },
+            source,
+            place: 0,
+        }
+    }
+
+    /// A copy may give its destination another size.
+    fn follow_copy(&mut self, player: &mut Player, work: &Work, storage: Storage) -> Result<(), Error> {
+        let before = storage
+            .as_target(player, |player, target| target.read_pixel(player, self.pixel_of(target).ok()?))
+            .flatten();
+        work.run(player)?;
+        let read = |player: &mut Player, target: &Target| {
+            self.pixel_of(target).map(|pixel| (pixel, target.read_pixel(player, pixel)))
+        };
+        if let Some((pixel, after)) = storage.as_target(player, read).transpose()?
+            && let Copied::From(source) = copies::to_storage(player, work, pixel)
+        {
+            self.events.push(PixelEvent {
+                before,
+                after,
+                ..self.event(player, work, Outcome::Written, source)
+            });
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, player: &mut Player, work: &Work) -> Result<(), Error> {
+        match copies::destination(player, work) {
+            Some(storage) if storage.name() == self.wanted => return self.follow_copy(player, work, storage),
+            Some(_) => return work.run(player),
+            None => {}
+        }
+        let framebuffer =
+            work.framebuffer(player, &["drawFramebuffer", "framebuffer"], DRAW_FRAMEBUFFER_BINDING);
+        let Some(target) = colour_target(player, &work.first(), framebuffer, Some(self.wanted)) else {
+            return work.run(player);
+        };
+        let pixel = self.pixel_of(&target)?;
         let saved = Saved::from(&player.windows.gl);
         let name = work.name(player);
         let plain = if saved.lets_through(pixel) { Outcome::Written } else { Outcome::Scissor };
         let mut source = None;
-        let outcome = if player.windows.gl.is_enabled(gl::RASTERIZER_DISCARD) && !name.starts_with("glBlit") {
+        let outcome = if name.starts_with("glBlit") {
+            let Copied::From(found) = copies::by_blit(player, work, pixel) else { return work.run(player) };
+            source = found.filter(|_| plain == Outcome::Written);
+            Some(plain)
+        } else if player.windows.gl.is_enabled(gl::RASTERIZER_DISCARD) {
             return work.run(player);
         } else if work.is_repeatable(player) && can_count_samples(&player.windows.gl) {
             if !trial(player, work, &saved, pixel, Tests::None)?.exist() {
                 return work.run(player);
             }
             Some(Outcome::of_draw(|tests| trial(player, work, &saved, pixel, tests))?)
-        } else if name.starts_with("glBlit") {
-            let Some(found) = Self::blitted(player, work, pixel) else { return work.run(player) };
-            source = found.filter(|_| plain == Outcome::Written);
-            Some(plain)
         } else {
-            let is_clear = name == "glClear"
-                || ["glClearBuffer", "glClearNamedFramebuffer"].iter().any(|start| name.starts_with(start));
-            (is_clear && !name.ends_with("Data")).then_some(plain)
+            clears_colour(player, work).then_some(plain)
         };
         let before = target.read_pixel(player, pixel);
         work.run(player)?;
         let after = target.read_pixel(player, pixel);
         // Of other work it is known only whether it changed the colour.
         if let Some(outcome) = if before == after { outcome } else { Some(Outcome::Written) } {
-            let spot = Spot { target: target.name, at: self.query.at };
-            self.events.push(PixelEvent {
-                call: first.id,
-                submit: None,
-                function: name.into(),
-                outcome,
-                before,
-                after,
-                spot,
-                source,
-                place: 0,
-            });
+            self.events.push(PixelEvent { before, after, ..self.event(player, work, outcome, source) });
         }
         Ok(())
     }

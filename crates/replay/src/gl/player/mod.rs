@@ -147,7 +147,11 @@ impl<'a> Player<'a> {
 
     /// This run's name for a shader or a program.
     pub fn real_program(&self, binding: Binding, traced: u64) -> u32 {
-        self.names.get(Object::Program, binding, 0, traced) as u32
+        self.real_name(Object::Program, binding, traced)
+    }
+
+    pub fn real_name(&self, object: Object, binding: Binding, traced: u64) -> u32 {
+        self.names.get(object, binding, 0, traced) as u32
     }
 
     pub fn plan(&self, command: &Command) -> Option<&Plan<'a>> {

@@ -13,7 +13,7 @@ mod values;
 
 pub(crate) use interface::{Variable, variables};
 pub(crate) use program::{STAGES, attached_shaders, buffer_contents, shader_source};
-pub(crate) use targets::{Target, colour_target, read_stencil};
+pub(crate) use targets::{Storage, Target, colour_target, read_stencil};
 pub(crate) use values::{States, name};
 
 use super::player::Player;

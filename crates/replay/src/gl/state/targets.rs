@@ -114,6 +114,52 @@ impl Target {
     }
 }
 
+/// A renderbuffer, or a level of a plain texture, which need not be attached to anything.
+#[derive(Clone, Copy)]
+pub enum Storage {
+    Renderbuffer(u32),
+    Texture { name: u32, level: u32 },
+}
+
+impl Storage {
+    /// As a target is named.
+    pub fn name(self) -> String {
+        match self {
+            Self::Renderbuffer(name) => format!("renderbuffer {name}"),
+            Self::Texture { name, level: 0 } => format!("texture {name}"),
+            Self::Texture { name, level } => format!("texture {name}, level {level}"),
+        }
+    }
+
+    /// Attaches it to a framebuffer of its own for the time of `action`.
+    pub fn as_target<R>(
+        self,
+        player: &mut Player,
+        action: impl FnOnce(&mut Player, &Target) -> R,
+    ) -> Option<R> {
+        let point = COLOR_ATTACHMENT0;
+        let framebuffer = player.windows.gl.new_framebuffer()?;
+        let attached = with_reader(player, |gl, reader| {
+            gl.glBindFramebuffer(FRAMEBUFFER, framebuffer);
+            match self {
+                Self::Renderbuffer(name) => {
+                    gl.glFramebufferRenderbuffer(FRAMEBUFFER, point, RENDERBUFFER, name)
+                }
+                Self::Texture { name, level } => {
+                    gl.glFramebufferTexture2D(FRAMEBUFFER, point, TEXTURE_2D, name, level)
+                }
+            }
+            reader.attached(point)
+        });
+        let result = attached.map(|(size, format)| {
+            action(player, &Target { name: self.name(), size, framebuffer, point, format })
+        });
+        // SAFETY: it reads one name.
+        unsafe { player.windows.gl.glDeleteFramebuffers(1, &framebuffer) };
+        result
+    }
+}
+
 /// Its rows run from the top.
 pub fn read_stencil(player: &mut Player, framebuffer: u32, size: [u32; 2]) -> Option<Vec<u8>> {
     with_reader(player, |gl, reader| {

@@ -74,7 +74,15 @@ pub unsafe fn enable_features(
         // A chain may have only one of these two.
         type Together<'a> = vk::PhysicalDeviceVulkan12Features<'a>;
         match chained::<Together>(info.p_next, Together::STRUCTURE_TYPE).next() {
-            Some(together) => (*together).buffer_device_address = vk::TRUE,
+            Some(together) => {
+                let mut offered = Together::default();
+                let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut offered);
+                gpu.instance.get_physical_device_features2(gpu.physical, &mut all);
+                (*together).buffer_device_address = vk::TRUE;
+                // With that memory model, the counting shader's atomics need this.
+                (*together).vulkan_memory_model_device_scope =
+                    (*together).vulkan_memory_model & offered.vulkan_memory_model_device_scope;
+            }
             None => {
                 link::<vk::PhysicalDeviceBufferDeviceAddressFeatures>(info).buffer_device_address = vk::TRUE
             }
