@@ -18,6 +18,7 @@ try {
     await page.screenshot({ path: join(folder, name) });
   };
   await act(page.goto(`${server.url}#view=state`));
+  await act(page.getByRole("button", { name: "Frame 1" }).click());
   // The magenta coin is in the middle.
   await act(page.locator(".pixels").click());
   await act(page.locator(".event").last().click());

@@ -17,7 +17,7 @@ function record(name, ...command) {
 
 const program = join(folder, "passes");
 const source = "crates/viewer/browser/passes.c";
-execFileSync("cc", ["-D_GNU_SOURCE", "-Iworkloads", "-o", program, source, "-lEGL", "-lOpenGL"]);
+execFileSync("cc", ["-D_GNU_SOURCE", "-Iworkloads", "-o", program, source, "-lEGL", "-lGL"]);
 const passesFile = record("passes", program);
 const spritesFile = record("sprites", workload("sprites"));
 const passes = await serve(passesFile);
@@ -164,6 +164,8 @@ describe("the frame debugger", () => {
       assert.equal(await draws.count(), 1);
       await act(page.keyboard.press("."));
       assert.equal(selectedCall(page), clipped);
+      // The frame's last draw is a `glBegin`.
+      await act(page.keyboard.press("."));
       await act(page.keyboard.press("."));
       assert.equal(selectedCall(page), drawsOf(passesFile, 2)[0]);
       assert.equal(await text(page, ".outline h2"), "Frame 2");
@@ -192,6 +194,14 @@ describe("the frame debugger", () => {
       assert.ok(top < 0.02 && Math.abs(bottom - 0.5) < 0.02, `${top} to ${bottom}`);
       await act(button(page, "Highlight draw").click());
       assert.ok(await highlight.isHidden());
+    });
+  });
+
+  it("shows the whole of a draw that begins with glBegin", async () => {
+    const [{ id }] = rows("SELECT id FROM calls WHERE name = 'glBegin' AND frame = 1", passesFile);
+    await visit(`${atCall(id)}&tab=mesh`, async (page) => {
+      assert.deepEqual(await painted(page, 62, 62), [255, 255, 255, 255]);
+      assert.match(await text(page, ".vertices"), /0–3 of 4/);
     });
   });
 
@@ -330,6 +340,7 @@ describe("the frame debugger", () => {
       assert.ok(selectedCall(page) < frame.first_call);
       assert.ok(Number(hash(page).get("submit")) >= frame.first_call);
       assert.equal(await text(page, ".outline h2"), "Frame 7");
+      assert.ok(await page.locator(".highlight").isVisible());
       assert.equal(await digest(page.locator(".pixels")), final);
     }).finally(cube.stop);
   });

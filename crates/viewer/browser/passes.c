@@ -3,6 +3,11 @@
 #include "gl_common.h"
 #include <math.h>
 
+/* The core profile's header lacks these. */
+void glBegin(GLenum mode);
+void glVertex2f(GLfloat x, GLfloat y);
+void glEnd(void);
+
 enum { SIDE = 64, FRAMES = 30, MANY_DRAWS = 10000 };
 
 /* The last corner is behind the eye, so the triangle spreads from the middle of the target to its top. */
@@ -26,9 +31,20 @@ static GLuint new_float_texture(void)
     return texture;
 }
 
+static void draw_white_corner(void)
+{
+    glUseProgram(0);
+    glBegin(GL_TRIANGLE_FAN);
+    glVertex2f(0.75f, -1);
+    glVertex2f(1, -1);
+    glVertex2f(1, -0.75f);
+    glVertex2f(0.75f, -0.75f);
+    glEnd();
+}
+
 int main(void)
 {
-    struct canvas canvas = canvas_open(SIDE);
+    struct canvas canvas = canvas_open_with(SIDE, EGL_OPENGL_API, (EGLint[]){EGL_NONE});
     GLuint sampling = use_new_program(GLSL QUAD_VERTEX_BODY, SAMPLING);
     GLuint clipped = use_new_program(BEHIND_THE_EYE, GLSL FLAT_FRAGMENT_BODY);
     GLuint framebuffer;
@@ -52,10 +68,12 @@ int main(void)
         glPopDebugGroup();
         glUseProgram(clipped);
         glDrawArrays(GL_TRIANGLES, 0, 150);
+        draw_white_corner();
         glBindFramebuffer(GL_DRAW_FRAMEBUFFER, 0);
         glBlitFramebuffer(0, 0, SIDE, SIDE, 0, 0, SIDE, SIDE, GL_COLOR_BUFFER_BIT, GL_NEAREST);
         canvas_swap(&canvas);
     }
+    glUseProgram(clipped);
     for (int draw = 0; draw < MANY_DRAWS; draw++)
         glDrawArrays(GL_POINTS, 0, 1);
     canvas_swap(&canvas);

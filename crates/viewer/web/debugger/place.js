@@ -15,7 +15,7 @@ import { neighbouringFrame, outlineOf, selectNumber, stateAt } from "./answers.j
  * @property {StateQuery} query For the state after that call, or at the end of the frame.
  */
 
-/** How many calls away the next draw is looked for, outside a frame. */
+/** How many calls away a draw or a `glEnd` is looked for. */
 const FARTHEST_CALL = 1e6;
 /** How many frames without a draw are stepped over. Each takes a replay. */
 const FARTHEST_FRAME = 10;
@@ -30,6 +30,8 @@ async function placeOfCall(id) {
   if (since === null && id > 0) Object.assign(query, { since: id - 1, since_submit: submit });
   const call = await callAt({ id });
   if (!call) throw new AbsentError(`Call ${id} is not in this capture`);
+  // A `glBegin` stands for its whole draw, which is in the target only after the `glEnd`.
+  if (call.name === "glBegin") query.call = (await nearestCall(call, 1, ["glEnd"])) ?? id;
   // A Vulkan command may have been recorded long before the frame that runs it.
   let { frame } = call;
   if (submit !== null) frame = (await callAt({ id: submit }))?.frame ?? null;
@@ -38,14 +40,14 @@ async function placeOfCall(id) {
 }
 
 /**
- * With nothing selected, it is the first frame.
+ * With nothing selected, it is the first frame, or null if there are no frames.
  * @param {number | undefined} firstPid The first process that has frames.
- * @returns {Promise<Place>}
+ * @returns {Promise<Place | null>}
  */
 export async function findPlace(firstPid) {
   if (state.call !== null) return placeOfCall(state.call);
   const pid = state.pid ?? firstPid;
-  if (pid === undefined) throw new AbsentError("This capture has no frames. Choose a call in Calls.");
+  if (pid === undefined) return null;
   let frame = state.frame ?? 0;
   if (state.frame === null && !(await frameAt({ pid, frame }))) {
     frame = (await neighbouringFrame({ pid, frame }, 1)) ?? frame;
@@ -83,6 +85,20 @@ export const isSelected = ({ call, submit }) =>
   call === state.call && (state.submit === null || submit === state.submit);
 
 /**
+ * The selected call, if it has a mesh.
+ * @param {Place} place
+ * @param {string[]} draws The names of the functions that draw, for a call that is in no frame's tree.
+ * @returns {Promise<Moment | null>}
+ */
+export async function selectedDraw({ frame, call, query }, draws) {
+  if (!call) return null;
+  const draw = { call: call.id, submit: query.submit };
+  if (draws.includes(call.name)) return draw;
+  const { steps = [] } = frame ? await outlineOf(frame) : {};
+  return steps.some((step) => step.kind === "draw" && step.call === call.id) ? draw : null;
+}
+
+/**
  * The nearest draw of a frame, before or after the selected call.
  * @param {FrameQuery} frame
  * @param {Moment | null} from With none, it is the frame's first or last draw.
@@ -103,15 +119,16 @@ async function drawInFrame(frame, from, way) {
 }
 
 /**
+ * The id of the thread's nearest call of one of these functions.
  * @param {Call} call
  * @param {-1 | 1} way
- * @param {string[]} draws
+ * @param {string[]} functions
  */
-function drawAmongCalls({ id, pid }, way, draws) {
-  const names = draws.map((name) => `'${name.replaceAll("'", "''")}'`);
+function nearestCall({ id, pid, tid }, way, functions) {
+  const names = functions.map((name) => `'${name.replaceAll("'", "''")}'`);
   const [first, last] = way < 0 ? [Math.max(0, id - FARTHEST_CALL), id - 1] : [id + 1, id + FARTHEST_CALL];
   return selectNumber(`SELECT id FROM calls WHERE id BETWEEN ${first} AND ${last} AND pid = ${pid}
-    AND name IN (${names.join()}) ORDER BY id ${way < 0 ? "DESC" : ""} LIMIT 1`);
+    AND tid = ${tid} AND name IN (${names.join()}) ORDER BY id ${way < 0 ? "DESC" : ""} LIMIT 1`);
 }
 
 /**
@@ -123,7 +140,7 @@ function drawAmongCalls({ id, pid }, way, draws) {
 export async function stepToDraw({ frame, call, query }, way, draws) {
   const since = call && query;
   if (!frame || (await outlineOf(frame)).error) {
-    const found = call && (await drawAmongCalls(call, way, draws));
+    const found = call && (await nearestCall(call, way, draws));
     if (found !== null) select(null, { call: found, submit: null }, since);
     return;
   }

@@ -177,8 +177,9 @@ export class Shaders {
     // One replay runs after the other, so that neither slows the other down.
     const after = await previewOf({ ...frame, shaders, overlay: null });
     const before = await previewOf({ ...frame, shaders: {}, overlay: null });
-    const flags = Object.keys(shaders).map((id) => `--shader ${id}=${id}.glsl`);
-    const command = `framelight replay ${shellWord(this.file)} --pid ${frame.pid} --frames ${frame.frame}`;
+    const flags = [`--pid ${frame.pid}`, `--frames ${frame.frame}`];
+    for (const id of Object.keys(shaders)) flags.push(`--shader ${id}=${id}.glsl`);
+    const command = `framelight replay ${shellWord(this.file)}`;
     return el(
       "div",
       "column",
@@ -191,7 +192,8 @@ export class Shaders {
         el("strong", {}, replayDuration(after.ns ?? null)),
         " with the edits.",
       ),
-      el("code", "command", [command, ...flags].join(" ")),
+      // A line may break between the flags, but not after their dashes.
+      el("code", "command", command, ...flags.flatMap((flag) => [" ", el("span", {}, flag)])),
     );
   }
 }

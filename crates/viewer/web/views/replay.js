@@ -3,7 +3,7 @@
 // Its parts are in `debugger/`. Each is made once and then updated, so that a step keeps the zoom and the focus.
 
 import { coalesced } from "../core/api.js";
-import { el, failure, fill, link, prose } from "../core/dom.js";
+import { el, failure, fill, link, notice, prose } from "../core/dom.js";
 import { address, adjust, navigate, state } from "../core/state.js";
 import { meshAt, stateAt } from "../debugger/answers.js";
 import { isPressed, press, switches, toggle } from "../debugger/controls.js";
@@ -11,7 +11,7 @@ import { Film } from "../debugger/film.js";
 import { outlinesInTarget } from "../debugger/geometry.js";
 import { History, selectedHistory } from "../debugger/history.js";
 import { MeshTab } from "../debugger/mesh.js";
-import { findPlace, select, stepToDraw } from "../debugger/place.js";
+import { findPlace, select, selectedDraw, stepToDraw } from "../debugger/place.js";
 import { Shaders } from "../debugger/shaders.js";
 import { sourceOfFrame, sourcesOfState, withFinalPicture } from "../debugger/sources.js";
 import { Tree } from "../debugger/tree.js";
@@ -117,7 +117,9 @@ export class Debugger {
     }
     if (update !== this.#updates) return;
     this.#place = place;
-    this.#showProblem(null);
+    if (!place)
+      return this.#showInstead(notice("empty", "This capture has no frames", "Choose a call in Calls."));
+    this.#showInstead(null);
     this.#showStatus(place);
     this.#showState();
     this.#tree.show(place.frame);
@@ -127,7 +129,7 @@ export class Debugger {
 
   /** @param {KeyboardEvent} event */
   key({ key, target }) {
-    if (target instanceof HTMLSelectElement) return false;
+    if (target instanceof HTMLSelectElement || !this.#problem.hidden) return false;
     if (key !== "," && key !== ".") return this.#tree.key(key);
     this.#step(key === "," ? -1 : 1);
     return true;
@@ -141,14 +143,20 @@ export class Debugger {
 
   /** @param {-1 | 1} way */
   async #step(way) {
-    await stepToDraw(await findPlace(this.firstPid), way, this.draws);
+    const place = await findPlace(this.firstPid);
+    if (place) await stepToDraw(place, way, this.draws);
   }
 
-  /** @param {unknown} error With null, the debugger's parts are shown again. */
+  /** @param {HTMLElement | null} message It takes the place of the debugger's parts. */
+  #showInstead(message) {
+    for (const part of this.parts) part.hidden = message !== null;
+    this.#problem.hidden = message === null;
+    fill(this.#problem, message);
+  }
+
+  /** @param {unknown} error */
   #showProblem(error) {
-    for (const part of this.parts) part.hidden = error !== null;
-    this.#problem.hidden = error === null;
-    fill(this.#problem, error !== null && failure("This could not be loaded", error, () => this.update()));
+    this.#showInstead(failure("This could not be loaded", error, () => this.update()));
   }
 
   /** @param {Place} place */
@@ -198,19 +206,18 @@ export class Debugger {
 
     if (openTab() === "state") this.#values.show(found);
     if (openTab() === "shaders") this.shaders.show(frame, found);
-    if (openTab() === "mesh") this.#mesh.show(this.#drawAt(place));
+    if (openTab() === "mesh") this.#showMesh();
   }
 
-  /** @param {Place | null} place */
-  #drawAt(place) {
-    if (!place?.call || !this.draws.includes(place.call.name)) return null;
-    return { call: place.query.call, submit: place.query.submit };
-  }
+  #showMesh = coalesced(async () => {
+    const place = this.#pictured;
+    if (place) await this.#mesh.show(await selectedDraw(place, this.draws));
+  });
 
   /** It is asked for only once the picture is there, so that it never holds the picture up. */
   #showHighlight = coalesced(async () => {
     const place = this.#pictured;
-    const draw = this.#drawAt(place);
+    const draw = place && (await selectedDraw(place, this.draws));
     const isWanted = () => isPressed(this.#highlighting) && this.#inspector.source?.isAttachment;
     this.#highlighting.disabled = !draw || !this.#inspector.source?.isAttachment;
     const mesh = draw && isWanted() ? await meshAt({ ...draw, output: true }) : null;
