@@ -74,6 +74,9 @@ pub enum Error {
     #[error("call {call} has no mesh: {cause}")]
     NoMesh { call: CallId, cause: String },
 
+    #[error("OpenGL ES cannot draw a wireframe; `framelight mesh` gives the vertices of a draw")]
+    NoWireframe,
+
     #[error("call {submit} is no submit that runs call {call}")]
     NotInSubmit { call: CallId, submit: CallId },
 

@@ -254,18 +254,62 @@ fn every_scene_of_vkmark_replays() {
 
 #[test]
 #[ignore = "needs packages of Debian unstable"]
-fn vkmarks_histories_end_as_it_is_shown() {
+fn the_frame_debugger_stays_valid() {
     let mut current = Current::new();
-    current.lab.set("VK_INSTANCE_LAYERS", "");
-    for scene in ["desktop:duration=0.5", "shading:duration=0.5"] {
+    current.lab.set("VK_INSTANCE_LAYERS", VALIDATION);
+    let shader_objects = current.compile("current_vulkan/shader_objects");
+    for program in [
+        &[shader_objects.as_str()][..],
+        &["vkcube", "--wsi", "xcb", "--c", "4", "--width", "64", "--height", "64"],
+    ] {
+        let own_messages = &messages(&current.run(program));
+        let framelight = |words: &[&str]| current.framelight(words, own_messages);
+        framelight(&[&["record", "-q", "--replayable", "-o", "out.frl", "--"], program].concat());
+        let history = framelight(&["pixel", "out.frl", "--frame", "2", "--at", "30,30", "--json"]).json();
+        let drawn = history["history"].as_array().unwrap().last().unwrap();
+        assert_eq!(drawn["outcome"], "written", "{history}");
+        let mesh = framelight(&[
+            "mesh",
+            "out.frl",
+            "--call",
+            &drawn["call"].to_string(),
+            "--stage",
+            "output",
+            "--json",
+        ])
+        .json();
+        assert!(mesh["vertices"][5]["gl_Position"][3].as_f64().unwrap() > 0.0, "{mesh}");
+        for overlay in ["overdraw", "wireframe"] {
+            framelight(&[
+                "replay",
+                "out.frl",
+                "--frames",
+                "2",
+                "--overlay",
+                overlay,
+                "--screenshots",
+                overlay,
+            ]);
+            assert!(
+                crate::pictures::read_png(&current.lab.path(&format!("{overlay}/frame-000002.png")))
+                    .iter()
+                    .any(|&byte| byte > 0)
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs packages of Debian unstable"]
+fn vkmarks_histories_end_as_it_is_shown() {
+    for scene in ["desktop", "shading"] {
+        let mut current = Current::new();
         let program = ["vkmark", "--winsys", "xcb", "-s", "200x150", "-b", scene];
-        current
-            .run(
-                &[&[FRAMELIGHT, "record", "-q", "--replayable", "-o", "out.frl", "--"], &program[..]]
-                    .concat(),
-            )
-            .exits(0);
-        crate::debugger::assert_histories_end_as_shown(&current.lab, 3, 100);
+        current.run(
+            &[&[FRAMELIGHT, "record", "-q", "--replayable", "-o", "out.frl", "--"], &program[..]].concat(),
+        );
+        current.lab.set("VK_INSTANCE_LAYERS", "");
+        crate::debugger::assert_histories_end_as_shown(&current.lab, 10, 100);
     }
 }
 

@@ -31,7 +31,7 @@ impl Counter {
         };
         let gl = &player.windows.gl;
         if overlay == Overlay::Wireframe && gl.is_es() {
-            return Err(Error::Refused { call: work.first().id, wanted: "a wireframe in OpenGL ES".into() });
+            return Err(Error::NoWireframe);
         }
         let saved = Saved::from(gl);
         let polygon_modes = gl.glGetIntegerv(POLYGON_MODE).all().unwrap_or_default();

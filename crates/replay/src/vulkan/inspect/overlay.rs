@@ -95,6 +95,7 @@ impl Counter {
                         .filter(|_| self.overlay == Overlay::Wireframe)
                     {
                         own.polygon_mode = vk::PolygonMode::LINE;
+                        own.line_width = 1.0;
                     }
                     // A driver may make these tests before the shader runs.
                     if let Some(own) = info.p_depth_stencil_state.cast_mut().as_mut() {
@@ -151,13 +152,15 @@ impl Player<'_> {
     ) {
         let Some(device) = &self.devices[index as usize] else { return };
         let Some(counter) = &device.counter else { return };
+        let functions = &device.transfers.device;
+        let commands = vk::CommandBuffer::from_raw(words[0]);
         if function.name == "vkCmdSetPolygonModeEXT" && counter.overlay == Overlay::Wireframe {
             words[1] = vk::PolygonMode::LINE.as_raw() as u64;
+            // SAFETY: the command buffer is being recorded. The program need not have set this for triangles.
+            unsafe { functions.cmd_set_line_width(commands, 1.0) };
         } else if DYNAMIC_TESTS.contains(&function.stem()) {
             words[1] = vk::FALSE.into();
         }
-        let functions = &device.transfers.device;
-        let commands = vk::CommandBuffer::from_raw(words[0]);
         // SAFETY: the caller's promise, and no pass is open or suspended.
         unsafe {
             let begins_pass = match function.hook {
