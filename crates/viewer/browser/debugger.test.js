@@ -318,16 +318,24 @@ describe("the frame debugger", () => {
     });
   });
 
-  it("opens a trimmed capture on its first frame", async () => {
-    const file = join(folder, "trimmed.frl");
-    framelight("trim", passesFile, "--frames", "27", "-o", file);
-    const trimmed = await serve(file);
-    await visit(`${trimmed.url}#view=state`, async (page) => {
-      assert.equal(await text(page, ".film"), "Frame 27");
-      assert.equal(await page.locator(".notice.error").count(), 0);
-      assert.deepEqual(await painted(page, 40, 50), [64, 128, 255, 255]);
-    }).finally(trimmed.stop);
-  });
+  for (const [kind, command] of [
+    ["a trimmed capture", (file) => ["trim", passesFile, "--frames", "27", "-o", file]],
+    [
+      "a capture from mid-run",
+      (file) => ["record", "--replayable", "--frames", "27", "-o", file, "--", program],
+    ],
+  ]) {
+    it(`opens ${kind} on its first frame`, async () => {
+      const file = join(folder, `${kind}.frl`);
+      framelight(...command(file));
+      const own = await serve(file);
+      await visit(`${own.url}#view=state`, async (page) => {
+        assert.equal(await text(page, ".film"), "Frame 27");
+        assert.equal(await page.locator(".notice.error").count(), 0);
+        assert.deepEqual(await painted(page, 40, 50), [64, 128, 255, 255]);
+      }).finally(own.stop);
+    });
+  }
 
   it("stays in the frame whose submit runs a Vulkan command that was recorded earlier", async () => {
     const file = record("vulkan", "xvfb-run", "-a", "vkcube", "--c", "8", "--width", "64", "--height", "64");
