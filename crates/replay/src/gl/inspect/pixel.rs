@@ -80,6 +80,8 @@ fn clears_colour(player: &Player, work: &Work) -> bool {
 struct Follower<'a> {
     query: &'a PixelQuery,
     wanted: &'a str,
+    /// The surface that the frame shows.
+    surface: Option<u64>,
     has_met_target: bool,
     events: Vec<PixelEvent>,
 }
@@ -140,6 +142,11 @@ impl Follower<'_> {
         }
         let framebuffer =
             work.framebuffer(player, &["drawFramebuffer", "framebuffer"], DRAW_FRAMEBUFFER_BINDING);
+        let drawn_to = player.bind(&work.first())?.map(|binding| binding.draw);
+        let shown = self.surface.filter(|&surface| player.windows.size(surface).is_some());
+        if framebuffer == 0 && shown.is_some() && shown != drawn_to {
+            return work.run(player);
+        }
         let Some(target) = colour_target(player, &work.first(), framebuffer, Some(self.wanted)) else {
             return work.run(player);
         };
@@ -174,14 +181,16 @@ impl Follower<'_> {
 }
 
 pub fn history(player: &mut Player, tape: &mut Tape, query: &PixelQuery) -> Result<Vec<PixelEvent>, Error> {
+    let last = *query.calls.end();
+    let surface = tape.with_call(last, |command| Ok(command.presents))?;
     let mut follower = Follower {
         query,
         wanted: query.target.as_deref().unwrap_or(Target::WINDOW),
+        surface,
         has_met_target: false,
         events: Vec::new(),
     };
     let mut gatherer = Gatherer::default();
-    let last = *query.calls.end();
     tape.play_while(
         |command| command.id < last || command.id == last && command.presents.is_none(),
         |command| match gatherer.take(player, command)? {

@@ -5,6 +5,7 @@
 //! follows what the commands set. `work` lists what a submit does, for `pixel` and `outline`.
 
 mod draw_state;
+mod effects;
 mod features;
 mod host_buffer;
 mod mesh;
@@ -14,6 +15,7 @@ mod pipelines;
 mod pixel;
 mod queries;
 mod spirv;
+mod trials;
 mod work;
 
 pub(super) use features::enable_features;
