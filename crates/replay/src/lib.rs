@@ -24,6 +24,7 @@ mod play;
 mod session;
 mod state;
 mod tape;
+mod texels;
 mod vulkan;
 mod x11;
 

@@ -52,6 +52,7 @@ mod profile;
 mod real_programs;
 mod release;
 mod replay;
+mod resources;
 mod sampling;
 mod sdk;
 mod simulated;

@@ -116,6 +116,7 @@ functions! {
         glColorMask(red: u8, green: u8, blue: u8, alpha: u8);
         glColorMaski(index: u32, red: u8, green: u8, blue: u8, alpha: u8);
         glCompileShader(shader: u32);
+        glCopyImageSubData(from: u32, from_target: u32, from_level: u32, x: u32, y: u32, z: u32, to: u32, to_target: u32, to_level: u32, to_x: u32, to_y: u32, to_z: u32, width: u32, height: u32, depth: u32);
         glCreateProgram() -> u32;
         glCreateShader(stage: u32) -> u32;
         glDeleteProgram(program: u32);
@@ -138,6 +139,7 @@ functions! {
         glBlitFramebuffer(x0: u32, y0: u32, x1: u32, y1: u32, to_x0: u32, to_y0: u32, to_x1: u32, to_y1: u32, mask: u32, filter: u32);
         glClampColor(target: u32, clamp: u32);
         glDisable(capability: u32);
+        glDispatchCompute(across: u32, down: u32, deep: u32);
         glDrawBuffer(buffer: u32);
         glEnable(capability: u32);
         glEnd();
@@ -152,11 +154,15 @@ functions! {
         glIsEnabled(capability: u32) -> u8;
         glLinkProgram(program: u32);
         glMapBufferRange(target: u32, offset: usize, length: usize, access: u32) -> *const u8;
+        glMemoryBarrier(barriers: u32);
         glPixelTransferi(name: u32, value: i32);
         glQueryCounter(query: u32, target: u32);
         glReadBuffer(buffer: u32);
         glRenderbufferStorage(target: u32, format: u32, width: u32, height: u32);
         glScissor(x: u32, y: u32, width: u32, height: u32);
+        glTexParameteri(target: u32, name: u32, value: u32);
+        glTexStorage3DMultisample(target: u32, samples: u32, format: u32, width: u32, height: u32, depth: u32, is_fixed: u8);
+        glUniform2i(location: u32, first: u32, second: u32);
         glUnmapBuffer(target: u32) -> u8;
     }
     getters {
@@ -207,6 +213,7 @@ functions! {
         glDeleteFramebuffers(count: u32, names: *const u32);
         glDeleteQueries(count: u32, names: *const u32);
         glDeleteRenderbuffers(count: u32, names: *const u32);
+        glDeleteTextures(count: u32, names: *const u32);
         glGenBuffers(count: u32, names: *mut u32);
         glGetProgramInfoLog(program: u32, capacity: u32, length: *mut u32, log: *mut u8);
         glGetProgramResourceName(program: u32, interface: u32, index: u32, capacity: u32, length: *mut u32, name: *mut u8);
@@ -217,6 +224,7 @@ functions! {
         glGenFramebuffers(count: u32, names: *mut u32);
         glGenQueries(count: u32, names: *mut u32);
         glGenRenderbuffers(count: u32, names: *mut u32);
+        glGenTextures(count: u32, names: *mut u32);
         glGetActiveUniform(program: u32, index: u32, capacity: u32, length: *mut u32, count: *mut u32, kind: *mut u32, name: *mut u8);
         glGetActiveUniformsiv(program: u32, count: u32, indices: *const u32, name: u32, values: *mut i32);
         glGetAttachedShaders(program: u32, capacity: u32, count: *mut u32, shaders: *mut u32);

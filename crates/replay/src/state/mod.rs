@@ -2,6 +2,7 @@
 
 mod changes;
 mod files;
+pub(crate) mod members;
 
 pub use changes::Change;
 pub use files::Files;
@@ -102,12 +103,18 @@ pub struct BufferContents {
     pub file: Option<String>,
 }
 
-/// Its layers lie one above the other.
+/// Its planes lie one above the other, from the top: for each layer, each sample.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Picture {
     pub width: u32,
     pub height: u32,
     pub depth: u32,
+    /// Absent if there is one, or if the picture is their mean.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u32>,
+    /// How many a buffer has. They wrap at `width`, and zeros fill the last row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub texels: Option<u64>,
     pub format: String,
     /// Why it has no contents.
     #[serde(skip_serializing_if = "Option::is_none")]

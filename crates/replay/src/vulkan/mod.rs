@@ -19,6 +19,7 @@ mod player;
 pub mod profile;
 mod relocation;
 mod replacement;
+mod samples;
 mod schedule;
 mod state;
 mod suitability;

@@ -4,14 +4,13 @@ use super::device::{Device, plain_image};
 use super::gpu::Gpu;
 use super::window::{FIRST_LAYER, whole_blit};
 use crate::image::{Image, MOST_PIXELS, Values};
+use crate::texels::{Channel, TexelFormat};
 use ash::vk::{self, Handle, ImageAspectFlags as Aspect, ImageLayout};
 use framelight_api::Group;
-use framelight_api::formats::{Component, Format, Numeric};
+use framelight_api::formats::{Format, Numeric};
 use framelight_snapshot::vulkan::{Shape, Subject, Subresource};
 
 const CHANNELS: [u8; 4] = *b"RGBA";
-/// Floats of 16, 11 and 10 bits all have an exponent of this many.
-const SMALL_EXPONENT_BITS: u32 = 5;
 
 pub fn format_name(format: vk::Format) -> String {
     Group::VkFormat
@@ -19,45 +18,8 @@ pub fn format_name(format: vk::Format) -> String {
         .map_or_else(|| format!("format {}", format.as_raw()), Into::into)
 }
 
-/// A float of 16 bits, or one of 11 or 10, which has no sign.
-fn small_float(word: u64, bits: u32) -> f32 {
-    let fraction_bits = bits.min(15) - SMALL_EXPONENT_BITS;
-    let fraction = (word & ((1 << fraction_bits) - 1)) as f32 / (1 << fraction_bits) as f32;
-    let magnitude = match (word >> fraction_bits & 31) as i32 {
-        0 => fraction * 2f32.powi(-14),
-        31 if fraction == 0.0 => f32::INFINITY,
-        31 => f32::NAN,
-        exponent => (1.0 + fraction) * 2f32.powi(exponent - 15),
-    };
-    if word >> 15 == 1 { -magnitude } else { magnitude }
-}
-
-/// The bits of a component that begins at bit `shift` of a texel, and the same as a signed number.
-fn bits_of(bytes: &[u8], shift: u32, bits: u32) -> (u64, i64) {
-    let from = &bytes[shift as usize / 8..];
-    let wide = from.iter().take(9).rev().fold(0u128, |wide, &byte| wide << 8 | u128::from(byte));
-    let word = (wide >> (shift % 8)) as u64 & u64::MAX >> (64 - bits);
-    (word, (word << (64 - bits)) as i64 >> (64 - bits))
-}
-
-/// `bytes` is a whole texel, in which the component begins at bit `shift`.
-fn value(bytes: &[u8], shift: u32, Component { bits, numeric, .. }: Component) -> f32 {
-    let bits = u32::from(bits);
-    let most = u64::MAX >> (64 - bits);
-    let (word, signed) = bits_of(bytes, shift, bits);
-    match (numeric, bits) {
-        (Numeric::Unorm, _) => (word as f64 / most as f64) as f32,
-        (Numeric::Snorm, _) => (signed as f32 / (most >> 1) as f32).max(-1.0),
-        (Numeric::Unsigned, _) => word as f32,
-        (Numeric::Signed, _) => signed as f32,
-        (Numeric::Float, 32) => f32::from_bits(word as u32),
-        (Numeric::Float, 64) => f64::from_bits(word) as f32,
-        (Numeric::Float, _) => small_float(word, bits),
-    }
-}
-
 /// Where each of red, green, blue and alpha begins in a texel. `None` if its components are not all that it has.
-fn shifts(format: &Format) -> Option<[Option<(u32, Component)>; 4]> {
+fn shifts(format: &Format) -> Option<[Option<Channel>; 4]> {
     let all_bits = u32::from(format.block_bytes) * 8;
     let mut found = [None; 4];
     let mut used_bits = 0;
@@ -67,55 +29,46 @@ fn shifts(format: &Format) -> Option<[Option<(u32, Component)>; 4]> {
         } else {
             used_bits
         };
-        found[CHANNELS.iter().position(|&channel| channel == component.channel)?] = Some((shift, component));
+        found[CHANNELS.iter().position(|&channel| channel == component.channel)?] =
+            Some(Channel { shift, bits: component.bits.into(), numeric: component.numeric });
         used_bits += u32::from(component.bits);
     }
     (used_bits == all_bits && format.block_extent == [1; 3]).then_some(found)
 }
 
+/// `None` for a format whose texels are not plain colours.
+pub fn texel_format(format: vk::Format) -> Option<TexelFormat> {
+    let format = Format::of(format.as_raw() as u32)?;
+    Some(TexelFormat { bytes: format.block_bytes.into(), channels: shifts(format)? })
+}
+
 /// Those of a vertex's attribute, with integers exact.
 pub fn components(format: &Format, bytes: &[u8]) -> Option<Vec<serde_json::Value>> {
-    let number = |(shift, component): (u32, Component)| match component.numeric {
-        Numeric::Unsigned => bits_of(bytes, shift, component.bits.into()).0.into(),
-        Numeric::Signed => bits_of(bytes, shift, component.bits.into()).1.into(),
-        _ => crate::inspection::float(value(bytes, shift, component)),
+    let number = |channel: Channel| match channel.numeric {
+        Numeric::Unsigned => channel.unsigned(bytes).into(),
+        Numeric::Signed => channel.signed(bytes).into(),
+        _ => crate::inspection::float(channel.float(bytes)),
     };
     Some(shifts(format)?.into_iter().flatten().map(number).collect())
 }
 
 /// `texels` are as a copy to a buffer gives them.
 pub fn picture(shape: Shape, aspect: Aspect, size: [u32; 2], texels: &[u8]) -> Option<Image> {
-    let format = shape.described_format()?;
-    let each = texels.chunks_exact(shape.block_bytes(aspect)? as usize);
     if aspect == Aspect::STENCIL {
-        return Some(Image { size, channels: 1, bytes: texels.to_vec(), floats: None });
-    } else if aspect == Aspect::DEPTH {
-        let depth = format.component(b'D')?;
-        return Some(Image::of_floats(
-            size,
-            1,
-            each.map(|texel| value(texel, 0, depth)).collect(),
-            Values::Depths,
-        ));
+        return Some(Image::of_bytes(size, 1, texels.to_vec()));
+    } else if aspect == Aspect::COLOR {
+        return Some(texel_format(shape.format)?.picture(size, texels));
     }
-    let shifts = shifts(format)?;
-    let byte_of = |own: Option<(u32, Component)>| {
-        own.filter(|(_, own)| own.bits == 8 && own.numeric == Numeric::Unorm)
-            .map(|(shift, _)| shift as usize / 8)
-    };
-    if let [Some(red), Some(green), Some(blue), Some(alpha)] = shifts.map(byte_of) {
-        let bytes = each.flat_map(|texel| [texel[red], texel[green], texel[blue], texel[alpha]]).collect();
-        return Some(Image { size, channels: 4, bytes, floats: None });
-    }
-    let mut floats = Vec::with_capacity(each.len() * 4);
-    for texel in each {
-        for (own, absent) in shifts.iter().zip([0.0, 0.0, 0.0, 1.0]) {
-            floats.push(own.map_or(absent, |(shift, component)| value(texel, shift, component)));
-        }
-    }
-    let is_integer =
-        format.components.iter().any(|own| matches!(own.numeric, Numeric::Signed | Numeric::Unsigned));
-    Some(Image::of_floats(size, 4, floats, if is_integer { Values::Integers } else { Values::Colours }))
+    let component = shape.described_format()?.component(b'D')?;
+    let depth = Channel { shift: 0, bits: component.bits.into(), numeric: component.numeric };
+    let each = texels.chunks_exact(shape.block_bytes(aspect)? as usize);
+    Some(Image::of_floats(size, 1, each.map(|texel| depth.float(texel)).collect(), Values::Depths))
+}
+
+/// Whether a view in the format `seen_as` gives the colours of such an image another meaning that can be shown.
+fn can_see_as(shape: Shape, aspect: Aspect, seen_as: vk::Format) -> bool {
+    aspect == Aspect::COLOR
+        && texel_format(seen_as).is_some_and(|seen| Some(seen.bytes as u64) == shape.block_bytes(aspect))
 }
 
 impl Device {
@@ -179,7 +132,38 @@ impl Device {
         }
     }
 
-    /// Layers of one level, one above the other, seen in the format `seen_as` where that has the same size.
+    /// For each layer of a multisampled image, the plane of each sample.
+    ///
+    /// # Safety
+    /// As for [`Self::read_picture`].
+    pub unsafe fn read_sample_planes(
+        &mut self,
+        gpu: &Gpu,
+        subject: Subject,
+        layers: &[Subresource],
+        seen_as: vk::Format,
+    ) -> Option<Image> {
+        let aspect = layers.first()?.aspect;
+        let shape = subject.shape;
+        let size =
+            [shape.extent.width, shape.extent.height.checked_mul(layers.len() as u32 * shape.samples)?];
+        if shape.samples == 1
+            || u64::from(size[0]) * u64::from(size[1]) > MOST_PIXELS
+            || !subject.has_contents(layers)
+        {
+            return None;
+        }
+        let format = match aspect {
+            Aspect::DEPTH => vk::Format::D32_SFLOAT,
+            _ if can_see_as(shape, aspect, seen_as) => seen_as,
+            _ => shape.format,
+        };
+        // SAFETY: the caller's promise, and it has several samples.
+        let texels = unsafe { self.read_samples(gpu, subject, layers) }?;
+        picture(Shape { format, ..shape }, aspect, size, &texels)
+    }
+
+    /// Layers of one level, resolved and one above the other, seen in the format `seen_as` where that has the same size.
     ///
     /// # Safety
     /// The subject is one of the device's images, and has those layouts.
@@ -210,13 +194,8 @@ impl Device {
         {
             return None;
         }
-        let is_alike = |seen: &Format| {
-            aspect == Aspect::COLOR && seen.block_bytes == format.block_bytes && shifts(seen).is_some()
-        };
         let (read_as, seen_as) = match format_name(subject.shape.format).contains("SRGB") {
-            _ if is_plain && Format::of(seen_as.as_raw() as u32).is_some_and(is_alike) => {
-                (subject.shape.format, seen_as)
-            }
+            _ if is_plain && can_see_as(subject.shape, aspect, seen_as) => (subject.shape.format, seen_as),
             _ if is_plain => (subject.shape.format, subject.shape.format),
             true => (vk::Format::R8G8B8A8_SRGB, vk::Format::R8G8B8A8_SRGB),
             false => (vk::Format::R32G32B32A32_SFLOAT, vk::Format::R32G32B32A32_SFLOAT),
@@ -241,11 +220,11 @@ impl Device {
 mod tests {
     use super::*;
 
-    fn colour(format: vk::Format, texel: &[u8]) -> Vec<f32> {
+    fn colour(format: vk::Format, texel: &[u8]) -> [f64; 4] {
         let image =
             picture(Shape::of(&plain_image(format, Default::default())), Aspect::COLOR, [1, 1], texel)
                 .unwrap();
-        image.floats.unwrap_or_else(|| image.bytes.iter().map(|&byte| f32::from(byte) / 255.0).collect())
+        image.colour_at([0, 0]).unwrap()
     }
 
     #[test]
@@ -257,11 +236,13 @@ mod tests {
             colour(F::A2B10G10R10_UINT_PACK32, &(2u32 << 30 | 700 << 20 | 5).to_le_bytes()),
             [5.0, 0.0, 700.0, 2.0]
         );
-        assert_eq!(colour(F::R16G16_SFLOAT, &[0x00, 0xc1, 0x00, 0x7c]), [-2.5, f32::INFINITY, 0.0, 1.0]);
+        assert_eq!(colour(F::R16G16_SFLOAT, &[0x00, 0xc1, 0x00, 0x7c]), [-2.5, f64::INFINITY, 0.0, 1.0]);
         assert_eq!(
             colour(F::B10G11R11_UFLOAT_PACK32, &(0x200u32 << 22 | 0x3e0).to_le_bytes()),
             [1.5, 0.0, 2.0, 1.0]
         );
+        assert_eq!(colour(F::R32_UINT, &[0xff; 4]), [4_294_967_295.0, 0.0, 0.0, 1.0]);
+        assert_eq!(colour(F::R32_SINT, &(-123_456_789i32).to_le_bytes()), [-123_456_789.0, 0.0, 0.0, 1.0]);
         assert_eq!(colour(F::R8G8_SNORM, &[0x80, 0x7f]), [-1.0, 1.0, 0.0, 1.0]);
     }
 }

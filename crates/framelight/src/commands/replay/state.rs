@@ -130,12 +130,33 @@ fn write_state(out: &mut dyn Write, state: &Value) -> io::Result<()> {
     write_entry(out, 0, "parameters", &state["parameters"])
 }
 
+/// An image or a buffer that has come or gone is named, and not spelt out.
+fn summary(path: &[String], value: &Value) -> String {
+    let [part, _] = path else { return one_line(value) };
+    let field = |name: &str| one_line(&value[name]);
+    let named = if value["name"].is_null() { String::new() } else { format!("{}, ", field("name")) };
+    match part.as_str() {
+        _ if !value.is_object() => one_line(value),
+        "textures" | "framebuffer" => {
+            format!("{named}{}×{} {}", field("width"), field("height"), field("format"))
+        }
+        "buffers" => format!("{named}{} bytes at {}", field("bytes"), field("bound_to")),
+        _ => one_line(value),
+    }
+}
+
 pub fn write_changes(out: &mut dyn Write, changes: &[Change]) -> io::Result<()> {
     if changes.is_empty() {
         writeln!(out, "Nothing has changed.")?;
     }
     for Change { path, before, after } in changes {
-        writeln!(out, "{}: {} → {}", printable(&path.join(" / ")), one_line(before), one_line(after))?;
+        writeln!(
+            out,
+            "{}: {} → {}",
+            printable(&path.join(" / ")),
+            summary(path, before),
+            summary(path, after)
+        )?;
     }
     Ok(())
 }

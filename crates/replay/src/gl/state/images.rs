@@ -1,20 +1,20 @@
-//! The contents of the attachments, the textures and the buffers that are bound.
+//! The contents of the attachments and the buffers that are bound.
 
-use super::parameters::{BUFFERS, TEXTURES, for_each_unit, indexed};
+use super::parameters::{BUFFERS, TEXTURES, indexed};
 use super::program::buffer_contents;
+use super::samples::Multisampled;
 use super::targets::{Target, name_at};
+use super::textures::{Level, faces};
 use super::values::name;
 use crate::Error;
 use crate::gl::functions::Gl;
-use crate::gl::image::Aspect;
+use crate::gl::image::{Aspect, Storage};
 use crate::image::Image;
 use crate::state::{Buffer, Files, Picture};
 use framelight_api::gl::*;
 use indexmap::IndexMap;
 use std::cell::Cell;
 use std::collections::BTreeMap;
-
-const MOST_LEVELS: u32 = 16;
 
 /// The settings that would change pixels on their way out, each with the value under which it does not.
 #[rustfmt::skip]
@@ -26,8 +26,8 @@ const TRANSFER_SETTINGS: [(u32, f32); 14] = [
 
 /// Reads images and buffers from a context that is `Borrowed`, which undoes the changes to bindings.
 pub struct Reader<'a> {
-    gl: &'a Gl,
-    files: &'a Files<'a>,
+    pub(super) gl: &'a Gl,
+    pub(super) files: &'a Files<'a>,
     /// What was switched on, and how colours were clamped.
     switches: Vec<u32>,
     clamping: u32,
@@ -67,17 +67,23 @@ impl<'a> Reader<'a> {
 
     /// The corner counts from the bottom left.
     pub fn read_area(&self, [x, y]: [u32; 2], [width, height]: [u32; 2], aspect: Aspect) -> Option<Image> {
-        Image::read(self.gl, [width, height], aspect, |format, component, place| {
-            // SAFETY: the place has room for those pixels.
-            unsafe { self.gl.glReadPixels(x, y, width, height, format, component, place) };
-        })
+        Image::read(
+            self.gl,
+            [width, height, 1],
+            aspect,
+            Storage::of_read_buffer(self.gl),
+            |format, component, place| {
+                // SAFETY: the place has room for those pixels.
+                unsafe { self.gl.glReadPixels(x, y, width, height, format, component, place) };
+            },
+        )
     }
 
     fn read_pixels(&self, size: [u32; 2], aspect: Aspect) -> Option<Image> {
         self.read_area([0, 0], size, aspect)
     }
 
-    fn bind_new_framebuffer(&self, target: u32) {
+    pub(super) fn bind_new_framebuffer(&self, target: u32) {
         self.is_disturbed.set(true);
         self.gl.glBindFramebuffer(target, self.gl.new_framebuffer().unwrap_or(0));
     }
@@ -93,11 +99,7 @@ impl<'a> Reader<'a> {
             return Some(image);
         }
         let gl = self.gl;
-        let (point, bit) = match aspect {
-            Aspect::Colour => (COLOR_ATTACHMENT0, COLOR_BUFFER_BIT),
-            Aspect::Depth => (DEPTH_ATTACHMENT, DEPTH_BUFFER_BIT),
-            Aspect::Stencil => (STENCIL_ATTACHMENT, STENCIL_BUFFER_BIT),
-        };
+        let (point, bit) = aspect.attachment();
         let copy = gl.new_renderbuffer()?;
         gl.glBindRenderbuffer(RENDERBUFFER, copy);
         gl.glRenderbufferStorage(RENDERBUFFER, format, width, height);
@@ -112,19 +114,36 @@ impl<'a> Reader<'a> {
         self.read_pixels(size, aspect)
     }
 
-    /// The extents and the format of a level of a bound texture.
-    fn level(&self, face: u32, level: u32) -> Option<([u32; 3], u32)> {
-        let get = |token| self.gl.glGetTexLevelParameteriv(face, level, token).first();
-        let extents = [TEXTURE_WIDTH, TEXTURE_HEIGHT, TEXTURE_DEPTH].map(|token| get(token).unwrap_or(1));
-        Some((extents, get(TEXTURE_INTERNAL_FORMAT).filter(|_| extents[0] > 0)?))
+    /// Binds the texture at an attachment point, for as long as `action` looks at the level that is attached.
+    fn with_attached_texture<R>(&self, point: u32, action: impl Fn(u32, Level) -> Option<R>) -> Option<R> {
+        let gl = self.gl;
+        let texture = self.attachment_state(point, FRAMEBUFFER_ATTACHMENT_OBJECT_NAME)?;
+        let number = self.attachment_state(point, FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL)?;
+        // Only the texture's own target takes it.
+        TEXTURES.into_iter().find_map(|(target, binding)| {
+            let bound = gl.integer(binding);
+            gl.glBindTexture(target, texture);
+            let mut result = None;
+            if gl.integer(binding) == texture
+                && let Some(level) = self.level(texture, *faces(target).start(), number)
+            {
+                result = action(target, level);
+            }
+            gl.glBindTexture(target, bound);
+            result
+        })
+    }
+
+    fn attachment_state(&self, point: u32, token: u32) -> Option<u32> {
+        self.gl.glGetFramebufferAttachmentParameteriv(FRAMEBUFFER, point, token).first()
     }
 
     /// The size and the format of what is attached to a framebuffer object.
     pub fn attached(&self, point: u32) -> Option<([u32; 2], u32)> {
         let gl = self.gl;
-        let get = |token| gl.glGetFramebufferAttachmentParameteriv(FRAMEBUFFER, point, token).first();
-        let object = get(FRAMEBUFFER_ATTACHMENT_OBJECT_NAME).filter(|&object| object != 0)?;
-        if get(FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE)? == RENDERBUFFER {
+        let object =
+            self.attachment_state(point, FRAMEBUFFER_ATTACHMENT_OBJECT_NAME).filter(|&object| object != 0)?;
+        if self.attachment_state(point, FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE)? == RENDERBUFFER {
             gl.glBindRenderbuffer(RENDERBUFFER, object);
             let get = |token| gl.glGetRenderbufferParameteriv(RENDERBUFFER, token).first();
             return Some((
@@ -132,21 +151,65 @@ impl<'a> Reader<'a> {
                 get(RENDERBUFFER_INTERNAL_FORMAT)?,
             ));
         }
-        // Only the texture's own target takes it.
-        TEXTURES.into_iter().find_map(|(target, binding)| {
-            let bound = gl.integer(binding);
-            gl.glBindTexture(target, object);
-            let face = if target == TEXTURE_CUBE_MAP { TEXTURE_CUBE_MAP_POSITIVE_X } else { target };
-            let mut level = None;
-            if gl.integer(binding) == object
-                && let Some(number) = get(FRAMEBUFFER_ATTACHMENT_TEXTURE_LEVEL)
-            {
-                level = self.level(face, number);
-            }
-            gl.glBindTexture(target, bound);
-            let ([width, height, _], format) = level?;
-            Some(([width, height], format))
+        self.with_attached_texture(point, |_, level| {
+            Some(([level.extents[0], level.extents[1]], level.format))
         })
+    }
+
+    /// Every plane of an attachment that has several layers or samples, with the number of its layers.
+    fn read_planes(&self, point: u32, aspect: Aspect) -> Option<(Image, u32)> {
+        let get = |token| self.attachment_state(point, token).unwrap_or(0);
+        if get(FRAMEBUFFER_ATTACHMENT_OBJECT_TYPE) == RENDERBUFFER {
+            let (size, format) = self.attached(point)?;
+            let samples = self.gl.glGetRenderbufferParameteriv(RENDERBUFFER, RENDERBUFFER_SAMPLES).first();
+            let samples = samples.filter(|&samples| samples > 1)?;
+            let object = get(FRAMEBUFFER_ATTACHMENT_OBJECT_NAME);
+            let source = Multisampled { object, target: RENDERBUFFER, format, size, layers: 0..1, samples };
+            return Some((self.read_samples(&source, aspect)?, 1));
+        }
+        let is_layered = get(FRAMEBUFFER_ATTACHMENT_LAYERED) != 0;
+        let layer = get(FRAMEBUFFER_ATTACHMENT_TEXTURE_LAYER);
+        self.with_attached_texture(point, |target, level| {
+            if is_layered && target == TEXTURE_CUBE_MAP {
+                let each_face = faces(target).map(|face| self.read_level(Level { face, ..level }, aspect));
+                Some((Image::stacked(each_face.collect::<Option<_>>()?)?, 6))
+            } else if is_layered {
+                Some((self.read_level(level, aspect)?, level.extents[2]))
+            } else if level.samples > 1 {
+                let source = Multisampled { layers: layer..layer + 1, ..level.multisampled() };
+                Some((self.read_samples(&source, aspect)?, 1))
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The first layer of an attachment, with its samples resolved.
+    fn read_plane(
+        &self,
+        framebuffer: u32,
+        point: u32,
+        size: [u32; 2],
+        format: u32,
+        aspect: Aspect,
+    ) -> Option<Image> {
+        let gl = self.gl;
+        gl.glBindFramebuffer(FRAMEBUFFER, framebuffer);
+        let read_buffer = gl.integer(READ_BUFFER);
+        if aspect == Aspect::Colour {
+            gl.glReadBuffer(point);
+        }
+        let mut image = if framebuffer == 0 {
+            self.read_pixels(size, aspect)
+        } else {
+            self.read_attachment(size, format, aspect)
+        };
+        gl.glBindFramebuffer(FRAMEBUFFER, framebuffer);
+        gl.glReadBuffer(read_buffer);
+        if let Some(image) = &mut image {
+            image.is_on_screen = framebuffer == 0;
+        }
+        image
     }
 
     /// What the next draw would draw into. `surface` is the size of the context's own.
@@ -172,20 +235,15 @@ impl<'a> Reader<'a> {
             let Some((size, format)) = (if framebuffer == 0 { own() } else { self.attached(point) }) else {
                 continue;
             };
-            let read_buffer = gl.integer(READ_BUFFER);
-            if aspect == Aspect::Colour {
-                gl.glReadBuffer(point);
-            }
-            let image = if framebuffer == 0 {
-                self.read_pixels(size, aspect)
-            } else {
-                self.read_attachment(size, format, aspect)
+            let planes = if framebuffer == 0 { None } else { self.read_planes(point, aspect) };
+            let (image, layers) = match planes {
+                Some((image, layers)) => (Some(image), layers),
+                None => (self.read_plane(framebuffer, point, size, format, aspect), 1),
             };
             gl.glBindFramebuffer(FRAMEBUFFER, framebuffer);
-            gl.glReadBuffer(read_buffer);
             let described = self.files.picture(
                 ["framebuffer", &name(point)],
-                [size[0], size[1], 1],
+                [size[0], size[1], layers],
                 name(format),
                 image,
             )?;
@@ -200,82 +258,6 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(found)
-    }
-
-    fn read_level(
-        &self,
-        texture: u32,
-        face: u32,
-        level: u32,
-        [width, height, depth]: [u32; 3],
-    ) -> Option<Image> {
-        let gl = self.gl;
-        let size = [width, height.checked_mul(depth)?];
-        let has_depth =
-            gl.glGetTexLevelParameteriv(face, level, TEXTURE_DEPTH_SIZE).first().is_some_and(|bits| bits > 0);
-        let (aspect, point) =
-            if has_depth { (Aspect::Depth, DEPTH_ATTACHMENT) } else { (Aspect::Colour, COLOR_ATTACHMENT0) };
-        if !gl.is_es() {
-            return Image::read(gl, size, aspect, |format, component, place| {
-                // SAFETY: the place has room for the level.
-                unsafe { gl.glGetTexImage(face, level, format, component, place) };
-            });
-        }
-        // OpenGL ES reads only what it can draw into.
-        self.bind_new_framebuffer(FRAMEBUFFER);
-        let is_layered = [TEXTURE_3D, TEXTURE_2D_ARRAY, TEXTURE_CUBE_MAP_ARRAY].contains(&face);
-        Image::read(gl, size, aspect, |format, component, place| {
-            let pixel_bits = framelight_api::sizes::pixel_bits(format, component).unwrap_or(0);
-            let layer_bytes = width as usize * height as usize * pixel_bits as usize / 8;
-            for layer in 0..depth {
-                if is_layered {
-                    gl.glFramebufferTextureLayer(FRAMEBUFFER, point, texture, level, layer);
-                } else {
-                    gl.glFramebufferTexture2D(FRAMEBUFFER, point, face, texture, level);
-                }
-                // SAFETY: the place has room for every layer.
-                unsafe {
-                    gl.glReadPixels(
-                        0,
-                        0,
-                        width,
-                        height,
-                        format,
-                        component,
-                        place.add(layer as usize * layer_bytes),
-                    )
-                };
-            }
-        })
-    }
-
-    pub fn textures(&self) -> Result<IndexMap<String, Picture>, Error> {
-        let mut found = Vec::new();
-        for_each_unit(self.gl, |unit, targets| {
-            for (target, binding) in TEXTURES
-                .into_iter()
-                .filter(|(target, _)| targets.contains(target) && *target != TEXTURE_BUFFER)
-            {
-                let faces = if target == TEXTURE_CUBE_MAP {
-                    TEXTURE_CUBE_MAP_POSITIVE_X..=TEXTURE_CUBE_MAP_NEGATIVE_Z
-                } else {
-                    target..=target
-                };
-                for (face, level) in faces.flat_map(|face| (0..MOST_LEVELS).map(move |level| (face, level))) {
-                    let Some((extents, format)) = self.level(face, level) else { continue };
-                    let label = format!("GL_TEXTURE{unit}, {}, level = {level}", name(face));
-                    let texture = self.gl.integer(binding);
-                    let stem = format!("{unit} {} {level}", name(face).replace("TEXTURE", ""));
-                    let image = self.read_level(texture, face, level, extents);
-                    let described = self.files.picture(["texture", &stem], extents, name(format), image);
-                    found.push(
-                        described
-                            .map(|described| (label, Picture { name: Some(texture.into()), ..described })),
-                    );
-                }
-            }
-        });
-        found.into_iter().collect()
     }
 
     /// By name, each with where it is bound. `pack_buffer` is the one that has been unbound for reading.
@@ -300,7 +282,7 @@ impl<'a> Reader<'a> {
             let contents = buffer_contents(gl, buffer);
             let bytes = gl.glGetBufferParameteriv(ARRAY_BUFFER, BUFFER_SIZE).first();
             let described =
-                self.files.buffer(&buffer.to_string(), places, bytes.map(Into::into), contents)?;
+                self.files.buffer(&buffer.to_string(), places, bytes.map(Into::into), contents.as_deref())?;
             Ok((buffer.to_string(), described))
         };
         gl.glBindBuffer(PIXEL_PACK_BUFFER, 0);

@@ -3,12 +3,16 @@
 //! Reading images and buffers means binding and unbinding things, so the parameters are read first. It is all undone
 //! afterwards. Where that cannot be, the player is marked as disturbed, and does not go on from there.
 
+mod blocks;
+mod buffer_textures;
 mod images;
 mod interface;
 mod objects;
 mod parameters;
 mod program;
+mod samples;
 mod targets;
+mod textures;
 mod values;
 
 pub(crate) use interface::{Variable, variables};
@@ -55,6 +59,9 @@ pub(super) fn after(
 
     let linked = |program| player.linked_shaders.as_ref()?.get(&(binding.group, program)).cloned();
     let parameters = parameters::all(gl);
+    // What shaders have stored in buffers and images is not certain to be read back without this.
+    gl.glMemoryBarrier(framelight_api::gl::ALL_BARRIER_BITS);
+    gl.clear_errors();
     let (shaders, uniforms) = program::describe(gl, linked);
     let shaders =
         shaders.into_iter().map(|(stage, source)| (stage, source.as_str().unwrap_or_default().into()));
@@ -66,8 +73,9 @@ pub(super) fn after(
     let is_disturbed = player.with_driver(|driver| {
         let _borrowed = Borrowed::from(driver);
         let reader = images::Reader::new(gl, files);
-        state.framebuffer = reader.attachments(player.windows.size(binding.draw))?;
+        // Reading samples changes which buffers are bound.
         state.buffers = reader.buffers(pack_buffer)?;
+        state.framebuffer = reader.attachments(player.windows.size(binding.draw))?;
         state.textures = reader.textures()?;
         Ok::<_, Error>(reader.is_disturbed.get())
     })?;

@@ -1,9 +1,11 @@
 //! The shaders and the uniforms that the next draw would use.
 
-use super::values::{States, float, name, one_or_all};
+use super::blocks::Blocks;
+use super::values::{States, name};
 use crate::gl::functions::Gl;
+use crate::state::members::{Numbers, Scalar, one_or_all};
 use framelight_api::gl;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
@@ -69,24 +71,21 @@ impl Shape {
         if self.base == Base::Double { 8 } else { 4 }
     }
 
-    /// `offset` says where a column's row lies in `memory`.
-    fn value(&self, memory: &[u8], offset: impl Fn(usize, usize) -> usize) -> Value {
-        let number = |column, row| {
-            let bytes = memory.get(offset(column, row)..)?;
-            let word = u32::from_ne_bytes(*bytes.first_chunk()?);
-            Some(match self.base {
-                Base::Float => float(f32::from_bits(word)),
-                Base::Double => json!(f64::from_ne_bytes(*bytes.first_chunk()?)),
-                Base::UnsignedInt => json!(word),
-                Base::Bool => json!(word != 0),
-                Base::Int => json!(word as i32),
-            })
+    pub fn laid_out(&self, matrix_stride: usize, is_row_major: bool) -> Numbers {
+        let scalar = match self.base {
+            Base::Float | Base::Double => Scalar::Float,
+            Base::Int => Scalar::Signed,
+            Base::UnsignedInt => Scalar::Unsigned,
+            Base::Bool => Scalar::Bool,
         };
-        one_or_all(
-            (0..self.columns)
-                .map(|column| one_or_all((0..self.rows).map(|row| number(column, row).into()).collect()))
-                .collect(),
-        )
+        Numbers {
+            scalar,
+            bytes: self.bytes(),
+            columns: self.columns,
+            rows: self.rows,
+            matrix_stride,
+            is_row_major,
+        }
     }
 }
 
@@ -145,31 +144,6 @@ pub fn attached_shaders(gl: &Gl, program: u32) -> States {
     shaders
 }
 
-/// The elements of a uniform that is in a block, read from the block's buffer.
-fn in_block(gl: &Gl, program: u32, index: u32, shape: &Shape, count: usize) -> Option<Vec<Value>> {
-    let get = |token: u32| {
-        let mut answer = -1;
-        // SAFETY: it reads one index, and writes one answer.
-        unsafe { gl.glGetActiveUniformsiv(program, 1, &index, token, &mut answer) };
-        usize::try_from(answer).ok()
-    };
-    let block = get(gl::UNIFORM_BLOCK_INDEX)? as u32;
-    let binding = gl.glGetActiveUniformBlockiv(program, block, gl::UNIFORM_BLOCK_BINDING).first()?;
-    let bound = |token| gl.glGetIntegeri_v(token, binding).first();
-    let memory = buffer_contents(gl, bound(gl::UNIFORM_BUFFER_BINDING)?)?;
-    let start = bound(gl::UNIFORM_BUFFER_START)? as usize + get(gl::UNIFORM_OFFSET)?;
-    let array_stride = get(gl::UNIFORM_ARRAY_STRIDE)?;
-    let matrix_stride = get(gl::UNIFORM_MATRIX_STRIDE)?;
-    let is_row_major = get(gl::UNIFORM_IS_ROW_MAJOR)? != 0;
-    let element = |element: usize| {
-        shape.value(&memory, |column, row| {
-            let (far, near) = if is_row_major { (row, column) } else { (column, row) };
-            start + element * array_stride + far * matrix_stride + near * shape.bytes()
-        })
-    };
-    Some((0..count).map(element).collect())
-}
-
 fn at_location(gl: &Gl, program: u32, name: &str, shape: &Shape) -> Option<Value> {
     let name = CString::new(name).ok()?;
     // SAFETY: the name is a C string.
@@ -181,10 +155,11 @@ fn at_location(gl: &Gl, program: u32, name: &str, shape: &Shape) -> Option<Value
         Base::Int | Base::Bool => gl.glGetUniformiv(program, location),
     };
     let memory: Vec<_> = reply.all()?.into_iter().flat_map(u32::to_ne_bytes).collect();
-    Some(shape.value(&memory, |column, row| (column * shape.rows + row) * shape.bytes()))
+    Some(shape.laid_out(shape.rows * shape.bytes(), false).value(&memory))
 }
 
 fn add_uniforms(gl: &Gl, program: u32, uniforms: &mut States) {
+    let mut blocks = Blocks::new(gl, program);
     for index in 0..gl.glGetProgramiv(program, gl::ACTIVE_UNIFORMS).first().unwrap_or(0) {
         let mut count = 0;
         let mut kind = 0;
@@ -213,14 +188,13 @@ fn add_uniforms(gl: &Gl, program: u32, uniforms: &mut States) {
                 &shape,
             )
         };
-        let values = (0..count)
-            .map(element)
-            .collect::<Option<_>>()
-            .or_else(|| in_block(gl, program, index, &shape, count));
-        if let Some(values) = values {
+        if let Some(values) = (0..count).map(element).collect() {
             uniforms.insert(stem.into(), one_or_all(values));
+        } else {
+            blocks.add_uniform(index, stem, &shape, count, uniforms);
         }
     }
+    blocks.add_storage_blocks(uniforms);
 }
 
 /// The shaders by stage, and the uniforms by name. A matrix is a list of its columns.

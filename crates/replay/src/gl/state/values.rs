@@ -3,6 +3,7 @@
 //! No registry says which states are enums or booleans: their names tell.
 
 use crate::gl::functions::{Gl, Reply};
+use crate::state::members::{float, one_or_all};
 use framelight_api::{Group, gl};
 use serde_json::{Map, Value, json};
 
@@ -30,19 +31,6 @@ const ENUM_BEGINNINGS: &[&str] = &[
 
 pub fn name(token: u32) -> String {
     Group::Gl.name_of(token).map_or_else(|| format!("{token:#06x}"), Into::into)
-}
-
-/// By way of its shortest decimal, and as an integer if it is one.
-pub fn float(value: f32) -> Value {
-    match value {
-        _ if !value.is_finite() => json!(value.to_string()),
-        _ if value.fract() == 0.0 && value.abs() < 1e9 => json!(value as i64),
-        _ => json!(value.to_string().parse::<f64>().ok()),
-    }
-}
-
-pub fn one_or_all(mut values: Vec<Value>) -> Value {
-    if values.len() == 1 { values.remove(0) } else { values.into() }
 }
 
 fn enum_name(state: &str, value: u32) -> Value {

@@ -17,6 +17,7 @@ mod spirv;
 mod work;
 
 pub(super) use features::enable_features;
+pub(super) use host_buffer::HostBuffer;
 pub(super) use mesh::mesh;
 pub(super) use outline::outline;
 pub(super) use overlay::Counter;

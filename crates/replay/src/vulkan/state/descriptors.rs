@@ -22,6 +22,9 @@ pub struct Listing {
     pub descriptors: IndexMap<String, Descriptor>,
     pub views: Vec<(String, View)>,
     pub buffers: Vec<(String, BufferRange)>,
+    /// The formats of those buffers that are read as texels.
+    pub texel_formats: IndexMap<String, vk::Format>,
+    pub inline_blocks: Vec<(String, Vec<u8>)>,
 }
 
 pub struct Lister<'a> {
@@ -51,6 +54,11 @@ impl<'a> Lister<'a> {
         shown.offset = Some(range.offset);
         shown.range = Some(range.bytes.min(buffer.bytes.saturating_sub(range.offset)));
         self.listing.buffers.push((name.into(), range));
+    }
+
+    /// Follows [`Self::add_buffer`], with the structure that has the format of its texels.
+    pub fn add_texel_format(&mut self, name: &str, info: &Node) {
+        self.listing.texel_formats.insert(name.into(), vk::Format::from_raw(info.number("format") as i32));
     }
 
     pub fn add_view(&mut self, name: &str, view: View, shown: &mut Descriptor) {
@@ -96,6 +104,7 @@ impl<'a> Lister<'a> {
                         },
                         shown,
                     );
+                    self.add_texel_format(name, info);
                 }
             }
             Resource::Image(_) => {
@@ -118,6 +127,7 @@ impl<'a> Lister<'a> {
                 data: Some(hex(block)),
                 ..described(Some(vk::DescriptorType::INLINE_UNIFORM_BLOCK), variable)
             };
+            self.listing.inline_blocks.push((name.clone(), block.to_vec()));
             self.listing.descriptors.insert(name, shown);
             return;
         }

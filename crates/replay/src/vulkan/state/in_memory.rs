@@ -249,6 +249,9 @@ impl Finder<'_, '_> {
             self.range_at(span.number("address"), span.number("size").max(span.number("range")))
         {
             self.lister.add_buffer(name, range, shown);
+            if shown.kind.ends_with("TEXEL_BUFFER") {
+                self.lister.add_texel_format(name, data);
+            }
         } else if view.number("image") != 0 {
             let part = view.part("subresourceRange");
             let [level, levels, layer, layers] =

@@ -5,6 +5,7 @@
 //! asked about too.
 
 mod arguments;
+mod blocks;
 mod bound;
 mod descriptors;
 mod in_memory;

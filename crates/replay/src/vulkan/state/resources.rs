@@ -3,10 +3,11 @@
 use super::super::Player;
 use super::super::device::Device;
 use super::super::inspect::Surface;
-use super::super::texels::format_name;
+use super::super::texels::{format_name, texel_format};
 use super::super::translation::{Translation, portable_layout};
 use super::Place;
 use super::arguments::{Arguments, float, hex};
+use super::blocks::{Blocks, PUSH_CONSTANTS};
 use super::bound::{Bound, BufferRange};
 use super::descriptors::{Lister, Listing};
 use super::in_memory::{Answers, Finder};
@@ -18,32 +19,45 @@ use crate::state::{Bindings, Files, Picture, PushConstants};
 use crate::{Error, State};
 use ash::vk::{self, Handle, ImageAspectFlags as Aspect};
 use framelight_api::{Api, VulkanHandle};
-use framelight_snapshot::vulkan::{Subject, Subresource, View};
+use framelight_snapshot::vulkan::{Shape, Subject, Subresource, View};
 
 /// A longer part of a buffer is described, and not read.
 const MOST_BUFFER_BYTES: u64 = 256 << 20;
 
-pub(in super::super) fn read_layers(player: &mut Player, view: View, aspect: Aspect) -> Option<Image> {
+/// What to read of a multisampled image.
+#[derive(Clone, Copy)]
+enum Samples {
+    Resolved,
+    Each,
+}
+
+fn layers_of(view: View, shape: Shape) -> std::ops::Range<u32> {
+    // A 3D image has one layer, whatever a view of its slices says.
+    let first = if shape.extent.depth > 1 { 0 } else { view.range.base_array_layer };
+    first..first.saturating_add(view.range.layer_count).min(shape.layers)
+}
+
+fn read_planes(player: &mut Player, view: View, aspect: Aspect, samples: Samples) -> Option<Image> {
     let known = player.tracking.as_ref()?.resources.images.get(&view.image)?;
     let layouts: Vec<_> = known.layouts.iter().copied().map(portable_layout).collect();
     let shape = known.shape;
-    let range = view.range;
-    // A 3D image has one layer, whatever a view of its slices says.
-    let first = if shape.extent.depth > 1 { 0 } else { range.base_array_layer };
-    let layers = first..first.saturating_add(range.layer_count).min(shape.layers);
-    let subresources: Vec<_> =
-        layers.map(|layer| Subresource { aspect, level: range.base_mip_level, layer }).collect();
+    let level = view.range.base_mip_level;
+    let layers: Vec<_> = layers_of(view, shape).map(|layer| Subresource { aspect, level, layer }).collect();
     let object = player.object(VulkanHandle::VkImage, view.image)?;
     let subject = Subject { image: Handle::from_raw(object.real), shape, layouts: &layouts };
+    let device = player.devices[object.device as usize].as_mut()?;
     // SAFETY: the image is the device's, and its layouts have been followed.
     unsafe {
-        player.devices[object.device as usize].as_mut()?.read_picture(
-            &player.gpu,
-            subject,
-            &subresources,
-            view.format,
-        )
+        match samples {
+            Samples::Resolved => device.read_picture(&player.gpu, subject, &layers, view.format),
+            Samples::Each => device.read_sample_planes(&player.gpu, subject, &layers, view.format),
+        }
     }
+}
+
+/// With one plane for each layer, in which its samples are resolved.
+pub(in super::super) fn read_layers(player: &mut Player, view: View, aspect: Aspect) -> Option<Image> {
+    read_planes(player, view, aspect, Samples::Resolved)
 }
 
 /// The layers of a view's first level.
@@ -66,8 +80,13 @@ fn picture(
     let name = Some(handle_text(&tracking.history.vulkan, VulkanHandle::VkImage, view.image).into());
     let is_undefined = known.layouts.iter().all(|&layout| layout == vk::ImageLayout::UNDEFINED);
     let extent = shape.level_extent(view.range.base_mip_level);
-    let image = read_layers(player, view, aspect);
-    let depth = image.as_ref().map_or(extent.depth, |image| image.size[1] / extent.height);
+    let is_on_screen = known.is_of_swapchain;
+    let mut image =
+        read_planes(player, view, aspect, Samples::Each).or_else(|| read_layers(player, view, aspect));
+    if let Some(image) = &mut image {
+        image.is_on_screen = is_on_screen;
+    }
+    let depth = extent.depth * layers_of(view, shape).len() as u32;
     let picture = files.picture(title, [extent.width, extent.height, depth], format_name(view.format), image);
     Some(picture.map(|picture| {
         let unavailable = if is_undefined {
@@ -78,6 +97,31 @@ fn picture(
         let is_target = title[0] == "framebuffer" && aspect == Aspect::COLOR;
         Picture { name, unavailable, target: is_target.then(|| Surface::of_view(view).name()), ..picture }
     }))
+}
+
+/// Adds an entry for each level of a view. They count from its first, as a shader counts them.
+fn add_texture(
+    player: &mut Player,
+    state: &mut State,
+    name: &str,
+    view: View,
+    files: &Files,
+) -> Result<(), Error> {
+    let known = player.tracking.as_ref().and_then(|tracking| tracking.resources.images.get(&view.image));
+    let first = view.range.base_mip_level;
+    let count = known.map_or(0, |known| known.shape.levels.saturating_sub(first).min(view.range.level_count));
+    let aspect =
+        [Aspect::DEPTH, Aspect::STENCIL].into_iter().find(|&aspect| view.range.aspect_mask.contains(aspect));
+    for level in 0..count {
+        let key = if level == 0 { name.into() } else { format!("{name}, level = {level}") };
+        let view = View { range: view.range.base_mip_level(first + level), ..view };
+        if let Some(picture) =
+            picture(player, ["texture", &key], view, aspect.unwrap_or(Aspect::COLOR), files)
+        {
+            state.textures.insert(key, picture?);
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn of_present(player: &mut Player, image: u64, files: &Files) -> Result<State, Error> {
@@ -127,22 +171,23 @@ fn read_range(
     )
 }
 
+/// Returns its contents, if they can be read.
 fn add_buffer(
     player: &mut Player,
     state: &mut State,
-    name: String,
+    name: &str,
     range: BufferRange,
     files: &Files,
-) -> Result<(), Error> {
-    let Some(tracking) = &player.tracking else { return Ok(()) };
-    let Some(known) = tracking.resources.buffers.get(&range.buffer) else { return Ok(()) };
+) -> Result<Option<Vec<u8>>, Error> {
+    let Some(tracking) = &player.tracking else { return Ok(None) };
+    let Some(known) = tracking.resources.buffers.get(&range.buffer) else { return Ok(None) };
     let bytes = range.bytes.min(known.bytes.saturating_sub(range.offset));
     let data = read_range(&mut player.devices, &player.translation, BufferRange { bytes, ..range });
-    let mut buffer = files.buffer(&name, vec![name.clone()], Some(bytes), data)?;
+    let mut buffer = files.buffer(name, vec![name.into()], Some(bytes), data.as_deref())?;
     buffer.name = Some(handle_text(&tracking.history.vulkan, VulkanHandle::VkBuffer, range.buffer));
     buffer.offset = Some(range.offset);
-    state.buffers.insert(name, buffer);
-    Ok(())
+    state.buffers.insert(name.into(), buffer);
+    Ok(data)
 }
 
 fn what_is_bound(player: &mut Player, place: &Place) -> Option<(Bound, Pipeline, Listing)> {
@@ -191,17 +236,24 @@ pub(super) fn describe(player: &mut Player, place: &Place, files: &Files) -> Res
         }
     }
     for (name, view) in listing.views {
-        let aspect = [Aspect::DEPTH, Aspect::STENCIL]
-            .into_iter()
-            .find(|&aspect| view.range.aspect_mask.contains(aspect));
-        if let Some(picture) =
-            picture(player, ["texture", &name], view, aspect.unwrap_or(Aspect::COLOR), files)
-        {
-            state.textures.insert(name, picture?);
-        }
+        add_texture(player, &mut state, &name, view, files)?;
+    }
+    let blocks = Blocks::of(&pipeline.stages);
+    if !bound.pushed.is_empty() {
+        blocks.list(PUSH_CONSTANTS, &bound.pushed, &mut state.uniforms);
+    }
+    for (name, data) in &listing.inline_blocks {
+        blocks.list(name, data, &mut state.uniforms);
     }
     for (name, range) in bound.buffers.into_iter().chain(listing.buffers) {
-        add_buffer(player, &mut state, name, range, files)?;
+        let Some(data) = add_buffer(player, &mut state, &name, range, files)? else { continue };
+        blocks.list(&name, &data, &mut state.uniforms);
+        if let Some(&format) = listing.texel_formats.get(&name) {
+            let picture =
+                files.texel_buffer(["texture", &name], texel_format(format), format_name(format), &data)?;
+            let handle = state.buffers[&name].name.clone().map(Into::into);
+            state.textures.insert(name, Picture { name: handle, ..picture });
+        }
     }
     Ok(state)
 }

@@ -8,6 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+use xxhash_rust::xxh3::xxh3_128;
 
 /// What a shader declares at a binding.
 #[derive(Default)]
@@ -45,7 +47,14 @@ fn decompiled(stage: &Stage) -> Option<String> {
     Some(format!("// Decompiled from SPIR-V by spirv-cross.\n{}", String::from_utf8_lossy(&output.stdout)))
 }
 
+/// Each is found once in a process, since starting spirv-cross takes longer than all the rest of a state.
 pub fn source(stage: &Stage) -> String {
+    static KNOWN: Mutex<BTreeMap<(u128, String), String>> = Mutex::new(BTreeMap::new());
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    known.entry((xxh3_128(&stage.code), stage.entry.clone())).or_insert_with(|| find_source(stage)).clone()
+}
+
+fn find_source(stage: &Stage) -> String {
     let module = rspirv::dr::load_bytes(&stage.code).ok();
     let disassembled =
         |module: &Module| format!("; Install spirv-cross to see this as GLSL.\n{}\n", module.disassemble());
@@ -58,11 +67,15 @@ pub fn source(stage: &Stage) -> String {
         .unwrap_or_else(|| format!("{} bytes that are no SPIR-V which framelight can read", stage.code.len()))
 }
 
-fn add_used_bindings(module: &Module, used: &mut UsedBindings) {
+/// The ids that the module's code refers to. A variable that is not among them is only declared.
+pub fn mentioned_ids(module: &Module) -> FxHashSet<u32> {
     let instructions =
         module.functions.iter().flat_map(|function| &function.blocks).flat_map(|block| &block.instructions);
-    let mentioned: FxHashSet<_> =
-        instructions.flat_map(|own| &own.operands).filter_map(Operand::id_ref_any).collect();
+    instructions.flat_map(|own| &own.operands).filter_map(Operand::id_ref_any).collect()
+}
+
+fn add_used_bindings(module: &Module, used: &mut UsedBindings) {
+    let mentioned = mentioned_ids(module);
     let mut names = FxHashMap::default();
     for instruction in &module.debug_names {
         if let [Operand::IdRef(id), Operand::LiteralString(name)] = &instruction.operands[..] {
