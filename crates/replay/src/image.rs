@@ -41,6 +41,24 @@ fn stretched<T: Copy + Into<i64>>(values: &[T]) -> Vec<u8> {
     texels.iter().flat_map(|&[red, green, blue, _]| [byte(red), byte(green), byte(blue), u8::MAX]).collect()
 }
 
+/// It keeps several of each on the way, so that the compiler can use vector instructions.
+fn least_and_most(values: &[f32]) -> (f32, f32) {
+    const LANES: usize = 8;
+    let mut least = [f32::MAX; LANES];
+    let mut most = [f32::MIN; LANES];
+    let (groups, rest) = values.as_chunks::<LANES>();
+    for group in groups {
+        for lane in 0..LANES {
+            least[lane] = least[lane].min(group[lane]);
+            most[lane] = most[lane].max(group[lane]);
+        }
+    }
+    (
+        least.iter().chain(rest).copied().fold(f32::MAX, f32::min),
+        most.iter().chain(rest).copied().fold(f32::MIN, f32::max),
+    )
+}
+
 impl Image {
     pub fn of_bytes(size: [u32; 2], channels: usize, bytes: Vec<u8>) -> Self {
         Self { size, channels, bytes, exact: None, is_on_screen: false }
@@ -62,9 +80,7 @@ impl Image {
         // Depths crowd together, so they are stretched to show.
         let (least, most) = match values {
             Values::Colours => (0.0, 1.0),
-            Values::Depths => floats
-                .iter()
-                .fold((f32::MAX, f32::MIN), |(least, most), &value| (least.min(value), most.max(value))),
+            Values::Depths => least_and_most(&floats),
         };
         let (least, range) = if most > least { (least, most - least) } else { (0.0, 1.0) };
         let scale = 255.0 / range;
@@ -122,19 +138,20 @@ impl Image {
     }
 
     /// The type of its exact values, such as `f32`, and those values in little-endian order.
-    pub fn values(&self) -> (&'static str, Cow<'_, [u8]>) {
-        match &self.exact {
-            Some(Exact::Floats(values)) => ("f32", values.iter().flat_map(|own| own.to_le_bytes()).collect()),
-            Some(Exact::Unsigned(values)) => {
-                ("u32", values.iter().flat_map(|own| own.to_le_bytes()).collect())
-            }
-            Some(Exact::Signed(values)) => ("i32", values.iter().flat_map(|own| own.to_le_bytes()).collect()),
-            None => ("u8", Cow::Borrowed(&self.bytes)),
-        }
+    pub fn values(&self) -> (&'static str, &[u8]) {
+        const { assert!(cfg!(target_endian = "little")) };
+        let (kind, start, count) = match &self.exact {
+            Some(Exact::Floats(values)) => ("f32", values.as_ptr().cast(), values.len()),
+            Some(Exact::Unsigned(values)) => ("u32", values.as_ptr().cast(), values.len()),
+            Some(Exact::Signed(values)) => ("i32", values.as_ptr().cast(), values.len()),
+            None => return ("u8", &self.bytes),
+        };
+        // SAFETY: each of those values is four bytes with no padding, and `self` keeps them for as long as it is lent.
+        (kind, unsafe { std::slice::from_raw_parts(start, count * 4) })
     }
 
     pub fn hash(&self) -> String {
-        format!("{:016x}", xxh3_64(&self.values().1) ^ u64::from(self.size[0]))
+        format!("{:016x}", xxh3_64(self.values().1) ^ u64::from(self.size[0]))
     }
 
     /// With no side longer than `most`, each pixel the mean of those that it stands for.

@@ -44,7 +44,7 @@ impl Files<'_> {
             hash: image.hash(),
             file: self.write(format!("{stem}.png"), |path| image.save(path))?,
             // A picture cannot show every value, and a browser changes the colours of transparent pixels.
-            values_file: self.write_bytes(format!("{stem}.{kind}"), &values)?,
+            values_file: self.write_bytes(format!("{stem}.{kind}"), values)?,
         })
     }
 

@@ -134,7 +134,7 @@ fn write_state(out: &mut dyn Write, state: &Value) -> io::Result<()> {
 fn summary(path: &[String], value: &Value) -> String {
     let [part, _] = path else { return one_line(value) };
     let field = |name: &str| one_line(&value[name]);
-    let named = if value["name"].is_null() { String::new() } else { format!("{}, ", field("name")) };
+    let named = if value["name"].is_null() { String::new() } else { format!("name {}, ", field("name")) };
     match part.as_str() {
         _ if !value.is_object() => one_line(value),
         "textures" | "framebuffer" => {

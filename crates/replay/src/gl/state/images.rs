@@ -170,12 +170,14 @@ impl<'a> Reader<'a> {
         let is_layered = get(FRAMEBUFFER_ATTACHMENT_LAYERED) != 0;
         let layer = get(FRAMEBUFFER_ATTACHMENT_TEXTURE_LAYER);
         self.with_attached_texture(point, |target, level| {
+            // Some releases of Mesa say 0 for any layer of a multisampled array, so that one is left to be resolved.
+            let is_layer_known = layer > 0 || level.extents[2] == 1;
             if is_layered && target == TEXTURE_CUBE_MAP {
                 let each_face = faces(target).map(|face| self.read_level(Level { face, ..level }, aspect));
                 Some((Image::stacked(each_face.collect::<Option<_>>()?)?, 6))
             } else if is_layered {
                 Some((self.read_level(level, aspect)?, level.extents[2]))
-            } else if level.samples > 1 {
+            } else if level.samples > 1 && is_layer_known {
                 let source = Multisampled { layers: layer..layer + 1, ..level.multisampled() };
                 Some((self.read_samples(&source, aspect)?, 1))
             } else {
