@@ -19,6 +19,7 @@ mod trials;
 mod work;
 
 pub(super) use features::enable_features;
+pub(super) use host_buffer::HostBuffer;
 pub(super) use mesh::mesh;
 pub(super) use outline::outline;
 pub(super) use overlay::Counter;
