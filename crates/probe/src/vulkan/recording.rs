@@ -312,6 +312,11 @@ impl Recording {
         }
         if core::mem::take(&mut self.place.awaits_start) {
             self.stamp(Mark::StampBeforeWork, if is_first { Priority::Frame } else { Priority::Detail });
+            // lavapipe takes a stamp in each tile, along with the draws that follow, and keeps the last: so those
+            // draws would be nearly done by then. Another stamp makes it finish the first one alone.
+            if self.place.in_pass && self.timestamps.is_software && self.timestamps.counters.is_some() {
+                self.stamp(Mark::StampAfterWork, Priority::Detail);
+            }
         }
         self.place.has_work = true;
     }

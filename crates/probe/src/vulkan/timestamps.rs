@@ -25,6 +25,7 @@ pub struct Timestamps {
     pub refusal: Option<&'static str>,
     /// It has several GPUs. A query may be written by only one, and the layer does not follow device masks.
     pub is_group: bool,
+    pub is_software: bool,
     /// Without it, the recorder places the stamps by the times of their submits.
     calibrate: Option<vk::PFN_vkGetCalibratedTimestampsKHR>,
     pub period_ns: f64,
@@ -64,6 +65,7 @@ impl Timestamps {
             slots: Slots::new(),
             refusal,
             is_group: false,
+            is_software: properties.device_type == vk::PhysicalDeviceType::CPU,
             // SAFETY: both names have this type.
             calibrate: found.map(|address| unsafe { core::mem::transmute_copy(&address) }),
             period_ns,
