@@ -1,6 +1,7 @@
 //! Plays a capture through: takes its frames' pictures, and runs some of them again and again.
 
 use crate::backend::{Backend, Shot};
+use crate::set_up::SetUp;
 use crate::tape::Tape;
 use crate::{Error, Frames};
 use framelight_capture::{Command, FrameNumber};
@@ -30,8 +31,9 @@ pub struct PlayResult {
     pub duration_ns: u64,
     /// The frames that were pictured, each with a hash of its pixels.
     pub pictures: Vec<(FrameNumber, String)>,
-    /// The frames in one pass of the loop, and the time of each pass, to the GPU's end.
+    /// The frames and the calls in one pass of the loop, and the time of each pass, to the GPU's end.
     pub looped_frames: u64,
+    pub looped_calls: u64,
     pub loop_ns: Vec<u64>,
 }
 
@@ -50,17 +52,25 @@ pub fn play(backend: &mut impl Backend, mut tape: Tape, options: &PlayOptions) -
     let mut result = PlayResult::default();
     let mut loop_start = None;
     let mut is_over = false;
+    let mut set_up = SetUp::default();
     tape.play(|command, place| {
         if is_over {
             return Ok(ControlFlow::Break(()));
         }
-        if options.loops > 0 && loop_start.is_none() && options.wants(command.frame) {
-            let is_set_up = place.is_in_pause() || !command.has_id || backend.is_set_up(command);
-            if !is_set_up || !place.capture.facts().recording.in_parts {
-                loop_start = Some(*place);
-                if backend.loops_from_checkpoint() && !backend.mark()? {
-                    return Err(Error::CannotLoop(command.frame));
-                }
+        // A pause only sets up the frames after it, so the frames on each side of one are looped by themselves.
+        if place.is_in_pause()
+            && let Some(start) = loop_start.take()
+        {
+            loop_between(backend, &start, place, options, &mut result)?;
+        }
+        if options.loops > 0
+            && !set_up.includes(command, place, backend)
+            && loop_start.is_none()
+            && options.wants(command.frame)
+        {
+            loop_start = Some(*place);
+            if backend.loops_from_checkpoint() && !backend.mark()? {
+                return Err(Error::CannotLoop(command.frame));
             }
         }
         if command.presents.is_none() {
@@ -83,34 +93,51 @@ pub fn play(backend: &mut impl Backend, mut tape: Tape, options: &PlayOptions) -
         Ok(ControlFlow::Continue(()))
     })?;
     backend.finish()?;
-    result.duration_ns = start.elapsed().as_nanos() as u64;
+    let looping_ns: u64 = result.loop_ns.iter().sum();
+    result.duration_ns = (start.elapsed().as_nanos() as u64).saturating_sub(looping_ns);
     if options.frames.is_some() && result.wanted_frames == 0 {
         return Err(Error::NoSuchFrame);
     }
     if let Some(start) = loop_start {
-        start.with_commands_until(&tape, |mut commands| {
-            let runs_all = backend.loops_from_checkpoint();
-            commands.retain(|command| {
-                (runs_all || options.wants(command.frame))
-                    && tape.capture.presented(tape.pid, command.frame).is_some()
-            });
-            run_loops(backend, &commands, options.loops, &mut result)
-        })?;
+        loop_between(backend, &start, &tape, options, &mut result)?;
     }
     Ok(result)
 }
 
+/// Loops the wanted frames between two places, which have just been played.
+fn loop_between(
+    backend: &mut impl Backend,
+    start: &Tape,
+    end: &Tape,
+    options: &PlayOptions,
+    result: &mut PlayResult,
+) -> Result<(), Error> {
+    backend.finish()?;
+    start.with_commands_until(end, |mut commands| {
+        let ends_wanted_frame =
+            |command: &Command| command.presents.is_some() && options.wants(command.frame);
+        let Some(last) = commands.iter().rposition(ends_wanted_frame) else { return Ok(()) };
+        commands.truncate(last + 1);
+        if !backend.loops_from_checkpoint() {
+            commands.retain(|command| options.wants(command.frame));
+        }
+        run_loops(backend, &commands, options.loops, result)
+    })
+}
+
+/// Adds the time of each pass to that of the same pass over any earlier frames.
 fn run_loops(
     backend: &mut impl Backend,
     commands: &[Command],
     loops: u64,
     result: &mut PlayResult,
 ) -> Result<(), Error> {
-    result.looped_frames = commands.iter().filter(|command| command.presents.is_some()).count() as u64;
+    result.looped_frames += commands.iter().filter(|command| command.presents.is_some()).count() as u64;
+    result.looped_calls += commands.iter().filter(|command| command.has_id).count() as u64;
     // What a later pass reads back, or leaves out, is no news.
     let first_pass = std::mem::take(backend.fidelity());
     backend.stop_checking();
-    for _ in 0..loops {
+    for pass in 0..loops as usize {
         if backend.loops_from_checkpoint() {
             backend.rewind()?;
         }
@@ -119,7 +146,11 @@ fn run_loops(
             backend.run(command)?;
         }
         backend.finish()?;
-        result.loop_ns.push(start.elapsed().as_nanos() as u64);
+        let ns = start.elapsed().as_nanos() as u64;
+        match result.loop_ns.get_mut(pass) {
+            Some(earlier_ns) => *earlier_ns += ns,
+            None => result.loop_ns.push(ns),
+        }
     }
     *backend.fidelity() = first_pass;
     Ok(())

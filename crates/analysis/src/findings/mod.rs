@@ -11,7 +11,8 @@ pub use contexts::{about_contexts, is_software};
 pub(crate) use endings::about_endings;
 pub use endings::{crash, signal_name};
 pub use obstacles::about_obstacle;
-pub(crate) use obstacles::{nothing_recorded, was_started};
+pub(crate) use obstacles::nothing_recorded;
+pub use obstacles::was_started;
 pub(crate) use waste::{Cost, MOST_CALLS_LISTED};
 
 use framelight_capture::{CallId, FrameNumber};

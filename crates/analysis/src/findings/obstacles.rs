@@ -4,7 +4,7 @@ use super::{Finding, kind};
 use framelight_capture::{Facts, Obstacle, ObstacleKind, Status};
 
 /// False if the recording began paused, and stayed so.
-pub(crate) fn was_started(facts: &Facts) -> bool {
+pub fn was_started(facts: &Facts) -> bool {
     facts.pauses.get(&0).is_none_or(|pause| pause.till_ns.is_some())
 }
 

@@ -16,6 +16,9 @@ const MOST_PROGRAMS: usize = 1 << 16;
 pub struct Programs {
     drawn_with: HashSet<(u64, u64)>,
     links: u64,
+    /// The calls before this frame are missing and nothing has been linked since, so a draw that seems to be a
+    /// program's first most likely is not.
+    pub is_past_unknown: bool,
 }
 
 /// One thread's context, as far as its calls show.
@@ -54,7 +57,8 @@ impl Bindings {
                 self.warm_at = Some(programs.links);
                 let fixed_functions = if self.program == 0 { self.enabled } else { 0 };
                 let is_first = !is_warm && programs.first_use((self.program, fixed_functions));
-                return (if is_first { Work::Compile } else { work }, role == Role::Draw);
+                let compiles = is_first && !programs.is_past_unknown;
+                return (if compiles { Work::Compile } else { work }, role == Role::Draw);
             }
             Role::UseProgram => {
                 self.program = argument(None).unwrap_or(0);
@@ -63,6 +67,7 @@ impl Bindings {
             Role::LinkProgram => {
                 programs.drawn_with.remove(&(argument(None).unwrap_or(0), 0));
                 programs.links += 1;
+                programs.is_past_unknown = false;
             }
             Role::MapBuffer => {
                 // `glMapBuffer` takes an enum, and the ranged forms a mask, whose bits are all lower.

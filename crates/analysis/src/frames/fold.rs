@@ -20,7 +20,7 @@
 //!
 //! Blocks may be missing from a damaged capture, or from a flight recorder's window. No frame spans such a
 //! gap: every thread starts afresh, and the first present on each surface only marks where the next frame
-//! begins.
+//! begins. The exception is a capture from mid-run or from `trim`, whose gaps end just where a frame begins.
 
 use super::Frame;
 use super::account::{Account, Tally};
@@ -29,7 +29,7 @@ use super::idle::{Habits, Idleness, is_in_main_loop};
 use super::inputs::{PendingInputs, ReadInput};
 use super::judge::{Context, Judge, Ticket};
 use super::layers::ImplicitLayers;
-use super::process::Process;
+use super::process::{Part, Process};
 use super::slow::shortest_slow_ns;
 use crate::calls::functions::extend_by_function;
 use crate::cause::Cause;
@@ -90,6 +90,8 @@ pub struct FrameFold {
     layers: ImplicitLayers,
     next_call: CallId,
     interrupted: bool,
+    /// The latest interruption ended where a frame began.
+    is_in_part: bool,
     /// The capture has shown that it follows waits.
     has_states: bool,
     /// Without this, a frame gets a critical path only if it waited for a thread or may be slow.
@@ -203,6 +205,7 @@ impl FrameFold {
     pub fn interrupt(&mut self) {
         self.threads = Threads::default();
         self.interrupted = true;
+        self.is_in_part = false;
         for process in self.processes.values_mut() {
             *process = Process {
                 programs: std::mem::take(&mut process.programs),
@@ -222,6 +225,7 @@ impl FrameFold {
             self.interrupt();
         }
         self.next_call = block.call_ids().end;
+        self.is_in_part |= block.begins_part;
         let mut active = self.activate(block, facts);
         let mut done = 0;
         for event in &block.events {
@@ -253,6 +257,12 @@ impl FrameFold {
                 let known = self.processes.remove(&id.pid);
                 let mut process =
                     known.unwrap_or(Process { has_gap: self.interrupted, ..Process::default() });
+                if self.is_in_part && process.has_gap {
+                    process.has_gap = false;
+                    process.part = Some(Part::default());
+                    process.programs.is_past_unknown = block.first_frame(index) > FrameNumber(0);
+                }
+                process.find_start_of_part(block, id.pid);
                 let contexts = facts.contexts.iter().filter(|context| context.pid == id.pid);
                 let renderers: Vec<_> =
                     contexts.map(|context| &context.renderer).filter(|name| !name.is_empty()).collect();
@@ -387,8 +397,12 @@ impl FrameFold {
     fn present(&mut self, block: &Block, position: usize, surface: u64, index: usize, process: &mut Process) {
         self.finish_frame(index, &mut process.inputs);
         let (id, ref mut thread) = self.threads.all[index];
+        // A part's first frame is the first that the capture has of its surface, but not the first that it showed.
+        let is_resumed = process.part.is_some()
+            && process.last_present_end.is_none()
+            && process.next_frame > FrameNumber(0);
         let context = Context {
-            is_first: !process.surfaces.has_presented(surface),
+            is_first: !process.surfaces.has_presented(surface) && !is_resumed,
             is_software: process.is_software,
             target_ns: self.target_ns,
         };

@@ -28,6 +28,13 @@ struct Surface {
     last_present_end: Option<u64>,
 }
 
+/// Some frames in a row, of a capture that lacks those before.
+#[derive(Clone, Copy, Default)]
+pub struct Part {
+    /// When the first of them began, once that has been read.
+    pub start_ns: Option<u64>,
+}
+
 #[derive(Default)]
 pub struct Process {
     pub counts: Counts,
@@ -37,6 +44,8 @@ pub struct Process {
     pub last_present_end: Option<u64>,
     /// Some of the process's past was lost, so a surface that looks new may not be.
     pub has_gap: bool,
+    /// Present if its frames follow a pause that ended between two frames.
+    pub part: Option<Part>,
     /// Whether it has any context, and they are all of a GPU.
     pub is_on_gpu: bool,
     /// The same for a software renderer.
@@ -68,11 +77,23 @@ impl Surfaces {
 }
 
 impl Process {
+    /// A part may begin with the commands that its command buffers held, which take no time and come before the
+    /// snapshot. Its first frame begins with the first call that does take time.
+    pub fn find_start_of_part(&mut self, block: &Block, pid: u32) {
+        let Some(Part { start_ns: start_ns @ None }) = &mut self.part else { return };
+        let is_own_call = |&index: &usize| {
+            block.threads[usize::from(block.callers[index])].pid == pid
+                && matches!(block.ending(index), Ending::Returned { duration_ns: 1.. })
+        };
+        *start_ns = (0..block.len()).find(is_own_call).map(|index| block.starts[index]);
+    }
+
     /// The frame that the call at `index` ends, unless some of it is missing.
     pub fn present(&mut self, block: &Block, index: usize, thread: ThreadId, surface: u64) -> Option<Frame> {
         let counts = std::mem::take(&mut self.counts);
         let number = self.next_frame;
         self.next_frame += 1;
+        self.programs.is_past_unknown = false;
         let end_ns = match block.ending(index) {
             Ending::Returned { duration_ns } => Some(block.starts[index] + duration_ns),
             _ => None,
@@ -90,6 +111,7 @@ impl Process {
         if counts.has_lost_return || (self.has_gap && previous_on_surface.is_none()) {
             return None;
         }
+        let first_start_ns = self.part.and_then(|part| part.start_ns).unwrap_or(first_start_ns);
         // Another thread's present may still have been running when this one began.
         let start_ns =
             previous_on_surface.or(previous_in_process).unwrap_or(first_start_ns).min(block.starts[index]);

@@ -2,7 +2,11 @@
 
 pub mod counters;
 pub mod measured;
+mod order;
 pub mod passes;
 pub mod profile;
 pub mod programs;
 pub mod ranges;
+mod submitted;
+
+pub use order::Column;

@@ -91,6 +91,8 @@ pub struct CaptureSummary {
     pub pauses: Vec<Pause>,
     /// How much of the time that the report covers was in those.
     pub paused_ns: u64,
+    /// It has some frames of another capture, and its pauses stand for the others.
+    pub trimmed: bool,
     /// The recording was ended while the program ran on.
     pub detached: bool,
     /// `CLOCK_MONOTONIC` at time 0.
@@ -235,6 +237,7 @@ impl CaptureSummary {
             window: facts.window.clone(),
             pauses: facts.pauses.values().copied().collect(),
             paused_ns: facts.paused_ns(&(span.start.max(from_ns)..span.end.min(capture.duration_ns()))),
+            trimmed: facts.recording.trimmed,
             detached: facts.detached_ns.is_some(),
             origin_monotonic_ns: facts.recording.origin_monotonic_ns,
             file_bytes: capture.file_bytes(),

@@ -54,6 +54,9 @@ fn paced(typical: &TypicalFrame, pace: Pace, frames: &FrameStatistics) -> String
 
 /// What limits frames that come as fast as they can, as a clause that may be empty. `cause` is their largest part.
 fn meaning(report: &Report, typical: &TypicalFrame, pace: Pace, cause: Cause, is_software: bool) -> String {
+    if cause == Cause::Profiler {
+        return ", so what sets the pace without it is unknown".into();
+    }
     let worker = match pace.limiter {
         Limiter::Gpu => "the GPU's",
         Limiter::Driver => "the driver's",

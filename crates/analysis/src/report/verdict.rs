@@ -101,7 +101,9 @@ fn stutter(report: &Report, frames: &FrameStatistics, judged: u64) -> Vec<String
             duration(frame.excess_ns())
         ));
     }
-    if sentences.is_empty() {
+    if sentences.is_empty() && judged == 1 {
+        sentences.push("One frame is too few to tell of stutter.".into());
+    } else if sentences.is_empty() {
         sentences
             .push(format!("No stutter: no frame stands out among the {} after start-up.", number(judged)));
     }

@@ -111,7 +111,7 @@ struct Folds<'a> {
     surfaces: SurfaceFold<'a>,
     samples: SampleTotals,
     ranges: RangeTotals,
-    measured: MeasuredFold,
+    measured: MeasuredFold<'a>,
     pipeline: PipelineFold,
     video: VideoFold,
     vulkan_waste: WasteFold<'a>,
@@ -131,7 +131,7 @@ impl<'a> Folds<'a> {
             surfaces: SurfaceFold::new(capture, scope),
             samples: SampleTotals::default(),
             ranges: RangeTotals::default(),
-            measured: MeasuredFold::default(),
+            measured: MeasuredFold::new(capture),
             pipeline: PipelineFold::new(capture.facts(), scope),
             video: VideoFold::default(),
             vulkan_waste: WasteFold::new(capture, scope),
@@ -164,15 +164,16 @@ impl<'a> Folds<'a> {
         self.surfaces.add(block);
         self.samples.add_block(block, scope);
         self.pipeline.add(block);
-        for (pid, measurement) in measured::in_block(block) {
-            if scope.has(pid, measurement.start_ns) {
-                self.measured.add(measurement);
-            }
-        }
         for (pid, range) in ranges::in_block(block) {
             if scope.has(pid, range.start_ns) {
                 self.ranges.add(range);
+                self.measured.add_range(range);
                 observer.range(pid, range);
+            }
+        }
+        for (pid, measurement) in measured::in_block(block) {
+            if scope.has(pid, measurement.start_ns) {
+                self.measured.add(pid, measurement);
             }
         }
     }
@@ -205,7 +206,7 @@ impl<'a> Folds<'a> {
             functions,
             frames: self.frames,
             ranges: self.ranges,
-            measured: self.measured.finish(facts),
+            measured: self.measured.finish(),
             pipeline,
             surfaces,
             samples: if samples::covers_whole_run(facts) { self.samples.profile(facts) } else { None },

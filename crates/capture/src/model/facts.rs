@@ -81,6 +81,9 @@ pub struct Recording {
     /// It has only some frames, and each part begins with a snapshot of what those need.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_parts: bool,
+    /// It has some frames of another capture. Its pauses stand for the rest, and hold the calls that the frames need.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trimmed: bool,
     /// Its calls were checked for misuse, and the data of its uploads was hashed.
     #[serde(default)]
     pub checked: bool,
@@ -102,6 +105,13 @@ pub struct Recording {
     /// The process that wrote the capture, which `control` can steer for as long as it runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorder_pid: Option<u32>,
+}
+
+impl Recording {
+    /// Whether each pause ends where a frame begins. Otherwise one may end anywhere in a frame.
+    pub fn pauses_between_frames(&self) -> bool {
+        self.in_parts || self.trimmed
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -60,6 +60,9 @@ pub struct Passes {
     /// The metrics that were asked for, in that order.
     pub metrics: Vec<String>,
     pub differences: Vec<Difference>,
+    /// It was made with `--by draws`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_draws: bool,
 }
 
 /// The first place at which a pass did other work than the first pass.

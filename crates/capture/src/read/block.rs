@@ -59,6 +59,8 @@ pub struct Block {
     pub is_timed: bool,
     /// See [`Summary::is_paused`].
     pub is_paused: bool,
+    /// A pause lies just before it, and the frame that follows is whole all the same.
+    pub begins_part: bool,
     durations: Vec<u64>,
     /// For each thread, its process's place in `frames`.
     processes: Vec<usize>,
@@ -149,6 +151,7 @@ impl Block {
             first_call: summary.calls.start,
             is_timed: !whole_file.is_untimed,
             is_paused: summary.is_paused,
+            begins_part: false,
             processes,
             frames,
             threads,

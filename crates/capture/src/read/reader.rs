@@ -301,6 +301,21 @@ impl Capture {
         !self.facts.recording.untimed
     }
 
+    /// The frames of a process that the capture holds, in order. One from mid-run or from `trim` lacks the others.
+    pub fn held_frames(&self, pid: u32) -> Vec<std::ops::Range<FrameNumber>> {
+        let mut held = Vec::<std::ops::Range<FrameNumber>>::new();
+        for span in self.summaries().flat_map(|summary| &summary.frames) {
+            if span.pid != pid || span.before >= span.after {
+                continue;
+            }
+            match held.last_mut() {
+                Some(last) if last.end == span.before => last.end = span.after,
+                _ => held.push(span.before..span.after),
+            }
+        }
+        held
+    }
+
     /// How many frames a process presented.
     pub fn frames(&self, pid: u32) -> u64 {
         self.whole_file.frames.get(&pid).copied().unwrap_or(0)
@@ -340,7 +355,19 @@ impl Capture {
     /// `None` if there is no such block, if it stands for a pause, or if it is damaged, which [`Capture::damage`]
     /// then tells. Either way the run is not known to go on unbroken.
     pub fn block(&self, number: usize) -> Option<Block> {
-        if self.summary(number)?.is_paused { None } else { self.decode(number) }
+        if self.summary(number)?.is_paused {
+            return None;
+        }
+        let mut block = self.decode(number)?;
+        block.begins_part = self.facts.recording.pauses_between_frames() && self.follows_pause(number);
+        Some(block)
+    }
+
+    /// Whether no call lies between a pause and this block.
+    fn follows_pause(&self, number: usize) -> bool {
+        let mut earlier = self.blocks[..number].iter().rev().map(|(_, summary)| summary);
+        let nearest = earlier.find(|summary| summary.is_paused || !summary.calls.is_empty());
+        nearest.is_some_and(|summary| summary.is_paused)
     }
 
     /// What was kept of a pause: the calls that created, named and destroyed objects. They count for nothing else,

@@ -76,6 +76,8 @@ pub struct Writer<W> {
     pipeline_ids: u32,
     /// Of each process, up to the last block.
     frames: HashMap<u32, Progress>,
+    /// How many of those were skipped, and so are not in the capture.
+    skipped: HashMap<u32, Progress>,
     /// The ids of the function that the recording's `frames_at` names.
     frame_functions: Vec<FunctionId>,
     collector: NameCollector,
@@ -105,6 +107,7 @@ impl<W: Write> Writer<W> {
             ranges: 0,
             pipeline_ids: 0,
             frames: HashMap::new(),
+            skipped: HashMap::new(),
             frame_functions: Vec::new(),
             collector: NameCollector::new(vocabulary),
             facts: Facts::default(),
@@ -161,6 +164,13 @@ impl<W: Write> Writer<W> {
         in_block.or(self.frames.get(&pid).copied()).unwrap_or_default()
     }
 
+    /// How many frames of a process have been written.
+    pub fn recorded_frames(&mut self, pid: u32) -> u64 {
+        let progress = self.progress(pid);
+        let skipped = self.skipped.get(&pid).copied().unwrap_or_default();
+        progress.frames() - skipped.0[progress.source() as usize]
+    }
+
     /// Gives the process's next present this number, if that is a step forward.
     pub fn skip_to_frame(&mut self, pid: u32, number: FrameNumber) {
         self.skip_to(pid, Source::Presents, number);
@@ -172,8 +182,10 @@ impl<W: Write> Writer<W> {
     }
 
     fn skip_to(&mut self, pid: u32, source: Source, number: FrameNumber) {
-        if number.0 > self.progress(pid).0[source as usize] {
+        let reached = self.progress(pid).0[source as usize];
+        if number.0 > reached {
             self.flush();
+            self.skipped.entry(pid).or_default().0[source as usize] += number.0 - reached;
             self.frames.entry(pid).or_default().0[source as usize] = number.0;
         }
     }

@@ -243,7 +243,9 @@ pub fn export(capture: &Capture, pid: u32, out: impl Write) -> io::Result<()> {
         functions[usize::from(id)] =
             Some((signature, function.filter(|function| function.params.len() == signature.params.len())));
     }
-    for block in capture.blocks() {
+    // The pauses of a trimmed capture hold the calls that its frames depend on.
+    let is_trimmed = capture.facts().recording.trimmed;
+    for block in capture.replayed_blocks().filter(|block| is_trimmed || !block.is_paused) {
         for command in block.commands(names).filter(|command| command.thread.pid == pid) {
             if let Some(&Some((signature, function))) = functions.get(usize::from(command.function)) {
                 exporter.command(&command, signature, function);

@@ -90,10 +90,8 @@ impl Control {
         if self.json {
             return print_json(&status);
         }
-        let line = match self.action {
-            Action::Capture if status.frames > 0 => {
-                format!("captured frame {} to {}", status.frames - 1, status.file)
-            }
+        let line = match (self.action, status.last_frame) {
+            (Action::Capture, Some(frame)) => format!("captured frame {frame} to {}", status.file),
             _ => status.saved.clone().unwrap_or_else(|| sentence(&status)),
         };
         print(|out| Ok(writeln!(out, "{}", printable(&line))?))

@@ -10,6 +10,7 @@ pub mod dump;
 pub mod export;
 pub mod follow;
 mod frame_flags;
+mod held_frames;
 pub mod manual;
 pub mod monitor;
 pub mod profile;

@@ -4,6 +4,7 @@ use crate::terminal;
 use clap::ValueHint;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use framelight_analysis::calls::number_set::NumberSet;
+use framelight_analysis::findings::was_started;
 use framelight_analysis::scope::Scope;
 use framelight_capture::{Capture, FrameNumber, Status};
 use framelight_gpu_monitor::CounterRequest;
@@ -193,6 +194,23 @@ impl Record {
         Ok(())
     }
 
+    /// Where there is a report, it says this itself.
+    fn warn_if_never_started(&self, path: &Path) {
+        let Ok(capture) = Capture::open(path) else { return };
+        if was_started(capture.facts()) {
+            return;
+        }
+        let remedy = if self.replayable {
+            format!("press {} or run `framelight control capture`", self.mid_run.capture_key)
+        } else {
+            "run `framelight control start`".into()
+        };
+        terminal::warning(format_args!(
+            "{}: nothing was recorded, since it was paused to the end; {remedy} while the program runs",
+            path.display()
+        ));
+    }
+
     fn program(&self) -> anyhow::Result<Program> {
         let is_misplaced =
             |pair: &[OsString]| pair[0] == "-o" && pair[1].as_encoded_bytes().ends_with(b".frl");
@@ -330,6 +348,9 @@ impl Record {
             );
         }
         self.check_frames_came(&path)?;
+        if self.quiet && self.paused {
+            self.warn_if_never_started(&path);
+        }
         if self.view {
             // Standard output is the program's.
             view::serve(

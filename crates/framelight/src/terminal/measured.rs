@@ -1,16 +1,19 @@
 //! A profile's tree of ranges with their metrics and limiters, and CUDA's samples by line.
 
-use super::{BOLD, Screen, Table, paint};
+use super::{BOLD, DIM, Screen, Table, paint};
 use framelight_analysis::findings::kind;
-use framelight_analysis::gpu::measured::MeasuredPath;
+use framelight_analysis::gpu::Column;
+use framelight_analysis::gpu::measured::{Measured, MeasuredPath};
 use framelight_analysis::report::Report;
-use framelight_analysis::units::{counted, number, percent, printable, quantity};
+use framelight_analysis::units::{counted, duration, number, percent, printable, quantity};
 use framelight_capture::Metric;
 use std::collections::BTreeMap;
 
 pub const RANGES_ON_SCREEN: usize = 30;
 /// Any more metrics than this go in a further table.
 const METRICS_IN_A_TABLE: usize = 7;
+/// A longer name is cut, so that it does not push the figures off the screen.
+const LONGEST_NAME: usize = 32;
 
 fn title(metric: &str) -> &str {
     if metric == "gpu.fragment_invocations" {
@@ -22,45 +25,122 @@ fn title(metric: &str) -> &str {
         .trim_end_matches(".avg.pct_of_peak_sustained_elapsed")
 }
 
+/// The column that `--sort` names. A metric goes by its whole name, or by its title in the table.
+pub fn column(measured: &Measured, name: &str) -> Result<Column, String> {
+    let mut metrics = measured.metrics.iter().map(|metric| &metric.name);
+    match name {
+        "total" | "share" => Ok(Column::Total),
+        "runs" => Ok(Column::Runs),
+        "order" => Ok(Column::Order),
+        _ => match metrics.find(|metric| *metric == name || title(metric) == name) {
+            Some(metric) => Ok(Column::Metric(metric.clone())),
+            None => {
+                let titles: Vec<_> = measured.metrics.iter().map(|metric| title(&metric.name)).collect();
+                Err(format!(
+                    "there is no column {name} to sort by; there are total, runs, order, {}",
+                    titles.join(", ")
+                ))
+            }
+        },
+    }
+}
+
 pub fn tree(screen: &mut Screen, report: &Report, limit: usize) {
     let Some(measured) = report.measured.as_ref().filter(|measured| !measured.ranges.is_empty()) else {
         return;
     };
-    let ranges = &measured.ranges[..limit.min(measured.ranges.len())];
-    let more = if ranges.len() < measured.ranges.len() {
-        format!("; the first {} of {}, and `report --all` has the rest", ranges.len(), measured.ranges.len())
-    } else {
-        String::new()
-    };
-    screen.heading("Ranges", &format!("the mean of a run, from {}{more}", counted(measured.passes, "pass")));
-    for (index, metrics) in measured.metrics.chunks(METRICS_IN_A_TABLE).enumerate() {
-        if index > 0 {
-            screen.blank();
-        }
-        screen.table(values(ranges, metrics));
+    let (ranges, all) = measured.highest(limit);
+    let mut remark = format!("metrics are the mean of a run, from {}", counted(measured.passes, "pass"));
+    if measured.frames > 0 {
+        remark = format!("total is for one frame; {remark}");
     }
-    why_unavailable(screen, ranges, &measured.metrics);
-    limiters(screen, ranges);
+    if ranges.len() < all {
+        remark += &format!("; the top {} of {all}, and `report --all` has the rest", ranges.len());
+    }
+    screen.heading("Ranges", &remark);
+    let mut groups = measured.metrics.chunks(METRICS_IN_A_TABLE);
+    let first = costs(&ranges, groups.next().unwrap_or_default());
+    with_limiters(screen, first, &ranges);
+    for metrics in groups {
+        screen.blank();
+        screen.table(further_values(&ranges, metrics));
+    }
+    why_unavailable(screen, &ranges, &measured.metrics);
 }
 
-fn values(ranges: &[MeasuredPath], metrics: &[Metric]) -> Table {
+fn name(range: &MeasuredPath) -> String {
+    let mut name = printable(&range.name).into_owned();
+    if name.chars().count() > LONGEST_NAME {
+        name = name.chars().take(LONGEST_NAME - 1).chain(['…']).collect();
+    }
+    if let Some(call) = range.call {
+        name += &format!(", call {call}");
+    }
+    "  ".repeat(range.depth) + &name
+}
+
+/// A table with these columns, and then one for each metric.
+fn table_of(first: &[&str], metrics: &[Metric]) -> Table {
     let titles: Vec<_> = metrics.iter().map(|metric| printable(title(&metric.name))).collect();
-    let mut table =
-        Table::of_figures(["range", "runs"].into_iter().chain(titles.iter().map(|title| &**title)));
+    Table::of_figures(first.iter().copied().chain(titles.iter().map(|title| &**title)))
+}
+
+fn values(range: &MeasuredPath, metrics: &[Metric]) -> Vec<String> {
+    let value = |metric: &Metric| Some(quantity(*range.values.get(&metric.name)?, &metric.unit));
+    metrics.iter().map(|metric| value(metric).unwrap_or("n/a".into())).collect()
+}
+
+fn costs(ranges: &[&MeasuredPath], metrics: &[Metric]) -> Table {
+    let has_totals = ranges.iter().any(|range| range.total_ns.is_some());
+    let has_shares = ranges.iter().any(|range| range.share.is_some());
+    let mut titles = vec!["range"];
+    titles.extend(has_totals.then_some("total"));
+    titles.extend(has_shares.then_some("share"));
+    titles.push("runs");
+    let mut table = table_of(&titles, metrics);
     for range in ranges {
-        let indent = "  ".repeat(range.depth);
-        let mut cells = vec![format!("{indent}{}", printable(&range.name)), number(range.runs)];
-        for metric in metrics {
-            cells.push(
-                range.values.get(&metric.name).map_or("n/a".into(), |&value| quantity(value, &metric.unit)),
-            );
+        let mut cells = vec![name(range)];
+        if has_totals {
+            cells.push(range.total_ns.map_or("n/a".into(), |ns| duration(ns as u64)));
         }
+        if has_shares {
+            cells.push(range.share.map_or("n/a".into(), |share| format!("{:.0}%", 100.0 * share)));
+        }
+        cells.push(number(range.runs));
+        cells.extend(values(range, metrics));
         table.row(cells);
     }
     table
 }
 
-fn why_unavailable(screen: &mut Screen, ranges: &[MeasuredPath], metrics: &[Metric]) {
+fn further_values(ranges: &[&MeasuredPath], metrics: &[Metric]) -> Table {
+    let mut table = table_of(&["range"], metrics);
+    for range in ranges {
+        table.row(std::iter::once(name(range)).chain(values(range, metrics)));
+    }
+    table
+}
+
+/// Prints a table that has a row for each range, with each range's limiter under its row.
+fn with_limiters(screen: &mut Screen, mut table: Table, ranges: &[&MeasuredPath]) {
+    let mut lines = table.take_lines();
+    if let Some(header) = lines.next() {
+        screen.line(&format!("  {}", paint(DIM, header)));
+    }
+    for (line, range) in lines.zip(ranges) {
+        screen.line(&format!("  {line}"));
+        // Each draw is judged by itself, and is explained in its own row.
+        if let Some(limiter) = &range.limiter
+            && !range.sums_draws()
+        {
+            let label =
+                format!("    {}↳ {}: ", "  ".repeat(range.depth), paint(BOLD, printable(&limiter.name)));
+            screen.styled(&label, DIM, &limiter.evidence);
+        }
+    }
+}
+
+fn why_unavailable(screen: &mut Screen, ranges: &[&MeasuredPath], metrics: &[Metric]) {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
     for metric in metrics {
         if let Some(reason) = ranges.iter().find_map(|range| range.unavailable.get(&metric.name)) {
@@ -69,18 +149,6 @@ fn why_unavailable(screen: &mut Screen, ranges: &[MeasuredPath], metrics: &[Metr
     }
     for (reason, names) in by_reason {
         screen.paragraph("  n/a  ", &format!("{}: {reason}.", names.join(", ")));
-    }
-}
-
-fn limiters(screen: &mut Screen, ranges: &[MeasuredPath]) {
-    if ranges.iter().any(|range| range.limiter.is_some()) {
-        screen.heading("Limiters", "");
-    }
-    for range in ranges {
-        if let Some(limiter) = &range.limiter {
-            let name = paint(BOLD, format!("{:<8}", printable(&limiter.name)));
-            screen.paragraph(&format!("  {name}  "), &format!("{}: {}", range.path, limiter.evidence));
-        }
     }
 }
 

@@ -111,7 +111,9 @@ fn overview(Report { capture, pipeline, .. }: &Report, path: &Path) -> String {
         Some(Status::Code(code @ 1..)) => parts.push(format!("exit status {code}")),
         _ => {}
     }
-    if capture.paused_ns > 0 {
+    if capture.paused_ns > 0 && capture.trimmed {
+        parts.push(format!("{} of that trimmed away", duration(capture.paused_ns)));
+    } else if capture.paused_ns > 0 {
         parts.push(format!("paused for {} of that", duration(capture.paused_ns)));
     }
     if capture.detached {

@@ -214,7 +214,6 @@ fn a_detached_program_runs_on_and_its_capture_is_complete() {
 #[test]
 fn a_replayable_recording_cannot_have_a_gap() {
     let lab = Lab::new();
-    lab.record_with(&["--paused", "--replayable"], &["true"]).says("cannot be used with");
     let running = Running::service(&lab, &["--replayable"]);
     running.control("stop").exits(2).says("needs every call");
     running.finish();

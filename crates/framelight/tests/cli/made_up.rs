@@ -17,6 +17,8 @@ pub struct Spent {
     pub running_ns: u64,
     pub asleep_ns: u64,
     pub preempted_ns: u64,
+    /// The part of the running time that was the probe's own work.
+    pub probe_ns: u64,
 }
 
 impl Spent {
@@ -83,6 +85,7 @@ impl Program {
             sleeps: spent.asleep_ns.min(1),
             preemptions: spent.preempted_ns.min(1),
             runnable_ns: Some(spent.preempted_ns),
+            probe_ns: spent.probe_ns,
             ..Usage::default()
         };
         self.writer.event(&mut self.thread, EventKind::Usage(usage));

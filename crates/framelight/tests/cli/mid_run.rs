@@ -88,8 +88,11 @@ fn the_key_and_the_control_command_each_capture_one_frame() {
         assert_eq!(control("capture").exits(0).json()["captures"], 1);
         lab.run(&["xdotool", "keydown", "F12", "sleep", "0.3", "keyup", "F12"]).exits(0);
         wait_until("the key has captured a frame", || control("status").json()["captures"] == 2);
+        let status = control("status").json();
+        assert_eq!(status["frames"], 2, "{status}");
         signal(recorder.id(), Signal::TERM);
         recorder.wait().unwrap();
+        assert_eq!(status["last_frame"], lab.number("SELECT max(frame) FROM frames"));
         let replayed = lab.replay_cleanly("out.frl", &[]);
         assert_eq!([&replayed["frames"], &replayed["checked_frames"]], [&json!(2); 2], "{program:?}");
     }

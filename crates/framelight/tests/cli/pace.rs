@@ -200,3 +200,19 @@ fn a_stretch_that_misses_two_refreshes_in_each_frame_is_found_at_144_hz() {
     let stretch = saved(program).rows("SELECT subject, count FROM findings WHERE kind = 'slow-stretch'");
     assert_eq!(stretch, json!([["app-cpu", 60]]));
 }
+
+#[test]
+fn frames_that_are_mostly_the_profilers_work_blame_nothing_else() {
+    let mut program = Program::start();
+    for frame in 0..60 {
+        // Frames of uneven length keep no beat, and so nothing seems to hold them back.
+        let running_ns = (10 + frame % 5) * MS;
+        program.pass(Spent { running_ns, probe_ns: 9 * MS, ..Spent::default() });
+        program.swap(Spent::running(MS / 10));
+    }
+    let verdict = saved(program).report()["verdict"].to_string();
+    assert!(
+        verdict.contains("framelight's own work, so what sets the pace without it is unknown"),
+        "{verdict}"
+    );
+}

@@ -168,7 +168,8 @@ fn a_profile_counts_each_ranges_pixels_and_experiments_name_its_limiter() {
         );
     }
     let text = lab.framelight(&["profile", "-o", "profile.frl", "--experiments", "out.frl"]).exits(0).out;
-    assert!(text.lines().any(|line| line.split_whitespace().take(2).eq(["fragment", "F/A:"])), "{text}");
+    let under_a = text.lines().skip_while(|line| !line.trim_start().starts_with("A ")).nth(1);
+    assert!(under_a.is_some_and(|line| line.contains("↳ fragment: It takes")), "{text}");
 }
 
 /// Copies a capture with one byte of one call's inputs changed, and with checksums that are right.

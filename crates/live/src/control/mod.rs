@@ -55,6 +55,9 @@ pub struct Status {
     pub recorded_ns: u64,
     pub calls: u64,
     pub frames: u64,
+    /// The number of the latest frame that was recorded.
+    #[serde(default)]
+    pub last_frame: Option<u64>,
     /// How many captures in mid-run are complete.
     #[serde(default)]
     pub captures: u64,

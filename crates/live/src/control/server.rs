@@ -72,7 +72,8 @@ impl Server {
     }
 
     fn status(&self) -> Status {
-        let Standing { is_paused, program_pid, now_ns, paused_ns, calls, frames, captures } = self.standing;
+        let Standing { is_paused, program_pid, now_ns, paused_ns, calls, frames, last_frame, captures } =
+            self.standing;
         Status {
             pid: std::process::id(),
             state: if is_paused { State::Paused } else { State::Recording },
@@ -83,6 +84,7 @@ impl Server {
             recorded_ns: now_ns - paused_ns,
             calls,
             frames,
+            last_frame,
             captures,
             saved: None,
         }

@@ -148,6 +148,7 @@ fn write_header(
         writer: env!("CARGO_PKG_VERSION").into(),
         replayable: program.options.has(Options::REPLAYABLE),
         in_parts: program.options.has(Options::MID_RUN),
+        trimmed: false,
         checked: program.options.has(Options::CHECKS),
         untimed: false,
         follows_waits,

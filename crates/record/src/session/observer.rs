@@ -40,6 +40,8 @@ pub struct Standing {
     pub calls: u64,
     /// Of the processes that still run.
     pub frames: u64,
+    /// The highest number that any of them has given a frame. In mid-run that counts the frames in pauses too.
+    pub last_frame: Option<u64>,
     /// How many captures in mid-run are complete.
     pub captures: u64,
 }

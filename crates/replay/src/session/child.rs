@@ -143,15 +143,20 @@ impl Worker {
                 player.checks_pictures = true;
                 Ok(json!(play(player, tape, &options)?))
             }),
-            Job::Profile { out, request } => {
-                with(self.gl(false)?, |player| Ok(json!(profile::run(player, &out, &parsed(&request)?)?)))
-            }
-            Job::Experiment { experiment, request } => with(self.gl(false)?, |player| {
-                Ok(json!(profile::experiments::run(player, experiment, parsed(&request)?.grouping)?))
+            Job::Profile { out, request, frames } => with(self.gl(false)?, |player| {
+                Ok(json!(profile::run(player, &out, &parsed(&request)?, frames.as_ref())?))
             }),
-            Job::Measured(experiment) => {
+            Job::Experiment { experiment, request, frames } => with(self.gl(false)?, |player| {
+                Ok(json!(profile::experiments::run(
+                    player,
+                    experiment,
+                    parsed(&request)?.grouping,
+                    frames.as_ref()
+                )?))
+            }),
+            Job::Measured(experiment, frames) => {
                 let player = self.vulkan(vulkan::Purpose::for_measuring(self.capture, experiment))?;
-                with(player, |player| Ok(json!(vulkan::profile::run(player, tape)?)))
+                with(player, |player| Ok(json!(vulkan::profile::run(player, tape, frames.as_ref())?)))
             }
             Job::Trim { frames, earlier_frames, out } => {
                 let player = self.vulkan(vulkan::Purpose { is_tracked: true, ..Default::default() })?;

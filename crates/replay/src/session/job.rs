@@ -44,13 +44,15 @@ pub enum Job {
     Profile {
         out: PathBuf,
         request: String,
+        frames: Option<Frames>,
     },
     Experiment {
         experiment: Experiment,
         request: String,
+        frames: Option<Frames>,
     },
     /// These two are for Vulkan, which the probe measures.
-    Measured(Option<Experiment>),
+    Measured(Option<Experiment>, Option<Frames>),
     Trim {
         frames: Frames,
         earlier_frames: u64,

@@ -7,6 +7,7 @@
 mod child;
 mod job;
 mod parent;
+mod profile;
 mod stepper;
 mod trim;
 
@@ -15,18 +16,12 @@ pub(crate) use job::NO_CALL;
 pub use parent::Session;
 pub use trim::Trimmed;
 
-use crate::vulkan::profile::Measured;
 use crate::{CairoOptions, CairoResult, Error, Fidelity, PlayOptions, PlayResult, State};
 use framelight_capture::{ApiName, CallId, Capture};
-use framelight_formulas::experiments::{Experiment, Trial};
-use framelight_gpu_queries::Request;
 use job::{Job, Setup};
-use parent::Folder;
 use serde::de::DeserializeOwned;
-use std::ffi::OsString;
 use std::os::fd::AsRawFd;
 use std::path::Path;
-use std::process::ExitStatus;
 
 /// Replays one process of a capture.
 #[derive(Clone, Copy)]
@@ -68,7 +63,7 @@ impl<'a> Replayer<'a> {
             frames_at: recording.frames_at.clone(),
             is_vulkan: self.is_vulkan,
             steps_back: self.session.steps_back,
-            is_single: matches!(job, Job::Measured(_)),
+            is_single: matches!(job, Job::Measured(..)),
         })
     }
 
@@ -100,33 +95,5 @@ impl<'a> Replayer<'a> {
         let (state, fidelity) = self.state(call, images)?;
         let changes = other.map(|(other, _)| state.changes_since(&other));
         Ok((State { changes, since, ..state }, fidelity))
-    }
-
-    /// For OpenGL: writes a capture with the times that its calls and draws take here.
-    pub fn profile(&self, out: &Path, request: &Request) -> Result<((), Fidelity), Error> {
-        self.ask(Job::Profile { out: out.into(), request: request.to_text() })
-    }
-
-    /// For OpenGL.
-    pub fn experiment(&self, experiment: Experiment, request: &Request) -> Result<Vec<Trial>, Error> {
-        Ok(self.ask(Job::Experiment { experiment, request: request.to_text() })?.0)
-    }
-
-    /// For Vulkan. `record` runs the words that it is given as a program, and writes its capture to `out`. With an
-    /// experiment, this returns the ranges' times.
-    pub fn measure(
-        &self,
-        experiment: Option<Experiment>,
-        out: &Path,
-        record: impl FnOnce(Vec<OsString>) -> Result<ExitStatus, Error>,
-    ) -> Result<(Vec<Trial>, Fidelity), Error> {
-        let job = Job::Measured(experiment);
-        let folder = Folder::new(&self.setup(&job)?)?;
-        folder.set_job(&job)?;
-        let status = record(folder.words(self.session.launch))?;
-        let (measured, fidelity): (Measured, _) =
-            folder.answer().ok().flatten().ok_or_else(|| folder.death(status))??;
-        let trials = if experiment.is_some() { measured.trials(&Capture::open(out)?) } else { Vec::new() };
-        Ok((trials, fidelity))
     }
 }

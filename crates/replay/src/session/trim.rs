@@ -7,8 +7,9 @@
 use super::job::Job;
 use super::{Replayer, Session};
 use crate::gl::prune::{self, Guess};
+use crate::readings::Readings;
 use crate::{Error, Fidelity, Frames, PlayOptions};
-use framelight_capture::{Capture, Command, Copier, Fact};
+use framelight_capture::{CallId, Capture, Command, Copier, Ending, Fact, Recording};
 use framelight_files::Output;
 use serde::Serialize;
 use std::fs::File;
@@ -34,8 +35,8 @@ pub struct Trimmed {
 }
 
 impl Replayer<'_> {
-    /// Gives each command of the process, up to the end of the last of `frames`.
-    fn for_each_needed(&self, frames: &Frames, mut visit: impl FnMut(&Command)) {
+    /// Gives each command of the process, up to the end of the last of `frames`, and whether it lies in a pause.
+    fn for_each_needed(&self, frames: &Frames, mut visit: impl FnMut(&Command, bool)) {
         let is_needed =
             |frame| frames.next_from(frame).and_then(|next| self.capture.presented(self.pid, next)).is_some();
         for block in self.capture.replayed_blocks() {
@@ -45,26 +46,50 @@ impl Replayer<'_> {
                 if !is_needed(command.frame) {
                     return;
                 }
-                visit(&command);
+                visit(&command, block.is_paused);
             }
         }
     }
 
-    /// Writes one guess, and returns how many calls it has. The frames keep their numbers.
+    /// Writes one guess, and returns how many calls it has. The frames keep their numbers. What they depend on goes into
+    /// a pause before them, so that it is replayed but counts as no part of them.
     fn write(&self, frames: &Frames, guess: Guess, out: &File) -> io::Result<u64> {
-        let keeps =
-            prune::choose(self.capture.names(), frames, guess, |visit| self.for_each_needed(frames, visit));
+        let keeps = prune::choose(self.capture.names(), frames, guess, |visit| {
+            self.for_each_needed(frames, |command, _| visit(command))
+        });
         let facts = self.capture.facts();
         let pid = self.pid;
-        let mut copier = Copier::new(self.capture, pid, facts.recording.clone(), BufWriter::new(out))?;
+        let recording = Recording { trimmed: true, ..facts.recording.clone() };
+        let mut copier = Copier::new(self.capture, pid, recording, BufWriter::new(out))?;
         for context in facts.contexts.iter().filter(|context| context.pid == pid) {
             copier.writer.fact(Fact::Context(context.clone()));
         }
+        let mut readings = Readings::of(self.capture, pid);
+        let mut copy_readings = |copier: &mut Copier<_>, before: CallId| {
+            for (thread, kind) in readings.before(before) {
+                copier.event(thread, kind);
+            }
+        };
         let mut place = 0;
-        self.for_each_needed(frames, |command| {
-            if keeps.contains(place) && (command.presents.is_none() || frames.contains(command.frame)) {
+        let mut end_of_last_ns = 0;
+        self.for_each_needed(frames, |command, is_in_pause| {
+            let is_wanted = !is_in_pause && frames.contains(command.frame);
+            if !is_wanted {
+                copier.writer.pause(end_of_last_ns);
+            } else if command.has_id {
+                copier.writer.resume(command.start_ns.max(end_of_last_ns));
+                copy_readings(&mut copier, command.id);
+            }
+            if keeps.contains(place) && (command.presents.is_none() || is_wanted) {
                 copier.writer.skip_to_frame(pid, frames.next_from(command.frame).unwrap_or_default());
                 copier.copy(command);
+            }
+            if is_wanted && let Ending::Returned { duration_ns } = command.ending {
+                end_of_last_ns = end_of_last_ns.max(command.start_ns + duration_ns);
+            }
+            // The reading that ends a frame follows its present.
+            if is_wanted && command.presents.is_some() {
+                copy_readings(&mut copier, command.id.next());
             }
             place += 1;
         });

@@ -14,6 +14,7 @@ mod experiments;
 mod gpu;
 mod handles;
 mod memory;
+pub mod pass_capture;
 mod player;
 pub mod profile;
 mod relocation;

@@ -1,11 +1,13 @@
 //! One pass of a profile: a replay that runs under the probe, which measures it as it would the program.
 
 use super::Player;
-use crate::Error;
 use crate::backend::Backend;
+use crate::set_up::SetUp;
 use crate::tape::Tape;
+use crate::{Error, Frames};
 use framelight_capture::{Capture, Ending, EventKind, RangeKind};
 use framelight_formulas::experiments::Trial;
+use framelight_wire::clock::monotonic_ns;
 use libloading::os::unix::Library;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -48,6 +50,8 @@ pub struct Measured {
     has_textures: bool,
     /// For each frame: what its presenting thread spent between calls, and on recording commands.
     own_ns: Vec<u64>,
+    /// When each command began and ended, by `CLOCK_MONOTONIC`. Set-up takes no time, and an experiment has none.
+    pub call_times_ns: Vec<[u64; 2]>,
 }
 
 impl Measured {
@@ -99,7 +103,7 @@ fn warm_up(player: &mut Player, mut part: Tape) -> Result<(), Error> {
     if is_marked { player.rewind() } else { Ok(()) }
 }
 
-pub fn run(player: &mut Player, mut tape: Tape) -> Result<Measured, Error> {
+pub fn run(player: &mut Player, mut tape: Tape, frames: Option<&Frames>) -> Result<Measured, Error> {
     player.probe = Some(
         Probe::find()
             .map_err(|cause| Error::System { cause: format!("the probe is not loaded: {cause}") })?,
@@ -108,25 +112,30 @@ pub fn run(player: &mut Player, mut tape: Tape) -> Result<Measured, Error> {
     // By thread: when its last call returned, and its own time in this frame.
     let mut threads = FxHashMap::<u32, (u64, u64)>::default();
     let mut is_cold = player.purpose.rewinds;
+    let mut set_up = SetUp::default();
+    let mut call_times_ns = Vec::new();
     tape.play(|command, place| {
+        if frames.is_some_and(|frames| frames.next_from(command.frame).is_none()) {
+            return Ok(ControlFlow::Break(()));
+        }
         if place.is_in_pause() {
             is_cold = player.purpose.rewinds;
         } else if is_cold && command.has_id && !player.is_set_up(command) {
             is_cold = false;
             warm_up(player, *place)?;
         }
+        let start_ns = monotonic_ns();
         player.run(command)?;
-        if let Ending::Returned { duration_ns } = command.ending
-            && !place.is_in_pause()
-        {
+        let is_set_up = set_up.includes(command, place, player);
+        if is_set_up {
+            threads.clear();
+        } else if let Ending::Returned { duration_ns } = command.ending {
             let (returned_ns, spent_ns) = threads.entry(command.thread.tid).or_insert((command.start_ns, 0));
             *spent_ns += command.start_ns.saturating_sub(*returned_ns);
             if player.function(command).is_some_and(|function| function.is_command) {
                 *spent_ns += duration_ns;
             }
             *returned_ns = command.start_ns + duration_ns;
-        } else if place.is_in_pause() {
-            threads.clear();
         }
         if command.presents.is_some() {
             player.end_measured_frame()?;
@@ -135,6 +144,10 @@ pub fn run(player: &mut Player, mut tape: Tape) -> Result<Measured, Error> {
                 *spent_ns = 0;
             }
         }
+        if player.purpose.experiment.is_none() {
+            let end_ns = if is_set_up { start_ns } else { monotonic_ns() };
+            call_times_ns.push([start_ns, end_ns]);
+        }
         Ok(ControlFlow::Continue(()))
     })?;
     // The probe reads the last timestamps as a device ends.
@@ -142,5 +155,6 @@ pub fn run(player: &mut Player, mut tape: Tape) -> Result<Measured, Error> {
     Ok(Measured {
         has_textures: player.translation.starver.as_ref().is_some_and(|starver| starver.has_textures),
         own_ns,
+        call_times_ns,
     })
 }

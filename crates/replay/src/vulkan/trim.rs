@@ -2,11 +2,13 @@
 
 use super::Player;
 use crate::backend::Backend;
+use crate::readings::Readings;
 use crate::tape::Tape;
 use crate::{Error, Frames};
 use framelight_api::added;
 use framelight_capture::{
-    Command, Ending, EventKind, Fact, FrameNumber, Payloads, Recording, Row, ThreadId, ThreadWriter, Writer,
+    CallId, Command, Ending, EventKind, Fact, FrameNumber, Payloads, Recording, Row, ThreadId, ThreadWriter,
+    Writer,
 };
 use framelight_history::Call;
 use framelight_snapshot::Sink;
@@ -42,6 +44,7 @@ impl Translator for Output<'_> {
 struct Trimmer<'a> {
     out: Output<'a>,
     decoder: Decoder,
+    readings: Readings<'a>,
     pid: u32,
     threads: FxHashMap<u32, ThreadWriter>,
     /// The thread that the snapshot's calls go to.
@@ -90,6 +93,12 @@ impl Trimmer<'_> {
             }
         }
         Some(())
+    }
+
+    fn copy_readings(&mut self, before: CallId) {
+        for (id, kind) in self.readings.before(before) {
+            self.out.writer.event(self.threads.entry(id.tid).or_insert_with(|| ThreadWriter::new(id)), kind);
+        }
     }
 
     /// Returns whether a snapshot could be taken there.
@@ -153,7 +162,7 @@ pub fn write(
     writer.copy_facts(
         capture,
         pid,
-        Recording { in_parts: true, frames_at: None, ..capture.facts().recording.clone() },
+        Recording { in_parts: true, trimmed: true, frames_at: None, ..capture.facts().recording.clone() },
     );
     for context in capture.facts().contexts.iter().filter(|context| context.pid == pid) {
         writer.fact(Fact::Context(context.clone()));
@@ -162,6 +171,7 @@ pub fn write(
     let mut trimmer = Trimmer {
         out,
         decoder: Decoder::default(),
+        readings: Readings::of(capture, pid),
         pid,
         threads: FxHashMap::default(),
         tid: 0,
@@ -191,7 +201,12 @@ pub fn write(
                 if let Ending::Returned { duration_ns } = command.ending { Some(duration_ns) } else { None };
             if is_wanted || !player.only_shows(call) {
                 trimmer.out.writer.skip_to_frame(pid, wanted);
+                trimmer.copy_readings(command.id);
                 trimmer.write(call, command.start_ns, duration_ns, command.presents.filter(|_| is_wanted));
+            }
+            // The reading that ends a frame follows its present.
+            if is_wanted && command.presents.is_some() {
+                trimmer.copy_readings(command.id.next());
             }
             end_ns = end_ns.max(command.start_ns + duration_ns.unwrap_or(0));
         }

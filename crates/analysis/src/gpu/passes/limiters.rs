@@ -4,9 +4,10 @@
 //! Vulkan on any GPU, experiments replay the range with one stage starved at a time, and the stage whose absence
 //! saves most is the limiter. The rules themselves are in `framelight_formulas`.
 
+use super::FIRST_FRAME;
 use super::pass::Run;
 use crate::units::{duration, percent};
-use framelight_capture::{Limiter, Metric, Reading};
+use framelight_capture::{Limiter, Metric, RangeKind, Reading};
 use framelight_formulas::experiments::{self, Experiment, Trial};
 use framelight_formulas::speed_of_light::{self, Unit};
 use framelight_gpu_queries::{cupti, portable};
@@ -130,20 +131,28 @@ fn evidence(limiter: &str, ns: [f64; 6], own_ns: f64, gain_ns: f64) -> String {
             "shade fewer pixels, or make their shader cheaper",
         ),
     };
-    let gain = duration(gain_ns as u64);
-    // Within a Vulkan frame, no range has a part of the program's time.
-    let own = if own_ns > 0.0 {
-        format!(", and the program's own code takes {}", duration(own_ns as u64))
+    let replay_ns = ns[Experiment::Baseline as usize] as u64;
+    // The program's own time is left out if it would not show in a percentage.
+    let has_own_time = own_ns >= replay_ns as f64 / 100.0;
+    let whole_ns = if has_own_time { replay_ns + own_ns as u64 } else { replay_ns };
+    let gain_ns = whole_ns.min(gain_ns as u64);
+    let opening = if has_own_time {
+        format!(
+            "It takes {}: {} in the program's own code, and {} in the driver and the GPU. The latter is",
+            duration(whole_ns),
+            duration(own_ns as u64),
+            duration(replay_ns)
+        )
     } else {
-        String::new()
+        format!("It takes {},", shown(Experiment::Baseline))
     };
-    let share = percent(gain_ns as u64, (ns[Experiment::Baseline as usize] + own_ns) as u64);
     format!(
-        "It takes {}, {} and {}{own}. Up to {gain} ({share}) is there \
-         to win: {advice}.",
-        shown(Experiment::Baseline),
+        "{opening} {} and {}. Up to {} of the {} ({}) is there to win: {advice}.",
         shown(first),
-        shown(second)
+        shown(second),
+        duration(gain_ns),
+        duration(whole_ns),
+        percent(gain_ns, whole_ns)
     )
 }
 
@@ -165,7 +174,8 @@ fn timings_by_range(trials: &[Vec<Trial>; 6], running_share: f64) -> FxHashMap<u
 
 /// Adds the experiments' times to the runs' readings, and returns the limiters by the id of the range.
 ///
-/// One run of a range is too noisy to judge, so all that have the same path are judged together.
+/// One run of a range is too noisy to judge, so all that have the same path are judged together. A draw is
+/// judged only with those that have the same place among the draws of its range.
 pub fn by_experiments(
     runs: &mut [Run],
     trials: &[Vec<Trial>; 6],
@@ -175,7 +185,8 @@ pub fn by_experiments(
     let timings = timings_by_range(trials, running_share);
     let mut by_path = FxHashMap::<_, Vec<&mut Run>>::default();
     for run in runs.iter_mut().filter(|run| timings.contains_key(&run.range.id)) {
-        by_path.entry(run.range.path.clone()).or_default().push(run);
+        let place = (run.range.kind == RangeKind::Draw).then_some(run.key.occurrence);
+        by_path.entry((run.range.path.clone(), place)).or_default().push(run);
     }
     let mut limiters = FxHashMap::default();
     for runs in by_path.into_values() {
@@ -198,15 +209,27 @@ pub fn by_experiments(
         for run in runs {
             let values = timings[&run.range.id].ns.into_iter().chain([gain_ns.round()]);
             for (metric, ns) in experiment_metrics().zip(values) {
-                let value = if is_judged(run) {
-                    Ok(ns)
-                } else {
-                    Err("the first frame also loads and compiles".into())
-                };
+                let value = if is_judged(run) { Ok(ns) } else { Err(FIRST_FRAME.into()) };
                 run.readings.push(Reading { name: metric.name, value });
             }
             limiters.insert(run.range.id, limiter.clone());
         }
     }
     limiters
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gain_is_told_as_a_part_of_a_whole_that_includes_the_programs_own_time() {
+        let ns = [400e3, 390e3, 380e3, 300e3, 200e3, 100e3];
+        assert_eq!(
+            evidence("cpu", ns, 400e3, 600e3),
+            "It takes 800 µs: 400 µs in the program's own code, and 400 µs in the driver and the GPU. The latter is \
+             200 µs with no fragments and one triangle a draw and 100 µs with no draws. Up to 600 µs of the 800 µs \
+             (75%) is there to win: `record --sample` shows where the program's own time goes."
+        );
+    }
 }

@@ -16,6 +16,7 @@
 
 mod limiters;
 mod pass;
+mod software;
 
 use crate::units::counted;
 use framelight_capture::{
@@ -24,12 +25,13 @@ use framelight_capture::{
 };
 use framelight_formulas::derived::{self, Derived};
 use framelight_formulas::experiments::Trial;
-use framelight_gpu_queries::{EVERYTHING, Gap, cupti, portable};
+use framelight_gpu_queries::{EVERYTHING, Gap, Grouping, cupti, portable};
 use pass::{Mismatch, Pass, Run};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
+const FIRST_FRAME: &str = "the first frame also loads and compiles";
 const NOT_OFFERED: &str = "no source here has it; `framelight counters list` names those that there are";
 
 /// The counters that these metrics need.
@@ -92,12 +94,12 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn new(capture: &Capture) -> Self {
+    pub fn new(capture: &Capture, grouping: Grouping) -> Self {
         let mut profile = Self {
             first: Pass::read(capture),
             metrics: BTreeMap::new(),
             done: BTreeSet::new(),
-            passes: Passes::default(),
+            passes: Passes { by_draws: grouping == Grouping::Draws, ..Passes::default() },
             refusals: BTreeSet::new(),
             limiters: FxHashMap::default(),
             has_graphics: !capture.facts().contexts.is_empty(),
@@ -277,6 +279,7 @@ impl Profile {
     /// Writes the first pass's capture again, with every range's metrics added. If no metrics were `asked`
     /// for, it writes those of the usual ones that are available.
     pub fn write(mut self, first: &Capture, asked: Option<&[String]>, out: impl Write) -> io::Result<()> {
+        software::add_vertex_work(&mut self.first.runs, first);
         let derived = derived::all();
         let shown = self.shown_names(asked);
         let names = shown.iter().map(String::as_str).chain(self.evidence_names(&shown));

@@ -25,7 +25,7 @@ pub struct RunKey {
     kind: RangeKind,
     path: String,
     /// Which of the frame's ranges of this kind and path it is.
-    occurrence: u32,
+    pub occurrence: u32,
 }
 
 /// One run of a range, with the counters that were read for it.
@@ -34,11 +34,21 @@ pub struct Run {
     pub key: RunKey,
     pub range: Range,
     pub readings: Vec<Reading>,
+    /// The time of its work that no timer has seen, or why that cannot be told.
+    pub untimed_ns: Result<u64, &'static str>,
 }
 
 impl Run {
     /// A counter's value or the reason that it has none. `None` if no pass has tried to read it.
     pub fn value(&self, name: &str) -> Option<Result<f64, String>> {
+        let value = self.as_read(name)?;
+        if name != portable::TIME {
+            return Some(value);
+        }
+        Some(value.and_then(|timed_ns| Ok(timed_ns + self.untimed_ns? as f64)))
+    }
+
+    fn as_read(&self, name: &str) -> Option<Result<f64, String>> {
         let reading = self.readings.iter().find(|reading| reading.name == name);
         let read = reading.map(|reading| reading.value.clone());
         match name {
@@ -194,7 +204,7 @@ impl Pass {
             *occurrence += 1;
             let key = RunKey { frame, kind: range.kind, path: range.path.clone(), occurrence: *occurrence };
             let readings = contents.readings.remove(&range.id).unwrap_or_default();
-            runs.push(Run { pid, key, range, readings });
+            runs.push(Run { pid, key, range, readings, untimed_ns: Ok(0) });
         }
         share_readings_with_frames(&mut runs);
 

@@ -4,12 +4,13 @@ use super::{FrameFlags, Source, print_json, protect};
 use crate::terminal;
 use anyhow::{Context, bail, ensure};
 use clap::ValueHint;
+use framelight_analysis::calls::number_set::NumberSet;
 use framelight_analysis::gpu::passes::{counters_for, usual_metrics};
 use framelight_analysis::gpu::profile::{Comparison, Summary};
 use framelight_analysis::report::Report;
 use framelight_analysis::scope::Scope;
 use framelight_analysis::survey::Survey;
-use framelight_capture::{ApiName, Capture};
+use framelight_capture::{ApiName, Capture, FrameNumber};
 use framelight_formulas::{derived, suggest};
 use framelight_gpu_queries::{Grouping, Request, portable};
 use framelight_record::Program;
@@ -55,6 +56,12 @@ pub struct Profile {
     /// How to divide each frame into ranges
     #[arg(long, value_name = "WHAT", default_value = "markers")]
     by: By,
+    /// Measure only these frames of OpenGL or Vulkan, such as 7 or 10-20,35
+    #[arg(long, value_name = "SET")]
+    frames: Option<NumberSet<FrameNumber>>,
+    /// What to sort the ranges by: total, runs, order (in which they ran), or a metric's name
+    #[arg(long, value_name = "COLUMN", default_value = "total")]
+    sort: String,
     /// Find each OpenGL or Vulkan range's bottleneck, by replaying it with one pipeline stage made cheap at a time
     #[arg(long)]
     experiments: bool,
@@ -120,10 +127,10 @@ impl Profile {
             [] => {
                 let mut program = Program::find(self.command.clone())?;
                 protect(program.path(), "the program", &self.output)?;
-                if !self.experiments {
+                if !self.experiments && self.frames.is_none() {
                     return job.run_program(program);
                 }
-                // Experiments need a replay, so the program is recorded once and profiled as a capture.
+                // Those need a replay, so the program is recorded once and profiled as a capture.
                 program.options = Options::REPLAYABLE;
                 program.prints_to_error = true;
                 let path = job.folder.path().join("program.frl");
@@ -137,9 +144,12 @@ impl Profile {
             let can_replay = capture.names().uses(ApiName::Gl) || capture.names().uses(ApiName::Vulkan);
             ensure!(
                 can_replay || !self.file.is_empty(),
-                "--experiments needs OpenGL or Vulkan, and the program used neither; leave it out"
+                "{} needs OpenGL or Vulkan, and the program used neither; leave it out",
+                if self.experiments { "--experiments" } else { "--frames" }
             );
-            job.replay(&source, capture, self.experiments)
+            let frames =
+                self.frames.as_ref().map(|asked| source.choose_frames(capture, asked)).transpose()?;
+            job.replay(&source, capture, frames.as_ref(), self.experiments)
         })
     }
 
@@ -152,7 +162,14 @@ impl Profile {
         self.measure()?;
         let profile = Capture::open(&self.output)?;
         let summary = Summary::of(&profile);
-        let report = Report::new(&profile, &Survey::run(&profile, &Scope::of(None)), 0);
+        let mut report = Report::new(&profile, &Survey::run(&profile, &Scope::of(None)), 0);
+        if let Some(measured) = &mut report.measured {
+            // The profile has been written by now, and is good whatever its order.
+            match terminal::measured::column(measured, &self.sort) {
+                Ok(column) => measured.sort(&column),
+                Err(error) => terminal::warning(error),
+            }
+        }
         let comparison = match &earlier {
             Some((path, earlier)) => {
                 Some(Comparison::of(earlier, &profile).with_context(|| path.display().to_string())?)

@@ -14,7 +14,7 @@ use framelight_formulas::experiments::{Experiment, Trial};
 use framelight_gpu_queries::{Grouping, Request};
 use framelight_import::Format;
 use framelight_record::Program;
-use framelight_replay::{Error, Fidelity, Replayer};
+use framelight_replay::{Error, Fidelity, Frames, Replayer};
 use framelight_wire::tracepoint::Detail;
 use std::io::BufWriter;
 use std::ops::ControlFlow;
@@ -49,9 +49,10 @@ fn measure(
     replayer: Replayer,
     experiment: Option<Experiment>,
     request: &Request,
+    frames: Option<&Frames>,
     out: &Path,
 ) -> Result<(Vec<Trial>, Fidelity), Error> {
-    replayer.measure(experiment, out, |words| {
+    replayer.measure(experiment, frames, out, |words, recording| {
         let record = || {
             let mut program = Program::find(words)?;
             program.gpu = detail(request);
@@ -59,7 +60,7 @@ fn measure(
             program.prints_to_error = true;
             program.recorded_as = Some(replayer.capture.facts().recording.command.clone());
             let (_, outcome) =
-                crate::recording::capture(&program, Some(out), program.path(), Default::default())?;
+                crate::recording::capture(&program, Some(recording), program.path(), Default::default())?;
             outcome.write_error.map_or(anyhow::Ok(outcome.status), |error| Err(error).context(NO_ROOM))
         };
         match record().map_err(|cause| Error::System { cause: format!("{cause:#}") })? {
@@ -74,6 +75,7 @@ fn run_experiments(
     source: &Source,
     capture: &Capture,
     request: &Request,
+    frames: Option<&Frames>,
     profile: &mut Profile,
     first_pass: &Capture,
     scratch: &Path,
@@ -85,9 +87,9 @@ fn run_experiments(
         for (experiment, trials) in Experiment::ALL.into_iter().zip(&mut trials) {
             let (more, _) = source.replay(capture, |replayer| {
                 let trials = if replayer.is_vulkan {
-                    measure(replayer, Some(experiment), &times_only, scratch)?.0
+                    measure(replayer, Some(experiment), &times_only, frames, scratch)?.0
                 } else {
-                    replayer.experiment(experiment, request)?
+                    replayer.experiment(experiment, request, frames)?
                 };
                 Ok((trials, Fidelity::default()))
             })?;
@@ -124,7 +126,7 @@ impl Job<'_> {
             terminal::measured::warn(&report);
             anyhow::bail!("nothing was recorded, so there is no profile");
         }
-        let mut profile = Profile::new(&first);
+        let mut profile = Profile::new(&first, self.request.grouping);
         while flow.is_continue()
             && let Some((level, names)) = profile.next_pass()
         {
@@ -163,13 +165,19 @@ impl Job<'_> {
         self.run(pass, |_, _| Ok(()))
     }
 
-    pub fn replay(&self, source: &Source, capture: &Capture, with_experiments: bool) -> anyhow::Result<()> {
+    pub fn replay(
+        &self,
+        source: &Source,
+        capture: &Capture,
+        frames: Option<&Frames>,
+        with_experiments: bool,
+    ) -> anyhow::Result<()> {
         let pass = |request: &Request, path: &Path| {
             source.replay(capture, |replayer| {
                 if replayer.is_vulkan {
-                    return Ok(((), measure(replayer, None, request, path)?.1));
+                    return Ok(((), measure(replayer, None, request, frames, path)?.1));
                 }
-                replayer.profile(path, request)
+                replayer.profile(path, request, frames)
             })?;
             Ok(ControlFlow::Continue(()))
         };
@@ -179,6 +187,7 @@ impl Job<'_> {
                     source,
                     capture,
                     &self.request,
+                    frames,
                     profile,
                     first_pass,
                     &self.folder.path().join("experiment.frl"),

@@ -75,6 +75,7 @@ pub struct Replay {
 struct Loop {
     passes: usize,
     frames: u64,
+    calls: u64,
     min_ns: u64,
     median_ns: u64,
     max_ns: u64,
@@ -90,6 +91,7 @@ impl Loop {
         Some(Self {
             passes: times.len(),
             frames,
+            calls: played.looped_calls,
             min_ns: times[0],
             median_ns,
             max_ns: times[times.len() - 1],
@@ -187,6 +189,9 @@ impl Replay {
                     backends.into_iter().map(options).collect(),
                     self.json,
                 );
+            }
+            if let Some(asked) = &self.frames {
+                self.source.require_any(capture, asked)?;
             }
             let (played, fidelity) = self.source.replay(capture, |replayer| {
                 if replayer.is_vulkan && capture.facts().recording.replayable && framelight_replay::rewrites_addresses(capture) {

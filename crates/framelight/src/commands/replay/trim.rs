@@ -1,4 +1,4 @@
-use super::{Source, frames};
+use super::Source;
 use crate::commands::{print, print_json, protect};
 use crate::terminal;
 use clap::ValueHint;
@@ -31,8 +31,9 @@ impl Trim {
         self.source.read(|capture| {
             protect(&self.source.file, "the capture", &self.output)?;
             framelight_export::output::spare_captures(&self.output, Some(framelight_import::Format::Frl))?;
+            let frames = self.source.choose_frames(capture, &self.frames)?;
             let (trimmed, fidelity) =
-                self.source.replay(capture, |replayer| replayer.trim(&frames(&self.frames), &self.output))?;
+                self.source.replay(capture, |replayer| replayer.trim(&frames, &self.output))?;
             let out = self.output.display();
             if !trimmed.is_identical {
                 terminal::warning(format_args!(

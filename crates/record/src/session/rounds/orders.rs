@@ -51,13 +51,16 @@ impl<W: Write> Session<W> {
 
     fn standing(&mut self) -> Standing {
         let now_ns = self.timebase.now_ns();
+        let reached = self.processes.iter().map(|process| self.writer.progress(process.pid).frames());
+        let last_frame = reached.max().and_then(|frames| frames.checked_sub(1));
         Standing {
             is_paused: self.writer.is_paused(),
             program_pid: self.launched,
             now_ns,
             paused_ns: self.writer.paused_ns(now_ns),
             calls: self.writer.recorded_calls(),
-            frames: self.processes.iter().map(|process| self.writer.progress(process.pid).frames()).sum(),
+            frames: self.processes.iter().map(|process| self.writer.recorded_frames(process.pid)).sum(),
+            last_frame,
             captures: self.captures.as_ref().map_or(0, |captures| captures.completed()),
         }
     }

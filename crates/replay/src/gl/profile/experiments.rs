@@ -2,14 +2,16 @@
 //!
 //! The GPU is waited for only at the edges of the ranges that are timed, so that draws overlap as they did.
 
-use super::ranges::{Edge, RangeFinder};
+use super::ranges::{Bound, Edge, RangeFinder};
+use super::starving::{one_triangle, scissor_everything, without_fragments};
 use super::{for_each_planned, live};
-use crate::Error;
 use crate::gl::functions::Gl;
 use crate::gl::plan::Plan;
 use crate::gl::player::Player;
+use crate::gl::window_system::Binding;
+use crate::{Error, Frames};
 use framelight_api::{Hook, ShaderSource, gl};
-use framelight_capture::{Command, Ending, Form, RangeKind, Row, ThreadId};
+use framelight_capture::{Command, Ending, FunctionId, Number, RangeKind, Row, ThreadId};
 use framelight_formulas::experiments::{Experiment, Trial};
 use framelight_gpu_queries::Grouping;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -23,27 +25,6 @@ const TEXTURE_TARGETS: [(u32, u32); 4] = [
     (gl::TEXTURE_CUBE_MAP, gl::TEXTURE_BINDING_CUBE_MAP),
     (gl::TEXTURE_2D_ARRAY, gl::TEXTURE_BINDING_2D_ARRAY),
 ];
-
-fn scissor_everything(gl: &Gl) {
-    gl.glEnable(gl::SCISSOR_TEST);
-    gl.glScissor(0, 0, 0, 0);
-}
-
-fn without_fragments<R>(player: &mut Player, action: impl FnOnce(&mut Player) -> R) -> R {
-    let gl = &player.windows.gl;
-    let was_enabled = gl.is_enabled(gl::SCISSOR_TEST);
-    let area = gl.glGetIntegerv(gl::SCISSOR_BOX).all();
-    scissor_everything(gl);
-    let result = action(player);
-    let gl = &player.windows.gl;
-    if let Some(&[x, y, width, height]) = area.as_deref() {
-        gl.glScissor(x, y, width, height);
-    }
-    if !was_enabled {
-        gl.glDisable(gl::SCISSOR_TEST);
-    }
-    result
-}
 
 struct TextureBinding {
     unit: u32,
@@ -88,7 +69,9 @@ fn trivial(source: &str) -> Option<String> {
 }
 
 /// Replaces the source that the command has just given, if that was a fragment shader's.
-fn starve_shader(player: &mut Player, command: &Command, plan: &Plan, shader: u32) {
+fn starve_shader(player: &mut Player, command: &Command, plan: &Plan, binding: Binding) {
+    let shader =
+        command.row.scalar(plan.signature, 0).map_or(0, |name| player.real_program(binding, name.word()));
     let gl = &player.windows.gl;
     if gl.glGetShaderiv(shader, gl::SHADER_TYPE).first() == Some(gl::FRAGMENT_SHADER)
         && let Some(strings) = command.row.arguments(plan.signature).nth(2)
@@ -100,27 +83,30 @@ fn starve_shader(player: &mut Player, command: &Command, plan: &Plan, shader: u3
     }
 }
 
-/// The arguments of a draw of at most one triangle, if its own say how much it draws.
-fn one_triangle(command: &Command, plan: &Plan) -> Option<Vec<u8>> {
-    let mut inputs = command.row.inputs.to_vec();
-    let mut offset = 0;
-    let mut has_count = false;
-    for param in &plan.signature.params {
-        let most = match param.name.as_str() {
-            _ if param.form != Form::Value => None,
-            "count" => Some(3),
-            "instancecount" | "primcount" => Some(1),
-            _ => None,
-        };
-        if let Some(most) = most
-            && let Some(bytes) = inputs.get_mut(offset..).and_then(<[u8]>::first_chunk_mut)
-        {
-            *bytes = i32::from_le_bytes(*bytes).min(most).to_le_bytes();
-            has_count |= param.name == "count";
+/// What decides which shaders some work runs.
+#[derive(PartialEq, Eq, Hash)]
+enum Shaders {
+    Draw {
+        program: u32,
+        target: u64,
+    },
+    /// A driver clears and blits with shaders of its own, above all under a scissor. The argument is `glClear`'s mask.
+    Other {
+        function: FunctionId,
+        first_argument: u64,
+        program: u32,
+        target: u64,
+    },
+}
+
+impl Shaders {
+    fn of(command: &Command, plan: &Plan, Bound { program, target }: Bound) -> Self {
+        if plan.hook() == (Hook::Work { is_draw: true }) {
+            return Self::Draw { program, target };
         }
-        offset += param.passed().bytes();
+        let first_argument = command.row.scalar(plan.signature, 0).map_or(0, Number::word);
+        Self::Other { function: command.function, first_argument, program, target }
     }
-    has_count.then_some(inputs)
 }
 
 struct Runner {
@@ -130,8 +116,8 @@ struct Runner {
     open: Vec<Option<Trial>>,
     begun: u64,
     trials: Vec<Trial>,
-    /// The programs and targets whose shaders the driver has compiled.
-    warm: FxHashSet<(u32, u64)>,
+    /// The work whose shaders the driver has compiled.
+    warm: FxHashSet<Shaders>,
     /// When each thread's last call returned, in the capture.
     returned_ns: FxHashMap<ThreadId, u64>,
 }
@@ -172,7 +158,7 @@ impl Runner {
         is_cold: bool,
     ) -> Result<(), Error> {
         if is_cold {
-            // A first draw compiles its shaders, which is kept out of the time.
+            // A first draw or clear compiles its shaders, which is kept out of the time.
             self.timed(|| player.windows.finish());
             without_fragments(player, |player| player.run(command))?;
             player.windows.finish();
@@ -192,6 +178,29 @@ impl Runner {
         }
     }
 
+    fn starves_shader(&self, plan: &Plan) -> bool {
+        self.experiment == Experiment::TrivialShader && plan.purpose.source == Some(ShaderSource::Shader)
+    }
+
+    /// Runs a command that is not to be timed.
+    fn pass_over(&mut self, player: &mut Player, command: &Command, plan: &Plan) -> Result<(), Error> {
+        if !self.open.is_empty() {
+            let edge = self.ranges.end_frame();
+            self.cross(player, edge);
+        }
+        self.warm.clear();
+        self.returned_ns.clear();
+        let binding = live(player, command, plan)?;
+        player.run(command)?;
+        if let Some(binding) = binding {
+            self.ranges.follow_bindings(command, plan, binding);
+            if self.starves_shader(plan) {
+                starve_shader(player, command, plan, binding);
+            }
+        }
+        Ok(())
+    }
+
     fn step(&mut self, player: &mut Player, command: &Command, plan: &Plan) -> Result<(), Error> {
         if command.has_id
             && player.capture.is_timed()
@@ -209,8 +218,7 @@ impl Runner {
         }
         match (plan.hook(), binding) {
             (Hook::Work { is_draw }, Some(binding)) => {
-                let bound = self.ranges.bound(binding);
-                let is_cold = is_draw && self.warm.insert((bound.program, bound.target));
+                let is_cold = self.warm.insert(Shaders::of(command, plan, self.ranges.bound(binding)));
                 if is_draw && self.experiment == Experiment::TinyTextures {
                     // A unit with no texture samples one texel.
                     let textures = unbind_textures(&player.windows.gl);
@@ -228,16 +236,9 @@ impl Runner {
                 scissor_everything(&player.windows.gl);
                 self.timed(|| player.run(command))?;
             }
-            (_, Some(binding))
-                if self.experiment == Experiment::TrivialShader
-                    && plan.purpose.source == Some(ShaderSource::Shader) =>
-            {
+            (_, Some(binding)) if self.starves_shader(plan) => {
                 player.run(command)?;
-                let shader = command
-                    .row
-                    .scalar(plan.signature, 0)
-                    .map_or(0, |name| player.real_program(binding, name.word()));
-                starve_shader(player, command, plan, shader);
+                starve_shader(player, command, plan, binding);
             }
             _ => self.timed(|| player.run(command))?,
         }
@@ -250,7 +251,12 @@ impl Runner {
 }
 
 /// Ranges have the ids that a profile of the same capture gives them.
-pub fn run(player: &mut Player, experiment: Experiment, grouping: Grouping) -> Result<Vec<Trial>, Error> {
+pub fn run(
+    player: &mut Player,
+    experiment: Experiment,
+    grouping: Grouping,
+    frames: Option<&Frames>,
+) -> Result<Vec<Trial>, Error> {
     let mut runner = Runner {
         experiment,
         ranges: RangeFinder::new(grouping),
@@ -260,7 +266,9 @@ pub fn run(player: &mut Player, experiment: Experiment, grouping: Grouping) -> R
         warm: FxHashSet::default(),
         returned_ns: FxHashMap::default(),
     };
-    for_each_planned(player, |player, command, plan| runner.step(player, command, plan))?;
+    for_each_planned(player, frames, |player, command, plan, is_measured| {
+        if is_measured { runner.step(player, command, plan) } else { runner.pass_over(player, command, plan) }
+    })?;
     runner.cross(player, Edge::End(1));
     Ok(runner.trials)
 }

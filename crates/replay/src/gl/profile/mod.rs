@@ -4,16 +4,21 @@
 //! capture leaves those waits out: calls follow one another at once, the GPU starts each segment as soon
 //! as it has been issued, and a present waits for the GPU. A pass for an outer level waits only at that
 //! level's edges, and has no GPU times.
+//!
+//! Set-up and frames that were not asked for are run unmeasured. They go into a pause of no length, so that calls and
+//! frames keep their numbers.
 
 pub mod experiments;
 mod ranges;
+mod starving;
 mod stopwatch;
 
 use super::plan::Plan;
 use super::player::Player;
 use super::window_system::Binding;
-use crate::Error;
+use crate::set_up::SetUp;
 use crate::tape::Tape;
+use crate::{Error, Frames};
 use framelight_api::{Hook, Role, gl};
 use framelight_capture::{
     ApiName, Command, Context, Copier, Drawn, Ending, EventKind, Fact, GpuTime, Range, RangeKind, Recording,
@@ -39,14 +44,27 @@ fn live(player: &mut Player, command: &Command, plan: &Plan) -> Result<Option<Bi
     Ok(binding.filter(|&binding| !player.status(binding).in_list && !player.status(binding).in_primitive))
 }
 
+/// Gives `step` each command up to the end of the last of `frames`, and whether that is one to measure.
 fn for_each_planned(
     player: &mut Player,
-    mut step: impl FnMut(&mut Player, &Command, &Plan) -> Result<(), Error>,
+    frames: Option<&Frames>,
+    mut step: impl FnMut(&mut Player, &Command, &Plan, bool) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let plans = player.plans.clone();
-    Tape::new(player.capture, player.pid).play(|command, _| {
+    let mut set_up = SetUp::default();
+    let mut was_measured = true;
+    Tape::new(player.capture, player.pid).play(|command, place| {
+        if frames.is_some_and(|frames| frames.next_from(command.frame).is_none()) {
+            return Ok(ControlFlow::Break(()));
+        }
+        let is_measured = !set_up.includes(command, place, player)
+            && frames.is_none_or(|frames| frames.contains(command.frame));
+        if is_measured && !was_measured {
+            player.windows.finish();
+        }
+        was_measured = is_measured;
         if let Some(Some(plan)) = plans.get(usize::from(command.function)) {
-            step(player, command, plan)?;
+            step(player, command, plan, is_measured)?;
         }
         Ok(ControlFlow::Continue(()))
     })
@@ -79,6 +97,8 @@ struct Profiler<'a> {
     /// When each thread's use of the CPU was last written.
     usage_ns: FxHashMap<ThreadId, u64>,
     open: Vec<Range>,
+    /// No frame has been measured since the last pause, so the driver may not have compiled what the next one uses.
+    is_cold: bool,
 }
 
 impl Profiler<'_> {
@@ -232,7 +252,29 @@ impl Profiler<'_> {
         }
     }
 
+    /// Runs a command that is not to be measured.
+    fn pass_over(&mut self, player: &mut Player, command: &Command, plan: &Plan) -> Result<(), Error> {
+        if !self.open.is_empty() {
+            let edge = self.ranges.end_frame();
+            self.cross(player, command.thread, edge);
+        }
+        self.copier.writer.pause(self.cpu_ns);
+        self.usage_ns.clear();
+        self.is_cold = true;
+        if let Some(binding) = live(player, command, plan)? {
+            self.ranges.follow_bindings(command, plan, binding);
+        }
+        player.run(command)?;
+        let ending = match command.ending {
+            Ending::Added => Ending::Added,
+            _ => Ending::Returned { duration_ns: 0 },
+        };
+        self.copier.copy(&Command { start_ns: self.cpu_ns, ending, ..*command });
+        Ok(())
+    }
+
     fn step(&mut self, player: &mut Player, command: &Command, plan: &Plan) -> Result<(), Error> {
+        self.copier.writer.resume(self.cpu_ns);
         if command.has_id && !self.usage_ns.contains_key(&command.thread) {
             self.write_usage(command.thread, 0);
         }
@@ -254,6 +296,9 @@ impl Profiler<'_> {
                 self.ledger.add_dispatch();
             }
             if self.segment.is_none() {
+                if self.is_cold && hook == (Hook::Work { is_draw: true }) {
+                    starving::compile_for(player, command, plan)?;
+                }
                 let is_draw = hook != Hook::Work { is_draw: false };
                 let draw = is_draw.then_some(self.ranges.bound(binding).program);
                 self.begin_segment(
@@ -278,6 +323,7 @@ impl Profiler<'_> {
         self.cpu_ns += ns;
         if command.presents.is_some() {
             self.write_usage(command.thread, slept_ns);
+            self.is_cold = false;
         }
 
         let is_live = live(player, command, plan)?.is_some();
@@ -291,10 +337,11 @@ impl Profiler<'_> {
     }
 }
 
-pub fn run(player: &mut Player, out: &Path, request: &Request) -> Result<(), Error> {
+pub fn run(player: &mut Player, out: &Path, request: &Request, frames: Option<&Frames>) -> Result<(), Error> {
     let capture = player.capture;
     let failed = |cause| Error::writing(out, cause);
-    let recording = Recording { untimed: false, ..capture.facts().recording.clone() };
+    let mut recording = Recording { untimed: false, ..capture.facts().recording.clone() };
+    recording.trimmed |= frames.is_some();
     let copier = File::create(out)
         .and_then(|file| Copier::new(capture, player.pid, recording, BufWriter::new(file)))
         .map_err(failed)?;
@@ -309,11 +356,17 @@ pub fn run(player: &mut Player, out: &Path, request: &Request) -> Result<(), Err
         gpu_ns: 0,
         usage_ns: FxHashMap::default(),
         open: Vec::new(),
+        is_cold: false,
     };
     let mut last = None;
-    for_each_planned(player, |player, command, plan| {
+    for_each_planned(player, frames, |player, command, plan, is_measured| {
         last = Some(command.thread);
-        profiler.step(player, command, plan)
+        profiler.copier.writer.skip_to_frame(player.pid, command.frame);
+        if is_measured {
+            profiler.step(player, command, plan)
+        } else {
+            profiler.pass_over(player, command, plan)
+        }
     })?;
     // What follows the last present is no frame.
     if let Some(thread) = last {

@@ -57,6 +57,22 @@ impl RangeFinder {
         Edge::End(place)
     }
 
+    pub fn end_frame(&mut self) -> Edge {
+        self.run = None;
+        self.end(0)
+    }
+
+    /// This must see the commands outside the ranges too.
+    pub fn follow_bindings(&mut self, command: &Command, plan: &Plan, binding: Binding) {
+        let bound = self.bound.entry(binding.context).or_default();
+        let word = |place| command.row.scalar(plan.signature, place).map_or(0, Number::word);
+        match plan.hook() {
+            Hook::BindFramebuffer if word(0) != u64::from(gl::READ_FRAMEBUFFER) => bound.target = word(1),
+            Hook::None if plan.purpose.role == Role::UseProgram => bound.program = word(0) as u32,
+            _ => {}
+        }
+    }
+
     /// `live` is the command's context, unless that is compiling a list or is inside a primitive.
     pub fn before(&mut self, command: &Command, plan: &Plan, live: Option<Binding>) -> Vec<Edge> {
         let mut edges = Vec::new();
@@ -64,8 +80,8 @@ impl RangeFinder {
             self.begin(&mut edges, RangeKind::Frame, "frame");
         }
         let Some(binding) = live.filter(|_| !self.is_in_draw) else { return edges };
-        let bound = self.bound.entry(binding.context).or_default();
-        let word = |place| command.row.scalar(plan.signature, place).map_or(0, Number::word);
+        self.follow_bindings(command, plan, binding);
+        let bound = self.bound(binding);
         match plan.hook() {
             hook @ (Hook::Work { .. } | Hook::Begin) => {
                 let is_draw = hook != Hook::Work { is_draw: false };
@@ -87,8 +103,6 @@ impl RangeFinder {
                     self.begin(&mut edges, RangeKind::Draw, "draw");
                 }
             }
-            Hook::BindFramebuffer if word(0) != u64::from(gl::READ_FRAMEBUFFER) => bound.target = word(1),
-            Hook::None if plan.purpose.role == Role::UseProgram => bound.program = word(0) as u32,
             Hook::PushLabel { text } if self.grouping.keeps_labels() && self.open < DEEPEST_LABEL => {
                 let label = command
                     .row
@@ -109,10 +123,7 @@ impl RangeFinder {
     /// `is_live` is as above, now that the command has run.
     pub fn after(&mut self, command: &Command, plan: &Plan, is_live: bool) -> Option<Edge> {
         match plan.hook() {
-            _ if command.presents.is_some() => {
-                self.run = None;
-                Some(self.end(0))
-            }
+            _ if command.presents.is_some() => Some(self.end_frame()),
             Hook::Work { .. } | Hook::End if is_live && self.is_in_draw => Some(self.end(self.open - 1)),
             Hook::PopLabel if is_live && self.grouping.keeps_labels() => Some(self.end(self.open.max(2) - 1)),
             _ => None,
