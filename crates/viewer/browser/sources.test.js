@@ -168,9 +168,9 @@ describe("the views of other sources", () => {
     await visit(`${own.url}#view=ranges`, async (page, act) => {
       const labels = async () =>
         (await cells(page.locator(".tree tbody tr"))).filter(([name]) => /^.[FAB]$/.test(name));
-      const outer = ["F", "", "2", "18", "81,920"];
+      const outer = ["F", "2", "18", "81,920"];
       const shown = (await labels()).map(([name, ...rest]) => [name.slice(1), ...rest]);
-      assert.deepEqual(shown, [outer, ["A", "", "2", "12", "65,536"], ["B", "", "2", "6", "16,384"]]);
+      assert.deepEqual(shown, [outer, ["A", "2", "12", "65,536"], ["B", "2", "6", "16,384"]]);
       await act(page.getByRole("button", { name: "Fold F", exact: true }).click());
       assert.equal((await labels()).length, 1);
     }).finally(own.stop);

@@ -93,6 +93,10 @@ window: Window | null, pauses: Array<Pause>,
  */
 paused_ns: number,
 /**
+ * It has some frames of another capture, and its pauses stand for the others.
+ */
+trimmed: boolean,
+/**
  * The recording was ended while the program ran on.
  */
 detached: boolean,
@@ -518,7 +522,11 @@ parts: Array<Metric>,
 /**
  * Each range comes before those inside it.
  */
-ranges: Array<MeasuredPath>, };
+ranges: Array<MeasuredPath>,
+/**
+ * How many frames the totals are a mean of.
+ */
+frames: number, };
 
 export type MeasuredPath = { path: string,
 /**
@@ -536,7 +544,23 @@ unavailable: { [key in string]: string },
 /**
  * The limiter of most of the runs.
  */
-limiter: Limiter | null, };
+limiter: Limiter | null,
+/**
+ * The time of all its runs in a frame, as a mean over the frames. With no frames, the time of all its runs.
+ */
+total_ns: number | null,
+/**
+ * That total as a part of the frame's, where 1 is all of it.
+ */
+share: number | null,
+/**
+ * Ranges that first ran earlier have lower numbers.
+ */
+order: number,
+/**
+ * For a single draw, the call of its slowest run.
+ */
+call: number | null, };
 
 /**
  * What a metric's name stands for.

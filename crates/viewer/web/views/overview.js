@@ -157,7 +157,10 @@ function about({ report: { capture, pipeline }, tracks }) {
   const from = capture.window?.from_ns ?? 0;
   if (from > 0) recorded += ` from ${duration(from)} to ${duration(capture.duration_ns)}`;
   else if (capture.timed) recorded += ` in ${duration(capture.duration_ns)}`;
-  if (capture.paused_ns > 0) recorded += `, paused for ${duration(capture.paused_ns)} of that`;
+  if (capture.paused_ns > 0) {
+    const time = duration(capture.paused_ns);
+    recorded += capture.trimmed ? `, ${time} of that trimmed away` : `, paused for ${time} of that`;
+  }
   if (capture.still_recording) recorded += "; still recording";
   const facts = [
     ["command", capture.command.join(" ")],
