@@ -94,8 +94,12 @@ fn costs(ranges: &[&MeasuredPath], metrics: &[Metric]) -> Table {
     let has_totals = ranges.iter().any(|range| range.total_ns.is_some());
     let has_shares = ranges.iter().any(|range| range.share.is_some());
     let mut titles = vec!["range"];
-    titles.extend(has_totals.then_some("total"));
-    titles.extend(has_shares.then_some("share"));
+    if has_totals {
+        titles.push("total");
+    }
+    if has_shares {
+        titles.push("share");
+    }
     titles.push("runs");
     let mut table = table_of(&titles, metrics);
     for range in ranges {
