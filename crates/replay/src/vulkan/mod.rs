@@ -15,6 +15,7 @@ mod gpu;
 mod handles;
 mod inspect;
 mod memory;
+pub mod pass_capture;
 mod player;
 pub mod profile;
 mod relocation;
