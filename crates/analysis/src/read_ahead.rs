@@ -40,6 +40,16 @@ pub fn try_for_each_of<T: Send, E>(
     visit: impl FnMut(Option<(T, Block)>) -> Result<(), E>,
 ) -> Result<(), E> {
     let read = |&number: &usize| capture.block(number).map(|block| (digest(&block), block));
+    try_for_each_read(numbers, read, visit)
+}
+
+/// Gives what `read` makes of each of these numbers, until `visit` fails.
+pub fn try_for_each_read<T: Send, E>(
+    numbers: &[usize],
+    read: impl Fn(&usize) -> Option<T> + Sync,
+    visit: impl FnMut(Option<T>) -> Result<(), E>,
+) -> Result<(), E> {
+    let read = &read;
     if numbers.len() < FEWEST_BLOCKS {
         return numbers.iter().map(read).try_for_each(visit);
     }

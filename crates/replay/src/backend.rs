@@ -9,6 +9,9 @@ use crate::{Error, Fidelity, State};
 use framelight_capture::{CallId, Command};
 use std::path::Path;
 
+/// A player's progress, once it has left the calls behind.
+pub const NO_CALL: CallId = CallId::MAX;
+
 /// What becomes of a frame's picture.
 pub struct Shot<'a> {
     pub file: Option<&'a Path>,

@@ -91,7 +91,7 @@ impl Selection {
         capture: &Capture,
         mut visit: impl FnMut(Call) -> Result<(), E>,
     ) -> Result<(), E> {
-        for block in self.blocks(capture).filter_map(|number| capture.block(number)) {
+        for block in self.blocks(capture).filter_map(|number| capture.listed_block(number)) {
             self.calls(capture, &block).try_for_each(&mut visit)?;
         }
         Ok(())
@@ -123,8 +123,9 @@ impl Selection {
             text
         };
         let numbers: Vec<_> = self.blocks(capture).collect();
-        read_ahead::try_for_each_of(capture, &numbers, digest, |read| match read {
-            Some((text, _)) => take(&text),
+        let read = |&number: &usize| capture.listed_block(number).map(|block| digest(&block));
+        read_ahead::try_for_each_read(&numbers, read, |read| match read {
+            Some(text) => take(&text),
             None => Ok(()),
         })
     }
@@ -169,7 +170,10 @@ impl Search {
 
 /// Decodes the call with this id and passes it to `look`. Returns `None` if the capture lacks it.
 pub fn with_call<R>(capture: &Capture, id: CallId, look: impl FnOnce(Call) -> R) -> Option<R> {
-    let block = capture.block(capture.seek(|summary| summary.calls.end <= id))?;
+    let number = capture.seek(|summary| summary.calls.end <= id);
+    // A frame may run a command that was recorded in the pause before it.
+    let is_replayed = capture.facts().recording.pauses_between_frames();
+    let block = if is_replayed { capture.replayed_block(number) } else { capture.block(number) }?;
     block.call(capture.names(), id.since(block.first_call)? as usize).map(look)
 }
 

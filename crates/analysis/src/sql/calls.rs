@@ -134,7 +134,7 @@ impl Cursor<'_> {
             }
             let Some(number) = self.blocks.next() else { return };
             if self.block.as_ref().is_none_or(|(held, _)| *held != number) {
-                self.block = self.capture.block(number).map(|block| (number, block));
+                self.block = self.capture.listed_block(number).map(|block| (number, block));
             }
             self.places = self.block.as_ref().map_or(0..0, |(_, block)| self.selection.places(block));
         }

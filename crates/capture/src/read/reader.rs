@@ -363,6 +363,12 @@ impl Capture {
         Some(block)
     }
 
+    /// For a list of calls. That of a trimmed capture has the calls too that its frames depend on.
+    pub fn listed_block(&self, number: usize) -> Option<Block> {
+        let lists_set_up = self.facts.recording.trimmed && self.facts.passes.is_none();
+        if lists_set_up { self.decode(number) } else { self.block(number) }
+    }
+
     /// Whether no call lies between a pause and this block.
     fn follows_pause(&self, number: usize) -> bool {
         let mut earlier = self.blocks[..number].iter().rev().map(|(_, summary)| summary);

@@ -117,3 +117,11 @@ fn a_quiet_recording_that_was_never_started_says_so() {
     lab.record_with(&["-q", "--replayable", "--paused"], &program).exits(0).says("control capture");
     lab.record_with(&["-q", "--paused"], &program).exits(0).says("control start");
 }
+
+#[test]
+fn a_trimmed_capture_lists_the_calls_that_its_frames_depend_on() {
+    let lab = captures_of("ranges_gl");
+    let sql = "SELECT count(*) FROM calls WHERE name = 'glShaderSource'";
+    assert_eq!(rows(&lab, "cut.frl", sql), rows(&lab, "whole.frl", sql));
+    assert!(lab.framelight(&["dump", "cut.frl"]).exits(0).out.contains("glShaderSource("));
+}

@@ -16,8 +16,6 @@ pub const JOB_FILE: &str = "job";
 pub const ANSWER_FILE: &str = "answer";
 /// Eight bytes with the id of the call that is running, which the child maps.
 pub const PROGRESS_FILE: &str = "progress";
-/// The child's progress, once it has left the calls behind.
-pub const NO_CALL: CallId = CallId::MAX;
 
 #[derive(Serialize, Deserialize)]
 pub struct Setup {

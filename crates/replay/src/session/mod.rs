@@ -13,7 +13,6 @@ mod stepper;
 mod trim;
 
 pub use child::serve;
-pub(crate) use job::NO_CALL;
 pub use parent::Session;
 pub use trim::Trimmed;
 

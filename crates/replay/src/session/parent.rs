@@ -1,6 +1,7 @@
 //! The parent's end of a session: starts the child, gives it jobs, and tells how it died.
 
-use super::job::{self, ANSWER_FILE, Answer, JOB_FILE, Job, NO_CALL, PROGRESS_FILE, SETUP_FILE, Setup};
+use super::job::{self, ANSWER_FILE, Answer, JOB_FILE, Job, PROGRESS_FILE, SETUP_FILE, Setup};
+use crate::backend::NO_CALL;
 use crate::{Edits, Error, Fidelity};
 use framelight_capture::CallId;
 use serde::de::DeserializeOwned;

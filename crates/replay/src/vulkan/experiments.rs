@@ -150,7 +150,8 @@ impl Starver {
                 StructureId::VkShaderCreateInfoEXT => {
                     let info = &mut *start.cast::<vk::ShaderCreateInfoEXT>();
                     if let Some((code, bytes)) = self.starve_shader(info.p_code.cast(), info.code_size) {
-                        (info.p_code, info.code_size) = (code.cast(), bytes);
+                        info.p_code = code.cast();
+                        info.code_size = bytes;
                     }
                 }
                 // The loads, clears, resolves and stores of a pass are work on its pixels too.

@@ -100,12 +100,14 @@ impl Replacer {
             if id == StructureId::VkShaderModuleCreateInfo {
                 let info = &mut *start.cast::<vk::ShaderModuleCreateInfo>();
                 if let Some(own) = self.replacement(bytes_at(info.p_code as u64, info.code_size as u64)) {
-                    (info.p_code, info.code_size) = (own.as_ptr(), size_of_val(own));
+                    info.p_code = own.as_ptr();
+                    info.code_size = size_of_val(own);
                 }
             } else if id == StructureId::VkShaderCreateInfoEXT {
                 let info = &mut *start.cast::<vk::ShaderCreateInfoEXT>();
                 if let Some(own) = self.replacement(bytes_at(info.p_code as u64, info.code_size as u64)) {
-                    (info.p_code, info.code_size) = (own.as_ptr().cast(), size_of_val(own));
+                    info.p_code = own.as_ptr().cast();
+                    info.code_size = size_of_val(own);
                 }
             }
         }

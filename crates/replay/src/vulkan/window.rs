@@ -163,7 +163,8 @@ impl Window {
                 );
                 transfers.change_layouts(commands, target, all, |shown| [WRITTEN, shown]);
             })?;
-            let (swapchains, indices) = ([self.swapchain], [index]);
+            let swapchains = [self.swapchain];
+            let indices = [index];
             self.swapchains.queue_present(
                 transfers.queue,
                 &vk::PresentInfoKHR::default().swapchains(&swapchains).image_indices(&indices),

@@ -101,10 +101,8 @@ impl Copier<'_, '_> {
             (_, 0) if driver.is_es => RGB,
             _ => RGBA,
         };
-        let (depth_bits, stencil_bits) = (
-            get(DEPTH, FRAMEBUFFER_ATTACHMENT_DEPTH_SIZE),
-            get(STENCIL, FRAMEBUFFER_ATTACHMENT_STENCIL_SIZE),
-        );
+        let depth_bits = get(DEPTH, FRAMEBUFFER_ATTACHMENT_DEPTH_SIZE);
+        let stencil_bits = get(STENCIL, FRAMEBUFFER_ATTACHMENT_STENCIL_SIZE);
         let depth = match (depth_bits, stencil_bits) {
             (0, _) => None,
             (_, 1..) => Some(DEPTH24_STENCIL8),

@@ -204,7 +204,7 @@ impl State {
                 // Work that has been submitted may be waiting for this, and then read what has been written since.
                 Command::SignalSemaphore | Command::SetEvent => self.pass_on_writes(thread),
                 Command::CopyMemoryToImage if !mid_run::is_waiting() => {
-                    drop(self.add_host_data(thread, at(words[1])))
+                    self.add_host_data(thread, at(words[1]));
                 }
                 Command::DestroyDevice => {
                     self.allocations.retain(|_, allocation| allocation.device != words[0]);
@@ -238,7 +238,7 @@ impl State {
                 }
                 GetDeviceQueue => drop(self.queues.insert(*at(words[3]), words[0])),
                 GetDeviceQueue2 if *at::<u64>(words[2]) != 0 => {
-                    drop(self.queues.insert(*at(words[2]), words[0]))
+                    self.queues.insert(*at(words[2]), words[0]);
                 }
                 // A submit that could not be waited for may have ended now, and the program may undo what it wrote.
                 WaitForFences | WaitSemaphores | QueueWaitIdle | DeviceWaitIdle

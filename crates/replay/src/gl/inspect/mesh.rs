@@ -266,7 +266,9 @@ fn of_work(player: &mut Player, work: &Work, stage: MeshStage) -> Result<Mesh, E
     let mut shown_mode = primitive;
     let mut drawn = work.clone();
     if stage == MeshStage::Input {
-        (primitive, corners, shown_mode) = (POINTS, 1, mode);
+        primitive = POINTS;
+        corners = 1;
+        shown_mode = mode;
         // The mode is the first argument of every draw.
         drawn.0[0].1[..4].copy_from_slice(&POINTS.to_le_bytes());
     }

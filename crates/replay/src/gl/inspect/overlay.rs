@@ -37,8 +37,8 @@ impl Counter {
         let polygon_modes = gl.glGetIntegerv(POLYGON_MODE).all().unwrap_or_default();
         gl.glStencilMaskSeparate(FRONT_AND_BACK, u32::MAX);
         let &mut (framebuffer, ..) = self.framebuffers.entry(binding.context).or_insert_with(|| {
-            let (framebuffer, stencil) =
-                (gl.new_framebuffer().unwrap_or(0), gl.new_renderbuffer().unwrap_or(0));
+            let framebuffer = gl.new_framebuffer().unwrap_or(0);
+            let stencil = gl.new_renderbuffer().unwrap_or(0);
             let bound = gl.integer(RENDERBUFFER_BINDING);
             gl.glBindRenderbuffer(RENDERBUFFER, stencil);
             gl.glRenderbufferStorage(RENDERBUFFER, DEPTH24_STENCIL8, size[0], size[1]);

@@ -2,9 +2,9 @@
 
 use super::{MOST_SKIPPED_NAMES, Player};
 use crate::Error;
+use crate::backend::NO_CALL;
 use crate::gl::memory::Memory;
 use crate::gl::plan::Plan;
-use crate::session::NO_CALL;
 use framelight_api::{Api, added};
 use framelight_capture::{Command, Ending, FrameNumber, Row, Signature, ThreadId, Vocabulary};
 use framelight_history::{Calls, History};

@@ -275,12 +275,12 @@ impl DrawState {
                 "vkBeginCommandBuffer" => *self = Self::default(),
                 "vkCmdSetCullMode" => switches.cull_mode = Some(vk::CullModeFlags::from_raw(words[1] as u32)),
                 "vkCmdSetScissor" if words[1] as u32 == 0 => {
-                    (switches.scissors, switches.counts_scissors) =
-                        (Some(list_at(words[3], words[2]).into()), false)
+                    switches.scissors = Some(list_at(words[3], words[2]).into());
+                    switches.counts_scissors = false;
                 }
                 "vkCmdSetScissorWithCount" => {
-                    (switches.scissors, switches.counts_scissors) =
-                        (Some(list_at(words[2], words[1]).into()), true)
+                    switches.scissors = Some(list_at(words[2], words[1]).into());
+                    switches.counts_scissors = true;
                 }
                 "vkCmdSetDepthTestEnable" => switches.depth_test = is_on,
                 "vkCmdSetDepthWriteEnable" => switches.depth_write = is_on,

@@ -73,8 +73,10 @@ impl Counter {
                     .iter_mut()
                     .filter(|info| is_fragment(info.stage))
                 {
-                    (info.p_code, info.code_size) = (self.code.as_ptr().cast(), size_of_val(&self.code[..]));
-                    (info.p_name, info.p_specialization_info) = (c"main".as_ptr(), null());
+                    info.p_code = self.code.as_ptr().cast();
+                    info.code_size = size_of_val(&self.code[..]);
+                    info.p_name = c"main".as_ptr();
+                    info.p_specialization_info = null();
                 }
             } else if function.name == "vkCreateGraphicsPipelines" {
                 for info in decoded::<vk::GraphicsPipelineCreateInfo>(words[3], words[2]) {

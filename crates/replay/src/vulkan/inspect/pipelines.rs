@@ -113,7 +113,8 @@ impl Inspector {
                     continue;
                 };
                 if let Some(info) = inline {
-                    ((*info).p_code, (*info).code_size) = (new.as_ptr(), size_of_val(&new[..]));
+                    (*info).p_code = new.as_ptr();
+                    (*info).code_size = size_of_val(&new[..]);
                     self.substitutes.code.push(new);
                 } else {
                     stage.module = device
@@ -194,7 +195,8 @@ impl Inspector {
             let code: Vec<_> = bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect();
             let may_be_last = info.next_stage.is_empty() || info.next_stage.contains(Stage::FRAGMENT);
             if let Some(new) = learn_stage(gpu, &mut made.state, &code, info.stage, name, may_be_last) {
-                (info.p_code, info.code_size) = (new.as_ptr().cast(), size_of_val(&new[..]));
+                info.p_code = new.as_ptr().cast();
+                info.code_size = size_of_val(&new[..]);
                 self.substitutes.code.push(new);
             }
         }

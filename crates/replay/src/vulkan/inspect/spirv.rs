@@ -212,7 +212,8 @@ pub fn counting_shader(address: u64, side: u32) -> Result<Vec<u32>, rspirv::dr::
         let is_inside = code.u_less_than(boolean, None, whole, row_length)?;
         code.select(word, None, is_inside, whole, last)
     };
-    let (x, y) = (along(0)?, along(1)?);
+    let x = along(0)?;
+    let y = along(1)?;
     let row = code.i_mul(word, None, y, row_length)?;
     let place = code.i_add(word, None, row, x)?;
     let counts = code.bitcast(to_block, None, address)?;
