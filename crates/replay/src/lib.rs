@@ -21,9 +21,12 @@ mod inspection;
 mod outline;
 mod overlay;
 mod play;
+mod readings;
 mod session;
+mod set_up;
 mod state;
 mod tape;
+mod texels;
 mod vulkan;
 mod x11;
 

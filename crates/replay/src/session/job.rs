@@ -16,8 +16,6 @@ pub const JOB_FILE: &str = "job";
 pub const ANSWER_FILE: &str = "answer";
 /// Eight bytes with the id of the call that is running, which the child maps.
 pub const PROGRESS_FILE: &str = "progress";
-/// The child's progress, once it has left the calls behind.
-pub const NO_CALL: CallId = CallId::MAX;
 
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
@@ -53,13 +51,15 @@ pub enum Job {
     Profile {
         out: PathBuf,
         request: String,
+        frames: Option<Frames>,
     },
     Experiment {
         experiment: Experiment,
         request: String,
+        frames: Option<Frames>,
     },
     /// These two are for Vulkan, which the probe measures.
-    Measured(Option<Experiment>),
+    Measured(Option<Experiment>, Option<Frames>),
     Trim {
         frames: Frames,
         earlier_frames: u64,

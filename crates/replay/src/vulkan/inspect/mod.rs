@@ -5,6 +5,7 @@
 //! follows what the commands set. `work` lists what a submit does, for `pixel` and `outline`.
 
 mod draw_state;
+mod effects;
 mod features;
 mod host_buffer;
 mod mesh;
@@ -14,9 +15,11 @@ mod pipelines;
 mod pixel;
 mod queries;
 mod spirv;
+mod trials;
 mod work;
 
 pub(super) use features::enable_features;
+pub(super) use host_buffer::HostBuffer;
 pub(super) use mesh::mesh;
 pub(super) use outline::outline;
 pub(super) use overlay::Counter;
