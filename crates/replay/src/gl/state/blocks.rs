@@ -3,7 +3,7 @@
 use super::program::{LONGEST_NAME, Shape, buffer_contents, text};
 use super::values::States;
 use crate::gl::functions::Gl;
-use crate::state::members::{Layout, MOST_STRUCTURES, after, note_cut};
+use crate::state::members::{Layout, MOST_STRUCTURES, after, note_cut, one_or_all};
 use framelight_api::gl::*;
 use rustc_hash::FxHashMap;
 use std::ptr::null_mut;
@@ -79,16 +79,12 @@ impl<'a> Blocks<'a> {
         };
         let block = get(UNIFORM_BLOCK_INDEX)? as u32;
         let binding = gl.glGetActiveUniformBlockiv(program, block, UNIFORM_BLOCK_BINDING).first()?;
-        let mut layout =
-            Layout::Numbers(shape.laid_out(get(UNIFORM_MATRIX_STRIDE)?, get(UNIFORM_IS_ROW_MAJOR)? != 0));
-        if count > 1 {
-            layout = Layout::Array {
-                element: layout.into(),
-                count: Some(count),
-                stride: get(UNIFORM_ARRAY_STRIDE)?,
-            };
-        }
-        layout.list(name, after(self.bound(UNIFORM_RANGE, binding)?, get(UNIFORM_OFFSET)?), uniforms);
+        let numbers = shape.laid_out(get(UNIFORM_MATRIX_STRIDE)?, get(UNIFORM_IS_ROW_MAJOR)? != 0);
+        let stride = get(UNIFORM_ARRAY_STRIDE)?;
+        let memory = after(self.bound(UNIFORM_RANGE, binding)?, get(UNIFORM_OFFSET)?);
+        // A uniform block is small, so its arrays are never cut.
+        let elements = (0..count).map(|element| numbers.value(after(memory, element * stride)));
+        uniforms.insert(name.into(), one_or_all(elements.collect()));
         Some(())
     }
 
