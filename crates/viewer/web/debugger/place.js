@@ -40,31 +40,6 @@ async function placeOfCall(id) {
 }
 
 /**
- * @param {number | undefined} pid
- * @returns {Promise<FrameQuery | null>}
- */
-async function firstFrame(pid) {
-  if (pid !== undefined) {
-    const frame = (await frameAt({ pid, frame: 0 })) ? 0 : await neighbouringFrame({ pid, frame: 0 }, 1);
-    if (frame !== null) return { pid, frame };
-  }
-  const id = await selectNumber("SELECT id FROM calls WHERE frame IS NOT NULL LIMIT 1");
-  const call = id === null ? null : await callAt({ id });
-  return call && call.frame !== null ? { pid: call.pid, frame: call.frame } : null;
-}
-
-/**
- * A capture that begins in mid-run has no row in `frames` for its first frame. Only its calls tell of it.
- * @param {FrameQuery} query
- */
-async function lastCallOf({ pid, frame }) {
-  const found = await frameAt({ pid, frame });
-  return (
-    found?.last_call ?? selectNumber(`SELECT max(id) FROM calls WHERE pid = ${pid} AND frame = ${frame}`)
-  );
-}
-
-/**
  * With nothing selected, it is the first frame, or null if there are no frames.
  * @param {number | undefined} firstPid The first process that has frames.
  * @returns {Promise<Place | null>}
@@ -72,12 +47,15 @@ async function lastCallOf({ pid, frame }) {
 export async function findPlace(firstPid) {
   if (state.call !== null) return placeOfCall(state.call);
   const pid = state.pid ?? firstPid;
-  const frame =
-    pid !== undefined && state.frame !== null ? { pid, frame: state.frame } : await firstFrame(pid);
-  if (!frame) return null;
-  const call = await lastCallOf(frame);
-  if (call === null) throw new AbsentError(`Frame ${frame.frame} is not in this capture`);
-  return { frame, call: null, query: { call, submit: null, since: null, since_submit: null } };
+  if (pid === undefined) return null;
+  let frame = state.frame ?? 0;
+  if (state.frame === null && !(await frameAt({ pid, frame }))) {
+    frame = (await neighbouringFrame({ pid, frame }, 1)) ?? frame;
+  }
+  const found = await frameAt({ pid, frame });
+  if (!found) throw new AbsentError(`Frame ${frame} is not in this capture`);
+  const query = { call: found.last_call, submit: null, since: null, since_submit: null };
+  return { frame: { pid, frame }, call: null, query };
 }
 
 /**
