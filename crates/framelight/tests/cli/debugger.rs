@@ -263,6 +263,20 @@ fn vkcubes_histories_end_as_it_is_shown() {
 }
 
 #[test]
+fn vkcubes_shaders_compile_again_as_they_are_shown() {
+    let lab = Lab::on_x();
+    lab.record_replayable(&[&CUBE[..], &["--c", "3"]].concat()).exits(0);
+    let draw = ids(&lab, "name = 'vkCmdDraw'")[0].to_string();
+    let state = lab.framelight(&["state", "out.frl", "--call", &draw, "--json"]).exits(0).json();
+    let flags = ["vertex", "fragment"].map(|stage| {
+        lab.write(stage, state["shaders"][stage].as_str().unwrap());
+        format!("--shader={}={stage}", state["shader_ids"][stage].as_str().unwrap())
+    });
+    let before = screenshot(&lab, &[]);
+    assert_eq!(screenshot(&lab, &[&flags[0], &flags[1]]), before);
+}
+
+#[test]
 #[ignore = "heavy: ./x test --all"]
 fn neverballs_histories_end_as_it_is_shown() {
     let lab = Lab::on_x();

@@ -2,6 +2,7 @@
 
 use super::Replayer;
 use super::job::{Job, Question};
+use crate::gl::state::Target;
 use crate::inspection::{Mesh, MeshStage, Moment, PixelEvent, PixelQuery, Spot};
 use crate::outline::Step;
 use crate::tape::Tape;
@@ -50,6 +51,12 @@ impl Replayer<'_> {
             })))
         };
         let (mut events, fidelity) = ask(target, at)?;
+        // A window's first frame begins with whatever its memory held.
+        if let Some(first) =
+            events.first_mut().filter(|first| frame == FrameNumber(0) && first.spot.target == Target::WINDOW)
+        {
+            first.before = None;
+        }
         let mut followed: Vec<Spot> = events.first().map(|event| event.spot.clone()).into_iter().collect();
         while followed.len() <= MOST_SOURCES {
             let mut copies =

@@ -4,7 +4,7 @@ import { el, loader, notice, prose } from "../core/dom.js";
 import { navigate, state } from "../core/state.js";
 import { historyOf } from "./answers.js";
 import { numberInput, swatch } from "./controls.js";
-import { isSelected, select } from "./place.js";
+import { isSelected, selectBesidePrevious } from "./place.js";
 
 /** @import { Colour, FrameQuery, PixelEvent, Spot } from "./answers.js" */
 
@@ -138,7 +138,7 @@ export class History {
       const button = eventElement(event, [...(event.before ?? []), ...(event.after ?? [])].every(isByte));
       button.onclick = () => {
         this.onTarget(event.target);
-        select(frame, event);
+        selectBesidePrevious(frame, event);
       };
       this.#events.set(button, event);
       listing.append(button);

@@ -78,6 +78,18 @@ export function select(frame, moment, since) {
 }
 
 /**
+ * Selects a call of a frame, and compares its state with that of the draw before it.
+ * @param {FrameQuery} frame
+ * @param {Moment} moment
+ */
+export async function selectBesidePrevious(frame, moment) {
+  const { steps = [] } = await outlineOf(frame);
+  const draws = steps.filter(({ kind }) => kind === "draw");
+  const place = draws.findIndex(({ call, submit }) => call === moment.call && submit === moment.submit);
+  select(frame, moment, draws[place - 1]);
+}
+
+/**
  * Whether a step or an event is what is selected. Without a submit, any run of the call is.
  * @param {Moment} moment
  */

@@ -238,7 +238,7 @@ export function rangesView({ report: { measured } }) {
     const chosen = measured?.ranges.find((range) => range.path === state.range) ?? measured?.ranges[0];
     if (!measured || !chosen) {
       const hint = "`framelight profile` makes a capture that has metrics.";
-      return fill(element, notice("empty", "No range was measured", hint));
+      return fill(element, notice("empty", "No range was measured", prose(hint)));
     }
     // Other views keep their own columns under the same key.
     const sorts = ["order", "runs", ...measured.metrics.map((metric) => metric.name)];

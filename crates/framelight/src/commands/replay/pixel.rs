@@ -3,7 +3,7 @@ use crate::commands::print_json;
 use crate::terminal::{self, Screen, Table};
 use framelight_capture::FrameNumber;
 use framelight_replay::{Outcome, PixelEvent, Session};
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Lists each clear, draw and copy that touched a pixel in a frame or tried to, with its colour before and after
 ///
@@ -50,6 +50,20 @@ fn outcome_text(outcome: Outcome) -> &'static str {
     }
 }
 
+/// A colour is always four numbers, so one that is undefined is zeros, and is named in `undefined`.
+fn event_json(event: &PixelEvent) -> Value {
+    let mut described = json!(event);
+    let mut undefined = Vec::new();
+    for name in ["before", "after"] {
+        if described[name].is_null() {
+            described[name] = json!([0.0, 0.0, 0.0, 0.0]);
+            undefined.push(name);
+        }
+    }
+    described["undefined"] = json!(undefined);
+    described
+}
+
 impl Pixel {
     fn draw(&self, screen: &mut Screen, history: &[PixelEvent]) {
         let [x, y] = self.at;
@@ -92,6 +106,7 @@ impl Pixel {
                     replayer.pixel(self.frame, self.target.clone(), self.at)
                 })?;
             if self.json {
+                let history: Vec<_> = history.iter().map(event_json).collect();
                 return print_json(&json!({ "frame": self.frame, "at": self.at, "history": history }));
             }
             Ok(terminal::print(|screen| self.draw(screen, &history))?)

@@ -27,6 +27,15 @@ fn end_pass(player: &mut Player, outliner: &mut Outliner, pass: Option<Pass>) ->
     Ok(())
 }
 
+/// A blit within one framebuffer may read what it has written.
+fn is_idempotent(player: &Player, work: &Work) -> bool {
+    let gl = &player.windows.gl;
+    let has_two_framebuffers =
+        gl.integer(gl::READ_FRAMEBUFFER_BINDING) != gl.integer(gl::DRAW_FRAMEBUFFER_BINDING);
+    work.name(player).starts_with("glClear")
+        || work.name(player) == "glBlitFramebuffer" && has_two_framebuffers
+}
+
 fn time(player: &mut Player, work: &Work) -> Result<u64, Error> {
     if work.is_repeatable(player) {
         // A driver may compile shaders as they first draw, which is kept out of the time.
@@ -35,6 +44,9 @@ fn time(player: &mut Player, work: &Work) -> Result<u64, Error> {
         player.windows.gl.glScissor(0, 0, 0, 0);
         work.repeat(player)?;
         saved.restore(&player.windows.gl);
+    } else if is_idempotent(player, work) {
+        // These may compile one too, or touch new memory, and a second run changes nothing.
+        work.repeat(player)?;
     }
     player.windows.gl.glFinish();
     let start = Instant::now();

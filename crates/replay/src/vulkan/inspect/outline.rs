@@ -39,7 +39,7 @@ fn label(visit: &Visit) -> String {
 fn time(player: &mut Player, submit: &Submit, numbers: &[usize]) -> Result<Vec<Option<u64>>, Error> {
     let transfers = &player.device(submit.device)?.transfers;
     let functions = transfers.device.clone();
-    let queries = Queries::new(transfers, vk::QueryType::TIMESTAMP, 2 * numbers.len())?;
+    let queries = Queries::new(transfers, vk::QueryType::TIMESTAMP, 3 * numbers.len())?;
     partial::run_whole(player, &submit.command_buffers, &mut |player, number, call| {
         let Ok(place) = numbers.binary_search(&number) else { return partial::record(player, call) };
         let commands = partial::command_buffer(player, call);
@@ -54,14 +54,16 @@ fn time(player: &mut Player, submit: &Submit, numbers: &[usize]) -> Result<Vec<O
                 )
             }
         };
-        stamp(2 * place);
+        stamp(3 * place);
+        // lavapipe would take the first along with the draw's last tile, unless another follows it.
+        stamp(3 * place + 1);
         partial::record(player, call)?;
-        stamp(2 * place + 1);
+        stamp(3 * place + 2);
         Ok(())
     })?;
     let period = f64::from(player.gpu.properties.limits.timestamp_period);
     let between =
-        |&[start, end]: &[Option<u64>; 2]| Some((end?.saturating_sub(start?) as f64 * period) as u64);
+        |&[start, _, end]: &[Option<u64>; 3]| Some((end?.saturating_sub(start?) as f64 * period) as u64);
     Ok(queries.results().as_chunks().0.iter().map(between).collect())
 }
 

@@ -42,7 +42,15 @@ fn decompiled(stage: &Stage) -> Option<String> {
     let mut file = tempfile::NamedTempFile::new().ok()?;
     file.write_all(&stage.code).ok()?;
     let mut command = Command::new("spirv-cross");
-    command.arg(file.path()).args(["--vulkan-semantics", "--entry", &stage.entry]);
+    // Earlier versions of GLSL lose the locations, without which the source would not compile again.
+    command.arg(file.path()).args([
+        "--vulkan-semantics",
+        "--version",
+        "450",
+        "--no-es",
+        "--entry",
+        &stage.entry,
+    ]);
     let output = command.stdin(Stdio::null()).output().ok().filter(|output| output.status.success())?;
     Some(format!("// Decompiled from SPIR-V by spirv-cross.\n{}", String::from_utf8_lossy(&output.stdout)))
 }
