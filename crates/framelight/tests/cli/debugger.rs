@@ -22,6 +22,7 @@ fn shader(stage: &str) -> String {
 
 fn record_gl(samples: &str) -> Lab {
     let lab = Lab::new();
+    std::fs::create_dir(lab.path("outcomes")).unwrap();
     let program = lab.compile_gl("outcomes/gl.c");
     lab.record_replayable(&[&program, samples, &shader("vert"), &shader("frag")]).exits(0);
     lab
@@ -29,6 +30,7 @@ fn record_gl(samples: &str) -> Lab {
 
 fn record_vulkan(samples: &str) -> Lab {
     let lab = Lab::new();
+    std::fs::create_dir(lab.path("outcomes")).unwrap();
     lab.copy_vulkan_shaders();
     for stage in ["vert", "frag"] {
         let name = format!("tinted_{stage}");

@@ -50,9 +50,10 @@ fn the_report_the_live_line_and_the_flight_recorder_give_the_same_sentence() {
     // The live line tells only of the latest slow frame, which must be the planted one.
     let lab = Lab::undisturbed();
     let program = stalls(&lab);
-    let words = "for thread `worker`, which computed in `plan_paths` (stalls.c:";
     for flags in [&[][..], &["-q", "--live"], &["-q", "--last", "5"]] {
-        lab.record_with(flags, &[&program, "worker"]).exits(0).says(words);
+        // On a busy machine, the sentence also says for how long the worker really ran.
+        let ran = lab.record_with(flags, &[&program, "worker"]).exits(0);
+        ran.says("for thread `worker`, which ").says("computed in `plan_paths` (stalls.c:");
     }
 }
 

@@ -155,6 +155,9 @@ fn home_for(page: &str, stand_ins: &StandIns) -> Lab {
             let cupti = wheel("nvidia-cuda-cupti==13.0.85");
             lab.set("FRAMELIGHT_CUPTI", &format!("{cupti}/nvidia/cu13/lib/libcupti.so.13"));
         }
+        "docs/debugger.md" => {
+            std::os::unix::fs::symlink(repository("workloads"), lab.path("workloads")).unwrap()
+        }
         "docs/fleet.md" => {
             lab.set("PYTHONPATH", &wheel("duckdb==1.4.1"));
             write_program(

@@ -31,12 +31,15 @@ fn every_captured_frame_is_listed_and_none_has_the_set_up() {
         for file in PARTS {
             let frames = rows(&lab, file, "SELECT frame, startup, draws FROM frames");
             assert_eq!(frames, json!([[3, 0, 3], [4, 0, 3], [7, 0, 3]]), "{workload} {file}");
-            let set_up = "SELECT name FROM calls WHERE name GLOB '*Create*' OR name = 'glCompileShader'";
-            assert_eq!(rows(&lab, file, set_up), json!([]), "{workload} {file}");
             let text = lab.framelight(&["report", file]).exits(0).out;
             assert!(text.contains("and 3 frames"), "{text}");
             assert_eq!(text.contains("paused"), file == "mid.frl", "{text}");
             let report = lab.framelight(&["report", file, "--json"]).exits(0).json();
+            let functions = report["functions"].to_string();
+            assert!(
+                functions.contains("Draw") && !functions.contains("Create"),
+                "{workload} {file}: {functions}"
+            );
             let time_ns = &report["typical_frame"]["time_ns"];
             assert!(time_ns["driver-cpu"].as_u64() > Some(0), "{workload} {file}: {time_ns}");
             assert_eq!(time_ns["shader-compile"].as_u64().unwrap_or(0), 0, "{workload} {file}");

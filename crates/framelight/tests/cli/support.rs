@@ -269,7 +269,7 @@ impl Lab {
     /// Compiles a file of `tests/programs`.
     pub fn compile(&self, name: &str, flags: &[&str]) -> String {
         let source = repository("crates/framelight/tests/programs").join(name);
-        let out = self.path(&name.split('.').next().unwrap().replace('/', "_"));
+        let out = self.path(name.split('.').next().unwrap());
         let mut cc = Command::new("cc");
         cc.args(["-O1", "-D_GNU_SOURCE", "-pthread", "-o", &out, "-I"])
             .arg(repository("workloads"))
