@@ -41,8 +41,8 @@ fn each_gl_call_still_reaches_the_driver_once_and_the_capture_says_what_happened
 fn vulkan_goes_on_through_the_layer() {
     let lab = Lab::new();
     let program = lab.workload("ranges_vk");
-    // The second is the layer's table of instances, for want of which `vkCreateInstance` fails.
-    assert_survives(&lab, &[], &[&program, "20"], &[1, 3, 4, 6, 9, 14, 22, 30, 38, 46]);
+    // The third is the layer's table of instances, for want of which `vkCreateInstance` fails.
+    assert_survives(&lab, &[], &[&program, "20"], &[1, 2, 4, 6, 9, 14, 22, 30, 38, 46]);
 }
 
 #[test]
