@@ -138,7 +138,7 @@ export class History {
       const button = eventElement(event, [...(event.before ?? []), ...(event.after ?? [])].every(isByte));
       button.onclick = () => {
         this.onTarget(event.target);
-        selectBesidePrevious(frame, event);
+        if (frame) selectBesidePrevious(frame, event);
       };
       this.#events.set(button, event);
       listing.append(button);
