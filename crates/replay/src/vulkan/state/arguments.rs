@@ -1,5 +1,6 @@
 //! A call's arguments as one tree, by their names in the specification.
 
+use crate::inspection::float;
 use crate::state::Settings;
 use framelight_capture::{Form, Meaning, Names, Node, Number, Row, Signature};
 use framelight_history::Call;
@@ -70,12 +71,6 @@ impl<'a> Members<'a> for Node<'a> {
             other => other,
         }
     }
-}
-
-pub fn float(value: f32) -> Value {
-    // By way of its shortest decimal, so that 0.1 does not become 0.10000000149011612.
-    let text = value.to_string();
-    text.parse::<f64>().ok().filter(|_| value.is_finite()).map_or_else(|| json!(text), |value| json!(value))
 }
 
 pub fn hex(bytes: &[u8]) -> String {
