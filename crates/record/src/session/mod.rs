@@ -94,8 +94,11 @@ pub fn record(
         waits = Some(Waits::new(board, &timebase));
     }
     let is_mid_run = program.options.has(Options::MID_RUN);
-    let captures =
-        is_mid_run.then(|| Captures::new(program.frames.iter().any(|span| span.contains(&0))).into());
+    let mut captures = None;
+    if is_mid_run {
+        let wants_first_frame = program.frames.iter().any(|span| span.contains(&0));
+        captures = Some(Captures::new(wants_first_frame).into());
+    }
     if program.starts_paused || is_mid_run {
         writer.pause(0);
         if let Some(waits) = &waits {
